@@ -1,0 +1,58 @@
+/* haft's locks. Each has a rank, and a thread takes them in rising rank only. That one order
+ * also makes fork safe: all of them are taken before it and released on both sides after it.
+ * Work that must not run under a lock, such as a finding's hook, can wait for the last unlock. */
+#ifndef HAFT_BASE_LOCK_H
+#define HAFT_BASE_LOCK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef enum haft_lock_rank {
+    HAFT_RANK_CLIENT,   /* mpit/, procinfo/ and the leaves, which call the rest under their lock */
+    HAFT_RANK_FINALIZE, /* the callback lists */
+    HAFT_RANK_TABLES,   /* the list of tables */
+    HAFT_RANK_TABLE,    /* one table */
+    HAFT_RANK_PAUSE,    /* held while sections are stopped; see section.h */
+    HAFT_RANK_THREADS,  /* the list of threads */
+    HAFT_RANK_HEAP,     /* the traced heap's shared parts */
+    HAFT_RANK_FINDING,  /* repeat counts, the findings file, the event log */
+    HAFT_RANK_INTERN,   /* names, modules and sites */
+    HAFT_RANK_LEAF,     /* nothing is taken under these */
+    HAFT_RANK_COUNT,
+} haft_lock_rank;
+
+/* A lock lives in static storage: it joins the fork list when first taken, and never leaves. */
+typedef struct haft_lock {
+    pthread_mutex_t mutex;
+    haft_lock_rank rank;
+    atomic_bool listed;
+    struct haft_lock *next;
+} haft_lock;
+
+#define HAFT_LOCK_INIT(lock_rank)                               \
+    {                                                           \
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .rank = (lock_rank) \
+    }
+
+void haft_lock_take(haft_lock *lock);
+void haft_lock_drop(haft_lock *lock);
+
+/* If this thread holds a lock, has it call @p work after its last unlock and returns true. */
+bool haft_lock_defer(void (*work)(void));
+
+/* What a module does around fork, in static storage. `before` runs once the locks up to `rank`
+ * are held; the other two run with all locks released. Any may be NULL. */
+typedef struct haft_fork_hooks {
+    haft_lock_rank rank;
+    void (*before)(void);
+    void (*in_parent)(void);
+    void (*in_child)(void);
+    atomic_bool listed;
+    struct haft_fork_hooks *next;
+} haft_fork_hooks;
+
+/* Registers @p hooks, once however often it is called. */
+void haft_fork_watch(haft_fork_hooks *hooks);
+
+#endif

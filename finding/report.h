@@ -1,0 +1,32 @@
+/* The one way out for a finding: saved, passed to the hook, printed, and perhaps fatal. */
+#ifndef HAFT_FINDING_REPORT_H
+#define HAFT_FINDING_REPORT_H
+
+#include <haft/finding.h>
+
+#define HAFT_CLUE_LIMIT 16
+#define HAFT_DETAIL_LIMIT 256
+
+/* Reports a misuse; a repeat of its problem, kind and first site is counted, not printed. The
+ * caller may hold locks, in which case delivery waits for its last unlock: so `problem`, `kind`
+ * and the clues' strings must be literals or stored names. `detail` and the clues are copied.
+ * Keeps errno. */
+void haft_report(const haft_finding *finding);
+
+/* Reports one group of an audit, with no lock held. It is never taken for a repeat, and does not
+ * end the process: haft_report_end does, so that the whole audit is seen first. */
+void haft_report_group(const haft_finding *finding, bool print);
+
+/* Ends an audit: prints @p summary unless it is NULL, and applies HAFT_ON_ERROR if @p fatal. */
+void haft_report_end(const char *summary, bool fatal);
+
+/* Prints how often each misuse was repeated, and forgets them. */
+void haft_report_repeats(void);
+
+/* Fixes the options and reports bad settings, once. Each first allocation calls it. */
+void haft_start(void);
+
+/* The rank that was set, else the launcher's, else -1. */
+int32_t haft_rank(void);
+
+#endif

@@ -1,0 +1,83 @@
+project('haft', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+pkgconfig = import('pkgconfig')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+                             '-Wformat=2', '-Wundef'),
+  # Valgrind 3.19 cannot read clang's DWARF 5.
+  cc.get_id() == 'clang' and get_option('debug') ? ['-gdwarf-4'] : [],
+  language: 'c')
+
+public_include = include_directories('include')
+# Inside the project a header is named by its folder: "base/lock.h".
+internal_include = include_directories('include', '.')
+
+threads = dependency('threads')
+dl = dependency('dl')
+jemalloc = dependency('jemalloc', required: get_option('jemalloc'))
+have_valgrind = cc.has_header('valgrind/memcheck.h', required: get_option('valgrind'))
+
+# Each folder adds its files, in the order in which they may use each other.
+core_sources = []
+subdir('valgrind')
+subdir('base')
+subdir('finding')
+subdir('finalize')
+subdir('trmem')
+subdir('handlemem')
+subdir('runtime')
+
+core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt',
+                  '-fno-semantic-interposition',
+                  '-DHAFT_HAVE_VALGRIND=@0@'.format(have_valgrind.to_int())]
+
+# Threads and exit handlers call back into the library, so dlclose must leave it mapped.
+stay_loaded = '-Wl,-z,nodelete'
+
+libhaft = both_libraries('haft', core_sources,
+  c_args: core_arguments,
+  link_args: [stay_loaded, '-Wl,-Bsymbolic-functions'],
+  include_directories: internal_include,
+  dependencies: [threads, dl],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true)
+install_subdir('include/haft', install_dir: get_option('includedir'))
+
+haft_dep = declare_dependency(include_directories: public_include,
+                              link_with: libhaft.get_shared_lib())
+meson.override_dependency('haft', haft_dep)
+pkgconfig.generate(libhaft, libraries_private: stay_loaded,
+                   description: 'Handle tables, a traced heap and ordered teardown')
+
+# The library with its internal functions, for the command, the auditor and white-box tests.
+haft_internal_dep = declare_dependency(include_directories: internal_include,
+                                       link_with: libhaft.get_static_lib(),
+                                       dependencies: [threads, dl])
+
+# The core only refers to jemalloc weakly, which --as-needed would take for no use at all.
+haft_jemalloc_dep = declare_dependency()
+if jemalloc.found()
+  keep_jemalloc = '-Wl,--push-state,--no-as-needed,-ljemalloc,--pop-state'
+  # The sanitizers bring their own allocator.
+  if get_option('b_sanitize') == 'none'
+    haft_jemalloc_dep = declare_dependency(link_args: keep_jemalloc)
+  endif
+  meson.override_dependency('haft-jemalloc',
+                            declare_dependency(dependencies: [haft_dep, haft_jemalloc_dep]))
+  pkgconfig.generate(name: 'haft-jemalloc', requires: 'haft', libraries: keep_jemalloc,
+                     description: 'haft with jemalloc as its heap; for programs, not libraries')
+endif
+
+criterion = dependency('criterion',
+                       required: get_option('tests').disable_auto_if(meson.is_subproject()))
+if criterion.found()
+  subdir('tests')
+endif

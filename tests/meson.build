@@ -1,0 +1,10 @@
+# Each folder mirrors one of the source's, and adds its Criterion programs to this dictionary:
+# name: {'sources': files, 'dependencies': further ones, 'env': settings}. The last two are optional.
+# They run natively, and again in the Valgrind and sanitizer setups.
+unit_tests = {}
+
+foreach name, unit : unit_tests
+  program = executable(name, unit['sources'],
+                       dependencies: [haft_internal_dep, criterion, unit.get('dependencies', [])])
+  test(name, program, env: unit.get('env', {}), suite: 'unit', timeout: 120)
+endforeach
