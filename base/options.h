@@ -46,6 +46,10 @@
         "Each process saves its findings in this folder, for haft report. haft run sets it.") \
     ROW(RUN_ID, TEXT, 0, "any text", "", true, \
         "Tells one job's files from another's in HAFT_OUT. haft run sets it.") \
+    ROW(RUN_LIST, TEXT, 0, "a file", "", true, \
+        "Each file made in HAFT_OUT is listed in this one. haft run sets it inside a launcher.") \
+    ROW(MEMCHECK, TEXT, 0, "a folder", "", true, \
+        "Where Memcheck's suppressions are. haft run --valgrind sets it.") \
     ROW(LOG, SWITCH, 1, "", "0", true, \
         "With tracing, each process also writes an event log in HAFT_OUT.") \
     ROW(LOG_LIMIT, NUMBER, UINT64_MAX, "", "1G", true, \
