@@ -8,3 +8,9 @@ foreach name, unit : unit_tests
                        dependencies: [haft_internal_dep, criterion, unit.get('dependencies', [])])
   test(name, program, env: unit.get('env', {}), suite: 'unit', timeout: 120)
 endforeach
+
+# Test setups belong to the top project.
+if not meson.is_subproject()
+  subdir('setups')
+endif
+subdir('scripts')
