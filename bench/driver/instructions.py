@@ -1,0 +1,71 @@
+"""Instruction counts of the fast paths, from callgrind, beside the recorded ones.
+
+Unlike a time, a count is the same on a busy machine. Each is the difference between a long run and
+a short one, so start-up cancels; the loop and the write to the object are part of it.
+"""
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .measure import Job
+from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, ROOT, TABLE, TRACED_HEAP, UNSAFE_LIST,
+                    Failure, Peer, environment_of)
+from .results import Record, toolchain
+
+RECORDED = ROOT / "bench/instructions.json"
+# A slice runs a quarter of its count again, to warm up.
+COUNT = 4 * 64 * 1024
+OPERATIONS = COUNT * 5 / 4
+# Less than one instruction more on the common path.
+TOLERANCE = 0.5
+
+PATHS = [
+    ("allocate one, free it", Job("pair"), TABLE),
+    ("window of 64", Job("window"), TABLE),
+    ("window of 64, table of 2^24 slots", Job("window"), LARGE_TABLE),
+    ("lookup", Job("lookup", live=1000), TABLE),
+    ("untraced heap", Job("window"), HEAP),
+    ("traced heap", Job("window"), TRACED_HEAP),
+]
+FOR_COMPARISON = [
+    ("window of 64, mimalloc", Job("window"), MIMALLOC),
+    ("window of 64, jemalloc", Job("window"), JEMALLOC),
+    ("window of 64, Open MPI, unlocked", Job("window"), UNSAFE_LIST),
+    ("lookup, raw pointer", Job("lookup", live=1000), MIMALLOC),
+]
+
+
+def total(job: Job, peer: Peer, count: int) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder, "profile")
+        result = subprocess.run(
+            ["valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={profile}",
+             *job.command(peer)],
+            input=f"{count}\n", text=True, capture_output=True, env=environment_of(peer))
+        match = result.returncode == 0 and re.search(r"(?m)^summary: (\d+)", profile.read_text())
+        if not match:
+            raise Failure(f"{result.stderr}callgrind failed on {peer.name}")
+        return int(match[1])
+
+
+def instruction_records() -> list[Record]:
+    stored = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
+    # Another compiler's counts say nothing about a change to the code.
+    recorded = stored.get(toolchain(), {})
+    records = []
+    for title, job, peer in PATHS + FOR_COMPARISON:
+        count = round((total(job, peer, 2 * COUNT) - total(job, peer, COUNT)) / OPERATIONS, 1)
+        before = recorded.get(title)
+        records.append({"title": title, "count": count, "recorded": before,
+                        "longer": before is not None and count > before + TOLERANCE})
+    return records
+
+
+def record(records: list[Record]) -> None:
+    stored = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
+    for path in records[:len(PATHS)]:
+        path.update(recorded=path["count"], longer=False)
+    stored[toolchain()] = {path["title"]: path["count"] for path in records[:len(PATHS)]}
+    RECORDED.write_text(json.dumps(stored, indent=1) + "\n")

@@ -1,0 +1,77 @@
+"""Turns rows and series into the records of the JSON file, from which all else is made."""
+import datetime
+import functools
+import os
+import platform
+import re
+import statistics
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .measure import Job, Samples, measure, summary
+from .peers import COMPILER, GLIBC, Peer, output_of
+from .rows import COMPARE_AND_SWAP, Row, Series
+
+Record = dict[str, Any]
+PEER_PACKAGES = ["libc6", "libjemalloc2", "libmimalloc2.0", "libtcmalloc-minimal4", "libopenmpi3"]
+
+
+@functools.cache
+def samples_of(job: Job, peers: tuple[Peer, ...], quick: bool) -> Samples:
+    if quick:
+        job = replace(job, launches=min(job.launches, 2), rounds=min(job.rounds, 5))
+    return measure(job, peers)
+
+
+def judge(row: Row, values: dict[Peer, list[float]]) -> Record:
+    higher_wins = row.kind in ("speed", "least")
+    rivals = sorted(row.rivals, key=lambda peer: statistics.median(values[peer]),
+                    reverse=row.kind == "least")
+    scores = values[row.subject]
+    if row.kind in ("speed", "cost"):
+        scores = [theirs / ours if higher_wins else ours / theirs
+                  for ours, theirs in zip(scores, values[rivals[0]])]
+    score = summary(scores)
+
+    def reaches(target: float | None) -> bool | None:
+        if target is None:
+            return None
+        return score["median"] >= target if higher_wins else score["median"] <= target
+
+    return {"name": row.name, "title": row.title, "unit": row.unit, "kind": row.kind,
+            "subject": row.subject.name, "rival": rivals[0].name if rivals else None,
+            "score": score, "must": row.must, "must_met": reaches(row.must),
+            "aim": row.aim, "aim_met": reaches(row.aim),
+            "peers": {peer.name: summary(figures) for peer, figures in values.items()}}
+
+
+def row_record(row: Row, quick: bool) -> Record:
+    return judge(row, {peer: [sample[row.column] - row.less for sample in samples]
+                       for peer, samples in samples_of(row.job, row.peers, quick).items()})
+
+
+def series_record(series: Series, quick: bool) -> Record:
+    return {"name": series.name, "title": series.title, "axis": series.axis, "points": [
+        {"at": at, "peers": {peer.name: summary([sample[0] for sample in samples])
+                             for peer, samples in samples_of(job, series.peers, quick).items()}}
+        for at, job in series.jobs.items()]}
+
+
+def toolchain() -> str:
+    return f"{output_of(*COMPILER, '--version').splitlines()[0]}, {platform.machine()}"
+
+
+def machine_record() -> Record:
+    processor = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    swaps = measure(COMPARE_AND_SWAP, (GLIBC,))[GLIBC]
+    versions = output_of("sh", "-c", f"dpkg-query -W {' '.join(PEER_PACKAGES)} || true")
+    return {"date": datetime.date.today().isoformat(),
+            "processor": ", ".join(f"{label}{processor[key]}" for key, label in (
+                ("model name", ""), ("cpu family", "family "), ("model", "model "))
+                if key in processor) or platform.machine(),
+            "virtual": "hypervisor" in processor.get("flags", ""),
+            "cores": len(os.sched_getaffinity(0)),
+            "toolchain": toolchain(),
+            "packages": dict(re.findall(r"(?m)^([^:\t]+)\S*\t(.+)$", versions)),
+            "compare_and_swap_ns": summary([sample[0] for sample in swaps])}

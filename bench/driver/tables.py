@@ -1,0 +1,106 @@
+"""The results as Markdown tables, padded so that they read well in a terminal too."""
+import re
+
+from .peers import Failure
+from .results import Record
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 \
+        else f"{value:.2f}"
+
+
+def with_spread(figure: Record | None) -> str:
+    if figure is None:
+        return ""
+    spread = (figure["high"] - figure["low"]) / 2
+    return number(figure["median"]) + (f" ±{spread / figure['median']:.0%}" if spread else "")
+
+
+def table(lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    lines = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def target(row: Record, key: str, met: str, missed: str) -> str:
+    if row[key] is None:
+        return ""
+    sign = ">=" if row["kind"] in ("speed", "least") else "<="
+    return f"{sign} {row[key]:.4g} {met if row[key + '_met'] else missed}".strip()
+
+
+def ratio(row: Record) -> str:
+    if row["kind"] not in ("speed", "cost"):
+        return ""
+    median, low, high = (number(row["score"][key]) for key in ("median", "low", "high"))
+    return f"{median}x {row['kind']} ({low} to {high})"
+
+
+def ratios(rows: list[Record]) -> str:
+    def figure(row: Record, peer: str) -> str:
+        return f"{number(row['peers'][peer]['median'])} {row['unit']}"
+
+    return table([["workload", "haft", "best rival", "ratio (quartiles)", "must", "aim"]] + [
+        [row["title"], figure(row, row["subject"]),
+         f"{figure(row, row['rival'])} {row['rival']}" if row["rival"] else "", ratio(row),
+         target(row, "must", "met", "MISSED"), target(row, "aim", "met", "not met")]
+        for row in rows])
+
+
+def every_peer(rows: list[Record]) -> str:
+    names = list(dict.fromkeys(name for row in rows for name in row["peers"]
+                               if name != row["subject"]))
+    return table([["workload", "haft", *names]] + [
+        [f"{row['title']}, {row['unit']}",
+         *(with_spread(row["peers"].get(name)) for name in [row["subject"], *names])]
+        for row in rows])
+
+
+def growth(series: Record) -> str:
+    return f"{series['title']}:\n\n" + table(
+        [[series["axis"], *series["points"][0]["peers"]]] +
+        [[f"{point['at']:,}", *map(with_spread, point["peers"].values())]
+         for point in series["points"]])
+
+
+def instructions(paths: list[Record]) -> str:
+    return table([["path", "instructions", "recorded"]] + [
+        [path["title"], f"{path['count']:.1f}",
+         "" if path["recorded"] is None else
+         f"{path['recorded']:.1f}" + (" LONGER NOW" if path["longer"] else "")]
+        for path in paths])
+
+
+def machine(facts: Record) -> str:
+    packages = ", ".join(f"{name} {version}" for name, version in facts["packages"].items())
+    return "\n".join([
+        f"- Measured on {facts['date']}: {facts['processor']}, {facts['cores']} "
+        f"{'virtual ' if facts['virtual'] else ''}cores.",
+        f"- One uncontended compare-and-swap: {number(facts['compare_and_swap_ns']['median'])} ns.",
+        f"- Compiler: {facts['toolchain']}.",
+        *([f"- Peers: {packages}."] if packages else [])])
+
+
+def sections(results: Record) -> dict[str, str]:
+    """The text of each part that these results have, by the name of its marker in the manual."""
+    parts = {"machine": machine(results["machine"])}
+    if results["rows"]:
+        parts.update(ratios=ratios(results["rows"]), peers=every_peer(results["rows"]))
+    if results["growth"]:
+        parts.update(growth="\n\n".join(map(growth, results["growth"])))
+    if results["instructions"]:
+        parts.update(instructions=instructions(results["instructions"]))
+    return parts
+
+
+def fill_in(page: str, results: Record) -> str:
+    """Replaces what lies between <!-- figures: NAME --> and <!-- end -->."""
+    parts = sections(results)
+
+    def fill(marker: re.Match[str]) -> str:
+        if marker[1] not in parts:
+            raise Failure(f"these results have no '{marker[1]}'; the manual needs a whole run")
+        return f"<!-- figures: {marker[1]} -->\n{parts[marker[1]]}\n<!-- end -->"
+
+    return re.sub(r"(?s)<!-- figures: (\w+) -->.*?<!-- end -->", fill, page)
