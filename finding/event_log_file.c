@@ -149,9 +149,9 @@ void haft_log_file_add_kind(uint32_t number, const char *name)
 void haft_log_file_add_site(haft_site_id id)
 {
     const haft_site *site = haft_site_get(id);
+    if (haft_site_encode(site, NULL) > WAITING_LIMIT)
+        site = haft_site_get(HAFT_SITE_UNKNOWN);
     const size_t size = haft_site_encode(site, NULL);
-    if (size > WAITING_LIMIT)
-        return; /* A site that the log does not define is read as unknown. */
     haft_log_file_begin(HAFT_LOG_SITE, haft_log_number_size(id) + size);
     haft_log_file_add_number(id);
     if (file.open)

@@ -1,0 +1,59 @@
+/* What was live over time, in a fixed number of steps. A step keeps the most that was live in it,
+ * so no spike is lost, and steps double in length whenever time outruns them. */
+#ifndef HAFT_CLI_TIMELINE_SERIES_H
+#define HAFT_CLI_TIMELINE_SERIES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct level {
+    int64_t objects;
+    int64_t bytes;
+} level;
+
+/* Wraps around, since a damaged log may hold any size. */
+static inline level level_sum(level one, level other)
+{
+    return (level){(int64_t)((uint64_t)one.objects + (uint64_t)other.objects),
+                   (int64_t)((uint64_t)one.bytes + (uint64_t)other.bytes)};
+}
+
+static inline level level_max(level one, level other)
+{
+    return (level){one.objects > other.objects ? one.objects : other.objects,
+                   one.bytes > other.bytes ? one.bytes : other.bytes};
+}
+
+enum {
+    SERIES_STEPS = 512
+};
+
+/* All zero is empty. */
+typedef struct series {
+    unsigned shift; /* a step is 2^shift nanoseconds */
+    size_t count;
+    level now;
+    level steps[SERIES_STEPS];
+} series;
+
+/* Lets time pass up to @p ns, which must not fall from call to call. */
+void series_reach(series *line, uint64_t ns);
+
+static inline void series_change(series *line, uint64_t ns, level change)
+{
+    if (ns >> line->shift >= line->count)
+        series_reach(line, ns);
+    line->now = level_sum(line->now, change);
+    line->steps[line->count - 1] = level_max(line->steps[line->count - 1], line->now);
+}
+
+/* The most objects and the most bytes, which need not be of one moment. */
+level series_peak(const series *line);
+
+/* Lengthens the steps to 2^shift nanoseconds if they are shorter. */
+void series_widen(series *line, unsigned shift);
+
+/* Adds @p part, which counts as 0 after its last step and may be widened. */
+void series_add(series *sum, series *part);
+
+#endif
