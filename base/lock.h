@@ -4,6 +4,8 @@
 #ifndef HAFT_BASE_LOCK_H
 #define HAFT_BASE_LOCK_H
 
+#include "base/common.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -14,11 +16,11 @@ typedef enum haft_lock_rank {
     HAFT_RANK_TABLES,   /* the list of tables */
     HAFT_RANK_TABLE,    /* one table */
     HAFT_RANK_PAUSE,    /* held while sections are stopped; see section.h */
-    HAFT_RANK_THREADS,  /* the list of threads */
     HAFT_RANK_HEAP,     /* the traced heap's shared parts */
     HAFT_RANK_FINDING,  /* repeat counts, the findings file, the event log */
     HAFT_RANK_INTERN,   /* names, modules and sites */
-    HAFT_RANK_LEAF,     /* nothing is taken under these */
+    HAFT_RANK_LEAF,     /* under these, only options are read */
+    HAFT_RANK_OPTIONS,
     HAFT_RANK_COUNT,
 } haft_lock_rank;
 
@@ -30,19 +32,28 @@ typedef struct haft_lock {
     struct haft_lock *next;
 } haft_lock;
 
-#define HAFT_LOCK_INIT(lock_rank)                               \
-    {                                                           \
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .rank = (lock_rank) \
+#define HAFT_LOCK_INIT(lock_rank)                                           \
+    {                                                                       \
+        .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .rank = (lock_rank) \
     }
 
 void haft_lock_take(haft_lock *lock);
 void haft_lock_drop(haft_lock *lock);
 
-/* If this thread holds a lock, has it call @p work after its last unlock and returns true. */
-bool haft_lock_defer(void (*work)(void));
+bool haft_lock_any_held(void);
+
+/* Has this thread call @p work once it is outside every lock and section. One can wait at a time.
+ */
+void haft_defer(void (*work)(void));
+
+/* Calls that work, unless a lock is held. */
+void haft_run_deferred(void);
+
+extern HAFT_THREAD_LOCAL void (*haft_deferred_work)(void);
 
 /* What a module does around fork, in static storage. `before` runs once the locks up to `rank`
- * are held; the other two run with all locks released. Any may be NULL. */
+ * are held; the other two run with all locks released, from the highest rank down. Any may be
+ * NULL. */
 typedef struct haft_fork_hooks {
     haft_lock_rank rank;
     void (*before)(void);

@@ -1,1 +1,2 @@
-core_sources += files()
+core_sources += files('backend.c', 'fault.c', 'lock.c', 'options.c', 'output.c', 'pages.c',
+                      'parse.c', 'section.c', 'status.c', 'thread.c')

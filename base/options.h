@@ -20,8 +20,8 @@
         "Findings are written to standard error.") \
     ROW(LEAK_GROUPS, NUMBER, UINT64_MAX, "", "20", false, \
         "How many groups of leaks are printed; the totals, the hook and the file get all.") \
-    ROW(QUARANTINE, NUMBER, UINT64_C(1) << 30, "0 to 1G", "256K", true, \
-        "Bytes of freed memory that each thread holds back, for the heap and for each table.") \
+    ROW(QUARANTINE, NUMBER, UINT64_C(1) << 30, "0 to 1G", "4M", true, \
+        "The most freed bytes that a thread holds back, in the heap and in each table.") \
     ROW(VALIDATE, SWITCH, 1, "", "0", true, \
         "Every traced heap call first checks all blocks. Slow.") \
     ROW(FILL, CHOICE, 2, "none, pattern or zero", "none", true, \
@@ -86,11 +86,14 @@ const char *haft_option_text(haft_option option);
 /* Whether a list option has an entry for @p name, and if so its number. */
 bool haft_option_entry(haft_option option, const char *name, uint64_t *number);
 
+/* How often haft_option_set has succeeded for @p option. */
+uint64_t haft_option_times_set(haft_option option);
+
 /* Ends the time in which fixed options may be set. */
 void haft_options_fix(void);
 
 /* Has @p listener called now and after each change, so that it can keep what it derives from
- * options out of its fast path. It must be quick, and take no lock. */
+ * options out of its fast path. It must be quick, and take no lock. There is room for four. */
 void haft_options_watch(void (*listener)(void));
 
 /* Calls @p complain with a sentence for each unknown HAFT_ name and bad value in the environment.

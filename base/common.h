@@ -1,0 +1,59 @@
+/* Small things that every folder uses. */
+#ifndef HAFT_BASE_COMMON_H
+#define HAFT_BASE_COMMON_H
+
+#include <haft/base.h>
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define HAFT_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* All libraries that a process opens share about 1,700 bytes of this kind, so keep it scarce. */
+#define HAFT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* For the rare cases of a fast path, which would otherwise cost it registers. */
+#define HAFT_RARE __attribute__((noinline, cold))
+#define HAFT_INLINE static inline __attribute__((always_inline))
+
+/* For values that order nothing else: counters, hints, and whatever a lock or a barrier orders. */
+#define haft_peek(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
+#define haft_poke(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
+
+static inline uint64_t haft_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t haft_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* @p step is a power of two. */
+static inline size_t haft_round_up(size_t value, size_t step)
+{
+    return (value + step - 1) & ~(step - 1);
+}
+
+static inline bool haft_is_power_of_two(size_t value)
+{
+    return value != 0 && (value & (value - 1)) == 0;
+}
+
+/* Every bit of the result depends on every bit of @p value. The constants are SplitMix64's. */
+static inline uint64_t haft_mix(uint64_t value)
+{
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+/* Copies a public struct between a caller and a library that may know different lengths of it. */
+static inline void haft_copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
+{
+    memset(to, 0, to_size);
+    memcpy(to, from, haft_min(to_size, from_size));
+}
+
+#endif

@@ -1,0 +1,131 @@
+/* Locks, and the fork handlers that take them all. */
+#include "base/lock.h"
+
+#include "base/section.h"
+
+#include <stdlib.h>
+
+/* A lock joins its rank under that rank's own gate. One gate for all would deadlock: a thread may
+ * take a new lock while it holds a lower one, for which fork is waiting. */
+static struct {
+    pthread_mutex_t gate;
+    haft_lock *locks;
+    _Atomic(haft_fork_hooks *) hooks;
+} ranks[HAFT_RANK_COUNT];
+
+static HAFT_THREAD_LOCAL uint32_t locks_held;
+HAFT_THREAD_LOCAL void (*haft_deferred_work)(void);
+
+HAFT_RARE static void join_rank(haft_lock *lock)
+{
+    pthread_mutex_lock(&ranks[lock->rank].gate);
+    if (!atomic_load(&lock->listed)) {
+        lock->next = ranks[lock->rank].locks;
+        ranks[lock->rank].locks = lock;
+        atomic_store(&lock->listed, true);
+    }
+    pthread_mutex_unlock(&ranks[lock->rank].gate);
+}
+
+void haft_lock_take(haft_lock *lock)
+{
+    if (haft_unlikely(!atomic_load(&lock->listed)))
+        join_rank(lock);
+    pthread_mutex_lock(&lock->mutex);
+    locks_held++;
+}
+
+void haft_lock_drop(haft_lock *lock)
+{
+    pthread_mutex_unlock(&lock->mutex);
+    locks_held--;
+    if (haft_unlikely(haft_deferred_work))
+        haft_run_deferred();
+}
+
+bool haft_lock_any_held(void)
+{
+    return locks_held > 0 || haft_in_section();
+}
+
+void haft_defer(void (*work)(void))
+{
+    haft_deferred_work = work;
+}
+
+void haft_run_deferred(void)
+{
+    if (haft_lock_any_held())
+        return;
+    void (*const work)(void) = haft_deferred_work;
+    haft_deferred_work = NULL;
+    work();
+}
+
+void haft_fork_watch(haft_fork_hooks *hooks)
+{
+    if (atomic_load(&hooks->listed))
+        return;
+    pthread_mutex_lock(&ranks[hooks->rank].gate);
+    if (!atomic_load(&hooks->listed)) {
+        hooks->next = atomic_load(&ranks[hooks->rank].hooks);
+        atomic_store(&ranks[hooks->rank].hooks, hooks);
+        atomic_store(&hooks->listed, true);
+    }
+    pthread_mutex_unlock(&ranks[hooks->rank].gate);
+}
+
+static void before_fork(void)
+{
+    for (int rank = 0; rank < HAFT_RANK_COUNT; rank++) {
+        pthread_mutex_lock(&ranks[rank].gate);
+        for (haft_lock *lock = ranks[rank].locks; lock; lock = lock->next)
+            pthread_mutex_lock(&lock->mutex);
+        if (rank == HAFT_RANK_PAUSE)
+            haft_sections_stop();
+        for (const haft_fork_hooks *hooks = ranks[rank].hooks; hooks; hooks = hooks->next)
+            if (hooks->before)
+                hooks->before();
+    }
+}
+
+static void after_fork(bool in_child)
+{
+    for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--) {
+        if (rank == HAFT_RANK_PAUSE)
+            haft_sections_restart();
+        for (haft_lock *lock = ranks[rank].locks; lock; lock = lock->next)
+            pthread_mutex_unlock(&lock->mutex);
+        pthread_mutex_unlock(&ranks[rank].gate);
+    }
+    if (in_child)
+        haft_threads_clear_sections();
+    for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--)
+        for (const haft_fork_hooks *hooks = ranks[rank].hooks; hooks; hooks = hooks->next) {
+            void (*const hook)(void) = in_child ? hooks->in_child : hooks->in_parent;
+            if (hook)
+                hook();
+        }
+    if (in_child)
+        haft_threads_end_others();
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(false);
+}
+
+static void after_fork_in_child(void)
+{
+    after_fork(true);
+}
+
+/* Handlers that are registered later run earlier before a fork. haft's must come after the
+ * host's, which may call haft, and before malloc's, which haft calls under its locks. So they are
+ * registered at load time, once a first allocation has made malloc register its own. */
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    void *volatile first = malloc(1);
+    free(first);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

@@ -1,0 +1,32 @@
+/* Memory straight from the system. Fault injection covers every call that can fail. */
+#ifndef HAFT_BASE_PAGES_H
+#define HAFT_BASE_PAGES_H
+
+#include "base/common.h"
+
+#define HAFT_HUGE_PAGE_SIZE ((size_t)2 << 20)
+
+size_t haft_page_size(void);
+
+/* Zeroed, writable, and resident only once touched. @p alignment is 0 or a power of two. */
+void *haft_pages_map(size_t size, size_t alignment);
+
+/* An address range that reads as zeros, and that costs no memory until parts are committed. */
+void *haft_pages_reserve(size_t size, size_t alignment);
+bool haft_pages_commit(void *start, size_t size);
+
+void haft_pages_unmap(void *start, size_t size);
+
+/* Gives back the whole pages within the range, which then read as zeros. Returns their bytes. */
+size_t haft_pages_discard(void *start, size_t size);
+
+void haft_pages_prefer_huge(void *start, size_t size);
+
+/* Zeroed memory, on cache lines of its own, for what lasts as long as the process. It is not from
+ * malloc, so a clean program still ends with no heap in use. Lock-free. */
+void *haft_pages_keep(size_t size);
+
+/* The process's limit on address space or data, whichever is lower; UINT64_MAX for none. */
+uint64_t haft_address_space_limit(void);
+
+#endif

@@ -1,0 +1,110 @@
+/* Thread records: handing them out, and taking them back when a thread ends. */
+#include "base/thread.h"
+
+#include "base/lock.h"
+#include "base/pages.h"
+
+HAFT_THREAD_LOCAL haft_thread *haft_this_thread;
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static _Atomic(haft_thread *) newest;
+static _Atomic(const haft_part *) known_parts[HAFT_PART_COUNT];
+static pthread_key_t exit_key;
+static bool have_exit_key;
+
+static void end_thread(haft_thread *thread)
+{
+    for (int id = HAFT_PART_COUNT - 1; id >= 0; id--) {
+        void *const part = atomic_load(&thread->parts[id]);
+        if (part && known_parts[id]->thread_ended)
+            known_parts[id]->thread_ended(thread, part);
+    }
+    if (thread == haft_this_thread)
+        haft_this_thread = NULL;
+    atomic_store(&thread->running, false);
+}
+
+static void on_thread_exit(void *thread)
+{
+    end_thread(thread);
+}
+
+static haft_thread *take_record(void)
+{
+    /* The lowest number, which keeps the tables' caches close together. */
+    haft_thread *idle = NULL;
+    for (haft_thread *thread = newest; thread; thread = thread->older)
+        if (!atomic_load(&thread->running))
+            idle = thread;
+    if (idle)
+        return idle;
+
+    haft_thread *const thread = haft_pages_keep(sizeof *thread);
+    if (!thread)
+        return NULL;
+    thread->older = newest;
+    thread->number = thread->older ? thread->older->number + 1 : 0;
+    atomic_store(&newest, thread);
+    return thread;
+}
+
+haft_thread *haft_thread_start(void)
+{
+    haft_lock_take(&lock);
+    if (!have_exit_key)
+        have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    haft_thread *const thread = have_exit_key ? take_record() : NULL;
+    if (thread) {
+        atomic_store(&thread->running, true);
+        pthread_setspecific(exit_key, thread);
+        haft_this_thread = thread;
+    }
+    haft_lock_drop(&lock);
+    return thread;
+}
+
+void *haft_thread_add_part(haft_thread *thread, const haft_part *part)
+{
+    void *const storage = part->size ? haft_pages_keep(part->size) : thread;
+    atomic_store(&known_parts[part->id], part);
+    atomic_store(&thread->parts[part->id], storage);
+    return storage;
+}
+
+haft_thread *haft_threads(void)
+{
+    return atomic_load(&newest);
+}
+
+bool haft_threads_others_run(void)
+{
+    for (const haft_thread *thread = newest; thread; thread = thread->older)
+        if (thread != haft_this_thread && atomic_load(&thread->running))
+            return true;
+    return false;
+}
+
+/* A thread raises its flag before it sees that sections are stopped, so fork may have copied one.
+ */
+void haft_threads_clear_sections(void)
+{
+    for (haft_thread *thread = newest; thread; thread = thread->older)
+        atomic_store(&thread->in_section, 0);
+}
+
+void haft_threads_end_others(void)
+{
+    for (haft_thread *thread = newest; thread; thread = thread->older)
+        if (thread != haft_this_thread && atomic_load(&thread->running))
+            end_thread(thread);
+}
+
+/* A plugin that holds a static copy of haft may be unloaded while its threads go on. */
+__attribute__((destructor(101))) static void forget_threads(void)
+{
+    haft_lock_take(&lock);
+    if (have_exit_key)
+        pthread_key_delete(exit_key);
+    have_exit_key = false;
+    haft_lock_drop(&lock);
+}

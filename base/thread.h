@@ -1,0 +1,68 @@
+/* What haft keeps for each thread. A record is never freed: when its thread ends it passes, with
+ * its number and its parts, to the next new thread. So other threads may read records freely, and
+ * memory follows the most threads that ever ran at once. */
+#ifndef HAFT_BASE_THREAD_H
+#define HAFT_BASE_THREAD_H
+
+#include "base/common.h"
+
+typedef enum haft_part_id {
+    HAFT_PART_SITES,
+    HAFT_PART_LOG,
+    HAFT_PART_HEAP,
+    HAFT_PART_TABLES,
+    HAFT_PART_COUNT,
+} haft_part_id;
+
+typedef struct haft_thread {
+    _Atomic uint32_t in_section; /* see section.h */
+    uint32_t number;             /* from 0, without gaps */
+    uint64_t next_allocation;    /* this thread's run of allocation numbers; see finding/mark.h */
+    uint64_t allocations_end;
+    _Atomic(void *) parts[HAFT_PART_COUNT];
+    atomic_bool running;
+    struct haft_thread *older;
+} haft_thread;
+
+/* One module's share of every thread's record. */
+typedef struct haft_part {
+    haft_part_id id;
+    size_t size; /* zeroed at first; may be 0 */
+    /* Optional. Runs with no lock held when the thread ends, and in a forked child for each
+     * thread that did not come along. */
+    void (*thread_ended)(haft_thread *thread, void *part);
+} haft_part;
+
+/* NULL until the thread's first haft_thread_self. */
+extern HAFT_THREAD_LOCAL haft_thread *haft_this_thread;
+
+haft_thread *haft_thread_start(void);
+void *haft_thread_add_part(haft_thread *thread, const haft_part *part);
+
+/* The calling thread's record, or NULL if there is no memory for one. */
+static inline haft_thread *haft_thread_self(void)
+{
+    return haft_likely(haft_this_thread) ? haft_this_thread : haft_thread_start();
+}
+
+/* The calling thread's @p part, which has static storage; NULL if there is no memory for it. */
+static inline void *haft_thread_part(const haft_part *part)
+{
+    haft_thread *const thread = haft_thread_self();
+    if (haft_unlikely(!thread))
+        return NULL;
+    void *const existing = haft_peek(&thread->parts[part->id]);
+    return haft_likely(existing) ? existing : haft_thread_add_part(thread, part);
+}
+
+/* The newest record; `older` leads to the rest, running or not. */
+haft_thread *haft_threads(void);
+
+/* Whether a thread besides the caller has used haft and still runs. */
+bool haft_threads_others_run(void);
+
+/* For a forked child, in this order. */
+void haft_threads_clear_sections(void);
+void haft_threads_end_others(void);
+
+#endif

@@ -1,0 +1,129 @@
+/* Memcheck is reached through client requests, which are a few idle instructions elsewhere, and
+ * the sanitizers through weak symbols. Nothing is linked. */
+#include "valgrind/annotate.h"
+
+#include <stdint.h>
+
+#if HAFT_HAVE_VALGRIND
+#include <valgrind/memcheck.h>
+#define MEMCHECK(request) request
+#define UNDER_VALGRIND (RUNNING_ON_VALGRIND != 0)
+#else
+#define MEMCHECK(request) (void)0
+#define UNDER_VALGRIND false
+#endif
+
+#define MAYBE_UNUSED __attribute__((unused))
+#define WEAK __attribute__((weak, visibility("default")))
+WEAK void __asan_poison_memory_region(const volatile void *start, size_t size);
+WEAK void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+WEAK void __lsan_register_root_region(const void *start, size_t size);
+WEAK void __lsan_unregister_root_region(const void *start, size_t size);
+WEAK void __tsan_init(void);
+
+/* Valgrind's profilers do not know this request, and should see the paths that users run. */
+static bool under_memcheck(void)
+{
+#if HAFT_HAVE_VALGRIND
+    const char probe = 0;
+    char validity;
+    return VALGRIND_GET_VBITS(&probe, &validity, 1) != 0;
+#else
+    return false;
+#endif
+}
+
+bool haft_tool_watches_memory(void)
+{
+    return under_memcheck() || __asan_poison_memory_region || __lsan_register_root_region;
+}
+
+bool haft_tool_owns_malloc(void)
+{
+    return UNDER_VALGRIND || haft_tool_watches_memory() || __tsan_init;
+}
+
+void haft_tool_forbid(const void *start, size_t size)
+{
+    MEMCHECK(VALGRIND_MAKE_MEM_NOACCESS(start, size));
+    if (__asan_poison_memory_region)
+        __asan_poison_memory_region(start, size);
+}
+
+void haft_tool_allow(const void *start, size_t size)
+{
+    MEMCHECK(VALGRIND_MAKE_MEM_DEFINED(start, size));
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(start, size);
+}
+
+void haft_tool_allow_unwritten(const void *start, size_t size)
+{
+    haft_tool_allow(start, size);
+    MEMCHECK(VALGRIND_MAKE_MEM_UNDEFINED(start, size));
+}
+
+void haft_tool_add_roots(const void *start, size_t size)
+{
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(start, size);
+}
+
+void haft_tool_remove_roots(const void *start, size_t size)
+{
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(start, size);
+}
+
+void haft_tool_block_allocated(const void *block, size_t size)
+{
+    MEMCHECK(VALGRIND_MALLOCLIKE_BLOCK(block, size, 0, 0));
+    haft_tool_allow_unwritten(block, size);
+}
+
+void haft_tool_block_freed(const void *block, size_t size)
+{
+    MEMCHECK(VALGRIND_FREELIKE_BLOCK(block, 0));
+    haft_tool_forbid(block, size);
+}
+
+void haft_tool_pool_created(const void *pool MAYBE_UNUSED)
+{
+    MEMCHECK(VALGRIND_CREATE_MEMPOOL(pool, 0, 0));
+}
+
+void haft_tool_object_allocated(const void *pool MAYBE_UNUSED, const void *object, size_t size)
+{
+    MEMCHECK(VALGRIND_MEMPOOL_ALLOC(pool, object, size));
+    haft_tool_allow_unwritten(object, size);
+}
+
+void haft_tool_object_freed(const void *pool MAYBE_UNUSED, const void *object, size_t size)
+{
+    MEMCHECK(VALGRIND_MEMPOOL_FREE(pool, object));
+    haft_tool_forbid(object, size);
+}
+
+void haft_tool_pool_destroyed(const void *pool MAYBE_UNUSED)
+{
+    MEMCHECK(VALGRIND_DESTROY_MEMPOOL(pool));
+}
+
+/* A pointer left in a dead frame or a scratch register would make its object "still reachable".
+ * Passing six zeros overwrites the argument registers. */
+__attribute__((noinline)) static void wipe_stack(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
+                                                 uintptr_t e, uintptr_t f)
+{
+    volatile uintptr_t frame[2048];
+    for (size_t i = 0; i < sizeof frame / sizeof *frame; i++)
+        frame[i] = a | b | c | d | e | f;
+}
+
+void haft_tool_check_leaks(void)
+{
+    if (!under_memcheck())
+        return;
+    volatile uintptr_t zero = 0;
+    wipe_stack(zero, zero, zero, zero, zero, zero);
+    MEMCHECK(VALGRIND_DO_ADDED_LEAK_CHECK);
+}

@@ -1,0 +1,39 @@
+/* Everything that haft tells Memcheck, AddressSanitizer and LeakSanitizer. The tools are found at
+ * run time, so the ordinary build serves all of them; without one, each call does nothing. */
+#ifndef HAFT_VALGRIND_ANNOTATE_H
+#define HAFT_VALGRIND_ANNOTATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether a tool watches accesses or leaks, so that objects need red zones and annotations. */
+bool haft_tool_watches_memory(void);
+
+/* Whether a tool has replaced malloc, and would be blind to jemalloc's blocks. */
+bool haft_tool_owns_malloc(void);
+
+/* Makes bytes an error to touch; or readable, with the contents they have; or readable, but an
+ * error to depend on until written. */
+void haft_tool_forbid(const void *start, size_t size);
+void haft_tool_allow(const void *start, size_t size);
+void haft_tool_allow_unwritten(const void *start, size_t size);
+
+/* A mapping that may hold the only pointer to a heap block. */
+void haft_tool_add_roots(const void *start, size_t size);
+void haft_tool_remove_roots(const void *start, size_t size);
+
+/* The user's part of a larger block from malloc. */
+void haft_tool_block_allocated(const void *block, size_t size);
+void haft_tool_block_freed(const void *block, size_t size);
+
+/* Objects in mapped pages, each shown as a heap block. */
+void haft_tool_pool_created(const void *pool);
+void haft_tool_object_allocated(const void *pool, const void *object, size_t size);
+void haft_tool_object_freed(const void *pool, const void *object, size_t size);
+void haft_tool_pool_destroyed(const void *pool);
+
+/* Has Memcheck list what is lost now, since it forgets the objects of a destroyed pool. Forbid
+ * the leaked objects first, or what they point to counts as reachable. */
+void haft_tool_check_leaks(void);
+
+#endif
