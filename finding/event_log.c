@@ -9,14 +9,13 @@
 
 #include "base/lock.h"
 #include "base/options.h"
+#include "base/thread.h"
 #include "finding/event_log_clock.h"
 #include "finding/event_log_file.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <sched.h>
-#include <string.h>
-#include <sys/mman.h>
 
 enum {
     BUFFER_SIZE = 128 << 10, /* stays in the second-level cache, yet makes system calls rare */
@@ -35,11 +34,11 @@ typedef struct buffer {
     uint32_t round_at; /* the owner starts a round when `used` reaches this */
     uint64_t ticks;    /* of the last event */
 
-    /* Under the lock. A buffer outlives its thread, and the next one goes on where that ended. */
+    /* Under the lock. A buffer passes to a later thread, which goes on where the last ended. */
     uint32_t written;
     uint32_t writing; /* `used` as the present round saw it */
     uint32_t number;
-    bool owned;
+    bool listed;
     struct buffer *next;
 
     uint8_t events[];
@@ -79,23 +78,23 @@ static struct {
 } shared;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
-static _Thread_local buffer *mine __attribute__((tls_model("initial-exec")));
+static const haft_part buffer_part = {.id = HAFT_PART_LOG, .size = BUFFER_SIZE};
 
-/* Writing is a cancellation point, and the calls that log are not. */
-typedef struct caller_state {
-    int error;
-    int cancellation;
-} caller_state;
-
-static caller_state enter(void)
+/* NULL if this thread has none yet. */
+HAFT_INLINE buffer *own_buffer(void)
 {
-    caller_state caller = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellation);
-    haft_lock_take(&lock);
-    return caller;
+    return haft_this_thread ? haft_peek(&haft_this_thread->parts[HAFT_PART_LOG]) : NULL;
 }
 
-static void leave(caller_state caller)
+/* Takes the lock, and returns the caller's errno for leave. */
+static int enter(void)
+{
+    const int error = errno;
+    haft_lock_take(&lock);
+    return error;
+}
+
+static void leave(int error)
 {
     if (haft_log_file_stopped())
         shared.state = STOPPED;
@@ -105,8 +104,7 @@ static void leave(caller_state caller)
     if (shared.short_sites != short_sites)
         shared.short_sites = short_sites;
     haft_lock_drop(&lock);
-    pthread_setcancelstate(caller.cancellation, NULL);
-    errno = caller.error;
+    errno = error;
 }
 
 static void add_round(void)
@@ -141,7 +139,7 @@ static void add_round(void)
 /* Writes a round, and with @p end marks the log as complete. */
 static void write_round(bool end)
 {
-    const caller_state caller = enter();
+    const int error = enter();
     add_round();
     if (end || shared.exiting) {
         haft_log_file_add_end(HAFT_LOG_CLOSED);
@@ -149,36 +147,22 @@ static void write_round(bool end)
         shared.next_round_ticks = 0;
     }
     haft_log_file_write();
-    if (mine) {
-        const uint64_t share = haft_log_file_size() / BUFFERED_SHARE;
-        mine->round_at = (uint32_t)(share < BUFFER_ROOM ? share : BUFFER_ROOM);
+    buffer *const mine = own_buffer();
+    if (mine && mine->listed) {
+        mine->round_at = (uint32_t)haft_min(haft_log_file_size() / BUFFERED_SHARE, BUFFER_ROOM);
         mine->written = 0;
         mine->used = 0;
     }
-    leave(caller);
+    leave(error);
 }
-
-static void give_buffer_back(void *unused)
-{
-    (void)unused;
-    if (!mine)
-        return;
-    haft_lock_take(&lock);
-    mine->owned = false;
-    haft_lock_drop(&lock);
-    mine = NULL;
-}
-
-static pthread_key_t thread_exit;
 
 static void restart_in_child(void)
 {
     haft_log_file_abandon();
     for (buffer *each = shared.buffers, *next; each; each = next) {
         next = each->next;
-        munmap(each, BUFFER_SIZE);
+        memset(each, 0, sizeof *each);
     }
-    mine = NULL;
     memset(&shared, 0, sizeof shared);
     shared.forked = true;
 }
@@ -195,60 +179,45 @@ static void open_once(void)
             sched_yield();
         return;
     }
-    caller_state caller = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellation);
-    if (!shared.forked)
-        pthread_key_create(&thread_exit, give_buffer_back);
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     shared.counts_cycles = haft_log_clock_start();
     haft_log_file_open(shared.forked ? HAFT_LOG_FORKED : 0);
     shared.start_ticks = haft_log_ordered_ticks();
     shared.start_nanoseconds = haft_log_nanoseconds(CLOCK_MONOTONIC);
-    haft_lock_take(&lock);
+    const int error = enter();
     shared.state = OPEN;
-    leave(caller);
+    leave(error);
+    pthread_setcancelstate(cancellation, NULL);
 }
 
-static buffer *new_buffer(void)
+/* This thread's buffer, or NULL if the log has stopped. */
+static buffer *join(void)
 {
-    if (shared.buffer_count == HAFT_LOG_THREAD_LIMIT)
-        return NULL;
-    buffer *fresh =
-        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (fresh == MAP_FAILED)
-        return NULL;
-    fresh->ticks = shared.start_ticks;
-    fresh->number = shared.buffer_count++;
-    fresh->next = shared.buffers;
-    shared.buffers = fresh;
-    return fresh;
-}
-
-/* Returns whether this thread can log. */
-static bool join(void)
-{
-    if (shared.state < OPEN)
-        open_once();
+    buffer *mine = own_buffer();
+    if (haft_likely(mine && mine->listed && shared.state == OPEN))
+        return mine;
     if (shared.state == STOPPED)
-        return false;
-    if (mine)
-        return true;
+        return NULL;
 
-    const caller_state caller = enter();
-    buffer *found = shared.buffers;
-    while (found && found->owned)
-        found = found->next;
-    mine = found ? found : new_buffer();
-    if (mine) {
-        mine->owned = true;
-    } else {
+    const int error = errno;
+    open_once();
+    mine = haft_thread_part(&buffer_part);
+    haft_lock_take(&lock);
+    if (mine && !mine->listed && shared.buffer_count < HAFT_LOG_THREAD_LIMIT) {
+        mine->listed = true;
+        mine->ticks = shared.start_ticks;
+        mine->number = shared.buffer_count++;
+        mine->next = shared.buffers;
+        shared.buffers = mine;
+    } else if (!mine || !mine->listed) {
         /* Without this thread's events all later counts would be wrong, so the log is cut here. */
         add_round();
         haft_log_file_write();
         haft_log_file_abandon();
     }
-    leave(caller);
-    pthread_setspecific(thread_exit, mine);
-    return mine != NULL;
+    leave(error);
+    return shared.state == OPEN ? mine : NULL;
 }
 
 static inline kind_slot *first_slot(const char *kind)
@@ -272,7 +241,7 @@ static uint32_t define(const char *kind, haft_site_id site)
     if (slot->name == kind && site <= shared.defined_sites)
         return slot->number;
 
-    const caller_state caller = enter();
+    const int error = enter();
     /* Sites have no gaps, so one comparison can tell the fast path that its site is defined. */
     while (shared.defined_sites < site)
         haft_log_file_add_site(++shared.defined_sites);
@@ -283,7 +252,7 @@ static uint32_t define(const char *kind, haft_site_id site)
         haft_log_file_add_kind(slot->number, kind);
     }
     const uint32_t number = slot->number;
-    leave(caller);
+    leave(error);
     return number;
 }
 
@@ -293,7 +262,7 @@ static inline void end_event(buffer *into, uint32_t used)
     atomic_store_explicit(&into->used, used, memory_order_release);
 }
 
-static uint8_t *begin_long_event(haft_log_tag tag)
+static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
 {
     /* A pause is where a thread is handed work by another, so this is where order is paid for. */
     const bool alone = shared.counts_cycles && shared.buffer_count == 1;
@@ -305,7 +274,7 @@ static uint8_t *begin_long_event(haft_log_tag tag)
     return haft_log_put_number(out + 1, waited);
 }
 
-static void end_long_event(const uint8_t *end)
+static void end_long_event(buffer *mine, const uint8_t *end)
 {
     const uint32_t used = (uint32_t)(end - mine->events);
     end_event(mine, used);
@@ -316,30 +285,28 @@ static void end_long_event(const uint8_t *end)
 __attribute__((noinline)) static void log_long(const char *kind, haft_site_id site, uint64_t bytes,
                                                haft_log_tag tag)
 {
-    if (!join())
+    buffer *const mine = join();
+    if (!mine)
         return;
     const uint32_t number = define(kind, site);
-    uint8_t *out = begin_long_event(tag);
+    uint8_t *out = begin_long_event(mine, tag);
     out = haft_log_put_number(out, number);
     out = haft_log_put_number(out, site);
-    end_long_event(haft_log_put_number(out, bytes));
+    end_long_event(mine, haft_log_put_number(out, bytes));
 }
 
-static inline void log_event(const char *kind, haft_site_id site, uint64_t bytes, haft_log_tag tag)
+HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, haft_log_tag tag)
 {
-    buffer *const into = mine;
+    buffer *const into = own_buffer();
     const kind_slot *const slot = first_slot(kind);
-    /* Relaxed: the lock, which a round takes, orders the definitions before it. The acquire pairs
-     * with the store of the name in define. */
-    if (haft_unlikely(!into || bytes > UINT16_MAX ||
-                      site >= atomic_load_explicit(&shared.short_sites, memory_order_relaxed) ||
+    /* The acquire pairs with the store of the name in define. */
+    if (haft_unlikely(!into || bytes > UINT16_MAX || site >= haft_peek(&shared.short_sites) ||
                       atomic_load_explicit(&slot->name, memory_order_acquire) != kind ||
                       slot->number >= HAFT_LOG_SHORT_KINDS)) {
         log_long(kind, site, bytes, tag);
         return;
     }
-    /* Relaxed: only this thread changes it. */
-    const uint32_t used = atomic_load_explicit(&into->used, memory_order_relaxed);
+    const uint32_t used = haft_peek(&into->used);
     const uint64_t now = haft_log_quick_ticks();
     const uint64_t waited = now - into->ticks;
     if (haft_unlikely(waited > UINT8_MAX || used >= into->round_at)) {
@@ -365,12 +332,13 @@ void haft_log_free(const char *kind, haft_site_id created, uint64_t bytes)
 
 static bool log_label(haft_log_tag tag, const char *label)
 {
-    if (!haft_option_value(HAFT_OPTION_LOG) || !join())
+    buffer *const mine = haft_option_value(HAFT_OPTION_LOG) ? join() : NULL;
+    if (!mine)
         return false;
     const char *const text = label ? label : "";
     const size_t length = strnlen(text, HAFT_LOG_LABEL_LIMIT);
-    uint8_t *const out = haft_log_put_number(begin_long_event(tag), length);
-    end_long_event(mempcpy(out, text, length));
+    uint8_t *const out = haft_log_put_number(begin_long_event(mine, tag), length);
+    end_long_event(mine, mempcpy(out, text, length));
     return true;
 }
 

@@ -4,15 +4,15 @@
 #include "finding/event_log_file.h"
 
 #include "base/options.h"
+#include "base/output.h"
 #include "finding/event_log_clock.h"
 #include "finding/store.h"
 #include "finding/store_site.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,7 +47,7 @@ static bool regain_descriptor(void)
 {
     if (is_the_log(file.fd))
         return true;
-    const int low = open(file.path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    const int low = open(file.path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (low < 0)
         return false;
     file.fd = is_the_log(low) ? fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
@@ -57,8 +57,11 @@ static bool regain_descriptor(void)
 
 void haft_log_file_abandon(void)
 {
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     if (file.open && is_the_log(file.fd))
         close(file.fd);
+    pthread_setcancelstate(cancellation, NULL);
     file.open = false;
     file.written = 0;
     file.waiting_size = 0;
@@ -68,19 +71,14 @@ static void write_bytes(const uint8_t *bytes, size_t size)
 {
     if (!file.open || size == 0)
         return;
-    bool good = regain_descriptor();
-    while (good && size > 0) {
-        const ssize_t done = pwrite(file.fd, bytes, size, (off_t)file.written);
-        if (done > 0) {
-            bytes += done;
-            size -= (size_t)done;
-            file.written += (uint64_t)done;
-        } else {
-            good = done < 0 && errno == EINTR;
-        }
-    }
-    if (!good)
+    /* The callers hold a lock, which a thread that is cancelled in open or close would keep. */
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (regain_descriptor() && haft_write_all(file.fd, bytes, size))
+        file.written += size;
+    else
         haft_log_file_abandon();
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 void haft_log_file_write(void)
@@ -164,18 +162,9 @@ void haft_log_file_add_end(haft_log_end why)
     haft_log_file_add_number(why);
 }
 
-/* A write past `ulimit -f` would raise SIGXFSZ, so that is a size bound too. */
-static uint64_t size_limit(void)
-{
-    const uint64_t asked = haft_option_value(HAFT_OPTION_LOG_LIMIT);
-    struct rlimit allowed;
-    return getrlimit(RLIMIT_FSIZE, &allowed) == 0 && allowed.rlim_cur < asked ? allowed.rlim_cur
-                                                                              : asked;
-}
-
 void haft_log_file_open(uint64_t flags)
 {
-    file.limit = size_limit();
+    file.limit = haft_option_value(HAFT_OPTION_LOG_LIMIT);
     file.fd = haft_store_open_companion(HAFT_LOG_SUFFIX, file.path);
     struct stat status;
     if (file.fd < 0 || fstat(file.fd, &status) != 0)
