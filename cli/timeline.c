@@ -1,10 +1,11 @@
 /* Reads a job's logs one after another, says which of them end early, and ranks the results. */
 #include "cli/timeline.h"
 
+#include "cli/input.h"
+#include "cli/suppress.h"
 #include "cli/timeline_replay.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,14 +34,11 @@ static log_outcome read_log(report *job, size_t index)
 {
     const report_file *const file = &job->files.items[index];
     log_outcome outcome = {.state = LOG_UNREADABLE};
-    /* Without O_NONBLOCK, a named pipe in the folder would hang the report. */
-    const int fd = open(file->log_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const int fd = input_open(file->log_path);
     FILE *const stream = fd < 0 ? NULL : fdopen(fd, "rb");
     struct stat status;
     if (!stream || fstat(fd, &status) != 0) {
         outcome.reason = strerror(errno);
-    } else if (!S_ISREG(status.st_mode)) {
-        outcome.reason = "it is not a regular file";
     } else {
         timeline *const line = job->timeline;
         outcome = timeline_replay(line, job->symbols, file->rank, stream, (uint64_t)status.st_size);
@@ -76,6 +74,26 @@ static void read_logs(report *job)
         if (counts[state] > NAMED_LOGS)
             (state == LOG_UNREADABLE ? report_error : report_note)(
                 job, "%zu event logs in all were %s", counts[state], states[state].sentence);
+}
+
+static void suppress_growth(report *job)
+{
+    source_list *const growth = &job->timeline->growth;
+    size_t kept = 0;
+    for (size_t index = 0; index < growth->count; index++) {
+        const report_finding *const finding = &growth->items[index]->growth;
+        const report_entry entry = {.problem = finding->problem, .kind = finding->kind, .detail = ""};
+        const size_t rule = suppress_match(job, &entry, finding->site);
+        if (rule == 0) {
+            growth->items[kept++] = growth->items[index];
+            continue;
+        }
+        suppression_use *const use = &job->suppressions.items[rule - 1];
+        use->hidden = report_sum(use->hidden, finding->count);
+        job->suppressed = report_sum(job->suppressed, finding->count);
+        memory_free(finding->shares.items);
+    }
+    growth->count = kept;
 }
 
 static int falling(int64_t one, int64_t other)
@@ -151,6 +169,7 @@ void timeline_load(report *job)
     if (!job->timeline)
         return;
     read_logs(job);
+    suppress_growth(job);
     rank_results(job->timeline);
 }
 

@@ -18,6 +18,7 @@ MANUAL_DATA = MANUAL.with_suffix(".json")
 PARTS = {**{row.name: row.title for row in ROWS},
          **{series.name: series.title for series in SERIES},
          "instructions": "instruction counts of the fast paths",
+         "event-log": "what the event log costs, and a report on 10^8 events",
          "mpi-audit": "what haft run costs an MPI program"}
 
 
@@ -80,6 +81,9 @@ def benchmark(options: argparse.Namespace) -> bool:
     if options.json:
         options.json.write_text(json.dumps(results, indent=1) + "\n")
 
+    if begins("event-log"):
+        subprocess.run([ROOT / "run", "build"], check=True)
+        subprocess.run([ROOT / "bench/log", ROOT / "build"], check=True)
     if begins("mpi-audit"):
         subprocess.run([ROOT / "run", "build"], check=True)
         subprocess.run([ROOT / "bench/audit", ROOT / "build"], check=True)
