@@ -19,6 +19,12 @@ static const char *const status_texts[] = {
     [HAFT_ERR_BUILTIN] = "a builtin object cannot be freed",
     [HAFT_ERR_NOT_RETAINED] = "release without a retain",
     [HAFT_ERR_NO_TABLE] = "the table was destroyed",
+    [HAFT_ERR_NO_SESSION] = "no such session",
+    [HAFT_ERR_NO_HANDLE] = "no such handle of a variable",
+    [HAFT_ERR_NOT_NOW] = "the variable cannot be written now",
+    [HAFT_ERR_READ_ONLY] = "the variable is read-only",
+    [HAFT_ERR_CONTINUOUS] = "the variable is always started",
+    [HAFT_ERR_NOT_ATOMIC] = "the variable cannot be read and reset at once",
 };
 
 const char *haft_status_text(haft_status status)

@@ -42,6 +42,12 @@ typedef enum haft_status {
     HAFT_ERR_BUILTIN = 14,        /**< a builtin object cannot be freed */
     HAFT_ERR_NOT_RETAINED = 15,   /**< a release without its retain */
     HAFT_ERR_NO_TABLE = 16,       /**< the table was destroyed, perhaps by haft_finalize */
+    HAFT_ERR_NO_SESSION = 17,     /**< not a live session of the tool interface */
+    HAFT_ERR_NO_HANDLE = 18,      /**< not a live handle of a variable, or another session's */
+    HAFT_ERR_NOT_NOW = 19,        /**< the variable cannot be written at present */
+    HAFT_ERR_READ_ONLY = 20,      /**< the variable can never be written or reset */
+    HAFT_ERR_CONTINUOUS = 21,     /**< the variable cannot be started or stopped */
+    HAFT_ERR_NOT_ATOMIC = 22,     /**< the variable cannot be read and reset in one step */
 } haft_status;
 
 /** A few words on @p status. Never NULL. */
