@@ -7,6 +7,8 @@
 #include <haft/finalize.h>
 #include <haft/finding.h>
 #include <haft/handlemem.h>
+#include <haft/mpit.h>
+#include <haft/procinfo.h>
 #include <haft/runtime.h>
 #include <haft/trmem.h>
 

@@ -1,0 +1,249 @@
+/* Environment copies. A copy is its own envp: a NULL-terminated array of "NAME=value", kept sorted
+ * by name so that a lookup is a binary search. Each variable has a block of its own, so a value
+ * stays where it is while others change. */
+#include <haft/procinfo.h>
+
+#include "procinfo/roster.h"
+
+#include <haft/trmem.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct environment {
+    char **variables;
+    size_t count;
+    size_t capacity; /* not counting the terminator */
+} environment;
+
+static void release(void *object)
+{
+    environment *env = object;
+    for (size_t i = 0; i < env->count; i++)
+        haft_free(env->variables[i]);
+    haft_free(env->variables);
+    haft_free(env);
+}
+
+static const haft_roster_kind kind = {.name = "environment", .release = release};
+
+/* Orders two names, each ended by '=' or by its terminator. */
+static int compare_names(const char *left, const char *right)
+{
+    for (;; left++, right++) {
+        const int left_byte = *left == '=' ? 0 : (unsigned char)*left;
+        const int right_byte = *right == '=' ? 0 : (unsigned char)*right;
+        if (left_byte != right_byte || left_byte == 0)
+            return left_byte - right_byte;
+    }
+}
+
+static bool is_name(const char *name)
+{
+    return name != NULL && name[0] != '\0' && strchr(name, '=') == NULL;
+}
+
+/* Whether @p name is there; *position is where it is or belongs. */
+static bool locate(const environment *env, const char *name, size_t *position)
+{
+    size_t low = 0;
+    size_t high = env->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (compare_names(env->variables[middle], name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *position = low;
+    return low < env->count && compare_names(env->variables[low], name) == 0;
+}
+
+static haft_status reserve(environment *env, size_t capacity)
+{
+    char **moved = haft_realloc(env->variables, (capacity + 1) * sizeof *moved, HAFT_MEM_PROCINFO);
+    if (moved == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    env->variables = moved;
+    env->capacity = capacity;
+    return HAFT_OK;
+}
+
+/* Orders places in the caller's list by name, and equal names as they stand there. */
+static int compare_places(const void *left, const void *right)
+{
+    char *const *left_place = *(char *const *const *)left;
+    char *const *right_place = *(char *const *const *)right;
+    const int order = compare_names(*left_place, *right_place);
+    return order != 0 ? order : (left_place > right_place) - (left_place < right_place);
+}
+
+static haft_status append_copy(environment *env, const char *variable)
+{
+    if (variable[0] == '=' || strchr(variable, '=') == NULL)
+        return HAFT_OK;
+    if (env->count > 0 && compare_names(env->variables[env->count - 1], variable) == 0)
+        return HAFT_OK;
+    const size_t size = strlen(variable) + 1;
+    char *copy = haft_malloc(size, HAFT_MEM_PROCINFO);
+    if (copy == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    env->variables[env->count++] = memcpy(copy, variable, size);
+    return HAFT_OK;
+}
+
+static haft_status fill(environment *env, char *const *variables)
+{
+    size_t count = 0;
+    while (variables != NULL && variables[count] != NULL) {
+        if (++count > HAFT_ENV_LIMIT)
+            return HAFT_ERR_LIMIT;
+    }
+    haft_status status = reserve(env, count);
+    if (status != HAFT_OK)
+        return status;
+    char *const **places = haft_malloc(count * sizeof *places, HAFT_MEM_PROCINFO);
+    if (places == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        places[i] = &variables[i];
+    qsort(places, count, sizeof *places, compare_places);
+    for (size_t i = 0; i < count && status == HAFT_OK; i++)
+        status = append_copy(env, *places[i]);
+    env->variables[env->count] = NULL;
+    haft_free(places);
+    return status;
+}
+
+haft_status haft_env_copy(char *const *variables, haft_env **copy)
+{
+    if (copy == NULL)
+        return HAFT_ERR_ARGUMENT;
+    *copy = NULL;
+    environment *env = haft_calloc(1, sizeof *env, HAFT_MEM_PROCINFO);
+    if (env == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    haft_status status = fill(env, variables);
+    if (status != HAFT_OK) {
+        release(env);
+        return status;
+    }
+    void *token = NULL;
+    status = haft_roster_add(&kind, env, &token);
+    *copy = token;
+    return status;
+}
+
+const char *haft_env_get(haft_env *copy, const char *name)
+{
+    const environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    if (env == NULL)
+        return NULL;
+    const char *value = NULL;
+    size_t position;
+    if (is_name(name) && locate(env, name, &position))
+        value = env->variables[position] + strlen(name) + 1;
+    haft_roster_leave();
+    return value;
+}
+
+static haft_status set_variable(environment *env, const char *name, const char *value)
+{
+    if (!is_name(name) || value == NULL)
+        return HAFT_ERR_ARGUMENT;
+    size_t position;
+    const bool is_new = !locate(env, name, &position);
+    if (is_new && env->count == HAFT_ENV_LIMIT)
+        return HAFT_ERR_LIMIT;
+
+    /* Built first: the arguments may point into the variable that it replaces. */
+    char *variable = haft_malloc(strlen(name) + strlen(value) + 2, HAFT_MEM_PROCINFO);
+    if (variable == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    stpcpy(stpcpy(stpcpy(variable, name), "="), value);
+
+    if (is_new && env->count == env->capacity && reserve(env, 2 * env->count + 1) != HAFT_OK) {
+        haft_free(variable);
+        return HAFT_ERR_NO_MEMORY;
+    }
+    char **place = &env->variables[position];
+    if (is_new)
+        memmove(place + 1, place, (++env->count - position) * sizeof *place);
+    else
+        haft_free(*place);
+    *place = variable;
+    return HAFT_OK;
+}
+
+haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
+{
+    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    if (env == NULL)
+        return haft_roster_refusal(copy);
+    const haft_status status = set_variable(env, name, value);
+    haft_roster_leave();
+    return status;
+}
+
+haft_status haft_env_unset(haft_env *copy, const char *name)
+{
+    if (!is_name(name))
+        return HAFT_ERR_ARGUMENT;
+    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    if (env == NULL)
+        return haft_roster_refusal(copy);
+    size_t position;
+    if (locate(env, name, &position)) {
+        char **place = &env->variables[position];
+        haft_free(*place);
+        memmove(place, place + 1, (env->count-- - position) * sizeof *place);
+    }
+    haft_roster_leave();
+    return HAFT_OK;
+}
+
+haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action action)
+{
+    if (prefix == NULL || strchr(prefix, '=') != NULL ||
+        (action != HAFT_ENV_KEEP && action != HAFT_ENV_DROP))
+        return HAFT_ERR_ARGUMENT;
+    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    if (env == NULL)
+        return haft_roster_refusal(copy);
+
+    /* The names that match are one run. It is found before anything is freed, since the prefix
+     * may be one of this copy's values. */
+    const size_t length = strlen(prefix);
+    size_t first;
+    locate(env, prefix, &first);
+    size_t end = first;
+    while (end < env->count && strncmp(env->variables[end], prefix, length) == 0)
+        end++;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < env->count; i++) {
+        if ((i >= first && i < end) == (action == HAFT_ENV_KEEP))
+            env->variables[kept++] = env->variables[i];
+        else
+            haft_free(env->variables[i]);
+    }
+    env->variables[kept] = NULL;
+    env->count = kept;
+    haft_roster_leave();
+    return HAFT_OK;
+}
+
+char *const *haft_env_envp(haft_env *copy)
+{
+    const environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    if (env == NULL)
+        return NULL;
+    char *const *variables = env->variables;
+    haft_roster_leave();
+    return variables;
+}
+
+haft_status haft_env_destroy(haft_env *copy)
+{
+    return haft_roster_destroy(&kind, copy, __builtin_return_address(0));
+}

@@ -1,0 +1,140 @@
+/* Process tables. The entries are kept in the very array that a debugger reads, so publishing
+ * copies nothing, and a rank costs that entry alone: its strings are shared through a pool. */
+#include <haft/procinfo.h>
+
+#include "procinfo/roster.h"
+#include "procinfo/string_pool.h"
+
+#include <haft/trmem.h>
+
+#include <string.h>
+
+typedef struct process_table {
+    size_t size;
+    size_t filled;
+    haft_string_pool strings;
+    haft_process *latest; /* the entry set last, whose strings the next rank probably shares */
+    haft_process **exposed_entries;
+    int *exposed_size;
+    haft_process entries[]; /* host_name is NULL until a rank is set */
+} process_table;
+
+static void release(void *object)
+{
+    process_table *table = object;
+    if (table->exposed_entries != NULL && *table->exposed_entries == table->entries) {
+        *table->exposed_size = 0;
+        *table->exposed_entries = NULL;
+    }
+    haft_string_pool_release(&table->strings);
+    haft_free(table);
+}
+
+static const haft_roster_kind kind = {.name = "process-table", .release = release};
+
+haft_status haft_proctable_create(size_t size, haft_proctable **table)
+{
+    if (table == NULL)
+        return HAFT_ERR_ARGUMENT;
+    *table = NULL;
+    if (size == 0)
+        return HAFT_ERR_ARGUMENT;
+    if (size > HAFT_PROCTABLE_LIMIT)
+        return HAFT_ERR_LIMIT;
+    process_table *fresh =
+        haft_calloc(1, sizeof *fresh + size * sizeof fresh->entries[0], HAFT_MEM_PROCINFO);
+    if (fresh == NULL)
+        return HAFT_ERR_NO_MEMORY;
+    fresh->size = size;
+    void *token = NULL;
+    const haft_status status = haft_roster_add(&kind, fresh, &token);
+    *table = token;
+    return status;
+}
+
+static haft_status share(process_table *table, const char *text, char *likely, char **shared)
+{
+    if (text == NULL || text[0] == '\0')
+        return HAFT_ERR_ARGUMENT;
+    if (likely != NULL && strcmp(text, likely) == 0) {
+        *shared = likely;
+        return HAFT_OK;
+    }
+    const size_t length = strnlen(text, HAFT_PROCTABLE_TEXT_LIMIT + 1);
+    if (length > HAFT_PROCTABLE_TEXT_LIMIT)
+        return HAFT_ERR_LIMIT;
+    *shared = haft_string_pool_keep(&table->strings, text, length);
+    return *shared == NULL ? HAFT_ERR_NO_MEMORY : HAFT_OK;
+}
+
+static haft_status set_rank(process_table *table, size_t rank, const char *host,
+                            const char *executable, int pid)
+{
+    if (rank >= table->size || pid < 0)
+        return HAFT_ERR_ARGUMENT;
+    if (table->entries[rank].host_name != NULL)
+        return HAFT_ERR_EXISTS;
+    haft_process entry = table->latest != NULL ? *table->latest : (haft_process){0};
+    entry.pid = pid;
+    haft_status status = share(table, host, entry.host_name, &entry.host_name);
+    if (status == HAFT_OK)
+        status = share(table, executable, entry.executable_name, &entry.executable_name);
+    if (status != HAFT_OK)
+        return status;
+    table->entries[rank] = entry;
+    table->latest = &table->entries[rank];
+    table->filled++;
+    return HAFT_OK;
+}
+
+haft_status haft_proctable_set(haft_proctable *table, size_t rank, const char *host,
+                               const char *executable, int pid)
+{
+    process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    if (live == NULL)
+        return haft_roster_refusal(table);
+    const haft_status status = set_rank(live, rank, host, executable, pid);
+    haft_roster_leave();
+    return status;
+}
+
+const haft_process *haft_proctable_get(haft_proctable *table, size_t rank)
+{
+    const process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    if (live == NULL)
+        return NULL;
+    const bool is_set = rank < live->size && live->entries[rank].host_name != NULL;
+    haft_roster_leave();
+    return is_set ? &live->entries[rank] : NULL;
+}
+
+static haft_status expose(process_table *table, haft_process **entries, int *size)
+{
+    if (entries == NULL || size == NULL)
+        return HAFT_ERR_ARGUMENT;
+    if (table->filled < table->size)
+        return HAFT_ERR_NOT_FOUND;
+    if (table->exposed_entries != NULL &&
+        (table->exposed_entries != entries || table->exposed_size != size))
+        return HAFT_ERR_EXISTS;
+    table->exposed_entries = entries;
+    table->exposed_size = size;
+    *entries = table->entries;
+    *size = (int)table->size;
+    return HAFT_OK;
+}
+
+haft_status haft_proctable_expose(haft_proctable *table, haft_process **entries, int *size)
+{
+    process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    if (live == NULL)
+        return haft_roster_refusal(table);
+    const haft_status status = expose(live, entries, size);
+    haft_roster_leave();
+    return status;
+}
+
+haft_status haft_proctable_destroy(haft_proctable *table)
+{
+    return haft_roster_destroy(&kind, table, __builtin_return_address(0));
+}

@@ -1,0 +1,32 @@
+/* The roster of live process tables and environment copies, and the one lock over them all. */
+#ifndef HAFT_PROCINFO_ROSTER_H
+#define HAFT_PROCINFO_ROSTER_H
+
+#include <haft/base.h>
+
+typedef struct haft_roster_kind {
+    const char *name; /* the kind in findings */
+    void (*release)(void *object);
+} haft_roster_kind;
+
+/* Takes over @p object and stores the token that the caller knows it by. On failure the object is
+ * released. */
+haft_status haft_roster_add(const haft_roster_kind *kind, void *object, void **token);
+
+/* Returns the object of @p token with the lock held, until haft_roster_leave. Otherwise returns
+ * NULL; unless the token is NULL, that is a finding at the return address @p caller. */
+void *haft_roster_enter(const haft_roster_kind *kind, const void *token, void *caller);
+void haft_roster_leave(void);
+
+/* Why haft_roster_enter refused @p token. */
+static inline haft_status haft_roster_refusal(const void *token)
+{
+    return token == NULL ? HAFT_ERR_ARGUMENT : HAFT_ERR_FREED;
+}
+
+haft_status haft_roster_destroy(const haft_roster_kind *kind, const void *token, void *caller);
+
+/* The teardown step: releases every object. */
+void haft_roster_release_all(void);
+
+#endif
