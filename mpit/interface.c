@@ -1,0 +1,238 @@
+/* Opening and closing, and the list of providers.
+ *
+ * A closed interface owns no memory, yet variables registered once must be there at each opening,
+ * at the same indices. So what lasts is only this list, in static storage, and each opening
+ * replays it in order. haft's own tables and classes join the same list as they are discovered. */
+#include "mpit/interface.h"
+
+#include "base/lock.h"
+#include "handlemem/census.h"
+#include "mpit/category.h"
+#include "mpit/own.h"
+#include "mpit/variable.h"
+
+#include <haft/finalize.h>
+
+#include <string.h>
+
+#define LIST_LIMIT (HAFT_MPIT_PROVIDER_LIMIT + HAFT_CENSUS_LIMIT + HAFT_MEM_CLASS_LIMIT)
+#define OPTIONS_PROVIDER ((haft_provider_id)1)
+
+typedef struct listing {
+    haft_mpit_provider *provider;
+    void *argument;
+    haft_provider_id id;
+} listing;
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
+static uint64_t users;
+static haft_table *tables[HAFT_TOOL_TABLE_COUNT];
+
+static listing list[LIST_LIMIT];
+static size_t listed;
+static uintptr_t classes_listed;
+static uintptr_t tables_listed;
+static haft_provider_id latest_id = OPTIONS_PROVIDER;
+
+bool haft_interface_enter(void)
+{
+    haft_lock_take(&lock);
+    if (users > 0)
+        return true;
+    haft_lock_drop(&lock);
+    return false;
+}
+
+haft_status haft_interface_leave(haft_status status)
+{
+    haft_lock_drop(&lock);
+    return status;
+}
+
+haft_table *haft_interface_table(haft_tool_table which)
+{
+    return tables[which];
+}
+
+static haft_status call(const listing *entry)
+{
+    haft_mpit_registry registry = {.provider = entry->id};
+    const haft_status status = entry->provider(&registry, entry->argument);
+    if (status != HAFT_OK)
+        haft_variables_retire(entry->id);
+    return status;
+}
+
+static haft_status enlist(const listing *entry, bool call_now)
+{
+    const haft_status status = call_now ? call(entry) : HAFT_OK;
+    if (status == HAFT_OK)
+        list[listed++] = *entry;
+    return status;
+}
+
+haft_status haft_interface_catch_up(void)
+{
+    for (; haft_mem_class_name((haft_mem_class)classes_listed) != NULL; classes_listed++) {
+        const listing entry = {haft_own_class, (void *)classes_listed, ++latest_id};
+        const haft_status status = enlist(&entry, true);
+        if (status != HAFT_OK)
+            return status;
+    }
+    for (; haft_census_name(tables_listed) != NULL; tables_listed++) {
+        const listing entry = {haft_own_table, (void *)tables_listed, ++latest_id};
+        const haft_status status = enlist(&entry, true);
+        if (status != HAFT_OK)
+            return status;
+    }
+    return HAFT_OK;
+}
+
+static listing *find_listing(haft_mpit_provider *provider, const void *argument)
+{
+    for (listing *entry = list; entry < list + listed; entry++) {
+        if (entry->provider == provider && entry->argument == argument)
+            return entry;
+    }
+    return NULL;
+}
+
+static void delist(listing *entry)
+{
+    haft_variables_retire(entry->id);
+    listed--;
+    memmove(entry, entry + 1, (size_t)(list + listed - entry) * sizeof *entry);
+}
+
+static int withdraw_at_finalize(void *id)
+{
+    haft_lock_take(&lock);
+    for (size_t i = 0; i < listed; i++) {
+        if (list[i].id == (haft_provider_id)id)
+            delist(&list[i]);
+    }
+    haft_lock_drop(&lock);
+    return 0;
+}
+
+static haft_status provide(haft_mpit_provider *provider, void *argument, bool persistent)
+{
+    if (find_listing(provider, argument) != NULL)
+        return HAFT_OK;
+    if (listed - classes_listed - tables_listed == HAFT_MPIT_PROVIDER_LIMIT)
+        return HAFT_ERR_LIMIT;
+    const listing entry = {provider, argument, ++latest_id};
+    /* The highest priority, to take the last values before other callbacks free their storage. */
+    haft_status status = persistent ? HAFT_OK
+                                    : haft_at_finalize(withdraw_at_finalize, (void *)entry.id,
+                                                       HAFT_PRIORITY_HIGHEST);
+    if (status == HAFT_OK)
+        status = enlist(&entry, users > 0);
+    if (status != HAFT_OK)
+        haft_cancel_finalize(withdraw_at_finalize, (void *)entry.id);
+    return status;
+}
+
+haft_status haft_mpit_provide(haft_mpit_provider *provider, void *argument, uint32_t flags)
+{
+    if (provider == NULL || (flags & ~HAFT_MPIT_PERSISTENT) != 0)
+        return HAFT_ERR_ARGUMENT;
+    haft_lock_take(&lock);
+    return haft_interface_leave(provide(provider, argument, flags & HAFT_MPIT_PERSISTENT));
+}
+
+haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument)
+{
+    haft_lock_take(&lock);
+    listing *entry = find_listing(provider, argument);
+    if (entry == NULL)
+        return haft_interface_leave(HAFT_ERR_NOT_FOUND);
+    haft_cancel_finalize(withdraw_at_finalize, (void *)entry->id);
+    delist(entry);
+    return haft_interface_leave(HAFT_OK);
+}
+
+static haft_status open_interface(void)
+{
+    /* Their kinds differ, so that one sort of handle is never taken for another. */
+    static const haft_table_params layouts[HAFT_TOOL_TABLE_COUNT] = {
+        [HAFT_TOOL_SESSIONS] = {.name = "pvar-session",
+                                .kind = 13,
+                                .object_size = sizeof(haft_session),
+                                .max_objects = HAFT_MPIT_SESSION_LIMIT,
+                                .persistent = true},
+        [HAFT_TOOL_CVAR_HANDLES] = {.name = "cvar-handle",
+                                    .kind = 14,
+                                    .object_size = sizeof(haft_view),
+                                    .max_objects = HAFT_MPIT_COUNT_LIMIT,
+                                    .persistent = true},
+        [HAFT_TOOL_PVAR_HANDLES] = {.name = "pvar-handle",
+                                    .kind = 15,
+                                    .object_size = sizeof(haft_view),
+                                    .max_objects = HAFT_MPIT_COUNT_LIMIT,
+                                    .persistent = true},
+    };
+    haft_status status = HAFT_OK;
+    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT && status == HAFT_OK; i++)
+        status = haft_table_create(&layouts[i], &tables[i]);
+    if (status == HAFT_OK)
+        status = call(&(listing){haft_own_options, NULL, OPTIONS_PROVIDER});
+    for (size_t i = 0; i < listed && status == HAFT_OK; i++)
+        status = call(&list[i]);
+    return status == HAFT_OK ? haft_interface_catch_up() : status;
+}
+
+static void close_views(haft_mpit_kind kind)
+{
+    for (int i = 0; i < haft_catalog_count(kind); i++) {
+        const haft_variable *variable = haft_catalog_at(kind, i);
+        while (variable->views != NULL) {
+            const haft_handle handle = variable->views->handle;
+            haft_view_close(variable->views);
+            /* These belong to a session, and it is the session that leaked. */
+            if (kind == HAFT_MPIT_PVAR)
+                haft_object_free(tables[HAFT_TOOL_PVAR_HANDLES], handle);
+        }
+    }
+}
+
+/* Frees everything and drops the lock. The tables go last: their audit calls the finding hook,
+ * which must run under no lock, and may even open the interface again. */
+static haft_status close_and_leave(void)
+{
+    close_views(HAFT_MPIT_CVAR);
+    close_views(HAFT_MPIT_PVAR);
+    haft_category_release_all();
+    haft_catalog_clear();
+    haft_table *closing[HAFT_TOOL_TABLE_COUNT];
+    memcpy(closing, tables, sizeof tables);
+    memset(tables, 0, sizeof tables);
+    haft_lock_drop(&lock);
+
+    haft_status status = HAFT_OK;
+    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT; i++) {
+        const haft_status audit = closing[i] == NULL ? HAFT_OK : haft_table_destroy(closing[i]);
+        if (audit != HAFT_OK)
+            status = audit;
+    }
+    return status;
+}
+
+haft_status haft_mpit_init(void)
+{
+    haft_lock_take(&lock);
+    const haft_status status = users == 0 ? open_interface() : HAFT_OK;
+    if (status != HAFT_OK) {
+        close_and_leave();
+        return status;
+    }
+    users++;
+    return haft_interface_leave(HAFT_OK);
+}
+
+haft_status haft_mpit_finalize(void)
+{
+    if (!haft_interface_enter())
+        return HAFT_ERR_NOT_INITIALIZED;
+    return --users == 0 ? close_and_leave() : haft_interface_leave(HAFT_OK);
+}

@@ -1,0 +1,159 @@
+/* Adding variables: what the standard allows for each class, and what a second registration of a
+ * name means. Mistakes are refused here, so that no call of a tool has to expect them. */
+#include "mpit/variable.h"
+
+#include "mpit/category.h"
+
+#include <string.h>
+
+#define TYPE(name) (1U << HAFT_MPIT_##name)
+#define UNSIGNED_TYPES (TYPE(UNSIGNED) | TYPE(UNSIGNED_LONG) | TYPE(UNSIGNED_LONG_LONG))
+#define AMOUNT_TYPES (UNSIGNED_TYPES | TYPE(DOUBLE))
+
+static const struct {
+    unsigned types;
+    bool has_tally;
+} classes[HAFT_MPIT_CLASS_COUNT] = {
+    [HAFT_MPIT_GENERIC] = {~0U, false},
+    [HAFT_MPIT_STATE] = {TYPE(INT), false},
+    [HAFT_MPIT_LEVEL] = {AMOUNT_TYPES, false},
+    [HAFT_MPIT_SIZE] = {AMOUNT_TYPES, false},
+    [HAFT_MPIT_PERCENTAGE] = {TYPE(DOUBLE), false},
+    [HAFT_MPIT_HIGHWATERMARK] = {AMOUNT_TYPES, true},
+    [HAFT_MPIT_LOWWATERMARK] = {AMOUNT_TYPES, true},
+    [HAFT_MPIT_COUNTER] = {UNSIGNED_TYPES, true},
+    [HAFT_MPIT_AGGREGATE] = {AMOUNT_TYPES, true},
+    [HAFT_MPIT_TIMER] = {AMOUNT_TYPES, true},
+};
+
+bool haft_class_has_tally(haft_mpit_class pvar_class)
+{
+    return classes[pvar_class].has_tally;
+}
+
+/* Fills in defaults, and makes a control variable look like a generic performance variable. */
+static void normalise(haft_mpit_kind kind, haft_mpit_variable *given)
+{
+    if (given->count == 0 && given->type != HAFT_MPIT_TEXT)
+        given->count = 1;
+    if (kind == HAFT_MPIT_CVAR) {
+        given->pvar_class = HAFT_MPIT_GENERIC;
+        given->continuous = given->atomic = false;
+        if (given->read_only && given->scope != HAFT_MPIT_SCOPE_CONSTANT)
+            given->scope = HAFT_MPIT_SCOPE_READONLY;
+        given->read_only =
+            given->scope == HAFT_MPIT_SCOPE_CONSTANT || given->scope == HAFT_MPIT_SCOPE_READONLY;
+    }
+}
+
+static bool has_valid_shape(const haft_mpit_variable *given)
+{
+    return haft_value_size(given->type) != 0 && given->count >= 1 &&
+           (unsigned)given->verbosity <= HAFT_MPIT_MPIDEV_ALL &&
+           (unsigned)given->binding <= HAFT_MPIT_BIND_INFO &&
+           (unsigned)given->scope <= HAFT_MPIT_SCOPE_ALL_EQ &&
+           (unsigned)given->pvar_class < HAFT_MPIT_CLASS_COUNT &&
+           (classes[given->pvar_class].types & 1U << given->type) != 0 &&
+           (given->enumeration == NULL || given->type == HAFT_MPIT_INT);
+}
+
+static bool has_valid_source(const haft_mpit_variable *given)
+{
+    if ((given->address != NULL) + (given->gauge != NULL) + (given->read != NULL) != 1)
+        return false;
+    if ((uintptr_t)given->address % haft_value_size(given->type) != 0)
+        return false;
+    if (given->gauge != NULL && (given->count != 1 || (AMOUNT_TYPES & 1U << given->type) == 0))
+        return false;
+    const bool is_bound = given->binding != HAFT_MPIT_BIND_NO_OBJECT;
+    if (is_bound != (given->attach != NULL) || (is_bound && given->read == NULL))
+        return false;
+    const bool writes_through = !given->read_only && !haft_class_has_tally(given->pvar_class);
+    return !writes_through || given->address != NULL || given->write != NULL;
+}
+
+static haft_status check(const haft_mpit_variable *given, int *enumeration)
+{
+    haft_status status = haft_catalog_check_texts(given->name, given->description);
+    if (status == HAFT_OK && given->category != NULL)
+        status = haft_catalog_check_texts(given->category, NULL);
+    if (status != HAFT_OK)
+        return status;
+    if (!has_valid_shape(given) || !has_valid_source(given))
+        return HAFT_ERR_ARGUMENT;
+    if (given->count > HAFT_MPIT_COUNT_LIMIT)
+        return HAFT_ERR_LIMIT;
+    *enumeration = -1;
+    if (given->enumeration != NULL) {
+        const haft_mpit_entry *entry = haft_catalog_find(HAFT_MPIT_ENUM, 0, given->enumeration);
+        if (entry == NULL)
+            return HAFT_ERR_NOT_FOUND;
+        *enumeration = entry->index;
+    }
+    return HAFT_OK;
+}
+
+/* What a tool has been told about an index must stay true. */
+static bool same_shape(const haft_mpit_variable *a, const haft_mpit_variable *b)
+{
+    return a->type == b->type && a->count == b->count && a->verbosity == b->verbosity &&
+           a->binding == b->binding && a->scope == b->scope && a->read_only == b->read_only &&
+           a->continuous == b->continuous && a->atomic == b->atomic;
+}
+
+static bool same_source(const haft_mpit_variable *a, const haft_mpit_variable *b)
+{
+    return a->address == b->address && a->gauge == b->gauge && a->read == b->read &&
+           a->write == b->write && a->attach == b->attach && a->argument == b->argument;
+}
+
+static void adopt(haft_variable *variable, const haft_mpit_variable *given,
+                  haft_provider_id provider)
+{
+    variable->given = *given;
+    variable->given.name = variable->given.description = NULL;
+    variable->given.category = variable->given.enumeration = NULL;
+    variable->provider = provider;
+    haft_variable_resume(variable);
+}
+
+static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
+                       const haft_mpit_variable *given, int enumeration)
+{
+    haft_variable *variable = haft_catalog_find(kind, given->pvar_class, given->name);
+    const bool is_new = variable == NULL;
+    if (is_new) {
+        const size_t size = sizeof *variable + (size_t)given->count * haft_value_size(given->type);
+        void *entry;
+        const haft_status status = haft_catalog_add(kind, given->pvar_class, given->name,
+                                                    given->description, size, &entry);
+        if (status != HAFT_OK)
+            return status;
+        variable = entry;
+        variable->enumeration = enumeration;
+    } else if (!same_shape(&variable->given, given) || variable->enumeration != enumeration) {
+        return HAFT_ERR_EXISTS;
+    }
+
+    if (variable->provider == HAFT_PROVIDER_NONE)
+        adopt(variable, given, provider);
+    else if (!same_source(&variable->given, given))
+        return HAFT_ERR_EXISTS;
+
+    if (given->category == NULL)
+        return HAFT_OK;
+    return haft_category_join(given->category, kind, variable->entry.index, is_new);
+}
+
+haft_status haft_mpit_add_variable_sized(haft_mpit_registry *registry, haft_mpit_kind kind,
+                                         const haft_mpit_variable *variable, size_t variable_size)
+{
+    if (registry == NULL || variable == NULL || (kind != HAFT_MPIT_CVAR && kind != HAFT_MPIT_PVAR))
+        return HAFT_ERR_ARGUMENT;
+    haft_mpit_variable given = {0};
+    memcpy(&given, variable, variable_size < sizeof given ? variable_size : sizeof given);
+    normalise(kind, &given);
+    int enumeration;
+    const haft_status status = check(&given, &enumeration);
+    return status != HAFT_OK ? status : add(registry->provider, kind, &given, enumeration);
+}
