@@ -14,8 +14,9 @@
 void haft_report(const haft_finding *finding);
 
 /* Reports one group of an audit, with no lock held. It is never taken for a repeat, and does not
- * end the process: haft_report_end does, so that the whole audit is seen first. */
-void haft_report_group(const haft_finding *finding, bool print);
+ * end the process: haft_report_end does, so that the whole audit is seen first. Returns
+ * false if the hook or HAFT_PRINT wanted it kept off the terminal. */
+bool haft_report_group(const haft_finding *finding, bool print);
 
 /* Ends an audit: prints @p summary unless it is NULL, and applies HAFT_ON_ERROR if @p fatal. */
 void haft_report_end(const char *summary, bool fatal);
@@ -25,6 +26,7 @@ void haft_report_repeats(void);
 
 /* Fixes the options and reports bad settings, once. Each first allocation calls it. */
 void haft_start(void);
+bool haft_started(void);
 
 /* The rank that was set, else the launcher's, else -1. */
 int32_t haft_rank(void);

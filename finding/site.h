@@ -26,6 +26,34 @@ typedef struct haft_call {
 /* The site of @p call, with HAFT_STACK_DEPTH frames of the present stack. */
 haft_site_id haft_site_of(const haft_call *call);
 
+/* One thread's memory of its recent calls, by the addresses of their strings. */
+typedef struct haft_site_cache {
+    struct haft_site_cache_entry {
+        const char *file;
+        const char *function;
+        int32_t line;
+        haft_site_id id;
+        /* NULL if the strings can never change. Otherwise their text must be compared with this,
+         * since another library, or another language's string, may have taken their place. */
+        const haft_site *recheck;
+    } entries[256];
+} haft_site_cache;
+
+haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
+                                     int32_t line, const char *function);
+
+/* The site of a call, without a stack. */
+static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *file, int32_t line,
+                                            const char *function)
+{
+    struct haft_site_cache_entry *const entry =
+        &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+    if (haft_likely(entry->file == file && entry->line == line && entry->function == function &&
+                    !entry->recheck))
+        return entry->id;
+    return haft_site_cache_refresh(entry, file, line, function);
+}
+
 /* The site of @p call with a stack that the caller captured. */
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count);
 

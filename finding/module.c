@@ -1,0 +1,102 @@
+/* Reads the program headers that the loader has mapped. */
+#include "finding/module.h"
+
+#include "base/section.h"
+#include "finding/name.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+enum {
+    BUILD_ID_LIMIT = 64
+};
+
+typedef struct search {
+    uintptr_t address;
+    haft_frame frame;
+} search;
+
+static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *module, uintptr_t address)
+{
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *const segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+static const char *build_id_in_notes(const char *notes, size_t size, size_t alignment)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+        const ElfW(Nhdr) *const note = (const void *)(notes + at);
+        const size_t data = haft_round_up(at + sizeof *note + note->n_namesz, alignment);
+        at = haft_round_up(data + note->n_descsz, alignment);
+        if (at > size || note->n_type != NT_GNU_BUILD_ID || note->n_descsz > BUILD_ID_LIMIT ||
+            note->n_namesz != sizeof "GNU" || memcmp(note + 1, "GNU", sizeof "GNU") != 0)
+            continue;
+        char digits[2 * BUILD_ID_LIMIT + 1] = "";
+        for (size_t i = 0; i < note->n_descsz; i++)
+            snprintf(&digits[2 * i], 3, "%02x", (unsigned char)notes[data + i]);
+        return haft_name_keep(digits);
+    }
+    return NULL;
+}
+
+static const char *build_id_of(const struct dl_phdr_info *module)
+{
+    const char *id = NULL;
+    for (size_t i = 0; i < module->dlpi_phnum && !id; i++) {
+        const ElfW(Phdr) *const segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE)
+            id = build_id_in_notes((const char *)(module->dlpi_addr + segment->p_vaddr),
+                                   segment->p_memsz, haft_max(segment->p_align, 4));
+    }
+    return id;
+}
+
+/* The loader has no name for the executable, and a library's may be relative. */
+static const char *path_of(const struct dl_phdr_info *module)
+{
+    const char *const name = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
+    char path[PATH_MAX];
+    return haft_name_keep(module->dlpi_name[0] != '/' && realpath(name, path) ? path : name);
+}
+
+static int examine(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    search *const wanted = argument;
+    if (!segment_of(module, wanted->address))
+        return 0;
+    const char *const path = path_of(module), *const id = build_id_of(module);
+    wanted->frame =
+        (haft_frame){path ? path : "", id ? id : "", wanted->address - module->dlpi_addr};
+    return 1;
+}
+
+haft_frame haft_module_locate(const void *address)
+{
+    search wanted = {(uintptr_t)address, {"", "", (uintptr_t)address}};
+    /* Fork waits for sections, so a child never inherits the loader's lock from here. */
+    haft_thread *const section = haft_section_enter();
+    dl_iterate_phdr(examine, &wanted);
+    haft_section_leave(section);
+    return wanted.frame;
+}
+
+bool haft_module_is_constant(const void *address)
+{
+    struct dl_phdr_info executable = {.dlpi_phdr = (const void *)getauxval(AT_PHDR),
+                                      .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM)};
+    for (size_t i = 0; i < executable.dlpi_phnum; i++)
+        if (executable.dlpi_phdr[i].p_type == PT_PHDR)
+            executable.dlpi_addr =
+                (uintptr_t)executable.dlpi_phdr - executable.dlpi_phdr[i].p_vaddr;
+    const ElfW(Phdr) *const segment = segment_of(&executable, (uintptr_t)address);
+    return segment && !(segment->p_flags & PF_W);
+}

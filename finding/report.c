@@ -1,0 +1,176 @@
+/* Delivery of findings. One that arises under a lock waits in its thread's queue, so that hooks,
+ * the terminal and the disk are only ever reached with no lock held. */
+#include "finding/report.h"
+
+#include "base/backend.h"
+#include "base/lock.h"
+#include "base/options.h"
+#include "finding/event_log.h"
+#include "finding/repeats.h"
+#include "finding/stack.h"
+#include "finding/store.h"
+#include "finding/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct waiting {
+    struct waiting *next;
+    haft_finding finding;
+    haft_clue clues[HAFT_CLUE_LIMIT];
+    char detail[HAFT_DETAIL_LIMIT];
+} waiting;
+
+static haft_lock hook_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static haft_finding_hook *hook;
+static void *hook_argument;
+static _Atomic uint64_t finding_count;
+static atomic_bool started;
+
+static HAFT_THREAD_LOCAL waiting *newest_waiting;
+static HAFT_THREAD_LOCAL bool in_hook;
+
+void haft_set_finding_hook(haft_finding_hook *new_hook, void *argument)
+{
+    haft_lock_take(&hook_lock);
+    hook = new_hook;
+    hook_argument = argument;
+    haft_lock_drop(&hook_lock);
+}
+
+uint64_t haft_finding_count(void)
+{
+    return atomic_load(&finding_count);
+}
+
+/* Says whether the finding is still to be printed. */
+static bool call_hook(const haft_finding *finding)
+{
+    haft_lock_take(&hook_lock);
+    haft_finding_hook *const current = hook;
+    void *const argument = hook_argument;
+    haft_lock_drop(&hook_lock);
+    if (!current || in_hook)
+        return true;
+    in_hook = true;
+    const bool print = current(finding, argument);
+    in_hook = false;
+    return print;
+}
+
+static void stop_if_wanted(void)
+{
+    if (haft_option_value(HAFT_OPTION_ON_ERROR) != HAFT_ON_ERROR_ABORT)
+        return;
+    haft_log_close();
+    abort();
+}
+
+static bool printing(void)
+{
+    return haft_option_value(HAFT_OPTION_PRINT);
+}
+
+static void deliver(const haft_finding *finding)
+{
+    atomic_fetch_add(&finding_count, 1);
+    const bool first = haft_repeats_count(finding);
+    const bool saved = haft_store_finding(finding, first);
+    if (call_hook(finding) && (printing() || !saved)) {
+        if (first)
+            haft_print_finding(finding);
+        else
+            haft_repeats_hold_back(finding);
+    }
+    stop_if_wanted();
+}
+
+static void deliver_waiting(void)
+{
+    const int saved_errno = errno;
+    waiting *oldest = NULL;
+    while (newest_waiting) {
+        waiting *const each = newest_waiting;
+        newest_waiting = each->next;
+        each->next = oldest;
+        oldest = each;
+    }
+    while (oldest) {
+        waiting *const next = oldest->next;
+        deliver(&oldest->finding);
+        haft_raw_free(oldest);
+        oldest = next;
+    }
+    errno = saved_errno;
+}
+
+static void hold(const haft_finding *finding)
+{
+    waiting *const copy = haft_raw_alloc(sizeof *copy);
+    if (!copy) { /* printing needs neither memory nor a lock, so the finding is not lost */
+        atomic_fetch_add(&finding_count, 1);
+        haft_print_finding(finding);
+        return;
+    }
+    copy->finding = *finding;
+    copy->finding.clue_count = (uint32_t)haft_min(finding->clue_count, HAFT_CLUE_LIMIT);
+    for (uint32_t i = 0; i < copy->finding.clue_count; i++)
+        copy->clues[i] = finding->clues[i];
+    snprintf(copy->detail, sizeof copy->detail, "%s", finding->detail);
+    copy->finding.clues = copy->clues;
+    copy->finding.detail = copy->detail;
+    copy->next = newest_waiting;
+    newest_waiting = copy;
+    haft_defer(deliver_waiting);
+}
+
+void haft_report(const haft_finding *finding)
+{
+    const int saved_errno = errno;
+    if (haft_lock_any_held())
+        hold(finding);
+    else
+        deliver(finding);
+    errno = saved_errno;
+}
+
+bool haft_report_group(const haft_finding *finding, bool print)
+{
+    atomic_fetch_add(&finding_count, 1);
+    const bool saved = haft_store_finding(finding, true);
+    const bool wanted = call_hook(finding) && (printing() || !saved);
+    if (wanted && print)
+        haft_print_finding(finding);
+    return wanted;
+}
+
+void haft_report_end(const char *summary, bool fatal)
+{
+    if (summary && printing())
+        haft_print_line("%s", summary);
+    if (fatal)
+        stop_if_wanted();
+}
+
+static void report_setting(const char *sentence)
+{
+    haft_report(&(haft_finding){.problem = "setting", .kind = "", .detail = sentence, .count = 1});
+}
+
+void haft_start(void)
+{
+    if (haft_likely(haft_started()))
+        return;
+    haft_options_fix();
+    if (atomic_exchange(&started, true))
+        return;
+    haft_options_check_environment(report_setting);
+    if (haft_option_value(HAFT_OPTION_STACK_DEPTH) > 1)
+        haft_stack_prepare();
+}
+
+bool haft_started(void)
+{
+    return atomic_load(&started);
+}
