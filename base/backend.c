@@ -124,7 +124,7 @@ bool haft_raw_grow(void *array_pointer, size_t count, size_t *capacity, size_t e
     if (!grown)
         return false;
     if (old)
-        memcpy(grown, old, count * element_size);
+        memcpy(grown, old, *capacity * element_size);
     haft_raw_free(old);
     memcpy(array_pointer, &grown, sizeof grown);
     *capacity = wanted;

@@ -14,7 +14,6 @@
 
 /* For the rare cases of a fast path, which would otherwise cost it registers. */
 #define HAFT_RARE __attribute__((noinline, cold))
-#define HAFT_INLINE static inline __attribute__((always_inline))
 
 /* For values that order nothing else: counters, hints, and whatever a lock or a barrier orders. */
 #define haft_peek(atomic) atomic_load_explicit(atomic, memory_order_relaxed)

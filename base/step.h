@@ -6,6 +6,7 @@
 #ifdef HAFT_TEST_STEPS
 void haft_test_step(const char *name);
 #define HAFT_STEP(name) haft_test_step(name)
+#define HAFT_STEP_INLINE(name) haft_test_step(name)
 #else
 #define HAFT_STEP(name) (void)0
 #endif

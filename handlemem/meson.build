@@ -1,1 +1,2 @@
-core_sources += files()
+core_sources += files('alloc.c', 'audit.c', 'cache.c', 'checked.c', 'diagnose.c', 'exchange.c',
+                      'free.c', 'layout.c', 'page.c', 'pool.c', 'reference.c', 'tables.c')

@@ -109,6 +109,21 @@ void haft_tool_pool_destroyed(const void *pool MAYBE_UNUSED)
     MEMCHECK(VALGRIND_DESTROY_MEMPOOL(pool));
 }
 
+void haft_tool_object_lost(const void *pool MAYBE_UNUSED, const void *object, size_t size,
+                           size_t count)
+{
+    /* Memcheck sorts the whole pool for each move. */
+    enum {
+        MOST_MOVED = 2000
+    };
+    /* Far above all that Valgrind gives a program, so no pointer leads there. */
+    static _Atomic uintptr_t nowhere = (uintptr_t)(UINT64_C(1) << 46);
+
+    haft_tool_forbid(object, size); /* or it would count as a root, being in a mapping */
+    if (count <= MOST_MOVED && nowhere != 0 && under_memcheck())
+        MEMCHECK(VALGRIND_MEMPOOL_CHANGE(pool, object, (nowhere += size) - size, size));
+}
+
 /* A pointer left in a dead frame or a scratch register would make its object "still reachable".
  * Passing six zeros overwrites the argument registers. */
 __attribute__((noinline)) static void wipe_stack(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,

@@ -32,8 +32,11 @@ void haft_tool_object_allocated(const void *pool, const void *object, size_t siz
 void haft_tool_object_freed(const void *pool, const void *object, size_t size);
 void haft_tool_pool_destroyed(const void *pool);
 
-/* Has Memcheck list what is lost now, since it forgets the objects of a destroyed pool. Forbid
- * the leaked objects first, or what they point to counts as reachable. */
+/* An object that is live when its pool ends, one of @p count. It is lost whoever points to it,
+ * and so is what only it points to. */
+void haft_tool_object_lost(const void *pool, const void *object, size_t size, size_t count);
+
+/* Has Memcheck list what is lost now, since it forgets the objects of a destroyed pool. */
 void haft_tool_check_leaks(void);
 
 #endif

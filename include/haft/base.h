@@ -15,6 +15,7 @@
 #endif
 
 #define HAFT_API __attribute__((visibility("default")))
+#define HAFT_INLINE static inline __attribute__((always_inline))
 #define haft_likely(condition) __builtin_expect(!!(condition), 1)
 #define haft_unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -89,7 +89,8 @@ static inline haft_status haft_table_create(const haft_table_params *params, haf
 }
 
 /** Audits the table's live objects as leaks and releases it. No other thread may be in a call on
- *  it. Later calls on it fail with HAFT_ERR_NO_TABLE until a new table takes its place. */
+ *  it. Later calls on it fail with HAFT_ERR_NO_TABLE until a new table takes its place. With
+ *  HAFT_FAIL_ON_LEAK a leak gives HAFT_ERR_LEAK, once the table is released. */
 HAFT_API haft_status haft_table_destroy(haft_table *table);
 
 /** Gives the pages that hold no live object back to the system, and returns how many bytes that
@@ -103,7 +104,7 @@ HAFT_API size_t haft_table_trim(haft_table *table);
 
 /** Returns the object that @p handle names, or NULL if it names no live object of @p table.
  *  Any 32-bit value may be passed. Lock-free and silent. */
-static inline void *haft_object_get(haft_table *table, haft_handle handle);
+HAFT_INLINE void *haft_object_get(haft_table *table, haft_handle handle);
 
 /** As haft_object_get, but a bad handle is a finding. */
 #define haft_object_use(table, handle) haft_object_use_inline(table, handle, HAFT_HERE)

@@ -26,7 +26,8 @@ enum {
 #define HAFT_MEM_PERSISTENT 1U
 
 /** Gives the class of this name, registering it if it is new. A name is 1 to 63 characters,
- *  and its letter case does not matter. Classes last as long as the process. */
+ *  and its letter case does not matter. Classes last as long as the process. A name that has
+ *  other flags, or is one of haft's own, gives HAFT_ERR_EXISTS. */
 HAFT_API haft_status haft_mem_class_register(const char *name, uint32_t flags,
                                              haft_mem_class *mem_class);
 
@@ -34,9 +35,10 @@ HAFT_API haft_status haft_mem_class_register(const char *name, uint32_t flags,
 HAFT_API const char *haft_mem_class_name(haft_mem_class mem_class);
 
 /** Blocks are aligned to 16 bytes. Size 0 gives a block. */
-#define haft_malloc(size, mem_class) haft_malloc_at(size, mem_class, HAFT_HERE)
+#define haft_malloc(size, mem_class) haft_malloc_inline(size, mem_class, HAFT_HERE)
 #define haft_calloc(count, size, mem_class) haft_calloc_at(count, size, mem_class, HAFT_HERE)
-/** Size 0 frees and returns NULL. On failure @p block is unchanged. Traced, it always moves. */
+/** Size 0 frees and returns NULL, even if @p block is. On failure @p block is unchanged. Traced, it
+ * always moves. */
 #define haft_realloc(block, size, mem_class) haft_realloc_at(block, size, mem_class, HAFT_HERE)
 /** @p alignment is 0 or a power of two, else errno is EINVAL. */
 #define haft_aligned_alloc(alignment, size, mem_class) \
@@ -44,7 +46,7 @@ HAFT_API const char *haft_mem_class_name(haft_mem_class mem_class);
 #define haft_strdup(text) haft_strdup_at(text, HAFT_HERE)
 /** NULL does nothing. Traced, any other pointer that is no live block is a finding, and is left
  *  untouched. */
-#define haft_free(block) haft_free_at(block, HAFT_HERE)
+#define haft_free(block) haft_free_inline(block, HAFT_HERE)
 
 HAFT_API void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
                               const char *function);
@@ -122,5 +124,7 @@ HAFT_API haft_status haft_heap_dump(FILE *stream, haft_mark since);
 HAFT_API haft_status haft_heap_dump_classes(FILE *stream);
 
 HAFT_END_DECLS
+
+#include <haft/trmem_inline.h>
 
 #endif

@@ -1,0 +1,173 @@
+/* Iteration, statistics, trim and the census. Iteration reads only states, so it needs no lock and
+ * other threads may go on. */
+#include "handlemem/audit.h"
+
+#include "base/options.h"
+#include "finding/report.h"
+#include "handlemem/checked.h"
+#include "handlemem/exchange.h"
+#include "handlemem/page.h"
+#include "handlemem/pool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+haft_status haft_table_each(haft_table *table, haft_object_visitor *visit, void *argument)
+{
+    if (!table || !visit)
+        return HAFT_ERR_ARGUMENT;
+    if (!atomic_load(&table->open))
+        return HAFT_ERR_NO_TABLE;
+    /* Pages added meanwhile are left out, so a visitor that allocates comes to an end. */
+    const uint32_t pages = haft_page_total(table);
+    for (uint32_t number = 0; number < pages; number++) {
+        haft_page *const page = haft_page_numbered(table, number);
+        const uint32_t slots = haft_page_slots(table, page);
+        for (haft_slot_place place = {page, 0}; place.index < slots; place.index++) {
+            const uint64_t state = atomic_load(haft_place_state(place));
+            if (haft_state_is_live(state) &&
+                !visit(haft_place_object(place), (haft_handle)state, argument))
+                return HAFT_OK;
+        }
+    }
+    return HAFT_OK;
+}
+
+haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stats,
+                                       size_t stats_size)
+{
+    if (!table || !stats)
+        return HAFT_ERR_ARGUMENT;
+    const struct haft_table_books *const books = &table->books;
+    haft_lock_take(&table->lock);
+    const bool open = atomic_load(&table->open);
+    int64_t live = books->out;
+    uint64_t peak = books->peak;
+    for (const haft_cache *cache = books->caches; cache; cache = cache->next) {
+        live -= haft_cache_held(cache);
+        peak = haft_max(peak, haft_peek(&cache->peak));
+    }
+    haft_table_stats now = {.name = table->layout.params.name,
+                            .max_objects = table->layout.params.max_objects,
+                            .live = live > 0 ? (uint64_t)live : 0,
+                            .total = haft_caches_allocations(table),
+                            .pages = atomic_load(&table->page_count) - books->trimmed_pages};
+    now.peak = table->books.peak = haft_min(haft_max(peak, now.live), now.max_objects);
+    now.bytes = now.pages * table->layout.page_size;
+    haft_lock_drop(&table->lock);
+    haft_copy_sized(stats, stats_size, &now, sizeof now);
+    return open ? HAFT_OK : HAFT_ERR_NO_TABLE;
+}
+
+size_t haft_table_trim(haft_table *table)
+{
+    if (!table)
+        return 0;
+    size_t bytes = 0;
+    haft_lock_take(&table->lock);
+    haft_exchange_reclaim(table);
+    for (uint32_t number = 1; number < haft_page_total(table); number++) {
+        haft_page *const page = haft_page_numbered(table, number);
+        if (page->trimmed || !haft_pool_has_all(table, page))
+            continue;
+        haft_checked_validate(table, page, true);
+        bytes += haft_page_trim(table, page);
+    }
+    haft_lock_drop(&table->lock);
+    return bytes;
+}
+
+void haft_table_settle(haft_table *table)
+{
+    haft_lock_take(&table->lock);
+    haft_exchange_reclaim(table);
+    for (uint32_t number = 0; number < haft_page_total(table); number++)
+        haft_checked_validate(table, haft_page_numbered(table, number), false);
+    haft_lock_drop(&table->lock);
+}
+
+typedef struct census {
+    const haft_table *table;
+    haft_leaks *leaks;
+    bool with_tallies;
+} census;
+
+static bool add_object(void *object, haft_handle handle, void *argument)
+{
+    const census *const wanted = argument;
+    const haft_table_params *const params = &wanted->table->layout.params;
+    const haft_slot_place place = haft_place_of(wanted->table, handle);
+    const haft_history *const history = &place.page->histories[place.index];
+    const haft_leak leak = {.kind = params->name,
+                            .address = object,
+                            .size = params->object_size,
+                            .number = haft_peek(&history->number),
+                            .site = haft_peek(&history->created),
+                            .handle = handle,
+                            .readable = true};
+    if (!haft_leaks_add(wanted->leaks, &leak) || !wanted->with_tallies)
+        return true;
+    if (haft_peek(&history->freed) != HAFT_SITE_UNKNOWN)
+        haft_leaks_add_tally(wanted->leaks, "freed by its user", haft_peek(&history->freed), 1);
+    if (atomic_load(haft_place_state(place)) >= HAFT_RETAIN)
+        haft_checked_list_tallies(history, wanted->leaks);
+    return true;
+}
+
+void haft_table_census(haft_table *table, haft_leaks *leaks)
+{
+    haft_lock_take(&table->lock);
+    if (table->layout.traced)
+        haft_table_each(table, add_object, &(census){table, leaks, true});
+    haft_lock_drop(&table->lock);
+}
+
+uint64_t haft_table_report_count(haft_table *table)
+{
+    haft_table_stats stats;
+    if (table->layout.traced || !haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ||
+        haft_table_get_stats(table, &stats) != HAFT_OK || stats.live == 0)
+        return 0;
+    haft_report_group(&(haft_finding){.problem = "leak",
+                                      .kind = stats.name,
+                                      .detail = "(HAFT_TRACE=1 gives their sites)",
+                                      .count = stats.live,
+                                      .bytes = stats.live * table->layout.params.object_size},
+                      true);
+    return stats.live;
+}
+
+/* That takes a pass over the table, so it is done again only once much may have changed. */
+static void count_holders(haft_table *table)
+{
+    struct haft_table_books *const books = &table->books;
+    const uint64_t allocations = haft_caches_allocations(table);
+    if (books->holder_count &&
+        allocations - books->holders_counted <= table->layout.params.max_objects / 8)
+        return;
+    haft_leaks live = {0};
+    haft_table_each(table, add_object, &(census){table, &live, false});
+    books->holder_count = haft_leaks_main_holders(&live, books->holders, HAFT_HOLDERS_SHOWN);
+    books->holders_counted = allocations;
+    haft_leaks_clear(&live);
+}
+
+void haft_report_full(haft_table *table, const haft_call *call)
+{
+    const haft_table_params *const params = &table->layout.params;
+    haft_clue clues[1 + HAFT_HOLDERS_SHOWN] = {
+        {.role = "refused", .site = haft_site_get(haft_site_of(call))}};
+    haft_lock_take(&table->lock);
+    if (table->layout.traced)
+        count_holders(table);
+    const uint32_t holders = table->books.holder_count;
+    memcpy(&clues[1], table->books.holders, holders * sizeof *clues);
+    haft_lock_drop(&table->lock);
+
+    char detail[HAFT_DETAIL_LIMIT];
+    snprintf(
+        detail, sizeof detail,
+        "(the table is full at %zu objects; raise its max_objects, or set HAFT_MAX_OBJECTS=%s=N)",
+        params->max_objects, params->name);
+    haft_report(&(haft_finding){"exhaustion", params->name, detail, 1, 0, clues, 1 + holders});
+}

@@ -1,0 +1,147 @@
+/* Thread caches. Each thread keeps free slots of its own in every table that it uses, so the common
+ * allocation touches no shared line. Slots move to and from the pool a batch at a time.
+ *
+ * A cache is changed in three ways: by its thread inline, as handlemem_inline.h describes; by its
+ * thread inside a section, while it is armed; and by anyone under the table's lock. */
+#ifndef HAFT_HANDLEMEM_CACHE_H
+#define HAFT_HANDLEMEM_CACHE_H
+
+#include "base/section.h"
+#include "handlemem/table.h"
+
+enum {
+    HAFT_CACHE_ENTRIES = 176, /* with the end mark */
+    HAFT_OUTBOX_ENTRIES = 128,
+    /* Cache 0 would look unowned. Cache 1 serves, under the lock, the threads that have none. */
+    HAFT_COMMON_CACHE = 1,
+    HAFT_FIRST_THREAD_CACHE = 2,
+    /* Before the caches lies room for the stray entries of no_cache. */
+    HAFT_CACHES_START = 64 << 10,
+};
+
+/* In an entry's word: taking it may set a new peak. It also puts the word above every limit. */
+#define HAFT_ENTRY_WATCHED (UINT64_C(1) << 63)
+#define HAFT_ENTRY_NONE (UINT64_C(1) << 62)
+
+typedef struct haft_cache {
+    haft_cache_entry entries[HAFT_CACHE_ENTRIES];
+    /* Words on their way out: slots whose generation wraps, and claimed ones of other caches. */
+    uint64_t outbox[HAFT_OUTBOX_ENTRIES];
+
+    haft_cache_view view;
+    uint64_t holder; /* the high half of the states that it issues; 0 until it is attached */
+    uint64_t limit;  /* the view's, when that is not lowered */
+    atomic_bool armed;
+    uint32_t bottom; /* the end of the entries; less than the capacity once some were taken */
+    _Atomic uint32_t outbox_count;
+    _Atomic uint32_t quarantine_count;
+    uint32_t quarantine_next;
+    haft_handle *quarantine;
+    int64_t slots; /* the table's live objects plus what this holds, as far as it knows */
+    _Atomic uint64_t peak;
+
+    /* Only under the table's lock, where other threads write too. */
+    _Alignas(128) haft_handle *inbox; /* its objects that other threads have claimed */
+    uint32_t inbox_count;
+    uint32_t allocations_reported;
+    int64_t held_reported;
+    const haft_thread *thread;
+    struct haft_cache *next;
+} haft_cache;
+
+/* How many caches each table has room for. */
+uint32_t haft_cache_count(void);
+
+static inline haft_cache *haft_cache_numbered(haft_table *table, uint32_t number)
+{
+    return (haft_cache *)((char *)table + HAFT_CACHES_START) + number;
+}
+
+/* The calling thread's cache, attached or not; NULL if the thread has none. */
+static inline haft_cache *haft_cache_own(haft_table *table)
+{
+    if (haft_unlikely(haft_cache_offset == offsetof(haft_table, no_cache)))
+        return NULL;
+    return (haft_cache *)((char *)haft_cache_of(table) - offsetof(haft_cache, view));
+}
+
+/* The index of the top entry. During a pop that will fail, it may be past the bottom. */
+static inline uint32_t haft_cache_top(const haft_cache *cache)
+{
+    /* Acquire: pairs with the release of a push. */
+    const uint64_t top = __atomic_load_n(&cache->view.top, __ATOMIC_ACQUIRE);
+    return (uint32_t)(top % HAFT_CACHE_SIZE / sizeof(haft_cache_entry));
+}
+
+/* By its own thread only, or when that has ended. */
+static inline void haft_cache_move_top(haft_cache *cache, uint64_t amount)
+{
+    /* Release: pairs with haft_cache_top. */
+    __atomic_store_n(&cache->view.top, __atomic_load_n(&cache->view.top, __ATOMIC_RELAXED) + amount,
+                     __ATOMIC_RELEASE);
+}
+
+static inline int64_t haft_cache_held(const haft_cache *cache)
+{
+    const uint32_t top = haft_cache_top(cache);
+    return (top < cache->bottom ? cache->bottom - top : 0) + haft_peek(&cache->outbox_count) +
+           haft_peek(&cache->quarantine_count);
+}
+
+static inline bool haft_cache_has_room(const haft_table *table, const haft_cache *cache)
+{
+    return haft_cache_top(cache) > 0 &&
+           haft_peek(&cache->outbox_count) < table->layout.outbox_capacity;
+}
+
+static inline void haft_cache_push(haft_cache *cache, uint64_t word, haft_state *state)
+{
+    haft_cache_entry *const entry = &cache->entries[haft_cache_top(cache) - 1];
+    /* Release: pairs with a thread that reads it as an announcement. */
+    __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
+    entry->state = (uint64_t *)state;
+    haft_cache_move_top(cache, -sizeof *entry);
+}
+
+static inline void haft_cache_send(haft_cache *cache, uint64_t word)
+{
+    const uint32_t count = haft_peek(&cache->outbox_count);
+    cache->outbox[count] = word;
+    haft_poke(&cache->outbox_count, count + 1);
+}
+
+/* Enters a section, if the calling thread's cache is armed; otherwise returns NULL. */
+static inline haft_cache *haft_cache_try_enter(haft_table *table)
+{
+    haft_cache *const cache = haft_cache_own(table);
+    if (haft_unlikely(!cache || !haft_section_try(haft_this_thread)))
+        return NULL;
+    if (haft_likely(haft_peek(&cache->armed)))
+        return cache;
+    haft_section_leave_quietly(haft_this_thread);
+    return NULL;
+}
+
+/* Takes the table's lock and returns a cache for the caller; NULL, with no lock, if the table is
+ * destroyed. The second function brings the table's books up to date, and drops the lock. */
+haft_cache *haft_cache_lock(haft_table *table);
+void haft_cache_unlock(haft_table *table, haft_cache *cache);
+
+/* Takes the top entry that has a generation left. False if that needs an exchange first. */
+bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word);
+
+/* The rest need the table's lock. */
+
+/* Lets the caller use its cache without the lock again. */
+void haft_cache_arm(const haft_table *table, haft_cache *cache);
+
+/* Reports a cache's counts to the table. The caller is its thread, or has disarmed it. */
+void haft_cache_settle(haft_table *table, haft_cache *cache);
+
+/* The allocations so far, with those not yet reported. */
+uint64_t haft_caches_allocations(const haft_table *table);
+
+/* Forgets every cache of a table that is being destroyed. */
+void haft_caches_close(haft_table *table);
+
+#endif

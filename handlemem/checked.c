@@ -1,0 +1,179 @@
+/* Direct objects lie in the caller's array, with no red zones, so they only get a history. */
+#include "handlemem/checked.h"
+
+#include <haft/trmem.h>
+
+#include "base/options.h"
+#include "finding/event_log.h"
+#include "finding/mark.h"
+#include "handlemem/layout.h"
+#include "trmem/poison.h"
+#include "valgrind/annotate.h"
+
+/* The retains at one site, less the releases there. */
+typedef struct haft_tally {
+    struct haft_tally *next;
+    haft_site_id site;
+    int64_t balance;
+} haft_tally;
+
+static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft_site_id created,
+                            haft_site_id freed)
+{
+    return (haft_guarded){table->layout.params.name,
+                          haft_place_object(place),
+                          table->layout.params.object_size,
+                          HAFT_RED_ZONE,
+                          HAFT_RED_ZONE,
+                          created,
+                          freed};
+}
+
+static void check_freed(const haft_table *table, haft_slot_place place, haft_site_id found)
+{
+    const haft_history *const history = &place.page->histories[place.index];
+    const haft_guarded freed =
+        guarded(table, place, haft_peek(&history->last_created), haft_peek(&history->last_freed));
+    haft_check_poison(&freed, table->layout.params.kept_bytes, found);
+    haft_forbid_guards(&freed);
+}
+
+static void check_live(const haft_table *table, haft_slot_place place, haft_site_id found)
+{
+    const haft_guarded live =
+        guarded(table, place, haft_peek(&place.page->histories[place.index].created), 0);
+    haft_check_guards(&live, found);
+    haft_forbid_guards(&live);
+}
+
+static void write_red_zones(const haft_table *table, haft_slot_place place)
+{
+    const haft_guarded fresh = guarded(table, place, 0, 0);
+    haft_tool_allow(fresh.start - fresh.front, fresh.front + fresh.size + fresh.back);
+    memset(fresh.start - fresh.front, HAFT_POISON, fresh.front);
+    memset(fresh.start + fresh.size, HAFT_POISON, fresh.back);
+    haft_forbid_guards(&fresh);
+}
+
+void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id site)
+{
+    const haft_table_params *const params = &table->layout.params;
+    haft_history *const history =
+        place.page->histories ? &place.page->histories[place.index] : NULL;
+    if (place.page != table->direct) {
+        if (history && history->poisoned)
+            check_freed(table, place, site);
+        else if (history)
+            write_red_zones(table, place);
+        haft_tool_object_allocated(table, haft_place_object(place), params->object_size);
+    }
+    if (!history)
+        return;
+    if (place.page != table->direct)
+        haft_fill_new(haft_place_object(place), params->object_size);
+    history->poisoned = false;
+    const uint64_t number = haft_allocation_number(haft_this_thread);
+    haft_poke(&history->number, number);
+    haft_poke(&history->created, site);
+    haft_poke(&history->freed, HAFT_SITE_UNKNOWN);
+    if (haft_option_value(HAFT_OPTION_LOG))
+        haft_log_alloc(params->name, site, params->object_size);
+    haft_break_if_wanted(number);
+}
+
+void haft_checked_claimed(haft_slot_place place, haft_handle handle)
+{
+    haft_history *const history = &place.page->histories[place.index];
+    haft_poke(&history->last_created, haft_peek(&history->created));
+    haft_poke(&history->last_freed, haft_peek(&history->freed));
+    haft_poke(&history->last_handle, handle);
+}
+
+void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site)
+{
+    const haft_table_params *const params = &table->layout.params;
+    haft_history *const history =
+        place.page->histories ? &place.page->histories[place.index] : NULL;
+    if (history && history->tallies) {
+        haft_lock_take(&table->lock);
+        haft_checked_forget_tallies(history);
+        haft_lock_drop(&table->lock);
+    }
+    if (history && haft_option_value(HAFT_OPTION_LOG))
+        haft_log_free(params->name, haft_peek(&history->created), params->object_size);
+    if (place.page == table->direct)
+        return;
+
+    char *const object = haft_place_object(place);
+    if (history) {
+        check_live(table, place, site);
+        memset(object + params->kept_bytes, HAFT_POISON, params->object_size - params->kept_bytes);
+        history->poisoned = true;
+    }
+    haft_tool_object_freed(table, object, params->object_size);
+    if (params->kept_bytes)
+        haft_tool_allow(object, params->kept_bytes);
+}
+
+static bool in_one_function(haft_site_id a, haft_site_id b)
+{
+    const haft_site *const first = haft_site_get(a), *const second = haft_site_get(b);
+    return a == b || (first->function[0] && first->function == second->function &&
+                      first->file == second->file);
+}
+
+/* A release does not say which retain it answers. Those within one function are taken as a pair;
+ * the rest are all kept, so that the report never blames a site by guessing. */
+void haft_checked_tally(haft_table *table, haft_slot_place place, haft_site_id site, int change)
+{
+    haft_history *const history = &place.page->histories[place.index];
+    haft_lock_take(&table->lock);
+    haft_tally *tally = history->tallies;
+    while (tally && !(change < 0 && tally->balance > 0 && in_one_function(tally->site, site)))
+        tally = tally->next;
+    for (haft_tally *each = history->tallies; each && !tally; each = each->next)
+        tally = each->site == site ? each : NULL;
+    if (!tally && (tally = haft_malloc(sizeof *tally, HAFT_MEM_TABLES))) {
+        *tally = (haft_tally){history->tallies, site, 0};
+        history->tallies = tally;
+    }
+    if (tally)
+        tally->balance += change;
+    haft_lock_drop(&table->lock);
+}
+
+void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks)
+{
+    for (const haft_tally *each = history->tallies; each; each = each->next)
+        if (each->balance != 0)
+            haft_leaks_add_tally(leaks, each->balance > 0 ? "retained" : "released", each->site,
+                                 (uint64_t)(each->balance > 0 ? each->balance : -each->balance));
+}
+
+void haft_checked_forget_tallies(haft_history *history)
+{
+    while (history->tallies) {
+        haft_tally *const next = history->tallies->next;
+        haft_free(history->tallies);
+        history->tallies = next;
+    }
+}
+
+void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding)
+{
+    const haft_table_params *const params = &table->layout.params;
+    if (!page || !page->histories || page == table->direct)
+        return;
+    for (haft_slot_place place = {page, 0}; place.index < haft_page_slots(table, page);
+         place.index++) {
+        haft_history *const history = &page->histories[place.index];
+        if (haft_state_is_live(atomic_load(haft_place_state(place)))) {
+            check_live(table, place, HAFT_SITE_UNKNOWN);
+        } else if (history->poisoned) {
+            check_freed(table, place, HAFT_SITE_UNKNOWN);
+            haft_tool_forbid(haft_place_object(place) + params->kept_bytes,
+                             params->object_size - params->kept_bytes);
+            history->poisoned = !discarding;
+        }
+    }
+}

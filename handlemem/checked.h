@@ -1,0 +1,28 @@
+/* What a checked table does beyond a plain one: with tracing, sites, red zones, poison and the
+ * event log; under Valgrind or AddressSanitizer, their annotations. */
+#ifndef HAFT_HANDLEMEM_CHECKED_H
+#define HAFT_HANDLEMEM_CHECKED_H
+
+#include "finding/leaks.h"
+#include "handlemem/table.h"
+
+/* For a slot that the caller has taken and not yet made live; with no lock held. */
+void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id site);
+
+/* Right after the caller has claimed a slot; and later, after the object's destructor. */
+void haft_checked_claimed(haft_slot_place place, haft_handle handle);
+void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site);
+
+/* Counts a retain, or with a negative @p change a release, at @p site. */
+void haft_checked_tally(haft_table *table, haft_slot_place place, haft_site_id site, int change);
+
+/* The rest need the table's lock. */
+
+void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks);
+void haft_checked_forget_tallies(haft_history *history);
+
+/* Checks the red zones and poison of a page that no other thread is using. With @p discarding, the
+ * poison is about to be lost. */
+void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding);
+
+#endif

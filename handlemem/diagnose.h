@@ -1,0 +1,22 @@
+/* Why a handle does not resolve, and the findings that say so. */
+#ifndef HAFT_HANDLEMEM_DIAGNOSE_H
+#define HAFT_HANDLEMEM_DIAGNOSE_H
+
+#include "handlemem/table.h"
+
+/* haft_handle_check, for a caller that holds the table's lock. */
+haft_status haft_diagnose(haft_table *table, haft_handle handle);
+
+typedef enum haft_action {
+    HAFT_ACTION_USE,
+    HAFT_ACTION_FREE,
+    HAFT_ACTION_RETAIN,
+    HAFT_ACTION_RELEASE,
+} haft_action;
+
+/* Reports that @p action was refused, and returns why. With HAFT_OK as @p reason, the handle did
+ * not resolve, and the reason is found here. */
+haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action action,
+                        haft_status reason, const haft_call *call);
+
+#endif

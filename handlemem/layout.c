@@ -1,0 +1,138 @@
+/* Checks the parameters and derives the rest. */
+#include "handlemem/layout.h"
+
+#include "base/backend.h"
+#include "base/fault.h"
+#include "base/options.h"
+#include "base/pages.h"
+#include "finding/name.h"
+#include "handlemem/cache.h"
+#include "trmem/heap.h"
+#include "valgrind/annotate.h"
+
+enum {
+    NAME_LIMIT = 63,
+    KIND_COUNT = 16,
+    LARGEST_OBJECT = 1 << 30,
+    DEFAULT_OBJECTS = 1 << 20,
+    MOST_DIRECT = 4096,
+    /* Keeps generations to 20 bits, so a cache reports long before its 32-bit count wraps. */
+    LEAST_SLOT_BITS = 6,
+    LEAST_PAGE = 64 << 10,
+    CACHE_BYTES = 1 << 20, /* the most that one thread's cache should strand */
+    QUARANTINE_BYTES_PER_PLACE = 2048,
+};
+
+static bool params_are_valid(const haft_table_params *params)
+{
+    if (params->caller_bits > HAFT_PAYLOAD_BITS - LEAST_SLOT_BITS)
+        return false;
+    const size_t payloads = (size_t)1 << (HAFT_PAYLOAD_BITS - params->caller_bits);
+    return params->name && params->name[0] && strnlen(params->name, NAME_LIMIT + 1) <= NAME_LIMIT &&
+           params->kind < KIND_COUNT && params->object_size > 0 &&
+           params->object_size <= LARGEST_OBJECT && params->max_objects <= payloads &&
+           (params->alignment == 0 || haft_is_power_of_two(params->alignment)) &&
+           params->alignment <= HAFT_HUGE_PAGE_SIZE && params->kept_bytes <= params->object_size &&
+           params->builtin_count <= payloads &&
+           (params->builtin_objects || !params->builtin_count) &&
+           params->direct_count <= haft_min(MOST_DIRECT, payloads) &&
+           (params->direct_objects || !params->direct_count) &&
+           (params->max_objects == 0 || params->direct_count <= params->max_objects);
+}
+
+static void fill_defaults(haft_table_params *params)
+{
+    uint64_t limit = params->max_objects;
+    haft_option_entry(HAFT_OPTION_MAX_OBJECTS, params->name, &limit);
+    limit =
+        haft_min(limit ? limit : DEFAULT_OBJECTS, 1U << (HAFT_PAYLOAD_BITS - params->caller_bits));
+    params->max_objects = haft_max(limit, params->direct_count);
+    params->alignment =
+        params->alignment ? haft_max(params->alignment, sizeof(uint64_t)) : HAFT_MIN_ALIGNMENT;
+    params->counted = params->counted || params->destructor;
+    params->huge_pages = params->huge_pages || haft_option_value(HAFT_OPTION_HUGE_PAGES);
+}
+
+/* A table's number within its kind, reversed into the top bits: each new table starts as far as it
+ * can from those before it, whatever their sizes. */
+static uint32_t spread_start(uint32_t kind, uint32_t payload_bits)
+{
+    static _Atomic uint32_t created[KIND_COUNT];
+    const uint32_t number = atomic_fetch_add(&created[kind], 1);
+    uint32_t start = 0;
+    for (uint32_t bit = 0; bit < payload_bits; bit++)
+        start |= (number >> bit & 1) << (payload_bits - 1 - bit);
+    return start;
+}
+
+static void plan_handles(haft_layout *layout)
+{
+    const haft_table_params *const params = &layout->params;
+    const uint32_t payload_bits = HAFT_PAYLOAD_BITS - params->caller_bits;
+    layout->slot_count = (uint32_t)params->max_objects - params->direct_count;
+    layout->slot_bits = LEAST_SLOT_BITS;
+    while (1U << layout->slot_bits < layout->slot_count)
+        layout->slot_bits++;
+    layout->slot_mask = (1U << layout->slot_bits) - 1;
+    layout->payload_mask = (1U << payload_bits) - 1;
+    layout->prefix = (uint32_t)HAFT_STORAGE_INDIRECT << 30 | params->kind << HAFT_PAYLOAD_BITS;
+    layout->first_generation = spread_start(params->kind, payload_bits) & ~layout->slot_mask;
+}
+
+/* A page should be whole system pages, or so many that the two it shares do not matter. */
+static bool makes_a_page(size_t size)
+{
+    const size_t system_page = haft_page_size();
+    return size >= LEAST_PAGE && (size % system_page == 0 || size >= 64 * system_page);
+}
+
+static void plan_pages(haft_layout *layout)
+{
+    const size_t size = layout->params.object_size, alignment = layout->params.alignment;
+    if (layout->checked) {
+        layout->object_offset = haft_max(HAFT_RED_ZONE, alignment);
+        layout->stride = haft_round_up(layout->object_offset + size + HAFT_RED_ZONE, alignment);
+    } else {
+        layout->state_offset = haft_round_up(size, sizeof(uint64_t));
+        layout->stride = haft_round_up(layout->state_offset + sizeof(uint64_t), alignment);
+    }
+    while (layout->page_shift < layout->slot_bits &&
+           !makes_a_page(layout->stride << layout->page_shift))
+        layout->page_shift++;
+    layout->page_size = layout->stride << layout->page_shift;
+    layout->set_words = ((1U << layout->page_shift) + 63) / 64;
+}
+
+static void plan_caches(haft_layout *layout)
+{
+    const uint64_t affordable = haft_min(layout->slot_count / 4, CACHE_BYTES / layout->stride);
+    layout->cache_capacity = (uint32_t)haft_max(2, haft_min(affordable, HAFT_CACHE_ENTRIES - 1));
+    layout->batch = layout->cache_capacity / 2;
+    layout->outbox_capacity = (uint32_t)haft_min(layout->cache_capacity, HAFT_OUTBOX_ENTRIES);
+    if (layout->checked)
+        layout->quarantine_length = (uint32_t)haft_min(
+            layout->slot_count / 2, haft_option_value(HAFT_OPTION_QUARANTINE) /
+                                        haft_max(layout->stride, QUARANTINE_BYTES_PER_PLACE));
+}
+
+haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, haft_layout *layout)
+{
+    *layout = (haft_layout){0};
+    haft_table_params *const params = &layout->params;
+    haft_copy_sized(params, sizeof *params, given, given_size);
+    if (!params_are_valid(params))
+        return HAFT_ERR_ARGUMENT;
+
+    layout->traced = haft_tracing();
+    params->name = haft_name_keep(params->name);
+    if (!params->name)
+        return HAFT_ERR_NO_MEMORY;
+    fill_defaults(params);
+    layout->checked = layout->traced || haft_tool_watches_memory();
+    layout->shared = layout->checked || params->counted;
+    layout->watched = layout->checked || haft_faults_wanted();
+    plan_handles(layout);
+    plan_pages(layout);
+    plan_caches(layout);
+    return HAFT_OK;
+}

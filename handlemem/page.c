@@ -1,0 +1,261 @@
+/* A table reserves one address range if it can, so that a lookup is arithmetic, and commits pages
+ * as it grows. Otherwise it maps them in runs that grow with it, and is looked up through its
+ * directory. Either way nothing is unmapped while the table exists: a trimmed page reads as zeros,
+ * so a lookup can race with anything. */
+#include "handlemem/page.h"
+
+#include <haft/trmem.h>
+
+#include "base/pages.h"
+#include "base/step.h"
+#include "valgrind/annotate.h"
+
+/* All tables together leave three quarters of a 47-bit address space to the host. */
+#define RESERVATION_BUDGET (UINT64_C(1) << 45)
+
+static _Atomic uint64_t reserved_bytes;
+
+/* With @p apart, the states lie in the page's record and not beside their objects. */
+static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
+{
+    const size_t bits_size = sizeof(uint64_t) * HAFT_SET_COUNT * table->layout.set_words;
+    const size_t states_size = apart ? slots * sizeof(haft_state) : 0;
+    const size_t histories_size = table->layout.traced ? slots * sizeof(haft_history) : 0;
+    haft_page *const page =
+        haft_calloc(1, sizeof *page + bits_size + states_size + histories_size, HAFT_MEM_TABLES);
+    if (!page)
+        return NULL;
+    page->states = (char *)page->bits + bits_size;
+    page->state_stride = sizeof(haft_state);
+    page->histories = histories_size ? (haft_history *)(page->states + states_size) : NULL;
+    return page;
+}
+
+static bool commit(haft_table *table, size_t size)
+{
+    struct haft_table_books *const books = &table->books;
+    const size_t step = table->layout.params.huge_pages ? HAFT_HUGE_PAGE_SIZE : haft_page_size();
+    const size_t end = haft_min(haft_round_up(size, step), books->range_size);
+    if (end > books->committed &&
+        !haft_pages_commit(books->range + books->committed, end - books->committed))
+        return false;
+    books->committed = haft_max(books->committed, end);
+    return true;
+}
+
+/* Under a limit on address space, a reservation would take what the host needs. */
+static void try_to_reserve(haft_table *table)
+{
+    const haft_layout *const layout = &table->layout;
+    const size_t size = haft_round_up(layout->stride << layout->slot_bits, haft_page_size());
+    if (layout->checked || haft_address_space_limit() != UINT64_MAX ||
+        size > RESERVATION_BUDGET - haft_min(reserved_bytes, RESERVATION_BUDGET))
+        return;
+    const bool huge = layout->params.huge_pages;
+    table->books.range =
+        haft_pages_reserve(size, huge ? HAFT_HUGE_PAGE_SIZE : layout->params.alignment);
+    if (!table->books.range)
+        return;
+    table->books.range_size = size;
+    reserved_bytes += size;
+    if (huge)
+        haft_pages_prefer_huge(table->books.range, size);
+}
+
+/* Each of the two states differs from the handles that lead to it in the lowest bit. */
+static void match_nothing(haft_table *table)
+{
+    table->unmatched[0] = HAFT_CLAIMED | 1;
+    table->unmatched[1] = HAFT_CLAIMED;
+    table->view = (haft_table_view){.states = (char *)table->unmatched,
+                                    .stride = sizeof(uint64_t),
+                                    .state_offset = table->layout.state_offset,
+                                    .generation_step = UINT64_C(1) << table->layout.slot_bits,
+                                    .slot_mask = 1};
+}
+
+bool haft_pages_open(haft_table *table)
+{
+    const haft_layout *const layout = &table->layout;
+    match_nothing(table);
+    table->directory = haft_calloc((layout->slot_count >> layout->page_shift) + 1,
+                                   sizeof *table->directory, HAFT_MEM_TABLES);
+    if (!table->directory)
+        return false;
+    if (layout->params.direct_count) {
+        table->direct = new_page(table, layout->params.direct_count, true);
+        if (!table->direct)
+            return false;
+        table->direct->objects = layout->params.direct_objects;
+        table->direct->object_stride = layout->params.object_size;
+    }
+
+    try_to_reserve(table);
+    if (!table->books.range)
+        return true;
+    if (!commit(table, layout->stride))
+        return false;
+    table->view.states = table->books.range + layout->state_offset;
+    table->view.stride = layout->stride;
+    table->view.slot_mask = layout->slot_mask;
+    haft_poke((haft_state *)table->view.states, 1);
+    return true;
+}
+
+static void free_page(haft_page *page)
+{
+    if (!page)
+        return;
+    if (page->mapping) {
+        haft_tool_allow(page->mapping, page->mapping_size);
+        haft_tool_remove_roots(page->mapping, page->mapping_size);
+        haft_pages_unmap(page->mapping, page->mapping_size);
+    }
+    haft_free(page->saved);
+    haft_free((void *)atomic_load(&page->epochs));
+    haft_free(page);
+}
+
+void haft_pages_close(haft_table *table)
+{
+    match_nothing(table);
+    for (uint32_t number = 0; number < haft_page_total(table); number++)
+        free_page(haft_page_numbered(table, number));
+    atomic_store(&table->page_count, 0);
+    haft_free((void *)table->directory);
+    table->directory = NULL;
+    table->direct = NULL;
+    if (table->books.range)
+        haft_pages_unmap(table->books.range, table->books.range_size);
+    reserved_bytes -= table->books.range_size;
+}
+
+/* An eighth more at a time keeps a table to about a hundred of the kernel's mappings. */
+static bool map_run(haft_table *table, haft_page *first)
+{
+    const haft_layout *const layout = &table->layout;
+    const uint32_t have = atomic_load(&table->page_count);
+    const uint32_t missing = ((layout->slot_count - 1) >> layout->page_shift) + 1 - have;
+    for (size_t pages = haft_min(have / 8 + 1, missing); pages > 0; pages /= 8) {
+        const size_t size = haft_round_up(pages * layout->page_size, haft_page_size());
+        char *const run = haft_pages_map(size, layout->params.alignment);
+        if (!run)
+            continue;
+        if (layout->params.huge_pages)
+            haft_pages_prefer_huge(run, size);
+        haft_tool_forbid(run, size);
+        haft_tool_add_roots(run, size);
+        first->mapping = table->books.room = run;
+        first->mapping_size = size;
+        table->books.room_size = pages * layout->page_size;
+        return true;
+    }
+    return false;
+}
+
+static char *find_memory(haft_table *table, haft_page *page)
+{
+    struct haft_table_books *const books = &table->books;
+    const size_t size = table->layout.page_size, offset = page->first_slot * table->layout.stride;
+    if (books->range)
+        return commit(table, offset + size) ? books->range + offset : NULL;
+    if (books->room_size == 0 && !map_run(table, page))
+        return NULL;
+    books->room += size;
+    books->room_size -= size;
+    return books->room - size;
+}
+
+bool haft_page_add(haft_table *table)
+{
+    const haft_layout *const layout = &table->layout;
+    const uint32_t number = atomic_load(&table->page_count);
+    haft_page *const page = new_page(table, 1U << layout->page_shift, layout->checked);
+    if (!page)
+        return false;
+    page->first_slot = number << layout->page_shift;
+    char *const memory = find_memory(table, page);
+    if (!memory) {
+        haft_free(page);
+        return false;
+    }
+    page->objects = memory + layout->object_offset;
+    page->object_stride = layout->stride;
+    if (!layout->checked) {
+        page->states = memory + layout->state_offset;
+        page->state_stride = layout->stride;
+    }
+    HAFT_STEP("grow: mapped");
+    atomic_store(&table->directory[number], page);
+    HAFT_STEP("grow: listed");
+    atomic_store(&table->page_count, number + 1);
+    return true;
+}
+
+/* A saved slot is its generation plus one, or 0 if it is unused, in as few bytes as that takes. */
+static size_t saved_width(const haft_layout *layout)
+{
+    return (size_t)__builtin_popcount(layout->payload_mask >> layout->slot_bits) / 8 + 1;
+}
+
+static uint8_t *save_generations(const haft_table *table, haft_page *page)
+{
+    const haft_layout *const layout = &table->layout;
+    const size_t width = saved_width(layout);
+    uint8_t *const saved = haft_malloc(width << layout->page_shift, HAFT_MEM_TABLES);
+    for (uint32_t i = 0; saved && i < 1U << layout->page_shift; i++) {
+        const uint64_t state = haft_peek(haft_place_state((haft_slot_place){page, i}));
+        const uint32_t generation =
+            (haft_state_handle(state) & layout->payload_mask) >> layout->slot_bits;
+        const uint32_t value = haft_state_is_unused(state) ? 0 : generation + 1;
+        for (size_t byte = 0; byte < width; byte++)
+            saved[i * width + byte] = (uint8_t)(value >> 8 * byte);
+    }
+    return saved;
+}
+
+uint64_t haft_page_state(const haft_table *table, haft_slot_place place)
+{
+    const haft_layout *const layout = &table->layout;
+    if (!place.page->saved)
+        return haft_peek(haft_place_state(place));
+    const size_t width = saved_width(layout);
+    uint32_t value = 0;
+    for (size_t byte = 0; byte < width; byte++)
+        value |= (uint32_t)place.page->saved[place.index * width + byte] << 8 * byte;
+    const uint32_t slot = place.page->first_slot + place.index;
+    return value ? ~(HAFT_HOLDER | layout->prefix | (value - 1) << layout->slot_bits | slot) : 0;
+}
+
+size_t haft_page_trim(haft_table *table, haft_page *page)
+{
+    const haft_layout *const layout = &table->layout;
+    if (!layout->checked) {
+        page->saved = save_generations(table, page);
+        if (!page->saved)
+            return 0;
+    }
+    page->trimmed = true;
+    table->books.trimmed_pages++;
+    HAFT_STEP("trim: saved");
+
+    /* Slot 0 keeps its state: as zeros, it would match the null handle. */
+    const size_t spared = page->first_slot == 0 && table->books.range ? layout->stride : 0;
+    const size_t bytes = haft_pages_discard(page->objects - layout->object_offset + spared,
+                                            layout->page_size - spared);
+    HAFT_STEP("trim: discarded");
+    return bytes;
+}
+
+void haft_page_revive(haft_table *table, haft_page *page)
+{
+    for (uint32_t i = 0; page->saved && i < 1U << table->layout.page_shift; i++) {
+        const uint64_t state = haft_page_state(table, (haft_slot_place){page, i});
+        if (!haft_state_is_unused(state))
+            haft_poke(haft_place_state((haft_slot_place){page, i}), state);
+    }
+    haft_free(page->saved);
+    page->saved = NULL;
+    page->trimmed = false;
+    table->books.trimmed_pages--;
+}

@@ -1,0 +1,23 @@
+/* A table's memory. Call these with the table's lock held, or before anyone else has the table. */
+#ifndef HAFT_HANDLEMEM_PAGE_H
+#define HAFT_HANDLEMEM_PAGE_H
+
+#include "handlemem/table.h"
+
+/* Sets up the directory, the direct objects and the view. After a failure too, call the second. */
+bool haft_pages_open(haft_table *table);
+void haft_pages_close(haft_table *table);
+
+/* Adds the next page. */
+bool haft_page_add(haft_table *table);
+
+/* Gives back a page whose slots are all in the pool, and returns the bytes. */
+size_t haft_page_trim(haft_table *table, haft_page *page);
+
+/* Makes a trimmed page usable again. */
+void haft_page_revive(haft_table *table, haft_page *page);
+
+/* A slot's state; for a trimmed page, what it will be again. */
+uint64_t haft_page_state(const haft_table *table, haft_slot_place place);
+
+#endif

@@ -1,0 +1,25 @@
+/* The free slots that no thread's cache holds. Call these with the table's lock held. */
+#ifndef HAFT_HANDLEMEM_POOL_H
+#define HAFT_HANDLEMEM_POOL_H
+
+#include "handlemem/table.h"
+
+/* A slot whose generation has wrapped rests for at least this many allocations. */
+#define HAFT_REST_ALLOCATIONS 65536
+
+/* Fills up to @p wanted entries with words of @p owner. Returns how many: 0 if every slot is out or
+ * resting, or a new page was refused. */
+uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *entries,
+                        uint32_t wanted);
+
+/* Takes back the slot of an entry's word. */
+void haft_pool_give(haft_table *table, uint64_t word);
+
+/* Frees the slots that have rested since before the last call. Returns whether any rested at all.
+ */
+bool haft_pool_wake(haft_table *table);
+
+/* Whether no slot of @p page is live or in a cache. */
+bool haft_pool_has_all(const haft_table *table, const haft_page *page);
+
+#endif

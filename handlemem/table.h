@@ -1,0 +1,212 @@
+/* A table, its pages and its slots.
+ *
+ * A slot's state is one word. Its low half equals a handle only while that handle is live, because
+ * every other state holds the handle inverted, which would name another slot.
+ *
+ *   unused    0 (1 in slot 0, which handle 0 would match)
+ *   live      | holders | handle  |   owned tables: the number of the cache that allocated it
+ *                                     shared tables: twice the retains, plus 1 until the user's
+ * free claimed   | CLAIMED | ~handle |   freed, but not yet in a cache or the pool free      ~live
+ *
+ * A table's memory is never unmapped, so a pointer to a destroyed one is refused, not a fault. */
+#ifndef HAFT_HANDLEMEM_TABLE_H
+#define HAFT_HANDLEMEM_TABLE_H
+
+#include <haft/handlemem.h>
+
+#include "base/lock.h"
+#include "finding/site.h"
+
+#define HAFT_HOLDER (UINT64_C(1) << 32)
+#define HAFT_RETAIN (2 * HAFT_HOLDER)
+#define HAFT_CLAIMED (UINT64_C(1) << 63)
+
+typedef _Atomic uint64_t haft_state;
+
+static inline bool haft_state_is_unused(uint64_t state)
+{
+    return state <= 1;
+}
+
+static inline bool haft_state_is_live(uint64_t state)
+{
+    return !haft_state_is_unused(state) && !(state & HAFT_CLAIMED);
+}
+
+/* The last handle that a slot in use was given. */
+static inline haft_handle haft_state_handle(uint64_t state)
+{
+    return (haft_handle)(state & HAFT_CLAIMED ? ~state : state);
+}
+
+static inline uint64_t haft_state_claimed(haft_handle handle)
+{
+    return HAFT_CLAIMED | (haft_handle)~handle;
+}
+
+/* What tracing knows of a slot. Findings read it while other threads go on. */
+typedef struct haft_history {
+    _Atomic uint64_t number;
+    _Atomic haft_site_id created, freed; /* of the live object; freed if it is only retained */
+    _Atomic haft_handle last_handle;     /* the object before it */
+    _Atomic haft_site_id last_created, last_freed;
+    bool poisoned;
+    struct haft_tally *tallies; /* under the table's lock */
+} haft_history;
+
+/* The sets of a page's slots that are in the pool. */
+enum {
+    HAFT_SET_FREE,
+    HAFT_SET_RESTING,
+    HAFT_SET_COUNT = HAFT_SET_RESTING + 2
+};
+
+/* The caller's direct objects are a page too, outside the directory. */
+typedef struct haft_page {
+    char *objects;
+    char *states;
+    size_t object_stride, state_stride;
+    haft_history *histories;            /* NULL without tracing */
+    _Atomic(_Atomic uint32_t *) epochs; /* NULL until a reference is taken */
+
+    /* The rest is under the table's lock. */
+    uint32_t first_slot;
+    uint32_t retired;
+    bool wrapped; /* some slot has been through all its generations */
+    bool trimmed;
+    uint8_t *saved; /* the generations of a trimmed page */
+    void *mapping;  /* that starts here, if the table has no single range */
+    size_t mapping_size;
+    struct haft_page *next[HAFT_SET_COUNT];
+    uint32_t counts[HAFT_SET_COUNT];
+    uint64_t bits[]; /* one bitmap for each set */
+} haft_page;
+
+typedef struct haft_slot_place {
+    haft_page *page; /* NULL if there is no such slot */
+    uint32_t index;
+} haft_slot_place;
+
+/* What is fixed when a table is created. */
+typedef struct haft_layout {
+    haft_table_params params; /* with the defaults filled in, and a stored name */
+    haft_handle prefix;       /* the class and kind of indirect handles */
+    uint32_t payload_mask, slot_mask;
+    uint32_t slot_bits, page_shift, set_words;
+    uint32_t slot_count;       /* indirect ones */
+    uint32_t first_generation; /* in place */
+    size_t stride, page_size;
+    size_t object_offset; /* in its slot */
+    size_t state_offset;  /* from its object */
+    uint32_t cache_capacity, batch, outbox_capacity, quarantine_length;
+    bool traced;
+    bool checked; /* red zones, states apart from objects: for tracing and the tools */
+    bool shared;  /* every free is a compare-and-swap, and no cache owns objects */
+    bool watched; /* every allocation goes through the library */
+} haft_layout;
+
+enum {
+    HAFT_HOLDERS_SHOWN = 5
+};
+
+struct haft_table {
+    haft_table_view view;
+    uint64_t unmatched[2]; /* the states of a view in which nothing matches */
+    haft_layout layout;
+    atomic_bool open;
+    uint32_t id;
+    _Atomic(haft_page *) *directory;
+    _Atomic uint32_t page_count;
+    haft_page *direct;
+    uint32_t first_epoch; /* above that of every reference to an earlier table in this place */
+
+    _Alignas(128) haft_lock lock;
+    struct haft_table_books {
+        char *range; /* NULL if pages are mapped separately */
+        size_t range_size, committed;
+        char *room; /* mapped for further pages */
+        size_t room_size;
+        uint32_t trimmed_pages;
+        uint32_t fresh; /* the first slot that was never handed to a cache */
+        uint32_t direct_issued;
+        haft_page *sets[HAFT_SET_COUNT]; /* the pages with members */
+        uint32_t rest_phase;             /* which resting set is being filled */
+        uint64_t rest_began;             /* in allocations */
+        uint32_t epochs_end;
+
+        struct haft_cache *caches;
+        int64_t out;          /* slots that are live, or in caches */
+        int64_t held;         /* those in caches, as each last reported */
+        uint64_t allocations; /* as last reported */
+        uint64_t peak;
+
+        haft_clue holders[HAFT_HOLDERS_SHOWN]; /* of a full table, and when they were counted */
+        uint32_t holder_count;
+        uint64_t holders_counted;
+    } books;
+
+    /* What threads without a cache see instead; always empty and full. */
+    _Alignas(128) haft_cache_view no_cache;
+};
+
+static inline haft_state *haft_place_state(haft_slot_place place)
+{
+    return (haft_state *)(place.page->states + place.index * place.page->state_stride);
+}
+
+static inline char *haft_place_object(haft_slot_place place)
+{
+    return place.page->objects + place.index * place.page->object_stride;
+}
+
+/* The slot of an indirect handle that the table issued, or of any word with its slot bits. */
+static inline haft_slot_place haft_place_of_word(const haft_table *table, uint64_t word)
+{
+    const uint32_t slot = (uint32_t)word & table->layout.slot_mask;
+    /* Relaxed: whoever has such a word has already seen the page. */
+    return (haft_slot_place){haft_peek(&table->directory[slot >> table->layout.page_shift]),
+                             slot & ((1U << table->layout.page_shift) - 1)};
+}
+
+static inline uint32_t haft_handle_payload(haft_handle handle)
+{
+    return handle & ((1U << HAFT_PAYLOAD_BITS) - 1);
+}
+
+/* The slot that any value would name if it were a live handle. */
+static inline haft_slot_place haft_place_of(const haft_table *table, haft_handle handle)
+{
+    const haft_layout *const layout = &table->layout;
+    if (haft_likely(haft_handle_storage(handle) == HAFT_STORAGE_INDIRECT)) {
+        if ((handle & layout->slot_mask) >> layout->page_shift < atomic_load(&table->page_count))
+            return haft_place_of_word(table, handle);
+    } else if (haft_handle_storage(handle) == HAFT_STORAGE_DIRECT &&
+               haft_handle_payload(handle) < layout->params.direct_count) {
+        return (haft_slot_place){table->direct, haft_handle_payload(handle)};
+    }
+    return (haft_slot_place){0};
+}
+
+/* Pages are numbered from 0, the direct one, to haft_page_total - 1. The first may be NULL. */
+static inline uint32_t haft_page_total(const haft_table *table)
+{
+    return atomic_load(&table->page_count) + 1;
+}
+
+static inline haft_page *haft_page_numbered(const haft_table *table, uint32_t number)
+{
+    return number == 0 ? table->direct : haft_peek(&table->directory[number - 1]);
+}
+
+static inline uint32_t haft_page_slots(const haft_table *table, const haft_page *page)
+{
+    if (!page)
+        return 0;
+    return page == table->direct ? table->layout.params.direct_count
+                                 : 1U << table->layout.page_shift;
+}
+
+/* The table, open or not, at a place in the list of tables; NULL if none was ever there. */
+haft_table *haft_table_numbered(uint32_t id);
+
+#endif

@@ -1,0 +1,207 @@
+/* Creating and destroying tables, and the list of them. */
+#include "handlemem/tables.h"
+
+#include "base/options.h"
+#include "base/pages.h"
+#include "base/step.h"
+#include "finding/mark.h"
+#include "finding/report.h"
+#include "handlemem/audit.h"
+#include "handlemem/cache.h"
+#include "handlemem/checked.h"
+#include "handlemem/layout.h"
+#include "handlemem/page.h"
+#include "handlemem/reference.h"
+#include "trmem/classes.h"
+#include "valgrind/annotate.h"
+
+static haft_lock list_lock = HAFT_LOCK_INIT(HAFT_RANK_TABLES);
+
+/* Filled from the start. The gdb script reads it too. */
+static _Atomic(haft_table *) haft_table_list[HAFT_TABLE_LIMIT];
+
+haft_table *haft_table_numbered(uint32_t id)
+{
+    return id < HAFT_TABLE_LIMIT ? atomic_load(&haft_table_list[id]) : NULL;
+}
+
+void haft_tables_lock(void)
+{
+    haft_lock_take(&list_lock);
+}
+
+void haft_tables_unlock(void)
+{
+    haft_lock_drop(&list_lock);
+}
+
+haft_table *haft_table_next(const haft_table *table)
+{
+    haft_table *next;
+    for (uint32_t id = table ? table->id + 1 : 0; (next = haft_table_numbered(id)); id++)
+        if (atomic_load(&next->open))
+            break;
+    return next;
+}
+
+haft_table *haft_tables_next(const haft_table *table, uint32_t lifetimes)
+{
+    haft_table *next = haft_table_next(table);
+    while (next && !(lifetimes & (next->layout.params.persistent ? HAFT_LIFETIME_PROCESS
+                                                                 : HAFT_LIFETIME_FINALIZE)))
+        next = haft_table_next(next);
+    return next;
+}
+
+static haft_table *map_table(uint32_t id)
+{
+    const size_t size = HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache);
+    haft_table *const table = haft_pages_map(size, 0);
+    if (!table)
+        return NULL;
+    table->id = id;
+    table->lock = (haft_lock)HAFT_LOCK_INIT(HAFT_RANK_TABLE);
+    haft_tool_add_roots(table, size);
+    atomic_store(&haft_table_list[id], table);
+    return table;
+}
+
+/* A place whose tables have used up half of their references is not used again. */
+static haft_status find_place(haft_table **table)
+{
+    for (uint32_t id = 0; id < HAFT_TABLE_LIMIT; id++) {
+        *table = haft_table_numbered(id) ? haft_table_numbered(id) : map_table(id);
+        if (!*table)
+            return HAFT_ERR_NO_MEMORY;
+        if (!atomic_load(&(*table)->open) && (*table)->first_epoch < 1U << (HAFT_EPOCH_BITS - 1))
+            return HAFT_OK;
+    }
+    return HAFT_ERR_LIMIT;
+}
+
+/* What stays behind makes every call fail cleanly, and keeps the name for its finding. */
+static void close_table(haft_table *table)
+{
+    atomic_store(&table->open, false);
+    HAFT_STEP("destroy: closed");
+    haft_caches_close(table);
+    haft_pages_close(table);
+    table->first_epoch = (uint32_t)haft_max(table->first_epoch, table->books.epochs_end);
+    table->books = (struct haft_table_books){0};
+    table->layout = (haft_layout){.params.name = table->layout.params.name};
+}
+
+static haft_status open_table(haft_table *table, const haft_layout *layout)
+{
+    haft_lock_take(&table->lock);
+    table->layout = *layout;
+    const bool opened = haft_pages_open(table);
+    if (opened) {
+        haft_tool_pool_created(table);
+        atomic_store(&table->open, true);
+    } else {
+        close_table(table);
+    }
+    haft_lock_drop(&table->lock);
+    return opened ? HAFT_OK : HAFT_ERR_NO_MEMORY;
+}
+
+haft_status haft_table_create_sized(const haft_table_params *params, size_t params_size,
+                                    haft_table **table)
+{
+    if (table)
+        *table = NULL;
+    if (!params || !table)
+        return HAFT_ERR_ARGUMENT;
+    haft_layout layout;
+    haft_status status = haft_layout_plan(params, params_size, &layout);
+    if (status != HAFT_OK)
+        return status;
+
+    haft_table *created;
+    haft_tables_lock();
+    status = find_place(&created);
+    if (status == HAFT_OK)
+        status = open_table(created, &layout);
+    haft_tables_unlock();
+    if (status == HAFT_OK)
+        *table = created;
+    return status;
+}
+
+typedef struct losses {
+    const haft_table *table;
+    uint64_t live, lost;
+} losses;
+
+static bool lose_object(void *object, haft_handle handle, void *argument)
+{
+    losses *const counts = argument;
+    const haft_slot_place place = haft_place_of(counts->table, handle);
+    if (place.page->histories)
+        haft_checked_forget_tallies(&place.page->histories[place.index]);
+    if (place.page != counts->table->direct) {
+        haft_tool_object_lost(counts->table, object, counts->table->layout.params.object_size,
+                              counts->live);
+        counts->lost++;
+    }
+    return true;
+}
+
+/* Returns whether the table had live objects to tell Valgrind of. */
+static bool lose_objects(haft_table *table)
+{
+    haft_table_stats stats;
+    if (!table->layout.checked || haft_table_get_stats(table, &stats) != HAFT_OK || stats.live == 0)
+        return false;
+    losses counts = {.table = table, .live = stats.live};
+    haft_lock_take(&table->lock);
+    haft_table_each(table, lose_object, &counts);
+    haft_lock_drop(&table->lock);
+    return counts.lost > 0;
+}
+
+static void release(haft_table *table)
+{
+    haft_lock_take(&table->lock);
+    haft_tool_pool_destroyed(table);
+    close_table(table);
+    haft_lock_drop(&table->lock);
+}
+
+void haft_tables_release(uint32_t lifetimes)
+{
+    haft_tables_lock();
+    bool lost = false;
+    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+        lost |= lose_objects(table);
+    if (lost)
+        haft_tool_check_leaks();
+    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+        release(table);
+    haft_tables_unlock();
+}
+
+haft_status haft_table_destroy(haft_table *table)
+{
+    if (!table)
+        return HAFT_ERR_ARGUMENT;
+    if (!atomic_load(&table->open))
+        return HAFT_ERR_NO_TABLE;
+    haft_table_settle(table);
+    haft_leaks leaks = {.since = haft_mark_of_birth()};
+    haft_table_census(table, &leaks);
+    haft_leaks_find_roots(&leaks);
+    const uint64_t counted = haft_table_report_count(table);
+    const uint64_t leaked = counted + haft_leaks_report(&leaks, "leak", true);
+    haft_leaks_clear(&leaks);
+    haft_report_end(NULL, counted > 0);
+
+    haft_tables_lock();
+    if (lose_objects(table))
+        haft_tool_check_leaks();
+    if (atomic_load(&table->open)) /* a hook may have been quicker */
+        release(table);
+    haft_tables_unlock();
+    return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
+}

@@ -1,0 +1,208 @@
+/* Counted init and finalize, and the only place that knows the order of teardown. */
+#include <haft/runtime.h>
+
+#include "base/options.h"
+#include "base/section.h"
+#include "base/step.h"
+#include "finalize/callbacks.h"
+#include "finding/event_log.h"
+#include "finding/mark.h"
+#include "finding/report.h"
+#include "finding/store.h"
+#include "handlemem/audit.h"
+#include "handlemem/tables.h"
+#include "runtime/audit.h"
+#include "trmem/heap.h"
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINALIZE);
+static uint64_t users;
+static enum {
+    IDLE,
+    RUNNING_CALLBACKS,
+    TEARING_DOWN
+} stage;
+static pthread_t finalizer;
+
+static _Atomic haft_mark audited; /* what is older has had its audit */
+static atomic_bool forked;
+
+static void settle_tables(uint32_t lifetimes)
+{
+    haft_tables_lock();
+    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+        haft_table_settle(table);
+    haft_tables_unlock();
+}
+
+static int drain_caches(void)
+{
+    settle_tables(HAFT_LIFETIME_FINALIZE);
+    if (haft_tracing())
+        haft_heap_settle(false);
+    return 0;
+}
+
+/* Tables and heap are audited together, while the objects can still be searched for the blocks
+ * that they hold. The steps after this one free only haft's own blocks, which no audit counts. */
+static int audit_leaks(void)
+{
+    const haft_mark since =
+        haft_max(atomic_exchange(&audited, haft_mark_now()), haft_mark_of_birth());
+    const uint64_t leaked = haft_audit_leaks(HAFT_LIFETIME_FINALIZE, since);
+    return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
+}
+
+static int release_tables(void)
+{
+    haft_tables_release(HAFT_LIFETIME_FINALIZE);
+    return 0;
+}
+
+static int close_files(void)
+{
+    haft_report_repeats();
+    if (haft_tracing())
+        haft_store_set_phase(HAFT_STORE_FINISHED);
+    haft_log_close();
+    return 0;
+}
+
+/* After the user's callbacks, in this order. Only a leak makes one of them fail. */
+static struct step {
+    const char *name;
+    int (*run)(void);
+    haft_registration registration;
+} teardown[] = {
+    {.name = "caches", .run = drain_caches},
+    {.name = "audit", .run = audit_leaks},
+    {.name = "tables", .run = release_tables},
+    {.name = "close", .run = close_files},
+};
+
+static int run_step(void *argument)
+{
+    const struct step *const step = argument;
+    HAFT_STEP(step->name);
+    haft_log_phase(step->name);
+    return step->run();
+}
+
+static haft_status tear_down(void)
+{
+    for (size_t i = HAFT_COUNT_OF(teardown); i-- > 0;) {
+        teardown[i].registration =
+            (haft_registration){.callback = run_step, .argument = &teardown[i]};
+        haft_callbacks_add_own(&teardown[i].registration);
+    }
+    const bool failed = haft_callbacks_run(HAFT_PRIORITY_LIBRARY, HAFT_PRIORITY_LIBRARY) != HAFT_OK;
+    return failed ? HAFT_ERR_LEAK : HAFT_OK;
+}
+
+static bool another_thread_is_at(int wanted_stage)
+{
+    return (int)stage == wanted_stage && !pthread_equal(finalizer, pthread_self());
+}
+
+static void after_fork_in_child(void)
+{
+    atomic_store(&forked, true);
+    if (another_thread_is_at(TEARING_DOWN))
+        haft_callbacks_drop_own();
+    if (!pthread_equal(finalizer, pthread_self()))
+        stage = IDLE;
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_FINALIZE, .in_child = after_fork_in_child};
+    haft_fork_watch(&hooks);
+}
+
+haft_status haft_init(void)
+{
+    /* A new user must not create tables in the middle of a teardown. */
+    haft_lock_take(&lock);
+    for (uint32_t round = 0; another_thread_is_at(TEARING_DOWN); round++) {
+        haft_lock_drop(&lock);
+        HAFT_STEP("init: waiting");
+        haft_wait_briefly(round);
+        haft_lock_take(&lock);
+    }
+    const bool first = users++ == 0;
+    haft_lock_drop(&lock);
+
+    if (first && haft_option_value(HAFT_OPTION_TRACE) && haft_tracing()) {
+        haft_store_set_phase(HAFT_STORE_RUNNING);
+        haft_log_phase("init");
+    }
+    return HAFT_OK;
+}
+
+static void enter_stage(int next)
+{
+    stage = next;
+    finalizer = pthread_self();
+}
+
+haft_status haft_finalize(void)
+{
+    haft_lock_take(&lock);
+    const bool initialized = users > 0;
+    const bool last = initialized && --users == 0 && stage == IDLE;
+    if (last)
+        enter_stage(RUNNING_CALLBACKS);
+    haft_lock_drop(&lock);
+    if (!last)
+        return initialized ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
+
+    haft_log_phase("callbacks");
+    const haft_status callbacks = haft_callbacks_run(HAFT_PRIORITY_LOWEST, HAFT_PRIORITY_HIGHEST);
+
+    /* If a user has come meanwhile, the rest is left to that user's finalize. */
+    haft_lock_take(&lock);
+    const bool still_last = users == 0;
+    enter_stage(still_last ? TEARING_DOWN : IDLE);
+    haft_lock_drop(&lock);
+    if (!still_last)
+        return callbacks;
+
+    const haft_status leaks = tear_down();
+    haft_lock_take(&lock);
+    enter_stage(IDLE);
+    haft_lock_drop(&lock);
+    return leaks != HAFT_OK ? leaks : callbacks;
+}
+
+/* What a program leaves without a last finalize is unfinished, not leaked. A forked child has
+ * nothing to finish: its parent goes on. */
+static void save_unfinished(void)
+{
+    if (!haft_option_text(HAFT_OPTION_OUT)[0] || atomic_load(&forked))
+        return;
+    haft_lock_take(&lock);
+    const bool initialized = users > 0;
+    haft_lock_drop(&lock);
+    const bool finalized = !initialized && atomic_load(&audited) > 0;
+    if (finalized ||
+        (haft_audit_unfinished(HAFT_LIFETIME_FINALIZE, atomic_load(&audited)) == 0 && !initialized))
+        haft_store_set_phase(HAFT_STORE_FINISHED);
+}
+
+/* Runs after the program's own exit handlers and destructors. Threads that still run may be using
+ * their tables, which are then audited but left in place. */
+__attribute__((destructor(102))) static void audit_at_exit(void)
+{
+    if (!haft_started())
+        return;
+    const bool alone = !haft_threads_others_run();
+    if (alone)
+        settle_tables(HAFT_LIFETIME_PROCESS);
+    haft_audit_leaks(HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
+    if (alone)
+        haft_tables_release(HAFT_LIFETIME_PROCESS);
+    if (haft_tracing()) {
+        haft_heap_settle(true);
+        save_unfinished();
+    }
+    haft_report_repeats();
+}

@@ -1,0 +1,32 @@
+/* What the two homes of traced blocks, slab.h and large.h, have in common. Everything in those two
+ * runs inside a section, or with sections paused. */
+#ifndef HAFT_TRMEM_BLOCK_H
+#define HAFT_TRMEM_BLOCK_H
+
+#include <haft/trmem.h>
+
+#include "base/common.h"
+#include "finding/site.h"
+
+/* The kind of heap blocks in findings. */
+#define HAFT_BLOCK_KIND "memory"
+
+/* What a pointer turned out to be. */
+typedef enum haft_block_state {
+    HAFT_BLOCK_FOREIGN,
+    HAFT_BLOCK_LIVE,
+    HAFT_BLOCK_FREED,
+    HAFT_BLOCK_INTERIOR, /* within a live block, or its guards */
+} haft_block_state;
+
+typedef struct haft_block {
+    char *start;
+    size_t size;
+    uint64_t number; /* while it is live */
+    haft_site_id created, freed;
+    haft_mem_class mem_class;
+} haft_block;
+
+typedef void haft_live_block_visitor(const haft_block *block, void *argument);
+
+#endif

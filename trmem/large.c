@@ -1,0 +1,295 @@
+/* The life of a large block: guards, quarantine and release. */
+#include "trmem/large.h"
+
+#include "base/backend.h"
+#include "base/options.h"
+#include "base/pages.h"
+#include "trmem/classes.h"
+#include "trmem/large_map.h"
+#include "trmem/poison.h"
+#include "valgrind/annotate.h"
+
+#include <sys/mman.h>
+
+enum {
+    GUARD = 16,
+    /* Each takes two of the 65,530 mappings that Linux allows; further blocks get plain guards. */
+    GUARD_PAGE_LIMIT = 16384,
+    /* What a record without its block counts for in the quarantine. */
+    GONE_BYTES = 64 << 10,
+};
+
+static _Atomic uint32_t blocks_on_guard_pages;
+static atomic_bool quarantine_ended;
+
+static haft_guarded guarded(const haft_large *record)
+{
+    return (haft_guarded){HAFT_BLOCK_KIND, haft_large_start(record), record->size, record->front,
+                          record->back,    record->created,          record->freed};
+}
+
+static haft_block describe(const haft_large *record)
+{
+    return (haft_block){haft_large_start(record), record->size,  record->number,
+                        record->created,          record->freed, record->mem_class};
+}
+
+static size_t extent(const haft_large *record)
+{
+    return record->front + record->size + record->back;
+}
+
+static char *map_before_guard_page(haft_large *record, size_t alignment)
+{
+    const size_t page = haft_page_size();
+    if (!haft_option_value(HAFT_OPTION_GUARD_PAGES) || alignment > page ||
+        haft_class_lifetime(record->mem_class) == HAFT_LIFETIME_OWN ||
+        atomic_load(&blocks_on_guard_pages) >= GUARD_PAGE_LIMIT)
+        return NULL;
+    const size_t aligned = haft_round_up(record->size, alignment);
+    const size_t usable = haft_round_up(GUARD + aligned, page);
+    char *const base = haft_pages_map(usable + page, 0);
+    if (!base)
+        return NULL;
+    if (mprotect(base + usable, page, PROT_NONE) != 0) {
+        haft_pages_unmap(base, usable + page);
+        return NULL;
+    }
+    atomic_fetch_add(&blocks_on_guard_pages, 1);
+    haft_tool_add_roots(base, usable);
+    record->on_guard_pages = true;
+    record->front = usable - aligned;
+    record->back = aligned - record->size;
+    return base;
+}
+
+static char *take_from_backend(haft_large *record, size_t alignment, bool zeroed)
+{
+    const haft_backend *const backend = haft_backend_get();
+    record->front = haft_max(GUARD, alignment);
+    record->back = GUARD;
+    if (alignment > HAFT_MIN_ALIGNMENT)
+        return backend->allocate_aligned(alignment, extent(record));
+    return (zeroed ? backend->allocate_zeroed : backend->allocate)(extent(record));
+}
+
+char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed)
+{
+    haft_large *const record = haft_backend_get()->allocate(sizeof *record);
+    if (!record)
+        return NULL;
+    *record = (haft_large){.size = wanted->size,
+                           .number = wanted->number,
+                           .created = wanted->created,
+                           .mem_class = wanted->mem_class};
+    char *base = map_before_guard_page(record, alignment);
+    if (!base)
+        base = take_from_backend(record, alignment, zeroed);
+    if (!base) {
+        haft_raw_free(record);
+        return NULL;
+    }
+
+    char *const start = base + record->front;
+    record->hidden_start = ~(uintptr_t)start;
+    memset(base, HAFT_POISON, record->front);
+    memset(start + record->size, HAFT_POISON, record->back);
+    const haft_guarded block = guarded(record);
+    haft_forbid_guards(&block);
+    haft_tool_block_allocated(start, record->size);
+    if (zeroed)
+        haft_tool_allow(start, record->size);
+    haft_large_map_add(record);
+    return start;
+}
+
+static void release_memory(const haft_large *record)
+{
+    char *const base = haft_large_start(record) - record->front;
+    haft_tool_allow(base, extent(record));
+    if (!record->on_guard_pages) {
+        haft_raw_free(base);
+        return;
+    }
+    haft_pages_unmap(base, extent(record) + haft_page_size());
+    atomic_fetch_sub(&blocks_on_guard_pages, 1);
+}
+
+/* Leaves the block as inaccessible to the tools as it found it. */
+static bool check(const haft_large *record, haft_site_id found)
+{
+    const haft_guarded block = guarded(record);
+    bool damaged = false;
+    if (record->state == HAFT_LARGE_LIVE) {
+        damaged = haft_check_guards(&block, found);
+        haft_forbid_guards(&block);
+    } else if (record->state == HAFT_LARGE_HELD && !record->on_guard_pages) {
+        damaged = haft_check_poison(&block, 0, found);
+        haft_tool_forbid(block.start - block.front, extent(record));
+    }
+    return damaged;
+}
+
+static uint64_t quarantine_limit(void)
+{
+    return haft_peek(&quarantine_ended) ? 0 : haft_option_value(HAFT_OPTION_QUARANTINE);
+}
+
+static uint64_t quarantine_bytes(const haft_large *record)
+{
+    return record->state == HAFT_LARGE_GONE ? GONE_BYTES : extent(record) + sizeof *record;
+}
+
+void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_site_id found)
+{
+    while (quarantine->bytes > bytes) {
+        haft_large *const record = quarantine->oldest;
+        quarantine->oldest = record->next_in_quarantine;
+        quarantine->bytes -= quarantine_bytes(record);
+        haft_large_map_remove(record);
+        check(record, found);
+        if (record->state == HAFT_LARGE_HELD)
+            release_memory(record);
+        haft_raw_free(record);
+    }
+}
+
+void haft_large_end_quarantine(void)
+{
+    atomic_store(&quarantine_ended, true);
+}
+
+typedef struct search {
+    const char *pointer;
+    haft_block *block;
+    haft_block_state state;
+    haft_site_id freeing;
+    haft_large *claimed;
+} search;
+
+static void note_start(haft_large *record, void *argument)
+{
+    search *const wanted = argument;
+    *wanted->block = describe(record);
+    wanted->state = record->state == HAFT_LARGE_LIVE ? HAFT_BLOCK_LIVE : HAFT_BLOCK_FREED;
+}
+
+static void note_interior(haft_large *record, void *argument)
+{
+    search *const wanted = argument;
+    const uintptr_t base = (uintptr_t)haft_large_start(record) - record->front;
+    if (record->state == HAFT_LARGE_LIVE && (uintptr_t)wanted->pointer - base < extent(record)) {
+        *wanted->block = describe(record);
+        wanted->state = HAFT_BLOCK_INTERIOR;
+    }
+}
+
+/* Under the shard's lock, so that of two racing frees exactly one succeeds. */
+static void claim(haft_large *record, void *argument)
+{
+    search *const wanted = argument;
+    note_start(record, argument);
+    if (record->state != HAFT_LARGE_LIVE)
+        return;
+    const bool fits = extent(record) + sizeof *record <= quarantine_limit();
+    record->state = fits ? HAFT_LARGE_HELD : HAFT_LARGE_GONE;
+    record->freed = wanted->freeing;
+    wanted->claimed = record;
+}
+
+static haft_block_state find(search *wanted, haft_large_visitor *at_start)
+{
+    haft_large_map_visit(wanted->pointer, at_start, wanted);
+    if (wanted->state == HAFT_BLOCK_FOREIGN)
+        haft_large_map_each(note_interior, wanted);
+    return wanted->state;
+}
+
+haft_block_state haft_large_identify(const void *pointer, haft_block *block)
+{
+    return find(&(search){.pointer = pointer, .block = block}, note_start);
+}
+
+static void hold(haft_large *record)
+{
+    char *const start = haft_large_start(record);
+    record->held = start - record->front;
+    if (record->on_guard_pages)
+        mprotect(record->held, extent(record), PROT_NONE);
+    else
+        memset(start, HAFT_POISON, record->size);
+}
+
+haft_block_state haft_large_free(haft_large_quarantine *quarantine, void *pointer,
+                                 haft_site_id site, haft_block *block)
+{
+    search wanted = {.pointer = pointer, .block = block, .freeing = site};
+    if (find(&wanted, claim) != HAFT_BLOCK_LIVE)
+        return wanted.state;
+
+    haft_large *const record = wanted.claimed;
+    const haft_guarded freed = guarded(record);
+    haft_check_guards(&freed, site);
+    haft_forbid_guards(&freed);
+    if (record->state == HAFT_LARGE_HELD)
+        hold(record);
+    if (record->on_guard_pages) /* LeakSanitizer must not read it now */
+        haft_tool_remove_roots(freed.start - freed.front, extent(record));
+    haft_tool_block_freed(pointer, record->size);
+    if (record->state == HAFT_LARGE_GONE)
+        release_memory(record);
+
+    *(quarantine->oldest ? &quarantine->newest->next_in_quarantine : &quarantine->oldest) = record;
+    quarantine->newest = record;
+    quarantine->bytes += quarantine_bytes(record);
+    haft_large_drain(quarantine, quarantine_limit(), site);
+    return HAFT_BLOCK_LIVE;
+}
+
+typedef struct validation {
+    haft_site_id found;
+    uint64_t damaged;
+} validation;
+
+static void validate_one(haft_large *record, void *argument)
+{
+    validation *const run = argument;
+    run->damaged += check(record, run->found);
+}
+
+uint64_t haft_large_validate(haft_site_id found)
+{
+    validation run = {found, 0};
+    haft_large_map_each(validate_one, &run);
+    return run.damaged;
+}
+
+typedef struct walk {
+    haft_live_block_visitor *visit;
+    void *argument;
+} walk;
+
+static void visit_if_live(haft_large *record, void *argument)
+{
+    const walk *const over = argument;
+    const haft_block block = describe(record);
+    if (record->state == HAFT_LARGE_LIVE)
+        over->visit(&block, over->argument);
+}
+
+void haft_large_each(haft_live_block_visitor *visit, void *argument)
+{
+    haft_large_map_each(visit_if_live, &(walk){visit, argument});
+}
+
+static void add_footprint(haft_large *record, void *bytes)
+{
+    *(uint64_t *)bytes += sizeof *record + (record->state == HAFT_LARGE_GONE ? 0 : extent(record));
+}
+
+uint64_t haft_large_footprint(void)
+{
+    uint64_t bytes = 0;
+    haft_large_map_each(add_footprint, &bytes);
+    return bytes;
+}

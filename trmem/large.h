@@ -1,0 +1,34 @@
+/* Traced blocks that do not come from slabs: large or specially aligned ones, those on guard pages,
+ * and all of them under Valgrind or a sanitizer, which must see each as a block of its own. */
+#ifndef HAFT_TRMEM_LARGE_H
+#define HAFT_TRMEM_LARGE_H
+
+#include "trmem/block.h"
+
+/* One thread's freed blocks, oldest first. */
+typedef struct haft_large_quarantine {
+    struct haft_large *oldest, *newest;
+    uint64_t bytes;
+} haft_large_quarantine;
+
+/* NULL without memory. */
+char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed);
+
+/* Both describe the block unless the result is HAFT_BLOCK_FOREIGN. The second frees a live one. */
+haft_block_state haft_large_identify(const void *pointer, haft_block *block);
+haft_block_state haft_large_free(haft_large_quarantine *quarantine, void *pointer,
+                                 haft_site_id site, haft_block *block);
+
+/* Checks and releases the oldest blocks, until at most @p bytes are left. */
+void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_site_id found);
+
+/* From now on nothing is held back, so that a process can end with no heap in use. */
+void haft_large_end_quarantine(void);
+
+uint64_t haft_large_validate(haft_site_id found);
+void haft_large_each(haft_live_block_visitor *visit, void *argument);
+
+/* The bytes of all blocks, with their guards and records. */
+uint64_t haft_large_footprint(void);
+
+#endif

@@ -1,0 +1,295 @@
+/* Small blocks under the default options take a fast path, which changes nothing until it knows
+ * that it can finish, and otherwise starts again on the general one. */
+#include "trmem/traced.h"
+
+#include "base/backend.h"
+#include "base/fault.h"
+#include "base/options.h"
+#include "base/section.h"
+#include "finding/event_log.h"
+#include "finding/mark.h"
+#include "finding/misuse.h"
+#include "finding/name.h"
+#include "trmem/classes.h"
+#include "valgrind/annotate.h"
+
+#include <errno.h>
+
+/* With its guards and alignment, a block of this size still cannot overflow. */
+#define LARGEST_BLOCK ((size_t)PTRDIFF_MAX / 2)
+
+static const haft_part heap_part = {.id = HAFT_PART_HEAP, .size = sizeof(haft_thread_heap)};
+
+/* For threads that have none of their own; used under the lock that pauses sections. */
+static haft_thread_heap common_heap;
+
+static atomic_bool slabs_allowed, fast_path_allowed;
+
+void haft_traced_follow_options(void)
+{
+    static const haft_option extras[] = {HAFT_OPTION_STACK_DEPTH, HAFT_OPTION_VALIDATE,
+                                         HAFT_OPTION_FILL,        HAFT_OPTION_BREAK_AT,
+                                         HAFT_OPTION_FAIL_AT,     HAFT_OPTION_FAIL_RATE,
+                                         HAFT_OPTION_CLASS_LIMITS};
+    const bool slabs = !haft_tool_watches_memory() && !haft_option_value(HAFT_OPTION_GUARD_PAGES);
+    bool fast = slabs && !haft_option_value(HAFT_OPTION_LOG);
+    for (size_t i = 0; i < HAFT_COUNT_OF(extras); i++)
+        fast = fast && !haft_option_value(extras[i]);
+    atomic_store(&slabs_allowed, slabs);
+    atomic_store(&fast_path_allowed, fast);
+}
+
+void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument)
+{
+    visit(&common_heap, argument);
+    for (haft_thread *thread = haft_threads(); thread; thread = thread->older) {
+        haft_thread_heap *const heap = atomic_load(&thread->parts[HAFT_PART_HEAP]);
+        if (heap)
+            visit(heap, argument);
+    }
+}
+
+uint64_t haft_traced_validate(haft_site_id found)
+{
+    haft_sections_pause();
+    const uint64_t damaged = haft_slabs_validate(found) + haft_large_validate(found);
+    haft_sections_resume();
+    return damaged;
+}
+
+static void count_allocation(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
+{
+    heap->counts[mem_class].blocks_allocated++;
+    heap->counts[mem_class].bytes_allocated += size;
+}
+
+static void count_free(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
+{
+    heap->counts[mem_class].blocks_freed++;
+    heap->counts[mem_class].bytes_freed += size;
+}
+
+/* Enters a section, and returns the heap to use in it. */
+static haft_thread_heap *enter(haft_thread **section)
+{
+    haft_thread_heap *heap = haft_thread_part(&heap_part);
+    if (haft_likely(heap)) {
+        *section = haft_section_enter();
+    } else {
+        haft_section_enter_by_lock();
+        *section = NULL;
+        heap = &common_heap;
+    }
+    if (haft_unlikely(!heap->small.ring))
+        haft_small_start(&heap->small, heap == &common_heap ? 0 : haft_this_thread->number + 1);
+    return heap;
+}
+
+static haft_site_id begin_call(const haft_call *call)
+{
+    const haft_site_id site = haft_site_of(call);
+    if (haft_option_value(HAFT_OPTION_VALIDATE))
+        haft_traced_validate(site);
+    return site;
+}
+
+static void log_block(void (*log)(const char *, haft_site_id, uint64_t), const haft_block *block)
+{
+    static _Atomic(const char *) kind;
+    if (!haft_option_value(HAFT_OPTION_LOG) ||
+        haft_class_lifetime(block->mem_class) == HAFT_LIFETIME_OWN)
+        return;
+    if (haft_unlikely(!atomic_load(&kind)))
+        atomic_store(&kind, haft_name_keep(HAFT_BLOCK_KIND));
+    if (atomic_load(&kind))
+        log(atomic_load(&kind), block->created, block->size);
+}
+
+/* Completes @p block from its size, class and site. */
+static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t replaced)
+{
+    if (block->size > LARGEST_BLOCK || alignment > LARGEST_BLOCK / 2 || haft_fault_strikes() ||
+        !haft_class_charge(block->mem_class, block->size, replaced, block->created)) {
+        errno = ENOMEM;
+        return false;
+    }
+    const bool small = block->size <= HAFT_SMALL_LIMIT && alignment == HAFT_MIN_ALIGNMENT &&
+                       haft_peek(&slabs_allowed);
+    haft_thread *section;
+    haft_thread_heap *const heap = enter(&section);
+    /* haft's own blocks have no numbers: how many there are depends on the options. */
+    if (haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
+        block->number = haft_allocation_number(haft_this_thread);
+    block->start = small ? haft_small_allocate(&heap->small, block)
+                         : haft_large_allocate(block, alignment, zeroed);
+    if (block->start)
+        count_allocation(heap, block->mem_class, block->size);
+    haft_section_leave(section);
+
+    if (!block->start) {
+        haft_class_refund(block->mem_class, block->size);
+        errno = ENOMEM;
+        return false;
+    }
+    if (!zeroed)
+        haft_fill_new(block->start, block->size);
+    else if (small)
+        memset(block->start, 0, block->size);
+    if (block->number)
+        haft_break_if_wanted(block->number);
+    return true;
+}
+
+void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
+                           const haft_call *call)
+{
+    haft_block block = {
+        .size = size, .mem_class = haft_class_known(mem_class), .created = begin_call(call)};
+    if (!place_block(&block, alignment, zeroed, 0))
+        return NULL;
+    log_block(haft_log_alloc, &block);
+    return block.start;
+}
+
+static void report_bad_free(const char *pointer, haft_block_state state, const haft_block *block,
+                            haft_site_id site)
+{
+    if (state == HAFT_BLOCK_FREED)
+        haft_report_misuse(&(haft_misuse){"double-free",
+                                          HAFT_BLOCK_KIND,
+                                          {{"freed again", site},
+                                           {"first freed", block->freed},
+                                           {"created", block->created}}},
+                           "%p, a block of %zu bytes", (const void *)pointer, block->size);
+    else if (state == HAFT_BLOCK_INTERIOR)
+        haft_report_misuse(&(haft_misuse){"interior-free",
+                                          HAFT_BLOCK_KIND,
+                                          {{"freed", site}, {"created", block->created}}},
+                           "%p: at offset %td of a block of %zu bytes", (const void *)pointer,
+                           pointer - block->start, block->size);
+    else
+        haft_report_misuse(&(haft_misuse){"foreign-free", HAFT_BLOCK_KIND, {{"freed", site}}},
+                           "%p: not from haft's heap, or freed long ago", (const void *)pointer);
+}
+
+static void free_block(void *pointer, haft_site_id site)
+{
+    const int saved_errno = errno;
+    const haft_slab *const slab = haft_slab_of(pointer);
+    haft_block block = {0};
+    haft_thread *section;
+    haft_thread_heap *const heap = enter(&section);
+    const haft_block_state state = slab ? haft_slab_identify(slab, pointer, &block)
+                                        : haft_large_free(&heap->large, pointer, site, &block);
+    if (state == HAFT_BLOCK_LIVE) {
+        if (slab)
+            haft_small_free(&heap->small, (haft_slot){pointer, haft_slab_record(slab, pointer)},
+                            site);
+        count_free(heap, block.mem_class, block.size);
+    }
+    haft_section_leave(section);
+
+    if (state == HAFT_BLOCK_LIVE) {
+        haft_class_refund(block.mem_class, block.size);
+        log_block(haft_log_free, &block);
+    } else {
+        report_bad_free(pointer, state, &block, site);
+    }
+    errno = saved_errno;
+}
+
+/* Always moves, so that a pointer kept across it shows up as a use after free. */
+void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, const haft_call *call)
+{
+    haft_block moved = {
+        .size = size, .mem_class = haft_class_known(mem_class), .created = begin_call(call)};
+    const haft_slab *const slab = haft_slab_of(block);
+    haft_block old = {0};
+    haft_thread *const section = haft_section_enter();
+    const haft_block_state state =
+        slab ? haft_slab_identify(slab, block, &old) : haft_large_identify(block, &old);
+    haft_section_leave(section);
+    if (state != HAFT_BLOCK_LIVE) {
+        report_bad_free(block, state, &old, moved.created);
+        errno = EINVAL;
+        return NULL;
+    }
+
+    const size_t replaced = old.mem_class == moved.mem_class ? old.size : 0;
+    if (!place_block(&moved, HAFT_MIN_ALIGNMENT, false, replaced))
+        return NULL;
+    memcpy(moved.start, block, haft_min(old.size, size));
+    free_block(block, moved.created);
+    log_block(haft_log_alloc, &moved);
+    return moved.start;
+}
+
+HAFT_RARE static void *malloc_generally(size_t size, haft_mem_class mem_class, const char *file,
+                                        int line, const char *function, const void *caller)
+{
+    return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class,
+                                &(haft_call){file, function, line, caller});
+}
+
+HAFT_RARE static void free_generally(void *block, const char *file, int line, const char *function,
+                                     const void *caller)
+{
+    if (block)
+        free_block(block, begin_call(&(haft_call){file, function, line, caller}));
+}
+
+/* The caller's heap, if the fast path may use it. */
+HAFT_INLINE haft_thread_heap *fast_heap(const haft_thread *thread, const char *file)
+{
+    if (haft_unlikely(!thread || !file || !haft_peek(&fast_path_allowed)))
+        return NULL;
+    return haft_peek(&thread->parts[HAFT_PART_HEAP]);
+}
+
+void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
+                         const char *function, const void *caller)
+{
+    haft_thread *const thread = haft_this_thread;
+    haft_thread_heap *const heap = fast_heap(thread, file);
+    if (haft_unlikely(!heap || size > HAFT_SMALL_LIMIT || !haft_class_is_users(mem_class)))
+        return malloc_generally(size, mem_class, file, line, function, caller);
+    const haft_site_id site = haft_site_cached(&heap->sites, file, line, function);
+    if (haft_unlikely(!haft_section_try(thread)))
+        return malloc_generally(size, mem_class, file, line, function, caller);
+
+    const size_t size_class = haft_size_class(size);
+    haft_bin *const bin = &heap->small.bins[size_class];
+    if (haft_unlikely(bin->count == 0 ||
+                      !haft_small_poison_intact(bin->slots[bin->count - 1].block, size_class))) {
+        haft_section_leave_quietly(thread);
+        return malloc_generally(size, mem_class, file, line, function, caller);
+    }
+    void *const block = haft_small_take(bin, size, mem_class, site, haft_allocation_number(thread));
+    count_allocation(heap, mem_class, size);
+    haft_section_leave_quietly(thread);
+    return block;
+}
+
+void haft_traced_free(void *block, const char *file, int line, const char *function,
+                      const void *caller)
+{
+    haft_thread *const thread = haft_this_thread;
+    haft_thread_heap *const heap = fast_heap(thread, file);
+    const haft_slab *const slab = haft_slab_of(block);
+    if (haft_likely(heap && slab && heap->small.oldest)) {
+        const haft_site_id site = haft_site_cached(&heap->sites, file, line, function);
+        if (haft_likely(haft_section_try(thread))) {
+            haft_slot_record *const record = haft_slab_record(slab, block);
+            if (haft_likely(record && record->state == HAFT_SLOT_LIVE &&
+                            haft_small_guards_intact(block, record->size) &&
+                            haft_small_can_put(&heap->small))) {
+                count_free(heap, record->mem_class, record->size);
+                haft_small_put(&heap->small, (haft_slot){block, record}, site);
+                haft_section_leave_quietly(thread);
+                return;
+            }
+            haft_section_leave_quietly(thread);
+        }
+    }
+    free_generally(block, file, line, function, caller);
+}

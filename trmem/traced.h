@@ -1,0 +1,42 @@
+/* The traced heap: chooses a block's home, and keeps the accounts. */
+#ifndef HAFT_TRMEM_TRACED_H
+#define HAFT_TRMEM_TRACED_H
+
+#include "trmem/large.h"
+#include "trmem/small.h"
+
+typedef struct haft_class_counts {
+    uint64_t blocks_allocated, bytes_allocated, blocks_freed, bytes_freed;
+} haft_class_counts;
+
+/* One thread's share of the heap. Only its thread touches it, in sections; others pause those. */
+typedef struct haft_thread_heap {
+    haft_site_cache sites;
+    haft_class_counts counts[HAFT_MEM_CLASS_LIMIT];
+    haft_large_quarantine large;
+    haft_small_cache small;
+} haft_thread_heap;
+
+/* Takes note of the options, now and whenever they change. */
+void haft_traced_follow_options(void);
+
+/* A request that haft_malloc could make. @p caller is the public function's return address. */
+void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
+                         const char *function, const void *caller);
+void haft_traced_free(void *block, const char *file, int line, const char *function,
+                      const void *caller);
+
+/* Any request. A zeroed block has the least alignment. */
+void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
+                           const haft_call *call);
+
+/* @p block is not NULL, and @p size not 0. */
+void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, const haft_call *call);
+
+/* Checks all blocks, and returns how many were damaged. */
+uint64_t haft_traced_validate(haft_site_id found);
+
+/* With sections paused. */
+void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument);
+
+#endif
