@@ -4,7 +4,7 @@
 enum {
     LEAST_RISE = 16, /* objects; fewer are more likely a program's fixed set */
     PARTS = 4,       /* the rise must go on in each of this many parts of its stretch */
-    LEAST_PART = 16, /* and each part must bring 1/16 of it, which a cache that fills does not */
+    LEAST_PART = 16, /* and each part must bring 1/16 of it */
     LAST_WINDOWS = 3,
     SETUP_SHARE = 100, /* built in under 1/100 of the time for which it is then held */
 };
@@ -67,14 +67,16 @@ static bool rises_steadily(const uint32_t *floors, size_t first, size_t top)
     /* A height that was reached before is the next tooth of a saw. */
     if (rise < LEAST_RISE || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
         return false;
+    int64_t gains[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
         const size_t from = first + (top - first) * part / PARTS;
         const size_t to = first + (top - first) * (part + 1) / PARTS;
-        const int64_t gain = (int64_t)least(floors, to, top) - least(floors, from, top);
-        if (gain * LEAST_PART < rise)
+        gains[part] = (int64_t)least(floors, to, top) - least(floors, from, top);
+        if (gains[part] * LEAST_PART < rise)
             return false;
     }
-    return true;
+    /* The tail of a cache that fills is a small rise, and slows down. */
+    return rise * PARTS >= floors[top] || gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1);
 }
 
 /* Counted in allocations, a pool that is built at once and then only used looks like growth. */

@@ -132,9 +132,10 @@ static void put_tiles(page *to)
         const level peak = job->timeline->peak;
         put_tile(to, growing_lines(job) ? "warn" : "", "Growing lines",
                  units_count(memory, (int64_t)growing_lines(job)), "");
-        put_tile(to, "", "Peak objects", units_count(memory, peak.objects),
-                 peak.bytes ? arena_format(memory, "%s at most", units_bytes(memory, peak.bytes))
-                            : "");
+        const char *const title = job->timeline->logs.count > 1 ? "Sum of peaks" : "Peak";
+        put_tile(to, "", title, units_count(memory, peak.objects),
+                 arena_format(memory, "objects%s%s", peak.bytes ? ", " : "",
+                              peak.bytes ? units_bytes(memory, peak.bytes) : ""));
     }
     if (job->has_baseline)
         put_tile(to, "", "In the baseline", units_count(memory, (int64_t)job->known.count),

@@ -33,7 +33,8 @@ static void put_rank_strip(page *to, const report_finding *finding)
         least = share.count < least ? share.count : least;
         most = share.count > most ? share.count : most;
     }
-    if (ranks < 2 || most == 0)
+    /* The headline has said all there is of a single rank. */
+    if (ranks < 2 || most == 0 || finding->shares.count < 2)
         return;
 
     html_put(to, "<div class=\"spread\"><p>On %s: %s",
@@ -42,9 +43,9 @@ static void put_rank_strip(page *to, const report_finding *finding)
     if (most > least)
         html_put(to, " to %s", units_count(&to->memory, (int64_t)most));
     html_put(to,
-             "%s</p><div class=\"strip\"><span>%" PRId32 "</span><svg viewBox=\"0 0 %zu %d\" "
+             " each</p><div class=\"strip\"><span>%" PRId32 "</span><svg viewBox=\"0 0 %zu %d\" "
              "preserveAspectRatio=\"none\" aria-hidden=\"true\"><path d=\"",
-             finding->shares.count > 1 ? " each" : "", to->ranks.items[0], 5 * cells, STRIP_HEIGHT);
+             to->ranks.items[0], 5 * cells, STRIP_HEIGHT);
     for (size_t cell = 0; cell < cells; cell++)
         if (highest[cell] > 0)
             html_put(to, "M%zu %dv-%.0f", 5 * cell + 2, STRIP_HEIGHT,
@@ -102,7 +103,7 @@ static void put_summary(page *to, const report_finding *finding)
     if (*finding->detail)
         html_put(to, " <small>%s</small>", html_text(to, finding->detail));
     html_put(to, "</span><span class=\"amount\"><b>%s</b>",
-             html_counted(to, finding->count, is_held(finding) ? "object" : "time"));
+             is_held(finding) ? html_counted(to, finding->count, "object") : finding->count == 1 ? "once" : html_counted(to, finding->count, "time"));
     if (finding->bytes > 0)
         html_put(to, ", %s", units_bytes(&to->memory, (int64_t)finding->bytes));
     html_put(to, " <small>%s</small></span></summary>\n",

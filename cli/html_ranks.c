@@ -13,7 +13,7 @@
 enum {
     SHOWN_GROUPS = 12,
     SHOWN_TRAITS = 6,
-    COLOURS = 5,
+    COLOURS = 6, /* the last is for all the commoner groups */
     NUMBERED_RANKS = 128,
     MAP_COLUMNS = 100,
     MAP_CELLS = 1000,
@@ -245,10 +245,15 @@ static void put_map(const census *all)
         size_t *const cell = &colours[rank / per_cell];
         *cell = colour > 0 && (*cell == 0 || colour < *cell) ? colour : *cell;
     }
+    /* A colour that is everywhere would drown the rare ones. */
+    size_t counts[COLOURS + 1] = {0};
+    for (size_t cell = 0; cell < cells; cell++)
+        counts[colours[cell]]++;
     html_put(to, "<svg class=\"rank-map\" viewBox=\"0 0 %d %zu\" aria-hidden=\"true\">",
              6 * MAP_COLUMNS - 1, 6 * ((cells + MAP_COLUMNS - 1) / MAP_COLUMNS));
     for (size_t colour = 0; colour <= COLOURS; colour++) {
-        html_put(to, "<path class=\"c%zu\" d=\"", colour);
+        html_put(to, "<path class=\"c%zu%s\" d=\"", colour,
+                 colour > 0 && counts[colour] > cells / 4 ? " faint" : "");
         for (size_t cell = 0; cell < cells; cell++)
             if (colours[cell] == colour)
                 html_put(to, "M%zu %zuh5", 6 * (cell % MAP_COLUMNS), 6 * (cell / MAP_COLUMNS) + 3);

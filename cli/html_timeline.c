@@ -97,8 +97,8 @@ void html_timeline(page *to)
                               html_counted(to, job->frees, "free"),
                               units_time(&to->memory, job->end_ns),
                               several ? arena_format(&to->memory,
-                                                     " Figures are sums over %s, and peaks take "
-                                                     "each at its own.",
+                                                     " The charts add up %s by the clock; the "
+                                                     "tables take each at its own peak.",
                                                      html_counted(to, job->logs.count, "log"))
                                       : ""));
     if (job->peak.objects > 0) {

@@ -13,15 +13,22 @@ struct log_thread {
     size_t capacity;
     uint64_t ticks; /* of the event before that */
     uint64_t due;   /* of that event */
+    uint8_t last_short[HAFT_LOG_SHORT_SIZE];
 };
+
+static size_t short_size(uint8_t tag)
+{
+    return tag >> 1 == HAFT_LOG_REPEAT ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE;
+}
 
 static bool find_due(log_thread *thread)
 {
     const uint8_t *at = thread->bytes + thread->next;
     const uint8_t *const end = thread->bytes + thread->size;
     uint64_t waited;
-    if (*at++ < HAFT_LOG_ALLOC) {
-        if (end - at < HAFT_LOG_SHORT_SIZE - 1)
+    const uint8_t tag = *at++;
+    if (tag < HAFT_LOG_ALLOC) {
+        if ((size_t)(end - at) < short_size(tag) - 1)
             return false;
         waited = *at;
     } else if (!log_take_number(&at, end, &waited)) {
@@ -39,10 +46,13 @@ static bool take_event(const log_merge *merge, log_thread *thread, log_event *ev
     uint64_t site = 0;
     if (*at < HAFT_LOG_ALLOC) {
         event->tag = at[0] & 1 ? HAFT_LOG_FREE : HAFT_LOG_ALLOC;
-        kind = at[0] >> 1;
-        site = at[2] | (uint64_t)at[3] << 8;
-        event->bytes = at[4] | (uint64_t)at[5] << 8;
-        at += HAFT_LOG_SHORT_SIZE;
+        if (short_size(*at) == HAFT_LOG_SHORT_SIZE)
+            memcpy(thread->last_short, at, HAFT_LOG_SHORT_SIZE);
+        const uint8_t *const fields = thread->last_short;
+        kind = fields[0] >> 1;
+        site = fields[2] | (uint64_t)fields[3] << 8;
+        event->bytes = fields[4] | (uint64_t)fields[5] << 8;
+        at += short_size(*at);
     } else {
         event->tag = *at++;
         const bool labelled = event->tag >= HAFT_LOG_MARK;
@@ -140,7 +150,8 @@ static void retire_top(log_merge *merge)
     log_thread *const thread = merge->due.items[0];
     merge->waiting_bytes -= thread->capacity;
     memory_free(thread->bytes);
-    *thread = (log_thread){.ticks = thread->ticks};
+    thread->bytes = NULL;
+    thread->next = thread->size = thread->capacity = 0;
     heap_replace_top(merge, merge->due.items[--merge->due.count]);
 }
 

@@ -33,6 +33,7 @@ typedef struct buffer {
     _Atomic uint32_t used;
     uint32_t round_at; /* the owner starts a round when `used` reaches this */
     uint64_t ticks;    /* of the last event */
+    uint64_t subject; /* the kind, site and bytes of the last short event */
 
     /* Under the lock. A buffer passes to a later thread, which goes on where the last ended. */
     uint32_t written;
@@ -71,6 +72,7 @@ static struct {
     _Alignas(128) _Atomic uint64_t next_round_ticks;
     uint64_t start_ticks;
     uint64_t start_nanoseconds;
+    uint64_t event_bytes; /* written so far */
     uint32_t kind_count;
     buffer *buffers;
 
@@ -132,6 +134,7 @@ static void add_round(void)
         haft_log_file_add_number(each->number);
         haft_log_file_add_number(each->writing - each->written);
         haft_log_file_add(each->events + each->written, each->writing - each->written);
+        shared.event_bytes += each->writing - each->written;
         each->written = each->writing;
     }
 }
@@ -149,7 +152,7 @@ static void write_round(bool end)
     haft_log_file_write();
     buffer *const mine = own_buffer();
     if (mine && mine->listed) {
-        mine->round_at = (uint32_t)haft_min(haft_log_file_size() / BUFFERED_SHARE, BUFFER_ROOM);
+        mine->round_at = (uint32_t)haft_min(shared.event_bytes / BUFFERED_SHARE, BUFFER_ROOM);
         mine->written = 0;
         mine->used = 0;
     }
@@ -302,7 +305,7 @@ HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, 
     /* The acquire pairs with the store of the name in define. */
     if (haft_unlikely(!into || bytes > UINT16_MAX || site >= haft_peek(&shared.short_sites) ||
                       atomic_load_explicit(&slot->name, memory_order_acquire) != kind ||
-                      slot->number >= HAFT_LOG_SHORT_KINDS)) {
+                      slot->number >= HAFT_LOG_REPEAT)) {
         log_long(kind, site, bytes, tag);
         return;
     }
@@ -313,11 +316,15 @@ HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, 
         log_long(kind, site, bytes, tag);
         return;
     }
-    const uint64_t word = htole64((tag == HAFT_LOG_FREE) | slot->number << 1 | waited << 8 |
-                                  (uint64_t)site << 16 | bytes << 32);
+    /* A quarter of the cost is the kernel's, by the byte, and bursts mostly repeat themselves. */
+    const uint64_t subject = slot->number << 1 | (uint64_t)site << 16 | bytes << 32;
+    const bool repeat = subject == into->subject;
+    const uint64_t word =
+        htole64((repeat ? HAFT_LOG_REPEAT << 1 : subject) | waited << 8 | (tag == HAFT_LOG_FREE));
     memcpy(into->events + used, &word, sizeof word);
+    into->subject = subject;
     into->ticks = now;
-    end_event(into, used + HAFT_LOG_SHORT_SIZE);
+    end_event(into, used + (repeat ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE));
 }
 
 void haft_log_alloc(const char *kind, haft_site_id created, uint64_t bytes)

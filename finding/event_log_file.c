@@ -117,7 +117,7 @@ bool haft_log_file_stopped(void)
     return !file.open;
 }
 
-uint64_t haft_log_file_size(void)
+static uint64_t size_so_far(void)
 {
     return file.written + file.waiting_size;
 }
@@ -125,9 +125,9 @@ uint64_t haft_log_file_size(void)
 void haft_log_file_begin(haft_log_record type, uint64_t size)
 {
     const uint64_t whole = 1 + haft_log_number_size(size) + size;
-    if (haft_log_file_size() + whole + END_SIZE > file.limit) {
+    if (size_so_far() + whole + END_SIZE > file.limit) {
         const uint8_t end[END_SIZE] = {HAFT_LOG_END, 1, HAFT_LOG_AT_LIMIT};
-        if (haft_log_file_size() + END_SIZE <= file.limit)
+        if (size_so_far() + END_SIZE <= file.limit)
             haft_log_file_add(end, sizeof end);
         haft_log_file_write();
         haft_log_file_abandon();

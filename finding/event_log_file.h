@@ -14,9 +14,6 @@ void haft_log_file_abandon(void);
 
 bool haft_log_file_stopped(void);
 
-/* The bytes so far, written or waiting. */
-uint64_t haft_log_file_size(void);
-
 /* Starts a record, whose @p size bytes must then be added. If they would pass HAFT_LOG_LIMIT, the
  * log ends here instead. */
 void haft_log_file_begin(haft_log_record type, uint64_t size);

@@ -35,7 +35,8 @@ typedef enum haft_log_end {
 } haft_log_end;
 
 /* A tag below HAFT_LOG_ALLOC starts a short event, which is one little-endian word:
- * free 1 bit, kind 6, zero 1, ticks 8, site 16, bytes 16. */
+ * free 1 bit, kind 6, zero 1, ticks 8, site 16, bytes 16. With the kind HAFT_LOG_REPEAT it ends
+ * after the ticks, and has the kind, site and bytes of the thread's last short event. */
 typedef enum haft_log_tag {
     HAFT_LOG_ALLOC = 0x80, /* ticks, kind, site, bytes */
     HAFT_LOG_FREE = 0x81,  /* the same */
@@ -45,7 +46,8 @@ typedef enum haft_log_tag {
 
 enum {
     HAFT_LOG_SHORT_SIZE = 6,
-    HAFT_LOG_SHORT_KINDS = 64,
+    HAFT_LOG_REPEAT_SIZE = 2,
+    HAFT_LOG_REPEAT = 63,
     HAFT_LOG_NUMBER_MAX = 10, /* bytes */
     HAFT_LOG_LABEL_LIMIT = 255,
     HAFT_LOG_KIND_LIMIT = 2048, /* they count from 1; further kinds are all 0 */

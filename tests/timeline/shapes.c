@@ -36,6 +36,7 @@ static long height(const char *shape, long at, long steps)
         {"noisy", at + at * 7919 % 50},
         {"late", at < steps * 2 / 3 ? 100 : 100 + at - steps * 2 / 3},
         {"on-a-pool", steps / 4 + at},
+        {"on-a-large-pool", 1000 + at / 8},
         {"then-freed", at < steps * 3 / 4 ? at : 0},
         {"constant", 500},
         {"warm-up", at < steps / 4 ? at : steps / 4},

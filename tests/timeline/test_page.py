@@ -168,7 +168,7 @@ class Page(unittest.TestCase):
         baseline = self.folder / "baseline.json"
         baseline.write_bytes(report(self.folder / "leaky", "json").stdout)
         rules = self.folder / "rules"
-        rules.write_text("kind=datatype\nkind=window\n")
+        rules.write_text("problem=leak kind=datatype\nkind=window\n")
         self.open(self.render("known", "leaky", "--baseline", baseline, "--suppressions", rules))
         self.assertEqual(self.texts("#known ~ .finding .what > b"), ["request", "memory"])
         self.assertEqual(self.texts("#suppressions td.n"), ["128", "unused"])
@@ -186,7 +186,7 @@ class Page(unittest.TestCase):
         path = self.make("large", "leaky", 10000, 2)
         self.open(path)
         self.assertLess(path.stat().st_size, 100000)
-        self.assertIn("all 10,000 ranks", self.texts(".amount small"))
+        self.assertIn("ranks 0–8999, 9001–9999", self.texts(".amount small"))
         groups = dict(zip(self.texts(".groups th"), self.texts(".groups td")))
         self.assertIn("double-free of request", groups["rank 6250"])
         self.assertIn("cut short", groups["rank 9000"])

@@ -191,7 +191,7 @@ class Growth(InFolder):
 
     def test_a_line_that_keeps_rising_is_named_though_all_is_freed(self):
         for shape in ("linear", "slow", "stairs", "quadratic", "noisy", "late", "on-a-pool",
-                      "then-freed"):
+                      "on-a-large-pool", "then-freed"):
             for steps, churn in ((1000, 3), (1400, 40)):
                 with self.subTest(shape, steps=steps):
                     self.assertEqual([(each["site"]["line"], each["final"])
