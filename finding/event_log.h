@@ -6,7 +6,7 @@
 #include "finding/site.h"
 
 /* Call these only if HAFT_OPTION_LOG is on, and hold no lock above HAFT_RANK_HEAP. @p kind is a
- * stored name; @p created is the allocation's site for a free too. */
+ * stored name or in static storage; @p created is the allocation's site for a free too. */
 void haft_log_alloc(const char *kind, haft_site_id created, uint64_t bytes);
 void haft_log_free(const char *kind, haft_site_id created, uint64_t bytes);
 

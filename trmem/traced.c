@@ -23,7 +23,10 @@ static const haft_part heap_part = {.id = HAFT_PART_HEAP, .size = sizeof(haft_th
 /* For threads that have none of their own; used under the lock that pauses sections. */
 static haft_thread_heap common_heap;
 
-static atomic_bool slabs_allowed, fast_path_allowed;
+static atomic_bool slabs_allowed, fast_path_allowed, logging;
+
+/* The log knows a kind by its address. */
+static const char logged_kind[] = HAFT_BLOCK_KIND;
 
 void haft_traced_follow_options(void)
 {
@@ -32,9 +35,10 @@ void haft_traced_follow_options(void)
                                          HAFT_OPTION_FAIL_AT,     HAFT_OPTION_FAIL_RATE,
                                          HAFT_OPTION_CLASS_LIMITS};
     const bool slabs = !haft_tool_watches_memory() && !haft_option_value(HAFT_OPTION_GUARD_PAGES);
-    bool fast = slabs && !haft_option_value(HAFT_OPTION_LOG);
+    bool fast = slabs;
     for (size_t i = 0; i < HAFT_COUNT_OF(extras); i++)
         fast = fast && !haft_option_value(extras[i]);
+    atomic_store(&logging, haft_option_value(HAFT_OPTION_LOG));
     atomic_store(&slabs_allowed, slabs);
     atomic_store(&fast_path_allowed, fast);
 }
@@ -95,14 +99,8 @@ static haft_site_id begin_call(const haft_call *call)
 
 static void log_block(void (*log)(const char *, haft_site_id, uint64_t), const haft_block *block)
 {
-    static _Atomic(const char *) kind;
-    if (!haft_option_value(HAFT_OPTION_LOG) ||
-        haft_class_lifetime(block->mem_class) == HAFT_LIFETIME_OWN)
-        return;
-    if (haft_unlikely(!atomic_load(&kind)))
-        atomic_store(&kind, haft_name_keep(HAFT_BLOCK_KIND));
-    if (atomic_load(&kind))
-        log(atomic_load(&kind), block->created, block->size);
+    if (haft_peek(&logging) && haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
+        log(logged_kind, block->created, block->size);
 }
 
 /* Completes @p block from its size, class and site. */
@@ -246,6 +244,13 @@ HAFT_INLINE haft_thread_heap *fast_heap(const haft_thread *thread, const char *f
     return haft_peek(&thread->parts[HAFT_PART_HEAP]);
 }
 
+/* Apart, so that the fast path ends in a jump and saves no register for it. */
+__attribute__((noinline)) static void *logged(void *block, haft_site_id site, size_t size)
+{
+    haft_log_alloc(logged_kind, site, size);
+    return block;
+}
+
 void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
                          const char *function, const void *caller)
 {
@@ -267,7 +272,7 @@ void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file
     void *const block = haft_small_take(bin, size, mem_class, site, haft_allocation_number(thread));
     count_allocation(heap, mem_class, size);
     haft_section_leave_quietly(thread);
-    return block;
+    return haft_unlikely(haft_peek(&logging)) ? logged(block, site, size) : block;
 }
 
 void haft_traced_free(void *block, const char *file, int line, const char *function,
@@ -283,9 +288,12 @@ void haft_traced_free(void *block, const char *file, int line, const char *funct
             if (haft_likely(record && record->state == HAFT_SLOT_LIVE &&
                             haft_small_guards_intact(block, record->size) &&
                             haft_small_can_put(&heap->small))) {
-                count_free(heap, record->mem_class, record->size);
+                const haft_slot_record was = *record;
+                count_free(heap, was.mem_class, was.size);
                 haft_small_put(&heap->small, (haft_slot){block, record}, site);
                 haft_section_leave_quietly(thread);
+                if (haft_unlikely(haft_peek(&logging)) && haft_class_is_users(was.mem_class))
+                    haft_log_free(logged_kind, was.created, was.size);
                 return;
             }
             haft_section_leave_quietly(thread);
