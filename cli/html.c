@@ -51,8 +51,9 @@ static verdict judge(page *to)
 {
     const report *const job = to->job;
     if (job->findings.count > 0)
-        return (verdict){"bad", html_counted(to, job->findings.count,
-                                             job->has_baseline ? "new or grown finding" : "finding")};
+        return (verdict){"bad",
+                         html_counted(to, job->findings.count,
+                                      job->has_baseline ? "new or grown finding" : "finding")};
     if (job->errors.count > 0 || job->processes == 0)
         return (verdict){"warn", "This report is incomplete"};
     if (job->cut_short > 0)
@@ -91,17 +92,20 @@ static void put_navigation(page *to)
         const char *id;
         const char *title;
     } sections[] = {
-        {job->findings.count + job->unfinished.count + job->known.count > 0, "findings", "Findings"},
+        {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
+         "Findings"},
         {growing_lines(job) > 0, "growth", "Growth"},
         {true, "timeline", "Timeline"},
         {to->ranks.count > 1, "ranks", "Ranks"},
         {job->suppressions.count > 0, "suppressions", "Suppressions"},
     };
-    html_put(to, "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
+    html_put(to,
+             "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
     for (size_t index = 0; index < sizeof sections / sizeof *sections; index++)
         if (sections[index].present)
             html_put(to, "<a href=\"#%s\">%s</a>", sections[index].id, sections[index].title);
-    html_put(to, "<button id=\"theme\" aria-pressed=\"false\" hidden>Dark</button></nav></header>\n");
+    html_put(to,
+             "<button id=\"theme\" aria-pressed=\"false\" hidden>Dark</button></nav></header>\n");
 }
 
 static void put_tile(page *to, const char *style, const char *title, const char *figure,
@@ -124,7 +128,8 @@ static void put_tiles(page *to)
     html_put(to, "<dl class=\"tiles\">\n");
     put_tile(to, sum.misuses ? "bad" : "", "Misuses", units_count(memory, (int64_t)sum.misuses),
              at_lines(to, sum.misuse_sites));
-    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects", units_count(memory, (int64_t)sum.leaked),
+    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects",
+             units_count(memory, (int64_t)sum.leaked),
              arena_format(memory, "%s %s",
                           sum.leaked_bytes ? units_bytes(memory, (int64_t)sum.leaked_bytes) : "",
                           at_lines(to, sum.leak_sites)));
@@ -162,7 +167,8 @@ static void put_sentences(page *to, const char *style, const char *const *senten
 static void put_summary(page *to, verdict outcome)
 {
     const report *const job = to->job;
-    html_put(to, "<section id=\"summary\"><h1 class=\"%s\">%s</h1>\n<p class=\"lead\"><code>%s</code>",
+    html_put(to,
+             "<section id=\"summary\"><h1 class=\"%s\">%s</h1>\n<p class=\"lead\"><code>%s</code>",
              outcome.style, outcome.words,
              html_text(to, *job->command ? job->command : program_name(job)));
     if (job->files.count > 0) {

@@ -173,7 +173,8 @@ void html_chart(page *to, measure by)
         if (highest(&kinds[kind]) > 0)
             put_legend_entry(to, &kinds[kind], job->kinds.items[kind]->name,
                              arena_format(&to->memory, "c%zu", kind + 1));
-    html_put(to, "</ul></figcaption>\n<div class=\"plot\" role=\"img\" aria-label=\"%s over time\">",
+    html_put(to,
+             "</ul></figcaption>\n<div class=\"plot\" role=\"img\" aria-label=\"%s over time\">",
              title);
 
     const double top = put_value_axis(to, by, highest(&total));
@@ -183,7 +184,8 @@ void html_chart(page *to, measure by)
     put_path(to, &total, top, "line total", false);
     for (size_t kind = kind_count; kind-- > 0;)
         if (highest(&kinds[kind]) > 0)
-            put_path(to, &kinds[kind], top, arena_format(&to->memory, "line c%zu", kind + 1), false);
+            put_path(to, &kinds[kind], top, arena_format(&to->memory, "line c%zu", kind + 1),
+                     false);
     html_put(to, "</svg>");
     put_marks(to, &job->marks, span, "mark");
     put_marks(to, &job->phases, span, "mark phase");

@@ -15,7 +15,8 @@ enum {
     STRIP_HEIGHT = 20,
 };
 
-/* A bar for each rank, or for the highest of each run of ranks, so that a single one still shows. */
+/* A bar for each rank, or for the highest of each run of ranks, so that a single one still shows.
+ */
 static void put_rank_strip(page *to, const report_finding *finding)
 {
     const size_t ranks = to->ranks.count;
@@ -103,7 +104,9 @@ static void put_summary(page *to, const report_finding *finding)
     if (*finding->detail)
         html_put(to, " <small>%s</small>", html_text(to, finding->detail));
     html_put(to, "</span><span class=\"amount\"><b>%s</b>",
-             is_held(finding) ? html_counted(to, finding->count, "object") : finding->count == 1 ? "once" : html_counted(to, finding->count, "time"));
+             is_held(finding)      ? html_counted(to, finding->count, "object")
+             : finding->count == 1 ? "once"
+                                   : html_counted(to, finding->count, "time"));
     if (finding->bytes > 0)
         html_put(to, ", %s", units_bytes(&to->memory, (int64_t)finding->bytes));
     html_put(to, " <small>%s</small></span></summary>\n",
@@ -115,7 +118,8 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
     for (size_t index = 0; index < list->count && index < HTML_LISTED_FINDINGS; index++) {
         const report_finding *const finding = list->items[index];
         const bool full = index < HTML_FULL_FINDINGS;
-        html_put(to, "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\"%s data-ranks=\"",
+        html_put(to,
+                 "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\"%s data-ranks=\"",
                  is_held(finding) ? "warn" : "bad", id, index + 1, html_text(to, finding->problem),
                  index < open ? " open" : "");
         html_put_rank_runs(to, finding->shares.items, finding->shares.count);

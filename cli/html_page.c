@@ -95,7 +95,8 @@ const char *html_ranks(page *to, const report_share *shares, size_t count)
     size_t first = 0;
     for (size_t ranges = 0; first < count && ranges < SHOWN_RANGES; ranges++) {
         const size_t last = end_of_run(shares, count, first);
-        text = arena_format(&to->memory, "%s%s %" PRId32, text, first ? "," : "", shares[first].rank);
+        text =
+            arena_format(&to->memory, "%s%s %" PRId32, text, first ? "," : "", shares[first].rank);
         if (last > first) {
             const int32_t stride = shares[first + 1].rank - shares[first].rank;
             text = arena_format(&to->memory, "%s&ndash;%" PRId32, text, shares[last].rank);

@@ -22,7 +22,8 @@ static void put_kinds(page *to, const timeline *job)
              "<div class=\"card\"><table id=\"kinds\"><thead><tr><th>Kind</th>"
              "<th class=\"wide\">Objects over time</th><th class=\"n\">At its peak</th>"
              "<th class=\"n\">At the end</th>%s</tr></thead><tbody>\n",
-             has_bytes ? "<th class=\"n\">Peak bytes</th><th class=\"n\">Bytes at the end</th>" : "");
+             has_bytes ? "<th class=\"n\">Peak bytes</th><th class=\"n\">Bytes at the end</th>"
+                       : "");
     for (size_t index = 0; index < job->kinds.count && index < SHOWN_KINDS; index++) {
         const timeline_kind *const kind = job->kinds.items[index];
         const size_t colour = index < CHART_KINDS ? index + 1 : CHART_KINDS + 1;
@@ -112,7 +113,8 @@ void html_timeline(page *to)
         put_kinds(to, job);
     }
     put_marks(to, &job->marks, several ? "Marks of the first process that made any" : "Marks");
-    put_marks(to, &job->phases, several ? "Finalize phases of the first process" : "Finalize phases");
+    put_marks(to, &job->phases,
+              several ? "Finalize phases of the first process" : "Finalize phases");
     html_put(to, "</section>\n");
 }
 

@@ -82,7 +82,8 @@ static void suppress_growth(report *job)
     size_t kept = 0;
     for (size_t index = 0; index < growth->count; index++) {
         const report_finding *const finding = &growth->items[index]->growth;
-        const report_entry entry = {.problem = finding->problem, .kind = finding->kind, .detail = ""};
+        const report_entry entry = {
+            .problem = finding->problem, .kind = finding->kind, .detail = ""};
         const size_t rule = suppress_match(job, &entry, finding->site);
         if (rule == 0) {
             growth->items[kept++] = growth->items[index];

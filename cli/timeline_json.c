@@ -33,10 +33,10 @@ static json_t *json_of_growth(const timeline *line)
     json_t *const array = json_array();
     for (size_t index = 0; index < line->growth.count; index++) {
         const timeline_source *const source = line->growth.items[index];
-        json_t *const figures =
-            json_pack("{sIsIsIsIso}", "from", (json_int_t)source->grew_from, "count",
-                      (json_int_t)source->growth.count, "bytes", (json_int_t)source->growth.bytes,
-                      "final", (json_int_t)source->grew_final, "ranks", json_of_ranks(&source->growth));
+        json_t *const figures = json_pack(
+            "{sIsIsIsIso}", "from", (json_int_t)source->grew_from, "count",
+            (json_int_t)source->growth.count, "bytes", (json_int_t)source->growth.bytes, "final",
+            (json_int_t)source->grew_final, "ranks", json_of_ranks(&source->growth));
         json_array_append_new(array, joined(json_of_source(source), figures));
     }
     return array;
@@ -108,8 +108,8 @@ void timeline_write_json(const report *job, FILE *out)
     json_write(out, json_pack("{sfsIsIsososos{soso}sososo}", "seconds", seconds(line->end_ns),
                               "allocations", (json_int_t)line->allocations, "frees",
                               (json_int_t)line->frees, "peak", json_of_level(line->peak), "final",
-                              json_of_level(line->line.now), "kinds", json_of_kinds(line), "at_peak",
-                              "objects", json_of_holders(line, BY_OBJECTS), "bytes",
+                              json_of_level(line->line.now), "kinds", json_of_kinds(line),
+                              "at_peak", "objects", json_of_holders(line, BY_OBJECTS), "bytes",
                               json_of_holders(line, BY_BYTES), "marks", json_of_marks(&line->marks),
                               "phases", json_of_marks(&line->phases), "logs", json_of_logs(job)));
 }

@@ -40,16 +40,16 @@ static void print_growth(arena *from, const timeline_source *source, FILE *out)
         ranks = arena_format(from, "[%zu ranks]", growth->shares.count);
     else if (*ranks)
         ranks = arena_format(from, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks);
-    print_line(out,
-               arena_format(from, "haft%s: growth of %s from %s to %s; %s live at the end", ranks,
-                            growth->kind, units_count(from, (int64_t)source->grew_from),
-                            level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
-                            units_count(from, (int64_t)source->grew_final)));
+    print_line(
+        out, arena_format(from, "haft%s: growth of %s from %s to %s; %s live at the end", ranks,
+                          growth->kind, units_count(from, (int64_t)source->grew_from),
+                          level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
+                          units_count(from, (int64_t)source->grew_final)));
     const source_site *const site = growth->site;
     print_line(out, arena_format(from, "  created at      %s", place_of(from, &site->at)));
     for (size_t index = site->first_caller; index < report_stack_end(site); index++)
-        print_line(out,
-                   arena_format(from, "    called from   %s", place_of(from, &site->frames[index])));
+        print_line(
+            out, arena_format(from, "    called from   %s", place_of(from, &site->frames[index])));
 }
 
 void timeline_print(const report *job, FILE *out)

@@ -24,6 +24,11 @@ enum {
     KIND_SLOTS = 1 << KIND_SLOT_BITS,
     /* A crash loses what is buffered, so a buffer holds at most this fraction of the log. */
     BUFFERED_SHARE = 8,
+    /* The clock is most of an event's cost. While one thread logs, it decides no order, so far
+     * into a burst only every fourth event reads it. */
+    BURST_EVENTS = 64,
+    BURST_STRIDE = 4,
+    BURST_PAUSE_TICKS = 1024,
 };
 
 /* An event this long after the last round starts one: 20 to 70 ms, by the clock's rate. */
@@ -33,7 +38,8 @@ typedef struct buffer {
     _Atomic uint32_t used;
     uint32_t round_at; /* the owner starts a round when `used` reaches this */
     uint64_t ticks;    /* of the last event */
-    uint64_t subject; /* the kind, site and bytes of the last short event */
+    uint64_t subject;  /* the kind, site and bytes of the last short event */
+    uint64_t burst;    /* short events since the last pause */
 
     /* Under the lock. A buffer passes to a later thread, which goes on where the last ended. */
     uint32_t written;
@@ -272,6 +278,8 @@ static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
     const uint64_t now = alone ? haft_log_quick_ticks() : haft_log_ordered_ticks();
     const uint64_t waited = now > mine->ticks ? now - mine->ticks : 0;
     mine->ticks += waited;
+    if (waited > BURST_PAUSE_TICKS)
+        mine->burst = 0;
     uint8_t *out = mine->events + mine->used;
     *out = (uint8_t)tag;
     return haft_log_put_number(out + 1, waited);
@@ -310,13 +318,15 @@ HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, 
         return;
     }
     const uint32_t used = haft_peek(&into->used);
-    const uint64_t now = haft_log_quick_ticks();
+    const bool untimed = haft_peek(&shared.buffer_count) == 1 && ++into->burst > BURST_EVENTS &&
+                         into->burst % BURST_STRIDE != 0;
+    const uint64_t now = untimed ? into->ticks : haft_log_quick_ticks();
     const uint64_t waited = now - into->ticks;
     if (haft_unlikely(waited > UINT8_MAX || used >= into->round_at)) {
         log_long(kind, site, bytes, tag);
         return;
     }
-    /* A quarter of the cost is the kernel's, by the byte, and bursts mostly repeat themselves. */
+    /* The kernel's share of the cost goes by the byte, and bursts mostly repeat themselves. */
     const uint64_t subject = slot->number << 1 | (uint64_t)site << 16 | bytes << 32;
     const bool repeat = subject == into->subject;
     const uint64_t word =

@@ -309,14 +309,22 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"random", scene_random}, {"mutex", scene_mutex},
-        {"short-threads", scene_short_threads}, {"relay", scene_relay},
-        {"barrier", scene_barrier}, {"two-peaks", scene_two_peaks},
-        {"marks", scene_marks}, {"pause", scene_pause},
-        {"fork", scene_fork}, {"close-all", scene_close_all},
-        {"finalize-twice", scene_finalize_twice}, {"killed", scene_killed},
+        {"random", scene_random},
+        {"mutex", scene_mutex},
+        {"short-threads", scene_short_threads},
+        {"relay", scene_relay},
+        {"barrier", scene_barrier},
+        {"two-peaks", scene_two_peaks},
+        {"marks", scene_marks},
+        {"pause", scene_pause},
+        {"fork", scene_fork},
+        {"close-all", scene_close_all},
+        {"finalize-twice", scene_finalize_twice},
+        {"killed", scene_killed},
         {"killed-after-finalize", scene_killed_after_finalize},
-        {"sample", scene_sample}, {"many-sites", scene_many_sites}, {"many-kinds", scene_many_kinds},
+        {"sample", scene_sample},
+        {"many-sites", scene_many_sites},
+        {"many-kinds", scene_many_kinds},
     };
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t index = 0; argc > 1 && index < sizeof scenes / sizeof *scenes; index++) {
@@ -324,7 +332,8 @@ int main(int argc, char **argv)
             continue;
         haft_init();
         haft_table_create(
-            &(haft_table_params){.name = "request", .kind = 11, .object_size = OBJECT_SIZE}, &table);
+            &(haft_table_params){.name = "request", .kind = 11, .object_size = OBJECT_SIZE},
+            &table);
         scenes[index].play();
         printf("{\"peak\": {\"objects\": %" PRId64 ", \"bytes\": %" PRId64 "}, "
                "\"final\": {\"objects\": %" PRId64 ", \"bytes\": %" PRId64 "}, "

@@ -70,10 +70,14 @@ static void put_number(bytes *into, uint64_t number)
 }
 
 #define PUT(literal) put(&file, literal, sizeof(literal) - 1)
-#define HEAD "haftlog\1" "\1\2\0\0"
+#define HEAD    \
+    "haftlog\1" \
+    "\1\2\0\0"
 #define CLOSED "\5\1\0"
 /* A round at tick 9 and 90 ns, in which thread 0 allocates 7 bytes at tick 1. */
-#define ONE_ALLOCATION "\4\12\11\132\0\6" "\0\1\0\0\7\0"
+#define ONE_ALLOCATION \
+    "\4\12\11\132\0\6" \
+    "\0\1\0\0\7\0"
 
 static void load_kept_file(void)
 {
@@ -179,8 +183,12 @@ Test(log_reader, threads_are_merged_by_tick_even_where_a_round_runs_ahead)
 
 Test(log_reader, what_a_later_release_may_add_is_skipped)
 {
-    PUT("haftlog\1" "\1\4\0\0\1\2" "\77\3abc" ONE_ALLOCATION "\4\12\12\144\0\6" "\xf0\1\3xyz"
-        "\5\2\0\1" "\77\0");
+    PUT("haftlog\1"
+        "\1\4\0\0\1\2"
+        "\77\3abc" ONE_ALLOCATION "\4\12\12\144\0\6"
+        "\xf0\1\3xyz"
+        "\5\2\0\1"
+        "\77\0");
     hear(&whole, file.size);
     cr_assert_eq(whole.outcome.state, LOG_COMPLETE);
     cr_assert_eq(whole.count, 1);
@@ -198,7 +206,10 @@ Test(log_reader, a_tail_of_zeros_is_a_cut)
 
 Test(log_reader, each_fault_is_named)
 {
-#define FAULT(literal, reason) {literal, sizeof(literal) - 1, reason}
+#define FAULT(literal, reason)               \
+    {                                        \
+        literal, sizeof(literal) - 1, reason \
+    }
     static const struct {
         const char *bytes;
         size_t size;
@@ -210,10 +221,18 @@ Test(log_reader, each_fault_is_named)
         FAULT(HEAD "\1\2\0\0", "record is damaged"),
         FAULT(HEAD "\2\2\2k", "record is damaged"),
         FAULT(HEAD "\4\4\11\132\0\6", "record is damaged"),
-        FAULT(HEAD "\4\12\11\132\0\6" "\2\1\0\0\7\0", "event is damaged"),
-        FAULT(HEAD "\4\12\11\132\0\6" "\0\1\1\0\7\0", "event is damaged"),
-        FAULT(HEAD "\4\11\11\132\0\5" "\0\1\0\0\7", "event is damaged"),
-        FAULT(HEAD "\4\10\11\132\0\4" "\x82\1\2x", "event is damaged"),
+        FAULT(HEAD "\4\12\11\132\0\6"
+                   "\2\1\0\0\7\0",
+              "event is damaged"),
+        FAULT(HEAD "\4\12\11\132\0\6"
+                   "\0\1\1\0\7\0",
+              "event is damaged"),
+        FAULT(HEAD "\4\11\11\132\0\5"
+                   "\0\1\0\0\7",
+              "event is damaged"),
+        FAULT(HEAD "\4\10\11\132\0\4"
+                   "\x82\1\2x",
+              "event is damaged"),
         FAULT(HEAD "\4\6\11\132\x80\x80\4\0", "65536 threads"),
     };
     for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
@@ -234,7 +253,8 @@ Test(log_reader, sizes_past_the_limits_are_refused_at_once)
     cr_assert_str_eq(whole.outcome.reason, "a record is longer than 1 MiB");
 
     file.size = 0;
-    PUT(HEAD "\4\xff\xff\xff\xff\7" "\1\1\0\x81\x80\x80\x80\4");
+    PUT(HEAD "\4\xff\xff\xff\xff\7"
+             "\1\1\0\x81\x80\x80\x80\4");
     hear(&whole, SIZE_MAX);
     cr_assert_str_eq(whole.outcome.reason, "more than 1 GiB of events wait to be put in order");
 }
