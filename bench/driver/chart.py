@@ -14,7 +14,7 @@ HAFT_COLOUR, PEER_COLOUR = "#1a6fb5", "#b4bcc4"
 def panel(row: Record) -> list[str]:
     scale = LONGEST_BAR / max(figure["high"] for figure in row["peers"].values())
     shapes = [f'<text y="{LINE / 2}" font-weight="bold">{escape(row["title"])}</text>']
-    ranked = sorted(row["peers"].items(), key=lambda peer: peer[1]["median"])
+    ranked = sorted(row["peers"].items(), key=lambda peer: float(peer[1]["median"]))
     for place, (name, figure) in enumerate(ranked, 1):
         low, median, high = (figure[key] * scale for key in ("low", "median", "high"))
         colour = HAFT_COLOUR if name == row["subject"] else PEER_COLOUR
