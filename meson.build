@@ -76,6 +76,8 @@ if jemalloc.found()
                      description: 'haft with jemalloc as its heap; for programs, not libraries')
 endif
 
+subdir('cli')
+
 criterion = dependency('criterion',
                        required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if criterion.found()

@@ -3,7 +3,9 @@
 #ifndef HAFT_CLI_MEMORY_H
 #define HAFT_CLI_MEMORY_H
 
+#include <stdarg.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 /* Zeroed. */
 void *memory_new(size_t count, size_t size);
@@ -27,6 +29,17 @@ void memory_free(void *block);
         (array).count++;                                                                  \
     } while (0)
 
+#define ARRAY_SORT(array, compare)                                                            \
+    do {                                                                                      \
+        if ((array).count > 1)                                                                \
+            qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
+    } while (0)
+
+#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+
+/* For comparison functions: -1, 0 or 1. */
+#define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
+
 void *memory_make_room(void *items, size_t count, size_t *capacity, size_t size);
 
 /* Blocks that are freed together; all zero is empty. */
@@ -41,6 +54,8 @@ void *arena_new(arena *from, size_t size);
 void *arena_copy(arena *from, const void *bytes, size_t size);
 char *arena_text(arena *from, const char *text);
 __attribute__((format(printf, 2, 3))) char *arena_format(arena *from, const char *format, ...);
+__attribute__((format(printf, 2, 0))) char *arena_format_list(arena *from, const char *format,
+                                                              va_list arguments);
 void arena_free(arena *from);
 
 /* A map from bytes to a pointer; all zero is empty. */

@@ -31,6 +31,15 @@ typedef enum baseline_state {
     BASELINE_KNOWN,
 } baseline_state;
 
+/* The part of a finding that came by one stack. */
+typedef struct report_origin {
+    const source_site *site;
+    const char *detail;
+    const report_clue *clues;
+    size_t clue_count;
+    uint64_t count;
+} report_origin;
+
 /* The findings of one problem and kind at one source line. */
 typedef struct report_finding {
     const char *problem; /* "live" for an unfinished object */
@@ -45,7 +54,9 @@ typedef struct report_finding {
     size_t stack_count;         /* how many distinct stacks led to the line */
     baseline_state baseline;
     uint64_t baseline_count;
-    struct finding_origin *origins; /* each distinct stack, until the report is closed */
+    ARRAY(report_origin *) origins; /* stack_count of them, by falling count */
+    const char *tool;               /* "haft" or "memcheck" */
+    uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
 } report_finding;
 
 typedef ARRAY(report_finding *) finding_list;
@@ -63,12 +74,15 @@ typedef struct report_file {
     int32_t rank;       /* or NO_RANK */
     int32_t world_size; /* 0 if unknown */
     bool finished;
+    bool audited; /* false if it holds only findings about settings, or from untraced code */
 } report_file;
 
 typedef struct suppression_use {
     const char *file;
     size_t line;
     const char *text;
+    const struct suppression_term *terms;
+    size_t term_count;
     uint64_t hidden; /* the summed count of what it hid; 0 means unused */
 } suppression_use;
 
@@ -96,6 +110,38 @@ typedef struct report {
     struct report_index *index; /* private to report.c */
 } report;
 
+/* What a reader found in one process. Nothing in it need outlive report_add. */
+typedef struct report_entry {
+    const char *problem;
+    const char *kind;
+    const char *detail;
+    const report_clue *clues;
+    size_t clue_count;
+    uint64_t count;
+    uint64_t bytes;
+    int32_t rank;
+    bool unfinished;
+    bool from_memcheck;
+} report_entry;
+
+report *report_new(void);
+void report_free(report *job);
+
+/* Merges an entry into its finding, unless a suppression hides it. */
+void report_add(report *job, const report_entry *entry);
+
+/* Sorts and counts, after the last report_add. */
+void report_close(report *job);
+
+/* The sum, or INT64_MAX if that is less: JSON holds no more. */
+uint64_t report_sum(uint64_t left, uint64_t right);
+
+/* "leak of 6 comm objects", or "double-free of datatype 0xcc100007". */
+const char *report_headline(arena *from, const report_finding *finding);
+
+/* Rising ranks as ranges. */
+const char *report_ranges_text(arena *from, const report_share *shares, size_t count);
+
 __attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);
 
@@ -104,6 +150,9 @@ const char *report_ranks_text(arena *from, const report_finding *finding);
 
 /* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
 const char *report_frame_text(arena *from, const source_frame *frame);
+
+/* Where the frames worth showing end: what started main or a thread is left out. */
+size_t report_stack_end(const source_site *site);
 
 /* Each format has this shape. */
 typedef void report_renderer(const report *job, FILE *out);

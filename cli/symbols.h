@@ -23,12 +23,26 @@ typedef struct source_site {
     const char *call; /* what was called there, such as MPI_Comm_dup; may be "" */
     const source_frame *frames; /* the stack, innermost first; may be empty */
     size_t frame_count;
+    size_t first_caller; /* the frames from this one on led to `at` */
     uint32_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
 } source_site;
 
 typedef struct symbolizer symbolizer;
 
 symbolizer *symbolizer_new(void);
+
+/* Binaries and debug files are also looked for in @p folder, which must outlive @p symbols. */
+void symbolizer_add_folder(symbolizer *symbols, const char *folder);
+
+/* From now on no binary is opened, and frames stay module and offset. */
+void symbolizer_keep_raw(symbolizer *symbols);
+
+/* Sentence number @p index on a binary that is gone or has changed, or NULL past the last. */
+const char *symbolizer_complaint(const symbolizer *symbols, size_t index);
+
+/* The site with these frames, which another tool has symbolised. They are copied. */
+const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,
+                                        size_t count);
 
 /* Frees every site too. */
 void symbolizer_free(symbolizer *symbols);

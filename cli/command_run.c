@@ -1,0 +1,173 @@
+/* haft run. Everything that can be wrong is checked before the command starts, and before an
+ * earlier run's files are removed. */
+#include "cli/request.h"
+
+#include "cli/child.h"
+#include "cli/environment.h"
+#include "cli/launcher.h"
+#include "cli/load.h"
+#include "cli/render.h"
+#include "cli/status.h"
+#include "cli/text.h"
+#include "cli/timeline.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* How long, and for how many of the next ranks, a rank with findings waits before it fails. */
+#define PATIENCE_SECONDS 30
+#define PATIENCE_RANKS 256
+#define POLL_MICROSECONDS 20000
+
+#define COMMAND_LIMIT 1000
+
+static const char *command_text(arena *memory, char *const *arguments)
+{
+    const char *text = arguments[0];
+    for (size_t index = 1; arguments[index]; index++) {
+        if (strlen(text) + strlen(arguments[index]) > COMMAND_LIMIT)
+            return arena_format(memory, "%s ...", text);
+        text = arena_format(memory, "%s %s", text, arguments[index]);
+    }
+    return text;
+}
+
+static run_record describe_run(arena *memory, char *const *arguments)
+{
+    launcher_place place = {.rank = NO_RANK};
+    /* A launcher may be started from a shell that is itself a task of srun. */
+    if (!launcher_is(arguments[0]))
+        launcher_find(&place);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const uint64_t started_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    uint64_t token;
+    if (getrandom(&token, sizeof token, 0) < 0)
+        token = started_ns;
+    const uint64_t job =
+        text_hash(TEXT_HASH_START + (uint64_t)place.size, place.job, strlen(place.job));
+    return (run_record){
+        .id = arena_format(memory, "%0*" PRIx32 "%016" PRIx64, RUN_ID_JOB_DIGITS, (uint32_t)job,
+                           token),
+        .job = arena_text(memory, place.job),
+        .command = command_text(memory, arguments),
+        .started_ns = started_ns,
+        .rank = place.rank,
+        .size = place.size,
+        .spawned = place.spawned,
+    };
+}
+
+/* Returns the folder's absolute path, or NULL after saying what is wrong. */
+static const char *make_folder(arena *memory, const char *out)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *path =
+        out ? arena_text(memory, out)
+            : arena_format(memory, "%s/haft-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    for (char *slash = path; out && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+    const bool made = out ? mkdir(path, 0777) == 0 || errno == EEXIST : mkdtemp(path) != NULL;
+    char *absolute = made ? realpath(path, NULL) : NULL;
+    if (!absolute) {
+        complain("cannot make the folder %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    const char *folder = arena_text(memory, absolute);
+    free(absolute);
+    return folder;
+}
+
+/* A launcher ends every rank as soon as one fails, which would cut short those that still work
+ * after MPI_Finalize, or are in Memcheck's leak check. */
+static void wait_for_other_ranks(const char *folder, const run_record *own)
+{
+    const time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    for (int64_t step = 1; step < own->size && step <= PATIENCE_RANKS; step++)
+        while (record_is_pending(folder, own, (int32_t)((own->rank + step) % own->size)) &&
+               time(NULL) < deadline)
+            usleep(POLL_MICROSECONDS);
+}
+
+static void print_outcome(const request *asked, const run_record *record, int status)
+{
+    const report *job = asked->job;
+    const bool whole_job = record->rank == NO_RANK;
+    const bool grows = job->timeline && job->timeline->growth.count;
+    const bool has_news = job->findings.count || job->cut_short || grows ||
+                          (whole_job && (job->suppressions.count || job->has_baseline));
+    /* With --out, the report of ranks inside a launcher is haft report's to give. */
+    const bool prints = has_news && (whole_job || !asked->out);
+    if (prints)
+        render_text(job, stderr);
+    if (!prints && job->findings.count && status == 0 && record->rank >= 0)
+        complain("rank %" PRId32 " has %zu finding%s; see haft report %s", record->rank,
+                 job->findings.count, text_plural(job->findings.count), asked->out);
+    /* That nothing was audited is no news of a command that could not be started. */
+    if (job->processes || (status != RUN_NOT_FOUND && status != RUN_NOT_EXECUTABLE))
+        render_messages(job, prints);
+    fflush(stderr);
+}
+
+/* Returns haft run's status, given the command's. */
+static int conclude(const request *asked, const char *folder, const run_record *record, int status)
+{
+    report *job = asked->job;
+    if (!record_end(&job->memory, folder, record, status))
+        report_error(job, "cannot write %s: %s", record->path, strerror(errno));
+    if (record->rank == NO_RANK)
+        load_job(job, folder);
+    else
+        load_rank(job, folder, record->path);
+    request_compare(asked);
+    print_outcome(asked, record, status);
+    if (status)
+        return status;
+    if (job->errors.count)
+        return RUN_FAILED;
+    return job->findings.count ? RUN_FINDINGS : EXIT_SUCCESS;
+}
+
+int command_run(const request *asked)
+{
+    arena *memory = &asked->job->memory;
+    char *const *arguments = asked->operands;
+    if (!arguments[0])
+        request_refuse("haft run needs a command to run");
+    if (!environment_preload(memory, asked))
+        return RUN_FAILED;
+    int status = child_find(memory, arguments[0]);
+    if (status)
+        return status;
+
+    child_hold_signals();
+    const char *folder = make_folder(memory, asked->out);
+    if (!folder)
+        return RUN_FAILED;
+    run_record record = describe_run(memory, arguments);
+    if (record_begin(memory, folder, &record)) {
+        environment_direct(asked, folder, &record);
+        const int commands_status = child_run(arguments);
+        /* A rank's signals stay held, so that it reports while its launcher ends the job. */
+        if (record.rank == NO_RANK && asked->out)
+            child_release_signals();
+        status = conclude(asked, folder, &record, commands_status);
+        if (status && !commands_status && asked->out && !record.spawned) {
+            child_release_signals();
+            wait_for_other_ranks(folder, &record);
+        }
+    } else {
+        complain("cannot write in the folder %s: %s", asked->out ? asked->out : folder,
+                 strerror(errno));
+        status = RUN_FAILED;
+    }
+    if (!asked->out && folder_clear(memory, folder))
+        rmdir(folder);
+    return status;
+}

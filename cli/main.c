@@ -1,0 +1,46 @@
+/* The haft command. */
+#include "cli/render.h"
+#include "cli/request.h"
+#include "cli/status.h"
+#include "finding/report.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* The settings in the environment are for the user's program, not for this copy of the library. */
+static void start_library(void)
+{
+    static char *none[] = {NULL};
+    char **const users = environ;
+    environ = none;
+    haft_start();
+    environ = users;
+}
+
+int main(int argc, char **argv)
+{
+    start_library();
+    json_use_command_memory();
+    /* Ranks share standard error, so a report should reach it in one piece. */
+    static char buffer[64 * 1024];
+    setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+
+    const char *word = argc > 1 ? argv[1] : "";
+    if (strcmp(word, "run") == 0 || strcmp(word, "report") == 0) {
+        const subcommand which = strcmp(word, "run") == 0 ? RUN : REPORT;
+        failure_status = which == RUN ? RUN_FAILED : REPORT_INCOMPLETE;
+        const request asked = request_parse(which, argc - 1, argv + 1);
+        const int status = which == RUN ? command_run(&asked) : command_report(&asked);
+        request_free(&asked);
+        return status;
+    }
+    if (strcmp(word, "--version") == 0)
+        printf("haft %s\n", haft_version());
+    else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        request_print_help(RUN | REPORT);
+    else if (argc > 1)
+        request_refuse("'%s' is not a command: use run or report", word);
+    else
+        request_refuse("a command is needed: run or report");
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status;
+}

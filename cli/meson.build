@@ -1,0 +1,50 @@
+command_feature = get_option('command')
+command_libraries = [dependency('libdw', required: command_feature),
+                     dependency('jansson', version: '>= 2.11', required: command_feature),
+                     dependency('expat', required: command_feature)]
+have_command = cc.has_header('uthash.h', required: command_feature)
+foreach each : command_libraries
+  have_command = have_command and each.found()
+endforeach
+if not have_command
+  subdir_done()
+endif
+
+prefix = get_option('prefix')
+layout = configuration_data({'mpis': ' '.join(get_variable('audit_mpis', []))})
+foreach name, ends : {
+  'libraries': [prefix / get_option('bindir'), prefix / get_option('libdir') / 'haft'],
+  'suppressions': [prefix / get_option('bindir'), prefix / get_option('datadir') / 'haft'],
+  'source_suppressions': [meson.current_build_dir(), meson.project_source_root() / 'valgrind'],
+}
+  layout.set(name, run_command('realpath', '--canonicalize-missing', '--relative-to', ends,
+                               check: true).stdout().strip())
+endforeach
+configure_file(input: 'layout.h.in', output: 'layout.h', configuration: layout)
+
+# All but main, which the tests and the fuzzers link too.
+command_sources = files(
+  'baseline.c', 'binary.c', 'child.c', 'command_report.c', 'command_run.c', 'demangle.c',
+  'environment.c', 'input.c', 'launcher.c', 'load.c', 'memory.c', 'read_findings.c',
+  'read_memcheck.c', 'render_json.c', 'render_sarif.c', 'render_text.c', 'report.c', 'request.c',
+  'run_record.c', 'suppress.c', 'symbols.c', 'text.c',
+)
+command_sources += files(
+  'growth.c', 'log_merge.c', 'log_reader.c', 'timeline.c', 'timeline_replay.c', 'timeline_series.c',
+)
+command_parts = static_library('haft-command', command_sources,
+                               dependencies: [haft_internal_dep, command_libraries])
+command_dep = declare_dependency(link_with: command_parts,
+                                 dependencies: [haft_internal_dep, command_libraries])
+
+haft_command = executable('haft', 'main.c', dependencies: [command_dep, haft_jemalloc_dep],
+                          install: true)
+install_man('haft.1')
+meson.override_find_program('haft', haft_command)
+
+# It is loaded into programs that were built with no sanitizer.
+memcheck_library = shared_module('haft-memcheck', 'memcheck_preload.c', 'launcher.c',
+  c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all',
+  include_directories: internal_include,
+  gnu_symbol_visibility: 'hidden',
+  install: true, install_dir: get_option('libdir') / 'haft')

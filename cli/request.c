@@ -1,0 +1,185 @@
+/* The command line. One table gives the parser and the help, so that they cannot differ. */
+#include "cli/request.h"
+
+#include "cli/render.h"
+#include "cli/status.h"
+#include "cli/suppress.h"
+#include "cli/text.h"
+#include "cli/timeline.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Above every character, as getopt_long needs. */
+enum {
+    OUT = 256,
+    MPI,
+    VALGRIND,
+    LOG,
+    FORMAT,
+    SUPPRESSIONS,
+    BASELINE,
+    DEBUG_DIR
+};
+
+static const struct {
+    int id;
+    unsigned subcommands;
+    const char *name;
+    const char *value; /* "" for a switch */
+    const char *help;
+} flags[] = {
+    {OUT, RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's"},
+    {MPI, RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out"},
+    {VALGRIND, RUN, "valgrind", "", "run the program under Memcheck too"},
+    {LOG, RUN, "log", "", "log every allocation, for the timeline and growth"},
+    {FORMAT, REPORT, "format", "NAME", "text (the default), json, sarif, html or suppressions"},
+    {SUPPRESSIONS, RUN | REPORT, "suppressions", "FILE",
+     "hide the findings that FILE lists; may be repeated"},
+    {BASELINE, RUN | REPORT, "baseline", "FILE",
+     "fail only on what is new or has grown since this JSON report"},
+    {DEBUG_DIR, RUN | REPORT, "debug-dir", "DIR",
+     "look here too for binaries and debug files; may be repeated"},
+    {'h', RUN | REPORT, "help", "", "print this help"},
+};
+
+static const struct {
+    subcommand which;
+    const char *usage;
+    const char *statuses;
+} manuals[] = {
+    {RUN,
+     "haft run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+     "  Runs an MPI program, or one linked with libhaft, and names the lines that leak or misuse\n"
+     "  objects. Use it around a launcher or inside one:\n"
+     "      haft run -- mpiexec -n 4 ./app\n"
+     "      mpiexec -n 4 haft run --out DIR -- ./app\n",
+     "  Exits with the command's status if that is not 0, else 125 if haft failed or audited\n"
+     "  nothing, else 23 if there are findings.\n"},
+    {REPORT,
+     "haft report [OPTION...] DIR\n"
+     "  Merges the files that haft run --out DIR left into one report, on standard output.\n",
+     "  Exits with 2 if a file is missing or unreadable, else 1 if there are findings, else 2 if\n"
+     "  the job was cut short.\n"},
+};
+
+void request_print_help(unsigned subcommands)
+{
+    for (size_t row = 0; row < COUNT_OF(manuals); row++) {
+        if (!(manuals[row].which & subcommands))
+            continue;
+        printf("Usage: %s\n", manuals[row].usage);
+        for (size_t flag = 0; flag < COUNT_OF(flags); flag++)
+            if (flags[flag].subcommands & manuals[row].which)
+                printf("  --%s %-*s %s\n", flags[flag].name, 18 - (int)strlen(flags[flag].name),
+                       flags[flag].value, flags[flag].help);
+        printf("\n%s\n", manuals[row].statuses);
+    }
+    puts("haft --version prints the version. haft(1) says more.");
+}
+
+void request_refuse(const char *format, ...)
+{
+    static arena memory;
+    va_list arguments;
+    va_start(arguments, format);
+    complain("%s; see haft --help", arena_format_list(&memory, format, arguments));
+    va_end(arguments);
+    exit(failure_status);
+}
+
+static void add_debug_folder(report *job, const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        report_error(job, "--debug-dir %s: %s", folder, strerror(errno));
+    else if (!S_ISDIR(status.st_mode))
+        report_error(job, "--debug-dir %s: %s", folder, strerror(ENOTDIR));
+    symbolizer_add_folder(job->symbols, folder);
+}
+
+static void take_flag(request *asked, int id, const char *value)
+{
+    switch (id) {
+    case OUT:
+        asked->out = value;
+        break;
+    case MPI:
+        asked->mpi = value;
+        break;
+    case VALGRIND:
+        asked->valgrind = true;
+        break;
+    case LOG:
+        asked->log = true;
+        break;
+    case FORMAT:
+        asked->format = value;
+        break;
+    case SUPPRESSIONS:
+        suppress_load(asked->job, value);
+        break;
+    case BASELINE:
+        if (asked->baseline)
+            request_refuse("there can be only one --baseline");
+        asked->baseline = baseline_load(asked->job, value);
+        break;
+    default:
+        add_debug_folder(asked->job, value);
+        break;
+    }
+}
+
+request request_parse(subcommand which, int argc, char **argv)
+{
+    struct option options[COUNT_OF(flags) + 1] = {0};
+    for (size_t row = 0, count = 0; row < COUNT_OF(flags); row++)
+        if (flags[row].subcommands & which)
+            options[count++] = (struct option){flags[row].name,
+                                               *flags[row].value ? required_argument : no_argument,
+                                               NULL, flags[row].id};
+    /* Static, so that leak checkers see it when a mistake ends the command. */
+    static request asked;
+    asked.job = report_new();
+    opterr = 0;
+    /* The flags after the first operand of haft run are the command's. */
+    const char *letters = which == RUN ? "+:h" : ":h";
+    for (int id, row = 0; (id = getopt_long(argc, argv, letters, options, &row)) != -1;) {
+        if (id == 'h') {
+            request_print_help(which);
+            exit(fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status);
+        }
+        if (id == '?' && optopt && optopt < OUT)
+            request_refuse("haft %s has no option -%c", argv[0], optopt);
+        if (id == '?')
+            request_refuse("haft %s has no option %s", argv[0], argv[optind - 1]);
+        if (id == ':')
+            request_refuse("%s needs a value", argv[optind - 1]);
+        /* As in "--out $UNSET -- ./app". */
+        if (optarg && (!*optarg || strcmp(optarg, "--") == 0))
+            request_refuse("--%s needs a value", options[row].name);
+        take_flag(&asked, id, optarg);
+    }
+    if (asked.job->errors.count) {
+        render_messages(asked.job, false);
+        exit(failure_status);
+    }
+    asked.operands = argv + optind;
+    return asked;
+}
+
+void request_compare(const request *asked)
+{
+    baseline_hash_lines(asked->job);
+    if (asked->baseline)
+        baseline_apply(asked->baseline, asked->job);
+}
+
+void request_free(const request *asked)
+{
+    if (asked->job->timeline)
+        timeline_free(asked->job->timeline);
+    report_free(asked->job);
+}
