@@ -241,6 +241,8 @@ void baseline_apply(baseline *earlier, report *job)
     side *present = arena_new(&job->memory, count * sizeof *present);
     for (size_t index = 0; index < count; index++)
         present[index] = side_of(&job->memory, job->findings.items[index]);
+    for (size_t index = 0; index < earlier->count; index++)
+        earlier->entries[index].partner = NULL;
     qsort(present, count, sizeof(side), by_position);
     qsort(earlier->entries, earlier->count, sizeof(side), by_position);
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++)

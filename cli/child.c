@@ -64,9 +64,9 @@ int child_find(arena *memory, const char *name)
 void child_hold_signals(void)
 {
     /* Not faults, which are haft's own, nor what stops a job, which must stop haft too. */
-    static const int passed[] = {SIGHUP,    SIGINT,  SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2,
-                                 SIGPIPE,   SIGALRM, SIGTERM, SIGURG,  SIGXCPU, SIGPWR,
-                                 SIGVTALRM, SIGPROF, SIGCHLD, SIGCONT, SIGWINCH};
+    static const int passed[] = {SIGHUP,    SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,  SIGUSR2,
+                                 SIGPIPE,   SIGALRM, SIGTERM, SIGURG,  SIGXCPU,  SIGPWR,
+                                 SIGVTALRM, SIGPROF, SIGCHLD, SIGCONT, SIGWINCH, SIGIO};
     sigemptyset(&held);
     for (size_t row = 0; row < COUNT_OF(passed); row++)
         sigaddset(&held, passed[row]);
@@ -106,19 +106,21 @@ static bool came_from_terminal(const siginfo_t *signal)
            signal->si_signo == SIGWINCH;
 }
 
-static int wait_for(pid_t child)
+static int wait_for(pid_t child, void (*on_input)(void *context), void *context)
 {
     int status;
     while (waitpid(child, &status, WNOHANG) != child) {
         siginfo_t signal;
-        if (sigwaitinfo(&held, &signal) > 0 && signal.si_signo != SIGCHLD &&
-            !came_from_terminal(&signal))
-            kill(child, signal.si_signo);
+        const int number = sigwaitinfo(&held, &signal);
+        if (number == SIGIO)
+            on_input(context);
+        else if (number > 0 && number != SIGCHLD && !came_from_terminal(&signal))
+            kill(child, number);
     }
     return status;
 }
 
-int child_run(char *const *arguments)
+int child_run(char *const *arguments, void (*on_input)(void *context), void *context)
 {
     /* Ignoring SIGCHLD, which is inherited, would discard the status. */
     struct sigaction on_child;
@@ -131,7 +133,7 @@ int child_run(char *const *arguments)
         complain("cannot start %s: %s", arguments[0], strerror(errno));
         return RUN_FAILED;
     }
-    const int status = wait_for(child);
+    const int status = wait_for(child, on_input, context);
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
     /* The shell or launcher would have said this, and now sees only a status. */

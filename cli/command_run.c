@@ -10,6 +10,7 @@
 #include "cli/status.h"
 #include "cli/text.h"
 #include "cli/timeline.h"
+#include "cli/watch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -115,23 +116,35 @@ static void print_outcome(const request *asked, const run_record *record, int st
     fflush(stderr);
 }
 
-/* Returns haft run's status, given the command's. */
-static int conclude(const request *asked, const char *folder, const run_record *record, int status)
+static int run_and_report(const request *asked, const char *folder, const run_record *record)
 {
     report *job = asked->job;
+    const bool inside = record->rank != NO_RANK;
+    watch rank = {.asked = asked, .folder = folder, .record_path = record->path, .fifo = -1};
+    if (inside && !asked->out)
+        watch_start(&rank);
+    environment_direct(asked, folder, record);
+    const int status = child_run(asked->operands, watch_answer, &rank);
     if (!record_end(&job->memory, folder, record, status))
         report_error(job, "cannot write %s: %s", record->path, strerror(errno));
-    if (record->rank == NO_RANK)
-        load_job(job, folder);
-    else
+
+    /* A rank's signals stay held, so that it reports while its launcher ends the job. */
+    if (inside) {
         load_rank(job, folder, record->path);
+    } else {
+        child_release_signals();
+        load_job(job, folder);
+    }
     request_compare(asked);
+    watch_end(&rank, job);
     print_outcome(asked, record, status);
-    if (status)
+    if (status || (!job->errors.count && !job->findings.count))
         return status;
-    if (job->errors.count)
-        return RUN_FAILED;
-    return job->findings.count ? RUN_FINDINGS : EXIT_SUCCESS;
+    if (inside && asked->out && !record->spawned) {
+        child_release_signals();
+        wait_for_other_ranks(folder, record);
+    }
+    return job->errors.count ? RUN_FAILED : RUN_FINDINGS;
 }
 
 int command_run(const request *asked)
@@ -150,24 +163,17 @@ int command_run(const request *asked)
     const char *folder = make_folder(memory, asked->out);
     if (!folder)
         return RUN_FAILED;
+    if (!asked->out)
+        sweeper_start(folder);
     run_record record = describe_run(memory, arguments);
     if (record_begin(memory, folder, &record)) {
-        environment_direct(asked, folder, &record);
-        const int commands_status = child_run(arguments);
-        /* A rank's signals stay held, so that it reports while its launcher ends the job. */
-        if (record.rank == NO_RANK && asked->out)
-            child_release_signals();
-        status = conclude(asked, folder, &record, commands_status);
-        if (status && !commands_status && asked->out && !record.spawned) {
-            child_release_signals();
-            wait_for_other_ranks(folder, &record);
-        }
+        status = run_and_report(asked, folder, &record);
     } else {
         complain("cannot write in the folder %s: %s", asked->out ? asked->out : folder,
                  strerror(errno));
         status = RUN_FAILED;
     }
-    if (!asked->out && folder_clear(memory, folder))
-        rmdir(folder);
+    if (!asked->out)
+        sweeper_finish(folder);
     return status;
 }

@@ -27,7 +27,7 @@ command_sources = files(
   'baseline.c', 'binary.c', 'child.c', 'command_report.c', 'command_run.c', 'demangle.c',
   'environment.c', 'input.c', 'launcher.c', 'load.c', 'memory.c', 'read_findings.c',
   'read_memcheck.c', 'render_json.c', 'render_sarif.c', 'render_text.c', 'report.c', 'request.c',
-  'run_record.c', 'suppress.c', 'symbols.c', 'text.c',
+  'run_record.c', 'suppress.c', 'symbols.c', 'text.c', 'watch.c',
 )
 command_sources += files(
   'growth.c', 'log_merge.c', 'log_reader.c', 'timeline.c', 'timeline_replay.c', 'timeline_series.c',

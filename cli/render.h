@@ -11,6 +11,9 @@ report_renderer render_text;
 report_renderer render_json;
 report_renderer render_sarif;
 
+/* One finding as text. */
+void render_finding(const report_finding *finding, FILE *out);
+
 /* The report's errors, and its notes if @p with_notes, on standard error. */
 void render_messages(const report *job, bool with_notes);
 

@@ -176,15 +176,27 @@ static void print_summary(printer *to, const report *job)
     end_line(to);
 }
 
-void render_text(const report *job, FILE *out)
+static printer printer_for(FILE *out)
 {
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    printer to = {.out = out,
-                  .colour = isatty(fileno(out)) && !(no_colour && *no_colour) &&
-                            !(terminal && strcmp(terminal, "dumb") == 0)};
+    return (printer){.out = out,
+                     .colour = isatty(fileno(out)) && !(no_colour && *no_colour) &&
+                               !(terminal && strcmp(terminal, "dumb") == 0)};
+}
+
+void render_finding(const report_finding *finding, FILE *out)
+{
+    printer to = printer_for(out);
+    print_finding(&to, finding, red);
+}
+
+void render_text(const report *job, FILE *out)
+{
+    printer to = printer_for(out);
     for (size_t index = 0; index < job->findings.count; index++)
-        print_finding(&to, job->findings.items[index], red);
+        if (!job->findings.items[index]->printed)
+            print_finding(&to, job->findings.items[index], red);
     print_unfinished(&to, job);
     print_suppressions(&to, job);
     print_summary(&to, job);

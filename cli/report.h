@@ -56,6 +56,7 @@ typedef struct report_finding {
     uint64_t baseline_count;
     ARRAY(report_origin *) origins; /* stack_count of them, by falling count */
     const char *tool;               /* "haft" or "memcheck" */
+    bool printed;                   /* while the program ran */
     uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
 } report_finding;
 

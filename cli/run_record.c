@@ -115,7 +115,7 @@ static bool remove_file(const char *path)
     return unlink(path) == 0 || errno == ENOENT;
 }
 
-bool folder_clear(arena *memory, const char *folder)
+static bool folder_clear(arena *memory, const char *folder)
 {
     name_list names = {0};
     bool cleared = folder_list(memory, folder, &names);

@@ -44,9 +44,6 @@ bool record_begin(arena *memory, const char *folder, run_record *record);
 /* Ends the record with the command's status. Returns false with errno set. */
 bool record_end(arena *memory, const char *folder, const run_record *record, int status);
 
-/* Removes every file of haft's from @p folder. Returns false with errno set. */
-bool folder_clear(arena *memory, const char *folder);
-
 /* Whether the haft run of @p rank in the job of @p own has yet to end. */
 bool record_is_pending(const char *folder, const run_record *own, int32_t rank);
 

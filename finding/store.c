@@ -8,9 +8,11 @@
 #include "finding/report.h"
 #include "finding/store_file.h"
 #include "finding/store_site.h"
+#include "finding/store_watcher.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define FIRST_INDEX_SIZE 128
@@ -117,11 +119,16 @@ static visit enter(bool create)
     return call;
 }
 
+static void restore(const visit *call)
+{
+    pthread_setcancelstate(call->cancel_state, NULL);
+    errno = call->error;
+}
+
 static void leave(const visit *call)
 {
     haft_lock_drop(&lock);
-    pthread_setcancelstate(call->cancel_state, NULL);
-    errno = call->error;
+    restore(call);
 }
 
 static bool save_site(const haft_site *site, uint32_t *number)
@@ -201,7 +208,10 @@ bool haft_store_finding(const haft_finding *finding, bool first)
     const visit call = enter(true);
     const bool stored =
         call.header && (first ? append_finding(finding) != NULL : save_repeat(finding));
-    leave(&call);
+    haft_lock_drop(&lock);
+    if (stored && first && strcmp(finding->problem, "leak") != 0)
+        haft_store_await_watcher();
+    restore(&call);
     return stored;
 }
 
