@@ -3,6 +3,7 @@
 #include "mpit/category.h"
 
 #include <limits.h>
+#include <string.h>
 
 static int changes;
 
@@ -30,23 +31,29 @@ static haft_status find_or_add(const char *name, haft_category **category)
     return status;
 }
 
-static bool has_member(const haft_member_list *list, int index)
+/* Where @p index is, or belongs. */
+static int position_of(const haft_member_list *list, int index)
 {
-    for (int i = 0; i < list->count; i++) {
-        if (list->indices[i] == index)
-            return true;
+    int low = 0;
+    for (int high = list->count; low < high;) {
+        const int middle = low + (high - low) / 2;
+        if (list->indices[middle] < index)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return false;
+    return low;
 }
 
-haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index, bool is_new)
+haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index)
 {
     haft_category *category;
     const haft_status status = find_or_add(name, &category);
     if (status != HAFT_OK)
         return status;
     haft_member_list *list = &category->members[kind];
-    if (!is_new && has_member(list, index))
+    const int position = position_of(list, index);
+    if (position < list->count && list->indices[position] == index)
         return HAFT_OK;
     if (list->count == list->capacity) {
         const int capacity = 2 * list->capacity + 4;
@@ -56,7 +63,9 @@ haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index,
         list->indices = moved;
         list->capacity = capacity;
     }
-    list->indices[list->count++] = index;
+    int *place = &list->indices[position];
+    memmove(place + 1, place, (size_t)(list->count++ - position) * sizeof *place);
+    *place = index;
     note_change();
     return HAFT_OK;
 }
@@ -95,10 +104,10 @@ haft_status haft_mpit_add_category(haft_mpit_registry *registry, const char *nam
         return status;
 
     haft_category *category = haft_catalog_find(HAFT_MPIT_CATEGORY, 0, name);
-    const bool is_new = category == NULL;
     if (parent != NULL) {
         const haft_category *above = haft_catalog_find(HAFT_MPIT_CATEGORY, 0, parent);
-        if (strcmp(name, parent) == 0 || (!is_new && above != NULL && reaches(category, above)))
+        if (strcmp(name, parent) == 0 ||
+            (category != NULL && above != NULL && reaches(category, above)))
             return HAFT_ERR_ARGUMENT;
     }
 
@@ -111,7 +120,7 @@ haft_status haft_mpit_add_category(haft_mpit_registry *registry, const char *nam
         note_change();
     if (status != HAFT_OK || parent == NULL)
         return status;
-    return haft_category_join(parent, HAFT_MPIT_CATEGORY, category->entry.index, is_new);
+    return haft_category_join(parent, HAFT_MPIT_CATEGORY, category->entry.index);
 }
 
 void haft_category_release_all(void)

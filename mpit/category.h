@@ -5,7 +5,7 @@
 #include "mpit/catalog.h"
 
 typedef struct haft_member_list {
-    int *indices;
+    int *indices; /* ascending */
     int count;
     int capacity;
 } haft_member_list;
@@ -17,9 +17,8 @@ typedef struct haft_category {
     struct haft_category *next_to_search;
 } haft_category;
 
-/* Puts an entry in the category of this name, which is created if it is new. @p is_new says that
- * the entry was only just added, and so is in no category yet. */
-haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index, bool is_new);
+/* Puts an entry in the category of this name, which is created if it is new. */
+haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index);
 
 int haft_category_changes(void);
 

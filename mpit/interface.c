@@ -155,26 +155,24 @@ haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument)
 static haft_status open_interface(void)
 {
     /* Their kinds differ, so that one sort of handle is never taken for another. */
-    static const haft_table_params layouts[HAFT_TOOL_TABLE_COUNT] = {
-        [HAFT_TOOL_SESSIONS] = {.name = "pvar-session",
-                                .kind = 13,
-                                .object_size = sizeof(haft_session),
-                                .max_objects = HAFT_MPIT_SESSION_LIMIT,
-                                .persistent = true},
-        [HAFT_TOOL_CVAR_HANDLES] = {.name = "cvar-handle",
-                                    .kind = 14,
-                                    .object_size = sizeof(haft_view),
-                                    .max_objects = HAFT_MPIT_COUNT_LIMIT,
-                                    .persistent = true},
-        [HAFT_TOOL_PVAR_HANDLES] = {.name = "pvar-handle",
-                                    .kind = 15,
-                                    .object_size = sizeof(haft_view),
-                                    .max_objects = HAFT_MPIT_COUNT_LIMIT,
-                                    .persistent = true},
+    static const struct {
+        const char *name;
+        uint32_t kind, limit;
+        size_t size;
+    } rows[HAFT_TOOL_TABLE_COUNT] = {
+        [HAFT_TOOL_SESSIONS] = {"pvar-session", 13, HAFT_MPIT_SESSION_LIMIT, sizeof(haft_session)},
+        [HAFT_TOOL_CVAR_HANDLES] = {"cvar-handle", 14, HAFT_MPIT_COUNT_LIMIT, sizeof(haft_view)},
+        [HAFT_TOOL_PVAR_HANDLES] = {"pvar-handle", 15, HAFT_MPIT_COUNT_LIMIT, sizeof(haft_view)},
     };
     haft_status status = HAFT_OK;
-    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT && status == HAFT_OK; i++)
-        status = haft_table_create(&layouts[i], &tables[i]);
+    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT && status == HAFT_OK; i++) {
+        const haft_table_params params = {.name = rows[i].name,
+                                          .kind = rows[i].kind,
+                                          .object_size = rows[i].size,
+                                          .max_objects = rows[i].limit,
+                                          .persistent = true};
+        status = haft_table_create(&params, &tables[i]);
+    }
     if (status == HAFT_OK)
         status = call(&(listing){haft_own_options, NULL, OPTIONS_PROVIDER});
     for (size_t i = 0; i < listed && status == HAFT_OK; i++)

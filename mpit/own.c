@@ -182,8 +182,8 @@ static haft_status add_figure(haft_mpit_registry *registry, const figure *row, c
         .argument = number,
     };
     const haft_status status = haft_mpit_add_pvar(registry, &variable);
-    /* A runtime that took the name first keeps it; that is no reason to stay closed. */
-    return status == HAFT_ERR_EXISTS ? HAFT_OK : status;
+    /* A runtime that took the name first, or all the room, is no reason to stop working. */
+    return status == HAFT_ERR_EXISTS || status == HAFT_ERR_LIMIT ? HAFT_OK : status;
 }
 
 haft_status haft_own_class(haft_mpit_registry *registry, void *number)

@@ -12,7 +12,9 @@ static haft_status enter_up_to_date(bool arguments_are_valid)
     if (!haft_interface_enter())
         return HAFT_ERR_NOT_INITIALIZED;
     const haft_status status = arguments_are_valid ? haft_interface_catch_up() : HAFT_ERR_ARGUMENT;
-    return status == HAFT_OK ? HAFT_OK : haft_interface_leave(status);
+    if (status != HAFT_OK)
+        haft_interface_leave(status);
+    return status;
 }
 
 haft_status haft_mpit_count(haft_mpit_kind kind, int *count)

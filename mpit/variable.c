@@ -121,8 +121,7 @@ static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
                        const haft_mpit_variable *given, int enumeration)
 {
     haft_variable *variable = haft_catalog_find(kind, given->pvar_class, given->name);
-    const bool is_new = variable == NULL;
-    if (is_new) {
+    if (variable == NULL) {
         const size_t size = sizeof *variable + (size_t)given->count * haft_value_size(given->type);
         void *entry;
         const haft_status status = haft_catalog_add(kind, given->pvar_class, given->name,
@@ -142,7 +141,7 @@ static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
 
     if (given->category == NULL)
         return HAFT_OK;
-    return haft_category_join(given->category, kind, variable->entry.index, is_new);
+    return haft_category_join(given->category, kind, variable->entry.index);
 }
 
 haft_status haft_mpit_add_variable_sized(haft_mpit_registry *registry, haft_mpit_kind kind,
