@@ -13,8 +13,8 @@ typedef struct haft_census {
     uint64_t total;
 } haft_census;
 
-/* Once a table works, and before it stops working; with no lock of the tables held. */
-void haft_census_enter(haft_table *table);
+/* Once a table works, and before it stops working; with the list of tables locked. */
+void haft_census_enter(const haft_table *table);
 void haft_census_leave(haft_table *table);
 
 /* Names are numbered from 0 as they first appear, and stay. NULL past the last. Lock-free. */

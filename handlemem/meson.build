@@ -1,2 +1,3 @@
-core_sources += files('alloc.c', 'audit.c', 'cache.c', 'checked.c', 'diagnose.c', 'exchange.c',
-                      'free.c', 'layout.c', 'page.c', 'pool.c', 'reference.c', 'tables.c')
+core_sources += files('alloc.c', 'audit.c', 'cache.c', 'census.c', 'checked.c', 'diagnose.c',
+                      'exchange.c', 'free.c', 'layout.c', 'page.c', 'pool.c', 'reference.c',
+                      'tables.c')

@@ -8,6 +8,7 @@
 #include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
+#include "handlemem/census.h"
 #include "handlemem/checked.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
@@ -99,6 +100,7 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
     if (opened) {
         haft_tool_pool_created(table);
         atomic_store(&table->open, true);
+        haft_census_enter(table);
     } else {
         close_table(table);
     }
@@ -163,6 +165,7 @@ static bool lose_objects(haft_table *table)
 
 static void release(haft_table *table)
 {
+    haft_census_leave(table);
     haft_lock_take(&table->lock);
     haft_tool_pool_destroyed(table);
     close_table(table);
