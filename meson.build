@@ -32,6 +32,8 @@ subdir('finding')
 subdir('finalize')
 subdir('trmem')
 subdir('handlemem')
+subdir('mpit')
+subdir('procinfo')
 subdir('runtime')
 
 core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt',
@@ -77,6 +79,11 @@ if jemalloc.found()
 endif
 
 subdir('cli')
+subdir('mpit/mpi')
+subdir('procinfo/mpir')
+if not meson.is_subproject()
+  subdir('examples')
+endif
 
 criterion = dependency('criterion',
                        required: get_option('tests').disable_auto_if(meson.is_subproject()))

@@ -11,6 +11,7 @@
 #include "finding/store.h"
 #include "handlemem/audit.h"
 #include "handlemem/tables.h"
+#include "procinfo/roster.h"
 #include "runtime/audit.h"
 #include "trmem/heap.h"
 
@@ -58,6 +59,12 @@ static int release_tables(void)
     return 0;
 }
 
+static int release_procinfo(void)
+{
+    haft_roster_release_all();
+    return 0;
+}
+
 static int close_files(void)
 {
     haft_report_repeats();
@@ -67,7 +74,8 @@ static int close_files(void)
     return 0;
 }
 
-/* After the user's callbacks, in this order. Only a leak makes one of them fail. */
+/* After the user's callbacks, in this order. Only a leak makes one of them fail. The tool
+ * interface has no step: closed, it holds nothing, and open, it outlives all this. */
 static struct step {
     const char *name;
     int (*run)(void);
@@ -76,6 +84,7 @@ static struct step {
     {.name = "caches", .run = drain_caches},
     {.name = "audit", .run = audit_leaks},
     {.name = "tables", .run = release_tables},
+    {.name = "procinfo", .run = release_procinfo},
     {.name = "close", .run = close_files},
 };
 

@@ -2,6 +2,9 @@
 # name: {'sources': files, 'dependencies': further ones, 'env': settings}. The last two are optional.
 # They run natively, and again in the Valgrind and sanitizer setups.
 unit_tests = {}
+subdir('mpit')
+subdir('procinfo')
+subdir('ownership')
 
 foreach name, unit : unit_tests
   program = executable(name, unit['sources'],

@@ -1,0 +1,2 @@
+launcher_source = files('launcher.c')
+launcher = executable('launcher', launcher_source, dependencies: haft_mpir_dep)
