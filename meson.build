@@ -2,7 +2,8 @@ project('haft', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0.0',
-  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'])
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2',
+                    'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 pkgconfig = import('pkgconfig')
@@ -56,6 +57,11 @@ install_subdir('include/haft', install_dir: get_option('includedir'))
 haft_dep = declare_dependency(include_directories: public_include,
                               link_with: libhaft.get_shared_lib())
 meson.override_dependency('haft', haft_dep)
+meson.override_dependency('haft',
+                          declare_dependency(include_directories: public_include,
+                                             link_with: libhaft.get_static_lib(),
+                                             link_args: stay_loaded),
+                          static: true)
 pkgconfig.generate(libhaft, libraries_private: stay_loaded,
                    description: 'Handle tables, a traced heap and ordered teardown')
 
@@ -90,3 +96,4 @@ criterion = dependency('criterion',
 if criterion.found()
   subdir('tests')
 endif
+subdir('packaging')

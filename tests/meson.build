@@ -17,3 +17,4 @@ if not meson.is_subproject()
   subdir('setups')
 endif
 subdir('scripts')
+subdir('install')
