@@ -72,6 +72,8 @@ static bool read_entry(arena *memory, const json_t *finding, side *entry)
     };
     if (!entry->position)
         entry->position = strtoull(member_text(memory, site, "offset"), NULL, 16);
+    if (!entry->position)
+        entry->position = strtoull(member_text(memory, site, "address"), NULL, 16);
     if (!entry->text)
         entry->text = entry->position;
     return json_is_string(json_object_get(finding, "problem")) && json_is_object(site) &&

@@ -85,14 +85,13 @@ static bool add_memcheck(arena *memory)
     if (child_find(memory, "valgrind") != 0)
         return false;
     const char *suppressions = locate(memory, LAYOUT_SOURCE_SUPPRESSIONS, LAYOUT_SUPPRESSIONS, ".");
-    /* Without an auditor none are installed. */
-    if (!suppressions && *LAYOUT_MPIS) {
+    if (!suppressions) {
         complain(
             "Memcheck's suppressions are not where they were installed, in %s from the command",
             LAYOUT_SUPPRESSIONS);
         return false;
     }
-    setenv("HAFT_MEMCHECK", suppressions ? suppressions : "", 1);
+    setenv("HAFT_MEMCHECK", suppressions, 1);
     prepend(memory, "VALGRIND_OPTS", MEMCHECK_DEFAULTS, " ");
     return preload(memory, ".", "libhaft-memcheck.so");
 }

@@ -82,8 +82,6 @@ static void list_file(const char *name)
 static size_t add_suppressions(const char *folder, const char **arguments)
 {
     static char options[SUPPRESSION_LIMIT][OPTION_SIZE];
-    if (!*folder)
-        return 0;
     DIR *stream = opendir(folder);
     if (!stream)
         fail("read Memcheck's suppressions");

@@ -61,6 +61,7 @@ typedef struct reader {
     const char *trouble;
     bool accepted;
     bool declined;
+    bool exited; /* the program has; its last leak check follows */
     bool ended;
     int32_t rank;
     int depth;
@@ -145,6 +146,7 @@ static void end_frame(reader *in)
     /* Memcheck gives addresses and not offsets; they only serve to tell unnamed frames apart. */
     if (*frame->function)
         frame->offset = 0;
+    frame->absolute = true;
     ARRAY_ADD(in->frames, *frame);
 }
 
@@ -158,14 +160,25 @@ static void end_stack(reader *in)
             .site = symbolizer_site_from(in->job->symbols, in->frames.items, in->frames.count)};
 }
 
+/* A leak check that the program asked for finds what the last one will find again. And haft reports
+ * its own blocks itself, with their kinds. */
+static bool is_repeated_leak(const reader *in, const error *each)
+{
+    return strcmp(each->entry.problem, "leak") == 0 &&
+           (!in->exited ||
+            (each->entry.clue_count && text_matches("haft_*", each->clues[0].site->call)));
+}
+
 static void end_error(reader *in)
 {
     error *each = in->error;
+    in->error = NULL;
+    if (is_repeated_leak(in, each))
+        return;
     each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
                                       each->aside ? "; " : "", each->aside ? each->aside : "");
     report_add(in->job, &each->entry);
     *map_slot(&in->errors, each->unique, strlen(each->unique)) = each;
-    in->error = NULL;
 }
 
 static void set_kind(error *each, const char *kind)
@@ -247,6 +260,8 @@ static void on_end(void *data, const char *name)
         end_in_error(in, name, text);
     } else if (strcmp(name, "usercomment") == 0) {
         end_comment(in, text);
+    } else if (strcmp(name, "state") == 0) {
+        in->exited = strcmp(text, "FINISHED") == 0;
     } else if (strcmp(name, "count") == 0) {
         in->pair_count = strtoull(text, NULL, 10);
     } else if (strcmp(name, "unique") == 0) {

@@ -50,7 +50,8 @@ json_t *json_of_frame(const source_frame *frame)
     set_text(object, "function", frame->function);
     set_text(object, "module", frame->module);
     if (frame->offset)
-        json_object_set_new(object, "offset", json_sprintf("0x%" PRIx64, frame->offset));
+        json_object_set_new(object, frame->absolute ? "address" : "offset",
+                            json_sprintf("0x%" PRIx64, frame->offset));
     if (frame->inlined)
         json_object_set_new(object, "inlined", json_true());
     return object;

@@ -294,6 +294,9 @@ const char *report_frame_text(arena *from, const source_frame *frame)
     if (*frame->file && frame->line)
         return arena_format(from, "%s:%" PRIu32 "%s%s", frame->file, frame->line, in,
                             frame->function);
+    if (frame->offset && frame->absolute)
+        return arena_format(from, "address 0x%" PRIx64 "%s%s", frame->offset,
+                            *frame->module ? " in " : "", text_base_name(frame->module));
     if (frame->offset)
         return arena_format(from, "%s%s0x%" PRIx64 "%s%s", text_base_name(frame->module),
                             *frame->module ? "+" : "", frame->offset, in, frame->function);

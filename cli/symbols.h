@@ -16,6 +16,7 @@ typedef struct source_frame {
     uint64_t offset; /* of the return address in the module */
     uint32_t line;   /* 0 if unknown */
     bool inlined;    /* into the next frame */
+    bool absolute;   /* `offset` is an address in the process, as Memcheck gives them */
 } source_frame;
 
 typedef struct source_site {

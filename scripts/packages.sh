@@ -12,7 +12,7 @@ test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libcriterion-dev
     g++ gfortran python3-mpi4py
-    gdb
+    gdb time
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"

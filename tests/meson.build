@@ -5,6 +5,8 @@ unit_tests = {}
 subdir('mpit')
 subdir('procinfo')
 subdir('ownership')
+subdir('cli')
+subdir('fuzz')
 
 foreach name, unit : unit_tests
   program = executable(name, unit['sources'],

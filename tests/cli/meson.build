@@ -1,0 +1,33 @@
+if not have_command
+  subdir_done()
+endif
+
+unit_tests += {
+  'cli_readers': {
+    'sources': files('test_readers.c', '../fuzz/readers.c'),
+    'dependencies': command_dep,
+    'env': {'TEST_KEPT': meson.current_source_dir() / 'kept'},
+  },
+}
+
+# The tests look for lines, inlined calls and jumps, whatever the build type.
+with_lines = ['debug=true', 'optimization=2']
+cli_subject = executable('subject', 'subject.c', dependencies: haft_dep, override_options: with_lines)
+cli_writer = executable('writer', 'writer.c', dependencies: haft_internal_dep,
+                        override_options: with_lines)
+
+cli_environment = {
+  'TEST_HAFT': haft_command.full_path(),
+  'TEST_SUBJECT': cli_subject.full_path(),
+  'TEST_WRITER': cli_writer.full_path(),
+  'TEST_CC': ' '.join(cc.cmd_array()),
+  'TEST_MESON': find_program('meson').full_path(),
+  'TEST_MPIS': ' '.join(get_variable('audit_mpis', [])),
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
+foreach name : ['run', 'store', 'report', 'filters', 'launchers']
+  test('cli_' + name, find_program('python3'), args: files('test_@0@.py'.format(name)),
+       env: cli_environment, suite: 'cli', timeout: 600,
+       depends: [haft_command, memcheck_library, cli_subject, cli_writer,
+                 get_variable('audit_library', []), get_variable('audit_layers', [])])
+endforeach

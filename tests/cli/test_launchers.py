@@ -1,0 +1,113 @@
+"""haft run around and inside each MPI's real launcher, on loopback."""
+import os
+import shutil
+import unittest
+
+from harness import BUILD, HAFT, HERE, Case, brief, line_of
+
+LOOPBACK = {"UCX_TLS": "sm,self", "UCX_NET_DEVICES": "lo", "HWLOC_COMPONENTS": "-gl,-opencl"}
+MPIS = os.environ["TEST_MPIS"].split()
+# Stands for ssh: runs the command here, with an environment as bare as a login's.
+AGENT = """#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+mkdir -p "$(dirname "$0")/$1"
+scratch=$(dirname "$0")/$1
+shift
+exec env -i PATH="$PATH" HOME="$HOME" TMPDIR="$scratch" HWLOC_COMPONENTS=-gl,-opencl sh -c "$*"
+"""
+
+
+def leak(count):
+    return "leak", "comm", line_of("comm", "ranks.c"), count
+
+
+class Launcher:
+    def setUp(self):
+        super().setUp()
+        self.call(f"mpicc.{self.mpi}", "-g", "-o", "app", HERE / "ranks.c",
+                  f"-I{HERE.parent.parent}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lhaft",
+                  status=0)
+
+    def launch(self, *command, **more):
+        return self.call("timeout", "-k", "5", "180", *command,
+                         env=LOOPBACK | {"TMPDIR": str(self.folder)}, **more)
+
+    def inside(self, *arguments, **more):
+        return self.launch(*self.launcher(), "-n", "2", HAFT, "run", *arguments, **more)
+
+    def test_around_it_one_report_counts_a_process_with_mpi_and_libhaft_once(self):
+        result = self.launch(HAFT, "run", *self.launcher(), "-n", "2", "./app", "both", status=23)
+        self.assertIn("haft[ranks 0-1]: leak of 2 comm objects", result.stderr)
+        self.assertIn("haft[ranks 0-1]: leak of 2 memory blocks", result.stderr)
+        self.assertIn("haft: 2 findings in 2 processes\n", result.stderr)
+
+    def test_inside_it_a_rerun_replaces_the_run_and_no_rank_is_cut_short(self):
+        self.assertIn("slow rank is done",
+                      self.inside("--out", "out", "./app", "slow", status=23).stdout)
+        report = self.report(status=1)
+        self.assertEqual((brief(report["findings"]), report["cut_short"]), ([leak(2)], 0))
+        earlier = {file: file.read_bytes() for file in self.files("rank-1.*")}
+        self.inside("--out", "out", "./app", "clean", status=0)
+        self.assertEqual(self.report(status=0)["processes"], 2)
+        # As if rank 1 had never started again.
+        for file in self.files("rank-1.*"):
+            file.unlink()
+        for file, content in earlier.items():
+            file.write_bytes(content)
+        self.assertEqual(self.report(status=2)["findings"], [])
+
+    def test_inside_it_a_rank_prints_its_misuse_before_the_job_is_aborted(self):
+        result = self.inside("./app", "again")
+        self.assertEqual(result.stderr.count("haft[rank 1]: double-free of comm"), 1, result.stderr)
+        self.assertIn(f"ranks.c:{line_of('again', 'ranks.c')} in main", result.stderr)
+
+    def test_around_it_ranks_on_another_host_are_audited(self):
+        agent = self.folder / "agent"
+        agent.write_text(AGENT)
+        agent.chmod(0o755)
+        self.launch(HAFT, "run", "--out", "out", *self.on_two_hosts(agent), "-n", "2", "./app",
+                    "local", status=23)
+        self.assertEqual(self.report(status=1)["findings"][0]["ranks"], [0, 1])
+        self.assertTrue((self.folder / "127.0.0.2").is_dir())
+
+    def test_inside_it_ranks_on_two_hosts_are_one_job(self):
+        agent = self.folder / "agent"
+        agent.write_text(AGENT)
+        agent.chmod(0o755)
+        self.launch(*self.on_two_hosts(agent), "-n", "2", HAFT, "run", "--out", "out", "./app",
+                    "local", status=23)
+        self.assertEqual(self.report(status=1)["findings"][0]["ranks"], [0, 1])
+
+
+@unittest.skipUnless("mpich" in MPIS and shutil.which("mpicc.mpich"), "needs MPICH")
+class Mpich(Launcher, Case):
+    mpi = "mpich"
+
+    def launcher(self):
+        return "mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo".split()
+
+    def on_two_hosts(self, agent):
+        return [
+            *"mpiexec.mpich -hosts 127.0.0.1,127.0.0.2 -iface lo -launcher ssh -launcher-exec".
+            split(), agent
+        ]
+
+
+@unittest.skipUnless("openmpi" in MPIS and shutil.which("mpicc.openmpi"), "needs Open MPI")
+class OpenMpi(Launcher, Case):
+    mpi = "openmpi"
+
+    def launcher(self):
+        return ("mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
+                " --mca btl self,vader --mca oob_tcp_if_include lo --mca osc ^ucx"
+                " --mca mpi_yield_when_idle 1 --mca btl_vader_single_copy_mechanism none").split()
+
+    def on_two_hosts(self, agent):
+        return [
+            *self.launcher(), "--host", "127.0.0.1,127.0.0.2", "--mca", "plm_rsh_agent", agent,
+            "-x", "UCX_TLS"
+        ]
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,152 @@
+/* Each reader of the command behind one signature. No binary or source that the bytes name is
+ * opened. */
+#include "tests/fuzz/readers.h"
+
+#include "cli/baseline.h"
+#include "cli/read_findings.h"
+#include "cli/read_memcheck.h"
+#include "cli/render.h"
+#include "cli/run_record.h"
+#include "cli/suppress.h"
+#include "cli/text.h"
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* Something for rules and baselines to work on. */
+static void add_sample(report *job)
+{
+    const source_frame frame = {.file = "solver.c",
+                                .path = "/src/solver.c",
+                                .function = "setup",
+                                .module = "/lib/libsolver.so.1",
+                                .line = 41};
+    const report_clue clue = {"created", symbolizer_site_from(job->symbols, &frame, 1), "", 0, 0};
+    report_add(job, &(report_entry){.problem = "leak",
+                                    .kind = "comm",
+                                    .detail = "",
+                                    .clues = &clue,
+                                    .clue_count = 1,
+                                    .count = 1});
+}
+
+static reading close_and_count(report *job, bool complained)
+{
+    report_close(job);
+    reading result = {.complained = complained};
+    for (size_t index = 0; index < job->findings.count; index++)
+        result.count = report_sum(result.count, job->findings.items[index]->count);
+    return result;
+}
+
+static reading read_findings(report *job, const char *bytes, size_t size)
+{
+    report_file file;
+    return close_and_count(job, findings_identify(bytes, size, &file) ||
+                                    findings_read(job, bytes, size));
+}
+
+static bool want_all(void *context, const char *run_id, int32_t rank)
+{
+    (void)context, (void)run_id, (void)rank;
+    return true;
+}
+
+static reading read_memcheck(report *job, const char *bytes, size_t size)
+{
+    memcheck_file file = {.wanted = want_all};
+    return close_and_count(job, memcheck_read(job, bytes, size, &file) || file.cut_short);
+}
+
+static reading read_record(report *job, const char *bytes, size_t size)
+{
+    run_record record = {0};
+    const bool complained = record_parse(&job->memory, bytes, size, &record) || !record.ended;
+    /* A rerun removes these. */
+    for (size_t index = 0; index < record.file_count; index++)
+        require(!strchr(record.files[index], '/'));
+    return (reading){complained, record.file_count};
+}
+
+static reading read_suppressions(report *job, const char *bytes, size_t size)
+{
+    const bool complained = !suppress_parse(job, "rules", arena_copy(&job->memory, bytes, size));
+    add_sample(job);
+    report_close(job);
+    return (reading){complained, job->suppressions.count};
+}
+
+static reading read_baseline(report *job, const char *bytes, size_t size)
+{
+    baseline *earlier = baseline_parse(job, "baseline", bytes, size);
+    add_sample(job);
+    report_close(job);
+    if (earlier)
+        baseline_apply(earlier, job);
+    return (reading){!earlier, job->known.count + job->fixed};
+}
+
+static void check_json(const char *text)
+{
+    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    require(root != NULL);
+    json_decref(root);
+}
+
+static void check_rules(const char *text)
+{
+    report *scratch = report_new();
+    require(suppress_parse(scratch, "written", text));
+    report_free(scratch);
+}
+
+static void render_all(const report *job)
+{
+    static const struct {
+        report_renderer *render;
+        void (*check)(const char *text);
+    } formats[] = {{render_text, NULL},
+                   {render_json, check_json},
+                   {render_sarif, check_json},
+                   {render_suppressions, check_rules}};
+    for (size_t row = 0; row < COUNT_OF(formats); row++) {
+        char *text;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+        formats[row].render(job, out);
+        fclose(out);
+        for (const char *at = text; at < text + size;) {
+            const size_t length = *at == '\n' ? 1 : text_plain_length(at);
+            require(length > 0);
+            at += length;
+        }
+        if (formats[row].check)
+            formats[row].check(text);
+        free(text);
+    }
+}
+
+reading read_and_render(const char *format, const void *bytes, size_t size)
+{
+    static const struct {
+        const char *format;
+        reading (*read)(report *job, const char *bytes, size_t size);
+    } readers[] = {{"findings", read_findings},
+                   {"memcheck", read_memcheck},
+                   {"record", read_record},
+                   {"suppressions", read_suppressions},
+                   {"baseline", read_baseline}};
+    size_t row = 0;
+    while (strcmp(readers[row].format, format) != 0)
+        require(++row < COUNT_OF(readers));
+    json_use_command_memory();
+    report *job = report_new();
+    symbolizer_keep_raw(job->symbols);
+    const reading result = readers[row].read(job, bytes, size);
+    render_all(job);
+    report_free(job);
+    return result;
+}
