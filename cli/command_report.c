@@ -1,6 +1,7 @@
 /* haft report. Whatever is wrong with the folder, what could be read is still written. */
 #include "cli/request.h"
 
+#include "cli/html.h"
 #include "cli/load.h"
 #include "cli/render.h"
 #include "cli/status.h"
@@ -17,6 +18,7 @@ static const struct {
 } formats[] = {
     {"text", render_text},
     {"json", render_json},
+    {"html", render_html},
     {"sarif", render_sarif},
     {"suppressions", render_suppressions},
 };

@@ -61,7 +61,7 @@ void growth_widen(growth_track *track)
 }
 
 /* Whether the floor climbs from window @p first to a new height at @p top, without falling back. */
-static bool rises_steadily(const uint32_t *floors, size_t first, size_t top)
+static bool rises_steadily(const uint32_t *floors, size_t windows, size_t first, size_t top)
 {
     const int64_t rise = (int64_t)floors[top] - least(floors, first, top);
     /* A height that was reached before is the next tooth of a saw. */
@@ -75,8 +75,9 @@ static bool rises_steadily(const uint32_t *floors, size_t first, size_t top)
         if (gains[part] * LEAST_PART < rise)
             return false;
     }
-    /* The tail of a cache that fills is a small rise, and slows down. */
-    return rise * PARTS >= floors[top] || gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1);
+    /* The tail of a cache that fills is a small rise, and over a long stretch it slows down. */
+    return rise * PARTS >= floors[top] ||
+           (top - first >= windows / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
 }
 
 /* Counted in allocations, a pool that is built at once and then only used looks like growth. */
@@ -104,7 +105,7 @@ bool growth_judge(growth_track *track, size_t windows, uint64_t end_ns, uint32_t
     /* A rise that is still going at the end needs less proof than one that was undone. */
     const size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
     for (size_t first = 0; first < top && top - first >= shortest; first++) {
-        if (held * PARTS <= top - first && rises_steadily(floors, first, top)) {
+        if (held * PARTS <= top - first && rises_steadily(floors, windows, first, top)) {
             *from = least(floors, first, top);
             return true;
         }

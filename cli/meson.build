@@ -30,8 +30,14 @@ command_sources = files(
   'run_record.c', 'suppress.c', 'symbols.c', 'text.c', 'watch.c',
 )
 command_sources += files(
-  'growth.c', 'log_merge.c', 'log_reader.c', 'timeline.c', 'timeline_replay.c', 'timeline_series.c',
+  'growth.c', 'log_merge.c', 'log_reader.c', 'timeline.c', 'timeline_json.c', 'timeline_replay.c',
+  'timeline_series.c', 'timeline_text.c', 'timeline_units.c',
+  'html.c', 'html_chart.c', 'html_findings.c', 'html_page.c', 'html_ranks.c', 'html_source.c',
+  'html_timeline.c',
 )
+command_sources += custom_target(
+  input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,
+  command: [find_program('page/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])
 command_parts = static_library('haft-command', command_sources,
                                dependencies: [haft_internal_dep, command_libraries])
 command_dep = declare_dependency(link_with: command_parts,

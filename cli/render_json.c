@@ -3,6 +3,7 @@
 #include "cli/render.h"
 
 #include "cli/text.h"
+#include "cli/timeline_report.h"
 
 #include <haft/base.h>
 
@@ -199,6 +200,7 @@ void render_json(const report *job, FILE *out)
         write_findings(out, "known", &job->known);
         write_member(out, "gone", json_integer((json_int_t)job->fixed));
     }
+    timeline_write_json(job, out);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
     write_member(out, "suppressions", suppressions_of(job));
     write_member(out, "errors", json_of_texts(job->errors.items, job->errors.count));

@@ -3,6 +3,7 @@
 #include "cli/render.h"
 
 #include "cli/text.h"
+#include "cli/timeline_report.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -198,6 +199,7 @@ void render_text(const report *job, FILE *out)
         if (!job->findings.items[index]->printed)
             print_finding(&to, job->findings.items[index], red);
     print_unfinished(&to, job);
+    timeline_print(job, out);
     print_suppressions(&to, job);
     print_summary(&to, job);
     arena_free(&to.scratch);

@@ -7,6 +7,7 @@ subdir('procinfo')
 subdir('ownership')
 subdir('cli')
 subdir('fuzz')
+subdir('timeline')
 
 foreach name, unit : unit_tests
   program = executable(name, unit['sources'],

@@ -121,6 +121,11 @@ static void scene_sample(void)
     scene_mutex();
     haft_mark_take("alone");
     scene_random();
+    for (int pair = 0; pair < 60; pair++) {
+        haft_free(haft_malloc(40, HAFT_MEM_OTHER));
+        count(1, 40);
+        count(-1, -40);
+    }
     scene_random();
 }
 

@@ -236,7 +236,7 @@ class KeptFormat(InFolder):
         out = self.new_out()
         shutil.copytree(HERE / "kept-1", out)
         timeline = read(out)["timeline"]
-        own = json.loads((HERE / "kept-1/counted.txt").read_text())
+        own = json.loads((HERE / "kept-1.json").read_text())
         self.assertEqual({key: timeline[key] for key in own}, own)
         self.assertEqual(states(timeline), ["complete"])
         self.assertEqual([kind["kind"] for kind in timeline["kinds"]], ["memory", "request"])

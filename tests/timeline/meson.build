@@ -1,0 +1,29 @@
+if not have_command
+  subdir_done()
+endif
+
+unit_tests += {
+  'log_reader': {
+    'sources': files('test_reader.c'),
+    'dependencies': command_dep,
+    'env': {'KEPT_LOG': meson.current_source_dir() / 'kept-1/sample.haftlog'},
+  },
+}
+
+# The tests look for lines and callers, whatever the build type.
+timeline_programs = [haft_command]
+foreach name : ['counted', 'shapes', 'solver']
+  timeline_programs += executable(name, name + '.c', dependencies: [haft_dep, threads],
+                                  override_options: ['debug=true', 'optimization=0'])
+endforeach
+
+foreach name : ['timeline', 'page']
+  test(name, find_program('python3'), args: files('test_@0@.py'.format(name)),
+       env: {
+         'COMMAND': haft_command.full_path(),
+         'PROGRAMS': meson.current_build_dir(),
+         'SANITIZED': (get_option('b_sanitize') != 'none').to_string(),
+         'PYTHONDONTWRITEBYTECODE': '1',
+       },
+       depends: timeline_programs, suite: 'timeline', timeout: 900)
+endforeach
