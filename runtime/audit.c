@@ -29,10 +29,20 @@ static haft_leaks take_census(uint32_t lifetimes, haft_mark since)
     return live;
 }
 
+/* A report needs every lock dropped, but the walk passes tables that other threads may destroy,
+ * such as the tool interface's. */
+static haft_table *next_table(const haft_table *table, uint32_t lifetimes)
+{
+    haft_tables_lock();
+    haft_table *const next = haft_tables_next(table, lifetimes);
+    haft_tables_unlock();
+    return next;
+}
+
 uint64_t haft_audit_leaks(uint32_t lifetimes, haft_mark since)
 {
     uint64_t counted = 0;
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+    for (haft_table *table = NULL; (table = next_table(table, lifetimes));)
         counted += haft_table_report_count(table);
     haft_leaks leaks = take_census(lifetimes, since);
     const uint64_t listed = haft_leaks_report(&leaks, "leak", true);
