@@ -228,6 +228,7 @@ Test(classes, a_bound_variable_reads_its_own_object_until_it_is_withdrawn)
     haft_handle session, handle;
     int count;
     OK(haft_mpit_session_create(&session));
+    until_close(session);
     GIVES(haft_mpit_pvar_alloc(session, index, NULL, &handle, &count), HAFT_ERR_ARGUMENT);
     GIVES(haft_mpit_pvar_alloc(session, index, &(int){2}, &handle, &count), HAFT_ERR_ARGUMENT);
     cr_assert_eq(handle, HAFT_HANDLE_NULL);

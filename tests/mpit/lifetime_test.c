@@ -137,6 +137,8 @@ static bool note_leak(const haft_finding *finding, void *unused)
 
 Test(lifetime, the_last_close_names_a_leaked_session_and_still_frees_everything)
 {
+    if (getenv("UNDER_VALGRIND") != NULL)
+        cr_skip_test("Memcheck reports the leak too");
     haft_set_finding_hook(note_leak, NULL);
     open_interface();
     haft_handle session, handle;

@@ -5,10 +5,12 @@ endif
 unit_tests += {'tool_interface': {'sources': files('class_test.c', 'lifetime_test.c', 'own_test.c',
                                                    'registry_test.c', 'session_test.c')}}
 
-test('two_tools_and_a_runtime_share_the_interface',
-     executable('mpit_race', 'race.c', include_directories: internal_include,
-                dependencies: [haft_dep, threads]),
-     suite: 'threads', timeout: 300)
+mpit_race = executable('mpit_race', 'race.c', include_directories: internal_include,
+                       dependencies: [haft_dep, threads])
+foreach trace : ['0', '1']
+  test('two_tools_and_a_runtime_share_the_interface_with_trace_' + trace, mpit_race,
+       env: {'HAFT_TRACE': trace}, suite: 'threads', timeout: 300)
+endforeach
 
 if get_option('b_sanitize') == 'none'
   cycles = executable('mpit_cycles', 'cycles.c', include_directories: internal_include,

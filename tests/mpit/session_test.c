@@ -56,8 +56,8 @@ Test(sessions, refuses_a_handle_of_another_session_or_of_another_sort)
 Test(sessions, a_session_from_before_the_last_close_is_refused)
 {
     const watch old = live_handles();
-    OK(haft_mpit_finalize());
-    OK(haft_mpit_init());
+    close_interface();
+    open_interface();
     const watch fresh = live_handles();
     whole value;
     GIVES(haft_mpit_pvar_read(old.session, old.handle, &value), HAFT_ERR_NO_SESSION);

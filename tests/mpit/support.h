@@ -5,6 +5,7 @@
 #include <haft/haft.h>
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 
 #define GIVES(call, expected)                                          \
     do {                                                               \
@@ -60,12 +61,22 @@ static inline haft_mpit_info info_of(haft_mpit_kind kind, int index)
     return info;
 }
 
+/* What close_interface frees, if the test has not. */
+static haft_handle to_free[1024];
+static size_t to_free_count;
+
+static inline haft_handle until_close(haft_handle handle)
+{
+    cr_assert_lt(to_free_count, sizeof to_free / sizeof to_free[0]);
+    return to_free[to_free_count++] = handle;
+}
+
 static inline haft_handle cvar_named(const char *name)
 {
     haft_handle handle;
     int count;
     OK(haft_mpit_cvar_alloc(index_of(HAFT_MPIT_CVAR, name, 0), NULL, &handle, &count));
-    return handle;
+    return until_close(handle);
 }
 
 /* A handle in a session of its own. */
@@ -79,6 +90,7 @@ static inline watch watch_named(const char *name, haft_mpit_class pvar_class)
     watch fresh;
     int count;
     OK(haft_mpit_session_create(&fresh.session));
+    until_close(fresh.session);
     OK(haft_mpit_pvar_alloc(fresh.session, index_of(HAFT_MPIT_PVAR, name, pvar_class), NULL,
                             &fresh.handle, &count));
     return fresh;
@@ -108,11 +120,16 @@ static inline void open_interface(void)
     OK(haft_mpit_init());
 }
 
-/* Without tracing, the sessions that a test leaves open are freed in silence. */
 static inline void close_interface(void)
 {
-    OK(haft_mpit_finalize());
-    OK(haft_finalize());
+    while (to_free_count > 0) {
+        haft_handle *handle = &to_free[--to_free_count];
+        if (haft_mpit_session_free(handle) != HAFT_OK)
+            haft_mpit_cvar_free(handle);
+    }
+    /* Criterion would ignore a failed assertion in a teardown. */
+    if (haft_mpit_finalize() != HAFT_OK || haft_finalize() != HAFT_OK)
+        abort();
 }
 
 #endif

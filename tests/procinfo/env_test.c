@@ -1,24 +1,8 @@
 /* Environment copies. */
-#include <haft/haft.h>
+#include "tests/procinfo/support.h"
 
-#include <criterion/criterion.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static void start(void)
-{
-    cr_assert_eq(haft_option_set("HAFT_TRACE", "1"), HAFT_OK);
-    cr_assert_eq(haft_init(), HAFT_OK);
-}
-
-static void finish(void)
-{
-    haft_heap_stats stats;
-    cr_assert_eq(haft_finalize(), HAFT_OK);
-    cr_assert_eq(haft_heap_get_stats(HAFT_MEM_PROCINFO, &stats), HAFT_OK);
-    cr_assert_eq(stats.live_bytes, 0);
-}
 
 TestSuite(env, .init = start, .fini = finish);
 

@@ -1,7 +1,5 @@
 /* Each request for memory of a launcher's work fails in turn. */
-#include <haft/haft.h>
-
-#include <criterion/criterion.h>
+#include "tests/procinfo/support.h"
 
 static int failures;
 
@@ -53,9 +51,7 @@ Test(procinfo, survives_the_failure_of_each_allocation_and_keeps_nothing)
         launch();
         cr_assert_eq(haft_option_set("HAFT_FAIL_AT", "0"), HAFT_OK);
         cr_assert_eq(haft_finalize(), HAFT_OK);
-        haft_heap_stats stats;
-        cr_assert_eq(haft_heap_get_stats(HAFT_MEM_PROCINFO, &stats), HAFT_OK);
-        cr_assert_eq(stats.live_bytes, 0, "request %d", number);
+        cr_assert_eq(bytes_held(), 0, "request %d", number);
         quiet = failures == before ? quiet + 1 : 0;
     }
     cr_assert_gt(failures, 80);

@@ -1,27 +1,7 @@
 /* Process tables, as a launcher uses them. */
-#include <haft/haft.h>
+#include "tests/procinfo/support.h"
 
-#include <criterion/criterion.h>
 #include <string.h>
-
-static uint64_t bytes_held(void)
-{
-    haft_heap_stats stats;
-    cr_assert_eq(haft_heap_get_stats(HAFT_MEM_PROCINFO, &stats), HAFT_OK);
-    return stats.live_bytes;
-}
-
-static void start(void)
-{
-    cr_assert_eq(haft_option_set("HAFT_TRACE", "1"), HAFT_OK);
-    cr_assert_eq(haft_init(), HAFT_OK);
-}
-
-static void finish(void)
-{
-    cr_assert_eq(haft_finalize(), HAFT_OK);
-    cr_assert_eq(bytes_held(), 0);
-}
 
 TestSuite(proctable, .init = start, .fini = finish);
 
