@@ -181,23 +181,37 @@ void haft_cache_unlock(haft_table *table, haft_cache *cache)
     haft_lock_drop(&table->lock);
 }
 
+/* Notes a new peak, and lets through inline the entries that cannot set another. */
+static void watch_peak(haft_cache *cache)
+{
+    const int64_t live = cache->slots - haft_cache_held(cache);
+    if (live > (int64_t)haft_peek(&cache->peak))
+        haft_poke(&cache->peak, (uint64_t)live);
+    const uint32_t top = haft_cache_top(cache);
+    const uint64_t end = haft_min(top + (haft_peek(&cache->peak) - (uint64_t)live), cache->bottom);
+    for (uint64_t i = top; i < end; i++)
+        cache->entries[i].word &= ~HAFT_ENTRY_WATCHED;
+}
+
 bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
 {
-    for (uint32_t top = haft_cache_top(cache); top < cache->bottom; top++) {
-        const uint64_t entry = cache->entries[top].word, last = entry & ~HAFT_ENTRY_WATCHED;
-        *word = last + table->view.generation_step;
-        if (*word < cache->limit) {
-            haft_cache_move_top(cache, HAFT_CACHE_POP);
-            const int64_t live =
-                entry & HAFT_ENTRY_WATCHED ? cache->slots - haft_cache_held(cache) : 0;
-            if (live > (int64_t)haft_peek(&cache->peak))
-                haft_poke(&cache->peak, (uint64_t)live);
-            return true;
-        }
-        if (haft_peek(&cache->outbox_count) == table->layout.outbox_capacity)
-            break;
-        haft_cache_send(cache, last);
-        haft_cache_move_top(cache, sizeof *cache->entries);
-    }
-    return false;
+    const uint64_t step = table->view.generation_step, limit = cache->limit;
+    const uint32_t first = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
+    const uint32_t end =
+        (uint32_t)haft_min(cache->bottom, first + table->layout.outbox_capacity - sent);
+    uint32_t top = first;
+    for (uint64_t last;
+         top < end && (last = cache->entries[top].word & ~HAFT_ENTRY_WATCHED) + step >= limit;
+         top++)
+        cache->outbox[sent + top - first] = last;
+    haft_poke(&cache->outbox_count, sent + top - first);
+
+    const uint64_t entry = top < cache->bottom ? cache->entries[top].word : HAFT_ENTRY_NONE;
+    *word = (entry & ~HAFT_ENTRY_WATCHED) + step;
+    const bool taken = *word < limit;
+    haft_cache_move_top(cache,
+                        (top - first) * sizeof *cache->entries + (taken ? HAFT_CACHE_POP : 0));
+    if (taken && entry & HAFT_ENTRY_WATCHED)
+        watch_peak(cache);
+    return taken;
 }

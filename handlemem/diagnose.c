@@ -21,6 +21,12 @@ void *haft_object_lookup(haft_table *table, haft_handle handle)
                : NULL;
 }
 
+void *haft_object_get_resume(haft_table *table, haft_handle handle, haft_handle seen)
+{
+    (void)seen;
+    return haft_object_lookup(table, handle);
+}
+
 static bool was_issued(const haft_table *table, haft_slot_place place, haft_handle handle)
 {
     const haft_layout *const layout = &table->layout;

@@ -60,7 +60,7 @@ static void pool_claimed(haft_table *table, const haft_cache *owner, haft_handle
         haft_wait_briefly(round);
     }
     if (accept_claim(table, handle, state))
-        haft_pool_give(table, handle);
+        haft_pool_give(table, &(uint64_t){handle}, 1);
 }
 
 static void pool_inbox(haft_table *table, haft_cache *owner)
@@ -90,20 +90,26 @@ static void deliver(haft_table *table, uint64_t word)
 static void empty_outbox(haft_table *table, haft_cache *cache)
 {
     const uint32_t count = haft_peek(&cache->outbox_count);
+    const uint64_t holder = cache->holder;
+    uint32_t own = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if ((cache->outbox[i] ^ cache->holder) < HAFT_HOLDER)
-            haft_pool_give(table, cache->outbox[i]);
+        const uint64_t word = cache->outbox[i];
+        if ((word ^ holder) < HAFT_HOLDER)
+            cache->outbox[own++] = word;
         else
-            deliver(table, cache->outbox[i]);
+            deliver(table, word);
     }
+    haft_pool_give(table, cache->outbox, own);
     table->books.out -= count;
     haft_poke(&cache->outbox_count, 0);
 }
 
 static void pool_entries(haft_table *table, const haft_cache *cache, uint32_t first, uint32_t end)
 {
+    uint64_t words[HAFT_CACHE_ENTRIES];
     for (uint32_t i = first; i < end; i++)
-        haft_pool_give(table, __atomic_load_n(&cache->entries[i].word, __ATOMIC_RELAXED));
+        words[i - first] = __atomic_load_n(&cache->entries[i].word, __ATOMIC_RELAXED);
+    haft_pool_give(table, words, end - first);
     table->books.out -= end - first;
 }
 
@@ -127,7 +133,7 @@ static void take_holdings(haft_table *table, haft_cache *cache)
     }
     const uint32_t quarantined = haft_peek(&cache->quarantine_count);
     for (uint32_t i = 0; i < quarantined; i++)
-        haft_pool_give(table, cache->quarantine[i]);
+        haft_pool_give(table, &(uint64_t){cache->quarantine[i]}, 1);
     table->books.out -= quarantined;
     haft_poke(&cache->quarantine_count, 0);
     cache->quarantine_next = 0;
@@ -234,10 +240,9 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
     const int64_t below_peak =
         (int64_t)haft_peek(&cache->peak) - (cache->slots - haft_cache_held(cache));
     const uint32_t top = cache->bottom - count;
-    for (uint32_t i = 0; i < count; i++) {
-        cache->entries[top + i] = found[i];
-        cache->entries[top + i].word |= i < below_peak ? 0 : HAFT_ENTRY_WATCHED;
-    }
+    memcpy(&cache->entries[top], found, count * sizeof *found);
+    for (int64_t i = below_peak > 0 ? below_peak : 0; i < count; i++)
+        cache->entries[top + i].word |= HAFT_ENTRY_WATCHED;
     /* An old entry would pass for an announcement once its handle came round again. */
     for (uint32_t i = top; i > 0 && cache->entries[i - 1].word != 0; i--)
         cache->entries[i - 1].word = 0;

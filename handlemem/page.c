@@ -68,6 +68,7 @@ static void match_nothing(haft_table *table)
     table->unmatched[0] = HAFT_CLAIMED | 1;
     table->unmatched[1] = HAFT_CLAIMED;
     table->view = (haft_table_view){.states = (char *)table->unmatched,
+                                    .objects = (char *)table->unmatched,
                                     .stride = sizeof(uint64_t),
                                     .state_offset = table->layout.state_offset,
                                     .generation_step = UINT64_C(1) << table->layout.slot_bits,
@@ -96,6 +97,7 @@ bool haft_pages_open(haft_table *table)
     if (!commit(table, layout->stride))
         return false;
     table->view.states = table->books.range + layout->state_offset;
+    table->view.objects = table->books.range;
     table->view.stride = layout->stride;
     table->view.slot_mask = layout->slot_mask;
     haft_poke((haft_state *)table->view.states, 1);

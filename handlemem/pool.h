@@ -12,8 +12,8 @@
 uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *entries,
                         uint32_t wanted);
 
-/* Takes back the slot of an entry's word. */
-void haft_pool_give(haft_table *table, uint64_t word);
+/* Takes back the slots of entries' words. */
+void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count);
 
 /* Frees the slots that have rested since before the last call. Returns whether any rested at all.
  */

@@ -57,6 +57,7 @@ typedef struct haft_history {
 /* The sets of a page's slots that are in the pool. */
 enum {
     HAFT_SET_FREE,
+    HAFT_SET_RESTED,
     HAFT_SET_RESTING,
     HAFT_SET_COUNT = HAFT_SET_RESTING + 2
 };
