@@ -38,7 +38,8 @@ static bool matches(const void *stored, const void *wanted)
     const uint32_t count = b->site.frame_count;
     return a->site.file == b->site.file && a->site.function == b->site.function &&
            a->site.line == b->site.line && a->site.frame_count == count &&
-           (count == 0 || memcmp(a->addresses, b->addresses, count * sizeof(void *)) == 0);
+           (count == 0 || memcmp(a->addresses, b->addresses, count * sizeof(void *)) == 0) &&
+           (!b->site.frames || memcmp(a->frames, b->site.frames, count * sizeof(haft_frame)) == 0);
 }
 
 static bool fill(void *storage, const void *wanted, uint32_t id)
@@ -123,6 +124,20 @@ haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const 
             file, function, line, id,
             is_constant(file) && is_constant(function) ? NULL : haft_site_get(id)};
     return id;
+}
+
+haft_site_id haft_site_relocated(haft_site_id id)
+{
+    const haft_site *const site = haft_site_get(id);
+    if (site->frame_count == 0)
+        return id;
+    haft_frame frames[HAFT_STACK_LIMIT];
+    key wanted = {*site, ((const record *)site)->addresses};
+    for (uint32_t i = 0; i < site->frame_count; i++)
+        frames[i] = haft_module_locate(wanted.addresses[i]);
+    wanted.site.frames = frames;
+    const haft_site_id relocated = store(wanted);
+    return relocated != HAFT_SITE_UNKNOWN ? relocated : id;
 }
 
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count)

@@ -57,6 +57,10 @@ static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *
 /* The site of @p call with a stack that the caller captured. */
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count);
 
+/* The site with the addresses of @p id in the code that lies there now, which after a dlclose may
+ * be other code. As slow as storing a new site. */
+haft_site_id haft_site_relocated(haft_site_id id);
+
 /* Never NULL. Lock-free. */
 const haft_site *haft_site_get(haft_site_id id);
 
