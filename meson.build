@@ -84,6 +84,7 @@ if jemalloc.found()
                      description: 'haft with jemalloc as its heap; for programs, not libraries')
 endif
 
+subdir('audit')
 subdir('cli')
 subdir('mpit/mpi')
 subdir('procinfo/mpir')

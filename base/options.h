@@ -53,7 +53,11 @@
     ROW(LOG, SWITCH, 1, "", "0", true, \
         "With tracing, each process also writes an event log in HAFT_OUT.") \
     ROW(LOG_LIMIT, NUMBER, UINT64_MAX, "", "1G", true, \
-        "The most bytes that one event log may take.")
+        "The most bytes that one event log may take.") \
+    ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \
+        "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
+    ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \
+        "Each audited process prints how many MPI objects of each kind it created.")
 /* clang-format on */
 
 typedef enum haft_option {

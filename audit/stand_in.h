@@ -1,0 +1,104 @@
+/* Stand-ins. For requests, messages, groups and the tool interface's objects the program gets a
+ * handle from a haft table, and each call swaps it for MPI's own. No callback is given one of
+ * these, so the program cannot tell. In return every object has a value to itself, where MPI gives
+ * all finished sends one value; a freed one stays refused; and a look-up is one load.
+ *
+ * MPICH's handles are ints in the same layout, and a stand-in differs in its kind bits. Where a
+ * handle is a pointer, the upper half is a mark that no address has. Any other value, such as a
+ * predefined handle, is passed on as it is. */
+#ifndef HAFT_AUDIT_STAND_IN_H
+#define HAFT_AUDIT_STAND_IN_H
+
+#include "audit/misuse.h"
+
+#include <haft/handlemem.h>
+
+#define AUDIT_STAND_IN_MARK (UINT64_C(0x4aff57a0) << 32)
+
+/* A generalized request that the program has yet to declare complete. It may be freed first. */
+enum {
+    AUDIT_ORDINARY,
+    AUDIT_INCOMPLETE,
+    AUDIT_ABANDONED,
+};
+
+typedef struct audit_stand_in {
+    audit_word real;
+    audit_holder *holder; /* NULL once abandoned */
+    haft_handle handle;
+    _Atomic uint32_t progress;
+    haft_handle owner;         /* the session of a performance variable's handle */
+    _Atomic uint32_t position; /* in the array that it was last passed in */
+} audit_stand_in;
+
+/* What is remembered of a freed stand-in, until another takes its place. */
+typedef struct audit_epitaph {
+    _Atomic haft_handle handle;
+    const audit_origin *_Atomic created, *_Atomic freed;
+} audit_epitaph;
+
+#define AUDIT_EPITAPH_BITS 12
+
+extern __attribute__((visibility("hidden"))) haft_table *audit_stand_in_tables[AUDIT_KIND_COUNT];
+extern __attribute__((visibility("hidden"))) audit_epitaph audit_epitaphs[1 << AUDIT_EPITAPH_BITS];
+
+bool audit_stand_ins_start(void);
+
+/* What the program holds for @p handle. */
+static inline audit_word audit_stand_in_value(audit_kind kind, haft_handle handle)
+{
+    return audit_handle_from(kind, AUDIT_STAND_IN_MARK | handle);
+}
+
+/* Whether @p value has the form of a stand-in of @p kind, live or not. */
+static inline bool audit_is_stand_in(audit_kind kind, audit_word value)
+{
+    return value == audit_stand_in_value(kind, (haft_handle)value) &&
+           haft_handle_kind((haft_handle)value) == audit_kinds[kind].table_kind &&
+           haft_handle_storage((haft_handle)value) >= HAFT_STORAGE_DIRECT;
+}
+
+/* The record of a value in that form, or NULL if it is not live. */
+static inline audit_stand_in *audit_stand_in_get(audit_kind kind, audit_word value)
+{
+    return haft_object_get(audit_stand_in_tables[kind], (haft_handle)value);
+}
+
+/* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
+static inline audit_stand_in *audit_stand_in_add(audit_holder *holder, audit_word real)
+{
+    haft_handle handle;
+    audit_stand_in *record = haft_object_alloc(audit_stand_in_tables[holder->kind], &handle);
+    if (haft_unlikely(!record))
+        return NULL;
+    *record = (audit_stand_in){.real = real, .holder = holder, .handle = handle};
+    audit_holder_count(holder, 1, 0);
+    return record;
+}
+
+static inline audit_epitaph *audit_epitaph_of(haft_handle handle)
+{
+    return &audit_epitaphs[handle * UINT32_C(0x9e3779b1) >> (32 - AUDIT_EPITAPH_BITS)];
+}
+
+/* Counts the object as freed by @p freed, and leaves its record. */
+static inline void audit_stand_in_bury(const audit_stand_in *record, const audit_origin *freed)
+{
+    /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
+    audit_epitaph *epitaph = audit_epitaph_of(record->handle);
+    atomic_store_explicit(&epitaph->handle, record->handle, memory_order_relaxed);
+    atomic_store_explicit(&epitaph->created, record->holder->origin, memory_order_relaxed);
+    atomic_store_explicit(&epitaph->freed, freed, memory_order_relaxed);
+    audit_holder_count(record->holder, -1, 0);
+}
+
+/* Refuses a value in a stand-in's form that is not live; returns the error code. */
+int audit_stand_in_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
+
+/* Freeing a session of the tool interface frees the handles in it. */
+void audit_stand_in_free_owned(haft_handle session, const audit_origin *freed);
+
+/* Adds each live object of @p kind to its holder; see census.h. */
+void audit_stand_ins_survey(audit_kind kind, audit_holder **found);
+
+#endif

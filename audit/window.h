@@ -1,0 +1,40 @@
+/* Windows: the last few freed objects of each kind in a ledger. While an object is in one, its
+ * value is kept from MPI, so a handle with that value can only be a stale one. */
+#ifndef HAFT_AUDIT_WINDOW_H
+#define HAFT_AUDIT_WINDOW_H
+
+#include "audit/ledger.h"
+
+/* The most bytes of blocks, and of large datatypes, that are held back. */
+#define AUDIT_HELD_BYTES (UINT64_C(16) << 20)
+
+bool audit_windows_start(void);
+
+/* False from MPI_Finalize on. */
+bool audit_windows_open(void);
+
+/* Whether there is room to keep this object's value taken. */
+bool audit_window_has_room(const audit_record *record);
+
+/* Marks a retired record as freed and adds it. Those that it pushes out are put on @p expelled.
+ * Needs the ledger's lock. */
+void audit_window_admit(audit_record *record, audit_record **expelled);
+
+/* MPICH 4.0.2 reads an element size out of a derived datatype's handle, and from slot 512 of its
+ * pool on that makes it drop bytes when it packs. So the window must not push the pool that far:
+ * it is halved whenever a new datatype shows the pool growing near there. No lock may be held. */
+void audit_window_note_datatype(audit_word handle);
+
+/* Really frees the expelled objects. The caller holds no lock. */
+void audit_window_dispose(audit_record *expelled);
+
+/* The freed object that had this Fortran handle, or NULL. Needs the ledger's lock. */
+const audit_record *audit_window_find_fortran(audit_kind kind, int32_t fortran);
+
+/* Really frees all that is held of @p kind. The records stay until their values are reused. */
+void audit_window_empty(audit_kind kind);
+
+/* Empties every window, as MPI may be about to end; if @p for_good, nothing is held again. */
+void audit_windows_empty(bool for_good);
+
+#endif
