@@ -21,3 +21,4 @@ if not meson.is_subproject()
 endif
 subdir('scripts')
 subdir('install')
+subdir('audit')

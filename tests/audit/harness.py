@@ -1,0 +1,115 @@
+"""Builds MPI programs, runs them under haft on this machine's loopback, and reads the report."""
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional, Sequence
+
+HERE = Path(__file__).resolve().parent
+COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpif90"}
+LAUNCHERS = {
+    "mpich": "mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo",
+    "openmpi": "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
+    " --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca osc ^ucx"
+    " --mca mpi_yield_when_idle 1 --mca btl_vader_single_copy_mechanism none"
+    " --mca odls_base_sigkill_timeout 0",
+}
+LOOPBACK = {"UCX_TLS": "sm,self", "UCX_NET_DEVICES": "lo", "HWLOC_COMPONENTS": "-gl,-opencl",
+            "OMPI_MCA_btl": "self,vader"}
+FINDINGS_STATUS = 23
+NOT_AUDITED_STATUS = 125
+
+Finished = subprocess.CompletedProcess[str]
+
+
+def run(command: Sequence[object], folder: Path, settings: Optional[dict[str, str]] = None,
+        seconds: int = 200) -> Finished:
+    """Ranks busy-wait, so the launcher is asked to end them before it is killed."""
+    return subprocess.run(["timeout", "-k", "5", str(seconds), *map(str, command)], cwd=folder,
+                          env=os.environ | LOOPBACK | (settings or {}), text=True,
+                          errors="replace", stdin=subprocess.DEVNULL, capture_output=True)
+
+
+def launcher(mpi: str, ranks: int) -> list[str]:
+    return [*LAUNCHERS[mpi].split(), "-n", str(ranks)]
+
+
+def build(mpi: str, source: Path, folder: Path, *flags: object, name: str = "program") -> Path:
+    done = run([f"{COMPILERS[source.suffix]}.{mpi}", "-g", "-O1", "-pthread", "-o", name, source,
+                *flags], folder)
+    if done.returncode:
+        raise AssertionError(f"{source.name} does not compile:\n{done.stderr}")
+    return folder / name
+
+
+@dataclass
+class Audit:
+    job: Finished
+    report: dict[str, Any]
+
+    def places(self, key: str = "findings") -> dict[tuple[str, str, str, int], int]:
+        """The count for each problem, kind, file name and line."""
+        counts: dict[tuple[str, str, str, int], int] = {}
+        for each in self.report.get(key, []):
+            site = each.get("site") or {}
+            place = (each["problem"] if key == "findings" else key, each["kind"],
+                     Path(site.get("file") or "?").name, site.get("line") or 0)
+            counts[place] = counts.get(place, 0) + each["count"]
+        return counts
+
+    def output(self) -> str:
+        return f"status {self.job.returncode}\n{self.job.stdout}{self.job.stderr}"
+
+
+def audit(haft: Path, mpi: str, command: Sequence[object], folder: Path, ranks: int = 2,
+          options: Sequence[str] = (), settings: Optional[dict[str, str]] = None,
+          seconds: int = 200) -> Audit:
+    """Runs `haft run` around the launcher."""
+    job = run([haft, "run", "--out", "out", *options, "--", *launcher(mpi, ranks), *command],
+              folder, settings, seconds)
+    report = run([haft, "report", "--format", "json", "out"], folder)
+    return Audit(job, json.loads(report.stdout or "{}"))
+
+
+def marks(source: Path) -> dict[tuple[str, str, str, int], Optional[int]]:
+    """Lines marked `EXPECT: problem kind`, and the job's count where ` x COUNT` follows."""
+    return {(mark[1], mark[2], source.name, number): int(mark[3]) if mark[3] else None
+            for number, line in enumerate(source.read_text().splitlines(), 1)
+            for mark in re.finditer(r"EXPECT: ([a-z-]+) ([a-z-]+)(?: x (\d+))?", line)}
+
+
+def differences(wanted: dict[tuple[str, str, str, int], Optional[int]],
+                found: dict[tuple[str, str, str, int], int]) -> list[str]:
+    def name(place: tuple[str, str, str, int]) -> str:
+        return "{} {} at {}:{}".format(*place)
+
+    return ([f"missed {name(place)}" for place in wanted if place not in found]
+            + [f"false {name(place)}" for place in found if place not in wanted]
+            + [f"{found[place]} in place of {count} {name(place)}"
+               for place, count in wanted.items()
+               if place in found and count not in (None, found[place])])
+
+
+def xdlu(mpi: str) -> Optional[Path]:
+    """ScaLAPACK's LU test, from Debian's scalapack-mpi-test."""
+    return next(Path("/usr/lib").glob(f"*/scalapack/{mpi}-tests/xdlu"), None)
+
+
+def write_lu_input(folder: Path, rows: list[int], columns: list[int], blocks: list[int],
+                   right_sides: list[int], right_side_blocks: list[int]) -> None:
+    """Each combination is solved on two grids of two processes."""
+    def counted(*lists: list[int]) -> list[str]:
+        return [str(len(lists[0])), *(" ".join(map(str, each)) for each in lists)]
+
+    lines = ["'LU'", "'MPI'", "'LU.out'", "6", *counted(rows, columns), *counted(blocks),
+             *counted(right_sides), *counted(right_side_blocks), *counted([1, 2], [2, 1]), "1.0",
+             "T"]
+    (folder / "LU.dat").write_text("\n".join(lines) + "\n")
+
+
+def lu_results(output: str) -> list[list[str]]:
+    """xdlu's lines of results, without their times."""
+    return [line.split()[:8] + line.split()[-1:] for line in output.splitlines()
+            if line.startswith("WALL")]

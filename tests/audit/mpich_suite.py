@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Runs MPICH's own test programs under the auditor, on Debian's unchanged MPICH.
+
+usage: mpich_suite.py HAFT SOURCE WORK [FOLDER | FOLDER/PROGRAM]...
+
+SOURCE is test/mpi in MPICH's source, and WORK a folder to build in. A program that fails under the
+auditor is run again without. It is a fault if only that run passes, or if a finding is not among
+those judged in mpich_suite.txt. Closes with a count of each outcome.
+"""
+import collections
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Iterator
+
+import harness
+
+FOLDERS = ("attr comm datatype errhan group info init mpi_t part pt2pt topo io rma coll spawn"
+           " errors threads cxx f77 f90 f08").split()
+SECONDS = 15
+
+
+@dataclass
+class Test:
+    name: str  # folder/program
+    ranks: int
+    arguments: list[str] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+def configure(source: Path, work: Path) -> None:
+    compilers = {"CC": "mpicc", "CXX": "mpicxx", "F77": "mpif77", "FC": "mpif90"}
+    work.mkdir(parents=True, exist_ok=True)
+    if not (work / "Makefile").exists():
+        done = harness.run([source / "configure", "--disable-dependency-tracking",
+                            "--disable-maintainer-mode", "MPIEXEC=mpiexec.mpich",
+                            *(f"{prefix}{name}={compiler}.mpich" for prefix in ("", "MPI")
+                              for name, compiler in compilers.items()),
+                            *(f"{name}FLAGS=-g" for name in ("C", "CXX", "F", "FC"))],
+                           work, seconds=1800)
+        if done.returncode:
+            sys.exit(done.stdout[-2000:] + done.stderr)
+    harness.build("mpich", harness.HERE / "programs/yield.c", work, "-shared", "-fPIC",
+                  "-D_GNU_SOURCE", "-Wl,--as-needed", name="yield.so")
+
+
+def listed(source: Path, work: Path, folder: str) -> Iterator[Test]:
+    """The first line for each program, but for those that are meant to abort or known to fail."""
+    lists = [base / folder / "testlist" for base in (work, source)]
+    seen = set()
+    for line in next((each for each in lists if each.exists()), Path(os.devnull)).open():
+        program, *words = shlex.split(line.partition("#")[0]) or [""]
+        if not program or program in seen:
+            continue
+        seen.add(program)
+        if (source / folder / program).is_dir():
+            yield from listed(source, work, f"{folder}/{program}")
+        elif not any(word.startswith(("xfail=", "resultTest=", "mem=")) for word in words):
+            yield Test(f"{folder}/{program}", int(words[0]) if words else 2,
+                       [word[4:] for word in words if word.startswith("arg=")],
+                       dict(word[4:].split("=", 1) for word in words if word.startswith("env=")))
+
+
+def judged() -> list[tuple[re.Pattern[str], str]]:
+    rows = [line.split(None, 2) for line in (harness.HERE / "mpich_suite.txt").open()
+            if line.strip() and not line.startswith("#")]
+    return [(re.compile(f"{place}"), problem) for place, problem, _ in rows]
+
+
+def outcome(haft: Path, work: Path, test: Test) -> str:
+    folder, program = (work / test.name).parent, Path(test.name).name
+    if harness.run(["make", program], folder).returncode:
+        return "did not build"
+    command = [f"./{program}", *test.arguments]
+    settings = test.settings | {"LD_PRELOAD": str(work / "yield.so")}
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    result = harness.audit(haft, "mpich", command, folder, test.ranks, settings=settings,
+                           seconds=SECONDS)
+
+    unjudged = False
+    for problem, kind, file, line in sorted(result.places()):
+        place = f"{Path(test.name).parent}/{file}:{line}"
+        known = any(pattern.fullmatch(place) and word == f"{problem}/{kind}"
+                    for pattern, word in judged())
+        print(f"  {test.name}: {place} {problem}/{kind}{'' if known else ' IS NOT JUDGED'}")
+        unjudged |= not known
+    if unjudged:
+        return "FAULT: a finding that is not judged"
+    if "No Errors".lower() in result.job.stdout.lower():
+        return "passed, with findings" if result.places() else "passed, silent"
+    if any(problem != "leak" for problem, *_ in result.places()):
+        return "stopped at a misuse"
+    plain = harness.run([*harness.launcher("mpich", test.ranks), *command], folder, settings,
+                        SECONDS)
+    if "No Errors".lower() in plain.stdout.lower():
+        print(result.output()[:1500])
+        return "FAULT: passes only without the auditor"
+    return "too slow here" if plain.returncode == 124 else "fails without the auditor too"
+
+
+def main(haft: Path, source: Path, work: Path, names: list[str]) -> int:
+    configure(source, work)
+    outcomes: collections.Counter[str] = collections.Counter()
+    for name in names or FOLDERS:
+        folder = name if (source / name).is_dir() else str(Path(name).parent)
+        for test in listed(source, work, folder):
+            if name in (folder, test.name):
+                word = outcome(haft, work, test)
+                outcomes[word] += 1
+                if word != "passed, silent":
+                    print(f"{test.name}: {word}", flush=True)
+    print("; ".join(f"{count} {word}" for word, count in outcomes.most_common()))
+    return int(not outcomes or any(word.startswith("FAULT") for word in outcomes))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    haft_path, source_path, work_path = (Path(each).resolve() for each in sys.argv[1:4])
+    sys.exit(main(haft_path, source_path, work_path, sys.argv[4:]))
