@@ -22,6 +22,8 @@ foreach part, row : {
   'tool interface': ['mpit', have_mpit, 'uthash-dev'],
   'haft-mpit': ['mpi_t', mpi_t_mpich.found(), 'libmpich-dev and the tool interface'],
   'haft command': ['command', have_command, 'libdw-dev, libjansson-dev, libexpat1-dev, uthash-dev'],
+  'auditor for MPICH': ['audit_mpich', 'mpich' in audit_mpis, 'libmpich-dev, uthash-dev'],
+  'auditor for Open MPI': ['audit_openmpi', 'openmpi' in audit_mpis, 'libopenmpi-dev, uthash-dev'],
   'tests': ['tests', criterion.found(), 'libcriterion-dev'],
 }
   if row[1]

@@ -11,12 +11,12 @@ demo_packages=("${core_packages[@]}" "${command_packages[@]}" "${mpich_packages[
 test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libcriterion-dev
-    g++ gfortran python3-mpi4py
+    g++ gfortran python3-mpi4py scalapack-mpi-test
     gdb time
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
-    libmimalloc-dev libtcmalloc-minimal4
+    libmimalloc-dev libtcmalloc-minimal4 scalapack-mpi-test
 )
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"

@@ -3,7 +3,6 @@
 
 usage: jobs.py HAFT MPI [TEST...]
 """
-import json
 import sys
 import tempfile
 import unittest
@@ -127,7 +126,7 @@ class Programs(Job):
         helper = self.build("helper_library.c", *LIBRARY, name="libhelper.so")
         result = self.audit(self.build("helper_user.c", helper), settings={"HAFT_LOG": "1"})
         [comms] = [each for each in result.report["timeline"]["kinds"] if each["kind"] == "comm"]
-        self.assertEqual((comms["peak_count"], comms["final_count"]), (206, 204), json.dumps(comms))
+        self.assertEqual((comms["peak"]["objects"], comms["final"]["objects"]), (206, 204))
 
     def test_scalapack_gives_the_same_results_and_no_finding(self) -> None:
         xdlu = harness.xdlu(MPI)
