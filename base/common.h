@@ -12,6 +12,9 @@
 /* All libraries that a process opens share about 1,700 bytes of this kind, so keep it scarce. */
 #define HAFT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* For a variable that fast paths in other files read: it saves them a load of its address. */
+#define HAFT_HIDDEN __attribute__((visibility("hidden")))
+
 /* For the rare cases of a fast path, which would otherwise cost it registers. */
 #define HAFT_RARE __attribute__((noinline, cold))
 

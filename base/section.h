@@ -11,7 +11,7 @@
 #include "base/thread.h"
 
 /* Also true until the kernel has agreed to membarrier, and for ever if it does not. */
-extern atomic_bool haft_sections_stopped;
+extern HAFT_HIDDEN atomic_bool haft_sections_stopped;
 
 static inline void haft_section_leave_quietly(haft_thread *thread)
 {

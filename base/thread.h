@@ -18,7 +18,7 @@ typedef struct haft_thread {
     _Atomic uint32_t in_section; /* see section.h */
     uint32_t number;             /* from 0, without gaps */
     uint64_t next_allocation;    /* this thread's run of allocation numbers; see finding/mark.h */
-    uint64_t allocations_end;
+    _Atomic uint64_t allocations_end;
     _Atomic(void *) parts[HAFT_PART_COUNT];
     atomic_bool running;
     struct haft_thread *older;

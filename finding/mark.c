@@ -11,7 +11,7 @@ enum {
     RUN = 4096
 };
 
-_Atomic haft_mark haft_latest_mark;
+static _Atomic uint64_t marks_begun;
 static _Atomic uint64_t numbers_taken;
 static haft_mark birth;
 
@@ -20,14 +20,19 @@ static void note_birth(void)
     birth = haft_mark_now();
 }
 
-uint64_t haft_allocation_number_from_new_run(haft_thread *thread)
+uint64_t haft_allocation_number(haft_thread *thread)
 {
-    const uint64_t first = atomic_fetch_add(&numbers_taken, thread ? RUN : 1) + 1;
-    if (thread) {
-        thread->next_allocation = first + 1;
-        thread->allocations_end = first + RUN;
+    uint64_t number;
+    if (!thread)
+        return atomic_fetch_add(&numbers_taken, 1) + 1;
+    while (!haft_allocation_number_try(thread, &number)) {
+        const uint64_t marks = atomic_load(&marks_begun);
+        thread->next_allocation = atomic_fetch_add(&numbers_taken, RUN) + 1;
+        atomic_store(&thread->allocations_end, thread->next_allocation + RUN);
+        if (atomic_load(&marks_begun) != marks) /* it may have come too early to end this run */
+            atomic_store(&thread->allocations_end, 0);
     }
-    return first;
+    return number;
 }
 
 /* Numbers are taken inside sections, where it would be too late for this. */
@@ -46,9 +51,9 @@ void haft_break_if_wanted(uint64_t number)
 haft_mark haft_mark_now(void)
 {
     const haft_mark now = atomic_load(&numbers_taken);
-    haft_mark latest = atomic_load(&haft_latest_mark);
-    while (latest < now && !atomic_compare_exchange_weak(&haft_latest_mark, &latest, now))
-        continue;
+    atomic_fetch_add(&marks_begun, 1);
+    for (haft_thread *thread = haft_threads(); thread; thread = thread->older)
+        atomic_store(&thread->allocations_end, 0);
     return now;
 }
 

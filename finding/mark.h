@@ -8,18 +8,17 @@
 
 #include "base/thread.h"
 
-extern _Atomic haft_mark haft_latest_mark;
-
-uint64_t haft_allocation_number_from_new_run(haft_thread *thread);
+/* The next number of @p thread, the caller, if its run has one left. */
+static inline bool haft_allocation_number_try(haft_thread *thread, uint64_t *number)
+{
+    if (haft_unlikely(thread->next_allocation >= haft_peek(&thread->allocations_end)))
+        return false;
+    *number = thread->next_allocation++;
+    return true;
+}
 
 /* The next number of @p thread, the caller, which may be NULL. It is above every earlier mark. */
-static inline uint64_t haft_allocation_number(haft_thread *thread)
-{
-    if (haft_likely(thread && thread->next_allocation > haft_peek(&haft_latest_mark) &&
-                    thread->next_allocation < thread->allocations_end))
-        return thread->next_allocation++;
-    return haft_allocation_number_from_new_run(thread);
-}
+uint64_t haft_allocation_number(haft_thread *thread);
 
 /* Applies HAFT_BREAK_AT. Call it with no lock held. */
 void haft_break_if_wanted(uint64_t number);

@@ -114,15 +114,15 @@ static bool is_constant(const char *text)
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function)
 {
+    const haft_site *const known = haft_site_get(entry->id);
     if (entry->file == file && entry->line == line && entry->function == function &&
-        same_text(file, entry->recheck->file) && same_text(function, entry->recheck->function))
+        same_text(file, known->file) && same_text(function, known->function))
         return entry->id;
 
     const haft_site_id id = store_without_stack(file, line, function);
     if (id != HAFT_SITE_UNKNOWN)
-        *entry = (struct haft_site_cache_entry){
-            file, function, line, id,
-            is_constant(file) && is_constant(function) ? NULL : haft_site_get(id)};
+        *entry = (struct haft_site_cache_entry){file, function, line, id,
+                                                file && is_constant(file) && is_constant(function)};
     return id;
 }
 

@@ -33,25 +33,39 @@ typedef struct haft_site_cache {
         const char *function;
         int32_t line;
         haft_site_id id;
-        /* NULL if the strings can never change. Otherwise their text must be compared with this,
-         * since another library, or another language's string, may have taken their place. */
-        const haft_site *recheck;
+        /* Otherwise their text must be compared, since another library, or another language's
+         * string, may have taken their place. */
+        bool constant;
     } entries[256];
 } haft_site_cache;
 
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function);
 
-/* The site of a call, without a stack. */
+static inline struct haft_site_cache_entry *haft_site_cache_place(haft_site_cache *cache,
+                                                                  const char *file, int32_t line)
+{
+    return &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+}
+
+/* Finds a call whose strings can never change, if it was made recently. */
+static inline bool haft_site_is_cached(haft_site_cache *cache, const char *file, int32_t line,
+                                       const char *function, haft_site_id *id)
+{
+    const struct haft_site_cache_entry *const entry = haft_site_cache_place(cache, file, line);
+    *id = entry->id;
+    return entry->file == file && entry->line == line && entry->function == function &&
+           entry->constant;
+}
+
+/* The site of any call, without a stack. */
 static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *file, int32_t line,
                                             const char *function)
 {
-    struct haft_site_cache_entry *const entry =
-        &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
-    if (haft_likely(entry->file == file && entry->line == line && entry->function == function &&
-                    !entry->recheck))
-        return entry->id;
-    return haft_site_cache_refresh(entry, file, line, function);
+    haft_site_id id;
+    if (haft_likely(haft_site_is_cached(cache, file, line, function, &id)))
+        return id;
+    return haft_site_cache_refresh(haft_site_cache_place(cache, file, line), file, line, function);
 }
 
 /* The site of @p call with a stack that the caller captured. */

@@ -14,7 +14,7 @@ typedef enum haft_lifetime {
     HAFT_LIFETIME_PROCESS = 2,
 } haft_lifetime;
 
-extern _Atomic uint32_t haft_class_count;
+extern HAFT_HIDDEN _Atomic uint32_t haft_class_count;
 
 static inline haft_mem_class haft_class_known(haft_mem_class mem_class)
 {

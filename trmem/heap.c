@@ -68,9 +68,8 @@ static size_t backend_size(size_t size)
     return haft_max(size, haft_tool_watches_memory() ? 1 : HAFT_MIN_ALIGNMENT);
 }
 
-__attribute__((noinline)) static void *allocate(size_t size, haft_mem_class mem_class,
-                                                const char *file, int line, const char *function,
-                                                const void *caller)
+void *haft_heap_allocate(size_t size, haft_mem_class mem_class, const char *file, int line,
+                         const char *function, const void *caller)
 {
     if (haft_tracing())
         return haft_traced_malloc(size, mem_class, file, line, function, caller);
@@ -78,8 +77,8 @@ __attribute__((noinline)) static void *allocate(size_t size, haft_mem_class mem_
     return size ? haft_backend_get()->allocate(size) : NULL;
 }
 
-__attribute__((noinline)) static void release(void *block, const char *file, int line,
-                                              const char *function, const void *caller)
+void haft_heap_release(void *block, const char *file, int line, const char *function,
+                       const void *caller)
 {
     if (!block)
         return;
@@ -87,29 +86,6 @@ __attribute__((noinline)) static void release(void *block, const char *file, int
         haft_traced_free(block, file, line, function, caller);
     else
         haft_backend_get()->release(block);
-}
-
-void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
-                     const char *function)
-{
-    void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
-    if (plain)
-        return plain(haft_max(size, HAFT_MIN_ALIGNMENT));
-    if (haft_likely(atomic_load(&mode) == TRACED))
-        return haft_traced_malloc(size, mem_class, file, line, function,
-                                  __builtin_return_address(0));
-    return allocate(size, mem_class, file, line, function, __builtin_return_address(0));
-}
-
-void haft_free_at(void *block, const char *file, int line, const char *function)
-{
-    void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
-    if (plain)
-        plain(block);
-    else if (haft_likely(atomic_load(&mode) == TRACED))
-        haft_traced_free(block, file, line, function, __builtin_return_address(0));
-    else
-        release(block, file, line, function, __builtin_return_address(0));
 }
 
 void *haft_calloc_at(size_t count, size_t size, haft_mem_class mem_class, const char *file,
@@ -121,9 +97,9 @@ void *haft_calloc_at(size_t count, size_t size, haft_mem_class mem_class, const 
     if (size <= HAFT_SMALL_LIMIT) {
         void *(*const plain)(size_t) =
             __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
-        void *const block =
-            plain ? plain(haft_max(size, HAFT_MIN_ALIGNMENT))
-                  : allocate(size, mem_class, file, line, function, __builtin_return_address(0));
+        void *const block = plain ? plain(haft_max(size, HAFT_MIN_ALIGNMENT))
+                                  : haft_heap_allocate(size, mem_class, file, line, function,
+                                                       __builtin_return_address(0));
         __asm__(""
                 : "+r"(size)); /* gcc would inline a string instruction, which is slow to start */
         return block ? memset(block, 0, size) : NULL;
@@ -138,11 +114,12 @@ void *haft_realloc_at(void *block, size_t size, haft_mem_class mem_class, const 
                       int line, const char *function)
 {
     if (size == 0) {
-        release(block, file, line, function, __builtin_return_address(0));
+        haft_heap_release(block, file, line, function, __builtin_return_address(0));
         return NULL;
     }
     if (!block)
-        return allocate(size, mem_class, file, line, function, __builtin_return_address(0));
+        return haft_heap_allocate(size, mem_class, file, line, function,
+                                  __builtin_return_address(0));
     if (haft_tracing())
         return haft_traced_resize(block, size, mem_class, HAFT_THIS_CALL);
     size = backend_size(size);
@@ -157,7 +134,8 @@ void *haft_aligned_alloc_at(size_t alignment, size_t size, haft_mem_class mem_cl
         return NULL;
     }
     if (alignment <= HAFT_MIN_ALIGNMENT)
-        return allocate(size, mem_class, file, line, function, __builtin_return_address(0));
+        return haft_heap_allocate(size, mem_class, file, line, function,
+                                  __builtin_return_address(0));
     if (haft_tracing())
         return haft_traced_allocate(size, alignment, false, mem_class, HAFT_THIS_CALL);
     size = backend_size(alignment > PTRDIFF_MAX / 2 ? SIZE_MAX : size);
@@ -171,7 +149,7 @@ char *haft_strdup_at(const char *text, const char *file, int line, const char *f
         return NULL;
     }
     const size_t size = strlen(text) + 1;
-    char *const copy =
-        allocate(size, HAFT_MEM_STRINGS, file, line, function, __builtin_return_address(0));
+    char *const copy = haft_heap_allocate(size, HAFT_MEM_STRINGS, file, line, function,
+                                          __builtin_return_address(0));
     return copy ? memcpy(copy, text, size) : NULL;
 }

@@ -8,6 +8,12 @@
 /* Whether tracing is on. From the first call, that is fixed. */
 bool haft_tracing(void);
 
+/* haft_malloc and haft_free for a public function whose return address is @p caller. */
+void *haft_heap_allocate(size_t size, haft_mem_class mem_class, const char *file, int line,
+                         const char *function, const void *caller);
+void haft_heap_release(void *block, const char *file, int line, const char *function,
+                       const void *caller);
+
 /* Adds the live blocks and mappings of these lifetimes to @p leaks. Sections must be paused. */
 void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes);
 

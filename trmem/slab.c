@@ -9,7 +9,7 @@
 enum {
     SLAB_SIZE = 1 << HAFT_SLAB_SHIFT,
     CHUNK_SIZE = 1 << HAFT_CHUNK_SHIFT,
-    RECORDS_SIZE = SLAB_SIZE / 2, /* of one slab */
+    RECORDS_SIZE = SLAB_SIZE / 2, /* of one slab; the least slot is twice a record */
     HEADER_SIZE = 64 << 10,
     FIRST_SLAB = 11,
     /* The last piece stays empty, so that a long overrun does not reach the next chunk's header. */
@@ -25,7 +25,7 @@ typedef struct chunk {
     struct chunk *older;
 } chunk;
 
-_Atomic uint8_t haft_chunk_map[(size_t)1 << (HAFT_ADDRESS_BITS - HAFT_CHUNK_SHIFT - 3)];
+_Atomic uint64_t haft_chunk_map[HAFT_CHUNK_LIMIT / 64];
 
 static haft_lock class_locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] =
                                                 HAFT_LOCK_INIT(HAFT_RANK_HEAP)};
@@ -43,14 +43,13 @@ static char *slab_start(const haft_slab *slab)
 
 static haft_slot slot_at(const haft_slab *slab, uint32_t index)
 {
-    return (haft_slot){slab_start(slab) + HAFT_SLAB_GRAIN + (size_t)index * slab->slot_size,
+    return (haft_slot){slab_start(slab) + (size_t)(index + 1) * slab->slot_size,
                        &slab->records[index]};
 }
 
 static uint32_t capacity_of(const haft_slab *slab)
 {
-    return (uint32_t)haft_min((SLAB_SIZE - HAFT_SLAB_GUARD) / slab->slot_size,
-                              RECORDS_SIZE / sizeof(haft_slot_record));
+    return SLAB_SIZE / slab->slot_size - 1;
 }
 
 static bool has_room(const haft_slab *slab)
@@ -65,17 +64,17 @@ static void add_chunk(void)
         return;
     for (size_t i = SLAB_COUNT; i-- > 0;) {
         haft_slab *const slab = &added->slabs[FIRST_SLAB + i];
-        slab->records = (haft_slot_record *)((char *)added + HEADER_SIZE + i * RECORDS_SIZE);
+        slab->records = (haft_slot_record *)((char *)added + HEADER_SIZE + i * RECORDS_SIZE) + 1;
         slab->next = spare;
         spare = slab;
     }
     added->older = newest_chunk;
     newest_chunk = added;
     const uintptr_t number = (uintptr_t)added >> HAFT_CHUNK_SHIFT;
-    atomic_fetch_or(&haft_chunk_map[number / 8], 1U << number % 8);
+    atomic_fetch_or(&haft_chunk_map[number / 64], UINT64_C(1) << number % 64);
 }
 
-static haft_slab *new_slab(size_t size_class)
+static haft_slab *new_slab(size_t slot_size)
 {
     haft_lock_take(&spare_lock);
     if (!spare)
@@ -86,7 +85,7 @@ static haft_slab *new_slab(size_t size_class)
     haft_lock_drop(&spare_lock);
     if (!slab)
         return NULL;
-    slab->slot_size = (uint32_t)(size_class + 1) * HAFT_SLAB_GRAIN;
+    slab->slot_size = (uint32_t)slot_size;
     slab->reciprocal = UINT32_MAX / slab->slot_size + 1;
     return slab;
 }
@@ -121,7 +120,7 @@ static void release_slab(haft_slab *slab)
     haft_poke(&slab->slots_in_use, 0);
     slab->free_count = 0;
     haft_pages_discard(slab_start(slab), SLAB_SIZE);
-    haft_pages_discard(slab->records, RECORDS_SIZE);
+    haft_pages_discard(slab->records - 1, RECORDS_SIZE);
     haft_lock_take(&spare_lock);
     slab->next = spare;
     spare = slab;
@@ -144,20 +143,20 @@ static haft_slot take_slot(haft_slab *slab)
     return slot;
 }
 
-size_t haft_slab_take(size_t size_class, uint32_t holder, haft_slot *slots, size_t wanted)
+size_t haft_slab_take(size_t slot_size, uint32_t holder, haft_slot *slots, size_t wanted)
 {
+    const size_t size_class = slot_size / HAFT_SLAB_GRAIN - 1;
     haft_slab **const list = &with_room[size_class];
     size_t count = 0;
     haft_lock_take(&class_locks[size_class % LOCK_COUNT]);
     while (count < wanted) {
         if (!*list) {
-            haft_slab *const added = count == 0 ? new_slab(size_class) : NULL;
+            haft_slab *const added = count == 0 ? new_slab(slot_size) : NULL;
             if (!added)
                 break;
             link_slab(list, added);
         }
         const haft_slot slot = slots[count++] = take_slot(*list);
-        slot.record->state = HAFT_SLOT_CACHED;
         slot.record->holder = holder;
         if (!has_room(*list))
             unlink_slab(list, *list);
@@ -166,15 +165,15 @@ size_t haft_slab_take(size_t size_class, uint32_t holder, haft_slot *slots, size
     return count;
 }
 
-void haft_slab_give(size_t size_class, const haft_slot *slots, size_t count)
+void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
 {
+    const size_t size_class = slot_size / HAFT_SLAB_GRAIN - 1;
     haft_slab **const list = &with_room[size_class];
     haft_lock_take(&class_locks[size_class % LOCK_COUNT]);
     for (size_t i = 0; i < count; i++) {
         haft_slab *const slab = haft_slab_of(slots[i].block);
         if (slab->free_count == 0 && !has_room(slab))
             link_slab(list, slab);
-        slots[i].record->state = HAFT_SLOT_POOLED;
         slots[i].record->holder = slab->first_free;
         slab->first_free = (uint32_t)(slots[i].record - slab->records);
         /* A class keeps its last slab, or one block coming and going would cost system calls. */
@@ -190,7 +189,7 @@ void haft_slab_give(size_t size_class, const haft_slot *slots, size_t count)
 static haft_block describe(haft_slot slot)
 {
     const haft_slot_record *const record = slot.record;
-    const bool live = record->state == HAFT_SLOT_LIVE;
+    const bool live = record->live;
     return (haft_block){.start = slot.block,
                         .size = record->size == HAFT_SLOT_UNUSED ? 0 : record->size,
                         .number = live ? record->number : 0,
@@ -203,11 +202,11 @@ haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, 
 {
     const uint32_t count = haft_peek(&slab->slots_in_use);
     const uint32_t index =
-        count ? (haft_slab_offset(pointer) + HAFT_SLAB_GUARD) / slab->slot_size : 0;
+        count ? (haft_slab_offset(pointer) + HAFT_SLAB_GUARD) / slab->slot_size - 1 : 0;
     if (index >= count || slab->records[index].size == HAFT_SLOT_UNUSED)
         return HAFT_BLOCK_FOREIGN;
     *block = describe(slot_at(slab, index));
-    if (slab->records[index].state != HAFT_SLOT_LIVE)
+    if (!slab->records[index].live)
         return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FOREIGN;
     return pointer == block->start ? HAFT_BLOCK_LIVE : HAFT_BLOCK_INTERIOR;
 }
@@ -222,8 +221,8 @@ bool haft_slot_check(haft_slot slot, haft_site_id found)
     }
     const haft_guarded guarded = {HAFT_BLOCK_KIND, block.start, block.size, HAFT_SLAB_GUARD, back,
                                   block.created,   block.freed};
-    return slot.record->state == HAFT_SLOT_LIVE ? haft_check_guards(&guarded, found)
-                                                : haft_check_poison(&guarded, 0, found);
+    return slot.record->live ? haft_check_guards(&guarded, found)
+                             : haft_check_poison(&guarded, 0, found);
 }
 
 #define EACH_SLAB(slab)                                                                         \
@@ -243,7 +242,7 @@ void haft_slabs_each(haft_live_block_visitor *visit, void *argument)
 {
     EACH_SLAB (slab)
         for (uint32_t i = 0; i < haft_peek(&slab->slots_in_use); i++)
-            if (slab->records[i].state == HAFT_SLOT_LIVE) {
+            if (slab->records[i].live) {
                 const haft_block block = describe(slot_at(slab, i));
                 visit(&block, argument);
             }

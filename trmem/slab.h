@@ -2,7 +2,7 @@
  * allocator, and half its overhead.
  *
  *   chunk: | slab headers | records of slab 0, 1, ... | gap | slab 0 | slab 1 | ...
- *   slot:  | 8 guard bytes | block, aligned to 16 | 8 to 23 guard bytes |
+ *   slot:  | 8 guard bytes | block, aligned to 16 | 8 to 24 guard bytes |
  *
  * A bitmap of chunks says whether a pointer is haft's, and the records lie far from the blocks. So
  * no pointer can crash a check, and no overrun can mislead one. */
@@ -21,14 +21,11 @@ enum {
     HAFT_CHUNK_SHIFT = 23,
     HAFT_SLAB_SHIFT = 18,
     HAFT_SLABS_IN_CHUNK = 1 << (HAFT_CHUNK_SHIFT - HAFT_SLAB_SHIFT),
-    HAFT_ADDRESS_BITS = 48, /* Linux maps nothing higher unless asked to */
+    HAFT_CHUNK_LIMIT = 1 << (48 - HAFT_CHUNK_SHIFT), /* Linux maps nothing higher unless asked to */
 };
 
-typedef enum haft_slot_state {
-    HAFT_SLOT_POOLED, /* in its slab's free list, or beyond the slots in use */
-    HAFT_SLOT_CACHED, /* in a thread's quarantine or bins */
-    HAFT_SLOT_LIVE,
-} haft_slot_state;
+/* Set in the number of a thread that holds slots, which no link or allocation number has. */
+#define HAFT_SLOT_HOLDER (UINT32_C(1) << 31)
 
 /* The size in the record of a slot that has never held a block. */
 #define HAFT_SLOT_UNUSED UINT16_MAX
@@ -36,13 +33,13 @@ typedef enum haft_slot_state {
 typedef struct haft_slot_record {
     uint16_t size;
     uint8_t mem_class;
-    uint8_t state;
+    bool live;
     haft_site_id created;
     union {
         uint64_t number; /* live */
         struct {
             haft_site_id freed;
-            uint32_t holder; /* cached: the thread's id; pooled: the next free slot */
+            uint32_t holder; /* the thread that has it queued, or its slab's next free slot */
         };
     };
 } haft_slot_record;
@@ -54,7 +51,7 @@ typedef struct haft_slot {
 
 /* One for each piece of a chunk; those that hold no blocks have no slots. */
 typedef struct haft_slab {
-    haft_slot_record *records;
+    _Alignas(64) haft_slot_record *records;
     uint32_t slot_size;
     uint32_t reciprocal; /* 2^32 / slot_size, rounded up */
     _Atomic uint32_t slots_in_use;
@@ -62,44 +59,44 @@ typedef struct haft_slab {
     struct haft_slab *previous, *next;
 } haft_slab;
 
-extern _Atomic uint8_t haft_chunk_map[(size_t)1 << (HAFT_ADDRESS_BITS - HAFT_CHUNK_SHIFT - 3)];
+extern HAFT_HIDDEN _Atomic uint64_t haft_chunk_map[HAFT_CHUNK_LIMIT / 64];
 
-static inline size_t haft_size_class(size_t size)
+/* For a block of at least one byte. */
+static inline size_t haft_slot_size(size_t size)
 {
-    return (size + HAFT_SLAB_GRAIN - 1) / HAFT_SLAB_GRAIN;
+    return haft_round_up(size + 2 * (size_t)HAFT_SLAB_GUARD, HAFT_SLAB_GRAIN);
 }
 
 /* The slab that @p address lies in, or NULL. */
 static inline haft_slab *haft_slab_of(const void *address)
 {
     const uint64_t chunk = (uintptr_t)address >> HAFT_CHUNK_SHIFT;
-    if (chunk / 8 >= sizeof haft_chunk_map ||
-        !(atomic_load(&haft_chunk_map[chunk / 8]) >> chunk % 8 & 1))
+    if (chunk >= HAFT_CHUNK_LIMIT || !(atomic_load(&haft_chunk_map[chunk / 64]) >> chunk % 64 & 1))
         return NULL;
-    haft_slab *const slabs = (haft_slab *)(uintptr_t)(chunk << HAFT_CHUNK_SHIFT);
-    return &slabs[((uintptr_t)address >> HAFT_SLAB_SHIFT) % HAFT_SLABS_IN_CHUNK];
+    haft_slab *const slab = (haft_slab *)(uintptr_t)(chunk << HAFT_CHUNK_SHIFT) +
+                            ((uintptr_t)address >> HAFT_SLAB_SHIFT) % HAFT_SLABS_IN_CHUNK;
+    if (!slab)
+        __builtin_unreachable();
+    return slab;
 }
 
-/* How far @p address lies past the slab's first block; huge if it lies before. */
 static inline uint32_t haft_slab_offset(const void *address)
 {
-    return (uint32_t)((uintptr_t)address % (1U << HAFT_SLAB_SHIFT)) - HAFT_SLAB_GRAIN;
+    return (uint32_t)((uintptr_t)address % (1U << HAFT_SLAB_SHIFT));
 }
 
-/* The record of the slot whose block starts exactly at @p block, or NULL. */
+/* The record of the slot whose block would start exactly at @p block, or NULL. Blocks start at the
+ * multiples of the slot size but 0, so one product gives both the index and whether it is exact. */
 static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const void *block)
 {
-    const uint32_t offset = haft_slab_offset(block);
-    const uint32_t index = (uint32_t)((uint64_t)offset * slab->reciprocal >> 32);
-    if (index >= haft_peek(&slab->slots_in_use) || index * slab->slot_size != offset)
-        return NULL;
-    return &slab->records[index];
+    const uint64_t product = (uint64_t)haft_slab_offset(block) * slab->reciprocal;
+    return (uint32_t)product < slab->reciprocal ? slab->records + (product >> 32) - 1 : NULL;
 }
 
 /* Hands up to @p wanted poisoned slots to the thread @p holder. Returns how many; 0 without memory.
  */
-size_t haft_slab_take(size_t size_class, uint32_t holder, haft_slot *slots, size_t wanted);
-void haft_slab_give(size_t size_class, const haft_slot *slots, size_t count);
+size_t haft_slab_take(size_t slot_size, uint32_t holder, haft_slot *slots, size_t wanted);
+void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count);
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block);
 

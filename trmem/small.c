@@ -1,78 +1,109 @@
-/* The rare cases of small blocks: an empty bin, a full one, damage, and racing frees. */
+/* The rare cases of small blocks: a queue that is new, empty or full, damage, and racing frees. */
 #include "trmem/small.h"
 
 #include "base/options.h"
 #include "base/pages.h"
 #include "finding/misuse.h"
 
-/* The ring is counted in slots, so that the fast path need not add up bytes. This many bytes of
- * HAFT_QUARANTINE for each is twice the largest slot. */
 enum {
-    BYTES_PER_PLACE = 2048,
-    BATCH_BYTES = 16 << 10
+    LARGEST_BATCH = 128,
+    BATCH_BYTES = 16 << 10,
+    /* A slot counts for at least this in the quarantine, since it has a record and a place too. */
+    LEAST_WEIGHT = 128,
 };
 
-static size_t batch_of(size_t size_class)
+/* Each size has an equal share of HAFT_QUARANTINE. */
+static bool start_queue(haft_queue *queue, size_t slot_size)
 {
-    return haft_min(BATCH_BYTES / HAFT_SLAB_GRAIN / (size_class + 1), (HAFT_BIN_CAPACITY + 1) / 2);
+    const size_t batch = haft_min(BATCH_BYTES / slot_size, LARGEST_BATCH);
+    const size_t held = haft_option_value(HAFT_OPTION_QUARANTINE) / HAFT_SIZE_CLASSES /
+                        haft_max(slot_size, LEAST_WEIGHT);
+    /* The room after a compaction is more than what was moved. */
+    const size_t length = 2 * held + 4 * batch;
+    haft_slot *const slots = haft_pages_keep((batch + length) * sizeof *slots);
+    if (!slots)
+        return false;
+    haft_slot *const start = slots + batch;
+    *queue = (haft_queue){start, start,          start,          start,
+                          start, start + length, (uint32_t)held, (uint32_t)batch};
+    return true;
 }
 
-void haft_small_start(haft_small_cache *cache, uint32_t id)
+static bool is_held_by(const haft_small_cache *cache, haft_slot slot)
 {
-    const size_t length = haft_option_value(HAFT_OPTION_QUARANTINE) / BYTES_PER_PLACE;
-    haft_slot *const ring = length ? haft_pages_keep(length * sizeof *ring) : NULL;
-    cache->id = id;
-    cache->oldest = cache->ring = ring ? ring : &cache->least_ring;
-    cache->ring_end = cache->ring + (ring ? length : 1);
+    const haft_slot_record *const record = slot.record;
+    if (haft_likely(record->holder == cache->holder))
+        return true;
+    haft_report_misuse(
+        &(haft_misuse){"double-free",
+                       HAFT_BLOCK_KIND,
+                       {{"freed", record->live ? HAFT_SITE_UNKNOWN : record->freed},
+                        {"created", record->live ? HAFT_SITE_UNKNOWN : record->created}}},
+        "%p: two threads freed it at once", (void *)slot.block);
+    return false;
 }
 
-static void refill(haft_small_cache *cache, size_t size_class)
+static bool make_ready(const haft_small_cache *cache, haft_queue *queue, size_t slot_size)
 {
-    haft_bin *const bin = &cache->bins[size_class];
-    haft_slot taken[HAFT_BIN_CAPACITY];
-    /* Reversed, so that new slots are used in rising order. */
-    for (size_t i = haft_slab_take(size_class, cache->id, taken, batch_of(size_class)); i-- > 0;)
-        bin->slots[bin->count++] = taken[i];
+    if (queue->ready < queue->ready_end || haft_queue_ripen(queue))
+        return true;
+    queue->ready = queue->start - queue->batch;
+    queue->ready_end =
+        queue->ready + haft_slab_take(slot_size, cache->holder, queue->ready, queue->batch);
+    return queue->ready < queue->ready_end;
 }
 
 char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted)
 {
-    const size_t size_class = haft_size_class(wanted->size);
-    haft_bin *const bin = &cache->bins[size_class];
-    if (bin->count == 0)
-        refill(cache, size_class);
-    if (bin->count == 0)
+    const size_t slot_size = haft_slot_size(haft_max(wanted->size, 1));
+    haft_queue *const queue = haft_queue_of(cache, slot_size);
+    if (!queue->start && !start_queue(queue, slot_size))
         return NULL;
-    const haft_slot next = bin->slots[bin->count - 1];
-    if (!haft_small_poison_intact(next.block, size_class))
-        haft_slot_check(next, wanted->created);
-    return haft_small_take(bin, wanted->size, wanted->mem_class, wanted->created, wanted->number);
+    for (; make_ready(cache, queue, slot_size); queue->ready++) {
+        if (!is_held_by(cache, *queue->ready))
+            continue;
+        if (!haft_slot_is_poison(queue->ready->block, slot_size))
+            haft_slot_check(*queue->ready, wanted->created);
+        return haft_queue_take(queue, wanted);
+    }
+    return NULL;
 }
 
-static void make_way(haft_small_cache *cache)
+/* Gives the slabs what the thread will not need soon, and moves the rest to the start. */
+static void compact(const haft_small_cache *cache, haft_queue *queue, size_t slot_size)
 {
-    const haft_slot_record *const oldest = cache->oldest->record;
-    if (oldest->state != HAFT_SLOT_CACHED || oldest->holder != cache->id) {
-        const haft_site_id freed =
-            oldest->state == HAFT_SLOT_LIVE ? HAFT_SITE_UNKNOWN : oldest->freed;
-        haft_report_misuse(&(haft_misuse){"double-free",
-                                          HAFT_BLOCK_KIND,
-                                          {{"freed", freed}, {"created", oldest->created}}},
-                           "%p: two threads freed it at once", (void *)cache->oldest->block);
-        *cache->oldest = (haft_slot){0};
+    if (queue->ready_end > queue->start) {
+        queue->waiting = queue->ready;
+        queue->ready = queue->ready_end = queue->start;
+    }
+    const size_t count = (size_t)(queue->waiting_end - queue->waiting);
+    const size_t kept = haft_min(count, queue->held + 2 * queue->batch);
+    size_t given = 0;
+    for (const haft_slot *each = queue->waiting; each < queue->waiting_end - kept; each++)
+        if (is_held_by(cache, *each))
+            queue->waiting[given++] = *each;
+    if (given)
+        haft_slab_give(slot_size, queue->waiting, given);
+    memmove(queue->start, queue->waiting_end - kept, kept * sizeof *queue->start);
+    queue->waiting = queue->start;
+    queue->waiting_end = queue->start + kept;
+}
+
+void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block, haft_site_id site)
+{
+    const size_t slot_size = slab->slot_size;
+    const haft_slot slot = {block, haft_slab_record(slab, block)};
+    if (!haft_slot_guards_intact(block, slot.record->size, slot_size))
+        haft_slot_check(slot, site);
+
+    haft_queue *const queue = haft_queue_of(cache, slot_size);
+    if (!queue->start && !start_queue(queue, slot_size)) {
+        haft_slot only;
+        haft_queue_put(&(haft_queue){.waiting_end = &only}, slot, slot_size, cache->holder, site);
+        haft_slab_give(slot_size, &only, 1);
         return;
     }
-    const size_t size_class = haft_size_class(oldest->size);
-    haft_bin *const bin = &cache->bins[size_class];
-    bin->count = HAFT_BIN_CAPACITY / 2;
-    haft_slab_give(size_class, &bin->slots[bin->count], HAFT_BIN_CAPACITY - bin->count);
-}
-
-void haft_small_free(haft_small_cache *cache, haft_slot slot, haft_site_id site)
-{
-    if (!haft_small_guards_intact(slot.block, slot.record->size))
-        haft_slot_check(slot, site);
-    if (!haft_small_can_put(cache))
-        make_way(cache);
-    haft_small_put(cache, slot, site);
+    if (queue->waiting_end == queue->end)
+        compact(cache, queue, slot_size);
+    haft_queue_put(queue, slot, slot_size, cache->holder, site);
 }

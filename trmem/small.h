@@ -1,102 +1,116 @@
-/* One thread's small blocks: the fast path of tracing. A freed block waits in a ring, the
- * quarantine, then goes to the bin of its size, and has its poison checked when it is reused. */
+/* One thread's small blocks. Each size has a queue that is quarantine and cache at once: a freed
+ * block joins its end, becomes ready once enough others have followed it, and has its poison
+ * checked when it is reused.
+ *
+ *   | from the slabs | used up | ready | waiting | room |
+ */
 #ifndef HAFT_TRMEM_SMALL_H
 #define HAFT_TRMEM_SMALL_H
 
 #include "trmem/slab.h"
 
-enum {
-    HAFT_BIN_CAPACITY = 127
-};
-
-typedef struct haft_bin {
-    size_t count;
-    haft_slot slots[HAFT_BIN_CAPACITY];
-} haft_bin;
+/* All zeros is a queue with nothing ready and no room. */
+typedef struct haft_queue {
+    _Alignas(64) haft_slot *ready;
+    haft_slot *ready_end;
+    haft_slot *waiting, *waiting_end;
+    haft_slot *start, *end;
+    uint32_t held; /* how many must follow a block */
+    uint32_t batch;
+} haft_queue;
 
 typedef struct haft_small_cache {
-    uint32_t id;
-    haft_slot *ring, *ring_end; /* empty places are NULL */
-    haft_slot *oldest;
-    haft_slot least_ring; /* the ring, if there is no other */
-    haft_bin bins[HAFT_SIZE_CLASSES];
+    haft_queue queues[HAFT_SIZE_CLASSES];
+    uint32_t holder; /* in the records of its slots */
 } haft_small_cache;
 
-void haft_small_start(haft_small_cache *cache, uint32_t id);
+typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias, aligned(1)));
 
-typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias));
+static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_size)
+{
+    return &cache->queues[slot_size / HAFT_SLAB_GRAIN - 1];
+}
 
-HAFT_INLINE uint64_t haft_word_damage(const char *at)
+HAFT_INLINE bool haft_word_is_poison(const char *at)
 {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    return word ^ HAFT_POISON_WORD;
+    return word == HAFT_POISON_WORD;
 }
 
-HAFT_INLINE bool haft_small_poison_intact(const char *block, size_t size_class)
+HAFT_INLINE haft_grain haft_damage_of_two(const char *at)
 {
-    const char *const end = block + size_class * HAFT_SLAB_GRAIN;
-    haft_grain damage = {0, 0};
-    for (const char *at = block; at < end; at += HAFT_SLAB_GRAIN)
-        damage |= *(const haft_grain *)at ^ HAFT_POISON_WORD;
-    return !(damage[0] | damage[1] | haft_word_damage(block - HAFT_SLAB_GUARD) |
-             haft_word_damage(end));
+    const haft_grain *const grains = (const haft_grain *)at;
+    return (grains[0] ^ HAFT_POISON_WORD) | (grains[1] ^ HAFT_POISON_WORD);
 }
 
-/* Three words that may overlap cover the 8 to 23 bytes behind the block. */
-HAFT_INLINE bool haft_small_guards_intact(const char *block, size_t size)
+/* Both of these go two grains at a time, and the last two may overlap the others. */
+HAFT_INLINE bool haft_slot_is_poison(const char *block, size_t slot_size)
 {
-    const size_t last = haft_size_class(size) * HAFT_SLAB_GRAIN;
-    return !(haft_word_damage(block - HAFT_SLAB_GUARD) | haft_word_damage(block + size) |
-             haft_word_damage(block + haft_min(size + HAFT_SLAB_GUARD, last)) |
-             haft_word_damage(block + last));
+    const char *at = block - HAFT_SLAB_GUARD, *const last = at + slot_size - 2 * sizeof(haft_grain);
+    haft_grain damage = haft_damage_of_two(last);
+    for (; at < last; at += 2 * sizeof(haft_grain))
+        damage |= haft_damage_of_two(at);
+    return (damage[0] | damage[1]) == 0;
 }
 
-/* Makes the bin's top slot, whose poison is intact, a live block. */
-HAFT_INLINE char *haft_small_take(haft_bin *bin, size_t size, haft_mem_class mem_class,
-                                  haft_site_id site, uint64_t number)
+HAFT_INLINE void haft_slot_poison(char *block, size_t slot_size)
 {
-    const haft_slot slot = bin->slots[--bin->count];
-    *slot.record = (haft_slot_record){.size = (uint16_t)size,
-                                      .mem_class = (uint8_t)mem_class,
-                                      .state = HAFT_SLOT_LIVE,
-                                      .created = site,
-                                      .number = number};
+    const haft_grain poison = {HAFT_POISON_WORD, HAFT_POISON_WORD};
+    haft_grain *at = (haft_grain *)block, *const last = (haft_grain *)(block + slot_size) - 2;
+    for (; at < last; at += 2) {
+        at[0] = at[1] = poison;
+        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
+    }
+    *last = poison;
+}
+
+/* Three words that may overlap cover the 8 to 24 bytes behind the block. */
+HAFT_INLINE bool haft_slot_guards_intact(const char *block, size_t size, size_t slot_size)
+{
+    const size_t last = slot_size - HAFT_SLAB_GRAIN;
+    return haft_word_is_poison(block - HAFT_SLAB_GUARD) && haft_word_is_poison(block + size) &&
+           haft_word_is_poison(block + (size + last) / 2) && haft_word_is_poison(block + last);
+}
+
+/* Makes the first ready slot a live block. */
+HAFT_INLINE char *haft_queue_take(haft_queue *queue, const haft_block *wanted)
+{
+    const haft_slot slot = *queue->ready++;
+    *slot.record = (haft_slot_record){.size = (uint16_t)wanted->size,
+                                      .mem_class = (uint8_t)wanted->mem_class,
+                                      .live = true,
+                                      .created = wanted->created,
+                                      .number = wanted->number};
     return slot.block;
 }
 
-/* Whether the ring's oldest slot can go to its bin as it is. If two threads freed a block at once,
- * both have it in their rings; it is the one whose store came last that keeps it. */
-HAFT_INLINE bool haft_small_can_put(const haft_small_cache *cache)
+/* Poisons a live block and queues it; there must be room. If two threads do this to one block at
+ * once, both queue it, and the one whose store came last keeps it. */
+HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_size,
+                                uint32_t holder, haft_site_id site)
 {
-    const haft_slot_record *const oldest = cache->oldest->record;
-    return !oldest || (oldest->state == HAFT_SLOT_CACHED && oldest->holder == cache->id &&
-                       cache->bins[haft_size_class(oldest->size)].count < HAFT_BIN_CAPACITY);
-}
-
-/* Poisons a live block and quarantines it, which haft_small_can_put must allow. */
-HAFT_INLINE void haft_small_put(haft_small_cache *cache, haft_slot slot, haft_site_id site)
-{
-    haft_slot *const place = cache->oldest;
-    const size_t size = slot.record->size;
-    if (haft_likely(place->record)) {
-        haft_bin *const bin = &cache->bins[haft_size_class(place->record->size)];
-        bin->slots[bin->count++] = *place;
-    }
-    *place = slot;
-    cache->oldest = place + 1 == cache->ring_end ? cache->ring : place + 1;
-
-    slot.record->state = HAFT_SLOT_CACHED;
+    *queue->waiting_end++ = slot;
+    slot.record->live = false;
     slot.record->freed = site;
-    slot.record->holder = cache->id;
-    for (char *at = slot.block; at < slot.block + size; at += HAFT_SLAB_GRAIN) {
-        *(haft_grain *)at = (haft_grain){HAFT_POISON_WORD, HAFT_POISON_WORD};
-        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
-    }
+    slot.record->holder = holder;
+    haft_slot_poison(slot.block, slot_size);
 }
 
-/* The same two operations with every rare case handled. The first returns NULL without memory. */
+/* For a queue with nothing ready: makes ready the slots that have waited enough, if they are a
+ * batch. */
+static inline bool haft_queue_ripen(haft_queue *queue)
+{
+    if (!queue->start || queue->waiting_end - queue->waiting < queue->held + queue->batch)
+        return false;
+    queue->ready = queue->waiting;
+    queue->ready_end = queue->waiting = queue->waiting_end - queue->held;
+    return true;
+}
+
+/* Allocation and free with every rare case handled. The first returns NULL without memory. */
 char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted);
-void haft_small_free(haft_small_cache *cache, haft_slot slot, haft_site_id site);
+void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block,
+                     haft_site_id site);
 
 #endif

@@ -1,5 +1,4 @@
-/* Small blocks under the default options take a fast path, which changes nothing until it knows
- * that it can finish, and otherwise starts again on the general one. */
+/* The general paths of tracing, which serve any block under any options. */
 #include "trmem/traced.h"
 
 #include "base/backend.h"
@@ -9,7 +8,6 @@
 #include "finding/event_log.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
-#include "finding/name.h"
 #include "trmem/classes.h"
 #include "valgrind/annotate.h"
 
@@ -18,15 +16,24 @@
 /* With its guards and alignment, a block of this size still cannot overflow. */
 #define LARGEST_BLOCK ((size_t)PTRDIFF_MAX / 2)
 
-static const haft_part heap_part = {.id = HAFT_PART_HEAP, .size = sizeof(haft_thread_heap)};
+HAFT_THREAD_LOCAL haft_thread_heap *haft_this_heap;
+_Atomic haft_pace haft_traced_pace;
+const char haft_block_kind[] = HAFT_BLOCK_KIND;
+
+/* The heap stays with the thread's record, quarantine and all, for the next thread. */
+static void let_go_of_heap(haft_thread *thread, void *heap)
+{
+    (void)heap;
+    if (thread == haft_this_thread)
+        haft_this_heap = NULL;
+}
+
+static const haft_part heap_part = {HAFT_PART_HEAP, sizeof(haft_thread_heap), let_go_of_heap};
 
 /* For threads that have none of their own; used under the lock that pauses sections. */
 static haft_thread_heap common_heap;
 
-static atomic_bool slabs_allowed, fast_path_allowed, logging;
-
-/* The log knows a kind by its address. */
-static const char logged_kind[] = HAFT_BLOCK_KIND;
+static atomic_bool slabs_allowed;
 
 void haft_traced_follow_options(void)
 {
@@ -38,9 +45,10 @@ void haft_traced_follow_options(void)
     bool fast = slabs;
     for (size_t i = 0; i < HAFT_COUNT_OF(extras); i++)
         fast = fast && !haft_option_value(extras[i]);
-    atomic_store(&logging, haft_option_value(HAFT_OPTION_LOG));
     atomic_store(&slabs_allowed, slabs);
-    atomic_store(&fast_path_allowed, fast);
+    const haft_pace allowed =
+        haft_option_value(HAFT_OPTION_LOG) ? HAFT_PACE_LOGGED : HAFT_PACE_FAST;
+    atomic_store(&haft_traced_pace, fast ? allowed : HAFT_PACE_GENERAL);
 }
 
 void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument)
@@ -61,32 +69,21 @@ uint64_t haft_traced_validate(haft_site_id found)
     return damaged;
 }
 
-static void count_allocation(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
-{
-    heap->counts[mem_class].blocks_allocated++;
-    heap->counts[mem_class].bytes_allocated += size;
-}
-
-static void count_free(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
-{
-    heap->counts[mem_class].blocks_freed++;
-    heap->counts[mem_class].bytes_freed += size;
-}
-
 /* Enters a section, and returns the heap to use in it. */
 static haft_thread_heap *enter(haft_thread **section)
 {
-    haft_thread_heap *heap = haft_thread_part(&heap_part);
-    if (haft_likely(heap)) {
-        *section = haft_section_enter();
-    } else {
-        haft_section_enter_by_lock();
-        *section = NULL;
-        heap = &common_heap;
+    if (haft_unlikely(!haft_this_heap) && (haft_this_heap = haft_thread_part(&heap_part))) {
+        haft_this_heap->thread = haft_this_thread;
+        haft_this_heap->small.holder = HAFT_SLOT_HOLDER | (haft_this_thread->number + 1);
     }
-    if (haft_unlikely(!heap->small.ring))
-        haft_small_start(&heap->small, heap == &common_heap ? 0 : haft_this_thread->number + 1);
-    return heap;
+    if (haft_likely(haft_this_heap)) {
+        *section = haft_section_enter();
+        return haft_this_heap;
+    }
+    haft_section_enter_by_lock();
+    *section = NULL;
+    common_heap.small.holder = HAFT_SLOT_HOLDER;
+    return &common_heap;
 }
 
 static haft_site_id begin_call(const haft_call *call)
@@ -99,8 +96,9 @@ static haft_site_id begin_call(const haft_call *call)
 
 static void log_block(void (*log)(const char *, haft_site_id, uint64_t), const haft_block *block)
 {
-    if (haft_peek(&logging) && haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
-        log(logged_kind, block->created, block->size);
+    if (haft_option_value(HAFT_OPTION_LOG) &&
+        haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
+        log(haft_block_kind, block->created, block->size);
 }
 
 /* Completes @p block from its size, class and site. */
@@ -121,7 +119,7 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t
     block->start = small ? haft_small_allocate(&heap->small, block)
                          : haft_large_allocate(block, alignment, zeroed);
     if (block->start)
-        count_allocation(heap, block->mem_class, block->size);
+        haft_count_allocation(heap, block->mem_class, block->size);
     haft_section_leave(section);
 
     if (!block->start) {
@@ -181,9 +179,8 @@ static void free_block(void *pointer, haft_site_id site)
                                         : haft_large_free(&heap->large, pointer, site, &block);
     if (state == HAFT_BLOCK_LIVE) {
         if (slab)
-            haft_small_free(&heap->small, (haft_slot){pointer, haft_slab_record(slab, pointer)},
-                            site);
-        count_free(heap, block.mem_class, block.size);
+            haft_small_free(&heap->small, slab, pointer, site);
+        haft_count_free(heap, block.mem_class, block.size);
     }
     haft_section_leave(section);
 
@@ -222,82 +219,8 @@ void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, con
     return moved.start;
 }
 
-HAFT_RARE static void *malloc_generally(size_t size, haft_mem_class mem_class, const char *file,
-                                        int line, const char *function, const void *caller)
-{
-    return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class,
-                                &(haft_call){file, function, line, caller});
-}
-
-HAFT_RARE static void free_generally(void *block, const char *file, int line, const char *function,
-                                     const void *caller)
+void haft_traced_release(void *block, const haft_call *call)
 {
     if (block)
-        free_block(block, begin_call(&(haft_call){file, function, line, caller}));
-}
-
-/* The caller's heap, if the fast path may use it. */
-HAFT_INLINE haft_thread_heap *fast_heap(const haft_thread *thread, const char *file)
-{
-    if (haft_unlikely(!thread || !file || !haft_peek(&fast_path_allowed)))
-        return NULL;
-    return haft_peek(&thread->parts[HAFT_PART_HEAP]);
-}
-
-/* Apart, so that the fast path ends in a jump and saves no register for it. */
-__attribute__((noinline)) static void *logged(void *block, haft_site_id site, size_t size)
-{
-    haft_log_alloc(logged_kind, site, size);
-    return block;
-}
-
-void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
-                         const char *function, const void *caller)
-{
-    haft_thread *const thread = haft_this_thread;
-    haft_thread_heap *const heap = fast_heap(thread, file);
-    if (haft_unlikely(!heap || size > HAFT_SMALL_LIMIT || !haft_class_is_users(mem_class)))
-        return malloc_generally(size, mem_class, file, line, function, caller);
-    const haft_site_id site = haft_site_cached(&heap->sites, file, line, function);
-    if (haft_unlikely(!haft_section_try(thread)))
-        return malloc_generally(size, mem_class, file, line, function, caller);
-
-    const size_t size_class = haft_size_class(size);
-    haft_bin *const bin = &heap->small.bins[size_class];
-    if (haft_unlikely(bin->count == 0 ||
-                      !haft_small_poison_intact(bin->slots[bin->count - 1].block, size_class))) {
-        haft_section_leave_quietly(thread);
-        return malloc_generally(size, mem_class, file, line, function, caller);
-    }
-    void *const block = haft_small_take(bin, size, mem_class, site, haft_allocation_number(thread));
-    count_allocation(heap, mem_class, size);
-    haft_section_leave_quietly(thread);
-    return haft_unlikely(haft_peek(&logging)) ? logged(block, site, size) : block;
-}
-
-void haft_traced_free(void *block, const char *file, int line, const char *function,
-                      const void *caller)
-{
-    haft_thread *const thread = haft_this_thread;
-    haft_thread_heap *const heap = fast_heap(thread, file);
-    const haft_slab *const slab = haft_slab_of(block);
-    if (haft_likely(heap && slab && heap->small.oldest)) {
-        const haft_site_id site = haft_site_cached(&heap->sites, file, line, function);
-        if (haft_likely(haft_section_try(thread))) {
-            haft_slot_record *const record = haft_slab_record(slab, block);
-            if (haft_likely(record && record->state == HAFT_SLOT_LIVE &&
-                            haft_small_guards_intact(block, record->size) &&
-                            haft_small_can_put(&heap->small))) {
-                const haft_slot_record was = *record;
-                count_free(heap, was.mem_class, was.size);
-                haft_small_put(&heap->small, (haft_slot){block, record}, site);
-                haft_section_leave_quietly(thread);
-                if (haft_unlikely(haft_peek(&logging)) && haft_class_is_users(was.mem_class))
-                    haft_log_free(logged_kind, was.created, was.size);
-                return;
-            }
-            haft_section_leave_quietly(thread);
-        }
-    }
-    free_generally(block, file, line, function, caller);
+        free_block(block, begin_call(call));
 }

@@ -2,11 +2,13 @@
 #ifndef HAFT_TRMEM_TRACED_H
 #define HAFT_TRMEM_TRACED_H
 
+#include "base/thread.h"
 #include "trmem/large.h"
 #include "trmem/small.h"
 
 typedef struct haft_class_counts {
-    uint64_t blocks_allocated, bytes_allocated, blocks_freed, bytes_freed;
+    /* Each pair is kept apart, or gcc would update it with slower vector instructions. */
+    uint64_t blocks_allocated, blocks_freed, bytes_allocated, bytes_freed;
 } haft_class_counts;
 
 /* One thread's share of the heap. Only its thread touches it, in sections; others pause those. */
@@ -14,8 +16,36 @@ typedef struct haft_thread_heap {
     haft_site_cache sites;
     haft_class_counts counts[HAFT_MEM_CLASS_LIMIT];
     haft_large_quarantine large;
+    haft_thread *thread;
     haft_small_cache small;
 } haft_thread_heap;
+
+/* NULL until the thread has made a traced call. */
+extern HAFT_THREAD_LOCAL haft_thread_heap *haft_this_heap;
+
+/* Which paths the options allow. */
+typedef enum haft_pace {
+    HAFT_PACE_FAST,
+    HAFT_PACE_LOGGED,
+    HAFT_PACE_GENERAL
+} haft_pace;
+extern HAFT_HIDDEN _Atomic haft_pace haft_traced_pace;
+
+/* The event log knows a kind by its address. */
+extern const char haft_block_kind[];
+
+static inline void haft_count_allocation(haft_thread_heap *heap, haft_mem_class mem_class,
+                                         size_t size)
+{
+    heap->counts[mem_class].blocks_allocated++;
+    heap->counts[mem_class].bytes_allocated += size;
+}
+
+static inline void haft_count_free(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
+{
+    heap->counts[mem_class].blocks_freed++;
+    heap->counts[mem_class].bytes_freed += size;
+}
 
 /* Takes note of the options, now and whenever they change. */
 void haft_traced_follow_options(void);
@@ -29,6 +59,8 @@ void haft_traced_free(void *block, const char *file, int line, const char *funct
 /* Any request. A zeroed block has the least alignment. */
 void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
                            const haft_call *call);
+
+void haft_traced_release(void *block, const haft_call *call);
 
 /* @p block is not NULL, and @p size not 0. */
 void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, const haft_call *call);
