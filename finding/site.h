@@ -54,8 +54,8 @@ static inline bool haft_site_is_cached(haft_site_cache *cache, const char *file,
 {
     const struct haft_site_cache_entry *const entry = haft_site_cache_place(cache, file, line);
     *id = entry->id;
-    return entry->file == file && entry->line == line && entry->function == function &&
-           entry->constant;
+    return haft_likely(entry->file == file) && haft_likely(entry->line == line) &&
+           haft_likely(entry->function == function) && haft_likely(entry->constant);
 }
 
 /* The site of any call, without a stack. */

@@ -24,7 +24,7 @@ static inline haft_mem_class haft_class_known(haft_mem_class mem_class)
 /* Registered, and not one of haft's own. */
 static inline bool haft_class_is_users(haft_mem_class mem_class)
 {
-    return mem_class < HAFT_MEM_TABLES ||
+    return haft_likely(mem_class < HAFT_MEM_TABLES) ||
            (mem_class > HAFT_MEM_PROCINFO && mem_class < atomic_load(&haft_class_count));
 }
 

@@ -12,7 +12,7 @@
 
 HAFT_INLINE bool is_small(size_t size, haft_mem_class mem_class)
 {
-    return size - 1 < HAFT_SMALL_LIMIT && haft_class_is_users(mem_class);
+    return haft_likely(size - 1 < HAFT_SMALL_LIMIT) && haft_class_is_users(mem_class);
 }
 
 HAFT_INLINE char *try_malloc(haft_thread_heap *heap, haft_block wanted, bool may_ripen)
@@ -48,7 +48,8 @@ HAFT_INLINE bool try_free(haft_thread_heap *heap, char *block, haft_site_id site
     haft_queue *const queue = haft_queue_of(&heap->small, slot_size);
     *was = (haft_block){
         .size = record->size, .created = record->created, .mem_class = record->mem_class};
-    const bool possible = record->live && queue->waiting_end != queue->end &&
+    const bool possible = haft_likely(record->live) &&
+                          haft_likely(queue->waiting_end != queue->end) &&
                           haft_slot_guards_intact(block, was->size, slot_size);
     if (haft_likely(possible)) {
         haft_count_free(heap, was->mem_class, was->size);
@@ -58,78 +59,89 @@ HAFT_INLINE bool try_free(haft_thread_heap *heap, char *block, haft_site_id site
     return possible;
 }
 
-/* The caller's heap, if a second attempt may use it. */
-HAFT_INLINE haft_thread_heap *heap_for_second_attempt(const char *file)
+/* Apart from the first attempts, so that those need not keep the call's arguments. */
+__attribute__((noinline)) static void *malloc_again(size_t size, haft_mem_class mem_class,
+                                                    haft_site_id site)
 {
-    return file && haft_peek(&haft_traced_pace) != HAFT_PACE_GENERAL ? haft_this_heap : NULL;
+    const haft_block wanted = {.size = size, .created = site, .mem_class = mem_class};
+    void *const block = try_malloc(haft_this_heap, wanted, true);
+    if (haft_unlikely(!block))
+        return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class, site);
+    if (haft_peek(&haft_traced_pace) == HAFT_PACE_LOGGED)
+        haft_log_alloc(haft_block_kind, site, size);
+    return block;
+}
+
+static bool may_try(const char *file)
+{
+    return haft_this_heap && file && haft_peek(&haft_traced_pace) != HAFT_PACE_GENERAL;
 }
 
 void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
                          const char *function, const void *caller)
 {
-    haft_thread_heap *const heap = heap_for_second_attempt(file);
-    if (haft_likely(heap && is_small(size, mem_class))) {
-        const haft_site_id site = haft_site_cached(&heap->sites, file, line, function);
-        void *const block = try_malloc(
-            heap, (haft_block){.size = size, .created = site, .mem_class = mem_class}, true);
-        if (block && haft_peek(&haft_traced_pace) == HAFT_PACE_LOGGED)
-            haft_log_alloc(haft_block_kind, site, size);
-        if (haft_likely(block))
-            return block;
-    }
+    if (haft_likely(may_try(file) && is_small(size, mem_class)))
+        return malloc_again(size, mem_class,
+                            haft_site_cached(&haft_this_heap->sites, file, line, function));
     return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class,
-                                &(haft_call){file, function, line, caller});
+                                haft_traced_begin(&(haft_call){file, function, line, caller}));
 }
 
 void haft_traced_free(void *block, const char *file, int line, const char *function,
                       const void *caller)
 {
-    haft_thread_heap *const heap = heap_for_second_attempt(file);
+    if (!block)
+        return;
+    if (haft_unlikely(!may_try(file))) {
+        haft_traced_release(block, haft_traced_begin(&(haft_call){file, function, line, caller}));
+        return;
+    }
+    const haft_site_id site = haft_site_cached(&haft_this_heap->sites, file, line, function);
     haft_block was;
-    if (haft_unlikely(
-            !heap ||
-            !try_free(heap, block, haft_site_cached(&heap->sites, file, line, function), &was)))
-        haft_traced_release(block, &(haft_call){file, function, line, caller});
+    if (haft_unlikely(!try_free(haft_this_heap, block, site, &was)))
+        haft_traced_release(block, site);
     else if (haft_peek(&haft_traced_pace) == HAFT_PACE_LOGGED && haft_class_is_users(was.mem_class))
         haft_log_free(haft_block_kind, was.created, was.size);
+}
+
+HAFT_INLINE bool fits_first_attempt(haft_thread_heap *heap, const char *file, int line,
+                                    const char *function, haft_site_id *site)
+{
+    return haft_likely(heap) && haft_likely(haft_peek(&haft_traced_pace) == HAFT_PACE_FAST) &&
+           haft_site_is_cached(&heap->sites, file, line, function, site);
 }
 
 void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
                      const char *function)
 {
     haft_thread_heap *const heap = haft_this_heap;
-    if (haft_unlikely(!heap)) {
-        void *(*const plain)(size_t) =
-            __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
-        return plain ? plain(haft_max(size, HAFT_MIN_ALIGNMENT))
-                     : haft_heap_allocate(size, mem_class, file, line, function,
-                                          __builtin_return_address(0));
-    }
     haft_block wanted = {.size = size, .mem_class = mem_class};
-    void *block;
-    if (haft_likely(haft_peek(&haft_traced_pace) == HAFT_PACE_FAST && is_small(size, mem_class) &&
-                    haft_site_is_cached(&heap->sites, file, line, function, &wanted.created) &&
-                    (block = try_malloc(heap, wanted, false))))
-        return block;
-    return haft_traced_malloc(size, mem_class, file, line, function, __builtin_return_address(0));
+    if (fits_first_attempt(heap, file, line, function, &wanted.created) &&
+        is_small(size, mem_class)) {
+        void *const block = try_malloc(heap, wanted, false);
+        return haft_likely(block) ? block : malloc_again(size, mem_class, wanted.created);
+    }
+    void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
+    if (plain)
+        return plain(haft_max(size, HAFT_MIN_ALIGNMENT));
+    return (heap ? haft_traced_malloc : haft_heap_allocate)(size, mem_class, file, line, function,
+                                                            __builtin_return_address(0));
 }
 
 void haft_free_at(void *block, const char *file, int line, const char *function)
 {
     haft_thread_heap *const heap = haft_this_heap;
-    if (haft_unlikely(!heap)) {
-        void (*const plain)(void *) =
-            __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
-        if (plain)
-            plain(block);
-        else
-            haft_heap_release(block, file, line, function, __builtin_return_address(0));
+    haft_site_id site;
+    if (fits_first_attempt(heap, file, line, function, &site)) {
+        haft_block was;
+        if (haft_unlikely(!try_free(heap, block, site, &was)) && block)
+            haft_traced_release(block, site);
         return;
     }
-    haft_site_id site;
-    haft_block was;
-    if (haft_unlikely(haft_peek(&haft_traced_pace) != HAFT_PACE_FAST ||
-                      !haft_site_is_cached(&heap->sites, file, line, function, &site) ||
-                      !try_free(heap, block, site, &was)))
-        haft_traced_free(block, file, line, function, __builtin_return_address(0));
+    void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
+    if (plain)
+        plain(block);
+    else
+        (heap ? haft_traced_free : haft_heap_release)(block, file, line, function,
+                                                      __builtin_return_address(0));
 }

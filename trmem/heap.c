@@ -105,7 +105,8 @@ void *haft_calloc_at(size_t count, size_t size, haft_mem_class mem_class, const 
         return block ? memset(block, 0, size) : NULL;
     }
     if (haft_tracing())
-        return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, true, mem_class, HAFT_THIS_CALL);
+        return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, true, mem_class,
+                                    haft_traced_begin(HAFT_THIS_CALL));
     size = backend_size(size);
     return size ? haft_backend_get()->allocate_zeroed(size) : NULL;
 }
@@ -121,7 +122,7 @@ void *haft_realloc_at(void *block, size_t size, haft_mem_class mem_class, const 
         return haft_heap_allocate(size, mem_class, file, line, function,
                                   __builtin_return_address(0));
     if (haft_tracing())
-        return haft_traced_resize(block, size, mem_class, HAFT_THIS_CALL);
+        return haft_traced_resize(block, size, mem_class, haft_traced_begin(HAFT_THIS_CALL));
     size = backend_size(size);
     return size ? haft_backend_get()->resize(block, size) : NULL;
 }
@@ -137,7 +138,8 @@ void *haft_aligned_alloc_at(size_t alignment, size_t size, haft_mem_class mem_cl
         return haft_heap_allocate(size, mem_class, file, line, function,
                                   __builtin_return_address(0));
     if (haft_tracing())
-        return haft_traced_allocate(size, alignment, false, mem_class, HAFT_THIS_CALL);
+        return haft_traced_allocate(size, alignment, false, mem_class,
+                                    haft_traced_begin(HAFT_THIS_CALL));
     size = backend_size(alignment > PTRDIFF_MAX / 2 ? SIZE_MAX : size);
     return size ? haft_backend_get()->allocate_aligned(alignment, size) : NULL;
 }

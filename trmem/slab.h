@@ -71,7 +71,8 @@ static inline size_t haft_slot_size(size_t size)
 static inline haft_slab *haft_slab_of(const void *address)
 {
     const uint64_t chunk = (uintptr_t)address >> HAFT_CHUNK_SHIFT;
-    if (chunk >= HAFT_CHUNK_LIMIT || !(atomic_load(&haft_chunk_map[chunk / 64]) >> chunk % 64 & 1))
+    if (haft_unlikely(chunk >= HAFT_CHUNK_LIMIT ||
+                      !(atomic_load(&haft_chunk_map[chunk / 64]) >> chunk % 64 & 1)))
         return NULL;
     haft_slab *const slab = (haft_slab *)(uintptr_t)(chunk << HAFT_CHUNK_SHIFT) +
                             ((uintptr_t)address >> HAFT_SLAB_SHIFT) % HAFT_SLABS_IN_CHUNK;

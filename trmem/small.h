@@ -35,7 +35,7 @@ HAFT_INLINE bool haft_word_is_poison(const char *at)
 {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    return word == HAFT_POISON_WORD;
+    return haft_likely(word == HAFT_POISON_WORD);
 }
 
 HAFT_INLINE haft_grain haft_damage_of_two(const char *at)

@@ -86,7 +86,7 @@ static haft_thread_heap *enter(haft_thread **section)
     return &common_heap;
 }
 
-static haft_site_id begin_call(const haft_call *call)
+haft_site_id haft_traced_begin(const haft_call *call)
 {
     const haft_site_id site = haft_site_of(call);
     if (haft_option_value(HAFT_OPTION_VALIDATE))
@@ -137,10 +137,9 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t
 }
 
 void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
-                           const haft_call *call)
+                           haft_site_id site)
 {
-    haft_block block = {
-        .size = size, .mem_class = haft_class_known(mem_class), .created = begin_call(call)};
+    haft_block block = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
     if (!place_block(&block, alignment, zeroed, 0))
         return NULL;
     log_block(haft_log_alloc, &block);
@@ -168,7 +167,7 @@ static void report_bad_free(const char *pointer, haft_block_state state, const h
                            "%p: not from haft's heap, or freed long ago", (const void *)pointer);
 }
 
-static void free_block(void *pointer, haft_site_id site)
+void haft_traced_release(void *pointer, haft_site_id site)
 {
     const int saved_errno = errno;
     const haft_slab *const slab = haft_slab_of(pointer);
@@ -194,10 +193,9 @@ static void free_block(void *pointer, haft_site_id site)
 }
 
 /* Always moves, so that a pointer kept across it shows up as a use after free. */
-void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, const haft_call *call)
+void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haft_site_id site)
 {
-    haft_block moved = {
-        .size = size, .mem_class = haft_class_known(mem_class), .created = begin_call(call)};
+    haft_block moved = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
     const haft_slab *const slab = haft_slab_of(block);
     haft_block old = {0};
     haft_thread *const section = haft_section_enter();
@@ -214,13 +212,7 @@ void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, con
     if (!place_block(&moved, HAFT_MIN_ALIGNMENT, false, replaced))
         return NULL;
     memcpy(moved.start, block, haft_min(old.size, size));
-    free_block(block, moved.created);
+    haft_traced_release(block, moved.created);
     log_block(haft_log_alloc, &moved);
     return moved.start;
-}
-
-void haft_traced_release(void *block, const haft_call *call)
-{
-    if (block)
-        free_block(block, begin_call(call));
 }

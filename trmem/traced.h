@@ -56,14 +56,18 @@ void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file
 void haft_traced_free(void *block, const char *file, int line, const char *function,
                       const void *caller);
 
+/* The site of a call, for the three below. Applies HAFT_VALIDATE. */
+haft_site_id haft_traced_begin(const haft_call *call);
+
 /* Any request. A zeroed block has the least alignment. */
 void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
-                           const haft_call *call);
+                           haft_site_id site);
 
-void haft_traced_release(void *block, const haft_call *call);
+/* @p pointer is not NULL. */
+void haft_traced_release(void *pointer, haft_site_id site);
 
 /* @p block is not NULL, and @p size not 0. */
-void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, const haft_call *call);
+void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haft_site_id site);
 
 /* Checks all blocks, and returns how many were damaged. */
 uint64_t haft_traced_validate(haft_site_id found);
