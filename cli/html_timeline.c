@@ -106,6 +106,9 @@ void html_timeline(page *to)
         html_put(to, "<div class=\"card\">\n");
         html_chart(to, BY_OBJECTS);
         html_chart(to, BY_BYTES);
+        html_put(to, "<p class=\"aside keys\">%s%s</p>",
+                 job->marks.count ? "<i class=\"mark\"></i>marks" : "",
+                 job->phases.count ? "<i class=\"mark phase\"></i>phases" : "");
         html_put(to, "</div>\n<div class=\"pair\">\n");
         put_holders(to, job, BY_OBJECTS);
         put_holders(to, job, BY_BYTES);
@@ -113,8 +116,7 @@ void html_timeline(page *to)
         put_kinds(to, job);
     }
     put_marks(to, &job->marks, several ? "Marks of the first process that made any" : "Marks");
-    put_marks(to, &job->phases,
-              several ? "Finalize phases of the first process" : "Finalize phases");
+    put_marks(to, &job->phases, several ? "Phases of the first process" : "Phases");
     html_put(to, "</section>\n");
 }
 

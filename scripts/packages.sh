@@ -21,6 +21,7 @@ bench_packages=(
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"
     clang libclang-rt-dev clang-format clang-tidy shellcheck flake8 mypy
+    chromium
     abigail-tools cmake git xz-utils
 )
 

@@ -17,13 +17,13 @@ foreach name : ['counted', 'shapes', 'solver']
                                   override_options: ['debug=true', 'optimization=0'])
 endforeach
 
-foreach name : ['timeline', 'page']
-  test(name, find_program('python3'), args: files('test_@0@.py'.format(name)),
-       env: {
-         'COMMAND': haft_command.full_path(),
-         'PROGRAMS': meson.current_build_dir(),
-         'SANITIZED': (get_option('b_sanitize') != 'none').to_string(),
-         'PYTHONDONTWRITEBYTECODE': '1',
-       },
-       depends: timeline_programs, suite: 'timeline', timeout: 900)
+timeline_environment = {
+  'COMMAND': haft_command.full_path(),
+  'PROGRAMS': meson.current_build_dir(),
+  'SANITIZED': (get_option('b_sanitize') != 'none').to_string(),
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
+foreach name, suite : {'timeline': 'timeline', 'page': 'timeline', 'log_threads': 'threads'}
+  test(name, find_program('python3'), args: files('test_@0@.py'.format(name)), suite: suite,
+       env: timeline_environment, depends: timeline_programs, timeout: 900)
 endforeach

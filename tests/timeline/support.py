@@ -33,8 +33,23 @@ def read(out):
     return json.loads(report(out, "json").stdout)
 
 
+def states(timeline):
+    return [log["state"] for log in timeline["logs"]]
+
+
 class InFolder(unittest.TestCase):
     def new_out(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         return Path(folder.name) / "out"
+
+    def assert_exact(self, *scene, **settings):
+        self.out = self.new_out()
+        ran = record(self.out, "counted", *scene, **settings)
+        self.assertEqual((ran.returncode, ran.stderr), (0, b""))
+        own = json.loads(ran.stdout)
+        timeline = read(self.out)["timeline"]
+        self.assertGreater(own["allocations"], 0)
+        self.assertEqual({key: timeline[key] for key in own}, own)
+        self.assertEqual(states(timeline), ["complete"])
+        return timeline

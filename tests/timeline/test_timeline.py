@@ -7,7 +7,7 @@ import signal
 import subprocess
 import unittest
 
-from support import COMMAND, HERE, InFolder, line_of, read, record, report
+from support import COMMAND, HERE, InFolder, line_of, read, record, report, states
 
 
 def only_log(out):
@@ -15,22 +15,7 @@ def only_log(out):
     return log
 
 
-def states(timeline):
-    return [log["state"] for log in timeline["logs"]]
-
-
 class Counts(InFolder):
-    def assert_exact(self, *scene, **settings):
-        self.out = self.new_out()
-        ran = record(self.out, "counted", *scene, **settings)
-        self.assertEqual((ran.returncode, ran.stderr), (0, b""))
-        own = json.loads(ran.stdout)
-        timeline = read(self.out)["timeline"]
-        self.assertGreater(own["allocations"], 0)
-        self.assertEqual({key: timeline[key] for key in own}, own)
-        self.assertEqual(states(timeline), ["complete"])
-        return timeline
-
     def test_peak_and_final_counts_equal_the_programs_own(self):
         timeline = self.assert_exact("random", 300000)
         self.assertEqual([kind["kind"] for kind in timeline["kinds"]], ["memory", "request"])
@@ -42,18 +27,6 @@ class Counts(InFolder):
 
     def test_they_do_with_stacks(self):
         self.assert_exact("random", 5000, HAFT_STACK_DEPTH="8")
-
-    def test_they_do_when_threads_free_each_others_objects(self):
-        self.assert_exact("mutex", 100000)
-
-    def test_they_do_when_threads_come_and_go(self):
-        self.assert_exact("short-threads", 50)
-
-    def test_they_do_when_threads_allocate_at_the_same_time(self):
-        self.assert_exact("barrier", 200)
-
-    def test_no_hand_over_between_threads_is_put_out_of_order(self):
-        self.assertEqual(self.assert_exact("relay", 20000)["peak"]["objects"], 1)
 
     def test_they_do_with_more_sites_than_a_short_event_can_name(self):
         self.assert_exact("many-sites", 66000)
