@@ -87,7 +87,8 @@ void html_timeline(page *to)
     if (!job) {
         html_section(to, "timeline", "Timeline", "");
         html_put(to, "<p class=\"card empty\">This run kept no event log. Run it with "
-                     "<code>HAFT_LOG=1</code> to see live objects and bytes over time, who held "
+                     "<code>haft run --log</code> or <code>HAFT_LOG=1</code> to see live objects "
+                     "and bytes over time, who held "
                      "them at the peak, and which lines keep growing.</p></section>\n");
         return;
     }

@@ -38,8 +38,8 @@ static inline bool log_take_number(const uint8_t **at, const uint8_t *end, uint6
     return false;
 }
 
-/* Reads @p length bytes of one thread's events from @p file. */
-const char *log_merge_add(log_merge *merge, uint64_t thread, uint64_t length, FILE *file);
+/* Reads @p length bytes of thread @p number's events from @p file. */
+const char *log_merge_add(log_merge *merge, uint64_t number, uint64_t length, FILE *file);
 
 /* Passes on every event up to @p until, and keeps the later ones. */
 const char *log_merge_advance(log_merge *merge, log_moment until);

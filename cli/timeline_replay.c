@@ -99,13 +99,14 @@ static void **source_slot(map *in, const void *kind, const source_site *site)
     return map_slot(in, key, sizeof key);
 }
 
-static const char *find_source(replay *play, const log_event *event)
+/* NULL past a limit. */
+static local_source *find_source(replay *play, const log_event *event)
 {
     local_kind **const kind = &play->kinds.items[event->kind];
     if (!*kind) {
         timeline_kind *shared = shared_kind(play->job, play->kind_names.items[event->kind]);
         if (!shared)
-            return "the job has more than 4096 kinds";
+            return NULL;
         *kind = arena_new(&play->memory, sizeof **kind);
         (*kind)->shared = shared;
     }
@@ -113,14 +114,13 @@ static const char *find_source(replay *play, const log_event *event)
     void **const slot = source_slot(&play->sources_by_place, *kind, site->site);
     if (!*slot) {
         if (play->sources.count == TIMELINE_SOURCE_LIMIT)
-            return "it has more than 1048576 pairs of a kind and a source line";
+            return NULL;
         local_source *source = *slot = arena_new(&play->memory, sizeof *source);
         source->kind = *kind;
         source->site = site->site;
         ARRAY_ADD(play->sources, source);
     }
-    site->last = *slot;
-    return NULL;
+    return site->last = *slot;
 }
 
 static size_t present_window(const replay *play)
@@ -198,13 +198,13 @@ static const char *on_event(void *context, const log_event *event)
         return NULL;
     }
 
-    const local_site *const site = &play->sites.items[event->site];
-    if (!site->last || site->last->kind != play->kinds.items[event->kind]) {
-        const char *const refusal = find_source(play, event);
-        if (refusal)
-            return refusal;
-    }
-    local_source *const source = site->last;
+    local_source *source = play->sites.items[event->site].last;
+    if (!source || source->kind != play->kinds.items[event->kind])
+        source = find_source(play, event);
+    if (!source)
+        return play->kinds.items[event->kind]
+                   ? "it has more than 1048576 pairs of a kind and a line"
+                   : "the job has more than 4096 kinds";
     level change = {1, (int64_t)event->bytes};
     if (event->tag == HAFT_LOG_ALLOC) {
         count_allocation(play, source);

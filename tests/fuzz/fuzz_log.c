@@ -41,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     timeline_print(job, out);
     timeline_write_json(job, out);
     render_html(job, out);
+    timeline_free(job->timeline);
     report_free(job);
     fclose(out);
     close(fd);

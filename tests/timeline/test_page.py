@@ -87,8 +87,8 @@ class Page(unittest.TestCase):
         self.open(self.leaky)
         self.assertEqual(self.texts(".badge"), ["double-free", "leak", "leak"])
         self.assertEqual(self.texts("#finding-2 mark"), ["haft_object_alloc(datatypes, &type);"])
-        self.assertEqual(self.browser.value("document.querySelector('#finding-2 mark').dataset.line"),
-                         str(line_of("solver.c", "alloc(datatypes")))
+        line = self.browser.value("document.querySelector('#finding-2 mark').dataset.line")
+        self.assertEqual(line, str(line_of("solver.c", "alloc(datatypes")))
         self.assertRegex(" ".join(self.texts("#finding-2 .stack li")),
                          "face_type.*exchange_halo.*solve.*main")
         self.assertEqual(self.texts("#findings .amount small"),

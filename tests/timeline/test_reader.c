@@ -151,7 +151,7 @@ Test(log_reader, threads_are_merged_by_tick_even_where_a_round_runs_ahead)
         round.size = 0;
         put_number(&round, until);
         put_number(&round, 10 * until);
-        for (uint8_t thread = 0; thread < THREADS; thread++) {
+        for (unsigned thread = 0; thread < THREADS; thread++) {
             const uint64_t reach = until + (uint64_t)rand_r(&seed) % 120;
             segment.size = 0;
             for (uint64_t tick = last[thread] + 1; tick <= reach && tick <= EVENTS; tick++) {
