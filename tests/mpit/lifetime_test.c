@@ -219,6 +219,7 @@ static void use_everything(void)
     SURVIVES(haft_mpit_session_create(&sum.session));
     SURVIVES(haft_mpit_pvar_alloc(sum.session, index, NULL, &sum.handle, &count));
     SURVIVES(haft_mpit_cvar_alloc(0, NULL, &cvar, &count));
+    assert_names_map_back();
     counter += 3;
     OK(haft_mpit_withdraw(of_every_kind, &counter));
     cr_assert_eq(reading(sum), 3);

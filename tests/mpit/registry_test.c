@@ -33,12 +33,7 @@ Test(registry, a_name_added_twice_is_there_once_and_maps_back_to_its_index)
     cr_assert_str_eq(info_of(HAFT_MPIT_CVAR, before + 7).description, "setting_7");
     cr_assert_eq(info_of(HAFT_MPIT_CATEGORY, index_of(HAFT_MPIT_CATEGORY, "many", 0)).cvar_count,
                  MANY);
-    for (haft_mpit_kind kind = HAFT_MPIT_CVAR; kind <= HAFT_MPIT_CATEGORY; kind++) {
-        for (int i = 0; i < count_of(kind); i++) {
-            const haft_mpit_info info = info_of(kind, i);
-            cr_assert_eq(index_of(kind, info.name, info.pvar_class), i);
-        }
-    }
+    assert_names_map_back();
 }
 
 Test(registry, another_variable_may_share_a_name_only_in_another_class)

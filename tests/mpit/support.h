@@ -61,6 +61,18 @@ static inline haft_mpit_info info_of(haft_mpit_kind kind, int index)
     return info;
 }
 
+static inline void assert_names_map_back(void)
+{
+    for (haft_mpit_kind kind = HAFT_MPIT_CVAR; kind <= HAFT_MPIT_ENUM; kind++) {
+        for (int i = 0, count = count_of(kind); i < count; i++) {
+            const haft_mpit_info info = info_of(kind, i);
+            int index = -1;
+            if (haft_mpit_find(kind, info.name, info.pvar_class, &index) != HAFT_OK || index != i)
+                cr_assert_fail("%s is at %d, but is found at %d", info.name, i, index);
+        }
+    }
+}
+
 /* What close_interface frees, if the test has not. */
 static haft_handle to_free[1024];
 static size_t to_free_count;
