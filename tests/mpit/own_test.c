@@ -65,6 +65,18 @@ static haft_table *requests(int allocated, int freed)
     return table;
 }
 
+static bool free_object(void *object, haft_handle handle, void *table)
+{
+    (void)object;
+    return haft_object_free(table, handle) == HAFT_OK;
+}
+
+static void retire_table(haft_table *table)
+{
+    OK(haft_table_each(table, free_object, table));
+    OK(haft_table_destroy(table));
+}
+
 Test(own, tables_of_one_name_share_variables_that_outlast_them)
 {
     const int before = count_of(HAFT_MPIT_PVAR);
@@ -78,8 +90,8 @@ Test(own, tables_of_one_name_share_variables_that_outlast_them)
     haft_table *second = requests(5, 0);
     cr_assert(reading(live) == 65 && reading(total) == 5);
     OK(haft_table_destroy(requests(7, 7))); /* between two looks */
-    OK(haft_table_destroy(first));
-    OK(haft_table_destroy(second));
+    retire_table(first);
+    retire_table(second);
     cr_assert(reading(live) == 0 && reading(peak) == 100 && reading(total) == 12);
     cr_assert_eq(count_of(HAFT_MPIT_PVAR), before + 3);
 }
