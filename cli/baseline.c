@@ -55,10 +55,22 @@ static const char *member_text(arena *memory, const json_t *object, const char *
     return arena_text(memory, text ? text : "");
 }
 
+/* Some tools write 3 as 3.0. Gives -1 for anything but such a number. */
+static json_int_t member_number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    const double real = json_real_value(value);
+    if (json_is_real(value) && real >= 0 && real < 0x1p63 && real == (double)(json_int_t)real)
+        return (json_int_t)real;
+    return json_is_integer(value) && json_integer_value(value) >= 0 ? json_integer_value(value)
+                                                                    : -1;
+}
+
 static bool read_entry(arena *memory, const json_t *finding, side *entry)
 {
     const json_t *site = json_object_get(finding, "site");
-    const json_int_t count = json_integer_value(json_object_get(finding, "count"));
+    const json_int_t count = member_number(finding, "count");
+    const json_int_t line = member_number(site, "line");
     const char *file = member_text(memory, site, "file");
     *entry = (side){
         .problem = member_text(memory, finding, "problem"),
@@ -66,7 +78,7 @@ static bool read_entry(arena *memory, const json_t *finding, side *entry)
         .file = text_base_name(*file ? file : member_text(memory, site, "module")),
         .function = member_text(memory, site, "function"),
         .call = member_text(memory, finding, "call"),
-        .position = (uint64_t)json_integer_value(json_object_get(site, "line")),
+        .position = line > 0 ? (uint64_t)line : 0,
         .text = strtoull(member_text(memory, finding, "line_hash"), NULL, 16),
         .count = (uint64_t)count,
     };
@@ -77,7 +89,7 @@ static bool read_entry(arena *memory, const json_t *finding, side *entry)
     if (!entry->text)
         entry->text = entry->position;
     return json_is_string(json_object_get(finding, "problem")) && json_is_object(site) &&
-           json_is_integer(json_object_get(finding, "count")) && count >= 0;
+           count >= 0;
 }
 
 static baseline *from_json(report *job, const char *path, const json_t *root)
@@ -88,8 +100,11 @@ static baseline *from_json(report *job, const char *path, const json_t *root)
         report_error(job, "the baseline %s is not from haft report --format json", path);
         return NULL;
     }
-    if (json_integer_value(json_object_get(root, "version")) != 1) {
-        report_error(job, "the baseline %s is not of version 1, so it needs a later haft", path);
+    const json_int_t version = member_number(root, "version");
+    if (version != 1) {
+        report_error(job, "the baseline %s %s", path,
+                     version > 1 ? "is not of version 1, so it needs a later haft"
+                                 : "has no number as its \"version\"");
         return NULL;
     }
     const size_t count = json_array_size(lists[0]) + json_array_size(lists[1]);

@@ -102,6 +102,8 @@ bool environment_preload(arena *memory, const request *asked)
         return false;
     if (asked->valgrind && !add_memcheck(memory))
         return false;
+    /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. */
+    prepend(memory, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
     return !*LAYOUT_MPIS || preload(memory, "../audit", "libhaft-audit.so");
 }
 
@@ -110,7 +112,8 @@ bool environment_preload(arena *memory, const request *asked)
  * what the -x lines of its --tune files set, and goes with either. */
 static void list_for_open_mpi(arena *memory)
 {
-    static const char *const patterns[] = {"HAFT_*=*", "LD_PRELOAD=*", "VALGRIND_OPTS=*"};
+    static const char *const patterns[] = {"HAFT_*=*", "LD_PRELOAD=*", "VALGRIND_OPTS=*",
+                                           "ASAN_OPTIONS=*"};
     const char *names = "";
     for (char **setting = environ; *setting; setting++)
         for (size_t row = 0; row < COUNT_OF(patterns); row++)

@@ -70,7 +70,7 @@ static bool is_of_latest_job(const loader *in, const run_record *record, uint64_
     const run_record *latest = in->latest;
     if (record->spawned)
         return record->started_ns >= job_start_ns;
-    return record == latest ||
+    return record == latest || !latest ||
            (latest->rank != NO_RANK && record->rank != NO_RANK && record->size == latest->size &&
             strcmp(record->job, latest->job) == 0);
 }

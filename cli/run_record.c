@@ -223,9 +223,8 @@ bool record_is_pending(const char *folder, const run_record *own, int32_t rank)
     arena scratch = {0};
     input buffer = {0};
     run_record other;
-    const bool pending =
-        !record_read(&scratch, &buffer, path_of_rank(&scratch, folder, rank), &other) &&
-        !other.ended && strcmp(other.job, own->job) == 0;
+    record_read(&scratch, &buffer, path_of_rank(&scratch, folder, rank), &other);
+    const bool pending = other.job && !other.ended && strcmp(other.job, own->job) == 0;
     memory_free(buffer.bytes);
     arena_free(&scratch);
     return pending;

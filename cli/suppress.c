@@ -24,9 +24,10 @@ typedef struct suppression_term {
 static bool path_fits(const char *pattern, const char *path)
 {
     while (!text_matches(pattern, path)) {
-        path = strchr(path, '/');
-        if (!path++)
+        const char *slash = strchr(path, '/');
+        if (!slash)
             return false;
+        path = slash + 1;
     }
     return true;
 }

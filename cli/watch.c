@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,7 +37,8 @@ void sweeper_start(const char *folder)
         return;
     /* Out of the group that the launcher kills, and holding nothing that it waits for. */
     setsid();
-    closefrom(0);
+    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++)
+        close(descriptor);
     sigset_t wake;
     sigemptyset(&wake);
     sigaddset(&wake, SIGHUP);

@@ -138,7 +138,7 @@ class Baseline(Case):
         self.assertEqual(self.compare(0), ([], 0))
 
     def test_the_fixed_keys_suffice_however_the_file_was_saved(self):
-        finding = {"problem": "leak", "kind": "memory", "count": 1,
+        finding = {"problem": "leak", "kind": "memory", "count": 1.0,
                    "site": {"file": "src/app.c", "line": 900, "function": "work"}}
         text = json.dumps({"version": 1, "findings": [finding, finding]}, indent=1)
         (self.folder / "old").write_text("\ufeff" + text, encoding="utf-8", newline="\r\n")
@@ -147,6 +147,7 @@ class Baseline(Case):
     def test_a_bad_baseline_is_refused_with_its_cause(self):
         for text, words in [("", "not JSON"), ('{"version": 1,\n"findings": [', "old:2"),
                             ("[]", "not from haft report"), ("[" * 100000, "depth"),
+                            ('{"version": "1", "findings": []}', "no number"),
                             ('{"version": 2, "findings": []}', "later haft"),
                             ('{"version": 1, "findings": [{}]}', "finding 1 lacks")]:
             (self.folder / "old").write_text(text)

@@ -110,6 +110,25 @@ class Lines(Case):
         self.record(SUBJECT, "widgets")
         self.assert_full_stack(self.stack())
 
+    def test_each_compiler_and_kind_of_executable_gives_lines_and_qualified_names(self):
+        (self.folder / "app.cpp").write_text("""#include <haft/haft.h>
+            namespace grid { struct Halo { void *block; void open(int size); }; }
+            void grid::Halo::open(int size) {
+                block = haft_malloc_at(size, HAFT_MEM_OTHER, nullptr, 0, nullptr); }
+            grid::Halo halo;
+            int main() { haft_init(); halo.open(8);
+                return haft_finalize(); }""")
+        for compiler, *flags in (["g++", "-gdwarf-4", "-no-pie"], ["g++", "-g", "-O2", "-gz"],
+                                 ["clang++", "-g", "-O2"]):
+            if not shutil.which(compiler):
+                continue
+            self.call(compiler, *flags, "app.cpp", f"-I{HERE.parent.parent}/include", f"-L{BUILD}",
+                      f"-Wl,-rpath,{BUILD}", "-lhaft", status=0)
+            self.record("./a.out", status=23)
+            self.assertEqual([(each["file"], each["line"], each["function"])
+                              for each in self.stack()],
+                             [("app.cpp", 4, "grid::Halo::open"), ("app.cpp", 6, "main")], flags)
+
     def test_a_misuse_names_each_of_its_sites(self):
         self.record(SUBJECT, "again")
         [finding] = self.report()["findings"]

@@ -166,6 +166,12 @@ class Surroundings(Case):
                            status=125)
         self.assertRegex(result.stdout, r"libm\.so\.6 3\n$")
 
+    def test_a_program_built_with_address_sanitizer_starts(self):
+        (self.folder / "app.c").write_text("int main(void) { return 5; }")
+        if self.call("gcc", "-fsanitize=address", "app.c").returncode:
+            self.skipTest("needs AddressSanitizer")
+        self.haft("run", "./a.out", status=5)
+
     def test_a_misspelt_setting_is_reported(self):
         result = self.haft("run", SUBJECT, "clean", env={"HAFT_TRACEE": "1"}, status=23)
         self.assertEqual(result.stderr.count("HAFT_TRACEE"), 1)
