@@ -1,6 +1,7 @@
 """The benchmark's command line: picks the parts, shows progress, prints and saves the results."""
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -36,7 +37,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--docs", nargs="?", type=Path, const=MANUAL_DATA, metavar="FILE",
                         help="measure nothing; make the manual's tables and chart from this JSON, "
                              "or again from docs/performance.json")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     options.parts = options.parts or list(PARTS)
     for name in options.parts:
         if name not in PARTS:
@@ -62,6 +63,9 @@ def write_manual(source: Path) -> None:
 def benchmark(options: argparse.Namespace) -> bool:
     started = time.monotonic()
     names = [name for name in PARTS if name in options.parts]
+    if os.getloadavg()[0] > len(os.sched_getaffinity(0)) / 2:
+        print("The machine has been busy in the last minute. If it still is, the rows with several "
+              "threads will mean little.", file=sys.stderr)
 
     def begins(name: str) -> bool:
         if name in names:

@@ -38,6 +38,7 @@ def malloc(name: str, library: str) -> Peer:
 
 TABLE = Peer("haft", "peer_table.c", package="haft")
 LARGE_TABLE = Peer("haft, 2^24 slots", "peer_table.c", ("-DMAX_OBJECTS=(1<<24)",), "haft")
+TRACED_TABLE = Peer("haft, traced", "peer_table.c", (), "haft", {"HAFT_TRACE": "1"})
 HEAP = Peer("haft_malloc", "peer_heap.c", package="haft-jemalloc")
 TRACED_HEAP = Peer("haft_malloc, traced", "peer_heap.c", (), "haft-jemalloc", {"HAFT_TRACE": "1"})
 GLIBC = Peer("glibc", "peer_malloc.c")

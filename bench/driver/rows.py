@@ -4,7 +4,7 @@ from typing import Literal
 
 from .measure import Job
 from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MALLOCS, SAFE_LIST, TABLE, TRACED_HEAP,
-                    UNSAFE_LIST, Peer)
+                    TRACED_TABLE, UNSAFE_LIST, Peer)
 
 MILLION = 10**6
 LISTS = (SAFE_LIST, UNSAFE_LIST)
@@ -43,7 +43,7 @@ def once(workload: str, live: int, launches: int = 1) -> Job:
 
 
 WINDOW = Job("window")
-TWO_THREADS = Job("window", threads=2)
+TWO_THREADS = Job("window", threads=2, slice_ms=2)
 RESIDENT = once("resident", 10 * MILLION)
 
 ROWS = [
@@ -53,7 +53,7 @@ ROWS = [
         aim=1),
     Row("window-large", "window of 64, table of 2^24 slots", WINDOW, LARGE_TABLE),
     Row("threads", "window of 64, two threads", TWO_THREADS, others=(SAFE_LIST,), must=1.7, aim=3),
-    Row("hand-over", "hand-over between two threads", Job("hand-over", threads=2),
+    Row("hand-over", "hand-over between two threads", Job("hand-over", threads=2, slice_ms=2),
         others=(SAFE_LIST,), must=3, aim=10),
     Row("churn", "churn in a million objects", in_a_million("churn"), others=LISTS, must=0.8,
         aim=1),
@@ -66,6 +66,7 @@ ROWS = [
         must=2.5, aim=1),
     Row("traced-threads", "traced heap, two threads", TWO_THREADS, TRACED_HEAP, (JEMALLOC,),
         kind="cost", must=2.5, aim=1),
+    Row("traced-table", "traced table, one thread", WINDOW, TRACED_TABLE, (JEMALLOC,), kind="cost"),
     Row("traced-bytes", "traced heap, extra for each block", once("resident", MILLION),
         TRACED_HEAP, (JEMALLOC,), kind="most", must=48, unit="bytes", less=WINDOW.size),
     Row("resident", "resident for each of ten million", RESIDENT, others=(SAFE_LIST,),
@@ -74,8 +75,8 @@ ROWS = [
         unit="%", column=1),
     Row("audit", "leak audit of a million objects", once("audit", MILLION, 7), rivals=(),
         kind="most", must=10, unit="ms"),
-    Row("one-pass", "one pass over a million objects", once("one-pass", MILLION, 3), kind="cost",
-        unit="ms"),
+    Row("audit-traced", "the same, traced, with sites", once("audit", MILLION, 3), TRACED_TABLE,
+        rivals=(), kind="most", unit="ms"),
     Row("slowest", "slowest allocation, growing to a million", once("slowest", MILLION),
         others=(SAFE_LIST,), kind="most", unit="us"),
 ]

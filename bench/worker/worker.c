@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum {
     THREAD_LIMIT = 64,
-    SPINS_BEFORE_YIELD = 4096,
+    TRIES_FOR_AN_UNDISTURBED_SLICE = 6,
     /* Enough operations to refill a last-level cache after another worker's turn. */
     WARM_UP_LIMIT = 500000,
 };
@@ -22,8 +23,10 @@ settings given;
 static const workload *chosen;
 static uint64_t slice_count;
 static cpu_set_t allowed_cores;
+static unsigned cores_used;
 static pthread_barrier_t slice_edge;
 static atomic_uint warm_threads;
+static atomic_bool preempted;
 static struct {
     uint64_t start, end;
 } spans[THREAD_LIMIT];
@@ -69,22 +72,23 @@ void *scratch(size_t bytes, bool shared)
     return memory;
 }
 
-void relax(unsigned *turns)
+void relax(void)
 {
-    if (++*turns % SPINS_BEFORE_YIELD == 0)
+    if (given.threads > cores_used)
         sched_yield();
 }
 
-static unsigned cores_used(void)
+static long preemptions(void)
 {
-    const unsigned cores = (unsigned)CPU_COUNT(&allowed_cores);
-    return given.threads < cores ? given.threads : cores;
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
 }
 
 /* Thread n of every worker runs on the same core, so that no peer gets a better one. */
 static void pin(unsigned thread)
 {
-    unsigned to_skip = thread % cores_used();
+    unsigned to_skip = thread % cores_used;
     int core = CPU_SETSIZE - 1;
     while (!CPU_ISSET(core, &allowed_cores) || to_skip-- > 0)
         core--;
@@ -102,14 +106,17 @@ static void run_slice(unsigned thread)
     chosen->loop(thread, slice_count / 4 + refill);
 
     /* Threads wake from a barrier too unevenly to start a clock by it. */
+    const long preemptions_before = preemptions();
     atomic_fetch_add(&warm_threads, 1);
     while (atomic_load(&warm_threads) < given.threads)
-        sched_yield();
+        relax();
     /* A lone thread waits for nothing, so its own time leaves out only other programs. */
     const clockid_t clock = given.threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     spans[thread].start = read_clock(clock);
     chosen->loop(thread, slice_count);
     spans[thread].end = read_clock(clock);
+    if (preemptions() != preemptions_before)
+        preempted = true;
     pthread_barrier_wait(&slice_edge);
 }
 
@@ -125,14 +132,21 @@ static void *serve(void *argument)
 /* Prints the time of one operation on one core. */
 static void time_slice(void)
 {
-    atomic_store(&warm_threads, 0);
-    run_slice(0);
+    /* Where each of several threads has a core, only another program can preempt one. */
+    int tries =
+        given.threads > 1 && given.threads == cores_used ? TRIES_FOR_AN_UNDISTURBED_SLICE : 1;
+    do {
+        warm_threads = 0;
+        preempted = false;
+        run_slice(0);
+    } while (preempted && --tries > 0);
+
     uint64_t start = UINT64_MAX, end = 0;
     for (unsigned i = 0; i < given.threads; i++) {
         start = spans[i].start < start ? spans[i].start : start;
         end = spans[i].end > end ? spans[i].end : end;
     }
-    printf("%.4f\n", (double)(end - start) * cores_used() / given.threads / (double)slice_count);
+    printf("%.4f\n", (double)(end - start) * cores_used / given.threads / (double)slice_count);
 }
 
 static void read_arguments(int argc, char **argv)
@@ -154,6 +168,8 @@ int main(int argc, char **argv)
     read_arguments(argc, argv);
     if (sched_getaffinity(0, sizeof allowed_cores, &allowed_cores) != 0)
         fail("cannot list the cores");
+    const unsigned cores = (unsigned)CPU_COUNT(&allowed_cores);
+    cores_used = given.threads < cores ? given.threads : cores;
     if (chosen->prepare != NULL)
         chosen->prepare();
     pin(0);

@@ -40,7 +40,7 @@ double resident_bytes(void);
 /* Zeroed and resident memory that comes from no peer. Shared memory stays so across a fork. */
 void *scratch(size_t bytes, bool shared);
 /* One turn of a wait for another thread. */
-void relax(unsigned *turns);
+void relax(void);
 _Noreturn void fail(const char *what);
 
 #endif

@@ -123,8 +123,8 @@ static void hand_over(unsigned thread, uint64_t count)
         atomic_bool *full = &queue[turn % WINDOWS_IN_FLIGHT].full;
         ref *names = queue[turn % WINDOWS_IN_FLIGHT].names;
         /* Pairs with the other thread's release below. */
-        for (unsigned turns = 0; atomic_load_explicit(full, memory_order_acquire) != frees;)
-            relax(&turns);
+        while (atomic_load_explicit(full, memory_order_acquire) != frees)
+            relax();
         if (frees) {
             for (size_t i = 0; i < WINDOW; i++)
                 destroy(names[i]);
@@ -232,14 +232,6 @@ static void slowest(void)
     printf("%.3f\n", (double)worst / 1e3);
 }
 
-/* Prints the milliseconds of reading each live object once, in the order of allocation. */
-static void one_pass(void)
-{
-    const uint64_t start = now_ns();
-    lookup_listed(0, given.live);
-    printf("%.4f\n", (double)(now_ns() - start) / 1e6);
-}
-
 static void compare_and_swap(unsigned thread, uint64_t count)
 {
     (void)thread;
@@ -261,7 +253,6 @@ const workload workloads[] = {
 #ifdef PEER_AUDIT
     {"audit", prepare_live_set, NULL, PEER_AUDIT},
 #endif
-    {"one-pass", prepare_live_set, NULL, one_pass},
     {NULL, NULL, NULL, NULL},
 };
 
