@@ -137,8 +137,9 @@ static bool note_leak(const haft_finding *finding, void *unused)
 
 Test(lifetime, the_last_close_names_a_leaked_session_and_still_frees_everything)
 {
+    /* Memcheck would report the leak too; and cr_skip_test can leak Criterion's own message. */
     if (getenv("UNDER_VALGRIND") != NULL)
-        cr_skip_test("Memcheck reports the leak too");
+        return;
     haft_set_finding_hook(note_leak, NULL);
     open_interface();
     haft_handle session, handle;
