@@ -141,7 +141,9 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     file.program = arena_text(&job->memory, file.program);
     file.run_id = arena_text(&job->memory, file.run_id);
     ARRAY_ADD(job->files, file);
-    return findings_read(job, in->buffer.bytes, in->buffer.size);
+    if ((trouble = findings_read(job, in->buffer.bytes, in->buffer.size)))
+        report_error(job, "%s is incomplete: %s", path, trouble);
+    return NULL;
 }
 
 static const char *read_memcheck_file(loader *in, const char *path)

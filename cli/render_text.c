@@ -80,6 +80,12 @@ static void print_clue(printer *to, const report_clue *clue)
 
 static void print_other_stacks(printer *to, const report_finding *finding)
 {
+    /* Stacks that differ only in what is not shown would all read the same. */
+    if (finding->origins.count > 1) {
+        const source_site *second = finding->origins.items[1]->site;
+        if (second->first_caller >= report_stack_end(second))
+            return;
+    }
     for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {
         const report_origin *origin = finding->origins.items[index];
         put(to, NULL, "  %" PRIu64 " of them by another stack:", origin->count);

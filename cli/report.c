@@ -331,7 +331,10 @@ size_t report_stack_end(const source_site *site)
          index++)
         if (strcmp(site->frames[index].function, "main") == 0 && !site->frames[index].inlined)
             return index + 1;
-    size_t end = site->frame_count;
+    size_t end = site->first_caller;
+    while (end < site->frame_count &&
+           !text_matches("__libc_start_main*", site->frames[end].function))
+        end++;
     while (end > site->first_caller &&
            text_matches("libc.so*", text_base_name(site->frames[end - 1].module)))
         end--;

@@ -234,6 +234,11 @@ static void set_given_line(source_site *site, const char *file, const char *func
             break;
         }
     }
+    /* Above a line of Python there is only the interpreter. */
+    if (text_matches("*/mpi4py/*", site->at.module)) {
+        first_caller = site->frame_count;
+        site->at = raw_frame("", 0);
+    }
     site->first_caller = first_caller;
     site->at.file = file;
     site->at.path = path;

@@ -102,6 +102,14 @@ class OpenMpi(Launcher, Case):
                 " --mca btl self,vader --mca oob_tcp_if_include lo --mca osc ^ucx"
                 " --mca mpi_yield_when_idle 1 --mca btl_vader_single_copy_mechanism none").split()
 
+    def test_a_line_of_python_comes_without_the_interpreters_frames(self):
+        if self.call("/usr/bin/python3", "-c", "import mpi4py").returncode:
+            self.skipTest("needs mpi4py")
+        (self.folder / "app.py").write_text("from mpi4py import MPI\nMPI.COMM_WORLD.Dup()\n")
+        self.inside("--out", "out", "/usr/bin/python3", "app.py", status=23)
+        [finding] = self.report(status=1)["findings"]
+        self.assertEqual([each["line"] for each in finding["stack"]], [2])
+
     def on_two_hosts(self, agent):
         return [
             *self.launcher(), "--host", "127.0.0.1,127.0.0.2", "--mca", "plm_rsh_agent", agent,

@@ -144,7 +144,7 @@ class Lines(Case):
         self.call("strip", "-o", "bare", WRITER, status=0)
         result = self.record("./bare", RUNNING, "jump=1", FINISHED, status=23)
         self.assertRegex(result.stderr, r"created at +bare\+0x[0-9a-f]+, by MPI_Stand_in\n")
-        self.assertEqual(set(self.stack()[0]), {"module", "offset"})
+        self.assertEqual([set(each) for each in self.stack()], [{"module", "offset"}] * 2)
         (self.folder / "debug").mkdir()
         self.call("objcopy", "--only-keep-debug", WRITER, "debug/bare.debug", status=0)
         self.assertEqual(self.stack("--debug-dir", "debug")[0]["line"], line_of("jump", "writer.c"))
