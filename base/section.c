@@ -1,6 +1,8 @@
 /* The stopper's side of sections. */
 #include "base/section.h"
 
+#include "base/step.h"
+
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -39,6 +41,7 @@ void haft_barrier_all_threads(void)
 {
     if (!haft_barrier_available())
         return;
+    HAFT_STEP("barrier");
     /* Once registered, it can fail only for a passing lack of kernel memory. */
     const int saved_errno = errno;
     for (uint32_t round = 0;
@@ -69,8 +72,10 @@ void haft_section_await(const haft_thread *thread)
 {
     /* Acquire: pairs with the release in haft_section_leave_quietly. */
     for (uint32_t round = 0; atomic_load_explicit(&thread->in_section, memory_order_acquire);
-         round++)
+         round++) {
+        HAFT_STEP("section: waiting");
         haft_wait_briefly(round);
+    }
 }
 
 void haft_sections_stop(void)

@@ -7,6 +7,7 @@
 #ifndef HAFT_TRMEM_SMALL_H
 #define HAFT_TRMEM_SMALL_H
 
+#include "base/step.h"
 #include "trmem/slab.h"
 
 /* All zeros is a queue with nothing ready and no room. */
@@ -90,6 +91,7 @@ HAFT_INLINE char *haft_queue_take(haft_queue *queue, const haft_block *wanted)
 HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_size,
                                 uint32_t holder, haft_site_id site)
 {
+    HAFT_STEP("heap: checked");
     *queue->waiting_end++ = slot;
     slot.record->live = false;
     slot.record->freed = site;
