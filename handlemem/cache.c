@@ -132,7 +132,7 @@ static void leave_all_tables(haft_thread *thread, void *part)
 static void find_this_threads_caches(void)
 {
     static const haft_part part = {.id = HAFT_PART_TABLES, .thread_ended = leave_all_tables};
-    if (!haft_barrier_available() || !haft_thread_part(&part))
+    if (!haft_thread_part(&part) || !haft_barrier_available())
         return;
     const size_t number = HAFT_FIRST_THREAD_CACHE + haft_this_thread->number;
     if (number >= haft_cache_count())

@@ -14,6 +14,7 @@
 #include "procinfo/roster.h"
 #include "runtime/audit.h"
 #include "trmem/heap.h"
+#include "valgrind/annotate.h"
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINALIZE);
 static uint64_t users;
@@ -81,10 +82,8 @@ static struct step {
     int (*run)(void);
     haft_registration registration;
 } teardown[] = {
-    {.name = "caches", .run = drain_caches},
-    {.name = "audit", .run = audit_leaks},
-    {.name = "tables", .run = release_tables},
-    {.name = "procinfo", .run = release_procinfo},
+    {.name = "caches", .run = drain_caches},   {.name = "audit", .run = audit_leaks},
+    {.name = "tables", .run = release_tables}, {.name = "procinfo", .run = release_procinfo},
     {.name = "close", .run = close_files},
 };
 
@@ -198,7 +197,8 @@ static void save_unfinished(void)
 }
 
 /* Runs after the program's own exit handlers and destructors. Threads that still run may be using
- * their tables, which are then audited but left in place. */
+ * their tables, and haft knows nothing of those that only look up. So tables stay in place, unless
+ * a leak checker would complain of them. */
 __attribute__((destructor(102))) static void audit_at_exit(void)
 {
     if (!haft_started())
@@ -207,7 +207,7 @@ __attribute__((destructor(102))) static void audit_at_exit(void)
     if (alone)
         settle_tables(HAFT_LIFETIME_PROCESS);
     haft_audit_leaks(HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
-    if (alone)
+    if (alone && haft_tool_watches_memory())
         haft_tables_release(HAFT_LIFETIME_PROCESS);
     if (haft_tracing()) {
         haft_heap_settle(true);
