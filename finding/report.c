@@ -44,6 +44,17 @@ uint64_t haft_finding_count(void)
     return atomic_load(&finding_count);
 }
 
+static void forget_the_parents(void)
+{
+    atomic_store(&finding_count, 0);
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_FINDING, .in_child = forget_the_parents};
+    haft_fork_watch(&hooks);
+}
+
 /* Says whether the finding is still to be printed. */
 static bool call_hook(const haft_finding *finding)
 {

@@ -126,15 +126,16 @@ uint64_t haft_table_report_count(haft_table *table)
 {
     haft_table_stats stats;
     if (table->layout.traced || !haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ||
-        haft_table_get_stats(table, &stats) != HAFT_OK || stats.live == 0)
+        haft_table_get_stats(table, &stats) != HAFT_OK || stats.live <= table->books.inherited)
         return 0;
+    const uint64_t own = stats.live - table->books.inherited;
     haft_report_group(&(haft_finding){.problem = "leak",
                                       .kind = stats.name,
                                       .detail = "(HAFT_TRACE=1 gives their sites)",
-                                      .count = stats.live,
-                                      .bytes = stats.live * table->layout.params.object_size},
+                                      .count = own,
+                                      .bytes = own * table->layout.params.object_size},
                       true);
-    return stats.live;
+    return own;
 }
 
 /* That takes a pass over the table, so it is done again only once much may have changed. */

@@ -140,6 +140,7 @@ struct haft_table {
         int64_t held;         /* those in caches, as each last reported */
         uint64_t allocations; /* as last reported */
         uint64_t peak;
+        uint64_t inherited; /* objects that were live when this process was forked */
 
         haft_clue holders[HAFT_HOLDERS_SHOWN]; /* of a full table, and when they were counted */
         uint32_t holder_count;

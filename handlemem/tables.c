@@ -54,6 +54,21 @@ haft_table *haft_tables_next(const haft_table *table, uint32_t lifetimes)
     return next;
 }
 
+/* Without tracing, only this count tells a child's leaks from its parent's objects. */
+static void note_inheritance(void)
+{
+    haft_table_stats stats;
+    for (haft_table *table = NULL; (table = haft_table_next(table));)
+        if (haft_table_get_stats(table, &stats) == HAFT_OK)
+            table->books.inherited = stats.live;
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_TABLES, .in_child = note_inheritance};
+    haft_fork_watch(&hooks);
+}
+
 static haft_table *map_table(uint32_t id)
 {
     const size_t size = HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache);
