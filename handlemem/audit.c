@@ -102,13 +102,14 @@ static bool add_object(void *object, haft_handle handle, void *argument)
                             .address = object,
                             .size = params->object_size,
                             .number = haft_peek(&history->number),
-                            .site = haft_peek(&history->created),
+                            .site = haft_history_site(&history->created),
                             .handle = handle,
                             .readable = true};
     if (!haft_leaks_add(wanted->leaks, &leak) || !wanted->with_tallies)
         return true;
-    if (haft_peek(&history->freed) != HAFT_SITE_UNKNOWN)
-        haft_leaks_add_tally(wanted->leaks, "freed by its user", haft_peek(&history->freed), 1);
+    if (haft_history_site(&history->freed) != HAFT_SITE_UNKNOWN)
+        haft_leaks_add_tally(wanted->leaks, "freed by its user", haft_history_site(&history->freed),
+                             1);
     if (atomic_load(haft_place_state(place)) >= HAFT_RETAIN)
         haft_checked_list_tallies(history, wanted->leaks);
     return true;

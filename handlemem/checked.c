@@ -32,8 +32,8 @@ static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft
 static void check_freed(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
     const haft_history *const history = &place.page->histories[place.index];
-    const haft_guarded freed =
-        guarded(table, place, haft_peek(&history->last_created), haft_peek(&history->last_freed));
+    const haft_guarded freed = guarded(table, place, haft_history_site(&history->last_created),
+                                       haft_history_site(&history->last_freed));
     haft_check_poison(&freed, table->layout.params.kept_bytes, found);
     haft_forbid_guards(&freed);
 }
@@ -41,7 +41,7 @@ static void check_freed(const haft_table *table, haft_slot_place place, haft_sit
 static void check_live(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
     const haft_guarded live =
-        guarded(table, place, haft_peek(&place.page->histories[place.index].created), 0);
+        guarded(table, place, haft_history_site(&place.page->histories[place.index].created), 0);
     haft_check_guards(&live, found);
     haft_forbid_guards(&live);
 }
@@ -74,8 +74,8 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
     history->poisoned = false;
     const uint64_t number = haft_allocation_number(haft_this_thread);
     haft_poke(&history->number, number);
-    haft_poke(&history->created, site);
-    haft_poke(&history->freed, HAFT_SITE_UNKNOWN);
+    haft_history_note(&history->created, site);
+    haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
     if (haft_option_value(HAFT_OPTION_LOG))
         haft_log_alloc(params->name, site, params->object_size);
     haft_break_if_wanted(number);
@@ -84,8 +84,8 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
 void haft_checked_claimed(haft_slot_place place, haft_handle handle)
 {
     haft_history *const history = &place.page->histories[place.index];
-    haft_poke(&history->last_created, haft_peek(&history->created));
-    haft_poke(&history->last_freed, haft_peek(&history->freed));
+    haft_history_note(&history->last_created, haft_history_site(&history->created));
+    haft_history_note(&history->last_freed, haft_history_site(&history->freed));
     haft_poke(&history->last_handle, handle);
 }
 
@@ -100,7 +100,7 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
         haft_lock_drop(&table->lock);
     }
     if (history && haft_option_value(HAFT_OPTION_LOG))
-        haft_log_free(params->name, haft_peek(&history->created), params->object_size);
+        haft_log_free(params->name, haft_history_site(&history->created), params->object_size);
     if (place.page == table->direct)
         return;
 

@@ -105,7 +105,7 @@ static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle 
         if (word < hold)
             return haft_refuse(table, handle, action, HAFT_ERR_NOT_RETAINED, call);
         if (!noted && action == HAFT_ACTION_FREE)
-            haft_poke(&place.page->histories[place.index].freed, site);
+            haft_history_note(&place.page->histories[place.index].freed, site);
         else if (!noted)
             haft_checked_tally(table, place, site, -1);
         rest = word - hold;

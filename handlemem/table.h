@@ -54,6 +54,18 @@ typedef struct haft_history {
     struct haft_tally *tallies; /* under the table's lock */
 } haft_history;
 
+/* An audit may read a site that another thread stored only a moment ago. Release here pairs with
+ * acquire below, so that the site's record is there when its number is. */
+static inline void haft_history_note(_Atomic haft_site_id *field, haft_site_id site)
+{
+    atomic_store_explicit(field, site, memory_order_release);
+}
+
+static inline haft_site_id haft_history_site(const _Atomic haft_site_id *field)
+{
+    return atomic_load_explicit(field, memory_order_acquire);
+}
+
 /* The sets of a page's slots that are in the pool. */
 enum {
     HAFT_SET_FREE,
