@@ -107,3 +107,19 @@ void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block
         compact(cache, queue, slot_size);
     haft_queue_put(queue, slot, slot_size, cache->holder, site);
 }
+
+void haft_small_settle(haft_small_cache *cache)
+{
+    for (haft_queue *queue = cache->queues; queue < cache->queues + HAFT_SIZE_CLASSES; queue++) {
+        /* The ready slots may adjoin the waiting ones, so both close up towards that border. */
+        haft_slot *first = queue->ready_end, *end = queue->waiting;
+        for (const haft_slot *each = queue->ready_end; each != queue->ready;)
+            if (is_held_by(cache, *--each))
+                *--first = *each;
+        for (const haft_slot *each = queue->waiting; each != queue->waiting_end; each++)
+            if (is_held_by(cache, *each))
+                *end++ = *each;
+        queue->ready = first;
+        queue->waiting_end = end;
+    }
+}

@@ -115,4 +115,7 @@ char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted);
 void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block,
                      haft_site_id site);
 
+/* With sections paused: reports, and drops, the slots that another thread freed as well. */
+void haft_small_settle(haft_small_cache *cache);
+
 #endif
