@@ -37,17 +37,23 @@ __attribute__((constructor(101))) static void register_early(void)
     haft_barrier_available();
 }
 
+/* The kernel is short of memory, or the host has installed a seccomp filter since haft came to rely
+ * on the barrier. No processor holds a store back for anywhere near this long. */
+static void outwait_store_buffers(void)
+{
+    struct timespec rest = {.tv_nsec = 1000000};
+    while (syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &rest, &rest) != 0 && errno == EINTR)
+        continue;
+}
+
 void haft_barrier_all_threads(void)
 {
     if (!haft_barrier_available())
         return;
     HAFT_STEP("barrier");
-    /* Once registered, it can fail only for a passing lack of kernel memory. */
     const int saved_errno = errno;
-    for (uint32_t round = 0;
-         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0 && errno == ENOMEM;
-         round++)
-        haft_wait_briefly(round);
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
+        outwait_store_buffers();
     errno = saved_errno;
 }
 
