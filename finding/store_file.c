@@ -8,6 +8,7 @@
 #include "finding/store_file.h"
 
 #include "base/options.h"
+#include "finding/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -44,7 +45,7 @@ static struct {
 static void complain(int error)
 {
     if (!file.complained)
-        dprintf(STDERR_FILENO, "haft: cannot save findings in HAFT_OUT: %s\n", strerror(error));
+        haft_print_line("cannot save findings in HAFT_OUT: %s", strerror(error));
     file.complained = true;
 }
 
