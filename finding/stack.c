@@ -17,10 +17,22 @@ typedef int unwinder(void **addresses, int limit);
 
 static _Atomic(unwinder *) unwind;
 
+static int find_no_frames(void **addresses, int limit)
+{
+    (void)addresses, (void)limit;
+    return 0;
+}
+
 void haft_stack_prepare(void)
 {
     if (atomic_load(&unwind) || haft_lock_any_held())
         return;
+    /* In a static executable libunwind would meet a second C library, and backtrace aborts during
+     * the first constructors and the last destructors. */
+    if (!dlsym(RTLD_DEFAULT, "backtrace")) {
+        atomic_store(&unwind, find_no_frames);
+        return;
+    }
     void *const library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     unwinder *found = library ? (unwinder *)dlsym(library, "unw_backtrace") : NULL;
     if (!found)
