@@ -22,3 +22,4 @@ endif
 subdir('scripts')
 subdir('install')
 subdir('audit')
+subdir('host')

@@ -5,3 +5,7 @@ if have_command and cc.get_id() == 'clang'
   executable('fuzz_log', 'fuzz_log.c', dependencies: command_dep,
              link_args: '-fsanitize=fuzzer', build_by_default: false)
 endif
+if cc.get_id() == 'clang'
+  executable('fuzz_options', 'fuzz_options.c', dependencies: haft_internal_dep,
+             link_args: '-fsanitize=fuzzer', build_by_default: false)
+endif

@@ -1,0 +1,51 @@
+# haft inside somebody else's process. harness.c checks the order of every lock that is taken.
+host_link = ['-Wl,--wrap=haft_lock_take', '-Wl,--wrap=haft_lock_drop']
+host_harness = static_library('host_harness', 'harness.c', include_directories: internal_include,
+                              build_by_default: false)
+host_dep = declare_dependency(link_whole: host_harness, link_args: host_link,
+                              dependencies: haft_internal_dep)
+
+# The library once more, with a call at each named step.
+with_steps = ['-DHAFT_TEST_STEPS', '-include', meson.project_source_root() / 'base/step.h']
+host_programs = {
+  'steps': executable('host_steps', 'steps.c', 'harness.c', core_sources,
+                      c_args: [core_arguments, with_steps], link_args: host_link,
+                      include_directories: internal_include, dependencies: [threads, dl],
+                      build_by_default: false),
+}
+foreach name : ['races', 'capacity', 'fork']
+  host_programs += {name: executable('host_' + name, name + '.c', build_by_default: false,
+                                     dependencies: host_dep)}
+endforeach
+
+confine = executable('confine', 'confine.c', include_directories: internal_include,
+                     build_by_default: false)
+host_settings = {
+  'plain': {},
+  'traced': {'env': ['HAFT_TRACE=1']},
+  'no-membarrier': {'confined': 'no-membarrier'},
+  'traced-no-membarrier': {'confined': 'no-membarrier',
+                           'env': ['HAFT_TRACE=1', 'HAFT_STACK_DEPTH=1']},
+  'memory-limit': {'confined': 'memory-limit'},
+}
+foreach name, program : host_programs
+  foreach label, setting : host_settings
+    confined = 'confined' in setting
+    test('@0@-@1@'.format(name, label), confined ? confine : program,
+         args: confined ? [setting['confined'], program] : [], env: setting.get('env', []),
+         suite: ['host', 'threads'], timeout: 600)
+  endforeach
+endforeach
+
+# A sanitizer's own memory and runtime would be what these measure and load.
+if get_option('b_sanitize') == 'none'
+  foreach name : ['limits', 'soak']
+    program = executable('host_' + name, name + '.c', dependencies: host_dep,
+                         build_by_default: false)
+    foreach label : ['plain', 'traced']
+      test('@0@-@1@'.format(name, label), program, env: host_settings[label].get('env', []),
+           suite: 'host', timeout: 600)
+    endforeach
+  endforeach
+  subdir('loading')
+endif
