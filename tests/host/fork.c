@@ -73,6 +73,27 @@ CASE(a_child_allocates_whatever_other_threads_were_doing)
     CHECK_EQUAL(haft_finalize(), HAFT_OK);
 }
 
+static void use_a_little(void)
+{
+    free_object(table, new_object(table));
+}
+
+CASE(a_child_uses_the_slots_of_threads_that_did_not_come_along)
+{
+    skip_unless(!traced()); /* where a freed slot waits in a quarantine */
+    table = new_table(0);
+    actor *const idle = actor_new();
+    actor_run(idle, use_a_little);
+    const pid_t child = fork();
+    if (child == 0) {
+        const haft_handle slot_bits = (1 << 20) - 1;
+        CHECK_EQUAL(new_object(table) & slot_bits, 0);
+        _exit(0);
+    }
+    CHECK_EQUAL(wait_for(child), 0);
+    actor_end(idle);
+}
+
 static void leak(int count)
 {
     for (int i = 0; i < count; i++)

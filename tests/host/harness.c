@@ -1,4 +1,5 @@
-/* Usage: PROGRAM [CASE...] */
+/* Usage: PROGRAM [CASE...]
+ * CASE_SECONDS is the time after which a case counts as hung; CASE_FAIL_FAST stops at a failure. */
 #include "tests/host/harness.h"
 
 #include "base/section.h"
@@ -276,7 +277,7 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
     size_t ran = 0, failed = 0;
-    for (size_t i = 0; i < case_count; i++) {
+    for (size_t i = 0; i < case_count && !(failed && getenv("CASE_FAIL_FAST")); i++) {
         bool wanted = argc == 1;
         for (int each = 1; each < argc; each++)
             wanted = wanted || strcmp(argv[each], cases[i].name) == 0;

@@ -265,6 +265,48 @@ static void free_and_lose(void)
     CHECK_EQUAL(take_findings("double-free"), 1);
 }
 
+CASE(an_owner_whose_free_came_too_late_holds_nobody_up)
+{
+    begin(CAPACITY);
+    actor_run(owner, allocate_subject);
+    claim_subject();
+    actor_run(owner, free_and_lose);
+    trim();
+    end(CAPACITY);
+}
+
+static size_t live_count;
+
+static void allocate_and_free_at_random(void)
+{
+    static uint64_t seed;
+    for (uint64_t left = next_random(&seed) % 200; left > 0; left--) {
+        const uint64_t draw = next_random(&seed);
+        if (live_count == 0 || (live_count < CAPACITY && draw % 2)) {
+            handles[live_count++] = new_object(table);
+        } else {
+            haft_handle *const chosen = &handles[draw / 2 % live_count];
+            free_object(table, *chosen);
+            *chosen = handles[--live_count];
+        }
+    }
+}
+
+/* Without generations, an old entry of the owner's cache soon equals a live handle again. */
+CASE(an_idle_owner_never_seems_to_be_in_the_middle_of_a_free)
+{
+    begin(CAPACITY);
+    const haft_table_params params = {.name = "op", .object_size = 8, .caller_bits = 20};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    for (int round = 0; round < 300; round++) {
+        actor_run(owner, allocate_and_free_at_random);
+        while (live_count > 0)
+            free_object(table, handles[--live_count]);
+        trim();
+    }
+    end(CAPACITY);
+}
+
 CASE(of_two_frees_by_compare_and_swap_exactly_one_succeeds)
 {
     skip_unless(haft_barrier_available() || traced());
