@@ -88,6 +88,7 @@ subdir('audit')
 subdir('cli')
 subdir('mpit/mpi')
 subdir('procinfo/mpir')
+subdir('mpich')
 if not meson.is_subproject()
   subdir('examples')
 endif

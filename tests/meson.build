@@ -8,6 +8,7 @@ subdir('ownership')
 subdir('cli')
 subdir('fuzz')
 subdir('timeline')
+subdir('mpich')
 
 foreach name, unit : unit_tests
   program = executable(name, unit['sources'],

@@ -1,0 +1,187 @@
+# shellcheck shell=bash
+# Gets MPICH's source and builds it, stock or on haft. Sourced by mpich/run.
+#
+#   $cache/mpich-VERSION         Debian's source, never changed
+#   $cache/stock, stock-traced   the peers
+#   $cache/on-haft               the edited source and its objects, shared by all checkouts
+#   $cache/checkouts/ID/prefix   a copy of that installation, with this checkout's libraries
+#
+# libmpi links haft and the adapter dynamically, so MPICH is compiled again only when a header
+# that it inlines changes. Every function writes progress to standard error alone.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/haft/mpich
+version=4.0.2
+pristine=$cache/mpich-$version
+shared=$cache/on-haft
+checkout=$cache/checkouts/$(printf %s "$root" | sha256sum | cut -c1-12)
+
+# gforker starts ranks on this machine alone, and has no name service, so names go in files.
+# Ranks yield while they wait, or tests with more ranks than cores take minutes each.
+configure_flags=(--with-device=ch3:nemesis --with-pm=gforker --with-datatype-engine=dataloop
+    --without-hwloc --disable-fortran --disable-cxx --disable-romio --disable-static
+    --disable-dependency-tracking --enable-fast=O2 --with-namepublisher=file
+    --enable-yield=sched_yield)
+
+# Ranks that need a socket reach each other on loopback.
+export MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo
+
+say() { printf 'mpich: %s\n' "$*" >&2; }
+die() { say "$@"; exit 2; }
+digest() { sha256sum | cut -d' ' -f1; }
+stamp_is() { [[ -f $1 && $(<"$1") == "$2" ]]; }
+
+# logged LOG COMMAND...: runs a step quietly, and shows the end of its log if it fails.
+logged() {
+    local log=$1
+    shift
+    "$@" >>"$log" 2>&1 </dev/null || {
+        tail -n 25 "$log" >&2
+        die "'$*' failed; the whole log is $log"
+    }
+}
+
+# locked FOLDER COMMAND...: runs a step in FOLDER, one process at a time.
+locked() {
+    local folder=$1
+    shift
+    [[ $cache != *[!A-Za-z0-9_./+@-]* ]] ||
+        die "MPICH cannot be built in '$cache'; set XDG_CACHE_HOME to a path of plain characters"
+    mkdir -p "$folder"
+    (
+        flock -n 9 || { say "waiting for another run in $folder" && flock 9; }
+        cd "$folder" || exit
+        "$@" 9>&-
+    ) 9>"$folder.lock"
+}
+
+# Uses lists of its own, so that it needs neither root nor a deb-src line in the system's.
+download() {
+    [[ ! -d $pristine ]] || return 0
+    say "fetching Debian's source of MPICH"
+    rm -rf ./*
+    mkdir -p parts lists/partial cache
+    local file
+    : >sources.list
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+        [[ -f $file ]] || continue
+        sed -e 's/^deb[[:space:]]/deb-src /' -e 's/^Types:.*/Types: deb-src/' "$file" \
+            >"parts/${file##*/}"
+    done
+    local apt=(apt-get -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Cache="$PWD/cache"
+        -o Dir::Etc::SourceParts="$PWD/parts" -o Dir::State::Lists="$PWD/lists")
+    logged "$PWD/log" "${apt[@]}" update
+    logged "$PWD/log" "${apt[@]}" source mpich
+    [[ -d mpich-$version ]] ||
+        die "the adapter is for MPICH $version, as in Debian 12, but apt gave $(echo mpich-*/)"
+    mv "mpich-$version" "$pristine"
+}
+
+build_stock() {
+    local flags=("${configure_flags[@]}" "$@")
+    ! stamp_is built "${flags[*]}" || return 0
+    local log=$PWD.log prefix=$PWD/prefix
+    say "building MPICH (${PWD##*/}), once; this takes some minutes"
+    rm -rf built build prefix tests "$log"
+    mkdir build
+    cd build || exit
+    logged "$log" "../../mpich-$version/configure" --prefix="$prefix" "${flags[@]}"
+    logged "$log" make -j"$(nproc)"
+    logged "$log" make install
+    echo "${flags[*]}" >../built
+}
+
+# need_stock NAME [FLAG...]: leaves an unchanged MPICH in $cache/NAME/prefix.
+need_stock() {
+    locked "$cache/download" download
+    locked "$cache/$1" build_stock "${@:2}"
+}
+
+# --enable-g=mem sends every allocation to the MPL_tr* interface; whether haft traces is decided
+# at run time.
+configure_shared() {
+    local flags=("${configure_flags[@]}" --prefix="$shared/prefix" --enable-g=mem
+        --disable-maintainer-mode MPICHLIB_CFLAGS='-g1 -fmacro-prefix-map=../source/=')
+    ! stamp_is configured "${flags[*]}" || return 0
+    say "configuring MPICH, once; this takes a minute or two"
+    rm -rf configured edited compiled source build prefix "$shared.log"
+    cp -al "$pristine" source # mpich/apply replaces files, and never writes through these links
+    mkdir build
+    logged "$shared.log" env -C build ../source/configure "${flags[@]}"
+    # The launcher is made before the edits. It inherits the ranks' HAFT_ settings, and must not
+    # act on them.
+    logged "$shared.log" make -C build/src/mpl -j"$(nproc)"
+    logged "$shared.log" make -C build -j"$(nproc)" src/pm/gforker/mpiexec
+    cp build/src/pm/gforker/mpiexec mpiexec
+    echo "${flags[*]}" >configured
+}
+
+# All that MPICH's objects are compiled from, without comments and layout.
+compiled_from() {
+    cat "$root/mpich/apply" "$root"/include/haft/{base,finding,trmem*,handlemem*}.h \
+        "$root"/mpich/adapter.h "$root"/mpich/glue/*.h |
+        sed -e '/^ *# /d' -e '/^#!/d' | cc -x c -w -fpreprocessed -dD -E -P - | tr -s ' \n' ' ' | digest
+}
+
+compile_shared() {
+    ! stamp_is compiled "$1" || return 0
+    say "compiling MPICH on haft; this takes some minutes"
+    rm -rf compiled prefix
+    if ! stamp_is edited "$1"; then # else an interrupted build goes on
+        rm -f edited
+        "$root/mpich/apply" "$pristine" source
+        find build/src -name '*.lo' -delete
+        echo "$1" >edited
+    fi
+    # libhaft and the adapter are found beside libmpi, wherever that is copied.
+    mkdir -p prefix/lib
+    copy_libraries prefix/lib
+    local make=(make -C build -j"$(nproc)" "LIBS=-L$shared/prefix/lib -lhaft-mpich -lhaft"
+        "LDFLAGS=-Wl,-rpath,'\$\$ORIGIN' -Wl,-rpath-link,$shared/prefix/lib")
+    logged "$shared.log" "${make[@]}"
+    logged "$shared.log" "${make[@]}" install
+    cp mpiexec prefix/bin/mpiexec
+    rm prefix/lib/libmpi.la prefix/bin/{mpichversion,mpivars}
+    echo "$1" >compiled
+}
+
+# Renames, so that a job that is running keeps the old library.
+copy_libraries() {
+    local library
+    for library in libhaft.so libhaft.so.0 mpich/libhaft-mpich.so; do
+        local from=$root/build/$library to=$1/${library##*/}
+        [[ -f $from ]] || die "$from is missing; './run mpich' builds it"
+        if [[ $library == libhaft.so ]]; then
+            ln -sfn libhaft.so.0 "$to"
+        elif ! cmp -s "$from" "$to"; then
+            cp "$from" "$to.new"
+            mv "$to.new" "$to"
+        fi
+    done
+}
+
+copy_shared() {
+    configure_shared
+    compile_shared "$1"
+    rm -rf "$checkout/prefix"
+    cp -a prefix "$checkout/prefix"
+    sed -i "s|$shared/prefix|$checkout/prefix|g" "$checkout"/prefix/{bin/mpicc,lib/pkgconfig/*.pc}
+}
+
+update_checkout() {
+    local key
+    key=$(compiled_from)
+    if ! stamp_is copied "$key" || [[ ! -d prefix ]]; then
+        rm -f copied
+        locked "$cache/download" download
+        locked "$shared" copy_shared "$key"
+        echo "$root" >checkout
+        echo "$key" >copied
+    fi
+    copy_libraries prefix/lib
+}
+
+# Leaves an MPICH on this checkout's haft in $checkout/prefix.
+need_on_haft() {
+    locked "$checkout" update_checkout
+}

@@ -1,0 +1,243 @@
+/* MPICH's tracing heap, on trmem. It is set up when the library is loaded, because MPICH
+ * allocates before it calls MPL_trinit, and haft's options are fixed from then on. */
+#include "mpich/adapter.h"
+#include "mpich/mpl.h"
+#include "mpich/settings.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* In the order of MPL_memory_class. */
+static const char *const class_names[HAFT_MPICH_CLASS_COUNT] = {
+    "address", "object", "comm",    "group", "strings", "rma",      "buffer",
+    "shm",     "thread", "dynamic", "io",    "greq",    "datatype", "mpit",
+    "debug",   "pm",     "coll",    "user",  "other",
+};
+
+/* Allocations between two looks at the overhead, each of which sums over all threads. */
+enum {
+    OVERHEAD_STRIDE = 256
+};
+
+haft_mpich_heap_calls haft_mpich_heap = {
+    .allocate = haft_malloc_at,
+    .allocate_zeroed = haft_calloc_at,
+    .resize = haft_realloc_at,
+    .release = haft_free_at,
+};
+
+static haft_mem_class info_class;
+static uint64_t log_bits;
+static _Atomic uint64_t max_overhead;
+static _Atomic int world_rank = -1;
+static haft_mark end_of_init;
+
+static haft_mem_class class_of(int mpl_class)
+{
+    const bool known = mpl_class >= 0 && mpl_class < HAFT_MPICH_CLASS_COUNT;
+    return known ? haft_mpich_heap.classes[mpl_class] : HAFT_MEM_OTHER;
+}
+
+/* Warns once at the limit, and again at each doubling. */
+static void watch_overhead(void)
+{
+    static _Atomic uint64_t allocations;
+    uint64_t limit = max_overhead;
+    haft_heap_stats stats;
+    if (limit == 0 || allocations++ % OVERHEAD_STRIDE != 0 ||
+        haft_heap_get_stats(HAFT_MEM_ALL, &stats) != HAFT_OK || stats.overhead_bytes <= limit)
+        return;
+    if (atomic_compare_exchange_strong(&max_overhead, &limit, 2 * stats.overhead_bytes))
+        fprintf(stderr, "haft: tracing takes %ju bytes on rank %d, over MPL_TRMEM_MAX_OVERHEAD\n",
+                (uintmax_t)stats.overhead_bytes, world_rank);
+}
+
+static void *allocated(void *block, size_t size, const char *file, int line)
+{
+    if (block == NULL)
+        return NULL;
+    if (log_bits & HAFT_MPICH_LOG_ALLOCATIONS)
+        fprintf(stderr, "[%d] allocated %zu bytes at %p in %s:%d\n", world_rank, size, block, file,
+                line);
+    watch_overhead();
+    return block;
+}
+
+static void freeing(const void *block, const char *file, int line)
+{
+    if (block != NULL && (log_bits & HAFT_MPICH_LOG_FREES))
+        fprintf(stderr, "[%d] freeing %p in %s:%d\n", world_rank, block, file, line);
+}
+
+static void *watched_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
+                            const char *function)
+{
+    return allocated(haft_malloc_at(size, mem_class, file, line, function), size, file, line);
+}
+
+static void *watched_calloc(size_t count, size_t size, haft_mem_class mem_class, const char *file,
+                            int line, const char *function)
+{
+    void *block = haft_calloc_at(count, size, mem_class, file, line, function);
+    return allocated(block, count * size, file, line);
+}
+
+static void *watched_realloc(void *block, size_t size, haft_mem_class mem_class, const char *file,
+                             int line, const char *function)
+{
+    void *moved = haft_realloc_at(block, size, mem_class, file, line, function);
+    if (moved != NULL || size == 0)
+        freeing(block, file, line);
+    return allocated(moved, size, file, line);
+}
+
+static void watched_free(void *block, const char *file, int line, const char *function)
+{
+    freeing(block, file, line);
+    haft_free_at(block, file, line, function);
+}
+
+/* A class that cannot be registered stays HAFT_MEM_OTHER. */
+__attribute__((constructor)) static void set_up_heap(void)
+{
+    const haft_mpich_settings settings = haft_mpich_settings_load();
+    log_bits = settings.log;
+    max_overhead = settings.max_overhead;
+    if (settings.log != 0 || settings.max_overhead != 0) {
+        haft_mpich_heap.allocate = watched_malloc;
+        haft_mpich_heap.allocate_zeroed = watched_calloc;
+        haft_mpich_heap.resize = watched_realloc;
+        haft_mpich_heap.release = watched_free;
+    }
+    for (int i = 0; i < HAFT_MPICH_CLASS_COUNT; i++)
+        (void)haft_mem_class_register(class_names[i], 0, &haft_mpich_heap.classes[i]);
+    (void)haft_mem_class_register("info", HAFT_MEM_PERSISTENT, &info_class);
+}
+
+void MPL_trconfig(int rank, int need_thread_safety)
+{
+    (void)need_thread_safety; /* haft always is */
+    world_rank = rank;
+    haft_set_rank(rank);
+    end_of_init = haft_mark_take("MPI_Init");
+}
+
+void *MPL_trmalloc(size_t size, int mpl_class, int line, const char *file)
+{
+    return haft_mpich_heap.allocate(size, class_of(mpl_class), file, line, NULL);
+}
+
+void *MPL_trcalloc(size_t count, size_t size, int mpl_class, int line, const char *file)
+{
+    return haft_mpich_heap.allocate_zeroed(count, size, class_of(mpl_class), file, line, NULL);
+}
+
+void *MPL_trrealloc(void *block, size_t size, int mpl_class, int line, const char *file)
+{
+    return haft_mpich_heap.resize(block, size, class_of(mpl_class), file, line, NULL);
+}
+
+void *MPL_traligned_alloc(size_t alignment, size_t size, int mpl_class, int line, const char *file)
+{
+    void *block = haft_aligned_alloc_at(alignment, size, class_of(mpl_class), file, line, NULL);
+    return allocated(block, size, file, line);
+}
+
+void *MPL_trstrdup(const char *text, int line, const char *file)
+{
+    return allocated(haft_strdup_at(text, file, line, NULL), strlen(text) + 1, file, line);
+}
+
+void MPL_trfree(void *block, int line, const char *file)
+{
+    haft_mpich_heap.release(block, file, line, NULL);
+}
+
+void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd, off_t offset,
+                 int mpl_class, int line, const char *file)
+{
+    void *mapping = haft_mmap_at(address, length, protection, flags, fd, offset,
+                                 class_of(mpl_class), file, line, NULL);
+    if (mapping != MAP_FAILED && (log_bits & HAFT_MPICH_LOG_MAPPINGS))
+        fprintf(stderr, "[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file,
+                line);
+    return mapping;
+}
+
+void MPL_trmunmap(void *address, size_t length, int mpl_class, int line, const char *file)
+{
+    (void)mpl_class; /* haft remembers it */
+    (void)haft_munmap_at(address, length, file, line, NULL);
+}
+
+int MPL_trvalid(const char *heading)
+{
+    return MPL_trvalid2(heading, 0, NULL);
+}
+
+int MPL_trvalid2(const char *heading, int line, const char *file)
+{
+    const uint64_t damaged = haft_heap_validate_at(file, line, NULL);
+    if (damaged == 0 || heading == NULL)
+        return (int)damaged;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* the format is MPICH's interface */
+    if (line > 0)
+        fprintf(stderr, heading, line, file);
+    else
+        fprintf(stderr, "%s\n", heading);
+#pragma GCC diagnostic pop
+    return (int)damaged;
+}
+
+void MPL_trdump(FILE *stream, int first_id)
+{
+    (void)haft_heap_dump(stream != NULL ? stream : stderr,
+                         first_id > 0 ? end_of_init : HAFT_MARK_START);
+}
+
+void MPL_trcategorydump(FILE *stream)
+{
+    (void)haft_heap_dump_classes(stream != NULL ? stream : stderr);
+}
+
+void *MPL_direct_malloc(size_t size)
+{
+    return haft_malloc(size, info_class);
+}
+
+void *MPL_direct_calloc(size_t count, size_t size)
+{
+    return haft_calloc(count, size, info_class);
+}
+
+void *MPL_direct_realloc(void *block, size_t size)
+{
+    return haft_realloc(block, size, info_class);
+}
+
+char *MPL_direct_strdup(const char *text)
+{
+    const size_t size = strlen(text) + 1;
+    char *copy = haft_malloc(size, info_class);
+    return copy != NULL ? memcpy(copy, text, size) : NULL;
+}
+
+void MPL_direct_free(void *block)
+{
+    haft_free(block);
+}
+
+char *MPL_strdup_no_spaces(const char *text)
+{
+    char *copy = MPL_trstrdup(text, __LINE__, __FILE__);
+    if (copy == NULL)
+        return NULL;
+    char *end = copy;
+    for (; *text != '\0'; text++)
+        if (*text != ' ')
+            *end++ = *text;
+    *end = '\0';
+    return copy;
+}

@@ -1,0 +1,8 @@
+# The adapter needs none of MPICH to build. mpich/run copies it beside the libmpi that links it.
+mpich_adapter_sources = files('heap.c', 'lifetime.c', 'pools.c', 'settings.c')
+
+shared_library('haft-mpich', mpich_adapter_sources,
+  include_directories: internal_include,
+  link_args: stay_loaded,
+  dependencies: [haft_dep, threads],
+  gnu_symbol_visibility: 'hidden')

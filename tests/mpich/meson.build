@@ -1,0 +1,3 @@
+# ./check needs a built MPICH, so `./run long` runs it.
+unit_tests += {'mpich-adapter': {'sources': files('test_adapter.c') + mpich_adapter_sources,
+                                 'env': {'HAFT_TRACE': '1'}}}
