@@ -40,6 +40,8 @@ typedef struct buffer {
     uint64_t ticks;    /* of the last event */
     uint64_t subject;  /* the kind, site and bytes of the last short event */
     uint64_t burst;    /* short events since the last pause */
+    const char *kind;  /* the last that fitted a short event */
+    uint64_t kind_bits;
 
     /* Under the lock. A buffer passes to a later thread, which goes on where the last ended. */
     uint32_t written;
@@ -229,15 +231,11 @@ static buffer *join(void)
     return shared.state == OPEN ? mine : NULL;
 }
 
-static inline kind_slot *first_slot(const char *kind)
-{
-    return &shared.kinds[(uintptr_t)kind * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KIND_SLOT_BITS)];
-}
-
 /* The slot that holds @p kind, or else an empty one. */
 static kind_slot *find_slot(const char *kind)
 {
-    kind_slot *slot = first_slot(kind);
+    kind_slot *slot =
+        &shared.kinds[(uintptr_t)kind * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KIND_SLOT_BITS)];
     for (const char *name; (name = slot->name) != kind && name;)
         slot = slot == &shared.kinds[KIND_SLOTS - 1] ? shared.kinds : slot + 1;
     return slot;
@@ -306,28 +304,20 @@ __attribute__((noinline)) static void log_long(const char *kind, haft_site_id si
     end_long_event(mine, haft_log_put_number(out, bytes));
 }
 
-HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, haft_log_tag tag)
+/* The kind is the buffer's own. */
+HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft_log_tag tag)
 {
-    buffer *const into = own_buffer();
-    const kind_slot *const slot = first_slot(kind);
-    /* The acquire pairs with the store of the name in define. */
-    if (haft_unlikely(!into || bytes > UINT16_MAX || site >= haft_peek(&shared.short_sites) ||
-                      atomic_load_explicit(&slot->name, memory_order_acquire) != kind ||
-                      slot->number >= HAFT_LOG_REPEAT)) {
-        log_long(kind, site, bytes, tag);
-        return;
-    }
-    const uint32_t used = haft_peek(&into->used);
     const bool untimed = haft_peek(&shared.buffer_count) == 1 && ++into->burst > BURST_EVENTS &&
                          into->burst % BURST_STRIDE != 0;
     const uint64_t now = untimed ? into->ticks : haft_log_quick_ticks();
     const uint64_t waited = now - into->ticks;
+    const uint32_t used = haft_peek(&into->used);
     if (haft_unlikely(waited > UINT8_MAX || used >= into->round_at)) {
-        log_long(kind, site, bytes, tag);
+        log_long(into->kind, site, bytes, tag);
         return;
     }
     /* The kernel's share of the cost goes by the byte, and bursts mostly repeat themselves. */
-    const uint64_t subject = slot->number << 1 | (uint64_t)site << 16 | bytes << 32;
+    const uint64_t subject = into->kind_bits | (uint64_t)site << 16 | bytes << 32;
     const bool repeat = subject == into->subject;
     const uint64_t word =
         htole64((repeat ? HAFT_LOG_REPEAT << 1 : subject) | waited << 8 | (tag == HAFT_LOG_FREE));
@@ -335,6 +325,31 @@ HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, 
     into->subject = subject;
     into->ticks = now;
     end_event(into, used + (repeat ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE));
+}
+
+__attribute__((noinline)) static void log_other_kind(const char *kind, haft_site_id site,
+                                                     uint64_t bytes, haft_log_tag tag)
+{
+    const kind_slot *const slot = find_slot(kind);
+    if (slot->name != kind || slot->number >= HAFT_LOG_REPEAT) {
+        log_long(kind, site, bytes, tag);
+        return;
+    }
+    buffer *const into = own_buffer();
+    into->kind = kind;
+    into->kind_bits = slot->number << 1;
+    log_short(into, site, bytes, tag);
+}
+
+HAFT_INLINE void log_event(const char *kind, haft_site_id site, uint64_t bytes, haft_log_tag tag)
+{
+    buffer *const into = own_buffer();
+    if (haft_unlikely(!into || bytes > UINT16_MAX || site >= haft_peek(&shared.short_sites)))
+        log_long(kind, site, bytes, tag);
+    else if (haft_unlikely(kind != into->kind))
+        log_other_kind(kind, site, bytes, tag);
+    else
+        log_short(into, site, bytes, tag);
 }
 
 void haft_log_alloc(const char *kind, haft_site_id created, uint64_t bytes)

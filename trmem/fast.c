@@ -111,6 +111,36 @@ HAFT_INLINE bool fits_first_attempt(haft_thread_heap *heap, const char *file, in
            haft_site_is_cached(&heap->sites, file, line, function, site);
 }
 
+/* The first attempts again, for the event log, which may at most double their cost. */
+__attribute__((noinline)) static void *malloc_logged(size_t size, haft_mem_class mem_class,
+                                                     haft_site_id site)
+{
+    const haft_block wanted = {.size = size, .created = site, .mem_class = mem_class};
+    void *const block = try_malloc(haft_this_heap, wanted, false);
+    if (haft_unlikely(!block))
+        return malloc_again(size, mem_class, site);
+    haft_log_alloc(haft_block_kind, site, size);
+    return block;
+}
+
+__attribute__((noinline)) static void free_logged(void *block, haft_site_id site)
+{
+    haft_block was;
+    if (haft_unlikely(!try_free(haft_this_heap, block, site, &was))) {
+        if (block)
+            haft_traced_release(block, site);
+    } else if (haft_class_is_users(was.mem_class)) {
+        haft_log_free(haft_block_kind, was.created, was.size);
+    }
+}
+
+HAFT_INLINE bool fits_logged_attempt(haft_thread_heap *heap, const char *file, int line,
+                                     const char *function, haft_site_id *site)
+{
+    return heap && haft_peek(&haft_traced_pace) == HAFT_PACE_LOGGED &&
+           haft_site_is_cached(&heap->sites, file, line, function, site);
+}
+
 void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
                      const char *function)
 {
@@ -124,6 +154,9 @@ void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, in
     void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
     if (plain)
         return plain(haft_max(size, HAFT_MIN_ALIGNMENT));
+    if (fits_logged_attempt(heap, file, line, function, &wanted.created) &&
+        is_small(size, mem_class))
+        return malloc_logged(size, mem_class, wanted.created);
     return (heap ? haft_traced_malloc : haft_heap_allocate)(size, mem_class, file, line, function,
                                                             __builtin_return_address(0));
 }
@@ -141,6 +174,8 @@ void haft_free_at(void *block, const char *file, int line, const char *function)
     void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
     if (plain)
         plain(block);
+    else if (fits_logged_attempt(heap, file, line, function, &site))
+        free_logged(block, site);
     else
         (heap ? haft_traced_free : haft_heap_release)(block, file, line, function,
                                                       __builtin_return_address(0));

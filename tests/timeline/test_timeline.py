@@ -145,14 +145,13 @@ class EarlyEnds(InFolder):
         def kibibytes(events):
             out = self.new_out()
             record(out, "counted", "mutex", events // 4)
-            reader = subprocess.Popen([COMMAND, "report", out], stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(reader.pid, 0)
-            reader.returncode = os.waitstatus_to_exitcode(status)
-            self.assertEqual(reader.returncode, 1)
-            return usage.ru_maxrss
+            # A child of this script would start with the script's own peak.
+            done = subprocess.run(["time", "-f", "%M", COMMAND, "report", out], capture_output=True)
+            self.assertEqual(done.returncode, 1)
+            return int(done.stderr.split()[-1])
 
-        if os.environ["SANITIZED"] == "true":
-            self.skipTest("a sanitizer holds freed memory back")
+        if os.environ["SANITIZED"] == "true" or not shutil.which("time"):
+            self.skipTest("needs GNU time, and no sanitizer holding freed memory back")
         self.assertLess(kibibytes(6000000) - kibibytes(100000), 4096)
 
 
