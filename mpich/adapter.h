@@ -31,8 +31,8 @@ enum {
     HAFT_MPICH_CLASS_COUNT = 19 /* MPL_MAX_MEMORY_CLASS */
 };
 
-/* MPICH's allocations call through here. The entries are haft's own functions unless a setting
- * asks to watch each call, so that such settings cost nothing while they are off. */
+/* MPICH's traced allocations call through here. The entries are haft's own functions unless a
+ * setting asks to watch each call, so that such settings cost nothing while they are off. */
 typedef struct haft_mpich_heap_calls {
     __typeof__(haft_malloc_at) *allocate;
     __typeof__(haft_calloc_at) *allocate_zeroed;

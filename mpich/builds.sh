@@ -133,11 +133,12 @@ compile_shared() {
         find build/src -name '*.lo' -delete
         echo "$1" >edited
     fi
-    # libhaft and the adapter are found beside libmpi, wherever that is copied.
+    # libhaft and the adapter are found beside libmpi, wherever that is copied. In a library that
+    # cannot be unloaded, haft knows a site by the addresses of its strings, without reading them.
     mkdir -p prefix/lib
     copy_libraries prefix/lib
     local make=(make -C build -j"$(nproc)" "LIBS=-L$shared/prefix/lib -lhaft-mpich -lhaft"
-        "LDFLAGS=-Wl,-rpath,'\$\$ORIGIN' -Wl,-rpath-link,$shared/prefix/lib")
+        "LDFLAGS=-Wl,-z,nodelete -Wl,-rpath,'\$\$ORIGIN' -Wl,-rpath-link,$shared/prefix/lib")
     logged "$shared.log" "${make[@]}"
     logged "$shared.log" "${make[@]}" install
     cp mpiexec prefix/bin/mpiexec

@@ -1,6 +1,7 @@
 /* MPICH's tracing heap, on trmem. It is set up when the library is loaded, because MPICH
  * allocates before it calls MPL_trinit, and haft's options are fixed from then on. */
 #include "mpich/adapter.h"
+#include "mpich/mappings.h"
 #include "mpich/mpl.h"
 #include "mpich/settings.h"
 
@@ -159,7 +160,10 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
 {
     void *mapping = haft_mmap_at(address, length, protection, flags, fd, offset,
                                  class_of(mpl_class), file, line, NULL);
-    if (mapping != MAP_FAILED && (log_bits & HAFT_MPICH_LOG_MAPPINGS))
+    if (mapping == MAP_FAILED)
+        return mapping;
+    haft_mpich_mapping_add(mapping, length);
+    if (log_bits & HAFT_MPICH_LOG_MAPPINGS)
         fprintf(stderr, "[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file,
                 line);
     return mapping;
@@ -168,6 +172,7 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
 void MPL_trmunmap(void *address, size_t length, int mpl_class, int line, const char *file)
 {
     (void)mpl_class; /* haft remembers it */
+    haft_mpich_mapping_remove(address);
     (void)haft_munmap_at(address, length, file, line, NULL);
 }
 

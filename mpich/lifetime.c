@@ -1,6 +1,7 @@
 /* MPICH's init and finalize, as one counted user of haft. MPICH runs its callbacks by ranges of
  * priority at its own two points; the audit comes when it has freed all that it means to. */
 #include "mpich/adapter.h"
+#include "mpich/mappings.h"
 #include "mpich/mpl.h"
 #include "mpich/pools.h"
 
@@ -86,6 +87,7 @@ static void audit_at_exit(void)
 
 void haft_mpich_finalize(haft_mpich_ending ending)
 {
+    haft_mpich_mappings_release();
     postponed = ending;
     if (!ending.tool_interface_open || atexit(audit_at_exit) != 0)
         audit(ending);

@@ -1,5 +1,5 @@
 # The adapter needs none of MPICH to build. mpich/run copies it beside the libmpi that links it.
-mpich_adapter_sources = files('heap.c', 'lifetime.c', 'pools.c', 'settings.c')
+mpich_adapter_sources = files('heap.c', 'lifetime.c', 'mappings.c', 'pools.c', 'settings.c')
 
 shared_library('haft-mpich', mpich_adapter_sources,
   include_directories: internal_include,

@@ -1,5 +1,5 @@
 /* Turns MPICH's MPL_TRMEM_ settings into haft's options. In MPICH they need a tracing build, so
- * here those that check memory turn tracing on. A HAFT_ variable wins over them. */
+ * here those that check or log memory turn tracing on. A HAFT_ variable wins over them. */
 #include "mpich/settings.h"
 
 #include <ctype.h>
@@ -74,5 +74,7 @@ haft_mpich_settings haft_mpich_settings_load(void)
         suggest("HAFT_VALIDATE", "1", "MPL_TRMEM_VALIDATE");
     }
     const uint64_t log = read_number("MPL_TRMEM_TRACELEVEL");
+    if (log != 0)
+        suggest("HAFT_TRACE", "1", "MPL_TRMEM_TRACELEVEL");
     return (haft_mpich_settings){log, read_number("MPL_TRMEM_MAX_OVERHEAD")};
 }

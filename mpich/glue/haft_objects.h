@@ -8,11 +8,9 @@
 
 typedef haft_mpich_pool MPIR_Object_alloc_t;
 
-#define HAFT_MPICH_INLINE static inline __attribute__((always_inline))
-
 /* Every object starts with its handle. */
-HAFT_MPICH_INLINE void *haft_mpich_alloc(haft_mpich_pool *pool, const char *file, int line,
-                                         const char *function)
+HAFT_INLINE void *haft_mpich_alloc(haft_mpich_pool *pool, const char *file, int line,
+                                   const char *function)
 {
     /* Pairs with the release in haft_mpich_pool_open. */
     haft_table *table = __atomic_load_n(&pool->table, __ATOMIC_ACQUIRE);
@@ -26,8 +24,8 @@ HAFT_MPICH_INLINE void *haft_mpich_alloc(haft_mpich_pool *pool, const char *file
 }
 
 /* Whoever holds a valid handle has seen its table created, so a plain load is enough. */
-HAFT_MPICH_INLINE void *haft_mpich_use(haft_mpich_pool *pool, haft_handle handle, const char *file,
-                                       int line, const char *function)
+HAFT_INLINE void *haft_mpich_use(haft_mpich_pool *pool, haft_handle handle, const char *file,
+                                 int line, const char *function)
 {
     if (haft_likely(pool->table != NULL)) {
         void *object = haft_object_get(pool->table, handle);

@@ -1,5 +1,5 @@
 /* An info object and the tool interface are both opened before MPI_Init and closed after
- * MPI_Finalize, with a shared window, a keyval and a published name in between. */
+ * MPI_Finalize, with a large message, a shared window, a keyval and a published name in between. */
 #include <mpi.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -16,6 +16,9 @@ int main(int argc, char **argv)
     MPI_Info_set(info, "before", "init");
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
     MPI_Init(&argc, &argv);
+
+    static char large[1 << 20];
+    MPI_Bcast(large, sizeof large, MPI_CHAR, 0, MPI_COMM_WORLD);
 
     MPI_Win_allocate_shared(4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
     MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, MPI_WIN_NULL_DELETE_FN, &keyval, NULL);
