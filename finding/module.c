@@ -89,14 +89,40 @@ haft_frame haft_module_locate(const void *address)
     return wanted.frame;
 }
 
+static bool stays_loaded(const struct dl_phdr_info *module)
+{
+    if (module->dlpi_phdr == (const void *)getauxval(AT_PHDR))
+        return true;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_FLAGS_1)
+                return entry->d_un.d_val & DF_1_NODELETE;
+    }
+    return false;
+}
+
+enum {
+    ELSEWHERE,
+    CONSTANT,
+    CHANGEABLE
+};
+
+static int classify(struct dl_phdr_info *module, size_t size, void *address)
+{
+    (void)size;
+    const ElfW(Phdr) *const segment = segment_of(module, (uintptr_t)address);
+    if (!segment)
+        return ELSEWHERE;
+    return !(segment->p_flags & PF_W) && stays_loaded(module) ? CONSTANT : CHANGEABLE;
+}
+
 bool haft_module_is_constant(const void *address)
 {
-    struct dl_phdr_info executable = {.dlpi_phdr = (const void *)getauxval(AT_PHDR),
-                                      .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM)};
-    for (size_t i = 0; i < executable.dlpi_phnum; i++)
-        if (executable.dlpi_phdr[i].p_type == PT_PHDR)
-            executable.dlpi_addr =
-                (uintptr_t)executable.dlpi_phdr - executable.dlpi_phdr[i].p_vaddr;
-    const ElfW(Phdr) *const segment = segment_of(&executable, (uintptr_t)address);
-    return segment && !(segment->p_flags & PF_W);
+    haft_thread *const section = haft_section_enter(); /* for fork, as above */
+    const int place = dl_iterate_phdr(classify, (void *)address);
+    haft_section_leave(section);
+    return place == CONSTANT;
 }

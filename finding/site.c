@@ -111,13 +111,26 @@ static bool is_constant(const char *text)
     return !text || haft_module_is_constant(text);
 }
 
+static bool holds(const struct haft_site_cache_entry *entry, const char *file, int32_t line,
+                  const char *function)
+{
+    if (entry->file != file || entry->line != line || entry->function != function)
+        return false;
+    const haft_site *const known = haft_site_get(entry->id);
+    return entry->constant ||
+           (same_text(file, known->file) && same_text(function, known->function));
+}
+
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function)
 {
-    const haft_site *const known = haft_site_get(entry->id);
-    if (entry->file == file && entry->line == line && entry->function == function &&
-        same_text(file, known->file) && same_text(function, known->function))
+    /* Two busy sites often share a place, and must not each store the other out. */
+    struct haft_site_cache_entry *const displaced = entry + HAFT_SITE_CACHE_PLACES;
+    if (holds(entry, file, line, function))
         return entry->id;
+    if (displaced->id != HAFT_SITE_UNKNOWN && holds(displaced, file, line, function))
+        return displaced->id;
+    *displaced = *entry;
 
     const haft_site_id id = store_without_stack(file, line, function);
     if (id != HAFT_SITE_UNKNOWN)

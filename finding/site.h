@@ -26,6 +26,8 @@ typedef struct haft_call {
 /* The site of @p call, with HAFT_STACK_DEPTH frames of the present stack. */
 haft_site_id haft_site_of(const haft_call *call);
 
+#define HAFT_SITE_CACHE_PLACES 256
+
 /* One thread's memory of its recent calls, by the addresses of their strings. */
 typedef struct haft_site_cache {
     struct haft_site_cache_entry {
@@ -36,7 +38,7 @@ typedef struct haft_site_cache {
         /* Otherwise their text must be compared, since another library, or another language's
          * string, may have taken their place. */
         bool constant;
-    } entries[256];
+    } entries[2 * HAFT_SITE_CACHE_PLACES]; /* the second half: what each place held before */
 } haft_site_cache;
 
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
