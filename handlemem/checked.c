@@ -3,7 +3,6 @@
 
 #include <haft/trmem.h>
 
-#include "base/options.h"
 #include "finding/event_log.h"
 #include "finding/mark.h"
 #include "handlemem/layout.h"
@@ -29,8 +28,26 @@ static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft
                           freed};
 }
 
+/* The quick look that spares an undamaged slot the full check. Under a tool its bytes must first
+ * be made readable, which only the full check does. */
+static bool looks_intact(const haft_table *table, haft_slot_place place, size_t poisoned_from)
+{
+    static const uint64_t zone[] = {HAFT_POISON_WORD, HAFT_POISON_WORD};
+    _Static_assert(sizeof zone == HAFT_RED_ZONE, "a red zone is compared whole");
+    const char *const object = haft_place_object(place);
+    const size_t size = table->layout.params.object_size;
+    /* Bytes that each equal the one a red zone further on are all what that zone holds. */
+    return !table->layout.annotated && memcmp(object - sizeof zone, zone, sizeof zone) == 0 &&
+           memcmp(object + size, zone, sizeof zone) == 0 &&
+           (poisoned_from == size ||
+            memcmp(object + poisoned_from, object + poisoned_from + sizeof zone,
+                   size - poisoned_from) == 0);
+}
+
 static void check_freed(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
+    if (haft_likely(looks_intact(table, place, table->layout.params.kept_bytes)))
+        return;
     const haft_history *const history = &place.page->histories[place.index];
     const haft_guarded freed = guarded(table, place, haft_history_site(&history->last_created),
                                        haft_history_site(&history->last_freed));
@@ -40,6 +57,8 @@ static void check_freed(const haft_table *table, haft_slot_place place, haft_sit
 
 static void check_live(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
+    if (haft_likely(looks_intact(table, place, table->layout.params.object_size)))
+        return;
     const haft_guarded live =
         guarded(table, place, haft_history_site(&place.page->histories[place.index].created), 0);
     haft_check_guards(&live, found);
@@ -65,18 +84,19 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
             check_freed(table, place, site);
         else if (history)
             write_red_zones(table, place);
-        haft_tool_object_allocated(table, haft_place_object(place), params->object_size);
+        if (table->layout.annotated)
+            haft_tool_object_allocated(table, haft_place_object(place), params->object_size);
     }
     if (!history)
         return;
-    if (place.page != table->direct)
+    if (table->layout.filled && place.page != table->direct)
         haft_fill_new(haft_place_object(place), params->object_size);
     history->poisoned = false;
     const uint64_t number = haft_allocation_number(haft_this_thread);
     haft_poke(&history->number, number);
     haft_history_note(&history->created, site);
     haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
-    if (haft_option_value(HAFT_OPTION_LOG))
+    if (table->layout.logged)
         haft_log_alloc(params->name, site, params->object_size);
     haft_break_if_wanted(number);
 }
@@ -99,7 +119,7 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
         haft_checked_forget_tallies(history);
         haft_lock_drop(&table->lock);
     }
-    if (history && haft_option_value(HAFT_OPTION_LOG))
+    if (history && table->layout.logged)
         haft_log_free(params->name, haft_history_site(&history->created), params->object_size);
     if (place.page == table->direct)
         return;
@@ -110,6 +130,8 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
         memset(object + params->kept_bytes, HAFT_POISON, params->object_size - params->kept_bytes);
         history->poisoned = true;
     }
+    if (!table->layout.annotated)
+        return;
     haft_tool_object_freed(table, object, params->object_size);
     if (params->kept_bytes)
         haft_tool_allow(object, params->kept_bytes);

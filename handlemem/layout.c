@@ -128,7 +128,10 @@ haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, 
     if (!params->name)
         return HAFT_ERR_NO_MEMORY;
     fill_defaults(params);
-    layout->checked = layout->traced || haft_tool_watches_memory();
+    layout->annotated = haft_tool_watches_memory();
+    layout->logged = layout->traced && haft_option_value(HAFT_OPTION_LOG);
+    layout->filled = layout->traced && haft_option_value(HAFT_OPTION_FILL) != HAFT_FILL_NONE;
+    layout->checked = layout->traced || layout->annotated;
     layout->shared = layout->checked || params->counted;
     layout->watched = layout->checked || haft_faults_wanted();
     plan_handles(layout);

@@ -113,6 +113,9 @@ typedef struct haft_layout {
     size_t state_offset;  /* from its object */
     uint32_t cache_capacity, batch, outbox_capacity, quarantine_length;
     bool traced;
+    bool annotated; /* for Valgrind or a sanitizer */
+    bool logged;
+    bool filled;
     bool checked; /* red zones, states apart from objects: for tracing and the tools */
     bool shared;  /* every free is a compare-and-swap, and no cache owns objects */
     bool watched; /* every allocation goes through the library */
