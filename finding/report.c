@@ -113,12 +113,15 @@ static void deliver_waiting(void)
         haft_raw_free(oldest);
         oldest = next;
     }
+    stop_if_wanted(); /* for one that could not be held */
     errno = saved_errno;
 }
 
 static void hold(const haft_finding *finding)
 {
-    waiting *const copy = haft_raw_alloc(sizeof *copy);
+    haft_defer(deliver_waiting);
+    /* Past fault injection: a test that fails allocations still wants its hook called. */
+    waiting *const copy = haft_backend_get()->allocate(sizeof *copy);
     if (!copy) { /* printing needs neither memory nor a lock, so the finding is not lost */
         atomic_fetch_add(&finding_count, 1);
         haft_print_finding(finding);
@@ -133,7 +136,6 @@ static void hold(const haft_finding *finding)
     copy->finding.detail = copy->detail;
     copy->next = newest_waiting;
     newest_waiting = copy;
-    haft_defer(deliver_waiting);
 }
 
 void haft_report(const haft_finding *finding)
