@@ -231,6 +231,13 @@ haft_status haft_option_get(const char *name, char *value, size_t size)
     return (size_t)length < size ? HAFT_OK : HAFT_ERR_LIMIT;
 }
 
+static bool needs_tracing(haft_option option)
+{
+    return option == HAFT_OPTION_VALIDATE || option == HAFT_OPTION_FILL ||
+           option == HAFT_OPTION_GUARD_PAGES || option == HAFT_OPTION_BREAK_AT ||
+           option == HAFT_OPTION_CLASS_LIMITS;
+}
+
 /* Says what is wrong with one variable; false if nothing is. */
 static bool find_fault(haft_span name, const char *value, char *sentence, size_t size)
 {
@@ -251,8 +258,13 @@ static bool find_fault(haft_span name, const char *value, char *sentence, size_t
     if (text.length >= HAFT_OPTION_MAX)
         return snprintf(sentence, size, "%s is ignored: it is longer than %d bytes", row->info.name,
                         HAFT_OPTION_MAX - 1);
-    return !parse(row, text, &number) && snprintf(sentence, size, "%s=%.*s is ignored: it takes %s",
-                                                  row->info.name, SHOWN, value, row->info.accepts);
+    if (!parse(row, text, &number))
+        return snprintf(sentence, size, "%s=%.*s is ignored: it takes %s", row->info.name, SHOWN,
+                        value, row->info.accepts);
+    /* A program that turns tracing off itself, as the auditor does, knows better. */
+    return number && needs_tracing(option) && !haft_option_value(HAFT_OPTION_TRACE) &&
+           !haft_option_times_set(HAFT_OPTION_TRACE) &&
+           snprintf(sentence, size, "%s is ignored: it needs HAFT_TRACE=1", row->info.name);
 }
 
 void haft_options_check_environment(void (*complain)(const char *sentence))
