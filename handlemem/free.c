@@ -69,11 +69,11 @@ static void recycle(haft_table *table, haft_slot_place place, haft_handle handle
 {
     const uint64_t free_state = ~(HAFT_HOLDER | handle);
     if (haft_unlikely(place.page == table->direct)) {
-        haft_lock_take(&table->lock);
+        haft_cache *const cache = haft_cache_lock(table); /* its count of slots must follow */
         table->books.out--;
         if (haft_epoch_advance(table, place))
             atomic_store(haft_place_state(place), free_state);
-        haft_lock_drop(&table->lock);
+        haft_cache_unlock(table, cache);
         return;
     }
     haft_poke(haft_place_state(place), free_state);
