@@ -231,8 +231,10 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
 {
     HAFT_STEP("exchange: refilling");
     empty_outbox(table, cache);
-    if (haft_cache_top(cache) < cache->bottom)
+    if (haft_cache_top(cache) < cache->bottom) {
+        haft_cache_settle(table, cache); /* the next pop may count the live objects */
         return true;
+    }
 
     haft_cache_entry found[HAFT_OUTBOX_ENTRIES];
     const uint32_t count = find_slots(table, cache, found);
