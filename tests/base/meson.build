@@ -1,0 +1,17 @@
+unit_tests += {
+  'options': {'sources': files('test_options.c'), 'dependencies': test_support},
+  'faults': {'sources': files('test_faults.c'), 'dependencies': test_support, 'also_traced': true},
+}
+
+foreach order, flags : {'before': [], 'after': ['-DINCLUDE_HAFT_FIRST']}
+  test('own-malloc-' + order,
+       executable('own-malloc-' + order, 'third_party.c', dependencies: haft_dep,
+                  c_args: ['-fno-builtin', flags]),
+       suite: 'base')
+endforeach
+
+# Python cannot load a sanitized library.
+if get_option('b_sanitize') == 'none'
+  test('options-page', find_program('../../scripts/options-page'), suite: 'base',
+       args: [libhaft.get_shared_lib(), files('../../docs/options.md')])
+endif

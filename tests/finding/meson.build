@@ -1,0 +1,3 @@
+unit_tests += {
+  'findings': {'sources': files('test_report.c', 'test_leaks.c'), 'dependencies': test_support},
+}
