@@ -86,6 +86,7 @@ endif
 
 subdir('audit')
 subdir('cli')
+subdir('debugger')
 subdir('mpit/mpi')
 subdir('procinfo/mpir')
 subdir('mpich')

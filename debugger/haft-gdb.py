@@ -1,0 +1,287 @@
+# mypy: disable-error-code="import", allow-subclassing-any
+"""gdb commands for haft's tables: `haft tables`, `haft handle` and `haft objects`.
+
+Load them with `source haft-gdb.py`. They only read memory, so they work on a core file and on a
+process that is stopped anywhere. They need the library's debug information, from which they take
+every offset; handlemem/table.h explains the state word that they decode.
+"""
+import re
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import gdb
+
+PAYLOAD_BITS = 26
+INVALID, BUILTIN, DIRECT, INDIRECT = range(4)
+HANDLE_MASK = (1 << 32) - 1
+HOLDER, RETAIN, CLAIMED = 1 << 32, 1 << 33, 1 << 63
+
+
+def text(pointer: gdb.Value) -> str:
+    """A C string, with nothing in it that could drive the terminal."""
+    return "".join(c if c.isprintable() else "?" for c in pointer.string(errors="replace"))
+
+
+def length(array: gdb.Value) -> int:
+    return int(array.type.sizeof // array[0].type.sizeof)
+
+
+class Slot(NamedTuple):
+    page: gdb.Value
+    position: int
+
+    def address(self, start: str, stride: str) -> int:
+        return int(self.page[start]) + self.position * int(self.page[stride])
+
+    def object(self) -> int:
+        return self.address("objects", "object_stride")
+
+    def state(self) -> int:
+        word = gdb.selected_inferior().read_memory(self.address("states", "state_stride"), 8)
+        return int.from_bytes(word, sys.byteorder)
+
+    def history(self) -> gdb.Value | None:
+        histories = self.page["histories"]
+        return histories[self.position] if int(histories) else None
+
+
+def is_live(state: int) -> bool:
+    return 1 < state < CLAIMED
+
+
+class Table:
+    def __init__(self, pointer: gdb.Value, shelves: gdb.Value) -> None:
+        self.pointer = pointer
+        self.shelves = shelves
+        self.layout = pointer["layout"]
+        self.params = self.layout["params"]
+        self.name = text(self.params["name"])
+        self.kind = int(self.params["kind"])
+        self.page_slots = 1 << int(self.layout["page_shift"])
+        self.page_count = int(pointer["page_count"])
+
+    def slots(self) -> Iterator[Slot]:
+        for position in range(int(self.params["direct_count"])):
+            yield Slot(self.pointer["direct"], position)
+        for number in range(self.page_count):
+            page = self.pointer["directory"][number].dereference()
+            if not page["trimmed"]:
+                yield from (Slot(page, position) for position in range(self.page_slots))
+
+    def slot_of(self, handle: int) -> Slot | None:
+        payload = handle % (1 << PAYLOAD_BITS)
+        if handle >> 30 == DIRECT and payload < int(self.params["direct_count"]):
+            return Slot(self.pointer["direct"], payload)
+        number, position = divmod(handle & int(self.layout["slot_mask"]), self.page_slots)
+        if handle >> 30 == INDIRECT and number < self.page_count and \
+                payload <= int(self.layout["payload_mask"]):
+            return Slot(self.pointer["directory"][number], position)
+        return None
+
+    def last_handle(self, slot: Slot, handle: int) -> int | None:
+        """The newest handle of the slot that `handle` names; None if it has had none."""
+        if not int(slot.page["saved"]):
+            state = slot.state()
+            return None if state <= 1 else (~state if state & CLAIMED else state) & HANDLE_MASK
+        # A trimmed page keeps each generation plus one, in as few bytes as that takes.
+        slot_bits = int(self.layout["slot_bits"])
+        width = (int(self.layout["payload_mask"]) >> slot_bits).bit_length() // 8 + 1
+        saved = int.from_bytes(gdb.selected_inferior().read_memory(
+            int(slot.page["saved"]) + slot.position * width, width), "little")
+        rest = handle & (int(self.layout["prefix"]) | int(self.layout["slot_mask"]))
+        return rest | (saved - 1) << slot_bits if saved else None
+
+    def was_issued(self, slot: Slot, handle: int) -> bool:
+        last = self.last_handle(slot, handle)
+        first = int(self.layout["prefix"]) | int(self.layout["first_generation"])
+        return last is not None and (handle >> 30 == DIRECT or bool(slot.page["wrapped"])
+                                     or first <= handle <= last)
+
+    def site(self, number: gdb.Value) -> tuple[str, list[str]]:
+        """A site's own place, and the frames of its stack."""
+        if not int(number):
+            return "an unknown place", []
+        shelf, position = divmod(int(number), self.shelf_length())
+        site = self.shelves[shelf][position]
+        count = int(site["frame_count"])
+        # The return addresses follow the frames; see finding/site.c.
+        addresses = (site["frames"] + count).cast(gdb.lookup_type("void").pointer().pointer())
+        frames = [frame_text(int(addresses[i]) - 1) for i in range(count)]
+        file, function = text(site["file"]), text(site["function"])
+        if not file and frames:
+            return frames[0], frames
+        return f"{file}:{int(site['line'])}" + (f" in {function}" if function else ""), frames
+
+    def shelf_length(self) -> int:
+        site_limit = 1 << 22  # HAFT_SITE_LIMIT
+        return site_limit // length(self.shelves)
+
+    def clue(self, role: str, number: gdb.Value, remark: str = "") -> Iterator[str]:
+        place, frames = self.site(number)
+        yield f"  {role} at  {place}{remark}"
+        yield from (f"      #{depth} {frame}" for depth, frame in enumerate(frames))
+
+    def condition(self, state: int) -> str:
+        if not self.params["counted"]:
+            return "live"
+        retains = state // RETAIN
+        return ("live" if state & HOLDER else "freed by its user") + \
+            f", {retains} retain{'' if retains == 1 else 's'}"
+
+    def describe_live(self, slot: Slot, handle: int) -> Iterator[str]:
+        yield f"{self.name} {handle:#010x}: {self.condition(slot.state())}"
+        yield f"  object   (void *) {slot.object():#x}, {int(self.params['object_size'])} bytes"
+        history = slot.history()
+        if history is None:
+            return
+        yield from self.clue("created", history["created"], f" (allocation {history['number']})")
+        if int(history["freed"]):
+            yield from self.clue("freed", history["freed"])
+        tally = history["tallies"]
+        while int(tally):
+            balance = int(tally["balance"])
+            if balance:
+                yield from self.clue("retained" if balance > 0 else "released", tally["site"],
+                                     f" ({abs(balance)} time{'' if abs(balance) == 1 else 's'})")
+            tally = tally["next"]
+
+    def describe_freed(self, slot: Slot, handle: int) -> Iterator[str]:
+        state = slot.state()
+        yield f"{self.name} {handle:#010x}: freed" + \
+            (f"; its slot now holds {state & HANDLE_MASK:#010x}" if is_live(state) else "")
+        history = slot.history()
+        if history is not None and int(history["last_handle"]) == handle:
+            yield from self.clue("created", history["last_created"])
+            yield from self.clue("freed", history["last_freed"])
+
+    def examine(self, handle: int) -> tuple[int, int, list[str]]:
+        """How well the handle fits this table, its object's address or 0, and what to print."""
+        payload = handle % (1 << PAYLOAD_BITS)
+        if handle >> 30 == BUILTIN and payload < int(self.params["builtin_count"]):
+            size = int(self.params["object_size"])
+            address = int(self.params["builtin_objects"]) + payload * size
+            return 2, address, [f"{self.name} {handle:#010x}: builtin",
+                                f"  object   (void *) {address:#x}, {size} bytes"]
+        slot = self.slot_of(handle)
+        if slot is not None and slot.state() & HANDLE_MASK == handle:
+            return 2, slot.object(), list(self.describe_live(slot, handle))
+        if slot is not None and self.was_issued(slot, handle):
+            return 1, 0, list(self.describe_freed(slot, handle))
+        return 0, 0, [f"{self.name} {handle:#010x}: never issued"]
+
+
+def frame_text(address: int) -> str:
+    place = gdb.find_pc_line(address)
+    if place.symtab is None:
+        return str(gdb.Value(address).cast(gdb.lookup_type("void").pointer()))
+    # Step out of haft's inline functions: the symbol of an inlined one has the line of its call.
+    block = gdb.block_for_pc(address)
+    while block is not None and re.search(r"haft/\w+_inline\.h$", place.symtab.filename):
+        place, block = block.function or place, block.superblock
+    return f"{place.symtab.filename}:{place.line}"
+
+
+def tables() -> Iterator[Table]:
+    """The open tables of every copy of the library; `haft run` brings one of its own."""
+    lists = gdb.lookup_static_symbols("haft_table_list")
+    if not lists:
+        raise gdb.GdbError("haft is not loaded, or was built without debug information.")
+    for symbol in lists:
+        shelves = next(each.value() for each in gdb.lookup_static_symbols("shelves")
+                       if each.symtab.objfile == symbol.symtab.objfile
+                       and each.symtab.filename.endswith("finding/site.c"))
+        places = symbol.value()
+        for number in range(length(places)):
+            if not int(places[number]):
+                break
+            if places[number]["open"]:
+                yield Table(places[number], shelves)
+
+
+def evaluate(expression: str, usage: str) -> int:
+    if not expression:
+        raise gdb.GdbError(f"Usage: {usage}")
+    try:
+        return int(gdb.parse_and_eval(expression))
+    except gdb.error as error:
+        raise gdb.GdbError(f"{error} Usage: {usage}") from None
+
+
+class Haft(gdb.Command):
+    """Look into haft's tables."""
+
+    def __init__(self) -> None:
+        super().__init__("haft", gdb.COMMAND_DATA, prefix=True)
+
+
+class Tables(gdb.Command):
+    """List haft's tables.
+Usage: haft tables"""
+
+    def __init__(self) -> None:
+        super().__init__("haft tables", gdb.COMMAND_DATA)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        lines = [f"{table.name}: (haft_table *) {int(table.pointer):#x}, kind {table.kind}, at "
+                 f"most {table.params['max_objects']} objects of {table.params['object_size']} "
+                 "bytes" for table in tables()]
+        print("\n".join(lines) or "No table exists.")
+
+
+class Handle(gdb.Command):
+    """Print the state, object and sites of a handle, and set $object to its object.
+Usage: haft handle EXPRESSION
+Sites need HAFT_TRACE=1."""
+
+    def __init__(self) -> None:
+        super().__init__("haft handle", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        handle = evaluate(argument, "haft handle EXPRESSION") & HANDLE_MASK
+        kind = handle >> PAYLOAD_BITS & 15
+        fits = [table.examine(handle) for table in tables() if table.kind == kind]
+        if handle >> 30 == INVALID:
+            fits = [(0, 0, [f"{handle:#010x}: a null handle"])]
+        fits = fits or [(0, 0, [f"{handle:#010x}: no table has its kind, {kind}"])]
+        best = max(fits)
+        gdb.set_convenience_variable(
+            "object", gdb.Value(best[1]).cast(gdb.lookup_type("void").pointer()))
+        for fit, _, lines in fits:  # tables may share a kind
+            if fit == best[0]:
+                print("\n".join(lines))
+
+
+class Objects(gdb.Command):
+    """List the live objects of a table.
+Usage: haft objects TABLE
+TABLE is a table's name, or an expression of type haft_table *."""
+
+    def __init__(self) -> None:
+        super().__init__("haft objects", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        chosen = [table for table in tables() if table.name == argument]
+        if not chosen:
+            address = evaluate(argument, "haft objects TABLE, as `haft tables` lists them")
+            chosen = [table for table in tables() if int(table.pointer) == address]
+        if not chosen:
+            raise gdb.GdbError(f"{argument} is not a table, or was destroyed.")
+        for table in chosen:
+            count = 0
+            for slot in table.slots():
+                state = slot.state()
+                if not is_live(state):
+                    continue
+                history = slot.history()
+                site = "" if history is None else f", created at {table.site(history['created'])[0]}"
+                print(f"{state & HANDLE_MASK:#010x} at {slot.object():#x}: "
+                      f"{table.condition(state)}{site}")
+                count += 1
+            print(f"{table.name}: {count} live")
+
+
+Haft()
+Tables()
+Handle()
+Objects()
