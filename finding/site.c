@@ -161,6 +161,7 @@ haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses,
     if (count == 0)
         return id;
     key wanted = {*haft_site_get(id), addresses};
+    wanted.site.frames = NULL; /* the addresses alone decide */
     wanted.site.frame_count = (uint32_t)haft_min(count, HAFT_STACK_LIMIT);
     const haft_site_id with_stack = store(wanted);
     return with_stack != HAFT_SITE_UNKNOWN ? with_stack : id;
