@@ -33,10 +33,10 @@ _Noreturn void cr_end(int status, const char *file, int line, const char *format
     static void cr_add_##id(void)
 
 #define TestSuite(group, ...) CR_ADD(group, .suite = #group, __VA_ARGS__)
-#define Test(group, title, ...)                                                                   \
-    static void cr_##group##_##title(void);                                                       \
-    CR_ADD(group##_##title, .suite = #group, .name = #title, .run = cr_##group##_##title,         \
-           __VA_ARGS__);                                                                          \
+#define Test(group, title, ...)                                                           \
+    static void cr_##group##_##title(void);                                               \
+    CR_ADD(group##_##title, .suite = #group, .name = #title, .run = cr_##group##_##title, \
+           __VA_ARGS__);                                                                  \
     static void cr_##group##_##title(void)
 
 #define cr_assert_fail(...) cr_end(1, __FILE__, __LINE__, "" __VA_ARGS__)
