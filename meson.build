@@ -38,7 +38,7 @@ subdir('procinfo')
 subdir('runtime')
 
 core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt',
-                  '-fno-semantic-interposition',
+                  '-fno-semantic-interposition', cc.get_supported_arguments('-mprfchw'),
                   '-DHAFT_HAVE_VALGRIND=@0@'.format(have_valgrind.to_int())]
 
 # Threads and exit handlers call back into the library, so dlclose must leave it mapped.

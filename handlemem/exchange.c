@@ -182,13 +182,18 @@ static uint32_t receive(haft_table *table, haft_cache *cache, haft_cache_entry *
 {
     const uint32_t wanted = (uint32_t)haft_min(cache->inbox_count, table->layout.outbox_capacity);
     cache->inbox_count -= wanted;
-    uint32_t count = 0;
+    /* Their lines are with the thread that freed them. Asking for all at once, and for writing,
+     * makes one trip of what would be two for each. */
     for (uint32_t i = 0; i < wanted; i++) {
         const haft_handle handle = cache->inbox[cache->inbox_count + i];
         haft_state *const state = haft_place_state(haft_place_of_word(table, handle));
-        if (accept_claim(table, handle, state))
-            entries[count++] = (haft_cache_entry){cache->holder | handle, (uint64_t *)state};
+        __builtin_prefetch((const void *)state, 1);
+        entries[i] = (haft_cache_entry){cache->holder | handle, (uint64_t *)state};
     }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < wanted; i++)
+        if (accept_claim(table, (haft_handle)entries[i].word, (haft_state *)entries[i].state))
+            entries[count++] = entries[i];
     return count;
 }
 

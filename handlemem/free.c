@@ -7,6 +7,13 @@
 #include "handlemem/exchange.h"
 #include "handlemem/reference.h"
 
+/* Objects that are handed over tend to be freed in the order of their slots, and each claim waits
+ * for its line to come from the owner. Fetching further ahead runs past the end of too many
+ * batches. */
+enum {
+    CLAIMS_AHEAD = 6
+};
+
 /* A cache with room for one free, and the right to change it: by a section, or by the lock. */
 typedef struct cache_access {
     haft_cache *cache;
@@ -44,6 +51,8 @@ HAFT_INLINE bool free_owned(haft_table *table, haft_state *state, haft_handle ha
         haft_poke(state, ~word);
         haft_cache_push(access.cache, word, state);
     } else if (freed) {
+        __builtin_prefetch((const void *)((uintptr_t)state + CLAIMS_AHEAD * table->layout.stride),
+                           1);
         freed = atomic_compare_exchange_strong(state, &word, haft_state_claimed(handle));
         if (freed)
             haft_cache_send(access.cache, word);
