@@ -31,7 +31,7 @@ static int larger_first(const void *left, const void *right)
     const audit_share *one = left, *other = right;
     if (one->count != other->count)
         return one->count > other->count ? -1 : 1;
-    return (int)one->holder->origin->site - (int)other->holder->origin->site;
+    return (int)one->holder->site - (int)other->holder->site;
 }
 
 bool audit_census_take(audit_kind kind, audit_census *census)

@@ -31,7 +31,7 @@ __attribute__((cold)) static int refuse(const audit_call *call, audit_word value
     audit_parameter consumed = call->entry->plan->consumed;
     if (record && record->holder) /* named twice in one array */
         return audit_refuse(call, consumed.kind, true,
-                            &(audit_history){.created = record->holder->origin});
+                            &(audit_history){.created = record->holder->site});
     return audit_stand_in_refuse(call, consumed.kind, value, consumed.role == AUDIT_FREE);
 }
 
@@ -43,7 +43,7 @@ static bool abandon(audit_stand_in *record)
     return atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED);
 }
 
-static inline void release(audit_kind kind, audit_stand_in *record, const audit_origin *origin)
+AUDIT_INLINE void release(audit_kind kind, audit_stand_in *record, const audit_origin *origin)
 {
     audit_stand_in_bury(record, origin);
     /* Relaxed: abandon looks again. */
@@ -55,9 +55,16 @@ static inline void release(audit_kind kind, audit_stand_in *record, const audit_
     haft_object_free(audit_stand_in_tables[kind], record->handle);
 }
 
+/* The program's own, even if MPI seems to have made the call: only the program has stand-ins. */
+AUDIT_INLINE audit_origin *origin_of(const audit_call *call)
+{
+    audit_origin *origin = audit_origin_here(call);
+    return haft_likely(origin) ? origin : audit_origin_unwound(call, NULL);
+}
+
 /* @p reals has room for @p count words. */
-__attribute__((always_inline)) static inline audit_word
-update(audit_call *call, audit_kind kind, size_t count, slot *slots, char *reals)
+AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, slot *slots,
+                               char *reals)
 {
     const audit_plan *plan = call->entry->plan;
     audit_word *argument = &call->arguments[plan->consumed.index];
@@ -78,7 +85,7 @@ update(audit_call *call, audit_kind kind, size_t count, slot *slots, char *reals
     }
 
     *argument = (audit_word)reals;
-    audit_word result = audit_call_real(call);
+    audit_word result = audit_call_short(call);
 
     const audit_word null = audit_kinds[kind].null;
     const bool for_reader = audit_is_from_reader(call);
@@ -98,12 +105,12 @@ update(audit_call *call, audit_kind kind, size_t count, slot *slots, char *reals
         if (after != slots[i].real)
             audit_handle_store(kind, given + i * size, after);
         if (record) {
-            origin = origin ? origin : audit_origin_here(call);
+            origin = origin ? origin : origin_of(call);
             release(kind, record, origin);
         }
     }
     if (plan->result_count && audit_succeeded(result))
-        audit_record_results(call, origin ? origin : audit_origin_here(call));
+        audit_record_results(call, audit_origin_here(call));
     return result;
 }
 
@@ -120,23 +127,50 @@ __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t
     return result;
 }
 
-audit_word audit_handle_update(audit_call *call)
+AUDIT_HOT static audit_word update_requests(audit_call *call)
 {
-    audit_parameter consumed = call->entry->plan->consumed;
-    int code = audit_admit(call);
-    if (haft_unlikely(code != MPI_SUCCESS))
-        return (audit_word)code;
-    int count = consumed.role == AUDIT_UPDATE_EACH ? (int)call->arguments[0] : 1;
-    if (count <= 0 || !call->arguments[consumed.index])
+    int count = (int)call->arguments[0];
+    if (haft_unlikely(count <= 0 || !call->arguments[call->entry->plan->consumed.index]))
         return audit_call_real(call);
-
     slot slots[SHORT_ARRAY];
     audit_word reals[SHORT_ARRAY];
-    if (count == 1)
-        return update(call, consumed.kind, 1, slots, (char *)reals);
-    if (count <= SHORT_ARRAY)
-        return update(call, AUDIT_REQUEST, (size_t)count, slots, (char *)reals);
-    return update_many(call, (size_t)count);
+    if (count > SHORT_ARRAY)
+        return update_many(call, (size_t)count);
+    return update(call, AUDIT_REQUEST, (size_t)count, slots, (char *)reals);
+}
+
+AUDIT_INLINE audit_word update_one(audit_call *call, audit_kind kind)
+{
+    if (haft_unlikely(!call->arguments[call->entry->plan->consumed.index]))
+        return audit_call_real(call);
+    slot before;
+    audit_word real;
+    return update(call, kind, 1, &before, (char *)&real);
+}
+
+AUDIT_HOT static audit_word update_request(audit_call *call)
+{
+    return update_one(call, AUDIT_REQUEST);
+}
+
+AUDIT_HOT static audit_word update_group(audit_call *call)
+{
+    return update_one(call, AUDIT_GROUP);
+}
+
+/* Only these have further handles. */
+static audit_word update_other(audit_call *call)
+{
+    int code = audit_admit(call);
+    return code == MPI_SUCCESS ? update_one(call, call->entry->plan->consumed.kind)
+                               : (audit_word)code;
+}
+
+audit_handler *audit_update_handler(const audit_plan *plan)
+{
+    if (plan->consumed.kind == AUDIT_REQUEST)
+        return plan->consumed.role == AUDIT_UPDATE_EACH ? update_requests : update_request;
+    return plan->consumed.kind == AUDIT_GROUP ? update_group : update_other;
 }
 
 audit_word audit_handle_generalize(audit_call *call)

@@ -50,7 +50,7 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
         audit_ledger_revive(kind, value);
     }
     audit_ledger_unlock(locked);
-    if (!AUDIT_OPEN_MPI && kind == AUDIT_DATATYPE && holder)
+    if (kind == AUDIT_DATATYPE && holder)
         audit_window_note_datatype(value);
 }
 
@@ -60,7 +60,7 @@ static inline audit_stand_in *record_stand_in(audit_holder *holder, void *place)
     audit_word real = audit_handle_load(kind, place);
     if (real == audit_kinds[kind].null || real == audit_kinds[kind].constant)
         return NULL;
-    audit_stand_in *record = audit_stand_in_add(holder, real);
+    audit_stand_in *record = audit_stand_in_add(kind, holder, real);
     if (haft_unlikely(!record))
         return NULL;
     if (AUDIT_OPEN_MPI && holder->origin->caller == AUDIT_CALLER_READER)
@@ -102,7 +102,7 @@ audit_stand_in *audit_record_results(const audit_call *call, audit_origin *origi
 static inline audit_word make(const audit_call *call, audit_origin *origin)
 {
     const audit_holder *holder = holder_of(origin, 0);
-    if (haft_unlikely(holder && audit_is_crowded(holder)))
+    if (haft_unlikely(holder && audit_is_crowded(holder->kind, holder)))
         return audit_call_in_crowd(call, origin);
     audit_word result = audit_call_real(call);
     if (haft_unlikely(!audit_succeeded(result)) && holder)
@@ -110,8 +110,7 @@ static inline audit_word make(const audit_call *call, audit_origin *origin)
     return result;
 }
 
-__attribute__((always_inline)) static inline audit_word create(audit_call *call,
-                                                               audit_stand_in **made)
+AUDIT_INLINE audit_word create(audit_call *call, audit_stand_in **made)
 {
     int code = audit_admit(call);
     if (haft_unlikely(code != MPI_SUCCESS))

@@ -22,7 +22,7 @@ static audit_record *choose_reference(audit_record *newest, const void *place)
 }
 
 /* Needs the lock. */
-static void finish(audit_record *record, const audit_origin *origin, audit_record **expelled)
+static inline void finish(audit_record *record, const audit_origin *origin, audit_record **expelled)
 {
     bool alone = record->listed && !record->older;
     if (alone || record->kind == AUDIT_WIN) {
@@ -30,7 +30,7 @@ static void finish(audit_record *record, const audit_origin *origin, audit_recor
         if (record->attributes)
             audit_attributes_forget(record, expelled);
     }
-    record->freed = origin;
+    record->freed = origin->site;
     if (!audit_ledger_retire(record))
         return;
     if (record->attached)
@@ -40,11 +40,23 @@ static void finish(audit_record *record, const audit_origin *origin, audit_recor
 }
 
 /* Whether MPI would accept the free, and nothing shows that it is put off. Needs the lock. */
-static bool may_hold(const audit_call *call, const audit_record *record)
+static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
     return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->holder && record->listed &&
            !record->older && record->family == call->entry->plan->consumed.family &&
-           !record->callbacks_owed && audit_windows_open();
+           !record->callbacks_owed && !audit_windows_closed;
+}
+
+static audit_word free_now(const audit_call *call, const audit_record *record, audit_word *pin)
+{
+    /* Beyond a damaged guard the heap may be damaged too, so MPI never gets that block back. */
+    if (record->overrun)
+        return MPI_SUCCESS;
+    if (record->kind == AUDIT_MEMORY)
+        audit_block_allow(record);
+    if (audit_kinds[record->kind].disposal == AUDIT_PIN && audit_window_has_room(record))
+        return audit_free_and_pin(call, record->kind, record->value, pin);
+    return audit_call_real(call);
 }
 
 /* The free of a record that is marked as being freed, when that takes calls to MPI. */
@@ -52,24 +64,17 @@ static audit_word free_slowly(audit_call *call, audit_record *record, const audi
                               bool hold, void *place)
 {
     audit_kind kind = record->kind;
-    audit_word result = MPI_SUCCESS, pin = 0;
-    bool has_room = audit_window_has_room(record);
-    if (hold)
-        result = (audit_word)audit_attributes_delete(record);
-    hold = hold && has_room;
-
-    if (audit_succeeded(result) && hold && place)
+    audit_word pin = 0, result = hold ? (audit_word)audit_attributes_delete(record) : MPI_SUCCESS;
+    hold = hold && !record->overrun && audit_window_has_room(record);
+    if (audit_succeeded(result) && !hold)
+        result = free_now(call, record, &pin);
+    else if (audit_succeeded(result) && place)
         audit_handle_store(kind, place, audit_kinds[kind].null);
-    else if (audit_succeeded(result) && audit_kinds[kind].disposal == AUDIT_PIN && has_room)
-        result = audit_free_and_pin(call, kind, record->value, &pin);
-    /* Beyond a damaged guard the heap may be damaged too, so MPI never gets that block back. */
-    else if (audit_succeeded(result) && !hold && !record->overrun)
-        result = audit_call_real(call);
 
     audit_record *expelled = NULL;
     bool locked = audit_ledger_lock(kind);
     if (audit_succeeded(result)) {
-        record->release = hold && !record->overrun ? call->entry : NULL;
+        record->release = hold ? call->entry : NULL;
         record->pin = pin;
         finish(record, origin, &expelled);
     } else {
@@ -80,10 +85,9 @@ static audit_word free_slowly(audit_call *call, audit_record *record, const audi
     return result;
 }
 
-static audit_word free_object(audit_call *call, bool at_once)
+AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_once)
 {
     audit_parameter consumed = call->entry->plan->consumed;
-    audit_kind kind = consumed.kind;
     audit_word argument = call->arguments[consumed.index];
     void *place = consumed.role == AUDIT_FREE ? (void *)argument : NULL;
     if (!argument)
@@ -121,20 +125,23 @@ static audit_word free_object(audit_call *call, bool at_once)
         return MPI_SUCCESS;
     }
     record->state = AUDIT_FREEING;
-    record->freed = origin;
+    record->freed = origin ? origin->site : HAFT_SITE_UNKNOWN;
     audit_ledger_unlock(locked);
     return free_slowly(call, record, origin ? origin : audit_origin_unwound(call, NULL), hold,
                        place);
 }
 
-audit_word audit_handle_free(audit_call *call)
+AUDIT_HOT audit_word audit_handle_free(audit_call *call)
 {
-    return free_object(call, false);
+    audit_kind kind = call->entry->plan->consumed.kind;
+    if (kind == AUDIT_DATATYPE)
+        return free_object(call, AUDIT_DATATYPE, false);
+    return free_object(call, kind, false);
 }
 
 /* MPI_Comm_disconnect waits until nothing else holds the connection, as a held duplicate would. */
 audit_word audit_handle_disconnect(audit_call *call)
 {
     audit_window_empty(AUDIT_COMM);
-    return free_object(call, true);
+    return free_object(call, AUDIT_COMM, true);
 }

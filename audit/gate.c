@@ -209,7 +209,7 @@ audit_handler *audit_gate_bind(audit_entry *entry, audit_row row, const char *na
     audit_handler *handler = entry->handler;
     if (!handler) {
         handler = choose_handler(entry, row, name);
-        /* Pairs with the acquire in enter. A missing function may yet be loaded. */
+        /* Pairs with the acquire in each symbol. A missing function may yet be loaded. */
         if (handler != refuse_missing)
             atomic_store_explicit(&entry->handler, handler, memory_order_release);
         dlerror(); /* the failed look-ups are not the program's */

@@ -16,6 +16,9 @@
 typedef uintptr_t audit_word;
 _Static_assert(sizeof(audit_word) == 8, "MPI_Count and MPI_Offset must fit in one word");
 
+/* For the code of frequent calls, which the linker then keeps together. */
+#define AUDIT_HOT __attribute__((hot))
+
 /* MPI_Rget_accumulate has the most parameters. The first six travel in registers. */
 #define AUDIT_MOST_PARAMETERS 13
 #define AUDIT_FEW_PARAMETERS 6

@@ -44,37 +44,46 @@
 /* Two for each row, the twin second. */
 static audit_entry entries[2 * AUDIT_ROW_COUNT];
 
-__attribute__((noinline, cold)) static audit_word enter_first(audit_call *call, audit_entry *entry,
-                                                              const char *name)
+/* Not pointers, which every process would have to relocate. */
+static const char twin_names[AUDIT_ROW_COUNT][40] = {
+#define ROW(name, ...) "P" #name,
+#define INNER(name, ...) #name,
+#include "audit/calls.def"
+};
+
+__attribute__((noinline, cold)) static audit_word enter_first(audit_call *call)
 {
-    size_t index = (size_t)(entry - entries);
-    entry->is_twin = index % 2;
-    return audit_gate_bind(entry, (audit_row)(index / 2), name)(call);
+    size_t index = (size_t)(call->entry - entries);
+    entries[index].is_twin = index % 2;
+    const char *name = twin_names[index / 2] + !entries[index].is_twin;
+    return audit_gate_bind(&entries[index], (audit_row)(index / 2), name)(call);
 }
 
-__attribute__((noinline)) static audit_word enter(audit_call *call, audit_entry *entry,
-                                                  const char *name)
-{
-    call->entry = entry;
-    /* Pairs with the release in audit_gate_bind. */
-    audit_handler *handler = atomic_load_explicit(&entry->handler, memory_order_acquire);
-    return handler ? handler(call) : enter_first(call, entry, name);
-}
-
-#define EXPORT(symbol, index, count)                         \
-    __attribute__((visibility("default")))                   \
-    audit_word symbol(FOR_COUNT(WORDS_, count)(audit_word)); \
-    audit_word symbol(FOR_COUNT(WORDS_, count)(audit_word))  \
-    {                                                        \
-        audit_call call;                                     \
-        call.return_address = __builtin_return_address(0);   \
-        FOR_COUNT(GATHER_, count);                           \
-        return enter(&call, &entries[index], #symbol);       \
+/* Each symbol makes its own indirect call, which the processor can then foresee. The acquire pairs
+ * with the release in audit_gate_bind. */
+#define EXPORT(symbol, index, count)                                                               \
+    __attribute__((visibility("default")))                                                         \
+    audit_word symbol(FOR_COUNT(WORDS_, count)(audit_word));                                       \
+    audit_word symbol(FOR_COUNT(WORDS_, count)(audit_word))                                        \
+    {                                                                                              \
+        audit_call call;                                                                           \
+        call.return_address = __builtin_return_address(0);                                         \
+        FOR_COUNT(GATHER_, count);                                                                 \
+        call.entry = &entries[index];                                                              \
+        audit_handler *handler = atomic_load_explicit(&call.entry->handler, memory_order_acquire); \
+        return (handler ? handler : enter_first)(&call);                                           \
     }
 
+/* MPI's own code fills most of the instruction TLB, so the frequent symbols share a page or two. */
+#define PLACE_frequent ~, AUDIT_HOT
+#define PLACE_quick ~, AUDIT_HOT
+#define SECOND(first, second, ...) second
+#define CHOOSE(...) SECOND(__VA_ARGS__)
+
 #define ROW(name, handler, ...)                                    \
+    CHOOSE(PLACE_##handler, , ~)                                   \
     EXPORT(name, (size_t)2 * AUDIT_ROW_##name, COUNT(__VA_ARGS__)) \
-    EXPORT(P##name, (size_t)2 * AUDIT_ROW_##name + 1, COUNT(__VA_ARGS__))
+        EXPORT(P##name, (size_t)2 * AUDIT_ROW_##name + 1, COUNT(__VA_ARGS__))
 #define INNER(symbol, shown, handler, ...) \
     EXPORT(symbol, (size_t)2 * AUDIT_ROW_##symbol + 1, COUNT(__VA_ARGS__))
 #include "audit/calls.def"

@@ -2,6 +2,7 @@
 #include "audit/guard.h"
 
 #include "finding/report.h"
+#include "valgrind/annotate.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,27 +17,51 @@ static unsigned char *guard_of(const audit_record *block)
 
 void audit_guard_set(const audit_record *block)
 {
+    if (!block->bytes)
+        return;
+    memset(guard_of(block), GUARD_BYTE, AUDIT_GUARD_BYTES);
+    haft_tool_forbid(guard_of(block), AUDIT_GUARD_BYTES);
+}
+
+void audit_block_forbid(const audit_record *block)
+{
+    haft_tool_forbid((void *)block->value, block->bytes);
+}
+
+void audit_block_allow(const audit_record *block)
+{
     if (block->bytes)
-        memset(guard_of(block), GUARD_BYTE, AUDIT_GUARD_BYTES);
+        haft_tool_allow_unwritten((void *)block->value, block->bytes + AUDIT_GUARD_BYTES);
+}
+
+/* How far past its end the block was written, as far as its guard shows. */
+static size_t reach_of_damage(const audit_record *block)
+{
+    unsigned char guard[AUDIT_GUARD_BYTES];
+    haft_tool_allow(guard_of(block), sizeof guard);
+    memcpy(guard, guard_of(block), sizeof guard);
+    haft_tool_forbid(guard_of(block), sizeof guard);
+    if (guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, sizeof guard - 1) == 0)
+        return 0;
+    size_t reach = sizeof guard;
+    while (reach > 1 && guard[reach - 1] == GUARD_BYTE)
+        reach--;
+    return reach;
 }
 
 void audit_guard_check(audit_record *block, const audit_origin *noticed)
 {
-    const unsigned char *guard = guard_of(block);
-    if (!block->bytes || block->overrun ||
-        (guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, AUDIT_GUARD_BYTES - 1) == 0))
+    size_t reach = block->bytes && !block->overrun ? reach_of_damage(block) : 0;
+    if (!reach)
         return;
     block->overrun = true;
 
-    size_t reach = AUDIT_GUARD_BYTES;
-    while (reach > 1 && guard[reach - 1] == GUARD_BYTE)
-        reach--;
     char detail[HAFT_DETAIL_LIMIT];
     snprintf(detail, sizeof detail, "from MPI_Alloc_mem: written %s%zu %s past its %" PRIu64,
              reach == AUDIT_GUARD_BYTES ? "at least " : "", reach, reach == 1 ? "byte" : "bytes",
              block->bytes);
     const haft_clue clues[] = {
-        {.role = "created", .site = haft_site_get(block->holder->origin->site)},
+        {.role = "created", .site = haft_site_get(block->holder->site)},
         {.role = "noticed", .site = haft_site_get(noticed ? noticed->site : HAFT_SITE_UNKNOWN)},
     };
     haft_report(&(haft_finding){.problem = "overrun",

@@ -1,4 +1,4 @@
-/* What is done around a call. The first five follow from a row's parameters; calls.def names the
+/* What is done around a call. The first ones follow from a row's parameters; calls.def names the
  * others without their prefix. Each returns what the program's call returns. */
 #ifndef HAFT_AUDIT_HANDLERS_H
 #define HAFT_AUDIT_HANDLERS_H
@@ -8,8 +8,13 @@
 audit_handler audit_handle_use;       /* uses.c: only takes handles */
 audit_handler audit_handle_create;    /* creation.c: has results */
 audit_handler audit_handle_free;      /* freeing.c: frees one of a ledger's objects */
-audit_handler audit_handle_update;    /* completion.c: may free objects that have stand-ins */
 audit_handler audit_handle_file_data; /* weight.c: takes a file and datatypes */
+
+/* quick.c: the handler compiled for this row alone, or NULL. */
+audit_handler *audit_quick_handler(audit_row row);
+
+/* completion.c: for a call that may free objects that have stand-ins. */
+audit_handler *audit_update_handler(const struct audit_plan *plan);
 
 /* creation.c */
 audit_handler audit_handle_allocate, audit_handle_decode;

@@ -1,96 +1,89 @@
-/* One hash table a kind, with the records in a haft table. */
+/* One hash table a kind. The chains are written out, since uthash took a sixth of the time of a
+ * datatype's whole life. Records are on the heap: a haft table would rest their slots, and so walk
+ * through more memory than the cache holds, for handles that nobody keeps. */
 #include "audit/ledger.h"
-
-#include "base/lock.h"
-
-/* MPI itself takes many gigabytes for this many objects. */
-#define RECORD_LIMIT (1 << 24)
 
 _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_STAND_IN][1 << AUDIT_FILTER_BITS];
 
-static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static haft_table *records;
-static audit_record *ledgers[AUDIT_FIRST_STAND_IN];
-static _Atomic uint32_t crowds[AUDIT_FIRST_STAND_IN];
+/* Sparse, because the end of a chain is a branch that cannot be foreseen. */
+#define FIRST_BUCKETS 512
+
+audit_ledger audit_ledgers[AUDIT_FIRST_STAND_IN];
+haft_lock audit_ledgers_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
+static audit_record *first_buckets[AUDIT_FIRST_STAND_IN][FIRST_BUCKETS];
 
 /* A plain add, for what is changed under the lock and read without it. Relaxed: see the readers. */
 #define ADJUST(counter, change)                                                                    \
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + (change), \
                           memory_order_relaxed)
 
-bool audit_ledger_start(void)
+void audit_ledger_start(void)
 {
-    const haft_table_params params = {.name = "mpi-object",
-                                      .object_size = sizeof(audit_record),
-                                      .max_objects = RECORD_LIMIT,
-                                      .persistent = true};
-    return haft_table_create(&params, &records) == HAFT_OK;
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_STAND_IN; kind++) {
+        audit_ledgers[kind].buckets = first_buckets[kind];
+        audit_ledgers[kind].mask = FIRST_BUCKETS - 1;
+    }
 }
 
-bool audit_ledger_lock(audit_kind kind)
-{
-    /* Since MPI 4, any thread may use info objects at any time. */
-    bool needed = audit_concurrent() || kind == AUDIT_INFO;
-    if (needed)
-        haft_lock_take(&lock);
-    return needed;
-}
-
-void audit_ledger_unlock(bool locked)
-{
-    if (locked)
-        haft_lock_drop(&lock);
-}
-
-static audit_kind supply_of(audit_kind kind)
-{
-    return kind == AUDIT_WIN || kind == AUDIT_FILE ? AUDIT_COMM : kind;
-}
-
-bool audit_kinds_compete(audit_kind one, audit_kind other)
-{
-    return supply_of(one) == supply_of(other);
-}
-
-uint32_t audit_ledger_crowd(audit_kind kind)
-{
-    /* Relaxed: it is only compared with thresholds. */
-    return atomic_load_explicit(&crowds[supply_of(kind)], memory_order_relaxed);
-}
-
-static void count(const audit_record *record, int change)
+static inline void count(const audit_record *record, int change)
 {
     if (!record->holder)
         return;
-    ADJUST(&crowds[supply_of(record->kind)], change);
+    ADJUST(&audit_ledgers[audit_supply_of(record->kind)].crowd, change);
     audit_holder_count(record->holder, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
 }
 
-audit_record *audit_ledger_find(audit_kind kind, audit_word value)
+static void link_in(audit_ledger *ledger, audit_record *record)
 {
-    audit_record *record;
-    HASH_FIND(hh, ledgers[kind], &value, sizeof value, record);
-    return record;
+    audit_record **bucket = audit_bucket_of(ledger, record->value);
+    record->next = *bucket;
+    *bucket = record;
 }
 
-static bool list(audit_record *record)
+/* Without memory the chains only grow longer. */
+__attribute__((noinline)) static void grow(audit_ledger *ledger)
 {
-    HASH_ADD(hh, ledgers[record->kind], value, sizeof record->value, record);
-    return record->listed = record->hh.tbl != NULL;
+    size_t size = (size_t)ledger->mask + 1;
+    audit_record **old = ledger->buckets;
+    audit_record **buckets = haft_calloc(2 * size, sizeof(audit_record *), HAFT_MEM_OTHER);
+    if (!buckets)
+        return;
+    ledger->buckets = buckets;
+    ledger->mask = (uint32_t)(2 * size - 1);
+    for (size_t i = 0; i < size; i++)
+        for (audit_record *record = old[i], *next; record; record = next) {
+            next = record->next;
+            link_in(ledger, record);
+        }
+    if (size > FIRST_BUCKETS)
+        haft_free(old);
 }
 
-void audit_ledger_unlist(audit_record *record)
+static inline void list(audit_record *record)
+{
+    audit_ledger *ledger = &audit_ledgers[record->kind];
+    if (haft_unlikely(++ledger->listed > ledger->mask))
+        grow(ledger);
+    link_in(ledger, record);
+    record->listed = true;
+}
+
+AUDIT_HOT void audit_ledger_unlist(audit_record *record)
 {
     if (!record->listed)
         return;
+    audit_ledger *ledger = &audit_ledgers[record->kind];
+    audit_record **link = audit_bucket_of(ledger, record->value);
+    while (*link != record)
+        link = &(*link)->next;
+    *link = record->next;
+    ledger->listed--;
     record->listed = false;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a listed record's table has a head */
-    HASH_DELETE(hh, ledgers[record->kind], record);
     if (record->state == AUDIT_FREED)
         ADJUST(audit_filter_entry(record->kind, record->value), -1);
 }
 
-void audit_ledger_mark_freed(audit_record *record)
+AUDIT_HOT void audit_ledger_mark_freed(audit_record *record)
 {
     record->state = AUDIT_FREED;
     if (record->listed)
@@ -98,7 +91,7 @@ void audit_ledger_mark_freed(audit_record *record)
 }
 
 /* The live chain of @p value, if it has one. A freed object's record gives way. */
-static audit_record *find_unless_freed(audit_kind kind, audit_word value)
+static inline audit_record *find_unless_freed(audit_kind kind, audit_word value)
 {
     audit_record *known = audit_ledger_find(kind, value);
     if (!known || known->state < AUDIT_LINGERING)
@@ -112,12 +105,11 @@ void audit_ledger_revive(audit_kind kind, audit_word value)
     find_unless_freed(kind, value);
 }
 
-audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *holder,
-                               uint64_t bytes)
+AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *holder,
+                                         uint64_t bytes)
 {
     audit_record *older = find_unless_freed(kind, value);
-    haft_handle handle;
-    audit_record *record = haft_object_alloc(records, &handle);
+    audit_record *record = haft_malloc(sizeof *record, HAFT_MEM_OTHER);
     if (!record)
         return NULL;
     static const audit_record blank; /* a copy is quicker than the string instruction for zeros */
@@ -126,12 +118,8 @@ audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *
     record->older = older;
     record->holder = holder;
     record->bytes = bytes;
-    record->handle = handle;
     record->kind = kind;
-    if (!list(record)) {
-        audit_ledger_discard(record);
-        return NULL;
-    }
+    list(record);
     if (older) {
         audit_ledger_unlist(older);
         /* Attributes belong to the object, and so to the head of its chain. But a window that is
@@ -145,7 +133,7 @@ audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *
     return record;
 }
 
-bool audit_ledger_retire(audit_record *record)
+AUDIT_HOT bool audit_ledger_retire(audit_record *record)
 {
     count(record, -1);
     if (record->listed && !record->older)
@@ -164,18 +152,13 @@ bool audit_ledger_retire(audit_record *record)
         if (newer)
             newer->older = record->older;
     }
-    audit_ledger_discard(record);
+    haft_free(record);
     return false;
-}
-
-void audit_ledger_discard(audit_record *record)
-{
-    haft_object_free(records, record->handle);
 }
 
 audit_history audit_record_history(const audit_record *record)
 {
-    return (audit_history){.created = record->holder ? record->holder->origin : NULL,
+    return (audit_history){.created = record->holder ? record->holder->site : HAFT_SITE_UNKNOWN,
                            .freed = record->freed,
                            .callbacks_owed = record->callbacks_owed};
 }
@@ -193,7 +176,9 @@ bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *his
 
 void audit_ledger_each(audit_kind kind, void (*visit)(audit_record *, void *), void *argument)
 {
-    for (audit_record *head = ledgers[kind]; head; head = head->hh.next)
-        for (audit_record *record = head; record; record = record->older)
-            visit(record, argument);
+    const audit_ledger *ledger = &audit_ledgers[kind];
+    for (size_t i = 0; ledger->listed && i <= ledger->mask; i++)
+        for (audit_record *head = ledger->buckets[i]; head; head = head->next)
+            for (audit_record *record = head; record; record = record->older)
+                visit(record, argument);
 }

@@ -8,10 +8,10 @@
 #ifndef HAFT_AUDIT_LEDGER_H
 #define HAFT_AUDIT_LEDGER_H
 
-#include "audit/hash.h"
 #include "audit/misuse.h"
+#include "base/lock.h"
 
-#include <haft/handlemem.h>
+#include <haft/trmem.h>
 
 typedef enum audit_state {
     AUDIT_LIVE,
@@ -22,10 +22,9 @@ typedef enum audit_state {
 
 typedef struct audit_record {
     audit_word value;
-    UT_hash_handle hh;
+    struct audit_record *next;  /* in its bucket */
     struct audit_record *older; /* with the same value */
     audit_holder *holder;       /* NULL if it is here only for its attributes */
-    const audit_origin *freed;
     const void *place;          /* where MPI stored the handle, which tells equal ones apart */
     const audit_entry *release; /* how to free it, while it is held */
     audit_word pin;             /* what keeps its value taken; see pin.h */
@@ -33,7 +32,7 @@ typedef struct audit_record {
     struct audit_attribute *attributes;
     uint32_t attached; /* a keyval's attributes */
     int32_t fortran;   /* a window's or file's Fortran handle; 0 if it has had none */
-    haft_handle handle;
+    haft_site_id freed;
     uint8_t kind;        /* audit_kind */
     uint8_t state;       /* audit_state */
     uint8_t family;      /* a keyval's */
@@ -42,7 +41,7 @@ typedef struct audit_record {
     bool overrun;        /* already reported */
 } audit_record;
 
-#define AUDIT_FILTER_BITS 14
+#define AUDIT_FILTER_BITS 11
 
 extern __attribute__((visibility(
     "hidden"))) _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_STAND_IN][1 << AUDIT_FILTER_BITS];
@@ -60,29 +59,70 @@ static inline bool audit_ledger_suspects(audit_kind kind, audit_word argument)
     return atomic_load_explicit(audit_filter_entry(kind, argument), memory_order_relaxed) != 0;
 }
 
-bool audit_ledger_start(void);
+typedef struct audit_ledger {
+    audit_record **buckets;
+    uint32_t mask, listed;
+    _Atomic uint32_t crowd; /* see audit_ledger_crowd */
+} audit_ledger;
+
+extern __attribute__((visibility("hidden"))) audit_ledger audit_ledgers[AUDIT_FIRST_STAND_IN];
+extern __attribute__((visibility("hidden"))) haft_lock audit_ledgers_lock;
+
+void audit_ledger_start(void);
 
 /* One lock covers all ledgers, windows and attributes, and is skipped while MPI admits one thread
  * at a time. MPI is never called under it. Pass the result of the first to the second. */
-bool audit_ledger_lock(audit_kind kind);
-void audit_ledger_unlock(bool locked);
+static inline bool audit_ledger_lock(audit_kind kind)
+{
+    /* Since MPI 4, any thread may use info objects at any time. */
+    bool needed = audit_concurrent() || kind == AUDIT_INFO;
+    if (needed)
+        haft_lock_take(&audit_ledgers_lock);
+    return needed;
+}
+
+static inline void audit_ledger_unlock(bool locked)
+{
+    if (locked)
+        haft_lock_drop(&audit_ledgers_lock);
+}
+
+/* Windows and files each hold a communicator, and so draw on the same supply. */
+static inline audit_kind audit_supply_of(audit_kind kind)
+{
+    return kind == AUDIT_WIN || kind == AUDIT_FILE ? AUDIT_COMM : kind;
+}
+
+static inline bool audit_kinds_compete(audit_kind one, audit_kind other)
+{
+    return audit_supply_of(one) == audit_supply_of(other);
+}
 
 /* How many live objects compete for what one of @p kind needs. Needs no lock. */
-uint32_t audit_ledger_crowd(audit_kind kind);
-
-/* Whether two kinds draw on one supply: windows and files each hold a communicator. */
-bool audit_kinds_compete(audit_kind one, audit_kind other);
-
-/* Gives back a record that nothing refers to any more. Needs no lock. */
-void audit_ledger_discard(audit_record *record);
+static inline uint32_t audit_ledger_crowd(audit_kind kind)
+{
+    /* Relaxed: it is only compared with thresholds. */
+    return atomic_load_explicit(&audit_ledgers[audit_supply_of(kind)].crowd, memory_order_relaxed);
+}
 
 /* Whether @p value is that of a freed object, and if so its history. Takes the lock. */
 bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *history);
 
 /* The rest need the lock. */
 
+static inline audit_record **audit_bucket_of(const audit_ledger *ledger, audit_word value)
+{
+    return &ledger->buckets[value * UINT64_C(0x9e3779b97f4a7c15) >> 32 & ledger->mask];
+}
+
 /* The newest record of @p value, or NULL. */
-audit_record *audit_ledger_find(audit_kind kind, audit_word value);
+static inline audit_record *audit_ledger_find(audit_kind kind, audit_word value)
+{
+    audit_record *record = *audit_bucket_of(&audit_ledgers[kind], value);
+    while (record && record->value != value)
+        record = record->next;
+    return record;
+}
 
 /* Records a new object, or one more reference. NULL if there is no room: it goes unaudited. */
 audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *holder,

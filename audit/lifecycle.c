@@ -32,8 +32,9 @@ static bool start(const audit_gate *gate)
     if (!audit_library_start(gate))
         return false;
     audit_origins_start();
+    audit_ledger_start();
     if (!audit_kinds_start() || !audit_trails_start() || !audit_stand_ins_start() ||
-        !audit_ledger_start() || !audit_windows_start()) {
+        !audit_windows_start()) {
         fputs("haft: not auditing: out of memory\n", stderr);
         return false;
     }

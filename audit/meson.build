@@ -2,7 +2,8 @@
 audit_sources = files(
   'attributes.c', 'census.c', 'completion.c', 'creation.c', 'fortran.c', 'freeing.c', 'guard.c',
   'kinds.c', 'ledger.c', 'library.c', 'lifecycle.c', 'misuse.c', 'modules.c', 'origin.c', 'pin.c',
-  'plan.c', 'python.c', 'shortage.c', 'stand_in.c', 'trail.c', 'uses.c', 'weight.c', 'window.c')
+  'plan.c', 'python.c', 'quick.c',
+  'shortage.c', 'stand_in.c', 'trail.c', 'uses.c', 'weight.c', 'window.c')
 
 audit_folder = get_option('libdir') / 'haft'
 audit_mpis = []
@@ -37,3 +38,7 @@ if audit_mpis.length() > 0
     gnu_symbol_visibility: 'hidden',
     install: true, install_dir: audit_folder)
 endif
+
+foreach name : audit_mpis + (audit_mpis.length() > 0 ? ['audit'] : [])
+  install_data('../valgrind' / name + '.supp', install_dir: get_option('datadir') / 'haft')
+endforeach

@@ -93,10 +93,10 @@ int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audi
     uint32_t clue_count = 1;
     if (history->freed)
         clues[clue_count++] = (haft_clue){.role = frees ? "first freed" : "freed",
-                                          .site = haft_site_get(history->freed->site)};
+                                          .site = haft_site_get(history->freed)};
     if (history->created)
         clues[clue_count++] =
-            (haft_clue){.role = "created", .site = haft_site_get(history->created->site)};
+            (haft_clue){.role = "created", .site = haft_site_get(history->created)};
 
     char detail[HAFT_DETAIL_LIMIT];
     snprintf(detail, sizeof detail, "in %s", call->entry->plan->name);

@@ -4,9 +4,9 @@
 
 #include "audit/origin.h"
 
-/* What is known of a freed object. Either origin may be NULL. */
+/* What is known of a freed object. Either site may be HAFT_SITE_UNKNOWN. */
 typedef struct audit_history {
-    const audit_origin *created, *freed;
+    haft_site_id created, freed;
     bool callbacks_owed;
 } audit_history;
 

@@ -1,10 +1,16 @@
 /* Stores each origin once. This is the slow path: trail.c caches the result for each thread. */
 #include "audit/origin.h"
 
-#include "audit/hash.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "finding/event_log.h"
+
+#include <haft/trmem.h>
+
+#define HASH_NONFATAL_OOM 1
+#define uthash_malloc(size) haft_malloc(size, HAFT_MEM_OTHER)
+#define uthash_free(block, size) haft_free(block)
+#include <uthash.h>
 
 typedef struct origin_key {
     uint64_t plan;
@@ -74,6 +80,7 @@ static stored_origin *add_origin(const origin_key *key, const audit_plan *plan)
             .counter = haft_store_counter_new(kind->name, haft_site_get(key->site),
                                               kind->outlives_finalize),
             .origin = origin,
+            .site = key->site,
             .kind = plan->results[i].kind,
         };
     }
@@ -98,8 +105,8 @@ void audit_record_change(const audit_holder *holder, int64_t change, uint64_t by
     if (change > 0)
         created[holder->kind]++;
     if (logging)
-        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[holder->kind].name,
-                                                      holder->origin->site, bytes);
+        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[holder->kind].name, holder->site,
+                                                      bytes);
 }
 
 uint64_t audit_created(audit_kind kind)

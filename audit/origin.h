@@ -13,6 +13,7 @@ typedef struct audit_holder {
     haft_store_counter *counter;
     const struct audit_origin *origin;
     audit_kind kind;
+    haft_site_id site; /* the origin's */
     /* For a census; see census.c. */
     uint64_t found, found_bytes;
     struct audit_holder *next_found;
@@ -43,7 +44,7 @@ extern __attribute__((visibility("hidden"))) bool audit_recording;
 void audit_record_change(const audit_holder *holder, int64_t change, uint64_t bytes);
 
 /* Counts an object in (@p change is 1) or out (-1). */
-static inline void audit_holder_count(const audit_holder *holder, int64_t change, uint64_t bytes)
+AUDIT_INLINE void audit_holder_count(const audit_holder *holder, int64_t change, uint64_t bytes)
 {
     /* Relaxed: the counter orders nothing, and is read when the process has ended. */
     haft_store_counter *counter = holder->counter;

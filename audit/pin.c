@@ -81,7 +81,7 @@ audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_wor
                               audit_word *pin)
 {
     *pin = 0;
-    if (!audit_kinds[kind].narrow)
+    if (!audit_is_narrow(kind))
         return free_and_pin_block(call, kind, value, pin);
     audit_word result = audit_call_real(call);
     /* Threads may not make collective calls on MPI_COMM_SELF at once, and the program's might. */
@@ -93,7 +93,7 @@ audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_wor
 void audit_unpin(audit_kind kind, audit_word pin)
 {
     MPI_Win filler = (MPI_Win)pin;
-    if (audit_kinds[kind].narrow)
+    if (audit_is_narrow(kind))
         audit_mpi.Win_free(&filler);
     else
         free((void *)pin);

@@ -76,6 +76,14 @@ const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role);
 /* The first parameter that passes a handle of @p kind by value, or NULL. */
 const audit_parameter *audit_plan_value(const audit_plan *plan, audit_kind kind);
 
+/* audit_call_real, for a function with few parameters. */
+AUDIT_INLINE audit_word audit_call_short(const audit_call *call)
+{
+    const audit_word *a = call->arguments;
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the callee ignores surplus words */
+    return ((audit_short_function *)call->entry->real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
 /* Calls MPI with the arguments as they now are. */
 static inline audit_word audit_call_real(const audit_call *call)
 {
@@ -83,7 +91,7 @@ static inline audit_word audit_call_real(const audit_call *call)
     void *real = call->entry->real;
     /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the callee ignores surplus words */
     if (call->entry->plan->parameter_count <= AUDIT_FEW_PARAMETERS)
-        return ((audit_short_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+        return audit_call_short(call);
     return ((audit_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
                                     a[10], a[11], a[12]);
     /* NOLINTEND(clang-analyzer-core.CallAndMessage) */

@@ -43,7 +43,7 @@ void audit_note_failure(const audit_origin *origin, int code)
         for (size_t i = 0; i < census.share_count && i < HOLDERS_SHOWN; i++) {
             const audit_share *share = &census.shares[i];
             clues[clue_count++] =
-                (haft_clue){"holds", haft_site_get(share->holder->origin->site),
+                (haft_clue){"holds", haft_site_get(share->holder->site),
                             audit_kinds[share->holder->kind].name, share->count, share->bytes};
         }
         char detail[HAFT_DETAIL_LIMIT];

@@ -5,14 +5,14 @@
 #include "audit/ledger.h"
 
 /* Whether so many objects live that the next may be refused. */
-static inline bool audit_is_crowded(const audit_holder *holder)
+static inline bool audit_is_crowded(audit_kind kind, const audit_holder *holder)
 {
     /* Stand-ins have no total, which threads would have to share; but whatever runs MPI out of
      * them has a main source. Relaxed, and a counter shared with others only errs towards care. */
-    int64_t live = audit_has_stand_ins(holder->kind)
+    int64_t live = audit_has_stand_ins(kind)
                        ? atomic_load_explicit(holder->counter, memory_order_relaxed)
-                       : audit_ledger_crowd(holder->kind);
-    return live >= audit_kinds[holder->kind].crowd;
+                       : audit_ledger_crowd(kind);
+    return live >= audit_kinds[kind].crowd;
 }
 
 /* Makes the call so that a refusal is seen even if it then ends the process. */

@@ -7,14 +7,15 @@
 #define STAND_IN_LIMIT (1 << 22)
 
 haft_table *audit_stand_in_tables[AUDIT_KIND_COUNT];
-audit_epitaph audit_epitaphs[1 << AUDIT_EPITAPH_BITS];
+audit_epitaph audit_epitaphs[AUDIT_EPITAPHS];
+_Thread_local uint32_t audit_next_epitaph;
 
 bool audit_stand_ins_start(void)
 {
     for (audit_kind kind = AUDIT_FIRST_STAND_IN; kind < AUDIT_KIND_COUNT; kind++) {
         const haft_table_params params = {
             .name = audit_kinds[kind].name,
-            .kind = audit_kinds[kind].table_kind,
+            .kind = audit_table_kind(kind),
             .object_size = sizeof(audit_stand_in),
             .alignment = _Alignof(audit_stand_in),
             .max_objects = kind == AUDIT_REQUEST || kind == AUDIT_GROUP ? STAND_IN_LIMIT : 0,
@@ -32,10 +33,10 @@ int audit_stand_in_refuse(const audit_call *call, audit_kind kind, audit_word va
     /* A variable that was never set can look like a stand-in. That is an error, but no finding. */
     if (haft_handle_check(audit_stand_in_tables[kind], handle) == HAFT_ERR_NEVER_ISSUED)
         return audit_raise(call, kind);
-    const audit_epitaph *epitaph = audit_epitaph_of(handle);
     audit_history history = {0};
-    if (epitaph->handle == handle)
-        history = (audit_history){.created = epitaph->created, .freed = epitaph->freed};
+    for (const audit_epitaph *each = audit_epitaphs; each < audit_epitaphs + AUDIT_EPITAPHS; each++)
+        if (each->handle == handle)
+            history = (audit_history){.created = each->created, .freed = each->freed};
     return audit_refuse(call, kind, frees, &history);
 }
 

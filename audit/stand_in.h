@@ -31,16 +31,19 @@ typedef struct audit_stand_in {
     _Atomic uint32_t position; /* in the array that it was last passed in */
 } audit_stand_in;
 
-/* What is remembered of a freed stand-in, until another takes its place. */
+/* What is remembered of a freed stand-in. Each thread goes round one shared ring at its own pace,
+ * so that threads seldom write to one line. */
 typedef struct audit_epitaph {
     _Atomic haft_handle handle;
-    const audit_origin *_Atomic created, *_Atomic freed;
+    _Atomic haft_site_id created, freed;
 } audit_epitaph;
 
-#define AUDIT_EPITAPH_BITS 12
+#define AUDIT_EPITAPHS 512
 
+extern __attribute__((visibility("hidden"),
+                      tls_model("initial-exec"))) _Thread_local uint32_t audit_next_epitaph;
 extern __attribute__((visibility("hidden"))) haft_table *audit_stand_in_tables[AUDIT_KIND_COUNT];
-extern __attribute__((visibility("hidden"))) audit_epitaph audit_epitaphs[1 << AUDIT_EPITAPH_BITS];
+extern __attribute__((visibility("hidden"))) audit_epitaph audit_epitaphs[AUDIT_EPITAPHS];
 
 bool audit_stand_ins_start(void);
 
@@ -50,25 +53,33 @@ static inline audit_word audit_stand_in_value(audit_kind kind, haft_handle handl
     return audit_handle_from(kind, AUDIT_STAND_IN_MARK | handle);
 }
 
+/* The kind bits of stand-ins: 12 for requests, then on, where MPICH has 11 for requests and
+ * messages and 2 for groups. */
+static inline uint32_t audit_table_kind(audit_kind kind)
+{
+    return (12 + kind - AUDIT_REQUEST) % 16;
+}
+
 /* Whether @p value has the form of a stand-in of @p kind, live or not. */
 static inline bool audit_is_stand_in(audit_kind kind, audit_word value)
 {
-    return value == audit_stand_in_value(kind, (haft_handle)value) &&
-           haft_handle_kind((haft_handle)value) == audit_kinds[kind].table_kind &&
-           haft_handle_storage((haft_handle)value) >= HAFT_STORAGE_DIRECT;
+    haft_handle first = (haft_handle)HAFT_STORAGE_INDIRECT << 30 | audit_table_kind(kind)
+                                                                       << HAFT_PAYLOAD_BITS;
+    return value >> HAFT_PAYLOAD_BITS == audit_stand_in_value(kind, first) >> HAFT_PAYLOAD_BITS;
 }
 
 /* The record of a value in that form, or NULL if it is not live. */
-static inline audit_stand_in *audit_stand_in_get(audit_kind kind, audit_word value)
+AUDIT_INLINE audit_stand_in *audit_stand_in_get(audit_kind kind, audit_word value)
 {
     return haft_object_get(audit_stand_in_tables[kind], (haft_handle)value);
 }
 
 /* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
-static inline audit_stand_in *audit_stand_in_add(audit_holder *holder, audit_word real)
+AUDIT_INLINE audit_stand_in *audit_stand_in_add(audit_kind kind, audit_holder *holder,
+                                                audit_word real)
 {
     haft_handle handle;
-    audit_stand_in *record = haft_object_alloc(audit_stand_in_tables[holder->kind], &handle);
+    audit_stand_in *record = haft_object_alloc(audit_stand_in_tables[kind], &handle);
     if (haft_unlikely(!record))
         return NULL;
     *record = (audit_stand_in){.real = real, .holder = holder, .handle = handle};
@@ -76,20 +87,16 @@ static inline audit_stand_in *audit_stand_in_add(audit_holder *holder, audit_wor
     return record;
 }
 
-static inline audit_epitaph *audit_epitaph_of(haft_handle handle)
-{
-    return &audit_epitaphs[handle * UINT32_C(0x9e3779b1) >> (32 - AUDIT_EPITAPH_BITS)];
-}
-
 /* Counts the object as freed by @p freed, and leaves its record. */
-static inline void audit_stand_in_bury(const audit_stand_in *record, const audit_origin *freed)
+AUDIT_INLINE void audit_stand_in_bury(const audit_stand_in *record, const audit_origin *freed)
 {
     /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
-    audit_epitaph *epitaph = audit_epitaph_of(record->handle);
+    audit_epitaph *epitaph = &audit_epitaphs[audit_next_epitaph++ % AUDIT_EPITAPHS];
+    const audit_holder *holder = record->holder;
     atomic_store_explicit(&epitaph->handle, record->handle, memory_order_relaxed);
-    atomic_store_explicit(&epitaph->created, record->holder->origin, memory_order_relaxed);
-    atomic_store_explicit(&epitaph->freed, freed, memory_order_relaxed);
-    audit_holder_count(record->holder, -1, 0);
+    atomic_store_explicit(&epitaph->created, holder->site, memory_order_relaxed);
+    atomic_store_explicit(&epitaph->freed, freed->site, memory_order_relaxed);
+    audit_holder_count(holder, -1, 0);
 }
 
 /* Refuses a value in a stand-in's form that is not live; returns the error code. */

@@ -1,4 +1,4 @@
-/* Lays the trails that trail.h follows. libgcc's unwinder is used because it also gives each
+/* Lays and follows the trails. libgcc's unwinder is used because it also gives each
  * frame's address; finding/stack.h gives return addresses only, and a search for those would
  * find the copies that earlier calls left in dead variables. */
 #include "audit/trail.h"
@@ -19,6 +19,43 @@
 /* A thread starts afresh at this many frames, about 6 MiB: alloca makes depths without number. */
 #define FRAME_LIMIT (1 << 17)
 
+/* A whole stack ends in those of libc that started its thread, which cannot change. */
+#define STARTING_FRAMES 2
+
+typedef struct audit_frame {
+    const void *return_address;
+    const void *const *link;     /* where the next return address lies; NULL in the last frame */
+    struct audit_frame *callers; /* the one seen last comes first */
+    struct audit_frame *sibling;
+    audit_origin *origin; /* in the last frame */
+} audit_frame;
+
+typedef struct audit_step {
+    const void *const *place;
+    const void *return_address;
+} audit_step;
+
+typedef struct audit_root {
+    const audit_call *depth;
+    const audit_plan *plan; /* one line may call several functions, through a pointer */
+    struct audit_root *next;
+    audit_frame frame;
+    audit_caller caller;
+    /* The trail last followed, copied out so that no load waits for another. */
+    uint32_t step_count;
+    audit_origin *last_origin; /* NULL if there is none */
+    audit_step steps[];
+} audit_root;
+
+#define ROOT_BITS 9
+
+typedef struct audit_thread {
+    const atomic_uint *gate_unloads;
+    unsigned unloads; /* that count when the trails were begun */
+    size_t frame_count;
+    audit_root *roots[1 << ROOT_BITS];
+} audit_thread;
+
 typedef struct unwinding {
     const void *first;
     uint32_t count, limit;
@@ -28,7 +65,7 @@ typedef struct unwinding {
     const void *const *places[CAPTURE_LIMIT]; /* NULL where the address is not on the stack */
 } unwinding;
 
-_Thread_local audit_thread *audit_this_thread;
+static __attribute__((tls_model("initial-exec"))) _Thread_local audit_thread *this_thread;
 static pthread_key_t thread_key;
 static uint32_t depth;
 
@@ -131,7 +168,7 @@ static void forget_trails(audit_thread *thread)
 
 static void end_thread(void *thread)
 {
-    audit_this_thread = NULL;
+    this_thread = NULL;
     forget_trails(thread);
     haft_free(thread);
 }
@@ -145,14 +182,15 @@ bool audit_trails_start(void)
 
 static audit_thread *prepare_thread(void)
 {
-    audit_thread *thread = audit_this_thread;
+    audit_thread *thread = this_thread;
     if (!thread) {
         thread = haft_calloc(1, sizeof *thread, HAFT_MEM_OTHER);
         if (!thread || pthread_setspecific(thread_key, thread) != 0) {
             haft_free(thread);
             return NULL;
         }
-        audit_this_thread = thread;
+        thread->gate_unloads = audit_mpi.gate->unloads;
+        this_thread = thread;
     }
     unsigned unloads = *audit_mpi.gate->unloads;
     if (thread->unloads != unloads || thread->frame_count > FRAME_LIMIT)
@@ -161,13 +199,26 @@ static audit_thread *prepare_thread(void)
     return thread;
 }
 
+static inline size_t root_index(const audit_call *call)
+{
+    uint64_t mixed = (uintptr_t)call->return_address + (uintptr_t)call;
+    return mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ROOT_BITS);
+}
+
+static inline bool root_matches(const audit_root *root, const audit_call *call)
+{
+    return root->frame.return_address == call->return_address && root->depth == call &&
+           root->plan == call->entry->plan;
+}
+
 static audit_root *find_root(audit_thread *thread, const audit_call *call)
 {
-    audit_root **bucket = &thread->roots[audit_root_index(call)];
+    audit_root **bucket = &thread->roots[root_index(call)];
     for (audit_root *root = *bucket; root; root = root->next)
-        if (audit_root_matches(root, call))
+        if (root_matches(root, call))
             return root;
-    audit_root *root = haft_malloc(sizeof *root, HAFT_MEM_OTHER);
+    audit_root *root =
+        haft_malloc(sizeof *root + (depth + BINDING_FRAMES) * sizeof(audit_step), HAFT_MEM_OTHER);
     if (!root)
         return NULL;
     *root = (audit_root){.frame.return_address = call->return_address,
@@ -175,7 +226,7 @@ static audit_root *find_root(audit_thread *thread, const audit_call *call)
                          .plan = call->entry->plan,
                          .next = *bucket,
                          .caller = audit_caller_at(call->return_address)};
-    thread->frame_count++;
+    thread->frame_count += (depth + BINDING_FRAMES) / 2; /* about its size */
     return *bucket = root;
 }
 
@@ -193,18 +244,26 @@ static audit_frame *find_caller(audit_frame *frame, const void *address)
     return NULL;
 }
 
-static audit_origin *follow_trail(audit_frame *frame)
+static audit_origin *follow_trail(audit_root *root)
 {
-    while (frame && frame->link)
-        frame = find_caller(frame, *frame->link);
-    return frame ? frame->origin : NULL;
+    audit_frame *frame = &root->frame;
+    root->step_count = 0;
+    while (frame && frame->link) {
+        audit_step step = {frame->link, *frame->link};
+        root->steps[root->step_count++] = step;
+        frame = find_caller(frame, step.return_address);
+    }
+    return root->last_origin = frame ? frame->origin : NULL;
 }
 
 /* Where a return address is not on the stack, as above a signal handler, the trail ends early. */
 static void lay_trail(audit_thread *thread, audit_frame *frame, const unwinding *stack,
                       audit_origin *origin)
 {
-    for (uint32_t i = 1; i < stack->count && stack->places[i]; i++) {
+    uint32_t count = stack->count;
+    if (count < stack->skipped + stack->limit && count > STARTING_FRAMES)
+        count -= STARTING_FRAMES;
+    for (uint32_t i = 1; i < count && stack->places[i]; i++) {
         audit_frame *caller = find_caller(frame, stack->addresses[i]);
         if (!caller) {
             caller = haft_malloc(sizeof *caller, HAFT_MEM_OTHER);
@@ -246,7 +305,7 @@ audit_caller audit_caller_of(const audit_call *call)
     return root ? root->caller : audit_caller_at(call->return_address);
 }
 
-audit_origin *audit_origin_searched(const audit_call *call)
+__attribute__((noinline)) static audit_origin *search(const audit_call *call)
 {
     audit_thread *thread = prepare_thread();
     audit_root *root = thread ? find_root(thread, call) : NULL;
@@ -257,6 +316,25 @@ audit_origin *audit_origin_searched(const audit_call *call)
         return audit_origin_unwound(call, NULL);
     if (caller == AUDIT_CALLER_PYTHON)
         return origin_from_python(call);
-    audit_origin *origin = follow_trail(&root->frame);
+    audit_origin *origin = follow_trail(root);
     return origin ? origin : origin_from_new_stack(thread, root, call);
+}
+
+/* One copy for all handlers: with MPI's own code, they only just fit the instruction cache. */
+AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
+{
+    const audit_thread *thread = this_thread;
+    /* Relaxed: the program orders a dlclose before its calls from the code that came after. */
+    if (haft_unlikely(!thread || thread->unloads != atomic_load_explicit(thread->gate_unloads,
+                                                                         memory_order_relaxed)))
+        return search(call);
+    const audit_root *root = thread->roots[root_index(call)];
+    while (root && !root_matches(root, call))
+        root = root->next;
+    if (haft_unlikely(!root || !root->last_origin))
+        return search(call);
+    for (const audit_step *step = root->steps, *end = step + root->step_count; step < end; step++)
+        if (haft_unlikely(*step->place != step->return_address))
+            return search(call);
+    return root->last_origin;
 }

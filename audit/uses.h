@@ -11,7 +11,7 @@ int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit
 int audit_admit_indirect(const audit_call *call);
 
 /* Refuses a call that uses a freed handle; else puts MPI's handles in place of stand-ins. */
-__attribute__((always_inline)) static inline int audit_admit(audit_call *call)
+AUDIT_INLINE int audit_admit(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     for (size_t i = 0; i < plan->value_count; i++) {
@@ -33,7 +33,7 @@ __attribute__((always_inline)) static inline int audit_admit(audit_call *call)
         if (haft_unlikely(!record || !record->holder))
             return audit_stand_in_refuse(call, kind, value, false);
         /* Some processors want an int in a register extended by its sign. */
-        *argument = audit_kinds[kind].narrow ? (audit_word)(int32_t)record->real : record->real;
+        *argument = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
     }
     return plan->indirect_count ? audit_admit_indirect(call) : MPI_SUCCESS;
 }

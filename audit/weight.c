@@ -11,7 +11,7 @@
 /* MPI-IO's flat copy has an entry for each contiguous piece, and nothing tells how many. */
 #define FILE_TYPE_BYTES (AUDIT_HELD_BYTES / 16)
 
-static bool any_heavy;
+bool audit_has_heavy_types;
 
 static uint64_t add_part(uint64_t bytes, audit_word type)
 {
@@ -24,7 +24,7 @@ uint64_t audit_weigh_new_type(const audit_call *call)
     const audit_plan *plan = call->entry->plan;
     int64_t blocks = plan->qualifier.role == AUDIT_LENGTH ? audit_call_count(call) : 0;
     uint64_t bytes = (uint64_t)blocks * BYTES_A_BLOCK;
-    if (any_heavy) {
+    if (audit_has_heavy_types) {
         for (size_t i = 0; i < plan->value_count; i++)
             if (plan->values[i].kind == AUDIT_DATATYPE)
                 bytes = add_part(bytes, audit_handle_from(AUDIT_DATATYPE,
@@ -37,7 +37,7 @@ uint64_t audit_weigh_new_type(const audit_call *call)
     }
     if (bytes < LIGHT_BYTES)
         return 0;
-    any_heavy = true;
+    audit_has_heavy_types = true;
     return bytes;
 }
 
@@ -53,7 +53,7 @@ audit_word audit_handle_file_data(audit_call *call)
             audit_handle_from(AUDIT_DATATYPE, call->arguments[plan->values[i].index]));
         if (type && type->state == AUDIT_LIVE && type->bytes < FILE_TYPE_BYTES) {
             type->bytes = FILE_TYPE_BYTES;
-            any_heavy = true;
+            audit_has_heavy_types = true;
         }
     }
     audit_ledger_unlock(locked);

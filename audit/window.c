@@ -1,14 +1,9 @@
 /* Each window is a ring, oldest first, bounded in objects and in bytes. */
 #include "audit/window.h"
 
+#include "audit/guard.h"
 #include "audit/pin.h"
 
-/* With more communicators, windows and files than this live, none is held back, so that a program
- * can still use every context id. */
-#define CONTEXTS_TO_SPARE 512
-
-/* The rest is room for the datatypes that MPICH makes inside one of the program's. */
-#define LAST_SAFE_SLOT 448
 #define LEAST_TYPE_WINDOW 16
 
 typedef struct window {
@@ -18,7 +13,7 @@ typedef struct window {
 } window;
 
 static window windows[AUDIT_FIRST_STAND_IN];
-static atomic_bool closed;
+atomic_bool audit_windows_closed;
 
 bool audit_windows_start(void)
 {
@@ -30,18 +25,6 @@ bool audit_windows_start(void)
             return false;
     }
     return true;
-}
-
-bool audit_windows_open(void)
-{
-    return !closed;
-}
-
-bool audit_window_has_room(const audit_record *record)
-{
-    if (audit_kinds_compete(record->kind, AUDIT_COMM))
-        return !closed && audit_ledger_crowd(AUDIT_COMM) <= CONTEXTS_TO_SPARE;
-    return !closed && record->bytes <= AUDIT_HELD_BYTES;
 }
 
 /* A window's size is a power of two. */
@@ -66,10 +49,12 @@ static inline void expel_oldest(audit_kind kind, audit_record **expelled)
     *expelled = oldest;
 }
 
-void audit_window_admit(audit_record *record, audit_record **expelled)
+AUDIT_HOT void audit_window_admit(audit_record *record, audit_record **expelled)
 {
     window *recent = &windows[record->kind];
     recent->bytes += held_bytes(record);
+    if (record->kind == AUDIT_MEMORY && record->release)
+        audit_block_forbid(record);
     while (recent->count >= recent->limit ||
            (recent->count > 0 && recent->bytes > AUDIT_HELD_BYTES))
         expel_oldest(record->kind, expelled);
@@ -77,12 +62,9 @@ void audit_window_admit(audit_record *record, audit_record **expelled)
     audit_ledger_mark_freed(record);
 }
 
-void audit_window_note_datatype(audit_word handle)
+void audit_window_note_slot(uint32_t slot)
 {
-    static uint32_t highest = LAST_SAFE_SLOT;
-    uint32_t slot = handle & ((UINT32_C(1) << HAFT_PAYLOAD_BITS) - 1);
-    if (haft_likely(slot <= LAST_SAFE_SLOT))
-        return;
+    static uint32_t highest = AUDIT_LAST_SAFE_SLOT;
     window *recent = &windows[AUDIT_DATATYPE];
     audit_record *expelled = NULL;
     bool locked = audit_ledger_lock(AUDIT_DATATYPE);
@@ -96,24 +78,28 @@ void audit_window_note_datatype(audit_word handle)
     audit_window_dispose(expelled);
 }
 
-static void let_go(audit_kind kind, audit_word value, const audit_entry *release, audit_word pin)
+static inline void let_go(const audit_record *record)
 {
-    if (pin)
-        audit_unpin(kind, pin);
+    const audit_entry *release = record->release;
+    if (record->pin)
+        audit_unpin(record->kind, record->pin);
     if (!release)
         return;
+    if (record->kind == AUDIT_MEMORY)
+        audit_block_allow(record);
     audit_word handle = 0;
-    audit_handle_store(kind, &handle, value);
-    audit_word argument = release->plan->consumed.role == AUDIT_DROP ? value : (audit_word)&handle;
-    ((audit_short_function *)release->real)(argument, 0, 0, 0, 0, 0);
+    audit_handle_store(record->kind, &handle, record->value);
+    bool by_value = release->plan->consumed.role == AUDIT_DROP;
+    ((audit_short_function *)release->real)(by_value ? record->value : (audit_word)&handle, 0, 0, 0,
+                                            0, 0);
 }
 
-void audit_window_dispose(audit_record *expelled)
+AUDIT_HOT void audit_window_dispose(audit_record *expelled)
 {
     while (expelled) {
         audit_record *next = expelled->older;
-        let_go(expelled->kind, expelled->value, expelled->release, expelled->pin);
-        audit_ledger_discard(expelled);
+        let_go(expelled);
+        haft_free(expelled);
         expelled = next;
     }
 }
@@ -140,7 +126,7 @@ void audit_window_empty(audit_kind kind)
         record->release = NULL;
         record->pin = 0;
         audit_ledger_unlock(locked);
-        let_go(kind, was.value, was.release, was.pin);
+        let_go(&was);
         locked = audit_ledger_lock(kind);
     }
     audit_ledger_unlock(locked);
@@ -166,14 +152,14 @@ static void release_lingering_keyvals(void)
         audit_ledger_unlock(locked);
         if (!keyval)
             return;
-        let_go(AUDIT_KEYVAL, was.value, was.release, 0);
+        let_go(&was);
     }
 }
 
 void audit_windows_empty(bool for_good)
 {
     if (for_good) {
-        closed = true;
+        audit_windows_closed = true;
         release_lingering_keyvals();
     }
     for (audit_kind kind = 0; kind < AUDIT_FIRST_STAND_IN; kind++)

@@ -41,10 +41,10 @@ def prototypes(mpi: str) -> dict[str, list[str]]:
 def rows(table: Path) -> dict[str, list[str]]:
     found = {}
     text = re.sub(r",\s*\n\s*", ", ", table.read_text())
-    for macro, inside in re.findall(r"^(CALL|LARGE|SPECIAL|INNER)\((.*)\)$", text, re.MULTILINE):
+    for macro, inside in re.findall(r"^([A-Z_]+)\((.*)\)$", text, re.MULTILINE):
         name, *words = inside.split(", ")
         found[name] = words[{"SPECIAL": 1, "INNER": 2}.get(macro, 0):]
-        if macro == "LARGE":
+        if macro.endswith("LARGE"):
             found[name + "_c"] = found[name]
     return found
 

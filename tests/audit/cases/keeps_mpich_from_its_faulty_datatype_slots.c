@@ -2,7 +2,7 @@
  * program stays below that, and so it must with freed datatypes held back. RANKS: 1 */
 #include "check.h"
 
-enum { LIVE = 400 };
+enum { LIVE = 480 };
 
 int main(int argc, char **argv)
 {

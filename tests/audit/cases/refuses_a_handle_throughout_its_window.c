@@ -25,8 +25,8 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
 
     THROUGHOUT(64, MPI_Comm, MPI_Comm_dup(WORLD, &handle), MPI_Comm_free(&handle), MPI_Comm_size(tried, &number)); /* EXPECT: stale-use comm x 64 */
-    THROUGHOUT(256, MPI_Datatype, MPI_Type_dup(MPI_INT, &handle), MPI_Type_free(&handle), MPI_Type_size(tried, &number)); /* EXPECT: stale-use datatype x 256 */
-    THROUGHOUT(1024, MPI_Info, MPI_Info_create(&handle), MPI_Info_free(&handle), MPI_Info_get_nkeys(tried, &number)); /* EXPECT: stale-use info x 1024 */
+    THROUGHOUT(64, MPI_Datatype, MPI_Type_dup(MPI_INT, &handle), MPI_Type_free(&handle), MPI_Type_size(tried, &number)); /* EXPECT: stale-use datatype x 64 */
+    THROUGHOUT(256, MPI_Info, MPI_Info_create(&handle), MPI_Info_free(&handle), MPI_Info_get_nkeys(tried, &number)); /* EXPECT: stale-use info x 256 */
     THROUGHOUT(16, MPI_Win, MPI_Win_allocate(4, 4, MPI_INFO_NULL, WORLD, &cell, &handle), MPI_Win_free(&handle), MPI_Win_fence(0, tried)); /* EXPECT: stale-use win x 16 */
     THROUGHOUT(64, MPI_File, MPI_File_open(WORLD, "data", mode, MPI_INFO_NULL, &handle), MPI_File_close(&handle), MPI_File_get_amode(tried, &number)); /* EXPECT: stale-use file x 64 */
 

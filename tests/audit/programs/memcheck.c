@@ -21,6 +21,11 @@ int main(int argc, char **argv)
     int *small = malloc(sizeof *small);
     MPI_Comm_size(MPI_COMM_WORLD, small + 1); /* EXPECT: invalid-write memory */
     free(small);
+    volatile char *block;
+    MPI_Alloc_mem(10, MPI_INFO_NULL, &block);
+    slot = (void *)(size_t)block[10]; /* EXPECT: invalid-read memory */
+    MPI_Free_mem((void *)block);
+    block[0] = 1; /* EXPECT: invalid-write memory */
     MPI_Type_contiguous(2, MPI_INT, &type); /* EXPECT: leak datatype */
     MPI_Finalize();
     return 0;
