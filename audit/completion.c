@@ -161,9 +161,23 @@ AUDIT_HOT static audit_word update_group(audit_call *call)
 /* Only these have further handles. */
 static audit_word update_other(audit_call *call)
 {
+    audit_parameter consumed = call->entry->plan->consumed;
+    const void *given = (const void *)call->arguments[consumed.index];
     int code = audit_admit(call);
-    return code == MPI_SUCCESS ? update_one(call, call->entry->plan->consumed.kind)
-                               : (audit_word)code;
+    if (code != MPI_SUCCESS)
+        return (audit_word)code;
+    audit_word result = update_one(call, consumed.kind);
+    if (audit_succeeded(result) || consumed.kind != AUDIT_MESSAGE || !given)
+        return result;
+
+    /* A message that was cut short is gone, though MPICH leaves its handle as it was. */
+    audit_word value = audit_handle_load(AUDIT_MESSAGE, given);
+    audit_stand_in *message =
+        audit_is_stand_in(AUDIT_MESSAGE, value) ? audit_stand_in_get(AUDIT_MESSAGE, value) : NULL;
+    audit_mpi.Error_class((int)result, &code);
+    if (message && code == MPI_ERR_TRUNCATE)
+        release(AUDIT_MESSAGE, message, origin_of(call));
+    return result;
 }
 
 audit_handler *audit_update_handler(const audit_plan *plan)

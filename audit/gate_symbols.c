@@ -83,7 +83,7 @@ __attribute__((noinline, cold)) static audit_word enter_first(audit_call *call)
 #define ROW(name, handler, ...)                                    \
     CHOOSE(PLACE_##handler, , ~)                                   \
     EXPORT(name, (size_t)2 * AUDIT_ROW_##name, COUNT(__VA_ARGS__)) \
-        EXPORT(P##name, (size_t)2 * AUDIT_ROW_##name + 1, COUNT(__VA_ARGS__))
+    EXPORT(P##name, (size_t)2 * AUDIT_ROW_##name + 1, COUNT(__VA_ARGS__))
 #define INNER(symbol, shown, handler, ...) \
     EXPORT(symbol, (size_t)2 * AUDIT_ROW_##symbol + 1, COUNT(__VA_ARGS__))
 #include "audit/calls.def"

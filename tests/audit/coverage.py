@@ -43,7 +43,8 @@ def rows(table: Path) -> dict[str, list[str]]:
     text = re.sub(r",\s*\n\s*", ", ", table.read_text())
     for macro, inside in re.findall(r"^([A-Z_]+)\((.*)\)$", text, re.MULTILINE):
         name, *words = inside.split(", ")
-        found[name] = words[{"SPECIAL": 1, "INNER": 2}.get(macro, 0):]
+        skipped = {"SPECIAL": 1, "INNER": 2}.get(macro, 0)
+        found[name] = words[skipped:]
         if macro.endswith("LARGE"):
             found[name + "_c"] = found[name]
     return found

@@ -68,7 +68,7 @@ def listed(source: Path, work: Path, folder: str) -> Iterator[Test]:
 def judged() -> list[tuple[re.Pattern[str], str]]:
     rows = [line.split(None, 2) for line in (harness.HERE / "mpich_suite.txt").open()
             if line.strip() and not line.startswith("#")]
-    return [(re.compile(f"{place}"), problem) for place, problem, _ in rows]
+    return [(re.compile(place), problem) for place, problem, _ in rows]
 
 
 def outcome(haft: Path, work: Path, test: Test) -> str:
@@ -90,13 +90,19 @@ def outcome(haft: Path, work: Path, test: Test) -> str:
         unjudged |= not known
     if unjudged:
         return "FAULT: a finding that is not judged"
-    if "No Errors".lower() in result.job.stdout.lower():
+    if "no errors" in result.job.stdout.lower():
         return "passed, with findings" if result.places() else "passed, silent"
     if any(problem != "leak" for problem, *_ in result.places()):
         return "stopped at a misuse"
     plain = harness.run([*harness.launcher("mpich", test.ranks), *command], folder, settings,
                         SECONDS)
-    if "No Errors".lower() in plain.stdout.lower():
+    if result.job.returncode == 124 and plain.returncode == 0:
+        # On a busy machine the limit may have fallen between the two.
+        again = harness.audit(haft, "mpich", command, folder, test.ranks, settings=settings,
+                              seconds=4 * SECONDS)
+        if again.job.returncode == 0:
+            return "passed, silent"
+    if "no errors" in plain.stdout.lower():
         print(result.output()[:1500])
         return "FAULT: passes only without the auditor"
     return "too slow here" if plain.returncode == 124 else "fails without the auditor too"

@@ -65,6 +65,20 @@ static void failures_of_the_programs_own(void)
     CHECK(MPI_Type_contiguous(-1, MPI_INT, &type) != MPI_SUCCESS);
     CHECK(MPI_Irecv(NULL, 0, MPI_INT, 99, 0, WORLD, &request) != MPI_SUCCESS);
     CHECK(MPI_File_open(WORLD, "absent/file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) != MPI_SUCCESS);
+
+    MPI_Message message;
+    int two[2] = {0}, one;
+    MPI_Isend(two, 2, MPI_INT, 1 - world_rank(), 5, WORLD, &request);
+    MPI_Mprobe(1 - world_rank(), 5, WORLD, &message, MPI_STATUS_IGNORE);
+#ifdef MPICH /* which leaves the handle of a truncated message set */
+    CHECK(MPI_Mrecv(&one, 1, MPI_INT, &message, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+#else
+    MPI_Mrecv((int[2]){0}, 2, MPI_INT, &message, MPI_STATUS_IGNORE);
+#endif
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Irecv(&one, 1, MPI_INT, 1 - world_rank(), 6, WORLD, &request);
+    MPI_Send(two, 2, MPI_INT, 1 - world_rank(), 6, WORLD);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
     type = MPI_INT;
     CHECK(MPI_Type_free(&type) != MPI_SUCCESS);
 }
