@@ -276,21 +276,18 @@ CASE(an_owner_whose_free_came_too_late_holds_nobody_up)
     end(CAPACITY);
 }
 
-static size_t live_count;
+static size_t freed_by_owner;
 
-static void allocate_and_free_at_random(void)
+static void reuse_a_cacheful_and_free_some(void)
 {
-    static uint64_t seed;
-    for (uint64_t left = next_random(&seed) % 200; left > 0; left--) {
-        const uint64_t draw = next_random(&seed);
-        if (live_count == 0 || (live_count < CAPACITY && draw % 2)) {
-            handles[live_count++] = new_object(table);
-        } else {
-            haft_handle *const chosen = &handles[draw / 2 % live_count];
-            free_object(table, *chosen);
-            *chosen = handles[--live_count];
-        }
-    }
+    for (size_t i = 0; i < CAPACITY; i++)
+        handles[i] = new_object(table);
+    for (size_t i = CAPACITY / 2; i < CAPACITY; i++)
+        free_object(table, handles[i]);
+    for (size_t i = CAPACITY / 2; i < CAPACITY; i++)
+        handles[i] = new_object(table);
+    for (size_t i = 0; i < freed_by_owner; i++)
+        free_object(table, handles[i]);
 }
 
 /* Without generations, an old entry of the owner's cache soon equals a live handle again. */
@@ -299,10 +296,10 @@ CASE(an_idle_owner_never_seems_to_be_in_the_middle_of_a_free)
     begin(CAPACITY);
     const haft_table_params params = {.name = "op", .object_size = 8, .caller_bits = 20};
     CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
-    for (int round = 0; round < 300; round++) {
-        actor_run(owner, allocate_and_free_at_random);
-        while (live_count > 0)
-            free_object(table, handles[--live_count]);
+    for (freed_by_owner = 0; freed_by_owner < CAPACITY / 2; freed_by_owner++) {
+        actor_run(owner, reuse_a_cacheful_and_free_some);
+        for (size_t i = freed_by_owner; i < CAPACITY; i++)
+            free_object(table, handles[i]);
         trim();
     }
     end(CAPACITY);
