@@ -2,6 +2,7 @@
 #include "tests/support/support.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 SUITE(handle);
 
@@ -156,7 +157,8 @@ Test(handle, stays_refused_across_a_trim)
                 cr_assert_null(haft_object_get(table, stale[i / COUNT][i % COUNT]));
             for (int i = 0; i < COUNT; i++)
                 assert_ok(haft_object_free(table, stale[round][i]));
-            cr_assert(haft_table_trim(table) > 0);
+            /* The system page of slot 0 stays, and a large one holds all of these. */
+            cr_assert(haft_table_trim(table) > 0 || getpagesize() >= 64 << 10);
             assert_number(table_stats(table).pages, 0);
             cr_assert_null(haft_object_get(table, HAFT_HANDLE_NULL));
             for (int i = 0; i < COUNT; i++)

@@ -71,6 +71,15 @@ static void put_names(char *text)
         }
 }
 
+/* qemu-user adds a line when a signal ends a child. */
+static void drop_the_emulators_lines(char *text)
+{
+    for (char *line = text; (line = strstr(line, "qemu: uncaught target signal"));) {
+        const char *const end = strchrnul(line, '\n'), *const rest = end + (*end != '\0');
+        memmove(line, rest, strlen(rest) + 1);
+    }
+}
+
 const char *take_printed(void)
 {
     static char text[TEXT_LIMIT];
@@ -78,6 +87,7 @@ const char *take_printed(void)
     cr_assert(length >= 0);
     taken += length;
     text[length] = '\0';
+    drop_the_emulators_lines(text);
     put_names(text);
     return text;
 }
