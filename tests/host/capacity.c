@@ -1,4 +1,5 @@
 /* Thread caches strand nothing, and a thread may outlive what it has used. */
+#include "handlemem/cache.h"
 #include "tests/host/confine.h"
 #include "tests/host/harness.h"
 
@@ -6,6 +7,7 @@
 
 enum {
     CAPACITY = 1500,
+    IDLE = 20,
     CROWD = 1100 /* more threads than a table has caches */
 };
 
@@ -33,15 +35,15 @@ static void touch(void)
 static void take_from_idle_threads(void)
 {
     table = new_table(CAPACITY);
-    actor *idle[20];
-    for (size_t i = 0; i < COUNT_OF(idle); i++)
+    actor *idle[IDLE];
+    for (size_t i = 0; i < IDLE; i++)
         idle[i] = actor_new();
     for (int round = 0; round < 3; round++) {
-        for (size_t i = 0; i < COUNT_OF(idle); i++)
+        for (size_t i = 0; i < IDLE; i++)
             actor_run(idle[i], touch);
         check_room(table, CAPACITY);
     }
-    for (size_t i = 0; i < COUNT_OF(idle); i++)
+    for (size_t i = 0; i < IDLE; i++)
         actor_end(idle[i]);
     check_room(table, CAPACITY);
 }
@@ -128,6 +130,7 @@ static void join_the_crowd(size_t number)
 {
     touch();
     handles[number] = new_object(table);
+    CHECK(haft_cache_offset < HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache));
     pthread_barrier_wait(&together);
     if (number == 0)
         check_room(table, CAPACITY - CROWD);

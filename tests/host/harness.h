@@ -85,6 +85,8 @@ void actor_run_until(actor *who, void (*job)(void), const char *step);
 /* Lets a paused job go on to @p step, or with NULL to its end. */
 void actor_resume(actor *who, const char *step);
 
+#ifndef HAFT_TEST_STEPS
 void haft_test_step(const char *name);
+#endif
 
 #endif

@@ -67,7 +67,7 @@ CASE(one_table_reaches_its_sixteen_million_objects_in_a_gigabyte)
     skip_unless(!traced()); /* whose red zones and histories take more than that */
     set_limit(RLIMIT_AS, (rlim_t)1024 * MIB);
     haft_table *tables[16];
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
+    for (size_t i = 0; i < 16; i++)
         new_object(tables[i] = table_of(8, 1 << 24));
     for (size_t i = 1; i < 1 << 24; i++)
         new_object(tables[0]);
