@@ -113,7 +113,7 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
     table->layout = *layout;
     const bool opened = haft_pages_open(table);
     if (opened) {
-        haft_tool_pool_created(table);
+        haft_tool_pool_created(table, HAFT_RED_ZONE);
         atomic_store(&table->open, true);
         haft_census_enter(table);
     } else {
@@ -174,6 +174,9 @@ static bool lose_objects(haft_table *table)
     losses counts = {.table = table, .live = stats.live};
     haft_lock_take(&table->lock);
     haft_table_each(table, lose_object, &counts);
+    /* These would keep the first object of each page reachable. */
+    for (uint32_t number = 1; number < haft_page_total(table); number++)
+        haft_page_numbered(table, number)->objects = NULL;
     haft_lock_drop(&table->lock);
     return counts.lost > 0;
 }

@@ -66,7 +66,7 @@ static char *map_before_guard_page(haft_large *record, size_t alignment)
 static char *take_from_backend(haft_large *record, size_t alignment, bool zeroed)
 {
     const haft_backend *const backend = haft_backend_get();
-    record->front = haft_max(GUARD, alignment);
+    record->front = haft_max(haft_tool_watches_memory() ? HAFT_TOOL_WRAPPER_GAP : GUARD, alignment);
     record->back = GUARD;
     if (alignment > HAFT_MIN_ALIGNMENT)
         return backend->allocate_aligned(alignment, extent(record));
@@ -96,6 +96,8 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
     memset(start + record->size, HAFT_POISON, record->back);
     const haft_guarded block = guarded(record);
     haft_forbid_guards(&block);
+    if (!record->on_guard_pages && haft_tool_hide_wrapper(base, extent(record)))
+        record->held = base;
     haft_tool_block_allocated(start, record->size);
     if (zeroed)
         haft_tool_allow(start, record->size);
@@ -108,6 +110,7 @@ static void release_memory(const haft_large *record)
     char *const base = haft_large_start(record) - record->front;
     haft_tool_allow(base, extent(record));
     if (!record->on_guard_pages) {
+        haft_tool_show_wrapper(base, extent(record));
         haft_raw_free(base);
         return;
     }

@@ -14,7 +14,7 @@ typedef struct haft_large {
     struct haft_large *next_in_bucket, *next_in_quarantine;
     /* Inverted, or Valgrind and LeakSanitizer would find every leaked block reachable from here. */
     uintptr_t hidden_start;
-    void *held; /* and this keeps a quarantined block from looking leaked */
+    void *held; /* and this keeps a quarantined block, or a hidden wrapper, from looking leaked */
     size_t size, front, back;
     uint64_t number;
     haft_site_id created, freed;

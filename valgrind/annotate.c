@@ -87,9 +87,20 @@ void haft_tool_block_freed(const void *block, size_t size)
     haft_tool_forbid(block, size);
 }
 
-void haft_tool_pool_created(const void *pool MAYBE_UNUSED)
+bool haft_tool_hide_wrapper(const void *wrapper MAYBE_UNUSED, size_t size MAYBE_UNUSED)
 {
-    MEMCHECK(VALGRIND_CREATE_MEMPOOL(pool, 0, 0));
+    MEMCHECK(VALGRIND_RESIZEINPLACE_BLOCK(wrapper, size, 1, 0));
+    return under_memcheck();
+}
+
+void haft_tool_show_wrapper(const void *wrapper MAYBE_UNUSED, size_t size MAYBE_UNUSED)
+{
+    MEMCHECK(VALGRIND_RESIZEINPLACE_BLOCK(wrapper, 1, size, 0));
+}
+
+void haft_tool_pool_created(const void *pool MAYBE_UNUSED, size_t red_zone MAYBE_UNUSED)
+{
+    MEMCHECK(VALGRIND_CREATE_MEMPOOL(pool, red_zone, 0));
 }
 
 void haft_tool_object_allocated(const void *pool MAYBE_UNUSED, const void *object, size_t size)
@@ -101,6 +112,11 @@ void haft_tool_object_allocated(const void *pool MAYBE_UNUSED, const void *objec
 void haft_tool_object_freed(const void *pool MAYBE_UNUSED, const void *object, size_t size)
 {
     MEMCHECK(VALGRIND_MEMPOOL_FREE(pool, object));
+    /* Memcheck's totals count a pool's allocations but not its frees, so a clean program would
+     * seem to leak. They do count a free that it refuses. */
+    MEMCHECK(VALGRIND_DISABLE_ERROR_REPORTING);
+    MEMCHECK(VALGRIND_FREELIKE_BLOCK(object, 0));
+    MEMCHECK(VALGRIND_ENABLE_ERROR_REPORTING);
     haft_tool_forbid(object, size);
 }
 

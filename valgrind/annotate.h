@@ -26,8 +26,15 @@ void haft_tool_remove_roots(const void *start, size_t size);
 void haft_tool_block_allocated(const void *block, size_t size);
 void haft_tool_block_freed(const void *block, size_t size);
 
-/* Objects in mapped pages, each shown as a heap block. */
-void haft_tool_pool_created(const void *pool);
+/* Memcheck would name that larger block, the wrapper, in its reports. So it is shrunk to one byte
+ * until it is freed, and the user's part starts this far behind that. If the first function returns
+ * true, keep a pointer to the wrapper: the user's no longer leads into it. */
+#define HAFT_TOOL_WRAPPER_GAP 64
+bool haft_tool_hide_wrapper(const void *wrapper, size_t size);
+void haft_tool_show_wrapper(const void *wrapper, size_t size);
+
+/* Objects in mapped pages, each shown as a heap block with a red zone on both sides. */
+void haft_tool_pool_created(const void *pool, size_t red_zone);
 void haft_tool_object_allocated(const void *pool, const void *object, size_t size);
 void haft_tool_object_freed(const void *pool, const void *object, size_t size);
 void haft_tool_pool_destroyed(const void *pool);

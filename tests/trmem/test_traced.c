@@ -21,7 +21,7 @@ Test(traced, statistics_give_the_bytes_asked_for_and_the_overhead_apart)
     assert_number(all.live_blocks, count);
     assert_number(all.live_bytes, 8 * count);
     cr_assert(all.overhead_bytes >= 16 * count &&
-              all.overhead_bytes < (under_a_tool() ? 128 : 48) * count);
+              all.overhead_bytes < (under_a_tool() ? 256 : 48) * count);
 
     for (size_t i = 0; i < count; i++)
         haft_free(blocks[i]);
