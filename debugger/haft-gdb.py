@@ -176,10 +176,12 @@ def frame_text(address: int) -> str:
     if place.symtab is None:
         return str(gdb.Value(address).cast(gdb.lookup_type("void").pointer()))
     # Step out of haft's inline functions: the symbol of an inlined one has the line of its call.
-    block = gdb.block_for_pc(address)
-    while block is not None and re.search(r"haft/\w+_inline\.h$", place.symtab.filename):
-        place, block = block.function or place, block.superblock
-    return f"{place.symtab.filename}:{place.line}"
+    file, line, block = place.symtab.filename, place.line, gdb.block_for_pc(address)
+    while block is not None and re.search(r"haft/\w+_inline\.h$", file):
+        if block.function is not None:
+            file, line = block.function.symtab.filename, block.function.line
+        block = block.superblock
+    return f"{file}:{line}"
 
 
 def tables() -> Iterator[Table]:
@@ -274,9 +276,9 @@ TABLE is a table's name, or an expression of type haft_table *."""
                 if not is_live(state):
                     continue
                 history = slot.history()
-                site = "" if history is None else f", created at {table.site(history['created'])[0]}"
+                site = "" if history is None else table.site(history["created"])[0]
                 print(f"{state & HANDLE_MASK:#010x} at {slot.object():#x}: "
-                      f"{table.condition(state)}{site}")
+                      f"{table.condition(state)}{site and ', created at '}{site}")
                 count += 1
             print(f"{table.name}: {count} live")
 
