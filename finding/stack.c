@@ -4,6 +4,7 @@
 #include "finding/stack.h"
 
 #include "base/section.h"
+#include "valgrind/annotate.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -33,7 +34,9 @@ void haft_stack_prepare(void)
         atomic_store(&unwind, find_no_frames);
         return;
     }
-    void *const library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    /* libunwind probes the stack with system calls, which Memcheck reports as errors. */
+    void *const library =
+        haft_tool_watches_memory() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     unwinder *found = library ? (unwinder *)dlsym(library, "unw_backtrace") : NULL;
     if (!found)
         found = backtrace;

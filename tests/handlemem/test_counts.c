@@ -108,7 +108,7 @@ Test(counted, retain_past_the_limit_is_refused)
     const uint64_t most = (1 << 30) - 1;
     const haft_handle handle = new_node(1, 0);
     /* A billion calls would take too long. */
-    haft_state *const state = haft_place_state(haft_place_of(nodes, handle));
+    haft_state *const state = haft_place_state(haft_place_of_word(nodes, handle));
     *state += (most - 1) * HAFT_RETAIN;
     assert_ok(haft_object_retain(nodes, handle));
     assert_status(AT("retain", haft_object_retain(nodes, handle)), HAFT_ERR_LIMIT);

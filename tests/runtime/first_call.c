@@ -113,7 +113,7 @@ static bool unmapped(void *start)
     if (row-- == 0)    \
         return condition;
 
-static const char *const alone[] = {ALONE(NAME)};
+static const size_t alone_count = sizeof((const char *[]){ALONE(NAME)}) / sizeof(char *);
 static const char *const rows[] = {ALONE(NAME) WITH_AN_OBJECT(NAME)};
 
 static bool holds(size_t row)
@@ -131,7 +131,7 @@ static bool free_object(void *object, haft_handle visited, void *argument)
 
 static void try_row(size_t row, bool after_finalize)
 {
-    if (row >= sizeof alone / sizeof *alone)
+    if (row >= alone_count)
         MUST(created() && haft_object_alloc(table, &handle));
     if (after_finalize) {
         haft_table *gone;

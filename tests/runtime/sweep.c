@@ -24,6 +24,7 @@ enum {
 static long until_failure, blocks_out;
 static size_t bytes_mapped;
 static int refusals;
+static bool traced;
 
 static bool must_fail(void)
 {
@@ -225,7 +226,6 @@ static void cycle(void)
     MUST(haft_munmap(NULL, 1) == -1 && haft_finding_count() == findings + 1);
     void *const leaks[] = {got(haft_malloc(8, HAFT_MEM_OTHER)),
                            got(haft_malloc(8, HAFT_MEM_OTHER))};
-    const uint64_t traced = *getenv("HAFT_TRACE") == '1';
     MUST(haft_finalize() == (traced ? HAFT_ERR_LEAK : HAFT_OK));
     haft_free(leaks[0]);
     haft_free(leaks[1]);
@@ -269,6 +269,7 @@ static int run_failing(long number, bool injected)
 
 static void sweep(const char *trace, const char *extras, bool injected)
 {
+    traced = *trace == '1';
     setenv("HAFT_TRACE", trace, 1);
     setenv("HAFT_GUARD_PAGES", extras, 1);
     setenv("HAFT_STACK_DEPTH", *extras == '1' ? "4" : "0", 1);

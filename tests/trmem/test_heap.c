@@ -2,7 +2,6 @@
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -142,8 +141,7 @@ Test(mapping, is_counted_through_partial_unmaps_and_replacement)
     assert_number(heap_stats(HAFT_MEM_ALL).mapped_bytes, 10 * page);
     assert_number(haft_munmap(start + 5 * page, 1), 0);
     assert_number(heap_stats(HAFT_MEM_OTHER).mapped_bytes, 9 * page);
-    if (!getenv("QEMU_PAGESIZE")) /* which does not round a length up to its larger pages */
-        assert_number(msync(start + 5 * page, page, MS_ASYNC), -1);
+    assert_number(mincore(start + 5 * page, page, &(unsigned char){0}), -1);
     assert_number(haft_munmap(start, 5 * page), 0); /* three mappings by now */
     assert_number(haft_munmap(start + 6 * page, 4 * page), 0);
 

@@ -46,8 +46,8 @@ class Memcheck(Tool):
     failure = 99
 
     def test_a_clean_program_leaves_nothing_in_use(self):
-        for case in "clean", "persistent":
-            for report in self.reports(case, False):
+        for case, depth in ("clean", "8"), ("persistent", "0"):
+            for report in self.reports(case, False, HAFT_STACK_DEPTH=depth):
                 self.assertIn("in use at exit: 0 bytes in 0 blocks", report)
                 self.assertRegex(report, r"total heap usage: (\S+) allocs, \1 frees")
                 self.assertNotRegex(report, r"(?m)^haft|Warning")
