@@ -4,9 +4,12 @@
  * every other state holds the handle inverted, which would name another slot.
  *
  *   unused    0 (1 in slot 0, which handle 0 would match)
- *   live      | holders | handle  |   owned tables: the number of the cache that allocated it
- *                                     shared tables: twice the retains, plus 1 until the user's
- * free claimed   | CLAIMED | ~handle |   freed, but not yet in a cache or the pool free      ~live
+ *   live      | holders | handle  |
+ *   claimed   | CLAIMED | ~handle |   freed, but not yet in a cache or the pool
+ *   free      ~live
+ *
+ * In an owned table, holders is the number of the cache that allocated the object. In a shared one
+ * it is twice the retains, plus 1 until the user's free.
  *
  * A table's memory is never unmapped, so a pointer to a destroyed one is refused, not a fault. */
 #ifndef HAFT_HANDLEMEM_TABLE_H
