@@ -93,6 +93,7 @@ audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_c
     stored_origin *stored;
     audit_begin();
     haft_lock_take(&lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
     HASH_FIND(hh, origins, &key, sizeof key, stored);
     if (!stored)
         stored = add_origin(&key, plan);

@@ -45,6 +45,7 @@ static audit_word free_and_pin_block(const audit_call *call, audit_kind kind, au
     probe *probes = NULL;
     size_t size = known_sizes[kind];
     allocate_probes(kind, size, 0, &probes); /* makes room in the cache */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): no block covers address 0 */
     audit_word result = audit_call_real(call);
     if (audit_succeeded(result)) {
         *pin = (audit_word)allocate_probes(kind, size, value, &probes);

@@ -75,7 +75,7 @@ static void *allocate(haft_table *table, haft_handle *handle, const haft_call *c
     }
 
     HAFT_STEP("alloc: taken");
-    const haft_slot_place place = haft_place_of(table, (haft_handle)word);
+    const haft_slot_place place = haft_place_of_issued(table, (haft_handle)word);
     if (haft_unlikely(table->layout.checked))
         haft_checked_begin(table, place,
                            table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN);

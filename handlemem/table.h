@@ -193,6 +193,14 @@ static inline uint32_t haft_handle_payload(haft_handle handle)
     return handle & ((1U << HAFT_PAYLOAD_BITS) - 1);
 }
 
+/* The slot of a direct or indirect handle that the table issued. */
+static inline haft_slot_place haft_place_of_issued(const haft_table *table, haft_handle handle)
+{
+    if (haft_likely(haft_handle_storage(handle) == HAFT_STORAGE_INDIRECT))
+        return haft_place_of_word(table, handle);
+    return (haft_slot_place){table->direct, haft_handle_payload(handle)};
+}
+
 /* The slot that any value would name if it were a live handle. */
 static inline haft_slot_place haft_place_of(const haft_table *table, haft_handle handle)
 {

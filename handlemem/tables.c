@@ -154,7 +154,7 @@ typedef struct losses {
 static bool lose_object(void *object, haft_handle handle, void *argument)
 {
     losses *const counts = argument;
-    const haft_slot_place place = haft_place_of(counts->table, handle);
+    const haft_slot_place place = haft_place_of_issued(counts->table, handle);
     if (place.page->histories)
         haft_checked_forget_tallies(&place.page->histories[place.index]);
     if (place.page != counts->table->direct) {

@@ -93,6 +93,7 @@ void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block
 {
     const size_t slot_size = slab->slot_size;
     const haft_slot slot = {block, haft_slab_record(slab, block)};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a live block has a record */
     if (!haft_slot_guards_intact(block, slot.record->size, slot_size))
         haft_slot_check(slot, site);
 

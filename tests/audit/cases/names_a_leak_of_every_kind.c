@@ -74,7 +74,7 @@ static void leak_requests(int peer)
     MPI_Win_free(&win);
 
     MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file); /* EXPECT: leak file */
-    MPI_File_iwrite_at(file, 4 * peer, &out, 1, MPI_INT, &lost); /* EXPECT: leak request */
+    MPI_File_iwrite_at(file, 4L * peer, &out, 1, MPI_INT, &lost); /* EXPECT: leak request */
 }
 
 static void leak_tool_objects(void)

@@ -106,7 +106,7 @@ static void sum(void *in, void *inout, int *length, MPI_Datatype *type)
 {
     int bytes;
     MPI_Type_size(*type, &bytes);
-    for (size_t i = 0; i < *length * bytes / sizeof(int); i++)
+    for (size_t i = 0; i < (size_t)*length * (size_t)bytes / sizeof(int); i++)
         ((int *)inout)[i] += ((int *)in)[i];
 }
 
