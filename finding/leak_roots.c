@@ -36,14 +36,22 @@ typedef struct search {
     size_t root;
 } search;
 
+/* Sorting leaves copies in vector registers, where a leak checker would take a plain address for
+ * a pointer to its block. */
+static uint64_t disguised(uint64_t value)
+{
+    return value ^ UINT64_C(1) << 63;
+}
+
 static int by_start(const void *left, const void *right)
 {
     const range *const a = left, *const b = right;
     return (a->start > b->start) - (a->start < b->start);
 }
 
-static const range *range_of(const ranges *all, uint64_t value)
+static const range *range_of(const ranges *all, uint64_t word)
 {
+    const uint64_t value = disguised(word);
     if (all->count == 0 || value < all->sorted[0].start)
         return NULL;
     size_t low = 0, high = all->count - 1;
@@ -104,9 +112,9 @@ static void index_items(search *state)
         const haft_leak *const item = &state->leaks->items[i];
         state->leaks->roots[i] = unclaimed;
         state->addresses.sorted[state->addresses.count++] =
-            (range){(uintptr_t)item->address, haft_max(item->size, 1), i};
+            (range){disguised((uintptr_t)item->address), haft_max(item->size, 1), i};
         if (item->handle)
-            state->handles.sorted[state->handles.count++] = (range){item->handle, 1, i};
+            state->handles.sorted[state->handles.count++] = (range){disguised(item->handle), 1, i};
     }
     qsort(state->addresses.sorted, state->addresses.count, sizeof(range), by_start);
     qsort(state->handles.sorted, state->handles.count, sizeof(range), by_start);

@@ -51,7 +51,6 @@ static int audit_leaks(void)
     const haft_mark since =
         haft_max(atomic_exchange(&audited, haft_mark_now()), haft_mark_of_birth());
     const uint64_t leaked = haft_audit_leaks(HAFT_LIFETIME_FINALIZE, since);
-    haft_tool_forget_frames();
     return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 }
 
@@ -208,7 +207,6 @@ __attribute__((destructor(102))) static void audit_at_exit(void)
     if (alone)
         settle_tables(HAFT_LIFETIME_PROCESS);
     haft_audit_leaks(HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
-    haft_tool_forget_frames();
     if (alone && haft_tool_watches_memory())
         haft_tables_release(HAFT_LIFETIME_PROCESS);
     if (haft_tracing()) {

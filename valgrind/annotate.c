@@ -145,20 +145,16 @@ void haft_tool_object_lost(const void *pool MAYBE_UNUSED, const void *object, si
 __attribute__((noinline)) static void wipe_stack(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
                                                  uintptr_t e, uintptr_t f)
 {
-    volatile uintptr_t frame[4096];
+    volatile uintptr_t frame[2048];
     for (size_t i = 0; i < sizeof frame / sizeof *frame; i++)
         frame[i] = a | b | c | d | e | f;
 }
 
-void haft_tool_forget_frames(void)
-{
-    volatile uintptr_t zero = 0;
-    if (haft_tool_watches_memory())
-        wipe_stack(zero, zero, zero, zero, zero, zero);
-}
-
 void haft_tool_check_leaks(void)
 {
-    haft_tool_forget_frames();
+    if (!under_memcheck())
+        return;
+    volatile uintptr_t zero = 0;
+    wipe_stack(zero, zero, zero, zero, zero, zero);
     MEMCHECK(VALGRIND_DO_ADDED_LEAK_CHECK);
 }

@@ -43,9 +43,6 @@ void haft_tool_pool_destroyed(const void *pool);
  * and so is what only it points to. */
 void haft_tool_object_lost(const void *pool, const void *object, size_t size, size_t count);
 
-/* Clears the stack below the caller, where an audit has left the addresses of leaked blocks. */
-void haft_tool_forget_frames(void);
-
 /* Has Memcheck list what is lost now, since it forgets the objects of a destroyed pool. */
 void haft_tool_check_leaks(void);
 
