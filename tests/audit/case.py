@@ -4,7 +4,7 @@
 usage: case.py HAFT MPI CASE [COMPILER FLAG...]
 
 A guilty line is marked `EXPECT: problem kind`. The opening comment may also say:
-  RANKS: N          the default is 2
+  RANKS: N          the default is 2; 0 is one process and no launcher
   FLAGS: ...        for the compiler
   SETTING: NAME=V   for the environment
   ENDS BADLY        MPI aborts the job; else it must run to its end, its own checks passed

@@ -33,7 +33,7 @@ def run(command: Sequence[object], folder: Path, settings: Optional[dict[str, st
 
 
 def launcher(mpi: str, ranks: int) -> list[str]:
-    return [*LAUNCHERS[mpi].split(), "-n", str(ranks)]
+    return [*LAUNCHERS[mpi].split(), "-n", str(ranks)] if ranks else []
 
 
 def build(mpi: str, source: Path, folder: Path, *flags: object, name: str = "program") -> Path:

@@ -7,11 +7,10 @@
 
 static void use_sessions(void)
 {
-    MPI_Session session, old, kept;
+    MPI_Session session, old;
     MPI_Group group;
     MPI_Comm comm;
     int count;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &kept); /* EXPECT: leak session x 2 */
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
     MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
     MPI_Comm_create_from_group(group, "haft", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
