@@ -1,4 +1,9 @@
 # The adapter needs none of MPICH to build. mpich/run copies it beside the libmpi that links it.
+have_mpich_adapter = cc.has_header('uthash.h', required: get_option('mpich_adapter'))
+if not have_mpich_adapter
+  subdir_done()
+endif
+
 mpich_adapter_sources = files('heap.c', 'lifetime.c', 'mappings.c', 'pools.c', 'settings.c')
 
 shared_library('haft-mpich', mpich_adapter_sources,

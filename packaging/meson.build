@@ -24,6 +24,7 @@ foreach part, row : {
   'haft command': ['command', have_command, 'libdw-dev, libjansson-dev, libexpat1-dev, uthash-dev'],
   'auditor for MPICH': ['audit_mpich', 'mpich' in audit_mpis, 'libmpich-dev, uthash-dev'],
   'auditor for Open MPI': ['audit_openmpi', 'openmpi' in audit_mpis, 'libopenmpi-dev, uthash-dev'],
+  'adapter for MPICH': ['mpich_adapter', have_mpich_adapter, 'uthash-dev'],
   'tests': ['tests', criterion.found(), 'libcriterion-dev'],
 }
   if row[1]
