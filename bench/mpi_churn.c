@@ -42,7 +42,7 @@ int main(int argc, char **argv)
     double seconds = MPI_Wtime() - start;
 
     if (rank == 0)
-        printf("APP: %.1f ns/iter\n", 1e9 * seconds / iterations);
+        printf("APP: %.1f ns/iter\n", 1e9 * seconds / (double)iterations);
     MPI_Finalize();
     return 0;
 }

@@ -97,6 +97,7 @@ static bool add_object(void *object, haft_handle handle, void *argument)
     const census *const wanted = argument;
     const haft_table_params *const params = &wanted->table->layout.params;
     const haft_slot_place place = haft_place_of_issued(wanted->table, handle);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a live object has a page */
     const haft_history *const history = &place.page->histories[place.index];
     const haft_leak leak = {.kind = params->name,
                             .address = object,

@@ -4,10 +4,10 @@
 
 static int duplicates;
 
-int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy)
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm)
 {
     duplicates++;
-    return PMPI_Comm_dup(comm, copy);
+    return PMPI_Comm_dup(comm, newcomm);
 }
 
 int MPI_Finalize(void)
