@@ -2,14 +2,13 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from . import instructions
 from .chart import chart
-from .peers import ROOT, Failure
+from .peers import ROOT, Failure, output_of
 from .results import Record, machine_record, row_record, series_record
 from .rows import ROWS, SERIES
 from .tables import fill_in, sections
@@ -21,6 +20,8 @@ PARTS = {**{row.name: row.title for row in ROWS},
          "instructions": "instruction counts of the fast paths",
          "event-log": "what the event log costs, and a report on 10^8 events",
          "mpi-audit": "what haft run costs an MPI program"}
+# These parts time whole programs, and print their own tables.
+SCRIPTS = {"event-log": "bench/log", "mpi-audit": "bench/audit"}
 
 
 def arguments() -> argparse.Namespace:
@@ -60,6 +61,11 @@ def write_manual(source: Path) -> None:
     MANUAL_DATA.write_text(json.dumps(results, indent=1) + "\n")
 
 
+def script_table(script: str) -> str:
+    output_of(ROOT / "run", "build")
+    return output_of(ROOT / script, ROOT / "build").rstrip()
+
+
 def benchmark(options: argparse.Namespace) -> bool:
     started = time.monotonic()
     names = [name for name in PARTS if name in options.parts]
@@ -78,19 +84,14 @@ def benchmark(options: argparse.Namespace) -> bool:
         "machine": machine_record(),
         "rows": [row_record(row, options.quick) for row in ROWS if begins(row.name)],
         "growth": [series_record(one, options.quick) for one in SERIES if begins(one.name)],
-        "instructions": instructions.instruction_records() if begins("instructions") else []}
+        "instructions": instructions.instruction_records() if begins("instructions") else [],
+        "programs": {name: script_table(script) for name, script in SCRIPTS.items()
+                     if begins(name)}}
     if options.record:
         instructions.record(results["instructions"])
     print("", *sections(results).values(), sep="\n\n", end="\n\n", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1) + "\n")
-
-    if begins("event-log"):
-        subprocess.run([ROOT / "run", "build"], check=True)
-        subprocess.run([ROOT / "bench/log", ROOT / "build"], check=True)
-    if begins("mpi-audit"):
-        subprocess.run([ROOT / "run", "build"], check=True)
-        subprocess.run([ROOT / "bench/audit", ROOT / "build"], check=True)
     return not any(path["longer"] for path in results["instructions"])
 
 
@@ -102,7 +103,7 @@ def main() -> int:
         elif not benchmark(options):
             raise Failure("a fast path has grown longer; if that is meant, run "
                           "./run bench instructions --record")
-    except (Failure, OSError, subprocess.CalledProcessError) as error:
+    except (Failure, OSError) as error:
         print(f"./run bench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -35,7 +35,7 @@ class Row:
 
 
 def in_a_million(workload: str) -> Job:
-    return Job(workload, live=MILLION, launches=3, rounds=11, slice_ms=8)
+    return Job(workload, live=MILLION, launches=3, rounds=7, slice_ms=8)
 
 
 def once(workload: str, live: int, launches: int = 1) -> Job:
@@ -95,7 +95,7 @@ class Series:
 
 
 def by_live_objects(workload: str) -> dict[int, Job]:
-    return {10**power: replace(in_a_million(workload), live=10**power, launches=1, rounds=9)
+    return {10**power: replace(in_a_million(workload), live=10**power, launches=1, rounds=5)
             for power in range(3, 8)}
 
 
@@ -104,7 +104,7 @@ SERIES = [
     Series("grow-lookup", "Lookup by live objects, ns", "objects", by_live_objects("lookup")),
     # A slice is long enough for each thread to be preempted in it.
     Series("grow-threads", "Window of 64 by threads, ns of one core", "threads",
-           {count: replace(WINDOW, threads=count, launches=1, rounds=5, slice_ms=3 * count)
+           {count: replace(WINDOW, threads=count, launches=1, rounds=3, slice_ms=3 * count)
             for count in (1, 2, 4, 8, 16, 32, 64)}, (TABLE, *MALLOCS, SAFE_LIST)),
     Series("grow-size", "Window of 64 by object size, ns", "bytes",
            {size: replace(WINDOW, size=size, launches=3, rounds=7)

@@ -91,7 +91,7 @@ def sections(results: Record) -> dict[str, str]:
         parts.update(growth="\n\n".join(map(growth, results["growth"])))
     if results["instructions"]:
         parts.update(instructions=instructions(results["instructions"]))
-    return parts
+    return parts | {name: f"```\n{text}\n```" for name, text in results["programs"].items()}
 
 
 def fill_in(page: str, results: Record) -> str:
@@ -103,4 +103,4 @@ def fill_in(page: str, results: Record) -> str:
             raise Failure(f"these results have no '{marker[1]}'; the manual needs a whole run")
         return f"<!-- figures: {marker[1]} -->\n{parts[marker[1]]}\n<!-- end -->"
 
-    return re.sub(r"(?s)<!-- figures: (\w+) -->.*?<!-- end -->", fill, page)
+    return re.sub(r"(?s)<!-- figures: ([\w-]+) -->.*?<!-- end -->", fill, page)
