@@ -37,7 +37,12 @@ subdir('mpit')
 subdir('procinfo')
 subdir('runtime')
 
-core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt',
+# Intel's Skylake family decodes a jump across a 32-byte boundary anew each time, which costs
+# tracing a tenth or more. clang and gcc spell the remedy differently.
+aligned_jumps = cc.first_supported_argument('-mbranches-within-32B-boundaries',
+                                            '-Wa,-mbranches-within-32B-boundaries')
+
+core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt', aligned_jumps,
                   '-fno-semantic-interposition', cc.get_supported_arguments('-mprfchw'),
                   '-DHAFT_HAVE_VALGRIND=@0@'.format(have_valgrind.to_int())]
 
