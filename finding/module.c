@@ -6,17 +6,19 @@
 
 #include <limits.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 enum {
     BUILD_ID_LIMIT = 64
 };
 
 typedef struct search {
-    uintptr_t address;
-    haft_frame frame;
+    void *const *addresses;
+    haft_frame *frames;
+    uint32_t count;
+    uint32_t missing;
 } search;
 
 static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *module, uintptr_t address)
@@ -40,8 +42,8 @@ static const char *build_id_in_notes(const char *notes, size_t size, size_t alig
             note->n_namesz != sizeof "GNU" || memcmp(note + 1, "GNU", sizeof "GNU") != 0)
             continue;
         char digits[2 * BUILD_ID_LIMIT + 1] = "";
-        for (size_t i = 0; i < note->n_descsz; i++)
-            snprintf(&digits[2 * i], 3, "%02x", (unsigned char)notes[data + i]);
+        for (size_t i = 0; i < 2 * (size_t)note->n_descsz; i++)
+            digits[i] = "0123456789abcdef"[(uint8_t)notes[data + i / 2] >> (i % 2 ? 0 : 4) & 15];
         return haft_name_keep(digits);
     }
     return NULL;
@@ -62,31 +64,48 @@ static const char *build_id_of(const struct dl_phdr_info *module)
 /* The loader has no name for the executable, and a library's may be relative. */
 static const char *path_of(const struct dl_phdr_info *module)
 {
-    const char *const name = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
-    char path[PATH_MAX];
-    return haft_name_keep(module->dlpi_name[0] != '/' && realpath(name, path) ? path : name);
+    const char *const name = module->dlpi_name;
+    char path[PATH_MAX] = "";
+    if (!name[0])
+        return readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? haft_name_keep(path) : NULL;
+    return haft_name_keep(name[0] != '/' && realpath(name, path) ? path : name);
 }
 
+static haft_frame frame_in(const struct dl_phdr_info *module)
+{
+    const char *const path = path_of(module), *const id = build_id_of(module);
+    return (haft_frame){path ? path : "", id ? id : "", 0};
+}
+
+/* A module is described once for all its frames, since that may take a system call. */
 static int examine(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
     search *const wanted = argument;
-    if (!segment_of(module, wanted->address))
-        return 0;
-    const char *const path = path_of(module), *const id = build_id_of(module);
-    wanted->frame =
-        (haft_frame){path ? path : "", id ? id : "", wanted->address - module->dlpi_addr};
-    return 1;
+    haft_frame frame = {0};
+    for (uint32_t i = 0; i < wanted->count; i++) {
+        const uintptr_t address = (uintptr_t)wanted->addresses[i];
+        if (!segment_of(module, address))
+            continue;
+        if (!frame.module)
+            frame = frame_in(module);
+        frame.offset = address - module->dlpi_addr;
+        wanted->frames[i] = frame;
+        wanted->missing--;
+    }
+    return wanted->missing == 0;
 }
 
-haft_frame haft_module_locate(const void *address)
+void haft_module_locate(void *const *addresses, uint32_t count, haft_frame *frames)
 {
-    search wanted = {(uintptr_t)address, {"", "", (uintptr_t)address}};
+    if (count == 0)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        frames[i] = (haft_frame){"", "", (uintptr_t)addresses[i]};
     /* Fork waits for sections, so a child never inherits the loader's lock from here. */
     haft_thread *const section = haft_section_enter();
-    dl_iterate_phdr(examine, &wanted);
+    dl_iterate_phdr(examine, &(search){addresses, frames, count, count});
     haft_section_leave(section);
-    return wanted.frame;
 }
 
 static bool stays_loaded(const struct dl_phdr_info *module)

@@ -4,8 +4,8 @@
 
 #include <haft/finding.h>
 
-/* The form of a return address that still means something once its module is gone. */
-haft_frame haft_module_locate(const void *address);
+/* Gives return addresses the form that still means something once their module is gone. */
+void haft_module_locate(void *const *addresses, uint32_t count, haft_frame *frames);
 
 /* Whether the bytes at @p address can never change: they lie in a read-only part of the executable,
  * or of a library linked with -z nodelete. */

@@ -83,8 +83,7 @@ static haft_site_id store(key wanted)
 
     const int saved_errno = errno;
     haft_frame frames[HAFT_STACK_LIMIT];
-    for (uint32_t i = 0; i < count; i++)
-        frames[i] = haft_module_locate(wanted.addresses[i]);
+    haft_module_locate(wanted.addresses, count, frames);
     wanted.site.frames = frames;
     found = haft_intern(&sites, hash, &wanted,
                         sizeof(record) + count * (sizeof(haft_frame) + sizeof(void *)));
@@ -146,8 +145,7 @@ haft_site_id haft_site_relocated(haft_site_id id)
         return id;
     haft_frame frames[HAFT_STACK_LIMIT];
     key wanted = {*site, ((const record *)site)->addresses};
-    for (uint32_t i = 0; i < site->frame_count; i++)
-        frames[i] = haft_module_locate(wanted.addresses[i]);
+    haft_module_locate(wanted.addresses, site->frame_count, frames);
     wanted.site.frames = frames;
     const haft_site_id relocated = store(wanted);
     return relocated != HAFT_SITE_UNKNOWN ? relocated : id;
