@@ -98,14 +98,18 @@ def xdlu(mpi: str) -> Optional[Path]:
 
 
 def write_lu_input(folder: Path, rows: list[int], columns: list[int], blocks: list[int],
-                   right_sides: list[int], right_side_blocks: list[int]) -> None:
-    """Each combination is solved on two grids of two processes."""
+                   right_sides: list[int], right_side_blocks: list[int], refine: bool) -> None:
+    """Each combination is solved on two grids of two processes.
+
+    ScaLAPACK 2.2.1's refinement branches on an uninitialised value, in pdlacon, and with large
+    matrices sometimes deadlocks, audited or not.
+    """
     def counted(*lists: list[int]) -> list[str]:
         return [str(len(lists[0])), *(" ".join(map(str, each)) for each in lists)]
 
     lines = ["'LU'", "'MPI'", "'LU.out'", "6", *counted(rows, columns), *counted(blocks),
              *counted(right_sides), *counted(right_side_blocks), *counted([1, 2], [2, 1]), "1.0",
-             "T"]
+             "T" if refine else "F"]
     (folder / "LU.dat").write_text("\n".join(lines) + "\n")
 
 

@@ -132,7 +132,8 @@ class Programs(Job):
         xdlu = harness.xdlu(MPI)
         if not xdlu:
             self.skipTest("needs Debian's scalapack-mpi-test")
-        harness.write_lu_input(self.folder, [4, 10], [4, 12], [2, 3, 4], [1, 3, 9], [1, 3, 5])
+        harness.write_lu_input(self.folder, [4, 10], [4, 12], [2, 3, 4], [1, 3, 9], [1, 3, 5],
+                               refine=True)
         plain = harness.run([*harness.launcher(MPI, 2), xdlu], self.folder)
         result = self.audit(xdlu, ranks=2, settings={"HAFT_MPI_COUNTS": "1"})
         self.assertEqual((result.job.returncode, result.report["findings"]), (0, []))
