@@ -38,6 +38,7 @@ typedef struct buffer {
     _Atomic uint32_t used;
     uint32_t round_at; /* the owner starts a round when `used` reaches this */
     uint64_t ticks;    /* of the last event */
+    uint64_t clock;    /* as last read; in a burst, `ticks` may trail it */
     uint64_t subject;  /* the kind, site and bytes of the last short event */
     uint64_t burst;    /* short events since the last pause */
     const char *kind;  /* the last that fitted a short event */
@@ -217,7 +218,7 @@ static buffer *join(void)
     haft_lock_take(&lock);
     if (mine && !mine->listed && shared.buffer_count < HAFT_LOG_THREAD_LIMIT) {
         mine->listed = true;
-        mine->ticks = shared.start_ticks;
+        mine->clock = mine->ticks = shared.start_ticks;
         mine->number = shared.buffer_count++;
         mine->next = shared.buffers;
         shared.buffers = mine;
@@ -276,6 +277,7 @@ static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
     const uint64_t now = alone ? haft_log_quick_ticks() : haft_log_ordered_ticks();
     const uint64_t waited = now > mine->ticks ? now - mine->ticks : 0;
     mine->ticks += waited;
+    mine->clock = mine->ticks;
     if (waited > BURST_PAUSE_TICKS)
         mine->burst = 0;
     uint8_t *out = mine->events + mine->used;
@@ -307,15 +309,18 @@ __attribute__((noinline)) static void log_long(const char *kind, haft_site_id si
 /* The kind is the buffer's own. */
 HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft_log_tag tag)
 {
-    const bool untimed = haft_peek(&shared.buffer_count) == 1 && ++into->burst > BURST_EVENTS &&
-                         into->burst % BURST_STRIDE != 0;
-    const uint64_t now = untimed ? into->ticks : haft_log_quick_ticks();
-    const uint64_t waited = now - into->ticks;
+    const bool in_burst = haft_peek(&shared.buffer_count) == 1 && ++into->burst > BURST_EVENTS;
+    const bool untimed = in_burst && into->burst % BURST_STRIDE != 0;
+    const uint64_t now = untimed ? into->clock : haft_log_quick_ticks();
+    uint64_t waited = now - into->ticks;
     const uint32_t used = haft_peek(&into->used);
-    if (haft_unlikely(waited > UINT8_MAX || used >= into->round_at)) {
+    if (haft_unlikely(waited > (in_burst ? BURST_PAUSE_TICKS : UINT8_MAX) ||
+                      used >= into->round_at)) {
         log_long(into->kind, site, bytes, tag);
         return;
     }
+    /* What a byte cannot hold is left to the untimed events that follow. */
+    waited = haft_min(waited, UINT8_MAX);
     /* The kernel's share of the cost goes by the byte, and bursts mostly repeat themselves. */
     const uint64_t subject = into->kind_bits | (uint64_t)site << 16 | bytes << 32;
     const bool repeat = subject == into->subject;
@@ -323,7 +328,8 @@ HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft
         htole64((repeat ? HAFT_LOG_REPEAT << 1 : subject) | waited << 8 | (tag == HAFT_LOG_FREE));
     memcpy(into->events + used, &word, sizeof word);
     into->subject = subject;
-    into->ticks = now;
+    into->clock = now;
+    into->ticks += waited;
     end_event(into, used + (repeat ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE));
 }
 
