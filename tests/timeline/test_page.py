@@ -185,7 +185,8 @@ class Page(unittest.TestCase):
             self.skipTest("so many sanitized processes take minutes")
         path = self.make("large", "leaky", 10000, 2)
         self.open(path)
-        self.assertLess(path.stat().st_size, 100000)
+        # Half of it is charts, of 256 to 512 steps by how long the run happened to take.
+        self.assertLess(path.stat().st_size, 200000)
         self.assertIn("ranks 0–8999, 9001–9999", self.texts(".amount small"))
         groups = dict(zip(self.texts(".groups th"), self.texts(".groups td")))
         self.assertIn("double-free of request", groups["rank 6250"])
