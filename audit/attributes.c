@@ -2,6 +2,7 @@
  * callback can decline, but never too few. */
 #include "audit/attributes.h"
 
+#include "audit/creation.h"
 #include "audit/handlers.h"
 #include "audit/trail.h"
 #include "audit/uses.h"
@@ -148,10 +149,13 @@ audit_word audit_handle_duplicate(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     audit_kind kind = plan->values[0].kind;
-    audit_word result = audit_handle_create(call);
+    audit_stand_in *request;
+    audit_word result = audit_create(call, &request);
     if (!audit_succeeded(result))
         return result;
     audit_word made = audit_handle_load(kind, (void *)call->arguments[plan->results[0].index]);
+    if (request)
+        request->duplicate = made;
 
     bool locked = audit_ledger_lock(kind);
     const audit_record *original =

@@ -1,11 +1,14 @@
 /* Calls that may free objects with stand-ins. MPI works on a copy of the program's handles, and
  * whichever it has set to null afterwards are gone. That one rule covers every wait and test, a
  * persistent request that outlives its completion, and a call that fails half way. */
+#include "audit/attributes.h"
 #include "audit/creation.h"
 #include "audit/fortran.h"
 #include "audit/handlers.h"
+#include "audit/shortage.h"
 #include "audit/trail.h"
 #include "audit/uses.h"
+#include "audit/window.h"
 
 /* Arrays up to this long need no allocation. */
 #define SHORT_ARRAY 32
@@ -53,6 +56,27 @@ AUDIT_INLINE void release(audit_kind kind, audit_stand_in *record, const audit_o
     if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
         audit_stand_in_free_owned(record->handle, origin);
     haft_object_free(audit_stand_in_tables[kind], record->handle);
+}
+
+/* MPI_Comm_idup's request has ended in a call that failed, so its communicator may never have come
+ * to be. One that did, beside another request's failure, goes unaudited. */
+__attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
+{
+    audit_record *expelled = NULL;
+    bool locked = audit_ledger_lock(AUDIT_COMM);
+    audit_record *record = audit_ledger_find(AUDIT_COMM, comm);
+    const audit_holder *holder = record && record->state == AUDIT_LIVE ? record->holder : NULL;
+    if (holder) {
+        audit_attributes_forget(record, &expelled);
+        if (audit_ledger_retire(record)) {
+            audit_ledger_unlist(record);
+            haft_free(record);
+        }
+    }
+    audit_ledger_unlock(locked);
+    audit_window_dispose(expelled);
+    if (holder)
+        audit_note_failure(holder->origin, code);
 }
 
 /* The program's own, even if MPI seems to have made the call: only the program has stand-ins. */
@@ -105,6 +129,8 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
         if (after != slots[i].real)
             audit_handle_store(kind, given + i * size, after);
         if (record) {
+            if (haft_unlikely(!audit_succeeded(result)) && record->duplicate)
+                forget_duplicate(record->duplicate, (int)result);
             origin = origin ? origin : origin_of(call);
             release(kind, record, origin);
         }

@@ -25,6 +25,7 @@ enum {
 typedef struct audit_stand_in {
     audit_word real;
     audit_holder *holder; /* NULL once abandoned */
+    audit_word duplicate; /* the communicator that a request is making, or 0 */
     haft_handle handle;
     _Atomic uint32_t progress;
     haft_handle owner;         /* the session of a performance variable's handle */

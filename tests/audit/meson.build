@@ -8,7 +8,8 @@ audit_cases = {
         'refuses_a_handle_throughout_its_window', 'refuses_freed_handles_of_every_kind',
         'runs_callbacks_as_mpi_would'],
   'mpich': ['audits_mpi_4_objects', 'keeps_mpich_from_its_faulty_datatype_slots',
-            'leaves_every_context_id_to_the_program', 'names_a_leaked_session'],
+            'leaves_every_context_id_to_the_program', 'names_a_leaked_session',
+            'names_no_leak_where_idup_fails'],
   'openmpi': ['audits_a_spawned_job', 'leaves_romio_alone'],
 }
 audit_python = find_program('python3', required: false)
