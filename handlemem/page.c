@@ -25,9 +25,10 @@ static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
         haft_calloc(1, sizeof *page + bits_size + states_size + histories_size, HAFT_MEM_TABLES);
     if (!page)
         return NULL;
-    page->states = (char *)page->bits + bits_size;
+    char *const behind_bits = (char *)page->bits + bits_size;
+    page->states = apart ? behind_bits : NULL;
     page->state_stride = sizeof(haft_state);
-    page->histories = histories_size ? (haft_history *)(page->states + states_size) : NULL;
+    page->histories = histories_size ? (haft_history *)(behind_bits + states_size) : NULL;
     return page;
 }
 

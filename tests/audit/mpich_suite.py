@@ -71,7 +71,7 @@ def judged() -> list[tuple[re.Pattern[str], str]]:
     return [(re.compile(place), problem) for place, problem, _ in rows]
 
 
-def outcome(haft: Path, work: Path, test: Test) -> str:
+def outcome(haft: Path, work: Path, test: Test, seconds: int = SECONDS) -> str:
     folder, program = (work / test.name).parent, Path(test.name).name
     if harness.run(["make", program], folder).returncode:
         return "did not build"
@@ -79,7 +79,7 @@ def outcome(haft: Path, work: Path, test: Test) -> str:
     settings = test.settings | {"LD_PRELOAD": str(work / "yield.so")}
     shutil.rmtree(folder / "out", ignore_errors=True)
     result = harness.audit(haft, "mpich", command, folder, test.ranks, settings=settings,
-                           seconds=SECONDS)
+                           seconds=seconds)
 
     unjudged = False
     for problem, kind, file, line in sorted(result.places()):
@@ -96,12 +96,9 @@ def outcome(haft: Path, work: Path, test: Test) -> str:
         return "stopped at a misuse"
     plain = harness.run([*harness.launcher("mpich", test.ranks), *command], folder, settings,
                         SECONDS)
-    if result.job.returncode == 124 and plain.returncode == 0:
+    if result.job.returncode == 124 and plain.returncode == 0 and seconds == SECONDS:
         # On a busy machine the limit may have fallen between the two.
-        again = harness.audit(haft, "mpich", command, folder, test.ranks, settings=settings,
-                              seconds=4 * SECONDS)
-        if again.job.returncode == 0:
-            return "passed, silent"
+        return outcome(haft, work, test, 4 * SECONDS)
     if "no errors" in plain.stdout.lower():
         print(result.output()[:1500])
         return "FAULT: passes only without the auditor"

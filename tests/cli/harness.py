@@ -13,6 +13,8 @@ WRITER = os.path.abspath(os.environ["TEST_WRITER"])
 BUILD = Path(HAFT).parent.parent
 ENVIRONMENT = {name: value for name, value in os.environ.items()
                if not name.startswith(("HAFT_", "PMI", "OMPI_", "SLURM_", "NO_COLOR"))}
+# Counters are written to files, and keep a last call from becoming a jump.
+without_coverage = unittest.skipIf("TEST_COVERAGE" in os.environ, "counters would change this")
 RUNNING, FINALIZING, FINISHED = "phase=1", "phase=2", "phase=3"
 
 

@@ -8,7 +8,7 @@ import unittest
 from urllib.parse import unquote_to_bytes
 
 from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, as_rank, brief,
-                     line_of)
+                     line_of, without_coverage)
 
 
 class Merging(Case):
@@ -140,6 +140,7 @@ class Lines(Case):
         self.assertEqual([each["line"] for each in self.stack()[:2]],
                          [line_of("jump", "writer.c"), line_of("before-jump", "writer.c")])
 
+    @without_coverage
     def test_a_stripped_binary_gives_module_and_offset_until_its_debug_file_is_named(self):
         self.call("strip", "-o", "bare", WRITER, status=0)
         result = self.record("./bare", RUNNING, "jump=1", FINISHED, status=23)

@@ -1,7 +1,8 @@
 """The findings file, as haft report reads it after each way that a process can end."""
 import unittest
 
-from harness import FINALIZING, FINISHED, RUNNING, SUBJECT, WRITER, Case, brief, line_of
+from harness import (FINALIZING, FINISHED, RUNNING, SUBJECT, WRITER, Case, brief, line_of,
+                     without_coverage)
 
 
 class Store(Case):
@@ -53,6 +54,7 @@ class Store(Case):
                          [("double-free", "widget", line_of("again"), 20000)])
         self.assertLessEqual(self.files()[0].stat().st_size, 8192)
 
+    @without_coverage
     def test_without_room_the_program_goes_on_and_the_report_says_what_is_lost(self):
         result = self.record(WRITER, "limit=8192", RUNNING, "lines=500", "comms=1", FINISHED,
                              status=125)
@@ -62,6 +64,7 @@ class Store(Case):
         self.assertIn(len(report["findings"]), range(50, 500))
         self.assertIn("no room", report["errors"][0])
 
+    @without_coverage
     def test_a_file_that_never_got_room_is_not_clean(self):
         self.record(WRITER, "limit=0", RUNNING, "comms=1", FINISHED, status=125)
         self.assertIn("empty", self.report(status=2)["errors"][0])

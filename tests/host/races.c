@@ -280,6 +280,7 @@ static void reuse_or_follow(size_t number)
         haft_reference reference;
         CHECK_EQUAL(haft_reference_take(table, handle, &reference), HAFT_OK);
         CHECK(haft_reference_get(reference, NULL, NULL));
+        CHECK(!haft_reference_get(dead, NULL, NULL));
         if (handle == steady)
             count(&successes);
         free_object(table, handle);

@@ -2,7 +2,8 @@ if not have_mpit
   subdir_done()
 endif
 
-unit_tests += {'tool_interface': {'sources': files('class_test.c', 'lifetime_test.c', 'own_test.c',
+unit_tests += {'tool_interface': {'sources': files('arguments_test.c', 'class_test.c',
+                                                   'lifetime_test.c', 'own_test.c',
                                                    'registry_test.c', 'session_test.c')}}
 
 mpit_race = executable('mpit_race', 'race.c', include_directories: internal_include,
