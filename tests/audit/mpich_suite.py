@@ -44,6 +44,9 @@ def configure(source: Path, work: Path) -> None:
                            work, seconds=1800)
         if done.returncode:
             sys.exit(done.stdout[-2000:] + done.stderr)
+    # Outside MPICH's own build, configure leaves the f08 tests' helpers empty.
+    harness.run(["make", "libmtest_f08.la", "am_libmtest_f08_la_OBJECTS=mtest_f08.lo"],
+                work / "util")
     harness.build("mpich", harness.HERE / "programs/yield.c", work, "-shared", "-fPIC",
                   "-D_GNU_SOURCE", "-Wl,--as-needed", name="yield.so")
 
