@@ -206,6 +206,29 @@ static void sessions_run_out_at_their_limit(void)
         MUST(MPI_T_pvar_session_free(&sessions[--count]) == MPI_SUCCESS);
 }
 
+static void a_missing_argument_is_invalid(void)
+{
+    int count;
+    MPI_T_pvar_session session;
+    MUST(MPI_T_pvar_session_create(&session) == MPI_SUCCESS);
+    const int results[] = {
+        MPI_T_init_thread(MPI_THREAD_SINGLE - 1, &count),
+        MPI_T_init_thread(MPI_THREAD_MULTIPLE + 1, &count),
+        MPI_T_cvar_handle_alloc(0, NULL, NULL, &count),
+        MPI_T_cvar_handle_free(NULL),
+        MPI_T_pvar_session_create(NULL),
+        MPI_T_pvar_session_free(NULL),
+        MPI_T_pvar_handle_alloc(session, 0, NULL, NULL, &count),
+        MPI_T_pvar_handle_free(session, NULL),
+#if MPI_VERSION >= 4
+        MPI_T_event_get_num(NULL),
+#endif
+    };
+    for (size_t i = 0; i < sizeof results / sizeof results[0]; i++)
+        MUST(results[i] == MPI_T_ERR_INVALID);
+    MUST(MPI_T_pvar_session_free(&session) == MPI_SUCCESS);
+}
+
 int main(void)
 {
     int provided = -1;
@@ -217,6 +240,7 @@ int main(void)
     a_control_variable_has_the_standards_constants();
     a_tables_live_count_is_a_continuous_level();
     sessions_and_handles_are_checked();
+    a_missing_argument_is_invalid();
 #if MPI_VERSION >= 4
     int count = -1;
     MUST(MPI_T_event_get_num(&count) == MPI_SUCCESS && count == 0);
