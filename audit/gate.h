@@ -32,7 +32,7 @@ typedef audit_word audit_function(audit_word, audit_word, audit_word, audit_word
 typedef enum audit_row {
 #define ROW(name, ...) AUDIT_ROW_##name,
 #define INNER(name, ...) AUDIT_ROW_##name,
-#include "audit/calls.def"
+#include "audit/mpi/calls.def"
     AUDIT_ROW_COUNT
 } audit_row;
 

@@ -48,7 +48,7 @@ static audit_entry entries[2 * AUDIT_ROW_COUNT];
 static const char twin_names[AUDIT_ROW_COUNT][40] = {
 #define ROW(name, ...) "P" #name,
 #define INNER(name, ...) #name,
-#include "audit/calls.def"
+#include "audit/mpi/calls.def"
 };
 
 __attribute__((noinline, cold)) static audit_word enter_first(audit_call *call)
@@ -86,4 +86,4 @@ __attribute__((noinline, cold)) static audit_word enter_first(audit_call *call)
     EXPORT(P##name, (size_t)2 * AUDIT_ROW_##name + 1, COUNT(__VA_ARGS__))
 #define INNER(symbol, shown, handler, ...) \
     EXPORT(symbol, (size_t)2 * AUDIT_ROW_##symbol + 1, COUNT(__VA_ARGS__))
-#include "audit/calls.def"
+#include "audit/mpi/calls.def"

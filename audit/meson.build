@@ -1,9 +1,6 @@
 # The gate that haft run preloads, and one layer behind it for each MPI. See gate.h.
-audit_sources = files(
-  'attributes.c', 'census.c', 'completion.c', 'creation.c', 'fortran.c', 'freeing.c', 'guard.c',
-  'kinds.c', 'ledger.c', 'library.c', 'lifecycle.c', 'misuse.c', 'modules.c', 'origin.c', 'pin.c',
-  'plan.c', 'python.c', 'quick.c',
-  'shortage.c', 'stand_in.c', 'trail.c', 'uses.c', 'weight.c', 'window.c')
+audit_sources = files('modules.c', 'python.c')
+subdir('mpi')
 
 audit_folder = get_option('libdir') / 'haft'
 audit_mpis = []

@@ -1,7 +1,7 @@
 /* Tells modules apart by file name, and the MPI library itself by address, whatever its name. */
 #include "audit/modules.h"
 
-#include "audit/library.h"
+#include "audit/mpi/library.h"
 
 #include <link.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * by name, so haft needs no Python to build and works with any version from 3.9 on. */
 #include "audit/python.h"
 
-#include "finding/name.h"
+#include "finding/site/name.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

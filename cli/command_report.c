@@ -1,12 +1,12 @@
 /* haft report. Whatever is wrong with the folder, what could be read is still written. */
 #include "cli/request.h"
 
-#include "cli/html.h"
-#include "cli/load.h"
-#include "cli/render.h"
-#include "cli/status.h"
-#include "cli/suppress.h"
-#include "cli/text.h"
+#include "cli/load/load.h"
+#include "cli/render/html.h"
+#include "cli/render/render.h"
+#include "cli/report/suppress.h"
+#include "cli/support/status.h"
+#include "cli/support/text.h"
 
 #include <errno.h>
 #include <string.h>

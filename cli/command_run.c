@@ -2,15 +2,15 @@
  * earlier run's files are removed. */
 #include "cli/request.h"
 
-#include "cli/child.h"
-#include "cli/environment.h"
-#include "cli/launcher.h"
-#include "cli/load.h"
-#include "cli/render.h"
-#include "cli/status.h"
-#include "cli/text.h"
-#include "cli/timeline.h"
-#include "cli/watch.h"
+#include "cli/load/load.h"
+#include "cli/render/render.h"
+#include "cli/run/child.h"
+#include "cli/run/environment.h"
+#include "cli/run/launcher.h"
+#include "cli/run/watch.h"
+#include "cli/support/status.h"
+#include "cli/support/text.h"
+#include "cli/timeline/timeline.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The haft command. */
-#include "cli/render.h"
+#include "cli/render/render.h"
 #include "cli/request.h"
-#include "cli/status.h"
+#include "cli/support/status.h"
 #include "finding/report.h"
 
 #include <string.h>

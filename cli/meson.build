@@ -23,21 +23,14 @@ endforeach
 configure_file(input: 'layout.h.in', output: 'layout.h', configuration: layout)
 
 # All but main, which the tests and the fuzzers link too.
-command_sources = files(
-  'baseline.c', 'binary.c', 'child.c', 'command_report.c', 'command_run.c', 'demangle.c',
-  'environment.c', 'input.c', 'launcher.c', 'load.c', 'memory.c', 'read_findings.c',
-  'read_memcheck.c', 'render_json.c', 'render_sarif.c', 'render_text.c', 'report.c', 'request.c',
-  'run_record.c', 'suppress.c', 'symbols.c', 'text.c', 'watch.c',
-)
-command_sources += files(
-  'growth.c', 'log_merge.c', 'log_reader.c', 'timeline.c', 'timeline_json.c', 'timeline_replay.c',
-  'timeline_series.c', 'timeline_text.c', 'timeline_units.c',
-  'html.c', 'html_chart.c', 'html_findings.c', 'html_page.c', 'html_ranks.c', 'html_source.c',
-  'html_timeline.c',
-)
-command_sources += custom_target(
-  input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,
-  command: [find_program('page/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])
+command_sources = files('command_report.c', 'command_run.c', 'request.c')
+subdir('support')
+subdir('symbols')
+subdir('report')
+subdir('timeline')
+subdir('load')
+subdir('render')
+subdir('run')
 command_parts = static_library('haft-command', command_sources,
                                dependencies: [haft_internal_dep, command_libraries])
 command_dep = declare_dependency(link_with: command_parts,
@@ -50,7 +43,7 @@ install_man('haft.1')
 meson.override_find_program('haft', haft_command)
 
 # It is loaded into programs that were built with no sanitizer.
-memcheck_library = shared_module('haft-memcheck', 'memcheck_preload.c', 'launcher.c',
+memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c', 'run/launcher.c',
   c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all',
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden',

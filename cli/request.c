@@ -1,11 +1,11 @@
 /* The command line. One table gives the parser and the help, so that they cannot differ. */
 #include "cli/request.h"
 
-#include "cli/render.h"
-#include "cli/status.h"
-#include "cli/suppress.h"
-#include "cli/text.h"
-#include "cli/timeline.h"
+#include "cli/render/render.h"
+#include "cli/report/suppress.h"
+#include "cli/support/status.h"
+#include "cli/support/text.h"
+#include "cli/timeline/timeline.h"
 
 #include <errno.h>
 #include <getopt.h>

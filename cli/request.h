@@ -2,8 +2,8 @@
 #ifndef HAFT_CLI_REQUEST_H
 #define HAFT_CLI_REQUEST_H
 
-#include "cli/baseline.h"
-#include "cli/report.h"
+#include "cli/report/baseline.h"
+#include "cli/report/report.h"
 
 typedef enum subcommand {
     RUN = 1,

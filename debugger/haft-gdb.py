@@ -105,7 +105,7 @@ class Table:
         shelf, position = divmod(int(number), self.shelf_length())
         site = self.shelves[shelf][position]
         count = int(site["frame_count"])
-        # The return addresses follow the frames; see finding/site.c.
+        # The return addresses follow the frames; see finding/site/site.c.
         addresses = (site["frames"] + count).cast(gdb.lookup_type("void").pointer().pointer())
         frames = [frame_text(int(addresses[i]) - 1) for i in range(count)]
         file, function = text(site["file"]), text(site["function"])
@@ -192,7 +192,7 @@ def tables() -> Iterator[Table]:
     for symbol in lists:
         shelves = next(each.value() for each in gdb.lookup_static_symbols("shelves")
                        if each.symtab.objfile == symbol.symtab.objfile
-                       and each.symtab.filename.endswith("finding/site.c"))
+                       and each.symtab.filename.endswith("finding/site/site.c"))
         places = symbol.value()
         for number in range(length(places)):
             if not int(places[number]):

@@ -3,7 +3,7 @@
 #ifndef HAFT_FINDING_LEAKS_H
 #define HAFT_FINDING_LEAKS_H
 
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 typedef struct haft_leak {
     const char *kind; /* a literal or a stored name */

@@ -3,7 +3,7 @@
 
 #include "base/lock.h"
 #include "base/options.h"
-#include "finding/event_log.h"
+#include "finding/record/event_log.h"
 
 #include <signal.h>
 

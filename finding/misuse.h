@@ -2,7 +2,7 @@
 #ifndef HAFT_FINDING_MISUSE_H
 #define HAFT_FINDING_MISUSE_H
 
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 typedef struct haft_misuse {
     const char *problem;

@@ -2,9 +2,9 @@
 #include "finding/repeats.h"
 
 #include "base/lock.h"
-#include "finding/intern.h"
-#include "finding/name.h"
 #include "finding/report.h"
+#include "finding/site/intern.h"
+#include "finding/site/name.h"
 #include "finding/text.h"
 
 #include <inttypes.h>

@@ -5,10 +5,10 @@
 #include "base/backend.h"
 #include "base/lock.h"
 #include "base/options.h"
-#include "finding/event_log.h"
+#include "finding/record/event_log.h"
+#include "finding/record/store.h"
 #include "finding/repeats.h"
-#include "finding/stack.h"
-#include "finding/store.h"
+#include "finding/site/stack.h"
 #include "finding/text.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 
 #include <haft/trmem.h>
 
-#include "finding/event_log.h"
 #include "finding/mark.h"
+#include "finding/record/event_log.h"
 #include "handlemem/layout.h"
 #include "trmem/poison.h"
 #include "valgrind/annotate.h"

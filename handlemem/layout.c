@@ -5,7 +5,7 @@
 #include "base/fault.h"
 #include "base/options.h"
 #include "base/pages.h"
-#include "finding/name.h"
+#include "finding/site/name.h"
 #include "handlemem/cache.h"
 #include "trmem/heap.h"
 #include "valgrind/annotate.h"

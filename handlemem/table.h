@@ -18,7 +18,7 @@
 #include <haft/handlemem.h>
 
 #include "base/lock.h"
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 #define HAFT_HOLDER (UINT64_C(1) << 32)
 #define HAFT_RETAIN (2 * HAFT_HOLDER)

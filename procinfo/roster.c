@@ -6,7 +6,7 @@
 
 #include "base/lock.h"
 #include "finding/report.h"
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 #include <haft/trmem.h>
 

@@ -4,8 +4,8 @@
 #include <haft/runtime.h>
 
 #include "base/section.h"
+#include "finding/record/store.h"
 #include "finding/report.h"
-#include "finding/store.h"
 #include "handlemem/audit.h"
 #include "handlemem/tables.h"
 #include "trmem/heap.h"

@@ -17,7 +17,6 @@ subdir('procinfo')
 subdir('ownership')
 subdir('cli')
 subdir('fuzz')
-subdir('timeline')
 subdir('mpich')
 
 foreach name, unit : unit_tests

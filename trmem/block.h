@@ -6,7 +6,7 @@
 #include <haft/trmem.h>
 
 #include "base/common.h"
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 /* The kind of heap blocks in findings. */
 #define HAFT_BLOCK_KIND "memory"

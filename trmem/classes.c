@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "base/parse.h"
 #include "finding/misuse.h"
-#include "finding/name.h"
+#include "finding/site/name.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #include <haft/trmem.h>
 
 #include "base/common.h"
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 /* When live memory counts as leaked. These combine as a mask. */
 typedef enum haft_lifetime {

@@ -4,8 +4,8 @@
  * that must be compared, a queue to ripen, the event log. All else starts again in traced.c. */
 #include "base/backend.h"
 #include "base/section.h"
-#include "finding/event_log.h"
 #include "finding/mark.h"
+#include "finding/record/event_log.h"
 #include "trmem/classes.h"
 #include "trmem/heap.h"
 #include "trmem/traced.h"

@@ -5,8 +5,8 @@
 #include "base/backend.h"
 #include "base/fault.h"
 #include "base/options.h"
+#include "finding/record/store.h"
 #include "finding/report.h"
-#include "finding/store.h"
 #include "trmem/traced.h"
 #include "valgrind/annotate.h"
 

@@ -7,11 +7,11 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
-#include "finding/event_log.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
-#include "finding/name.h"
+#include "finding/record/event_log.h"
 #include "finding/report.h"
+#include "finding/site/name.h"
 #include "trmem/heap.h"
 
 #include <errno.h>

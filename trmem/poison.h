@@ -4,7 +4,7 @@
 #ifndef HAFT_TRMEM_POISON_H
 #define HAFT_TRMEM_POISON_H
 
-#include "finding/site.h"
+#include "finding/site/site.h"
 
 #define HAFT_POISON 0xfc
 #define HAFT_POISON_WORD UINT64_C(0xfcfcfcfcfcfcfcfc)

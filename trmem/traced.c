@@ -5,9 +5,9 @@
 #include "base/fault.h"
 #include "base/options.h"
 #include "base/section.h"
-#include "finding/event_log.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
+#include "finding/record/event_log.h"
 #include "trmem/classes.h"
 #include "valgrind/annotate.h"
 

@@ -41,7 +41,7 @@ foreach mpi : audit_mpis
   endif
 
   scripts = {'has_a_row_for_every_function': [files('coverage.py'), mpi,
-                                              files('../../audit/calls.def')]}
+                                              files('../../audit/mpi/calls.def')]}
   foreach name, arguments : runs
     scripts += {name: [files('case.py'), haft_command, mpi, arguments]}
   endforeach

@@ -31,3 +31,4 @@ foreach name : ['run', 'store', 'report', 'filters', 'launchers']
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,
                  get_variable('audit_library', []), get_variable('audit_layers', [])])
 endforeach
+subdir('timeline')

@@ -1,6 +1,6 @@
 /* Every reader, given its kept files cut at every length and with single bytes changed. */
-#include "cli/input.h"
-#include "finding/store_format.h"
+#include "cli/support/input.h"
+#include "finding/record/store_format.h"
 #include "tests/fuzz/readers.h"
 
 #include <criterion/criterion.h>

@@ -1,7 +1,7 @@
 /* Drives the findings file as the auditor does, with no MPI: each argument is one step. */
-#include "finding/site.h"
-#include "finding/stack.h"
-#include "finding/store.h"
+#include "finding/record/store.h"
+#include "finding/site/site.h"
+#include "finding/site/stack.h"
 
 #include <fcntl.h>
 #include <signal.h>

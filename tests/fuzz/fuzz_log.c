@@ -1,8 +1,8 @@
 /* Fuzzes an event log from its bytes to every format that shows it. The log is read as two ranks,
  * so that merging and the comparison of ranks are covered too. */
-#include "cli/html.h"
-#include "cli/timeline.h"
-#include "cli/timeline_report.h"
+#include "cli/render/html.h"
+#include "cli/render/timeline_report.h"
+#include "cli/timeline/timeline.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

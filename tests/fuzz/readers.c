@@ -2,13 +2,13 @@
  * opened. */
 #include "tests/fuzz/readers.h"
 
-#include "cli/baseline.h"
-#include "cli/read_findings.h"
-#include "cli/read_memcheck.h"
-#include "cli/render.h"
-#include "cli/run_record.h"
-#include "cli/suppress.h"
-#include "cli/text.h"
+#include "cli/load/read_findings.h"
+#include "cli/load/read_memcheck.h"
+#include "cli/load/run_record.h"
+#include "cli/render/render.h"
+#include "cli/report/baseline.h"
+#include "cli/report/suppress.h"
+#include "cli/support/text.h"
 
 static void require(bool holds)
 {

@@ -1,0 +1,248 @@
+/* Calls that may free objects with stand-ins. MPI works on a copy of the program's handles, and
+ * whichever it has set to null afterwards are gone. That one rule covers every wait and test, a
+ * persistent request that outlives its completion, and a call that fails half way. */
+#include "audit/mpi/attributes.h"
+#include "audit/mpi/creation.h"
+#include "audit/mpi/fortran.h"
+#include "audit/mpi/handlers.h"
+#include "audit/mpi/shortage.h"
+#include "audit/mpi/trail.h"
+#include "audit/mpi/uses.h"
+#include "audit/mpi/window.h"
+
+/* Arrays up to this long need no allocation. */
+#define SHORT_ARRAY 32
+
+/* One of the program's handles, as it was before the call. */
+typedef struct slot {
+    audit_stand_in *record; /* NULL if it is no stand-in */
+    audit_word real;
+} slot;
+
+/* Whether @p record was already among the first @p index slots; notes that it is the next. */
+static inline bool is_repeated(audit_stand_in *record, const slot *slots, size_t index)
+{
+    /* Relaxed: whatever is read is checked against this thread's own slots. */
+    uint32_t earlier = atomic_load_explicit(&record->position, memory_order_relaxed);
+    atomic_store_explicit(&record->position, (uint32_t)index, memory_order_relaxed);
+    return earlier < index && slots[earlier].record == record;
+}
+
+__attribute__((cold)) static int refuse(const audit_call *call, audit_word value,
+                                        const audit_stand_in *record)
+{
+    audit_parameter consumed = call->entry->plan->consumed;
+    if (record && record->holder) /* named twice in one array */
+        return audit_refuse(call, consumed.kind, true,
+                            &(audit_history){.created = record->holder->site});
+    return audit_stand_in_refuse(call, consumed.kind, value, consumed.role == AUDIT_FREE);
+}
+
+/* Returns whether the record is still needed, for MPI_Grequest_complete. */
+static bool abandon(audit_stand_in *record)
+{
+    uint32_t incomplete = AUDIT_INCOMPLETE;
+    record->holder = NULL;
+    return atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED);
+}
+
+AUDIT_INLINE void release(audit_kind kind, audit_stand_in *record, const audit_origin *origin)
+{
+    audit_stand_in_bury(record, origin);
+    /* Relaxed: abandon looks again. */
+    if (haft_unlikely(atomic_load_explicit(&record->progress, memory_order_relaxed)) &&
+        abandon(record))
+        return;
+    if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
+        audit_stand_in_free_owned(record->handle, origin);
+    haft_object_free(audit_stand_in_tables[kind], record->handle);
+}
+
+/* MPI_Comm_idup's request has ended in a call that failed, so its communicator may never have come
+ * to be. One that did, beside another request's failure, goes unaudited. */
+__attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
+{
+    audit_record *expelled = NULL;
+    bool locked = audit_ledger_lock(AUDIT_COMM);
+    audit_record *record = audit_ledger_find(AUDIT_COMM, comm);
+    const audit_holder *holder = record && record->state == AUDIT_LIVE ? record->holder : NULL;
+    if (holder) {
+        audit_attributes_forget(record, &expelled);
+        if (audit_ledger_retire(record)) {
+            audit_ledger_unlist(record);
+            haft_free(record);
+        }
+    }
+    audit_ledger_unlock(locked);
+    audit_window_dispose(expelled);
+    if (holder)
+        audit_note_failure(holder->origin, code);
+}
+
+/* The program's own, even if MPI seems to have made the call: only the program has stand-ins. */
+AUDIT_INLINE audit_origin *origin_of(const audit_call *call)
+{
+    audit_origin *origin = audit_origin_here(call);
+    return haft_likely(origin) ? origin : audit_origin_unwound(call, NULL);
+}
+
+/* @p reals has room for @p count words. */
+AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, slot *slots,
+                               char *reals)
+{
+    const audit_plan *plan = call->entry->plan;
+    audit_word *argument = &call->arguments[plan->consumed.index];
+    char *given = (char *)*argument;
+    const size_t size = audit_handle_size(kind);
+
+    for (size_t i = 0; i < count; i++) {
+        slot before = {.real = audit_handle_load(kind, given + i * size)};
+        if (audit_is_stand_in(kind, before.real)) {
+            before.record = audit_stand_in_get(kind, before.real);
+            if (haft_unlikely(!before.record || !before.record->holder ||
+                              (count > 1 && is_repeated(before.record, slots, i))))
+                return (audit_word)refuse(call, before.real, before.record);
+            before.real = before.record->real;
+        }
+        slots[i] = before;
+        audit_handle_store(kind, reals + i * size, before.real);
+    }
+
+    *argument = (audit_word)reals;
+    audit_word result = audit_call_short(call);
+
+    const audit_word null = audit_kinds[kind].null;
+    const bool for_reader = audit_is_from_reader(call);
+    audit_origin *origin = NULL;
+    for (size_t i = 0; i < count; i++) {
+        audit_stand_in *record = slots[i].record;
+        audit_word after = audit_handle_load(kind, reals + i * size);
+        if (record && after != null) {
+            /* Open MPI may replace a persistent request that it starts. Otherwise the record is
+             * left alone: after MPI_Cancel, another thread's wait may have freed it. */
+            if (haft_unlikely(after != slots[i].real))
+                record->real = after;
+            if (for_reader)
+                audit_handle_store(kind, given + i * size, audit_shadow(kind, record));
+            continue;
+        }
+        if (after != slots[i].real)
+            audit_handle_store(kind, given + i * size, after);
+        if (record) {
+            if (haft_unlikely(!audit_succeeded(result)) && record->duplicate)
+                forget_duplicate(record->duplicate, (int)result);
+            origin = origin ? origin : origin_of(call);
+            release(kind, record, origin);
+        }
+    }
+    if (plan->result_count && audit_succeeded(result))
+        audit_record_results(call, audit_origin_here(call));
+    return result;
+}
+
+__attribute__((noinline)) static audit_word update_many(audit_call *call, size_t count)
+{
+    slot *slots = haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
+    if (!slots) {
+        if (audit_mpi.world_is_open)
+            audit_mpi.Comm_call_errhandler(audit_mpi.world, MPI_ERR_NO_MEM);
+        return MPI_ERR_NO_MEM;
+    }
+    audit_word result = update(call, AUDIT_REQUEST, count, slots, (char *)(slots + count));
+    haft_free(slots);
+    return result;
+}
+
+AUDIT_HOT static audit_word update_requests(audit_call *call)
+{
+    int count = (int)call->arguments[0];
+    if (haft_unlikely(count <= 0 || !call->arguments[call->entry->plan->consumed.index]))
+        return audit_call_real(call);
+    slot slots[SHORT_ARRAY];
+    audit_word reals[SHORT_ARRAY];
+    if (count > SHORT_ARRAY)
+        return update_many(call, (size_t)count);
+    return update(call, AUDIT_REQUEST, (size_t)count, slots, (char *)reals);
+}
+
+AUDIT_INLINE audit_word update_one(audit_call *call, audit_kind kind)
+{
+    if (haft_unlikely(!call->arguments[call->entry->plan->consumed.index]))
+        return audit_call_real(call);
+    slot before;
+    audit_word real;
+    return update(call, kind, 1, &before, (char *)&real);
+}
+
+AUDIT_HOT static audit_word update_request(audit_call *call)
+{
+    return update_one(call, AUDIT_REQUEST);
+}
+
+AUDIT_HOT static audit_word update_group(audit_call *call)
+{
+    return update_one(call, AUDIT_GROUP);
+}
+
+/* Only these have further handles. */
+static audit_word update_other(audit_call *call)
+{
+    audit_parameter consumed = call->entry->plan->consumed;
+    const void *given = (const void *)call->arguments[consumed.index];
+    int code = audit_admit(call);
+    if (code != MPI_SUCCESS)
+        return (audit_word)code;
+    audit_word result = update_one(call, consumed.kind);
+    if (audit_succeeded(result) || consumed.kind != AUDIT_MESSAGE || !given)
+        return result;
+
+    /* A message that was cut short is gone, though MPICH leaves its handle as it was. */
+    audit_word value = audit_handle_load(AUDIT_MESSAGE, given);
+    audit_stand_in *message =
+        audit_is_stand_in(AUDIT_MESSAGE, value) ? audit_stand_in_get(AUDIT_MESSAGE, value) : NULL;
+    audit_mpi.Error_class((int)result, &code);
+    if (message && code == MPI_ERR_TRUNCATE)
+        release(AUDIT_MESSAGE, message, origin_of(call));
+    return result;
+}
+
+audit_handler *audit_update_handler(const audit_plan *plan)
+{
+    if (plan->consumed.kind == AUDIT_REQUEST)
+        return plan->consumed.role == AUDIT_UPDATE_EACH ? update_requests : update_request;
+    return plan->consumed.kind == AUDIT_GROUP ? update_group : update_other;
+}
+
+audit_word audit_handle_generalize(audit_call *call)
+{
+    audit_stand_in *made;
+    audit_word result = audit_create(call, &made);
+    if (made)
+        made->progress = AUDIT_INCOMPLETE;
+    return result;
+}
+
+/* The standard lets a copy of the handle be completed after MPI_Request_free. */
+audit_word audit_handle_complete(audit_call *call)
+{
+    audit_word value = audit_handle_from(AUDIT_REQUEST, call->arguments[0]);
+    if (!audit_is_stand_in(AUDIT_REQUEST, value))
+        return audit_call_real(call);
+    audit_stand_in *record = audit_stand_in_get(AUDIT_REQUEST, value);
+    if (!record)
+        return (audit_word)audit_stand_in_refuse(call, AUDIT_REQUEST, value, false);
+    call->arguments[0] = (audit_word)(MPI_Request)record->real;
+    if (atomic_exchange(&record->progress, AUDIT_ORDINARY) == AUDIT_ABANDONED)
+        haft_object_free(audit_stand_in_tables[AUDIT_REQUEST], (haft_handle)value);
+    return audit_call_real(call);
+}
+
+audit_word audit_handle_watch(audit_call *call)
+{
+    haft_handle session = (haft_handle)call->arguments[0];
+    audit_stand_in *made;
+    audit_word result = audit_create(call, &made);
+    if (made)
+        made->owner = session;
+    return result;
+}

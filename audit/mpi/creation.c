@@ -1,0 +1,173 @@
+/* Calls that have handles as results. Not every result is the program's to free: it may be null
+ * or predefined, or the call may be MPI's own. Even those show that a value is in use again. */
+#include "audit/mpi/creation.h"
+
+#include "audit/mpi/fortran.h"
+#include "audit/mpi/guard.h"
+#include "audit/mpi/handlers.h"
+#include "audit/mpi/shortage.h"
+#include "audit/mpi/trail.h"
+#include "audit/mpi/uses.h"
+#include "audit/mpi/weight.h"
+#include "audit/mpi/window.h"
+
+/* No block lies below this. */
+#define LOWEST_ADDRESS 65536
+
+static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word value)
+{
+    if (kind == AUDIT_ERRHANDLER)
+        return audit_errhandler_is_predefined(value);
+    /* Only the calls that give back datatypes passed in earlier can give a predefined one. */
+    return kind == AUDIT_DATATYPE &&
+           (plan->result_count > 1 || plan->results[0].role == AUDIT_NEW_EACH) &&
+           audit_type_parts(value) < 0;
+}
+
+static void record_in_ledger(const audit_call *call, audit_parameter result, audit_holder *holder,
+                             const void *place)
+{
+    audit_kind kind = result.kind;
+    audit_word value = audit_handle_load(kind, place);
+    if (value == audit_kinds[kind].null)
+        return;
+    if (holder && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
+        holder = NULL;
+
+    bool locked = audit_ledger_lock(kind);
+    if (holder) {
+        uint64_t bytes = kind == AUDIT_DATATYPE ? audit_weigh_new_type(call)
+                         : kind == AUDIT_MEMORY ? call->arguments[0]
+                                                : 0;
+        audit_record *record = audit_ledger_add(kind, value, holder, bytes);
+        if (record) {
+            record->place = place;
+            record->family = result.family;
+            if (kind == AUDIT_MEMORY)
+                audit_guard_set(record);
+        }
+    } else {
+        audit_ledger_revive(kind, value);
+    }
+    audit_ledger_unlock(locked);
+    if (kind == AUDIT_DATATYPE && holder)
+        audit_window_note_datatype(value);
+}
+
+static inline audit_stand_in *record_stand_in(audit_holder *holder, void *place)
+{
+    audit_kind kind = holder->kind;
+    audit_word real = audit_handle_load(kind, place);
+    if (real == audit_kinds[kind].null || real == audit_kinds[kind].constant)
+        return NULL;
+    audit_stand_in *record = audit_stand_in_add(kind, holder, real);
+    if (haft_unlikely(!record))
+        return NULL;
+    if (AUDIT_OPEN_MPI && holder->origin->caller == AUDIT_CALLER_READER)
+        audit_handle_store(kind, place, audit_new_for_reader(kind, record));
+    else
+        audit_handle_store(kind, place, audit_stand_in_value(kind, record->handle));
+    return record;
+}
+
+static audit_holder *holder_of(audit_origin *origin, size_t result)
+{
+    return origin && origin->holders[result].counter ? &origin->holders[result] : NULL;
+}
+
+static inline audit_stand_in *record_results(const audit_call *call, audit_origin *origin)
+{
+    const audit_plan *plan = call->entry->plan;
+    audit_stand_in *made = NULL;
+    if (plan->qualifier.role == AUDIT_FOUND && !*(int *)call->arguments[plan->qualifier.index])
+        return NULL;
+    for (size_t i = 0; i < plan->result_count; i++) {
+        audit_holder *holder = holder_of(origin, i);
+        void *place = (void *)call->arguments[plan->results[i].index];
+        if (!place) /* the tool interface's results are optional */
+            continue;
+        if (!audit_has_stand_ins(plan->results[i].kind))
+            record_in_ledger(call, plan->results[i], holder, place);
+        else if (holder)
+            made = record_stand_in(holder, place);
+    }
+    return made;
+}
+
+audit_stand_in *audit_record_results(const audit_call *call, audit_origin *origin)
+{
+    return record_results(call, origin);
+}
+
+static inline audit_word make(const audit_call *call, audit_origin *origin)
+{
+    const audit_holder *holder = holder_of(origin, 0);
+    if (haft_unlikely(holder && audit_is_crowded(holder->kind, holder)))
+        return audit_call_in_crowd(call, origin);
+    audit_word result = audit_call_real(call);
+    if (haft_unlikely(!audit_succeeded(result)) && holder)
+        audit_note_failure(origin, (int)result);
+    return result;
+}
+
+AUDIT_INLINE audit_word create(audit_call *call, audit_stand_in **made)
+{
+    int code = audit_admit(call);
+    if (haft_unlikely(code != MPI_SUCCESS))
+        return (audit_word)code;
+    audit_origin *origin = audit_origin_here(call);
+    audit_word result = make(call, origin);
+    if (haft_likely(audit_succeeded(result)))
+        *made = record_results(call, origin);
+    return result;
+}
+
+audit_word audit_create(audit_call *call, audit_stand_in **made)
+{
+    *made = NULL;
+    return create(call, made);
+}
+
+audit_word audit_handle_create(audit_call *call)
+{
+    audit_stand_in *made;
+    return create(call, &made);
+}
+
+audit_word audit_handle_allocate(audit_call *call)
+{
+    int code = audit_admit(call);
+    if (code != MPI_SUCCESS)
+        return (audit_word)code;
+    audit_origin *origin = audit_origin_here(call);
+    MPI_Aint size = (MPI_Aint)call->arguments[0];
+    /* No machine has such a block, with or without a guard. */
+    if (origin && size > 0 && size < INTPTR_MAX - AUDIT_GUARD_BYTES)
+        call->arguments[0] += AUDIT_GUARD_BYTES;
+    audit_word result = make(call, origin);
+    call->arguments[0] = (audit_word)size;
+    if (!audit_succeeded(result))
+        return result;
+    /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
+    audit_word block = audit_handle_load(AUDIT_MEMORY, (void *)call->arguments[2]);
+    if (size > 0 && block < LOWEST_ADDRESS && holder_of(origin, 0))
+        audit_note_failure(origin, MPI_ERR_NO_MEM);
+    else
+        audit_record_results(call, origin);
+    return result;
+}
+
+/* MPI_Type_get_contents fills as much of its array as the datatype has parts. */
+audit_word audit_handle_decode(audit_call *call)
+{
+    audit_word result = audit_handle_use(call);
+    if (!audit_succeeded(result))
+        return result;
+    audit_parameter array = call->entry->plan->results[0];
+    audit_holder *holder = holder_of(audit_origin_here(call), 0);
+    const MPI_Datatype *parts = (const void *)call->arguments[array.index];
+    int64_t count = audit_type_parts(call->arguments[0]);
+    for (int64_t i = 0; i < count; i++)
+        record_in_ledger(call, array, holder, &parts[i]);
+    return result;
+}

@@ -1,0 +1,105 @@
+/* The kinds of MPI object, and how each is kept from being mistaken for a later one. Both MPIs
+ * give a freed handle's value to the very next object, and give one value to several at once. */
+#ifndef HAFT_AUDIT_MPI_KINDS_H
+#define HAFT_AUDIT_MPI_KINDS_H
+
+#include "audit/mpi/library.h"
+
+#include <string.h>
+
+/* For what a fast path needs folded into it. */
+#define AUDIT_INLINE __attribute__((always_inline)) static inline
+
+typedef enum audit_kind {
+    /* The program gets MPI's own handle, because callbacks receive these; see ledger.h. */
+    AUDIT_COMM,
+    AUDIT_DATATYPE,
+    AUDIT_INFO,
+    AUDIT_OP,
+    AUDIT_KEYVAL,
+    AUDIT_ERRHANDLER,
+    AUDIT_MEMORY,
+    AUDIT_WIN,
+    AUDIT_FILE,
+    AUDIT_SESSION,
+    AUDIT_EVENT,
+    /* The program gets a handle of haft's; see stand_in.h. */
+    AUDIT_REQUEST,
+    AUDIT_MESSAGE,
+    AUDIT_GROUP,
+    AUDIT_PVAR_SESSION,
+    AUDIT_PVAR_HANDLE,
+    AUDIT_CVAR_HANDLE,
+    AUDIT_KIND_COUNT,
+    AUDIT_FIRST_STAND_IN = AUDIT_REQUEST,
+} audit_kind;
+
+/* What happens to a ledger's object at the program's free. */
+typedef enum audit_disposal {
+    AUDIT_HOLD,    /* nothing, until it leaves the window */
+    AUDIT_PIN,     /* it is freed, and something else takes its value; see pin.h */
+    AUDIT_RELEASE, /* it is freed, and known as such until MPI gives the value out again */
+} audit_disposal;
+
+typedef struct audit_kind_row {
+    const char *name; /* a stored name, once started */
+    audit_word null;
+    audit_word constant; /* a further result that needs no free, or `null` again */
+    bool outlives_finalize;
+    int error_class; /* of a misuse */
+    uint32_t crowd;  /* from this many live, a failure to create is put down to their number */
+    audit_disposal disposal;
+    uint32_t window; /* a ledger remembers this many frees */
+} audit_kind_row;
+
+extern __attribute__((visibility("hidden"))) audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
+
+/* Returns false when memory runs out. */
+bool audit_kinds_start(void);
+
+static inline bool audit_has_stand_ins(audit_kind kind)
+{
+    return kind >= AUDIT_FIRST_STAND_IN;
+}
+
+/* Whether a handle is an int, and not a pointer. Fast paths need this as a constant. */
+static inline bool audit_is_narrow(audit_kind kind)
+{
+    const unsigned mpich_pointers = 1U << AUDIT_MEMORY | 1U << AUDIT_FILE | 1U << AUDIT_EVENT |
+                                    1U << AUDIT_PVAR_SESSION | 1U << AUDIT_PVAR_HANDLE |
+                                    1U << AUDIT_CVAR_HANDLE;
+    return AUDIT_OPEN_MPI ? kind == AUDIT_KEYVAL : !(mpich_pointers >> kind & 1);
+}
+_Static_assert(sizeof(MPI_Comm) == (AUDIT_OPEN_MPI ? sizeof(void *) : sizeof(int)),
+               "the header must be MPICH's or Open MPI's");
+
+/* A handle passed by value. The upper half of an int's word is undefined. */
+static inline audit_word audit_handle_from(audit_kind kind, audit_word argument)
+{
+    return audit_is_narrow(kind) ? (uint32_t)argument : argument;
+}
+
+static inline size_t audit_handle_size(audit_kind kind)
+{
+    return audit_is_narrow(kind) ? sizeof(uint32_t) : sizeof(audit_word);
+}
+
+static inline audit_word audit_handle_load(audit_kind kind, const void *place)
+{
+    uint32_t narrow;
+    audit_word wide;
+    if (audit_is_narrow(kind))
+        return memcpy(&narrow, place, sizeof narrow), narrow;
+    return memcpy(&wide, place, sizeof wide), wide;
+}
+
+static inline void audit_handle_store(audit_kind kind, void *place, audit_word handle)
+{
+    uint32_t narrow = (uint32_t)handle;
+    if (audit_is_narrow(kind))
+        memcpy(place, &narrow, sizeof narrow);
+    else
+        memcpy(place, &handle, sizeof handle);
+}
+
+#endif

@@ -1,0 +1,164 @@
+/* The layer's start and end, and MPI's. Leaks are reported at exit, not in MPI_Finalize: callbacks
+ * free objects inside that call, and info objects may be freed after it. If the process dies
+ * first, the phase in its file tells a reader what its live counters mean. */
+#include "audit/mpi/census.h"
+#include "audit/mpi/guard.h"
+#include "audit/mpi/handlers.h"
+#include "audit/mpi/trail.h"
+#include "audit/mpi/uses.h"
+#include "audit/mpi/window.h"
+#include "base/options.h"
+#include "finding/record/event_log.h"
+#include "finding/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static pid_t audited_process; /* a forked child has copies of the records, but no objects */
+static atomic_bool aborting;
+static atomic_bool threads_beside_world; /* sessions or the tool interface may admit them */
+
+/* Settings meant for a program's own copy of the library. */
+static const char *const switched_off[] = {"HAFT_TRACE",    "HAFT_FAIL_ON_LEAK",
+                                           "HAFT_FAIL_AT",  "HAFT_FAIL_RATE",
+                                           "HAFT_BREAK_AT", "HAFT_HUGE_PAGES"};
+
+static bool start(const audit_gate *gate)
+{
+    for (size_t i = 0; i < sizeof switched_off / sizeof *switched_off; i++)
+        haft_option_set(switched_off[i], "0");
+    haft_start();
+    if (!audit_library_start(gate))
+        return false;
+    audit_origins_start();
+    audit_ledger_start();
+    if (!audit_kinds_start() || !audit_trails_start() || !audit_stand_ins_start() ||
+        !audit_windows_start()) {
+        fputs("haft: not auditing: out of memory\n", stderr);
+        return false;
+    }
+    audited_process = getpid();
+    return true;
+}
+
+audit_word audit_handle_init(audit_call *call)
+{
+    if (audit_caller_of(call) == AUDIT_CALLER_MPI)
+        return audit_call_real(call);
+    audit_begin();
+    audit_word result = audit_call_real(call);
+    if (!audit_succeeded(result))
+        return result;
+
+    int rank = -1, size = 0, level = MPI_THREAD_MULTIPLE;
+    audit_mpi.Comm_rank(audit_mpi.world, &rank);
+    audit_mpi.Comm_size(audit_mpi.world, &size);
+    audit_mpi.Query_thread(&level);
+    haft_set_rank(rank);
+    haft_store_set_world(rank, size);
+    audit_mpi.world_is_open = true;
+    audit_mpi.concurrent = level == MPI_THREAD_MULTIPLE || threads_beside_world;
+    return result;
+}
+
+audit_word audit_handle_finalize(audit_call *call)
+{
+    if (!audit_mpi.world_is_open)
+        return audit_call_real(call);
+    audit_guards_check_all();
+    audit_windows_empty(true);
+    haft_log_phase("MPI_Finalize");
+    haft_log_close();
+    /* What a session holds is not yet a leak. */
+    if (!audit_mpi.open_sessions)
+        haft_store_set_phase(HAFT_STORE_FINALIZING);
+
+    audit_deleting_attributes(true);
+    audit_word result = audit_call_real(call);
+    audit_deleting_attributes(false);
+    audit_mpi.world_is_open = false;
+    audit_mpi.concurrent = true;
+    return result;
+}
+
+audit_word audit_handle_abort(audit_call *call)
+{
+    aborting = true;
+    audit_guards_check_all();
+    haft_log_close();
+    /* The program wants to end, which a refusal might prevent. */
+    if (audit_admit(call) != MPI_SUCCESS)
+        call->arguments[0] = (audit_word)audit_mpi.world;
+    return audit_call_real(call);
+}
+
+static void admit_threads(void)
+{
+    threads_beside_world = true;
+    audit_mpi.concurrent = true;
+}
+
+audit_word audit_handle_open_session(audit_call *call)
+{
+    admit_threads();
+    audit_word result = audit_handle_create(call);
+    if (audit_succeeded(result))
+        audit_mpi.open_sessions++;
+    return result;
+}
+
+audit_word audit_handle_close_session(audit_call *call)
+{
+    if (!audit_mpi.world_is_open) {
+        audit_guards_check_all();
+        audit_windows_empty(false);
+    }
+    audit_word result = audit_handle_free(call);
+    if (audit_succeeded(result))
+        audit_mpi.open_sessions--;
+    return result;
+}
+
+audit_word audit_handle_open_tool(audit_call *call)
+{
+    if (audit_caller_of(call) != AUDIT_CALLER_MPI) {
+        audit_begin();
+        if ((int)call->arguments[0] != MPI_THREAD_SINGLE)
+            admit_threads();
+    }
+    return audit_call_real(call);
+}
+
+static void print_counts(void)
+{
+    char line[1024];
+    size_t length = (size_t)snprintf(line, sizeof line, "haft[rank %d]: created", haft_rank());
+    const char *separator = " ";
+    for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++)
+        if (audit_created(kind)) {
+            length += (size_t)snprintf(line + length, sizeof line - length, "%s%" PRIu64 " %s",
+                                       separator, audit_created(kind), audit_kinds[kind].name);
+            separator = ", ";
+        }
+    fprintf(stderr, "%s%s\n", line, *separator == ' ' ? " nothing" : "");
+}
+
+static void end(int status)
+{
+    if (getpid() != audited_process || !audit_has_begun())
+        return;
+    audit_guards_check_all();
+    if (haft_option_value(HAFT_OPTION_MPI_COUNTS))
+        print_counts();
+    /* MPICH calls exit to abort. With only sessions, its status is all that tells that apart. */
+    bool cut_short = aborting || audit_mpi.world_is_open || (audit_mpi.open_sessions && status);
+    uint64_t earlier_findings = haft_finding_count();
+    if (!cut_short && audit_report_leaks())
+        haft_store_set_phase(HAFT_STORE_FINISHED);
+    haft_report_repeats();
+    haft_log_close();
+    haft_report_end(NULL, haft_finding_count() > earlier_findings);
+}
+
+const audit_layer haft_audit_layer = {start, audit_plan_bind, audit_note_tool, end};

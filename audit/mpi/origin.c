@@ -1,0 +1,116 @@
+/* Stores each origin once. This is the slow path: trail.c caches the result for each thread. */
+#include "audit/mpi/origin.h"
+
+#include "base/lock.h"
+#include "base/options.h"
+#include "finding/record/event_log.h"
+
+#include <haft/trmem.h>
+
+#define HASH_NONFATAL_OOM 1
+#define uthash_malloc(size) haft_malloc(size, HAFT_MEM_OTHER)
+#define uthash_free(block, size) haft_free(block)
+#include <uthash.h>
+
+typedef struct origin_key {
+    uint64_t plan;
+    uint32_t site, caller;
+} origin_key;
+
+typedef struct stored_origin {
+    audit_origin origin;
+    origin_key key;
+    UT_hash_handle hh;
+} stored_origin;
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
+static stored_origin *origins;
+
+/* What is left without memory. Their plan has no results, so they hold nothing. */
+static audit_origin nowhere[AUDIT_CALLER_MPI];
+
+bool audit_recording;
+static bool logging;
+static _Atomic uint64_t created[AUDIT_KIND_COUNT];
+
+void audit_origins_start(void)
+{
+    static const audit_plan unknown = {.name = "an MPI call"};
+    for (audit_caller caller = 0; caller < AUDIT_CALLER_MPI; caller++)
+        nowhere[caller] = (audit_origin){.plan = &unknown, .caller = caller};
+    logging = haft_option_value(HAFT_OPTION_LOG);
+    audit_recording = logging || haft_option_value(HAFT_OPTION_MPI_COUNTS);
+}
+
+static atomic_bool begun;
+
+bool audit_has_begun(void)
+{
+    return begun;
+}
+
+static void set_running(void)
+{
+    begun = true;
+    haft_store_set_phase(HAFT_STORE_RUNNING);
+}
+
+void audit_begin(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_running);
+}
+
+static stored_origin *add_origin(const origin_key *key, const audit_plan *plan)
+{
+    stored_origin *stored = haft_calloc(1, sizeof *stored, HAFT_MEM_OTHER);
+    if (!stored)
+        return NULL;
+    stored->key = *key;
+    HASH_ADD(hh, origins, key, sizeof *key, stored);
+    if (!stored->hh.tbl) {
+        haft_free(stored);
+        return NULL;
+    }
+    audit_origin *origin = &stored->origin;
+    *origin = (audit_origin){.plan = plan, .site = key->site, .caller = key->caller};
+    for (size_t i = 0; i < plan->result_count; i++) {
+        const audit_kind_row *kind = &audit_kinds[plan->results[i].kind];
+        origin->holders[i] = (audit_holder){
+            .counter = haft_store_counter_new(kind->name, haft_site_get(key->site),
+                                              kind->outlives_finalize),
+            .origin = origin,
+            .site = key->site,
+            .kind = plan->results[i].kind,
+        };
+    }
+    return stored;
+}
+
+audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller)
+{
+    const origin_key key = {(uintptr_t)plan, site, caller};
+    stored_origin *stored;
+    audit_begin();
+    haft_lock_take(&lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
+    HASH_FIND(hh, origins, &key, sizeof key, stored);
+    if (!stored)
+        stored = add_origin(&key, plan);
+    haft_lock_drop(&lock);
+    return stored ? &stored->origin : &nowhere[caller];
+}
+
+void audit_record_change(const audit_holder *holder, int64_t change, uint64_t bytes)
+{
+    if (change > 0)
+        created[holder->kind]++;
+    if (logging)
+        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[holder->kind].name, holder->site,
+                                                      bytes);
+}
+
+uint64_t audit_created(audit_kind kind)
+{
+    return created[kind];
+}

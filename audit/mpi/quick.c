@@ -1,0 +1,124 @@
+/* Handlers compiled for one row each. MPI makes a request or a group in a few dozen nanoseconds,
+ * and walking a plan costs as much again, mostly in branches that all calls share. With the row a
+ * constant, the walk folds into straight code. Only the common case is here: anything else goes to
+ * the general handler before anything has been changed. */
+#include "audit/mpi/handlers.h"
+#include "audit/mpi/shortage.h"
+#include "audit/mpi/stand_in.h"
+#include "audit/mpi/trail.h"
+#include "audit/mpi/weight.h"
+#include "audit/mpi/window.h"
+#include "audit/mpi/words.h"
+
+/* Stores the word to pass to MPI, and returns whether the parameter is plainly in order. */
+AUDIT_INLINE bool admit(audit_parameter parameter, audit_word argument, audit_word *passed)
+{
+    audit_kind kind = parameter.kind;
+    *passed = argument;
+    if (parameter.role == AUDIT_AT)
+        return argument && !audit_ledger_suspects(kind, audit_handle_load(kind, (void *)argument));
+    if (parameter.role != AUDIT_VALUE)
+        return parameter.role == AUDIT_IGNORED || parameter.role == AUDIT_ROOT ||
+               parameter.role == AUDIT_NEW;
+    if (!audit_has_stand_ins(kind))
+        return !audit_ledger_suspects(kind, argument);
+    if (!audit_is_stand_in(kind, audit_handle_from(kind, argument)))
+        return true;
+    const audit_stand_in *record = audit_stand_in_get(kind, argument);
+    if (!record || !record->holder)
+        return false;
+    *passed = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
+    return true;
+}
+
+AUDIT_INLINE void record_stand_in(audit_kind kind, audit_holder *holder, void *place)
+{
+    audit_word real = audit_handle_load(kind, place);
+    if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
+        return;
+    const audit_stand_in *record = audit_stand_in_add(kind, holder, real);
+    if (haft_likely(record))
+        audit_handle_store(kind, place, audit_stand_in_value(kind, record->handle));
+}
+
+AUDIT_INLINE void record_datatype(const audit_call *call, audit_holder *holder, void *place)
+{
+    audit_word value = audit_handle_load(AUDIT_DATATYPE, place);
+    bool locked = audit_ledger_lock(AUDIT_DATATYPE);
+    audit_record *record = audit_ledger_add(AUDIT_DATATYPE, value, holder,
+                                            audit_has_heavy_types ? audit_weigh_new_type(call) : 0);
+    if (record)
+        record->place = place;
+    audit_ledger_unlock(locked);
+    audit_window_note_datatype(value);
+}
+
+AUDIT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, size_t count)
+{
+    void *real = call->entry->real;
+    if (count <= AUDIT_FEW_PARAMETERS)
+        return ((audit_short_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+    return ((audit_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
+                                    a[10], a[11], a[12]);
+}
+
+/* A row has at most one result: a datatype, or an object with a stand-in. */
+AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t count)
+{
+    audit_word passed[AUDIT_MOST_PARAMETERS] = {0};
+    audit_parameter made = {.role = AUDIT_IGNORED};
+    bool in_order = true;
+#pragma GCC unroll 13
+    for (size_t i = 0; i < count; i++) {
+        audit_parameter parameter = audit_read_word(words, i);
+        in_order = in_order && admit(parameter, call->arguments[i], &passed[i]);
+        if (parameter.role == AUDIT_NEW)
+            made = parameter;
+    }
+    if (made.role == AUDIT_IGNORED)
+        return haft_likely(in_order) ? call_with(call, passed, count) : audit_handle_use(call);
+
+    audit_origin *origin = audit_origin_here(call);
+    if (haft_unlikely(!in_order || !origin || !origin->holders[0].counter ||
+                      (AUDIT_OPEN_MPI && origin->caller == AUDIT_CALLER_READER) ||
+                      audit_is_crowded(made.kind, &origin->holders[0])))
+        return audit_handle_create(call);
+
+    audit_word result = call_with(call, passed, count);
+    void *place = (void *)call->arguments[made.index];
+    if (haft_unlikely(!audit_succeeded(result)))
+        audit_note_failure(origin, (int)result);
+    else if (made.kind == AUDIT_DATATYPE)
+        record_datatype(call, &origin->holders[0], place);
+    else
+        record_stand_in(made.kind, &origin->holders[0], place);
+    return result;
+}
+
+/* Keeps its arguments for the rows whose handler is `quick`. */
+#define MARK_quick ~, KEEP
+#define KEEP(...) __VA_ARGS__
+#define LEAVE_OUT(...)
+#define SECOND(first, second, ...) second
+#define CHOOSE(...) SECOND(__VA_ARGS__)
+#define IF_QUICK(handler) CHOOSE(MARK_##handler, LEAVE_OUT, ~)
+
+#define DEFINE_HANDLER(name, ...)                               \
+    AUDIT_HOT static audit_word handle_##name(audit_call *call) \
+    {                                                           \
+        static const uint16_t words[] = {__VA_ARGS__};          \
+        return handle(call, words, COUNT_WORDS(__VA_ARGS__));   \
+    }
+#define ROW(name, handler, ...) IF_QUICK(handler)(DEFINE_HANDLER(name, __VA_ARGS__))
+#define INNER(...)
+#include "audit/mpi/calls.def"
+
+audit_handler *audit_quick_handler(audit_row row)
+{
+    static audit_handler *const handlers[AUDIT_ROW_COUNT] = {
+#define ROW(name, handler, ...) IF_QUICK(handler)([AUDIT_ROW_##name] = handle_##name, )
+#define INNER(...)
+#include "audit/mpi/calls.def"
+    };
+    return handlers[row];
+}

@@ -1,0 +1,136 @@
+/* The rarer checks: handles in arrays, and whether MPI would look at a freed one at all. A
+ * parameter that the standard calls insignificant may hold anything. */
+#include "audit/mpi/uses.h"
+
+#include "audit/mpi/handlers.h"
+
+/* The call's first communicator, unless asking MPI about it would be an error of its own. */
+static bool comm_of(const audit_call *call, MPI_Comm *comm)
+{
+    const audit_parameter *parameter = audit_plan_value(call->entry->plan, AUDIT_COMM);
+    audit_word value = audit_handle_from(AUDIT_COMM, call->arguments[parameter->index]);
+    *comm = (MPI_Comm)value;
+    return value && value != audit_kinds[AUDIT_COMM].null;
+}
+
+static bool is_inter(MPI_Comm comm)
+{
+    int inter = 0;
+    audit_mpi.Comm_test_inter(comm, &inter);
+    return inter;
+}
+
+static bool is_root(const audit_call *call, int root)
+{
+    MPI_Comm comm;
+    int rank = -1;
+    if (root == MPI_ROOT)
+        return true;
+    if (!comm_of(call, &comm) || is_inter(comm))
+        return false;
+    audit_mpi.Comm_rank(comm, &rank);
+    return rank == root;
+}
+
+static bool is_significant(const audit_call *call, audit_parameter parameter)
+{
+    const audit_plan *plan = call->entry->plan;
+    const audit_parameter *root_parameter = audit_plan_role(plan, AUDIT_ROOT);
+    int root = root_parameter ? (int)call->arguments[root_parameter->index] : 0;
+    if (root == MPI_PROC_NULL)
+        return parameter.kind == AUDIT_COMM;
+
+    switch ((audit_condition)parameter.condition) {
+    case AUDIT_AT_ROOT:
+        return is_root(call, root);
+    case AUDIT_UNLESS_IN_PLACE:
+        return root != MPI_ROOT &&
+               (void *)call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != MPI_IN_PLACE;
+    case AUDIT_UNLESS_NO_OP:
+        return (MPI_Op)call->arguments[audit_plan_value(plan, AUDIT_OP)->index] != MPI_NO_OP;
+    default:
+        return true;
+    }
+}
+
+int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle)
+{
+    audit_history history;
+    if (!audit_ledger_is_freed(parameter.kind, audit_handle_from(parameter.kind, handle),
+                               &history) ||
+        !is_significant(call, parameter) || audit_is_excused(call, parameter.kind, &history))
+        return MPI_SUCCESS;
+    return audit_refuse(call, parameter.kind, false, &history);
+}
+
+static int count_neighbours(MPI_Comm comm, bool targets)
+{
+    int topology = MPI_UNDEFINED, count = 0, other, rank, weighted;
+    audit_mpi.Topo_test(comm, &topology);
+    if (topology == MPI_CART) {
+        audit_mpi.Cartdim_get(comm, &count);
+        return 2 * count;
+    }
+    if (topology == MPI_GRAPH) {
+        audit_mpi.Comm_rank(comm, &rank);
+        audit_mpi.Graph_neighbors_count(comm, rank, &count);
+    } else if (topology == MPI_DIST_GRAPH) {
+        audit_mpi.Dist_graph_neighbors_count(comm, targets ? &other : &count,
+                                             targets ? &count : &other, &weighted);
+    }
+    return count;
+}
+
+static int64_t array_length(const audit_call *call, audit_parameter parameter)
+{
+    MPI_Comm comm;
+    int count = 0;
+    if (parameter.role == AUDIT_AT)
+        return 1;
+    if (parameter.condition != AUDIT_ALWAYS && !is_significant(call, parameter))
+        return 0;
+    if (parameter.role == AUDIT_EACH)
+        return audit_call_count(call);
+    if (!comm_of(call, &comm))
+        return 0;
+    if (strstr(call->entry->plan->name, "eighbor_"))
+        return count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
+    (is_inter(comm) ? audit_mpi.Comm_remote_size : audit_mpi.Comm_size)(comm, &count);
+    return count;
+}
+
+/* An all-to-all exchange of nothing needs no datatype. Its counts come two parameters earlier. */
+static bool exchanges_nothing(const audit_call *call, audit_parameter parameter, int64_t peer)
+{
+    if (parameter.role != AUDIT_PER_TARGET && parameter.role != AUDIT_PER_SOURCE)
+        return false;
+    const void *counts = (const void *)call->arguments[parameter.index - 2];
+    return !counts || (call->entry->plan->large_counts ? ((const MPI_Count *)counts)[peer]
+                                                       : ((const int *)counts)[peer]) == 0;
+}
+
+int audit_admit_indirect(const audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    for (size_t which = 0; which < plan->indirect_count; which++) {
+        audit_parameter parameter = plan->indirect[which];
+        const char *array = (const char *)call->arguments[parameter.index];
+        int64_t length = array ? array_length(call, parameter) : 0;
+        for (int64_t i = 0; i < length; i++, array += audit_handle_size(parameter.kind)) {
+            audit_word handle = audit_handle_load(parameter.kind, array);
+            if (!audit_ledger_suspects(parameter.kind, handle) ||
+                exchanges_nothing(call, parameter, i))
+                continue;
+            int code = audit_judge_suspect(call, parameter, handle);
+            if (code != MPI_SUCCESS)
+                return code;
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+audit_word audit_handle_use(audit_call *call)
+{
+    int code = audit_admit(call);
+    return code == MPI_SUCCESS ? audit_call_real(call) : (audit_word)code;
+}

@@ -1,0 +1,214 @@
+/* The reader of one process's findings file. It trusts no length or number in it. A site is only
+ * symbolised when a finding needs it, so a clean run opens no binary. */
+#include "cli/load/read_findings.h"
+
+#include "cli/support/input.h"
+#include "cli/support/text.h"
+#include "finding/record/store.h"
+#include "finding/record/store_format.h"
+#include "finding/report.h"
+
+#include <inttypes.h>
+
+static const char cut[] = "it is cut short";
+
+typedef struct stored_site {
+    cursor bytes;
+    const source_site *site;
+} stored_site;
+
+typedef struct reader {
+    report *job;
+    haft_store_header header;
+    ARRAY(stored_site) sites;
+    ARRAY(cursor) counters;
+    map leaks;
+} reader;
+
+static const char *read_header(const char *bytes, size_t size, haft_store_header *header)
+{
+    if (!size)
+        return "it is empty, as a full disk leaves it";
+    if (memcmp(bytes, HAFT_STORE_MAGIC,
+               size < sizeof header->magic ? size : sizeof header->magic) != 0)
+        return "it is not a findings file of haft's";
+    if (size < sizeof *header)
+        return cut;
+    memcpy(header, bytes, sizeof *header);
+    if (header->version == __builtin_bswap32(HAFT_STORE_VERSION))
+        return "it is from a machine of the other byte order; run haft report there";
+    if (header->version != HAFT_STORE_VERSION)
+        return "its format version is not 1, so it needs a later haft";
+    if (header->header_size < sizeof *header || header->header_size > header->length ||
+        header->phase > HAFT_STORE_FINISHED)
+        return "its header is damaged";
+    return header->header_size > size ? cut : NULL;
+}
+
+static cursor records_of(const char *bytes, size_t size, const haft_store_header *header)
+{
+    const size_t end = header->length < size ? (size_t)header->length : size;
+    return (cursor){.at = bytes + header->header_size, .left = end - header->header_size};
+}
+
+/* Returns false at the end, and sets `failed` if that is within a record. */
+static bool next_record(cursor *records, uint32_t *type, cursor *body)
+{
+    haft_record_head head;
+    if (!records->left)
+        return false;
+    cursor_take(records, &head, sizeof head);
+    const uint64_t padded =
+        ((uint64_t)head.size + HAFT_STORE_ALIGNMENT - 1) & ~(uint64_t)(HAFT_STORE_ALIGNMENT - 1);
+    records->failed |= padded > records->left;
+    if (records->failed)
+        return false;
+    *type = head.type;
+    *body = (cursor){.at = records->at, .left = head.size};
+    records->at += padded;
+    records->left -= (size_t)padded;
+    return true;
+}
+
+static int32_t rank_of(const haft_store_header *header)
+{
+    return header->rank < 0 ? NO_RANK : header->rank;
+}
+
+const char *findings_identify(const char *bytes, size_t size, report_file *file)
+{
+    haft_store_header header;
+    const char *trouble = read_header(bytes, size, &header);
+    if (trouble)
+        return trouble;
+    cursor records = records_of(bytes, size, &header);
+    cursor body;
+    uint32_t type;
+    if (!next_record(&records, &type, &body) || type != HAFT_RECORD_PROCESS)
+        return header.length > size ? cut : "it does not say which process wrote it";
+    *file = (report_file){
+        .process = header.process,
+        .started_ns = header.started_ns,
+        .pid = header.pid,
+        .rank = rank_of(&header),
+        .world_size = header.world_size > 0 ? header.world_size : 0,
+        .finished = header.phase == HAFT_STORE_FINISHED || !header.phase,
+        .audited = header.phase != 0,
+    };
+    file->host = cursor_text(&body);
+    file->program = cursor_text(&body);
+    file->run_id = cursor_text(&body);
+    return body.failed ? "its first record is damaged" : NULL;
+}
+
+static const source_site *site_number(reader *file, uint64_t number)
+{
+    if (number >= file->sites.count)
+        return NULL;
+    stored_site *stored = &file->sites.items[number];
+    if (!stored->site)
+        stored->site = symbolizer_site(file->job->symbols, stored->bytes.at, stored->bytes.left);
+    return stored->site;
+}
+
+/* Set once the objects of a kind from a site have been read as a leak. */
+static void **leak_mark(reader *file, uint64_t site, const char *kind)
+{
+    const uint64_t key[] = {site, text_hash(TEXT_HASH_START, kind, strlen(kind))};
+    return map_slot(&file->leaks, key, sizeof key);
+}
+
+static bool add_finding(reader *file, cursor body)
+{
+    haft_finding_record record;
+    cursor_take(&body, &record, sizeof record);
+    report_clue clues[HAFT_CLUE_LIMIT];
+    report_entry entry = {.clues = clues,
+                          .count = record.count,
+                          .bytes = record.bytes,
+                          .rank = rank_of(&file->header)};
+    entry.problem = cursor_text(&body);
+    entry.kind = cursor_text(&body);
+    entry.detail = cursor_text(&body);
+    while (entry.clue_count < record.clue_count && entry.clue_count < HAFT_CLUE_LIMIT) {
+        haft_clue_record numbers;
+        cursor_take(&body, &numbers, sizeof numbers);
+        report_clue *clue = &clues[entry.clue_count++];
+        *clue = (report_clue){.count = numbers.count, .bytes = numbers.bytes};
+        clue->role = cursor_text(&body);
+        clue->kind = cursor_text(&body);
+        if (body.failed || !(clue->site = site_number(file, numbers.site)))
+            return false;
+        if (clue == clues && file->header.phase == HAFT_STORE_FINALIZING &&
+            strcmp(entry.problem, "leak") == 0)
+            *leak_mark(file, numbers.site, entry.kind) = file;
+    }
+    if (!body.failed)
+        report_add(file->job, &entry);
+    return !body.failed;
+}
+
+static bool add_counter(reader *file, cursor body)
+{
+    haft_counter_record record;
+    cursor_take(&body, &record, sizeof record);
+    const char *kind = cursor_text(&body);
+    if (body.failed || record.live <= 0)
+        return !body.failed;
+    const report_clue created = {
+        .role = "created", .site = site_number(file, record.site), .kind = ""};
+    if (!created.site)
+        return false;
+    const bool finalizing = file->header.phase == HAFT_STORE_FINALIZING;
+    /* The process may have died while it turned its counters into findings. */
+    if (finalizing && *leak_mark(file, record.site, kind))
+        return true;
+    const bool leaked = finalizing && !(record.flags & HAFT_COUNTER_OUTLIVES_FINALIZE);
+    report_add(file->job, &(report_entry){.problem = leaked ? "leak" : "live",
+                                          .kind = kind,
+                                          .detail = "",
+                                          .clues = &created,
+                                          .clue_count = 1,
+                                          .count = (uint64_t)record.live,
+                                          .rank = rank_of(&file->header),
+                                          .unfinished = !leaked});
+    return true;
+}
+
+const char *findings_read(report *job, const char *bytes, size_t size)
+{
+    reader file = {.job = job};
+    const char *trouble = read_header(bytes, size, &file.header);
+    if (trouble)
+        return trouble;
+    cursor records = records_of(bytes, size, &file.header);
+    cursor body;
+    bool sound = true;
+    for (uint32_t type; sound && next_record(&records, &type, &body);) {
+        if (type == HAFT_RECORD_SITE)
+            ARRAY_ADD(file.sites, (stored_site){.bytes = body});
+        else if (type == HAFT_RECORD_FINDING)
+            sound = add_finding(&file, body);
+        else if (type == HAFT_RECORD_COUNTER && file.header.phase != HAFT_STORE_FINISHED)
+            ARRAY_ADD(file.counters, body);
+        else if (!type) /* zeros, where a file system lost a page */
+            sound = false;
+    }
+    for (size_t index = 0; index < file.counters.count; index++)
+        sound &= add_counter(&file, file.counters.items[index]);
+    memory_free(file.sites.items);
+    memory_free(file.counters.items);
+    map_free(&file.leaks);
+
+    if (file.header.length > size)
+        return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, size,
+                            file.header.length);
+    if (!sound || records.failed)
+        return "a record is damaged";
+    if (file.header.lost)
+        return arena_format(&job->memory,
+                            "its process found no room to save %" PRIu32
+                            " record%s; was the disk full?",
+                            file.header.lost, text_plural(file.header.lost));
+    return NULL;
+}

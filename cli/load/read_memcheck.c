@@ -1,0 +1,309 @@
+/* The reader of Memcheck's XML, protocol 4. How often an error came is only said at the end, and a
+ * killed process has no end: so each is added once as it is read, and the rest of its count later.
+ */
+#include "cli/load/read_memcheck.h"
+
+#include "cli/support/text.h"
+#include "cli/symbols/binary.h"
+#include "cli/symbols/demangle.h"
+
+#include <expat.h>
+#include <string.h>
+
+enum {
+    DEPTH_LIMIT = 32,
+    TEXT_LIMIT = 16 * 1024,
+    STACK_LIMIT = 4,
+};
+
+/* By the start of Memcheck's name for it. */
+static const struct {
+    const char *kind;
+    const char *problem;
+    const char *role;
+} problems[] = {
+    {"Leak_", "leak", "created"},
+    {"InvalidRead", "invalid-read", "read"},
+    {"InvalidWrite", "invalid-write", "written"},
+    {"InvalidFree", "invalid-free", "freed"},
+    {"MismatchedFree", "mismatched-free", "freed"},
+    {"Uninit", "uninitialised-use", "used"},
+    {"SyscallParam", "bad-argument", "passed"},
+    {"Overlap", "overlap", "copied"},
+    {"", "invalid-use", "seen"},
+};
+
+/* What a further stack is, by the sentence before it. */
+static const struct {
+    const char *sentence;
+    const char *role;
+} roles[] = {
+    {"*free'd*", "freed"},
+    {"*alloc'd*", "created"},
+    {"Uninitialised value was created*", "created"},
+    {"*", "related"},
+};
+
+typedef struct error {
+    report_entry entry;
+    report_clue clues[STACK_LIMIT];
+    const char *unique;
+    const char *what;
+    const char *aside; /* the first auxwhat */
+    const char *role;  /* of the next stack */
+} error;
+
+typedef struct reader {
+    report *job;
+    memcheck_file *file;
+    XML_Parser parser;
+    arena memory;
+    const char *trouble;
+    bool accepted;
+    bool declined;
+    bool exited; /* the program has; its last leak check follows */
+    bool ended;
+    int32_t rank;
+    int depth;
+    ARRAY(char) text;
+    error *error; /* NULL outside one */
+    source_frame frame;
+    const char *folder;
+    frame_list frames;
+    map errors; /* by their `unique` */
+    uint64_t pair_count;
+} reader;
+
+static void stop(reader *in, const char *trouble)
+{
+    in->trouble = in->trouble ? in->trouble : trouble;
+    XML_StopParser(in->parser, XML_FALSE);
+}
+
+static void on_start(void *data, const char *name, const char **attributes)
+{
+    (void)attributes;
+    reader *in = data;
+    in->text.count = 0;
+    if (in->depth++ == 0 && strcmp(name, "valgrindoutput") != 0) {
+        stop(in, "it is not Memcheck's XML");
+    } else if (in->depth > DEPTH_LIMIT) {
+        stop(in, "its elements are nested more than 32 deep");
+    } else if (strcmp(name, "error") == 0) {
+        if (!in->accepted)
+            stop(in, "it was not written under haft run");
+        in->error = arena_new(&in->memory, sizeof *in->error);
+        in->error->entry = (report_entry){.problem = "invalid-use",
+                                          .kind = "memory",
+                                          .count = 1,
+                                          .clues = in->error->clues,
+                                          .rank = in->rank,
+                                          .from_memcheck = true};
+        in->error->unique = in->error->what = "";
+        in->error->role = "seen";
+    } else if (strcmp(name, "stack") == 0) {
+        in->frames.count = 0;
+    } else if (strcmp(name, "frame") == 0) {
+        in->frame = (source_frame){.file = "", .path = "", .function = "", .module = ""};
+        in->folder = "";
+    }
+}
+
+static void on_text(void *data, const char *text, int length)
+{
+    reader *in = data;
+    for (int index = 0; index < length && in->text.count < TEXT_LIMIT; index++)
+        ARRAY_ADD(in->text, text[index]);
+}
+
+static void on_doctype(void *data, const char *name, const char *system, const char *public,
+                       int internal)
+{
+    (void)name, (void)system, (void)public, (void)internal;
+    stop(data, "it is not Memcheck's XML");
+}
+
+/* The comment is "haft RANK RUN_ID". */
+static void end_comment(reader *in, const char *text)
+{
+    if (strncmp(text, "haft ", strlen("haft ")) != 0)
+        return;
+    char *rest;
+    const long rank = strtol(text + strlen("haft "), &rest, 10);
+    in->rank = rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
+    in->accepted = in->file->wanted(in->file->context, rest + (*rest == ' '), in->rank);
+    in->declined = !in->accepted;
+    if (in->declined)
+        stop(in, NULL);
+}
+
+static void end_frame(reader *in)
+{
+    source_frame *frame = &in->frame;
+    frame->path = *in->folder && *frame->file
+                      ? arena_format(&in->memory, "%s/%s", in->folder, frame->file)
+                      : frame->file;
+    /* Memcheck gives addresses and not offsets; they only serve to tell unnamed frames apart. */
+    if (*frame->function)
+        frame->offset = 0;
+    frame->absolute = true;
+    ARRAY_ADD(in->frames, *frame);
+}
+
+static void end_stack(reader *in)
+{
+    error *each = in->error;
+    if (each->entry.clue_count < STACK_LIMIT)
+        each->clues[each->entry.clue_count++] = (report_clue){
+            .role = each->role,
+            .kind = "",
+            .site = symbolizer_site_from(in->job->symbols, in->frames.items, in->frames.count)};
+}
+
+/* A leak check that the program asked for finds what the last one will find again. And haft reports
+ * its own blocks itself, with their kinds. */
+static bool is_repeated_leak(const reader *in, const error *each)
+{
+    return strcmp(each->entry.problem, "leak") == 0 &&
+           (!in->exited ||
+            (each->entry.clue_count && text_matches("haft_*", each->clues[0].site->call)));
+}
+
+static void end_error(reader *in)
+{
+    error *each = in->error;
+    in->error = NULL;
+    if (is_repeated_leak(in, each))
+        return;
+    each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
+                                      each->aside ? "; " : "", each->aside ? each->aside : "");
+    report_add(in->job, &each->entry);
+    *map_slot(&in->errors, each->unique, strlen(each->unique)) = each;
+}
+
+static void set_kind(error *each, const char *kind)
+{
+    size_t row = 0;
+    while (strncmp(kind, problems[row].kind, strlen(problems[row].kind)) != 0)
+        row++;
+    each->entry.problem = problems[row].problem;
+    each->role = problems[row].role;
+}
+
+static void set_aside(error *each, const char *sentence)
+{
+    size_t row = 0;
+    while (!text_matches(roles[row].sentence, sentence))
+        row++;
+    each->role = roles[row].role;
+    each->aside = each->aside ? each->aside : sentence;
+}
+
+static void end_in_error(reader *in, const char *name, char *text)
+{
+    error *each = in->error;
+    if (strcmp(name, "unique") == 0)
+        each->unique = text;
+    else if (strcmp(name, "kind") == 0)
+        set_kind(each, text);
+    else if (!*each->what && (strcmp(name, "what") == 0 || strcmp(name, "text") == 0))
+        each->what = text;
+    else if (strcmp(name, "auxwhat") == 0)
+        set_aside(each, text);
+    else if (strcmp(name, "leakedbytes") == 0)
+        each->entry.bytes = strtoull(text, NULL, 10);
+    else if (strcmp(name, "leakedblocks") == 0)
+        each->entry.count = strtoull(text, NULL, 10);
+    else if (strcmp(name, "ip") == 0)
+        in->frame.offset = strtoull(text, NULL, 16);
+    else if (strcmp(name, "obj") == 0)
+        in->frame.module = text;
+    else if (strcmp(name, "fn") == 0 && strcmp(text, "(below main)") != 0)
+        in->frame.function = drop_parameters(text);
+    else if (strcmp(name, "dir") == 0)
+        in->folder = text;
+    else if (strcmp(name, "file") == 0)
+        in->frame.file = text;
+    else if (strcmp(name, "line") == 0)
+        in->frame.line = (uint32_t)strtoul(text, NULL, 10);
+    else if (strcmp(name, "frame") == 0)
+        end_frame(in);
+    else if (strcmp(name, "stack") == 0)
+        end_stack(in);
+    else if (strcmp(name, "error") == 0)
+        end_error(in);
+}
+
+/* Counts may be given several times, each time from the start. */
+static void end_pair(reader *in, const char *unique)
+{
+    error *each = map_find(&in->errors, unique, strlen(unique));
+    if (!each || in->pair_count <= each->entry.count || strcmp(each->entry.problem, "leak") == 0)
+        return;
+    report_entry more = each->entry;
+    more.count = in->pair_count - each->entry.count;
+    each->entry.count = in->pair_count;
+    report_add(in->job, &more);
+}
+
+static void on_end(void *data, const char *name)
+{
+    reader *in = data;
+    char *text = arena_copy(&in->memory, in->text.items, in->text.count);
+    in->text.count = 0;
+    if (in->trouble || in->declined)
+        return;
+    if (--in->depth == 0) {
+        in->ended = true;
+        stop(in, NULL);
+    } else if (in->error) {
+        end_in_error(in, name, text);
+    } else if (strcmp(name, "usercomment") == 0) {
+        end_comment(in, text);
+    } else if (strcmp(name, "state") == 0) {
+        in->exited = strcmp(text, "FINISHED") == 0;
+    } else if (strcmp(name, "count") == 0) {
+        in->pair_count = strtoull(text, NULL, 10);
+    } else if (strcmp(name, "unique") == 0) {
+        end_pair(in, text);
+    }
+}
+
+const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_file *file)
+{
+    /* Valgrind copies names as they are, which need not be XML's characters. */
+    reader in = {.job = job,
+                 .file = file,
+                 .parser = XML_ParserCreate("UTF-8"),
+                 .frame = {.file = "", .path = "", .function = "", .module = ""},
+                 .folder = ""};
+    if (!in.parser)
+        return "out of memory";
+    char *clean = arena_copy(&in.memory, bytes, size);
+    for (char *at = clean; at < clean + size;) {
+        const size_t length = text_plain_length(at);
+        if (!length && *at != '\n')
+            *at = '?';
+        at += length ? length : 1;
+    }
+    XML_SetUserData(in.parser, &in);
+    XML_SetElementHandler(in.parser, on_start, on_end);
+    XML_SetCharacterDataHandler(in.parser, on_text);
+    XML_SetStartDoctypeDeclHandler(in.parser, on_doctype);
+    const bool parsed = XML_Parse(in.parser, clean, (int)size, XML_FALSE) == XML_STATUS_OK;
+
+    const char *trouble = in.trouble;
+    if (!trouble && !parsed && !in.ended && !in.declined)
+        trouble = arena_format(&job->memory, "line %lu is not Memcheck's XML: %s",
+                               (unsigned long)XML_GetCurrentLineNumber(in.parser),
+                               XML_ErrorString(XML_GetErrorCode(in.parser)));
+    if (!trouble && !in.accepted && !in.declined)
+        trouble = in.ended ? "it was not written under haft run" : "it is cut short";
+    file->cut_short = in.accepted && !in.ended;
+    XML_ParserFree(in.parser);
+    memory_free(in.text.items);
+    memory_free(in.frames.items);
+    map_free(&in.errors);
+    arena_free(&in.memory);
+    return trouble;
+}

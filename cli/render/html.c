@@ -1,0 +1,233 @@
+/* The page's frame and its summary. All content is markup written here, so the page reads the same
+ * where a CI server forbids scripts; the script adds the filter, the cursor and the theme. */
+#include "cli/render/html.h"
+
+#include "cli/render/html_page.h"
+#include "cli/render/page_assets.h"
+#include "cli/support/text.h"
+#include "cli/support/units.h"
+#include "cli/timeline/timeline.h"
+
+#include <string.h>
+#include <time.h>
+
+typedef struct totals {
+    uint64_t leaked;
+    uint64_t leaked_bytes;
+    size_t leak_sites;
+    uint64_t misuses;
+    size_t misuse_sites;
+} totals;
+
+typedef struct verdict {
+    const char *style;
+    const char *words;
+} verdict;
+
+static totals count_findings(const report *job)
+{
+    totals sum = {0};
+    for (size_t index = 0; index < job->findings.count; index++) {
+        const report_finding *const finding = job->findings.items[index];
+        if (strcmp(finding->problem, "leak") == 0) {
+            sum.leaked = report_sum(sum.leaked, finding->count);
+            sum.leaked_bytes = report_sum(sum.leaked_bytes, finding->bytes);
+            sum.leak_sites++;
+        } else if (strcmp(finding->problem, "live") != 0) {
+            sum.misuses = report_sum(sum.misuses, finding->count);
+            sum.misuse_sites++;
+        }
+    }
+    return sum;
+}
+
+static size_t growing_lines(const report *job)
+{
+    return job->timeline ? job->timeline->growth.count : 0;
+}
+
+/* Only a job that was audited in full is called clean. */
+static verdict judge(page *to)
+{
+    const report *const job = to->job;
+    if (job->findings.count > 0)
+        return (verdict){"bad",
+                         html_counted(to, job->findings.count,
+                                      job->has_baseline ? "new or grown finding" : "finding")};
+    if (job->errors.count > 0 || job->processes == 0)
+        return (verdict){"warn", "This report is incomplete"};
+    if (job->cut_short > 0)
+        return (verdict){"warn", "The job was cut short"};
+    if (growing_lines(job) > 0)
+        return (verdict){"warn", arena_format(&to->memory, "No findings, but growth at %s",
+                                              html_counted(to, growing_lines(job), "line"))};
+    if (job->known.count > 0)
+        return (verdict){"good", "Nothing new since the baseline"};
+    return (verdict){"good", job->suppressed > 0 ? "No findings but suppressed ones"
+                                                 : "No leaks and no misuse"};
+}
+
+static const char *program_name(const report *job)
+{
+    return job->files.count > 0 ? text_base_name(job->files.items[0].program) : job->folder;
+}
+
+static void put_head(page *to, verdict outcome)
+{
+    html_put(to,
+             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+             "style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
+             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+             "<link rel=\"icon\" href=\"data:,\">\n"
+             "<title>%s: %s &middot; haft</title>\n<style>\n%s</style>\n</head>\n<body>\n",
+             html_text(to, program_name(to->job)), outcome.words, page_style);
+}
+
+static void put_navigation(page *to)
+{
+    const report *const job = to->job;
+    const struct {
+        bool present;
+        const char *id;
+        const char *title;
+    } sections[] = {
+        {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
+         "Findings"},
+        {growing_lines(job) > 0, "growth", "Growth"},
+        {true, "timeline", "Timeline"},
+        {to->ranks.count > 1, "ranks", "Ranks"},
+        {job->suppressions.count > 0, "suppressions", "Suppressions"},
+    };
+    html_put(to,
+             "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
+    for (size_t index = 0; index < sizeof sections / sizeof *sections; index++)
+        if (sections[index].present)
+            html_put(to, "<a href=\"#%s\">%s</a>", sections[index].id, sections[index].title);
+    html_put(to,
+             "<button id=\"theme\" aria-pressed=\"false\" hidden>Dark</button></nav></header>\n");
+}
+
+static void put_tile(page *to, const char *style, const char *title, const char *figure,
+                     const char *more)
+{
+    html_put(to, "<div class=\"%s\"><dt>%s</dt><dd><b>%s</b> <small>%s</small></dd></div>\n", style,
+             title, figure, more);
+}
+
+static const char *at_lines(page *to, size_t count)
+{
+    return count ? arena_format(&to->memory, "at %s", html_counted(to, count, "line")) : "";
+}
+
+static void put_tiles(page *to)
+{
+    const report *const job = to->job;
+    arena *const memory = &to->memory;
+    const totals sum = count_findings(job);
+    html_put(to, "<dl class=\"tiles\">\n");
+    put_tile(to, sum.misuses ? "bad" : "", "Misuses", units_count(memory, (int64_t)sum.misuses),
+             at_lines(to, sum.misuse_sites));
+    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects",
+             units_count(memory, (int64_t)sum.leaked),
+             arena_format(memory, "%s %s",
+                          sum.leaked_bytes ? units_bytes(memory, (int64_t)sum.leaked_bytes) : "",
+                          at_lines(to, sum.leak_sites)));
+    if (job->timeline) {
+        const level peak = job->timeline->peak;
+        put_tile(to, growing_lines(job) ? "warn" : "", "Growing lines",
+                 units_count(memory, (int64_t)growing_lines(job)), "");
+        const char *const title = job->timeline->logs.count > 1 ? "Sum of peaks" : "Peak";
+        put_tile(to, "", title, units_count(memory, peak.objects),
+                 arena_format(memory, "objects%s%s", peak.bytes ? ", " : "",
+                              peak.bytes ? units_bytes(memory, peak.bytes) : ""));
+    }
+    if (job->has_baseline)
+        put_tile(to, "", "In the baseline", units_count(memory, (int64_t)job->known.count),
+                 arena_format(memory, "%zu fixed", job->fixed));
+    put_tile(to, job->cut_short ? "warn" : "", "Processes",
+             units_count(memory, (int64_t)job->processes),
+             job->cut_short ? arena_format(memory, "%s cut short",
+                                           units_count(memory, (int64_t)job->cut_short))
+                            : "");
+    html_put(to, "</dl>\n");
+}
+
+static void put_sentences(page *to, const char *style, const char *const *sentences, size_t count)
+{
+    if (count == 0)
+        return;
+    html_put(to, "<ul class=\"notice %s\">\n", style);
+    for (size_t index = 0; index < count && index < HTML_ROWS; index++)
+        html_put(to, "<li>%s</li>\n", html_text(to, sentences[index]));
+    html_put(to, "</ul>\n");
+    html_left_out(to, HTML_ROWS, count);
+}
+
+static void put_summary(page *to, verdict outcome)
+{
+    const report *const job = to->job;
+    html_put(to,
+             "<section id=\"summary\"><h1 class=\"%s\">%s</h1>\n<p class=\"lead\"><code>%s</code>",
+             outcome.style, outcome.words,
+             html_text(to, *job->command ? job->command : program_name(job)));
+    if (job->files.count > 0) {
+        const time_t started = (time_t)(job->files.items[0].started_ns / 1000000000);
+        char date[32] = "";
+        strftime(date, sizeof date, "%Y-%m-%d %H:%M UTC", gmtime_r(&started, &(struct tm){0}));
+        html_put(to, " &middot; %s &middot; %s", html_text(to, job->files.items[0].host), date);
+    }
+    html_put(to, "</p>\n");
+    put_tiles(to);
+    put_sentences(to, "bad", job->errors.items, job->errors.count);
+    put_sentences(to, "warn", job->notes.items, job->notes.count);
+    html_put(to, "</section>\n");
+}
+
+static void put_suppressions(page *to)
+{
+    const report *const job = to->job;
+    if (job->suppressions.count == 0)
+        return;
+    html_section(to, "suppressions", "Suppressions",
+                 arena_format(&to->memory, "They hid %s in all.",
+                              units_count(&to->memory, (int64_t)job->suppressed)));
+    html_put(to, "<div class=\"card\"><table><thead><tr><th>Rule</th><th>From</th>"
+                 "<th class=\"n\">Hid</th></tr></thead><tbody>\n");
+    for (size_t index = 0; index < job->suppressions.count && index < HTML_FULL_FINDINGS; index++) {
+        const suppression_use *const rule = &job->suppressions.items[index];
+        html_put(to, "<tr><td><code>%s</code></td><td>%s:%zu</td><td class=\"n\">%s</td></tr>\n",
+                 html_text(to, rule->text), html_text(to, rule->file), rule->line,
+                 rule->hidden ? units_count(&to->memory, (int64_t)rule->hidden)
+                              : "<span class=\"tag\">unused</span>");
+    }
+    html_put(to, "</tbody></table>\n");
+    html_left_out(to, HTML_FULL_FINDINGS, job->suppressions.count);
+    html_put(to, "</div></section>\n");
+}
+
+void render_html(const report *job, FILE *out)
+{
+    page to = {.job = job, .out = out};
+    for (size_t index = 0; index < job->files.count; index++) {
+        const int32_t rank = job->files.items[index].rank;
+        if (rank >= 0 && (to.ranks.count == 0 || to.ranks.items[to.ranks.count - 1] != rank))
+            ARRAY_ADD(to.ranks, rank);
+    }
+
+    const verdict outcome = judge(&to);
+    put_head(&to, outcome);
+    put_navigation(&to);
+    html_put(&to, "<main>\n");
+    put_summary(&to, outcome);
+    html_findings(&to);
+    html_growth(&to);
+    html_timeline(&to);
+    html_rank_section(&to);
+    put_suppressions(&to);
+    html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
+
+    memory_free(to.ranks.items);
+    map_free(&to.sources);
+    arena_free(&to.memory);
+}

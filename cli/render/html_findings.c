@@ -1,0 +1,169 @@
+/* The lists of findings, and their filter. Each finding is a native disclosure, which works by
+ * keyboard and without the script. */
+#include "cli/render/html_page.h"
+
+#include "cli/support/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    OPEN_FINDINGS = 2,
+    SHOWN_CLUES = 16,
+    SHOWN_STACKS = 4,
+    STRIP_CELLS = 100,
+    STRIP_HEIGHT = 20,
+};
+
+/* A bar for each rank, or for the highest of each run of ranks, so that a single one still shows.
+ */
+static void put_rank_strip(page *to, const report_finding *finding)
+{
+    const size_t ranks = to->ranks.count;
+    const size_t cells = ranks < STRIP_CELLS ? ranks : STRIP_CELLS;
+    uint64_t highest[STRIP_CELLS] = {0};
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (size_t index = 0; index < finding->shares.count; index++) {
+        const report_share share = finding->shares.items[index];
+        const size_t place = html_rank_index(to, share.rank);
+        if (place == ranks)
+            continue;
+        uint64_t *const cell = &highest[place * cells / ranks];
+        *cell = share.count > *cell ? share.count : *cell;
+        least = share.count < least ? share.count : least;
+        most = share.count > most ? share.count : most;
+    }
+    /* The headline has said all there is of a single rank. */
+    if (ranks < 2 || most == 0 || finding->shares.count < 2)
+        return;
+
+    html_put(to, "<div class=\"spread\"><p>On %s: %s",
+             html_ranks(to, finding->shares.items, finding->shares.count),
+             units_count(&to->memory, (int64_t)least));
+    if (most > least)
+        html_put(to, " to %s", units_count(&to->memory, (int64_t)most));
+    html_put(to,
+             " each</p><div class=\"strip\"><span>%" PRId32 "</span><svg viewBox=\"0 0 %zu %d\" "
+             "preserveAspectRatio=\"none\" aria-hidden=\"true\"><path d=\"",
+             to->ranks.items[0], 5 * cells, STRIP_HEIGHT);
+    for (size_t cell = 0; cell < cells; cell++)
+        if (highest[cell] > 0)
+            html_put(to, "M%zu %dv-%.0f", 5 * cell + 2, STRIP_HEIGHT,
+                     2 + (STRIP_HEIGHT - 2) * (double)highest[cell] / (double)most);
+    html_put(to, "\"/></svg><span>%" PRId32 "</span></div></div>\n", to->ranks.items[ranks - 1]);
+}
+
+static void put_clue(page *to, const report_clue *clue, bool full, bool first)
+{
+    html_put(to, "<div class=\"clue\"><p><b>%s</b> ", html_text(to, clue->role));
+    if (clue->count > 0)
+        html_put(to, "%s %s ", units_count(&to->memory, (int64_t)clue->count),
+                 html_text(to, clue->kind));
+    if (*clue->site->call)
+        html_put(to, "by <code>%s</code> ", html_text(to, clue->site->call));
+    html_put(to, "at %s</p>\n", html_frame(to, &clue->site->at));
+    if (full) {
+        html_source(to, &clue->site->at);
+        html_stack(to, clue->site, first);
+    }
+    html_put(to, "</div>\n");
+}
+
+static void put_other_stacks(page *to, const report_finding *finding)
+{
+    const size_t count = finding->origins.count;
+    if (count < 2)
+        return;
+    html_put(to, "<details class=\"others\"><summary>%s to this line</summary>\n",
+             html_counted(to, count - 1, "other path"));
+    for (size_t index = 1; index < count && index <= SHOWN_STACKS; index++) {
+        const report_origin *const origin = finding->origins.items[index];
+        html_put(to, "<p>%s of them:</p>", units_count(&to->memory, (int64_t)origin->count));
+        html_stack(to, origin->site, true);
+    }
+    html_put(to, "</details>\n");
+}
+
+static bool is_held(const report_finding *finding)
+{
+    return strcmp(finding->problem, "leak") == 0 || strcmp(finding->problem, "live") == 0;
+}
+
+static void put_summary(page *to, const report_finding *finding)
+{
+    html_put(to, "<summary><span class=\"badge\">%s</span><span class=\"what\"><b>%s</b> ",
+             html_text(to, finding->problem), html_text(to, finding->kind));
+    if (finding->clue_count > 0)
+        html_put(to, "%s", html_frame(to, &finding->site->at));
+    if (finding->baseline == BASELINE_NEW)
+        html_put(to, " <span class=\"tag\">new</span>");
+    if (finding->baseline == BASELINE_GROWN)
+        html_put(to, " <span class=\"tag\">up from %s</span>",
+                 units_count(&to->memory, (int64_t)finding->baseline_count));
+    if (*finding->detail)
+        html_put(to, " <small>%s</small>", html_text(to, finding->detail));
+    html_put(to, "</span><span class=\"amount\"><b>%s</b>",
+             is_held(finding)      ? html_counted(to, finding->count, "object")
+             : finding->count == 1 ? "once"
+                                   : html_counted(to, finding->count, "time"));
+    if (finding->bytes > 0)
+        html_put(to, ", %s", units_bytes(&to->memory, (int64_t)finding->bytes));
+    html_put(to, " <small>%s</small></span></summary>\n",
+             html_ranks(to, finding->shares.items, finding->shares.count));
+}
+
+static void put_list(page *to, const char *id, const finding_list *list, size_t open)
+{
+    for (size_t index = 0; index < list->count && index < HTML_LISTED_FINDINGS; index++) {
+        const report_finding *const finding = list->items[index];
+        const bool full = index < HTML_FULL_FINDINGS;
+        html_put(to,
+                 "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\"%s data-ranks=\"",
+                 is_held(finding) ? "warn" : "bad", id, index + 1, html_text(to, finding->problem),
+                 index < open ? " open" : "");
+        html_put_rank_runs(to, finding->shares.items, finding->shares.count);
+        html_put(to, "\">\n");
+        put_summary(to, finding);
+        html_put(to, "<div class=\"body\">\n");
+        for (size_t clue = 0; clue < finding->clue_count && clue < SHOWN_CLUES; clue++)
+            put_clue(to, &finding->clues[clue], full, clue == 0);
+        if (full) {
+            put_other_stacks(to, finding);
+            put_rank_strip(to, finding);
+        }
+        html_put(to, "</div></details>\n");
+    }
+    html_left_out(to, HTML_LISTED_FINDINGS, list->count);
+}
+
+/* The script adds a button for each problem, and shows this. */
+static void put_filter(page *to)
+{
+    html_put(to, "<div id=\"filter\" role=\"search\" hidden><input type=\"search\" "
+                 "aria-label=\"Filter findings\" aria-keyshortcuts=\"/\" "
+                 "placeholder=\"Filter by kind, file, function or &quot;rank 3&quot; (press /)\">"
+                 "<span id=\"problems\"></span><output aria-live=\"polite\"></output></div>\n");
+}
+
+void html_findings(page *to)
+{
+    const report *const job = to->job;
+    if (job->findings.count + job->unfinished.count + job->known.count == 0)
+        return;
+    html_section(to, "findings", "Findings", "");
+    put_filter(to);
+    put_list(to, "finding", &job->findings, OPEN_FINDINGS);
+    if (job->unfinished.count > 0) {
+        html_put(to, "<h3 id=\"unfinished\">Live when the job was cut short</h3>\n"
+                     "<p class=\"lead\">These may not be leaks: their processes never reached the "
+                     "audit.</p>\n");
+        put_list(to, "unfinished", &job->unfinished, 0);
+    }
+    if (job->known.count > 0) {
+        html_put(to, "<h3 id=\"known\">Already in the baseline</h3>\n"
+                     "<p class=\"lead\">These do not fail the report.</p>\n");
+        put_list(to, "known", &job->known, 0);
+    }
+    html_put(to, "</section>\n");
+}

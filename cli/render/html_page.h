@@ -1,0 +1,62 @@
+/* What the parts of the page share. Every string that a user can influence goes through
+ * html_text, and numbers need no escaping, so nothing else reaches the page. */
+#ifndef HAFT_CLI_RENDER_HTML_PAGE_H
+#define HAFT_CLI_RENDER_HTML_PAGE_H
+
+#include "cli/report/report.h"
+
+/* Of each list of findings, this many come with source lines and stacks, and the rest up to the
+ * second figure with their sites only. */
+#define HTML_FULL_FINDINGS 200
+#define HTML_LISTED_FINDINGS 2000
+
+/* Rows of any other list. */
+#define HTML_ROWS 50
+
+typedef struct page {
+    const report *job;
+    FILE *out;
+    arena memory;
+    ARRAY(int32_t) ranks; /* those that left a file, rising */
+    map sources;          /* files already read, by path */
+    size_t source_bytes;
+} page;
+
+#define html_put(to, ...) fprintf((to)->out, __VA_ARGS__)
+
+/* @p text made safe between tags and in a quoted attribute. */
+const char *html_text(page *to, const char *text);
+
+/* The same for @p length bytes of a source file, whose tabs stay. */
+const char *html_code(page *to, const char *text, size_t length);
+
+/* "1 rank", "10,000 ranks" */
+const char *html_counted(page *to, uint64_t count, const char *noun);
+
+/* A frame as markup: its line, then its function. */
+const char *html_frame(page *to, const source_frame *frame);
+
+/* "rank 3", "all 8 ranks", "ranks 0-3, 7"; short however many there are; "" for none. */
+const char *html_ranks(page *to, const report_share *shares, size_t count);
+
+/* The same ranks for the script's filter: "0-9998/2,17", ending in "+" if some are left out. */
+void html_put_rank_runs(page *to, const report_share *shares, size_t count);
+
+/* The place of @p rank among the page's ranks, or their number if it is not one. */
+size_t html_rank_index(const page *to, int32_t rank);
+
+/* Opens a section, which the caller closes. */
+void html_section(page *to, const char *id, const char *title, const char *lead);
+
+/* Says that @p total less @p shown rows were left out, if any were. */
+void html_left_out(page *to, size_t shown, size_t total);
+
+/* The parts. */
+void html_findings(page *to);
+void html_source(page *to, const source_frame *frame);
+void html_stack(page *to, const source_site *site, bool open);
+void html_rank_section(page *to);
+void html_timeline(page *to);
+void html_growth(page *to);
+
+#endif

@@ -1,0 +1,209 @@
+/* The report as JSON, whose keys docs/formats.md lists. Findings are built and written one at a
+ * time, one a line: as a tree, the ranks of a large job would take more memory than the merge. */
+#include "cli/render/render.h"
+
+#include "cli/render/timeline_report.h"
+#include "cli/support/text.h"
+
+#include <haft/base.h>
+
+#include <inttypes.h>
+#include <string.h>
+
+static void *allocate(size_t size)
+{
+    return memory_resize(NULL, size, 1);
+}
+
+void json_use_command_memory(void)
+{
+    json_set_alloc_funcs(allocate, memory_free);
+}
+
+json_t *json_of_text(const char *text)
+{
+    json_t *value = json_string(text);
+    if (value)
+        return value;
+    arena scratch = {0};
+    value = json_string(text_as_utf8(&scratch, text));
+    arena_free(&scratch);
+    return value;
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    if (*text)
+        json_object_set_new(object, key, json_of_text(text));
+}
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+    if (number)
+        json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+json_t *json_of_frame(const source_frame *frame)
+{
+    json_t *object = json_object();
+    set_text(object, "file", frame->file);
+    set_number(object, "line", frame->line);
+    set_text(object, "function", frame->function);
+    set_text(object, "module", frame->module);
+    if (frame->offset)
+        json_object_set_new(object, frame->absolute ? "address" : "offset",
+                            json_sprintf("0x%" PRIx64, frame->offset));
+    if (frame->inlined)
+        json_object_set_new(object, "inlined", json_true());
+    return object;
+}
+
+json_t *json_of_ranks(const report_finding *finding)
+{
+    json_t *ranks = json_array();
+    for (size_t index = 0; index < finding->shares.count; index++)
+        if (finding->shares.items[index].rank != NO_RANK)
+            json_array_append_new(ranks, json_integer(finding->shares.items[index].rank));
+    return ranks;
+}
+
+void json_write(FILE *out, json_t *value)
+{
+    /* json_dumpf would lock the stream for every token. */
+    char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    json_decref(value);
+    /* Jansson leaves DEL as it is. */
+    for (const char *at = text; *at;) {
+        const size_t plain = strcspn(at, "\x7f");
+        fwrite(at, 1, plain, out);
+        at += plain;
+        for (; *at == '\x7f'; at++)
+            fputs("\\u007F", out);
+    }
+    memory_free(text);
+}
+
+static json_t *stack_of(const source_site *site)
+{
+    json_t *stack = json_array();
+    if (*site->at.file || *site->at.function || site->at.offset)
+        json_array_append_new(stack, json_of_frame(&site->at));
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+        json_array_append_new(stack, json_of_frame(&site->frames[index]));
+    return stack;
+}
+
+static void set_site(json_t *object, const source_site *site)
+{
+    json_object_set_new(object, "site", json_of_frame(&site->at));
+    set_text(object, "call", site->call);
+    json_object_set_new(object, "stack", stack_of(site));
+}
+
+static json_t *clues_of(const report_finding *finding)
+{
+    json_t *clues = json_array();
+    for (const report_clue *clue = finding->clues; clue < finding->clues + finding->clue_count;
+         clue++) {
+        json_t *object = json_pack("{so}", "role", json_of_text(clue->role));
+        set_text(object, "kind", clue->kind);
+        set_number(object, "count", clue->count);
+        set_number(object, "bytes", clue->bytes);
+        set_site(object, clue->site);
+        json_array_append_new(clues, object);
+    }
+    return clues;
+}
+
+static json_t *other_stacks_of(const report_finding *finding)
+{
+    json_t *stacks = json_array();
+    for (size_t index = 1; index < finding->origins.count; index++) {
+        const report_origin *origin = finding->origins.items[index];
+        json_array_append_new(stacks, json_pack("{sIso}", "count", (json_int_t)origin->count,
+                                                "stack", stack_of(origin->site)));
+    }
+    return stacks;
+}
+
+static json_t *json_of_finding(const report_finding *finding)
+{
+    static const char *const states[] = {[BASELINE_NONE] = "",
+                                         [BASELINE_NEW] = "new",
+                                         [BASELINE_GROWN] = "grown",
+                                         [BASELINE_KNOWN] = "known"};
+    arena scratch = {0};
+    json_t *object =
+        json_pack("{sososIsIso}", "problem", json_of_text(finding->problem), "kind",
+                  json_of_text(finding->kind), "count", (json_int_t)finding->count, "bytes",
+                  (json_int_t)finding->bytes, "ranks", json_of_ranks(finding));
+    set_site(object, finding->site);
+    set_text(object, "message", report_headline(&scratch, finding));
+    set_text(object, "tool", finding->tool);
+    json_object_set_new(object, "clues", clues_of(finding));
+    json_object_set_new(object, "other_stacks", other_stacks_of(finding));
+    if (finding->line_hash)
+        json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
+    set_text(object, "baseline", states[finding->baseline]);
+    set_number(object, "baseline_count", finding->baseline_count);
+    arena_free(&scratch);
+    return object;
+}
+
+static void write_member(FILE *out, const char *key, json_t *value)
+{
+    fprintf(out, ",\n\"%s\": ", key);
+    json_write(out, value);
+}
+
+static void write_findings(FILE *out, const char *key, const finding_list *list)
+{
+    fprintf(out, ",\n\"%s\": [", key);
+    for (size_t index = 0; index < list->count; index++) {
+        fputs(index ? ",\n  " : "\n  ", out);
+        json_write(out, json_of_finding(list->items[index]));
+    }
+    fputs(list->count ? "\n]" : "]", out);
+}
+
+static json_t *json_of_texts(const char *const *texts, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t index = 0; index < count; index++)
+        json_array_append_new(array, json_of_text(texts[index]));
+    return array;
+}
+
+static json_t *suppressions_of(const report *job)
+{
+    json_t *array = json_array();
+    for (size_t index = 0; index < job->suppressions.count; index++) {
+        const suppression_use *rule = &job->suppressions.items[index];
+        json_array_append_new(array,
+                              json_pack("{sosIsosI}", "file", json_of_text(rule->file), "line",
+                                        (json_int_t)rule->line, "rule", json_of_text(rule->text),
+                                        "hidden", (json_int_t)rule->hidden));
+    }
+    return array;
+}
+
+void render_json(const report *job, FILE *out)
+{
+    fputs("{\"version\": 1", out);
+    write_member(out, "haft", json_string(haft_version()));
+    write_member(out, "command", json_of_text(job->command));
+    write_member(out, "processes", json_integer((json_int_t)job->processes));
+    write_member(out, "cut_short", json_integer((json_int_t)job->cut_short));
+    write_findings(out, "findings", &job->findings);
+    write_findings(out, "unfinished", &job->unfinished);
+    if (job->has_baseline) {
+        write_findings(out, "known", &job->known);
+        write_member(out, "gone", json_integer((json_int_t)job->fixed));
+    }
+    timeline_write_json(job, out);
+    write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
+    write_member(out, "suppressions", suppressions_of(job));
+    write_member(out, "errors", json_of_texts(job->errors.items, job->errors.count));
+    write_member(out, "notes", json_of_texts(job->notes.items, job->notes.count));
+    fputs("}\n", out);
+}

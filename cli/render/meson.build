@@ -1,0 +1,17 @@
+command_sources += files(
+  'html.c',
+  'html_chart.c',
+  'html_findings.c',
+  'html_page.c',
+  'html_ranks.c',
+  'html_source.c',
+  'html_timeline.c',
+  'json.c',
+  'sarif.c',
+  'text.c',
+  'timeline_json.c',
+  'timeline_text.c',
+)
+command_sources += custom_target(
+  input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,
+  command: [find_program('page/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])

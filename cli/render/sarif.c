@@ -1,0 +1,227 @@
+/* The report as SARIF 2.1.0. Code review tools match paths against the repository, so files under
+ * the current folder are named relative to it. */
+#include "cli/render/render.h"
+
+#include "cli/support/text.h"
+
+#include <haft/base.h>
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define SCHEMA \
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+typedef struct writer {
+    const char *root; /* the current folder, with no slash at its end */
+    json_t *rules;
+    map rule_numbers;
+    map fingerprints; /* to how often each was used */
+    arena scratch;
+} writer;
+
+static const char *uri_path(arena *memory, const char *path)
+{
+    char *uri = arena_new(memory, 3 * strlen(path) + 1);
+    for (char *end = uri; *path; path++) {
+        const bool plain = isalnum((unsigned char)*path) || strchr("/-._~", *path);
+        end += sprintf(end, plain ? "%c" : "%%%02X", (unsigned char)*path);
+    }
+    return uri;
+}
+
+/* In a SARIF message square brackets make a link, and braces a placeholder. */
+static json_t *message_of(arena *memory, const char *text)
+{
+    text = text_as_utf8(memory, text);
+    char *escaped = arena_new(memory, 2 * strlen(text) + 1);
+    for (char *end = escaped; *text; *end++ = *text++) {
+        if (strchr("[]\\", *text))
+            *end++ = '\\';
+        else if (strchr("{}", *text))
+            *end++ = *text;
+    }
+    return json_pack("{ss}", "text", escaped);
+}
+
+static json_t *artifact_of(writer *log, const char *given)
+{
+    char *real = realpath(given, NULL);
+    const char *path = real ? arena_text(&log->scratch, real) : given;
+    free(real);
+    const size_t length = strlen(log->root);
+    if (strncmp(path, log->root, length) == 0 && path[length] == '/')
+        path += length + 1;
+    const char *uri = uri_path(&log->scratch, path);
+    return path[0] == '/' ? json_pack("{ss+}", "uri", "file://", uri)
+                          : json_pack("{ssss}", "uri", uri, "uriBaseId", "SRCROOT");
+}
+
+static json_t *location_of(writer *log, const source_frame *frame)
+{
+    json_t *location = json_object();
+    const char *path = *frame->path ? frame->path : frame->module;
+    if (*path) {
+        json_t *physical = json_pack("{so}", "artifactLocation", artifact_of(log, path));
+        if (*frame->path && frame->line)
+            json_object_set_new(physical, "region",
+                                json_pack("{sI}", "startLine", (json_int_t)frame->line));
+        else if (frame->offset && frame->offset <= INT64_MAX)
+            json_object_set_new(physical, "address",
+                                json_pack("{sI}", "absoluteAddress", (json_int_t)frame->offset));
+        json_object_set_new(location, "physicalLocation", physical);
+    }
+    if (*frame->function)
+        json_object_set_new(location, "logicalLocations",
+                            json_pack("[{soss}]", "fullyQualifiedName",
+                                      json_of_text(frame->function), "kind", "function"));
+    return location;
+}
+
+static json_t *stack_of(writer *log, const report_clue *clue)
+{
+    const source_site *site = clue->site;
+    json_t *frames = json_pack("[{so}]", "location", location_of(log, &site->at));
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+        json_array_append_new(
+            frames, json_pack("{so}", "location", location_of(log, &site->frames[index])));
+    return json_pack("{soso}", "message", message_of(&log->scratch, clue->role), "frames", frames);
+}
+
+static void add_clues(writer *log, const report_finding *finding, json_t *result)
+{
+    json_t *related = json_array();
+    json_t *stacks = json_array();
+    for (size_t index = 0; index < finding->clue_count; index++) {
+        const report_clue *clue = &finding->clues[index];
+        json_t *stack = stack_of(log, clue);
+        /* The stacks of one result must differ. */
+        size_t other = 0;
+        while (other < json_array_size(stacks) && !json_equal(json_array_get(stacks, other), stack))
+            other++;
+        if (other == json_array_size(stacks))
+            json_array_append(stacks, stack);
+        json_decref(stack);
+        if (index == 0)
+            continue;
+        json_t *location = location_of(log, &clue->site->at);
+        json_object_set_new(location, "id", json_integer((json_int_t)index));
+        json_object_set_new(location, "message", message_of(&log->scratch, clue->role));
+        json_array_append_new(related, location);
+    }
+    json_object_set_new(result, "locations",
+                        json_pack("[o]", location_of(log, &finding->site->at)));
+    json_object_set_new(result, "relatedLocations", related);
+    json_object_set_new(result, "stacks", stacks);
+}
+
+static void set_rule(writer *log, const report_finding *finding, json_t *result)
+{
+    const char *slash = *finding->kind ? "/" : "";
+    const char *id = arena_format(&log->scratch, "%s%s%s", finding->problem, slash, finding->kind);
+    void **slot = map_slot(&log->rule_numbers, id, strlen(id));
+    if (!*slot) {
+        const char *title = arena_format(&log->scratch, "%s%s%s", finding->problem,
+                                         *slash ? " of " : "", finding->kind);
+        json_array_append_new(log->rules,
+                              json_pack("{soso}", "id", json_of_text(id), "shortDescription",
+                                        message_of(&log->scratch, title)));
+        *slot = (void *)(uintptr_t)json_array_size(log->rules);
+    }
+    json_object_set_new(result, "ruleId", json_of_text(id));
+    json_object_set_new(result, "ruleIndex", json_integer((json_int_t)((uintptr_t)*slot - 1)));
+}
+
+/* Stays the same when the line moves. */
+static json_t *fingerprint_of(writer *log, const report_finding *finding)
+{
+    const source_frame *at = &finding->site->at;
+    const char *const words[] = {finding->problem, finding->kind, at->function, finding->site->call,
+                                 text_base_name(*at->file ? at->file : at->module)};
+    uint64_t hash = finding->line_hash;
+    for (size_t index = 0; index < COUNT_OF(words); index++)
+        hash = text_hash(hash, words[index], strlen(words[index]) + 1);
+    void **uses = map_slot(&log->fingerprints, &hash, sizeof hash);
+    *uses = (void *)((uintptr_t)*uses + 1);
+    return json_pack("{so}", "haft/v1",
+                     json_sprintf("%016" PRIx64 ":%" PRIuPTR, hash, (uintptr_t)*uses));
+}
+
+static json_t *result_of(writer *log, const report_finding *finding)
+{
+    static const char *const states[] = {
+        [BASELINE_NEW] = "new", [BASELINE_GROWN] = "updated", [BASELINE_KNOWN] = "unchanged"};
+    const char *ranks = report_ranks_text(&log->scratch, finding);
+    const char *call = finding->site->call;
+    const char *text =
+        arena_format(&log->scratch, "%s%s%s%s%.200s%s", report_headline(&log->scratch, finding),
+                     *call ? ", by " : "", call,
+                     !*ranks                ? ""
+                     : strpbrk(ranks, ",-") ? ", on ranks "
+                                            : ", on rank ",
+                     ranks, strlen(ranks) > 200 ? "..." : "");
+    json_t *result = json_object();
+    set_rule(log, finding, result);
+    json_object_set_new(result, "level",
+                        json_string(finding->baseline == BASELINE_KNOWN ? "note" : "error"));
+    json_object_set_new(result, "message", message_of(&log->scratch, text));
+    if (finding->clue_count)
+        add_clues(log, finding, result);
+    if (finding->count)
+        json_object_set_new(result, "occurrenceCount", json_integer((json_int_t)finding->count));
+    json_object_set_new(result, "partialFingerprints", fingerprint_of(log, finding));
+    json_object_set_new(result, "properties", json_pack("{ss}", "ranks", ranks));
+    if (finding->baseline != BASELINE_NONE)
+        json_object_set_new(result, "baselineState", json_string(states[finding->baseline]));
+    return result;
+}
+
+static void notify(writer *log, json_t *notifications, const char *level, const char *text)
+{
+    json_array_append_new(notifications, json_pack("{ssso}", "level", level, "message",
+                                                   message_of(&log->scratch, text)));
+}
+
+static json_t *invocation_of(writer *log, const report *job)
+{
+    json_t *notifications = json_array();
+    for (size_t index = 0; index < job->errors.count; index++)
+        notify(log, notifications, "error", job->errors.items[index]);
+    if (job->cut_short)
+        notify(log, notifications, "warning", "the job was cut short, so leaks may be missing");
+    for (size_t index = 0; index < job->notes.count; index++)
+        notify(log, notifications, "note", job->notes.items[index]);
+    return json_pack("{sbso}", "executionSuccessful", !job->errors.count && !job->cut_short,
+                     "toolExecutionNotifications", notifications);
+}
+
+void render_sarif(const report *job, FILE *out)
+{
+    char *root = realpath(".", NULL);
+    writer log = {.root = root && root[1] ? root : "", .rules = json_array()};
+    fputs("{\"version\": \"2.1.0\",\n\"$schema\": \"" SCHEMA "\",\n\"runs\": [{\"results\": [",
+          out);
+    const char *separator = "\n  ";
+    const finding_list *const lists[] = {&job->findings, &job->known};
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        for (size_t index = 0; index < lists[list]->count; index++, separator = ",\n  ") {
+            fputs(separator, out);
+            json_write(out, result_of(&log, lists[list]->items[index]));
+            arena_free(&log.scratch);
+        }
+    }
+    fputs("],\n\"tool\": ", out);
+    json_write(out, json_pack("{s{ssssso}}", "driver", "name", "haft", "version", haft_version(),
+                              "rules", log.rules));
+    fputs(",\n\"originalUriBaseIds\": ", out);
+    json_write(out, json_pack("{s{ss++}}", "SRCROOT", "uri", "file://",
+                              uri_path(&log.scratch, log.root), "/"));
+    fputs(",\n\"invocations\": [", out);
+    json_write(out, invocation_of(&log, job));
+    fputs("]}]}\n", out);
+    map_free(&log.rule_numbers);
+    map_free(&log.fingerprints);
+    arena_free(&log.scratch);
+    free(root);
+}

@@ -1,0 +1,227 @@
+/* The report for a terminal or a log. Each finding starts with "haft", as the library's own do, so
+ * that one search finds both. */
+#include "cli/render/render.h"
+
+#include "cli/render/timeline_report.h"
+#include "cli/support/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* JSON has everything; here more would only bury the rest. */
+enum {
+    MESSAGE_LIMIT = 20,
+    UNFINISHED_LIMIT = 20,
+    STACK_LIMIT = 3,
+    RANKS_WIDTH = 60,
+    LABEL_WIDTH = 15,
+};
+
+static const char red[] = "\033[1;31m";
+static const char yellow[] = "\033[1;33m";
+static const char bold[] = "\033[1m";
+static const char faint[] = "\033[2m";
+
+typedef struct printer {
+    FILE *out;
+    bool colour;
+    arena scratch;
+} printer;
+
+/* @p style may be NULL. */
+__attribute__((format(printf, 3, 4))) static void put(printer *to, const char *style,
+                                                      const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const bool styled = style && to->colour;
+    fputs(styled ? style : "", to->out);
+    text_print(to->out, arena_format_list(&to->scratch, format, arguments));
+    fputs(styled ? "\033[0m" : "", to->out);
+    va_end(arguments);
+}
+
+static void end_line(printer *to)
+{
+    fputc('\n', to->out);
+}
+
+static const char *place_of(printer *to, const source_frame *frame)
+{
+    const char *text = report_frame_text(&to->scratch, frame);
+    return *text ? text : "an unknown place";
+}
+
+static void print_callers(printer *to, const source_site *site)
+{
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++) {
+        put(to, faint, "  %-*s %s", LABEL_WIDTH, "  called from",
+            place_of(to, &site->frames[index]));
+        end_line(to);
+    }
+}
+
+static void print_clue(printer *to, const report_clue *clue)
+{
+    const char *label = arena_format(&to->scratch, "%s at", clue->role);
+    if (clue->count)
+        label = arena_format(
+            &to->scratch, "%s %" PRIu64 "%s%s%s from", clue->role, clue->count,
+            *clue->kind ? " " : "", clue->kind,
+            clue->bytes ? arena_format(&to->scratch, " (%" PRIu64 " bytes)", clue->bytes) : "");
+    put(to, NULL, "  %-*s ", LABEL_WIDTH, label);
+    put(to, bold, "%s", place_of(to, &clue->site->at));
+    if (*clue->site->call)
+        put(to, NULL, ", by %s", clue->site->call);
+    end_line(to);
+    print_callers(to, clue->site);
+}
+
+static void print_other_stacks(printer *to, const report_finding *finding)
+{
+    /* Stacks that differ only in what is not shown would all read the same. */
+    if (finding->origins.count > 1) {
+        const source_site *second = finding->origins.items[1]->site;
+        if (second->first_caller >= report_stack_end(second))
+            return;
+    }
+    for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {
+        const report_origin *origin = finding->origins.items[index];
+        put(to, NULL, "  %" PRIu64 " of them by another stack:", origin->count);
+        end_line(to);
+        print_callers(to, origin->site);
+    }
+    if (finding->origins.count > STACK_LIMIT) {
+        const size_t more = finding->origins.count - STACK_LIMIT;
+        put(to, NULL, "  and by %zu more stack%s", more, text_plural(more));
+        end_line(to);
+    }
+}
+
+static const char *ranks_label(printer *to, const report_finding *finding)
+{
+    const char *ranks = report_ranks_text(&to->scratch, finding);
+    const char *comma = strlen(ranks) > RANKS_WIDTH ? strchr(ranks + RANKS_WIDTH, ',') : NULL;
+    if (comma)
+        return arena_format(&to->scratch, "[ranks %.*s,... %zu in all]", (int)(comma - ranks),
+                            ranks,
+                            finding->shares.count - (finding->shares.items[0].rank == NO_RANK));
+    if (!*ranks)
+        return "";
+    return arena_format(&to->scratch, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks);
+}
+
+static void print_finding(printer *to, const report_finding *finding, const char *style)
+{
+    put(to, NULL, "haft%s: ", ranks_label(to, finding));
+    put(to, style, "%s", report_headline(&to->scratch, finding));
+    if (finding->baseline == BASELINE_NEW)
+        put(to, NULL, " (new)");
+    if (finding->baseline == BASELINE_GROWN)
+        put(to, NULL, " (up from %" PRIu64 ")", finding->baseline_count);
+    end_line(to);
+    for (size_t index = 0; index < finding->clue_count; index++) {
+        print_clue(to, &finding->clues[index]);
+        if (index == 0)
+            print_other_stacks(to, finding);
+    }
+    arena_free(&to->scratch);
+}
+
+static void print_unfinished(printer *to, const report *job)
+{
+    if (!job->cut_short)
+        return;
+    put(to, NULL,
+        "haft: %zu process%s ended before the audit did, by an abort, a signal or a missing "
+        "finalize",
+        job->cut_short, job->cut_short == 1 ? "" : "es");
+    if (job->unfinished.count)
+        put(to, NULL, "; what was live then need not be a leak");
+    end_line(to);
+    for (size_t index = 0; index < job->unfinished.count && index < UNFINISHED_LIMIT; index++)
+        print_finding(to, job->unfinished.items[index], yellow);
+    if (job->unfinished.count > UNFINISHED_LIMIT) {
+        put(to, NULL, "haft: and %zu more unfinished; --format json lists all",
+            job->unfinished.count - UNFINISHED_LIMIT);
+        end_line(to);
+    }
+}
+
+static void print_suppressions(printer *to, const report *job)
+{
+    for (size_t index = 0; index < job->suppressions.count; index++) {
+        const suppression_use *rule = &job->suppressions.items[index];
+        put(to, NULL, "haft: %s:%zu: ", rule->file, rule->line);
+        if (rule->hidden)
+            put(to, NULL, "hid %" PRIu64, rule->hidden);
+        else
+            put(to, yellow, "unused suppression");
+        put(to, NULL, ": %s", rule->text);
+        end_line(to);
+    }
+}
+
+static void print_summary(printer *to, const report *job)
+{
+    const size_t count = job->findings.count;
+    put(to, NULL, "haft: ");
+    if (!count && !job->processes)
+        put(to, bold, "nothing was audited");
+    else
+        put(to, bold, "%s%s finding%s in %zu process%s",
+            count ? arena_format(&to->scratch, "%zu", count) : "no",
+            job->has_baseline ? " new or grown" : "", text_plural(count), job->processes,
+            job->processes == 1 ? "" : "es");
+    if (job->has_baseline)
+        put(to, NULL, "; %zu known, %zu gone", job->known.count, job->fixed);
+    if (job->suppressed)
+        put(to, NULL, "; %" PRIu64 " suppressed", job->suppressed);
+    if (job->processes && (job->errors.count || job->cut_short))
+        put(to, yellow, "; the report is incomplete");
+    end_line(to);
+}
+
+static printer printer_for(FILE *out)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return (printer){.out = out,
+                     .colour = isatty(fileno(out)) && !(no_colour && *no_colour) &&
+                               !(terminal && strcmp(terminal, "dumb") == 0)};
+}
+
+void render_finding(const report_finding *finding, FILE *out)
+{
+    printer to = printer_for(out);
+    print_finding(&to, finding, red);
+}
+
+void render_text(const report *job, FILE *out)
+{
+    printer to = printer_for(out);
+    for (size_t index = 0; index < job->findings.count; index++)
+        if (!job->findings.items[index]->printed)
+            print_finding(&to, job->findings.items[index], red);
+    print_unfinished(&to, job);
+    timeline_print(job, out);
+    print_suppressions(&to, job);
+    print_summary(&to, job);
+    arena_free(&to.scratch);
+}
+
+static void print_messages(const char *const *messages, size_t count)
+{
+    for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++)
+        complain("%s", messages[index]);
+    if (count > MESSAGE_LIMIT)
+        complain("and %zu more such messages; --format json lists all", count - MESSAGE_LIMIT);
+}
+
+void render_messages(const report *job, bool with_notes)
+{
+    if (with_notes)
+        print_messages(job->notes.items, job->notes.count);
+    print_messages(job->errors.items, job->errors.count);
+}

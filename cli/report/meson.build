@@ -1,0 +1,5 @@
+command_sources += files(
+  'baseline.c',
+  'report.c',
+  'suppress.c',
+)

@@ -1,0 +1,342 @@
+/* Merging. Findings of one problem and kind at one source line become one, which remembers each
+ * distinct stack and each rank's share. Nothing else of a process's findings is kept. */
+#include "cli/report/report.h"
+
+#include "cli/report/suppress.h"
+#include "cli/support/input.h"
+#include "cli/support/text.h"
+
+#include <inttypes.h>
+
+/* Where entries that are equal but for their numbers go. */
+typedef struct route {
+    report_finding *finding;
+    report_origin *origin;
+    size_t suppression; /* from 1, if one hides them */
+} route;
+
+/* Keys of the maps, with no padding. Words are stored once, so that their pointers tell. */
+typedef struct merge_key {
+    const char *problem;
+    const char *kind;
+    uintptr_t where;
+    uintptr_t flags;
+} merge_key;
+
+struct report_index {
+    map words;
+    map routes;   /* by site */
+    map findings; /* by place */
+    finding_list all;
+};
+
+report *report_new(void)
+{
+    report *job = memory_new(1, sizeof *job);
+    job->folder = job->command = "";
+    job->symbols = symbolizer_new();
+    job->index = arena_new(&job->memory, sizeof *job->index);
+    return job;
+}
+
+void report_free(report *job)
+{
+    struct report_index *index = job->index;
+    for (size_t each = 0; each < index->all.count; each++) {
+        memory_free(index->all.items[each]->shares.items);
+        memory_free(index->all.items[each]->origins.items);
+    }
+    map_free(&index->words);
+    map_free(&index->routes);
+    map_free(&index->findings);
+    void *const arrays[] = {index->all.items, job->files.items,       job->findings.items,
+                            job->known.items, job->unfinished.items,  job->errors.items,
+                            job->notes.items, job->suppressions.items};
+    for (size_t each = 0; each < COUNT_OF(arrays); each++)
+        memory_free(arrays[each]);
+    symbolizer_free(job->symbols);
+    arena_free(&job->memory);
+    memory_free(job);
+}
+
+void report_error(report *job, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ARRAY_ADD(job->errors, arena_format_list(&job->memory, format, arguments));
+    va_end(arguments);
+}
+
+void report_note(report *job, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ARRAY_ADD(job->notes, arena_format_list(&job->memory, format, arguments));
+    va_end(arguments);
+}
+
+uint64_t report_sum(uint64_t left, uint64_t right)
+{
+    return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
+}
+
+static const char *word(report *job, const char *text)
+{
+    void **slot = map_slot(&job->index->words, text, strlen(text));
+    if (!*slot)
+        *slot = arena_text(&job->memory, text);
+    return *slot;
+}
+
+static report_origin *new_origin(report *job, const report_entry *entry, const source_site *site)
+{
+    report_clue *clues = arena_copy(&job->memory, entry->clues, entry->clue_count * sizeof *clues);
+    for (size_t index = 0; index < entry->clue_count; index++) {
+        clues[index].role = word(job, clues[index].role);
+        clues[index].kind = word(job, clues[index].kind);
+        clues[index].count = report_sum(clues[index].count, 0);
+        clues[index].bytes = report_sum(clues[index].bytes, 0);
+    }
+    const report_origin origin = {site, word(job, entry->detail), clues, entry->clue_count, 0};
+    return arena_copy(&job->memory, &origin, sizeof origin);
+}
+
+static route *new_route(report *job, const report_entry *entry, const source_site *site,
+                        merge_key key)
+{
+    route *path = arena_new(&job->memory, sizeof *path);
+    path->suppression = suppress_match(job, entry, site);
+    if (path->suppression)
+        return path;
+    if (entry->clue_count)
+        key.where = site->place;
+    void **slot = map_slot(&job->index->findings, &key, sizeof key);
+    if (!*slot) {
+        const report_finding fresh = {.problem = key.problem,
+                                      .kind = key.kind,
+                                      .tool = entry->from_memcheck ? "memcheck" : "haft"};
+        *slot = arena_copy(&job->memory, &fresh, sizeof fresh);
+        ARRAY_ADD(job->index->all, *slot);
+        ARRAY_ADD(*(entry->unfinished ? &job->unfinished : &job->findings), *slot);
+    }
+    path->finding = *slot;
+    path->origin = new_origin(job, entry, site);
+    ARRAY_ADD(path->finding->origins, path->origin);
+    return path;
+}
+
+void report_add(report *job, const report_entry *entry)
+{
+    const source_site *site =
+        entry->clue_count ? entry->clues[0].site : symbolizer_site_from(job->symbols, NULL, 0);
+    /* Findings about settings have no site, and differ in their text. */
+    const merge_key key = {word(job, entry->problem), word(job, entry->kind),
+                           entry->clue_count ? (uintptr_t)site
+                                             : (uintptr_t)word(job, entry->detail),
+                           entry->unfinished + 2U * entry->from_memcheck};
+    void **slot = map_slot(&job->index->routes, &key, sizeof key);
+    if (!*slot)
+        *slot = new_route(job, entry, site, key);
+    const route *path = *slot;
+    if (path->suppression) {
+        suppression_use *use = &job->suppressions.items[path->suppression - 1];
+        use->hidden = report_sum(use->hidden, entry->count);
+        job->suppressed = report_sum(job->suppressed, entry->count);
+        return;
+    }
+
+    report_finding *finding = path->finding;
+    path->origin->count = report_sum(path->origin->count, entry->count);
+    finding->count = report_sum(finding->count, entry->count);
+    finding->bytes = report_sum(finding->bytes, entry->bytes);
+    if (!finding->shares.count ||
+        finding->shares.items[finding->shares.count - 1].rank != entry->rank)
+        ARRAY_ADD(finding->shares, (report_share){.rank = entry->rank});
+    report_share *share = &finding->shares.items[finding->shares.count - 1];
+    share->count = report_sum(share->count, entry->count);
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    return ORDER(((const report_share *)left)->rank, ((const report_share *)right)->rank);
+}
+
+static void merge_shares(report_finding *finding)
+{
+    report_share *shares = finding->shares.items;
+    size_t rising = 1;
+    while (rising < finding->shares.count && shares[rising - 1].rank < shares[rising].rank)
+        rising++;
+    if (rising == finding->shares.count)
+        return;
+    ARRAY_SORT(finding->shares, by_rank);
+    size_t last = 0;
+    for (size_t index = 1; index < finding->shares.count; index++) {
+        if (shares[index].rank == shares[last].rank)
+            shares[last].count = report_sum(shares[last].count, shares[index].count);
+        else
+            shares[++last] = shares[index];
+    }
+    finding->shares.count = last + 1;
+}
+
+static int compare_frames(const source_frame *left, const source_frame *right)
+{
+    int order = strcmp(left->file, right->file);
+    order = order ? order : ORDER(left->line, right->line);
+    order = order ? order : strcmp(left->module, right->module);
+    return order ? order : ORDER(left->offset, right->offset);
+}
+
+static int by_falling_count(const void *left_slot, const void *right_slot)
+{
+    const report_origin *left = *(report_origin *const *)left_slot;
+    const report_origin *right = *(report_origin *const *)right_slot;
+    int order = ORDER(right->count, left->count);
+    for (size_t index = 0;
+         !order && index < left->site->frame_count && index < right->site->frame_count; index++)
+        order = compare_frames(&left->site->frames[index], &right->site->frames[index]);
+    return order;
+}
+
+static bool counts_objects(const report_finding *finding)
+{
+    return strcmp(finding->problem, "leak") == 0 || strcmp(finding->problem, "live") == 0;
+}
+
+static int by_importance(const void *left_slot, const void *right_slot)
+{
+    const report_finding *left = *(report_finding *const *)left_slot;
+    const report_finding *right = *(report_finding *const *)right_slot;
+    int order = ORDER(counts_objects(left), counts_objects(right));
+    order = order ? order : ORDER(right->count, left->count);
+    order = order ? order : compare_frames(&left->site->at, &right->site->at);
+    order = order ? order : strcmp(left->problem, right->problem);
+    order = order ? order : strcmp(left->kind, right->kind);
+    return order ? order : strcmp(left->detail, right->detail);
+}
+
+static int by_process(const void *left_slot, const void *right_slot)
+{
+    const report_file *left = left_slot;
+    const report_file *right = right_slot;
+    int order = ORDER(left->rank, right->rank);
+    return order ? order : ORDER(left->started_ns, right->started_ns);
+}
+
+static void count_processes(report *job)
+{
+    enum {
+        AUDITED = 1,
+        CUT_SHORT = 2
+    };
+    map seen = {0};
+    for (size_t index = 0; index < job->files.count; index++) {
+        const report_file *file = &job->files.items[index];
+        if (!file->audited)
+            continue;
+        void **slot = map_slot(&seen, &file->process, sizeof file->process);
+        const uintptr_t before = (uintptr_t)*slot;
+        job->processes += !before;
+        job->cut_short += !file->finished && !(before & CUT_SHORT);
+        *slot = (void *)(before | AUDITED | (file->finished ? 0 : CUT_SHORT));
+    }
+    map_free(&seen);
+}
+
+void report_close(report *job)
+{
+    for (size_t index = 0; index < job->index->all.count; index++) {
+        report_finding *finding = job->index->all.items[index];
+        merge_shares(finding);
+        ARRAY_SORT(finding->origins, by_falling_count);
+        const report_origin *commonest = finding->origins.items[0];
+        finding->site = commonest->site;
+        finding->detail = commonest->detail;
+        finding->clues = commonest->clues;
+        finding->clue_count = commonest->clue_count;
+        finding->stack_count = finding->origins.count;
+    }
+    ARRAY_SORT(job->findings, by_importance);
+    ARRAY_SORT(job->unfinished, by_importance);
+    ARRAY_SORT(job->files, by_process);
+    count_processes(job);
+}
+
+const char *report_ranges_text(arena *from, const report_share *shares, size_t count)
+{
+    ARRAY(char) text = {0};
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+        if (shares[first].rank < 0)
+            continue;
+        while (last + 1 < count && shares[last + 1].rank - 1 == shares[last].rank)
+            last++;
+        char range[32];
+        const int length = sprintf(range, "%s%" PRId32, text.count ? "," : "", shares[first].rank);
+        if (last > first)
+            sprintf(range + length, "-%" PRId32, shares[last].rank);
+        for (const char *letter = range; *letter; letter++)
+            ARRAY_ADD(text, *letter);
+    }
+    const char *copy = arena_copy(from, text.items, text.count);
+    memory_free(text.items);
+    return copy;
+}
+
+const char *report_ranks_text(arena *from, const report_finding *finding)
+{
+    return report_ranges_text(from, finding->shares.items, finding->shares.count);
+}
+
+const char *report_frame_text(arena *from, const source_frame *frame)
+{
+    const char *in = *frame->function ? " in " : "";
+    if (*frame->file && frame->line)
+        return arena_format(from, "%s:%" PRIu32 "%s%s", frame->file, frame->line, in,
+                            frame->function);
+    if (frame->offset && frame->absolute)
+        return arena_format(from, "address 0x%" PRIx64 "%s%s", frame->offset,
+                            *frame->module ? " in " : "", text_base_name(frame->module));
+    if (frame->offset)
+        return arena_format(from, "%s%s0x%" PRIx64 "%s%s", text_base_name(frame->module),
+                            *frame->module ? "+" : "", frame->offset, in, frame->function);
+    const char *place = *frame->file ? frame->file : text_base_name(frame->module);
+    return arena_format(from, "%s%s%s", place, *place ? in : "", frame->function);
+}
+
+const char *report_headline(arena *from, const report_finding *finding)
+{
+    const char *space = *finding->detail ? " " : "";
+    if (!counts_objects(finding)) {
+        const char *times =
+            finding->count > 1 ? arena_format(from, " (%" PRIu64 " times)", finding->count) : "";
+        return arena_format(from, "%s%s%s%s%s%s", finding->problem, *finding->kind ? " of " : "",
+                            finding->kind, space, finding->detail, times);
+    }
+    /* A leak's detail speaks of one process's objects, and would be wrong of the sum. */
+    const char *bytes = finding->bytes ? arena_format(from, " (%" PRIu64 " byte%s)", finding->bytes,
+                                                      text_plural(finding->bytes))
+                                       : "";
+    return arena_format(
+        from, "%s %" PRIu64 " %s %s%s%s%s",
+        strcmp(finding->problem, "leak") == 0 ? "leak of" : "unfinished:", finding->count,
+        finding->kind, strcmp(finding->kind, "memory") == 0 ? "block" : "object",
+        text_plural(finding->count), bytes,
+        strcmp(finding->tool, "memcheck") == 0 ? ", found by Memcheck" : "");
+}
+
+size_t report_stack_end(const source_site *site)
+{
+    for (size_t index = site->first_caller - (site->first_caller > 0); index < site->frame_count;
+         index++)
+        if (strcmp(site->frames[index].function, "main") == 0 && !site->frames[index].inlined)
+            return index + 1;
+    size_t end = site->first_caller;
+    while (end < site->frame_count &&
+           !text_matches("__libc_start_main*", site->frames[end].function))
+        end++;
+    while (end > site->first_caller &&
+           text_matches("libc.so*", text_base_name(site->frames[end - 1].module)))
+        end--;
+    return end;
+}

@@ -1,0 +1,161 @@
+/* One job's report: every process's findings, symbolised and merged. The readers fill it, and each
+ * format renders it. Strings are never NULL and may hold any bytes; see text.h. */
+#ifndef HAFT_CLI_REPORT_REPORT_H
+#define HAFT_CLI_REPORT_REPORT_H
+
+#include "cli/support/memory.h"
+#include "cli/symbols/symbols.h"
+
+#include <stdio.h>
+
+#define NO_RANK (-1)
+
+/* One process's part in a finding. */
+typedef struct report_share {
+    int32_t rank; /* or NO_RANK */
+    uint64_t count;
+} report_share;
+
+typedef struct report_clue {
+    const char *role; /* "created", "first freed", "holds", ... */
+    const source_site *site;
+    const char *kind; /* of the things that the clue counts, or "" */
+    uint64_t count;   /* 0 unless it counts things */
+    uint64_t bytes;
+} report_clue;
+
+typedef enum baseline_state {
+    BASELINE_NONE, /* no baseline was given */
+    BASELINE_NEW,
+    BASELINE_GROWN,
+    BASELINE_KNOWN,
+} baseline_state;
+
+/* The part of a finding that came by one stack. */
+typedef struct report_origin {
+    const source_site *site;
+    const char *detail;
+    const report_clue *clues;
+    size_t clue_count;
+    uint64_t count;
+} report_origin;
+
+/* The findings of one problem and kind at one source line. */
+typedef struct report_finding {
+    const char *problem; /* "live" for an unfinished object */
+    const char *kind;
+    const char *detail;       /* of one occurrence; may be "" */
+    const source_site *site;  /* never NULL; all of it is "" for a finding about a setting */
+    const report_clue *clues; /* of the commonest occurrence; the first one's site is `site` */
+    size_t clue_count;
+    uint64_t count; /* summed over ranks, like bytes */
+    uint64_t bytes;
+    ARRAY(report_share) shares; /* by rising rank, each rank once */
+    size_t stack_count;         /* how many distinct stacks led to the line */
+    baseline_state baseline;
+    uint64_t baseline_count;
+    ARRAY(report_origin *) origins; /* stack_count of them, by falling count */
+    const char *tool;               /* "haft" or "memcheck" */
+    bool printed;                   /* while the program ran */
+    uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
+} report_finding;
+
+typedef ARRAY(report_finding *) finding_list;
+
+/* One findings file. A process has two if it is audited and also uses libhaft. */
+typedef struct report_file {
+    const char *path;
+    const char *log_path; /* its event log, or NULL if there is none */
+    const char *host;
+    const char *program;
+    const char *run_id;
+    uint64_t process;    /* equal for the files of one process */
+    uint64_t started_ns; /* since 1970 */
+    int32_t pid;
+    int32_t rank;       /* or NO_RANK */
+    int32_t world_size; /* 0 if unknown */
+    bool finished;
+    bool audited; /* false if it holds only findings about settings, or from untraced code */
+} report_file;
+
+typedef struct suppression_use {
+    const char *file;
+    size_t line;
+    const char *text;
+    const struct suppression_term *terms;
+    size_t term_count;
+    uint64_t hidden; /* the summed count of what it hid; 0 means unused */
+} suppression_use;
+
+typedef struct report {
+    const char *folder;
+    const char *command; /* what haft run ran, or "" */
+    symbolizer *symbols;
+    arena memory; /* lives as long as the report */
+
+    ARRAY(report_file) files; /* by rising rank */
+    size_t processes;
+    size_t cut_short;        /* processes that ended before their audit did */
+    finding_list findings;   /* misuse first, then by falling count */
+    finding_list unfinished; /* objects that were live in the processes cut short */
+    finding_list known;      /* findings that the baseline already has, which do not fail */
+    size_t fixed;            /* findings of the baseline that are gone */
+    bool has_baseline;
+    ARRAY(suppression_use) suppressions;
+    uint64_t suppressed;
+    ARRAY(const char *) errors; /* sentences on missing and unreadable files: the status is 2 */
+    ARRAY(const char *) notes;  /* other sentences that the reader should see */
+
+    struct timeline *timeline; /* what the event logs say; NULL without any */
+
+    struct report_index *index; /* private to report.c */
+} report;
+
+/* What a reader found in one process. Nothing in it need outlive report_add. */
+typedef struct report_entry {
+    const char *problem;
+    const char *kind;
+    const char *detail;
+    const report_clue *clues;
+    size_t clue_count;
+    uint64_t count;
+    uint64_t bytes;
+    int32_t rank;
+    bool unfinished;
+    bool from_memcheck;
+} report_entry;
+
+report *report_new(void);
+void report_free(report *job);
+
+/* Merges an entry into its finding, unless a suppression hides it. */
+void report_add(report *job, const report_entry *entry);
+
+/* Sorts and counts, after the last report_add. */
+void report_close(report *job);
+
+/* The sum, or INT64_MAX if that is less: JSON holds no more. */
+uint64_t report_sum(uint64_t left, uint64_t right);
+
+/* "leak of 6 comm objects", or "double-free of datatype 0xcc100007". */
+const char *report_headline(arena *from, const report_finding *finding);
+
+/* Rising ranks as ranges. */
+const char *report_ranges_text(arena *from, const report_share *shares, size_t count);
+
+__attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);
+
+/* A finding's ranks as ranges, such as "0-3,7"; "" if it has none. */
+const char *report_ranks_text(arena *from, const report_finding *finding);
+
+/* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
+const char *report_frame_text(arena *from, const source_frame *frame);
+
+/* Where the frames worth showing end: what started main or a thread is left out. */
+size_t report_stack_end(const source_site *site);
+
+/* Each format has this shape. */
+typedef void report_renderer(const report *job, FILE *out);
+
+#endif

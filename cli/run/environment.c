@@ -1,0 +1,142 @@
+/* The environment in which haft run starts its command. haft's other files are found relative to
+ * the running command, so that a build tree works, and an installed tree can be moved. */
+#include "cli/run/environment.h"
+
+#include "cli/layout.h"
+#include "cli/run/child.h"
+#include "cli/support/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <unistd.h>
+
+#define DEFAULT_STACK_DEPTH "16"
+
+/* Before the user's own VALGRIND_OPTS, which can thus change them. The suppressions of MPI's noise
+ * need deep stacks. */
+#define MEMCHECK_DEFAULTS                                                            \
+    "--leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite " \
+    "--num-callers=50"
+
+/* The absolute path of one of haft's files, or NULL. The first two are relative to the command. */
+static const char *locate(arena *memory, const char *built, const char *installed, const char *name)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return NULL;
+    *strrchr(self, '/') = '\0';
+    const bool in_build_tree =
+        access(arena_format(memory, "%s/" LAYOUT_BUILD_MARK, self), F_OK) == 0;
+    const char *folder = in_build_tree ? built : installed;
+    char *path = realpath(folder[0] == '/' ? arena_format(memory, "%s/%s", folder, name)
+                                           : arena_format(memory, "%s/%s/%s", self, folder, name),
+                          NULL);
+    const char *found = path ? arena_text(memory, path) : NULL;
+    free(path);
+    free(self);
+    return found;
+}
+
+static void prepend(arena *memory, const char *name, const char *first, const char *separator)
+{
+    const char *rest = getenv(name);
+    setenv(name, rest && *rest ? arena_format(memory, "%s%s%s", first, separator, rest) : first, 1);
+}
+
+static bool preload(arena *memory, const char *built, const char *name)
+{
+    const char *path = locate(memory, built, LAYOUT_LIBRARIES, name);
+    if (!path) {
+        complain("%s is not where it was installed, in %s from the command", name,
+                 LAYOUT_LIBRARIES);
+        return false;
+    }
+    if (strchr(path, ':')) {
+        complain("cannot preload %s: the loader takes a colon for a separator", path);
+        return false;
+    }
+    /* LD_PRELOAD is split at spaces too, but the search path is not. */
+    if (strchr(path, ' ')) {
+        prepend(memory, "LD_LIBRARY_PATH",
+                arena_copy(memory, path, (size_t)(text_base_name(path) - 1 - path)), ":");
+        path = text_base_name(path);
+    }
+    prepend(memory, "LD_PRELOAD", path, ":");
+    return true;
+}
+
+static bool choose_mpi(arena *memory, const char *given)
+{
+    char *name = arena_text(memory, given);
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    if (strcmp(name, "mpich") != 0 && strcmp(name, "openmpi") != 0)
+        request_refuse("--mpi is mpich or openmpi, not '%s'", given);
+    if (!strstr(LAYOUT_MPIS, name)) {
+        complain("this haft was built without %s; install its headers and build haft again", name);
+        return false;
+    }
+    setenv("HAFT_MPI", name, 1);
+    return true;
+}
+
+static bool add_memcheck(arena *memory)
+{
+    if (child_find(memory, "valgrind") != 0)
+        return false;
+    const char *suppressions = locate(memory, LAYOUT_SOURCE_SUPPRESSIONS, LAYOUT_SUPPRESSIONS, ".");
+    if (!suppressions) {
+        complain(
+            "Memcheck's suppressions are not where they were installed, in %s from the command",
+            LAYOUT_SUPPRESSIONS);
+        return false;
+    }
+    setenv("HAFT_MEMCHECK", suppressions, 1);
+    prepend(memory, "VALGRIND_OPTS", MEMCHECK_DEFAULTS, " ");
+    return preload(memory, ".", "libhaft-memcheck.so");
+}
+
+bool environment_preload(arena *memory, const request *asked)
+{
+    if (asked->mpi && !choose_mpi(memory, asked->mpi))
+        return false;
+    if (asked->valgrind && !add_memcheck(memory))
+        return false;
+    /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. */
+    prepend(memory, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
+    return !*LAYOUT_MPIS || preload(memory, "../audit", "libhaft-audit.so");
+}
+
+/* Hydra and srun give ranks on other hosts the whole environment; Open MPI gives them only what is
+ * listed. Its public list, mca_base_env_list, is an error beside the user's own -x. This one is
+ * what the -x lines of its --tune files set, and goes with either. */
+static void list_for_open_mpi(arena *memory)
+{
+    static const char *const patterns[] = {"HAFT_*=*", "LD_PRELOAD=*", "VALGRIND_OPTS=*",
+                                           "ASAN_OPTIONS=*"};
+    const char *names = "";
+    for (char **setting = environ; *setting; setting++)
+        for (size_t row = 0; row < COUNT_OF(patterns); row++)
+            if (text_matches(patterns[row], *setting))
+                names =
+                    arena_format(memory, "%s;%.*s", names, (int)strcspn(*setting, "="), *setting);
+    prepend(memory, "OMPI_MCA_mca_base_env_list_internal", names + 1, ";");
+}
+
+void environment_direct(const request *asked, const char *folder, const run_record *record)
+{
+    setenv("HAFT_OUT", folder, 1);
+    setenv("HAFT_RUN_ID", record->id, 1);
+    setenv("HAFT_TRACE", "1", 1);
+    if (record->rank == NO_RANK)
+        unsetenv("HAFT_RUN_LIST");
+    else
+        setenv("HAFT_RUN_LIST", record->path, 1);
+    if (asked->log)
+        setenv("HAFT_LOG", "1", 1);
+    /* The user's own values of these stand. */
+    setenv("HAFT_STACK_DEPTH", DEFAULT_STACK_DEPTH, 0);
+    setenv("HAFT_PRINT", "0", 0);
+    if (record->rank == NO_RANK)
+        list_for_open_mpi(&asked->job->memory);
+}

@@ -1,0 +1,23 @@
+/* What a launcher tells the processes that it starts. */
+#ifndef HAFT_CLI_RUN_LAUNCHER_H
+#define HAFT_CLI_RUN_LAUNCHER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct launcher_place {
+    int32_t rank;  /* -1 outside any launcher */
+    int32_t size;  /* 0 if unknown */
+    bool spawned;  /* by MPI_Comm_spawn, so its ranks repeat those of another job */
+    char job[320]; /* the same on every rank, and another in the next job; "" if unknown */
+} launcher_place;
+
+/* The rank alone, as above. */
+int32_t launcher_rank(void);
+
+void launcher_find(launcher_place *place);
+
+/* Whether @p program, with or without its folder, is a launcher or one of its daemons. */
+bool launcher_is(const char *program);
+
+#endif

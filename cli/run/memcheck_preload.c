@@ -1,0 +1,150 @@
+/* The library that haft run --valgrind preloads. It starts a process again under Memcheck before
+ * main runs, if that process is the user's program.
+ *
+ * haft run cannot simply put valgrind before the command: around a launcher that would check the
+ * launcher, and no rank on another host. Nor can it find the program among a launcher's arguments,
+ * or in a script. So each process of the job decides for itself. */
+#include "cli/run/launcher.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define FAILED 125
+#define SUPPRESSION_LIMIT 16
+#define OPTION_SIZE (PATH_MAX + 64)
+
+/* VALGRIND_OPTS is read before these, so the ones that a user may want otherwise are not here: haft
+ * run puts them at the start of that variable. */
+static const char *const fixed_options[] = {
+    "valgrind",  "--tool=memcheck",     "--quiet",
+    "--xml=yes", "--trace-children=no", "--child-silent-after-fork=yes",
+};
+
+static int has_module(struct dl_phdr_info *module, size_t size, void *pattern)
+{
+    (void)size;
+    return fnmatch(pattern, module->dlpi_name, 0) == 0;
+}
+
+static bool is_loaded(const char *pattern)
+{
+    return dl_iterate_phdr(has_module, (void *)pattern) != 0;
+}
+
+static bool is_users_program(const char *path)
+{
+    static const char *const system_folders[] = {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*",
+                                                 "/usr/libexec/*"};
+    const char *name = strrchr(path, '/') + 1;
+    if (is_loaded("*/vgpreload_*") || launcher_is(name) || fnmatch("valgrind*", name, 0) == 0 ||
+        strcmp(name, "haft") == 0)
+        return false;
+    /* Python loads MPI late. */
+    if (is_loaded("*/libmpi.so*") || is_loaded("*/libmpich.so*") || is_loaded("*/libhaft.so*") ||
+        fnmatch("python*", name, 0) == 0)
+        return true;
+    /* Shells, env, timeout, ssh and the like only lead to the program. */
+    for (size_t row = 0; row < sizeof system_folders / sizeof *system_folders; row++)
+        if (fnmatch(system_folders[row], path, 0) == 0)
+            return false;
+    return true;
+}
+
+/* A process that was to be checked must not pass for clean. */
+_Noreturn static void fail(const char *what)
+{
+    dprintf(STDERR_FILENO, "haft: cannot %s: %s\n", what, strerror(errno));
+    _exit(FAILED);
+}
+
+static void list_file(const char *name)
+{
+    const char *list = getenv("HAFT_RUN_LIST");
+    const int descriptor = list && *list ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    if (descriptor >= 0) {
+        dprintf(descriptor, "{\"file\":\"%s\"}\n", name);
+        close(descriptor);
+    }
+}
+
+static size_t add_suppressions(const char *folder, const char **arguments)
+{
+    static char options[SUPPRESSION_LIMIT][OPTION_SIZE];
+    DIR *stream = opendir(folder);
+    if (!stream)
+        fail("read Memcheck's suppressions");
+    size_t count = 0;
+    for (const struct dirent *entry; count < SUPPRESSION_LIMIT && (entry = readdir(stream));) {
+        if (fnmatch("*.supp", entry->d_name, 0) == 0) {
+            snprintf(options[count], OPTION_SIZE, "--suppressions=%s/%s", folder, entry->d_name);
+            arguments[count] = options[count];
+            count++;
+        }
+    }
+    closedir(stream);
+    return count;
+}
+
+/* The path that the program was started by: Python finds its virtual environment by it, and
+ * valgrind cannot set argv[0] apart from the path. For a script's interpreter that is argv[0]. */
+static const char *name_of(const char *program, const char *first_argument)
+{
+    const char *const names[] = {(const char *)getauxval(AT_EXECFN), first_argument};
+    char real[PATH_MAX];
+    for (size_t row = 0; row < sizeof names / sizeof *names; row++)
+        if (names[row] && names[row][0] != '-' && strchr(names[row], '/') &&
+            realpath(names[row], real) && strcmp(real, program) == 0)
+            return names[row];
+    return program;
+}
+
+/* glibc passes constructors the arguments of main. */
+__attribute__((constructor)) static void start_under_memcheck(int argc, char **argv)
+{
+    const char *suppressions = getenv("HAFT_MEMCHECK");
+    const char *run_id = getenv("HAFT_RUN_ID");
+    char program[PATH_MAX] = "";
+    if (!suppressions || !run_id || argc < 1 ||
+        readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !is_users_program(program))
+        return;
+
+    uint64_t token;
+    if (getrandom(&token, sizeof token, 0) < 0)
+        fail("name Memcheck's file");
+    char name[64];
+    char file_option[128];
+    char comment_option[128];
+    snprintf(name, sizeof name, "memcheck.%d.%016" PRIx64 ".haftxml", (int)getpid(), token);
+    snprintf(file_option, sizeof file_option, "--xml-file=%%q{HAFT_OUT}/%s", name);
+    snprintf(comment_option, sizeof comment_option, "--xml-user-comment=haft %" PRId32 " %s",
+             launcher_rank(), run_id);
+
+    size_t count = sizeof fixed_options / sizeof *fixed_options;
+    const size_t room = (count + 2 + SUPPRESSION_LIMIT + (size_t)argc + 1) * sizeof(char *);
+    const char **arguments =
+        mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (arguments == MAP_FAILED)
+        fail("start valgrind");
+    memcpy(arguments, fixed_options, sizeof fixed_options);
+    arguments[count++] = file_option;
+    arguments[count++] = comment_option;
+    count += add_suppressions(suppressions, arguments + count);
+    arguments[count++] = name_of(program, argv[0]);
+    memcpy(arguments + count, argv + 1, (size_t)argc * sizeof *argv);
+
+    list_file(name);
+    execvp(arguments[0], (char *const *)arguments);
+    fail("start valgrind");
+}

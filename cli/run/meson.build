@@ -1,0 +1,6 @@
+command_sources += files(
+  'child.c',
+  'environment.c',
+  'launcher.c',
+  'watch.c',
+)

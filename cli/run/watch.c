@@ -1,0 +1,121 @@
+/* What a haft run without --out does about being killed outright. */
+#include "cli/run/watch.h"
+
+#include "cli/load/load.h"
+#include "cli/load/run_record.h"
+#include "cli/render/render.h"
+#include "cli/support/text.h"
+#include "finding/record/store_watcher.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t sweeper;
+
+static void remove_folder(const char *folder)
+{
+    arena scratch = {0};
+    name_list names = {0};
+    folder_list(&scratch, folder, &names);
+    for (size_t index = 0; index < names.count; index++)
+        unlink(arena_format(&scratch, "%s/%s", folder, names.items[index]));
+    rmdir(folder);
+    memory_free(names.items);
+    arena_free(&scratch);
+}
+
+void sweeper_start(const char *folder)
+{
+    const pid_t parent = getpid();
+    if ((sweeper = fork()) != 0)
+        return;
+    /* Out of the group that the launcher kills, and holding nothing that it waits for. */
+    setsid();
+    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++)
+        close(descriptor);
+    sigset_t wake;
+    sigemptyset(&wake);
+    sigaddset(&wake, SIGHUP);
+    sigprocmask(SIG_BLOCK, &wake, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
+    while (getppid() == parent)
+        sigwaitinfo(&wake, NULL);
+    remove_folder(folder);
+    _exit(0);
+}
+
+void sweeper_finish(const char *folder)
+{
+    remove_folder(folder);
+    if (sweeper > 0 && kill(sweeper, SIGKILL) == 0)
+        waitpid(sweeper, NULL, 0);
+}
+
+void watch_start(watch *rank)
+{
+    const char *path =
+        arena_format(&rank->printed.memory, "%s" HAFT_WATCHER_SUFFIX, rank->record_path);
+    rank->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (rank->fifo < 0 || fcntl(rank->fifo, F_SETOWN, getpid()) != 0 ||
+        fcntl(rank->fifo, F_SETFL, O_NONBLOCK | O_ASYNC) != 0)
+        unlink(path);
+}
+
+static void **slot_of(watch *rank, const report_finding *finding)
+{
+    const char *key =
+        arena_format(&rank->printed.memory, "%u %s %s %s", finding->site->place, finding->problem,
+                     finding->kind, finding->clue_count ? "" : finding->detail);
+    return map_slot(&rank->printed, key, strlen(key));
+}
+
+static void print_news(watch *rank)
+{
+    report *const whole = rank->asked->job;
+    request so_far = *rank->asked;
+    report *job = so_far.job = report_new();
+    /* Borrowed, so that places agree and each binary is read once. */
+    symbolizer *const own = job->symbols;
+    job->symbols = whole->symbols;
+    for (size_t index = 0; index < whole->suppressions.count; index++)
+        ARRAY_ADD(job->suppressions, whole->suppressions.items[index]);
+    load_rank(job, rank->folder, rank->record_path);
+    request_compare(&so_far);
+    for (size_t index = 0; index < job->findings.count; index++) {
+        const report_finding *finding = job->findings.items[index];
+        void **slot = slot_of(rank, finding);
+        if (!*slot && strcmp(finding->problem, "leak") != 0) {
+            render_finding(finding, stderr);
+            *slot = (void *)(uintptr_t)finding->count;
+        }
+    }
+    fflush(stderr);
+    job->symbols = own;
+    request_free(&so_far);
+}
+
+void watch_answer(void *context)
+{
+    watch *rank = context;
+    int waiting = 0;
+    while (ioctl(rank->fifo, FIONREAD, &waiting) == 0 && waiting > 0) {
+        print_news(rank);
+        for (char byte; waiting > 0 && read(rank->fifo, &byte, 1) == 1;)
+            waiting--;
+    }
+}
+
+void watch_end(watch *rank, report *job)
+{
+    for (size_t index = 0; rank->printed.entries && index < job->findings.count; index++) {
+        report_finding *finding = job->findings.items[index];
+        finding->printed = finding->count && (uintptr_t)*slot_of(rank, finding) == finding->count;
+    }
+    map_free(&rank->printed);
+}

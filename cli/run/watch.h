@@ -1,0 +1,31 @@
+/* What a haft run without --out does about being killed outright, as launchers kill. */
+#ifndef HAFT_CLI_RUN_WATCH_H
+#define HAFT_CLI_RUN_WATCH_H
+
+#include "cli/request.h"
+
+/* Starts a process that removes @p folder if haft is killed. */
+void sweeper_start(const char *folder);
+
+/* Removes the folder now, and ends that process. */
+void sweeper_finish(const char *folder);
+
+/* Prints a rank's misuse while its process waits; see finding/record/store_watcher.c. */
+typedef struct watch {
+    const request *asked;
+    const char *folder;
+    const char *record_path;
+    int fifo;
+    map printed; /* each finding to the count with which it was */
+} watch;
+
+/* From now on SIGIO says that a process waits. If that cannot be had, all is printed at the end. */
+void watch_start(watch *rank);
+
+/* Prints what is new, and lets the process go on. Takes a watch. */
+void watch_answer(void *context);
+
+/* Marks the findings of the final report that have been printed as they are. */
+void watch_end(watch *rank, report *job);
+
+#endif

@@ -1,0 +1,73 @@
+/* The command's memory: nothing here returns NULL, since a report that lacks a part would mislead.
+ * Running out ends the command with a message. */
+#ifndef HAFT_CLI_SUPPORT_MEMORY_H
+#define HAFT_CLI_SUPPORT_MEMORY_H
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+/* Zeroed. */
+void *memory_new(size_t count, size_t size);
+void *memory_resize(void *block, size_t count, size_t size);
+void memory_free(void *block);
+
+/* A growing array; all zero is empty. Free `items` with memory_free. */
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+/* Appends a value, which may be a compound literal. */
+#define ARRAY_ADD(array, ...)                                                             \
+    do {                                                                                  \
+        (array).items = memory_make_room((array).items, (array).count, &(array).capacity, \
+                                         sizeof(__typeof__(*(array).items)));             \
+        (array).items[(array).count] = (__VA_ARGS__);                                     \
+        (array).count++;                                                                  \
+    } while (0)
+
+#define ARRAY_SORT(array, compare)                                                            \
+    do {                                                                                      \
+        if ((array).count > 1)                                                                \
+            qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
+    } while (0)
+
+#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+
+/* For comparison functions: -1, 0 or 1. */
+#define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
+
+void *memory_make_room(void *items, size_t count, size_t *capacity, size_t size);
+
+/* Blocks that are freed together; all zero is empty. */
+typedef struct arena {
+    struct arena_chunk *chunks;
+    size_t room;
+} arena;
+
+/* Zeroed. */
+void *arena_new(arena *from, size_t size);
+/* Copies @p size bytes and adds a terminator. */
+void *arena_copy(arena *from, const void *bytes, size_t size);
+char *arena_text(arena *from, const char *text);
+__attribute__((format(printf, 2, 3))) char *arena_format(arena *from, const char *format, ...);
+__attribute__((format(printf, 2, 0))) char *arena_format_list(arena *from, const char *format,
+                                                              va_list arguments);
+void arena_free(arena *from);
+
+/* A map from bytes to a pointer; all zero is empty. */
+typedef struct map {
+    struct map_entry *entries;
+    arena memory;
+} map;
+
+/* Where the value for a key is kept, which holds NULL for a new key and never moves. */
+void **map_slot(map *in, const void *key, size_t size);
+/* The value for a key, or NULL. */
+void *map_find(const map *in, const void *key, size_t size);
+void map_free(map *in);
+
+#endif

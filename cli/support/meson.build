@@ -1,0 +1,6 @@
+command_sources += files(
+  'input.c',
+  'memory.c',
+  'text.c',
+  'units.c',
+)

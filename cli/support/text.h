@@ -1,0 +1,40 @@
+/* Users' text on its way out. File names, symbols and labels may hold any bytes, and must stay
+ * text in a terminal, in JSON and in a page. */
+#ifndef HAFT_CLI_SUPPORT_TEXT_H
+#define HAFT_CLI_SUPPORT_TEXT_H
+
+#include "cli/support/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* A copy of @p text that is valid UTF-8: each other byte is written as \xNN. Jansson takes it. */
+const char *text_as_utf8(arena *from, const char *text);
+
+/* Writes @p text with control characters, direction overrides and invalid bytes as \xNN. */
+void text_print(FILE *out, const char *text);
+
+/* The length of the character at @p text if text_print would write it as it is, else 0. */
+size_t text_plain_length(const char *text);
+
+/* Whether @p text fits @p pattern, in which * stands for any bytes and ? for one. */
+bool text_matches(const char *pattern, const char *text);
+bool text_matches_any_case(const char *pattern, const char *text);
+
+bool text_ends_with(const char *text, const char *end);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);
+
+/* "s", unless @p count is 1. */
+const char *text_plural(uint64_t count);
+
+/* FNV-1a, which stored fingerprints depend on. Start with TEXT_HASH_START. */
+#define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t text_hash(uint64_t hash, const void *bytes, size_t size);
+
+/* Writes "haft: ", the message as text_print would, and a newline to standard error. */
+__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+
+#endif

@@ -1,0 +1,26 @@
+/* One executable or library, and what its debug information says of an address. */
+#ifndef HAFT_CLI_SYMBOLS_BINARY_H
+#define HAFT_CLI_SYMBOLS_BINARY_H
+
+#include "cli/support/memory.h"
+#include "cli/symbols/symbols.h"
+
+typedef ARRAY(source_frame) frame_list;
+
+typedef struct binary binary;
+
+/* Opens @p path. Returns NULL if it cannot, or if @p build_id is not "" and not the file's.
+ * @p debug_path is libdw's list of folders for separate debug files. Strings go to @p strings. */
+binary *binary_open(const char *path, const char *build_id, char **debug_path, arena *strings);
+void binary_close(binary *file);
+
+/* Appends the frames of a return address, innermost first: one, and one more for each inlined
+ * call. Each starts as a copy of @p raw, which has the module and the offset. */
+void binary_frames(binary *file, const source_frame *raw, frame_list *frames);
+
+/* A function that ends by calling another jumps to it, and leaves no frame. If the call that
+ * returns to @p offset went to a function whose one way of reaching @p callee is such a jump,
+ * this gives the address after that jump; else 0. */
+uint64_t binary_tail_call(binary *file, uint64_t offset, const char *callee);
+
+#endif

@@ -1,0 +1,5 @@
+command_sources += files(
+  'binary.c',
+  'demangle.c',
+  'symbols.c',
+)

@@ -1,0 +1,353 @@
+/* Stored sites to source sites. Ranks run the same program, so nearly every site of a large job is
+ * found by its bytes; a new site mostly has addresses that were looked up before. */
+#include "cli/symbols/symbols.h"
+
+#include "cli/support/input.h"
+#include "cli/support/text.h"
+#include "cli/symbols/binary.h"
+
+#include <stdlib.h>
+
+/* Code that is never the user's: a finding's line is the first one above it. */
+static const char *const other_modules[] = {
+    "libmpi.so*",      "libmpi_abi.so*",  "libmpich.so*",   "libmpichfort.so*", "libmpichcxx.so*",
+    "libmpifort.so*",  "libmpicxx.so*",   "libmpi_cxx.so*", "libmpi_mpifh.so*", "libmpi_usempi*",
+    "libopen-pal.so*", "libopen-rte.so*", "mca_*.so",       "libmca_common_*",  "libuc?.so*",
+    "libhaft.so*",     "libhaft-audit*",  "libhaft-mpi*",   "vgpreload_*",      "libc.so*",
+    "libstdc++.so*",   "libgfortran.so*", "ld-linux*",      "libjemalloc.so*",
+};
+
+/* The same for code that is compiled into the user's. */
+static const char *const other_sources[] = {
+    "*/mpicxx.h",      "*/ompi/mpi/cxx/*",      "*/include/haft/*.h",
+    "*/include/c++/*", "/usr/include/*/bits/*",
+};
+
+typedef struct module {
+    const char *path;
+    binary *file;   /* NULL if there is none to read */
+    map by_offset;  /* to a resolved */
+    map tail_calls; /* offset and callee to a uint64_t */
+} module;
+
+typedef struct resolved {
+    size_t count;
+    source_frame frames[];
+} resolved;
+
+struct symbolizer {
+    arena memory;
+    map sites;
+    map foreign_sites;
+    map modules;
+    map places;
+    uint32_t place_count;
+    ARRAY(module *) module_list;
+    ARRAY(const char *) folders;
+    ARRAY(const char *) complaints;
+    char *debug_path;
+    bool keep_raw;
+};
+
+symbolizer *symbolizer_new(void)
+{
+    /* Or libdw would ask servers for debug files, from every rank. */
+    unsetenv("DEBUGINFOD_URLS");
+    symbolizer *symbols = memory_new(1, sizeof *symbols);
+    symbols->debug_path = arena_text(&symbols->memory, ":.debug:/usr/lib/debug");
+    return symbols;
+}
+
+void symbolizer_free(symbolizer *symbols)
+{
+    for (size_t index = 0; index < symbols->module_list.count; index++) {
+        module *each = symbols->module_list.items[index];
+        if (each->file)
+            binary_close(each->file);
+        map_free(&each->by_offset);
+        map_free(&each->tail_calls);
+    }
+    memory_free(symbols->module_list.items);
+    memory_free(symbols->folders.items);
+    memory_free(symbols->complaints.items);
+    map_free(&symbols->sites);
+    map_free(&symbols->foreign_sites);
+    map_free(&symbols->modules);
+    map_free(&symbols->places);
+    arena_free(&symbols->memory);
+    memory_free(symbols);
+}
+
+void symbolizer_add_folder(symbolizer *symbols, const char *folder)
+{
+    ARRAY_ADD(symbols->folders, folder);
+    /* libdw takes a relative folder to be beside the binary. */
+    char *absolute = realpath(folder, NULL);
+    if (absolute)
+        symbols->debug_path =
+            arena_format(&symbols->memory, "%s:%s", symbols->debug_path, absolute);
+    free(absolute);
+}
+
+void symbolizer_keep_raw(symbolizer *symbols)
+{
+    symbols->keep_raw = true;
+}
+
+const char *symbolizer_complaint(const symbolizer *symbols, size_t index)
+{
+    return index < symbols->complaints.count ? symbols->complaints.items[index] : NULL;
+}
+
+static binary *find_binary(symbolizer *symbols, const char *path, const char *build_id)
+{
+    arena *memory = &symbols->memory;
+    /* The user's folders come first, since what ran may be a stripped copy. */
+    for (size_t index = 0; index < symbols->folders.count; index++) {
+        const char *folder = symbols->folders.items[index];
+        const char *const names[] = {
+            arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, build_id,
+                         build_id + strnlen(build_id, 2)),
+            arena_format(memory, "%s/%s.debug", folder, text_base_name(path)),
+            arena_format(memory, "%s/%s", folder, text_base_name(path)),
+        };
+        for (size_t name = 0; name < COUNT_OF(names); name++) {
+            binary *file = binary_open(names[name], build_id, &symbols->debug_path, memory);
+            if (file)
+                return file;
+        }
+    }
+    binary *file = binary_open(path, build_id, &symbols->debug_path, memory);
+    /* A name without a slash is the kernel's own code. */
+    if (!file && strchr(path, '/'))
+        ARRAY_ADD(symbols->complaints,
+                  arena_format(memory,
+                               "%s is gone or was rebuilt since the run, so its frames have no "
+                               "lines; --debug-dir names a folder with a copy",
+                               path));
+    return file;
+}
+
+/* @p path is followed by the build id, as in the stored form. */
+static module *find_module(symbolizer *symbols, const char *path, const char *build_id)
+{
+    void **slot = map_slot(&symbols->modules, path, strlen(path) + 1 + strlen(build_id));
+    if (!*slot) {
+        module *found = *slot = arena_new(&symbols->memory, sizeof *found);
+        found->path = arena_text(&symbols->memory, path);
+        if (*path && !symbols->keep_raw)
+            found->file = find_binary(symbols, path, build_id);
+        ARRAY_ADD(symbols->module_list, found);
+    }
+    return *slot;
+}
+
+static source_frame raw_frame(const char *path, uint64_t offset)
+{
+    return (source_frame){.file = "", .path = "", .function = "", .module = path, .offset = offset};
+}
+
+static void add_frames(symbolizer *symbols, module *in, uint64_t offset, frame_list *frames)
+{
+    const source_frame raw = raw_frame(in->path, offset);
+    if (!in->file) {
+        ARRAY_ADD(*frames, raw);
+        return;
+    }
+    void **slot = map_slot(&in->by_offset, &offset, sizeof offset);
+    const resolved *known = *slot;
+    if (known) {
+        for (size_t index = 0; index < known->count; index++)
+            ARRAY_ADD(*frames, known->frames[index]);
+        return;
+    }
+    const size_t first = frames->count;
+    binary_frames(in->file, &raw, frames);
+    const size_t size = (frames->count - first) * sizeof(source_frame);
+    resolved *kept = *slot = arena_new(&symbols->memory, sizeof *kept + size);
+    kept->count = frames->count - first;
+    memcpy(kept->frames, frames->items + first, size);
+}
+
+static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, const char *callee,
+                          frame_list *frames)
+{
+    if (!in->file)
+        return;
+    const uint64_t key[] = {offset, text_hash(TEXT_HASH_START, callee, strlen(callee))};
+    void **slot = map_slot(&in->tail_calls, key, sizeof key);
+    if (!*slot) {
+        const uint64_t found = binary_tail_call(in->file, offset, callee);
+        *slot = arena_copy(&symbols->memory, &found, sizeof found);
+    }
+    const uint64_t jump = *(const uint64_t *)*slot;
+    if (jump)
+        add_frames(symbols, in, jump, frames);
+}
+
+static bool is_users(const source_frame *frame)
+{
+    for (size_t row = 0; row < COUNT_OF(other_modules); row++)
+        if (text_matches(other_modules[row], text_base_name(frame->module)))
+            return false;
+    for (size_t row = 0; row < COUNT_OF(other_sources); row++)
+        if (text_matches(other_sources[row], frame->path))
+            return false;
+    return true;
+}
+
+/* Keeps the stack, and takes the user's line from it. */
+static source_site *site_with_stack(symbolizer *symbols, const source_frame *frames, size_t count)
+{
+    source_site *site = arena_new(&symbols->memory, sizeof *site);
+    *site = (source_site){.at = raw_frame("", 0), .call = ""};
+    if (!count)
+        return site;
+    size_t first = 0;
+    while (first < count && !is_users(&frames[first]))
+        first++;
+    /* The entry point is in the program's file, but says less than the library's own frame. */
+    if (first == count || strcmp(frames[first].function, "_start") == 0)
+        first = 0;
+    site->at = frames[first];
+    site->first_caller = first + 1;
+    site->frames = arena_copy(&symbols->memory, frames, count * sizeof *frames);
+    site->frame_count = count;
+    return site;
+}
+
+/* A line that the program itself named stands, whatever the stack says. */
+static void set_given_line(source_site *site, const char *file, const char *function, int32_t line)
+{
+    const char *path = file;
+    size_t first_caller = site->first_caller - (site->first_caller > 0);
+    for (size_t index = 0; index < site->frame_count; index++) {
+        const source_frame *frame = &site->frames[index];
+        const bool same_file = strcmp(text_base_name(frame->file), text_base_name(file)) == 0;
+        /* For a call over several lines, __LINE__ and the line table differ. */
+        if (*function ? strcmp(frame->function, function) == 0 ||
+                            (same_file && frame->line == (uint32_t)line)
+                      : same_file) {
+            path = same_file ? frame->path : file;
+            site->at = *frame;
+            first_caller = index + 1;
+            break;
+        }
+    }
+    /* Above a line of Python there is only the interpreter. */
+    if (text_matches("*/mpi4py/*", site->at.module)) {
+        first_caller = site->frame_count;
+        site->at = raw_frame("", 0);
+    }
+    site->first_caller = first_caller;
+    site->at.file = file;
+    site->at.path = path;
+    site->at.line = line > 0 ? (uint32_t)line : 0;
+    if (*function)
+        site->at.function = function;
+}
+
+static void set_place(symbolizer *symbols, source_site *site)
+{
+    const source_frame *at = &site->at;
+    arena scratch = {0};
+    /* One line of a header is one place, whichever programs it was compiled into. */
+    const char *key = at->line ? arena_format(&scratch, "%u:%s", at->line, at->path)
+                               : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset,
+                                              at->module, at->file, site->call);
+    void **slot = map_slot(&symbols->places, key, strlen(key));
+    if (!*slot)
+        *slot = (void *)(uintptr_t)++symbols->place_count;
+    site->place = (uint32_t)((uintptr_t)*slot - 1);
+    arena_free(&scratch);
+}
+
+typedef struct stored_site {
+    const char *file;
+    const char *function;
+    int32_t line;
+    uint8_t frame_count;
+    struct {
+        uint64_t offset;
+        const char *path;
+        const char *build_id;
+    } frames[UINT8_MAX];
+} stored_site;
+
+static bool decode(cursor *bytes, stored_site *site)
+{
+    site->file = cursor_text(bytes);
+    site->function = cursor_text(bytes);
+    cursor_take(bytes, &site->line, sizeof site->line);
+    cursor_take(bytes, &site->frame_count, sizeof site->frame_count);
+    for (uint8_t index = 0; index < site->frame_count && !bytes->failed; index++) {
+        uint8_t earlier;
+        cursor_take(bytes, &site->frames[index].offset, sizeof(uint64_t));
+        cursor_take(bytes, &earlier, sizeof earlier);
+        if (earlier > index)
+            return false;
+        site->frames[index].path = earlier ? site->frames[earlier - 1].path : cursor_text(bytes);
+        site->frames[index].build_id =
+            earlier ? site->frames[earlier - 1].build_id : cursor_text(bytes);
+    }
+    return !bytes->failed;
+}
+
+const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size)
+{
+    source_site *site = map_find(&symbols->sites, bytes, size);
+    stored_site stored;
+    if (site || !decode(&(cursor){.at = bytes, .left = size}, &stored))
+        return site;
+
+    const char *function = arena_text(&symbols->memory, stored.function);
+    frame_list frames = {0};
+    for (uint8_t index = 0; index < stored.frame_count; index++) {
+        module *in = find_module(symbols, stored.frames[index].path, stored.frames[index].build_id);
+        if (index == 0 && !*stored.file && *function)
+            add_tail_call(symbols, in, stored.frames[index].offset, function, &frames);
+        add_frames(symbols, in, stored.frames[index].offset, &frames);
+    }
+    site = site_with_stack(symbols, frames.items, frames.count);
+    memory_free(frames.items);
+    if (*stored.file)
+        set_given_line(site, arena_text(&symbols->memory, stored.file), function, stored.line);
+    else
+        site->call = function;
+    set_place(symbols, site);
+    *map_slot(&symbols->sites, bytes, size) = site;
+    return site;
+}
+
+const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,
+                                        size_t count)
+{
+    uint64_t digest = TEXT_HASH_START;
+    for (size_t index = 0; index < count; index++) {
+        const source_frame *frame = &frames[index];
+        digest = text_hash(digest, frame->path, strlen(frame->path) + 1);
+        digest = text_hash(digest, frame->function, strlen(frame->function) + 1);
+        digest = text_hash(digest, frame->module, strlen(frame->module) + 1);
+        digest = text_hash(digest, &frame->line, sizeof frame->line);
+        digest = text_hash(digest, &frame->offset, sizeof frame->offset);
+    }
+    void **slot = map_slot(&symbols->foreign_sites, &digest, sizeof digest);
+    if (*slot)
+        return *slot;
+
+    frame_list copies = {0};
+    for (size_t index = 0; index < count; index++) {
+        source_frame copy = frames[index];
+        copy.file = arena_text(&symbols->memory, copy.file);
+        copy.path = arena_text(&symbols->memory, copy.path);
+        copy.function = arena_text(&symbols->memory, copy.function);
+        copy.module = arena_text(&symbols->memory, copy.module);
+        ARRAY_ADD(copies, copy);
+    }
+    source_site *site = *slot = site_with_stack(symbols, copies.items, copies.count);
+    memory_free(copies.items);
+    if (site->first_caller > 1)
+        site->call = site->frames[site->first_caller - 2].function;
+    set_place(symbols, site);
+    return site;
+}

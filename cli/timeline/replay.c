@@ -1,0 +1,336 @@
+/* Plays one log in a single pass, with constant work for each event.
+ *
+ * Nobody knows a peak to be the last until the log ends, and copying every site's holdings at each
+ * new one would be quadratic. So peaks are numbered, and a site saves what it holds just before
+ * its first change after the newest peak. */
+#include "cli/timeline/replay.h"
+
+#include <string.h>
+
+/* One kind in this process. */
+typedef struct local_kind {
+    timeline_kind *shared;
+    series line;
+} local_kind;
+
+typedef struct local_source {
+    local_kind *kind;
+    const source_site *site;
+    uint64_t allocations;
+    level now;
+    int64_t bytes_at_most; /* when it held most objects */
+    uint64_t saved_peak[MEASURES];
+    level saved[MEASURES];
+    growth_track track;
+} local_source;
+
+typedef struct local_site {
+    const source_site *site;
+    local_source *last; /* spares the map: nearly every site makes one kind only */
+} local_site;
+
+/* Keeps every `stride`th mark, and doubles that when it is full. */
+typedef struct mark_keeper {
+    mark_list *list; /* NULL if an earlier log has filled it */
+    uint64_t seen;
+    uint64_t stride;
+    char (*labels)[HAFT_LOG_LABEL_LIMIT + 1];
+} mark_keeper;
+
+typedef struct replay {
+    timeline *job;
+    symbolizer *symbols;
+    timeline_log log;
+    bool forked;
+    unsigned window_shift; /* a window of growth is 2^shift allocations */
+    uint64_t peak_number[MEASURES];
+    ARRAY(const char *) kind_names;
+    ARRAY(local_kind *) kinds; /* NULL until used */
+    ARRAY(local_site) sites;
+    ARRAY(local_source *) sources;
+    map sources_by_place;
+    mark_keeper marks;
+    mark_keeper phases;
+    arena memory;
+    series line;
+} replay;
+
+static void on_start(void *context, uint64_t started_ns, bool forked)
+{
+    replay *play = context;
+    const uint64_t origin = play->job->started_ns;
+    play->log.start_ns = started_ns > origin ? started_ns - origin : 0;
+    play->forked = forked;
+}
+
+static void on_kind(void *context, const char *name, size_t length)
+{
+    replay *play = context;
+    ARRAY_ADD(play->kind_names, arena_copy(&play->memory, name, length));
+    ARRAY_ADD(play->kinds, NULL);
+}
+
+static const char *on_site(void *context, const void *bytes, size_t size)
+{
+    replay *play = context;
+    const source_site *site = symbolizer_site(play->symbols, bytes, size);
+    if (!site)
+        return "a site is damaged";
+    ARRAY_ADD(play->sites, (local_site){.site = site});
+    return NULL;
+}
+
+/* NULL past the limit. */
+static timeline_kind *shared_kind(timeline *job, const char *name)
+{
+    timeline_kind *kind = map_find(&job->kinds_by_name, name, strlen(name) + 1);
+    if (kind || job->kinds.count == TIMELINE_KIND_LIMIT)
+        return kind;
+    kind = arena_new(&job->memory, sizeof *kind);
+    kind->name = arena_text(&job->memory, name);
+    *map_slot(&job->kinds_by_name, name, strlen(name) + 1) = kind;
+    ARRAY_ADD(job->kinds, kind);
+    return kind;
+}
+
+static void **source_slot(map *in, const void *kind, const source_site *site)
+{
+    const uintptr_t key[] = {(uintptr_t)kind, site->place};
+    return map_slot(in, key, sizeof key);
+}
+
+/* NULL past a limit. */
+static local_source *find_source(replay *play, const log_event *event)
+{
+    local_kind **const kind = &play->kinds.items[event->kind];
+    if (!*kind) {
+        timeline_kind *shared = shared_kind(play->job, play->kind_names.items[event->kind]);
+        if (!shared)
+            return NULL;
+        *kind = arena_new(&play->memory, sizeof **kind);
+        (*kind)->shared = shared;
+    }
+    local_site *const site = &play->sites.items[event->site];
+    void **const slot = source_slot(&play->sources_by_place, *kind, site->site);
+    if (!*slot) {
+        if (play->sources.count == TIMELINE_SOURCE_LIMIT)
+            return NULL;
+        local_source *source = *slot = arena_new(&play->memory, sizeof *source);
+        source->kind = *kind;
+        source->site = site->site;
+        ARRAY_ADD(play->sources, source);
+    }
+    return site->last = *slot;
+}
+
+static size_t present_window(const replay *play)
+{
+    const uint64_t count = play->log.allocations;
+    return count == 0 ? 0 : (size_t)((count - 1) >> play->window_shift);
+}
+
+static void count_allocation(replay *play, local_source *source)
+{
+    source->allocations++;
+    play->log.allocations++;
+    if (present_window(play) < GROWTH_WINDOWS)
+        return;
+    play->window_shift++;
+    for (size_t index = 0; index < play->sources.count; index++)
+        growth_widen(&play->sources.items[index]->track);
+}
+
+static void save_holdings(const replay *play, local_source *source)
+{
+    for (measure by = 0; by < MEASURES; by++) {
+        if (source->saved_peak[by] != play->peak_number[by]) {
+            source->saved_peak[by] = play->peak_number[by];
+            source->saved[by] = source->now;
+        }
+    }
+}
+
+static void apply(replay *play, local_source *source, uint64_t ns, level change)
+{
+    save_holdings(play, source);
+    source->now = level_sum(source->now, change);
+    if (source->now.objects > source->track.peak)
+        source->bytes_at_most = source->now.bytes;
+    growth_record(&source->track, present_window(play), ns, source->now.objects);
+    series_change(&source->kind->line, ns, change);
+    series_change(&play->line, ns, change);
+
+    for (measure by = 0; by < MEASURES; by++) {
+        if (level_by(play->line.now, by) > level_by(play->log.peak, by)) {
+            play->peak_number[by]++;
+            play->log.peak_ns[by] = ns;
+        }
+    }
+    play->log.peak = level_max(play->log.peak, play->line.now);
+}
+
+static void keep_mark(mark_keeper *keeper, const log_event *event, uint64_t ns, level live)
+{
+    mark_list *const list = keeper->list;
+    if (!list || keeper->seen++ % keeper->stride != 0)
+        return;
+    if (!keeper->labels)
+        keeper->labels = memory_new(TIMELINE_MARK_LIMIT, sizeof *keeper->labels);
+    if (list->count == TIMELINE_MARK_LIMIT) {
+        keeper->stride *= 2;
+        list->count /= 2;
+        for (size_t index = 1; index < list->count; index++) {
+            list->items[index] = list->items[2 * index];
+            memcpy(keeper->labels[index], keeper->labels[2 * index], sizeof *keeper->labels);
+        }
+    }
+    *(char *)mempcpy(keeper->labels[list->count], event->label, (size_t)event->bytes) = '\0';
+    ARRAY_ADD(*list, (timeline_mark){.ns = ns, .live = live});
+}
+
+static const char *on_event(void *context, const log_event *event)
+{
+    replay *play = context;
+    const uint64_t ns = play->log.start_ns + event->ns;
+    if (event->tag >= HAFT_LOG_MARK) {
+        keep_mark(event->tag == HAFT_LOG_MARK ? &play->marks : &play->phases, event, ns,
+                  play->line.now);
+        return NULL;
+    }
+
+    local_source *source = play->sites.items[event->site].last;
+    if (!source || source->kind != play->kinds.items[event->kind])
+        source = find_source(play, event);
+    if (!source)
+        return play->kinds.items[event->kind]
+                   ? "it has more than 1048576 pairs of a kind and a line"
+                   : "the job has more than 4096 kinds";
+    level change = {1, (int64_t)event->bytes};
+    if (event->tag == HAFT_LOG_ALLOC) {
+        count_allocation(play, source);
+    } else if (play->forked && source->now.objects == 0) {
+        play->log.inherited_frees++;
+        return NULL;
+    } else {
+        /* After fork the block may still be the parent's, and of another size than the child's. */
+        const uint64_t held = (uint64_t)source->now.bytes;
+        const bool all = play->forked && (source->now.objects == 1 || event->bytes > held);
+        change = (level){-1, (int64_t)(0 - (all ? held : event->bytes))};
+        play->log.frees++;
+    }
+    apply(play, source, ns, change);
+    return NULL;
+}
+
+static void add_growth(timeline *job, timeline_source *into, const local_source *source,
+                       int32_t rank)
+{
+    const growth_track *const track = &source->track;
+    report_finding *const finding = &into->growth;
+    if (finding->shares.count == 0) {
+        *finding = (report_finding){
+            .problem = "growth", .kind = into->kind->name, .detail = "", .site = source->site};
+        into->floors = arena_new(&job->memory, sizeof track->floors);
+        ARRAY_ADD(job->growth, into);
+    }
+    if (finding->shares.count == 0 || finding->shares.items[finding->shares.count - 1].rank != rank)
+        ARRAY_ADD(finding->shares, (report_share){.rank = rank});
+    finding->shares.items[finding->shares.count - 1].count += track->peak;
+    finding->count += track->peak;
+    finding->bytes += (uint64_t)source->bytes_at_most;
+    into->grew_final += track->live;
+    if (track->peak > into->floor_peak) {
+        into->floor_peak = track->peak;
+        into->floor_count = track->count;
+        memcpy(into->floors, track->floors, sizeof track->floors);
+    }
+}
+
+static void add_source(const replay *play, local_source *source, int32_t rank)
+{
+    timeline *const job = play->job;
+    void **const slot = source_slot(&job->sources_by_place, source->kind->shared, source->site);
+    timeline_source *into = *slot;
+    if (!into) {
+        into = *slot = arena_new(&job->memory, sizeof *into);
+        into->kind = source->kind->shared;
+        into->site = source->site;
+        ARRAY_ADD(job->sources, into);
+    }
+    into->allocations += source->allocations;
+    save_holdings(play, source);
+    for (measure by = 0; by < MEASURES; by++)
+        into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
+
+    uint32_t from;
+    if (growth_judge(&source->track, present_window(play) + 1, play->log.end_ns, &from)) {
+        add_growth(job, into, source, rank);
+        into->grew_from += from;
+    }
+}
+
+static void add_to_job(replay *play, int32_t rank)
+{
+    timeline *const job = play->job;
+    timeline_log *const log = &play->log;
+    for (size_t index = 0; index < play->sources.count; index++)
+        add_source(play, play->sources.items[index], rank);
+    for (size_t index = 0; index < play->kinds.count; index++) {
+        local_kind *const kind = play->kinds.items[index];
+        if (!kind)
+            continue;
+        series_reach(&kind->line, log->end_ns);
+        kind->shared->peak = level_sum(kind->shared->peak, series_peak(&kind->line));
+        series_add(&kind->shared->line, &kind->line);
+    }
+    log->final = play->line.now;
+    series_reach(&play->line, log->end_ns);
+    series_add(&job->line, &play->line);
+    job->peak = level_sum(job->peak, log->peak);
+    job->allocations += log->allocations;
+    job->frees += log->frees;
+    job->end_ns = log->end_ns > job->end_ns ? log->end_ns : job->end_ns;
+    ARRAY_ADD(job->logs, *log);
+}
+
+static mark_keeper start_marks(mark_list *list)
+{
+    return (mark_keeper){.list = list->count == 0 ? list : NULL, .stride = 1};
+}
+
+static void end_marks(timeline *job, mark_keeper *keeper)
+{
+    for (size_t index = 0; keeper->labels && index < keeper->list->count; index++)
+        keeper->list->items[index].label = arena_text(&job->memory, keeper->labels[index]);
+    memory_free(keeper->labels);
+}
+
+log_outcome timeline_replay(timeline *job, symbolizer *symbols, int32_t rank, FILE *file,
+                            uint64_t size)
+{
+    replay play = {.job = job,
+                   .symbols = symbols,
+                   .marks = start_marks(&job->marks),
+                   .phases = start_marks(&job->phases)};
+    /* Kind 0 and site 0, which has no file, function, line or frames. */
+    static const char other_kinds[] = "(further kinds)";
+    static const uint8_t unknown_site[2 + sizeof(int32_t) + 1];
+    on_kind(&play, other_kinds, strlen(other_kinds));
+    on_site(&play, unknown_site, sizeof unknown_site);
+
+    const log_outcome outcome =
+        log_read(file, size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
+    play.log.state = outcome.state;
+    play.log.end_ns = play.log.start_ns + outcome.ns;
+    add_to_job(&play, rank);
+
+    end_marks(job, &play.marks);
+    end_marks(job, &play.phases);
+    memory_free(play.kind_names.items);
+    memory_free(play.kinds.items);
+    memory_free(play.sites.items);
+    memory_free(play.sources.items);
+    map_free(&play.sources_by_place);
+    arena_free(&play.memory);
+    return outcome;
+}

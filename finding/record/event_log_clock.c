@@ -1,0 +1,54 @@
+/* Chooses and reads the event log's clock; the header says why there are two. */
+#include "finding/record/event_log_clock.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool counts_cycles;
+static _Atomic uint64_t last_tick;
+
+/* Linux takes the cycle counter off this list if it ever sees two cores disagree. */
+static bool kernel_trusts_cycles(void)
+{
+    char sources[256] = "";
+    const int fd =
+        open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const bool listed = read(fd, sources, sizeof sources - 1) > 0 &&
+                        (strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc "));
+    close(fd);
+    return listed;
+}
+
+bool haft_log_clock_start(void)
+{
+    counts_cycles = haft_log_quick_ticks() != 0 && kernel_trusts_cycles();
+    return counts_cycles;
+}
+
+uint64_t haft_log_nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t haft_log_ordered_ticks(void)
+{
+#ifdef __x86_64__
+    if (counts_cycles) {
+        __builtin_ia32_lfence();
+        return haft_log_quick_ticks();
+    }
+#endif
+    const uint64_t now = haft_log_nanoseconds(CLOCK_MONOTONIC);
+    uint64_t last = atomic_load(&last_tick);
+    uint64_t tick;
+    do
+        tick = now > last ? now : last + 1;
+    while (!atomic_compare_exchange_weak(&last_tick, &last, tick));
+    return tick;
+}

@@ -1,0 +1,185 @@
+/* The event log's file. It is written with plain calls and not mapped, since a mapping turns a full
+ * disk into SIGBUS on some file systems, and logging must never end the program. After a failure
+ * nothing more is written: a log with a hole would give wrong counts, and a cut one does not. */
+#include "finding/record/event_log_file.h"
+
+#include "base/options.h"
+#include "base/output.h"
+#include "finding/record/event_log_clock.h"
+#include "finding/record/store.h"
+#include "finding/record/store_site.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    END_SIZE = 3,
+    /* Holds the longest site: 64 frames, each with the longest path. */
+    WAITING_LIMIT = 640 << 10,
+    /* Copying this much costs more than a system call of its own. */
+    WRITE_AT_ONCE = 32 << 10,
+};
+
+static struct {
+    bool open;
+    int fd;
+    dev_t device;
+    ino_t inode;
+    uint64_t written;
+    uint64_t limit;
+    size_t waiting_size;
+    char path[PATH_MAX];
+    uint8_t waiting[WAITING_LIMIT];
+} file;
+
+static bool is_the_log(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_dev == file.device && status.st_ino == file.inode;
+}
+
+/* A program may close descriptors that it did not open, and the number may then name its data. */
+static bool regain_descriptor(void)
+{
+    if (is_the_log(file.fd))
+        return true;
+    const int low = open(file.path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (low < 0)
+        return false;
+    file.fd = is_the_log(low) ? fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    close(low);
+    return file.fd >= 0;
+}
+
+void haft_log_file_abandon(void)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (file.open && is_the_log(file.fd))
+        close(file.fd);
+    pthread_setcancelstate(cancellation, NULL);
+    file.open = false;
+    file.written = 0;
+    file.waiting_size = 0;
+}
+
+static void write_bytes(const uint8_t *bytes, size_t size)
+{
+    if (!file.open || size == 0)
+        return;
+    /* The callers hold a lock, which a thread that is cancelled in open or close would keep. */
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (regain_descriptor() && haft_write_all(file.fd, bytes, size))
+        file.written += size;
+    else
+        haft_log_file_abandon();
+    pthread_setcancelstate(cancellation, NULL);
+}
+
+void haft_log_file_write(void)
+{
+    write_bytes(file.waiting, file.waiting_size);
+    file.waiting_size = 0;
+}
+
+/* @p size is at most WAITING_LIMIT. */
+static uint8_t *make_room(size_t size)
+{
+    if (file.waiting_size + size > WAITING_LIMIT)
+        haft_log_file_write();
+    file.waiting_size += size;
+    return file.waiting + file.waiting_size - size;
+}
+
+void haft_log_file_add(const void *bytes, size_t size)
+{
+    if (size >= WRITE_AT_ONCE) {
+        haft_log_file_write();
+        write_bytes(bytes, size);
+    } else if (file.open) {
+        memcpy(make_room(size), bytes, size);
+    }
+}
+
+void haft_log_file_add_number(uint64_t number)
+{
+    if (file.open)
+        haft_log_put_number(make_room(haft_log_number_size(number)), number);
+}
+
+bool haft_log_file_stopped(void)
+{
+    return !file.open;
+}
+
+static uint64_t size_so_far(void)
+{
+    return file.written + file.waiting_size;
+}
+
+void haft_log_file_begin(haft_log_record type, uint64_t size)
+{
+    const uint64_t whole = 1 + haft_log_number_size(size) + size;
+    if (size_so_far() + whole + END_SIZE > file.limit) {
+        const uint8_t end[END_SIZE] = {HAFT_LOG_END, 1, HAFT_LOG_AT_LIMIT};
+        if (size_so_far() + END_SIZE <= file.limit)
+            haft_log_file_add(end, sizeof end);
+        haft_log_file_write();
+        haft_log_file_abandon();
+    }
+    haft_log_file_add_number(type);
+    haft_log_file_add_number(size);
+}
+
+void haft_log_file_add_kind(uint32_t number, const char *name)
+{
+    const size_t length = strlen(name);
+    haft_log_file_begin(HAFT_LOG_KIND, haft_log_number_size(number) + length);
+    haft_log_file_add_number(number);
+    haft_log_file_add(name, length);
+}
+
+void haft_log_file_add_site(haft_site_id id)
+{
+    const haft_site *site = haft_site_get(id);
+    if (haft_site_encode(site, NULL) > WAITING_LIMIT)
+        site = haft_site_get(HAFT_SITE_UNKNOWN);
+    const size_t size = haft_site_encode(site, NULL);
+    haft_log_file_begin(HAFT_LOG_SITE, haft_log_number_size(id) + size);
+    haft_log_file_add_number(id);
+    if (file.open)
+        haft_site_encode(site, make_room(size));
+}
+
+void haft_log_file_add_end(haft_log_end why)
+{
+    haft_log_file_begin(HAFT_LOG_END, 1);
+    haft_log_file_add_number(why);
+}
+
+void haft_log_file_open(uint64_t flags)
+{
+    file.limit = haft_option_value(HAFT_OPTION_LOG_LIMIT);
+    file.fd = haft_store_open_companion(HAFT_LOG_SUFFIX, file.path);
+    struct stat status;
+    if (file.fd < 0 || fstat(file.fd, &status) != 0)
+        return;
+    file.open = true;
+    file.device = status.st_dev;
+    file.inode = status.st_ino;
+
+    if (file.limit > HAFT_LOG_MAGIC_SIZE) {
+        haft_log_file_add(HAFT_LOG_MAGIC, HAFT_LOG_MAGIC_SIZE);
+        haft_log_file_add_number(HAFT_LOG_VERSION);
+    }
+    const uint64_t now = haft_log_nanoseconds(CLOCK_REALTIME);
+    haft_log_file_begin(HAFT_LOG_START, haft_log_number_size(now) + haft_log_number_size(flags));
+    haft_log_file_add_number(now);
+    haft_log_file_add_number(flags);
+    haft_log_file_write();
+}

@@ -1,0 +1,9 @@
+core_sources += files(
+  'event_log.c',
+  'event_log_clock.c',
+  'event_log_file.c',
+  'store.c',
+  'store_file.c',
+  'store_site.c',
+  'store_watcher.c',
+)

@@ -1,0 +1,53 @@
+/* The findings file that each process keeps in HAFT_OUT, for haft report. Without that option
+ * nothing is saved. These functions keep errno, and take HAFT_RANK_FINDING: the caller may hold
+ * locks of lower rank only. After fork the child starts with no file and no counters. */
+#ifndef HAFT_FINDING_RECORD_STORE_H
+#define HAFT_FINDING_RECORD_STORE_H
+
+#include <haft/finding.h>
+
+#include <stdatomic.h>
+
+/* Appends a finding. @p first is false for a repeat of its problem, kind and first site.
+ * Returns false if HAFT_OUT is set and the finding could not be saved, so that the caller prints
+ * it whatever HAFT_PRINT says.
+ *
+ * A site with a function and no file names the call that was made there, such as "MPI_Send";
+ * haft report finds the caller's line from its frames. */
+bool haft_store_finding(const haft_finding *finding, bool first);
+
+/* What the file says of its process, which is what a reader sees if the process dies now. */
+typedef enum haft_store_phase {
+    HAFT_STORE_RUNNING = 1,    /* being audited; the first such call creates the file. Live
+                                  counters are read as unfinished objects */
+    HAFT_STORE_FINALIZING = 2, /* the program has begun or ended MPI_Finalize: live counters are
+                                  read as leaks, but for those that outlive finalize */
+    HAFT_STORE_FINISHED = 3,   /* every leak has been saved as a finding, and live counters are
+                                  ignored; RUNNING may follow again */
+} haft_store_phase;
+
+void haft_store_set_phase(haft_store_phase phase);
+
+/* Records the process's place in its job, from which a reader tells that a rank's file is
+ * missing. Until then the rank is haft_rank() and the size is unknown. */
+void haft_store_set_world(int32_t rank, int32_t size);
+
+/* How many objects are live. It lies in the file's shared mapping, so the file is right however
+ * the process ends. Change it with relaxed operations; under a lock a load and a store do. */
+typedef _Atomic int64_t haft_store_counter;
+
+/* A new counter, at 0, for objects of @p kind created at @p site. Keep the pointer: it is never
+ * NULL and stays writable for good, also in a forked child and when nothing can be saved (it
+ * may then be shared, so never read it for a decision). Counters of one kind and site add up. */
+haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,
+                                           bool outlives_finalize);
+
+/* Creates a further file of this process, such as its event log: the findings file's name with
+ * @p suffix in place of ".haft". haft report finds it by that name, and a rerun removes it.
+ * Returns a descriptor above 2, for reading and writing and closed on exec, or -1. The path is
+ * left in @p path, which has room for PATH_MAX bytes, unless that is NULL. */
+int haft_store_open_companion(const char *suffix, char *path);
+
+#define HAFT_LOG_SUFFIX ".haftlog"
+
+#endif

@@ -1,0 +1,24 @@
+/* The findings file as a growing shared mapping. The caller serialises these calls. */
+#ifndef HAFT_FINDING_RECORD_STORE_FILE_H
+#define HAFT_FINDING_RECORD_STORE_FILE_H
+
+#include "finding/record/store_format.h"
+
+/* The file's header, or NULL while there is no file. */
+haft_store_header *haft_store_file_header(void);
+
+/* The same, but the first call creates the file. A failure is said once on standard error. */
+haft_store_header *haft_store_file_open(int32_t rank);
+
+/* Room for a record of @p size bytes, which never moves; NULL if there is none. A reader sees it
+ * once it is committed. */
+void *haft_store_file_reserve(haft_record_type type, uint64_t size);
+void haft_store_file_commit(void);
+
+/* As haft_store_open_companion, for an open file. */
+int haft_store_file_companion(const char *suffix, char *path);
+
+/* For a forked child: what pointed into the file now points to private memory. */
+void haft_store_file_disown(void);
+
+#endif

@@ -1,0 +1,7 @@
+core_sources += files(
+  'intern.c',
+  'module.c',
+  'name.c',
+  'site.c',
+  'stack.c',
+)

@@ -1,0 +1,85 @@
+/* Sites: where a call came from, with its stack. Each is stored once and named by a small number,
+ * so that a block's record stays short. Sites hold copies, and outlive the code they name. */
+#ifndef HAFT_FINDING_SITE_SITE_H
+#define HAFT_FINDING_SITE_SITE_H
+
+#include <haft/finding.h>
+
+/* Numbered from 1 without gaps. */
+typedef uint32_t haft_site_id;
+
+/* What is left when memory or HAFT_SITE_LIMIT has run out: it has no file and no frames. */
+#define HAFT_SITE_UNKNOWN ((haft_site_id)0)
+#define HAFT_SITE_LIMIT (UINT32_C(1) << 22)
+
+/* A call into haft, before it is stored. */
+typedef struct haft_call {
+    const char *file;
+    const char *function;
+    int32_t line;
+    const void *return_address; /* stacks start here, which leaves haft's own frames out */
+} haft_call;
+
+/* For an `_at` function, whose parameters have these names. */
+#define HAFT_THIS_CALL (&(const haft_call){file, function, line, __builtin_return_address(0)})
+
+/* The site of @p call, with HAFT_STACK_DEPTH frames of the present stack. */
+haft_site_id haft_site_of(const haft_call *call);
+
+#define HAFT_SITE_CACHE_PLACES 256
+
+/* One thread's memory of its recent calls, by the addresses of their strings. */
+typedef struct haft_site_cache {
+    struct haft_site_cache_entry {
+        const char *file;
+        const char *function;
+        int32_t line;
+        haft_site_id id;
+        /* Otherwise their text must be compared, since another library, or another language's
+         * string, may have taken their place. */
+        bool constant;
+    } entries[2 * HAFT_SITE_CACHE_PLACES]; /* the second half: what each place held before */
+} haft_site_cache;
+
+haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
+                                     int32_t line, const char *function);
+
+static inline struct haft_site_cache_entry *haft_site_cache_place(haft_site_cache *cache,
+                                                                  const char *file, int32_t line)
+{
+    return &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+}
+
+/* Finds a call whose strings can never change, if it was made recently. */
+static inline bool haft_site_is_cached(haft_site_cache *cache, const char *file, int32_t line,
+                                       const char *function, haft_site_id *id)
+{
+    const struct haft_site_cache_entry *const entry = haft_site_cache_place(cache, file, line);
+    *id = entry->id;
+    return haft_likely(entry->file == file) && haft_likely(entry->line == line) &&
+           haft_likely(entry->function == function) && haft_likely(entry->constant);
+}
+
+/* The site of any call, without a stack. */
+static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *file, int32_t line,
+                                            const char *function)
+{
+    haft_site_id id;
+    if (haft_likely(haft_site_is_cached(cache, file, line, function, &id)))
+        return id;
+    return haft_site_cache_refresh(haft_site_cache_place(cache, file, line), file, line, function);
+}
+
+/* The site of @p call with a stack that the caller captured. */
+haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count);
+
+/* The site with the addresses of @p id in the code that lies there now, which after a dlclose may
+ * be other code. As slow as storing a new site. */
+haft_site_id haft_site_relocated(haft_site_id id);
+
+/* Never NULL. Lock-free. */
+const haft_site *haft_site_get(haft_site_id id);
+
+haft_site_id haft_site_id_of(const haft_site *site);
+
+#endif
