@@ -13,7 +13,7 @@ test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libcriterion-dev
     g++ gfortran python3-mpi4py scalapack-mpi-test
-    gdb time
+    gdb time iproute2
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"

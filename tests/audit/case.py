@@ -1,51 +1,109 @@
 #!/usr/bin/env python3
-"""Runs one program of cases/ under haft, and compares the report with the program's own marks.
+"""Runs MPI programs under haft, and compares each report with the program's own marks.
 
-usage: case.py HAFT MPI CASE [COMPILER FLAG...]
+usage: case.py HAFT MPI CASE...      (a folder stands for every case in it; mpis.py names the MPIs)
 
-A guilty line is marked `EXPECT: problem kind`. The opening comment may also say:
+A guilty line is marked `EXPECT: problem kind`, perhaps followed by ` x COUNT`. The problem `growth`
+asks for the line under "growth" and `peak` for the first of the heap's peak; neither is a finding.
+The opening comment may also say:
   RANKS: N          the default is 2; 0 is one process and no launcher
+  RUN: ...          flags for haft run
   FLAGS: ...        for the compiler
+  VARIANTS: A B     the case is built and run with each of these macros
   SETTING: NAME=V   for the environment
-  ENDS BADLY        MPI aborts the job; else it must run to its end, its own checks passed
-A case with no mark must be silent, and print what it prints without haft.
+  ONLY: A B         for these MPIs, or those with these ABIs (abi-mpich, abi-openmpi, abi-standard)
+  NOT: A B          for all but these
+  NEEDS: NAME       left out on an MPI that lacks this function
+  ENDS BADLY        the job is aborted or killed; else it must run to its end, its own checks passed
+A case with no mark must print what it prints without haft, and without RUN must be silent.
 """
 import re
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Optional
 
 import harness
+import mpis
+
+HINTS = ("growth", "peak")
 
 
-def faults(haft: Path, mpi: str, case: Path, folder: Path) -> list[str]:
+def words(text: str, name: str) -> list[str]:
+    return " ".join(re.findall(rf"\b{name}: ((?:(?!\b[A-Z]+: )[^*\n\"])*)", text)).split()
+
+
+def applies(mpi: str, case: Path) -> bool:
+    known, text = mpis.KNOWN[mpi], case.read_text()
+    names = {mpi, f"abi-{known.abi}"}
+    has_language = known.python if case.suffix == ".py" else case.suffix in known.compilers
+    return bool(has_language and names & set(words(text, "ONLY") or names)
+                and not names & set(words(text, "NOT")))
+
+
+def hints(result: harness.Audit) -> set[harness.Place]:
+    first_at_peak = result.report.get("heap", {}).get("at_peak", [])[:1]
+    return ({harness.place_of("growth", each) for each in result.report.get("growth", [])}
+            | {harness.place_of("peak", each) for each in first_at_peak})
+
+
+def faults(haft: Path, mpi: str, case: Path, macro: str, folder: Path) -> Optional[list[str]]:
+    """What is wrong with haft's result; None if this MPI lacks what the case needs."""
     text = case.read_text()
-    ranks = int((re.findall(r"RANKS: (\d+)", text) or [2])[0])
-    flags = " ".join(re.findall(r"FLAGS: ([^*\n]*)", text)).split() + sys.argv[4:]
+    ranks = int((words(text, "RANKS") or [2])[0])
+    options = words(text, "RUN")
     settings = dict(re.findall(r"SETTING: (\w+)=(\S+)", text))
-    # Debian's mpi4py is for Debian's interpreter.
-    command = (["/usr/bin/python3", case] if case.suffix == ".py"
-               else [harness.build(mpi, case, folder, *flags)])
+    flags = words(text, "FLAGS") + ([f"-D{macro}"] if macro else [])
+    try:
+        command = ([mpis.KNOWN[mpi].python, case] if case.suffix == ".py"
+                   else [harness.build(mpi, case, folder, *flags)])
+    except AssertionError as error:
+        return None if any(name in str(error) for name in words(text, "NEEDS")) else [str(error)]
 
-    result = harness.audit(haft, mpi, command, folder, ranks, settings=settings)
-    wanted = harness.marks(case)
+    result = harness.audit(haft, mpi, command, folder, ranks, options, settings)
+    marks = harness.marks(case)
+    wanted = {place: count for place, count in marks.items() if place[0] not in HINTS}
     wrong = harness.differences(wanted, result.places())
+    wrong += harness.differences(dict.fromkeys(marks.keys() - wanted - hints(result)), {})
     status = result.job.returncode
     if "ENDS BADLY" in text:
         if status in (0, harness.FINDINGS_STATUS, 124):
             wrong.append("the job should have been aborted")
     elif status != (harness.FINDINGS_STATUS if wanted else 0):
         wrong.append("wrong status")
-    if not wanted:
+    if not marks:
         plain = harness.run([*harness.launcher(mpi, ranks), *command], folder, settings)
         if plain.returncode or plain.stdout != result.job.stdout:
             wrong.append(f"without haft: status {plain.returncode}\n{plain.stdout}{plain.stderr}")
-        if re.search(r"^haft", result.job.stderr, re.MULTILINE):
+        if not options and re.search(r"^haft", result.job.stderr, re.MULTILINE):
             wrong.append("a clean run was not silent")
     return wrong + [result.output()] if wrong else []
 
 
+def main(haft: Path, mpi: str, paths: list[Path]) -> int:
+    mpis.require(mpi)
+    cases = [case for path in paths
+             for case in (sorted(path.iterdir()) if path.is_dir() else [path])
+             if case.suffix in (*mpis.WRAPPERS, ".py") and applies(mpi, case)]
+    passed = failed = 0
+    for case in cases:
+        for macro in words(case.read_text(), "VARIANTS") or [""]:
+            started = time.monotonic()
+            with tempfile.TemporaryDirectory() as scratch:
+                wrong = faults(haft, mpi, case, macro, Path(scratch))
+            passed += wrong == []
+            failed += bool(wrong)
+            verdict = "left out" if wrong is None else "FAILED" if wrong else "ok"
+            seconds = time.monotonic() - started
+            print(f"{case.name} {macro}".strip() + f" ({seconds:.1f} s): {verdict}", *wrong or [],
+                  sep="\n", flush=True)
+    print(f"{mpi}: {passed} passed, {failed} failed")
+    return int(failed > 0 or not passed)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit("\n".join(faults(Path(sys.argv[1]).resolve(), sys.argv[2],
-                                  Path(sys.argv[3]).resolve(), Path(scratch))) or None)
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2],
+                  [Path(each).resolve() for each in sys.argv[3:]]))

@@ -7,41 +7,43 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
+import mpis
+
 HERE = Path(__file__).resolve().parent
-COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpif90"}
-LAUNCHERS = {
-    "mpich": "mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo",
-    "openmpi": "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
-    " --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca osc ^ucx"
-    " --mca mpi_yield_when_idle 1 --mca btl_vader_single_copy_mechanism none"
-    " --mca odls_base_sigkill_timeout 0",
-}
-LOOPBACK = {"UCX_TLS": "sm,self", "UCX_NET_DEVICES": "lo", "HWLOC_COMPONENTS": "-gl,-opencl",
-            "OMPI_MCA_btl": "self,vader"}
 FINDINGS_STATUS = 23
 NOT_AUDITED_STATUS = 125
 
 Finished = subprocess.CompletedProcess[str]
+Place = tuple[str, str, str, int]  # problem, kind, file name, line
 
 
 def run(command: Sequence[object], folder: Path, settings: Optional[dict[str, str]] = None,
         seconds: int = 200) -> Finished:
     """Ranks busy-wait, so the launcher is asked to end them before it is killed."""
     return subprocess.run(["timeout", "-k", "5", str(seconds), *map(str, command)], cwd=folder,
-                          env=os.environ | LOOPBACK | (settings or {}), text=True,
+                          env=os.environ | mpis.SETTINGS | (settings or {}), text=True,
                           errors="replace", stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def launcher(mpi: str, ranks: int) -> list[str]:
-    return [*LAUNCHERS[mpi].split(), "-n", str(ranks)] if ranks else []
+    known = mpis.KNOWN[mpi]
+    return [*(["env", *known.settings] if known.settings else []),
+            *([*known.launcher, "-n", str(ranks)] if ranks else [])]
 
 
 def build(mpi: str, source: Path, folder: Path, *flags: object, name: str = "program") -> Path:
-    done = run([f"{COMPILERS[source.suffix]}.{mpi}", "-g", "-O1", "-pthread", "-o", name, source,
-                *flags], folder)
+    known = mpis.KNOWN[mpi]
+    done = run([*known.compilers[source.suffix], "-g", "-O1", "-pthread", f"-I{HERE}", "-o", name,
+                source, *flags, *known.link], folder)
     if done.returncode:
         raise AssertionError(f"{source.name} does not compile:\n{done.stderr}")
     return folder / name
+
+
+def place_of(problem: str, entry: dict[str, Any]) -> Place:
+    site = entry.get("site") or {}
+    return (problem, entry.get("kind", "memory"), Path(site.get("file") or "?").name,
+            site.get("line") or 0)
 
 
 @dataclass
@@ -49,13 +51,11 @@ class Audit:
     job: Finished
     report: dict[str, Any]
 
-    def places(self, key: str = "findings") -> dict[tuple[str, str, str, int], int]:
+    def places(self, key: str = "findings") -> dict[Place, int]:
         """The count for each problem, kind, file name and line."""
-        counts: dict[tuple[str, str, str, int], int] = {}
+        counts: dict[Place, int] = {}
         for each in self.report.get(key, []):
-            site = each.get("site") or {}
-            place = (each["problem"] if key == "findings" else key, each["kind"],
-                     Path(site.get("file") or "?").name, site.get("line") or 0)
+            place = place_of(each["problem"] if key == "findings" else key, each)
             counts[place] = counts.get(place, 0) + each["count"]
         return counts
 
@@ -73,16 +73,15 @@ def audit(haft: Path, mpi: str, command: Sequence[object], folder: Path, ranks: 
     return Audit(job, json.loads(report.stdout or "{}"))
 
 
-def marks(source: Path) -> dict[tuple[str, str, str, int], Optional[int]]:
+def marks(source: Path) -> dict[Place, Optional[int]]:
     """Lines marked `EXPECT: problem kind`, and the job's count where ` x COUNT` follows."""
     return {(mark[1], mark[2], source.name, number): int(mark[3]) if mark[3] else None
             for number, line in enumerate(source.read_text().splitlines(), 1)
             for mark in re.finditer(r"EXPECT: ([a-z-]+) ([a-z-]+)(?: x (\d+))?", line)}
 
 
-def differences(wanted: dict[tuple[str, str, str, int], Optional[int]],
-                found: dict[tuple[str, str, str, int], int]) -> list[str]:
-    def name(place: tuple[str, str, str, int]) -> str:
+def differences(wanted: dict[Place, Optional[int]], found: dict[Place, int]) -> list[str]:
+    def name(place: Place) -> str:
         return "{} {} at {}:{}".format(*place)
 
     return ([f"missed {name(place)}" for place in wanted if place not in found]

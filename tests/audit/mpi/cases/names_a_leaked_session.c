@@ -1,6 +1,7 @@
 /* With a session open, MPICH never takes leave of its launcher, which then kills the other ranks
  * as soon as one exits. So this runs without one.
- * RANKS: 0 */
+ * RANKS: 0
+ * ONLY: abi-mpich */
 #include "check.h"
 
 int main(int argc, char **argv)

@@ -9,9 +9,10 @@ import unittest
 from pathlib import Path
 
 import harness
+import mpis
 
 HAFT, MPI = Path(sys.argv[1]).resolve(), sys.argv[2]
-PROGRAMS = harness.HERE / "programs"
+PROGRAMS = Path(__file__).resolve().parent / "programs"
 LIBRARY = ("-shared", "-fPIC")
 
 
@@ -158,4 +159,5 @@ class Valgrind(Job):
 
 
 if __name__ == "__main__":
+    mpis.require(MPI)
     unittest.main(argv=[sys.argv[0], *sys.argv[3:]])

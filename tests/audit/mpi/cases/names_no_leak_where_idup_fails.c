@@ -1,4 +1,5 @@
-/* MPI_Comm_idup gives its handle at once, and may then fail in the wait. */
+/* MPI_Comm_idup gives its handle at once, and may then fail in the wait.
+ * ONLY: abi-mpich */
 #include "check.h"
 
 enum { MORE_THAN_MPICH_HAS = 4096 };

@@ -1,5 +1,6 @@
 /* Sessions, partitioned and persistent collective requests, large counts, and info objects outside
- * MPI_Init and MPI_Finalize. */
+ * MPI_Init and MPI_Finalize.
+ * ONLY: abi-mpich */
 #include "check.h"
 
 #if MPI_VERSION >= 4

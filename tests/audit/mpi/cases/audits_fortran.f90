@@ -1,4 +1,5 @@
-! One program for all three bindings: built with -DMPIF_H, -DUSE_MPI or -DMPI_F08.
+! One program for all three bindings.
+! VARIANTS: MPIF_H USE_MPI MPI_F08
 ! FLAGS: -cpp -ffree-line-length-none -fallow-argument-mismatch -w
 #ifdef MPI_F08
 #define BINDING use mpi_f08

@@ -1,5 +1,6 @@
 /* MPICH 4.0.2 packs too few bytes of a contiguous datatype from slot 512 of its pool on. This
- * program stays below that, and so it must with freed datatypes held back. RANKS: 1 */
+ * program stays below that, and so it must with freed datatypes held back. RANKS: 1
+ * ONLY: abi-mpich */
 #include "check.h"
 
 enum { LIVE = 480 };

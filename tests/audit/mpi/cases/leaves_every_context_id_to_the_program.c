@@ -1,4 +1,5 @@
-/* What is held back must not lower the number of communicators that can live. RANKS: 1 */
+/* What is held back must not lower the number of communicators that can live. RANKS: 1
+ * ONLY: abi-mpich */
 #include "check.h"
 
 enum { NEARLY_ALL = 2040 };

@@ -1,5 +1,6 @@
 /* Parent and child both have rank 0, and disconnect while a freed duplicate would be held back.
- * RANKS: 1 SETTING: OMPI_MCA_btl=self,tcp */
+ * RANKS: 1 SETTING: OMPI_MCA_btl=self,tcp
+ * ONLY: abi-openmpi */
 #include "check.h"
 
 int main(int argc, char **argv)

@@ -1,2 +1,0 @@
-/* Open MPI's other MPI-IO component calls the MPI interface itself. SETTING: OMPI_MCA_io=romio321 */
-#include "leaves_a_solver_alone.c" /* NOLINT(bugprone-suspicious-include) */
