@@ -4,7 +4,6 @@
 #include "cli/load/load.h"
 #include "cli/render/html.h"
 #include "cli/render/render.h"
-#include "cli/report/suppress.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
 
@@ -28,17 +27,17 @@ static report_renderer *renderer_of(const char *name)
     for (size_t row = 0; row < COUNT_OF(formats); row++)
         if (strcasecmp(formats[row].name, name) == 0)
             return formats[row].render;
-    request_refuse("there is no format '%s': use text, json, sarif, html or suppressions", name);
+    refuse("there is no format '%s': use text, json, sarif, html or suppressions", name);
 }
 
 int command_report(const request *asked)
 {
     report_renderer *render = renderer_of(asked->format ? asked->format : "text");
     if (!asked->operands[0] || asked->operands[1])
-        request_refuse("haft report takes one folder");
+        refuse("haft report takes one folder");
     report *job = asked->job;
     load_job(job, asked->operands[0]);
-    request_compare(asked);
+    baseline_compare(asked->baseline, job);
     render(job, stdout);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write the report: %s", strerror(errno));

@@ -120,10 +120,14 @@ static int run_and_report(const request *asked, const char *folder, const run_re
 {
     report *job = asked->job;
     const bool inside = record->rank != NO_RANK;
-    watch rank = {.asked = asked, .folder = folder, .record_path = record->path, .fifo = -1};
+    watch rank = {.job = job,
+                  .baseline = asked->baseline,
+                  .folder = folder,
+                  .record_path = record->path,
+                  .fifo = -1};
     if (inside && !asked->out)
         watch_start(&rank);
-    environment_direct(asked, folder, record);
+    environment_direct(&job->memory, &asked->checks, folder, record);
     const int status = child_run(asked->operands, watch_answer, &rank);
     if (!record_end(&job->memory, folder, record, status))
         report_error(job, "cannot write %s: %s", record->path, strerror(errno));
@@ -135,8 +139,8 @@ static int run_and_report(const request *asked, const char *folder, const run_re
         child_release_signals();
         load_job(job, folder);
     }
-    request_compare(asked);
-    watch_end(&rank, job);
+    baseline_compare(asked->baseline, job);
+    watch_end(&rank);
     print_outcome(asked, record, status);
     if (status || (!job->errors.count && !job->findings.count))
         return status;
@@ -152,8 +156,8 @@ int command_run(const request *asked)
     arena *memory = &asked->job->memory;
     char *const *arguments = asked->operands;
     if (!arguments[0])
-        request_refuse("haft run needs a command to run");
-    if (!environment_preload(memory, asked))
+        refuse("haft run needs a command to run");
+    if (!environment_preload(memory, &asked->checks))
         return RUN_FAILED;
     int status = child_find(memory, arguments[0]);
     if (status)

@@ -1,7 +1,9 @@
 /* The haft command. */
-#include "cli/render/render.h"
+#include "cli/load/load.h"
 #include "cli/request.h"
+#include "cli/support/json.h"
 #include "cli/support/status.h"
+#include "cli/support/text.h"
 #include "finding/report.h"
 
 #include <string.h>
@@ -31,7 +33,7 @@ int main(int argc, char **argv)
         failure_status = which == RUN ? RUN_FAILED : REPORT_INCOMPLETE;
         const request asked = request_parse(which, argc - 1, argv + 1);
         const int status = which == RUN ? command_run(&asked) : command_report(&asked);
-        request_free(&asked);
+        load_free(asked.job);
         return status;
     }
     if (strcmp(word, "--version") == 0)
@@ -39,8 +41,8 @@ int main(int argc, char **argv)
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
         request_print_help(RUN | REPORT);
     else if (argc > 1)
-        request_refuse("'%s' is not a command: use run or report", word);
+        refuse("'%s' is not a command: use run or report", word);
     else
-        request_refuse("a command is needed: run or report");
+        refuse("a command is needed: run or report");
     return fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status;
 }

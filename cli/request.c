@@ -2,10 +2,8 @@
 #include "cli/request.h"
 
 #include "cli/render/render.h"
-#include "cli/report/suppress.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
-#include "cli/timeline/timeline.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -80,16 +78,6 @@ void request_print_help(unsigned subcommands)
     puts("haft --version prints the version. haft(1) says more.");
 }
 
-void request_refuse(const char *format, ...)
-{
-    static arena memory;
-    va_list arguments;
-    va_start(arguments, format);
-    complain("%s; see haft --help", arena_format_list(&memory, format, arguments));
-    va_end(arguments);
-    exit(failure_status);
-}
-
 static void add_debug_folder(report *job, const char *folder)
 {
     struct stat status;
@@ -107,23 +95,23 @@ static void take_flag(request *asked, int id, const char *value)
         asked->out = value;
         break;
     case MPI:
-        asked->mpi = value;
+        asked->checks.mpi = value;
         break;
     case VALGRIND:
-        asked->valgrind = true;
+        asked->checks.valgrind = true;
         break;
     case LOG:
-        asked->log = true;
+        asked->checks.log = true;
         break;
     case FORMAT:
         asked->format = value;
         break;
     case SUPPRESSIONS:
-        suppress_load(asked->job, value);
+        suppress_load(&asked->job->suppressions, value, &asked->job->errors);
         break;
     case BASELINE:
         if (asked->baseline)
-            request_refuse("there can be only one --baseline");
+            refuse("there can be only one --baseline");
         asked->baseline = baseline_load(asked->job, value);
         break;
     default:
@@ -152,14 +140,14 @@ request request_parse(subcommand which, int argc, char **argv)
             exit(fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status);
         }
         if (id == '?' && optopt && optopt < OUT)
-            request_refuse("haft %s has no option -%c", argv[0], optopt);
+            refuse("haft %s has no option -%c", argv[0], optopt);
         if (id == '?')
-            request_refuse("haft %s has no option %s", argv[0], argv[optind - 1]);
+            refuse("haft %s has no option %s", argv[0], argv[optind - 1]);
         if (id == ':')
-            request_refuse("%s needs a value", argv[optind - 1]);
+            refuse("%s needs a value", argv[optind - 1]);
         /* As in "--out $UNSET -- ./app". */
         if (optarg && (!*optarg || strcmp(optarg, "--") == 0))
-            request_refuse("--%s needs a value", options[row].name);
+            refuse("--%s needs a value", options[row].name);
         take_flag(&asked, id, optarg);
     }
     if (asked.job->errors.count) {
@@ -168,18 +156,4 @@ request request_parse(subcommand which, int argc, char **argv)
     }
     asked.operands = argv + optind;
     return asked;
-}
-
-void request_compare(const request *asked)
-{
-    baseline_hash_lines(asked->job);
-    if (asked->baseline)
-        baseline_apply(asked->baseline, asked->job);
-}
-
-void request_free(const request *asked)
-{
-    if (asked->job->timeline)
-        timeline_free(asked->job->timeline);
-    report_free(asked->job);
 }

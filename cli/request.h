@@ -3,7 +3,7 @@
 #define HAFT_CLI_REQUEST_H
 
 #include "cli/report/baseline.h"
-#include "cli/report/report.h"
+#include "cli/run/environment.h"
 
 typedef enum subcommand {
     RUN = 1,
@@ -13,11 +13,9 @@ typedef enum subcommand {
 typedef struct request {
     report *job;        /* empty but for the suppressions and the folders of debug files */
     baseline *baseline; /* or NULL */
-    const char *out;    /* these three are NULL unless given */
-    const char *mpi;
+    const char *out;    /* these two are NULL unless given */
     const char *format;
-    bool valgrind;
-    bool log;
+    run_checks checks;
     char **operands; /* ends with NULL */
 } request;
 
@@ -26,14 +24,6 @@ typedef struct request {
 request request_parse(subcommand which, int argc, char **argv);
 
 void request_print_help(unsigned subcommands);
-
-/* Says what is wrong with the command line, and exits. */
-__attribute__((format(printf, 1, 2))) _Noreturn void request_refuse(const char *format, ...);
-
-/* Compares a loaded report with the baseline, if there is one. */
-void request_compare(const request *asked);
-
-void request_free(const request *asked);
 
 /* Each returns its exit status. */
 int command_run(const request *asked);

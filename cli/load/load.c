@@ -6,7 +6,7 @@
 #include "cli/load/read_memcheck.h"
 #include "cli/load/run_record.h"
 #include "cli/support/text.h"
-#include "cli/timeline/timeline.h"
+#include "cli/timeline/load_logs.h"
 #include "finding/record/store.h"
 #include "finding/record/store_format.h"
 
@@ -23,7 +23,7 @@ typedef struct loader {
     report *job;
     arena scratch;
     input buffer;
-    name_list names;
+    text_list names;
     map present; /* of `names` */
     ARRAY(run_record) records;
     map runs; /* an id to its record if that is of the latest job, else to `earlier` */
@@ -293,4 +293,10 @@ void load_rank(report *job, const char *folder, const char *record_path)
     read_process_files(&in);
     report_close(job);
     finish(&in);
+}
+
+void load_free(report *job)
+{
+    timeline_free(job->timeline);
+    report_free(job);
 }

@@ -10,4 +10,7 @@ void load_job(report *job, const char *folder);
 /* Reads only the files that one rank's record lists. */
 void load_rank(report *job, const char *folder, const char *record_path);
 
+/* Frees a report with all that was loaded into it. */
+void load_free(report *job);
+
 #endif

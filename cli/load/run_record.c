@@ -6,7 +6,8 @@
  * earlier job, because a rank never started, the reader leaves out by the job's name. */
 #include "cli/load/run_record.h"
 
-#include "cli/render/render.h"
+#include "cli/report/report.h"
+#include "cli/support/json.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
 #include "finding/record/store_format.h"
@@ -25,7 +26,7 @@ static int by_name(const void *left, const void *right)
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-bool folder_list(arena *memory, const char *folder, name_list *names)
+bool folder_list(arena *memory, const char *folder, text_list *names)
 {
     DIR *stream = opendir(folder);
     if (!stream)
@@ -78,7 +79,7 @@ static const char *parse_first_line(arena *memory, json_t *line, run_record *rec
 const char *record_parse(arena *memory, const char *text, size_t size, run_record *record)
 {
     const char *trouble = size ? NULL : "it is empty";
-    name_list files = {0};
+    text_list files = {0};
     for (const char *at = text; !trouble && at < text + size;) {
         const char *end = memchr(at, '\n', (size_t)(text + size - at));
         json_t *line = end ? json_loadb(at, (size_t)(end - at), 0, NULL) : NULL;
@@ -117,7 +118,7 @@ static bool remove_file(const char *path)
 
 static bool folder_clear(arena *memory, const char *folder)
 {
-    name_list names = {0};
+    text_list names = {0};
     bool cleared = folder_list(memory, folder, &names);
     for (size_t index = 0; cleared && index < names.count; index++)
         if (is_process_file(names.items[index]) ||
@@ -145,7 +146,7 @@ static bool remove_run(arena *memory, const char *folder, const char *path, uint
 
 static bool remove_unclaimed_runs(arena *memory, const char *folder, const run_record *own)
 {
-    name_list names = {0};
+    text_list names = {0};
     bool removed = folder_list(memory, folder, &names);
     for (size_t index = 0; removed && index < names.count; index++) {
         const char *name = names.items[index];
@@ -207,7 +208,7 @@ bool record_end(arena *memory, const char *folder, const run_record *record, int
         return false;
     fseek(file, 0, SEEK_END);
     /* Processes on several hosts cannot append to one file, so around a launcher they do not. */
-    name_list names = {0};
+    text_list names = {0};
     if (record->rank == NO_RANK)
         folder_list(memory, folder, &names);
     for (size_t index = 0; index < names.count; index++)

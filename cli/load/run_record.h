@@ -25,10 +25,8 @@ typedef struct run_record {
     size_t file_count;
 } run_record;
 
-typedef ARRAY(const char *) name_list;
-
 /* Lists a folder, with numbers in names in their order. Returns false with errno set. */
-bool folder_list(arena *memory, const char *folder, name_list *names);
+bool folder_list(arena *memory, const char *folder, text_list *names);
 
 /* Whether haft gives such a name to a process's file. */
 bool is_process_file(const char *name);

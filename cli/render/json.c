@@ -2,86 +2,12 @@
  * time, one a line: as a tree, the ranks of a large job would take more memory than the merge. */
 #include "cli/render/render.h"
 
+#include "cli/render/json_values.h"
 #include "cli/render/timeline_report.h"
-#include "cli/support/text.h"
 
 #include <haft/base.h>
 
 #include <inttypes.h>
-#include <string.h>
-
-static void *allocate(size_t size)
-{
-    return memory_resize(NULL, size, 1);
-}
-
-void json_use_command_memory(void)
-{
-    json_set_alloc_funcs(allocate, memory_free);
-}
-
-json_t *json_of_text(const char *text)
-{
-    json_t *value = json_string(text);
-    if (value)
-        return value;
-    arena scratch = {0};
-    value = json_string(text_as_utf8(&scratch, text));
-    arena_free(&scratch);
-    return value;
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    if (*text)
-        json_object_set_new(object, key, json_of_text(text));
-}
-
-static void set_number(json_t *object, const char *key, uint64_t number)
-{
-    if (number)
-        json_object_set_new(object, key, json_integer((json_int_t)number));
-}
-
-json_t *json_of_frame(const source_frame *frame)
-{
-    json_t *object = json_object();
-    set_text(object, "file", frame->file);
-    set_number(object, "line", frame->line);
-    set_text(object, "function", frame->function);
-    set_text(object, "module", frame->module);
-    if (frame->offset)
-        json_object_set_new(object, frame->absolute ? "address" : "offset",
-                            json_sprintf("0x%" PRIx64, frame->offset));
-    if (frame->inlined)
-        json_object_set_new(object, "inlined", json_true());
-    return object;
-}
-
-json_t *json_of_ranks(const report_finding *finding)
-{
-    json_t *ranks = json_array();
-    for (size_t index = 0; index < finding->shares.count; index++)
-        if (finding->shares.items[index].rank != NO_RANK)
-            json_array_append_new(ranks, json_integer(finding->shares.items[index].rank));
-    return ranks;
-}
-
-void json_write(FILE *out, json_t *value)
-{
-    /* json_dumpf would lock the stream for every token. */
-    char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-    json_decref(value);
-    /* Jansson leaves DEL as it is. */
-    for (const char *at = text; *at;) {
-        const size_t plain = strcspn(at, "\x7f");
-        fwrite(at, 1, plain, out);
-        at += plain;
-        for (; *at == '\x7f'; at++)
-            fputs("\\u007F", out);
-    }
-    memory_free(text);
-}
 
 static json_t *stack_of(const source_site *site)
 {
@@ -96,7 +22,7 @@ static json_t *stack_of(const source_site *site)
 static void set_site(json_t *object, const source_site *site)
 {
     json_object_set_new(object, "site", json_of_frame(&site->at));
-    set_text(object, "call", site->call);
+    json_set_text(object, "call", site->call);
     json_object_set_new(object, "stack", stack_of(site));
 }
 
@@ -106,9 +32,9 @@ static json_t *clues_of(const report_finding *finding)
     for (const report_clue *clue = finding->clues; clue < finding->clues + finding->clue_count;
          clue++) {
         json_t *object = json_pack("{so}", "role", json_of_text(clue->role));
-        set_text(object, "kind", clue->kind);
-        set_number(object, "count", clue->count);
-        set_number(object, "bytes", clue->bytes);
+        json_set_text(object, "kind", clue->kind);
+        json_set_number(object, "count", clue->count);
+        json_set_number(object, "bytes", clue->bytes);
         set_site(object, clue->site);
         json_array_append_new(clues, object);
     }
@@ -138,14 +64,14 @@ static json_t *json_of_finding(const report_finding *finding)
                   json_of_text(finding->kind), "count", (json_int_t)finding->count, "bytes",
                   (json_int_t)finding->bytes, "ranks", json_of_ranks(finding));
     set_site(object, finding->site);
-    set_text(object, "message", report_headline(&scratch, finding));
-    set_text(object, "tool", finding->tool);
+    json_set_text(object, "message", report_headline(&scratch, finding));
+    json_set_text(object, "tool", finding->tool);
     json_object_set_new(object, "clues", clues_of(finding));
     json_object_set_new(object, "other_stacks", other_stacks_of(finding));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
-    set_text(object, "baseline", states[finding->baseline]);
-    set_number(object, "baseline_count", finding->baseline_count);
+    json_set_text(object, "baseline", states[finding->baseline]);
+    json_set_number(object, "baseline_count", finding->baseline_count);
     arena_free(&scratch);
     return object;
 }

@@ -2,6 +2,7 @@
  * the current folder are named relative to it. */
 #include "cli/render/render.h"
 
+#include "cli/render/json_values.h"
 #include "cli/support/text.h"
 
 #include <haft/base.h>

@@ -1,7 +1,7 @@
 /* Growth and the timeline in the JSON report. docs/timeline.md lists the keys. */
 #include "cli/render/timeline_report.h"
 
-#include "cli/render/render.h"
+#include "cli/render/json_values.h"
 #include "cli/timeline/timeline.h"
 
 static double seconds(uint64_t ns)

@@ -164,7 +164,7 @@ static uint64_t hash_line(const char *line)
     return hash;
 }
 
-void baseline_hash_lines(report *job)
+static void hash_lines(report *job)
 {
     finding_list sorted = {0};
     for (size_t index = 0; index < job->findings.count; index++)
@@ -282,4 +282,11 @@ void baseline_apply(baseline *earlier, report *job)
         report_finding *finding = job->findings.items[index];
         ARRAY_ADD(*(finding->baseline == BASELINE_KNOWN ? &job->known : &job->findings), finding);
     }
+}
+
+void baseline_compare(baseline *earlier, report *job)
+{
+    hash_lines(job);
+    if (earlier)
+        baseline_apply(earlier, job);
 }

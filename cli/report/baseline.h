@@ -12,10 +12,11 @@ baseline *baseline_load(report *job, const char *path);
 /* The same for the text of the file named @p path. */
 baseline *baseline_parse(report *job, const char *path, const char *text, size_t size);
 
-/* Sets each finding's line_hash, from the source files. */
-void baseline_hash_lines(report *job);
+/* Sets each finding's line_hash in a closed report. Then, unless @p earlier is NULL, marks the
+ * findings, and moves those that are neither new nor grown to `known`. */
+void baseline_compare(baseline *earlier, report *job);
 
-/* Marks a closed report's findings, and moves those that are neither new nor grown to `known`. */
+/* The second step alone, which opens no source file. */
 void baseline_apply(baseline *earlier, report *job);
 
 #endif

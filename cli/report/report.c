@@ -2,7 +2,6 @@
  * distinct stack and each rank's share. Nothing else of a process's findings is kept. */
 #include "cli/report/report.h"
 
-#include "cli/report/suppress.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 
@@ -12,7 +11,7 @@
 typedef struct route {
     report_finding *finding;
     report_origin *origin;
-    size_t suppression; /* from 1, if one hides them */
+    suppression_use *suppression; /* if one hides them */
 } route;
 
 /* Keys of the maps, with no padding. Words are stored once, so that their pointers tell. */
@@ -49,11 +48,12 @@ void report_free(report *job)
     map_free(&index->words);
     map_free(&index->routes);
     map_free(&index->findings);
-    void *const arrays[] = {index->all.items, job->files.items,       job->findings.items,
-                            job->known.items, job->unfinished.items,  job->errors.items,
-                            job->notes.items, job->suppressions.items};
+    void *const arrays[] = {index->all.items, job->files.items,      job->findings.items,
+                            job->known.items, job->unfinished.items, job->errors.items,
+                            job->notes.items};
     for (size_t each = 0; each < COUNT_OF(arrays); each++)
         memory_free(arrays[each]);
+    suppress_free(&job->suppressions);
     symbolizer_free(job->symbols);
     arena_free(&job->memory);
     memory_free(job);
@@ -78,6 +78,20 @@ void report_note(report *job, const char *format, ...)
 uint64_t report_sum(uint64_t left, uint64_t right)
 {
     return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
+}
+
+static void count_hidden(report *job, suppression_use *rule, uint64_t count)
+{
+    rule->hidden = report_sum(rule->hidden, count);
+    job->suppressed = report_sum(job->suppressed, count);
+}
+
+bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count)
+{
+    suppression_use *rule = suppress_match(&job->suppressions, subject);
+    if (rule)
+        count_hidden(job, rule, count);
+    return rule;
 }
 
 static const char *word(report *job, const char *text)
@@ -105,7 +119,9 @@ static route *new_route(report *job, const report_entry *entry, const source_sit
                         merge_key key)
 {
     route *path = arena_new(&job->memory, sizeof *path);
-    path->suppression = suppress_match(job, entry, site);
+    path->suppression =
+        suppress_match(&job->suppressions,
+                       &(suppress_subject){entry->problem, entry->kind, site, entry->unfinished});
     if (path->suppression)
         return path;
     if (entry->clue_count)
@@ -139,9 +155,7 @@ void report_add(report *job, const report_entry *entry)
         *slot = new_route(job, entry, site, key);
     const route *path = *slot;
     if (path->suppression) {
-        suppression_use *use = &job->suppressions.items[path->suppression - 1];
-        use->hidden = report_sum(use->hidden, entry->count);
-        job->suppressed = report_sum(job->suppressed, entry->count);
+        count_hidden(job, path->suppression, entry->count);
         return;
     }
 

@@ -3,7 +3,7 @@
 #ifndef HAFT_CLI_REPORT_REPORT_H
 #define HAFT_CLI_REPORT_REPORT_H
 
-#include "cli/support/memory.h"
+#include "cli/report/suppress.h"
 #include "cli/symbols/symbols.h"
 
 #include <stdio.h>
@@ -78,15 +78,6 @@ typedef struct report_file {
     bool audited; /* false if it holds only findings about settings, or from untraced code */
 } report_file;
 
-typedef struct suppression_use {
-    const char *file;
-    size_t line;
-    const char *text;
-    const struct suppression_term *terms;
-    size_t term_count;
-    uint64_t hidden; /* the summed count of what it hid; 0 means unused */
-} suppression_use;
-
 typedef struct report {
     const char *folder;
     const char *command; /* what haft run ran, or "" */
@@ -101,10 +92,10 @@ typedef struct report {
     finding_list known;      /* findings that the baseline already has, which do not fail */
     size_t fixed;            /* findings of the baseline that are gone */
     bool has_baseline;
-    ARRAY(suppression_use) suppressions;
+    suppression_list suppressions;
     uint64_t suppressed;
-    ARRAY(const char *) errors; /* sentences on missing and unreadable files: the status is 2 */
-    ARRAY(const char *) notes;  /* other sentences that the reader should see */
+    text_list errors; /* sentences on missing and unreadable files: the status is 2 */
+    text_list notes;  /* other sentences that the reader should see */
 
     struct timeline *timeline; /* what the event logs say; NULL without any */
 
@@ -130,6 +121,9 @@ void report_free(report *job);
 
 /* Merges an entry into its finding, unless a suppression hides it. */
 void report_add(report *job, const report_entry *entry);
+
+/* Whether a suppression hides @p subject. If so, @p count is added to what it hid. */
+bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
 
 /* Sorts and counts, after the last report_add. */
 void report_close(report *job);

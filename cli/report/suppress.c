@@ -13,7 +13,7 @@
 #define BAD_LINE_LIMIT 20
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-typedef bool matcher(const char *pattern, const report_entry *entry, const source_site *site);
+typedef bool matcher(const char *pattern, const suppress_subject *subject);
 
 typedef struct suppression_term {
     matcher *fits;
@@ -32,36 +32,31 @@ static bool path_fits(const char *pattern, const char *path)
     return true;
 }
 
-static bool problem_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool problem_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)site;
     /* What may be leaked may also be live when the job is cut short. */
-    return text_matches_any_case(pattern, entry->problem) ||
-           (entry->unfinished && text_matches_any_case(pattern, "leak"));
+    return text_matches_any_case(pattern, subject->problem) ||
+           (subject->unfinished && text_matches_any_case(pattern, "leak"));
 }
 
-static bool kind_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool kind_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)site;
-    return text_matches_any_case(pattern, entry->kind);
+    return text_matches_any_case(pattern, subject->kind);
 }
 
-static bool call_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool call_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)entry;
-    return text_matches_any_case(pattern, site->call);
+    return text_matches_any_case(pattern, subject->site->call);
 }
 
-static bool function_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool function_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)entry;
-    return text_matches(pattern, site->at.function);
+    return text_matches(pattern, subject->site->at.function);
 }
 
-static bool file_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool file_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)entry;
-    return path_fits(pattern, site->at.file) || path_fits(pattern, site->at.path);
+    return path_fits(pattern, subject->site->at.file) || path_fits(pattern, subject->site->at.path);
 }
 
 /* libfoo.so is how people name libfoo.so.3.1. */
@@ -80,10 +75,9 @@ static bool module_fits(const char *pattern, const char *module)
     return fits;
 }
 
-static bool library_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool library_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)entry;
-    return module_fits(pattern, site->at.module);
+    return module_fits(pattern, subject->site->at.module);
 }
 
 static bool frame_fits(const char *pattern, const source_frame *frame)
@@ -92,13 +86,12 @@ static bool frame_fits(const char *pattern, const source_frame *frame)
            path_fits(pattern, frame->path) || module_fits(pattern, frame->module);
 }
 
-static bool stack_fits(const char *pattern, const report_entry *entry, const source_site *site)
+static bool stack_fits(const char *pattern, const suppress_subject *subject)
 {
-    (void)entry;
-    for (size_t index = 0; index < site->frame_count; index++)
-        if (frame_fits(pattern, &site->frames[index]))
+    for (size_t index = 0; index < subject->site->frame_count; index++)
+        if (frame_fits(pattern, &subject->site->frames[index]))
             return true;
-    return frame_fits(pattern, &site->at);
+    return frame_fits(pattern, &subject->site->at);
 }
 
 static const struct {
@@ -110,18 +103,18 @@ static const struct {
     {"stack", stack_fits},
 };
 
-size_t suppress_match(const report *job, const report_entry *entry, const source_site *site)
+suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject)
 {
-    for (size_t index = 0; index < job->suppressions.count; index++) {
-        const suppression_use *rule = &job->suppressions.items[index];
+    for (size_t index = 0; index < rules->count; index++) {
+        suppression_use *rule = &rules->items[index];
         size_t term = 0;
         while (term < rule->term_count &&
-               rule->terms[term].fits(rule->terms[term].pattern, entry, site))
+               rule->terms[term].fits(rule->terms[term].pattern, subject))
             term++;
         if (term == rule->term_count)
-            return index + 1;
+            return rule;
     }
-    return 0;
+    return NULL;
 }
 
 static size_t space_length(const char *at)
@@ -188,7 +181,7 @@ static const char *parse_term(arena *memory, const char **at, suppression_term *
     return parse_pattern(memory, at, &term->pattern);
 }
 
-static const char *parse_line(report *job, suppression_use rule, const char *line)
+static const char *parse_line(suppression_list *rules, suppression_use rule, const char *line)
 {
     ARRAY(suppression_term) terms = {0};
     const char *start = skip_spaces(line);
@@ -196,23 +189,23 @@ static const char *parse_line(report *job, suppression_use rule, const char *lin
     const char *trouble = NULL;
     for (const char *at = start; !trouble && *at && *at != '#'; at = skip_spaces(at)) {
         suppression_term term = {0};
-        trouble = parse_term(&job->memory, &at, &term);
+        trouble = parse_term(&rules->memory, &at, &term);
         ARRAY_ADD(terms, term);
         end = at;
     }
     if (!trouble && terms.count) {
-        rule.text = arena_copy(&job->memory, start, (size_t)(end - start));
-        rule.terms = arena_copy(&job->memory, terms.items, terms.count * sizeof *terms.items);
+        rule.text = arena_copy(&rules->memory, start, (size_t)(end - start));
+        rule.terms = arena_copy(&rules->memory, terms.items, terms.count * sizeof *terms.items);
         rule.term_count = terms.count;
-        ARRAY_ADD(job->suppressions, rule);
+        ARRAY_ADD(*rules, rule);
     }
     memory_free(terms.items);
     return trouble;
 }
 
-bool suppress_parse(report *job, const char *path, const char *text)
+bool suppress_parse(suppression_list *rules, const char *path, const char *text, text_list *errors)
 {
-    char *rest = arena_text(&job->memory, text);
+    char *rest = arena_text(&rules->memory, text);
     size_t bad_lines = 0;
     for (size_t number = 1; *rest && bad_lines < BAD_LINE_LIMIT; number++) {
         const char *line = rest;
@@ -220,81 +213,34 @@ bool suppress_parse(report *job, const char *path, const char *text)
         rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
         *end = '\0';
         const char *trouble =
-            parse_line(job, (suppression_use){.file = path, .line = number}, line);
+            parse_line(rules, (suppression_use){.file = path, .line = number}, line);
         if (trouble) {
-            report_error(job, "%s:%zu: %s", path, number, trouble);
+            ARRAY_ADD(*errors, arena_format(&rules->memory, "%s:%zu: %s", path, number, trouble));
             bad_lines++;
         }
-        if (job->suppressions.count > RULE_LIMIT) {
-            report_error(job, "%s:%zu: the limit is %d rules", path, number, RULE_LIMIT);
+        if (rules->count > RULE_LIMIT) {
+            ARRAY_ADD(*errors, arena_format(&rules->memory, "%s:%zu: the limit is %d rules", path,
+                                            number, RULE_LIMIT));
             return false;
         }
     }
     return bad_lines == 0;
 }
 
-bool suppress_load(report *job, const char *path)
+bool suppress_load(suppression_list *rules, const char *path, text_list *errors)
 {
     input file = {0};
     const char *trouble = input_read_text(&file, path, FILE_LIMIT);
     if (trouble)
-        report_error(job, "cannot read the suppressions in %s: %s", path, trouble);
-    const bool loaded = !trouble && suppress_parse(job, path, file.bytes);
+        ARRAY_ADD(*errors, arena_format(&rules->memory, "cannot read the suppressions in %s: %s",
+                                        path, trouble));
+    const bool loaded = !trouble && suppress_parse(rules, path, file.bytes, errors);
     memory_free(file.bytes);
     return loaded;
 }
 
-/* " key=pattern" for exactly @p value, or "" if that is unknown. */
-static const char *term_for(arena *memory, const char *key, const char *value)
+void suppress_free(suppression_list *rules)
 {
-    if (!*value)
-        return "";
-    char *pattern = arena_text(memory, value);
-    bool plain = true;
-    for (char *at = pattern; *at;) {
-        const size_t length = text_plain_length(at);
-        if (!length || *at == '*' || *at == '"')
-            *at = '?';
-        plain &= isalnum((unsigned char)*at) || strchr("_-+./:?", *at);
-        at += length ? length : 1;
-    }
-    return arena_format(memory, plain ? " %s=%s" : " %s=\"%s\"", key, pattern);
-}
-
-static const char *rule_for(arena *memory, const report_finding *finding, const source_site *site)
-{
-    /* Only as much of the path as is the same in another checkout. */
-    const char *file = site->at.file[0] == '/' ? text_base_name(site->at.file) : site->at.file;
-    while (strncmp(file, "../", 3) == 0)
-        file += 3;
-    return arena_format(
-               memory, "%s%s%s%s%s",
-               *finding->problem ? term_for(memory, "problem", finding->problem) : " problem=\"\"",
-               term_for(memory, "kind", finding->kind), term_for(memory, "call", site->call),
-               term_for(memory, "function", site->at.function),
-               *file ? term_for(memory, "file", file)
-                     : term_for(memory, "library", text_base_name(site->at.module))) +
-           1;
-}
-
-void render_suppressions(const report *job, FILE *out)
-{
-    fputs("# For haft's --suppressions. A line hides the findings that fit all of its terms.\n",
-          out);
-    const finding_list *const lists[] = {&job->findings, &job->known};
-    map written = {0};
-    for (size_t list = 0; list < COUNT_OF(lists); list++) {
-        for (size_t index = 0; index < lists[list]->count; index++) {
-            report_finding *finding = lists[list]->items[index];
-            for (size_t origin = 0; origin < finding->origins.count; origin++) {
-                const char *rule =
-                    rule_for(&written.memory, finding, finding->origins.items[origin]->site);
-                void **slot = map_slot(&written, rule, strlen(rule));
-                if (!*slot)
-                    fprintf(out, "%s\n", rule);
-                *slot = finding;
-            }
-        }
-    }
-    map_free(&written);
+    memory_free(rules->items);
+    arena_free(&rules->memory);
 }

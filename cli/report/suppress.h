@@ -2,18 +2,43 @@
 #ifndef HAFT_CLI_REPORT_SUPPRESS_H
 #define HAFT_CLI_REPORT_SUPPRESS_H
 
-#include "cli/report/report.h"
+#include "cli/support/memory.h"
+#include "cli/symbols/source.h"
 
-/* Adds a file's rules to @p job. Returns false after naming each bad line in its errors. */
-bool suppress_load(report *job, const char *path);
+typedef struct suppression_use {
+    const char *file;
+    size_t line;
+    const char *text;
+    const struct suppression_term *terms;
+    size_t term_count;
+    uint64_t hidden; /* the summed count of what it hid; 0 means unused */
+} suppression_use;
+
+/* An ARRAY of rules; all zero is empty. */
+typedef struct suppression_list {
+    suppression_use *items;
+    size_t count;
+    size_t capacity;
+    arena memory;
+} suppression_list;
+
+/* What a rule is held against. */
+typedef struct suppress_subject {
+    const char *problem;
+    const char *kind;
+    const source_site *site;
+    bool unfinished;
+} suppress_subject;
+
+/* Adds a file's rules. Returns false after naming each bad line in @p errors. */
+bool suppress_load(suppression_list *rules, const char *path, text_list *errors);
 
 /* The same for the text of the file named @p path. */
-bool suppress_parse(report *job, const char *path, const char *text);
+bool suppress_parse(suppression_list *rules, const char *path, const char *text, text_list *errors);
 
-/* The number, from 1, of the first rule that hides @p entry at @p site; else 0. */
-size_t suppress_match(const report *job, const report_entry *entry, const source_site *site);
+/* The first rule that hides @p subject, or NULL. */
+suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject);
 
-/* Writes the rules that would hide @p job's findings. */
-report_renderer render_suppressions;
+void suppress_free(suppression_list *rules);
 
 #endif

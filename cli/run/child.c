@@ -44,7 +44,7 @@ static int search_path(arena *memory, const char *name)
     return worst;
 }
 
-static int refuse(const char *name, int error)
+static int cannot_run(const char *name, int error)
 {
     if (error != ENOENT || strchr(name, '/'))
         complain("cannot run %s: %s", name, strerror(error));
@@ -58,7 +58,7 @@ static int refuse(const char *name, int error)
 int child_find(arena *memory, const char *name)
 {
     const int error = strchr(name, '/') ? check_program(name) : search_path(memory, name);
-    return error ? refuse(name, error) : 0;
+    return error ? cannot_run(name, error) : 0;
 }
 
 void child_hold_signals(void)
@@ -92,7 +92,7 @@ _Noreturn static void become(char *const *arguments, pid_t parent, const struct 
     sigaction(SIGCHLD, on_child, NULL);
     sigprocmask(SIG_SETMASK, &users_mask, NULL);
     execvp(arguments[0], arguments);
-    _exit(refuse(arguments[0], errno));
+    _exit(cannot_run(arguments[0], errno));
 }
 
 /* A terminal signals its whole foreground group, so the child has had these already. */

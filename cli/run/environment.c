@@ -3,6 +3,7 @@
 #include "cli/run/environment.h"
 
 #include "cli/layout.h"
+#include "cli/report/report.h"
 #include "cli/run/child.h"
 #include "cli/support/text.h"
 
@@ -71,7 +72,7 @@ static bool choose_mpi(arena *memory, const char *given)
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     if (strcmp(name, "mpich") != 0 && strcmp(name, "openmpi") != 0)
-        request_refuse("--mpi is mpich or openmpi, not '%s'", given);
+        refuse("--mpi is mpich or openmpi, not '%s'", given);
     if (!strstr(LAYOUT_MPIS, name)) {
         complain("this haft was built without %s; install its headers and build haft again", name);
         return false;
@@ -96,7 +97,7 @@ static bool add_memcheck(arena *memory)
     return preload(memory, ".", "libhaft-memcheck.so");
 }
 
-bool environment_preload(arena *memory, const request *asked)
+bool environment_preload(arena *memory, const run_checks *asked)
 {
     if (asked->mpi && !choose_mpi(memory, asked->mpi))
         return false;
@@ -123,7 +124,8 @@ static void list_for_open_mpi(arena *memory)
     prepend(memory, "OMPI_MCA_mca_base_env_list_internal", names + 1, ";");
 }
 
-void environment_direct(const request *asked, const char *folder, const run_record *record)
+void environment_direct(arena *memory, const run_checks *asked, const char *folder,
+                        const run_record *record)
 {
     setenv("HAFT_OUT", folder, 1);
     setenv("HAFT_RUN_ID", record->id, 1);
@@ -138,5 +140,5 @@ void environment_direct(const request *asked, const char *folder, const run_reco
     setenv("HAFT_STACK_DEPTH", DEFAULT_STACK_DEPTH, 0);
     setenv("HAFT_PRINT", "0", 0);
     if (record->rank == NO_RANK)
-        list_for_open_mpi(&asked->job->memory);
+        list_for_open_mpi(memory);
 }

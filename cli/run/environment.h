@@ -3,12 +3,19 @@
 #define HAFT_CLI_RUN_ENVIRONMENT_H
 
 #include "cli/load/run_record.h"
-#include "cli/request.h"
+
+/* What the flags of haft run ask for, beside the audit itself. */
+typedef struct run_checks {
+    const char *mpi; /* or NULL */
+    bool valgrind;
+    bool log;
+} run_checks;
 
 /* Finds and sets what is preloaded. Returns false after saying what is wrong. */
-bool environment_preload(arena *memory, const request *asked);
+bool environment_preload(arena *memory, const run_checks *asked);
 
 /* Sets where findings go. @p folder is absolute. */
-void environment_direct(const request *asked, const char *folder, const run_record *record);
+void environment_direct(arena *memory, const run_checks *asked, const char *folder,
+                        const run_record *record);
 
 #endif

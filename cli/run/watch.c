@@ -21,7 +21,7 @@ static pid_t sweeper;
 static void remove_folder(const char *folder)
 {
     arena scratch = {0};
-    name_list names = {0};
+    text_list names = {0};
     folder_list(&scratch, folder, &names);
     for (size_t index = 0; index < names.count; index++)
         unlink(arena_format(&scratch, "%s/%s", folder, names.items[index]));
@@ -77,16 +77,15 @@ static void **slot_of(watch *rank, const report_finding *finding)
 
 static void print_news(watch *rank)
 {
-    report *const whole = rank->asked->job;
-    request so_far = *rank->asked;
-    report *job = so_far.job = report_new();
+    report *const whole = rank->job;
+    report *job = report_new();
     /* Borrowed, so that places agree and each binary is read once. */
     symbolizer *const own = job->symbols;
     job->symbols = whole->symbols;
     for (size_t index = 0; index < whole->suppressions.count; index++)
         ARRAY_ADD(job->suppressions, whole->suppressions.items[index]);
     load_rank(job, rank->folder, rank->record_path);
-    request_compare(&so_far);
+    baseline_compare(rank->baseline, job);
     for (size_t index = 0; index < job->findings.count; index++) {
         const report_finding *finding = job->findings.items[index];
         void **slot = slot_of(rank, finding);
@@ -97,7 +96,7 @@ static void print_news(watch *rank)
     }
     fflush(stderr);
     job->symbols = own;
-    request_free(&so_far);
+    load_free(job);
 }
 
 void watch_answer(void *context)
@@ -111,8 +110,9 @@ void watch_answer(void *context)
     }
 }
 
-void watch_end(watch *rank, report *job)
+void watch_end(watch *rank)
 {
+    const report *job = rank->job;
     for (size_t index = 0; rank->printed.entries && index < job->findings.count; index++) {
         report_finding *finding = job->findings.items[index];
         finding->printed = finding->count && (uintptr_t)*slot_of(rank, finding) == finding->count;

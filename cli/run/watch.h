@@ -2,7 +2,7 @@
 #ifndef HAFT_CLI_RUN_WATCH_H
 #define HAFT_CLI_RUN_WATCH_H
 
-#include "cli/request.h"
+#include "cli/report/baseline.h"
 
 /* Starts a process that removes @p folder if haft is killed. */
 void sweeper_start(const char *folder);
@@ -12,7 +12,8 @@ void sweeper_finish(const char *folder);
 
 /* Prints a rank's misuse while its process waits; see finding/record/store_watcher.c. */
 typedef struct watch {
-    const request *asked;
+    report *job; /* the final report */
+    baseline *baseline;
     const char *folder;
     const char *record_path;
     int fifo;
@@ -26,6 +27,6 @@ void watch_start(watch *rank);
 void watch_answer(void *context);
 
 /* Marks the findings of the final report that have been printed as they are. */
-void watch_end(watch *rank, report *job);
+void watch_end(watch *rank);
 
 #endif

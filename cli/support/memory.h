@@ -35,6 +35,8 @@ void memory_free(void *block);
             qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
     } while (0)
 
+typedef ARRAY(const char *) text_list;
+
 #define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
 
 /* For comparison functions: -1, 0 or 1. */

@@ -1,5 +1,6 @@
 command_sources += files(
   'input.c',
+  'json.c',
   'memory.c',
   'text.c',
   'units.c',

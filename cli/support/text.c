@@ -2,6 +2,8 @@
  * same in a batch job as on a desktop. */
 #include "cli/support/text.h"
 
+#include "cli/support/status.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -140,4 +142,14 @@ void complain(const char *format, ...)
     fflush(stderr);
     va_end(arguments);
     arena_free(&scratch);
+}
+
+void refuse(const char *format, ...)
+{
+    static arena memory;
+    va_list arguments;
+    va_start(arguments, format);
+    complain("%s; see haft --help", arena_format_list(&memory, format, arguments));
+    va_end(arguments);
+    exit(failure_status);
 }

@@ -37,4 +37,7 @@ uint64_t text_hash(uint64_t hash, const void *bytes, size_t size);
 /* Writes "haft: ", the message as text_print would, and a newline to standard error. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 
+/* Says what is wrong with the command line, and exits. */
+__attribute__((format(printf, 1, 2))) _Noreturn void refuse(const char *format, ...);
+
 #endif

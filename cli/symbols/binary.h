@@ -3,7 +3,7 @@
 #define HAFT_CLI_SYMBOLS_BINARY_H
 
 #include "cli/support/memory.h"
-#include "cli/symbols/symbols.h"
+#include "cli/symbols/source.h"
 
 typedef ARRAY(source_frame) frame_list;
 

@@ -4,7 +4,9 @@
 #define HAFT_CLI_TIMELINE_LOG_MERGE_H
 
 #include "cli/support/memory.h"
-#include "cli/timeline/log_reader.h"
+#include "cli/timeline/log_visitor.h"
+
+#include <stdio.h>
 
 typedef struct log_thread log_thread;
 

@@ -1,5 +1,6 @@
 command_sources += files(
   'growth.c',
+  'load_logs.c',
   'log_merge.c',
   'log_reader.c',
   'replay.c',

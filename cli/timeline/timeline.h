@@ -92,10 +92,6 @@ typedef struct timeline {
     map sources_by_place;
 } timeline;
 
-/* Reads the logs of @p job's files, and sets its timeline if there are any. A log that ends early
- * becomes a note, and an unreadable one an error. */
-void timeline_load(report *job);
-
 void timeline_free(timeline *line);
 
 /* "complete", "limit", "cut" or "unreadable". */

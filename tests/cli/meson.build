@@ -4,7 +4,7 @@ endif
 
 unit_tests += {
   'cli_readers': {
-    'sources': files('test_readers.c', '../fuzz/readers.c'),
+    'sources': files('load/test_readers.c', '../fuzz/readers.c'),
     'dependencies': command_dep,
     'env': {'TEST_KEPT': meson.current_source_dir() / 'kept'},
   },
@@ -23,10 +23,12 @@ cli_environment = {
   'TEST_CC': ' '.join(cc.cmd_array()),
   'TEST_MESON': find_program('meson').full_path(),
   'TEST_MPIS': ' '.join(get_variable('audit_mpis', [])),
+  'PYTHONPATH': meson.current_source_dir(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
-foreach name : ['run', 'store', 'report', 'filters', 'launchers']
-  test('cli_' + name, find_program('python3'), args: files('test_@0@.py'.format(name)),
+foreach name, room : {'store': 'load', 'filters': 'report', 'report': 'render', 'run': 'run',
+                      'launchers': 'run'}
+  test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,
                  get_variable('audit_library', []), get_variable('audit_layers', [])])

@@ -2,7 +2,7 @@
  * so that merging and the comparison of ranks are covered too. */
 #include "cli/render/html.h"
 #include "cli/render/timeline_report.h"
-#include "cli/timeline/timeline.h"
+#include "cli/timeline/load_logs.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -7,7 +7,7 @@
 #include "cli/load/run_record.h"
 #include "cli/render/render.h"
 #include "cli/report/baseline.h"
-#include "cli/report/suppress.h"
+#include "cli/support/json.h"
 #include "cli/support/text.h"
 
 static void require(bool holds)
@@ -73,7 +73,8 @@ static reading read_record(report *job, const char *bytes, size_t size)
 
 static reading read_suppressions(report *job, const char *bytes, size_t size)
 {
-    const bool complained = !suppress_parse(job, "rules", arena_copy(&job->memory, bytes, size));
+    const bool complained = !suppress_parse(&job->suppressions, "rules",
+                                            arena_copy(&job->memory, bytes, size), &job->errors);
     add_sample(job);
     report_close(job);
     return (reading){complained, job->suppressions.count};
@@ -99,7 +100,7 @@ static void check_json(const char *text)
 static void check_rules(const char *text)
 {
     report *scratch = report_new();
-    require(suppress_parse(scratch, "written", text));
+    require(suppress_parse(&scratch->suppressions, "written", text, &scratch->errors));
     report_free(scratch);
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 CHECK = Path(__file__).resolve().parents[2] / "scripts/check-includes"
 HEADERS = ["base/lock.h", "trmem/map.h", "cli/render.h", "include/haft/base.h",
-           "include/haft/trmem.h", "include/haft/haft.h"]
+           "include/haft/trmem.h", "include/haft/haft.h", "cli/load/load.h"]
 
 
 def check(source, include):
@@ -23,7 +23,7 @@ class Includes(unittest.TestCase):
         for case in [("trmem/a.c", '"base/lock.h"'), ("trmem/a.c", "<haft/trmem.h>"),
                      ("cli/a.c", '"trmem/map.h"'), ("valgrind/a.c", "<haft/base.h>"),
                      ("base/a.c", "<valgrind/memcheck.h>"), ("tests/a.c", '"cli/render.h"'),
-                     ("examples/a.c", "<haft/haft.h>")]:
+                     ("examples/a.c", "<haft/haft.h>"), ("cli/run/a.c", '"cli/load/load.h"')]:
             with self.subTest(case):
                 result = check(*case)
                 self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -35,6 +35,8 @@ class Includes(unittest.TestCase):
                 ("base/a.c", "<haft/trmem.h>", "base may not use trmem"),
                 ("trmem/a.c", "<haft/haft.h>", "trmem may not use runtime"),
                 ("audit/a.c", '"cli/render.h"', "audit may not use cli"),
+                ("cli/load/a.c", '"cli/render.h"', "cli/load may not use cli"),
+                ("cli/report/a.c", '"cli/load/load.h"', "cli/report may not use cli/load"),
                 ("include/haft/trmem.h", '"base/lock.h"', "only public headers"),
                 ("bench/a.c", '"base/lock.h"', "only public headers")]:
             with self.subTest(source=source, include=include):
@@ -44,6 +46,17 @@ class Includes(unittest.TestCase):
 
     def test_refuses_a_folder_it_does_not_know(self):
         self.assertIn("no place", check("extra/a.c", "<stdio.h>").stderr)
+        self.assertIn("no place", check("cli/extra/a.c", "<stdio.h>").stderr)
+
+    def test_names_a_circle_within_a_room(self):
+        with tempfile.TemporaryDirectory() as root:
+            Path(root, "cli").mkdir()
+            for name, other in "ab", "ba":
+                Path(root, f"cli/{name}.h").touch()
+                Path(root, f"cli/{name}.c").write_text(f'#include "cli/{other}.h"')
+            result = subprocess.run([CHECK, "cli/a.c", "cli/b.c"], cwd=root, text=True,
+                                    capture_output=True)
+        self.assertRegex(result.stderr, "circle: cli/. -> cli/. -> cli/.")
 
 
 if __name__ == "__main__":

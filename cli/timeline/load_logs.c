@@ -1,0 +1,159 @@
+/* Reads a job's logs one after another, says which of them end early, and ranks the results. */
+#include "cli/timeline/load_logs.h"
+
+#include "cli/support/input.h"
+#include "cli/timeline/replay.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Further logs with the same fault are only counted: a job may have 10,000. */
+#define NAMED_LOGS 3
+
+static const char *const faults[] = {
+    [LOG_AT_LIMIT] = "stopped at HAFT_LOG_LIMIT",
+    [LOG_CUT] = "cut short, by a crash or a full disk",
+    [LOG_UNREADABLE] = "unreadable",
+};
+
+static log_outcome read_log(report *job, size_t index)
+{
+    const report_file *const file = &job->files.items[index];
+    log_outcome outcome = {.state = LOG_UNREADABLE};
+    const int fd = input_open(file->log_path);
+    FILE *const stream = fd < 0 ? NULL : fdopen(fd, "rb");
+    struct stat status;
+    if (!stream || fstat(fd, &status) != 0) {
+        outcome.reason = strerror(errno);
+    } else {
+        timeline *const line = job->timeline;
+        outcome = timeline_replay(line, job->symbols, file->rank, stream, (uint64_t)status.st_size);
+        line->logs.items[line->logs.count - 1].file = index;
+    }
+    if (stream)
+        fclose(stream);
+    else if (fd >= 0)
+        close(fd);
+    return outcome;
+}
+
+static void read_logs(report *job)
+{
+    size_t counts[LOG_UNREADABLE + 1] = {0};
+    for (size_t index = 0; index < job->files.count; index++) {
+        const char *const path = job->files.items[index].log_path;
+        if (!path)
+            continue;
+        const log_outcome outcome = read_log(job, index);
+        if (outcome.state == LOG_COMPLETE || ++counts[outcome.state] > NAMED_LOGS)
+            continue;
+        if (outcome.state == LOG_UNREADABLE)
+            report_error(job, "the event log %s is unreadable from byte %" PRIu64 " on: %s", path,
+                         outcome.offset, outcome.reason);
+        else
+            report_note(job,
+                        "the event log %s was %s; it is read up to its last whole record, "
+                        "%.3f s after its start",
+                        path, faults[outcome.state], (double)outcome.ns / 1e9);
+    }
+    for (log_state state = LOG_AT_LIMIT; state <= LOG_UNREADABLE; state++)
+        if (counts[state] > NAMED_LOGS)
+            (state == LOG_UNREADABLE ? report_error : report_note)(
+                job, "%zu event logs in all were %s", counts[state], faults[state]);
+}
+
+static void suppress_growth(report *job)
+{
+    source_list *const growth = &job->timeline->growth;
+    size_t kept = 0;
+    for (size_t index = 0; index < growth->count; index++) {
+        const report_finding *const finding = &growth->items[index]->growth;
+        const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
+        if (report_suppresses(job, &subject, finding->count))
+            memory_free(finding->shares.items);
+        else
+            growth->items[kept++] = growth->items[index];
+    }
+    growth->count = kept;
+}
+
+static int falling(int64_t one, int64_t other)
+{
+    return (one < other) - (one > other);
+}
+
+static int by_name(const timeline_source *one, const timeline_source *other)
+{
+    int order = strcmp(one->site->at.file, other->site->at.file);
+    order = order ? order : falling(other->site->at.line, one->site->at.line);
+    order = order ? order : strcmp(one->kind->name, other->kind->name);
+    return order ? order : falling(other->site->place, one->site->place);
+}
+
+static int by_holdings(const void *left, const void *right, void *context)
+{
+    const timeline_source *one = *(timeline_source *const *)left;
+    const timeline_source *other = *(timeline_source *const *)right;
+    const measure by = *(const measure *)context;
+    const int order = falling(level_by(one->at_peak[by], by), level_by(other->at_peak[by], by));
+    return order ? order : by_name(one, other);
+}
+
+static int by_growth(const void *left, const void *right)
+{
+    const timeline_source *one = *(timeline_source *const *)left;
+    const timeline_source *other = *(timeline_source *const *)right;
+    const int order = falling((int64_t)one->growth.count, (int64_t)other->growth.count);
+    return order ? order : by_name(one, other);
+}
+
+static int by_peak(const void *left, const void *right)
+{
+    const timeline_kind *one = *(timeline_kind *const *)left;
+    const timeline_kind *other = *(timeline_kind *const *)right;
+    const int order = falling(one->peak.objects, other->peak.objects);
+    return order ? order : strcmp(one->name, other->name);
+}
+
+static void rank_results(timeline *line)
+{
+    if (line->sources.count == 0)
+        return;
+    qsort(line->kinds.items, line->kinds.count, sizeof(timeline_kind *), by_peak);
+    for (size_t index = 0; index < line->kinds.count; index++)
+        series_widen(&line->kinds.items[index]->line, line->line.shift);
+    if (line->growth.count > 0)
+        qsort(line->growth.items, line->growth.count, sizeof(timeline_source *), by_growth);
+
+    for (measure by = 0; by < MEASURES; by++) {
+        qsort_r(line->sources.items, line->sources.count, sizeof(timeline_source *), by_holdings,
+                &by);
+        for (size_t index = 0; index < line->sources.count && index < TIMELINE_TOP_SITES; index++)
+            if (level_by(line->sources.items[index]->at_peak[by], by) > 0)
+                ARRAY_ADD(line->holders[by], line->sources.items[index]);
+    }
+}
+
+void timeline_load(report *job)
+{
+    for (size_t index = 0; index < job->files.count; index++) {
+        const report_file *const file = &job->files.items[index];
+        if (!file->log_path)
+            continue;
+        if (!job->timeline) {
+            job->timeline = memory_new(1, sizeof *job->timeline);
+            job->timeline->started_ns = UINT64_MAX;
+        }
+        if (file->started_ns < job->timeline->started_ns)
+            job->timeline->started_ns = file->started_ns;
+    }
+    if (!job->timeline)
+        return;
+    read_logs(job);
+    suppress_growth(job);
+    rank_results(job->timeline);
+}
