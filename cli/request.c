@@ -8,12 +8,17 @@
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
+
+#define HELP_COLUMN 23
 
 /* Above every character, as getopt_long needs. */
 enum {
     OUT = 256,
     MPI,
+    HEAP,
+    BUFFERS,
     VALGRIND,
     LOG,
     FORMAT,
@@ -26,11 +31,14 @@ static const struct {
     int id;
     unsigned subcommands;
     const char *name;
-    const char *value; /* "" for a switch */
+    const char *value; /* "" for a switch; in brackets if it may be left out */
     const char *help;
 } flags[] = {
     {OUT, RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's"},
     {MPI, RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out"},
+    {HEAP, RUN, "heap", "[=MODE]",
+     "check malloc too: every block (exact, the default) or a sample"},
+    {BUFFERS, RUN, "buffers", "", "check the buffers of MPI operations too"},
     {VALGRIND, RUN, "valgrind", "", "run the program under Memcheck too"},
     {LOG, RUN, "log", "", "log every allocation, for the timeline and growth"},
     {FORMAT, REPORT, "format", "NAME", "text (the default), json, sarif, html or suppressions"},
@@ -63,6 +71,12 @@ static const struct {
      "  the job was cut short.\n"},
 };
 
+static void print_flag(const char *name, const char *value, const char *help)
+{
+    const int width = printf("  --%s%s%s", name, *value == '[' ? "" : " ", value);
+    printf("%*s %s\n", HELP_COLUMN - width, "", help);
+}
+
 void request_print_help(unsigned subcommands)
 {
     for (size_t row = 0; row < COUNT_OF(manuals); row++) {
@@ -71,8 +85,7 @@ void request_print_help(unsigned subcommands)
         printf("Usage: %s\n", manuals[row].usage);
         for (size_t flag = 0; flag < COUNT_OF(flags); flag++)
             if (flags[flag].subcommands & manuals[row].which)
-                printf("  --%s %-*s %s\n", flags[flag].name, 18 - (int)strlen(flags[flag].name),
-                       flags[flag].value, flags[flag].help);
+                print_flag(flags[flag].name, flags[flag].value, flags[flag].help);
         printf("\n%s\n", manuals[row].statuses);
     }
     puts("haft --version prints the version. haft(1) says more.");
@@ -88,6 +101,20 @@ static void add_debug_folder(report *job, const char *folder)
     symbolizer_add_folder(job->symbols, folder);
 }
 
+static const char *heap_mode(const char *value)
+{
+    if (!value || strcasecmp(value, "exact") == 0)
+        return "exact";
+    if (strcasecmp(value, "sample") != 0)
+        refuse("--heap is exact or sample, not '%s'", value);
+    return "sample";
+}
+
+static int argument_rule(const char *value)
+{
+    return *value == '[' ? optional_argument : *value ? required_argument : no_argument;
+}
+
 static void take_flag(request *asked, int id, const char *value)
 {
     switch (id) {
@@ -96,6 +123,12 @@ static void take_flag(request *asked, int id, const char *value)
         break;
     case MPI:
         asked->checks.mpi = value;
+        break;
+    case HEAP:
+        asked->checks.heap = heap_mode(value);
+        break;
+    case BUFFERS:
+        asked->checks.buffers = true;
         break;
     case VALGRIND:
         asked->checks.valgrind = true;
@@ -125,8 +158,7 @@ request request_parse(subcommand which, int argc, char **argv)
     struct option options[COUNT_OF(flags) + 1] = {0};
     for (size_t row = 0, count = 0; row < COUNT_OF(flags); row++)
         if (flags[row].subcommands & which)
-            options[count++] = (struct option){flags[row].name,
-                                               *flags[row].value ? required_argument : no_argument,
+            options[count++] = (struct option){flags[row].name, argument_rule(flags[row].value),
                                                NULL, flags[row].id};
     /* Static, so that leak checkers see it when a mistake ends the command. */
     static request asked;

@@ -105,6 +105,9 @@ bool environment_preload(arena *memory, const run_checks *asked)
         return false;
     /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. */
     prepend(memory, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
+    /* Only this one stands in for malloc, which a plain run leaves alone. */
+    if (asked->heap || asked->buffers)
+        return preload(memory, "../audit", "libhaft-audit-heap.so");
     return !*LAYOUT_MPIS || preload(memory, "../audit", "libhaft-audit.so");
 }
 
@@ -134,6 +137,10 @@ void environment_direct(arena *memory, const run_checks *asked, const char *fold
         unsetenv("HAFT_RUN_LIST");
     else
         setenv("HAFT_RUN_LIST", record->path, 1);
+    if (asked->heap)
+        setenv("HAFT_HEAP", asked->heap, 1);
+    if (asked->buffers)
+        setenv("HAFT_BUFFERS", "1", 1);
     if (asked->log)
         setenv("HAFT_LOG", "1", 1);
     /* The user's own values of these stand. */

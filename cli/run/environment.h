@@ -6,7 +6,9 @@
 
 /* What the flags of haft run ask for, beside the audit itself. */
 typedef struct run_checks {
-    const char *mpi; /* or NULL */
+    const char *mpi;  /* or NULL */
+    const char *heap; /* "exact", "sample" or NULL */
+    bool buffers;
     bool valgrind;
     bool log;
 } run_checks;
