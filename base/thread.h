@@ -9,6 +9,7 @@
 typedef enum haft_part_id {
     HAFT_PART_SITES,
     HAFT_PART_LOG,
+    HAFT_PART_TOTALS,
     HAFT_PART_HEAP,
     HAFT_PART_TABLES,
     HAFT_PART_COUNT,

@@ -6,4 +6,5 @@ core_sources += files(
   'store_file.c',
   'store_site.c',
   'store_watcher.c',
+  'totals.c',
 )

@@ -237,19 +237,41 @@ void haft_store_set_world(int32_t rank, int32_t size)
     leave(&call);
 }
 
-static haft_counter_record *append_counter(const char *kind, const haft_site *site, uint32_t flags)
+const haft_store_header *haft_store_header_get(bool create)
 {
-    haft_counter_record counter = {.flags = flags};
-    if (!save_site(site, &counter.site))
+    if (!wanted())
         return NULL;
-    haft_packer packer = {.size = sizeof counter};
-    haft_pack_text(&packer, kind);
-    haft_counter_record *record = haft_store_file_reserve(HAFT_RECORD_COUNTER, packer.size);
+    const visit call = enter(create);
+    leave(&call);
+    return call.header;
+}
+
+static void *append(haft_record_type type, const void *bytes, uint64_t size, const haft_site *site,
+                    const char *text)
+{
+    uint32_t site_number = 0;
+    if (site && !save_site(site, &site_number))
+        return NULL;
+    const size_t text_size = text ? strlen(text) + 1 : 0;
+    unsigned char *const record = haft_store_file_reserve(type, size + text_size);
     if (!record)
         return NULL;
-    *record = counter;
-    haft_pack_text(&(haft_packer){.bytes = (unsigned char *)(record + 1)}, kind);
+    if (bytes)
+        memcpy(record, bytes, size);
+    if (site)
+        memcpy(record + offsetof(haft_counter_record, site), &site_number, sizeof site_number);
+    if (text)
+        memcpy(record + size, text, text_size);
     haft_store_file_commit();
+    return record;
+}
+
+void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
+                        const haft_site *site, const char *text)
+{
+    const visit call = enter(false);
+    void *const record = call.header ? append(type, bytes, size, site, text) : NULL;
+    leave(&call);
     return record;
 }
 
@@ -257,12 +279,12 @@ haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *si
                                            bool outlives_finalize)
 {
     static haft_store_counter unsaved;
-    if (!wanted())
-        return &unsaved;
-    const visit call = enter(true);
-    const uint32_t flags = outlives_finalize ? HAFT_COUNTER_OUTLIVES_FINALIZE : 0;
-    haft_counter_record *record = call.header ? append_counter(kind, site, flags) : NULL;
-    leave(&call);
+    const haft_counter_record counter = {.flags = outlives_finalize ? HAFT_COUNTER_OUTLIVES_FINALIZE
+                                                                    : 0};
+    haft_counter_record *const record =
+        haft_store_header_get(true) ? haft_store_append(HAFT_RECORD_COUNTER, &counter,
+                                                        sizeof counter, site, kind ? kind : "")
+                                    : NULL;
     return record ? (haft_store_counter *)&record->live : &unsaved;
 }
 

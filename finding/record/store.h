@@ -6,6 +6,8 @@
 
 #include <haft/finding.h>
 
+#include "finding/record/store_format.h"
+
 #include <stdatomic.h>
 
 /* Appends a finding. @p first is false for a repeat of its problem, kind and first site.
@@ -41,6 +43,15 @@ typedef _Atomic int64_t haft_store_counter;
  * may then be shared, so never read it for a decision). Counters of one kind and site add up. */
 haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,
                                            bool outlives_finalize);
+
+/* The file's header, or NULL if there is no file and @p create is false or fails. */
+const haft_store_header *haft_store_header_get(bool create);
+
+/* Appends a record to an existing file, for the caller to change in place; NULL if it cannot. It
+ * is @p size bytes, zeros if @p bytes is NULL, followed by @p text unless that is NULL. With a
+ * @p site, the record begins as a haft_counter_record does, and gets that site's number. */
+void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
+                        const haft_site *site, const char *text);
 
 /* Creates a further file of this process, such as its event log: the findings file's name with
  * @p suffix in place of ".haft". haft report finds it by that name, and a rerun removes it.

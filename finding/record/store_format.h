@@ -36,6 +36,10 @@ typedef enum haft_record_type {
     HAFT_RECORD_SITE = 2,    /* as haft_site_encode writes it; numbered from 0 */
     HAFT_RECORD_FINDING = 3, /* haft_finding_record, problem, kind, detail, then the clues */
     HAFT_RECORD_COUNTER = 4, /* haft_counter_record, kind */
+    HAFT_RECORD_TOTAL = 5,   /* this and the next three are in totals_format.h */
+    HAFT_RECORD_PENDING = 6,
+    HAFT_RECORD_HEAP = 7,
+    HAFT_RECORD_HISTORY = 9,
 } haft_record_type;
 
 typedef struct haft_record_head {

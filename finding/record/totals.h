@@ -1,0 +1,81 @@
+/* Live bytes and blocks by kind and site, kept in the findings file so that they outlast any end of
+ * the process. A thread counts in a table of its own, which lies in the file too, and adds that to
+ * the shared totals now and then. Callers may be in a section, and hold locks below HAFT_RANK_HEAP.
+ * errno is kept. */
+#ifndef HAFT_FINDING_RECORD_TOTALS_H
+#define HAFT_FINDING_RECORD_TOTALS_H
+
+#include "base/common.h"
+#include "finding/record/totals_format.h"
+#include "finding/site/site.h"
+
+/* One thread's counting. */
+typedef struct haft_tally {
+    haft_pending_entry *entries;
+    int64_t room;      /* the totals are updated when this many more bytes are live, */
+    int64_t most_room; /* or when frees have raised `room` above this, */
+    int64_t turnover;  /* or when this many more have been allocated, freed or not */
+} haft_tally;
+
+/* The calling thread's tally, which stays valid until the thread ends. NULL without HAFT_OUT or
+ * without memory; nothing is counted then. */
+haft_tally *haft_tally_self(void);
+
+/* Any change, for the functions below. */
+void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, haft_amount change);
+
+/* Adds the tally to the totals. */
+void haft_tally_flush(haft_tally *tally);
+
+HAFT_INLINE bool haft_tally_try(haft_tally *tally, const char *kind, haft_site_id site,
+                                haft_amount change)
+{
+    haft_pending_entry *const entry = &tally->entries[site % HAFT_PENDING_PLACES];
+    if (haft_unlikely(entry->writer_site != site) ||
+        haft_unlikely(entry->writer_kind != (uintptr_t)kind))
+        return false;
+    entry->change.bytes += change.bytes;
+    entry->change.blocks += change.blocks;
+    tally->room -= change.bytes;
+    return true;
+}
+
+/* Counts one block or object. @p kind is a stored name or in static storage, and is known by its
+ * address. For a free, @p created is the site of the allocation; any thread may count it. */
+HAFT_INLINE void haft_tally_alloc(haft_tally *tally, const char *kind, haft_site_id created,
+                                  uint64_t bytes)
+{
+    const haft_amount change = {(int64_t)bytes, 1};
+    if (haft_unlikely(!haft_tally_try(tally, kind, created, change)))
+        haft_tally_change(tally, kind, created, change);
+    else if (haft_unlikely(((tally->turnover -= change.bytes) | tally->room) < 0))
+        haft_tally_flush(tally);
+}
+
+HAFT_INLINE void haft_tally_free(haft_tally *tally, const char *kind, haft_site_id created,
+                                 uint64_t bytes)
+{
+    const haft_amount change = {-(int64_t)bytes, -1};
+    if (haft_unlikely(!haft_tally_try(tally, kind, created, change)))
+        haft_tally_change(tally, kind, created, change);
+    else if (haft_unlikely(tally->room > tally->most_room))
+        haft_tally_flush(tally);
+}
+
+/* Changes a total at once, together with its untouched address space. */
+void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,
+                        int64_t untouched_bytes);
+
+/* Makes the totals those of the whole heap, with a peak and a history; call it before any counting.
+ * The findings file is then created only once the heap has grown by @p idle_bytes, unless something
+ * else creates it. @p before_step runs before each step of the history, in the flushing thread. */
+void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes,
+                            void (*before_step)(void));
+
+/* How many more bytes the heap can hold before it reaches a new peak. */
+int64_t haft_totals_below_peak(void);
+
+/* Flushes the caller's tally and takes a step of the history, due or not. */
+void haft_totals_step(void);
+
+#endif
