@@ -11,22 +11,22 @@
 
 static uint64_t count_direct(haft_table *table, uint32_t index)
 {
-    struct haft_table_books *const books = &table->books;
-    books->out++;
-    books->allocations++;
-    books->peak =
-        haft_max(books->peak, (uint64_t)(books->out > books->held ? books->out - books->held : 0));
-    return HAFT_HOLDER | (uint32_t)HAFT_STORAGE_DIRECT << 30 |
+    struct haft_central *const central = &table->central;
+    central->out++;
+    central->allocations++;
+    central->peak = haft_max(
+        central->peak, (uint64_t)(central->out > central->held ? central->out - central->held : 0));
+    return HAFT_USER | (uint32_t)HAFT_STORAGE_DIRECT << 30 |
            table->layout.params.kind << HAFT_PAYLOAD_BITS | index;
 }
 
 /* A direct slot that can be used again is free; one on its way, in or out, is claimed. */
 static bool reuse_direct(haft_table *table, uint64_t *word)
 {
-    for (uint32_t index = 0; index < table->books.direct_issued; index++) {
+    for (uint32_t index = 0; index < table->central.direct_issued; index++) {
         haft_state *const state = haft_place_state((haft_slot_place){table->direct, index});
         const haft_handle handle = haft_state_handle(atomic_load(state));
-        if (atomic_load(state) == ~(HAFT_HOLDER | handle)) {
+        if (atomic_load(state) == ~(HAFT_USER | handle)) {
             atomic_store(state, haft_state_claimed(handle));
             *word = count_direct(table, index);
             return true;
@@ -42,14 +42,14 @@ static int take_under_lock(haft_table *table, uint64_t *word)
     if (!cache)
         return EINVAL;
     int error = 0;
-    if (table->books.direct_issued < table->layout.params.direct_count) {
-        *word = count_direct(table, table->books.direct_issued++);
+    if (table->central.direct_issued < table->layout.params.direct_count) {
+        *word = count_direct(table, table->central.direct_issued++);
     } else {
         bool taken;
         while (!(taken = haft_cache_pop(table, cache, word)) && haft_exchange_refill(table, cache))
             continue;
         if (!taken && !reuse_direct(table, word))
-            error = table->books.fresh < table->layout.slot_count ? ENOMEM : ENOSPC;
+            error = table->central.fresh < table->layout.slot_count ? ENOMEM : ENOSPC;
     }
     haft_cache_unlock(table, cache);
     return error;
@@ -58,7 +58,7 @@ static int take_under_lock(haft_table *table, uint64_t *word)
 static void *allocate(haft_table *table, haft_handle *handle, const haft_call *call)
 {
     *handle = HAFT_HANDLE_NULL;
-    if (haft_unlikely(table->layout.watched) && haft_fault_strikes())
+    if (haft_unlikely(table->layout.out_of_line) && haft_fault_strikes())
         return NULL;
 
     uint64_t word;

@@ -1,5 +1,5 @@
-/* Iteration, statistics, trim and the census. Iteration reads only states, so it needs no lock and
- * other threads may go on. */
+/* Iteration, statistics, trim and the listing of live objects. Iteration reads only states, so it
+ * needs no lock and other threads may go on. */
 #include "handlemem/audit.h"
 
 #include "base/options.h"
@@ -38,12 +38,12 @@ haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stat
 {
     if (!table || !stats)
         return HAFT_ERR_ARGUMENT;
-    const struct haft_table_books *const books = &table->books;
+    const struct haft_central *const central = &table->central;
     haft_lock_take(&table->lock);
     const bool open = atomic_load(&table->open);
-    int64_t live = books->out;
-    uint64_t peak = books->peak;
-    for (const haft_cache *cache = books->caches; cache; cache = cache->next) {
+    int64_t live = central->out;
+    uint64_t peak = central->peak;
+    for (const haft_cache *cache = central->caches; cache; cache = cache->next) {
         live -= haft_cache_held(cache);
         peak = haft_max(peak, haft_peek(&cache->peak));
     }
@@ -51,8 +51,8 @@ haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stat
                             .max_objects = table->layout.params.max_objects,
                             .live = live > 0 ? (uint64_t)live : 0,
                             .total = haft_caches_allocations(table),
-                            .pages = atomic_load(&table->page_count) - books->trimmed_pages};
-    now.peak = table->books.peak = haft_min(haft_max(peak, now.live), now.max_objects);
+                            .pages = atomic_load(&table->page_count) - central->trimmed_pages};
+    now.peak = table->central.peak = haft_min(haft_max(peak, now.live), now.max_objects);
     now.bytes = now.pages * table->layout.page_size;
     haft_lock_drop(&table->lock);
     haft_copy_sized(stats, stats_size, &now, sizeof now);
@@ -86,15 +86,15 @@ void haft_table_settle(haft_table *table)
     haft_lock_drop(&table->lock);
 }
 
-typedef struct census {
+typedef struct listing {
     const haft_table *table;
     haft_leaks *leaks;
     bool with_tallies;
-} census;
+} listing;
 
 static bool add_object(void *object, haft_handle handle, void *argument)
 {
-    const census *const wanted = argument;
+    const listing *const wanted = argument;
     const haft_table_params *const params = &wanted->table->layout.params;
     const haft_slot_place place = haft_place_of_issued(wanted->table, handle);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a live object has a page */
@@ -116,11 +116,11 @@ static bool add_object(void *object, haft_handle handle, void *argument)
     return true;
 }
 
-void haft_table_census(haft_table *table, haft_leaks *leaks)
+void haft_table_list_live(haft_table *table, haft_leaks *leaks)
 {
     haft_lock_take(&table->lock);
     if (table->layout.traced)
-        haft_table_each(table, add_object, &(census){table, leaks, true});
+        haft_table_each(table, add_object, &(listing){table, leaks, true});
     haft_lock_drop(&table->lock);
 }
 
@@ -128,9 +128,9 @@ uint64_t haft_table_report_count(haft_table *table)
 {
     haft_table_stats stats;
     if (table->layout.traced || !haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ||
-        haft_table_get_stats(table, &stats) != HAFT_OK || stats.live <= table->books.inherited)
+        haft_table_get_stats(table, &stats) != HAFT_OK || stats.live <= table->central.inherited)
         return 0;
-    const uint64_t own = stats.live - table->books.inherited;
+    const uint64_t own = stats.live - table->central.inherited;
     haft_report_group(&(haft_finding){.problem = "leak",
                                       .kind = stats.name,
                                       .detail = "(HAFT_TRACE=1 gives their sites)",
@@ -141,30 +141,30 @@ uint64_t haft_table_report_count(haft_table *table)
 }
 
 /* That takes a pass over the table, so it is done again only once much may have changed. */
-static void count_holders(haft_table *table)
+static void count_top_sites(haft_table *table)
 {
-    struct haft_table_books *const books = &table->books;
+    struct haft_central *const central = &table->central;
     const uint64_t allocations = haft_caches_allocations(table);
-    if (books->holder_count &&
-        allocations - books->holders_counted <= table->layout.params.max_objects / 8)
+    if (central->top_site_count &&
+        allocations - central->top_sites_counted <= table->layout.params.max_objects / 8)
         return;
     haft_leaks live = {0};
-    haft_table_each(table, add_object, &(census){table, &live, false});
-    books->holder_count = haft_leaks_main_holders(&live, books->holders, HAFT_HOLDERS_SHOWN);
-    books->holders_counted = allocations;
+    haft_table_each(table, add_object, &(listing){table, &live, false});
+    central->top_site_count = haft_leaks_main_holders(&live, central->top_sites, HAFT_TOP_SITES);
+    central->top_sites_counted = allocations;
     haft_leaks_clear(&live);
 }
 
 void haft_report_full(haft_table *table, const haft_call *call)
 {
     const haft_table_params *const params = &table->layout.params;
-    haft_clue clues[1 + HAFT_HOLDERS_SHOWN] = {
+    haft_clue clues[1 + HAFT_TOP_SITES] = {
         {.role = "refused", .site = haft_site_get(haft_site_of(call))}};
     haft_lock_take(&table->lock);
     if (table->layout.traced)
-        count_holders(table);
-    const uint32_t holders = table->books.holder_count;
-    memcpy(&clues[1], table->books.holders, holders * sizeof *clues);
+        count_top_sites(table);
+    const uint32_t count = table->central.top_site_count;
+    memcpy(&clues[1], table->central.top_sites, count * sizeof *clues);
     haft_lock_drop(&table->lock);
 
     char detail[HAFT_DETAIL_LIMIT];
@@ -172,5 +172,5 @@ void haft_report_full(haft_table *table, const haft_call *call)
         detail, sizeof detail,
         "(the table is full at %zu objects; raise its max_objects, or set HAFT_MAX_OBJECTS=%s=N)",
         params->max_objects, params->name);
-    haft_report(&(haft_finding){"exhaustion", params->name, detail, 1, 0, clues, 1 + holders});
+    haft_report(&(haft_finding){"exhaustion", params->name, detail, 1, 0, clues, 1 + count});
 }

@@ -7,7 +7,7 @@
 #include "finding/leaks.h"
 
 /* Adds a traced table's live objects to @p leaks. */
-void haft_table_census(haft_table *table, haft_leaks *leaks);
+void haft_table_list_live(haft_table *table, haft_leaks *leaks);
 
 /* For a table that no other thread uses: takes back what the caches hold, which reports any racing
  * frees still unseen, and checks red zones and poison. */

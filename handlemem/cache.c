@@ -40,25 +40,25 @@ uint32_t haft_cache_count(void)
 
 void haft_cache_settle(haft_table *table, haft_cache *cache)
 {
-    struct haft_table_books *const books = &table->books;
+    struct haft_central *const central = &table->central;
     const uint32_t allocations =
         (uint32_t)(__atomic_load_n(&cache->view.top, __ATOMIC_RELAXED) >> 32);
     /* Signed, because another thread may have seen a pop that was then undone. */
-    books->allocations += (uint64_t)(int32_t)(allocations - cache->allocations_reported);
+    central->allocations += (uint64_t)(int32_t)(allocations - cache->allocations_reported);
     cache->allocations_reported = allocations;
 
     const int64_t held = haft_cache_held(cache);
-    books->held += held - cache->held_reported;
+    central->held += held - cache->held_reported;
     cache->held_reported = held;
-    cache->slots = books->out - books->held + held;
-    books->peak = haft_max(books->peak, haft_peek(&cache->peak));
-    haft_poke(&cache->peak, books->peak);
+    cache->slots = central->out - central->held + held;
+    central->peak = haft_max(central->peak, haft_peek(&cache->peak));
+    haft_poke(&cache->peak, central->peak);
 }
 
 uint64_t haft_caches_allocations(const haft_table *table)
 {
-    uint64_t total = table->books.allocations;
-    for (const haft_cache *cache = table->books.caches; cache; cache = cache->next) {
+    uint64_t total = table->central.allocations;
+    for (const haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         const uint32_t now = (uint32_t)(__atomic_load_n(&cache->view.top, __ATOMIC_RELAXED) >> 32);
         total += (uint64_t)(int32_t)(now - cache->allocations_reported);
     }
@@ -69,9 +69,9 @@ static void attach(haft_table *table, haft_cache *cache, const haft_thread *thre
 {
     const haft_layout *const layout = &table->layout;
     const uint64_t number = (uint64_t)(cache - haft_cache_numbered(table, 0));
-    cache->holder = layout->shared ? HAFT_HOLDER : number * HAFT_HOLDER;
-    cache->limit = cache->holder + layout->prefix + layout->payload_mask + 1;
-    cache->view.owner = layout->shared ? 0 : cache->holder;
+    cache->owner = layout->shared ? HAFT_USER : number * HAFT_USER;
+    cache->limit = cache->owner + layout->prefix + layout->payload_mask + 1;
+    cache->view.owner = layout->shared ? 0 : cache->owner;
     cache->bottom = layout->cache_capacity;
     cache->entries[cache->bottom].word = HAFT_ENTRY_NONE;
     __atomic_store_n(
@@ -82,8 +82,8 @@ static void attach(haft_table *table, haft_cache *cache, const haft_thread *thre
         cache->quarantine =
             haft_malloc(layout->quarantine_length * sizeof(haft_handle), HAFT_MEM_TABLES);
     cache->thread = thread;
-    cache->next = table->books.caches;
-    table->books.caches = cache;
+    cache->next = table->central.caches;
+    table->central.caches = cache;
 }
 
 static void clear(haft_cache *cache)
@@ -96,7 +96,7 @@ static void clear(haft_cache *cache)
 static void detach(haft_table *table, haft_cache *cache)
 {
     haft_exchange_empty(table, cache);
-    haft_cache **link = &table->books.caches;
+    haft_cache **link = &table->central.caches;
     while (*link != cache)
         link = &(*link)->next;
     *link = cache->next;
@@ -105,9 +105,9 @@ static void detach(haft_table *table, haft_cache *cache)
 
 void haft_caches_close(haft_table *table)
 {
-    while (table->books.caches) {
-        haft_cache *const cache = table->books.caches;
-        table->books.caches = cache->next;
+    while (table->central.caches) {
+        haft_cache *const cache = table->central.caches;
+        table->central.caches = cache->next;
         clear(cache);
     }
     haft_pages_discard(haft_cache_numbered(table, 0), haft_cache_count() * sizeof(haft_cache));
@@ -123,7 +123,7 @@ static void leave_all_tables(haft_thread *thread, void *part)
     for (uint32_t id = 0; number < haft_cache_count() && (table = haft_table_numbered(id)); id++) {
         haft_lock_take(&table->lock);
         HAFT_STEP("thread end: leaving");
-        if (haft_cache_numbered(table, number)->holder)
+        if (haft_cache_numbered(table, number)->owner)
             detach(table, haft_cache_numbered(table, number));
         haft_lock_drop(&table->lock);
     }
@@ -151,7 +151,7 @@ void haft_cache_arm(const haft_table *table, haft_cache *cache)
     haft_cache_move_top(cache, gap * sizeof *cache->entries);
     cache->bottom += gap;
     haft_poke(&cache->armed, true);
-    if (!table->layout.watched)
+    if (!table->layout.out_of_line)
         __atomic_store_n(&cache->view.limit, cache->limit, __ATOMIC_RELAXED);
 }
 
@@ -167,7 +167,7 @@ haft_cache *haft_cache_lock(haft_table *table)
         haft_lock_drop(&table->lock);
         return NULL;
     }
-    if (haft_unlikely(!cache->holder))
+    if (haft_unlikely(!cache->owner))
         attach(table, cache, own ? haft_this_thread : NULL);
     if (haft_unlikely(!haft_peek(&cache->armed)))
         haft_cache_arm(table, cache);
@@ -182,7 +182,7 @@ void haft_cache_unlock(haft_table *table, haft_cache *cache)
 }
 
 /* Notes a new peak, and lets through inline the entries that cannot set another. */
-static void watch_peak(haft_cache *cache)
+static void note_peak(haft_cache *cache)
 {
     const int64_t live = cache->slots - haft_cache_held(cache);
     if (live > (int64_t)haft_peek(&cache->peak))
@@ -190,7 +190,7 @@ static void watch_peak(haft_cache *cache)
     const uint32_t top = haft_cache_top(cache);
     const uint64_t end = haft_min(top + (haft_peek(&cache->peak) - (uint64_t)live), cache->bottom);
     for (uint64_t i = top; i < end; i++)
-        cache->entries[i].word &= ~HAFT_ENTRY_WATCHED;
+        cache->entries[i].word &= ~HAFT_ENTRY_PEAK;
 }
 
 bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
@@ -201,17 +201,16 @@ bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
         (uint32_t)haft_min(cache->bottom, first + table->layout.outbox_capacity - sent);
     uint32_t top = first;
     for (uint64_t last;
-         top < end && (last = cache->entries[top].word & ~HAFT_ENTRY_WATCHED) + step >= limit;
-         top++)
+         top < end && (last = cache->entries[top].word & ~HAFT_ENTRY_PEAK) + step >= limit; top++)
         cache->outbox[sent + top - first] = last;
     haft_poke(&cache->outbox_count, sent + top - first);
 
     const uint64_t entry = top < cache->bottom ? cache->entries[top].word : HAFT_ENTRY_NONE;
-    *word = (entry & ~HAFT_ENTRY_WATCHED) + step;
+    *word = (entry & ~HAFT_ENTRY_PEAK) + step;
     const bool taken = *word < limit;
     haft_cache_move_top(cache,
                         (top - first) * sizeof *cache->entries + (taken ? HAFT_CACHE_POP : 0));
-    if (taken && entry & HAFT_ENTRY_WATCHED)
-        watch_peak(cache);
+    if (taken && entry & HAFT_ENTRY_PEAK)
+        note_peak(cache);
     return taken;
 }

@@ -20,7 +20,7 @@ enum {
 };
 
 /* In an entry's word: taking it may set a new peak. It also puts the word above every limit. */
-#define HAFT_ENTRY_WATCHED (UINT64_C(1) << 63)
+#define HAFT_ENTRY_PEAK (UINT64_C(1) << 63)
 #define HAFT_ENTRY_NONE (UINT64_C(1) << 62)
 
 typedef struct haft_cache {
@@ -29,8 +29,8 @@ typedef struct haft_cache {
     uint64_t outbox[HAFT_OUTBOX_ENTRIES];
 
     haft_cache_view view;
-    uint64_t holder; /* the high half of the states that it issues; 0 until it is attached */
-    uint64_t limit;  /* the view's, when that is not lowered */
+    uint64_t owner; /* the high half of the states that it issues; 0 until it is attached */
+    uint64_t limit; /* the view's, when that is not lowered */
     atomic_bool armed;
     uint32_t bottom; /* the end of the entries; less than the capacity once some were taken */
     _Atomic uint32_t outbox_count;
@@ -123,7 +123,7 @@ static inline haft_cache *haft_cache_try_enter(haft_table *table)
 }
 
 /* Takes the table's lock and returns a cache for the caller; NULL, with no lock, if the table is
- * destroyed. The second function brings the table's books up to date, and drops the lock. */
+ * destroyed. The second function brings the central counts up to date, and drops the lock. */
 haft_cache *haft_cache_lock(haft_table *table);
 void haft_cache_unlock(haft_table *table, haft_cache *cache);
 

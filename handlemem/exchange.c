@@ -31,10 +31,10 @@ static bool is_elsewhere(const haft_cache *cache)
 static bool accept_claim(haft_table *table, haft_handle handle, haft_state *state)
 {
     if (haft_likely(atomic_load(state) == haft_state_claimed(handle))) {
-        haft_poke(state, ~(HAFT_HOLDER | handle));
+        haft_poke(state, ~(HAFT_USER | handle));
         return true;
     }
-    table->books.out++; /* both frees were counted */
+    table->central.out++; /* both frees were counted */
     haft_report_misuse(&(haft_misuse){.problem = "double-free", .kind = table->layout.params.name},
                        "0x%08" PRIx32 ": two threads freed it at once", handle);
     return false;
@@ -45,7 +45,7 @@ static bool announces(const haft_cache *owner, haft_handle handle)
     const uint32_t top = haft_cache_top(owner);
     /* Acquire: pairs with the release of an announcement. */
     return top > 0 && __atomic_load_n(&owner->entries[top - 1].word, __ATOMIC_ACQUIRE) ==
-                          (owner->holder | handle);
+                          (owner->owner | handle);
 }
 
 /* If the owner is elsewhere, a barrier has run since the claim: so a free of the owner's that has
@@ -90,17 +90,17 @@ static void deliver(haft_table *table, uint64_t word)
 static void empty_outbox(haft_table *table, haft_cache *cache)
 {
     const uint32_t count = haft_peek(&cache->outbox_count);
-    const uint64_t holder = cache->holder;
+    const uint64_t owner = cache->owner;
     uint32_t own = 0;
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t word = cache->outbox[i];
-        if ((word ^ holder) < HAFT_HOLDER)
+        if ((word ^ owner) < HAFT_USER)
             cache->outbox[own++] = word;
         else
             deliver(table, word);
     }
     haft_pool_give(table, cache->outbox, own);
-    table->books.out -= count;
+    table->central.out -= count;
     haft_poke(&cache->outbox_count, 0);
 }
 
@@ -110,7 +110,7 @@ static void pool_entries(haft_table *table, const haft_cache *cache, uint32_t fi
     for (uint32_t i = first; i < end; i++)
         words[i - first] = __atomic_load_n(&cache->entries[i].word, __ATOMIC_RELAXED);
     haft_pool_give(table, words, end - first);
-    table->books.out -= end - first;
+    table->central.out -= end - first;
 }
 
 void haft_exchange_make_room(haft_table *table, haft_cache *cache)
@@ -134,7 +134,7 @@ static void take_holdings(haft_table *table, haft_cache *cache)
     const uint32_t quarantined = haft_peek(&cache->quarantine_count);
     for (uint32_t i = 0; i < quarantined; i++)
         haft_pool_give(table, &(uint64_t){cache->quarantine[i]}, 1);
-    table->books.out -= quarantined;
+    table->central.out -= quarantined;
     haft_poke(&cache->quarantine_count, 0);
     cache->quarantine_next = 0;
     empty_outbox(table, cache);
@@ -151,7 +151,7 @@ void haft_exchange_empty(haft_table *table, haft_cache *cache)
 void haft_exchange_reclaim(haft_table *table)
 {
     bool others = false;
-    for (haft_cache *cache = table->books.caches; cache; cache = cache->next) {
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         others = others || (is_elsewhere(cache) && haft_peek(&cache->armed));
         haft_poke(&cache->armed, false);
         __atomic_store_n(&cache->view.limit, 0, __ATOMIC_RELAXED);
@@ -160,7 +160,7 @@ void haft_exchange_reclaim(haft_table *table)
     if (others)
         haft_barrier_all_threads();
     bool claims = false;
-    for (haft_cache *cache = table->books.caches; cache; cache = cache->next) {
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         if (others && is_elsewhere(cache))
             haft_section_await(cache->thread);
         take_holdings(table, cache);
@@ -168,11 +168,11 @@ void haft_exchange_reclaim(haft_table *table)
     HAFT_STEP("reclaim: taken");
 
     /* Some claims were made in sections that the first barrier found open. */
-    for (const haft_cache *cache = table->books.caches; cache; cache = cache->next)
+    for (const haft_cache *cache = table->central.caches; cache; cache = cache->next)
         claims = claims || (is_elsewhere(cache) && cache->inbox_count > 0);
     if (claims)
         haft_barrier_all_threads();
-    for (haft_cache *cache = table->books.caches; cache; cache = cache->next) {
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         pool_inbox(table, cache);
         haft_cache_settle(table, cache);
     }
@@ -188,7 +188,7 @@ static uint32_t receive(haft_table *table, haft_cache *cache, haft_cache_entry *
         const haft_handle handle = cache->inbox[cache->inbox_count + i];
         haft_state *const state = haft_place_state(haft_place_of_word(table, handle));
         __builtin_prefetch((const void *)state, 1);
-        entries[i] = (haft_cache_entry){cache->holder | handle, (uint64_t *)state};
+        entries[i] = (haft_cache_entry){cache->owner | handle, (uint64_t *)state};
     }
     uint32_t count = 0;
     for (uint32_t i = 0; i < wanted; i++)
@@ -199,11 +199,11 @@ static uint32_t receive(haft_table *table, haft_cache *cache, haft_cache_entry *
 
 static void wake_if_rested(haft_table *table)
 {
-    struct haft_table_books *const books = &table->books;
-    if (books->allocations < books->rest_began + HAFT_REST_ALLOCATIONS)
+    struct haft_central *const central = &table->central;
+    if (central->allocations < central->rest_began + HAFT_REST_ALLOCATIONS)
         return;
     haft_pool_wake(table);
-    books->rest_began = haft_caches_allocations(table);
+    central->rest_began = haft_caches_allocations(table);
 }
 
 /* Capacity wins over resting. */
@@ -211,9 +211,9 @@ static uint32_t take_even_resting(haft_table *table, const haft_cache *cache,
                                   haft_cache_entry *entries)
 {
     uint32_t count;
-    while (!(count = haft_pool_take(table, cache->holder, entries, table->layout.batch)) &&
+    while (!(count = haft_pool_take(table, cache->owner, entries, table->layout.batch)) &&
            haft_pool_wake(table))
-        table->books.rest_began = haft_caches_allocations(table);
+        table->central.rest_began = haft_caches_allocations(table);
     return count;
 }
 
@@ -249,12 +249,12 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
     const uint32_t top = cache->bottom - count;
     memcpy(&cache->entries[top], found, count * sizeof *found);
     for (int64_t i = below_peak > 0 ? below_peak : 0; i < count; i++)
-        cache->entries[top + i].word |= HAFT_ENTRY_WATCHED;
+        cache->entries[top + i].word |= HAFT_ENTRY_PEAK;
     /* An old entry would pass for an announcement once its handle came round again. */
     for (uint32_t i = top; i > 0 && cache->entries[i - 1].word != 0; i--)
         cache->entries[i - 1].word = 0;
     haft_cache_move_top(cache, -(count * sizeof *cache->entries));
-    table->books.out += count;
+    table->central.out += count;
     haft_cache_settle(table, cache);
     return count > 0;
 }

@@ -47,7 +47,7 @@ HAFT_INLINE bool free_owned(haft_table *table, haft_state *state, haft_handle ha
     uint64_t word = haft_peek(state);
     bool freed = (haft_handle)word == handle;
     HAFT_STEP("free: read");
-    if (freed && word == (access.cache->holder | handle)) {
+    if (freed && word == (access.cache->owner | handle)) {
         haft_poke(state, ~word);
         haft_cache_push(access.cache, word, state);
     } else if (freed) {
@@ -76,10 +76,10 @@ static haft_handle quarantine(const haft_table *table, haft_cache *cache, haft_h
 
 static void recycle(haft_table *table, haft_slot_place place, haft_handle handle)
 {
-    const uint64_t free_state = ~(HAFT_HOLDER | handle);
+    const uint64_t free_state = ~(HAFT_USER | handle);
     if (haft_unlikely(place.page == table->direct)) {
         haft_cache *const cache = haft_cache_lock(table); /* its count of slots must follow */
-        table->books.out--;
+        table->central.out--;
         if (haft_epoch_advance(table, place))
             atomic_store(haft_place_state(place), free_state);
         haft_cache_unlock(table, cache);
@@ -90,7 +90,7 @@ static void recycle(haft_table *table, haft_slot_place place, haft_handle handle
     if (access.cache->quarantine)
         handle = quarantine(table, access.cache, handle);
     if (handle != HAFT_HANDLE_NULL)
-        haft_cache_push(access.cache, HAFT_HOLDER | handle,
+        haft_cache_push(access.cache, HAFT_USER | handle,
                         haft_place_state(haft_place_of_word(table, handle)));
     leave(table, access);
 }
@@ -100,7 +100,7 @@ static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle 
                           uint64_t hold, const haft_call *call)
 {
     const haft_layout *const layout = &table->layout;
-    const haft_action action = hold == HAFT_HOLDER ? HAFT_ACTION_FREE : HAFT_ACTION_RELEASE;
+    const haft_action action = hold == HAFT_USER ? HAFT_ACTION_FREE : HAFT_ACTION_RELEASE;
     const haft_site_id site = layout->traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN;
     haft_state *const state = haft_place_state(place);
 
@@ -109,7 +109,7 @@ static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle 
     for (bool noted = !layout->traced;; noted = true) {
         if ((haft_handle)word != handle)
             return haft_refuse(table, handle, action, HAFT_OK, call);
-        if (action == HAFT_ACTION_FREE && !(word & HAFT_HOLDER))
+        if (action == HAFT_ACTION_FREE && !(word & HAFT_USER))
             return haft_refuse(table, handle, action, HAFT_ERR_FREED, call);
         if (word < hold)
             return haft_refuse(table, handle, action, HAFT_ERR_NOT_RETAINED, call);
@@ -154,7 +154,7 @@ HAFT_INLINE haft_status free_object(haft_table *table, haft_handle handle, const
         return haft_refuse(table, handle, HAFT_ACTION_FREE,
                            is_builtin(table, handle) ? HAFT_ERR_BUILTIN : HAFT_OK, call);
     if (table->layout.shared || haft_unlikely(place.page == table->direct))
-        return let_go(table, place, handle, HAFT_HOLDER, call);
+        return let_go(table, place, handle, HAFT_USER, call);
     if (haft_likely(free_owned(table, haft_place_state(place), handle)))
         return HAFT_OK;
     return haft_refuse(table, handle, HAFT_ACTION_FREE, HAFT_OK, call);

@@ -133,7 +133,7 @@ haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, 
     layout->filled = layout->traced && haft_option_value(HAFT_OPTION_FILL) != HAFT_FILL_NONE;
     layout->checked = layout->traced || layout->annotated;
     layout->shared = layout->checked || params->counted;
-    layout->watched = layout->checked || haft_faults_wanted();
+    layout->out_of_line = layout->checked || haft_faults_wanted();
     plan_handles(layout);
     plan_pages(layout);
     plan_caches(layout);

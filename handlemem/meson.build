@@ -1,3 +1,3 @@
-core_sources += files('alloc.c', 'audit.c', 'cache.c', 'census.c', 'checked.c', 'diagnose.c',
+core_sources += files('alloc.c', 'audit.c', 'cache.c', 'checked.c', 'diagnose.c',
                       'exchange.c', 'free.c', 'layout.c', 'page.c', 'pool.c', 'reference.c',
-                      'tables.c')
+                      'tables.c', 'totals.c')

@@ -34,13 +34,13 @@ static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
 
 static bool commit(haft_table *table, size_t size)
 {
-    struct haft_table_books *const books = &table->books;
+    struct haft_central *const central = &table->central;
     const size_t step = table->layout.params.huge_pages ? HAFT_HUGE_PAGE_SIZE : haft_page_size();
-    const size_t end = haft_min(haft_round_up(size, step), books->range_size);
-    if (end > books->committed &&
-        !haft_pages_commit(books->range + books->committed, end - books->committed))
+    const size_t end = haft_min(haft_round_up(size, step), central->range_size);
+    if (end > central->committed &&
+        !haft_pages_commit(central->range + central->committed, end - central->committed))
         return false;
-    books->committed = haft_max(books->committed, end);
+    central->committed = haft_max(central->committed, end);
     return true;
 }
 
@@ -53,14 +53,14 @@ static void try_to_reserve(haft_table *table)
         size > RESERVATION_BUDGET - haft_min(reserved_bytes, RESERVATION_BUDGET))
         return;
     const bool huge = layout->params.huge_pages;
-    table->books.range =
+    table->central.range =
         haft_pages_reserve(size, huge ? HAFT_HUGE_PAGE_SIZE : layout->params.alignment);
-    if (!table->books.range)
+    if (!table->central.range)
         return;
-    table->books.range_size = size;
+    table->central.range_size = size;
     reserved_bytes += size;
     if (huge)
-        haft_pages_prefer_huge(table->books.range, size);
+        haft_pages_prefer_huge(table->central.range, size);
 }
 
 /* Each of the two states differs from the handles that lead to it in the lowest bit. */
@@ -93,12 +93,12 @@ bool haft_pages_open(haft_table *table)
     }
 
     try_to_reserve(table);
-    if (!table->books.range)
+    if (!table->central.range)
         return true;
     if (!commit(table, layout->stride))
         return false;
-    table->view.states = table->books.range + layout->state_offset;
-    table->view.objects = table->books.range;
+    table->view.states = table->central.range + layout->state_offset;
+    table->view.objects = table->central.range;
     table->view.stride = layout->stride;
     table->view.slot_mask = layout->slot_mask;
     haft_poke((haft_state *)table->view.states, 1);
@@ -128,9 +128,9 @@ void haft_pages_close(haft_table *table)
     haft_free((void *)table->directory);
     table->directory = NULL;
     table->direct = NULL;
-    if (table->books.range)
-        haft_pages_unmap(table->books.range, table->books.range_size);
-    reserved_bytes -= table->books.range_size;
+    if (table->central.range)
+        haft_pages_unmap(table->central.range, table->central.range_size);
+    reserved_bytes -= table->central.range_size;
 }
 
 /* An eighth more at a time keeps a table to about a hundred of the kernel's mappings. */
@@ -148,9 +148,9 @@ static bool map_run(haft_table *table, haft_page *first)
             haft_pages_prefer_huge(run, size);
         haft_tool_forbid(run, size);
         haft_tool_add_roots(run, size);
-        first->mapping = table->books.room = run;
+        first->mapping = table->central.room = run;
         first->mapping_size = size;
-        table->books.room_size = pages * layout->page_size;
+        table->central.room_size = pages * layout->page_size;
         return true;
     }
     return false;
@@ -158,15 +158,15 @@ static bool map_run(haft_table *table, haft_page *first)
 
 static char *find_memory(haft_table *table, haft_page *page)
 {
-    struct haft_table_books *const books = &table->books;
+    struct haft_central *const central = &table->central;
     const size_t size = table->layout.page_size, offset = page->first_slot * table->layout.stride;
-    if (books->range)
-        return commit(table, offset + size) ? books->range + offset : NULL;
-    if (books->room_size == 0 && !map_run(table, page))
+    if (central->range)
+        return commit(table, offset + size) ? central->range + offset : NULL;
+    if (central->room_size == 0 && !map_run(table, page))
         return NULL;
-    books->room += size;
-    books->room_size -= size;
-    return books->room - size;
+    central->room += size;
+    central->room_size -= size;
+    return central->room - size;
 }
 
 bool haft_page_add(haft_table *table)
@@ -227,7 +227,7 @@ uint64_t haft_page_state(const haft_table *table, haft_slot_place place)
     for (size_t byte = 0; byte < width; byte++)
         value |= (uint32_t)place.page->saved[place.index * width + byte] << 8 * byte;
     const uint32_t slot = place.page->first_slot + place.index;
-    return value ? ~(HAFT_HOLDER | layout->prefix | (value - 1) << layout->slot_bits | slot) : 0;
+    return value ? ~(HAFT_USER | layout->prefix | (value - 1) << layout->slot_bits | slot) : 0;
 }
 
 size_t haft_page_trim(haft_table *table, haft_page *page)
@@ -239,11 +239,11 @@ size_t haft_page_trim(haft_table *table, haft_page *page)
             return 0;
     }
     page->trimmed = true;
-    table->books.trimmed_pages++;
+    table->central.trimmed_pages++;
     HAFT_STEP("trim: saved");
 
     /* Slot 0 keeps its state: as zeros, it would match the null handle. */
-    const size_t spared = page->first_slot == 0 && table->books.range ? layout->stride : 0;
+    const size_t spared = page->first_slot == 0 && table->central.range ? layout->stride : 0;
     const size_t bytes = haft_pages_discard(page->objects - layout->object_offset + spared,
                                             layout->page_size - spared);
     HAFT_STEP("trim: discarded");
@@ -260,5 +260,5 @@ void haft_page_revive(haft_table *table, haft_page *page)
     haft_free(page->saved);
     page->saved = NULL;
     page->trimmed = false;
-    table->books.trimmed_pages--;
+    table->central.trimmed_pages--;
 }

@@ -15,8 +15,8 @@ static uint64_t *bitmap(const haft_table *table, haft_page *page, uint32_t set)
 static void add_members(haft_table *table, haft_page *page, uint32_t set, uint32_t count)
 {
     if (page->counts[set] == 0) {
-        page->next[set] = table->books.sets[set];
-        table->books.sets[set] = page;
+        page->next[set] = table->central.sets[set];
+        table->central.sets[set] = page;
     }
     page->counts[set] += count;
 }
@@ -34,7 +34,7 @@ static void add_run(haft_table *table, uint32_t slot, bool spent, uint64_t bits,
             count--;
             page->retired++;
         }
-    const uint32_t set = spent ? HAFT_SET_RESTING + table->books.rest_phase : HAFT_SET_FREE;
+    const uint32_t set = spent ? HAFT_SET_RESTING + table->central.rest_phase : HAFT_SET_FREE;
     bitmap(table, page, set)[place.index / 64] |= bits;
     if (count > 0)
         add_members(table, page, set, count);
@@ -65,11 +65,11 @@ void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count)
 
 bool haft_pool_wake(haft_table *table)
 {
-    struct haft_table_books *const books = &table->books;
-    const bool any = books->sets[HAFT_SET_RESTING] || books->sets[HAFT_SET_RESTING + 1];
-    books->rest_phase ^= 1;
-    const uint32_t set = HAFT_SET_RESTING + books->rest_phase;
-    for (haft_page *page = books->sets[set]; page; page = page->next[set]) {
+    struct haft_central *const central = &table->central;
+    const bool any = central->sets[HAFT_SET_RESTING] || central->sets[HAFT_SET_RESTING + 1];
+    central->rest_phase ^= 1;
+    const uint32_t set = HAFT_SET_RESTING + central->rest_phase;
+    for (haft_page *page = central->sets[set]; page; page = page->next[set]) {
         uint64_t *const resting = bitmap(table, page, set);
         for (uint32_t word = 0; word < table->layout.set_words; word++) {
             bitmap(table, page, HAFT_SET_RESTED)[word] |= resting[word];
@@ -78,7 +78,7 @@ bool haft_pool_wake(haft_table *table)
         add_members(table, page, HAFT_SET_RESTED, page->counts[set]);
         page->counts[set] = 0;
     }
-    books->sets[set] = NULL;
+    central->sets[set] = NULL;
     return any;
 }
 
@@ -94,7 +94,7 @@ HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owne
                                   haft_cache_entry *entries, uint32_t wanted)
 {
     const haft_layout *const layout = &table->layout;
-    haft_page *const page = table->books.sets[set];
+    haft_page *const page = table->central.sets[set];
     if (page->trimmed)
         haft_page_revive(table, page);
 
@@ -122,7 +122,7 @@ HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owne
     }
     page->counts[set] -= count;
     if (page->counts[set] == 0)
-        table->books.sets[set] = page->next[set];
+        table->central.sets[set] = page->next[set];
     return count;
 }
 
@@ -131,7 +131,7 @@ static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *
                            uint32_t wanted)
 {
     const haft_layout *const layout = &table->layout;
-    const uint32_t first = table->books.fresh;
+    const uint32_t first = table->central.fresh;
     if (first == layout->slot_count ||
         (first >> layout->page_shift == atomic_load(&table->page_count) && !haft_page_add(table)))
         return 0;
@@ -145,7 +145,7 @@ static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *
     const uint64_t base = entry_base(table, owner) + layout->first_generation + first;
     for (uint32_t i = 0; i < count; i++, place.index++)
         entries[i] = (haft_cache_entry){base + i, (uint64_t *)haft_place_state(place)};
-    table->books.fresh += count;
+    table->central.fresh += count;
     return count;
 }
 
@@ -153,9 +153,9 @@ uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *ent
                         uint32_t wanted)
 {
     uint32_t count = 0;
-    while (count < wanted && table->books.sets[HAFT_SET_FREE])
+    while (count < wanted && table->central.sets[HAFT_SET_FREE])
         count += take_members(table, HAFT_SET_FREE, owner, entries + count, wanted - count);
-    while (count < wanted && table->books.sets[HAFT_SET_RESTED])
+    while (count < wanted && table->central.sets[HAFT_SET_RESTED])
         count += take_members(table, HAFT_SET_RESTED, owner, entries + count, wanted - count);
     return count ? count : take_fresh(table, owner, entries, wanted);
 }
@@ -166,5 +166,5 @@ bool haft_pool_has_all(const haft_table *table, const haft_page *page)
     for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
         pooled += page->counts[set];
     return pooled ==
-           haft_min(table->books.fresh - page->first_slot, 1U << table->layout.page_shift);
+           haft_min(table->central.fresh - page->first_slot, 1U << table->layout.page_shift);
 }

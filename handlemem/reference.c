@@ -25,7 +25,7 @@ bool haft_epoch_advance(haft_table *table, haft_slot_place place)
         return true;
     const uint32_t next = (epochs[place.index] & EPOCH_MASK) + 1;
     atomic_store(&epochs[place.index], next);
-    table->books.epochs_end = (uint32_t)haft_max(table->books.epochs_end, next + 1);
+    table->central.epochs_end = (uint32_t)haft_max(table->central.epochs_end, next + 1);
     return next <= EPOCH_MASK;
 }
 
@@ -37,7 +37,8 @@ static uint32_t epoch_of(const haft_table *table, haft_slot_place place)
 
 static bool mark_taken(haft_table *table, haft_slot_place place)
 {
-    table->books.epochs_end = (uint32_t)haft_max(table->books.epochs_end, table->first_epoch + 1);
+    table->central.epochs_end =
+        (uint32_t)haft_max(table->central.epochs_end, table->first_epoch + 1);
     if (!place.page) /* a builtin object */
         return true;
     if (!atomic_load(&place.page->epochs)) {

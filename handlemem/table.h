@@ -20,8 +20,8 @@
 #include "base/lock.h"
 #include "finding/site/site.h"
 
-#define HAFT_HOLDER (UINT64_C(1) << 32)
-#define HAFT_RETAIN (2 * HAFT_HOLDER)
+#define HAFT_USER (UINT64_C(1) << 32)
+#define HAFT_RETAIN (2 * HAFT_USER)
 #define HAFT_CLAIMED (UINT64_C(1) << 63)
 
 typedef _Atomic uint64_t haft_state;
@@ -119,13 +119,13 @@ typedef struct haft_layout {
     bool annotated; /* for Valgrind or a sanitizer */
     bool logged;
     bool filled;
-    bool checked; /* red zones, states apart from objects: for tracing and the tools */
-    bool shared;  /* every free is a compare-and-swap, and no cache owns objects */
-    bool watched; /* every allocation goes through the library */
+    bool checked;     /* red zones, states apart from objects: for tracing and the tools */
+    bool shared;      /* every free is a compare-and-swap, and no cache owns objects */
+    bool out_of_line; /* every allocation goes through the library */
 } haft_layout;
 
 enum {
-    HAFT_HOLDERS_SHOWN = 5
+    HAFT_TOP_SITES = 5
 };
 
 struct haft_table {
@@ -140,7 +140,7 @@ struct haft_table {
     uint32_t first_epoch; /* above that of every reference to an earlier table in this place */
 
     _Alignas(128) haft_lock lock;
-    struct haft_table_books {
+    struct haft_central {
         char *range; /* NULL if pages are mapped separately */
         size_t range_size, committed;
         char *room; /* mapped for further pages */
@@ -160,10 +160,10 @@ struct haft_table {
         uint64_t peak;
         uint64_t inherited; /* objects that were live when this process was forked */
 
-        haft_clue holders[HAFT_HOLDERS_SHOWN]; /* of a full table, and when they were counted */
-        uint32_t holder_count;
-        uint64_t holders_counted;
-    } books;
+        haft_clue top_sites[HAFT_TOP_SITES]; /* of a full table, and when they were counted */
+        uint32_t top_site_count;
+        uint64_t top_sites_counted;
+    } central;
 
     /* What threads without a cache see instead; always empty and full. */
     _Alignas(128) haft_cache_view no_cache;

@@ -8,11 +8,11 @@
 #include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
-#include "handlemem/census.h"
 #include "handlemem/checked.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
 #include "handlemem/reference.h"
+#include "handlemem/totals.h"
 #include "trmem/classes.h"
 #include "valgrind/annotate.h"
 
@@ -60,7 +60,7 @@ static void note_inheritance(void)
     haft_table_stats stats;
     for (haft_table *table = NULL; (table = haft_table_next(table));)
         if (haft_table_get_stats(table, &stats) == HAFT_OK)
-            table->books.inherited = stats.live;
+            table->central.inherited = stats.live;
 }
 
 __attribute__((constructor(101))) static void watch_forks(void)
@@ -102,8 +102,8 @@ static void close_table(haft_table *table)
     HAFT_STEP("destroy: closed");
     haft_caches_close(table);
     haft_pages_close(table);
-    table->first_epoch = (uint32_t)haft_max(table->first_epoch, table->books.epochs_end);
-    table->books = (struct haft_table_books){0};
+    table->first_epoch = (uint32_t)haft_max(table->first_epoch, table->central.epochs_end);
+    table->central = (struct haft_central){0};
     table->layout = (haft_layout){.params.name = table->layout.params.name};
 }
 
@@ -115,7 +115,7 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
     if (opened) {
         haft_tool_pool_created(table, HAFT_RED_ZONE);
         atomic_store(&table->open, true);
-        haft_census_enter(table);
+        haft_totals_enter(table);
     } else {
         close_table(table);
     }
@@ -183,7 +183,7 @@ static bool lose_objects(haft_table *table)
 
 static void release(haft_table *table)
 {
-    haft_census_leave(table);
+    haft_totals_leave(table);
     haft_lock_take(&table->lock);
     haft_tool_pool_destroyed(table);
     close_table(table);
@@ -211,7 +211,7 @@ haft_status haft_table_destroy(haft_table *table)
         return HAFT_ERR_NO_TABLE;
     haft_table_settle(table);
     haft_leaks leaks = {.since = haft_mark_of_birth()};
-    haft_table_census(table, &leaks);
+    haft_table_list_live(table, &leaks);
     haft_leaks_find_roots(&leaks);
     const uint64_t counted = haft_table_report_count(table);
     const uint64_t leaked = counted + haft_leaks_report(&leaks, "leak", true);

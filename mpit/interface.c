@@ -6,7 +6,7 @@
 #include "mpit/interface.h"
 
 #include "base/lock.h"
-#include "handlemem/census.h"
+#include "handlemem/totals.h"
 #include "mpit/category.h"
 #include "mpit/own.h"
 #include "mpit/variable.h"
@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-#define LIST_LIMIT (HAFT_MPIT_PROVIDER_LIMIT + HAFT_CENSUS_LIMIT + HAFT_MEM_CLASS_LIMIT)
+#define LIST_LIMIT (HAFT_MPIT_PROVIDER_LIMIT + HAFT_TOTALS_LIMIT + HAFT_MEM_CLASS_LIMIT)
 #define OPTIONS_PROVIDER ((haft_provider_id)1)
 
 typedef struct listing {
@@ -79,7 +79,7 @@ haft_status haft_interface_catch_up(void)
         if (status != HAFT_OK)
             return status;
     }
-    for (; haft_census_name(tables_listed) != NULL; tables_listed++) {
+    for (; haft_totals_name(tables_listed) != NULL; tables_listed++) {
         const listing entry = {haft_own_table, (void *)tables_listed, ++latest_id};
         const haft_status status = enlist(&entry, true);
         if (status != HAFT_OK)

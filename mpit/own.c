@@ -3,7 +3,7 @@
 #include "mpit/own.h"
 
 #include "base/options.h"
-#include "handlemem/census.h"
+#include "handlemem/totals.h"
 
 #include <haft/trmem.h>
 
@@ -140,19 +140,19 @@ static void read_bytes(void *number, void *object, void *value)
 static void read_live(void *number, void *object, void *value)
 {
     (void)object;
-    *(unsigned long long *)value = haft_census_count((uintptr_t)number).live;
+    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).live;
 }
 
 static void read_peak(void *number, void *object, void *value)
 {
     (void)object;
-    *(unsigned long long *)value = haft_census_count((uintptr_t)number).peak;
+    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).peak;
 }
 
 static void read_total(void *number, void *object, void *value)
 {
     (void)object;
-    *(unsigned long long *)value = haft_census_count((uintptr_t)number).total;
+    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).total;
 }
 
 typedef struct figure {
@@ -206,6 +206,6 @@ haft_status haft_own_table(haft_mpit_registry *registry, void *number)
     };
     haft_status status = HAFT_OK;
     for (size_t i = 0; i < sizeof figures / sizeof figures[0] && status == HAFT_OK; i++)
-        status = add_figure(registry, &figures[i], haft_census_name((uintptr_t)number), number);
+        status = add_figure(registry, &figures[i], haft_totals_name((uintptr_t)number), number);
     return status;
 }

@@ -10,7 +10,7 @@ haft_status haft_own_options(haft_mpit_registry *registry, void *unused);
 /* The argument is the number of a memory class. */
 haft_status haft_own_class(haft_mpit_registry *registry, void *number);
 
-/* The argument is the number of a name in the census of tables. */
+/* The argument is the number of a name in the totals of tables. */
 haft_status haft_own_table(haft_mpit_registry *registry, void *number);
 
 #endif

@@ -20,7 +20,7 @@ static haft_leaks take_census(uint32_t lifetimes, haft_mark since)
         return live;
     haft_tables_lock();
     for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
-        haft_table_census(table, &live);
+        haft_table_list_live(table, &live);
     haft_sections_pause();
     haft_heap_census(&live, lifetimes);
     haft_leaks_find_roots(&live);

@@ -8,7 +8,7 @@
 enum {
     CAPACITY = 1500,
     IDLE = 20,
-    CROWD = 1100 /* more threads than a table has caches */
+    THREADS = 1100 /* more threads than a table has caches */
 };
 
 static haft_table *table;
@@ -126,18 +126,18 @@ CASE(an_exited_thread_leaves_its_slots_to_the_next)
     actor_end(stays);
 }
 
-static void join_the_crowd(size_t number)
+static void be_one_of_many(size_t number)
 {
     touch();
     handles[number] = new_object(table);
     CHECK(haft_cache_offset < HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache));
     pthread_barrier_wait(&together);
     if (number == 0)
-        check_room(table, CAPACITY - CROWD);
+        check_room(table, CAPACITY - THREADS);
     pthread_barrier_wait(&together);
-    free_object(table, handles[(number + CROWD / 2) % CROWD]);
+    free_object(table, handles[(number + THREADS / 2) % THREADS]);
     pthread_barrier_wait(&together);
-    if (number == CROWD - 1)
+    if (number == THREADS - 1)
         check_room(table, CAPACITY);
     pthread_barrier_wait(&together);
 }
@@ -145,8 +145,8 @@ static void join_the_crowd(size_t number)
 CASE(more_threads_than_caches_strand_nothing)
 {
     table = new_table(CAPACITY);
-    pthread_barrier_init(&together, NULL, CROWD);
-    run_threads(CROWD, join_the_crowd);
+    pthread_barrier_init(&together, NULL, THREADS);
+    run_threads(THREADS, be_one_of_many);
     CHECK_EQUAL(stats_of(table).live, 0);
 }
 
