@@ -7,4 +7,5 @@ core_sources += files(
   'store_site.c',
   'store_watcher.c',
   'totals.c',
+  'vitals.c',
 )

@@ -222,6 +222,7 @@ void haft_store_set_phase(haft_store_phase phase)
     const visit call = enter(phase == HAFT_STORE_RUNNING);
     if (call.header)
         call.header->phase = phase;
+    haft_store_file_flush();
     leave(&call);
 }
 
@@ -234,6 +235,7 @@ void haft_store_set_world(int32_t rank, int32_t size)
         call.header->rank = rank;
         call.header->world_size = size;
     }
+    haft_store_file_flush();
     leave(&call);
 }
 

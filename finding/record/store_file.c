@@ -4,10 +4,14 @@
  * Disk space is allocated before it is mapped, which turns a full disk into an error here and not
  * into SIGBUS later. The file doubles and is then mapped anew, whole; the old mappings stay, for
  * the counters that point into them. It is opened by path for that, because the program may have
- * closed any descriptor and given its number to a file of its own. */
+ * closed any descriptor and given its number to a file of its own.
+ *
+ * Some file systems refuse a writable shared mapping. The file is then kept in private memory and
+ * written out by plain calls: each record when it is committed, and all of it when flushed. */
 #include "finding/record/store_file.h"
 
 #include "base/options.h"
+#include "finding/record/vitals.h"
 #include "finding/text.h"
 
 #include <ctype.h>
@@ -29,6 +33,7 @@
 
 #define FIRST_SIZE 4096
 #define MAPPING_LIMIT 20 /* doublings from FIRST_SIZE to HAFT_STORE_LIMIT */
+#define UNMAPPED_SIZE ((size_t)32 << 20)
 
 static struct {
     struct {
@@ -37,6 +42,7 @@ static struct {
     } mappings[MAPPING_LIMIT];
     uint32_t mapping_count;
     uint64_t reserved_end;
+    bool unmapped;
     bool tried;
     bool complained;
     char path[PATH_MAX];
@@ -60,20 +66,18 @@ static int create_above_stderr(const char *path)
     return moved;
 }
 
-/* Returns 0 or an errno. */
-static int extend(int descriptor, size_t from, size_t size)
+/* Passing ulimit -f would raise SIGXFSZ. */
+static bool may_have_size(uint64_t size)
 {
     struct rlimit limit;
-    /* Passing ulimit -f would raise SIGXFSZ. */
-    if (size > HAFT_STORE_LIMIT || (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur))
-        return EFBIG;
-    int error;
-    do
-        error = posix_fallocate(descriptor, (off_t)from, (off_t)(size - from));
-    while (error == EINTR);
-    if (error)
-        return error;
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return size <= (file.unmapped ? UNMAPPED_SIZE : HAFT_STORE_LIMIT) &&
+           (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur);
+}
+
+/* The next three return 0 or an errno. */
+static int add_mapping(size_t size, int flags, int descriptor)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (bytes == MAP_FAILED)
         return errno;
     file.mappings[file.mapping_count].bytes = bytes;
@@ -81,22 +85,61 @@ static int extend(int descriptor, size_t from, size_t size)
     return 0;
 }
 
+/* The first mapping also holds the lock which shows that the process is alive. The program cannot
+ * close that by mistake, and a forked child gives it up with the mapping. */
+static int extend(size_t from, size_t size)
+{
+    if (!may_have_size(size))
+        return EFBIG;
+    const int descriptor = open(file.path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int error;
+    do
+        error = posix_fallocate(descriptor, (off_t)from, (off_t)(size - from));
+    while (error == EINTR);
+    if (!error && (error = add_mapping(size, MAP_SHARED, descriptor)) && from == 0) {
+        error = add_mapping(UNMAPPED_SIZE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+        file.unmapped = true;
+    }
+    if (!error && from == 0)
+        ((haft_store_start *)file.mappings[0].bytes)->vitals.flags =
+            file.unmapped
+                ? HAFT_VITALS_UNMAPPED
+                : HAFT_VITALS_LOCKED * haft_vitals_lock(descriptor, HAFT_LOCKED_BY_PROCESS);
+    close(descriptor);
+    return error;
+}
+
 static int make_room(uint64_t needed)
 {
     const size_t present = file.mappings[file.mapping_count - 1].size;
-    if (needed <= present)
+    if (needed <= present && !file.unmapped)
         return 0;
-    if (needed > HAFT_STORE_LIMIT)
+    if (!may_have_size(needed))
         return EFBIG;
     size_t size = present;
     while (size < needed)
         size *= 2;
-    const int descriptor = open(file.path, O_RDWR | O_CLOEXEC);
+    return file.unmapped ? 0 : extend(present, size);
+}
+
+/* The start goes last, since it holds the length. */
+static void write_out(uint64_t from)
+{
+    const unsigned char *const bytes = file.mappings[0].bytes;
+    const size_t size = (size_t)(haft_store_file_header()->length - from);
+    const int descriptor = open(file.path, O_WRONLY | O_CLOEXEC);
+    errno = descriptor < 0 ? errno : ENOSPC;
+    if (descriptor < 0 || pwrite(descriptor, bytes + from, size, (off_t)from) != (ssize_t)size) {
+        complain(errno);
+        haft_store_file_header()->lost |= 1;
+    }
     if (descriptor < 0)
-        return errno;
-    const int error = extend(descriptor, present, size);
+        return;
+    if (pwrite(descriptor, bytes, sizeof(haft_store_start), 0) < 0)
+        complain(errno);
     close(descriptor);
-    return error;
 }
 
 /* The kernel's random bytes for this program are the same for both copies of the library in one
@@ -161,8 +204,8 @@ static int create(int32_t rank)
     uname(&system);
     haft_store_header header = {
         .version = HAFT_STORE_VERSION,
-        .header_size = sizeof header,
-        .length = sizeof header,
+        .header_size = sizeof(haft_store_start),
+        .length = sizeof(haft_store_start),
         .process = process_token(),
         .started_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
         .rank = rank,
@@ -179,11 +222,12 @@ static int create(int32_t rank)
         return errno;
     add_to_run_list(file.path);
     /* An empty file is left behind, which tells a reader that this process's findings are lost. */
-    if ((error = extend(descriptor, 0, FIRST_SIZE))) {
+    if ((error = extend(0, FIRST_SIZE))) {
         close(descriptor);
         return error;
     }
     *haft_store_file_header() = header;
+    haft_vitals_begin((haft_store_start *)file.mappings[0].bytes);
 
     haft_packer packer = {0};
     pack_process(&packer, system.nodename);
@@ -235,7 +279,18 @@ void haft_store_file_commit(void)
     /* Pairs with a reader's load of the length, which may follow this process's death at any
      * instruction: the record must be whole first. */
     atomic_thread_fence(memory_order_release);
+    const uint64_t from = haft_store_file_header()->length;
     haft_store_file_header()->length = file.reserved_end;
+    haft_store_sample_vitals();
+    if (file.unmapped)
+        write_out(from);
+}
+
+void haft_store_file_flush(void)
+{
+    haft_store_sample_vitals();
+    if (file.unmapped && file.mapping_count)
+        write_out(sizeof(haft_store_start));
 }
 
 int haft_store_file_companion(const char *suffix, char *path)
@@ -251,6 +306,7 @@ int haft_store_file_companion(const char *suffix, char *path)
 
 void haft_store_file_disown(void)
 {
+    haft_vitals_begin(NULL);
     /* Replacing a mapping by one of its size cannot run into a limit. */
     for (uint32_t index = 0; index < file.mapping_count; index++)
         (void)mmap(file.mappings[index].bytes, file.mappings[index].size, PROT_READ | PROT_WRITE,

@@ -9,12 +9,10 @@
 #include "base/thread.h"
 #include "finding/record/event_log_clock.h"
 #include "finding/record/store.h"
+#include "finding/record/vitals.h"
 #include "finding/site/intern.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 enum {
     /* A thread keeps back at most this share of the peak, within these bounds. That is also the
@@ -175,20 +173,6 @@ static void publish_heap(void)
     PUBLISH(file.heap->live.blocks, heap.live.blocks);
 }
 
-static uint64_t resident_bytes(void)
-{
-    char text[64] = "", *second;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const int descriptor = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    const bool known = descriptor >= 0 && read(descriptor, text, sizeof text - 1) > 0;
-    if (descriptor >= 0)
-        close(descriptor);
-    pthread_setcancelstate(cancel_state, NULL);
-    (void)strtoull(text, &second, 10);
-    return known ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
-}
-
 static void record_step(total *each, uint64_t place)
 {
     if (!each->history && each->saved && each->figures.live.bytes >= HAFT_HISTORY_LEAST_BYTES)
@@ -210,7 +194,7 @@ static void take_step(void)
     for (total *each = newest; each; each = each->older)
         record_step(each, place);
     PUBLISH(step->live_bytes, heap.live.bytes);
-    PUBLISH(step->resident_bytes, resident_bytes());
+    PUBLISH(step->resident_bytes, haft_store_resident_bytes());
     PUBLISH(file.heap->resident_bytes, step->resident_bytes);
     PUBLISH(step->time_ns, now);
 

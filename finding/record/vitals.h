@@ -1,0 +1,116 @@
+/* A process's vitals: its resident memory over time, its limits, and how it ended. They lie in the
+ * header of its findings file. The process writes them now and then, and so does the haft run on
+ * its host, which can go on while the process waits and after it has died.
+ *
+ * No writer takes a lock. Each field is one word that means something by itself, so a reader sees
+ * nothing torn, wherever a writer is interrupted or killed. */
+#ifndef HAFT_FINDING_RECORD_VITALS_H
+#define HAFT_FINDING_RECORD_VITALS_H
+
+#include "finding/record/store_format.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Odd, which is what thins the history; see slot_of. */
+#define HAFT_VITALS_SLOTS 63
+
+/* The process keeps an open-file-description lock on one byte of its file, and the haft run that
+ * started it on another. The kernel drops a lock when its owner is gone, and not before. */
+enum {
+    HAFT_LOCKED_BY_PROCESS = 0,
+    HAFT_LOCKED_BY_PARENT = 1,
+};
+
+enum {
+    HAFT_VITALS_LOCKED = 1,    /* the process got its lock */
+    HAFT_VITALS_PARENT = 2,    /* so did its parent, a haft run that will record how it ends */
+    HAFT_VITALS_EXITING = 4,   /* it called exit, or returned from main */
+    HAFT_VITALS_STATUS = 8,    /* it has ended, with `wait_status` */
+    HAFT_VITALS_UNMAPPED = 16, /* the file could not be mapped, so its counters may be behind */
+};
+
+typedef enum haft_limit_kind {
+    HAFT_LIMIT_CGROUP,        /* on the resident memory of all processes in the cgroup */
+    HAFT_LIMIT_ADDRESS_SPACE, /* ulimit -v */
+    HAFT_LIMIT_DATA,          /* ulimit -d */
+    HAFT_LIMIT_HOST,          /* all the memory that the host has */
+    HAFT_LIMIT_KINDS
+} haft_limit_kind;
+
+/* A time and an amount of memory in one word: the upper half counts units of 2^24 ns since the
+ * process started, and the lower half units of 4 KiB. 0 is no sample. */
+typedef uint64_t haft_sample;
+
+static inline uint64_t haft_sample_ns(haft_sample sample)
+{
+    return sample >> 32 << 24;
+}
+
+static inline uint64_t haft_sample_bytes(haft_sample sample)
+{
+    return (sample & UINT32_MAX) << 12;
+}
+
+typedef struct haft_vitals {
+    uint64_t kernel;      /* a digest of the boot id */
+    uint64_t pid_space;   /* the inode of the pid namespace */
+    uint64_t start_ticks; /* as /proc gives it, which tells the process from a later one */
+    _Atomic uint32_t flags;
+    _Atomic int32_t wait_status;
+    uint64_t limits[HAFT_LIMIT_KINDS]; /* in bytes; 0 for none */
+    _Atomic uint64_t address_space;
+    _Atomic uint64_t data;
+    _Atomic uint64_t peak_resident;
+    _Atomic haft_sample resident;
+    _Atomic haft_sample refused;  /* the latest allocation that failed for lack of memory */
+    _Atomic uint64_t oom_kills;   /* how many processes of the cgroup the kernel has killed */
+    _Atomic uint64_t oom_kill_ns; /* when that count was last seen to rise; 0 if never */
+    _Atomic haft_sample history[HAFT_VITALS_SLOTS]; /* of `resident`, in no order */
+    uint64_t cgroup;    /* a digest of the folder of the cgroup that sets the limit */
+    char oom_file[256]; /* where `oom_kills` is read, or "" */
+} haft_vitals;
+
+/* What a findings file starts with. In files without vitals, `header_size` is less. */
+typedef struct haft_store_start {
+    haft_store_header header;
+    haft_vitals vitals;
+} haft_store_start;
+
+/* The first four keep errno, allocate nothing and take no lock, so malloc may call them. */
+
+/* Describes the calling process in @p start, whose header is filled in, and makes that the place
+ * to which the next three functions write. NULL, for a forked child, leaves them with none. */
+void haft_vitals_begin(haft_store_start *start);
+
+/* Takes a sample of the calling process, unless there is a recent one. */
+void haft_store_sample_vitals(void);
+
+/* Takes one in any case, and returns it; 0 without a file. */
+uint64_t haft_store_resident_bytes(void);
+
+/* Records that the system refused an allocation of @p bytes. */
+void haft_store_note_refusal(size_t bytes);
+
+/* Whether the writer of @p vitals ran under this kernel, and if so whether its pid is the same
+ * here. */
+bool haft_vitals_same_kernel(const haft_vitals *vitals);
+bool haft_vitals_same_pids(const haft_vitals *vitals);
+
+/* Opens the folder in /proc of the process that wrote @p start. Returns -1 if it has ended, or
+ * cannot be seen from here. */
+int haft_vitals_open_process(const haft_store_start *start);
+
+/* Takes a sample through that folder. Returns false if the process has ended; the cgroup's count
+ * of kills is read even then, and also if @p process is -1. */
+bool haft_vitals_sample(haft_store_start *start, int process);
+
+/* How long to wait for the next sample, @p elapsed_ns into a run. */
+uint64_t haft_vitals_interval_ns(uint64_t elapsed_ns);
+
+/* Takes the lock on @p byte of a findings file, or tells whether somebody holds it. A lock lasts
+ * as long as @p descriptor or a mapping made from it. */
+bool haft_vitals_lock(int descriptor, int byte);
+bool haft_vitals_is_locked(int descriptor, int byte);
+
+#endif
