@@ -9,6 +9,8 @@
 #ifndef HAFT_AUDIT_GATE_H
 #define HAFT_AUDIT_GATE_H
 
+#include "finding/site/unwind.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,10 +40,10 @@ typedef enum audit_row {
 
 typedef struct audit_entry audit_entry;
 
-/* One call in progress. It lies in the gate's frame, so its address tells the stack's depth. */
+/* One call in progress. */
 typedef struct audit_call {
     const audit_entry *entry;
-    const void *return_address;
+    haft_caller caller;
     audit_word arguments[AUDIT_MOST_PARAMETERS];
 } audit_call;
 

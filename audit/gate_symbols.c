@@ -67,7 +67,7 @@ __attribute__((noinline, cold)) static audit_word enter_first(audit_call *call)
     audit_word symbol(FOR_COUNT(WORDS_, count)(audit_word))                                        \
     {                                                                                              \
         audit_call call;                                                                           \
-        call.return_address = __builtin_return_address(0);                                         \
+        call.caller = HAFT_CALLER;                                                                 \
         FOR_COUNT(GATHER_, count);                                                                 \
         call.entry = &entries[index];                                                              \
         audit_handler *handler = atomic_load_explicit(&call.entry->handler, memory_order_acquire); \

@@ -2,8 +2,8 @@
 #include "audit/modules.h"
 
 #include "audit/mpi/library.h"
+#include "finding/site/loader.h"
 
-#include <link.h>
 #include <string.h>
 
 static const struct {
@@ -23,54 +23,27 @@ static const struct {
 #define TOOL_LIMIT 8
 static const void *_Atomic tools[TOOL_LIMIT];
 
-typedef struct module_search {
-    const void *address;
-    audit_caller caller;
-} module_search;
-
-static bool holds(const struct dl_phdr_info *module, const void *address)
+static audit_caller judge(const haft_loaded *module)
 {
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            (uintptr_t)address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
-static audit_caller judge(const struct dl_phdr_info *module)
-{
-    if (holds(module, (const void *)audit_mpi.Initialized))
+    if (haft_loaded_segment(module, (const void *)audit_mpi.Initialized))
         return AUDIT_CALLER_MPI;
     for (size_t i = 0; i < TOOL_LIMIT && tools[i]; i++)
-        if (holds(module, tools[i]))
+        if (haft_loaded_segment(module, tools[i]))
             return AUDIT_CALLER_BINDING;
-    if (strstr(module->dlpi_name, "/mpi4py/"))
+    if (strstr(module->name, "/mpi4py/"))
         return AUDIT_CALLER_PYTHON;
-    const char *slash = strrchr(module->dlpi_name, '/');
-    const char *name = slash ? slash + 1 : module->dlpi_name;
+    const char *slash = strrchr(module->name, '/');
+    const char *name = slash ? slash + 1 : module->name;
     for (size_t i = 0; i < sizeof known_names / sizeof *known_names; i++)
         if (strncmp(name, known_names[i].prefix, strlen(known_names[i].prefix)) == 0)
             return known_names[i].caller;
     return AUDIT_CALLER_PROGRAM;
 }
 
-static int judge_if_holder(struct dl_phdr_info *module, size_t size, void *argument)
-{
-    (void)size;
-    module_search *search = argument;
-    if (!holds(module, search->address))
-        return 0;
-    search->caller = judge(module);
-    return 1;
-}
-
 audit_caller audit_caller_at(const void *address)
 {
-    module_search search = {address, AUDIT_CALLER_PROGRAM};
-    dl_iterate_phdr(judge_if_holder, &search);
-    return search.caller;
+    haft_loaded module;
+    return haft_loader_find(address, &module) ? judge(&module) : AUDIT_CALLER_PROGRAM;
 }
 
 void audit_note_tool(const void *address)

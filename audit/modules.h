@@ -11,7 +11,7 @@ typedef enum audit_caller {
     AUDIT_CALLER_MPI,     /* the library itself, or the layer, when the library makes a tail call */
 } audit_caller;
 
-/* Takes the loader's lock, and about a microsecond. */
+/* Takes no lock, and about a microsecond. */
 audit_caller audit_caller_at(const void *address);
 
 /* From now on, the module that holds @p address counts as a binding. Calls are serialised. */

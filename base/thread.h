@@ -8,6 +8,7 @@
 
 typedef enum haft_part_id {
     HAFT_PART_SITES,
+    HAFT_PART_STACKS,
     HAFT_PART_LOG,
     HAFT_PART_TOTALS,
     HAFT_PART_HEAP,

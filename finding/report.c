@@ -8,7 +8,6 @@
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
 #include "finding/repeats.h"
-#include "finding/site/stack.h"
 #include "finding/text.h"
 
 #include <errno.h>
@@ -179,8 +178,6 @@ void haft_start(void)
     if (atomic_exchange(&started, true))
         return;
     haft_options_check_environment(report_setting);
-    if (haft_option_value(HAFT_OPTION_STACK_DEPTH) > 1)
-        haft_stack_prepare();
 }
 
 bool haft_started(void)

@@ -1,33 +1,25 @@
-/* One chained hash table of fixed width, to which records are only ever added: so readers need no
- * lock, and nothing is moved or freed. */
+/* Records are only ever added, and never move. An index that is half full is replaced by a larger
+ * one; a reader that is still in the old one finds nothing there, and asks again under the lock. */
 #include "finding/site/intern.h"
 
 #include "base/lock.h"
 #include "base/pages.h"
 
-#include <stdalign.h>
+#include <errno.h>
 
 enum {
-    BUCKETS = 1 << 16,
+    FIRST_SLOTS = 256,
     CHUNK = 32 << 10
 };
 
-typedef struct entry {
-    const struct entry *next;
-    const haft_intern_type *type;
-    uint32_t hash;
-    uint32_t id;
-    alignas(uint64_t) char record[];
-} entry;
-
-static _Atomic(const entry *) buckets[BUCKETS];
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_INTERN);
+static HAFT_THREAD_LOCAL volatile bool holds_lock;
 
-static entry *new_entry(size_t record_size)
+static haft_intern_header *new_record(size_t record_size)
 {
     static char *room;
     static size_t room_left;
-    const size_t size = haft_round_up(sizeof(entry) + record_size, alignof(entry));
+    const size_t size = haft_round_up(sizeof(haft_intern_header) + record_size, sizeof(uint64_t));
     if (size > room_left) {
         const size_t chunk_size = haft_max(size, CHUNK);
         char *const chunk = haft_pages_keep(chunk_size);
@@ -38,46 +30,81 @@ static entry *new_entry(size_t record_size)
     }
     room_left -= size;
     room += size;
-    return (entry *)(room - size);
+    return (haft_intern_header *)(room - size);
 }
 
-const void *haft_intern_find(const haft_intern_type *type, uint64_t hash, const void *key)
+static void insert(haft_intern_index *index, const haft_intern_header *header)
 {
-    for (const entry *each = atomic_load(&buckets[hash % BUCKETS]); each; each = each->next)
-        if (each->hash == hash >> 32 && each->type == type && type->matches(each->record, key))
-            return each->record;
-    return NULL;
+    size_t at = header->hash;
+    while (haft_peek(&index->slots[at & index->mask]))
+        at++;
+    /* Release: pairs with the load in haft_intern_find. */
+    atomic_store_explicit(&index->slots[at & index->mask], header, memory_order_release);
+}
+
+static bool make_room(haft_intern_type *type)
+{
+    haft_intern_index *const old = type->index;
+    const size_t old_slots = old ? old->mask + 1 : 0;
+    if (type->count < old_slots / 2)
+        return true;
+    const size_t slots = haft_max(2 * old_slots, FIRST_SLOTS);
+    haft_intern_index *const index = haft_pages_keep(sizeof *index + slots * sizeof *index->slots);
+    if (!index)
+        return false;
+    index->mask = slots - 1;
+    for (size_t at = 0; at < old_slots; at++)
+        if (old->slots[at])
+            insert(index, old->slots[at]);
+    atomic_store(&type->index, index);
+    if (old)
+        haft_pages_discard(old->slots, old_slots * sizeof *old->slots);
+    return true;
 }
 
 static const void *add(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
 {
-    entry *const added = new_entry(size);
+    haft_intern_header *const added = make_room(type) ? new_record(size) : NULL;
     if (!added)
         return NULL;
-    *added = (entry){atomic_load(&buckets[hash % BUCKETS]), type, hash >> 32, type->count + 1};
-    if (!type->fill(added->record, key, added->id))
+    *added = (haft_intern_header){(uint32_t)hash, type->count + 1};
+    if (!type->fill(added + 1, key, added->id))
         return NULL;
     type->count++;
-    atomic_store(&buckets[hash % BUCKETS], added);
-    return added->record;
+    insert(type->index, added);
+    return added + 1;
+}
+
+static void note_lock_taken(void)
+{
+    holds_lock = true;
+}
+
+static void note_lock_dropped(void)
+{
+    holds_lock = false;
 }
 
 const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
 {
-    const void *record = haft_intern_find(type, hash, key);
-    if (record)
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_INTERN,
+                                    .before = note_lock_taken,
+                                    .in_parent = note_lock_dropped,
+                                    .in_child = note_lock_dropped};
+    const void *record = haft_intern_find(type, hash, type->matches, key);
+    if (record || holds_lock)
         return record;
+    const int saved_errno = errno;
+    note_lock_taken();
+    haft_fork_watch(&hooks);
     haft_lock_take(&lock);
-    record = haft_intern_find(type, hash, key);
+    record = haft_intern_find(type, hash, type->matches, key);
     if (!record)
         record = add(type, hash, key, size);
     haft_lock_drop(&lock);
+    note_lock_dropped();
+    errno = saved_errno;
     return record;
-}
-
-uint32_t haft_intern_id(const void *record)
-{
-    return ((const entry *)((const char *)record - offsetof(entry, record)))->id;
 }
 
 uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size)

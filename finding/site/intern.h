@@ -1,25 +1,57 @@
-/* Records that are stored once and kept for the life of the process: names, modules and sites.
- * Finding one takes no lock. */
+/* The one hash table for records that are stored once and kept for the life of the process: names,
+ * modules, return points and sites. uthash would not do: this is used from inside malloc, and
+ * finding a record takes no lock. */
 #ifndef HAFT_FINDING_SITE_INTERN_H
 #define HAFT_FINDING_SITE_INTERN_H
 
 #include "base/common.h"
 
+typedef bool haft_intern_matcher(const void *record, const void *key);
+
+/* What lies just before each record. */
+typedef struct haft_intern_header {
+    uint32_t hash, id;
+} haft_intern_header;
+
+/* Open addressing, at most half full. */
+typedef struct haft_intern_index {
+    size_t mask;
+    _Atomic(const haft_intern_header *) slots[];
+} haft_intern_index;
+
+/* One table, in static storage. Its user sets the two functions. */
 typedef struct haft_intern_type {
-    bool (*matches)(const void *record, const void *key);
+    haft_intern_matcher *matches;
     /* Fills the zeroed record number @p id, under the lock; false if it cannot. */
     bool (*fill)(void *record, const void *key, uint32_t id);
     uint32_t count;
+    _Atomic(haft_intern_index *) index;
 } haft_intern_type;
 
-/* The record that matches @p key, or NULL. */
-const void *haft_intern_find(const haft_intern_type *type, uint64_t hash, const void *key);
+/* The record that matches @p key, or NULL. @p matches is passed so that it can be inlined. */
+HAFT_INLINE const void *haft_intern_find(const haft_intern_type *type, uint64_t hash,
+                                         haft_intern_matcher *matches, const void *key)
+{
+    const haft_intern_index *const index = atomic_load(&type->index);
+    for (size_t at = (uint32_t)hash; index; at++) {
+        const haft_intern_header *const each = atomic_load(&index->slots[at & index->mask]);
+        if (!each)
+            break;
+        if (each->hash == (uint32_t)hash && matches(each + 1, key))
+            return each + 1;
+    }
+    return NULL;
+}
 
-/* The same, adding a record of @p size bytes if there is none; NULL if that fails. */
+/* The same, adding a record of @p size bytes if there is none. NULL without memory, and where
+ * adding would deadlock: in a signal handler that interrupted another addition, or during fork. */
 const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size);
 
 /* Records of one type are numbered from 1 without gaps. */
-uint32_t haft_intern_id(const void *record);
+static inline uint32_t haft_intern_id(const void *record)
+{
+    return ((const haft_intern_header *)record)[-1].id;
+}
 
 uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size);
 

@@ -1,7 +1,10 @@
 core_sources += files(
   'intern.c',
+  'loader.c',
   'module.c',
   'name.c',
   'site.c',
   'stack.c',
+  'unwind.c',
+  'unwind_rule.c',
 )

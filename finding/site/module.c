@@ -1,147 +1,144 @@
-/* Reads the program headers that the loader has mapped. */
+/* Reads the headers that the loader has mapped. The loader tells nobody of a dlclose, and often
+ * puts the next library at the same address. So a module is known by its address, its name and its
+ * first bytes, and whoever remembers one that can be unloaded checks those again before each use.
+ */
 #include "finding/site/module.h"
 
-#include "base/section.h"
+#include "base/pages.h"
+#include "finding/site/intern.h"
+#include "finding/site/loader.h"
 #include "finding/site/name.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
-#include <link.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
-    BUILD_ID_LIMIT = 64
+    BUILD_ID_LIMIT = 64,
+    HEAD_SIZE = 1024 /* the ELF header, the program headers and, as linkers lay it out, the id */
 };
 
-typedef struct search {
-    void *const *addresses;
-    haft_frame *frames;
-    uint32_t count;
-    uint32_t missing;
-} search;
+typedef struct record {
+    haft_module module;
+    const char *start, *name; /* the loader's */
+    char build_id[2 * BUILD_ID_LIMIT + 1];
+    char head[HEAD_SIZE];
+} record;
 
-static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *module, uintptr_t address)
-{
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *const segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    }
-    return NULL;
-}
+typedef struct key {
+    haft_loaded loaded;
+    const char *name, *path; /* stored names, for a new record */
+} key;
 
-static const char *build_id_in_notes(const char *notes, size_t size, size_t alignment)
+static const haft_module nowhere = {.path = "", .build_id = ""};
+
+/* The build id's note among those of @p segment, or NULL. */
+static const unsigned char *build_id_in(const ElfW(Phdr) * segment, uintptr_t bias, size_t *size)
 {
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+    const unsigned char *const notes = (const void *)(bias + segment->p_vaddr);
+    const size_t alignment = haft_max(segment->p_align, 4);
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
         const ElfW(Nhdr) *const note = (const void *)(notes + at);
         const size_t data = haft_round_up(at + sizeof *note + note->n_namesz, alignment);
         at = haft_round_up(data + note->n_descsz, alignment);
-        if (at > size || note->n_type != NT_GNU_BUILD_ID || note->n_descsz > BUILD_ID_LIMIT ||
-            note->n_namesz != sizeof "GNU" || memcmp(note + 1, "GNU", sizeof "GNU") != 0)
-            continue;
-        char digits[2 * BUILD_ID_LIMIT + 1] = "";
-        for (size_t i = 0; i < 2 * (size_t)note->n_descsz; i++)
-            digits[i] = "0123456789abcdef"[(uint8_t)notes[data + i / 2] >> (i % 2 ? 0 : 4) & 15];
-        return haft_name_keep(digits);
+        *size = note->n_descsz;
+        if (at <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID && *size <= BUILD_ID_LIMIT &&
+            note->n_namesz == sizeof "GNU" && memcmp(note + 1, "GNU", sizeof "GNU") == 0)
+            return notes + data;
     }
     return NULL;
 }
 
-static const char *build_id_of(const struct dl_phdr_info *module)
+static void write_build_id(const haft_loaded *loaded, char *digits)
 {
-    const char *id = NULL;
-    for (size_t i = 0; i < module->dlpi_phnum && !id; i++) {
-        const ElfW(Phdr) *const segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_NOTE)
-            id = build_id_in_notes((const char *)(module->dlpi_addr + segment->p_vaddr),
-                                   segment->p_memsz, haft_max(segment->p_align, 4));
-    }
-    return id;
+    const unsigned char *id = NULL;
+    size_t size = 0;
+    for (size_t i = 0; i < loaded->segment_count && !id; i++)
+        if (loaded->segments[i].p_type == PT_NOTE)
+            id = build_id_in(&loaded->segments[i], loaded->bias, &size);
+    for (size_t i = 0; id && i < 2 * size; i++)
+        digits[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
 }
 
-/* The loader has no name for the executable, and a library's may be relative. */
-static const char *path_of(const struct dl_phdr_info *module)
+/* Asks the kernel which file is mapped: the loader has no name for the executable, and a library's
+ * may be relative to a folder that the program has left. A stored name; NULL without memory. */
+static const char *path_of(const haft_loaded *loaded)
 {
-    const char *const name = module->dlpi_name;
-    char path[PATH_MAX] = "";
-    if (!name[0])
-        return readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? haft_name_keep(path) : NULL;
-    return haft_name_keep(name[0] != '/' && realpath(name, path) ? path : name);
+    const ElfW(Phdr) *const first = haft_loaded_segment(loaded, loaded->start);
+    if (loaded->name[0] == '/' || (loaded->name[0] && !first))
+        return haft_name_keep(loaded->name);
+    char *const text = haft_pages_map(PATH_MAX, 0); /* too large for a small stack */
+    if (!text)
+        return NULL;
+    char link[64] = "/proc/self/exe";
+    if (loaded->name[0])
+        snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%zx",
+                 (uintptr_t)loaded->start,
+                 haft_round_up(loaded->bias + first->p_vaddr + first->p_filesz, haft_page_size()));
+    const char *const path =
+        haft_name_keep(readlink(link, text, PATH_MAX - 1) > 0 ? text : loaded->name);
+    haft_pages_unmap(text, PATH_MAX);
+    return path;
 }
 
-static haft_frame frame_in(const struct dl_phdr_info *module)
+static bool matches(const void *stored, const void *wanted)
 {
-    const char *const path = path_of(module), *const id = build_id_of(module);
-    return (haft_frame){path ? path : "", id ? id : "", 0};
+    const record *const known = stored;
+    const haft_loaded *const loaded = wanted;
+    return known->start == loaded->start &&
+           (known->module.permanent || (memcmp(known->head, loaded->start, HEAD_SIZE) == 0 &&
+                                        strcmp(known->name, loaded->name) == 0));
 }
 
-/* A module is described once for all its frames, since that may take a system call. */
-static int examine(struct dl_phdr_info *module, size_t size, void *argument)
+static bool fill(void *storage, const void *wanted, uint32_t id)
 {
-    (void)size;
-    search *const wanted = argument;
-    haft_frame frame = {0};
-    for (uint32_t i = 0; i < wanted->count; i++) {
-        const uintptr_t address = (uintptr_t)wanted->addresses[i];
-        if (!segment_of(module, address))
-            continue;
-        if (!frame.module)
-            frame = frame_in(module);
-        frame.offset = address - module->dlpi_addr;
-        wanted->frames[i] = frame;
-        wanted->missing--;
-    }
-    return wanted->missing == 0;
+    (void)id;
+    record *const added = storage;
+    const key *const source = wanted;
+    const haft_loaded *const loaded = &source->loaded;
+    added->module = (haft_module){source->path, added->build_id, loaded->bias, loaded->unwind_index,
+                                  haft_loaded_is_permanent(loaded)};
+    added->start = loaded->start;
+    added->name = source->name;
+    write_build_id(loaded, added->build_id);
+    if (!added->module.permanent)
+        memcpy(added->head, loaded->start, HEAD_SIZE);
+    return true;
 }
 
-void haft_module_locate(void *const *addresses, uint32_t count, haft_frame *frames)
+const haft_module *haft_module_at(const void *address)
 {
-    if (count == 0)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        frames[i] = (haft_frame){"", "", (uintptr_t)addresses[i]};
-    /* Fork waits for sections, so a child never inherits the loader's lock from here. */
-    haft_thread *const section = haft_section_enter();
-    dl_iterate_phdr(examine, &(search){addresses, frames, count, count});
-    haft_section_leave(section);
+    static haft_intern_type modules = {.matches = matches, .fill = fill};
+    key wanted;
+    if (!haft_loader_find(address, &wanted.loaded))
+        return &nowhere;
+    const uint64_t hash = haft_mix((uintptr_t)wanted.loaded.start);
+    const haft_module *found = haft_intern_find(&modules, hash, matches, &wanted);
+    if (found)
+        return found;
+    const int saved_errno = errno;
+    wanted.name = haft_name_keep(wanted.loaded.name);
+    wanted.path = path_of(&wanted.loaded);
+    if (wanted.name && wanted.path)
+        found = haft_intern(&modules, hash, &wanted, sizeof(record));
+    errno = saved_errno;
+    return found;
 }
 
-static bool stays_loaded(const struct dl_phdr_info *module)
+bool haft_module_holds(const haft_module *module, const void *address)
 {
-    if (module->dlpi_phdr == (const void *)getauxval(AT_PHDR))
-        return true;
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC)
-            continue;
-        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == DT_FLAGS_1)
-                return entry->d_un.d_val & DF_1_NODELETE;
-    }
-    return false;
-}
-
-enum {
-    ELSEWHERE,
-    CONSTANT,
-    CHANGEABLE
-};
-
-static int classify(struct dl_phdr_info *module, size_t size, void *address)
-{
-    (void)size;
-    const ElfW(Phdr) *const segment = segment_of(module, (uintptr_t)address);
-    if (!segment)
-        return ELSEWHERE;
-    return !(segment->p_flags & PF_W) && stays_loaded(module) ? CONSTANT : CHANGEABLE;
+    haft_loaded loaded;
+    if (!haft_loader_find(address, &loaded))
+        return module == &nowhere;
+    return module != &nowhere && matches(module, &loaded);
 }
 
 bool haft_module_is_constant(const void *address)
 {
-    haft_thread *const section = haft_section_enter(); /* for fork, as above */
-    const int place = dl_iterate_phdr(classify, (void *)address);
-    haft_section_leave(section);
-    return place == CONSTANT;
+    haft_loaded loaded;
+    const ElfW(Phdr) *const segment =
+        haft_loader_find(address, &loaded) ? haft_loaded_segment(&loaded, address) : NULL;
+    return segment && !(segment->p_flags & PF_W) && haft_loaded_is_permanent(&loaded);
 }

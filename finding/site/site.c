@@ -1,103 +1,82 @@
-/* Stored sites. A site is identified by its names, its line and its return addresses; the addresses
- * are turned into modules and offsets once, when the site is new and its code still loaded. */
+/* Stored sites. A site is identified by its names, its line and its return points. */
 #include "finding/site/site.h"
 
 #include "base/options.h"
 #include "base/pages.h"
 #include "base/thread.h"
 #include "finding/site/intern.h"
-#include "finding/site/module.h"
 #include "finding/site/name.h"
-#include "finding/site/stack.h"
-
-#include <errno.h>
 
 typedef struct record {
     haft_site site;
-    void *const *addresses;
-    haft_frame frames[]; /* the addresses follow */
+    const haft_return_point *points[]; /* the frames follow */
 } record;
 
 typedef struct key {
-    haft_site site;
-    void *const *addresses;
+    const haft_site *place;
+    haft_stack stack;
 } key;
 
 enum {
-    SHELF = 4096
+    BLOCK = 4096
 };
 
 static const haft_site unknown = {.file = "", .function = ""};
-static _Atomic(const haft_site **) shelves[HAFT_SITE_LIMIT / SHELF];
-static const haft_part cache_part = {.id = HAFT_PART_SITES, .size = sizeof(haft_site_cache)};
+static _Atomic(const haft_site **) by_id[HAFT_SITE_LIMIT / BLOCK];
+static atomic_bool at_limit;
 
-static bool matches(const void *stored, const void *wanted)
+HAFT_INLINE bool matches(const void *stored, const void *wanted)
 {
     const record *const a = stored;
     const key *const b = wanted;
-    const uint32_t count = b->site.frame_count;
-    return a->site.file == b->site.file && a->site.function == b->site.function &&
-           a->site.line == b->site.line && a->site.frame_count == count &&
-           (count == 0 || memcmp(a->addresses, b->addresses, count * sizeof(void *)) == 0) &&
-           (!b->site.frames || memcmp(a->frames, b->site.frames, count * sizeof(haft_frame)) == 0);
+    const uint32_t count = b->stack.count;
+    return a->site.file == b->place->file && a->site.function == b->place->function &&
+           a->site.line == b->place->line && a->site.frame_count == count &&
+           (count == 0 || memcmp(a->points, b->stack.frames, count * sizeof(void *)) == 0);
 }
 
 static bool fill(void *storage, const void *wanted, uint32_t id)
 {
-    if (id >= HAFT_SITE_LIMIT)
-        return false;
-    if (!shelves[id / SHELF])
-        shelves[id / SHELF] = haft_pages_keep(SHELF * sizeof(haft_site *));
-    if (!shelves[id / SHELF])
+    at_limit = id >= HAFT_SITE_LIMIT;
+    if (!at_limit && !by_id[id / BLOCK])
+        by_id[id / BLOCK] = haft_pages_keep(BLOCK * sizeof(haft_site *));
+    if (at_limit || !by_id[id / BLOCK])
         return false;
 
     record *const added = storage;
     const key *const source = wanted;
-    const uint32_t count = source->site.frame_count;
-    void **const addresses = (void **)&added->frames[count];
-    for (uint32_t i = 0; i < count; i++) {
-        added->frames[i] = source->site.frames[i];
-        addresses[i] = source->addresses[i];
+    haft_frame *const frames = (haft_frame *)&added->points[source->stack.count];
+    for (uint32_t i = 0; i < source->stack.count; i++) {
+        const haft_return_point *const point = added->points[i] = source->stack.frames[i];
+        const haft_module *const module = point->module;
+        frames[i] =
+            (haft_frame){module->path, module->build_id, (uintptr_t)point->address - module->bias};
     }
-    added->site = source->site;
-    added->site.frames = added->frames;
-    added->addresses = addresses;
-    shelves[id / SHELF][id % SHELF] = &added->site;
+    added->site = *source->place;
+    added->site.frame_count = source->stack.count;
+    added->site.frames = frames;
+    by_id[id / BLOCK][id % BLOCK] = &added->site;
     return true;
 }
 
-static haft_intern_type sites = {.matches = matches, .fill = fill};
-
-static haft_site_id store(key wanted)
+static haft_site_id store(const haft_site *place, haft_stack stack)
 {
-    static atomic_bool at_limit;
-    const uint32_t count = wanted.site.frame_count;
-    const uint64_t seed = haft_mix((uintptr_t)wanted.site.file + (uint32_t)wanted.site.line) +
-                          (uintptr_t)wanted.site.function;
-    const uint64_t hash = haft_hash_bytes(seed, wanted.addresses, count * sizeof(void *));
-    const void *found = haft_intern_find(&sites, hash, &wanted);
-    if (found)
-        return haft_intern_id(found);
-    if (atomic_load(&at_limit))
-        return HAFT_SITE_UNKNOWN;
-
-    const int saved_errno = errno;
-    haft_frame frames[HAFT_STACK_LIMIT];
-    haft_module_locate(wanted.addresses, count, frames);
-    wanted.site.frames = frames;
-    found = haft_intern(&sites, hash, &wanted,
-                        sizeof(record) + count * (sizeof(haft_frame) + sizeof(void *)));
-    errno = saved_errno;
-    const haft_site_id id = found ? haft_intern_id(found) : HAFT_SITE_UNKNOWN;
-    if (id == HAFT_SITE_LIMIT - 1)
-        atomic_store(&at_limit, true);
-    return id;
+    static haft_intern_type sites = {.matches = matches, .fill = fill};
+    const key wanted = {place, stack};
+    const uint64_t seed =
+        haft_mix((uintptr_t)place->file + (uint32_t)place->line) + (uintptr_t)place->function;
+    const uint64_t hash = haft_hash_bytes(seed, stack.frames, stack.count * sizeof(void *));
+    const void *found = haft_intern_find(&sites, hash, matches, &wanted);
+    if (!found && !at_limit)
+        found = haft_intern(&sites, hash, &wanted,
+                            sizeof(record) + stack.count * (sizeof(void *) + sizeof(haft_frame)));
+    return found ? haft_intern_id(found) : HAFT_SITE_UNKNOWN;
 }
 
 static haft_site_id store_without_stack(const char *file, int32_t line, const char *function)
 {
     const haft_site site = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
-    return site.file && site.function ? store((key){.site = site}) : HAFT_SITE_UNKNOWN;
+    return site.file && site.function ? store(&site, (haft_stack){0}) : HAFT_SITE_UNKNOWN;
 }
 
 static bool same_text(const char *given, const char *stored)
@@ -138,48 +117,81 @@ haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const 
     return id;
 }
 
-haft_site_id haft_site_relocated(haft_site_id id)
+static haft_site_id place_of(const haft_call *call)
 {
-    const haft_site *const site = haft_site_get(id);
-    if (site->frame_count == 0)
-        return id;
-    haft_frame frames[HAFT_STACK_LIMIT];
-    key wanted = {*site, ((const record *)site)->addresses};
-    haft_module_locate(wanted.addresses, site->frame_count, frames);
-    wanted.site.frames = frames;
-    const haft_site_id relocated = store(wanted);
-    return relocated != HAFT_SITE_UNKNOWN ? relocated : id;
+    static const haft_part part = {.id = HAFT_PART_SITES, .size = sizeof(haft_site_cache)};
+    haft_site_cache *const cache = haft_thread_part(&part);
+    return cache ? haft_site_cached(cache, call->file, call->line, call->function)
+                 : store_without_stack(call->file, call->line, call->function);
+}
+
+haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
+{
+    return stack.count ? store(haft_site_get(place), stack) : HAFT_SITE_UNKNOWN;
 }
 
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count)
 {
-    haft_site_cache *const cache = haft_thread_part(&cache_part);
-    const haft_site_id id = cache ? haft_site_cached(cache, call->file, call->line, call->function)
-                                  : store_without_stack(call->file, call->line, call->function);
-    if (count == 0)
-        return id;
-    key wanted = {*haft_site_get(id), addresses};
-    wanted.site.frames = NULL; /* the addresses alone decide */
-    wanted.site.frame_count = (uint32_t)haft_min(count, HAFT_STACK_LIMIT);
-    const haft_site_id with_stack = store(wanted);
-    return with_stack != HAFT_SITE_UNKNOWN ? with_stack : id;
+    const haft_return_point *points[HAFT_STACK_LIMIT];
+    uint32_t found = 0;
+    while (found < haft_min(count, HAFT_STACK_LIMIT) &&
+           (points[found] = haft_return_point_at(addresses[found])))
+        found++;
+    const haft_site_id place = place_of(call);
+    return haft_site_from_stack(place, (haft_stack){points, found}) ?: place;
+}
+
+typedef struct request {
+    haft_site_id place;
+    const void *first; /* frames before this return address are haft's own */
+} request;
+
+static bool is_before_first(const haft_return_point *frame, const void *context)
+{
+    return frame->address != ((const request *)context)->first;
+}
+
+static uintptr_t describe(haft_stack stack, const haft_return_point *direct, const void *context)
+{
+    const request *const wanted = context;
+    if (stack.count && is_before_first(stack.frames[0], wanted)) {
+        /* haft's own frames could not be followed. The result says nothing of this stack. */
+        return 0;
+    }
+    (void)direct;
+    return haft_site_from_stack(wanted->place, stack);
+}
+
+haft_site_id haft_site_here_slowly(const void *return_address, uintptr_t sp, uintptr_t fp,
+                                   haft_site_id place, uint32_t depth)
+{
+    const haft_stack_query query = {depth, NULL, describe, &(request){place, return_address}};
+    return (haft_site_id)haft_stack_resolve(&(haft_caller){return_address, sp, fp},
+                                            haft_site_tag(place, depth), &query)
+               ?: place;
 }
 
 haft_site_id haft_site_of(const haft_call *call)
 {
-    void *addresses[HAFT_STACK_LIMIT];
     /* A caller that names no file is still told apart by its module and offset. */
-    const uint64_t depth = haft_max(haft_option_value(HAFT_OPTION_STACK_DEPTH), !call->file);
-    const uint32_t count =
-        depth && call->return_address
-            ? haft_stack_capture(call->return_address, addresses, (uint32_t)depth)
-            : 0;
-    return haft_site_with_stack(call, count ? addresses : NULL, count);
+    const uint32_t depth = haft_max(haft_option_value(HAFT_OPTION_STACK_DEPTH), !call->file);
+    const haft_site_id place = place_of(call);
+    if (depth == 0 || !call->return_address)
+        return place;
+    haft_site_id id = HAFT_SITE_UNKNOWN;
+    if (depth > 1) {
+        const haft_caller caller = HAFT_CALLER;
+        const uintptr_t tag = haft_site_tag(place, depth) | 2; /* this query skips frames */
+        const haft_stack_query query = {depth, is_before_first, describe,
+                                        &(request){place, call->return_address}};
+        id = haft_stack_cached(caller, tag) ?: haft_stack_resolve(&caller, tag, &query);
+    }
+    return id ?: haft_site_here((haft_caller){.return_address = call->return_address}, place, 1);
 }
 
 const haft_site *haft_site_get(haft_site_id id)
 {
-    return id == HAFT_SITE_UNKNOWN ? &unknown : shelves[id / SHELF][id % SHELF];
+    return id == HAFT_SITE_UNKNOWN ? &unknown : by_id[id / BLOCK][id % BLOCK];
 }
 
 haft_site_id haft_site_id_of(const haft_site *site)

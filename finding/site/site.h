@@ -3,7 +3,7 @@
 #ifndef HAFT_FINDING_SITE_SITE_H
 #define HAFT_FINDING_SITE_SITE_H
 
-#include <haft/finding.h>
+#include "finding/site/stack.h"
 
 /* Numbered from 1 without gaps. */
 typedef uint32_t haft_site_id;
@@ -23,7 +23,8 @@ typedef struct haft_call {
 /* For an `_at` function, whose parameters have these names. */
 #define HAFT_THIS_CALL (&(const haft_call){file, function, line, __builtin_return_address(0)})
 
-/* The site of @p call, with HAFT_STACK_DEPTH frames of the present stack. */
+/* The site of @p call, with HAFT_STACK_DEPTH frames of the present stack. Fast paths use
+ * haft_site_here, which need not get past haft's own frames. */
 haft_site_id haft_site_of(const haft_call *call);
 
 #define HAFT_SITE_CACHE_PLACES 256
@@ -70,12 +71,58 @@ static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *
     return haft_site_cache_refresh(haft_site_cache_place(cache, file, line), file, line, function);
 }
 
-/* The site of @p call with a stack that the caller captured. */
+/* The site with the file, line and function of @p place, which may be HAFT_SITE_UNKNOWN, and with
+ * @p stack. HAFT_SITE_UNKNOWN if it cannot be stored. */
+haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack);
+
+/* The site of @p call with return addresses that the caller has, in code that is still loaded. */
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count);
 
-/* The site with the addresses of @p id in the code that lies there now, which after a dlclose may
- * be other code. As slow as storing a new site. */
-haft_site_id haft_site_relocated(haft_site_id id);
+HAFT_INLINE uintptr_t haft_site_tag(haft_site_id place, uint32_t depth)
+{
+    return (uintptr_t)place << 9 | depth << 2 | 1;
+}
+
+/* The two halves of haft_site_here. The first calls nothing, and may return HAFT_SITE_UNKNOWN. */
+HAFT_INLINE haft_site_id haft_site_here_cached(haft_caller caller, haft_site_id place,
+                                               uint32_t depth)
+{
+    return (haft_site_id)haft_stack_cached(caller, haft_site_tag(place, depth));
+}
+
+haft_site_id haft_site_here_slowly(const void *return_address, uintptr_t sp, uintptr_t fp,
+                                   haft_site_id place, uint32_t depth);
+
+/* The site @p place with @p depth frames, 1 to HAFT_STACK_LIMIT, of the stack of @p caller. */
+HAFT_INLINE haft_site_id haft_site_here(haft_caller caller, haft_site_id place, uint32_t depth)
+{
+    const haft_site_id id = haft_site_here_cached(caller, place, depth);
+    return haft_likely(id)
+               ? id
+               : haft_site_here_slowly(caller.return_address, caller.sp, caller.fp, place, depth);
+}
+
+/* For the fast path of an `_at` function, which passes HAFT_CALLER and HAFT_STACK_DEPTH: the site
+ * of the call if both caches have it, else HAFT_SITE_UNKNOWN. Calls nothing. */
+HAFT_INLINE haft_site_id haft_site_of_caller_cached(haft_site_cache *cache, haft_caller caller,
+                                                    const char *file, int32_t line,
+                                                    const char *function, uint32_t depth)
+{
+    haft_site_id place;
+    if (haft_unlikely(!haft_site_is_cached(cache, file, line, function, &place)))
+        return HAFT_SITE_UNKNOWN;
+    return depth ? haft_site_here_cached(caller, place, depth) : place;
+}
+
+/* The same for any call. */
+HAFT_INLINE haft_site_id haft_site_of_caller(haft_site_cache *cache, haft_caller caller,
+                                             const char *file, int32_t line, const char *function,
+                                             uint32_t depth)
+{
+    const haft_site_id place = haft_site_cached(cache, file, line, function);
+    /* A caller that names no file is still told apart by its module and offset. */
+    return depth || !file ? haft_site_here(caller, place, depth ?: 1) : place;
+}
 
 /* Never NULL. Lock-free. */
 const haft_site *haft_site_get(haft_site_id id);

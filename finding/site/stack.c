@@ -1,73 +1,134 @@
-/* libunwind is twenty times faster than backtrace, but it also defines the C++ unwinder's symbols,
- * and breaks pthread_exit if it comes first in the lookup order. So it is opened privately, and
- * never linked. */
+/* Finds older trails, and lays new ones. Many stacks can start at one address and depth, and their
+ * trails form a tree that forks wherever a word differs. The tree is kept in the slots: a trail
+ * that fails at some word is filed under the hash of the words so far and the one it expected, and
+ * the search goes on under the hash with the word that was found. A slot is only a hint, since
+ * each trail is checked from its start. */
 #include "finding/site/stack.h"
 
-#include "base/section.h"
-#include "valgrind/annotate.h"
+#include "base/thread.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
+#include <errno.h>
 
-/* Room for haft's own frames, which come first and are dropped. */
+HAFT_THREAD_LOCAL haft_stack_cache *haft_this_stack_cache;
+
 enum {
-    OWN_FRAMES = 12
+    HEADER_WORDS = sizeof(haft_trail) / sizeof(uintptr_t),
+    LONGEST_TRAIL = HEADER_WORDS + 2 * (HAFT_STACK_CHECK_LIMIT + 1)
 };
 
-typedef int unwinder(void **addresses, int limit);
-
-static _Atomic(unwinder *) unwind;
-
-static int find_no_frames(void **addresses, int limit)
+static void leave_cache(haft_thread *thread, void *cache)
 {
-    (void)addresses, (void)limit;
-    return 0;
+    if (thread == haft_this_thread)
+        haft_this_stack_cache = NULL;
+    ((haft_stack_cache *)cache)->busy = false;
 }
 
-void haft_stack_prepare(void)
+HAFT_RARE static haft_stack_cache *take_cache(void)
 {
-    if (atomic_load(&unwind) || haft_lock_any_held())
-        return;
-    /* In a static executable libunwind would meet a second C library, and backtrace aborts during
-     * the first constructors and the last destructors. */
-    if (!dlsym(RTLD_DEFAULT, "backtrace")) {
-        atomic_store(&unwind, find_no_frames);
-        return;
-    }
-    /* libunwind probes the stack with system calls, which Memcheck reports as errors. */
-    void *const library =
-        haft_tool_watches_memory() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    unwinder *found = library ? (unwinder *)dlsym(library, "unw_backtrace") : NULL;
-    if (!found)
-        found = backtrace;
-    void *address;
-    found(&address, 1); /* the first call may load further libraries */
-    atomic_store(&unwind, found);
+    static const haft_part part = {
+        .id = HAFT_PART_STACKS, .size = sizeof(haft_stack_cache), .thread_ended = leave_cache};
+    const int saved_errno = errno;
+    haft_this_stack_cache = haft_thread_part(&part);
+    errno = saved_errno;
+    return haft_this_stack_cache;
 }
 
-uint32_t haft_stack_capture(const void *first, void **addresses, uint32_t depth)
+static haft_trail *trail_at(haft_stack_cache *cache, uint16_t index)
 {
-    depth = (uint32_t)haft_min(depth, HAFT_STACK_LIMIT);
-    if (depth == 0)
-        return 0;
-    haft_stack_prepare();
+    return (haft_trail *)&cache->trails[index];
+}
 
-    void *all[OWN_FRAMES + HAFT_STACK_LIMIT];
-    size_t count = 0, start = 0;
-    if (depth > 1 && atomic_load(&unwind)) {
-        /* Fork waits for sections, so a child never inherits the unwinder's locks. */
-        haft_thread *const section = haft_section_enter();
-        const int found = atomic_load(&unwind)(all, (int)(OWN_FRAMES + depth));
-        haft_section_leave(section);
-        count = found > 0 ? (size_t)found : 0;
+static uint64_t extend(uint64_t hash, uintptr_t word)
+{
+    return (hash << 7 | hash >> 57) + word + 1;
+}
+
+/* The first check of @p trail that fails, or NULL if its code has been unloaded. Adds the words
+ * before it to @p hash. */
+static const haft_stack_check *follow(const haft_trail *trail, uint64_t *hash)
+{
+    for (const haft_stack_check *check = trail->checks;; check++) {
+        for (; *check->place == check->value; check++)
+            *hash = extend(*hash, check->value);
+        if (check->place != &haft_unwind_zero || check->value == HAFT_TRAIL_END)
+            return check;
+        const haft_return_point *const point = (const void *)check->value;
+        if (!haft_module_holds(point->module, point->address - 1))
+            return NULL;
     }
-    while (start < count && all[start] != first)
-        start++;
-    if (start == count) {
-        addresses[0] = (void *)first;
-        return 1;
+}
+
+/* The index of the trail that fits the present stack, or 0. */
+static uint16_t search(haft_stack_cache *cache, const haft_caller *caller, uintptr_t tag)
+{
+    const uint64_t start = haft_trail_hash(caller->return_address, caller->sp, tag);
+    uint16_t index = *haft_trail_slot(cache, start);
+    const haft_trail *trail = trail_at(cache, index);
+    if (!haft_trail_starts_at(trail, *caller, tag)) {
+        /* Two busy calls may share a slot, so each has a second one. */
+        *haft_trail_slot(cache, ~haft_trail_hash(trail->return_address, trail->sp, trail->tag)) =
+            index;
+        index = *haft_trail_slot(cache, ~start);
     }
-    count = haft_min(count - start, depth);
-    memcpy(addresses, &all[start], count * sizeof *addresses);
-    return (uint32_t)count;
+    for (ptrdiff_t reached = -1;;) {
+        trail = trail_at(cache, index);
+        uint64_t hash = start;
+        const haft_stack_check *const failed =
+            haft_trail_starts_at(trail, *caller, tag) ? follow(trail, &hash) : NULL;
+        if (!failed || failed - trail->checks <= reached)
+            return 0;
+        if (failed->place == &haft_unwind_zero)
+            return index;
+        reached = failed - trail->checks;
+        *haft_trail_slot(cache, extend(hash, failed->value)) = index;
+        index = *haft_trail_slot(cache, extend(hash, *failed->place));
+    }
+}
+
+/* Unwinds, and stores the new trail's index unless it cannot be kept. */
+static uintptr_t lay_trail(haft_stack_cache *cache, const haft_caller *caller, uintptr_t tag,
+                           const haft_stack_query *query, uint16_t *slot)
+{
+    if (cache->used == 0 || cache->used > HAFT_TRAIL_ROOM - LONGEST_TRAIL) {
+        memset(cache->slots, 0, sizeof cache->slots);
+        cache->used = HEADER_WORDS;
+    }
+    haft_trail *const trail = trail_at(cache, (uint16_t)cache->used);
+    haft_stack_check *end = trail->checks;
+    const haft_stack stack = haft_unwind(&cache->unwinder, caller, query, &end);
+    const uintptr_t result =
+        query->describe(stack, stack.count ? cache->unwinder.frames[0] : NULL, query->context);
+    if (result && end) {
+        *trail = (haft_trail){caller->return_address, caller->sp, tag, result};
+        *end++ = (haft_stack_check){&haft_unwind_zero, HAFT_TRAIL_END};
+        *slot = (uint16_t)cache->used;
+        cache->used = (uint32_t)((uintptr_t *)end - cache->trails);
+    }
+    return result;
+}
+
+HAFT_RARE static uintptr_t describe_one_frame(const haft_caller *caller,
+                                              const haft_stack_query *query)
+{
+    const haft_return_point *const point = haft_return_point_at(caller->return_address);
+    return query->describe((haft_stack){&point, point != NULL}, point, query->context);
+}
+
+uintptr_t haft_stack_resolve(const haft_caller *caller, uintptr_t tag,
+                             const haft_stack_query *query)
+{
+    haft_stack_cache *const cache = haft_this_stack_cache ? haft_this_stack_cache : take_cache();
+    if (haft_unlikely(!cache || cache->busy))
+        return describe_one_frame(caller, query);
+    haft_stack_cache_set_busy(cache, true);
+    cache->unwinder.fp = caller->fp;
+    uint16_t *const slot =
+        haft_trail_slot(cache, haft_trail_hash(caller->return_address, caller->sp, tag));
+    const uint16_t found = search(cache, caller, tag);
+    if (found)
+        *slot = found;
+    const uintptr_t result =
+        found ? trail_at(cache, found)->result : lay_trail(cache, caller, tag, query, slot);
+    haft_stack_cache_set_busy(cache, false);
+    return result;
 }

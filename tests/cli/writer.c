@@ -1,7 +1,6 @@
 /* Drives the findings file as the auditor does, with no MPI: each argument is one step. */
 #include "finding/record/store.h"
 #include "finding/site/site.h"
-#include "finding/site/stack.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -108,10 +107,8 @@ void MPI_Stand_in(long count);
 
 OPAQUE void MPI_Stand_in(long count)
 {
-    void *addresses[8];
-    const uint32_t depth = haft_stack_capture(__builtin_return_address(0), addresses, 8);
-    const haft_call call = {.function = "MPI_Stand_in"};
-    save("leak", "op", haft_site_get(haft_site_with_stack(&call, addresses, depth)), count);
+    const haft_site_id place = haft_site_of(&(haft_call){.function = "MPI_Stand_in"});
+    save("leak", "op", haft_site_get(haft_site_here(HAFT_CALLER, place, 8)), count);
 }
 
 OPAQUE static void end_with_call(long count)

@@ -1,3 +1,4 @@
 unit_tests += {
   'findings': {'sources': files('test_report.c', 'test_leaks.c'), 'dependencies': test_support},
 }
+subdir('site')

@@ -1,0 +1,28 @@
+/* What the dynamic loader knows about an address, asked without its lock. */
+#ifndef HAFT_FINDING_SITE_LOADER_H
+#define HAFT_FINDING_SITE_LOADER_H
+
+#include "base/common.h"
+
+#include <link.h>
+
+/* A loaded file. The pointers are good until it is unloaded. */
+typedef struct haft_loaded {
+    const char *start; /* of its first page */
+    const char *name;  /* as given to the loader; "" for the executable */
+    uintptr_t bias;
+    const void *unwind_index; /* its .eh_frame_hdr, or NULL */
+    const ElfW(Phdr) * segments;
+    size_t segment_count;
+} haft_loaded;
+
+/* Returns false if no loaded file holds @p address. */
+bool haft_loader_find(const void *address, haft_loaded *loaded);
+
+/* The loaded segment that holds @p address, or NULL. */
+const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *address);
+
+/* Whether dlclose is known to leave it in place. */
+bool haft_loaded_is_permanent(const haft_loaded *loaded);
+
+#endif

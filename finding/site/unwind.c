@@ -1,0 +1,179 @@
+/* Each return address is looked up in the unwind tables once, and its rule kept. A frame then costs
+ * one search of a hash table and one read of the stack. */
+#include "finding/site/unwind.h"
+
+#include "finding/site/intern.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    PAGE_BITS = 12 /* no page is smaller */
+};
+
+const uintptr_t haft_unwind_zero;
+
+typedef struct point_key {
+    const char *address;
+    const haft_module *module; /* one that is known to be loaded, or NULL */
+} point_key;
+
+HAFT_INLINE bool is_current(const void *stored, const void *wanted)
+{
+    const haft_return_point *const point = stored;
+    const point_key *const key = wanted;
+    return point->address == key->address &&
+           (point->module->permanent || point->module == key->module ||
+            haft_module_holds(point->module, point->address - 1));
+}
+
+static bool matches(const void *stored, const void *wanted)
+{
+    const haft_return_point *const point = stored;
+    const point_key *const key = wanted;
+    return point->address == key->address && point->module == key->module;
+}
+
+/* The call is the instruction before the return address, which may be past its function's end. */
+static bool fill(void *record, const void *wanted, uint32_t id)
+{
+    (void)id;
+    const point_key *const key = wanted;
+    *(haft_return_point *)record = (haft_return_point){
+        key->address, key->module,
+        haft_unwind_rule_at(key->module->unwind_index, (uintptr_t)key->address - 1)};
+    return true;
+}
+
+static haft_intern_type points = {.matches = matches, .fill = fill};
+
+HAFT_RARE static const haft_return_point *add_point(const char *address, uint64_t hash)
+{
+    const point_key key = {address, haft_module_at(address - 1)};
+    return key.module ? haft_intern(&points, hash, &key, sizeof(haft_return_point)) : NULL;
+}
+
+HAFT_INLINE const haft_return_point *point_at(const char *address, const haft_module *loaded)
+{
+    const uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    const haft_return_point *const point =
+        haft_intern_find(&points, hash, is_current, &(point_key){address, loaded});
+    return haft_likely(point) ? point : add_point(address, hash);
+}
+
+const haft_return_point *haft_return_point_at(const void *address)
+{
+    return point_at(address, NULL);
+}
+
+/* Tables can be wrong, as where assembly code switches stacks, so the kernel is asked before a page
+ * is first read. This call compares the word and wakes nobody. */
+HAFT_RARE static bool is_readable(uintptr_t place)
+{
+    const int saved_errno = errno;
+    const bool readable =
+        syscall(SYS_futex, place, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, &haft_unwind_zero, 0) == 0 ||
+        errno == EAGAIN;
+    errno = saved_errno;
+    return readable;
+}
+
+typedef struct walk {
+    haft_unwinder *unwinder;
+    haft_stack_check *next_check;
+    uintptr_t sp;
+    /* The frame pointer is read only when a rule uses it, since most code keeps other things in
+     * that register. 0 for each that is not known. */
+    uintptr_t fp, fp_place;
+} walk;
+
+/* The word at @p place, which becomes a check; 0 if it cannot be read. */
+HAFT_INLINE uintptr_t read_word(walk *at, uintptr_t place)
+{
+    uintptr_t *const pages = at->unwinder->readable_pages;
+    const uintptr_t page = place >> PAGE_BITS;
+    uintptr_t *const known = &pages[page % HAFT_COUNT_OF(at->unwinder->readable_pages)];
+    if (haft_unlikely(!page || place % sizeof place))
+        return 0;
+    if (haft_unlikely(*known != page)) {
+        if (page != at->sp >> PAGE_BITS && !is_readable(place))
+            return 0;
+        *known = page;
+    }
+    const haft_stack_check check = {(const uintptr_t *)place, *(const uintptr_t *)place};
+    *at->next_check++ = check;
+    return check.value;
+}
+
+/* The address that @p place stands for; 0 if it is not known. */
+HAFT_INLINE uintptr_t locate(walk *at, haft_unwind_place place, uintptr_t cfa)
+{
+    if (place.base == HAFT_UNWIND_CFA)
+        return cfa + place.offset;
+    if (place.base == HAFT_UNWIND_SP)
+        return at->sp + place.offset;
+    if (place.base != HAFT_UNWIND_FP)
+        return 0;
+    if (at->fp_place)
+        at->fp = read_word(at, at->fp_place);
+    at->fp_place = 0;
+    return at->fp >= at->sp ? at->fp + place.offset : 0;
+}
+
+static uintptr_t without_signature(uintptr_t address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = address;
+    __asm__("hint #7" : "+r"(link)); /* xpaclri, or nothing on older processors */
+    address = link;
+#endif
+    return address;
+}
+
+/* Moves to the caller's frame, and returns its return address; NULL where the stack ends. */
+HAFT_INLINE const char *step(walk *at, const haft_unwind_rule *rule)
+{
+    uintptr_t cfa = locate(at, rule->cfa, 0);
+    if (haft_unlikely(rule->cfa_is_saved))
+        cfa = read_word(at, cfa);
+    if (cfa <= at->sp && !(cfa && rule->from_signal))
+        return NULL;
+    const uintptr_t address = read_word(at, locate(at, rule->return_address, cfa));
+    if (rule->fp.base != HAFT_UNWIND_UNCHANGED) {
+        at->fp_place = locate(at, rule->fp, cfa);
+        at->fp = 0;
+    }
+    at->sp = cfa;
+    /* An interrupted instruction is made to look like a call that was made there. */
+    return address ? (const char *)(without_signature(address) + rule->from_signal) : NULL;
+}
+
+haft_stack haft_unwind(haft_unwinder *unwinder, const haft_caller *caller,
+                       const haft_stack_query *query, haft_stack_check **checks)
+{
+    walk at = {unwinder, *checks, caller->sp, 0, (uintptr_t)&unwinder->fp};
+    const haft_module *checked = NULL;
+    uint32_t count = 0, skipped = 0;
+    for (const char *address = caller->return_address; address;) {
+        const haft_return_point *const point = point_at(address, checked);
+        if (haft_unlikely(!point)) {
+            at.next_check = NULL;
+            break;
+        }
+        if (!point->module->permanent && point->module != checked) {
+            checked = point->module;
+            *at.next_check++ = (haft_stack_check){&haft_unwind_zero, (uintptr_t)point};
+        }
+        if (skipped == count && query->skips && skipped < HAFT_STACK_SKIP_LIMIT &&
+            query->skips(point, query->context))
+            skipped++;
+        unwinder->frames[count++] = point;
+        address = count < skipped + query->depth && at.sp ? step(&at, &point->rule) : NULL;
+    }
+    *checks = at.next_check;
+    if (skipped == count)
+        return (haft_stack){unwinder->frames, (uint32_t)haft_min(count, query->depth)};
+    return (haft_stack){unwinder->frames + skipped, count - skipped};
+}

@@ -1,0 +1,1 @@
+unit_tests += {'stacks': {'sources': files('test_stack.c')}}
