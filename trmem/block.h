@@ -16,7 +16,8 @@ typedef enum haft_block_state {
     HAFT_BLOCK_FOREIGN,
     HAFT_BLOCK_LIVE,
     HAFT_BLOCK_FREED,
-    HAFT_BLOCK_INTERIOR, /* within a live block, or its guards */
+    HAFT_BLOCK_INTERIOR,       /* within a live block, or its guards */
+    HAFT_BLOCK_FREED_INTERIOR, /* within a freed block whose memory has not been reused */
 } haft_block_state;
 
 typedef struct haft_block {

@@ -48,7 +48,6 @@ uint64_t haft_heap_validate_at(const char *file, int line, const char *function)
 static void drain(haft_thread_heap *heap, void *argument)
 {
     (void)argument;
-    haft_small_settle(&heap->small);
     haft_large_drain(&heap->large, 0, HAFT_SITE_UNKNOWN);
 }
 

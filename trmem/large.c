@@ -17,6 +17,8 @@ enum {
     GUARD_PAGE_LIMIT = 16384,
     /* What a record without its block counts for in the quarantine. */
     GONE_BYTES = 64 << 10,
+    /* Up to this size, copying at every realloc costs little. */
+    ALWAYS_MOVED = 4096,
 };
 
 static _Atomic uint32_t blocks_on_guard_pages;
@@ -32,11 +34,6 @@ static haft_block describe(const haft_large *record)
 {
     return (haft_block){haft_large_start(record), record->size,  record->number,
                         record->created,          record->freed, record->mem_class};
-}
-
-static size_t extent(const haft_large *record)
-{
-    return record->front + record->size + record->back;
 }
 
 static char *map_before_guard_page(haft_large *record, size_t alignment)
@@ -69,8 +66,8 @@ static char *take_from_backend(haft_large *record, size_t alignment, bool zeroed
     record->front = haft_max(haft_tool_watches_memory() ? HAFT_TOOL_WRAPPER_GAP : GUARD, alignment);
     record->back = GUARD;
     if (alignment > HAFT_MIN_ALIGNMENT)
-        return backend->allocate_aligned(alignment, extent(record));
-    return (zeroed ? backend->allocate_zeroed : backend->allocate)(extent(record));
+        return backend->allocate_aligned(alignment, haft_large_extent(record));
+    return (zeroed ? backend->allocate_zeroed : backend->allocate)(haft_large_extent(record));
 }
 
 char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed)
@@ -96,7 +93,7 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
     memset(start + record->size, HAFT_POISON, record->back);
     const haft_guarded block = guarded(record);
     haft_forbid_guards(&block);
-    if (!record->on_guard_pages && haft_tool_hide_wrapper(base, extent(record)))
+    if (!record->on_guard_pages && haft_tool_hide_wrapper(base, haft_large_extent(record)))
         record->held = base;
     haft_tool_block_allocated(start, record->size);
     if (zeroed)
@@ -108,13 +105,13 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
 static void release_memory(const haft_large *record)
 {
     char *const base = haft_large_start(record) - record->front;
-    haft_tool_allow(base, extent(record));
+    haft_tool_allow(base, haft_large_extent(record));
     if (!record->on_guard_pages) {
-        haft_tool_show_wrapper(base, extent(record));
+        haft_tool_show_wrapper(base, haft_large_extent(record));
         haft_raw_free(base);
         return;
     }
-    haft_pages_unmap(base, extent(record) + haft_page_size());
+    haft_pages_unmap(base, haft_large_extent(record) + haft_page_size());
     atomic_fetch_sub(&blocks_on_guard_pages, 1);
 }
 
@@ -128,7 +125,7 @@ static bool check(const haft_large *record, haft_site_id found)
         haft_forbid_guards(&block);
     } else if (record->state == HAFT_LARGE_HELD && !record->on_guard_pages) {
         damaged = haft_check_poison(&block, 0, found);
-        haft_tool_forbid(block.start - block.front, extent(record));
+        haft_tool_forbid(block.start - block.front, haft_large_extent(record));
     }
     return damaged;
 }
@@ -140,7 +137,8 @@ static uint64_t quarantine_limit(void)
 
 static uint64_t quarantine_bytes(const haft_large *record)
 {
-    return record->state == HAFT_LARGE_GONE ? GONE_BYTES : extent(record) + sizeof *record;
+    return record->state == HAFT_LARGE_GONE ? GONE_BYTES
+                                            : haft_large_extent(record) + sizeof *record;
 }
 
 void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_site_id found)
@@ -162,55 +160,53 @@ void haft_large_end_quarantine(void)
     atomic_store(&quarantine_ended, true);
 }
 
-typedef struct search {
-    const char *pointer;
-    haft_block *block;
-    haft_block_state state;
-    haft_site_id freeing;
-    haft_large *claimed;
-} search;
-
-static void note_start(haft_large *record, void *argument)
-{
-    search *const wanted = argument;
-    *wanted->block = describe(record);
-    wanted->state = record->state == HAFT_LARGE_LIVE ? HAFT_BLOCK_LIVE : HAFT_BLOCK_FREED;
-}
-
-static void note_interior(haft_large *record, void *argument)
-{
-    search *const wanted = argument;
-    const uintptr_t base = (uintptr_t)haft_large_start(record) - record->front;
-    if (record->state == HAFT_LARGE_LIVE && (uintptr_t)wanted->pointer - base < extent(record)) {
-        *wanted->block = describe(record);
-        wanted->state = HAFT_BLOCK_INTERIOR;
-    }
-}
-
-/* Under the shard's lock, so that of two racing frees exactly one succeeds. */
-static void claim(haft_large *record, void *argument)
-{
-    search *const wanted = argument;
-    note_start(record, argument);
-    if (record->state != HAFT_LARGE_LIVE)
-        return;
-    const bool fits = extent(record) + sizeof *record <= quarantine_limit();
-    record->state = fits ? HAFT_LARGE_HELD : HAFT_LARGE_GONE;
-    record->freed = wanted->freeing;
-    wanted->claimed = record;
-}
-
-static haft_block_state find(search *wanted, haft_large_visitor *at_start)
-{
-    haft_large_map_visit(wanted->pointer, at_start, wanted);
-    if (wanted->state == HAFT_BLOCK_FOREIGN)
-        haft_large_map_each(note_interior, wanted);
-    return wanted->state;
-}
-
 haft_block_state haft_large_identify(const void *pointer, haft_block *block)
 {
-    return find(&(search){.pointer = pointer, .block = block}, note_start);
+    haft_large record;
+    if (!haft_large_map_find(pointer, &record))
+        return HAFT_BLOCK_FOREIGN;
+    *block = describe(&record);
+    if (record.state == HAFT_LARGE_LIVE)
+        return pointer == block->start ? HAFT_BLOCK_LIVE : HAFT_BLOCK_INTERIOR;
+    return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FREED_INTERIOR;
+}
+
+static haft_large_state state_after_free(const haft_large *record)
+{
+    const bool fits = haft_large_extent(record) + sizeof *record <= quarantine_limit();
+    return fits ? HAFT_LARGE_HELD : HAFT_LARGE_GONE;
+}
+
+bool haft_large_resizes_in_backend(const haft_block *old, size_t size)
+{
+    const size_t step = size > old->size ? size - old->size : old->size - size;
+    return haft_min(old->size, size) > ALWAYS_MOVED &&
+           (step < old->size / 8 || old->size > quarantine_limit()) &&
+           !haft_tool_watches_memory() && !haft_option_value(HAFT_OPTION_GUARD_PAGES);
+}
+
+char *haft_large_resize(void *pointer, const haft_block *wanted)
+{
+    haft_large *const record = haft_large_map_claim(pointer, wanted->created, state_after_free);
+    if (!record)
+        return NULL;
+    haft_large_map_remove(record);
+    record->state = HAFT_LARGE_LIVE;
+    record->freed = HAFT_SITE_UNKNOWN;
+    const haft_guarded old = guarded(record);
+    haft_check_guards(&old, wanted->created);
+    char *const base =
+        haft_backend_get()->resize(old.start - old.front, old.front + wanted->size + old.back);
+    if (base) {
+        record->hidden_start = ~(uintptr_t)(base + old.front);
+        record->size = wanted->size;
+        record->number = wanted->number;
+        record->created = wanted->created;
+        record->mem_class = wanted->mem_class;
+        memset(base + old.front + record->size, HAFT_POISON, old.back);
+    }
+    haft_large_map_add(record);
+    return base ? base + old.front : NULL;
 }
 
 static void hold(haft_large *record)
@@ -218,7 +214,7 @@ static void hold(haft_large *record)
     char *const start = haft_large_start(record);
     record->held = start - record->front;
     if (record->on_guard_pages)
-        mprotect(record->held, extent(record), PROT_NONE);
+        mprotect(record->held, haft_large_extent(record), PROT_NONE);
     else
         memset(start, HAFT_POISON, record->size);
 }
@@ -226,18 +222,20 @@ static void hold(haft_large *record)
 haft_block_state haft_large_free(haft_large_quarantine *quarantine, void *pointer,
                                  haft_site_id site, haft_block *block)
 {
-    search wanted = {.pointer = pointer, .block = block, .freeing = site};
-    if (find(&wanted, claim) != HAFT_BLOCK_LIVE)
-        return wanted.state;
-
-    haft_large *const record = wanted.claimed;
+    haft_large *record;
+    while (!(record = haft_large_map_claim(pointer, site, state_after_free))) {
+        const haft_block_state state = haft_large_identify(pointer, block);
+        if (state != HAFT_BLOCK_LIVE) /* else another thread has just been given this address */
+            return state;
+    }
+    *block = describe(record);
     const haft_guarded freed = guarded(record);
     haft_check_guards(&freed, site);
     haft_forbid_guards(&freed);
     if (record->state == HAFT_LARGE_HELD)
         hold(record);
     if (record->on_guard_pages) /* LeakSanitizer must not read it now */
-        haft_tool_remove_roots(freed.start - freed.front, extent(record));
+        haft_tool_remove_roots(freed.start - freed.front, haft_large_extent(record));
     haft_tool_block_freed(pointer, record->size);
     if (record->state == HAFT_LARGE_GONE)
         release_memory(record);
@@ -287,7 +285,8 @@ void haft_large_each(haft_live_block_visitor *visit, void *argument)
 
 static void add_footprint(haft_large *record, void *bytes)
 {
-    *(uint64_t *)bytes += sizeof *record + (record->state == HAFT_LARGE_GONE ? 0 : extent(record));
+    *(uint64_t *)bytes +=
+        sizeof *record + (record->state == HAFT_LARGE_GONE ? 0 : haft_large_extent(record));
 }
 
 uint64_t haft_large_footprint(void)

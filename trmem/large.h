@@ -19,6 +19,15 @@ haft_block_state haft_large_identify(const void *pointer, haft_block *block);
 haft_block_state haft_large_free(haft_large_quarantine *quarantine, void *pointer,
                                  haft_site_id site, haft_block *block);
 
+/* A traced realloc moves its block, so that a pointer kept across it shows up as a use after free.
+ * These are the exceptions, which go to the backend's realloc: a large block that changes by less
+ * than an eighth, since copying at each such step takes quadratic time, and one that is too large
+ * for the quarantine, since a copy would double its memory and show nothing. */
+bool haft_large_resizes_in_backend(const haft_block *old, size_t size);
+
+/* NULL without memory; the block is then unchanged. */
+char *haft_large_resize(void *pointer, const haft_block *wanted);
+
 /* Checks and releases the oldest blocks, until at most @p bytes are left. */
 void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_site_id found);
 

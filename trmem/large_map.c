@@ -1,5 +1,9 @@
 /* Chained buckets. A shard that is small or cannot grow uses buckets of its own, so adding a record
- * never fails, and an empty shard holds no memory. */
+ * never fails, and an empty shard holds no memory.
+ *
+ * A block is filed under its cell: its start divided by the least power of four that exceeds its
+ * extent. An address within it then lies in that cell or next to it, so a search looks at three
+ * cells for each such power that is in use, however many blocks there are. */
 #include "trmem/large_map.h"
 
 #include "base/backend.h"
@@ -9,7 +13,8 @@
 
 enum {
     SHARD_COUNT = 16,
-    OWN_BUCKETS = 64
+    OWN_BUCKETS = 64,
+    LEAST_CELL = 256,
 };
 
 typedef struct shard {
@@ -23,9 +28,26 @@ typedef struct shard {
 static shard shards[SHARD_COUNT] = {
     [0 ... SHARD_COUNT - 1] = {.lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP)}};
 
-static shard *lock_shard(uintptr_t hidden_start)
+static _Atomic uint64_t shifts_in_use; /* a bit for each size of cell */
+
+static uint64_t cell_hash(uintptr_t address, int shift)
 {
-    shard *const found = &shards[haft_mix(hidden_start) % SHARD_COUNT];
+    return haft_mix(address >> shift << 6 | (uint64_t)shift);
+}
+
+static int shift_of(const haft_large *record)
+{
+    return (65 - __builtin_clzll(haft_large_extent(record) | (LEAST_CELL - 1))) & ~1;
+}
+
+static uint64_t hash_of(const haft_large *record)
+{
+    return cell_hash(~record->hidden_start, shift_of(record));
+}
+
+static shard *lock_shard(uint64_t hash)
+{
+    shard *const found = &shards[hash % SHARD_COUNT];
     haft_lock_take(&found->lock);
     return found;
 }
@@ -40,14 +62,14 @@ static haft_large **buckets(shard *part)
     return part->grown ? part->grown : part->own;
 }
 
-static haft_large **bucket_of(shard *part, uintptr_t hidden_start)
+static haft_large **bucket_of(shard *part, uint64_t hash)
 {
-    return &buckets(part)[haft_mix(hidden_start) / SHARD_COUNT & (bucket_count(part) - 1)];
+    return &buckets(part)[hash / SHARD_COUNT & (bucket_count(part) - 1)];
 }
 
 static void insert(shard *part, haft_large *record)
 {
-    haft_large **const bucket = bucket_of(part, record->hidden_start);
+    haft_large **const bucket = bucket_of(part, hash_of(record));
     record->next_in_bucket = *bucket;
     *bucket = record;
 }
@@ -73,7 +95,10 @@ static void grow(shard *part)
 
 void haft_large_map_add(haft_large *record)
 {
-    shard *const part = lock_shard(record->hidden_start);
+    shard *const part = lock_shard(hash_of(record));
+    const uint64_t bit = UINT64_C(1) << shift_of(record);
+    if (!(atomic_load(&shifts_in_use) & bit))
+        atomic_fetch_or(&shifts_in_use, bit);
     if (++part->count > bucket_count(part))
         grow(part);
     insert(part, record);
@@ -82,8 +107,8 @@ void haft_large_map_add(haft_large *record)
 
 void haft_large_map_remove(const haft_large *record)
 {
-    shard *const part = lock_shard(record->hidden_start);
-    haft_large **link = bucket_of(part, record->hidden_start);
+    shard *const part = lock_shard(hash_of(record));
+    haft_large **link = bucket_of(part, hash_of(record));
     while (*link != record)
         link = &(*link)->next_in_bucket;
     *link = record->next_in_bucket;
@@ -101,20 +126,61 @@ static bool is_newer(const haft_large *record, const haft_large *other)
                                          : record->number > other->number;
 }
 
-void haft_large_map_visit(const void *start, haft_large_visitor *visit, void *argument)
+haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
+                                 haft_large_state (*next_state)(const haft_large *record))
 {
-    const uintptr_t hidden_start = ~(uintptr_t)start;
-    shard *const part = lock_shard(hidden_start);
-    haft_large *newest = NULL;
-    for (haft_large *each = *bucket_of(part, hidden_start); each; each = each->next_in_bucket)
-        if (each->hidden_start == hidden_start && (!newest || is_newer(each, newest)))
-            newest = each;
-    if (newest)
-        visit(newest, argument);
-    haft_lock_drop(&part->lock);
+    haft_large *found = NULL;
+    for (uint64_t shifts = atomic_load(&shifts_in_use); shifts && !found; shifts &= shifts - 1) {
+        const uint64_t hash = cell_hash((uintptr_t)start, __builtin_ctzll(shifts));
+        shard *const part = lock_shard(hash);
+        found = *bucket_of(part, hash);
+        while (found && (haft_large_start(found) != start || found->state != HAFT_LARGE_LIVE))
+            found = found->next_in_bucket;
+        if (found) {
+            found->state = next_state(found);
+            found->freed = freed;
+        }
+        haft_lock_drop(&part->lock);
+    }
+    return found;
 }
 
-void haft_large_map_each(haft_large_visitor *visit, void *argument)
+static bool search_cell(uint64_t hash, uintptr_t address, haft_large *best, bool found)
+{
+    shard *const part = lock_shard(hash);
+    for (const haft_large *each = *bucket_of(part, hash); each; each = each->next_in_bucket) {
+        /* The memory of a block that is gone may be anyone's by now. */
+        const bool holds =
+            each->state == HAFT_LARGE_GONE
+                ? address == ~each->hidden_start
+                : address - (~each->hidden_start - each->front) < haft_large_extent(each);
+        if (holds && (!found || is_newer(each, best))) {
+            *best = *each;
+            found = true;
+        }
+    }
+    haft_lock_drop(&part->lock);
+    return found;
+}
+
+bool haft_large_map_find(const void *address, haft_large *copy)
+{
+    const uintptr_t at = (uintptr_t)address;
+    bool found = false;
+    for (uint64_t shifts = atomic_load(&shifts_in_use); shifts; shifts &= shifts - 1) {
+        const int shift = __builtin_ctzll(shifts);
+        const uintptr_t cell = (uintptr_t)1 << shift;
+        const uintptr_t near[] = {at, at - cell, at + cell};
+        for (size_t i = 0; i < HAFT_COUNT_OF(near); i++) {
+            found = search_cell(cell_hash(near[i], shift), at, copy, found);
+            if (found && copy->state == HAFT_LARGE_LIVE)
+                return true;
+        }
+    }
+    return found;
+}
+
+void haft_large_map_each(void (*visit)(haft_large *record, void *argument), void *argument)
 {
     for (shard *part = shards; part < shards + SHARD_COUNT; part++) {
         haft_lock_take(&part->lock);

@@ -1,4 +1,4 @@
-/* The records of large blocks, found by address in a hash table of many shards. */
+/* The records of large blocks, found by any address within them, in a hash table of many shards. */
 #ifndef HAFT_TRMEM_LARGE_MAP_H
 #define HAFT_TRMEM_LARGE_MAP_H
 
@@ -28,14 +28,24 @@ static inline char *haft_large_start(const haft_large *record)
     return (char *)~record->hidden_start;
 }
 
-typedef void haft_large_visitor(haft_large *record, void *argument);
+static inline size_t haft_large_extent(const haft_large *record)
+{
+    return record->front + record->size + record->back;
+}
 
+/* A record's address and sizes must not change while it is in the map. */
 void haft_large_map_add(haft_large *record);
 void haft_large_map_remove(const haft_large *record);
 
-/* Visits, under their shard's lock, the newest record that starts at @p start if there is one; or
- * all records. */
-void haft_large_map_visit(const void *start, haft_large_visitor *visit, void *argument);
-void haft_large_map_each(haft_large_visitor *visit, void *argument);
+/* Finds the live record that starts at @p start, and under its shard's lock gives it the site
+ * @p freed and the state that @p next_state returns. So of racing frees exactly one gets it. */
+haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
+                                 haft_large_state (*next_state)(const haft_large *record));
+
+/* Copies the record whose block or guards hold @p address: a live one, or else the newest. */
+bool haft_large_map_find(const void *address, haft_large *copy);
+
+/* Visits all records, each under its shard's lock. */
+void haft_large_map_each(void (*visit)(haft_large *record, void *argument), void *argument);
 
 #endif

@@ -131,19 +131,19 @@ static haft_slot take_slot(haft_slab *slab)
 {
     if (slab->free_count > 0) {
         const haft_slot slot = slot_at(slab, slab->first_free);
-        slab->first_free = slot.record->holder;
+        slab->first_free = slot.record->next_free;
         slab->free_count--;
         return slot;
     }
     const uint32_t index = haft_peek(&slab->slots_in_use);
     const haft_slot slot = slot_at(slab, index);
     memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, slab->slot_size);
-    *slot.record = (haft_slot_record){.size = HAFT_SLOT_UNUSED};
+    *slot.record = (haft_slot_record){.state.size = HAFT_SLOT_UNUSED};
     haft_poke(&slab->slots_in_use, index + 1);
     return slot;
 }
 
-size_t haft_slab_take(size_t slot_size, uint32_t holder, haft_slot *slots, size_t wanted)
+size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted)
 {
     const size_t size_class = slot_size / HAFT_SLAB_GRAIN - 1;
     haft_slab **const list = &with_room[size_class];
@@ -156,8 +156,7 @@ size_t haft_slab_take(size_t slot_size, uint32_t holder, haft_slot *slots, size_
                 break;
             link_slab(list, added);
         }
-        const haft_slot slot = slots[count++] = take_slot(*list);
-        slot.record->holder = holder;
+        slots[count++] = take_slot(*list);
         if (!has_room(*list))
             unlink_slab(list, *list);
     }
@@ -174,7 +173,7 @@ void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
         haft_slab *const slab = haft_slab_of(slots[i].block);
         if (slab->free_count == 0 && !has_room(slab))
             link_slab(list, slab);
-        slots[i].record->holder = slab->first_free;
+        slots[i].record->next_free = slab->first_free;
         slab->first_free = (uint32_t)(slots[i].record - slab->records);
         /* A class keeps its last slab, or one block coming and going would cost system calls. */
         if (++slab->free_count == haft_peek(&slab->slots_in_use) &&
@@ -189,13 +188,13 @@ void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
 static haft_block describe(haft_slot slot)
 {
     const haft_slot_record *const record = slot.record;
-    const bool live = record->live;
+    const bool live = record->state.live;
     return (haft_block){.start = slot.block,
-                        .size = record->size == HAFT_SLOT_UNUSED ? 0 : record->size,
+                        .size = record->state.size == HAFT_SLOT_UNUSED ? 0 : record->state.size,
                         .number = live ? record->number : 0,
-                        .created = record->created,
+                        .created = record->state.created,
                         .freed = live ? HAFT_SITE_UNKNOWN : record->freed,
-                        .mem_class = record->mem_class};
+                        .mem_class = record->state.mem_class};
 }
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block)
@@ -203,26 +202,36 @@ haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, 
     const uint32_t count = haft_peek(&slab->slots_in_use);
     const uint32_t index =
         count ? (haft_slab_offset(pointer) + HAFT_SLAB_GUARD) / slab->slot_size - 1 : 0;
-    if (index >= count || slab->records[index].size == HAFT_SLOT_UNUSED)
+    if (index >= count || slab->records[index].state.size == HAFT_SLOT_UNUSED)
         return HAFT_BLOCK_FOREIGN;
     *block = describe(slot_at(slab, index));
-    if (!slab->records[index].live)
-        return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FOREIGN;
+    if (!slab->records[index].state.live)
+        return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FREED_INTERIOR;
     return pointer == block->start ? HAFT_BLOCK_LIVE : HAFT_BLOCK_INTERIOR;
+}
+
+haft_guarded haft_slot_guarded(const haft_block *block, size_t slot_size)
+{
+    return (haft_guarded){HAFT_BLOCK_KIND,
+                          block->start,
+                          block->size,
+                          HAFT_SLAB_GUARD,
+                          slot_size - HAFT_SLAB_GUARD - block->size,
+                          block->created,
+                          block->freed};
 }
 
 bool haft_slot_check(haft_slot slot, haft_site_id found)
 {
     const haft_block block = describe(slot);
-    const size_t back = haft_slab_of(slot.block)->slot_size - HAFT_SLAB_GUARD - block.size;
-    if (slot.record->size == HAFT_SLOT_UNUSED) { /* only a neighbour's overrun gets here */
-        memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, HAFT_SLAB_GUARD + back);
+    const size_t slot_size = haft_slab_of(slot.block)->slot_size;
+    if (slot.record->state.size == HAFT_SLOT_UNUSED) { /* only a neighbour's overrun gets here */
+        memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, slot_size);
         return false;
     }
-    const haft_guarded guarded = {HAFT_BLOCK_KIND, block.start, block.size, HAFT_SLAB_GUARD, back,
-                                  block.created,   block.freed};
-    return slot.record->live ? haft_check_guards(&guarded, found)
-                             : haft_check_poison(&guarded, 0, found);
+    const haft_guarded guarded = haft_slot_guarded(&block, slot_size);
+    return slot.record->state.live ? haft_check_guards(&guarded, found)
+                                   : haft_check_poison(&guarded, 0, found);
 }
 
 #define EACH_SLAB(slab)                                                                         \
@@ -242,7 +251,7 @@ void haft_slabs_each(haft_live_block_visitor *visit, void *argument)
 {
     EACH_SLAB (slab)
         for (uint32_t i = 0; i < haft_peek(&slab->slots_in_use); i++)
-            if (slab->records[i].live) {
+            if (slab->records[i].state.live) {
                 const haft_block block = describe(slot_at(slab, i));
                 visit(&block, argument);
             }

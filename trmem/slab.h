@@ -24,22 +24,27 @@ enum {
     HAFT_CHUNK_LIMIT = 1 << (48 - HAFT_CHUNK_SHIFT), /* Linux maps nothing higher unless asked to */
 };
 
-/* Set in the number of a thread that holds slots, which no link or allocation number has. */
-#define HAFT_SLOT_HOLDER (UINT32_C(1) << 31)
-
 /* The size in the record of a slot that has never held a block. */
 #define HAFT_SLOT_UNUSED UINT16_MAX
 
+/* One word, so that a free can check and change it in one step. */
+typedef union haft_slot_state {
+    struct {
+        uint16_t size;
+        uint8_t mem_class;
+        bool live;
+        haft_site_id created;
+    };
+    uint64_t word;
+} haft_slot_state;
+
 typedef struct haft_slot_record {
-    uint16_t size;
-    uint8_t mem_class;
-    bool live;
-    haft_site_id created;
+    haft_slot_state state;
     union {
         uint64_t number; /* live */
         struct {
             haft_site_id freed;
-            uint32_t holder; /* the thread that has it queued, or its slab's next free slot */
+            uint32_t next_free; /* in its slab's free list */
         };
     };
 } haft_slot_record;
@@ -94,12 +99,13 @@ static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const vo
     return (uint32_t)product < slab->reciprocal ? slab->records + (product >> 32) - 1 : NULL;
 }
 
-/* Hands up to @p wanted poisoned slots to the thread @p holder. Returns how many; 0 without memory.
- */
-size_t haft_slab_take(size_t slot_size, uint32_t holder, haft_slot *slots, size_t wanted);
+/* Hands up to @p wanted poisoned slots to a thread. Returns how many; 0 without memory. */
+size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted);
 void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count);
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block);
+
+haft_guarded haft_slot_guarded(const haft_block *block, size_t slot_size);
 
 /* Checks a slot's guards or poison, as its state requires. Returns whether it was damaged. */
 bool haft_slot_check(haft_slot slot, haft_site_id found);

@@ -1,9 +1,8 @@
-/* The rare cases of small blocks: a queue that is new, empty or full, damage, and racing frees. */
+/* The rare cases of small blocks: a queue that is new, empty or full, and damage. */
 #include "trmem/small.h"
 
 #include "base/options.h"
 #include "base/pages.h"
-#include "finding/misuse.h"
 
 enum {
     LARGEST_BATCH = 128,
@@ -29,27 +28,12 @@ static bool start_queue(haft_queue *queue, size_t slot_size)
     return true;
 }
 
-static bool is_held_by(const haft_small_cache *cache, haft_slot slot)
+static bool make_ready(haft_queue *queue, size_t slot_size)
 {
-    const haft_slot_record *const record = slot.record;
-    if (haft_likely(record->holder == cache->holder))
-        return true;
-    haft_report_misuse(
-        &(haft_misuse){"double-free",
-                       HAFT_BLOCK_KIND,
-                       {{"freed", record->live ? HAFT_SITE_UNKNOWN : record->freed},
-                        {"created", record->live ? HAFT_SITE_UNKNOWN : record->created}}},
-        "%p: two threads freed it at once", (void *)slot.block);
-    return false;
-}
-
-static bool make_ready(const haft_small_cache *cache, haft_queue *queue, size_t slot_size)
-{
-    if (queue->ready < queue->ready_end || haft_queue_ripen(queue))
+    if (queue->ready < queue->ready_end || haft_queue_refill(queue))
         return true;
     queue->ready = queue->start - queue->batch;
-    queue->ready_end =
-        queue->ready + haft_slab_take(slot_size, cache->holder, queue->ready, queue->batch);
+    queue->ready_end = queue->ready + haft_slab_take(slot_size, queue->ready, queue->batch);
     return queue->ready < queue->ready_end;
 }
 
@@ -57,20 +41,15 @@ char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted)
 {
     const size_t slot_size = haft_slot_size(haft_max(wanted->size, 1));
     haft_queue *const queue = haft_queue_of(cache, slot_size);
-    if (!queue->start && !start_queue(queue, slot_size))
+    if ((!queue->start && !start_queue(queue, slot_size)) || !make_ready(queue, slot_size))
         return NULL;
-    for (; make_ready(cache, queue, slot_size); queue->ready++) {
-        if (!is_held_by(cache, *queue->ready))
-            continue;
-        if (!haft_slot_is_poison(queue->ready->block, slot_size))
-            haft_slot_check(*queue->ready, wanted->created);
-        return haft_queue_take(queue, wanted);
-    }
-    return NULL;
+    if (!haft_slot_is_poison(queue->ready->block, slot_size))
+        haft_slot_check(*queue->ready, wanted->created);
+    return haft_queue_take(queue, wanted);
 }
 
 /* Gives the slabs what the thread will not need soon, and moves the rest to the start. */
-static void compact(const haft_small_cache *cache, haft_queue *queue, size_t slot_size)
+static void compact(haft_queue *queue, size_t slot_size)
 {
     if (queue->ready_end > queue->start) {
         queue->waiting = queue->ready;
@@ -78,49 +57,42 @@ static void compact(const haft_small_cache *cache, haft_queue *queue, size_t slo
     }
     const size_t count = (size_t)(queue->waiting_end - queue->waiting);
     const size_t kept = haft_min(count, queue->held + 2 * queue->batch);
-    size_t given = 0;
-    for (const haft_slot *each = queue->waiting; each < queue->waiting_end - kept; each++)
-        if (is_held_by(cache, *each))
-            queue->waiting[given++] = *each;
-    if (given)
-        haft_slab_give(slot_size, queue->waiting, given);
+    if (count > kept)
+        haft_slab_give(slot_size, queue->waiting, count - kept);
     memmove(queue->start, queue->waiting_end - kept, kept * sizeof *queue->start);
     queue->waiting = queue->start;
     queue->waiting_end = queue->start + kept;
 }
 
-void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block, haft_site_id site)
+static void put(haft_queue *queue, haft_slot slot, size_t slot_size, haft_site_id site)
 {
-    const size_t slot_size = slab->slot_size;
-    const haft_slot slot = {block, haft_slab_record(slab, block)};
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a live block has a record */
-    if (!haft_slot_guards_intact(block, slot.record->size, slot_size))
-        haft_slot_check(slot, site);
-
-    haft_queue *const queue = haft_queue_of(cache, slot_size);
     if (!queue->start && !start_queue(queue, slot_size)) {
         haft_slot only;
-        haft_queue_put(&(haft_queue){.waiting_end = &only}, slot, slot_size, cache->holder, site);
+        haft_queue_put(&(haft_queue){.waiting_end = &only}, slot, slot_size, site);
         haft_slab_give(slot_size, &only, 1);
         return;
     }
     if (queue->waiting_end == queue->end)
-        compact(cache, queue, slot_size);
-    haft_queue_put(queue, slot, slot_size, cache->holder, site);
+        compact(queue, slot_size);
+    haft_queue_put(queue, slot, slot_size, site);
 }
 
-void haft_small_settle(haft_small_cache *cache)
+haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *pointer,
+                                 haft_site_id site, haft_block *block)
 {
-    for (haft_queue *queue = cache->queues; queue < cache->queues + HAFT_SIZE_CLASSES; queue++) {
-        /* The ready slots may adjoin the waiting ones, so both close up towards that border. */
-        haft_slot *first = queue->ready_end, *end = queue->waiting;
-        for (const haft_slot *each = queue->ready_end; each != queue->ready;)
-            if (is_held_by(cache, *--each))
-                *--first = *each;
-        for (const haft_slot *each = queue->waiting; each != queue->waiting_end; each++)
-            if (is_held_by(cache, *each))
-                *end++ = *each;
-        queue->ready = first;
-        queue->waiting_end = end;
+    const haft_block_state state = haft_slab_identify(slab, pointer, block);
+    if (state != HAFT_BLOCK_LIVE)
+        return state;
+    const haft_slot slot = {pointer, haft_slab_record(slab, pointer)};
+    const haft_slot_record seen = {.state = haft_slot_live(block), .number = block->number};
+    if (!slot.record || !haft_slot_claim(slot.record, seen))
+        return HAFT_BLOCK_FREED;
+
+    const size_t slot_size = slab->slot_size;
+    if (!haft_slot_guards_intact(pointer, block->size, slot_size)) {
+        const haft_guarded guarded = haft_slot_guarded(block, slot_size);
+        haft_check_guards(&guarded, site);
     }
+    put(haft_queue_of(cache, slot_size), slot, slot_size, site);
+    return HAFT_BLOCK_LIVE;
 }

@@ -22,7 +22,6 @@ typedef struct haft_queue {
 
 typedef struct haft_small_cache {
     haft_queue queues[HAFT_SIZE_CLASSES];
-    uint32_t holder; /* in the records of its slots */
 } haft_small_cache;
 
 typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias, aligned(1)));
@@ -74,34 +73,57 @@ HAFT_INLINE bool haft_slot_guards_intact(const char *block, size_t size, size_t 
            haft_word_is_poison(block + (size + last) / 2) && haft_word_is_poison(block + last);
 }
 
+HAFT_INLINE haft_slot_state haft_slot_live(const haft_block *block)
+{
+    return (haft_slot_state){
+        {(uint16_t)block->size, (uint8_t)block->mem_class, true, block->created}};
+}
+
 /* Makes the first ready slot a live block. */
 HAFT_INLINE char *haft_queue_take(haft_queue *queue, const haft_block *wanted)
 {
     const haft_slot slot = *queue->ready++;
-    *slot.record = (haft_slot_record){.size = (uint16_t)wanted->size,
-                                      .mem_class = (uint8_t)wanted->mem_class,
-                                      .live = true,
-                                      .created = wanted->created,
-                                      .number = wanted->number};
+    slot.record->number = wanted->number;
+    __atomic_store_n(&slot.record->state.word, haft_slot_live(wanted).word, __ATOMIC_RELAXED);
     return slot.block;
 }
 
-/* Poisons a live block and queues it; there must be room. If two threads do this to one block at
- * once, both queue it, and the one whose store came last keeps it. */
-HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_size,
-                                uint32_t holder, haft_site_id site)
+HAFT_INLINE haft_slot_record haft_slot_read(const haft_slot_record *record)
 {
+    return (haft_slot_record){.state.word = __atomic_load_n(&record->state.word, __ATOMIC_RELAXED),
+                              .number = __atomic_load_n(&record->number, __ATOMIC_RELAXED)};
+}
+
+/* Marks a block as freed, if it is still the one @p seen. Of racing frees exactly one succeeds,
+ * however long another has stalled since it looked, and only that one may touch the slot. A plain
+ * store would not do: the slot may have been handed out again by then. */
+HAFT_INLINE bool haft_slot_claim(haft_slot_record *record, haft_slot_record seen)
+{
+    const uint64_t freed = seen.state.word & ~(haft_slot_state){.live = true}.word;
     HAFT_STEP("heap: checked");
+    /* Acquire: keeps the look at the number below after it. */
+    if (haft_unlikely(!__atomic_compare_exchange_n(&record->state.word, &seen.state.word, freed,
+                                                   false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+        return false;
+    if (haft_likely(__atomic_load_n(&record->number, __ATOMIC_RELAXED) == seen.number))
+        return true;
+    /* A later block of the same size and site. */
+    __atomic_store_n(&record->state.word, seen.state.word, __ATOMIC_RELAXED);
+    return false;
+}
+
+/* Poisons a claimed block and queues it; there must be room. */
+HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_size,
+                                haft_site_id site)
+{
     *queue->waiting_end++ = slot;
-    slot.record->live = false;
     slot.record->freed = site;
-    slot.record->holder = holder;
     haft_slot_poison(slot.block, slot_size);
 }
 
 /* For a queue with nothing ready: makes ready the slots that have waited enough, if they are a
  * batch. */
-static inline bool haft_queue_ripen(haft_queue *queue)
+static inline bool haft_queue_refill(haft_queue *queue)
 {
     if (!queue->start || queue->waiting_end - queue->waiting < queue->held + queue->batch)
         return false;
@@ -110,12 +132,10 @@ static inline bool haft_queue_ripen(haft_queue *queue)
     return true;
 }
 
-/* Allocation and free with every rare case handled. The first returns NULL without memory. */
+/* Allocation and free with every rare case handled. The first returns NULL without memory. The
+ * second is as haft_slab_identify, and frees the block if it is live. */
 char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted);
-void haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *block,
-                     haft_site_id site);
-
-/* With sections paused: reports, and drops, the slots that another thread freed as well. */
-void haft_small_settle(haft_small_cache *cache);
+haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *pointer,
+                                 haft_site_id site, haft_block *block);
 
 #endif

@@ -7,8 +7,7 @@
 #include "base/section.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
-#include "finding/record/event_log.h"
-#include "trmem/classes.h"
+#include "trmem/fast.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -17,7 +16,9 @@
 #define LARGEST_BLOCK ((size_t)PTRDIFF_MAX / 2)
 
 HAFT_THREAD_LOCAL haft_thread_heap *haft_this_heap;
-_Atomic haft_pace haft_traced_pace;
+_Atomic haft_traced_path haft_allowed_path;
+atomic_bool haft_traced_logging;
+_Atomic uint32_t haft_traced_depth;
 const char haft_block_kind[] = HAFT_BLOCK_KIND;
 
 /* The heap stays with the thread's record, quarantine and all, for the next thread. */
@@ -37,18 +38,20 @@ static atomic_bool slabs_allowed;
 
 void haft_traced_follow_options(void)
 {
-    static const haft_option extras[] = {HAFT_OPTION_STACK_DEPTH, HAFT_OPTION_VALIDATE,
-                                         HAFT_OPTION_FILL,        HAFT_OPTION_BREAK_AT,
-                                         HAFT_OPTION_FAIL_AT,     HAFT_OPTION_FAIL_RATE,
-                                         HAFT_OPTION_CLASS_LIMITS};
+    static const haft_option extras[] = {HAFT_OPTION_VALIDATE,  HAFT_OPTION_FILL,
+                                         HAFT_OPTION_BREAK_AT,  HAFT_OPTION_FAIL_AT,
+                                         HAFT_OPTION_FAIL_RATE, HAFT_OPTION_CLASS_LIMITS};
     const bool slabs = !haft_tool_watches_memory() && !haft_option_value(HAFT_OPTION_GUARD_PAGES);
     bool fast = slabs;
     for (size_t i = 0; i < HAFT_COUNT_OF(extras); i++)
         fast = fast && !haft_option_value(extras[i]);
     atomic_store(&slabs_allowed, slabs);
-    const haft_pace allowed =
-        haft_option_value(HAFT_OPTION_LOG) ? HAFT_PACE_LOGGED : HAFT_PACE_FAST;
-    atomic_store(&haft_traced_pace, fast ? allowed : HAFT_PACE_GENERAL);
+    atomic_store(&haft_traced_logging, haft_option_value(HAFT_OPTION_LOG));
+    atomic_store(&haft_traced_depth, (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH));
+    const bool recorded =
+        haft_traced_depth || haft_traced_logging || *haft_option_text(HAFT_OPTION_OUT);
+    const haft_traced_path allowed = recorded ? HAFT_PATH_RECORDED : HAFT_PATH_FAST;
+    atomic_store(&haft_allowed_path, fast ? allowed : HAFT_PATH_GENERAL);
 }
 
 void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument)
@@ -74,7 +77,7 @@ static haft_thread_heap *enter(haft_thread **section)
 {
     if (haft_unlikely(!haft_this_heap) && (haft_this_heap = haft_thread_part(&heap_part))) {
         haft_this_heap->thread = haft_this_thread;
-        haft_this_heap->small.holder = HAFT_SLOT_HOLDER | (haft_this_thread->number + 1);
+        haft_this_heap->tally = haft_tally_self();
     }
     if (haft_likely(haft_this_heap)) {
         *section = haft_section_enter();
@@ -82,7 +85,6 @@ static haft_thread_heap *enter(haft_thread **section)
     }
     haft_section_enter_by_lock();
     *section = NULL;
-    common_heap.small.holder = HAFT_SLOT_HOLDER;
     return &common_heap;
 }
 
@@ -94,16 +96,11 @@ haft_site_id haft_traced_begin(const haft_call *call)
     return site;
 }
 
-static void log_block(void (*log)(const char *, haft_site_id, uint64_t), const haft_block *block)
+/* With @p old, the block replaces that one; @p in_backend if it is to be resized, not copied. */
+static bool place_block(haft_block *block, size_t alignment, bool zeroed, const haft_block *old,
+                        bool in_backend)
 {
-    if (haft_option_value(HAFT_OPTION_LOG) &&
-        haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
-        log(haft_block_kind, block->created, block->size);
-}
-
-/* Completes @p block from its size, class and site. */
-static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t replaced)
-{
+    const size_t replaced = old && old->mem_class == block->mem_class ? old->size : 0;
     if (block->size > LARGEST_BLOCK || alignment > LARGEST_BLOCK / 2 || haft_fault_strikes() ||
         !haft_class_charge(block->mem_class, block->size, replaced, block->created)) {
         errno = ENOMEM;
@@ -116,10 +113,15 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t
     /* haft's own blocks have no numbers: how many there are depends on the options. */
     if (haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
         block->number = haft_allocation_number(haft_this_thread);
-    block->start = small ? haft_small_allocate(&heap->small, block)
-                         : haft_large_allocate(block, alignment, zeroed);
+    if (in_backend)
+        block->start = haft_large_resize(old->start, block);
+    else
+        block->start = small ? haft_small_allocate(&heap->small, block)
+                             : haft_large_allocate(block, alignment, zeroed);
     if (block->start)
         haft_count_allocation(heap, block->mem_class, block->size);
+    if (block->start && in_backend)
+        haft_count_free(heap, old->mem_class, old->size);
     haft_section_leave(section);
 
     if (!block->start) {
@@ -127,8 +129,9 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t
         errno = ENOMEM;
         return false;
     }
+    const size_t kept = old ? haft_min(old->size, block->size) : 0;
     if (!zeroed)
-        haft_fill_new(block->start, block->size);
+        haft_fill_new(block->start + kept, block->size - kept);
     else if (small)
         memset(block->start, 0, block->size);
     if (block->number)
@@ -136,18 +139,13 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, size_t
     return true;
 }
 
-void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
-                           haft_site_id site)
+bool haft_block_allocate(haft_block *block, size_t alignment, bool zeroed)
 {
-    haft_block block = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
-    if (!place_block(&block, alignment, zeroed, 0))
-        return NULL;
-    log_block(haft_log_alloc, &block);
-    return block.start;
+    return place_block(block, alignment, zeroed, NULL, false);
 }
 
-static void report_bad_free(const char *pointer, haft_block_state state, const haft_block *block,
-                            haft_site_id site)
+void haft_report_bad_free(const void *pointer, haft_block_state state, const haft_block *block,
+                          haft_site_id site)
 {
     if (state == HAFT_BLOCK_FREED)
         haft_report_misuse(&(haft_misuse){"double-free",
@@ -155,64 +153,95 @@ static void report_bad_free(const char *pointer, haft_block_state state, const h
                                           {{"freed again", site},
                                            {"first freed", block->freed},
                                            {"created", block->created}}},
-                           "%p, a block of %zu bytes", (const void *)pointer, block->size);
+                           "%p, a block of %zu bytes", pointer, block->size);
     else if (state == HAFT_BLOCK_INTERIOR)
         haft_report_misuse(&(haft_misuse){"interior-free",
                                           HAFT_BLOCK_KIND,
                                           {{"freed", site}, {"created", block->created}}},
-                           "%p: at offset %td of a block of %zu bytes", (const void *)pointer,
-                           pointer - block->start, block->size);
+                           "%p: at offset %td of a block of %zu bytes", pointer,
+                           (const char *)pointer - block->start, block->size);
     else
         haft_report_misuse(&(haft_misuse){"foreign-free", HAFT_BLOCK_KIND, {{"freed", site}}},
-                           "%p: not from haft's heap, or freed long ago", (const void *)pointer);
+                           "%p: not from haft's heap, or freed long ago", pointer);
+}
+
+haft_block_state haft_block_identify(const void *pointer, haft_block *block)
+{
+    const haft_slab *const slab = haft_slab_of(pointer);
+    haft_thread *const section = haft_section_enter();
+    const haft_block_state state =
+        slab ? haft_slab_identify(slab, pointer, block) : haft_large_identify(pointer, block);
+    haft_section_leave(section);
+    return state;
+}
+
+haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *block)
+{
+    const int saved_errno = errno;
+    const haft_slab *const slab = haft_slab_of(pointer);
+    haft_thread *section;
+    haft_thread_heap *const heap = enter(&section);
+    const haft_block_state state = slab ? haft_small_free(&heap->small, slab, pointer, site, block)
+                                        : haft_large_free(&heap->large, pointer, site, block);
+    if (state == HAFT_BLOCK_LIVE)
+        haft_count_free(heap, block->mem_class, block->size);
+    haft_section_leave(section);
+    if (state == HAFT_BLOCK_LIVE)
+        haft_class_refund(block->mem_class, block->size);
+    errno = saved_errno;
+    return state;
+}
+
+bool haft_block_resize(const haft_block *old, haft_block *block)
+{
+    const bool in_backend = haft_large_resizes_in_backend(old, block->size);
+    if (!place_block(block, HAFT_MIN_ALIGNMENT, false, old, in_backend))
+        return false;
+    if (in_backend) {
+        haft_class_refund(old->mem_class, old->size);
+        return true;
+    }
+    memcpy(block->start, old->start, haft_min(old->size, block->size));
+    haft_block freed = {0};
+    const haft_block_state state = haft_block_free(old->start, block->created, &freed);
+    if (state != HAFT_BLOCK_LIVE) /* another thread freed it meanwhile */
+        haft_report_bad_free(old->start, state, &freed, block->created);
+    return true;
+}
+
+void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,
+                           haft_site_id site)
+{
+    haft_block block = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
+    if (!haft_block_allocate(&block, alignment, zeroed))
+        return NULL;
+    haft_record_allocation(haft_this_heap, &block);
+    return block.start;
 }
 
 void haft_traced_release(void *pointer, haft_site_id site)
 {
-    const int saved_errno = errno;
-    const haft_slab *const slab = haft_slab_of(pointer);
     haft_block block = {0};
-    haft_thread *section;
-    haft_thread_heap *const heap = enter(&section);
-    const haft_block_state state = slab ? haft_slab_identify(slab, pointer, &block)
-                                        : haft_large_free(&heap->large, pointer, site, &block);
-    if (state == HAFT_BLOCK_LIVE) {
-        if (slab)
-            haft_small_free(&heap->small, slab, pointer, site);
-        haft_count_free(heap, block.mem_class, block.size);
-    }
-    haft_section_leave(section);
-
-    if (state == HAFT_BLOCK_LIVE) {
-        haft_class_refund(block.mem_class, block.size);
-        log_block(haft_log_free, &block);
-    } else {
-        report_bad_free(pointer, state, &block, site);
-    }
-    errno = saved_errno;
+    const haft_block_state state = haft_block_free(pointer, site, &block);
+    if (state == HAFT_BLOCK_LIVE)
+        haft_record_free(haft_this_heap, &block);
+    else
+        haft_report_bad_free(pointer, state, &block, site);
 }
 
-/* Always moves, so that a pointer kept across it shows up as a use after free. */
 void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haft_site_id site)
 {
     haft_block moved = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
-    const haft_slab *const slab = haft_slab_of(block);
     haft_block old = {0};
-    haft_thread *const section = haft_section_enter();
-    const haft_block_state state =
-        slab ? haft_slab_identify(slab, block, &old) : haft_large_identify(block, &old);
-    haft_section_leave(section);
+    const haft_block_state state = haft_block_identify(block, &old);
     if (state != HAFT_BLOCK_LIVE) {
-        report_bad_free(block, state, &old, moved.created);
+        haft_report_bad_free(block, state, &old, site);
         errno = EINVAL;
         return NULL;
     }
-
-    const size_t replaced = old.mem_class == moved.mem_class ? old.size : 0;
-    if (!place_block(&moved, HAFT_MIN_ALIGNMENT, false, replaced))
+    if (!haft_block_resize(&old, &moved))
         return NULL;
-    memcpy(moved.start, block, haft_min(old.size, size));
-    haft_traced_release(block, moved.created);
-    log_block(haft_log_alloc, &moved);
+    haft_record_free(haft_this_heap, &old);
+    haft_record_allocation(haft_this_heap, &moved);
     return moved.start;
 }

@@ -3,6 +3,7 @@
 #define HAFT_TRMEM_TRACED_H
 
 #include "base/thread.h"
+#include "finding/record/totals.h"
 #include "trmem/large.h"
 #include "trmem/small.h"
 
@@ -17,6 +18,7 @@ typedef struct haft_thread_heap {
     haft_class_counts counts[HAFT_MEM_CLASS_LIMIT];
     haft_large_quarantine large;
     haft_thread *thread;
+    haft_tally *tally; /* NULL without HAFT_OUT */
     haft_small_cache small;
 } haft_thread_heap;
 
@@ -24,14 +26,16 @@ typedef struct haft_thread_heap {
 extern HAFT_THREAD_LOCAL haft_thread_heap *haft_this_heap;
 
 /* Which paths the options allow. */
-typedef enum haft_pace {
-    HAFT_PACE_FAST,
-    HAFT_PACE_LOGGED,
-    HAFT_PACE_GENERAL
-} haft_pace;
-extern HAFT_HIDDEN _Atomic haft_pace haft_traced_pace;
+typedef enum haft_traced_path {
+    HAFT_PATH_FAST,
+    HAFT_PATH_RECORDED, /* the same with a stack, the findings file or the event log */
+    HAFT_PATH_GENERAL
+} haft_traced_path;
+extern HAFT_HIDDEN _Atomic haft_traced_path haft_allowed_path;
+extern HAFT_HIDDEN atomic_bool haft_traced_logging;
+extern HAFT_HIDDEN _Atomic uint32_t haft_traced_depth;
 
-/* The event log knows a kind by its address. */
+/* The event log and the totals know a kind by its address. */
 extern const char haft_block_kind[];
 
 static inline void haft_count_allocation(haft_thread_heap *heap, haft_mem_class mem_class,
@@ -68,6 +72,19 @@ void haft_traced_release(void *pointer, haft_site_id site);
 
 /* @p block is not NULL, and @p size not 0. */
 void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haft_site_id site);
+
+/* The same three without the findings file's totals and the event log, for a caller that keeps
+ * those itself. @p block comes with a size, class and site, and is completed. A pointer that is not
+ * a live block is described but not reported. */
+bool haft_block_allocate(haft_block *block, size_t alignment, bool zeroed);
+haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *block);
+bool haft_block_resize(const haft_block *old, haft_block *block);
+
+/* What @p pointer, which may be any value, points to or into. */
+haft_block_state haft_block_identify(const void *pointer, haft_block *block);
+
+void haft_report_bad_free(const void *pointer, haft_block_state state, const haft_block *block,
+                          haft_site_id site);
 
 /* Checks all blocks, and returns how many were damaged. */
 uint64_t haft_traced_validate(haft_site_id found);

@@ -38,8 +38,8 @@ HAFT_API const char *haft_mem_class_name(haft_mem_class mem_class);
 #define haft_malloc(size, mem_class) haft_malloc_inline(size, mem_class, HAFT_HERE)
 #define haft_calloc(count, size, mem_class) haft_calloc_at(count, size, mem_class, HAFT_HERE)
 /** Size 0 frees and returns NULL, even if @p block is. On failure @p block is unchanged. Traced, it
- * always moves. */
-#define haft_realloc(block, size, mem_class) haft_realloc_at(block, size, mem_class, HAFT_HERE)
+ * moves, unless it is above 4 KiB and changes by less than an eighth or exceeds HAFT_QUARANTINE. */
+#define haft_realloc(block, size, mem_class) haft_realloc_inline(block, size, mem_class, HAFT_HERE)
 /** @p alignment is 0 or a power of two, else errno is EINVAL. */
 #define haft_aligned_alloc(alignment, size, mem_class) \
     haft_aligned_alloc_at(alignment, size, mem_class, HAFT_HERE)

@@ -33,6 +33,18 @@ HAFT_INLINE void haft_free_inline(void *block, const char *file, int line, const
         haft_free_at(block, file, line, function);
 }
 
+/* Some allocators, such as Lua's, do everything through realloc. */
+HAFT_INLINE void *haft_realloc_inline(void *block, size_t size, haft_mem_class mem_class,
+                                      const char *file, int line, const char *function)
+{
+    if (size == 0) {
+        haft_free_inline(block, file, line, function);
+        return NULL;
+    }
+    return block ? haft_realloc_at(block, size, mem_class, file, line, function)
+                 : haft_malloc_inline(size, mem_class, file, line, function);
+}
+
 HAFT_END_DECLS
 
 #endif

@@ -364,6 +364,30 @@ CASE(a_small_block_that_two_threads_freed_is_reported_and_reused_once)
     end(CAPACITY);
 }
 
+/* Goes on until the quarantine has let the block go, and the same line has it again. */
+static void reuse_block(void)
+{
+    char *const wanted = block;
+    for (allocate_block(); block != wanted; allocate_block())
+        free_block();
+    memset(block, 7, 40);
+}
+
+CASE(a_free_that_stalls_until_its_block_is_reused_leaves_the_new_block_alone)
+{
+    skip_unless(traced() && haft_barrier_available());
+    begin(CAPACITY);
+    actor_run(owner, allocate_block);
+    actor_run_until(owner, free_block, "heap: checked");
+    actor_run(other, free_block);
+    actor_run(other, reuse_block);
+    actor_resume(owner, NULL);
+    CHECK_EQUAL(take_findings("double-free"), 1);
+    CHECK_EQUAL(block[0] + block[39], 14);
+    actor_run(other, free_block);
+    end(CAPACITY);
+}
+
 CASE(finalize_reports_a_small_block_that_two_threads_freed)
 {
     begin_racing_heap_frees();

@@ -50,7 +50,7 @@ Test(heap, realloc_keeps_the_contents_between_any_two_sizes)
             void *const block = haft_realloc(old, sizes[to], HAFT_MEM_OTHER);
             cr_assert(block && (uintptr_t)block % 16 == 0);
             cr_assert(is_filled(block, haft_min(sizes[from], sizes[to]), 5));
-            cr_assert(!tracing() || block != old);
+            cr_assert(!tracing() || block != old || haft_min(sizes[from], sizes[to]) > 4096);
             cr_assert_null(haft_realloc(memset(block, 6, sizes[to]), 0, HAFT_MEM_OTHER));
         }
     cr_assert_null(haft_realloc(NULL, 0, HAFT_MEM_OTHER));

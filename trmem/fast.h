@@ -1,0 +1,92 @@
+/* The fast paths of tracing, for a small block under the default options. They call nothing, so
+ * that they save few registers, and change nothing until they know that they can finish. */
+#ifndef HAFT_TRMEM_FAST_H
+#define HAFT_TRMEM_FAST_H
+
+#include "base/section.h"
+#include "finding/mark.h"
+#include "finding/record/event_log.h"
+#include "trmem/classes.h"
+#include "trmem/traced.h"
+
+/* NULL if it cannot finish. With @p may_refill it also looks for slots that have waited enough. */
+HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, bool may_refill)
+{
+    haft_thread *const thread = heap->thread;
+    if (haft_unlikely(!haft_section_try(thread)))
+        return NULL;
+    const size_t slot_size = haft_slot_size(wanted.size);
+    haft_queue *const queue = haft_queue_of(&heap->small, slot_size);
+    char *block = NULL;
+    if (haft_likely(
+            (queue->ready != queue->ready_end || (may_refill && haft_queue_refill(queue))) &&
+            haft_slot_is_poison(queue->ready->block, slot_size) &&
+            haft_allocation_number_try(thread, &wanted.number))) {
+        block = haft_queue_take(queue, &wanted);
+        haft_count_allocation(heap, wanted.mem_class, wanted.size);
+        if (!block)
+            __builtin_unreachable();
+    }
+    haft_section_leave_quietly(thread);
+    return block;
+}
+
+/* @p block may be any value. Returns HAFT_BLOCK_LIVE if it freed the block, HAFT_BLOCK_FREED if
+ * another thread's free came first, and HAFT_BLOCK_FOREIGN if it cannot finish. */
+HAFT_INLINE haft_block_state haft_try_free(haft_thread_heap *heap, char *block, haft_site_id site,
+                                           haft_block *was)
+{
+    const haft_slab *const slab = haft_slab_of(block);
+    if (haft_unlikely(!slab))
+        return HAFT_BLOCK_FOREIGN;
+    const uint32_t reciprocal = slab->reciprocal;
+    haft_slot_record *const record = haft_slab_record(slab, block);
+    haft_thread *const thread = heap->thread;
+    if (haft_unlikely(!record || !haft_section_try(thread)))
+        return HAFT_BLOCK_FOREIGN;
+    const haft_slot_record seen = haft_slot_read(record);
+    /* While a second free stalls, the slab may be emptied and given another slot size. */
+    atomic_signal_fence(memory_order_seq_cst);
+    const size_t slot_size = slab->slot_size;
+    haft_queue *const queue = haft_queue_of(&heap->small, slot_size);
+    *was = (haft_block){
+        .size = seen.state.size, .created = seen.state.created, .mem_class = seen.state.mem_class};
+    haft_block_state found = HAFT_BLOCK_FOREIGN;
+    if (haft_likely(seen.state.live) && haft_likely(slab->reciprocal == reciprocal) &&
+        haft_likely(queue->waiting_end != queue->end) &&
+        haft_slot_guards_intact(block, was->size, slot_size))
+        found = haft_slot_claim(record, seen) ? HAFT_BLOCK_LIVE : HAFT_BLOCK_FREED;
+    if (haft_likely(found == HAFT_BLOCK_LIVE)) {
+        haft_count_free(heap, was->mem_class, was->size);
+        haft_queue_put(queue, (haft_slot){block, record}, slot_size, site);
+    }
+    haft_section_leave_quietly(thread);
+    return found;
+}
+
+/* For a free that haft_try_free says came second. */
+void haft_report_racing_free(const void *block, haft_site_id site);
+
+/* These put a user's block into the findings file's totals and the event log, where those are on.
+ * @p heap is NULL for a thread that has none. */
+HAFT_INLINE void haft_record_allocation(const haft_thread_heap *heap, const haft_block *block)
+{
+    if (!haft_class_is_users(block->mem_class))
+        return;
+    if (heap && heap->tally)
+        haft_tally_alloc(heap->tally, haft_block_kind, block->created, block->size);
+    if (haft_peek(&haft_traced_logging))
+        haft_log_alloc(haft_block_kind, block->created, block->size);
+}
+
+HAFT_INLINE void haft_record_free(const haft_thread_heap *heap, const haft_block *block)
+{
+    if (!haft_class_is_users(block->mem_class))
+        return;
+    if (heap && heap->tally)
+        haft_tally_free(heap->tally, haft_block_kind, block->created, block->size);
+    if (haft_peek(&haft_traced_logging))
+        haft_log_free(haft_block_kind, block->created, block->size);
+}
+
+#endif
