@@ -1,11 +1,34 @@
-/* The Python line behind a call from mpi4py, whose native stack shows only the interpreter. */
+/* Python's stack, where the native one shows only the interpreter. It is read without the GIL and
+ * without allocating, so it can be had inside MPI calls and inside malloc. CPython 3.9 to 3.15. */
 #ifndef HAFT_AUDIT_PYTHON_H
 #define HAFT_AUDIT_PYTHON_H
 
 #include "finding/site/site.h"
 
-/* Sets the file, function and line of @p call, as stored names. Returns false if this thread is
- * running no Python code. Takes the interpreter's lock, so the caller must hold none of haft's. */
-bool audit_python_line(haft_call *call);
+typedef enum audit_python_state {
+    AUDIT_PYTHON_ABSENT, /* or of a version that cannot be read */
+    AUDIT_PYTHON_UNEXAMINED,
+    AUDIT_PYTHON_READABLE,
+} audit_python_state;
+
+extern HAFT_HIDDEN _Atomic audit_python_state audit_python;
+
+/* If not, the native stack is the whole answer. */
+HAFT_INLINE bool audit_python_is_present(void)
+{
+    return haft_unlikely(haft_peek(&audit_python) != AUDIT_PYTHON_ABSENT);
+}
+
+/* Looks for an interpreter that came by dlopen, and says so if there is one that cannot be read.
+ * Waits for the loader, the first time. */
+void audit_python_look_again(void);
+
+/* The site @p native with up to @p depth Python frames in place of the interpreter's own, or
+ * @p native if this thread is running no Python code. Not for use inside free, which greenlet calls
+ * between two stacks. */
+haft_site_id audit_python_site(haft_site_id native, uint32_t depth);
+
+/* haft_site_here and then audit_python_site, but quicker. */
+haft_site_id audit_python_site_here(haft_caller caller, haft_site_id place, uint32_t depth);
 
 #endif

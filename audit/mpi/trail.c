@@ -67,37 +67,28 @@ static uintptr_t describe_origin(haft_stack stack, const haft_return_point *dire
 {
     const audit_plan *plan = context;
     const audit_caller caller = owner_of(direct);
-    haft_call call = {.function = plan->name};
     if (caller == AUDIT_CALLER_PYTHON)
-        audit_python_line(&call);
-    const haft_site_id place = haft_site_of(&call);
+        audit_python_look_again();
+    const haft_site_id place = haft_site_of(&(haft_call){.function = plan->name});
     /* A call that only seems to be MPI's is a callback's last, which the compiler made a jump. */
     return (uintptr_t)audit_origin_of(plan, haft_site_from_stack(place, stack) ?: place,
                                       caller == AUDIT_CALLER_MPI ? AUDIT_CALLER_PROGRAM : caller);
 }
 
-/* A Python line is not decided by the native stack, so its origin must not be found again. */
-static uintptr_t describe_python(haft_stack stack, const haft_return_point *direct,
-                                 const void *context)
+/* The native stack does not decide Python's, which is therefore read at each call. */
+__attribute__((noinline)) static audit_origin *with_python(audit_origin *native)
 {
-    uintptr_t *const plan_then_origin = (uintptr_t *)context;
-    *plan_then_origin = describe_origin(stack, direct, (const void *)*plan_then_origin);
-    return 0;
+    const haft_site_id site = audit_python_site(native->site, HAFT_STACK_LIMIT);
+    return site == native->site ? native : audit_origin_of(native->plan, site, native->caller);
 }
 
 static audit_origin *find_origin(const audit_call *call, audit_caller caller)
 {
     const audit_plan *plan = call->entry->plan; /* one line may call several, through a pointer */
-    if (caller == AUDIT_CALLER_PYTHON) {
-        uintptr_t result = (uintptr_t)plan;
-        haft_stack_resolve(&call->caller, (uintptr_t)plan,
-                           &(haft_stack_query){depth, NULL, describe_python, &result});
-        return (audit_origin *)result;
-    }
     /* One that seems to be MPI's has another tag, so that audit_origin_here does not find it. */
     const uintptr_t tag = (uintptr_t)plan + (caller == AUDIT_CALLER_MPI ? 2 : 0);
-    return (audit_origin *)haft_stack_resolve(
-        &call->caller, tag, &(haft_stack_query){depth, is_not_programs, describe_origin, plan});
+    return with_python((audit_origin *)haft_stack_resolve(
+        &call->caller, tag, &(haft_stack_query){depth, is_not_programs, describe_origin, plan}));
 }
 
 audit_origin *audit_origin_unwound(const audit_call *call, bool *in_callback)
@@ -116,6 +107,9 @@ __attribute__((noinline)) static audit_origin *search(const audit_call *call)
 /* One copy for all handlers: with MPI's own code, they only just fit the instruction cache. */
 AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
 {
-    const uintptr_t origin = haft_stack_cached(call->caller, (uintptr_t)call->entry->plan);
-    return haft_likely(origin) ? (audit_origin *)origin : search(call);
+    audit_origin *origin =
+        (audit_origin *)haft_stack_cached(call->caller, (uintptr_t)call->entry->plan);
+    if (haft_unlikely(!origin))
+        return search(call);
+    return audit_python_is_present() ? with_python(origin) : origin;
 }

@@ -5,6 +5,7 @@
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
+#include "finding/site/site.h"
 
 #include <stdlib.h>
 
@@ -196,6 +197,38 @@ static bool is_users(const source_frame *frame)
     return true;
 }
 
+static bool is_script(const source_frame *frame)
+{
+    return frame->line && !*frame->module;
+}
+
+/* Python's own library, and the packages through which a program reaches memory and MPI. */
+static bool is_pythons(const char *path)
+{
+    if (text_matches("*-packages/*", path))
+        return text_matches("*-packages/numpy/*", path) ||
+               text_matches("*-packages/mpi4py/*", path);
+    return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
+}
+
+/* Under a script, a frame without a line says less than the script's does. */
+static size_t users_frame(const source_frame *frames, size_t count)
+{
+    size_t script = 0;
+    while (script < count && !is_script(&frames[script]))
+        script++;
+    for (size_t index = 0; index < count; index++) {
+        const source_frame *frame = &frames[index];
+        if (script < count &&
+            (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
+            continue;
+        /* The entry point is in the program's file, but says less than the library's own frame. */
+        if (is_users(frame))
+            return strcmp(frame->function, "_start") == 0 ? 0 : index;
+    }
+    return script < count ? script : 0;
+}
+
 /* Keeps the stack, and takes the user's line from it. */
 static source_site *site_with_stack(symbolizer *symbols, const source_frame *frames, size_t count)
 {
@@ -203,12 +236,7 @@ static source_site *site_with_stack(symbolizer *symbols, const source_frame *fra
     *site = (source_site){.at = raw_frame("", 0), .call = ""};
     if (!count)
         return site;
-    size_t first = 0;
-    while (first < count && !is_users(&frames[first]))
-        first++;
-    /* The entry point is in the program's file, but says less than the library's own frame. */
-    if (first == count || strcmp(frames[first].function, "_start") == 0)
-        first = 0;
+    const size_t first = users_frame(frames, count);
     site->at = frames[first];
     site->first_caller = first + 1;
     site->frames = arena_copy(&symbols->memory, frames, count * sizeof *frames);
@@ -234,7 +262,7 @@ static void set_given_line(source_site *site, const char *file, const char *func
             break;
         }
     }
-    /* Above a line of Python there is only the interpreter. */
+    /* Older files have one line of Python, and above it only the interpreter. */
     if (text_matches("*/mpi4py/*", site->at.module)) {
         first_caller = site->frame_count;
         site->at = raw_frame("", 0);
@@ -303,6 +331,15 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
     const char *function = arena_text(&symbols->memory, stored.function);
     frame_list frames = {0};
     for (uint8_t index = 0; index < stored.frame_count; index++) {
+        const char *script_function = haft_script_function(stored.frames[index].build_id);
+        if (script_function) {
+            source_frame frame = raw_frame("", 0);
+            frame.file = frame.path = arena_text(&symbols->memory, stored.frames[index].path);
+            frame.function = arena_text(&symbols->memory, script_function);
+            frame.line = (uint32_t)stored.frames[index].offset;
+            ARRAY_ADD(frames, frame);
+            continue;
+        }
         module *in = find_module(symbols, stored.frames[index].path, stored.frames[index].build_id);
         if (index == 0 && !*stored.file && *function)
             add_tail_call(symbols, in, stored.frames[index].offset, function, &frames);

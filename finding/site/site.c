@@ -198,3 +198,9 @@ haft_site_id haft_site_id_of(const haft_site *site)
 {
     return site == &unknown ? HAFT_SITE_UNKNOWN : haft_intern_id(site);
 }
+
+haft_stack haft_site_stack(haft_site_id id)
+{
+    const haft_site *const site = haft_site_get(id);
+    return (haft_stack){id ? ((const record *)site)->points : NULL, site->frame_count};
+}

@@ -129,4 +129,17 @@ const haft_site *haft_site_get(haft_site_id id);
 
 haft_site_id haft_site_id_of(const haft_site *site);
 
+haft_stack haft_site_stack(haft_site_id id);
+
+/* A frame of a script has its file for a module, its line for an offset, and this mark and its
+ * function's name for a build id. */
+#define HAFT_SCRIPT_MARK "script:"
+
+/* The name of the function, or NULL if @p build_id is that of machine code. */
+static inline const char *haft_script_function(const char *build_id)
+{
+    const size_t length = sizeof HAFT_SCRIPT_MARK - 1;
+    return strncmp(build_id, HAFT_SCRIPT_MARK, length) == 0 ? build_id + length : NULL;
+}
+
 #endif
