@@ -11,6 +11,7 @@ if get_option('b_sanitize') != 'none' or not have_command or not is_variable('au
   subdir_done()
 endif
 subdir('mpi')
+subdir('python')
 
 foreach name, each : audit_tests
   foreach mpi : each.get('mpis', tested_mpis)
