@@ -325,6 +325,25 @@ int64_t haft_totals_below_peak(void)
     return haft_peek(&heap.below_peak);
 }
 
+int64_t haft_totals_bytes(const char *kind, haft_site_id site)
+{
+    const total *const found = total_of(kind, site);
+    haft_lock_take(&lock);
+    const int64_t bytes = found ? found->figures.live.bytes : 0;
+    haft_lock_drop(&lock);
+    return bytes;
+}
+
+void haft_totals_set_lost_by_runtimes(haft_amount lost)
+{
+    haft_lock_take(&lock);
+    if (file.heap) {
+        PUBLISH(file.heap->lost_by_runtimes.bytes, lost.bytes);
+        PUBLISH(file.heap->lost_by_runtimes.blocks, lost.blocks);
+    }
+    haft_lock_drop(&lock);
+}
+
 void haft_totals_step(void)
 {
     haft_tally *const tally = haft_tally_self();

@@ -75,6 +75,11 @@ void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes,
 /* How many more bytes the heap can hold before it reaches a new peak. */
 int64_t haft_totals_below_peak(void);
 
+/* The bytes in one total, without what other threads have pending. */
+int64_t haft_totals_bytes(const char *kind, haft_site_id site);
+
+void haft_totals_set_lost_by_runtimes(haft_amount lost);
+
 /* Flushes the caller's tally and takes a step of the history, due or not. */
 void haft_totals_step(void);
 

@@ -53,6 +53,7 @@ typedef struct haft_heap_record {
         int64_t live_bytes;
         uint64_t resident_bytes;
     } steps[HAFT_HISTORY_STEPS];
+    haft_amount lost_by_runtimes; /* at exit: what MPI, the loader or an interpreter leaked */
 } haft_heap_record;
 
 /* HAFT_RECORD_HISTORY: one total's live bytes at each step. Only totals that held
