@@ -51,6 +51,20 @@ static inline uint64_t haft_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+static inline uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size)
+{
+    const char *next = bytes;
+    uint64_t hash = seed + size, word;
+    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    word = 0;
+    if (size)
+        memcpy(&word, next, size);
+    return haft_mix(hash ^ word);
+}
+
 /* Copies a public struct between a caller and a library that may know different lengths of it. */
 static inline void haft_copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
 {

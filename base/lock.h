@@ -21,6 +21,7 @@ typedef enum haft_lock_rank {
     HAFT_RANK_INTERN,   /* names, modules and sites */
     HAFT_RANK_LEAF,     /* under these, only options are read */
     HAFT_RANK_OPTIONS,
+    HAFT_RANK_MESSAGE, /* a message to standard error */
     HAFT_RANK_COUNT,
 } haft_lock_rank;
 

@@ -39,23 +39,23 @@ static const struct row {
     haft_option_info info;
     value_type type;
     uint64_t largest;
-} rows[HAFT_OPTION_COUNT] = {
+} rows[HAFT_OPTION_TOTAL] = {
 #define ROW(name, type, largest, accepts, default_value, fixed, description)                      \
     {{PREFIX #name, type##_NAME, sizeof(accepts) > 1 ? (accepts) : type##_ACCEPTS, default_value, \
       description, fixed},                                                                        \
      type,                                                                                        \
      largest},
-    HAFT_OPTION_ROWS(ROW)
+    HAFT_OPTION_ROWS(ROW) HAFT_INTERNAL_OPTION_ROWS(ROW)
 #undef ROW
 };
 
-static _Atomic uint64_t numbers[HAFT_OPTION_COUNT];
-static _Atomic uint64_t times_set[HAFT_OPTION_COUNT];
+static _Atomic uint64_t numbers[HAFT_OPTION_TOTAL];
+static _Atomic uint64_t times_set[HAFT_OPTION_TOTAL];
 static atomic_bool loaded;
 
 /* The lock guards what follows it. */
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_OPTIONS);
-static char texts[HAFT_OPTION_COUNT][HAFT_OPTION_MAX]; /* of all but switches and numbers */
+static char texts[HAFT_OPTION_TOTAL][HAFT_OPTION_MAX]; /* of all but switches and numbers */
 static bool fixed;
 static void (*listeners[4])(void);
 
@@ -122,7 +122,7 @@ static void lock_loaded(void)
     haft_lock_take(&lock);
     if (atomic_load(&loaded))
         return;
-    for (haft_option option = 0; option < HAFT_OPTION_COUNT; option++) {
+    for (haft_option option = 0; option < HAFT_OPTION_TOTAL; option++) {
         const char *const value = secure_getenv(rows[option].info.name);
         if (!value || assign(option, value) != HAFT_OK)
             assign(option, "");
@@ -182,11 +182,11 @@ void haft_options_watch(void (*listener)(void))
     haft_lock_drop(&lock);
 }
 
-/* HAFT_OPTION_COUNT if there is none. */
+/* HAFT_OPTION_TOTAL if there is none. */
 static haft_option find(haft_span name)
 {
     haft_option option = 0;
-    while (option < HAFT_OPTION_COUNT && !haft_span_is(name, rows[option].info.name))
+    while (option < HAFT_OPTION_TOTAL && !haft_span_is(name, rows[option].info.name))
         option++;
     return option;
 }
@@ -201,7 +201,7 @@ haft_status haft_option_set(const char *name, const char *value)
     if (!name || !value)
         return HAFT_ERR_ARGUMENT;
     const haft_option option = find(haft_span_trimmed(name, strlen(name)));
-    if (option == HAFT_OPTION_COUNT)
+    if (option == HAFT_OPTION_TOTAL)
         return HAFT_ERR_NOT_FOUND;
 
     lock_loaded();
@@ -220,7 +220,7 @@ haft_status haft_option_get(const char *name, char *value, size_t size)
     if (!name || !value)
         return HAFT_ERR_ARGUMENT;
     const haft_option option = find(haft_span_trimmed(name, strlen(name)));
-    if (option == HAFT_OPTION_COUNT)
+    if (option == HAFT_OPTION_TOTAL)
         return HAFT_ERR_NOT_FOUND;
 
     lock_loaded();
@@ -246,7 +246,7 @@ static bool find_fault(haft_span name, const char *value, char *sentence, size_t
     };
     const int shown = (int)haft_min(name.length, SHOWN);
     const haft_option option = find(name);
-    if (option == HAFT_OPTION_COUNT)
+    if (option == HAFT_OPTION_TOTAL)
         return snprintf(sentence, size, "%.*s is not a setting of haft", shown, name.start);
 
     const struct row *const row = &rows[option];

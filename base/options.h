@@ -44,12 +44,6 @@
         "New tables ask for transparent huge pages: faster lookups, 2 MiB steps of memory.") \
     ROW(OUT, TEXT, 0, "a folder", "", true, \
         "Each process saves its findings in this folder, for haft report. haft run sets it.") \
-    ROW(RUN_ID, TEXT, 0, "any text", "", true, \
-        "Tells one job's files from another's in HAFT_OUT. haft run sets it.") \
-    ROW(RUN_LIST, TEXT, 0, "a file", "", true, \
-        "Each file made in HAFT_OUT is listed in this one. haft run sets it inside a launcher.") \
-    ROW(MEMCHECK, TEXT, 0, "a folder", "", true, \
-        "Where Memcheck's suppressions are. haft run --valgrind sets it.") \
     ROW(LOG, SWITCH, 1, "", "0", true, \
         "With tracing, each process also writes an event log in HAFT_OUT.") \
     ROW(LOG_LIMIT, NUMBER, UINT64_MAX, "", "1G", true, \
@@ -58,14 +52,23 @@
         "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
     ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \
         "Each audited process prints how many MPI objects of each kind it created.")
+
+/* What haft run tells the processes below it. These are not listed for users. */
+#define HAFT_INTERNAL_OPTION_ROWS(ROW) \
+    ROW(RUN_ID, TEXT, 0, "any text", "", true, \
+        "Tells one job's files from another's in HAFT_OUT.") \
+    ROW(RUN_LIST, TEXT, 0, "a file", "", true, \
+        "Inside a launcher, each file made in HAFT_OUT is listed in this one.") \
+    ROW(MEMCHECK, TEXT, 0, "a folder", "", true, \
+        "Where Memcheck's suppressions are.")
 /* clang-format on */
 
-typedef enum haft_option {
 #define HAFT_OPTION_ID(name, ...) HAFT_OPTION_##name,
-    HAFT_OPTION_ROWS(HAFT_OPTION_ID)
-#undef HAFT_OPTION_ID
-    HAFT_OPTION_COUNT
+typedef enum haft_option {
+    HAFT_OPTION_ROWS(HAFT_OPTION_ID) HAFT_INTERNAL_OPTION_ROWS(HAFT_OPTION_ID) HAFT_OPTION_TOTAL,
+    HAFT_OPTION_COUNT = HAFT_OPTION_RUN_ID /* of those that are listed */
 } haft_option;
+#undef HAFT_OPTION_ID
 
 enum {
     HAFT_ON_ERROR_CONTINUE,

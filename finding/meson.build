@@ -5,7 +5,6 @@ core_sources += files(
   'leaks.c',
   'mark.c',
   'misuse.c',
-  'rank.c',
   'repeats.c',
   'report.c',
   'text.c',

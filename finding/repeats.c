@@ -83,7 +83,7 @@ void haft_report_repeats(void)
     for (tally *each = oldest; each; each = each->newer) {
         const uint64_t repeats = atomic_exchange(&each->held_back, 0);
         atomic_store(&each->seen, 0);
-        char site[HAFT_SITE_TEXT_LIMIT];
+        char site[HAFT_TEXT_LIMIT];
         if (repeats)
             haft_print_line("%s of %s happened %" PRIu64 " more time%s at %s", each->sort.problem,
                             each->sort.kind, repeats, haft_plural(repeats),

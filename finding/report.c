@@ -38,6 +38,11 @@ void haft_set_finding_hook(haft_finding_hook *new_hook, void *argument)
     haft_lock_drop(&hook_lock);
 }
 
+void haft_set_rank(int32_t rank)
+{
+    haft_rank_choose(rank);
+}
+
 uint64_t haft_finding_count(void)
 {
     return atomic_load(&finding_count);

@@ -4,7 +4,9 @@
 
 #include <haft/finding.h>
 
-#define HAFT_CLUE_LIMIT 16
+#include "base/launcher.h"
+#include "finding/record/store.h"
+
 #define HAFT_DETAIL_LIMIT 256
 
 /* Reports a misuse; a repeat of its problem, kind and first site is counted, not printed. The
@@ -27,8 +29,5 @@ void haft_report_repeats(void);
 /* Fixes the options and reports bad settings, once. Each first allocation calls it. */
 void haft_start(void);
 bool haft_started(void);
-
-/* The rank that was set, else the launcher's, else -1. */
-int32_t haft_rank(void);
 
 #endif

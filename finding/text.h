@@ -1,25 +1,29 @@
-/* The text form of findings, on standard error. */
+/* The wording of findings, which the command shares, and their form on standard error. */
 #ifndef HAFT_FINDING_TEXT_H
 #define HAFT_FINDING_TEXT_H
 
 #include <haft/finding.h>
 
+#include "base/output.h"
+#include "base/text.h"
+
+/* Whether findings of @p problem count things that were not freed, and not occurrences. */
+bool haft_problem_counts_objects(const char *problem);
+
+/* The next three write into @p text and return it. They escape nothing. */
+#define HAFT_TEXT_LIMIT 768
+
+/* "leak of comm: 200 not freed, 12800 bytes", or "double-free of datatype 0xcc100007 (3 times)".
+ * It does not look at the clues. */
+const char *haft_headline(const haft_finding *finding, char text[HAFT_TEXT_LIMIT]);
+
+/* What follows a clue's site: " (200 of memory, 1000 bytes)", " (3 times)" or "". It does not look
+ * at the site. */
+const char *haft_clue_amount(const haft_clue *clue, char text[HAFT_TEXT_LIMIT]);
+
+/* "file:line in function", or as much of that as is known. */
+const char *haft_site_text(const haft_site *site, char text[HAFT_TEXT_LIMIT]);
+
 void haft_print_finding(const haft_finding *finding);
-
-/* One line, after the same prefix as a finding's. */
-__attribute__((format(printf, 1, 2))) void haft_print_line(const char *format, ...);
-
-#define HAFT_SITE_TEXT_LIMIT 768
-
-/* Writes "file:line in function", or as much of that as is known, and returns @p text. */
-const char *haft_site_text(const haft_site *site, char text[HAFT_SITE_TEXT_LIMIT]);
-
-/* Replaces the control characters in @p text, so that a name cannot drive a terminal. */
-void haft_text_make_plain(char *text);
-
-static inline const char *haft_plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 #endif

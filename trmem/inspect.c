@@ -93,16 +93,16 @@ haft_status haft_heap_each(haft_mark since, haft_block_visitor *visit, void *arg
 static const char *plain_class_name(haft_mem_class mem_class, char name[64])
 {
     snprintf(name, 64, "%s", haft_mem_class_name(mem_class));
-    haft_text_make_plain(name);
-    return name;
+    return haft_text_escape(name, 64);
 }
 
 static bool dump_block(const haft_block_info *block, void *stream)
 {
-    char site[HAFT_SITE_TEXT_LIMIT], name[64];
+    char site[HAFT_TEXT_LIMIT], name[64];
+    haft_site_text(block->site, site);
     return fprintf(stream, "allocation %" PRIu64 ": %" PRIu64 " bytes of %s at %p, from %s\n",
                    block->number, block->size, plain_class_name(block->mem_class, name),
-                   block->address, haft_site_text(block->site, site)) > 0;
+                   block->address, haft_text_escape(site, sizeof site)) > 0;
 }
 
 haft_status haft_heap_dump(FILE *stream, haft_mark since)

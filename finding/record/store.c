@@ -3,12 +3,12 @@
  * calls. */
 #include "finding/record/store.h"
 
+#include "base/launcher.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "finding/record/store_file.h"
 #include "finding/record/store_site.h"
 #include "finding/record/store_watcher.h"
-#include "finding/report.h"
 
 #include <errno.h>
 #include <limits.h>

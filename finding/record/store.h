@@ -10,6 +10,9 @@
 
 #include <stdatomic.h>
 
+/* The most clues of one finding. */
+#define HAFT_CLUE_LIMIT 16
+
 /* Appends a finding. @p first is false for a repeat of its problem, kind and first site.
  * Returns false if HAFT_OUT is set and the finding could not be saved, so that the caller prints
  * it whatever HAFT_PRINT says.

@@ -11,8 +11,8 @@
 #include "finding/record/store_file.h"
 
 #include "base/options.h"
+#include "base/output.h"
 #include "finding/record/vitals.h"
-#include "finding/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -106,17 +106,3 @@ const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, 
     errno = saved_errno;
     return record;
 }
-
-uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size)
-{
-    const char *next = bytes;
-    uint64_t hash = seed + size, word;
-    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
-        memcpy(&word, next, sizeof word);
-        hash = ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    }
-    word = 0;
-    if (size)
-        memcpy(&word, next, size);
-    return haft_mix(hash ^ word);
-}

@@ -53,6 +53,4 @@ static inline uint32_t haft_intern_id(const void *record)
     return ((const haft_intern_header *)record)[-1].id;
 }
 
-uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size);
-
 #endif

@@ -111,6 +111,17 @@ Test(options, describe_themselves_and_accept_their_own_values)
     cr_assert(count >= 20);
 }
 
+Test(options, of_haft_run_work_but_are_not_listed)
+{
+    static const char *const names[] = {"HAFT_RUN_ID", "HAFT_RUN_LIST", "HAFT_MEMCHECK"};
+    for (size_t each = 0; each < sizeof names / sizeof *names; each++) {
+        set_option(names[each], "text");
+        cr_assert_str_eq(value_of(names[each]), "text");
+        for (size_t i = 0; haft_option_describe(i); i++)
+            cr_assert_str_neq(haft_option_describe(i)->name, names[each]);
+    }
+}
+
 Test(options, that_are_fixed_can_be_set_until_the_first_allocation)
 {
     haft_mem_class mem_class;
@@ -157,7 +168,7 @@ Test(options, mistakes_in_the_environment_get_one_message_each)
     }
     expect_printed("haft: setting: HAFT_TRCE is not a setting of haft\n"
                    "haft: setting: haft_trace is ignored: write it as HAFT_TRACE\n"
-                   "haft: setting: HAFT_STACK_DEPTH=deep?[2J is ignored: it takes 0 to 64\n"
+                   "haft: setting: HAFT_STACK_DEPTH=deep\\x1b[2J is ignored: it takes 0 to 64\n"
                    "haft: setting: HAFT_ON_ERROR=stop is ignored: it takes continue or abort\n"
                    "haft: setting: HAFT_RUN_ID is ignored: it is longer than 4095 bytes\n");
     cr_assert_str_eq(value_of("HAFT_STACK_DEPTH"), "0");

@@ -66,7 +66,11 @@ Test(report, keeps_its_own_copy_of_a_site)
 Test(report, shows_any_name_as_plain_text_of_bounded_length)
 {
     misuse_at("a\033[2J\nb\xc2\x9b%n%s.c", 1, "\r");
-    expect_printed("haft: " FOREIGN "  freed at a?[2J?b??%%n%%s.c:1 in ?\n");
+    expect_printed("haft: " FOREIGN "  freed at a\\x1b[2J\\x0ab\\xc2\\x9b%%n%%s.c:1 in \\x0d\n");
+    /* A direction override, a stray byte and an overlong slash; then two good characters. */
+    misuse_at("\xe2\x80\xae\xff\xc0\xaf\xc3\xa9\xe6\x97\xa5.c", 1, "f");
+    expect_printed("haft: " FOREIGN
+                   "  freed at \\xe2\\x80\\xae\\xff\\xc0\\xaf\xc3\xa9\xe6\x97\xa5.c:1 in f\n");
     static char path[100000];
     memset(path, 'd', sizeof path - 1);
     memcpy(&path[sizeof path - sizeof "/end.c"], "/end.c", sizeof "/end.c");

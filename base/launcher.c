@@ -1,0 +1,60 @@
+/* Needs only libc, so that a small preloaded helper can be built with this file alone. */
+#include "base/launcher.h"
+
+#include "base/common.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    NO_RANK = -1,
+    NOT_SET = -2
+};
+
+static _Atomic int32_t chosen = NOT_SET;
+
+/* An MPI's own launcher comes before the batch system, which may have started only that. */
+static const haft_launcher launchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
+    {"PMI_RANK", "PMI_SIZE", "PMI_JOBID"},
+    {"PMI_ID", "PMI_SIZE", "PMI_JOBID"},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", "PMIX_NAMESPACE"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "PMI_JOBID"},
+    {"PALS_RANKID", "PMI_SIZE", "PALS_APID"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_JOB_ID"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
+};
+
+int32_t haft_launcher_number(const char *variable)
+{
+    const char *const text = getenv(variable);
+    if (!text)
+        return -1;
+    char *end;
+    const int saved_errno = errno;
+    const long long number = strtoll(text, &end, 10);
+    errno = saved_errno;
+    const bool whole = end != text && end[strspn(end, " \t\r\n")] == '\0';
+    return whole && number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
+}
+
+const haft_launcher *haft_launcher_in_use(void)
+{
+    for (size_t row = 0; row < HAFT_COUNT_OF(launchers); row++)
+        if (haft_launcher_number(launchers[row].rank) >= 0)
+            return &launchers[row];
+    return NULL;
+}
+
+void haft_rank_choose(int32_t rank)
+{
+    atomic_store(&chosen, rank < 0 ? NO_RANK : rank);
+}
+
+int32_t haft_rank(void)
+{
+    if (atomic_load(&chosen) != NOT_SET)
+        return atomic_load(&chosen);
+    const haft_launcher *const launcher = haft_launcher_in_use();
+    return launcher ? haft_launcher_number(launcher->rank) : NO_RANK;
+}
