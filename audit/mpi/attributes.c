@@ -4,9 +4,9 @@
 
 #include "audit/mpi/creation.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/uses.h"
-#include "audit/mpi/window.h"
 
 typedef struct audit_attribute {
     struct audit_attribute *next;
@@ -51,7 +51,7 @@ static bool insert(audit_record *object, audit_attribute **link, int key, audit_
     return true;
 }
 
-static void unlink_attribute(audit_attribute **link, audit_record **expelled)
+static void unlink_attribute(audit_attribute **link, audit_record **evicted)
 {
     audit_attribute *attribute = *link;
     if (!attribute)
@@ -60,13 +60,13 @@ static void unlink_attribute(audit_attribute **link, audit_record **expelled)
     *link = attribute->next;
     haft_free(attribute);
     if (keyval && --keyval->attached == 0 && keyval->state == AUDIT_LINGERING)
-        audit_window_admit(keyval, expelled);
+        audit_quarantine_add(keyval, evicted);
 }
 
-void audit_attributes_forget(audit_record *object, audit_record **expelled)
+void audit_attributes_forget(audit_record *object, audit_record **evicted)
 {
     while (object->attributes)
-        unlink_attribute(&object->attributes, expelled);
+        unlink_attribute(&object->attributes, evicted);
 }
 
 static int delete_if_set(const audit_record *object, int key)
@@ -83,7 +83,7 @@ static int delete_if_set(const audit_record *object, int key)
 
 int audit_attributes_delete(audit_record *object)
 {
-    audit_record *expelled = NULL;
+    audit_record *evicted = NULL;
     int code = MPI_SUCCESS;
     bool locked = audit_ledger_lock(object->kind);
     /* A callback may itself set and delete attributes. */
@@ -95,10 +95,10 @@ int audit_attributes_delete(audit_record *object)
         audit_deleting_attributes(false);
         locked = audit_ledger_lock(object->kind);
         if (code == MPI_SUCCESS)
-            unlink_attribute(find_attribute(object, key), &expelled);
+            unlink_attribute(find_attribute(object, key), &evicted);
     }
     audit_ledger_unlock(locked);
-    audit_window_dispose(expelled);
+    audit_quarantine_dispose(evicted);
     return code;
 }
 
@@ -135,13 +135,13 @@ audit_word audit_handle_detach(audit_call *call)
     if (!audit_succeeded(result))
         return result;
     pairing pair = pairing_of(call);
-    audit_record *expelled = NULL;
+    audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(pair.kind);
     audit_record *object = audit_ledger_find(pair.kind, pair.object);
     if (object)
-        unlink_attribute(find_attribute(object, pair.key), &expelled);
+        unlink_attribute(find_attribute(object, pair.key), &evicted);
     audit_ledger_unlock(locked);
-    audit_window_dispose(expelled);
+    audit_quarantine_dispose(evicted);
     return result;
 }
 
@@ -149,7 +149,7 @@ audit_word audit_handle_duplicate(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     audit_kind kind = plan->values[0].kind;
-    audit_stand_in *request;
+    audit_proxy *request;
     audit_word result = audit_create(call, &request);
     if (!audit_succeeded(result))
         return result;

@@ -10,8 +10,8 @@
  * Stops at a callback that fails, and returns its code. The caller holds no lock. */
 int audit_attributes_delete(audit_record *object);
 
-/* MPI has freed the object. Keyvals that this releases may push others onto @p expelled. Needs the
+/* MPI has freed the object. Keyvals that this releases may push others onto @p evicted. Needs the
  * ledger's lock. */
-void audit_attributes_forget(audit_record *object, audit_record **expelled);
+void audit_attributes_forget(audit_record *object, audit_record **evicted);
 
 #endif

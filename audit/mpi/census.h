@@ -5,7 +5,7 @@
 #include "audit/mpi/origin.h"
 
 typedef struct audit_share {
-    const audit_holder *holder;
+    const audit_tally *tally;
     uint64_t count, bytes;
 } audit_share;
 
@@ -20,8 +20,8 @@ typedef struct audit_census {
 /* Of the objects that compete with @p kind. False when memory runs out. No lock may be held. */
 bool audit_census_take(audit_kind kind, audit_census *census);
 
-/* For those who keep records: adds one object to @p holder, which may be NULL. */
-void audit_census_add(audit_holder **found, audit_holder *holder, uint64_t bytes);
+/* For those who keep records: adds one object to @p tally, which may be NULL. */
+void audit_census_add(audit_tally **found, audit_tally *tally, uint64_t bytes);
 
 /* Reports every live object as a leak. False when memory runs out, and nothing was reported. */
 bool audit_report_leaks(void);

@@ -1,26 +1,26 @@
-/* Calls that may free objects with stand-ins. MPI works on a copy of the program's handles, and
+/* Calls that may free objects with proxies. MPI works on a copy of the program's handles, and
  * whichever it has set to null afterwards are gone. That one rule covers every wait and test, a
  * persistent request that outlives its completion, and a call that fails half way. */
 #include "audit/mpi/attributes.h"
 #include "audit/mpi/creation.h"
 #include "audit/mpi/fortran.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/shortage.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/uses.h"
-#include "audit/mpi/window.h"
 
 /* Arrays up to this long need no allocation. */
 #define SHORT_ARRAY 32
 
 /* One of the program's handles, as it was before the call. */
 typedef struct slot {
-    audit_stand_in *record; /* NULL if it is no stand-in */
+    audit_proxy *record; /* NULL if it is no proxy */
     audit_word real;
 } slot;
 
 /* Whether @p record was already among the first @p index slots; notes that it is the next. */
-static inline bool is_repeated(audit_stand_in *record, const slot *slots, size_t index)
+static inline bool is_repeated(audit_proxy *record, const slot *slots, size_t index)
 {
     /* Relaxed: whatever is read is checked against this thread's own slots. */
     uint32_t earlier = atomic_load_explicit(&record->position, memory_order_relaxed);
@@ -29,57 +29,57 @@ static inline bool is_repeated(audit_stand_in *record, const slot *slots, size_t
 }
 
 __attribute__((cold)) static int refuse(const audit_call *call, audit_word value,
-                                        const audit_stand_in *record)
+                                        const audit_proxy *record)
 {
     audit_parameter consumed = call->entry->plan->consumed;
-    if (record && record->holder) /* named twice in one array */
+    if (record && record->tally) /* named twice in one array */
         return audit_refuse(call, consumed.kind, true,
-                            &(audit_history){.created = record->holder->site});
-    return audit_stand_in_refuse(call, consumed.kind, value, consumed.role == AUDIT_FREE);
+                            &(audit_history){.created = record->tally->site});
+    return audit_proxy_refuse(call, consumed.kind, value, consumed.role == AUDIT_FREE);
 }
 
 /* Returns whether the record is still needed, for MPI_Grequest_complete. */
-static bool abandon(audit_stand_in *record)
+static bool abandon(audit_proxy *record)
 {
     uint32_t incomplete = AUDIT_INCOMPLETE;
-    record->holder = NULL;
+    record->tally = NULL;
     return atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED);
 }
 
-AUDIT_INLINE void release(audit_kind kind, audit_stand_in *record, const audit_origin *origin)
+AUDIT_INLINE void release(audit_kind kind, audit_proxy *record, const audit_origin *origin)
 {
-    audit_stand_in_bury(record, origin);
+    audit_proxy_note_freed(record, origin);
     /* Relaxed: abandon looks again. */
     if (haft_unlikely(atomic_load_explicit(&record->progress, memory_order_relaxed)) &&
         abandon(record))
         return;
     if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
-        audit_stand_in_free_owned(record->handle, origin);
-    haft_object_free(audit_stand_in_tables[kind], record->handle);
+        audit_proxy_free_owned(record->handle, origin);
+    haft_object_free(audit_proxy_tables[kind], record->handle);
 }
 
 /* MPI_Comm_idup's request has ended in a call that failed, so its communicator may never have come
  * to be. One that did, beside another request's failure, goes unaudited. */
 __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
 {
-    audit_record *expelled = NULL;
+    audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(AUDIT_COMM);
     audit_record *record = audit_ledger_find(AUDIT_COMM, comm);
-    const audit_holder *holder = record && record->state == AUDIT_LIVE ? record->holder : NULL;
-    if (holder) {
-        audit_attributes_forget(record, &expelled);
+    const audit_tally *tally = record && record->state == AUDIT_LIVE ? record->tally : NULL;
+    if (tally) {
+        audit_attributes_forget(record, &evicted);
         if (audit_ledger_retire(record)) {
             audit_ledger_unlist(record);
             haft_free(record);
         }
     }
     audit_ledger_unlock(locked);
-    audit_window_dispose(expelled);
-    if (holder)
-        audit_note_failure(holder->origin, code);
+    audit_quarantine_dispose(evicted);
+    if (tally)
+        audit_note_failure(tally->origin, code);
 }
 
-/* The program's own, even if MPI seems to have made the call: only the program has stand-ins. */
+/* The program's own, even if MPI seems to have made the call: only the program has proxies. */
 AUDIT_INLINE audit_origin *origin_of(const audit_call *call)
 {
     audit_origin *origin = audit_origin_here(call);
@@ -97,9 +97,9 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
 
     for (size_t i = 0; i < count; i++) {
         slot before = {.real = audit_handle_load(kind, given + i * size)};
-        if (audit_is_stand_in(kind, before.real)) {
-            before.record = audit_stand_in_get(kind, before.real);
-            if (haft_unlikely(!before.record || !before.record->holder ||
+        if (audit_is_proxy(kind, before.real)) {
+            before.record = audit_proxy_get(kind, before.real);
+            if (haft_unlikely(!before.record || !before.record->tally ||
                               (count > 1 && is_repeated(before.record, slots, i))))
                 return (audit_word)refuse(call, before.real, before.record);
             before.real = before.record->real;
@@ -115,7 +115,7 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
     const bool for_reader = audit_is_from_reader(call);
     audit_origin *origin = NULL;
     for (size_t i = 0; i < count; i++) {
-        audit_stand_in *record = slots[i].record;
+        audit_proxy *record = slots[i].record;
         audit_word after = audit_handle_load(kind, reals + i * size);
         if (record && after != null) {
             /* Open MPI may replace a persistent request that it starts. Otherwise the record is
@@ -189,7 +189,7 @@ static audit_word update_other(audit_call *call)
 {
     audit_parameter consumed = call->entry->plan->consumed;
     const void *given = (const void *)call->arguments[consumed.index];
-    int code = audit_admit(call);
+    int code = audit_check_handles(call);
     if (code != MPI_SUCCESS)
         return (audit_word)code;
     audit_word result = update_one(call, consumed.kind);
@@ -198,8 +198,8 @@ static audit_word update_other(audit_call *call)
 
     /* A message that was cut short is gone, though MPICH leaves its handle as it was. */
     audit_word value = audit_handle_load(AUDIT_MESSAGE, given);
-    audit_stand_in *message =
-        audit_is_stand_in(AUDIT_MESSAGE, value) ? audit_stand_in_get(AUDIT_MESSAGE, value) : NULL;
+    audit_proxy *message =
+        audit_is_proxy(AUDIT_MESSAGE, value) ? audit_proxy_get(AUDIT_MESSAGE, value) : NULL;
     audit_mpi.Error_class((int)result, &code);
     if (message && code == MPI_ERR_TRUNCATE)
         release(AUDIT_MESSAGE, message, origin_of(call));
@@ -215,7 +215,7 @@ audit_handler *audit_update_handler(const audit_plan *plan)
 
 audit_word audit_handle_generalize(audit_call *call)
 {
-    audit_stand_in *made;
+    audit_proxy *made;
     audit_word result = audit_create(call, &made);
     if (made)
         made->progress = AUDIT_INCOMPLETE;
@@ -226,21 +226,21 @@ audit_word audit_handle_generalize(audit_call *call)
 audit_word audit_handle_complete(audit_call *call)
 {
     audit_word value = audit_handle_from(AUDIT_REQUEST, call->arguments[0]);
-    if (!audit_is_stand_in(AUDIT_REQUEST, value))
+    if (!audit_is_proxy(AUDIT_REQUEST, value))
         return audit_call_real(call);
-    audit_stand_in *record = audit_stand_in_get(AUDIT_REQUEST, value);
+    audit_proxy *record = audit_proxy_get(AUDIT_REQUEST, value);
     if (!record)
-        return (audit_word)audit_stand_in_refuse(call, AUDIT_REQUEST, value, false);
+        return (audit_word)audit_proxy_refuse(call, AUDIT_REQUEST, value, false);
     call->arguments[0] = (audit_word)(MPI_Request)record->real;
     if (atomic_exchange(&record->progress, AUDIT_ORDINARY) == AUDIT_ABANDONED)
-        haft_object_free(audit_stand_in_tables[AUDIT_REQUEST], (haft_handle)value);
+        haft_object_free(audit_proxy_tables[AUDIT_REQUEST], (haft_handle)value);
     return audit_call_real(call);
 }
 
 audit_word audit_handle_watch(audit_call *call)
 {
     haft_handle session = (haft_handle)call->arguments[0];
-    audit_stand_in *made;
+    audit_proxy *made;
     audit_word result = audit_create(call, &made);
     if (made)
         made->owner = session;

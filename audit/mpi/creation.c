@@ -5,11 +5,11 @@
 #include "audit/mpi/fortran.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/shortage.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/uses.h"
 #include "audit/mpi/weight.h"
-#include "audit/mpi/window.h"
 
 /* No block lies below this. */
 #define LOWEST_ADDRESS 65536
@@ -24,22 +24,22 @@ static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word va
            audit_type_parts(value) < 0;
 }
 
-static void record_in_ledger(const audit_call *call, audit_parameter result, audit_holder *holder,
+static void record_in_ledger(const audit_call *call, audit_parameter result, audit_tally *tally,
                              const void *place)
 {
     audit_kind kind = result.kind;
     audit_word value = audit_handle_load(kind, place);
     if (value == audit_kinds[kind].null)
         return;
-    if (holder && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
-        holder = NULL;
+    if (tally && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
+        tally = NULL;
 
     bool locked = audit_ledger_lock(kind);
-    if (holder) {
+    if (tally) {
         uint64_t bytes = kind == AUDIT_DATATYPE ? audit_weigh_new_type(call)
                          : kind == AUDIT_MEMORY ? call->arguments[0]
                                                 : 0;
-        audit_record *record = audit_ledger_add(kind, value, holder, bytes);
+        audit_record *record = audit_ledger_add(kind, value, tally, bytes);
         if (record) {
             record->place = place;
             record->family = result.family;
@@ -50,69 +50,69 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
         audit_ledger_revive(kind, value);
     }
     audit_ledger_unlock(locked);
-    if (kind == AUDIT_DATATYPE && holder)
-        audit_window_note_datatype(value);
+    if (kind == AUDIT_DATATYPE && tally)
+        audit_quarantine_note_datatype(value);
 }
 
-static inline audit_stand_in *record_stand_in(audit_holder *holder, void *place)
+static inline audit_proxy *record_proxy(audit_tally *tally, void *place)
 {
-    audit_kind kind = holder->kind;
+    audit_kind kind = tally->kind;
     audit_word real = audit_handle_load(kind, place);
     if (real == audit_kinds[kind].null || real == audit_kinds[kind].constant)
         return NULL;
-    audit_stand_in *record = audit_stand_in_add(kind, holder, real);
+    audit_proxy *record = audit_proxy_add(kind, tally, real);
     if (haft_unlikely(!record))
         return NULL;
-    if (AUDIT_OPEN_MPI && holder->origin->caller == AUDIT_CALLER_READER)
+    if (AUDIT_OPEN_MPI && tally->origin->caller == AUDIT_CALLER_READER)
         audit_handle_store(kind, place, audit_new_for_reader(kind, record));
     else
-        audit_handle_store(kind, place, audit_stand_in_value(kind, record->handle));
+        audit_handle_store(kind, place, audit_proxy_value(kind, record->handle));
     return record;
 }
 
-static audit_holder *holder_of(audit_origin *origin, size_t result)
+static audit_tally *tally_of(audit_origin *origin, size_t result)
 {
-    return origin && origin->holders[result].counter ? &origin->holders[result] : NULL;
+    return origin && origin->tallies[result].counter ? &origin->tallies[result] : NULL;
 }
 
-static inline audit_stand_in *record_results(const audit_call *call, audit_origin *origin)
+static inline audit_proxy *record_results(const audit_call *call, audit_origin *origin)
 {
     const audit_plan *plan = call->entry->plan;
-    audit_stand_in *made = NULL;
+    audit_proxy *made = NULL;
     if (plan->qualifier.role == AUDIT_FOUND && !*(int *)call->arguments[plan->qualifier.index])
         return NULL;
     for (size_t i = 0; i < plan->result_count; i++) {
-        audit_holder *holder = holder_of(origin, i);
+        audit_tally *tally = tally_of(origin, i);
         void *place = (void *)call->arguments[plan->results[i].index];
         if (!place) /* the tool interface's results are optional */
             continue;
-        if (!audit_has_stand_ins(plan->results[i].kind))
-            record_in_ledger(call, plan->results[i], holder, place);
-        else if (holder)
-            made = record_stand_in(holder, place);
+        if (!audit_has_proxies(plan->results[i].kind))
+            record_in_ledger(call, plan->results[i], tally, place);
+        else if (tally)
+            made = record_proxy(tally, place);
     }
     return made;
 }
 
-audit_stand_in *audit_record_results(const audit_call *call, audit_origin *origin)
+audit_proxy *audit_record_results(const audit_call *call, audit_origin *origin)
 {
     return record_results(call, origin);
 }
 
 static inline audit_word make(const audit_call *call, audit_origin *origin)
 {
-    const audit_holder *holder = holder_of(origin, 0);
-    if (haft_unlikely(holder && audit_is_crowded(holder->kind, holder)))
-        return audit_call_in_crowd(call, origin);
+    const audit_tally *tally = tally_of(origin, 0);
+    if (haft_unlikely(tally && audit_may_run_out(tally->kind, tally)))
+        return audit_call_near_limit(call, origin);
     audit_word result = audit_call_real(call);
-    if (haft_unlikely(!audit_succeeded(result)) && holder)
+    if (haft_unlikely(!audit_succeeded(result)) && tally)
         audit_note_failure(origin, (int)result);
     return result;
 }
 
-AUDIT_INLINE audit_word create(audit_call *call, audit_stand_in **made)
+AUDIT_INLINE audit_word create(audit_call *call, audit_proxy **made)
 {
-    int code = audit_admit(call);
+    int code = audit_check_handles(call);
     if (haft_unlikely(code != MPI_SUCCESS))
         return (audit_word)code;
     audit_origin *origin = audit_origin_here(call);
@@ -122,7 +122,7 @@ AUDIT_INLINE audit_word create(audit_call *call, audit_stand_in **made)
     return result;
 }
 
-audit_word audit_create(audit_call *call, audit_stand_in **made)
+audit_word audit_create(audit_call *call, audit_proxy **made)
 {
     *made = NULL;
     return create(call, made);
@@ -130,13 +130,13 @@ audit_word audit_create(audit_call *call, audit_stand_in **made)
 
 audit_word audit_handle_create(audit_call *call)
 {
-    audit_stand_in *made;
+    audit_proxy *made;
     return create(call, &made);
 }
 
 audit_word audit_handle_allocate(audit_call *call)
 {
-    int code = audit_admit(call);
+    int code = audit_check_handles(call);
     if (code != MPI_SUCCESS)
         return (audit_word)code;
     audit_origin *origin = audit_origin_here(call);
@@ -150,7 +150,7 @@ audit_word audit_handle_allocate(audit_call *call)
         return result;
     /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
     audit_word block = audit_handle_load(AUDIT_MEMORY, (void *)call->arguments[2]);
-    if (size > 0 && block < LOWEST_ADDRESS && holder_of(origin, 0))
+    if (size > 0 && block < LOWEST_ADDRESS && tally_of(origin, 0))
         audit_note_failure(origin, MPI_ERR_NO_MEM);
     else
         audit_record_results(call, origin);
@@ -164,10 +164,10 @@ audit_word audit_handle_decode(audit_call *call)
     if (!audit_succeeded(result))
         return result;
     audit_parameter array = call->entry->plan->results[0];
-    audit_holder *holder = holder_of(audit_origin_here(call), 0);
+    audit_tally *tally = tally_of(audit_origin_here(call), 0);
     const MPI_Datatype *parts = (const void *)call->arguments[array.index];
     int64_t count = audit_type_parts(call->arguments[0]);
     for (int64_t i = 0; i < count; i++)
-        record_in_ledger(call, array, holder, &parts[i]);
+        record_in_ledger(call, array, tally, &parts[i]);
     return result;
 }

@@ -4,8 +4,8 @@
 
 #include "audit/mpi/creation.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/uses.h"
-#include "audit/mpi/window.h"
 
 atomic_bool audit_fortran_seen;
 
@@ -33,12 +33,12 @@ static size_t field_offset(audit_kind kind)
     return offsets[kind];
 }
 
-audit_word audit_shadow(audit_kind kind, const audit_stand_in *record)
+audit_word audit_shadow(audit_kind kind, const audit_proxy *record)
 {
     return (audit_word)&record->handle - field_offset(kind);
 }
 
-audit_word audit_new_for_reader(audit_kind kind, const audit_stand_in *record)
+audit_word audit_new_for_reader(audit_kind kind, const audit_proxy *record)
 {
     if (kind != AUDIT_REQUEST)
         return audit_shadow(kind, record);
@@ -48,10 +48,10 @@ audit_word audit_new_for_reader(audit_kind kind, const audit_stand_in *record)
     return record->real;
 }
 
-static audit_word stand_in_to_fortran(const audit_call *call, audit_kind kind)
+static audit_word proxy_to_fortran(const audit_call *call, audit_kind kind)
 {
     audit_word value = call->arguments[0];
-    if (audit_is_stand_in(kind, value))
+    if (audit_is_proxy(kind, value))
         return (audit_word)(int32_t)value;
     if (kind != AUDIT_REQUEST || !value || value != fresh_request.real)
         return audit_call_real(call);
@@ -64,11 +64,11 @@ static audit_word stand_in_to_fortran(const audit_call *call, audit_kind kind)
 audit_word audit_handle_to_fortran(audit_call *call)
 {
     audit_kind kind = call->entry->plan->parameters[0].kind;
-    if (audit_has_stand_ins(kind))
-        return stand_in_to_fortran(call, kind);
+    if (audit_has_proxies(kind))
+        return proxy_to_fortran(call, kind);
     if (audit_kinds[kind].disposal != AUDIT_PIN)
         return audit_call_real(call);
-    if (audit_admit(call) != MPI_SUCCESS)
+    if (audit_check_handles(call) != MPI_SUCCESS)
         return (audit_word)-1;
 
     audit_word result = audit_call_real(call);
@@ -84,9 +84,9 @@ audit_word audit_handle_from_fortran(audit_call *call)
 {
     audit_kind kind = call->entry->plan->parameters[0].kind;
     int32_t fortran = (int32_t)call->arguments[0];
-    if (audit_has_stand_ins(kind)) {
-        audit_word value = audit_stand_in_value(kind, (haft_handle)fortran);
-        if (!audit_is_stand_in(kind, value))
+    if (audit_has_proxies(kind)) {
+        audit_word value = audit_proxy_value(kind, (haft_handle)fortran);
+        if (!audit_is_proxy(kind, value))
             return audit_call_real(call);
         if (!audit_fortran_seen)
             audit_fortran_seen = true;
@@ -98,7 +98,7 @@ audit_word audit_handle_from_fortran(audit_call *call)
     if (fortran <= 0 || (result && result != audit_kinds[kind].null))
         return result;
     bool locked = audit_ledger_lock(kind);
-    const audit_record *freed = audit_window_find_fortran(kind, fortran);
+    const audit_record *freed = audit_quarantine_find_fortran(kind, fortran);
     result = freed ? freed->value : result;
     audit_ledger_unlock(locked);
     return result;

@@ -1,11 +1,11 @@
 /* The free of an object in a ledger. Where the kind allows, the program's handle is set to null
- * and MPI hears of it only when the object leaves its window. */
+ * and MPI hears of it only when the object leaves quarantine. */
 #include "audit/mpi/attributes.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/pin.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
-#include "audit/mpi/window.h"
 
 /* Of the references that share a value, the one that was stored at @p place, or else the newest. */
 static audit_record *choose_reference(audit_record *newest, const void *place)
@@ -22,13 +22,13 @@ static audit_record *choose_reference(audit_record *newest, const void *place)
 }
 
 /* Needs the lock. */
-static inline void finish(audit_record *record, const audit_origin *origin, audit_record **expelled)
+static inline void finish(audit_record *record, const audit_origin *origin, audit_record **evicted)
 {
     bool alone = record->listed && !record->older;
     if (alone || record->kind == AUDIT_WIN) {
         record->callbacks_owed |= record->attributes != NULL;
         if (record->attributes)
-            audit_attributes_forget(record, expelled);
+            audit_attributes_forget(record, evicted);
     }
     record->freed = origin->site;
     if (!audit_ledger_retire(record))
@@ -36,15 +36,15 @@ static inline void finish(audit_record *record, const audit_origin *origin, audi
     if (record->attached)
         record->state = AUDIT_LINGERING;
     else
-        audit_window_admit(record, expelled);
+        audit_quarantine_add(record, evicted);
 }
 
 /* Whether MPI would accept the free, and nothing shows that it is put off. Needs the lock. */
 static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
-    return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->holder && record->listed &&
+    return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->tally && record->listed &&
            !record->older && record->family == call->entry->plan->consumed.family &&
-           !record->callbacks_owed && !audit_windows_closed;
+           !record->callbacks_owed && !audit_quarantines_closed;
 }
 
 static audit_word free_now(const audit_call *call, const audit_record *record, audit_word *pin)
@@ -54,7 +54,7 @@ static audit_word free_now(const audit_call *call, const audit_record *record, a
         return MPI_SUCCESS;
     if (record->kind == AUDIT_MEMORY)
         audit_block_allow(record);
-    if (audit_kinds[record->kind].disposal == AUDIT_PIN && audit_window_has_room(record))
+    if (audit_kinds[record->kind].disposal == AUDIT_PIN && audit_quarantine_has_room(record))
         return audit_free_and_pin(call, record->kind, record->value, pin);
     return audit_call_real(call);
 }
@@ -65,23 +65,23 @@ static audit_word free_slowly(audit_call *call, audit_record *record, const audi
 {
     audit_kind kind = record->kind;
     audit_word pin = 0, result = hold ? (audit_word)audit_attributes_delete(record) : MPI_SUCCESS;
-    hold = hold && !record->overrun && audit_window_has_room(record);
+    hold = hold && !record->overrun && audit_quarantine_has_room(record);
     if (audit_succeeded(result) && !hold)
         result = free_now(call, record, &pin);
     else if (audit_succeeded(result) && place)
         audit_handle_store(kind, place, audit_kinds[kind].null);
 
-    audit_record *expelled = NULL;
+    audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(kind);
     if (audit_succeeded(result)) {
         record->release = hold ? call->entry : NULL;
         record->pin = pin;
-        finish(record, origin, &expelled);
+        finish(record, origin, &evicted);
     } else {
         record->state = AUDIT_LIVE;
     }
     audit_ledger_unlock(locked);
-    audit_window_dispose(expelled);
+    audit_quarantine_dispose(evicted);
     return result;
 }
 
@@ -114,14 +114,14 @@ AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_o
 
     bool hold = !at_once && may_hold(call, record);
     if (haft_likely(hold && origin && !record->attributes && !record->overrun &&
-                    audit_window_has_room(record))) {
-        audit_record *expelled = NULL;
+                    audit_quarantine_has_room(record))) {
+        audit_record *evicted = NULL;
         record->release = call->entry;
-        finish(record, origin, &expelled);
+        finish(record, origin, &evicted);
         audit_ledger_unlock(locked);
         if (place)
             audit_handle_store(kind, place, audit_kinds[kind].null);
-        audit_window_dispose(expelled);
+        audit_quarantine_dispose(evicted);
         return MPI_SUCCESS;
     }
     record->state = AUDIT_FREEING;
@@ -142,6 +142,6 @@ AUDIT_HOT audit_word audit_handle_free(audit_call *call)
 /* MPI_Comm_disconnect waits until nothing else holds the connection, as a held duplicate would. */
 audit_word audit_handle_disconnect(audit_call *call)
 {
-    audit_window_empty(AUDIT_COMM);
+    audit_quarantine_empty(AUDIT_COMM);
     return free_object(call, AUDIT_COMM, true);
 }

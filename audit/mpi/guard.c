@@ -61,7 +61,7 @@ void audit_guard_check(audit_record *block, const audit_origin *noticed)
              reach == AUDIT_GUARD_BYTES ? "at least " : "", reach, reach == 1 ? "byte" : "bytes",
              block->bytes);
     const haft_clue clues[] = {
-        {.role = "created", .site = haft_site_get(block->holder->site)},
+        {.role = "created", .site = haft_site_get(block->tally->site)},
         {.role = "noticed", .site = haft_site_get(noticed ? noticed->site : HAFT_SITE_UNKNOWN)},
     };
     haft_report(&(haft_finding){.problem = "overrun",

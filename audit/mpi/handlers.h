@@ -13,7 +13,7 @@ audit_handler audit_handle_file_data; /* weight.c: takes a file and datatypes */
 /* quick.c: the handler compiled for this row alone, or NULL. */
 audit_handler *audit_quick_handler(audit_row row);
 
-/* completion.c: for a call that may free objects that have stand-ins. */
+/* completion.c: for a call that may free objects that have proxies. */
 audit_handler *audit_update_handler(const struct audit_plan *plan);
 
 /* creation.c */

@@ -10,14 +10,14 @@
 #endif
 
 /* MPICH has 2,046 context ids for communicators, windows and files together. */
-#define CONTEXT_WINDOW 64
-#define CONTEXT_CROWD 128
+#define CONTEXT_QUARANTINE 64
+#define MANY_CONTEXTS 128
 /* MPICH has room for 262,144 requests. */
-#define REQUEST_CROWD 100000
-/* See audit_window_note_datatype. */
-#define TYPE_WINDOW 64
-#define CROWD 1000
-#define WINDOW 256
+#define MANY_REQUESTS 100000
+/* See audit_quarantine_note_datatype. */
+#define TYPE_QUARANTINE 64
+#define MANY 1000
+#define QUARANTINE 256
 
 audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
 
@@ -30,42 +30,42 @@ bool audit_kinds_start(void)
     /* clang-format off */
     const audit_kind_row rows[AUDIT_KIND_COUNT] = {
         [AUDIT_COMM] = {"comm", HANDLE(MPI_COMM_NULL), .error_class = MPI_ERR_COMM,
-                        .crowd = CONTEXT_CROWD, .window = CONTEXT_WINDOW},
+                        .many = MANY_CONTEXTS, .quarantine = CONTEXT_QUARANTINE},
         [AUDIT_DATATYPE] = {"datatype", HANDLE(MPI_DATATYPE_NULL),
-                            .error_class = MPI_ERR_TYPE, .crowd = CROWD, .window = TYPE_WINDOW},
+                            .error_class = MPI_ERR_TYPE, .many = MANY, .quarantine = TYPE_QUARANTINE},
         [AUDIT_INFO] = {"info", HANDLE(MPI_INFO_NULL), .outlives_finalize = true,
-                        .error_class = MPI_ERR_INFO, .crowd = CROWD, .window = WINDOW},
+                        .error_class = MPI_ERR_INFO, .many = MANY, .quarantine = QUARANTINE},
         [AUDIT_OP] = {"op", HANDLE(MPI_OP_NULL), .error_class = MPI_ERR_OP,
-                      .crowd = CROWD, .window = WINDOW},
+                      .many = MANY, .quarantine = QUARANTINE},
         [AUDIT_KEYVAL] = {"keyval", HANDLE((uint32_t)MPI_KEYVAL_INVALID),
-                          .error_class = MPI_ERR_KEYVAL, .crowd = CROWD, .window = WINDOW},
+                          .error_class = MPI_ERR_KEYVAL, .many = MANY, .quarantine = QUARANTINE},
         [AUDIT_ERRHANDLER] = {"errhandler", HANDLE(MPI_ERRHANDLER_NULL),
-                              .error_class = MPI_ERR_ARG, .crowd = CROWD, .window = WINDOW},
+                              .error_class = MPI_ERR_ARG, .many = MANY, .quarantine = QUARANTINE},
         [AUDIT_MEMORY] = {"memory", HANDLE(NULL), .error_class = MPI_ERR_BASE,
-                          .crowd = 1, .window = WINDOW},
+                          .many = 1, .quarantine = QUARANTINE},
         [AUDIT_WIN] = {"win", HANDLE(MPI_WIN_NULL), .error_class = MPI_ERR_WIN,
-                       .crowd = CONTEXT_CROWD, .disposal = AUDIT_PIN, .window = 16},
+                       .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = 16},
         [AUDIT_FILE] = {"file", HANDLE(MPI_FILE_NULL), .error_class = MPI_ERR_FILE,
-                        .crowd = CONTEXT_CROWD, .disposal = AUDIT_PIN, .window = CONTEXT_WINDOW},
+                        .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = CONTEXT_QUARANTINE},
         [AUDIT_SESSION] = {"session", HANDLE(MPI_SESSION_NULL),
                            .outlives_finalize = true, .error_class = MPI_ERR_SESSION,
-                           .crowd = CROWD, .disposal = AUDIT_RELEASE, .window = WINDOW},
+                           .many = MANY, .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
         [AUDIT_EVENT] = {"event-registration", HANDLE(NULL), .outlives_finalize = true,
-                         .error_class = MPI_T_ERR_INVALID_HANDLE, .crowd = CROWD,
-                         .disposal = AUDIT_RELEASE, .window = WINDOW},
+                         .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY,
+                         .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
 
         [AUDIT_REQUEST] = {"request", HANDLE(MPI_REQUEST_NULL),
-                           .error_class = MPI_ERR_REQUEST, .crowd = REQUEST_CROWD},
+                           .error_class = MPI_ERR_REQUEST, .many = MANY_REQUESTS},
         [AUDIT_MESSAGE] = {"message", HANDLES(MPI_MESSAGE_NULL, MPI_MESSAGE_NO_PROC),
-                           .error_class = MPI_ERR_REQUEST, .crowd = REQUEST_CROWD},
+                           .error_class = MPI_ERR_REQUEST, .many = MANY_REQUESTS},
         [AUDIT_GROUP] = {"group", HANDLES(MPI_GROUP_NULL, MPI_GROUP_EMPTY),
-                         .error_class = MPI_ERR_GROUP, .crowd = REQUEST_CROWD},
+                         .error_class = MPI_ERR_GROUP, .many = MANY_REQUESTS},
         [AUDIT_PVAR_SESSION] = {"pvar-session", HANDLE(NULL), .outlives_finalize = true,
-                                .error_class = MPI_T_ERR_INVALID_SESSION, .crowd = CROWD},
+                                .error_class = MPI_T_ERR_INVALID_SESSION, .many = MANY},
         [AUDIT_PVAR_HANDLE] = {"pvar-handle", HANDLE(NULL), .outlives_finalize = true,
-                               .error_class = MPI_T_ERR_INVALID_HANDLE, .crowd = CROWD},
+                               .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY},
         [AUDIT_CVAR_HANDLE] = {"cvar-handle", HANDLE(NULL), .outlives_finalize = true,
-                               .error_class = MPI_T_ERR_INVALID_HANDLE, .crowd = CROWD},
+                               .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY},
     };
     /* clang-format on */
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {

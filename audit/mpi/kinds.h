@@ -23,7 +23,7 @@ typedef enum audit_kind {
     AUDIT_FILE,
     AUDIT_SESSION,
     AUDIT_EVENT,
-    /* The program gets a handle of haft's; see stand_in.h. */
+    /* The program gets a handle of haft's; see proxy.h. */
     AUDIT_REQUEST,
     AUDIT_MESSAGE,
     AUDIT_GROUP,
@@ -31,12 +31,12 @@ typedef enum audit_kind {
     AUDIT_PVAR_HANDLE,
     AUDIT_CVAR_HANDLE,
     AUDIT_KIND_COUNT,
-    AUDIT_FIRST_STAND_IN = AUDIT_REQUEST,
+    AUDIT_FIRST_PROXY = AUDIT_REQUEST,
 } audit_kind;
 
 /* What happens to a ledger's object at the program's free. */
 typedef enum audit_disposal {
-    AUDIT_HOLD,    /* nothing, until it leaves the window */
+    AUDIT_HOLD,    /* nothing, until it leaves quarantine */
     AUDIT_PIN,     /* it is freed, and something else takes its value; see pin.h */
     AUDIT_RELEASE, /* it is freed, and known as such until MPI gives the value out again */
 } audit_disposal;
@@ -47,9 +47,9 @@ typedef struct audit_kind_row {
     audit_word constant; /* a further result that needs no free, or `null` again */
     bool outlives_finalize;
     int error_class; /* of a misuse */
-    uint32_t crowd;  /* from this many live, a failure to create is put down to their number */
+    uint32_t many;   /* from this many live, a failure to create is put down to their number */
     audit_disposal disposal;
-    uint32_t window; /* a ledger remembers this many frees */
+    uint32_t quarantine; /* a ledger remembers this many frees */
 } audit_kind_row;
 
 extern __attribute__((visibility("hidden"))) audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
@@ -57,9 +57,9 @@ extern __attribute__((visibility("hidden"))) audit_kind_row audit_kinds[AUDIT_KI
 /* Returns false when memory runs out. */
 bool audit_kinds_start(void);
 
-static inline bool audit_has_stand_ins(audit_kind kind)
+static inline bool audit_has_proxies(audit_kind kind)
 {
-    return kind >= AUDIT_FIRST_STAND_IN;
+    return kind >= AUDIT_FIRST_PROXY;
 }
 
 /* Whether a handle is an int, and not a pointer. Fast paths need this as a constant. */

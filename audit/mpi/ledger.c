@@ -3,14 +3,14 @@
  * through more memory than the cache holds, for handles that nobody keeps. */
 #include "audit/mpi/ledger.h"
 
-_Atomic uint16_t audit_freed_filter[AUDIT_FIRST_STAND_IN][1 << AUDIT_FILTER_BITS];
+_Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
 /* Sparse, because the end of a chain is a branch that cannot be foreseen. */
 #define FIRST_BUCKETS 512
 
-audit_ledger audit_ledgers[AUDIT_FIRST_STAND_IN];
+audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
 haft_lock audit_ledgers_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static audit_record *first_buckets[AUDIT_FIRST_STAND_IN][FIRST_BUCKETS];
+static audit_record *first_buckets[AUDIT_FIRST_PROXY][FIRST_BUCKETS];
 
 /* A plain add, for what is changed under the lock and read without it. Relaxed: see the readers. */
 #define ADJUST(counter, change)                                                                    \
@@ -19,7 +19,7 @@ static audit_record *first_buckets[AUDIT_FIRST_STAND_IN][FIRST_BUCKETS];
 
 void audit_ledger_start(void)
 {
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_STAND_IN; kind++) {
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
         audit_ledgers[kind].buckets = first_buckets[kind];
         audit_ledgers[kind].mask = FIRST_BUCKETS - 1;
     }
@@ -27,10 +27,10 @@ void audit_ledger_start(void)
 
 static inline void count(const audit_record *record, int change)
 {
-    if (!record->holder)
+    if (!record->tally)
         return;
-    ADJUST(&audit_ledgers[audit_supply_of(record->kind)].crowd, change);
-    audit_holder_count(record->holder, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
+    ADJUST(&audit_ledgers[audit_supply_of(record->kind)].live, change);
+    audit_tally_count(record->tally, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
 }
 
 static void link_in(audit_ledger *ledger, audit_record *record)
@@ -105,7 +105,7 @@ void audit_ledger_revive(audit_kind kind, audit_word value)
     find_unless_freed(kind, value);
 }
 
-AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *holder,
+AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_tally *tally,
                                          uint64_t bytes)
 {
     audit_record *older = find_unless_freed(kind, value);
@@ -116,7 +116,7 @@ AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audi
     *record = blank;
     record->value = value;
     record->older = older;
-    record->holder = holder;
+    record->tally = tally;
     record->bytes = bytes;
     record->kind = kind;
     list(record);
@@ -158,7 +158,7 @@ AUDIT_HOT bool audit_ledger_retire(audit_record *record)
 
 audit_history audit_record_history(const audit_record *record)
 {
-    return (audit_history){.created = record->holder ? record->holder->site : HAFT_SITE_UNKNOWN,
+    return (audit_history){.created = record->tally ? record->tally->site : HAFT_SITE_UNKNOWN,
                            .freed = record->freed,
                            .callbacks_owed = record->callbacks_owed};
 }

@@ -1,7 +1,7 @@
 /* The ledgers: records of the objects whose real handles the program holds, found by value.
  *
  * MPI may give out one value several times, each to be freed: the records then form a chain, newest
- * first. A freed object's record stays while it is in its kind's window (window.h).
+ * first. A freed object's record stays while it is in its kind's quarantine (quarantine.h).
  *
  * Most calls only need to know that a handle is not a freed one. A counting filter answers that
  * with one load and no lock, and only a suspect is looked up. */
@@ -24,7 +24,7 @@ typedef struct audit_record {
     audit_word value;
     struct audit_record *next;  /* in its bucket */
     struct audit_record *older; /* with the same value */
-    audit_holder *holder;       /* NULL if it is here only for its attributes */
+    audit_tally *tally;         /* NULL if it is here only for its attributes */
     const void *place;          /* where MPI stored the handle, which tells equal ones apart */
     const audit_entry *release; /* how to free it, while it is held */
     audit_word pin;             /* what keeps its value taken; see pin.h */
@@ -44,7 +44,7 @@ typedef struct audit_record {
 #define AUDIT_FILTER_BITS 11
 
 extern __attribute__((visibility(
-    "hidden"))) _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_STAND_IN][1 << AUDIT_FILTER_BITS];
+    "hidden"))) _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
 static inline _Atomic uint16_t *audit_filter_entry(audit_kind kind, audit_word value)
 {
@@ -62,16 +62,16 @@ static inline bool audit_ledger_suspects(audit_kind kind, audit_word argument)
 typedef struct audit_ledger {
     audit_record **buckets;
     uint32_t mask, listed;
-    _Atomic uint32_t crowd; /* see audit_ledger_crowd */
+    _Atomic uint32_t live; /* see audit_ledger_live */
 } audit_ledger;
 
-extern __attribute__((visibility("hidden"))) audit_ledger audit_ledgers[AUDIT_FIRST_STAND_IN];
+extern __attribute__((visibility("hidden"))) audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
 extern __attribute__((visibility("hidden"))) haft_lock audit_ledgers_lock;
 
 void audit_ledger_start(void);
 
-/* One lock covers all ledgers, windows and attributes, and is skipped while MPI admits one thread
- * at a time. MPI is never called under it. Pass the result of the first to the second. */
+/* One lock covers all ledgers, quarantines and attributes, and is skipped while MPI admits one
+ * thread at a time. MPI is never called under it. Pass the result of the first to the second. */
 static inline bool audit_ledger_lock(audit_kind kind)
 {
     /* Since MPI 4, any thread may use info objects at any time. */
@@ -99,10 +99,10 @@ static inline bool audit_kinds_compete(audit_kind one, audit_kind other)
 }
 
 /* How many live objects compete for what one of @p kind needs. Needs no lock. */
-static inline uint32_t audit_ledger_crowd(audit_kind kind)
+static inline uint32_t audit_ledger_live(audit_kind kind)
 {
     /* Relaxed: it is only compared with thresholds. */
-    return atomic_load_explicit(&audit_ledgers[audit_supply_of(kind)].crowd, memory_order_relaxed);
+    return atomic_load_explicit(&audit_ledgers[audit_supply_of(kind)].live, memory_order_relaxed);
 }
 
 /* Whether @p value is that of a freed object, and if so its history. Takes the lock. */
@@ -125,7 +125,7 @@ static inline audit_record *audit_ledger_find(audit_kind kind, audit_word value)
 }
 
 /* Records a new object, or one more reference. NULL if there is no room: it goes unaudited. */
-audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_holder *holder,
+audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_tally *tally,
                                uint64_t bytes);
 
 /* MPI has given @p value out again, so it no longer names a freed object. */

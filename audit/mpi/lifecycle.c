@@ -4,9 +4,9 @@
 #include "audit/mpi/census.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/uses.h"
-#include "audit/mpi/window.h"
 #include "base/options.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
@@ -33,8 +33,8 @@ static bool start(const audit_gate *gate)
         return false;
     audit_origins_start();
     audit_ledger_start();
-    if (!audit_kinds_start() || !audit_trails_start() || !audit_stand_ins_start() ||
-        !audit_windows_start()) {
+    if (!audit_kinds_start() || !audit_trails_start() || !audit_proxies_start() ||
+        !audit_quarantines_start()) {
         fputs("haft: not auditing: out of memory\n", stderr);
         return false;
     }
@@ -67,7 +67,7 @@ audit_word audit_handle_finalize(audit_call *call)
     if (!audit_mpi.world_is_open)
         return audit_call_real(call);
     audit_guards_check_all();
-    audit_windows_empty(true);
+    audit_quarantines_empty(true);
     haft_log_phase("MPI_Finalize");
     haft_log_close();
     /* What a session holds is not yet a leak. */
@@ -88,7 +88,7 @@ audit_word audit_handle_abort(audit_call *call)
     audit_guards_check_all();
     haft_log_close();
     /* The program wants to end, which a refusal might prevent. */
-    if (audit_admit(call) != MPI_SUCCESS)
+    if (audit_check_handles(call) != MPI_SUCCESS)
         call->arguments[0] = (audit_word)audit_mpi.world;
     return audit_call_real(call);
 }
@@ -112,7 +112,7 @@ audit_word audit_handle_close_session(audit_call *call)
 {
     if (!audit_mpi.world_is_open) {
         audit_guards_check_all();
-        audit_windows_empty(false);
+        audit_quarantines_empty(false);
     }
     audit_word result = audit_handle_free(call);
     if (audit_succeeded(result))

@@ -16,9 +16,9 @@ audit_sources += files(
   'plan.c',
   'quick.c',
   'shortage.c',
-  'stand_in.c',
+  'proxy.c',
   'trail.c',
   'uses.c',
   'weight.c',
-  'window.c',
+  'quarantine.c',
 )

@@ -76,7 +76,7 @@ static stored_origin *add_origin(const origin_key *key, const audit_plan *plan)
     *origin = (audit_origin){.plan = plan, .site = key->site, .caller = key->caller};
     for (size_t i = 0; i < plan->result_count; i++) {
         const audit_kind_row *kind = &audit_kinds[plan->results[i].kind];
-        origin->holders[i] = (audit_holder){
+        origin->tallies[i] = (audit_tally){
             .counter = haft_store_counter_new(kind->name, haft_site_get(key->site),
                                               kind->outlives_finalize),
             .origin = origin,
@@ -101,12 +101,12 @@ audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_c
     return stored ? &stored->origin : &nowhere[caller];
 }
 
-void audit_record_change(const audit_holder *holder, int64_t change, uint64_t bytes)
+void audit_record_change(const audit_tally *tally, int64_t change, uint64_t bytes)
 {
     if (change > 0)
-        created[holder->kind]++;
+        created[tally->kind]++;
     if (logging)
-        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[holder->kind].name, holder->site,
+        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[tally->kind].name, tally->site,
                                                       bytes);
 }
 

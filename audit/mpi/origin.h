@@ -9,19 +9,19 @@
 #include "finding/site/site.h"
 
 /* The live objects from one result of one origin. */
-typedef struct audit_holder {
+typedef struct audit_tally {
     haft_store_counter *counter;
     const struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
     /* For a census; see census.c. */
     uint64_t found, found_bytes;
-    struct audit_holder *next_found;
-} audit_holder;
+    struct audit_tally *next_found;
+} audit_tally;
 
 /* Lives as long as the process. */
 typedef struct audit_origin {
-    audit_holder holders[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
+    audit_tally tallies[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
     const audit_plan *plan;
     haft_site_id site;
     audit_caller caller; /* the direct one */
@@ -29,7 +29,7 @@ typedef struct audit_origin {
 
 void audit_origins_start(void);
 
-/* Never NULL: when memory runs out, the origin is one with no site and no holders. */
+/* Never NULL: when memory runs out, the origin is one with no site and no tallies. */
 audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller);
 
 /* Marks the process as audited. A process in which MPI only calls itself is not. */
@@ -41,20 +41,20 @@ uint64_t audit_created(audit_kind kind);
 
 /* Whether each creation and free is also logged or counted. */
 extern __attribute__((visibility("hidden"))) bool audit_recording;
-void audit_record_change(const audit_holder *holder, int64_t change, uint64_t bytes);
+void audit_record_change(const audit_tally *tally, int64_t change, uint64_t bytes);
 
 /* Counts an object in (@p change is 1) or out (-1). */
-AUDIT_INLINE void audit_holder_count(const audit_holder *holder, int64_t change, uint64_t bytes)
+AUDIT_INLINE void audit_tally_count(const audit_tally *tally, int64_t change, uint64_t bytes)
 {
     /* Relaxed: the counter orders nothing, and is read when the process has ended. */
-    haft_store_counter *counter = holder->counter;
+    haft_store_counter *counter = tally->counter;
     if (audit_concurrent())
         atomic_fetch_add_explicit(counter, change, memory_order_relaxed);
     else
         atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + change,
                               memory_order_relaxed);
     if (haft_unlikely(audit_recording))
-        audit_record_change(holder, change, bytes);
+        audit_record_change(tally, change, bytes);
 }
 
 #endif

@@ -31,8 +31,8 @@ static void sort_parameter(audit_plan *plan, audit_parameter parameter)
 {
     switch ((audit_role)parameter.role) {
     case AUDIT_VALUE:
-        if (audit_has_stand_ins(parameter.kind))
-            plan->stand_ins[plan->stand_in_count++] = parameter;
+        if (audit_has_proxies(parameter.kind))
+            plan->proxies[plan->proxy_count++] = parameter;
         else
             plan->values[plan->value_count++] = parameter;
         break;
@@ -128,8 +128,8 @@ audit_handler *audit_plan_bind(audit_entry *entry, audit_row row)
     if (audit_plan_value(plan, AUDIT_FILE) && audit_plan_value(plan, AUDIT_DATATYPE))
         return audit_handle_file_data;
     if (plan->consumed.role != AUDIT_IGNORED)
-        return audit_has_stand_ins(plan->consumed.kind) ? audit_update_handler(plan)
-                                                        : audit_handle_free;
+        return audit_has_proxies(plan->consumed.kind) ? audit_update_handler(plan)
+                                                      : audit_handle_free;
     return plan->result_count ? audit_handle_create : audit_handle_use;
 }
 

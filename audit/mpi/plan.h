@@ -52,10 +52,10 @@ typedef struct audit_plan {
     uint8_t parameter_count;
     bool large_counts;
 
-    uint8_t value_count, stand_in_count, indirect_count, result_count;
-    audit_parameter values[AUDIT_MOST_USES];    /* a ledger's handles, by value */
-    audit_parameter stand_ins[AUDIT_MOST_USES]; /* by value */
-    audit_parameter indirect[AUDIT_MOST_USES];  /* a ledger's, through a pointer or in an array */
+    uint8_t value_count, proxy_count, indirect_count, result_count;
+    audit_parameter values[AUDIT_MOST_USES];   /* a ledger's handles, by value */
+    audit_parameter proxies[AUDIT_MOST_USES];  /* by value */
+    audit_parameter indirect[AUDIT_MOST_USES]; /* a ledger's, through a pointer or in an array */
     audit_parameter results[AUDIT_MOST_RESULTS];
     audit_parameter consumed;  /* what the call may free; its role is AUDIT_IGNORED if nothing */
     audit_parameter qualifier; /* likewise: the one in the role AUDIT_FOUND or AUDIT_LENGTH */

@@ -3,15 +3,15 @@
  * constant, the walk folds into straight code. Only the common case is here: anything else goes to
  * the general handler before anything has been changed. */
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/proxy.h"
+#include "audit/mpi/quarantine.h"
 #include "audit/mpi/shortage.h"
-#include "audit/mpi/stand_in.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/weight.h"
-#include "audit/mpi/window.h"
 #include "audit/mpi/words.h"
 
 /* Stores the word to pass to MPI, and returns whether the parameter is plainly in order. */
-AUDIT_INLINE bool admit(audit_parameter parameter, audit_word argument, audit_word *passed)
+AUDIT_INLINE bool check_handle(audit_parameter parameter, audit_word argument, audit_word *passed)
 {
     audit_kind kind = parameter.kind;
     *passed = argument;
@@ -20,37 +20,37 @@ AUDIT_INLINE bool admit(audit_parameter parameter, audit_word argument, audit_wo
     if (parameter.role != AUDIT_VALUE)
         return parameter.role == AUDIT_IGNORED || parameter.role == AUDIT_ROOT ||
                parameter.role == AUDIT_NEW;
-    if (!audit_has_stand_ins(kind))
+    if (!audit_has_proxies(kind))
         return !audit_ledger_suspects(kind, argument);
-    if (!audit_is_stand_in(kind, audit_handle_from(kind, argument)))
+    if (!audit_is_proxy(kind, audit_handle_from(kind, argument)))
         return true;
-    const audit_stand_in *record = audit_stand_in_get(kind, argument);
-    if (!record || !record->holder)
+    const audit_proxy *record = audit_proxy_get(kind, argument);
+    if (!record || !record->tally)
         return false;
     *passed = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
     return true;
 }
 
-AUDIT_INLINE void record_stand_in(audit_kind kind, audit_holder *holder, void *place)
+AUDIT_INLINE void record_proxy(audit_kind kind, audit_tally *tally, void *place)
 {
     audit_word real = audit_handle_load(kind, place);
     if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
         return;
-    const audit_stand_in *record = audit_stand_in_add(kind, holder, real);
+    const audit_proxy *record = audit_proxy_add(kind, tally, real);
     if (haft_likely(record))
-        audit_handle_store(kind, place, audit_stand_in_value(kind, record->handle));
+        audit_handle_store(kind, place, audit_proxy_value(kind, record->handle));
 }
 
-AUDIT_INLINE void record_datatype(const audit_call *call, audit_holder *holder, void *place)
+AUDIT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, void *place)
 {
     audit_word value = audit_handle_load(AUDIT_DATATYPE, place);
     bool locked = audit_ledger_lock(AUDIT_DATATYPE);
-    audit_record *record = audit_ledger_add(AUDIT_DATATYPE, value, holder,
+    audit_record *record = audit_ledger_add(AUDIT_DATATYPE, value, tally,
                                             audit_has_heavy_types ? audit_weigh_new_type(call) : 0);
     if (record)
         record->place = place;
     audit_ledger_unlock(locked);
-    audit_window_note_datatype(value);
+    audit_quarantine_note_datatype(value);
 }
 
 AUDIT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, size_t count)
@@ -62,7 +62,7 @@ AUDIT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, s
                                     a[10], a[11], a[12]);
 }
 
-/* A row has at most one result: a datatype, or an object with a stand-in. */
+/* A row has at most one result: a datatype, or an object with a proxy. */
 AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t count)
 {
     audit_word passed[AUDIT_MOST_PARAMETERS] = {0};
@@ -71,7 +71,7 @@ AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t c
 #pragma GCC unroll 13
     for (size_t i = 0; i < count; i++) {
         audit_parameter parameter = audit_read_word(words, i);
-        in_order = in_order && admit(parameter, call->arguments[i], &passed[i]);
+        in_order = in_order && check_handle(parameter, call->arguments[i], &passed[i]);
         if (parameter.role == AUDIT_NEW)
             made = parameter;
     }
@@ -79,9 +79,9 @@ AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t c
         return haft_likely(in_order) ? call_with(call, passed, count) : audit_handle_use(call);
 
     audit_origin *origin = audit_origin_here(call);
-    if (haft_unlikely(!in_order || !origin || !origin->holders[0].counter ||
+    if (haft_unlikely(!in_order || !origin || !origin->tallies[0].counter ||
                       (AUDIT_OPEN_MPI && origin->caller == AUDIT_CALLER_READER) ||
-                      audit_is_crowded(made.kind, &origin->holders[0])))
+                      audit_may_run_out(made.kind, &origin->tallies[0])))
         return audit_handle_create(call);
 
     audit_word result = call_with(call, passed, count);
@@ -89,9 +89,9 @@ AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t c
     if (haft_unlikely(!audit_succeeded(result)))
         audit_note_failure(origin, (int)result);
     else if (made.kind == AUDIT_DATATYPE)
-        record_datatype(call, &origin->holders[0], place);
+        record_datatype(call, &origin->tallies[0], place);
     else
-        record_stand_in(made.kind, &origin->holders[0], place);
+        record_proxy(made.kind, &origin->tallies[0], place);
     return result;
 }
 

@@ -3,14 +3,14 @@
 #include "audit/mpi/shortage.h"
 
 #include "audit/mpi/census.h"
-#include "audit/mpi/window.h"
+#include "audit/mpi/quarantine.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#define HOLDERS_SHOWN 5
+#define LINES_SHOWN 5
 /* From this many communicators, windows and files, what is held back of them is given up. */
 #define CONTEXTS_TO_RECLAIM 1024
 
@@ -32,19 +32,19 @@ static bool speaks_of_shortage(audit_kind kind, int code)
 
 void audit_note_failure(const audit_origin *origin, int code)
 {
-    audit_kind kind = origin->holders[0].kind;
+    audit_kind kind = origin->tallies[0].kind;
     audit_census census;
     if (!speaks_of_shortage(kind, code) || !audit_census_take(kind, &census))
         return;
-    if (census.total >= audit_kinds[kind].crowd) {
-        haft_clue clues[1 + HOLDERS_SHOWN] = {
+    if (census.total >= audit_kinds[kind].many) {
+        haft_clue clues[1 + LINES_SHOWN] = {
             {.role = "refused", .site = haft_site_get(origin->site)}};
         uint32_t clue_count = 1;
-        for (size_t i = 0; i < census.share_count && i < HOLDERS_SHOWN; i++) {
+        for (size_t i = 0; i < census.share_count && i < LINES_SHOWN; i++) {
             const audit_share *share = &census.shares[i];
             clues[clue_count++] =
-                (haft_clue){"holds", haft_site_get(share->holder->site),
-                            audit_kinds[share->holder->kind].name, share->count, share->bytes};
+                (haft_clue){"holds", haft_site_get(share->tally->site),
+                            audit_kinds[share->tally->kind].name, share->count, share->bytes};
         }
         char detail[HAFT_DETAIL_LIMIT];
         snprintf(detail, sizeof detail, "in %s: MPI refused one more, with %" PRIu64 " live",
@@ -85,13 +85,13 @@ static bool error_comm(const audit_call *call, MPI_Comm *comm)
            *comm != (MPI_Comm)audit_kinds[AUDIT_COMM].null;
 }
 
-audit_word audit_call_in_crowd(const audit_call *call, const audit_origin *origin)
+audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin)
 {
     audit_parameter made = call->entry->plan->results[0];
     if (audit_kinds_compete(made.kind, AUDIT_COMM) &&
-        audit_ledger_crowd(AUDIT_COMM) >= CONTEXTS_TO_RECLAIM) {
-        audit_window_empty(AUDIT_COMM);
-        audit_window_empty(AUDIT_WIN);
+        audit_ledger_live(AUDIT_COMM) >= CONTEXTS_TO_RECLAIM) {
+        audit_quarantine_empty(AUDIT_COMM);
+        audit_quarantine_empty(AUDIT_WIN);
     }
 
     MPI_Comm comm;

@@ -109,7 +109,7 @@ static bool exchanges_nothing(const audit_call *call, audit_parameter parameter,
                                                        : ((const int *)counts)[peer]) == 0;
 }
 
-int audit_admit_indirect(const audit_call *call)
+int audit_check_indirect(const audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     for (size_t which = 0; which < plan->indirect_count; which++) {
@@ -131,6 +131,6 @@ int audit_admit_indirect(const audit_call *call)
 
 audit_word audit_handle_use(audit_call *call)
 {
-    int code = audit_admit(call);
+    int code = audit_check_handles(call);
     return code == MPI_SUCCESS ? audit_call_real(call) : (audit_word)code;
 }

@@ -3,15 +3,15 @@
 #define HAFT_AUDIT_MPI_USES_H
 
 #include "audit/mpi/ledger.h"
-#include "audit/mpi/stand_in.h"
+#include "audit/mpi/proxy.h"
 
 /* These return MPI_SUCCESS, or the code of the error that they raised. */
 
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
-int audit_admit_indirect(const audit_call *call);
+int audit_check_indirect(const audit_call *call);
 
-/* Refuses a call that uses a freed handle; else puts MPI's handles in place of stand-ins. */
-AUDIT_INLINE int audit_admit(audit_call *call)
+/* Refuses a call that uses a freed handle; else puts MPI's handles in place of proxies. */
+AUDIT_INLINE int audit_check_handles(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     for (size_t i = 0; i < plan->value_count; i++) {
@@ -23,19 +23,19 @@ AUDIT_INLINE int audit_admit(audit_call *call)
                 return code;
         }
     }
-    for (size_t i = 0; i < plan->stand_in_count; i++) {
-        audit_kind kind = plan->stand_ins[i].kind;
-        audit_word *argument = &call->arguments[plan->stand_ins[i].index];
+    for (size_t i = 0; i < plan->proxy_count; i++) {
+        audit_kind kind = plan->proxies[i].kind;
+        audit_word *argument = &call->arguments[plan->proxies[i].index];
         audit_word value = audit_handle_from(kind, *argument);
-        if (!audit_is_stand_in(kind, value))
+        if (!audit_is_proxy(kind, value))
             continue;
-        const audit_stand_in *record = audit_stand_in_get(kind, value);
-        if (haft_unlikely(!record || !record->holder))
-            return audit_stand_in_refuse(call, kind, value, false);
+        const audit_proxy *record = audit_proxy_get(kind, value);
+        if (haft_unlikely(!record || !record->tally))
+            return audit_proxy_refuse(call, kind, value, false);
         /* Some processors want an int in a register extended by its sign. */
         *argument = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
     }
-    return plan->indirect_count ? audit_admit_indirect(call) : MPI_SUCCESS;
+    return plan->indirect_count ? audit_check_indirect(call) : MPI_SUCCESS;
 }
 
 #endif

@@ -2,11 +2,11 @@
 #include "audit/mpi/weight.h"
 
 #include "audit/mpi/handlers.h"
-#include "audit/mpi/window.h"
+#include "audit/mpi/quarantine.h"
 
 /* A length, a displacement and MPI's own description of each. */
 #define BYTES_A_BLOCK 64
-/* A full window of datatypes below this stays within AUDIT_HELD_BYTES. */
+/* A full quarantine of datatypes below this stays within AUDIT_HELD_BYTES. */
 #define LIGHT_BYTES 16384
 /* MPI-IO's flat copy has an entry for each contiguous piece, and nothing tells how many. */
 #define FILE_TYPE_BYTES (AUDIT_HELD_BYTES / 16)

@@ -1,4 +1,4 @@
-/* A guess at the memory behind a datatype, so that the window holds back few large ones. Small
+/* A guess at the memory behind a datatype, so that the quarantine holds back few large ones. Small
  * ones weigh nothing, and cost no look-up while there are no others. */
 #ifndef HAFT_AUDIT_MPI_WEIGHT_H
 #define HAFT_AUDIT_MPI_WEIGHT_H

@@ -1,36 +1,37 @@
-/* Each window is a ring, oldest first, bounded in objects and in bytes. */
-#include "audit/mpi/window.h"
+/* Each quarantine is a ring, oldest first, bounded in objects and in bytes. */
+#include "audit/mpi/quarantine.h"
 
 #include "audit/mpi/guard.h"
 #include "audit/mpi/pin.h"
 
-#define LEAST_TYPE_WINDOW 16
+#define LEAST_TYPE_QUARANTINE 16
 
-typedef struct window {
+typedef struct quarantine {
     audit_record **ring;
     uint32_t oldest, count, limit;
     uint64_t bytes;
-} window;
+} quarantine;
 
-static window windows[AUDIT_FIRST_STAND_IN];
-atomic_bool audit_windows_closed;
+static quarantine quarantines[AUDIT_FIRST_PROXY];
+atomic_bool audit_quarantines_closed;
 
-bool audit_windows_start(void)
+bool audit_quarantines_start(void)
 {
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_STAND_IN; kind++) {
-        windows[kind].ring =
-            haft_calloc(audit_kinds[kind].window, sizeof(audit_record *), HAFT_MEM_OTHER);
-        windows[kind].limit = audit_kinds[kind].window;
-        if (!windows[kind].ring)
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
+        quarantines[kind].ring =
+            haft_calloc(audit_kinds[kind].quarantine, sizeof(audit_record *), HAFT_MEM_OTHER);
+        quarantines[kind].limit = audit_kinds[kind].quarantine;
+        if (!quarantines[kind].ring)
             return false;
     }
     return true;
 }
 
-/* A window's size is a power of two. */
+/* A quarantine's size is a power of two. */
 static audit_record **place_in(audit_kind kind, uint32_t age)
 {
-    return &windows[kind].ring[(windows[kind].oldest + age) & (audit_kinds[kind].window - 1)];
+    return &quarantines[kind]
+                .ring[(quarantines[kind].oldest + age) & (audit_kinds[kind].quarantine - 1)];
 }
 
 static uint64_t held_bytes(const audit_record *record)
@@ -38,47 +39,47 @@ static uint64_t held_bytes(const audit_record *record)
     return record->release ? record->bytes : 0;
 }
 
-static inline void expel_oldest(audit_kind kind, audit_record **expelled)
+static inline void evict_oldest(audit_kind kind, audit_record **evicted)
 {
     audit_record *oldest = *place_in(kind, 0);
-    windows[kind].oldest++;
-    windows[kind].count--;
-    windows[kind].bytes -= held_bytes(oldest);
+    quarantines[kind].oldest++;
+    quarantines[kind].count--;
+    quarantines[kind].bytes -= held_bytes(oldest);
     audit_ledger_unlist(oldest);
-    oldest->older = *expelled;
-    *expelled = oldest;
+    oldest->older = *evicted;
+    *evicted = oldest;
 }
 
-AUDIT_HOT void audit_window_admit(audit_record *record, audit_record **expelled)
+AUDIT_HOT void audit_quarantine_add(audit_record *record, audit_record **evicted)
 {
-    window *recent = &windows[record->kind];
+    quarantine *recent = &quarantines[record->kind];
     recent->bytes += held_bytes(record);
     if (record->kind == AUDIT_MEMORY && record->release)
         audit_block_forbid(record);
     while (recent->count >= recent->limit ||
            (recent->count > 0 && recent->bytes > AUDIT_HELD_BYTES))
-        expel_oldest(record->kind, expelled);
+        evict_oldest(record->kind, evicted);
     *place_in(record->kind, recent->count++) = record;
     audit_ledger_mark_freed(record);
 }
 
-void audit_window_note_slot(uint32_t slot)
+void audit_quarantine_note_slot(uint32_t slot)
 {
     static uint32_t highest = AUDIT_LAST_SAFE_SLOT;
-    window *recent = &windows[AUDIT_DATATYPE];
-    audit_record *expelled = NULL;
+    quarantine *recent = &quarantines[AUDIT_DATATYPE];
+    audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(AUDIT_DATATYPE);
-    if (slot > highest && recent->limit > LEAST_TYPE_WINDOW) {
+    if (slot > highest && recent->limit > LEAST_TYPE_QUARANTINE) {
         highest = slot;
         recent->limit /= 2;
         while (recent->count > recent->limit)
-            expel_oldest(AUDIT_DATATYPE, &expelled);
+            evict_oldest(AUDIT_DATATYPE, &evicted);
     }
     audit_ledger_unlock(locked);
-    audit_window_dispose(expelled);
+    audit_quarantine_dispose(evicted);
 }
 
-static inline void let_go(const audit_record *record)
+static inline void really_free(const audit_record *record)
 {
     const audit_entry *release = record->release;
     if (record->pin)
@@ -94,19 +95,19 @@ static inline void let_go(const audit_record *record)
                                             0, 0);
 }
 
-AUDIT_HOT void audit_window_dispose(audit_record *expelled)
+AUDIT_HOT void audit_quarantine_dispose(audit_record *evicted)
 {
-    while (expelled) {
-        audit_record *next = expelled->older;
-        let_go(expelled);
-        haft_free(expelled);
-        expelled = next;
+    while (evicted) {
+        audit_record *next = evicted->older;
+        really_free(evicted);
+        haft_free(evicted);
+        evicted = next;
     }
 }
 
-const audit_record *audit_window_find_fortran(audit_kind kind, int32_t fortran)
+const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran)
 {
-    for (uint32_t age = windows[kind].count; age-- > 0;) {
+    for (uint32_t age = quarantines[kind].count; age-- > 0;) {
         const audit_record *record = *place_in(kind, age);
         if (record->fortran == fortran)
             return record->listed ? record : NULL;
@@ -114,19 +115,19 @@ const audit_record *audit_window_find_fortran(audit_kind kind, int32_t fortran)
     return NULL;
 }
 
-void audit_window_empty(audit_kind kind)
+void audit_quarantine_empty(audit_kind kind)
 {
     bool locked = audit_ledger_lock(kind);
-    for (uint32_t age = 0; age < windows[kind].count; age++) {
+    for (uint32_t age = 0; age < quarantines[kind].count; age++) {
         audit_record *record = *place_in(kind, age);
         const audit_record was = *record;
         if (!was.release && !was.pin)
             continue;
-        windows[kind].bytes -= held_bytes(record);
+        quarantines[kind].bytes -= held_bytes(record);
         record->release = NULL;
         record->pin = 0;
         audit_ledger_unlock(locked);
-        let_go(&was);
+        really_free(&was);
         locked = audit_ledger_lock(kind);
     }
     audit_ledger_unlock(locked);
@@ -138,7 +139,7 @@ static void find_lingering(audit_record *record, void *found)
         *(audit_record **)found = record;
 }
 
-/* These wait outside the window for their attributes to go, which on MPI_COMM_SELF and other
+/* These wait outside the quarantine for their attributes to go, which on MPI_COMM_SELF and other
  * predefined objects is MPI's work. */
 static void release_lingering_keyvals(void)
 {
@@ -152,16 +153,16 @@ static void release_lingering_keyvals(void)
         audit_ledger_unlock(locked);
         if (!keyval)
             return;
-        let_go(&was);
+        really_free(&was);
     }
 }
 
-void audit_windows_empty(bool for_good)
+void audit_quarantines_empty(bool for_good)
 {
     if (for_good) {
-        audit_windows_closed = true;
+        audit_quarantines_closed = true;
         release_lingering_keyvals();
     }
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_STAND_IN; kind++)
-        audit_window_empty(kind);
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
+        audit_quarantine_empty(kind);
 }

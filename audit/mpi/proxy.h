@@ -1,0 +1,112 @@
+/* Proxies. For requests, messages, groups and the tool interface's objects the program gets a
+ * handle from a haft table, and each call swaps it for MPI's own. No callback is given one of
+ * these, so the program cannot tell. In return every object has a value to itself, where MPI gives
+ * all finished sends one value; a freed one stays refused; and a look-up is one load.
+ *
+ * MPICH's handles are ints in the same layout, and a proxy differs in its kind bits. Where a
+ * handle is a pointer, the upper half is a mark that no address has. Any other value, such as a
+ * predefined handle, is passed on as it is. */
+#ifndef HAFT_AUDIT_MPI_PROXY_H
+#define HAFT_AUDIT_MPI_PROXY_H
+
+#include "audit/mpi/misuse.h"
+
+#include <haft/handlemem.h>
+
+#define AUDIT_PROXY_MARK (UINT64_C(0x4aff57a0) << 32)
+
+/* A generalized request that the program has yet to declare complete. It may be freed first. */
+enum {
+    AUDIT_ORDINARY,
+    AUDIT_INCOMPLETE,
+    AUDIT_ABANDONED,
+};
+
+typedef struct audit_proxy {
+    audit_word real;
+    audit_tally *tally;   /* NULL once abandoned */
+    audit_word duplicate; /* the communicator that a request is making, or 0 */
+    haft_handle handle;
+    _Atomic uint32_t progress;
+    haft_handle owner;         /* the session of a performance variable's handle */
+    _Atomic uint32_t position; /* in the array that it was last passed in */
+} audit_proxy;
+
+/* What is remembered of a freed proxy. Each thread goes round one shared ring with its own index,
+ * so that threads seldom write to one line. */
+typedef struct audit_freed_proxy {
+    _Atomic haft_handle handle;
+    _Atomic haft_site_id created, freed;
+} audit_freed_proxy;
+
+#define AUDIT_FREED_PROXIES 512
+
+extern __attribute__((visibility("hidden"),
+                      tls_model("initial-exec"))) _Thread_local uint32_t audit_next_freed_proxy;
+extern __attribute__((visibility("hidden"))) haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
+extern __attribute__((visibility("hidden")))
+audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
+
+bool audit_proxies_start(void);
+
+/* What the program holds for @p handle. */
+static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
+{
+    return audit_handle_from(kind, AUDIT_PROXY_MARK | handle);
+}
+
+/* The kind bits of proxies: 12 for requests, then on, where MPICH has 11 for requests and
+ * messages and 2 for groups. */
+static inline uint32_t audit_table_kind(audit_kind kind)
+{
+    return (12 + kind - AUDIT_REQUEST) % 16;
+}
+
+/* Whether @p value has the form of a proxy of @p kind, live or not. */
+static inline bool audit_is_proxy(audit_kind kind, audit_word value)
+{
+    haft_handle first = (haft_handle)HAFT_STORAGE_INDIRECT << 30 | audit_table_kind(kind)
+                                                                       << HAFT_PAYLOAD_BITS;
+    return value >> HAFT_PAYLOAD_BITS == audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS;
+}
+
+/* The record of a value in that form, or NULL if it is not live. */
+AUDIT_INLINE audit_proxy *audit_proxy_get(audit_kind kind, audit_word value)
+{
+    return haft_object_get(audit_proxy_tables[kind], (haft_handle)value);
+}
+
+/* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
+AUDIT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, audit_word real)
+{
+    haft_handle handle;
+    audit_proxy *record = haft_object_alloc(audit_proxy_tables[kind], &handle);
+    if (haft_unlikely(!record))
+        return NULL;
+    *record = (audit_proxy){.real = real, .tally = tally, .handle = handle};
+    audit_tally_count(tally, 1, 0);
+    return record;
+}
+
+/* Counts the object as freed by @p freed, and leaves its record. */
+AUDIT_INLINE void audit_proxy_note_freed(const audit_proxy *record, const audit_origin *freed)
+{
+    /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
+    audit_freed_proxy *note = &audit_freed_proxies[audit_next_freed_proxy++ % AUDIT_FREED_PROXIES];
+    const audit_tally *tally = record->tally;
+    atomic_store_explicit(&note->handle, record->handle, memory_order_relaxed);
+    atomic_store_explicit(&note->created, tally->site, memory_order_relaxed);
+    atomic_store_explicit(&note->freed, freed->site, memory_order_relaxed);
+    audit_tally_count(tally, -1, 0);
+}
+
+/* Refuses a value in a proxy's form that is not live; returns the error code. */
+int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
+
+/* Freeing a session of the tool interface frees the handles in it. */
+void audit_proxy_free_owned(haft_handle session, const audit_origin *freed);
+
+/* Adds each live object of @p kind to its tally; see census.h. */
+void audit_proxies_survey(audit_kind kind, audit_tally **found);
+
+#endif
