@@ -1,41 +1,38 @@
-# The gate that haft run preloads, and one layer behind it for each MPI. See gate.h.
-audit_sources = files('modules.c', 'python.c')
+# What haft run preloads. docs/auditor.md explains it.
+audit_sources = files('dynamic.c', 'modules.c', 'python.c')
 subdir('mpi')
 
-audit_folder = get_option('libdir') / 'haft'
-audit_mpis = []
-audit_layers = []
-audit_library = []
-
-# Callers are told apart by return address, which a tail call would replace.
-audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt']
-
-foreach name, package : {'mpich': 'mpich', 'openmpi': 'ompi-c'}
-  feature = get_option('audit_' + name).require(
-    cc.sizeof('void *') == 8, error_message: 'the auditor needs a 64-bit system')
-  mpi = dependency(package, required: feature, include_type: 'system')
-  if mpi.found() and cc.has_header('uthash.h', required: feature)
-    audit_mpis += name
-    audit_layers += shared_module('haft-audit-' + name, audit_sources,
-      c_args: audit_arguments,
-      # A copy of the library that exports nothing never meets the program's own.
-      link_args: [stay_loaded, '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
-      link_depends: 'exports.map',
-      dependencies: [haft_internal_dep, mpi.partial_dependency(compile_args: true, includes: true)],
-      gnu_symbol_visibility: 'hidden',
-      install: true, install_dir: audit_folder)
-  endif
+# One build serves every MPI, so either option asks for it, and only both together leave it out.
+have_auditor = false
+foreach name : ['audit_mpich', 'audit_openmpi']
+  feature = get_option(name).require(cc.sizeof('void *') == 8,
+                                     error_message: 'the auditor needs a 64-bit system')
+  have_auditor = cc.has_header('uthash.h', required: feature) or have_auditor
 endforeach
-
-if audit_mpis.length() > 0
-  audit_library = shared_module('haft-audit', 'gate.c', 'gate_symbols.c',
-    c_args: audit_arguments,
-    include_directories: internal_include,
-    dependencies: [threads, dl],
-    gnu_symbol_visibility: 'hidden',
-    install: true, install_dir: audit_folder)
+audit_mpis = have_auditor ? ['mpich', 'openmpi'] : []
+if not have_auditor
+  subdir_done()
 endif
 
-foreach name : audit_mpis + (audit_mpis.length() > 0 ? ['audit'] : [])
+audit_folder = get_option('libdir') / 'haft'
+# Callers are told apart by return address, which a tail call would replace.
+audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt',
+                   '-DAUDIT_SANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())]
+# Hidden copies of libhaft and of the unwinder never meet the program's own. A shared libgcc would
+# be loaded in place of a newer one that the program brings.
+audit_link_arguments = [stay_loaded, '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-z,now']
+
+audit_objects = static_library('haft-audit-objects', audit_sources,
+  c_args: audit_arguments,
+  include_directories: internal_include,
+  gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
+
+audit_library = shared_module('haft-audit',
+  objects: audit_objects,
+  link_args: audit_link_arguments,
+  dependencies: haft_internal_dep,
+  install: true, install_dir: audit_folder)
+
+foreach name : ['audit', 'mpich', 'openmpi']
   install_data('../valgrind' / name + '.supp', install_dir: get_option('datadir') / 'haft')
 endforeach

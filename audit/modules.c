@@ -1,22 +1,27 @@
-/* Tells modules apart by file name, and the MPI library itself by address, whatever its name. */
+/* Tells MPI's libraries by the symbols that they define, since vendors rename the files. */
 #include "audit/modules.h"
 
-#include "audit/mpi/library.h"
-#include "finding/site/loader.h"
+#include "audit/dynamic.h"
 
 #include <string.h>
 
-static const struct {
-    const char *prefix;
+typedef struct module_mark {
+    const char *text;
     audit_caller caller;
-} known_names[] = {
-    {"libhaft-audit.so", AUDIT_CALLER_BINDING}, {"libhaft-audit-", AUDIT_CALLER_MPI},
-    {"libmpichfort", AUDIT_CALLER_BINDING},     {"libmpifort", AUDIT_CALLER_BINDING},
-    {"libmpichcxx", AUDIT_CALLER_BINDING},      {"libmpicxx", AUDIT_CALLER_BINDING},
-    {"libmpi_cxx", AUDIT_CALLER_BINDING},       {"libmpi_java", AUDIT_CALLER_BINDING},
-    {"libmpi_mpifh", AUDIT_CALLER_READER},      {"libmpi_usempi", AUDIT_CALLER_READER},
-    {"libmca_common_", AUDIT_CALLER_MPI},       {"mca_", AUDIT_CALLER_MPI},
-    {"libopen-pal", AUDIT_CALLER_MPI},          {"libopen-rte", AUDIT_CALLER_MPI},
+} module_mark;
+
+/* The first that matches counts. */
+static const module_mark symbols[] = {
+    {"PMPI_Initialized", AUDIT_CALLER_MPI},           {"opal_init_util", AUDIT_CALLER_MPI},
+    {"ompi_waitall_f", AUDIT_CALLER_READER},          {"pmpi_init_", AUDIT_CALLER_BINDING},
+    {"mpi_init_f08_", AUDIT_CALLER_BINDING},          {"_ZN3MPI4InitEv", AUDIT_CALLER_BINDING},
+    {"Java_mpi_MPI_Init_1jni", AUDIT_CALLER_BINDING},
+};
+
+/* Open MPI itself finds its components by these prefixes. */
+static const module_mark file_names[] = {
+    {"mca_", AUDIT_CALLER_MPI},
+    {"libmca_common_", AUDIT_CALLER_MPI},
 };
 
 /* Lines in any further tool are taken for the program's; its callers still show in the stack. */
@@ -25,8 +30,12 @@ static const void *_Atomic tools[TOOL_LIMIT];
 
 static audit_caller judge(const haft_loaded *module)
 {
-    if (haft_loaded_segment(module, (const void *)audit_mpi.Initialized))
+    if (haft_loaded_segment(module, tools))
         return AUDIT_CALLER_MPI;
+    const audit_elf elf = audit_elf_read(module);
+    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
+        if (module->name[0] && audit_elf_find(&elf, symbols[i].text))
+            return symbols[i].caller;
     for (size_t i = 0; i < TOOL_LIMIT && tools[i]; i++)
         if (haft_loaded_segment(module, tools[i]))
             return AUDIT_CALLER_BINDING;
@@ -34,9 +43,9 @@ static audit_caller judge(const haft_loaded *module)
         return AUDIT_CALLER_PYTHON;
     const char *slash = strrchr(module->name, '/');
     const char *name = slash ? slash + 1 : module->name;
-    for (size_t i = 0; i < sizeof known_names / sizeof *known_names; i++)
-        if (strncmp(name, known_names[i].prefix, strlen(known_names[i].prefix)) == 0)
-            return known_names[i].caller;
+    for (size_t i = 0; i < sizeof file_names / sizeof *file_names; i++)
+        if (strncmp(name, file_names[i].text, strlen(file_names[i].text)) == 0)
+            return file_names[i].caller;
     return AUDIT_CALLER_PROGRAM;
 }
 

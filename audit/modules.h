@@ -8,7 +8,7 @@ typedef enum audit_caller {
     AUDIT_CALLER_BINDING, /* calls for the program: a language binding, or another PMPI tool */
     AUDIT_CALLER_READER,  /* Open MPI's Fortran binding, which also reads inside handles */
     AUDIT_CALLER_PYTHON,  /* mpi4py */
-    AUDIT_CALLER_MPI,     /* the library itself, or the layer, when the library makes a tail call */
+    AUDIT_CALLER_MPI,     /* the library itself; or the auditor, if that made a tail call */
 } audit_caller;
 
 /* Takes no lock, and about a microsecond. */

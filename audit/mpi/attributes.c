@@ -2,7 +2,6 @@
  * callback can decline, but never too few. */
 #include "audit/mpi/attributes.h"
 
-#include "audit/mpi/creation.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
@@ -74,27 +73,27 @@ static int delete_if_set(const audit_record *object, int key)
     void *value;
     int is_set = 0;
     if (object->kind == AUDIT_COMM) {
-        audit_mpi.Comm_get_attr((MPI_Comm)object->value, key, &value, &is_set);
-        return is_set ? audit_mpi.Comm_delete_attr((MPI_Comm)object->value, key) : MPI_SUCCESS;
+        audit_mpi.Comm_get_attr(object->value, key, &value, &is_set);
+        return is_set ? audit_mpi.Comm_delete_attr(object->value, key) : AUDIT_SUCCESS;
     }
-    audit_mpi.Type_get_attr((MPI_Datatype)object->value, key, &value, &is_set);
-    return is_set ? audit_mpi.Type_delete_attr((MPI_Datatype)object->value, key) : MPI_SUCCESS;
+    audit_mpi.Type_get_attr(object->value, key, &value, &is_set);
+    return is_set ? audit_mpi.Type_delete_attr(object->value, key) : AUDIT_SUCCESS;
 }
 
 int audit_attributes_delete(audit_record *object)
 {
     audit_record *evicted = NULL;
-    int code = MPI_SUCCESS;
+    int code = AUDIT_SUCCESS;
     bool locked = audit_ledger_lock(object->kind);
     /* A callback may itself set and delete attributes. */
-    while (object->attributes && code == MPI_SUCCESS) {
+    while (object->attributes && code == AUDIT_SUCCESS) {
         int key = object->attributes->key;
         audit_ledger_unlock(locked);
         audit_deleting_attributes(true);
         code = delete_if_set(object, key);
         audit_deleting_attributes(false);
         locked = audit_ledger_lock(object->kind);
-        if (code == MPI_SUCCESS)
+        if (code == AUDIT_SUCCESS)
             unlink_attribute(find_attribute(object, key), &evicted);
     }
     audit_ledger_unlock(locked);
@@ -111,7 +110,7 @@ audit_word audit_handle_attach(audit_call *call)
     bool is_programs = audit_caller_of(call) != AUDIT_CALLER_MPI;
 
     bool locked = audit_ledger_lock(pair.kind);
-    audit_record *keyval = audit_ledger_find(AUDIT_KEYVAL, (uint32_t)pair.key);
+    audit_record *keyval = audit_ledger_find(AUDIT_KEYVAL, (audit_word)pair.key);
     if (keyval && keyval->state == AUDIT_FREED)
         keyval = NULL;
     /* MPI's own attributes can wait for the real free. */
@@ -149,13 +148,13 @@ audit_word audit_handle_duplicate(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     audit_kind kind = plan->values[0].kind;
-    audit_proxy *request;
-    audit_word result = audit_create(call, &request);
+    call->made = NULL;
+    audit_word result = audit_handle_create(call);
     if (!audit_succeeded(result))
         return result;
     audit_word made = audit_handle_load(kind, (void *)call->arguments[plan->results[0].index]);
-    if (request)
-        request->duplicate = made;
+    if (call->made)
+        call->made->duplicate = made;
 
     bool locked = audit_ledger_lock(kind);
     const audit_record *original =

@@ -3,6 +3,7 @@
 
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/proxy.h"
+#include "audit/mpi/unknown.h"
 #include "base/options.h"
 #include "finding/report.h"
 
@@ -22,7 +23,7 @@ void audit_census_add(audit_tally **found, audit_tally *tally, uint64_t bytes)
 
 static void survey_record(audit_record *record, void *found)
 {
-    if (record->state <= AUDIT_FREEING)
+    if (record->state <= AUDIT_FREEING && !record->is_late)
         audit_census_add(found, record->tally, record->kind == AUDIT_MEMORY ? record->bytes : 0);
 }
 
@@ -41,7 +42,8 @@ bool audit_census_take(audit_kind kind, audit_census *census)
     /* The kind that is always locked, since the tallies' sums need the lock too. */
     bool locked = audit_ledger_lock(AUDIT_INFO);
     for (audit_kind each = 0; each < AUDIT_KIND_COUNT; each++) {
-        if (kind != AUDIT_EVERY_KIND && !audit_kinds_compete(kind, each))
+        if ((kind != AUDIT_EVERY_KIND && !audit_kinds_compete(kind, each)) ||
+            audit_uncounted_kinds >> each & 1)
             continue;
         if (audit_has_proxies(each))
             audit_proxies_survey(each, &found);

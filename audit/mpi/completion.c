@@ -54,7 +54,7 @@ AUDIT_INLINE void release(audit_kind kind, audit_proxy *record, const audit_orig
         abandon(record))
         return;
     if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
-        audit_proxy_free_owned(record->handle, origin);
+        audit_proxy_free_owned(record->real, origin);
     haft_object_free(audit_proxy_tables[kind], record->handle);
 }
 
@@ -86,6 +86,21 @@ AUDIT_INLINE audit_origin *origin_of(const audit_call *call)
     return haft_likely(origin) ? origin : audit_origin_unwound(call, NULL);
 }
 
+/* The record to release for a handle of MPI's own that the call has changed, or NULL. */
+__attribute__((cold)) static audit_proxy *
+update_unproxied(const audit_call *call, audit_word before, audit_word after, const void *place)
+{
+    audit_kind kind = call->entry->plan->consumed.kind;
+    if (call->entry->is_twin && !audit_origin_here(call))
+        return NULL;
+    audit_proxy *record = audit_unproxied_take(kind, before, place);
+    if (!record || after == audit_kinds[kind].null)
+        return record;
+    record->real = after;
+    audit_unproxied_add(kind, record, place);
+    return NULL;
+}
+
 /* @p reals has room for @p count words. */
 AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, slot *slots,
                                char *reals)
@@ -100,7 +115,8 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
         if (audit_is_proxy(kind, before.real)) {
             before.record = audit_proxy_get(kind, before.real);
             if (haft_unlikely(!before.record || !before.record->tally ||
-                              (count > 1 && is_repeated(before.record, slots, i))))
+                              (count > 1 && is_repeated(before.record, slots, i) &&
+                               plan->consumed.role != AUDIT_EACH)))
                 return (audit_word)refuse(call, before.real, before.record);
             before.real = before.record->real;
         }
@@ -126,10 +142,14 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
                 audit_handle_store(kind, given + i * size, audit_shadow(kind, record));
             continue;
         }
-        if (after != slots[i].real)
-            audit_handle_store(kind, given + i * size, after);
+        if (after == slots[i].real)
+            continue;
+        audit_handle_store(kind, given + i * size, after);
+        if (haft_unlikely(!record) && !audit_gives_proxies)
+            record = update_unproxied(call, slots[i].real, after, given + i * size);
         if (record) {
-            if (haft_unlikely(!audit_succeeded(result)) && record->duplicate)
+            if (haft_unlikely(!audit_succeeded(result)) && kind == AUDIT_REQUEST &&
+                record->duplicate)
                 forget_duplicate(record->duplicate, (int)result);
             origin = origin ? origin : origin_of(call);
             release(kind, record, origin);
@@ -144,9 +164,7 @@ __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t
 {
     slot *slots = haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
     if (!slots) {
-        if (audit_mpi.world_is_open)
-            audit_mpi.Comm_call_errhandler(audit_mpi.world, MPI_ERR_NO_MEM);
-        return MPI_ERR_NO_MEM;
+        return (audit_word)audit_raise_code(call, audit_abi.ERR_NO_MEM);
     }
     audit_word result = update(call, AUDIT_REQUEST, count, slots, (char *)(slots + count));
     haft_free(slots);
@@ -190,7 +208,7 @@ static audit_word update_other(audit_call *call)
     audit_parameter consumed = call->entry->plan->consumed;
     const void *given = (const void *)call->arguments[consumed.index];
     int code = audit_check_handles(call);
-    if (code != MPI_SUCCESS)
+    if (code != AUDIT_SUCCESS)
         return (audit_word)code;
     audit_word result = update_one(call, consumed.kind);
     if (audit_succeeded(result) || consumed.kind != AUDIT_MESSAGE || !given)
@@ -198,10 +216,13 @@ static audit_word update_other(audit_call *call)
 
     /* A message that was cut short is gone, though MPICH leaves its handle as it was. */
     audit_word value = audit_handle_load(AUDIT_MESSAGE, given);
-    audit_proxy *message =
-        audit_is_proxy(AUDIT_MESSAGE, value) ? audit_proxy_get(AUDIT_MESSAGE, value) : NULL;
     audit_mpi.Error_class((int)result, &code);
-    if (message && code == MPI_ERR_TRUNCATE)
+    if (code != audit_abi.ERR_TRUNCATE)
+        return result;
+    audit_proxy *message = audit_is_proxy(AUDIT_MESSAGE, value)
+                               ? audit_proxy_get(AUDIT_MESSAGE, value)
+                               : audit_unproxied_take(AUDIT_MESSAGE, value, given);
+    if (message)
         release(AUDIT_MESSAGE, message, origin_of(call));
     return result;
 }
@@ -209,16 +230,18 @@ static audit_word update_other(audit_call *call)
 audit_handler *audit_update_handler(const audit_plan *plan)
 {
     if (plan->consumed.kind == AUDIT_REQUEST)
-        return plan->consumed.role == AUDIT_UPDATE_EACH ? update_requests : update_request;
+        return plan->consumed.role == AUDIT_UPDATE_EACH || plan->consumed.role == AUDIT_EACH
+                   ? update_requests
+                   : update_request;
     return plan->consumed.kind == AUDIT_GROUP ? update_group : update_other;
 }
 
 audit_word audit_handle_generalize(audit_call *call)
 {
-    audit_proxy *made;
-    audit_word result = audit_create(call, &made);
-    if (made)
-        made->progress = AUDIT_INCOMPLETE;
+    call->made = NULL;
+    audit_word result = audit_handle_create(call);
+    if (call->made && audit_gives_proxies)
+        call->made->progress = AUDIT_INCOMPLETE;
     return result;
 }
 
@@ -231,7 +254,7 @@ audit_word audit_handle_complete(audit_call *call)
     audit_proxy *record = audit_proxy_get(AUDIT_REQUEST, value);
     if (!record)
         return (audit_word)audit_proxy_refuse(call, AUDIT_REQUEST, value, false);
-    call->arguments[0] = (audit_word)(MPI_Request)record->real;
+    call->arguments[0] = record->real;
     if (atomic_exchange(&record->progress, AUDIT_ORDINARY) == AUDIT_ABANDONED)
         haft_object_free(audit_proxy_tables[AUDIT_REQUEST], (haft_handle)value);
     return audit_call_real(call);
@@ -239,10 +262,9 @@ audit_word audit_handle_complete(audit_call *call)
 
 audit_word audit_handle_watch(audit_call *call)
 {
-    haft_handle session = (haft_handle)call->arguments[0];
-    audit_proxy *made;
-    audit_word result = audit_create(call, &made);
-    if (made)
-        made->owner = session;
+    call->made = NULL;
+    audit_word result = audit_handle_create(call);
+    if (call->made)
+        call->made->owner = call->arguments[0]; /* by now MPI's own handle */
     return result;
 }

@@ -17,7 +17,7 @@
 static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word value)
 {
     if (kind == AUDIT_ERRHANDLER)
-        return audit_errhandler_is_predefined(value);
+        return audit_abi.is_predefined(value);
     /* Only the calls that give back datatypes passed in earlier can give a predefined one. */
     return kind == AUDIT_DATATYPE &&
            (plan->result_count > 1 || plan->results[0].role == AUDIT_NEW_EACH) &&
@@ -29,7 +29,7 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
 {
     audit_kind kind = result.kind;
     audit_word value = audit_handle_load(kind, place);
-    if (value == audit_kinds[kind].null)
+    if (value == audit_kinds[kind].null || (kind == AUDIT_INFO && audit_abi.is_predefined(value)))
         return;
     if (tally && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
         tally = NULL;
@@ -63,7 +63,9 @@ static inline audit_proxy *record_proxy(audit_tally *tally, void *place)
     audit_proxy *record = audit_proxy_add(kind, tally, real);
     if (haft_unlikely(!record))
         return NULL;
-    if (AUDIT_OPEN_MPI && tally->origin->caller == AUDIT_CALLER_READER)
+    if (!audit_gives_proxies)
+        return audit_unproxied_add(kind, record, place);
+    if (tally->origin->caller == AUDIT_CALLER_READER)
         audit_handle_store(kind, place, audit_new_for_reader(kind, record));
     else
         audit_handle_store(kind, place, audit_proxy_value(kind, record->handle));
@@ -75,12 +77,11 @@ static audit_tally *tally_of(audit_origin *origin, size_t result)
     return origin && origin->tallies[result].counter ? &origin->tallies[result] : NULL;
 }
 
-static inline audit_proxy *record_results(const audit_call *call, audit_origin *origin)
+void audit_record_results(audit_call *call, audit_origin *origin)
 {
     const audit_plan *plan = call->entry->plan;
-    audit_proxy *made = NULL;
     if (plan->qualifier.role == AUDIT_FOUND && !*(int *)call->arguments[plan->qualifier.index])
-        return NULL;
+        return;
     for (size_t i = 0; i < plan->result_count; i++) {
         audit_tally *tally = tally_of(origin, i);
         void *place = (void *)call->arguments[plan->results[i].index];
@@ -89,14 +90,8 @@ static inline audit_proxy *record_results(const audit_call *call, audit_origin *
         if (!audit_has_proxies(plan->results[i].kind))
             record_in_ledger(call, plan->results[i], tally, place);
         else if (tally)
-            made = record_proxy(tally, place);
+            call->made = record_proxy(tally, place);
     }
-    return made;
-}
-
-audit_proxy *audit_record_results(const audit_call *call, audit_origin *origin)
-{
-    return record_results(call, origin);
 }
 
 static inline audit_word make(const audit_call *call, audit_origin *origin)
@@ -110,37 +105,36 @@ static inline audit_word make(const audit_call *call, audit_origin *origin)
     return result;
 }
 
-AUDIT_INLINE audit_word create(audit_call *call, audit_proxy **made)
+audit_word audit_handle_create(audit_call *call)
 {
     int code = audit_check_handles(call);
-    if (haft_unlikely(code != MPI_SUCCESS))
+    if (haft_unlikely(code != AUDIT_SUCCESS))
         return (audit_word)code;
     audit_origin *origin = audit_origin_here(call);
     audit_word result = make(call, origin);
     if (haft_likely(audit_succeeded(result)))
-        *made = record_results(call, origin);
+        audit_record_results(call, origin);
     return result;
 }
 
-audit_word audit_create(audit_call *call, audit_proxy **made)
+/* A program may be waiting for its destructor to run; a binding only frees memory there. */
+audit_word audit_handle_with_destructor(audit_call *call)
 {
-    *made = NULL;
-    return create(call, made);
-}
-
-audit_word audit_handle_create(audit_call *call)
-{
-    audit_proxy *made;
-    return create(call, &made);
+    audit_parameter made = call->entry->plan->results[0];
+    audit_word result = audit_handle_create(call);
+    if (audit_succeeded(result) && audit_caller_of(call) == AUDIT_CALLER_PROGRAM)
+        audit_quarantine_exempt(made.kind,
+                                audit_handle_load(made.kind, (void *)call->arguments[made.index]));
+    return result;
 }
 
 audit_word audit_handle_allocate(audit_call *call)
 {
     int code = audit_check_handles(call);
-    if (code != MPI_SUCCESS)
+    if (code != AUDIT_SUCCESS)
         return (audit_word)code;
     audit_origin *origin = audit_origin_here(call);
-    MPI_Aint size = (MPI_Aint)call->arguments[0];
+    int64_t size = (int64_t)call->arguments[0];
     /* No machine has such a block, with or without a guard. */
     if (origin && size > 0 && size < INTPTR_MAX - AUDIT_GUARD_BYTES)
         call->arguments[0] += AUDIT_GUARD_BYTES;
@@ -151,7 +145,7 @@ audit_word audit_handle_allocate(audit_call *call)
     /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
     audit_word block = audit_handle_load(AUDIT_MEMORY, (void *)call->arguments[2]);
     if (size > 0 && block < LOWEST_ADDRESS && tally_of(origin, 0))
-        audit_note_failure(origin, MPI_ERR_NO_MEM);
+        audit_note_failure(origin, audit_abi.ERR_NO_MEM);
     else
         audit_record_results(call, origin);
     return result;
@@ -165,9 +159,9 @@ audit_word audit_handle_decode(audit_call *call)
         return result;
     audit_parameter array = call->entry->plan->results[0];
     audit_tally *tally = tally_of(audit_origin_here(call), 0);
-    const MPI_Datatype *parts = (const void *)call->arguments[array.index];
-    int64_t count = audit_type_parts(call->arguments[0]);
+    const char *parts = (const char *)call->arguments[array.index];
+    int64_t count = audit_type_parts(audit_handle_from(AUDIT_DATATYPE, call->arguments[0]));
     for (int64_t i = 0; i < count; i++)
-        record_in_ledger(call, array, tally, &parts[i]);
+        record_in_ledger(call, array, tally, parts + i * audit_handle_size(AUDIT_DATATYPE));
     return result;
 }

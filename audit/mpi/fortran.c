@@ -3,6 +3,7 @@
 #include "audit/mpi/fortran.h"
 
 #include "audit/mpi/creation.h"
+#include "audit/mpi/gate.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/uses.h"
@@ -27,7 +28,7 @@ static size_t field_offset(audit_kind kind)
         _Alignas(16) int ruler[128];
         for (size_t i = 0; i < sizeof ruler / sizeof *ruler; i++)
             ruler[i] = (int)(i * sizeof *ruler);
-        int (*convert)(void *) = (int (*)(void *))audit_mpi.gate->find_function(conversions[kind]);
+        int (*convert)(void *) = (int (*)(void *))audit_find_function(conversions[kind]);
         offsets[kind] = (size_t)convert(ruler);
     }
     return offsets[kind];
@@ -50,7 +51,7 @@ audit_word audit_new_for_reader(audit_kind kind, const audit_proxy *record)
 
 static audit_word proxy_to_fortran(const audit_call *call, audit_kind kind)
 {
-    audit_word value = call->arguments[0];
+    audit_word value = audit_handle_from(kind, call->arguments[0]);
     if (audit_is_proxy(kind, value))
         return (audit_word)(int32_t)value;
     if (kind != AUDIT_REQUEST || !value || value != fresh_request.real)
@@ -68,12 +69,12 @@ audit_word audit_handle_to_fortran(audit_call *call)
         return proxy_to_fortran(call, kind);
     if (audit_kinds[kind].disposal != AUDIT_PIN)
         return audit_call_real(call);
-    if (audit_check_handles(call) != MPI_SUCCESS)
+    if (audit_check_handles(call) != AUDIT_SUCCESS)
         return (audit_word)-1;
 
     audit_word result = audit_call_real(call);
     bool locked = audit_ledger_lock(kind);
-    audit_record *record = audit_ledger_find(kind, call->arguments[0]);
+    audit_record *record = audit_ledger_find(kind, audit_handle_from(kind, call->arguments[0]));
     if (record)
         record->fortran = (int32_t)result;
     audit_ledger_unlock(locked);
@@ -95,7 +96,7 @@ audit_word audit_handle_from_fortran(audit_call *call)
 
     /* MPI has forgotten a freed window or file. Its old C handle lets the next call name it. */
     audit_word result = audit_call_real(call);
-    if (fortran <= 0 || (result && result != audit_kinds[kind].null))
+    if (fortran <= 0 || audit_is_narrow(kind) || (result && result != audit_kinds[kind].null))
         return result;
     bool locked = audit_ledger_lock(kind);
     const audit_record *freed = audit_quarantine_find_fortran(kind, fortran);
@@ -139,6 +140,7 @@ static audit_word record_returned(audit_call *call)
 audit_word audit_handle_return_errhandler(audit_call *call)
 {
     /* Open MPI's ompi_errhandler_type_t */
-    static const audit_kind families[4] = {[1] = AUDIT_COMM, [2] = AUDIT_WIN, [3] = AUDIT_FILE};
-    return handle_as(call, families[call->arguments[0] % 4], record_returned);
+    static const audit_kind families[8] = {
+        [1] = AUDIT_COMM, [2] = AUDIT_WIN, [3] = AUDIT_FILE, [4] = AUDIT_SESSION};
+    return handle_as(call, families[call->arguments[0] % 8], record_returned);
 }

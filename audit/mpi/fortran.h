@@ -19,7 +19,7 @@ extern __attribute__((visibility("hidden"))) atomic_bool audit_fortran_seen;
 static inline bool audit_is_from_reader(const audit_call *call)
 {
     /* Relaxed: the binding converts in the thread that then makes the call. */
-    return AUDIT_OPEN_MPI && atomic_load_explicit(&audit_fortran_seen, memory_order_relaxed) &&
+    return atomic_load_explicit(&audit_fortran_seen, memory_order_relaxed) &&
            audit_caller_of(call) == AUDIT_CALLER_READER;
 }
 

@@ -44,14 +44,14 @@ static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
     return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->tally && record->listed &&
            !record->older && record->family == call->entry->plan->consumed.family &&
-           !record->callbacks_owed && !audit_quarantines_closed;
+           !record->callbacks_owed && !record->exempt && audit_quarantine_is_open(record->kind);
 }
 
 static audit_word free_now(const audit_call *call, const audit_record *record, audit_word *pin)
 {
     /* Beyond a damaged guard the heap may be damaged too, so MPI never gets that block back. */
     if (record->overrun)
-        return MPI_SUCCESS;
+        return AUDIT_SUCCESS;
     if (record->kind == AUDIT_MEMORY)
         audit_block_allow(record);
     if (audit_kinds[record->kind].disposal == AUDIT_PIN && audit_quarantine_has_room(record))
@@ -64,7 +64,7 @@ static audit_word free_slowly(audit_call *call, audit_record *record, const audi
                               bool hold, void *place)
 {
     audit_kind kind = record->kind;
-    audit_word pin = 0, result = hold ? (audit_word)audit_attributes_delete(record) : MPI_SUCCESS;
+    audit_word pin = 0, result = hold ? (audit_word)audit_attributes_delete(record) : AUDIT_SUCCESS;
     hold = hold && !record->overrun && audit_quarantine_has_room(record);
     if (audit_succeeded(result) && !hold)
         result = free_now(call, record, &pin);
@@ -92,7 +92,7 @@ AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_o
     void *place = consumed.role == AUDIT_FREE ? (void *)argument : NULL;
     if (!argument)
         return audit_call_real(call);
-    audit_word value = place ? audit_handle_load(kind, place) : argument;
+    audit_word value = place ? audit_handle_load(kind, place) : audit_handle_from(kind, argument);
 
     /* A callback that ends in a free returns straight to MPI, and so looks like MPI's own call.
      * MPI frees by the PMPI names, and by the others only what the ledger has never seen. */
@@ -104,6 +104,8 @@ AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_o
     audit_record *newest = audit_ledger_find(kind, value);
     audit_record *record = choose_reference(newest, place);
     if (haft_unlikely(!record)) {
+        if (newest && newest->state == AUDIT_FREED && !audit_record_is_stale(newest))
+            newest = NULL;
         audit_history history = newest ? audit_record_history(newest) : (audit_history){0};
         audit_ledger_unlock(locked);
         return newest ? (audit_word)audit_refuse(call, kind, true, &history)
@@ -122,7 +124,7 @@ AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_o
         if (place)
             audit_handle_store(kind, place, audit_kinds[kind].null);
         audit_quarantine_dispose(evicted);
-        return MPI_SUCCESS;
+        return AUDIT_SUCCESS;
     }
     record->state = AUDIT_FREEING;
     record->freed = origin ? origin->site : HAFT_SITE_UNKNOWN;
@@ -137,6 +139,13 @@ AUDIT_HOT audit_word audit_handle_free(audit_call *call)
     if (kind == AUDIT_DATATYPE)
         return free_object(call, AUDIT_DATATYPE, false);
     return free_object(call, kind, false);
+}
+
+/* The free of such a communicator waits for its messages, and gives the buffer back. */
+audit_word audit_handle_attach_buffer(audit_call *call)
+{
+    audit_quarantine_exempt(AUDIT_COMM, audit_handle_from(AUDIT_COMM, call->arguments[0]));
+    return audit_handle_use(call);
 }
 
 /* MPI_Comm_disconnect waits until nothing else holds the connection, as a held duplicate would. */

@@ -1,9 +1,9 @@
 /* What is done around a call. The first ones follow from a row's parameters; calls.def names the
- * others without their prefix. Each returns what the program's call returns. */
+ * others without their prefix. */
 #ifndef HAFT_AUDIT_MPI_HANDLERS_H
 #define HAFT_AUDIT_MPI_HANDLERS_H
 
-#include "audit/gate.h"
+#include "audit/mpi/call.h"
 
 audit_handler audit_handle_use;       /* uses.c: only takes handles */
 audit_handler audit_handle_create;    /* creation.c: has results */
@@ -17,7 +17,7 @@ audit_handler *audit_quick_handler(audit_row row);
 audit_handler *audit_update_handler(const struct audit_plan *plan);
 
 /* creation.c */
-audit_handler audit_handle_allocate, audit_handle_decode;
+audit_handler audit_handle_allocate, audit_handle_decode, audit_handle_with_destructor;
 
 /* completion.c */
 audit_handler audit_handle_generalize, audit_handle_complete, audit_handle_watch;
@@ -26,7 +26,7 @@ audit_handler audit_handle_generalize, audit_handle_complete, audit_handle_watch
 audit_handler audit_handle_attach, audit_handle_detach, audit_handle_duplicate;
 
 /* freeing.c */
-audit_handler audit_handle_disconnect;
+audit_handler audit_handle_disconnect, audit_handle_attach_buffer;
 
 /* fortran.c */
 audit_handler audit_handle_to_fortran, audit_handle_from_fortran;
@@ -35,5 +35,6 @@ audit_handler audit_handle_by_family, audit_handle_return_errhandler;
 /* lifecycle.c */
 audit_handler audit_handle_init, audit_handle_finalize, audit_handle_abort;
 audit_handler audit_handle_open_session, audit_handle_close_session, audit_handle_open_tool;
+audit_handler audit_handle_bind_to_threads;
 
 #endif

@@ -1,13 +1,7 @@
-/* The table of kinds. It is filled in at run time, as Open MPI's constants are known only then. */
+/* The table of kinds. It is filled in at run time, from the ABI's description. */
 #include "audit/mpi/kinds.h"
 
 #include "finding/site/name.h"
-
-/* An MPI 3 library has no such objects, so its rows are never used. */
-#if MPI_VERSION < 4
-#define MPI_SESSION_NULL NULL
-#define MPI_ERR_SESSION MPI_ERR_ARG
-#endif
 
 /* MPICH has 2,046 context ids for communicators, windows and files together. */
 #define CONTEXT_QUARANTINE 64
@@ -29,43 +23,43 @@ bool audit_kinds_start(void)
 {
     /* clang-format off */
     const audit_kind_row rows[AUDIT_KIND_COUNT] = {
-        [AUDIT_COMM] = {"comm", HANDLE(MPI_COMM_NULL), .error_class = MPI_ERR_COMM,
+        [AUDIT_COMM] = {"comm", HANDLE(audit_abi.COMM_NULL), .error_class = audit_abi.ERR_COMM,
                         .many = MANY_CONTEXTS, .quarantine = CONTEXT_QUARANTINE},
-        [AUDIT_DATATYPE] = {"datatype", HANDLE(MPI_DATATYPE_NULL),
-                            .error_class = MPI_ERR_TYPE, .many = MANY, .quarantine = TYPE_QUARANTINE},
-        [AUDIT_INFO] = {"info", HANDLE(MPI_INFO_NULL), .outlives_finalize = true,
-                        .error_class = MPI_ERR_INFO, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_OP] = {"op", HANDLE(MPI_OP_NULL), .error_class = MPI_ERR_OP,
+        [AUDIT_DATATYPE] = {"datatype", HANDLE(audit_abi.DATATYPE_NULL),
+                            .error_class = audit_abi.ERR_TYPE, .many = MANY, .quarantine = TYPE_QUARANTINE},
+        [AUDIT_INFO] = {"info", HANDLE(audit_abi.INFO_NULL), .outlives_finalize = true,
+                        .error_class = audit_abi.ERR_INFO, .many = MANY, .quarantine = QUARANTINE},
+        [AUDIT_OP] = {"op", HANDLE(audit_abi.OP_NULL), .error_class = audit_abi.ERR_OP,
                       .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_KEYVAL] = {"keyval", HANDLE((uint32_t)MPI_KEYVAL_INVALID),
-                          .error_class = MPI_ERR_KEYVAL, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_ERRHANDLER] = {"errhandler", HANDLE(MPI_ERRHANDLER_NULL),
-                              .error_class = MPI_ERR_ARG, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_MEMORY] = {"memory", HANDLE(NULL), .error_class = MPI_ERR_BASE,
+        [AUDIT_KEYVAL] = {"keyval", HANDLE(audit_abi.KEYVAL_INVALID),
+                          .error_class = audit_abi.ERR_KEYVAL, .many = MANY, .quarantine = QUARANTINE},
+        [AUDIT_ERRHANDLER] = {"errhandler", HANDLE(audit_abi.ERRHANDLER_NULL),
+                              .error_class = audit_abi.ERR_ARG, .many = MANY, .quarantine = QUARANTINE},
+        [AUDIT_MEMORY] = {"memory", HANDLE(0), .error_class = audit_abi.ERR_BASE,
                           .many = 1, .quarantine = QUARANTINE},
-        [AUDIT_WIN] = {"win", HANDLE(MPI_WIN_NULL), .error_class = MPI_ERR_WIN,
+        [AUDIT_WIN] = {"win", HANDLE(audit_abi.WIN_NULL), .error_class = audit_abi.ERR_WIN,
                        .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = 16},
-        [AUDIT_FILE] = {"file", HANDLE(MPI_FILE_NULL), .error_class = MPI_ERR_FILE,
+        [AUDIT_FILE] = {"file", HANDLE(audit_abi.FILE_NULL), .error_class = audit_abi.ERR_FILE,
                         .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = CONTEXT_QUARANTINE},
-        [AUDIT_SESSION] = {"session", HANDLE(MPI_SESSION_NULL),
-                           .outlives_finalize = true, .error_class = MPI_ERR_SESSION,
+        [AUDIT_SESSION] = {"session", HANDLE(audit_abi.SESSION_NULL),
+                           .outlives_finalize = true, .error_class = audit_abi.ERR_SESSION,
                            .many = MANY, .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
-        [AUDIT_EVENT] = {"event-registration", HANDLE(NULL), .outlives_finalize = true,
-                         .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY,
+        [AUDIT_EVENT] = {"event-registration", HANDLE(0), .outlives_finalize = true,
+                         .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY,
                          .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
 
-        [AUDIT_REQUEST] = {"request", HANDLE(MPI_REQUEST_NULL),
-                           .error_class = MPI_ERR_REQUEST, .many = MANY_REQUESTS},
-        [AUDIT_MESSAGE] = {"message", HANDLES(MPI_MESSAGE_NULL, MPI_MESSAGE_NO_PROC),
-                           .error_class = MPI_ERR_REQUEST, .many = MANY_REQUESTS},
-        [AUDIT_GROUP] = {"group", HANDLES(MPI_GROUP_NULL, MPI_GROUP_EMPTY),
-                         .error_class = MPI_ERR_GROUP, .many = MANY_REQUESTS},
-        [AUDIT_PVAR_SESSION] = {"pvar-session", HANDLE(NULL), .outlives_finalize = true,
-                                .error_class = MPI_T_ERR_INVALID_SESSION, .many = MANY},
-        [AUDIT_PVAR_HANDLE] = {"pvar-handle", HANDLE(NULL), .outlives_finalize = true,
-                               .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY},
-        [AUDIT_CVAR_HANDLE] = {"cvar-handle", HANDLE(NULL), .outlives_finalize = true,
-                               .error_class = MPI_T_ERR_INVALID_HANDLE, .many = MANY},
+        [AUDIT_REQUEST] = {"request", HANDLE(audit_abi.REQUEST_NULL),
+                           .error_class = audit_abi.ERR_REQUEST, .many = MANY_REQUESTS},
+        [AUDIT_MESSAGE] = {"message", HANDLES(audit_abi.MESSAGE_NULL, audit_abi.MESSAGE_NO_PROC),
+                           .error_class = audit_abi.ERR_REQUEST, .many = MANY_REQUESTS},
+        [AUDIT_GROUP] = {"group", HANDLES(audit_abi.GROUP_NULL, audit_abi.GROUP_EMPTY),
+                         .error_class = audit_abi.ERR_GROUP, .many = MANY_REQUESTS},
+        [AUDIT_PVAR_SESSION] = {"pvar-session", HANDLE(0), .outlives_finalize = true,
+                                .error_class = audit_abi.T_ERR_INVALID_SESSION, .many = MANY},
+        [AUDIT_PVAR_HANDLE] = {"pvar-handle", HANDLE(0), .outlives_finalize = true,
+                               .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY},
+        [AUDIT_CVAR_HANDLE] = {"cvar-handle", HANDLE(0), .outlives_finalize = true,
+                               .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY},
     };
     /* clang-format on */
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {

@@ -1,5 +1,5 @@
-/* The kinds of MPI object, and how each is kept from being mistaken for a later one. Both MPIs
- * give a freed handle's value to the very next object, and give one value to several at once. */
+/* The kinds of MPI object, and how each is kept from being mistaken for a later one. Every MPI
+ * gives a freed handle's value to the very next object, and one value to several at once. */
 #ifndef HAFT_AUDIT_MPI_KINDS_H
 #define HAFT_AUDIT_MPI_KINDS_H
 
@@ -62,21 +62,20 @@ static inline bool audit_has_proxies(audit_kind kind)
     return kind >= AUDIT_FIRST_PROXY;
 }
 
-/* Whether a handle is an int, and not a pointer. Fast paths need this as a constant. */
+/* Whether a handle is an int, and not a pointer. */
 static inline bool audit_is_narrow(audit_kind kind)
 {
-    const unsigned mpich_pointers = 1U << AUDIT_MEMORY | 1U << AUDIT_FILE | 1U << AUDIT_EVENT |
-                                    1U << AUDIT_PVAR_SESSION | 1U << AUDIT_PVAR_HANDLE |
-                                    1U << AUDIT_CVAR_HANDLE;
-    return AUDIT_OPEN_MPI ? kind == AUDIT_KEYVAL : !(mpich_pointers >> kind & 1);
+    const unsigned pointers = 1U << AUDIT_MEMORY | 1U << AUDIT_FILE | 1U << AUDIT_EVENT |
+                              1U << AUDIT_PVAR_SESSION | 1U << AUDIT_PVAR_HANDLE |
+                              1U << AUDIT_CVAR_HANDLE;
+    return kind == AUDIT_KEYVAL || (!(pointers >> kind & 1) && audit_abi.int_handles);
 }
-_Static_assert(sizeof(MPI_Comm) == (AUDIT_OPEN_MPI ? sizeof(void *) : sizeof(int)),
-               "the header must be MPICH's or Open MPI's");
 
-/* A handle passed by value. The upper half of an int's word is undefined. */
+/* A handle passed by value. The upper half of an int's word is undefined; the auditor extends the
+ * sign into it, as some processors want of an argument. */
 static inline audit_word audit_handle_from(audit_kind kind, audit_word argument)
 {
-    return audit_is_narrow(kind) ? (uint32_t)argument : argument;
+    return audit_is_narrow(kind) ? (audit_word)(int32_t)argument : argument;
 }
 
 static inline size_t audit_handle_size(audit_kind kind)
@@ -86,10 +85,10 @@ static inline size_t audit_handle_size(audit_kind kind)
 
 static inline audit_word audit_handle_load(audit_kind kind, const void *place)
 {
-    uint32_t narrow;
+    int32_t narrow;
     audit_word wide;
     if (audit_is_narrow(kind))
-        return memcpy(&narrow, place, sizeof narrow), narrow;
+        return memcpy(&narrow, place, sizeof narrow), (audit_word)narrow;
     return memcpy(&wide, place, sizeof wide), wide;
 }
 

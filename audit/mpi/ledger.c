@@ -3,6 +3,8 @@
  * through more memory than the cache holds, for handles that nobody keeps. */
 #include "audit/mpi/ledger.h"
 
+#include "audit/mpi/unknown.h"
+
 _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
 /* Sparse, because the end of a chain is a branch that cannot be foreseen. */
@@ -27,7 +29,7 @@ void audit_ledger_start(void)
 
 static inline void count(const audit_record *record, int change)
 {
-    if (!record->tally)
+    if (!record->tally || record->is_late)
         return;
     ADJUST(&audit_ledgers[audit_supply_of(record->kind)].live, change);
     audit_tally_count(record->tally, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
@@ -163,11 +165,19 @@ audit_history audit_record_history(const audit_record *record)
                            .callbacks_owed = record->callbacks_owed};
 }
 
+bool audit_record_is_stale(const audit_record *record)
+{
+    /* An unknown function may have given the value to a new object, unless it is kept from MPI; or
+     * have returned one more reference to an error handler. */
+    bool is_kept = (record->release || record->pin) && record->kind != AUDIT_ERRHANDLER;
+    return record->state == AUDIT_FREED && (is_kept || !audit_unknown_was_called);
+}
+
 bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *history)
 {
     bool locked = audit_ledger_lock(kind);
     const audit_record *record = audit_ledger_find(kind, value);
-    bool freed = record && record->state == AUDIT_FREED;
+    bool freed = record && audit_record_is_stale(record);
     if (freed)
         *history = audit_record_history(record);
     audit_ledger_unlock(locked);

@@ -38,6 +38,8 @@ typedef struct audit_record {
     uint8_t family;      /* a keyval's */
     bool listed;         /* it is the one that its value finds */
     bool callbacks_owed; /* MPI, not the auditor, deletes its attributes, perhaps after the free */
+    bool is_late;        /* used after MPI_Finalize, and so no longer counted */
+    bool exempt;         /* its free has effects, and so cannot be put off */
     bool overrun;        /* already reported */
 } audit_record;
 
@@ -109,6 +111,9 @@ static inline uint32_t audit_ledger_live(audit_kind kind)
 bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *history);
 
 /* The rest need the lock. */
+
+/* Whether a handle with this record's value can only be a stale one. */
+bool audit_record_is_stale(const audit_record *record);
 
 static inline audit_record **audit_bucket_of(const audit_ledger *ledger, audit_word value)
 {

@@ -1,57 +1,73 @@
 /* Finds the MPI functions that the auditor calls, and answers what only MPI can. */
 #include "audit/mpi/library.h"
 
+#include "audit/mpi/gate.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 
+audit_abi_description audit_abi;
 audit_library audit_mpi = {.concurrent = true};
 
-bool audit_library_start(const audit_gate *gate)
+/* Returns the name of one that is missing, or NULL. */
+static const char *find_functions(void)
 {
     const char *missing = NULL;
-    audit_mpi.gate = gate;
-#define FIND(name) audit_mpi.name = (__typeof__(audit_mpi.name))gate->find_function("PMPI_" #name);
-#define REQUIRE(name) missing = audit_mpi.name ? missing : "PMPI_" #name;
+#define FIND(name, ...) \
+    audit_mpi.name = (__typeof__(audit_mpi.name))audit_find_function("PMPI_" #name);
+#define REQUIRE(name, ...) missing = audit_mpi.name ? missing : "PMPI_" #name;
     AUDIT_MPI_FUNCTIONS(FIND)
-    AUDIT_MPI_4_FUNCTIONS(FIND)
+    AUDIT_OPTIONAL_FUNCTIONS(FIND)
     AUDIT_MPI_FUNCTIONS(REQUIRE)
-    audit_mpi.world = MPI_COMM_WORLD;
-    audit_mpi.errors_are_fatal = MPI_ERRORS_ARE_FATAL;
-    audit_mpi.errors_return = MPI_ERRORS_RETURN;
-    if (!audit_mpi.world)
-        missing = "MPI_COMM_WORLD";
+    return missing;
+}
+
+static bool refuse(const char *reason, const char *name)
+{
+    fprintf(stderr, "haft: not auditing: %s %s%s\n", audit_gate.library.path, reason, name);
+    return false;
+}
+
+bool audit_library_start(void)
+{
+    audit_abi = *audit_gate.abi;
+    if (audit_abi.find_addresses)
+        audit_abi.find_addresses(&audit_abi, audit_find_variable);
+    const char *missing = audit_abi.COMM_WORLD ? find_functions() : "MPI_COMM_WORLD";
     if (missing)
-        fprintf(stderr, "haft: not auditing: this MPI library has no %s\n", missing);
-    return !missing;
+        return refuse("has no ", missing);
+
+    int major = 0, minor = 0, initialized = 0;
+    if (audit_abi.standard_version && audit_mpi.Abi_get_version)
+        audit_mpi.Abi_get_version(&major, &minor);
+    if (major != audit_abi.standard_version)
+        return refuse("has a binary interface that haft does not know", "");
+    audit_mpi.Initialized(&initialized);
+    if (initialized)
+        return refuse("was in use before haft saw it loaded", "");
+
+    /* The records outlive a plugin that brought the library. */
+    dlopen(audit_gate.library.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    return true;
 }
 
 static bool combiner_is_predefined(int combiner)
 {
-    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
-           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+    return combiner == audit_abi.COMBINER_NAMED || combiner == audit_abi.COMBINER_F90_REAL ||
+           combiner == audit_abi.COMBINER_F90_COMPLEX ||
+           combiner == audit_abi.COMBINER_F90_INTEGER || combiner == audit_abi.COMBINER_VALUE_INDEX;
 }
 
 int64_t audit_type_parts(audit_word type)
 {
-    int combiner = MPI_COMBINER_NAMED;
-#if MPI_VERSION >= 4
+    int combiner = audit_abi.COMBINER_NAMED;
     /* The older form fails for a datatype made with large counts. */
     if (audit_mpi.Type_get_envelope_c) {
-        MPI_Count integers, addresses, counts, types = 0;
-        audit_mpi.Type_get_envelope_c((MPI_Datatype)type, &integers, &addresses, &counts, &types,
-                                      &combiner);
+        int64_t integers, addresses, counts, types = 0;
+        audit_mpi.Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
         return combiner_is_predefined(combiner) ? -1 : types;
     }
-#endif
     int integers, addresses, types = 0;
-    audit_mpi.Type_get_envelope((MPI_Datatype)type, &integers, &addresses, &types, &combiner);
+    audit_mpi.Type_get_envelope(type, &integers, &addresses, &types, &combiner);
     return combiner_is_predefined(combiner) ? -1 : types;
-}
-
-bool audit_errhandler_is_predefined(audit_word errhandler)
-{
-    /* The C++ bindings have one more than the header names. Open MPI's are static variables, and
-     * MPICH's have the builtin storage class. */
-    Dl_info module;
-    return AUDIT_OPEN_MPI ? dladdr((void *)errhandler, &module) != 0 : errhandler >> 30 == 1;
 }

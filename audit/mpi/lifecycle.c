@@ -1,11 +1,15 @@
-/* The layer's start and end, and MPI's. Leaks are reported at exit, not in MPI_Finalize: callbacks
- * free objects inside that call, and info objects may be freed after it. If the process dies
- * first, the phase in its file tells a reader what its live counters mean. */
+/* The auditor's start and end, and MPI's. Leaks are reported at exit, not in MPI_Finalize:
+ * callbacks free objects inside that call, and info objects may be freed after it. If the process
+ * dies first, the phase in its file tells a reader what its live counters mean. */
+#include "audit/mpi/lifecycle.h"
+
 #include "audit/mpi/census.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/late.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
+#include "audit/mpi/unknown.h"
 #include "audit/mpi/uses.h"
 #include "base/options.h"
 #include "finding/record/event_log.h"
@@ -24,12 +28,23 @@ static const char *const switched_off[] = {"HAFT_TRACE",    "HAFT_FAIL_ON_LEAK",
                                            "HAFT_FAIL_AT",  "HAFT_FAIL_RATE",
                                            "HAFT_BREAK_AT", "HAFT_HUGE_PAGES"};
 
-static bool start(const audit_gate *gate)
+static void decide_on_proxies(void)
+{
+    const char *function = audit_find_way_past();
+    audit_gives_proxies = !function;
+    if (function && haft_rank() <= 0)
+        fprintf(stderr,
+                "haft: checking requests, groups and messages only for leaks: this MPI has "
+                "functions that haft does not know, such as %s\n",
+                function);
+}
+
+bool audit_start(void)
 {
     for (size_t i = 0; i < sizeof switched_off / sizeof *switched_off; i++)
         haft_option_set(switched_off[i], "0");
     haft_start();
-    if (!audit_library_start(gate))
+    if (!audit_library_start())
         return false;
     audit_origins_start();
     audit_ledger_start();
@@ -38,6 +53,7 @@ static bool start(const audit_gate *gate)
         fputs("haft: not auditing: out of memory\n", stderr);
         return false;
     }
+    decide_on_proxies();
     audited_process = getpid();
     return true;
 }
@@ -51,14 +67,14 @@ audit_word audit_handle_init(audit_call *call)
     if (!audit_succeeded(result))
         return result;
 
-    int rank = -1, size = 0, level = MPI_THREAD_MULTIPLE;
-    audit_mpi.Comm_rank(audit_mpi.world, &rank);
-    audit_mpi.Comm_size(audit_mpi.world, &size);
+    int rank = -1, size = 0, level = audit_abi.THREAD_MULTIPLE;
+    audit_mpi.Comm_rank(audit_abi.COMM_WORLD, &rank);
+    audit_mpi.Comm_size(audit_abi.COMM_WORLD, &size);
     audit_mpi.Query_thread(&level);
     haft_set_rank(rank);
     haft_store_set_world(rank, size);
     audit_mpi.world_is_open = true;
-    audit_mpi.concurrent = level == MPI_THREAD_MULTIPLE || threads_beside_world;
+    audit_mpi.concurrent = level == audit_abi.THREAD_MULTIPLE || threads_beside_world;
     return result;
 }
 
@@ -71,14 +87,17 @@ audit_word audit_handle_finalize(audit_call *call)
     haft_log_phase("MPI_Finalize");
     haft_log_close();
     /* What a session holds is not yet a leak. */
-    if (!audit_mpi.open_sessions)
+    if (!audit_mpi.open_sessions && !audit_uncounted_kinds)
         haft_store_set_phase(HAFT_STORE_FINALIZING);
 
+    const haft_site_id site = audit_origin_unwound(call, NULL)->site;
     audit_deleting_attributes(true);
     audit_word result = audit_call_real(call);
     audit_deleting_attributes(false);
     audit_mpi.world_is_open = false;
     audit_mpi.concurrent = true;
+    if (audit_succeeded(result))
+        audit_late_begin(site);
     return result;
 }
 
@@ -88,8 +107,8 @@ audit_word audit_handle_abort(audit_call *call)
     audit_guards_check_all();
     haft_log_close();
     /* The program wants to end, which a refusal might prevent. */
-    if (audit_check_handles(call) != MPI_SUCCESS)
-        call->arguments[0] = (audit_word)audit_mpi.world;
+    if (audit_check_handles(call) != AUDIT_SUCCESS)
+        call->arguments[0] = audit_abi.COMM_WORLD;
     return audit_call_real(call);
 }
 
@@ -102,15 +121,20 @@ static void admit_threads(void)
 audit_word audit_handle_open_session(audit_call *call)
 {
     admit_threads();
+    audit_mpi.sessions_changing++;
     audit_word result = audit_handle_create(call);
     if (audit_succeeded(result))
         audit_mpi.open_sessions++;
+    audit_mpi.sessions_changing--;
     return result;
 }
 
+/* Nothing that is held back may outlive the session that it came from. */
 audit_word audit_handle_close_session(audit_call *call)
 {
-    if (!audit_mpi.world_is_open) {
+    if (audit_mpi.world_is_open) {
+        audit_quarantine_empty(AUDIT_COMM);
+    } else {
         audit_guards_check_all();
         audit_quarantines_empty(false);
     }
@@ -120,11 +144,20 @@ audit_word audit_handle_close_session(audit_call *call)
     return result;
 }
 
+/* A communicator of a stream or of threads must be freed where and when the program says, and so
+ * must any that is derived from it. */
+audit_word audit_handle_bind_to_threads(audit_call *call)
+{
+    admit_threads();
+    audit_quarantine_close(AUDIT_COMM);
+    return audit_handle_create(call);
+}
+
 audit_word audit_handle_open_tool(audit_call *call)
 {
     if (audit_caller_of(call) != AUDIT_CALLER_MPI) {
         audit_begin();
-        if ((int)call->arguments[0] != MPI_THREAD_SINGLE)
+        if ((int)call->arguments[0] != audit_abi.THREAD_SINGLE)
             admit_threads();
     }
     return audit_call_real(call);
@@ -144,7 +177,7 @@ static void print_counts(void)
     fprintf(stderr, "%s%s\n", line, *separator == ' ' ? " nothing" : "");
 }
 
-static void end(int status)
+void audit_end(int status)
 {
     if (getpid() != audited_process || !audit_has_begun())
         return;
@@ -160,5 +193,3 @@ static void end(int status)
     haft_log_close();
     haft_report_end(NULL, haft_finding_count() > earlier_findings);
 }
-
-const audit_layer haft_audit_layer = {start, audit_plan_bind, audit_note_tool, end};

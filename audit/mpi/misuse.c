@@ -41,26 +41,42 @@ static bool usable_handle(const audit_call *call, audit_kind kind, audit_word *h
            !audit_ledger_is_freed(kind, *handle, &(audit_history){0});
 }
 
-/* An error with no good file goes to MPI_FILE_NULL's handler, which by default returns. */
-static void raise_without_file(int code)
+static bool has_fatal_handler(int (*get_errhandler)(audit_word, void *), audit_word object)
 {
-    if (!AUDIT_OPEN_MPI) {
-        audit_mpi.File_call_errhandler(MPI_FILE_NULL, code);
-        return;
-    }
-    /* Open MPI refuses that call. */
-    MPI_Errhandler handler;
-    audit_mpi.File_get_errhandler(MPI_FILE_NULL, &handler);
-    bool fatal = handler == audit_mpi.errors_are_fatal;
-    audit_mpi.Errhandler_free(&handler);
-    if (fatal)
-        audit_mpi.Comm_call_errhandler(audit_mpi.world, code);
+    audit_word stored = 0;
+    if (get_errhandler(object, &stored) != AUDIT_SUCCESS)
+        return true;
+    bool fatal = audit_handle_load(AUDIT_ERRHANDLER, &stored) == audit_abi.ERRORS_ARE_FATAL;
+    audit_mpi.Errhandler_free(&stored);
+    return fatal;
 }
 
-int audit_raise(const audit_call *call, audit_kind kind)
+/* Since MPI 4 such an error goes to MPI_COMM_SELF, and without that to the initial handler. */
+static void raise_without_object(int code)
+{
+    audit_word comm = audit_abi.COMM_SELF;
+    if (!audit_mpi.world_is_open)
+        comm = audit_abi.COMM_NULL; /* MPI refuses it, and knows where to raise that */
+    else if (!audit_is_mpi_4() || (audit_abi.errors_fall_back_on_world &&
+                                   has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
+        comm = audit_abi.COMM_WORLD;
+    if (audit_mpi.world_is_open || audit_mpi.open_sessions)
+        audit_mpi.Comm_call_errhandler(comm, code);
+}
+
+/* An error with no good file goes to MPI_FILE_NULL's handler, which by default returns. Only
+ * MPICH's own ABI lets that be called. */
+static void raise_without_file(int code)
+{
+    if (audit_abi.int_handles)
+        audit_mpi.File_call_errhandler(audit_abi.FILE_NULL, code);
+    else if (has_fatal_handler(audit_mpi.File_get_errhandler, audit_abi.FILE_NULL))
+        raise_without_object(code);
+}
+
+int audit_raise_code(const audit_call *call, int code)
 {
     const char *name = call->entry->plan->name;
-    int code = audit_kinds[kind].error_class;
     audit_word handle;
     /* The tool interface has no error handlers. */
     if (strncmp(name, "MPI_T_", strlen("MPI_T_")) == 0)
@@ -69,20 +85,23 @@ int audit_raise(const audit_call *call, audit_kind kind)
     audit_guards_check_all();
     haft_log_close();
     if (usable_handle(call, AUDIT_FILE, &handle))
-        audit_mpi.File_call_errhandler((MPI_File)handle, code);
+        audit_mpi.File_call_errhandler(handle, code);
     else if (usable_handle(call, AUDIT_WIN, &handle))
-        audit_mpi.Win_call_errhandler((MPI_Win)handle, code);
-#if MPI_VERSION >= 4
+        audit_mpi.Win_call_errhandler(handle, code);
     else if (usable_handle(call, AUDIT_SESSION, &handle))
-        audit_mpi.Session_call_errhandler((MPI_Session)handle, code);
-#endif
+        audit_mpi.Session_call_errhandler(handle, code);
     else if (audit_mpi.world_is_open && strncmp(name, "MPI_File_", strlen("MPI_File_")) == 0)
         raise_without_file(code);
     else if (usable_handle(call, AUDIT_COMM, &handle))
-        audit_mpi.Comm_call_errhandler((MPI_Comm)handle, code);
-    else if (audit_mpi.world_is_open)
-        audit_mpi.Comm_call_errhandler(audit_mpi.world, code);
+        audit_mpi.Comm_call_errhandler(handle, code);
+    else
+        raise_without_object(code);
     return code;
+}
+
+int audit_raise(const audit_call *call, audit_kind kind)
+{
+    return audit_raise_code(call, audit_kinds[kind].error_class);
 }
 
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history)

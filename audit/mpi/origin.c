@@ -7,10 +7,7 @@
 
 #include <haft/trmem.h>
 
-#define HASH_NONFATAL_OOM 1
-#define uthash_malloc(size) haft_malloc(size, HAFT_MEM_OTHER)
-#define uthash_free(block, size) haft_free(block)
-#include <uthash.h>
+#include "base/hash.h"
 
 typedef struct origin_key {
     uint64_t plan;

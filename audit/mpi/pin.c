@@ -64,25 +64,31 @@ static audit_word free_and_pin_block(const audit_call *call, audit_kind kind, au
  * callbacks, and a failure its error handler. */
 static audit_word pin_with_window(audit_word value)
 {
-    MPI_Comm alone;
-    MPI_Win filler;
-    if (audit_mpi.Comm_split(MPI_COMM_SELF, 0, 0, &alone) != MPI_SUCCESS)
+    audit_word stored_comm = 0, stored_window = 0;
+    if (audit_mpi.Comm_split(audit_abi.COMM_SELF, 0, 0, &stored_comm) != AUDIT_SUCCESS)
         return 0;
-    audit_mpi.Comm_set_errhandler(alone, audit_mpi.errors_return);
-    bool made = audit_mpi.Win_create(NULL, 0, 1, MPI_INFO_NULL, alone, &filler) == MPI_SUCCESS;
-    audit_mpi.Comm_free(&alone);
-    if (made && filler == (MPI_Win)value)
+    const audit_word alone = audit_handle_load(AUDIT_COMM, &stored_comm);
+    audit_mpi.Comm_set_errhandler(alone, audit_abi.ERRORS_RETURN);
+    bool made = audit_mpi.Win_create(NULL, 0, 1, audit_abi.INFO_NULL, alone, &stored_window) ==
+                AUDIT_SUCCESS;
+    audit_mpi.Comm_free(&stored_comm);
+    if (made && audit_handle_load(AUDIT_WIN, &stored_window) == value)
         return value;
     if (made)
-        audit_mpi.Win_free(&filler);
+        audit_mpi.Win_free(&stored_window);
     return 0;
+}
+
+static bool is_from_malloc(audit_kind kind)
+{
+    return kind != AUDIT_WIN || !audit_abi.pools_windows;
 }
 
 audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_word value,
                               audit_word *pin)
 {
     *pin = 0;
-    if (!audit_is_narrow(kind))
+    if (is_from_malloc(kind))
         return free_and_pin_block(call, kind, value, pin);
     audit_word result = audit_call_real(call);
     /* Threads may not make collective calls on MPI_COMM_SELF at once, and the program's might. */
@@ -93,9 +99,10 @@ audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_wor
 
 void audit_unpin(audit_kind kind, audit_word pin)
 {
-    MPI_Win filler = (MPI_Win)pin;
-    if (audit_is_narrow(kind))
-        audit_mpi.Win_free(&filler);
-    else
+    audit_word stored = 0;
+    audit_handle_store(kind, &stored, pin);
+    if (is_from_malloc(kind))
         free((void *)pin);
+    else
+        audit_mpi.Win_free(&stored);
 }

@@ -1,8 +1,9 @@
-/* Sorts a row's parameters by what has to be done
- * with them, so that a call pays only for the handles it has. */
+/* Sorts a row's parameters by what has to be done with them, so that a call pays only for the
+ * handles it has. */
 #include "audit/mpi/plan.h"
 
 #include "audit/mpi/handlers.h"
+#include "audit/mpi/proxy.h"
 #include "audit/mpi/words.h"
 
 #include <stdio.h>
@@ -36,8 +37,13 @@ static void sort_parameter(audit_plan *plan, audit_parameter parameter)
         else
             plan->values[plan->value_count++] = parameter;
         break;
-    case AUDIT_AT:
     case AUDIT_EACH:
+        if (audit_has_proxies(parameter.kind))
+            plan->consumed = parameter; /* MPI needs a copy of the array, as in a wait */
+        else
+            plan->indirect[plan->indirect_count++] = parameter;
+        break;
+    case AUDIT_AT:
     case AUDIT_PER_TARGET:
     case AUDIT_PER_SOURCE:
         plan->indirect[plan->indirect_count++] = parameter;
@@ -85,14 +91,16 @@ static void read_families(audit_plan *plan, const struct row *row)
     static const struct {
         audit_kind kind;
         const char *prefix;
-    } families[AUDIT_OTHER_FAMILIES] = {
-        {AUDIT_DATATYPE, "MPI_Type"}, {AUDIT_WIN, "MPI_Win"}, {AUDIT_FILE, "MPI_File"}};
+    } families[AUDIT_OTHER_FAMILIES] = {{AUDIT_DATATYPE, "MPI_Type"},
+                                        {AUDIT_WIN, "MPI_Win"},
+                                        {AUDIT_FILE, "MPI_File"},
+                                        {AUDIT_SESSION, "MPI_Session"}};
     enum {
         ROWS_WITH_FAMILIES = 8
     };
     static struct {
         audit_plan plan;
-        char name[32];
+        char name[40];
     } variants[ROWS_WITH_FAMILIES * AUDIT_OTHER_FAMILIES], *next = variants;
 
     for (size_t i = 0; i < AUDIT_OTHER_FAMILIES; i++, next++) {
@@ -108,7 +116,10 @@ const audit_plan *audit_plan_for_family(const audit_plan *plan, audit_kind famil
 {
     if (family == AUDIT_COMM)
         return plan;
-    return plan->families[family == AUDIT_DATATYPE ? 0 : family == AUDIT_WIN ? 1 : 2];
+    return plan->families[family == AUDIT_DATATYPE ? 0
+                          : family == AUDIT_WIN    ? 1
+                          : family == AUDIT_FILE   ? 2
+                                                   : 3];
 }
 
 audit_handler *audit_plan_bind(audit_entry *entry, audit_row row)
@@ -123,7 +134,7 @@ audit_handler *audit_plan_bind(audit_entry *entry, audit_row row)
     entry->plan = plan;
     if (special)
         return special;
-    if (audit_quick_handler(row))
+    if (audit_gives_proxies && audit_quick_handler(row))
         return audit_quick_handler(row);
     if (audit_plan_value(plan, AUDIT_FILE) && audit_plan_value(plan, AUDIT_DATATYPE))
         return audit_handle_file_data;

@@ -45,7 +45,7 @@ typedef struct audit_parameter {
 
 #define AUDIT_MOST_USES 5
 #define AUDIT_MOST_RESULTS 2
-#define AUDIT_OTHER_FAMILIES 3
+#define AUDIT_OTHER_FAMILIES 4
 
 typedef struct audit_plan {
     const char *name;
@@ -64,7 +64,7 @@ typedef struct audit_plan {
     const struct audit_plan *families[AUDIT_OTHER_FAMILIES];
 } audit_plan;
 
-/* The plan of a row, and its handler. For audit_layer.bind. */
+/* Sets the entry's plan, and returns its handler. */
 audit_handler *audit_plan_bind(audit_entry *entry, audit_row row);
 
 /* The plan of an inner row of Open MPI's, for the kind of object that its first argument names. */
@@ -87,19 +87,13 @@ AUDIT_INLINE audit_word audit_call_short(const audit_call *call)
 /* Calls MPI with the arguments as they now are. */
 static inline audit_word audit_call_real(const audit_call *call)
 {
-    const audit_word *a = call->arguments;
-    void *real = call->entry->real;
-    /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the callee ignores surplus words */
-    if (call->entry->plan->parameter_count <= AUDIT_FEW_PARAMETERS)
-        return audit_call_short(call);
-    return ((audit_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
-                                    a[10], a[11], a[12]);
-    /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
+    return call->entry->plan->parameter_count <= AUDIT_FEW_PARAMETERS ? audit_call_short(call)
+                                                                      : audit_call_long(call);
 }
 
 static inline bool audit_succeeded(audit_word result)
 {
-    return (int)result == MPI_SUCCESS;
+    return (int)result == AUDIT_SUCCESS;
 }
 
 /* The first argument, where that is a count. */

@@ -6,6 +6,7 @@
 /* Room for a loop that leaks for a long time. HAFT_MAX_OBJECTS raises it. */
 #define PROXY_LIMIT (1 << 22)
 
+bool audit_gives_proxies;
 haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
 audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
 _Thread_local uint32_t audit_next_freed_proxy;
@@ -42,7 +43,7 @@ int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value
 }
 
 typedef struct closed_session {
-    haft_handle session;
+    audit_word session;
     const audit_origin *freed;
 } closed_session;
 
@@ -57,7 +58,7 @@ static bool free_if_owned(void *object, haft_handle handle, void *argument)
     return true;
 }
 
-void audit_proxy_free_owned(haft_handle session, const audit_origin *freed)
+void audit_proxy_free_owned(audit_word session, const audit_origin *freed)
 {
     haft_table_each(audit_proxy_tables[AUDIT_PVAR_HANDLE], free_if_owned,
                     &(closed_session){session, freed});
@@ -67,7 +68,7 @@ static bool survey_one(void *object, haft_handle handle, void *found)
 {
     const audit_proxy *record = object;
     /* Another thread may have only just allocated it. */
-    if (record->handle == handle)
+    if (record->handle == handle && !record->is_late)
         audit_census_add(found, record->tally, 0);
     return true;
 }

@@ -24,11 +24,15 @@ enum {
 
 typedef struct audit_proxy {
     audit_word real;
-    audit_tally *tally;   /* NULL once abandoned */
-    audit_word duplicate; /* the communicator that a request is making, or 0 */
+    audit_tally *tally; /* NULL once abandoned */
+    union {
+        audit_word duplicate; /* the communicator that a request is making, or 0 */
+        audit_word owner;     /* MPI's handle of the session of a performance variable's handle */
+    };
+    void *buffers; /* for audit/mpi/buffers/; NULL at first */
     haft_handle handle;
     _Atomic uint32_t progress;
-    haft_handle owner;         /* the session of a performance variable's handle */
+    bool is_late;              /* used after MPI_Finalize, and so no longer counted */
     _Atomic uint32_t position; /* in the array that it was last passed in */
 } audit_proxy;
 
@@ -46,6 +50,10 @@ extern __attribute__((visibility("hidden"),
 extern __attribute__((visibility("hidden"))) haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
 extern __attribute__((visibility("hidden")))
 audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
+
+/* False if a handle could reach MPI unseen; see unknown.h. The records are then kept all the same,
+ * and found through unproxied.c. */
+extern __attribute__((visibility("hidden"))) bool audit_gives_proxies;
 
 bool audit_proxies_start(void);
 
@@ -67,7 +75,8 @@ static inline bool audit_is_proxy(audit_kind kind, audit_word value)
 {
     haft_handle first = (haft_handle)HAFT_STORAGE_INDIRECT << 30 | audit_table_kind(kind)
                                                                        << HAFT_PAYLOAD_BITS;
-    return value >> HAFT_PAYLOAD_BITS == audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS;
+    return value >> HAFT_PAYLOAD_BITS == audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS &&
+           audit_gives_proxies;
 }
 
 /* The record of a value in that form, or NULL if it is not live. */
@@ -104,9 +113,18 @@ AUDIT_INLINE void audit_proxy_note_freed(const audit_proxy *record, const audit_
 int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
 
 /* Freeing a session of the tool interface frees the handles in it. */
-void audit_proxy_free_owned(haft_handle session, const audit_origin *freed);
+void audit_proxy_free_owned(audit_word session, const audit_origin *freed);
 
 /* Adds each live object of @p kind to its tally; see census.h. */
 void audit_proxies_survey(audit_kind kind, audit_tally **found);
+
+/* Lets @p record be found by MPI's handle, which is stored at @p place. Returns it; or without
+ * memory frees it, and returns NULL. */
+audit_proxy *audit_unproxied_add(audit_kind kind, audit_proxy *record, const void *place);
+
+/* Finds a record of @p real, which can then be found no more; or returns NULL. */
+audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *place);
+
+bool audit_unproxied_is_live(audit_kind kind, audit_word real);
 
 #endif

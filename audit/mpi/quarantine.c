@@ -4,6 +4,8 @@
 #include "audit/mpi/guard.h"
 #include "audit/mpi/pin.h"
 
+#include <sched.h>
+
 #define LEAST_TYPE_QUARANTINE 16
 
 typedef struct quarantine {
@@ -13,7 +15,11 @@ typedef struct quarantine {
 } quarantine;
 
 static quarantine quarantines[AUDIT_FIRST_PROXY];
-atomic_bool audit_quarantines_closed;
+atomic_uint audit_closed_quarantines;
+
+/* Held communicators that have left the quarantine, and that some thread is about to free. */
+static atomic_uint comms_leaving;
+static _Thread_local unsigned own_comms_leaving;
 
 bool audit_quarantines_start(void)
 {
@@ -39,6 +45,14 @@ static uint64_t held_bytes(const audit_record *record)
     return record->release ? record->bytes : 0;
 }
 
+static inline void count_leaving(const audit_record *record, unsigned change)
+{
+    if (record->kind == AUDIT_COMM && record->release) {
+        comms_leaving += change;
+        own_comms_leaving += change;
+    }
+}
+
 static inline void evict_oldest(audit_kind kind, audit_record **evicted)
 {
     audit_record *oldest = *place_in(kind, 0);
@@ -46,6 +60,7 @@ static inline void evict_oldest(audit_kind kind, audit_record **evicted)
     quarantines[kind].count--;
     quarantines[kind].bytes -= held_bytes(oldest);
     audit_ledger_unlist(oldest);
+    count_leaving(oldest, 1);
     oldest->older = *evicted;
     *evicted = oldest;
 }
@@ -93,6 +108,7 @@ static inline void really_free(const audit_record *record)
     bool by_value = release->plan->consumed.role == AUDIT_DROP;
     ((audit_short_function *)release->real)(by_value ? record->value : (audit_word)&handle, 0, 0, 0,
                                             0, 0);
+    count_leaving(record, -1U);
 }
 
 AUDIT_HOT void audit_quarantine_dispose(audit_record *evicted)
@@ -126,10 +142,22 @@ void audit_quarantine_empty(audit_kind kind)
         quarantines[kind].bytes -= held_bytes(record);
         record->release = NULL;
         record->pin = 0;
+        count_leaving(&was, 1);
         audit_ledger_unlock(locked);
         really_free(&was);
         locked = audit_ledger_lock(kind);
     }
+    audit_ledger_unlock(locked);
+    while (kind == AUDIT_COMM && comms_leaving > own_comms_leaving)
+        sched_yield();
+}
+
+void audit_quarantine_exempt(audit_kind kind, audit_word value)
+{
+    bool locked = audit_ledger_lock(kind);
+    audit_record *record = audit_ledger_find(kind, value);
+    if (record)
+        record->exempt = true;
     audit_ledger_unlock(locked);
 }
 
@@ -160,7 +188,7 @@ static void release_lingering_keyvals(void)
 void audit_quarantines_empty(bool for_good)
 {
     if (for_good) {
-        audit_quarantines_closed = true;
+        audit_closed_quarantines = ~0U;
         release_lingering_keyvals();
     }
     for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)

@@ -16,17 +16,31 @@ bool audit_quarantines_start(void);
  * can still use every context id. */
 #define AUDIT_CONTEXTS_TO_SPARE 512
 
-/* From MPI_Finalize on. */
-extern __attribute__((visibility("hidden"))) atomic_bool audit_quarantines_closed;
+/* A bit for each kind of which nothing is held back any more. */
+extern __attribute__((visibility("hidden"))) atomic_uint audit_closed_quarantines;
+
+static inline bool audit_quarantine_is_open(audit_kind kind)
+{
+    return !(audit_closed_quarantines >> kind & 1);
+}
+
+static inline void audit_quarantine_close(audit_kind kind)
+{
+    audit_closed_quarantines |= 1U << kind;
+}
 
 /* Whether there is room to keep this object's value taken. */
 static inline bool audit_quarantine_has_room(const audit_record *record)
 {
+    if (!audit_quarantine_is_open(record->kind))
+        return false;
     if (audit_kinds_compete(record->kind, AUDIT_COMM))
-        return !audit_quarantines_closed &&
-               audit_ledger_live(AUDIT_COMM) <= AUDIT_CONTEXTS_TO_SPARE;
-    return !audit_quarantines_closed && record->bytes <= AUDIT_HELD_BYTES;
+        return audit_ledger_live(AUDIT_COMM) <= AUDIT_CONTEXTS_TO_SPARE;
+    return record->bytes <= AUDIT_HELD_BYTES;
 }
+
+/* The free of this object will go to MPI at once. No lock may be held. */
+void audit_quarantine_exempt(audit_kind kind, audit_word value);
 
 /* Marks a retired record as freed and adds it. Those that it pushes out are put on @p evicted.
  * Needs the ledger's lock. */
@@ -42,7 +56,7 @@ void audit_quarantine_note_slot(uint32_t slot);
 static inline void audit_quarantine_note_datatype(audit_word handle)
 {
     uint32_t slot = handle & ((UINT32_C(1) << HAFT_PAYLOAD_BITS) - 1);
-    if (!AUDIT_OPEN_MPI && haft_unlikely(slot > AUDIT_LAST_SAFE_SLOT))
+    if (audit_abi.int_handles && haft_unlikely(slot > AUDIT_LAST_SAFE_SLOT))
         audit_quarantine_note_slot(slot);
 }
 
@@ -52,7 +66,8 @@ void audit_quarantine_dispose(audit_record *evicted);
 /* The freed object that had this Fortran handle, or NULL. Needs the ledger's lock. */
 const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran);
 
-/* Really frees all that is held of @p kind. The records stay until their values are reused. */
+/* Really frees all that is held of @p kind, and for communicators waits for other threads that are
+ * doing so. The records stay until their values are reused. */
 void audit_quarantine_empty(audit_kind kind);
 
 /* Empties every quarantine, as MPI may be about to end; if @p for_good, nothing is held again. */

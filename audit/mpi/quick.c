@@ -27,18 +27,19 @@ AUDIT_INLINE bool check_handle(audit_parameter parameter, audit_word argument, a
     const audit_proxy *record = audit_proxy_get(kind, argument);
     if (!record || !record->tally)
         return false;
-    *passed = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
+    *passed = record->real;
     return true;
 }
 
-AUDIT_INLINE void record_proxy(audit_kind kind, audit_tally *tally, void *place)
+AUDIT_INLINE audit_proxy *record_proxy(audit_kind kind, audit_tally *tally, void *place)
 {
     audit_word real = audit_handle_load(kind, place);
     if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
-        return;
-    const audit_proxy *record = audit_proxy_add(kind, tally, real);
+        return NULL;
+    audit_proxy *record = audit_proxy_add(kind, tally, real);
     if (haft_likely(record))
         audit_handle_store(kind, place, audit_proxy_value(kind, record->handle));
+    return record;
 }
 
 AUDIT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, void *place)
@@ -80,7 +81,7 @@ AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t c
 
     audit_origin *origin = audit_origin_here(call);
     if (haft_unlikely(!in_order || !origin || !origin->tallies[0].counter ||
-                      (AUDIT_OPEN_MPI && origin->caller == AUDIT_CALLER_READER) ||
+                      origin->caller == AUDIT_CALLER_READER ||
                       audit_may_run_out(made.kind, &origin->tallies[0])))
         return audit_handle_create(call);
 
@@ -91,7 +92,7 @@ AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t c
     else if (made.kind == AUDIT_DATATYPE)
         record_datatype(call, &origin->tallies[0], place);
     else
-        record_proxy(made.kind, &origin->tallies[0], place);
+        call->made = record_proxy(made.kind, &origin->tallies[0], place);
     return result;
 }
 

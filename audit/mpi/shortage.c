@@ -1,5 +1,6 @@
-/* Under the default error handler a refused creation never returns. So in a crowd the handler is
- * lifted for the one call, and the error raised afterwards. */
+/* Under the default error handler a refused creation never returns, and the auditor may not change
+ * handlers, which other threads would see. So where a refusal is likely, its finding is saved
+ * before the call and withdrawn after it. */
 #include "audit/mpi/shortage.h"
 
 #include "audit/mpi/census.h"
@@ -9,10 +10,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define LINES_SHOWN 5
 /* From this many communicators, windows and files, what is held back of them is given up. */
 #define CONTEXTS_TO_RECLAIM 1024
+/* Every MPI has a power of two of those, and keeps fewer than this for itself. */
+#define CONTEXT_MARGIN 128
 
 /* A wrong argument is the program's own business, and may be what it is testing. */
 static bool speaks_of_shortage(audit_kind kind, int code)
@@ -20,95 +24,95 @@ static bool speaks_of_shortage(audit_kind kind, int code)
     int error_class = code;
     if (kind == AUDIT_PVAR_SESSION || kind == AUDIT_PVAR_HANDLE || kind == AUDIT_CVAR_HANDLE ||
         kind == AUDIT_EVENT)
-        return code == MPI_T_ERR_MEMORY || code == MPI_T_ERR_OUT_OF_HANDLES ||
-               code == MPI_T_ERR_OUT_OF_SESSIONS;
+        return code == audit_abi.T_ERR_MEMORY || code == audit_abi.T_ERR_OUT_OF_HANDLES ||
+               code == audit_abi.T_ERR_OUT_OF_SESSIONS;
     if (audit_mpi.world_is_open || audit_mpi.open_sessions)
         audit_mpi.Error_class(code, &error_class);
-    return error_class == MPI_ERR_NO_MEM || error_class == MPI_ERR_INTERN ||
-           error_class == MPI_ERR_OTHER || error_class == MPI_ERR_UNKNOWN ||
-           (kind == AUDIT_FILE && error_class == MPI_ERR_IO) ||
-           (kind == AUDIT_WIN && error_class == MPI_ERR_WIN);
+    return error_class == audit_abi.ERR_NO_MEM || error_class == audit_abi.ERR_INTERN ||
+           error_class == audit_abi.ERR_OTHER || error_class == audit_abi.ERR_UNKNOWN ||
+           (kind == AUDIT_FILE && error_class == audit_abi.ERR_IO) ||
+           (kind == AUDIT_WIN && error_class == audit_abi.ERR_WIN);
+}
+
+typedef struct exhaustion {
+    haft_finding finding;
+    haft_clue clues[1 + LINES_SHOWN];
+    char detail[HAFT_DETAIL_LIMIT];
+} exhaustion;
+
+/* Returns false if too few objects live to explain a refusal. */
+static bool describe(exhaustion *text, const audit_origin *origin, const char *outcome)
+{
+    audit_kind kind = origin->tallies[0].kind;
+    audit_census census;
+    if (!audit_census_take(kind, &census))
+        return false;
+    text->clues[0] = (haft_clue){.role = "refused", .site = haft_site_get(origin->site)};
+    uint32_t clue_count = 1;
+    for (size_t i = 0; i < census.share_count && i < LINES_SHOWN; i++) {
+        const audit_share *share = &census.shares[i];
+        text->clues[clue_count++] =
+            (haft_clue){"holds", haft_site_get(share->tally->site),
+                        audit_kinds[share->tally->kind].name, share->count, share->bytes};
+    }
+    haft_free(census.shares);
+    snprintf(text->detail, sizeof text->detail, "in %s: %s, with %" PRIu64 " live",
+             origin->plan->name, outcome, census.total);
+    text->finding = (haft_finding){.problem = "exhaustion",
+                                   .kind = audit_kinds[kind].name,
+                                   .detail = text->detail,
+                                   .count = 1,
+                                   .clues = text->clues,
+                                   .clue_count = clue_count};
+    return census.total >= audit_kinds[kind].many;
 }
 
 void audit_note_failure(const audit_origin *origin, int code)
 {
-    audit_kind kind = origin->tallies[0].kind;
-    audit_census census;
-    if (!speaks_of_shortage(kind, code) || !audit_census_take(kind, &census))
-        return;
-    if (census.total >= audit_kinds[kind].many) {
-        haft_clue clues[1 + LINES_SHOWN] = {
-            {.role = "refused", .site = haft_site_get(origin->site)}};
-        uint32_t clue_count = 1;
-        for (size_t i = 0; i < census.share_count && i < LINES_SHOWN; i++) {
-            const audit_share *share = &census.shares[i];
-            clues[clue_count++] =
-                (haft_clue){"holds", haft_site_get(share->tally->site),
-                            audit_kinds[share->tally->kind].name, share->count, share->bytes};
-        }
-        char detail[HAFT_DETAIL_LIMIT];
-        snprintf(detail, sizeof detail, "in %s: MPI refused one more, with %" PRIu64 " live",
-                 origin->plan->name, census.total);
-        haft_report(&(haft_finding){.problem = "exhaustion",
-                                    .kind = audit_kinds[kind].name,
-                                    .detail = detail,
-                                    .count = 1,
-                                    .clues = clues,
-                                    .clue_count = clue_count});
+    exhaustion text;
+    if (speaks_of_shortage(origin->tallies[0].kind, code) &&
+        describe(&text, origin, "MPI refused one more")) {
+        haft_report(&text.finding);
         haft_log_close();
     }
-    haft_free(census.shares);
 }
 
-/* Puts @p to in place of @p from on @p comm, and returns whether it had that. */
-static bool swap_handler(MPI_Comm comm, MPI_Errhandler from, MPI_Errhandler to)
+/* Only a new peak can be the one too many, so a steady program pays nothing. */
+static bool contexts_may_end(uint32_t live)
 {
-    MPI_Errhandler handler;
-    if (audit_mpi.Comm_get_errhandler(comm, &handler) != MPI_SUCCESS)
+    static _Atomic uint32_t peak;
+    if (live <= peak)
         return false;
-    bool had = handler == from;
-    audit_mpi.Errhandler_free(&handler);
-    return had && audit_mpi.Comm_set_errhandler(comm, to) == MPI_SUCCESS;
+    peak = live;
+    return __builtin_clz(live + CONTEXT_MARGIN) < __builtin_clz(live) && live > CONTEXTS_TO_RECLAIM;
 }
 
-/* The communicator on which the call raises its errors, if its handler can be lifted. */
-static bool error_comm(const audit_call *call, MPI_Comm *comm)
+static bool heap_lacks(int64_t bytes)
 {
-    const audit_plan *plan = call->entry->plan;
-    const audit_parameter *parameter = audit_plan_value(plan, AUDIT_COMM);
-    *comm = parameter ? (MPI_Comm)call->arguments[parameter->index] : audit_mpi.world;
-    if (!parameter)
-        return plan->results[0].kind == AUDIT_MEMORY && audit_mpi.world_is_open;
-    /* Files have their own default handler. MPI_Comm_idup's result would inherit the lifted one,
-     * and may not be touched until it is complete. */
-    return plan->results[0].kind != AUDIT_FILE && plan->result_count == 1 && *comm &&
-           *comm != (MPI_Comm)audit_kinds[AUDIT_COMM].null;
+    void *volatile block = malloc(bytes > 0 ? (size_t)bytes : 1);
+    bool lacks = !block;
+    free(block);
+    return lacks;
 }
 
 audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin)
 {
-    audit_parameter made = call->entry->plan->results[0];
-    if (audit_kinds_compete(made.kind, AUDIT_COMM) &&
-        audit_ledger_live(AUDIT_COMM) >= CONTEXTS_TO_RECLAIM) {
+    const audit_kind kind = origin->tallies[0].kind;
+    const uint32_t contexts = audit_kinds_compete(kind, AUDIT_COMM) ? audit_ledger_live(kind) : 0;
+    if (contexts >= CONTEXTS_TO_RECLAIM) {
         audit_quarantine_empty(AUDIT_COMM);
         audit_quarantine_empty(AUDIT_WIN);
     }
 
-    MPI_Comm comm;
-    bool lifted = error_comm(call, &comm) &&
-                  swap_handler(comm, audit_mpi.errors_are_fatal, audit_mpi.errors_return);
+    exhaustion text;
+    bool likely =
+        kind == AUDIT_MEMORY ? heap_lacks((int64_t)call->arguments[0]) : contexts_may_end(contexts);
+    void *saved = likely && describe(&text, origin, "the process ended there")
+                      ? haft_store_in_case_of_death(&text.finding)
+                      : NULL;
     audit_word result = audit_call_real(call);
-    if (lifted)
-        audit_mpi.Comm_set_errhandler(comm, audit_mpi.errors_are_fatal);
-
-    if (!audit_succeeded(result)) {
+    haft_store_withdraw(saved);
+    if (!audit_succeeded(result))
         audit_note_failure(origin, (int)result);
-        if (lifted)
-            audit_mpi.Comm_call_errhandler(comm, (int)result);
-    } else if (lifted && made.kind == AUDIT_COMM) {
-        MPI_Comm heir = *(MPI_Comm *)call->arguments[made.index];
-        if (heir != (MPI_Comm)audit_kinds[AUDIT_COMM].null)
-            swap_handler(heir, audit_mpi.errors_return, audit_mpi.errors_are_fatal);
-    }
     return result;
 }

@@ -5,15 +5,15 @@
 #include "audit/mpi/handlers.h"
 
 /* The call's first communicator, unless asking MPI about it would be an error of its own. */
-static bool comm_of(const audit_call *call, MPI_Comm *comm)
+static bool comm_of(const audit_call *call, audit_word *comm)
 {
     const audit_parameter *parameter = audit_plan_value(call->entry->plan, AUDIT_COMM);
     audit_word value = audit_handle_from(AUDIT_COMM, call->arguments[parameter->index]);
-    *comm = (MPI_Comm)value;
+    *comm = value;
     return value && value != audit_kinds[AUDIT_COMM].null;
 }
 
-static bool is_inter(MPI_Comm comm)
+static bool is_inter(audit_word comm)
 {
     int inter = 0;
     audit_mpi.Comm_test_inter(comm, &inter);
@@ -22,9 +22,9 @@ static bool is_inter(MPI_Comm comm)
 
 static bool is_root(const audit_call *call, int root)
 {
-    MPI_Comm comm;
+    audit_word comm;
     int rank = -1;
-    if (root == MPI_ROOT)
+    if (root == audit_abi.ROOT)
         return true;
     if (!comm_of(call, &comm) || is_inter(comm))
         return false;
@@ -37,17 +37,19 @@ static bool is_significant(const audit_call *call, audit_parameter parameter)
     const audit_plan *plan = call->entry->plan;
     const audit_parameter *root_parameter = audit_plan_role(plan, AUDIT_ROOT);
     int root = root_parameter ? (int)call->arguments[root_parameter->index] : 0;
-    if (root == MPI_PROC_NULL)
+    if (root == audit_abi.PROC_NULL)
         return parameter.kind == AUDIT_COMM;
 
     switch ((audit_condition)parameter.condition) {
     case AUDIT_AT_ROOT:
         return is_root(call, root);
     case AUDIT_UNLESS_IN_PLACE:
-        return root != MPI_ROOT &&
-               (void *)call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != MPI_IN_PLACE;
+        return root != audit_abi.ROOT &&
+               call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != audit_abi.IN_PLACE;
     case AUDIT_UNLESS_NO_OP:
-        return (MPI_Op)call->arguments[audit_plan_value(plan, AUDIT_OP)->index] != MPI_NO_OP;
+        return audit_handle_from(AUDIT_OP,
+                                 call->arguments[audit_plan_value(plan, AUDIT_OP)->index]) !=
+               audit_abi.NO_OP;
     default:
         return true;
     }
@@ -59,22 +61,22 @@ int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit
     if (!audit_ledger_is_freed(parameter.kind, audit_handle_from(parameter.kind, handle),
                                &history) ||
         !is_significant(call, parameter) || audit_is_excused(call, parameter.kind, &history))
-        return MPI_SUCCESS;
+        return AUDIT_SUCCESS;
     return audit_refuse(call, parameter.kind, false, &history);
 }
 
-static int count_neighbours(MPI_Comm comm, bool targets)
+static int count_neighbours(audit_word comm, bool targets)
 {
-    int topology = MPI_UNDEFINED, count = 0, other, rank, weighted;
+    int topology = audit_abi.UNDEFINED, count = 0, other, rank, weighted;
     audit_mpi.Topo_test(comm, &topology);
-    if (topology == MPI_CART) {
+    if (topology == audit_abi.CART) {
         audit_mpi.Cartdim_get(comm, &count);
         return 2 * count;
     }
-    if (topology == MPI_GRAPH) {
+    if (topology == audit_abi.GRAPH) {
         audit_mpi.Comm_rank(comm, &rank);
         audit_mpi.Graph_neighbors_count(comm, rank, &count);
-    } else if (topology == MPI_DIST_GRAPH) {
+    } else if (topology == audit_abi.DIST_GRAPH) {
         audit_mpi.Dist_graph_neighbors_count(comm, targets ? &other : &count,
                                              targets ? &count : &other, &weighted);
     }
@@ -83,7 +85,7 @@ static int count_neighbours(MPI_Comm comm, bool targets)
 
 static int64_t array_length(const audit_call *call, audit_parameter parameter)
 {
-    MPI_Comm comm;
+    audit_word comm;
     int count = 0;
     if (parameter.role == AUDIT_AT)
         return 1;
@@ -105,7 +107,7 @@ static bool exchanges_nothing(const audit_call *call, audit_parameter parameter,
     if (parameter.role != AUDIT_PER_TARGET && parameter.role != AUDIT_PER_SOURCE)
         return false;
     const void *counts = (const void *)call->arguments[parameter.index - 2];
-    return !counts || (call->entry->plan->large_counts ? ((const MPI_Count *)counts)[peer]
+    return !counts || (call->entry->plan->large_counts ? ((const int64_t *)counts)[peer]
                                                        : ((const int *)counts)[peer]) == 0;
 }
 
@@ -122,15 +124,15 @@ int audit_check_indirect(const audit_call *call)
                 exchanges_nothing(call, parameter, i))
                 continue;
             int code = audit_judge_suspect(call, parameter, handle);
-            if (code != MPI_SUCCESS)
+            if (code != AUDIT_SUCCESS)
                 return code;
         }
     }
-    return MPI_SUCCESS;
+    return AUDIT_SUCCESS;
 }
 
 audit_word audit_handle_use(audit_call *call)
 {
     int code = audit_check_handles(call);
-    return code == MPI_SUCCESS ? audit_call_real(call) : (audit_word)code;
+    return code == AUDIT_SUCCESS ? audit_call_real(call) : (audit_word)code;
 }

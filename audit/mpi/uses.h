@@ -19,7 +19,7 @@ AUDIT_INLINE int audit_check_handles(audit_call *call)
         audit_word argument = call->arguments[parameter->index];
         if (haft_unlikely(audit_ledger_suspects(parameter->kind, argument))) {
             int code = audit_judge_suspect(call, *parameter, argument);
-            if (code != MPI_SUCCESS)
+            if (code != AUDIT_SUCCESS)
                 return code;
         }
     }
@@ -32,10 +32,9 @@ AUDIT_INLINE int audit_check_handles(audit_call *call)
         const audit_proxy *record = audit_proxy_get(kind, value);
         if (haft_unlikely(!record || !record->tally))
             return audit_proxy_refuse(call, kind, value, false);
-        /* Some processors want an int in a register extended by its sign. */
-        *argument = audit_is_narrow(kind) ? (audit_word)(int32_t)record->real : record->real;
+        *argument = record->real;
     }
-    return plan->indirect_count ? audit_check_indirect(call) : MPI_SUCCESS;
+    return plan->indirect_count ? audit_check_indirect(call) : AUDIT_SUCCESS;
 }
 
 #endif

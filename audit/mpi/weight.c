@@ -29,11 +29,16 @@ uint64_t audit_weigh_new_type(const audit_call *call)
             if (plan->values[i].kind == AUDIT_DATATYPE)
                 bytes = add_part(bytes, audit_handle_from(AUDIT_DATATYPE,
                                                           call->arguments[plan->values[i].index]));
-        const MPI_Datatype *parts =
-            plan->indirect_count ? (const void *)call->arguments[plan->indirect[0].index] : NULL;
-        for (int64_t i = 0; parts && i < blocks; i++)
-            if (i == 0 || parts[i] != parts[i - 1])
-                bytes = add_part(bytes, audit_handle_load(AUDIT_DATATYPE, &parts[i]));
+        const char *parts =
+            plan->indirect_count ? (const char *)call->arguments[plan->indirect[0].index] : NULL;
+        audit_word previous = 0;
+        for (int64_t i = 0; parts && i < blocks; i++) {
+            audit_word part =
+                audit_handle_load(AUDIT_DATATYPE, parts + i * audit_handle_size(AUDIT_DATATYPE));
+            if (part != previous)
+                bytes = add_part(bytes, part);
+            previous = part;
+        }
     }
     if (bytes < LIGHT_BYTES)
         return 0;

@@ -215,6 +215,26 @@ bool haft_store_finding(const haft_finding *finding, bool first)
     return stored;
 }
 
+void *haft_store_in_case_of_death(const haft_finding *finding)
+{
+    if (!wanted())
+        return NULL;
+    const visit call = enter(true);
+    void *const record = call.header ? append_finding(finding) : NULL;
+    leave(&call);
+    return record;
+}
+
+void haft_store_withdraw(void *saved_finding)
+{
+    if (!saved_finding)
+        return;
+    const visit call = enter(false);
+    ((haft_record_head *)saved_finding - 1)->type = HAFT_RECORD_WITHDRAWN;
+    haft_store_file_flush();
+    leave(&call);
+}
+
 void haft_store_set_phase(haft_store_phase phase)
 {
     if (!wanted())

@@ -21,6 +21,11 @@
  * haft report finds the caller's line from its frames. */
 bool haft_store_finding(const haft_finding *finding, bool first);
 
+/* Saves a finding that holds only if the process now dies. If it lives on, pass the result, which
+ * may be NULL, to the second function. */
+void *haft_store_in_case_of_death(const haft_finding *finding);
+void haft_store_withdraw(void *saved_finding);
+
 /* What the file says of its process, which is what a reader sees if the process dies now. */
 typedef enum haft_store_phase {
     HAFT_STORE_RUNNING = 1,    /* being audited; the first such call creates the file. Live

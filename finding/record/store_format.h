@@ -40,6 +40,7 @@ typedef enum haft_record_type {
     HAFT_RECORD_PENDING = 6,
     HAFT_RECORD_HEAP = 7,
     HAFT_RECORD_HISTORY = 9,
+    HAFT_RECORD_WITHDRAWN = 32, /* once a finding; readers skip it */
 } haft_record_type;
 
 typedef struct haft_record_head {

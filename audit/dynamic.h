@@ -1,0 +1,55 @@
+/* The dynamic symbols and relocations of a loaded module, read from memory. The loader's own
+ * functions will not do: dlopen would run a library's constructors before their turn. Nothing here
+ * allocates. */
+#ifndef HAFT_AUDIT_DYNAMIC_H
+#define HAFT_AUDIT_DYNAMIC_H
+
+#include "finding/site/loader.h"
+
+/* For the few functions that the auditor defines for the whole process. */
+#define AUDIT_EXPORT __attribute__((visibility("default")))
+
+typedef ElfW(Sym) audit_symbol;
+
+typedef struct audit_elf {
+    const char *path; /* empty for the main program */
+    uintptr_t base;
+    const ElfW(Phdr) * segments;
+    size_t segment_count;
+    audit_symbol *symbols; /* NULL if it has none */
+    const char *names;
+    const uint32_t *hash, *gnu_hash;
+    struct {
+        const ElfW(Rela) * first;
+        size_t bytes;
+    } relocations[2]; /* of data, and of calls */
+} audit_elf;
+
+audit_elf audit_elf_read(const haft_loaded *module);
+
+bool audit_elf_contains(const audit_elf *module, uintptr_t address);
+
+/* Counts the undefined ones too. */
+size_t audit_elf_symbol_count(const audit_elf *module);
+
+/* The module's own definition of @p name, or NULL. */
+audit_symbol *audit_elf_find(const audit_elf *module, const char *name);
+
+/* Makes bytes of one segment writable, or gives them back the protection that the loader gave. */
+bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, bool writable);
+
+/* What a slot that was bound to @p name, at @p address, should hold. */
+typedef uintptr_t audit_elf_rebinder(const char *name, uintptr_t address);
+
+/* Passes every address that the loader has stored in @p module for a symbol through @p rebinder.
+ * Returns false if a slot could not be written. */
+bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder);
+
+/* Visits the modules in the order in which they were loaded, until @p visit returns true. Returns
+ * whether it did. The loader's lock is held meanwhile. */
+bool audit_find_module(bool (*visit)(const audit_elf *module, void *argument), void *argument);
+
+/* Whether a module has been loaded since the last call. */
+bool audit_modules_added(void);
+
+#endif

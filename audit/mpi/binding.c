@@ -1,0 +1,107 @@
+/* The auditor's ways in: a module has been loaded, a symbol is first called, the process ends. */
+#include "audit/mpi/binding.h"
+
+#include "audit/mpi/gate.h"
+#include "audit/mpi/late.h"
+#include "audit/mpi/lifecycle.h"
+#include "audit/mpi/plan.h"
+#include "audit/mpi/wrappers.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Recursive, because starting the auditor calls MPI, which may call itself through a wrapper. */
+static pthread_mutex_t binding = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static atomic_bool auditing;
+
+static audit_handler bind_and_call;
+
+static audit_word pass_on(audit_call *call)
+{
+    return audit_call_long(call);
+}
+
+/* A PMPI tool stands between the program's line and the auditor. */
+static bool note_if_tool(const audit_elf *module, void *name)
+{
+    const audit_symbol *symbol = module->path[0] ? audit_elf_find(module, name) : NULL;
+    if (symbol)
+        audit_note_tool((const void *)(module->base + symbol->st_value));
+    return false;
+}
+
+static void bind_entry(size_t number)
+{
+    audit_entry *entry = &audit_entries[number];
+    if (!atomic_exchange(&audit_gate.in_use, true)) {
+        auditing = audit_gate.abi && audit_start();
+        dlerror(); /* the failed look-ups are not the program's */
+    }
+    audit_handler *handler = pass_on;
+    if (auditing) {
+        const char *name = audit_wrapper_name(number);
+        name += name[0] == 'P';
+        audit_find_module(note_if_tool, (void *)name);
+        handler = audit_plan_bind(entry, (audit_row)(number / 2));
+        if (audit_buffers_wrap)
+            handler = audit_buffers_wrap(entry, name, handler);
+        if (audit_heap_wrap)
+            handler = audit_heap_wrap(entry, name, handler);
+        handler = audit_late_wrap(entry, handler);
+    }
+    /* Pairs with the acquire in each wrapper. */
+    atomic_store_explicit(&entry->handler, handler, memory_order_release);
+}
+
+__attribute__((cold)) static audit_word bind_and_call(audit_call *call)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&binding);
+    if (call->entry->handler == bind_and_call)
+        bind_entry((size_t)(call->entry - audit_entries));
+    pthread_mutex_unlock(&binding);
+    errno = saved_errno;
+    return call->entry->handler(call);
+}
+
+static void look_for_mpi(void)
+{
+    int saved_errno = errno;
+    audit_gate_attach(bind_and_call);
+    errno = saved_errno;
+}
+
+/* The start-up code that the compiler puts in every library calls this hook of gprof's, if anyone
+ * defines it: after the loader has relocated the library, and before its constructors. That is the
+ * only notice of a dlopen that does not change which paths dlopen searches. A sanitized auditor
+ * cannot run so early. */
+#if !AUDIT_SANITIZED
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+AUDIT_EXPORT void __gmon_start__(void);
+void __gmon_start__(void)
+{
+    static bool libc_started; /* clearenv also leaves no environment */
+    libc_started |= environ != NULL;
+    if (libc_started)
+        look_for_mpi();
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#endif
+
+static void end(int status, void *unused)
+{
+    (void)unused;
+    if (auditing)
+        audit_end(status);
+}
+
+/* This runs before libc registers the handler that calls destructors, so `end` runs after them
+ * all. atexit would tie it to this library's own destructor. */
+__attribute__((constructor)) static void begin(void)
+{
+    look_for_mpi(); /* a program built with -pg has the hook above to itself */
+    on_exit(end, NULL);
+}

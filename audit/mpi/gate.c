@@ -1,0 +1,192 @@
+/* Finds the MPI library, tells its ABI, and redirects its symbols. This runs in every process of a
+ * job, and before most constructors, so it neither allocates nor starts libhaft. */
+#include "audit/mpi/gate.h"
+
+#include "audit/mpi/unknown.h"
+#include "audit/mpi/wrappers.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* The standard's comes last, since libraries of the others have its mark too. */
+static const audit_abi_description *const descriptions[] = {&audit_abi_mpich, &audit_abi_openmpi,
+                                                            &audit_abi_standard, NULL};
+
+audit_gate_state audit_gate;
+
+static uintptr_t address_of(const audit_elf *module, const char *name)
+{
+    const audit_symbol *symbol = audit_elf_find(module, name);
+    return symbol ? module->base + symbol->st_value : 0;
+}
+
+/* A profiler has only the first name, and so has a stub for serial builds. */
+static bool copy_if_mpi(const audit_elf *module, void *library)
+{
+    if (!audit_elf_find(module, "MPI_Init") || !audit_elf_find(module, "PMPI_Init") ||
+        !audit_elf_find(module, "PMPI_Initialized"))
+        return false;
+    *(audit_elf *)library = *module;
+    return true;
+}
+
+/* The ABI that HAFT_MPI names, or NULL. libhaft reports a bad value when it starts. */
+static const audit_abi_description *asked_abi(void)
+{
+    const char *text = getenv("HAFT_MPI");
+    while (text && isspace((unsigned char)*text))
+        text++;
+    for (const audit_abi_description *const *abi = descriptions; text && *abi; abi++) {
+        size_t length = strlen((*abi)->name);
+        if (strncasecmp(text, (*abi)->name, length) == 0 &&
+            text[length + strspn(text + length, " \t\r\n")] == '\0')
+            return *abi;
+    }
+    return NULL;
+}
+
+static const audit_abi_description *choose_abi(const audit_elf *library)
+{
+    const audit_abi_description *asked = asked_abi(), *const *seen = descriptions;
+    while (*seen && !audit_elf_find(library, (*seen)->mark))
+        seen++;
+    if (asked && *seen && asked != *seen) {
+        fprintf(stderr, "haft: not auditing: %s was asked for, but %s is %s\n", asked->name,
+                library->path, (*seen)->name);
+        return NULL;
+    }
+    if (!asked && !*seen)
+        fprintf(stderr,
+                "haft: not auditing: %s is neither MPICH, Open MPI nor the standard ABI; if it has "
+                "the binary interface of one of the first two, name that with --mpi\n",
+                library->path);
+    return asked ? asked : *seen;
+}
+
+/* The loader adds the library's base to the value, and the sum wraps round. */
+static bool redirect(audit_symbol *symbol, uintptr_t wrapper)
+{
+    if (!wrapper || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return false;
+    symbol->st_value = wrapper - audit_gate.library.base;
+    return true;
+}
+
+static bool redirect_rows(audit_handler *first_handler)
+{
+    const audit_elf *library = &audit_gate.library;
+    for (size_t number = 0; number < AUDIT_ENTRY_COUNT; number++) {
+        audit_symbol *symbol =
+            audit_wrapper(number) ? audit_elf_find(library, audit_wrapper_name(number)) : NULL;
+        audit_entries[number] =
+            (audit_entry){.handler = first_handler,
+                          .real = symbol ? (void *)(library->base + symbol->st_value) : NULL,
+                          .is_twin = number % 2};
+        if (symbol && !redirect(symbol, audit_wrapper(number)))
+            return false;
+    }
+    return true;
+}
+
+static bool redirect_unknown_functions(size_t symbol_count)
+{
+    const audit_elf *library = &audit_gate.library;
+    for (audit_symbol *each = library->symbols; each < library->symbols + symbol_count; each++) {
+        const uintptr_t address = library->base + each->st_value;
+        const char *name = library->names + each->st_name;
+        if (audit_elf_contains(library, address) && audit_is_unknown_function(each, name) &&
+            !redirect(each, audit_wrap_unknown(name, address)))
+            return false;
+    }
+    return true;
+}
+
+static uintptr_t redirected(const char *name, uintptr_t address)
+{
+    const audit_elf *library = &audit_gate.library;
+    const uintptr_t now = audit_elf_contains(library, address) ? address_of(library, name) : 0;
+    return now && !audit_elf_contains(library, now) ? now : address;
+}
+
+static bool fails_to_rebind(const audit_elf *module, void *unused)
+{
+    (void)unused;
+    return !audit_elf_rebind(module, redirected);
+}
+
+static bool redirect_all(audit_handler *first_handler)
+{
+    const audit_elf *library = &audit_gate.library;
+    const size_t count = audit_elf_symbol_count(library), bytes = count * sizeof(audit_symbol);
+    if (!audit_elf_set_writable(library, library->symbols, bytes, true))
+        return false;
+    audit_unknown_forget();
+    bool whole = redirect_rows(first_handler) && redirect_unknown_functions(count);
+    audit_elf_set_writable(library, library->symbols, bytes, false);
+    return whole && !audit_find_module(fails_to_rebind, NULL);
+}
+
+void audit_gate_attach(audit_handler *first_handler)
+{
+    static bool given_up;
+    audit_elf library;
+    /* A library that was closed before its first call may come back, with its symbols as new. */
+    if (given_up || audit_gate.in_use || !audit_modules_added() ||
+        !audit_find_module(copy_if_mpi, &library) ||
+        !audit_elf_contains(&library, address_of(&library, "PMPI_Init")))
+        return;
+
+    audit_gate.library = library;
+    audit_gate.abi = choose_abi(&library);
+    if (audit_gate.abi && !redirect_all(first_handler)) {
+        fprintf(stderr, "haft: not auditing: the functions of %s cannot be redirected\n",
+                library.path);
+        audit_gate.abi = NULL;
+    }
+    given_up = !audit_gate.abi;
+}
+
+/* The entry whose wrapper begins at @p address, or NULL. */
+static const audit_entry *entry_at(uintptr_t address)
+{
+    for (size_t number = 0; number < AUDIT_ENTRY_COUNT; number++)
+        if (audit_entries[number].real && audit_wrapper(number) == address)
+            return &audit_entries[number];
+    return NULL;
+}
+
+void *audit_find_function(const char *name)
+{
+    const uintptr_t address = address_of(&audit_gate.library, name);
+    const audit_entry *entry = entry_at(address);
+    return entry ? entry->real : (void *)address;
+}
+
+/* An executable may hold its own copy of a library's variable, which is then the one that counts.
+ */
+uintptr_t audit_find_variable(const char *name)
+{
+    const uintptr_t global = (uintptr_t)dlsym(RTLD_DEFAULT, name);
+    return global ? global : address_of(&audit_gate.library, name);
+}
+
+/* Programs find the MPI library from the address of one of its functions. */
+AUDIT_EXPORT int dladdr(const void *address, Dl_info *info)
+{
+    static int (*_Atomic real)(const void *, Dl_info *);
+    if (!real)
+        real = (int (*)(const void *, Dl_info *))dlsym(RTLD_NEXT, "dladdr");
+    int found = real(address, info);
+    const audit_entry *entry = found && !info->dli_sname && audit_gate.library.symbols
+                                   ? entry_at((uintptr_t)address)
+                                   : NULL;
+    if (entry && real(entry->real, info)) {
+        info->dli_sname = audit_wrapper_name((size_t)(entry - audit_entries));
+        info->dli_saddr = (void *)address;
+    }
+    return found;
+}

@@ -1,0 +1,34 @@
+/* How MPI calls come to the auditor.
+ *
+ * The auditor exports no MPI function. When an MPI library has been loaded, and before any of its
+ * users' code runs, the gate points that library's own dynamic symbols at the wrappers. From then
+ * on the loader itself gives out a wrapper wherever it would have given out MPI's function: to lazy
+ * calls, later libraries, dlsym, dlvsym and other PMPI tools. Addresses that it has already stored
+ * are rewritten. So a function that the MPI lacks stays missing, and no way to one that it has
+ * leads past the auditor. */
+#ifndef HAFT_AUDIT_MPI_GATE_H
+#define HAFT_AUDIT_MPI_GATE_H
+
+#include "audit/dynamic.h"
+#include "audit/mpi/abi/abi.h"
+#include "audit/mpi/call.h"
+
+typedef struct audit_gate_state {
+    audit_elf library;
+    const audit_abi_description *abi; /* NULL unless every way into the library was redirected */
+    atomic_bool in_use;               /* a call has come, so the library will stay */
+} audit_gate_state;
+
+extern __attribute__((visibility("hidden"))) audit_gate_state audit_gate;
+
+/* Redirects the first MPI library among the loaded modules, unless that has been done. Each entry's
+ * handler starts as @p first_handler. */
+void audit_gate_attach(audit_handler *first_handler);
+
+/* MPI's own function, never a wrapper; or NULL. */
+void *audit_find_function(const char *name);
+
+/* The variable that the program sees, or 0. */
+uintptr_t audit_find_variable(const char *name);
+
+#endif

@@ -1,0 +1,154 @@
+/* Reports a call after MPI_Finalize, and takes its objects out of the count of leaks. A late free
+ * then returns, so that a destructor's further frees are found too. Any other call goes on to MPI,
+ * which usually aborts. */
+#include "audit/mpi/late.h"
+
+#include "audit/mpi/ledger.h"
+#include "audit/mpi/proxy.h"
+#include "audit/mpi/trail.h"
+#include "audit/mpi/wrappers.h"
+#include "finding/report.h"
+
+#include <stdio.h>
+
+static atomic_bool finalized;
+static haft_site_id finalize_site;
+
+static bool takes_handle(audit_parameter parameter)
+{
+    return parameter.role >= AUDIT_VALUE && parameter.role <= AUDIT_UPDATE_EACH;
+}
+
+/* The standard lets a program work with these at any time. */
+static bool is_always_allowed(const audit_plan *plan)
+{
+    static const char *const parts[] = {"MPI_Info_", "MPI_Session_", "MPI_T_", "MPI_Abi_",
+                                        "MPI_Abort", "_c2f",         "_toint", "MPI_Get_hw_"};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (strstr(plan->name, parts[i]))
+            return true;
+    return audit_is_mpi_4() && strcmp(plan->name, "MPI_Errhandler_free") == 0;
+}
+
+/* These two stop counting a live object, and return the tally that it was in, or NULL. */
+
+static const audit_tally *disown_proxy(audit_kind kind, audit_word value, const void *place)
+{
+    audit_proxy *record = audit_is_proxy(kind, value) ? audit_proxy_get(kind, value)
+                                                      : audit_unproxied_take(kind, value, place);
+    const audit_tally *tally = record ? record->tally : NULL;
+    if (tally && !record->is_late)
+        audit_tally_count(tally, -1, 0);
+    if (tally)
+        record->is_late = true;
+    return tally;
+}
+
+static const audit_tally *disown_record(audit_kind kind, audit_word value)
+{
+    bool locked = audit_ledger_lock(kind);
+    audit_record *newest = audit_ledger_find(kind, value), *record = newest;
+    while (record && record->is_late)
+        record = record->older;
+    if (record && record->state == AUDIT_LIVE && record->tally) {
+        audit_tally_count(record->tally, -1, kind == AUDIT_MEMORY ? record->bytes : 0);
+        record->is_late = true;
+    }
+    const audit_tally *tally = record ? record->tally : newest ? newest->tally : NULL;
+    audit_ledger_unlock(locked);
+    return tally;
+}
+
+/* Returns the tally of one of the program's objects that @p parameter names, or NULL. */
+static const audit_tally *disown(const audit_call *call, audit_parameter parameter)
+{
+    const audit_kind kind = parameter.kind;
+    const audit_role role = parameter.role;
+    const audit_word argument = call->arguments[parameter.index];
+    const bool by_value = role == AUDIT_VALUE || role == AUDIT_DROP;
+    int64_t count = by_value || role == AUDIT_AT || role == AUDIT_FREE || role == AUDIT_UPDATE;
+    if (role == AUDIT_UPDATE_EACH)
+        count = audit_call_count(call);
+
+    const audit_tally *first = NULL;
+    for (int64_t i = 0; argument && i < count; i++) {
+        const char *place = by_value ? NULL : (char *)argument + i * audit_handle_size(kind);
+        audit_word value =
+            place ? audit_handle_load(kind, place) : audit_handle_from(kind, argument);
+        const audit_tally *tally =
+            audit_has_proxies(kind) ? disown_proxy(kind, value, place) : disown_record(kind, value);
+        first = first ? first : tally;
+    }
+    return first;
+}
+
+static void report(const audit_call *call, audit_kind kind, const audit_tally *tally)
+{
+    const haft_clue clues[] = {
+        {.role = "called", .site = haft_site_get(audit_origin_unwound(call, NULL)->site)},
+        {.role = "finalized", .site = haft_site_get(finalize_site)},
+        {.role = "created", .site = tally ? haft_site_get(tally->site) : NULL},
+    };
+    char detail[HAFT_DETAIL_LIMIT];
+    snprintf(detail, sizeof detail, "in %s", call->entry->plan->name);
+    haft_report(&(haft_finding){.problem = "after-finalize",
+                                .kind = audit_kinds[kind].name,
+                                .detail = detail,
+                                .count = 1,
+                                .clues = clues,
+                                .clue_count = tally ? 3 : 2});
+}
+
+/* The finding is about the first of the program's own objects; or else about what the call makes,
+ * or its last handle, which is most often a communicator. Returns false if the call has none. */
+static bool judge(const audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    const audit_parameter *subject = NULL;
+    const audit_tally *own = NULL;
+    for (size_t i = 0; i < plan->parameter_count; i++) {
+        const audit_parameter *parameter = &plan->parameters[i];
+        if (!takes_handle(*parameter) ||
+            (subject && audit_kinds[parameter->kind].outlives_finalize))
+            continue;
+        const audit_tally *tally =
+            audit_kinds[parameter->kind].outlives_finalize ? NULL : disown(call, *parameter);
+        if (!own) {
+            subject = parameter;
+            own = tally;
+        }
+    }
+    if (subject)
+        report(call, subject->kind, own);
+    return subject != NULL;
+}
+
+static audit_word handle_late(audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    const audit_parameter freed = plan->consumed;
+    if (audit_mpi.open_sessions || audit_mpi.sessions_changing || is_always_allowed(plan) ||
+        audit_caller_of(call) == AUDIT_CALLER_MPI || !judge(call) ||
+        (freed.role != AUDIT_FREE && freed.role != AUDIT_DROP))
+        return call->entry->before_finalize(call);
+
+    void *place = (void *)call->arguments[freed.index];
+    if (freed.role == AUDIT_FREE && place)
+        audit_handle_store(freed.kind, place, audit_kinds[freed.kind].null);
+    return AUDIT_SUCCESS;
+}
+
+audit_handler *audit_late_wrap(audit_entry *entry, audit_handler *handler)
+{
+    entry->before_finalize = handler;
+    return finalized ? handle_late : handler;
+}
+
+void audit_late_begin(haft_site_id site)
+{
+    finalize_site = site;
+    finalized = true;
+    for (audit_entry *entry = audit_entries; entry < audit_entries + AUDIT_ENTRY_COUNT; entry++)
+        if (entry->before_finalize)
+            entry->handler = handle_late;
+}
