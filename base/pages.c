@@ -4,6 +4,8 @@
 #include "base/fault.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -50,6 +52,56 @@ void *haft_pages_reserve(size_t size, size_t alignment)
 bool haft_pages_commit(void *start, size_t size)
 {
     return !haft_fault_strikes() && mprotect(start, size, PROT_READ | PROT_WRITE) == 0;
+}
+
+void *haft_pages_grow(void *start, size_t old_size, size_t new_size)
+{
+    void *grown = NULL;
+    if (!start)
+        grown = haft_pages_map(new_size, 0);
+    else if (!haft_fault_strikes())
+        grown = mremap(start, old_size, new_size, MREMAP_MAYMOVE);
+    if (!grown || grown == MAP_FAILED)
+        return NULL;
+    if (new_size >= 2 * HAFT_HUGE_PAGE_SIZE)
+        haft_pages_prefer_huge(grown, new_size);
+    return grown;
+}
+
+static bool read_pagemap(int pagemap, uintptr_t address, uint64_t *entries, size_t size)
+{
+    const off_t offset = (off_t)(address / haft_page_size() * sizeof *entries);
+    return pread(pagemap, entries, size, offset) == (ssize_t)size;
+}
+
+void haft_pages_each_used(const void *start, size_t size,
+                          void (*visit)(const void *start, size_t size, void *argument),
+                          void *argument)
+{
+    const uint64_t present_or_swapped = UINT64_C(3) << 62; /* of a page's entry in pagemap */
+    const size_t page = haft_page_size();
+    const uintptr_t end = (uintptr_t)start + size;
+    uintptr_t at = (uintptr_t)start;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entries[128];
+    /* An emulator's pagemap may not even show the stack that this runs on. */
+    const bool trusted = read_pagemap(pagemap, (uintptr_t)&cancel_state, entries, sizeof entries) &&
+                         entries[0] & present_or_swapped;
+    while (trusted && at < end && read_pagemap(pagemap, at, entries, sizeof entries)) {
+        for (size_t i = 0; i < HAFT_COUNT_OF(entries) && at < end; i++) {
+            const uintptr_t next = haft_min(haft_round_up(at + 1, page), end);
+            if (entries[i] & present_or_swapped)
+                visit((const void *)at, next - at, argument);
+            at = next;
+        }
+    }
+    if (pagemap >= 0)
+        close(pagemap);
+    pthread_setcancelstate(cancel_state, NULL);
+    if (at < end)
+        visit((const void *)at, end - at, argument);
 }
 
 void haft_pages_unmap(void *start, size_t size)

@@ -15,6 +15,16 @@ void *haft_pages_map(size_t size, size_t alignment);
 void *haft_pages_reserve(size_t size, size_t alignment);
 bool haft_pages_commit(void *start, size_t size);
 
+/* For a large array that is filled from its start: makes @p start, which is NULL or from here,
+ * longer. It may move, but is not copied. Returns NULL, and changes nothing, on failure. */
+void *haft_pages_grow(void *start, size_t old_size, size_t new_size);
+
+/* Calls @p visit for the parts of a range whose pages are resident or swapped out, so that memory
+ * which was never touched stays so. Where the system does not tell, that is the whole range. */
+void haft_pages_each_used(const void *start, size_t size,
+                          void (*visit)(const void *start, size_t size, void *argument),
+                          void *argument);
+
 void haft_pages_unmap(void *start, size_t size);
 
 /* Gives back the whole pages within the range, which then read as zeros. Returns their bytes. */

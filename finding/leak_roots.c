@@ -1,133 +1,148 @@
-/* Finds which leaks are only the consequence of others. Each item not yet claimed becomes a root
- * and claims all that it leads to, earlier roots included. So every item is searched once, and of
- * a cycle one member stays as its root. */
+/* Follows pointers and handles between the items of a census, as a garbage collector marks. A root
+ * claims all that it leads to, and every item is searched once. To find what is reachable, the
+ * caller's ranges are the one root. To find which leaks are only the consequence of others, each
+ * item not yet claimed becomes a root, and claims earlier roots too; of a cycle one member stays.
+ */
 #include "finding/leaks.h"
 
-#include "base/backend.h"
-#include "base/common.h"
+#include "base/pages.h"
+#include "finding/leak_index.h"
 #include "valgrind/annotate.h"
 
-#include <stdlib.h>
-
-/* A longer item is data, and searching it would make every page of it resident. */
 enum {
-    SEARCH_LIMIT = 1 << 20,
-    PIECE = 4096
+    /* A longer leak is data. Its tail could only move another leak under it. */
+    LEAK_SEARCH_LIMIT = 1 << 20,
+    /* From this size it pays to ask which pages were ever written. */
+    SPARSE_SIZE = 1 << 20,
 };
 
-static const size_t unclaimed = SIZE_MAX;
-
-/* An item by its address, or by its handle as a range of one. */
-typedef struct range {
-    uint64_t start, size;
-    size_t item;
-} range;
-
-typedef struct ranges {
-    range *sorted;
-    size_t count;
-} ranges;
+#define UNCLAIMED UINT32_MAX
+#define REACHABLE (UINT32_MAX - 1)
 
 typedef struct search {
-    haft_leaks *leaks;
-    ranges addresses, handles;
-    size_t *stack;
+    haft_leak_index index;
+    uint32_t *roots;
+    uint32_t *stack; /* of items that are claimed and not yet searched */
     size_t depth;
-    size_t root;
+    uint32_t root;
+    bool watched; /* by a memory checker */
 } search;
 
-/* Sorting leaves copies in vector registers, where a leak checker would take a plain address for
- * a pointer to its block. */
-static uint64_t disguised(uint64_t value)
+static inline void claim(search *state, uint32_t item)
 {
-    return value ^ UINT64_C(1) << 63;
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const range *const a = left, *const b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-static const range *range_of(const ranges *all, uint64_t word)
-{
-    const uint64_t value = disguised(word);
-    if (all->count == 0 || value < all->sorted[0].start)
-        return NULL;
-    size_t low = 0, high = all->count - 1;
-    if (value >= all->sorted[high].start)
-        low = high;
-    while (high - low > 1) {
-        const size_t middle = low + (high - low) / 2;
-        *(all->sorted[middle].start <= value ? &low : &high) = middle;
-    }
-    return value - all->sorted[low].start < all->sorted[low].size ? &all->sorted[low] : NULL;
-}
-
-static void claim(search *state, const range *found)
-{
-    if (!found)
+    if (item == HAFT_NO_ITEM)
         return;
-    size_t *const root = &state->leaks->roots[found->item];
-    if (*root == unclaimed)
-        state->stack[state->depth++] = found->item;
-    if (*root == unclaimed || *root == found->item)
+    uint32_t *const root = &state->roots[item];
+    if (*root == UNCLAIMED)
+        state->stack[state->depth++] = item;
+    if (*root == UNCLAIMED || *root == item)
         *root = state->root;
 }
 
-/* Other threads may still write to what they own, and a stale word only misplaces a leak. The
- * loop is volatile so that it does not become a memcpy, which the sanitizers would check. */
+HAFT_RARE static uintptr_t as_if_written(uintptr_t word)
+{
+    haft_tool_allow(&word, sizeof word);
+    return word;
+}
+
+/* Other threads may still write to what they own, and some words were never written. */
 __attribute__((no_sanitize("thread", "address"), noinline)) static void
-copy_words(uint32_t *to, const volatile uint32_t *from, size_t count)
+search_words(const void *start, size_t size, void *argument)
 {
-    for (size_t i = 0; i < count; i++)
-        to[i] = from[i];
-}
-
-static void search_item(search *state, const haft_leak *item)
-{
-    if (!item->readable || (uintptr_t)item->address % sizeof(uint32_t) != 0)
+    search *const state = argument;
+    const uintptr_t end = (uintptr_t)start + size;
+    const bool watched = state->watched;
+    for (uintptr_t at = haft_round_up((uintptr_t)start, sizeof at); at + sizeof at <= end;
+         at += sizeof at) {
+        const uintptr_t word = *(const volatile uintptr_t *)at;
+        claim(state, haft_item_at(&state->index, watched ? as_if_written(word) : word));
+    }
+    if (!state->index.handle_tops)
         return;
-    const size_t total = haft_min(item->size, SEARCH_LIMIT) / sizeof(uint32_t);
-    uint32_t words[PIECE];
-    for (size_t done = 0; done < total; done += PIECE) {
-        const size_t count = haft_min(total - done, PIECE);
-        copy_words(words, (const uint32_t *)item->address + done, count);
-        haft_tool_allow(words, count * sizeof *words); /* some were never written */
-        for (size_t i = 0; i < count; i++) {
-            claim(state, range_of(&state->handles, words[i]));
-            uintptr_t pointer;
-            if (i * sizeof *words % sizeof pointer == 0 &&
-                (count - i) * sizeof *words >= sizeof pointer) {
-                memcpy(&pointer, &words[i], sizeof pointer);
-                claim(state, range_of(&state->addresses, pointer));
-            }
-        }
+    for (uintptr_t at = haft_round_up((uintptr_t)start, 4); at + 4 <= end; at += 4) {
+        const uint32_t word = *(const volatile uint32_t *)at;
+        claim(state,
+              haft_item_with_handle(&state->index, watched ? (uint32_t)as_if_written(word) : word));
     }
 }
 
-static void index_items(search *state)
+static void search_range(search *state, const void *start, size_t size)
 {
-    for (size_t i = 0; i < state->leaks->count; i++) {
-        const haft_leak *const item = &state->leaks->items[i];
-        state->leaks->roots[i] = unclaimed;
-        state->addresses.sorted[state->addresses.count++] =
-            (range){disguised((uintptr_t)item->address), haft_max(item->size, 1), i};
-        if (item->handle)
-            state->handles.sorted[state->handles.count++] = (range){disguised(item->handle), 1, i};
-    }
-    qsort(state->addresses.sorted, state->addresses.count, sizeof(range), by_start);
-    qsort(state->handles.sorted, state->handles.count, sizeof(range), by_start);
+    if (size > SPARSE_SIZE)
+        haft_pages_each_used(start, size, search_words, state);
+    else
+        search_words(start, size, state);
 }
 
-/* An item's root may have been claimed since, and always by a later item. */
-static void settle_roots(size_t *roots, size_t count)
+static void search_claimed(search *state, size_t limit)
 {
-    for (size_t i = 0; i < count; i++) {
-        size_t last = i;
+    while (state->depth > 0) {
+        const haft_leak *const item = &state->index.items[state->stack[--state->depth]];
+        if (item->readable)
+            search_range(state, item->address, haft_min(item->size, limit));
+    }
+}
+
+static size_t array_size(const haft_leaks *leaks)
+{
+    return leaks->capacity * sizeof(uint32_t);
+}
+
+static void unmap_array(const haft_leaks *leaks, uint32_t *array)
+{
+    if (array)
+        haft_pages_unmap(array, array_size(leaks));
+}
+
+static bool begin(search *state, const haft_leaks *leaks)
+{
+    *state = (search){.roots = haft_pages_grow(NULL, 0, array_size(leaks)),
+                      .stack = haft_pages_grow(NULL, 0, array_size(leaks)),
+                      .watched = haft_tool_watches_memory()};
+    if (!state->roots || !state->stack || !haft_leak_index_open(&state->index, leaks)) {
+        unmap_array(leaks, state->roots);
+        unmap_array(leaks, state->stack);
+        return false;
+    }
+    memset(state->roots, 0xff, leaks->count * sizeof *state->roots); /* UNCLAIMED */
+    return true;
+}
+
+/* Leaves the roots to the caller. */
+static void end(search *state, const haft_leaks *leaks)
+{
+    haft_leak_index_close(&state->index);
+    unmap_array(leaks, state->stack);
+}
+
+bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count)
+{
+    search state;
+    if (leaks->unlisted_count || leaks->count == 0 || !begin(&state, leaks))
+        return !leaks->unlisted_count && leaks->count == 0;
+    state.root = REACHABLE;
+    for (size_t i = 0; i < range_count; i++)
+        search_range(&state, ranges[i].start, ranges[i].size);
+    search_claimed(&state, SIZE_MAX);
+    end(&state, leaks);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < leaks->count; i++)
+        if (state.roots[i] == UNCLAIMED)
+            leaks->items[kept++] = leaks->items[i];
+    leaks->count = kept;
+    unmap_array(leaks, state.roots);
+    return true;
+}
+
+/* An item's root may have been claimed since, and always by a later root. */
+static void settle_roots(uint32_t *roots, size_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t last = i;
         while (roots[last] != last)
             last = roots[last];
-        for (size_t each = i, next; each != last; each = next) {
+        for (uint32_t each = i, next; each != last; each = next) {
             next = roots[each];
             roots[each] = last;
         }
@@ -136,27 +151,16 @@ static void settle_roots(size_t *roots, size_t count)
 
 void haft_leaks_find_roots(haft_leaks *leaks)
 {
-    const size_t count = leaks->count;
-    if (count < 2)
+    search state;
+    if (leaks->count < 2 || !begin(&state, leaks))
         return;
-    range *const scratch = haft_raw_alloc(count * (2 * sizeof(range) + sizeof(size_t)));
-    leaks->roots = scratch ? haft_raw_alloc(count * sizeof *leaks->roots) : NULL;
-    if (!leaks->roots) {
-        haft_raw_free(scratch);
-        return;
+    for (state.root = 0; state.root < leaks->count; state.root++) {
+        if (state.roots[state.root] == UNCLAIMED) {
+            claim(&state, state.root);
+            search_claimed(&state, LEAK_SEARCH_LIMIT);
+        }
     }
-    search state = {.leaks = leaks,
-                    .addresses.sorted = scratch,
-                    .handles.sorted = scratch + count,
-                    .stack = (size_t *)(scratch + 2 * count)};
-    index_items(&state);
-    for (state.root = 0; state.root < count; state.root++) {
-        if (leaks->roots[state.root] != unclaimed)
-            continue;
-        leaks->roots[state.root] = state.root;
-        for (state.stack[state.depth++] = state.root; state.depth > 0;)
-            search_item(&state, &leaks->items[state.stack[--state.depth]]);
-    }
-    settle_roots(leaks->roots, count);
-    haft_raw_free(scratch);
+    end(&state, leaks);
+    settle_roots(state.roots, leaks->count);
+    leaks->roots = state.roots;
 }

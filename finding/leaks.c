@@ -1,42 +1,75 @@
-/* Collects a census and turns it into findings. Every item and tally becomes a row, keyed by the
- * kind and site of its root; sorting and merging equal rows gives the groups. */
+/* Collects a census and turns it into findings. Items are summed into rows: one for each kind and
+ * site, and under it one for each kind and site that it holds, and for each site of retains. So
+ * only rows are ever sorted, and the time follows the number of items. */
 #include "finding/leaks.h"
 
-#include "base/backend.h"
-#include "base/common.h"
+#include "base/hash.h"
 #include "base/options.h"
+#include "base/pages.h"
 #include "finding/report.h"
 #include "finding/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static const char holds[] = "holds what was created";
 
-typedef struct row {
-    const char *root_kind;
-    haft_site_id root_site;
+typedef struct haft_leak_tally {
+    size_t item;
+    const char *role;
     haft_site_id site;
-    const char *role; /* NULL for the group's own items */
+    uint64_t count;
+} tally;
+
+typedef struct row_key {
+    struct haft_leak_row *parent; /* NULL, like the role, for a row that heads a group */
+    const char *role;
     const char *kind; /* NULL for a tally */
-    uint64_t count, bytes, first_number;
+    uint64_t site;
+} row_key;
+
+typedef struct haft_leak_row {
+    row_key key;
+    uint64_t count, bytes;
+    uint64_t first_number; /* UINT64_MAX if its things have no numbers */
+    const char *call;
+    /* For a row that heads a group. */
+    uint64_t held_bytes;
+    uint32_t child_count;
+    struct haft_leak_row *first_child;
+    /* For the others. */
+    struct haft_leak_row *next_child;
+    bool listed_under_parent;
+    UT_hash_handle hh;
 } row;
 
-/* A group's own row, followed by those that are listed under it. */
-typedef struct group {
-    row *rows;
-    size_t row_count;
-    uint64_t bytes; /* with all that it holds */
-} group;
+static void leave_unlisted(haft_leaks *leaks, uint64_t count, uint64_t bytes)
+{
+    leaks->unlisted_count += count;
+    leaks->unlisted_bytes += bytes;
+}
+
+/* In pages of their own, which grow without being copied and disturb no heap. */
+HAFT_RARE static bool grow_items(haft_leaks *leaks)
+{
+    const size_t capacity = haft_max(2 * leaks->capacity, 1024);
+    void *const grown = capacity < UINT32_MAX
+                            ? haft_pages_grow(leaks->items, leaks->capacity * sizeof(haft_leak),
+                                              capacity * sizeof(haft_leak))
+                            : NULL;
+    if (!grown)
+        return false;
+    leaks->items = grown;
+    leaks->capacity = capacity;
+    return true;
+}
 
 bool haft_leaks_add(haft_leaks *leaks, const haft_leak *leak)
 {
     if (leak->number <= leaks->since)
         return false;
-    if (!haft_raw_grow(&leaks->items, leaks->count, &leaks->capacity, sizeof *leak)) {
-        leaks->unlisted_count++;
-        leaks->unlisted_bytes += leak->size;
+    if (leaks->count == leaks->capacity && !grow_items(leaks)) {
+        leave_unlisted(leaks, 1, leak->size);
         return false;
     }
     leaks->items[leaks->count++] = *leak;
@@ -45,191 +78,237 @@ bool haft_leaks_add(haft_leaks *leaks, const haft_leak *leak)
 
 void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site, uint64_t count)
 {
-    if (haft_raw_grow(&leaks->tallies, leaks->tally_count, &leaks->tally_capacity,
-                      sizeof *leaks->tallies))
-        leaks->tallies[leaks->tally_count++] =
-            (haft_leak_tally){leaks->count - 1, role, site, count};
+    if (haft_raw_grow(&leaks->tallies, leaks->tally_count, &leaks->tally_capacity, sizeof(tally)))
+        leaks->tallies[leaks->tally_count++] = (tally){leaks->count - 1, role, site, count};
+}
+
+static row *find_row(haft_leaks *leaks, const row_key *key)
+{
+    row *found;
+    HASH_FIND(hh, leaks->rows, key, sizeof *key, found);
+    if (found || !(found = haft_raw_alloc(sizeof *found)))
+        return found;
+    found->key = *key;
+    found->first_number = UINT64_MAX;
+    HASH_ADD(hh, leaks->rows, key, sizeof *key, found);
+    if (found->hh.tbl)
+        return found;
+    haft_raw_free(found);
+    return NULL;
+}
+
+static void add_to_row(haft_leaks *leaks, row *sum, uint64_t count, uint64_t bytes, uint64_t number)
+{
+    if (!sum) {
+        leave_unlisted(leaks, count, bytes);
+        return;
+    }
+    sum->count += count;
+    sum->bytes += bytes;
+    sum->first_number = haft_min(sum->first_number, number);
+}
+
+void haft_leaks_add_count(haft_leaks *leaks, const char *kind, haft_site_id site, const char *call,
+                          uint64_t count, uint64_t bytes)
+{
+    if (count == 0)
+        return;
+    row *const sum = find_row(leaks, &(row_key){.kind = kind, .site = site});
+    add_to_row(leaks, sum, count, bytes, UINT64_MAX);
+    if (sum)
+        sum->call = call;
 }
 
 void haft_leaks_clear(haft_leaks *leaks)
 {
-    haft_raw_free(leaks->items);
+    row *each = leaks->rows;
+    HASH_CLEAR(hh, leaks->rows);
+    for (row *next; each; each = next) {
+        next = each->hh.next;
+        haft_raw_free(each);
+    }
     haft_raw_free(leaks->tallies);
-    haft_raw_free(leaks->roots);
+    if (leaks->items)
+        haft_pages_unmap(leaks->items, leaks->capacity * sizeof *leaks->items);
+    if (leaks->roots)
+        haft_pages_unmap(leaks->roots, leaks->capacity * sizeof *leaks->roots);
     *leaks = (haft_leaks){.since = leaks->since};
+}
+
+/* The same few rows come again and again, and a comparison costs less than a hash. */
+enum {
+    RECENT_ROWS = 64
+};
+
+typedef struct grouping {
+    haft_leaks *leaks;
+    row *recent[RECENT_ROWS];
+} grouping;
+
+static inline row *row_for(grouping *state, row *parent, const char *role, const char *kind,
+                           haft_site_id site)
+{
+    row **const recent = &state->recent[(2 * site + (parent != NULL)) % RECENT_ROWS];
+    const row_key *const key = *recent ? &(*recent)->key : NULL;
+    if (!key || key->site != site || key->kind != kind || key->parent != parent ||
+        key->role != role)
+        *recent = find_row(state->leaks, &(row_key){parent, role, kind, site});
+    return *recent;
+}
+
+static inline row *row_of_root(grouping *state, size_t item)
+{
+    const haft_leaks *const leaks = state->leaks;
+    const haft_leak *const root = &leaks->items[leaks->roots ? leaks->roots[item] : item];
+    return row_for(state, NULL, NULL, root->kind, root->site);
+}
+
+static void sum_into_rows(haft_leaks *leaks)
+{
+    grouping state = {.leaks = leaks};
+    for (size_t i = 0; i < leaks->count; i++) {
+        const haft_leak *const item = &leaks->items[i];
+        row *sum = row_of_root(&state, i);
+        if (sum && (sum->key.kind != item->kind || sum->key.site != item->site))
+            sum = row_for(&state, sum, holds, item->kind, item->site);
+        add_to_row(leaks, sum, 1, item->size, item->number);
+    }
+    for (size_t i = 0; i < leaks->tally_count; i++) {
+        const tally *const each = &leaks->tallies[i];
+        row *const root = row_of_root(&state, each->item);
+        row *const sum = root ? row_for(&state, root, each->role, NULL, each->site) : NULL;
+        if (sum)
+            sum->count += each->count;
+    }
 }
 
 #define ORDER_BY(a, b) \
     if ((a) != (b))    \
     return (a) < (b) ? -1 : 1
 
-static int by_key(const void *left, const void *right)
+/* Retains explain a leak, so they come before what it holds. */
+static int tallies_then_largest(const row *a, const row *b)
 {
-    const row *const a = left, *const b = right;
-    ORDER_BY(a->root_site, b->root_site);
-    ORDER_BY((uintptr_t)a->root_kind, (uintptr_t)b->root_kind);
-    ORDER_BY((uintptr_t)a->role, (uintptr_t)b->role);
-    ORDER_BY(a->site, b->site);
-    ORDER_BY((uintptr_t)a->kind, (uintptr_t)b->kind);
-    return 0;
-}
-
-/* Retains explain the leak, so they come before what it holds. */
-static int tallies_then_largest(const void *left, const void *right)
-{
-    const row *const a = left, *const b = right;
-    ORDER_BY(a->kind != NULL, b->kind != NULL);
-    ORDER_BY(b->bytes, a->bytes);
+    ORDER_BY(a->key.kind != NULL, b->key.kind != NULL);
+    ORDER_BY(b->bytes + b->held_bytes, a->bytes + a->held_bytes);
     ORDER_BY(b->count, a->count);
-    ORDER_BY(a->site, b->site);
+    ORDER_BY(a->first_number, b->first_number);
+    ORDER_BY(a->key.site, b->key.site);
     return 0;
 }
 
-static int largest_group_first(const void *left, const void *right)
+/* What does not fit under its parent becomes a group by itself, so that no site is lost. */
+static void list_under_parents(row *rows)
 {
-    const group *const a = left, *const b = right;
-    ORDER_BY(b->bytes, a->bytes);
-    ORDER_BY(b->rows->count, a->rows->count);
-    ORDER_BY(a->rows->first_number, b->rows->first_number);
-    return 0;
-}
-
-static const haft_leak *root_of(const haft_leaks *leaks, size_t item)
-{
-    return &leaks->items[leaks->roots ? leaks->roots[item] : item];
-}
-
-/* Appends @p next, or adds it to the last row if that has its key. */
-static size_t merge_row(row *rows, size_t count, const row *next)
-{
-    if (count == 0 || by_key(&rows[count - 1], next) != 0) {
-        rows[count] = *next;
-        return count + 1;
-    }
-    rows[count - 1].count += next->count;
-    rows[count - 1].bytes += next->bytes;
-    rows[count - 1].first_number = haft_min(rows[count - 1].first_number, next->first_number);
-    return count;
-}
-
-static size_t make_rows(const haft_leaks *leaks, row *rows)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < leaks->count; i++) {
-        const haft_leak *const item = &leaks->items[i], *const root = root_of(leaks, i);
-        const bool like_root = item->kind == root->kind && item->site == root->site;
-        count = merge_row(rows, count,
-                          &(row){root->kind, root->site, item->site, like_root ? NULL : holds,
-                                 item->kind, 1, item->size, item->number});
-    }
-    for (size_t i = 0; i < leaks->tally_count; i++) {
-        const haft_leak_tally *const tally = &leaks->tallies[i];
-        const haft_leak *const root = root_of(leaks, tally->leak);
-        rows[count++] =
-            (row){root->kind, root->site, tally->site, tally->role, NULL, tally->count, 0, 0};
-    }
-    qsort(rows, count, sizeof *rows, by_key);
-    size_t merged = 0;
-    for (size_t i = 0; i < count; i++)
-        merged = merge_row(rows, merged, &rows[i]);
-    return merged;
-}
-
-static size_t make_groups(row *rows, size_t row_count, group *groups)
-{
-    size_t count = 0;
-    for (size_t start = 0, end; start < row_count; start = end) {
-        for (end = start + 1; end < row_count && rows[end].role; end++)
+    for (row *each = rows; each; each = each->hh.next) {
+        row *const parent = each->key.parent;
+        if (!parent || parent->child_count == HAFT_CLUE_LIMIT - 1)
             continue;
-        qsort(&rows[start + 1], end - start - 1, sizeof *rows, tallies_then_largest);
-
-        const size_t listed = haft_min(end - start, HAFT_CLUE_LIMIT);
-        group *const whole = &groups[count++];
-        *whole = (group){&rows[start], listed, 0};
-        for (size_t i = start; i < start + listed; i++)
-            whole->bytes += rows[i].bytes;
-        /* What does not fit under its root is reported by itself, so that no site is lost. */
-        for (size_t i = start + listed; i < end; i++)
-            if (rows[i].kind)
-                groups[count++] = (group){&rows[i], 1, rows[i].bytes};
+        each->listed_under_parent = true;
+        each->next_child = parent->first_child;
+        parent->first_child = each;
+        parent->child_count++;
+        parent->held_bytes += each->bytes;
     }
-    qsort(groups, count, sizeof *groups, largest_group_first);
-    return count;
 }
 
-/* Returns NULL if there is no memory. Free the result, which the rows follow. */
-static group *find_groups(const haft_leaks *leaks, size_t *count)
+static bool visit_group(const row *head, const char *problem, haft_leak_visitor *visit,
+                        void *argument)
 {
-    const size_t most = leaks->count + leaks->tally_count;
-    group *const groups = haft_raw_alloc(most * (sizeof(group) + sizeof(row)));
-    if (!groups)
-        return NULL;
-    row *const rows = (row *)&groups[most];
-    *count = make_groups(rows, make_rows(leaks, rows), groups);
-    return groups;
+    haft_clue clues[HAFT_CLUE_LIMIT];
+    clues[0] = (haft_clue){.role = "created", .site = haft_site_get((haft_site_id)head->key.site)};
+    uint32_t place = head->child_count; /* the children are linked last first */
+    for (const row *child = head->first_child; child; child = child->next_child)
+        clues[place--] = (haft_clue){child->key.role, haft_site_get((haft_site_id)child->key.site),
+                                     child->key.kind, child->count, child->bytes};
+    char detail[96] = "";
+    if (head->call)
+        snprintf(detail, sizeof detail, "from %s", head->call);
+    else if (head->first_number != UINT64_MAX)
+        snprintf(detail, sizeof detail, "(%sallocation %" PRIu64 ")",
+                 head->count > 1 ? "the first is " : "", head->first_number);
+    return visit(&(haft_finding){problem, head->key.kind, detail, head->count, head->bytes, clues,
+                                 1 + head->child_count},
+                 argument);
 }
 
-static bool report_group(const group *whole, const char *problem, bool print)
+void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_leak_visitor *visit,
+                           void *argument)
 {
-    const row *const own = whole->rows;
-    haft_clue clues[HAFT_CLUE_LIMIT] = {{.role = "created", .site = haft_site_get(own->site)}};
-    for (size_t i = 1; i < whole->row_count; i++) {
-        const row *const under = &whole->rows[i];
-        clues[i] = (haft_clue){under->role, haft_site_get(under->site), under->kind, under->count,
-                               under->bytes};
+    sum_into_rows(leaks);
+    HASH_SORT(leaks->rows, tallies_then_largest);
+    list_under_parents(leaks->rows);
+    HASH_SORT(leaks->rows, tallies_then_largest);
+    for (const row *each = leaks->rows; each; each = each->hh.next)
+        if (each->key.kind && !each->listed_under_parent &&
+            !visit_group(each, problem, visit, argument))
+            return;
+}
+
+typedef struct totals {
+    uint64_t groups, count, bytes;
+    bool wanted; /* on the terminal */
+} totals;
+
+static bool report_group(const haft_finding *group, void *argument)
+{
+    totals *const sum = argument;
+    sum->count += group->count;
+    sum->bytes += group->bytes;
+    for (uint32_t i = 1; i < group->clue_count; i++) {
+        sum->count += group->clues[i].kind ? group->clues[i].count : 0;
+        sum->bytes += group->clues[i].bytes;
     }
-    char detail[HAFT_DETAIL_LIMIT];
-    snprintf(detail, sizeof detail, "(%sallocation %" PRIu64 ")",
-             own->count > 1 ? "the first is " : "", own->first_number);
-    return haft_report_group(&(haft_finding){problem, own->kind, detail, own->count, own->bytes,
-                                             clues, (uint32_t)whole->row_count},
-                             print);
+    const bool shown = sum->groups++ < haft_option_value(HAFT_OPTION_LEAK_GROUPS);
+    sum->wanted |= haft_report_group(group, shown);
+    return true;
 }
 
-uint64_t haft_leaks_report(const haft_leaks *leaks, const char *problem, bool fatal)
+uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
 {
-    const uint64_t count = leaks->count + leaks->unlisted_count;
-    if (count == 0)
-        return 0;
-    uint64_t bytes = leaks->unlisted_bytes;
-    for (size_t i = 0; i < leaks->count; i++)
-        bytes += leaks->items[i].size;
-
-    size_t group_count = 0;
-    group *const groups = find_groups(leaks, &group_count);
-    const uint64_t shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS);
-    bool wanted = false;
-    for (size_t i = 0; i < group_count; i++)
-        wanted |= report_group(&groups[i], problem, i < shown);
-    if (!groups || leaks->unlisted_count)
-        wanted |= haft_report_group(
+    totals sum = {0};
+    haft_leaks_each_group(leaks, problem, report_group, &sum);
+    if (leaks->unlisted_count)
+        sum.wanted |= haft_report_group(
             &(haft_finding){problem, "memory", "(there was no memory to find their sites)",
-                            groups ? leaks->unlisted_count : count,
-                            groups ? leaks->unlisted_bytes : bytes, NULL, 0},
+                            leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},
             true);
-    haft_raw_free(groups);
+    sum.count += leaks->unlisted_count;
+    sum.bytes += leaks->unlisted_bytes;
+    if (sum.count == 0)
+        return 0;
 
+    const uint64_t shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS);
     char summary[HAFT_DETAIL_LIMIT], hidden[96] = "";
-    if (group_count > shown)
+    if (sum.groups > shown)
         snprintf(hidden, sizeof hidden, "; %" PRIu64 " not shown (HAFT_LEAK_GROUPS=%" PRIu64 ")",
-                 group_count - shown, shown);
+                 sum.groups - shown, shown);
     snprintf(summary, sizeof summary,
-             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %zu group%s%s", count, bytes,
-             haft_plural(bytes), group_count, haft_plural(group_count), hidden);
-    haft_report_end(wanted ? summary : NULL, fatal);
-    return count;
+             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %" PRIu64 " group%s%s",
+             sum.count, sum.bytes, haft_plural(sum.bytes), sum.groups, haft_plural(sum.groups),
+             hidden);
+    haft_report_end(sum.wanted ? summary : NULL, fatal);
+    return sum.count;
 }
 
-uint32_t haft_leaks_main_holders(const haft_leaks *leaks, haft_clue *clues, uint32_t limit)
+typedef struct clue_list {
+    haft_clue *clues;
+    uint32_t count, limit;
+} clue_list;
+
+static bool add_clue(const haft_finding *group, void *argument)
 {
-    size_t count = 0;
-    group *const groups = find_groups(leaks, &count);
-    count = haft_min(count, limit);
-    for (size_t i = 0; i < count; i++) {
-        const row *const own = groups[i].rows;
-        clues[i] =
-            (haft_clue){"holds", haft_site_get(own->site), own->kind, own->count, own->bytes};
-    }
-    haft_raw_free(groups);
-    return (uint32_t)count;
+    clue_list *const list = argument;
+    if (list->count == list->limit)
+        return false;
+    list->clues[list->count++] =
+        (haft_clue){"holds", group->clues[0].site, group->kind, group->count, group->bytes};
+    return true;
+}
+
+uint32_t haft_leaks_main_holders(haft_leaks *leaks, haft_clue *clues, uint32_t limit)
+{
+    clue_list list = {clues, 0, limit};
+    haft_leaks_each_group(leaks, "", add_clue, &list);
+    return list.count;
 }

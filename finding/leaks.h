@@ -1,56 +1,77 @@
-/* A census of live blocks and objects, from which leak reports are made. The heap and the tables
- * add to one census, so that a block can be listed under the object that holds it. */
+/* A census of what is live, from which leak reports are made. The heap, the tables and the auditor
+ * all add to one, so that a block can be listed under the object that holds it. In order:
+ *
+ *     add  ->  drop_reachable  ->  find_roots  ->  report, or each_group  ->  clear
+ *                (optional)        (optional)
+ */
 #ifndef HAFT_FINDING_LEAKS_H
 #define HAFT_FINDING_LEAKS_H
 
 #include "finding/site/site.h"
 
+/* One block or object. Kept small, since there may be ten million. */
 typedef struct haft_leak {
     const char *kind; /* a literal or a stored name */
     const void *address;
-    uint64_t size;
     uint64_t number; /* of its allocation */
+    uint64_t size : 52;
+    uint64_t mem_class : 11;
+    uint64_t readable : 1; /* may be searched for pointers and handles */
     haft_site_id site;
     uint32_t handle; /* 0 if it has none */
-    uint32_t mem_class;
-    bool readable; /* may be searched for pointers and handles */
 } haft_leak;
-
-/* Retains or releases of one leaked object at one site. */
-typedef struct haft_leak_tally {
-    size_t leak;
-    const char *role;
-    haft_site_id site;
-    uint64_t count;
-} haft_leak_tally;
 
 /* Start with all zeros but for `since`. */
 typedef struct haft_leaks {
     haft_mark since; /* older allocations are left out */
     haft_leak *items;
     size_t count, capacity;
-    haft_leak_tally *tallies;
+    uint32_t *roots; /* for each item, the one that holds it, or itself; NULL until found */
+    struct haft_leak_tally *tallies;
     size_t tally_count, tally_capacity;
-    size_t *roots; /* for each item, the one that holds it, or itself; NULL until they are found */
+    struct haft_leak_row *rows;              /* sums by kind and site */
     uint64_t unlisted_count, unlisted_bytes; /* items for which there was no memory */
 } haft_leaks;
 
 /* Returns whether it was listed. */
 bool haft_leaks_add(haft_leaks *leaks, const haft_leak *leak);
 
-/* For the item that was listed last. */
+/* Retains or releases, at one site, of the item that was listed last. */
 void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site, uint64_t count);
 
-/* Searches the items for pointers to each other and for each other's handles. None of them may be
- * given back to the system meanwhile. */
+/* Adds @p count things that have no address, such as MPI's objects. @p call, which may be NULL,
+ * names the function that made them. */
+void haft_leaks_add_count(haft_leaks *leaks, const char *kind, haft_site_id site, const char *call,
+                          uint64_t count, uint64_t bytes);
+
+typedef struct haft_range {
+    const void *start;
+    size_t size;
+} haft_range;
+
+/* The next two search memory for pointers into items, and for their handles. No item may be given
+ * back to the system meanwhile. They do not call malloc. */
+
+/* Removes every item that can be reached from the readable @p ranges. The census must have no
+ * tallies. Returns false, and removes nothing, if memory ran out, now or while items were added. */
+bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count);
+
+/* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);
 
-/* Reports the items as findings of @p problem, one for each kind and site, largest first, and
- * returns their number. */
-uint64_t haft_leaks_report(const haft_leaks *leaks, const char *problem, bool fatal);
+/* A census is grouped once, by one of the next three: a group for each kind and site, largest
+ * first, with what it holds as further clues. */
 
-/* Describes the sites with most items in up to @p limit clues, and returns how many. */
-uint32_t haft_leaks_main_holders(const haft_leaks *leaks, haft_clue *clues, uint32_t limit);
+/* Calls @p visit with each group as a finding of @p problem, until it returns false. */
+typedef bool haft_leak_visitor(const haft_finding *group, void *argument);
+void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_leak_visitor *visit,
+                           void *argument);
+
+/* Reports the groups as findings of @p problem, and returns how many things they count. */
+uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal);
+
+/* Describes the largest groups in up to @p limit clues, and returns how many. */
+uint32_t haft_leaks_main_holders(haft_leaks *leaks, haft_clue *clues, uint32_t limit);
 
 void haft_leaks_clear(haft_leaks *leaks);
 

@@ -1,6 +1,7 @@
 subdir('site')
 subdir('record')
 core_sources += files(
+  'leak_index.c',
   'leak_roots.c',
   'leaks.c',
   'mark.c',

@@ -2,6 +2,7 @@
 #include "finding/text.h"
 
 #include "base/common.h"
+#include "finding/site/site.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -64,8 +65,13 @@ static const char *path_end(const char *path)
 /* One less than the return address lies within the call, which is what addr2line needs. */
 static const char *frame_text(const haft_frame *frame, char text[HAFT_TEXT_LIMIT])
 {
-    snprintf(text, HAFT_TEXT_LIMIT, "%s%s0x%" PRIx64, path_end(frame->module),
-             frame->module[0] ? "+" : "", frame->offset - 1);
+    const char *const function = haft_script_function(frame->build_id);
+    if (function)
+        snprintf(text, HAFT_TEXT_LIMIT, "%s:%" PRIu64 " in %.*s", path_end(frame->module),
+                 frame->offset, FUNCTION_SHOWN, function);
+    else
+        snprintf(text, HAFT_TEXT_LIMIT, "%s%s0x%" PRIx64, path_end(frame->module),
+                 frame->module[0] ? "+" : "", frame->offset - 1);
     return text;
 }
 

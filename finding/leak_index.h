@@ -1,0 +1,48 @@
+/* Finds the item of a census that a word of memory refers to, as a pointer or as a handle. */
+#ifndef HAFT_FINDING_LEAK_INDEX_H
+#define HAFT_FINDING_LEAK_INDEX_H
+
+#include "finding/leaks.h"
+
+#define HAFT_NO_ITEM UINT32_MAX
+
+typedef struct haft_leak_index {
+    const haft_leak *items;
+    uint32_t count;
+    /* What rules out most words. The rest is filled in only once a word has passed these. */
+    uintptr_t lowest, span;
+    uint64_t handle_tops; /* bit n: some handle's top six bits are n */
+
+    struct haft_leak_run *runs; /* by rising address */
+    uint32_t run_count;
+    uint32_t latest_run;
+    uint32_t *by_address;
+
+    uint32_t *first_with_bits, *next_with_bits; /* chains by a handle's low bits; items from 1 */
+    uint32_t handle_mask;
+    bool chained;
+
+    size_t mapped_size;
+} haft_leak_index;
+
+/* For a census with at least one item. Returns false if there is no memory. */
+bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks);
+void haft_leak_index_close(haft_leak_index *index);
+
+uint32_t haft_leak_index_find_address(haft_leak_index *index, uintptr_t address);
+uint32_t haft_leak_index_find_handle(haft_leak_index *index, uint32_t handle);
+
+/* The item that contains @p address, or HAFT_NO_ITEM. Where items overlap, the later start. */
+static inline uint32_t haft_item_at(haft_leak_index *index, uintptr_t address)
+{
+    return address - index->lowest < index->span ? haft_leak_index_find_address(index, address)
+                                                 : HAFT_NO_ITEM;
+}
+
+static inline uint32_t haft_item_with_handle(haft_leak_index *index, uint32_t handle)
+{
+    return index->handle_tops >> (handle >> 26) & 1 ? haft_leak_index_find_handle(index, handle)
+                                                    : HAFT_NO_ITEM;
+}
+
+#endif
