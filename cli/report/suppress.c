@@ -103,18 +103,67 @@ static const struct {
     {"stack", stack_fits},
 };
 
+static bool rule_fits(const suppression_use *rule, const suppress_subject *subject)
+{
+    for (size_t term = 0; term < rule->term_count; term++)
+        if (!rule->terms[term].fits(rule->terms[term].pattern, subject))
+            return false;
+    return true;
+}
+
+static void index_rules(suppression_list *rules)
+{
+    text_list patterns = {0};
+    for (size_t number = 0; number < rules->count; number++, patterns.count = 0) {
+        const suppression_use *rule = &rules->items[number];
+        for (size_t term = 0; term < rule->term_count; term++) {
+            ARRAY_ADD(patterns, rule->terms[term].pattern);
+            rules->looks_at_stacks |= rule->terms[term].fits == stack_fits;
+        }
+        pattern_index_add(&rules->index, number, &patterns);
+    }
+    memory_free(patterns.items);
+}
+
+typedef struct search {
+    suppression_list *rules;
+    const suppress_subject *subject;
+    size_t first; /* the lowest number of a rule that fits, so far */
+} search;
+
+static void try_rules_with(search *for_rule, const char *text)
+{
+    suppression_list *rules = for_rule->rules;
+    for (const rule_chain *const *chain = pattern_index_find(&rules->index, text); *chain; chain++)
+        for (const rule_chain *link = *chain; link && link->number < for_rule->first;
+             link = link->next)
+            if (rule_fits(&rules->items[link->number], for_rule->subject))
+                for_rule->first = link->number;
+}
+
+static void try_rules_with_frame(search *for_rule, const source_frame *frame)
+{
+    const char *const texts[] = {frame->function, frame->file, frame->path, frame->module};
+    for (size_t index = 0; index < COUNT_OF(texts); index++)
+        try_rules_with(for_rule, texts[index]);
+}
+
 suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject)
 {
-    for (size_t index = 0; index < rules->count; index++) {
-        suppression_use *rule = &rules->items[index];
-        size_t term = 0;
-        while (term < rule->term_count &&
-               rule->terms[term].fits(rule->terms[term].pattern, subject))
-            term++;
-        if (term == rule->term_count)
-            return rule;
-    }
-    return NULL;
+    if (!rules->count)
+        return NULL;
+    if (!rules->index.piece_sizes)
+        index_rules(rules);
+    const source_site *site = subject->site;
+    search for_rule = {rules, subject, rules->count};
+    const char *const words[] = {subject->problem, subject->unfinished ? "leak" : "", subject->kind,
+                                 site->call};
+    for (size_t index = 0; index < COUNT_OF(words); index++)
+        try_rules_with(&for_rule, words[index]);
+    try_rules_with_frame(&for_rule, &site->at);
+    for (size_t index = 0; rules->looks_at_stacks && index < site->frame_count; index++)
+        try_rules_with_frame(&for_rule, &site->frames[index]);
+    return for_rule.first < rules->count ? &rules->items[for_rule.first] : NULL;
 }
 
 static size_t space_length(const char *at)
@@ -242,5 +291,6 @@ bool suppress_load(suppression_list *rules, const char *path, text_list *errors)
 void suppress_free(suppression_list *rules)
 {
     memory_free(rules->items);
+    pattern_index_free(&rules->index);
     arena_free(&rules->memory);
 }

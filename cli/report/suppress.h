@@ -2,7 +2,7 @@
 #ifndef HAFT_CLI_REPORT_SUPPRESS_H
 #define HAFT_CLI_REPORT_SUPPRESS_H
 
-#include "cli/support/memory.h"
+#include "cli/report/pattern_index.h"
 #include "cli/symbols/source.h"
 
 typedef struct suppression_use {
@@ -20,6 +20,8 @@ typedef struct suppression_list {
     size_t count;
     size_t capacity;
     arena memory;
+    pattern_index index; /* made for the first match, after which no rule may be added */
+    bool looks_at_stacks;
 } suppression_list;
 
 /* What a rule is held against. */

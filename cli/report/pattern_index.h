@@ -1,0 +1,29 @@
+/* Finds, among very many rules, the few that a text could help to fit. */
+#ifndef HAFT_CLI_REPORT_PATTERN_INDEX_H
+#define HAFT_CLI_REPORT_PATTERN_INDEX_H
+
+#include "cli/support/memory.h"
+
+/* The numbers of some rules, rising. */
+typedef struct rule_chain {
+    size_t number;
+    struct rule_chain *next;
+} rule_chain;
+
+/* All zero is empty. */
+typedef struct pattern_index {
+    map buckets;          /* by their piece of text */
+    map results;          /* of pattern_index_find, by text */
+    unsigned piece_sizes; /* a bit for each size in use */
+} pattern_index;
+
+/* Adds a rule that needs each of its @p patterns to fit some text. Numbers must rise. */
+void pattern_index_add(pattern_index *index, size_t number, const text_list *patterns);
+
+/* Chains of rules, ending with NULL. A rule that fits is in a chain of one of the texts that it
+ * fits. Add every rule before the first call. */
+const rule_chain *const *pattern_index_find(pattern_index *index, const char *text);
+
+void pattern_index_free(pattern_index *index);
+
+#endif
