@@ -6,7 +6,9 @@
 #include "cli/render/render.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
+#include "cli/run/folder.h"
 #include "cli/run/launcher.h"
+#include "cli/run/unaudited.h"
 #include "cli/run/watch.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
@@ -15,7 +17,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -39,10 +40,8 @@ static const char *command_text(arena *memory, char *const *arguments)
 
 static run_record describe_run(arena *memory, char *const *arguments)
 {
-    launcher_place place = {.rank = NO_RANK};
-    /* A launcher may be started from a shell that is itself a task of srun. */
-    if (!launcher_is(arguments[0]))
-        launcher_find(&place);
+    launcher_place place;
+    launcher_find(arguments[0], &place);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const uint64_t started_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
@@ -55,6 +54,7 @@ static run_record describe_run(arena *memory, char *const *arguments)
         .id = arena_format(memory, "%0*" PRIx32 "%016" PRIx64, RUN_ID_JOB_DIGITS, (uint32_t)job,
                            token),
         .job = arena_text(memory, place.job),
+        .batch = arena_text(memory, place.batch),
         .command = command_text(memory, arguments),
         .started_ns = started_ns,
         .rank = place.rank,
@@ -63,35 +63,14 @@ static run_record describe_run(arena *memory, char *const *arguments)
     };
 }
 
-/* Returns the folder's absolute path, or NULL after saying what is wrong. */
-static const char *make_folder(arena *memory, const char *out)
-{
-    const char *temporary = getenv("TMPDIR");
-    char *path =
-        out ? arena_text(memory, out)
-            : arena_format(memory, "%s/haft-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    for (char *slash = path; out && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0777);
-    }
-    const bool made = out ? mkdir(path, 0777) == 0 || errno == EEXIST : mkdtemp(path) != NULL;
-    char *absolute = made ? realpath(path, NULL) : NULL;
-    if (!absolute) {
-        complain("cannot make the folder %s: %s", path, strerror(errno));
-        return NULL;
-    }
-    const char *folder = arena_text(memory, absolute);
-    free(absolute);
-    return folder;
-}
-
 /* A launcher ends every rank as soon as one fails, which would cut short those that still work
  * after MPI_Finalize, or are in Memcheck's leak check. */
-static void wait_for_other_ranks(const char *folder, const run_record *own)
+static void wait_for_other_ranks(const run_folder *folder)
 {
+    const run_record *own = &folder->record;
     const time_t deadline = time(NULL) + PATIENCE_SECONDS;
     for (int64_t step = 1; step < own->size && step <= PATIENCE_RANKS; step++)
-        while (record_is_pending(folder, own, (int32_t)((own->rank + step) % own->size)) &&
+        while (folder_rank_is_running(folder, (int32_t)((own->rank + step) % own->size)) &&
                time(NULL) < deadline)
             usleep(POLL_MICROSECONDS);
 }
@@ -109,36 +88,40 @@ static void print_outcome(const request *asked, const run_record *record, int st
         render_text(job, stderr);
     if (!prints && job->findings.count && status == 0 && record->rank >= 0)
         complain("rank %" PRId32 " has %zu finding%s; see haft report %s", record->rank,
-                 job->findings.count, text_plural(job->findings.count), asked->out);
+                 job->findings.count, haft_plural(job->findings.count), asked->out);
     /* That nothing was audited is no news of a command that could not be started. */
     if (job->processes || (status != RUN_NOT_FOUND && status != RUN_NOT_EXECUTABLE))
         render_messages(job, prints);
     fflush(stderr);
 }
 
-static int run_and_report(const request *asked, const char *folder, const run_record *record)
+static int run_and_report(const request *asked, run_folder *folder)
 {
     report *job = asked->job;
+    run_record *record = &folder->record;
     const bool inside = record->rank != NO_RANK;
     watch rank = {.job = job,
                   .baseline = asked->baseline,
-                  .folder = folder,
+                  .folder = folder->path,
                   .record_path = record->path,
                   .fifo = -1};
     if (inside && !asked->out)
         watch_start(&rank);
-    environment_direct(&job->memory, &asked->checks, folder, record);
+    environment_direct(&job->memory, &asked->checks, folder->path, record);
     const int status = child_run(asked->operands, watch_answer, &rank);
-    if (!record_end(&job->memory, folder, record, status))
-        report_error(job, "cannot write %s: %s", record->path, strerror(errno));
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */
     if (inside) {
-        load_rank(job, folder, record->path);
+        load_rank(job, folder->path, record->path);
     } else {
         child_release_signals();
-        load_job(job, folder);
+        load_run(job, folder->path, &folder->older, record);
     }
+    if (!job->processes && !job->errors.count)
+        record->unaudited = unaudited_cause(&job->memory, asked->operands, status);
+    const char *trouble = folder_end(folder, status);
+    if (trouble || record->unaudited)
+        report_error(job, "%s", trouble ? trouble : record->unaudited);
     baseline_compare(asked->baseline, job);
     watch_end(&rank);
     print_outcome(asked, record, status);
@@ -146,7 +129,7 @@ static int run_and_report(const request *asked, const char *folder, const run_re
         return status;
     if (inside && asked->out && !record->spawned) {
         child_release_signals();
-        wait_for_other_ranks(folder, record);
+        wait_for_other_ranks(folder);
     }
     return job->errors.count ? RUN_FAILED : RUN_FINDINGS;
 }
@@ -164,20 +147,20 @@ int command_run(const request *asked)
         return status;
 
     child_hold_signals();
-    const char *folder = make_folder(memory, asked->out);
-    if (!folder)
+    run_folder folder = {.memory = memory, .record = describe_run(memory, arguments)};
+    if (!folder_make(&folder, asked->out))
         return RUN_FAILED;
     if (!asked->out)
-        sweeper_start(folder);
-    run_record record = describe_run(memory, arguments);
-    if (record_begin(memory, folder, &record)) {
-        status = run_and_report(asked, folder, &record);
+        sweeper_start(folder.path);
+    if (folder_begin(&folder)) {
+        status = run_and_report(asked, &folder);
     } else {
-        complain("cannot write in the folder %s: %s", asked->out ? asked->out : folder,
+        complain("cannot write in the folder %s: %s", asked->out ? asked->out : folder.path,
                  strerror(errno));
         status = RUN_FAILED;
     }
+    folder_close(&folder);
     if (!asked->out)
-        sweeper_finish(folder);
+        sweeper_finish(folder.path);
     return status;
 }

@@ -1,5 +1,6 @@
 command_feature = get_option('command')
 command_libraries = [dependency('libdw', required: command_feature),
+                     dependency('libelf', required: command_feature),
                      dependency('jansson', version: '>= 2.11', required: command_feature),
                      dependency('expat', required: command_feature)]
 have_command = cc.has_header('uthash.h', required: command_feature)
@@ -44,7 +45,11 @@ meson.override_find_program('haft', haft_command)
 
 # It is loaded into programs that were built with no sanitizer.
 memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c', 'run/launcher.c',
-  c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all',
+  '../base/launcher.c',
+  c_args: '-fno-sanitize=all',
+  link_args: ['-fno-sanitize=all',
+              '-Wl,--version-script=' + meson.current_source_dir() / 'run/no-exports.map'],
+  link_depends: 'run/no-exports.map',
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden',
   install: true, install_dir: get_option('libdir') / 'haft')

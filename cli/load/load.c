@@ -1,10 +1,10 @@
-/* From a folder of files to a closed report: picks the latest job's run records, reads their
+/* From a folder of files to a closed report: picks the runs that belong in it, reads their
  * processes' files one at a time, and works out which are missing. */
 #include "cli/load/load.h"
 
 #include "cli/load/read_findings.h"
 #include "cli/load/read_memcheck.h"
-#include "cli/load/run_record.h"
+#include "cli/load/runs.h"
 #include "cli/support/text.h"
 #include "cli/timeline/load_logs.h"
 #include "finding/record/store.h"
@@ -25,19 +25,15 @@ typedef struct loader {
     input buffer;
     text_list names;
     map present; /* of `names` */
-    ARRAY(run_record) records;
-    map runs; /* an id to its record if that is of the latest job, else to `earlier` */
-    map recorded_ranks;
-    map read_before; /* a file's identity to its path */
-    const run_record *latest;
+    run_set runs;
+    text_list *own_files; /* if not NULL, gets the names that are of no other run */
+    map read_before;      /* a file's identity to its path */
     size_t left_out;
     size_t memchecks_cut;
     size_t progress;
     bool shows_progress;
     bool on_terminal;
 } loader;
-
-static run_record earlier;
 
 static const char *path_of(loader *in, arena *memory, const char *name)
 {
@@ -62,51 +58,20 @@ static void read_record(loader *in, const char *path)
     if (trouble)
         report_error(in->job, "cannot read %s: %s", path, trouble);
     if (record.id)
-        ARRAY_ADD(in->records, record);
+        ARRAY_ADD(in->runs.records, record);
 }
 
-static bool is_of_latest_job(const loader *in, const run_record *record, uint64_t job_start_ns)
+static void choose_runs(loader *in)
 {
-    const run_record *latest = in->latest;
-    if (record->spawned)
-        return record->started_ns >= job_start_ns;
-    return record == latest || !latest ||
-           (latest->rank != NO_RANK && record->rank != NO_RANK && record->size == latest->size &&
-            strcmp(record->job, latest->job) == 0);
-}
-
-static void choose_job(loader *in)
-{
-    if (!in->records.count)
-        return;
-    run_record *const end = in->records.items + in->records.count;
-    for (run_record *record = in->records.items; record < end; record++)
-        if (!record->spawned && (!in->latest || record->started_ns > in->latest->started_ns))
-            in->latest = record;
-    uint64_t start_ns = in->latest ? in->latest->started_ns : 0;
-    for (run_record *record = in->records.items; record < end; record++)
-        if (!record->spawned && is_of_latest_job(in, record, 0) && record->started_ns < start_ns)
-            start_ns = record->started_ns;
-    for (run_record *record = in->records.items; record < end; record++) {
-        const bool chosen = is_of_latest_job(in, record, start_ns);
-        *map_slot(&in->runs, record->id, strlen(record->id)) = chosen ? record : &earlier;
-        if (!record->spawned)
-            *map_slot(&in->recorded_ranks, &record->rank, sizeof record->rank) = record;
-    }
-    if (in->latest)
-        in->job->command = arena_text(&in->job->memory, in->latest->command);
+    runs_choose(&in->runs);
+    if (in->runs.latest)
+        in->job->command = arena_text(&in->job->memory, in->runs.latest->command);
 }
 
 static bool is_wanted(void *context, const char *run_id, int32_t rank)
 {
     loader *in = context;
-    const run_record *run = map_find(&in->runs, run_id, strlen(run_id));
-    /* The id of a rank inside a launcher starts with a digest of its job's name, so that its files
-     * are not given up when only its record is lost. */
-    const bool orphan = !run && in->latest && in->latest->rank != NO_RANK &&
-                        strncmp(run_id, in->latest->id, RUN_ID_JOB_DIGITS) == 0 &&
-                        !map_find(&in->recorded_ranks, &rank, sizeof rank);
-    const bool wanted = run ? run != &earlier : !in->latest || orphan;
+    const bool wanted = runs_include(&in->runs, run_id, rank);
     in->left_out += !wanted;
     return wanted;
 }
@@ -141,6 +106,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     file.program = arena_text(&job->memory, file.program);
     file.run_id = arena_text(&job->memory, file.run_id);
     ARRAY_ADD(job->files, file);
+    symbolizer_set_start(job->symbols, file.started_ns);
     if ((trouble = findings_read(job, in->buffer.bytes, in->buffer.size)))
         report_error(job, "%s is incomplete: %s", path, trouble);
     return NULL;
@@ -169,6 +135,7 @@ static void read_process_files(loader *in)
             continue;
         const char *path = path_of(in, &in->job->memory, name);
         const char *trouble = NULL;
+        const size_t left_out = in->left_out;
         if (text_ends_with(name, HAFT_STORE_SUFFIX))
             trouble = read_findings_file(in, name, path);
         else if (text_ends_with(name, MEMCHECK_SUFFIX))
@@ -177,15 +144,19 @@ static void read_process_files(loader *in)
             report_note(in->job, "%s is not one of haft's files, and was not read", path);
         if (trouble)
             report_error(in->job, "cannot read %s: %s", path, trouble);
+        if (in->own_files && in->left_out == left_out && is_process_file(name) &&
+            !text_ends_with(name, HAFT_LOG_SUFFIX))
+            ARRAY_ADD(*in->own_files, name);
         count_file(in);
     }
+    report_close(in->job);
 }
 
 static void check_listed_files(loader *in)
 {
-    for (size_t index = 0; index < in->records.count; index++) {
-        const run_record *record = &in->records.items[index];
-        if (map_find(&in->runs, record->id, strlen(record->id)) != record)
+    for (size_t index = 0; index < in->runs.records.count; index++) {
+        const run_record *record = &in->runs.records.items[index];
+        if (!runs_include(&in->runs, record->id, record->rank))
             continue;
         for (size_t file = 0; file < record->file_count; file++)
             if (!map_find(&in->present, record->files[file], strlen(record->files[file])))
@@ -194,52 +165,24 @@ static void check_listed_files(loader *in)
     }
 }
 
-/* Walks the gaps between ranks, since a damaged size may be two billion. */
-static void check_ranks(loader *in)
+static void explain_emptiness(loader *in)
 {
-    report *job = in->job;
-    int64_t size = in->latest ? in->latest->size : 0;
-    for (size_t index = 0; index < job->files.count; index++)
-        if (job->files.items[index].world_size > size)
-            size = job->files.items[index].world_size;
-
-    ARRAY(char) ranges = {0};
-    int64_t missing = 0;
-    int64_t next = 0;
-    for (size_t index = 0; index <= job->files.count && next < size; index++) {
-        const bool past_last = index == job->files.count || job->files.items[index].rank > size;
-        const int64_t rank = past_last ? size : job->files.items[index].rank;
-        if (rank > next) {
-            const char *range =
-                rank - 1 == next
-                    ? arena_format(&in->scratch, ",%" PRId64, next)
-                    : arena_format(&in->scratch, ",%" PRId64 "-%" PRId64, next, rank - 1);
-            for (; *range; range++)
-                ARRAY_ADD(ranges, *range);
-            missing += rank - next;
-        }
-        next = rank < next ? next : rank + 1;
-    }
-    if (missing)
-        report_error(job,
-                     "%s has no findings file of rank%s %.*s of %" PRId64 ": it is missing, or no "
-                     "MPI call was seen there. On several hosts, --out must name a shared folder",
-                     job->folder, text_plural((uint64_t)missing), (int)ranges.count - 1,
-                     ranges.items + 1, size);
-    memory_free(ranges.items);
+    const run_record *latest = in->runs.latest;
+    if (!in->runs.records.count)
+        report_error(in->job, "%s has no findings file; haft run --out writes them",
+                     in->job->folder);
+    else if (latest && latest->unaudited)
+        report_error(in->job, "%s", latest->unaudited);
+    else
+        report_error(in->job, NOTHING_AUDITED);
 }
 
 static void finish(loader *in)
 {
     report *job = in->job;
-    if (!job->processes && !job->errors.count && in->records.count)
-        report_error(job, "no MPI call was seen, and no use of libhaft, so nothing was audited. A "
-                          "program that links MPI statically cannot be");
-    else if (!job->processes && !job->errors.count)
-        report_error(job, "%s has no findings file; haft run --out writes them", job->folder);
     if (in->left_out)
         report_note(job, "%zu file%s of other runs left out", in->left_out,
-                    text_plural(in->left_out));
+                    haft_plural(in->left_out));
     if (job->cut_short < in->memchecks_cut)
         job->cut_short = in->memchecks_cut;
     timeline_load(job);
@@ -248,37 +191,73 @@ static void finish(loader *in)
 
     memory_free(in->buffer.bytes);
     memory_free(in->names.items);
-    memory_free(in->records.items);
+    runs_free(&in->runs);
     map_free(&in->present);
-    map_free(&in->runs);
-    map_free(&in->recorded_ranks);
     map_free(&in->read_before);
     arena_free(&in->scratch);
 }
 
-void load_job(report *job, const char *folder)
+static loader loader_with_progress(report *job, const char *folder)
 {
     job->folder = folder;
-    loader in = {.job = job, .shows_progress = true, .on_terminal = isatty(STDERR_FILENO)};
-    if (!folder_list(&in.scratch, folder, &in.names)) {
-        report_error(job, "cannot read the folder %s: %s", folder,
-                     errno == EOVERFLOW ? "it has more than 10 million files" : strerror(errno));
-        in.names.count = 0;
-    }
+    return (loader){.job = job, .shows_progress = true, .on_terminal = isatty(STDERR_FILENO)};
+}
+
+static void list_folder(loader *in, arena *memory)
+{
+    if (folder_list(memory, in->job->folder, &in->names))
+        return;
+    report_error(in->job, "cannot read the folder %s: %s", in->job->folder,
+                 errno == EOVERFLOW ? "it has more than 10 million files" : strerror(errno));
+    in->names.count = 0;
+}
+
+static void read_whole_job(loader *in)
+{
+    choose_runs(in);
+    read_process_files(in);
+    if (in->on_terminal && in->names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
+        fprintf(stderr, "%60s\r", "");
+    check_listed_files(in);
+    if (in->job->processes)
+        runs_check_ranks(&in->runs, in->job);
+}
+
+void load_job(report *job, const char *folder)
+{
+    loader in = loader_with_progress(job, folder);
+    list_folder(&in, &in.scratch);
     for (size_t index = 0; index < in.names.count; index++) {
         if (text_ends_with(in.names.items[index], RECORD_SUFFIX)) {
             read_record(&in, path_of(&in, &in.scratch, in.names.items[index]));
             count_file(&in);
         }
     }
-    choose_job(&in);
-    read_process_files(&in);
-    if (in.on_terminal && in.names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
-        fprintf(stderr, "%60s\r", "");
-    report_close(job);
-    check_listed_files(&in);
-    if (job->processes)
-        check_ranks(&in);
+    read_whole_job(&in);
+    if (!job->processes && !job->errors.count)
+        explain_emptiness(&in);
+    finish(&in);
+}
+
+void load_run(report *job, const char *folder, const map *older, run_record *record)
+{
+    text_list own = {0};
+    loader in = loader_with_progress(job, folder);
+    in.own_files = &own;
+    list_folder(&in, &job->memory);
+    const size_t listed = in.names.count;
+    in.names.count = 0;
+    for (size_t index = 0; index < listed; index++)
+        if (!map_find(older, in.names.items[index], strlen(in.names.items[index])))
+            in.names.items[in.names.count++] = in.names.items[index];
+    ARRAY_ADD(in.runs.records, *record);
+    read_whole_job(&in);
+    for (size_t index = 0; index < job->files.count; index++)
+        if (job->files.items[index].log_path)
+            ARRAY_ADD(own, text_base_name(job->files.items[index].log_path));
+    record->files = arena_copy(&job->memory, own.items, own.count * sizeof *own.items);
+    record->file_count = own.count;
+    memory_free(own.items);
     finish(&in);
 }
 
@@ -287,11 +266,11 @@ void load_rank(report *job, const char *folder, const char *record_path)
     job->folder = folder;
     loader in = {.job = job};
     read_record(&in, record_path);
-    for (size_t index = 0; in.records.count && index < in.records.items[0].file_count; index++)
-        ARRAY_ADD(in.names, in.records.items[0].files[index]);
-    choose_job(&in);
+    const run_record *record = in.runs.records.items;
+    for (size_t index = 0; record && index < record->file_count; index++)
+        ARRAY_ADD(in.names, record->files[index]);
+    choose_runs(&in);
     read_process_files(&in);
-    report_close(job);
     finish(&in);
 }
 

@@ -2,10 +2,18 @@
 #ifndef HAFT_CLI_LOAD_LOAD_H
 #define HAFT_CLI_LOAD_LOAD_H
 
+#include "cli/load/run_record.h"
 #include "cli/report/report.h"
 
-/* Reads the latest job in @p folder. What is missing or unreadable goes to the report's errors. */
+#define NOTHING_AUDITED "no MPI call was seen, and no use of libhaft, so nothing was audited"
+
+/* Reads the latest job in @p folder, with the other steps of its Slurm job and any job that ran
+ * beside it. What is missing or unreadable goes to the report's errors. */
 void load_job(report *job, const char *folder);
+
+/* Reads only the files of one run around a launcher, and sets its record's list of them. The names
+ * in @p older were there before it began. */
+void load_run(report *job, const char *folder, const map *older, run_record *record);
 
 /* Reads only the files that one rank's record lists. */
 void load_rank(report *job, const char *folder, const char *record_path);

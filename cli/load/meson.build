@@ -3,4 +3,5 @@ command_sources += files(
   'read_findings.c',
   'read_memcheck.c',
   'run_record.c',
+  'runs.c',
 )

@@ -209,6 +209,6 @@ const char *findings_read(report *job, const char *bytes, size_t size)
         return arena_format(&job->memory,
                             "its process found no room to save %" PRIu32
                             " record%s; was the disk full?",
-                            file.header.lost, text_plural(file.header.lost));
+                            file.header.lost, haft_plural(file.header.lost));
     return NULL;
 }

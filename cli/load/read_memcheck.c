@@ -68,6 +68,7 @@ typedef struct reader {
     ARRAY(char) text;
     error *error; /* NULL outside one */
     source_frame frame;
+    char *function; /* as Memcheck names it, or NULL */
     const char *folder;
     frame_list frames;
     map errors; /* by their `unique` */
@@ -105,6 +106,7 @@ static void on_start(void *data, const char *name, const char **attributes)
         in->frames.count = 0;
     } else if (strcmp(name, "frame") == 0) {
         in->frame = (source_frame){.file = "", .path = "", .function = "", .module = ""};
+        in->function = NULL;
         in->folder = "";
     }
 }
@@ -140,6 +142,8 @@ static void end_comment(reader *in, const char *text)
 static void end_frame(reader *in)
 {
     source_frame *frame = &in->frame;
+    if (in->function)
+        frame->function = demangle_memchecks(&in->memory, in->function, frame->file);
     frame->path = *in->folder && *frame->file
                       ? arena_format(&in->memory, "%s/%s", in->folder, frame->file)
                       : frame->file;
@@ -219,7 +223,7 @@ static void end_in_error(reader *in, const char *name, char *text)
     else if (strcmp(name, "obj") == 0)
         in->frame.module = text;
     else if (strcmp(name, "fn") == 0 && strcmp(text, "(below main)") != 0)
-        in->frame.function = drop_parameters(text);
+        in->function = text;
     else if (strcmp(name, "dir") == 0)
         in->folder = text;
     else if (strcmp(name, "file") == 0)
@@ -281,7 +285,7 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
         return "out of memory";
     char *clean = arena_copy(&in.memory, bytes, size);
     for (char *at = clean; at < clean + size;) {
-        const size_t length = text_plain_length(at);
+        const size_t length = haft_text_plain_length(at);
         if (!length && *at != '\n')
             *at = '?';
         at += length ? length : 1;

@@ -24,7 +24,7 @@ static const char *escape(page *to, const char *text, size_t length, bool keep_t
     char *end = copy;
     size_t at = 0;
     while (at < shown) {
-        const size_t plain = keep_tabs && text[at] == '\t' ? 1 : text_plain_length(text + at);
+        const size_t plain = keep_tabs && text[at] == '\t' ? 1 : haft_text_plain_length(text + at);
         const char *const found = plain == 1 ? strchr(special, text[at]) : NULL;
         if (found)
             end = stpcpy(end, entities[found - special]);
@@ -51,7 +51,7 @@ const char *html_code(page *to, const char *text, size_t length)
 
 const char *html_counted(page *to, uint64_t count, const char *noun)
 {
-    const char *const ending = text_ends_with(noun, "s") && count != 1 ? "es" : text_plural(count);
+    const char *const ending = text_ends_with(noun, "s") && count != 1 ? "es" : haft_plural(count);
     return arena_format(&to->memory, "%s %s%s", units_count(&to->memory, (int64_t)count), noun,
                         ending);
 }

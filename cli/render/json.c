@@ -1,5 +1,5 @@
-/* The report as JSON, whose keys docs/formats.md lists. Findings are built and written one at a
- * time, one a line: as a tree, the ranks of a large job would take more memory than the merge. */
+/* The report as JSON, whose keys docs/formats.md lists. Each finding has a line. Its ranks and
+ * stacks are written as they come: as a tree they would take far more memory than the merge. */
 #include "cli/render/render.h"
 
 #include "cli/render/json_values.h"
@@ -24,6 +24,11 @@ static void set_site(json_t *object, const source_site *site)
     json_object_set_new(object, "site", json_of_frame(&site->at));
     json_set_text(object, "call", site->call);
     json_object_set_new(object, "stack", stack_of(site));
+    json_t *inside = site->inside_count ? json_array() : NULL;
+    for (size_t index = 0; index < site->inside_count; index++)
+        json_array_append_new(inside, json_of_frame(&site->inside[index]));
+    if (inside)
+        json_object_set_new(object, "inside", inside);
 }
 
 static json_t *clues_of(const report_finding *finding)
@@ -41,39 +46,53 @@ static json_t *clues_of(const report_finding *finding)
     return clues;
 }
 
-static json_t *other_stacks_of(const report_finding *finding)
+static void write_ranks(FILE *out, const report_finding *finding)
 {
-    json_t *stacks = json_array();
-    for (size_t index = 1; index < finding->origins.count; index++) {
-        const report_origin *origin = finding->origins.items[index];
-        json_array_append_new(stacks, json_pack("{sIso}", "count", (json_int_t)origin->count,
-                                                "stack", stack_of(origin->site)));
+    const char *separator = "";
+    for (size_t index = 0; index < finding->shares.count; index++) {
+        if (finding->shares.items[index].rank != NO_RANK) {
+            fprintf(out, "%s%" PRId32, separator, finding->shares.items[index].rank);
+            separator = ", ";
+        }
     }
-    return stacks;
 }
 
-static json_t *json_of_finding(const report_finding *finding)
+static void write_other_stacks(FILE *out, const report_finding *finding)
+{
+    for (size_t index = 1; index < finding->origins.count; index++) {
+        const report_origin *origin = finding->origins.items[index];
+        fputs(index > 1 ? ", " : "", out);
+        json_write(out, json_pack("{sIso}", "count", (json_int_t)origin->count, "stack",
+                                  stack_of(origin->site)));
+    }
+}
+
+static void write_finding(FILE *out, const report_finding *finding)
 {
     static const char *const states[] = {[BASELINE_NONE] = "",
                                          [BASELINE_NEW] = "new",
                                          [BASELINE_GROWN] = "grown",
                                          [BASELINE_KNOWN] = "known"};
     arena scratch = {0};
-    json_t *object =
-        json_pack("{sososIsIso}", "problem", json_of_text(finding->problem), "kind",
-                  json_of_text(finding->kind), "count", (json_int_t)finding->count, "bytes",
-                  (json_int_t)finding->bytes, "ranks", json_of_ranks(finding));
+    json_t *object = json_pack("{sososIsI}", "problem", json_of_text(finding->problem), "kind",
+                               json_of_text(finding->kind), "count", (json_int_t)finding->count,
+                               "bytes", (json_int_t)finding->bytes);
     set_site(object, finding->site);
     json_set_text(object, "message", report_headline(&scratch, finding));
     json_set_text(object, "tool", finding->tool);
     json_object_set_new(object, "clues", clues_of(finding));
-    json_object_set_new(object, "other_stacks", other_stacks_of(finding));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
     json_set_text(object, "baseline", states[finding->baseline]);
     json_set_number(object, "baseline_count", finding->baseline_count);
     arena_free(&scratch);
-    return object;
+    fputc('{', out);
+    json_write_members(out, object);
+    fputs(", \"ranks\": [", out);
+    write_ranks(out, finding);
+    fputs("], \"other_stacks\": [", out);
+    write_other_stacks(out, finding);
+    fputs("]}", out);
 }
 
 static void write_member(FILE *out, const char *key, json_t *value)
@@ -87,7 +106,7 @@ static void write_findings(FILE *out, const char *key, const finding_list *list)
     fprintf(out, ",\n\"%s\": [", key);
     for (size_t index = 0; index < list->count; index++) {
         fputs(index ? ",\n  " : "\n  ", out);
-        json_write(out, json_of_finding(list->items[index]));
+        write_finding(out, list->items[index]);
     }
     fputs(list->count ? "\n]" : "]", out);
 }

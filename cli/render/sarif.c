@@ -2,8 +2,10 @@
  * the current folder are named relative to it. */
 #include "cli/render/render.h"
 
+#include "cli/render/advice.h"
 #include "cli/render/json_values.h"
 #include "cli/support/text.h"
+#include "finding/text.h"
 
 #include <haft/base.h>
 
@@ -18,6 +20,7 @@ typedef struct writer {
     const char *root; /* the current folder, with no slash at its end */
     json_t *rules;
     map rule_numbers;
+    map artifacts;    /* by path, since finding one takes system calls */
     map fingerprints; /* to how often each was used */
     arena scratch;
 } writer;
@@ -33,30 +36,43 @@ static const char *uri_path(arena *memory, const char *path)
 }
 
 /* In a SARIF message square brackets make a link, and braces a placeholder. */
-static json_t *message_of(arena *memory, const char *text)
+static const char *escaped(arena *memory, const char *text)
 {
     text = text_as_utf8(memory, text);
-    char *escaped = arena_new(memory, 2 * strlen(text) + 1);
-    for (char *end = escaped; *text; *end++ = *text++) {
+    char *copy = arena_new(memory, 2 * strlen(text) + 1);
+    for (char *end = copy; *text; *end++ = *text++) {
         if (strchr("[]\\", *text))
             *end++ = '\\';
         else if (strchr("{}", *text))
             *end++ = *text;
     }
-    return json_pack("{ss}", "text", escaped);
+    return copy;
 }
 
-static json_t *artifact_of(writer *log, const char *given)
+static json_t *message_of(arena *memory, const char *text)
 {
+    return json_pack("{ss}", "text", escaped(memory, text));
+}
+
+static const char *uri_of(writer *log, const char *given)
+{
+    void **slot = map_slot(&log->artifacts, given, strlen(given));
+    if (*slot)
+        return *slot;
     char *real = realpath(given, NULL);
     const char *path = real ? arena_text(&log->scratch, real) : given;
     free(real);
     const size_t length = strlen(log->root);
     if (strncmp(path, log->root, length) == 0 && path[length] == '/')
         path += length + 1;
-    const char *uri = uri_path(&log->scratch, path);
-    return path[0] == '/' ? json_pack("{ss+}", "uri", "file://", uri)
-                          : json_pack("{ssss}", "uri", uri, "uriBaseId", "SRCROOT");
+    return *slot = (void *)uri_path(&log->artifacts.memory, path);
+}
+
+static json_t *artifact_of(writer *log, const char *path)
+{
+    const char *uri = uri_of(log, path);
+    return uri[0] == '/' ? json_pack("{ss+}", "uri", "file://", uri)
+                         : json_pack("{ssss}", "uri", uri, "uriBaseId", "SRCROOT");
 }
 
 static json_t *location_of(writer *log, const source_frame *frame)
@@ -90,6 +106,47 @@ static json_t *stack_of(writer *log, const report_clue *clue)
     return json_pack("{soso}", "message", message_of(&log->scratch, clue->role), "frames", frames);
 }
 
+static void add_step(writer *log, json_t *steps, const source_frame *frame, const char *text)
+{
+    if (!*frame->path || !frame->line)
+        return;
+    json_t *location = location_of(log, frame);
+    json_object_set_new(location, "message", message_of(&log->scratch, text));
+    json_array_append_new(steps, json_pack("{so}", "location", location));
+}
+
+/* GitHub shows no stacks, but it shows this: what led to a misuse, then the calls down to it. */
+static void add_code_flow(writer *log, const report_finding *finding, json_t *result)
+{
+    const source_site *site = finding->site;
+    json_t *steps = json_array();
+    const bool has_history = !haft_problem_counts_objects(finding->problem);
+    for (size_t index = finding->clue_count - 1; has_history && index > 0; index--)
+        add_step(log, steps, &finding->clues[index].site->at, finding->clues[index].role);
+    for (size_t index = site->shown_end; index > site->first_caller; index--)
+        add_step(log, steps, &site->frames[index - 1], "called from");
+    add_step(log, steps, &site->at, finding->clues[0].role);
+    if (json_array_size(steps) > 1)
+        json_object_set_new(result, "codeFlows",
+                            json_pack("[{s[{sO}]}]", "threadFlows", "locations", steps));
+    json_decref(steps);
+}
+
+/* GitHub shows a related location only if the message links to its id. */
+static const char *links_of(writer *log, const report_finding *finding)
+{
+    arena *memory = &log->scratch;
+    const char *links = "";
+    for (size_t index = 1; index < finding->clue_count; index++) {
+        const report_clue *clue = &finding->clues[index];
+        if (*clue->site->at.path)
+            links =
+                arena_format(memory, "%s; %s at [%s](%zu)", links, escaped(memory, clue->role),
+                             escaped(memory, report_frame_text(memory, &clue->site->at)), index);
+    }
+    return links;
+}
+
 static void add_clues(writer *log, const report_finding *finding, json_t *result)
 {
     json_t *related = json_array();
@@ -115,6 +172,7 @@ static void add_clues(writer *log, const report_finding *finding, json_t *result
                         json_pack("[o]", location_of(log, &finding->site->at)));
     json_object_set_new(result, "relatedLocations", related);
     json_object_set_new(result, "stacks", stacks);
+    add_code_flow(log, finding, result);
 }
 
 static void set_rule(writer *log, const report_finding *finding, json_t *result)
@@ -125,9 +183,12 @@ static void set_rule(writer *log, const report_finding *finding, json_t *result)
     if (!*slot) {
         const char *title = arena_format(&log->scratch, "%s%s%s", finding->problem,
                                          *slash ? " of " : "", finding->kind);
+        const advice *words = advice_for(finding->problem);
         json_array_append_new(log->rules,
-                              json_pack("{soso}", "id", json_of_text(id), "shortDescription",
-                                        message_of(&log->scratch, title)));
+                              json_pack("{sosos{ss}s{ss++}}", "id", json_of_text(id),
+                                        "shortDescription", message_of(&log->scratch, title),
+                                        "fullDescription", "text", words->meaning, "help", "text",
+                                        words->meaning, " ", words->remedy));
         *slot = (void *)(uintptr_t)json_array_size(log->rules);
     }
     json_object_set_new(result, "ruleId", json_of_text(id));
@@ -166,7 +227,9 @@ static json_t *result_of(writer *log, const report_finding *finding)
     set_rule(log, finding, result);
     json_object_set_new(result, "level",
                         json_string(finding->baseline == BASELINE_KNOWN ? "note" : "error"));
-    json_object_set_new(result, "message", message_of(&log->scratch, text));
+    json_object_set_new(
+        result, "message",
+        json_pack("{ss+}", "text", escaped(&log->scratch, text), links_of(log, finding)));
     if (finding->clue_count)
         add_clues(log, finding, result);
     if (finding->count)
@@ -222,6 +285,7 @@ void render_sarif(const report *job, FILE *out)
     json_write(out, invocation_of(&log, job));
     fputs("]}]}\n", out);
     map_free(&log.rule_numbers);
+    map_free(&log.artifacts);
     map_free(&log.fingerprints);
     arena_free(&log.scratch);
     free(root);

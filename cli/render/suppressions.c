@@ -14,7 +14,7 @@ static const char *term_for(arena *memory, const char *key, const char *value)
     char *pattern = arena_text(memory, value);
     bool plain = true;
     for (char *at = pattern; *at;) {
-        const size_t length = text_plain_length(at);
+        const size_t length = haft_text_plain_length(at);
         if (!length || *at == '*' || *at == '"')
             *at = '?';
         plain &= isalnum((unsigned char)*at) || strchr("_-+./:?", *at);

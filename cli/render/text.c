@@ -14,6 +14,7 @@ enum {
     MESSAGE_LIMIT = 20,
     UNFINISHED_LIMIT = 20,
     STACK_LIMIT = 3,
+    INSIDE_LIMIT = 4,
     RANKS_WIDTH = 60,
     LABEL_WIDTH = 15,
 };
@@ -62,6 +63,15 @@ static void print_callers(printer *to, const source_site *site)
     }
 }
 
+/* Or an error of MPI's own would look like the user's. */
+static void print_inside(printer *to, const source_site *site)
+{
+    for (size_t index = 0; index < site->inside_count && index < INSIDE_LIMIT; index++) {
+        put(to, faint, "  %-*s %s", LABEL_WIDTH, "  inside", place_of(to, &site->inside[index]));
+        end_line(to);
+    }
+}
+
 static void print_clue(printer *to, const report_clue *clue)
 {
     const char *label = arena_format(&to->scratch, "%s at", clue->role);
@@ -75,6 +85,7 @@ static void print_clue(printer *to, const report_clue *clue)
     if (*clue->site->call)
         put(to, NULL, ", by %s", clue->site->call);
     end_line(to);
+    print_inside(to, clue->site);
     print_callers(to, clue->site);
 }
 
@@ -94,7 +105,7 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     }
     if (finding->origins.count > STACK_LIMIT) {
         const size_t more = finding->origins.count - STACK_LIMIT;
-        put(to, NULL, "  and by %zu more stack%s", more, text_plural(more));
+        put(to, NULL, "  and by %zu more stack%s", more, haft_plural(more));
         end_line(to);
     }
 }
@@ -138,7 +149,7 @@ static void print_unfinished(printer *to, const report *job)
         "finalize",
         job->cut_short, job->cut_short == 1 ? "" : "es");
     if (job->unfinished.count)
-        put(to, NULL, "; what was live then need not be a leak");
+        put(to, NULL, "; what was live then is unfinished, and need not be a leak");
     end_line(to);
     for (size_t index = 0; index < job->unfinished.count && index < UNFINISHED_LIMIT; index++)
         print_finding(to, job->unfinished.items[index], yellow);
@@ -172,7 +183,7 @@ static void print_summary(printer *to, const report *job)
     else
         put(to, bold, "%s%s finding%s in %zu process%s",
             count ? arena_format(&to->scratch, "%zu", count) : "no",
-            job->has_baseline ? " new or grown" : "", text_plural(count), job->processes,
+            job->has_baseline ? " new or grown" : "", haft_plural(count), job->processes,
             job->processes == 1 ? "" : "es");
     if (job->has_baseline)
         put(to, NULL, "; %zu known, %zu gone", job->known.count, job->fixed);

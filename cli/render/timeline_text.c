@@ -28,7 +28,7 @@ static const char *place_of(arena *from, const source_frame *frame)
 static const char *level_text(arena *from, level amount)
 {
     return arena_format(from, "%s object%s%s%s", units_count(from, amount.objects),
-                        text_plural((uint64_t)amount.objects), amount.bytes ? ", " : "",
+                        haft_plural((uint64_t)amount.objects), amount.bytes ? ", " : "",
                         amount.bytes ? units_bytes(from, amount.bytes) : "");
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/support/input.h"
 #include "cli/support/text.h"
+#include "finding/text.h"
 
 #include <inttypes.h>
 
@@ -213,16 +214,12 @@ static int by_falling_count(const void *left_slot, const void *right_slot)
     return order;
 }
 
-static bool counts_objects(const report_finding *finding)
-{
-    return strcmp(finding->problem, "leak") == 0 || strcmp(finding->problem, "live") == 0;
-}
-
 static int by_importance(const void *left_slot, const void *right_slot)
 {
     const report_finding *left = *(report_finding *const *)left_slot;
     const report_finding *right = *(report_finding *const *)right_slot;
-    int order = ORDER(counts_objects(left), counts_objects(right));
+    int order = ORDER(haft_problem_counts_objects(left->problem),
+                      haft_problem_counts_objects(right->problem));
     order = order ? order : ORDER(right->count, left->count);
     order = order ? order : compare_frames(&left->site->at, &right->site->at);
     order = order ? order : strcmp(left->problem, right->problem);
@@ -320,37 +317,11 @@ const char *report_frame_text(arena *from, const source_frame *frame)
 
 const char *report_headline(arena *from, const report_finding *finding)
 {
-    const char *space = *finding->detail ? " " : "";
-    if (!counts_objects(finding)) {
-        const char *times =
-            finding->count > 1 ? arena_format(from, " (%" PRIu64 " times)", finding->count) : "";
-        return arena_format(from, "%s%s%s%s%s%s", finding->problem, *finding->kind ? " of " : "",
-                            finding->kind, space, finding->detail, times);
-    }
+    haft_finding sum = {
+        finding->problem, finding->kind, finding->detail, finding->count, finding->bytes, NULL, 0};
     /* A leak's detail speaks of one process's objects, and would be wrong of the sum. */
-    const char *bytes = finding->bytes ? arena_format(from, " (%" PRIu64 " byte%s)", finding->bytes,
-                                                      text_plural(finding->bytes))
-                                       : "";
-    return arena_format(
-        from, "%s %" PRIu64 " %s %s%s%s%s",
-        strcmp(finding->problem, "leak") == 0 ? "leak of" : "unfinished:", finding->count,
-        finding->kind, strcmp(finding->kind, "memory") == 0 ? "block" : "object",
-        text_plural(finding->count), bytes,
-        strcmp(finding->tool, "memcheck") == 0 ? ", found by Memcheck" : "");
-}
-
-size_t report_stack_end(const source_site *site)
-{
-    for (size_t index = site->first_caller - (site->first_caller > 0); index < site->frame_count;
-         index++)
-        if (strcmp(site->frames[index].function, "main") == 0 && !site->frames[index].inlined)
-            return index + 1;
-    size_t end = site->first_caller;
-    while (end < site->frame_count &&
-           !text_matches("__libc_start_main*", site->frames[end].function))
-        end++;
-    while (end > site->first_caller &&
-           text_matches("libc.so*", text_base_name(site->frames[end - 1].module)))
-        end--;
-    return end;
+    if (haft_problem_counts_objects(finding->problem))
+        sum.detail = strcmp(finding->tool, "memcheck") == 0 ? "(found by Memcheck)" : "";
+    char text[HAFT_TEXT_LIMIT];
+    return arena_text(from, haft_headline(&sum, text));
 }

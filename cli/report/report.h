@@ -146,8 +146,11 @@ const char *report_ranks_text(arena *from, const report_finding *finding);
 /* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
 const char *report_frame_text(arena *from, const source_frame *frame);
 
-/* Where the frames worth showing end: what started main or a thread is left out. */
-size_t report_stack_end(const source_site *site);
+/* See `shown_end`. */
+static inline size_t report_stack_end(const source_site *site)
+{
+    return site->shown_end;
+}
 
 /* Each format has this shape. */
 typedef void report_renderer(const report *job, FILE *out);

@@ -27,13 +27,18 @@ static int check_program(const char *path)
     return access(path, X_OK) == 0 ? 0 : errno;
 }
 
-static int search_path(arena *memory, const char *name)
+/* The same for the program that @p name stands for, whose path goes to @p found. */
+static int search_path(arena *memory, const char *name, const char **found)
 {
+    *found = name;
+    if (strchr(name, '/'))
+        return check_program(name);
     const char *path = getenv("PATH");
     char *rest = arena_text(memory, path ? path : "/bin:/usr/bin");
     int worst = ENOENT;
     for (const char *folder; (folder = strsep(&rest, ":"));) {
-        const char *candidate = arena_format(memory, "%s/%s", *folder ? folder : ".", name);
+        const char *candidate = *found =
+            arena_format(memory, "%s/%s", *folder ? folder : ".", name);
         const int error = check_program(candidate);
         if (!error)
             return 0;
@@ -55,9 +60,16 @@ static int cannot_run(const char *name, int error)
     return error == ENOENT ? RUN_NOT_FOUND : RUN_NOT_EXECUTABLE;
 }
 
+const char *child_path(arena *memory, const char *name)
+{
+    const char *path;
+    return search_path(memory, name, &path) ? NULL : path;
+}
+
 int child_find(arena *memory, const char *name)
 {
-    const int error = strchr(name, '/') ? check_program(name) : search_path(memory, name);
+    const char *path;
+    const int error = search_path(memory, name, &path);
     return error ? cannot_run(name, error) : 0;
 }
 

@@ -4,7 +4,10 @@
 
 #include "cli/support/memory.h"
 
-/* Looks for a program as execvp will. Returns 0, or a shell's status after saying what is wrong. */
+/* Looks for a program as execvp will. Returns NULL if there is none. */
+const char *child_path(arena *memory, const char *name);
+
+/* The same, but returns 0, or a shell's status after saying what is wrong. */
 int child_find(arena *memory, const char *name);
 
 /* From now on the signals that would end haft wait, to be passed on to the child. */

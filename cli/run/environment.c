@@ -112,18 +112,26 @@ bool environment_preload(arena *memory, const run_checks *asked)
 }
 
 /* Hydra and srun give ranks on other hosts the whole environment; Open MPI gives them only what is
- * listed. Its public list, mca_base_env_list, is an error beside the user's own -x. This one is
- * what the -x lines of its --tune files set, and goes with either. */
+ * listed. Which version the command will start is not known, and the list that both read,
+ * mca_base_env_list, is an error in version 4 beside the user's own -x. So each gets a list that
+ * the other ignores. */
 static void list_for_open_mpi(arena *memory)
 {
-    static const char *const patterns[] = {"HAFT_*=*", "LD_PRELOAD=*", "VALGRIND_OPTS=*",
-                                           "ASAN_OPTIONS=*"};
+    static const char *const patterns[] = {"HAFT_*", "LD_PRELOAD", "VALGRIND_OPTS", "ASAN_OPTIONS"};
+    /* Version 5 passes on what fits PMIx's patterns, of which these are the default. */
+    static const char version_5[] = "PMIX_MCA_pmdl_ompi_include_envars";
+    setenv(version_5, "OMPI_*,OPAL_*", 0);
+    for (size_t row = 0; row < COUNT_OF(patterns); row++)
+        prepend(memory, version_5, patterns[row], ",");
+
+    /* Version 4 keeps here the names on the -x lines of its --tune files. */
     const char *names = "";
-    for (char **setting = environ; *setting; setting++)
+    for (char **setting = environ; *setting; setting++) {
+        const char *name = arena_copy(memory, *setting, strcspn(*setting, "="));
         for (size_t row = 0; row < COUNT_OF(patterns); row++)
-            if (text_matches(patterns[row], *setting))
-                names =
-                    arena_format(memory, "%s;%.*s", names, (int)strcspn(*setting, "="), *setting);
+            if (text_matches(patterns[row], name))
+                names = arena_format(memory, "%s;%s", names, name);
+    }
     prepend(memory, "OMPI_MCA_mca_base_env_list_internal", names + 1, ";");
 }
 

@@ -3,27 +3,13 @@
  * runs in the user's processes, needs it too. */
 #include "cli/run/launcher.h"
 
+#include "base/launcher.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-
-typedef struct convention {
-    const char *rank;
-    const char *size;
-    const char *job;
-} convention;
-
-/* Slurm comes last, since other launchers start their daemons with srun and pass its names on. */
-static const convention conventions[] = {
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
-    {"PMI_RANK", "PMI_SIZE", "PMI_JOBID"},
-    {"PMI_ID", "PMI_SIZE", "PMI_JOBID"},
-    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", "PMIX_NAMESPACE"},
-    {"PALS_RANKID", "PMI_SIZE", "PALS_APID"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
-};
 
 static const char *text_of(const char *name)
 {
@@ -31,34 +17,33 @@ static const char *text_of(const char *name)
     return value ? value : "";
 }
 
-/* -1 unless the variable is a number. */
-static int32_t number_of(const char *name)
+static bool is_slurms(const haft_launcher *launcher)
 {
-    const char *text = text_of(name);
-    char *end;
-    const long long number = strtoll(text, &end, 10);
-    return end == text || *end || number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
+    return strcmp(launcher->rank, "SLURM_PROCID") == 0;
 }
 
-static bool is_slurms(const convention *row)
+static bool is_in_slurm_step(void)
 {
-    return strcmp(row->rank, "SLURM_PROCID") == 0;
+    return haft_launcher_number("SLURM_STEP_ID") >= 0;
 }
 
-static const convention *convention_in_use(void)
+/* A batch script has a rank too, but no step. */
+static const haft_launcher *launcher_in_use(void)
 {
-    for (size_t row = 0; row < sizeof conventions / sizeof *conventions; row++)
-        /* A batch script has a rank too, but no step. */
-        if (number_of(conventions[row].rank) >= 0 &&
-            (!is_slurms(&conventions[row]) || number_of("SLURM_STEP_ID") >= 0))
-            return &conventions[row];
-    return NULL;
+    const haft_launcher *launcher = haft_launcher_in_use();
+    return launcher && is_slurms(launcher) && !is_in_slurm_step() ? NULL : launcher;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 int32_t launcher_rank(void)
 {
-    const convention *row = convention_in_use();
-    return row ? number_of(row->rank) : -1;
+    const haft_launcher *launcher = launcher_in_use();
+    return launcher ? haft_launcher_number(launcher->rank) : -1;
 }
 
 /* Hydra puts no name of the job in the environment. But its proxy made the PMI socket, and every
@@ -67,7 +52,7 @@ static long hydra_port(void)
 {
     struct ucred maker;
     socklen_t size = sizeof maker;
-    if (getsockopt(number_of("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &maker, &size) != 0)
+    if (getsockopt(haft_launcher_number("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &maker, &size) != 0)
         return 0;
     char text[1024];
     snprintf(text, sizeof text, "/proc/%d/cmdline", (int)maker.pid);
@@ -83,22 +68,44 @@ static long hydra_port(void)
     return colon ? strtol(colon + 1, NULL, 10) : 0;
 }
 
-void launcher_find(launcher_place *place)
+static void name_job(const haft_launcher *launcher, char *name, size_t size)
 {
-    const convention *row = convention_in_use();
-    *place = (launcher_place){.rank = launcher_rank()};
-    if (!row)
-        return;
-    place->size = number_of(row->size) > 0 ? number_of(row->size) : 0;
-    place->spawned = number_of("PMI_SPAWNED") > 0 || getenv("OMPI_PARENT_PORT");
     const long port = hydra_port();
     if (port)
-        snprintf(place->job, sizeof place->job, "hydra %ld", port);
-    else if (is_slurms(row))
-        snprintf(place->job, sizeof place->job, "%s.%s", text_of(row->job),
-                 text_of("SLURM_STEP_ID"));
+        snprintf(name, size, "hydra %ld", port);
+    else if (is_slurms(launcher))
+        snprintf(name, size, "%s.%s", text_of(launcher->job), text_of("SLURM_STEP_ID"));
+    /* Slurm's cray_shasta plugin sets both, and its PMI_JOBID is the same in every step. */
+    else if (strcmp(launcher->job, "PMI_JOBID") == 0 && getenv("PALS_APID"))
+        snprintf(name, size, "%s", text_of("PALS_APID"));
     else
-        snprintf(place->job, sizeof place->job, "%s", text_of(row->job));
+        snprintf(name, size, "%s", text_of(launcher->job));
+}
+
+/* Whatever a batch script runs is a step. At the prompt of an allocation only what srun starts is,
+ * and anything else is more likely a rerun. */
+static bool is_step(const char *program, const launcher_place *place)
+{
+    return strcmp(text_of("ENVIRONMENT"), "BATCH") == 0 ||
+           strcmp(base_name(program), "srun") == 0 || (place->rank >= 0 && is_in_slurm_step());
+}
+
+void launcher_find(const char *program, launcher_place *place)
+{
+    /* A launcher may be started from a shell that is itself a task of srun. */
+    const haft_launcher *launcher = launcher_is(program) ? NULL : launcher_in_use();
+    *place = (launcher_place){.rank = -1};
+    if (launcher) {
+        const int32_t size = haft_launcher_number(launcher->size);
+        place->rank = launcher_rank();
+        place->size = size > 0 ? size : 0;
+        place->spawned = haft_launcher_number("PMI_SPAWNED") > 0 || getenv("OMPI_PARENT_PORT");
+        name_job(launcher, place->job, sizeof place->job);
+    }
+    /* A job that is requeued keeps its number, and is a rerun. */
+    if (getenv("SLURM_JOB_ID") && is_step(program, place))
+        snprintf(place->batch, sizeof place->batch, "%s%s%s", text_of("SLURM_JOB_ID"),
+                 getenv("SLURM_RESTART_COUNT") ? " restart " : "", text_of("SLURM_RESTART_COUNT"));
 }
 
 bool launcher_is(const char *program)
@@ -106,9 +113,8 @@ bool launcher_is(const char *program)
     static const char *const names[] = {"mpiexec", "mpiexec.*", "mpirun",  "mpirun.*", "mpirun_rsh",
                                         "orterun", "orted",     "prterun", "prte",     "prted",
                                         "prun",    "hydra_*",   "srun",    "aprun",    "jsrun"};
-    const char *slash = strrchr(program, '/');
     for (size_t row = 0; row < sizeof names / sizeof *names; row++)
-        if (fnmatch(names[row], slash ? slash + 1 : program, 0) == 0)
+        if (fnmatch(names[row], base_name(program), 0) == 0)
             return true;
     return false;
 }

@@ -6,16 +6,18 @@
 #include <stdint.h>
 
 typedef struct launcher_place {
-    int32_t rank;  /* -1 outside any launcher */
-    int32_t size;  /* 0 if unknown */
-    bool spawned;  /* by MPI_Comm_spawn, so its ranks repeat those of another job */
-    char job[320]; /* the same on every rank, and another in the next job; "" if unknown */
+    int32_t rank;   /* -1 outside any launcher */
+    int32_t size;   /* 0 if unknown */
+    bool spawned;   /* by MPI_Comm_spawn, so its ranks repeat those of another job */
+    char job[320];  /* the same on every rank, and another in the next job; "" if unknown */
+    char batch[64]; /* the Slurm job of which this is a step, or "" */
 } launcher_place;
 
 /* The rank alone, as above. */
 int32_t launcher_rank(void);
 
-void launcher_find(launcher_place *place);
+/* The place of a haft run that is to start @p program. */
+void launcher_find(const char *program, launcher_place *place);
 
 /* Whether @p program, with or without its folder, is a launcher or one of its daemons. */
 bool launcher_is(const char *program);

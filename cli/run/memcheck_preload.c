@@ -4,6 +4,7 @@
  * haft run cannot simply put valgrind before the command: around a launcher that would check the
  * launcher, and no rank on another host. Nor can it find the program among a launcher's arguments,
  * or in a script. So each process of the job decides for itself. */
+#include "base/mpi_libraries.h"
 #include "cli/run/launcher.h"
 
 #include <dirent.h>
@@ -32,15 +33,17 @@ static const char *const fixed_options[] = {
     "--xml=yes", "--trace-children=no", "--child-silent-after-fork=yes",
 };
 
-static int has_module(struct dl_phdr_info *module, size_t size, void *pattern)
+static int is_checked_library(struct dl_phdr_info *module, size_t size, void *unused)
 {
-    (void)size;
-    return fnmatch(pattern, module->dlpi_name, 0) == 0;
+    (void)size, (void)unused;
+    return haft_is_mpi_library(module->dlpi_name) ||
+           fnmatch("*/libhaft.so*", module->dlpi_name, 0) == 0;
 }
 
-static bool is_loaded(const char *pattern)
+static int is_valgrinds(struct dl_phdr_info *module, size_t size, void *unused)
 {
-    return dl_iterate_phdr(has_module, (void *)pattern) != 0;
+    (void)size, (void)unused;
+    return fnmatch("*/vgpreload_*", module->dlpi_name, 0) == 0;
 }
 
 static bool is_users_program(const char *path)
@@ -48,12 +51,11 @@ static bool is_users_program(const char *path)
     static const char *const system_folders[] = {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*",
                                                  "/usr/libexec/*"};
     const char *name = strrchr(path, '/') + 1;
-    if (is_loaded("*/vgpreload_*") || launcher_is(name) || fnmatch("valgrind*", name, 0) == 0 ||
-        strcmp(name, "haft") == 0)
+    if (dl_iterate_phdr(is_valgrinds, NULL) || launcher_is(name) ||
+        fnmatch("valgrind*", name, 0) == 0 || strcmp(name, "haft") == 0)
         return false;
     /* Python loads MPI late. */
-    if (is_loaded("*/libmpi.so*") || is_loaded("*/libmpich.so*") || is_loaded("*/libhaft.so*") ||
-        fnmatch("python*", name, 0) == 0)
+    if (dl_iterate_phdr(is_checked_library, NULL) || fnmatch("python*", name, 0) == 0)
         return true;
     /* Shells, env, timeout, ssh and the like only lead to the program. */
     for (size_t row = 0; row < sizeof system_folders / sizeof *system_folders; row++)

@@ -1,6 +1,7 @@
 /* Files are read and not mapped, since a job that still runs, or a rerun, may change them. */
 #include "cli/support/input.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #define LEAST_CAPACITY ((size_t)16 * 1024)
+#define FOLDER_LIMIT 10000000
 
 int input_open(const char *path)
 {
@@ -79,4 +81,25 @@ const char *input_read_text(input *into, const char *path, size_t limit)
         memmove(into->bytes, into->bytes + strlen(mark), into->size + 1);
     }
     return NULL;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+bool folder_list(arena *memory, const char *folder, text_list *names)
+{
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return false;
+    const struct dirent *entry;
+    while (errno = 0, names->count <= FOLDER_LIMIT && (entry = readdir(stream)))
+        if (entry->d_name[0] != '.')
+            ARRAY_ADD(*names, arena_text(memory, entry->d_name));
+    const int error = names->count > FOLDER_LIMIT ? EOVERFLOW : errno;
+    closedir(stream);
+    ARRAY_SORT(*names, by_name);
+    errno = error;
+    return !error;
 }

@@ -30,6 +30,9 @@ const char *input_read(input *into, const char *path, size_t limit);
  */
 const char *input_read_text(input *into, const char *path, size_t limit);
 
+/* Lists a folder, with numbers in names in their order. Returns false with errno set. */
+bool folder_list(arena *memory, const char *folder, text_list *names);
+
 /* Takes fields from bytes. Past the end it gives zeros and "", and `failed` stays set. */
 typedef struct cursor {
     const char *at;

@@ -38,10 +38,10 @@ void json_set_number(json_t *object, const char *key, uint64_t number)
         json_object_set_new(object, key, json_integer((json_int_t)number));
 }
 
-void json_write(FILE *out, json_t *value)
+static void write_with(FILE *out, json_t *value, size_t flags)
 {
     /* json_dumpf would lock the stream for every token. */
-    char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    char *text = json_dumps(value, JSON_ENSURE_ASCII | flags);
     json_decref(value);
     /* Jansson leaves DEL as it is. */
     for (const char *at = text; *at;) {
@@ -52,4 +52,14 @@ void json_write(FILE *out, json_t *value)
             fputs("\\u007F", out);
     }
     memory_free(text);
+}
+
+void json_write(FILE *out, json_t *value)
+{
+    write_with(out, value, JSON_ENCODE_ANY);
+}
+
+void json_write_members(FILE *out, json_t *object)
+{
+    write_with(out, object, JSON_EMBED);
 }

@@ -18,4 +18,7 @@ void json_set_number(json_t *object, const char *key, uint64_t number);
 /* Writes a value on one line and in ASCII, so that it is safe in a terminal too, and frees it. */
 void json_write(FILE *out, json_t *value);
 
+/* The same without the braces, for an object that is too large to build whole. */
+void json_write_members(FILE *out, json_t *object);
+
 #endif

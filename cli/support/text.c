@@ -7,52 +7,17 @@
 #include <ctype.h>
 #include <string.h>
 
-/* The length of the well-formed character at @p text, or 0. */
-static size_t decode(const char *text, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    const size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    *code &= 0x7fU >> length;
-    for (size_t index = 1; index < length; index++) {
-        if ((bytes[index] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[index] & 0x3fU);
-    }
-    const bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
-
-size_t text_plain_length(const char *text)
-{
-    /* Controls; then what breaks a line or reorders the text around it. */
-    static const uint32_t refused[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
-                                          {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}};
-    uint32_t code;
-    const size_t length = decode(text, &code);
-    for (size_t row = 0; row < COUNT_OF(refused); row++)
-        if (code >= refused[row][0] && code <= refused[row][1])
-            return 0;
-    return length;
-}
-
 const char *text_as_utf8(arena *from, const char *text)
 {
     size_t size = 1;
-    uint32_t code;
     for (const char *at = text; *at;) {
-        const size_t length = decode(at, &code);
+        const size_t length = haft_utf8_length(at);
         size += length ? length : strlen("\\xNN");
         at += length ? length : 1;
     }
     char *copy = arena_new(from, size);
     for (char *end = copy; *text;) {
-        const size_t length = decode(text, &code);
+        const size_t length = haft_utf8_length(text);
         end = length ? mempcpy(end, text, length)
                      : end + sprintf(end, "\\x%02x", (unsigned char)*text);
         text += length ? length : 1;
@@ -64,7 +29,7 @@ void text_print(FILE *out, const char *text)
 {
     while (*text) {
         size_t plain = 0;
-        for (size_t length; (length = text_plain_length(text + plain));)
+        for (size_t length; (length = haft_text_plain_length(text + plain));)
             plain += length;
         fwrite(text, 1, plain, out);
         text += plain;
@@ -117,11 +82,6 @@ const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
-}
-
-const char *text_plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 uint64_t text_hash(uint64_t hash, const void *bytes, size_t size)

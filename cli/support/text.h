@@ -3,6 +3,7 @@
 #ifndef HAFT_CLI_SUPPORT_TEXT_H
 #define HAFT_CLI_SUPPORT_TEXT_H
 
+#include "base/text.h"
 #include "cli/support/memory.h"
 
 #include <stdbool.h>
@@ -15,9 +16,6 @@ const char *text_as_utf8(arena *from, const char *text);
 /* Writes @p text with control characters, direction overrides and invalid bytes as \xNN. */
 void text_print(FILE *out, const char *text);
 
-/* The length of the character at @p text if text_print would write it as it is, else 0. */
-size_t text_plain_length(const char *text);
-
 /* Whether @p text fits @p pattern, in which * stands for any bytes and ? for one. */
 bool text_matches(const char *pattern, const char *text);
 bool text_matches_any_case(const char *pattern, const char *text);
@@ -26,9 +24,6 @@ bool text_ends_with(const char *text, const char *end);
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
-
-/* "s", unless @p count is 1. */
-const char *text_plural(uint64_t count);
 
 /* FNV-1a, which stored fingerprints depend on. Start with TEXT_HASH_START. */
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)

@@ -5,11 +5,13 @@
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "cli/symbols/demangle.h"
+#include "finding/site/fingerprint.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Of scopes inside a function, and of jumps followed from one function to the next. */
@@ -20,12 +22,22 @@ typedef struct code_range {
     Dwarf_Addr start;
     Dwarf_Addr end;
     Dwarf_Die entry;
+    const char *symbol; /* in place of the entry, for the symbol table */
 } code_range;
 
 typedef ARRAY(code_range) range_list;
 
-/* libdw's own lookup needs .debug_aranges, which clang omits, and walks a whole unit for each
- * address. So units are indexed here, and a unit's functions when it is first needed. */
+/* What is known about one entry of the debug information, each part once it has been needed. */
+typedef struct scope {
+    range_list inner; /* a unit's functions, or any other entry's children */
+    range_list calls; /* a function's: each is the byte before the return address, and its target */
+    range_list jumps; /* those of the calls that do not return to it */
+    bool has_inner;
+    bool has_calls;
+} scope;
+
+/* libdw's own lookups walk a whole unit, or the whole symbol table, for each address, and need
+ * .debug_aranges, which clang omits. So these are sorted here, when first needed. */
 struct binary {
     Dwfl_Callbacks callbacks;
     Dwfl *session;
@@ -33,17 +45,31 @@ struct binary {
     Dwarf_Addr bias;
     arena *strings;
     range_list units;
-    map functions; /* a unit's offset to its range_list */
-    ARRAY(range_list *) function_lists;
-    map symbols; /* a function's name to its address; filled when first needed */
+    map scopes;
+    ARRAY(scope *) scope_list;
+    range_list symbols;
+    map symbols_by_name; /* to a function's address */
+    bool has_symbols;
 };
 
-static bool has_build_id(Dwfl_Module *module, const char *wanted)
+static bool is_wanted(Dwfl_Module *module, const char *path, const binary_identity *identity)
 {
+    const char *wanted = identity->build_id;
+    /* Release 0.1 stored no fingerprint, and only the file's age can tell. */
+    struct stat status;
+    if (!*wanted)
+        return stat(path, &status) == 0 &&
+               (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec <=
+                   identity->started_ns;
     const unsigned char *bits;
     GElf_Addr address;
     const int length = dwfl_module_build_id(module, &bits, &address);
-    if (length <= 0 || strlen(wanted) != 2 * (size_t)length)
+    if (length <= 0) {
+        char digits[HAFT_FINGERPRINT_SIZE];
+        haft_fingerprint(path, digits);
+        return strcmp(digits, wanted) == 0 && strcmp(digits, HAFT_FINGERPRINT_UNKNOWN) != 0;
+    }
+    if (strlen(wanted) != 2 * (size_t)length)
         return false;
     for (size_t index = 0; index < (size_t)length; index++) {
         char digits[3];
@@ -82,7 +108,7 @@ static void add_ranges(range_list *ranges, Dwarf_Die *entry)
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
         if (start && start < end) /* the linker leaves the functions that it dropped at 0 */
-            ARRAY_ADD(*ranges, (code_range){start, end, *entry});
+            ARRAY_ADD(*ranges, (code_range){start, end, *entry, NULL});
 }
 
 static int by_start(const void *left, const void *right)
@@ -97,18 +123,33 @@ static int by_holding(const void *key, const void *element)
     return address < range->start ? -1 : address >= range->end;
 }
 
+static code_range *range_at(const range_list *ranges, Dwarf_Addr address)
+{
+    return ranges->count
+               ? bsearch(&address, ranges->items, ranges->count, sizeof(code_range), by_holding)
+               : NULL;
+}
+
 static Dwarf_Die *entry_at(const range_list *ranges, Dwarf_Addr address)
 {
-    code_range *range =
-        ranges->count ? bsearch(&address, ranges->items, ranges->count, sizeof *range, by_holding)
-                      : NULL;
+    code_range *range = range_at(ranges, address);
     return range ? &range->entry : NULL;
 }
 
-static void add_functions(range_list *ranges, Dwarf_Die *scope, int depth)
+static scope *scope_of(binary *file, Dwarf_Die *entry)
+{
+    void **slot = map_slot(&file->scopes, &entry->addr, sizeof entry->addr);
+    if (!*slot) {
+        *slot = arena_new(&file->scopes.memory, sizeof(scope));
+        ARRAY_ADD(file->scope_list, *slot);
+    }
+    return *slot;
+}
+
+static void add_functions(range_list *ranges, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
-    if (depth > NESTING_LIMIT || dwarf_child(scope, &child) != 0)
+    if (depth > NESTING_LIMIT || dwarf_child(parent, &child) != 0)
         return;
     do {
         if (dwarf_tag(&child) == DW_TAG_subprogram)
@@ -118,23 +159,68 @@ static void add_functions(range_list *ranges, Dwarf_Die *scope, int depth)
     } while (dwarf_siblingof(&child, &child) == 0);
 }
 
+static void add_children(range_list *ranges, Dwarf_Die *parent)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child))
+        add_ranges(ranges, &child);
+}
+
+/* The function of a unit, or the child of any other entry, that holds @p address; or NULL. */
+static Dwarf_Die *inner_at(binary *file, Dwarf_Die *parent, bool is_unit, Dwarf_Addr address)
+{
+    scope *known = scope_of(file, parent);
+    if (!known->has_inner) {
+        if (is_unit)
+            add_functions(&known->inner, parent, 0);
+        else
+            add_children(&known->inner, parent);
+        ARRAY_SORT(known->inner, by_start);
+        known->has_inner = true;
+    }
+    return entry_at(&known->inner, address);
+}
+
 static Dwarf_Die *function_at(binary *file, Dwarf_Addr address)
 {
     Dwarf_Die *unit = entry_at(&file->units, address);
-    if (!unit)
-        return NULL;
-    const Dwarf_Off offset = dwarf_dieoffset(unit);
-    void **slot = map_slot(&file->functions, &offset, sizeof offset);
-    if (!*slot) {
-        range_list *functions = *slot = arena_new(&file->functions.memory, sizeof *functions);
-        ARRAY_ADD(file->function_lists, functions);
-        add_functions(functions, unit, 0);
-        ARRAY_SORT(*functions, by_start);
-    }
-    return entry_at(*slot, address);
+    return unit ? inner_at(file, unit, true, address) : NULL;
 }
 
-binary *binary_open(const char *path, const char *build_id, char **debug_path, arena *strings)
+/* Of the names for one address, that with the fewest leading underscores is the one people know. */
+static int by_start_and_name(const void *left_slot, const void *right_slot)
+{
+    const code_range *left = left_slot;
+    const code_range *right = right_slot;
+    int order = by_start(left, right);
+    order = order ? order : ORDER(strspn(left->symbol, "_"), strspn(right->symbol, "_"));
+    return order ? order : strcmp(left->symbol, right->symbol);
+}
+
+static void read_symbols(binary *file)
+{
+    if (file->has_symbols)
+        return;
+    file->has_symbols = true;
+    const int count = dwfl_module_getsymtab(file->module);
+    for (int index = 0; index < count; index++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name =
+            dwfl_module_getsym_info(file->module, index, &symbol, &address, NULL, NULL, NULL);
+        if (!name || !symbol.st_size || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+            continue;
+        ARRAY_ADD(file->symbols,
+                  (code_range){.start = address, .end = address + symbol.st_size, .symbol = name});
+        void **slot = map_slot(&file->symbols_by_name, name, strlen(name));
+        /* Two static functions may share a name, and then neither is known to be meant. */
+        *slot = (void *)(*slot ? UINTPTR_MAX : (uintptr_t)address);
+    }
+    ARRAY_SORT(file->symbols, by_start_and_name);
+}
+
+binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
+                    arena *strings)
 {
     const int descriptor = input_open(path);
     if (descriptor < 0)
@@ -151,7 +237,7 @@ binary *binary_open(const char *path, const char *build_id, char **debug_path, a
     if (!file->module)
         close(descriptor);
     if (!file->module || dwfl_report_end(file->session, NULL, NULL) != 0 ||
-        (*build_id && !has_build_id(file->module, build_id))) {
+        !is_wanted(file->module, path, wanted)) {
         binary_close(file);
         return NULL;
     }
@@ -164,12 +250,16 @@ binary *binary_open(const char *path, const char *build_id, char **debug_path, a
 void binary_close(binary *file)
 {
     dwfl_end(file->session);
-    for (size_t index = 0; index < file->function_lists.count; index++)
-        memory_free(file->function_lists.items[index]->items);
-    memory_free(file->function_lists.items);
+    for (size_t index = 0; index < file->scope_list.count; index++) {
+        memory_free(file->scope_list.items[index]->inner.items);
+        memory_free(file->scope_list.items[index]->calls.items);
+        memory_free(file->scope_list.items[index]->jumps.items);
+    }
+    memory_free(file->scope_list.items);
     memory_free(file->units.items);
-    map_free(&file->functions);
-    map_free(&file->symbols);
+    memory_free(file->symbols.items);
+    map_free(&file->scopes);
+    map_free(&file->symbols_by_name);
     memory_free(file);
 }
 
@@ -177,7 +267,10 @@ static const char *function_name(binary *file, Dwarf_Die *function)
 {
     const char *symbol = symbol_name(function);
     const char *plain = attribute_text(function, DW_AT_name);
-    const char *qualified = symbol ? demangle(file->strings, symbol) : NULL;
+    /* Only these manglings say more than the plain name does. */
+    const char *qualified = symbol && (text_matches("_Z*", symbol) || text_matches("_R*", symbol))
+                                ? demangle(file->strings, symbol)
+                                : NULL;
     return qualified ? qualified : plain ? plain : "";
 }
 
@@ -201,46 +294,27 @@ static void set_source(binary *file, Dwarf_Die *unit, const char *name, source_f
     }
 }
 
-/* Moves @p scope to its child that holds @p address. */
-static bool descend(Dwarf_Die *scope, Dwarf_Addr address)
-{
-    Dwarf_Die child;
-    if (dwarf_child(scope, &child) != 0)
-        return false;
-    do {
-        if (dwarf_haspc(&child, address) == 1) {
-            *scope = child;
-            return true;
-        }
-    } while (dwarf_siblingof(&child, &child) == 0);
-    return false;
-}
-
 /* The function at @p address, then each call inlined there, outermost first. */
 static size_t calls_at(binary *file, Dwarf_Addr address, Dwarf_Die calls[NESTING_LIMIT])
 {
-    const Dwarf_Die *function = function_at(file, address);
-    if (!function)
-        return 0;
     size_t count = 0;
-    Dwarf_Die scope = calls[count++] = *function;
-    while (count < NESTING_LIMIT && descend(&scope, address))
-        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
-            calls[count++] = scope;
+    for (Dwarf_Die *entry = function_at(file, address); entry && count < NESTING_LIMIT;
+         entry = inner_at(file, entry, false, address))
+        if (!count || dwarf_tag(entry) == DW_TAG_inlined_subroutine)
+            calls[count++] = *entry;
     return count;
 }
 
 static const char *name_from_symbol_table(binary *file, Dwarf_Addr address)
 {
-    GElf_Off within;
-    GElf_Sym symbol;
-    const char *name =
-        dwfl_module_addrinfo(file->module, address, &within, &symbol, NULL, NULL, NULL);
-    /* In a stripped file the nearest symbol is often some other function's. */
-    if (!name || within >= symbol.st_size)
+    read_symbols(file);
+    const code_range *range = range_at(&file->symbols, address);
+    if (!range)
         return "";
-    const char *qualified = demangle(file->strings, name);
-    return qualified ? qualified : name;
+    while (range > file->symbols.items && range[-1].start == range->start)
+        range--;
+    const char *readable = demangle(file->strings, range->symbol);
+    return readable ? readable : range->symbol;
 }
 
 void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
@@ -278,45 +352,53 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
     ARRAY_ADD(*frames, frame);
 }
 
-/* One call that the compiler described, in DWARF 5's terms or in the GNU ones before them. */
-typedef struct call_site {
-    Dwarf_Addr after;
-    Dwarf_Die target;
-    bool is_jump;
-} call_site;
-
-typedef ARRAY(call_site) call_list;
-
-static bool read_call(Dwarf_Die *entry, call_site *call)
+/* Reads one call that the compiler described, in DWARF 5's terms or in the GNU ones before them. */
+static bool read_call(Dwarf_Die *entry, code_range *call)
 {
     Dwarf_Attribute attribute;
-    if (dwarf_formaddr(dwarf_attr(entry, DW_AT_call_pc, &attribute), &call->after) == 0 &&
+    if (dwarf_formaddr(dwarf_attr(entry, DW_AT_call_pc, &attribute), &call->end) == 0 &&
         !dwarf_hasattr(entry, DW_AT_call_return_pc))
-        call->after++;
-    else if (dwarf_formaddr(dwarf_attr(entry, DW_AT_call_return_pc, &attribute), &call->after) !=
-                 0 &&
-             dwarf_lowpc(entry, &call->after) != 0)
+        call->end++;
+    else if (dwarf_formaddr(dwarf_attr(entry, DW_AT_call_return_pc, &attribute), &call->end) != 0 &&
+             dwarf_lowpc(entry, &call->end) != 0)
         return false;
-    call->is_jump =
-        dwarf_hasattr(entry, DW_AT_call_tail_call) || dwarf_hasattr(entry, DW_AT_GNU_tail_call);
-    return dwarf_formref_die(dwarf_attr(entry, DW_AT_call_origin, &attribute), &call->target) ||
-           dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &call->target);
+    call->start = call->end - 1;
+    return dwarf_formref_die(dwarf_attr(entry, DW_AT_call_origin, &attribute), &call->entry) ||
+           dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &call->entry);
 }
 
-static void add_calls(call_list *calls, Dwarf_Die *scope, int depth)
+static void add_calls(scope *function, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
-    if (!scope || depth > NESTING_LIMIT || dwarf_child(scope, &child) != 0)
+    if (depth > NESTING_LIMIT || dwarf_child(parent, &child) != 0)
         return;
     do {
         const int tag = dwarf_tag(&child);
-        call_site call;
-        if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)
-            add_calls(calls, &child, depth + 1);
-        else if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
-                 read_call(&child, &call))
-            ARRAY_ADD(*calls, call);
+        code_range call = {0};
+        if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
+            add_calls(function, &child, depth + 1);
+        } else if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
+                   read_call(&child, &call)) {
+            ARRAY_ADD(function->calls, call);
+            if (dwarf_hasattr(&child, DW_AT_call_tail_call) ||
+                dwarf_hasattr(&child, DW_AT_GNU_tail_call))
+                ARRAY_ADD(function->jumps, call);
+        }
     } while (dwarf_siblingof(&child, &child) == 0);
+}
+
+static const scope *with_calls(binary *file, Dwarf_Die *function)
+{
+    static const scope none;
+    if (!function)
+        return &none;
+    scope *known = scope_of(file, function);
+    if (!known->has_calls) {
+        add_calls(known, function, 0);
+        ARRAY_SORT(known->calls, by_start);
+        known->has_calls = true;
+    }
+    return known;
 }
 
 /* The entry with the code of a called function, which its caller's unit may only declare. */
@@ -324,20 +406,9 @@ static Dwarf_Die *definition_of(binary *file, Dwarf_Die *target)
 {
     if (dwarf_hasattr(target, DW_AT_low_pc) || dwarf_hasattr(target, DW_AT_ranges))
         return target;
-    const int count = file->symbols.entries ? 0 : dwfl_module_getsymtab(file->module);
-    for (int index = 0; index < count; index++) {
-        GElf_Sym symbol;
-        GElf_Addr address;
-        const char *name =
-            dwfl_module_getsym_info(file->module, index, &symbol, &address, NULL, NULL, NULL);
-        if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
-            void **slot = map_slot(&file->symbols, name, strlen(name));
-            /* Two static functions may share a name, and then neither is known to be meant. */
-            *slot = (void *)(*slot ? UINTPTR_MAX : (uintptr_t)address);
-        }
-    }
+    read_symbols(file);
     const char *name = symbol_name(target);
-    const void *address = name ? map_find(&file->symbols, name, strlen(name)) : NULL;
+    const void *address = name ? map_find(&file->symbols_by_name, name, strlen(name)) : NULL;
     return address ? function_at(file, (uintptr_t)address - file->bias) : NULL;
 }
 
@@ -354,34 +425,27 @@ static bool names_call(const char *symbol, const char *callee)
 static size_t count_jumps(binary *file, Dwarf_Die *target, const char *callee, int depth,
                           Dwarf_Addr *after)
 {
-    call_list calls = {0};
-    add_calls(&calls, definition_of(file, target), 0);
+    const range_list *jumps = &with_calls(file, definition_of(file, target))->jumps;
     size_t count = 0;
-    for (size_t index = 0; index < calls.count && count < 2; index++) {
-        call_site *call = &calls.items[index];
-        if (call->is_jump && names_call(symbol_name(&call->target), callee)) {
-            *after = call->after;
+    for (size_t index = 0; index < jumps->count && count < 2; index++) {
+        code_range *jump = &jumps->items[index];
+        if (names_call(symbol_name(&jump->entry), callee)) {
+            *after = jump->end;
             count++;
-        } else if (call->is_jump && depth < JUMP_LIMIT) {
-            count += count_jumps(file, &call->target, callee, depth + 1, after);
+        } else if (depth < JUMP_LIMIT) {
+            count += count_jumps(file, &jump->entry, callee, depth + 1, after);
         }
     }
-    memory_free(calls.items);
     return count;
 }
 
 uint64_t binary_tail_call(binary *file, uint64_t offset, const char *callee)
 {
-    const Dwarf_Addr address = offset - file->bias;
-    call_list calls = {0};
-    add_calls(&calls, function_at(file, address - 1), 0);
+    const Dwarf_Addr address = offset - 1 - file->bias;
+    Dwarf_Die *target = entry_at(&with_calls(file, function_at(file, address))->calls, address);
     Dwarf_Addr after = 0;
-    size_t count = 0;
-    for (size_t index = 0; index < calls.count; index++) {
-        call_site *call = &calls.items[index];
-        if (call->after == address && !names_call(symbol_name(&call->target), callee))
-            count += count_jumps(file, &call->target, callee, 1, &after);
-    }
-    memory_free(calls.items);
-    return count == 1 ? after + file->bias : 0;
+    if (!target || names_call(symbol_name(target), callee) ||
+        count_jumps(file, target, callee, 1, &after) != 1)
+        return 0;
+    return after + file->bias;
 }

@@ -9,9 +9,16 @@ typedef ARRAY(source_frame) frame_list;
 
 typedef struct binary binary;
 
-/* Opens @p path. Returns NULL if it cannot, or if @p build_id is not "" and not the file's.
- * @p debug_path is libdw's list of folders for separate debug files. Strings go to @p strings. */
-binary *binary_open(const char *path, const char *build_id, char **debug_path, arena *strings);
+/* How to know the binary that ran. */
+typedef struct binary_identity {
+    const char *build_id; /* or its fingerprint; "" in the files of release 0.1 if it had none */
+    uint64_t started_ns;  /* when it ran, since 1970 */
+} binary_identity;
+
+/* Opens @p path. Returns NULL if it cannot, or if it is not the @p wanted one. @p debug_path is
+ * libdw's list of folders for separate debug files. Strings go to @p strings. */
+binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
+                    arena *strings);
 void binary_close(binary *file);
 
 /* Appends the frames of a return address, innermost first: one, and one more for each inlined

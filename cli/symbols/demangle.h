@@ -1,13 +1,14 @@
-/* C++ function names, as people write them. */
+/* C++, Fortran and Rust function names, as people write them. */
 #ifndef HAFT_CLI_SYMBOLS_DEMANGLE_H
 #define HAFT_CLI_SYMBOLS_DEMANGLE_H
 
 #include "cli/support/memory.h"
 
-/* "grid::Halo::open" for that function's symbol, with no parameters; NULL for any other name. */
+/* "grid::Halo::open" for that function's symbol, with no parameters; NULL for a name that is not
+ * mangled. A Fortran procedure loses its module, as in the debug information. */
 const char *demangle(arena *from, const char *symbol);
 
-/* Cuts the parameters off a demangled name. */
-char *drop_parameters(char *name);
+/* The same from Memcheck's name for a function in @p file, which it may have demangled in part. */
+const char *demangle_memchecks(arena *from, char *name, const char *file);
 
 #endif

@@ -25,6 +25,10 @@ typedef struct source_site {
     const source_frame *frames; /* the stack, innermost first; may be empty */
     size_t frame_count;
     size_t first_caller; /* the frames from this one on led to `at` */
+    size_t shown_end;    /* those from this one on only started main or a thread */
+    /* Where Memcheck saw it happen within `call`, innermost first; some of `frames`. */
+    const source_frame *inside;
+    size_t inside_count;
     uint32_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
 } source_site;
 

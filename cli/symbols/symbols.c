@@ -5,24 +5,12 @@
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
+#include "cli/symbols/user_code.h"
 #include "finding/site/site.h"
 
 #include <stdlib.h>
 
-/* Code that is never the user's: a finding's line is the first one above it. */
-static const char *const other_modules[] = {
-    "libmpi.so*",      "libmpi_abi.so*",  "libmpich.so*",   "libmpichfort.so*", "libmpichcxx.so*",
-    "libmpifort.so*",  "libmpicxx.so*",   "libmpi_cxx.so*", "libmpi_mpifh.so*", "libmpi_usempi*",
-    "libopen-pal.so*", "libopen-rte.so*", "mca_*.so",       "libmca_common_*",  "libuc?.so*",
-    "libhaft.so*",     "libhaft-audit*",  "libhaft-mpi*",   "vgpreload_*",      "libc.so*",
-    "libstdc++.so*",   "libgfortran.so*", "ld-linux*",      "libjemalloc.so*",
-};
-
-/* The same for code that is compiled into the user's. */
-static const char *const other_sources[] = {
-    "*/mpicxx.h",      "*/ompi/mpi/cxx/*",      "*/include/haft/*.h",
-    "*/include/c++/*", "/usr/include/*/bits/*",
-};
+#define DELETED " (deleted)"
 
 typedef struct module {
     const char *path;
@@ -47,6 +35,7 @@ struct symbolizer {
     ARRAY(const char *) folders;
     ARRAY(const char *) complaints;
     char *debug_path;
+    uint64_t started_ns;
     bool keep_raw;
 };
 
@@ -90,6 +79,11 @@ void symbolizer_add_folder(symbolizer *symbols, const char *folder)
     free(absolute);
 }
 
+void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns)
+{
+    symbols->started_ns = started_ns;
+}
+
 void symbolizer_keep_raw(symbolizer *symbols)
 {
     symbols->keep_raw = true;
@@ -100,27 +94,56 @@ const char *symbolizer_complaint(const symbolizer *symbols, size_t index)
     return index < symbols->complaints.count ? symbols->complaints.items[index] : NULL;
 }
 
+static binary *find_in_folder(symbolizer *symbols, const char *folder, const char *path,
+                              const binary_identity *wanted)
+{
+    arena *memory = &symbols->memory;
+    const char *id = wanted->build_id;
+    const char *const names[] = {
+        arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2)),
+        arena_format(memory, "%s/%s.debug", folder, text_base_name(path)),
+        arena_format(memory, "%s/%s", folder, text_base_name(path)),
+    };
+    binary *file = NULL;
+    for (size_t name = 0; !file && name < COUNT_OF(names); name++)
+        file = binary_open(names[name], wanted, &symbols->debug_path, memory);
+    return file;
+}
+
+/* A copy may have been kept under any name, such as app.old. */
+static binary *find_renamed(symbolizer *symbols, const char *folder, const binary_identity *wanted)
+{
+    arena scratch = {0};
+    text_list names = {0};
+    folder_list(&scratch, folder, &names);
+    binary *file = NULL;
+    for (size_t index = 0; !file && index < names.count; index++)
+        file = binary_open(arena_format(&scratch, "%s/%s", folder, names.items[index]), wanted,
+                           &symbols->debug_path, &symbols->memory);
+    memory_free(names.items);
+    arena_free(&scratch);
+    return file;
+}
+
 static binary *find_binary(symbolizer *symbols, const char *path, const char *build_id)
 {
     arena *memory = &symbols->memory;
+    /* The kernel adds this to the name of a program that was replaced while it ran. */
+    if (text_ends_with(path, DELETED))
+        path = arena_copy(memory, path, strlen(path) - strlen(DELETED));
+    const binary_identity wanted = {build_id, symbols->started_ns};
+    binary *file = NULL;
     /* The user's folders come first, since what ran may be a stripped copy. */
-    for (size_t index = 0; index < symbols->folders.count; index++) {
-        const char *folder = symbols->folders.items[index];
-        const char *const names[] = {
-            arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, build_id,
-                         build_id + strnlen(build_id, 2)),
-            arena_format(memory, "%s/%s.debug", folder, text_base_name(path)),
-            arena_format(memory, "%s/%s", folder, text_base_name(path)),
-        };
-        for (size_t name = 0; name < COUNT_OF(names); name++) {
-            binary *file = binary_open(names[name], build_id, &symbols->debug_path, memory);
-            if (file)
-                return file;
-        }
-    }
-    binary *file = binary_open(path, build_id, &symbols->debug_path, memory);
+    for (size_t index = 0; !file && index < symbols->folders.count; index++)
+        file = find_in_folder(symbols, symbols->folders.items[index], path, &wanted);
+    if (!file)
+        file = binary_open(path, &wanted, &symbols->debug_path, memory);
     /* A name without a slash is the kernel's own code. */
-    if (!file && strchr(path, '/'))
+    if (file || !strchr(path, '/'))
+        return file;
+    for (size_t index = 0; !file && *build_id && index < symbols->folders.count; index++)
+        file = find_renamed(symbols, symbols->folders.items[index], &wanted);
+    if (!file)
         ARRAY_ADD(symbols->complaints,
                   arena_format(memory,
                                "%s is gone or was rebuilt since the run, so its frames have no "
@@ -186,49 +209,6 @@ static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, cons
         add_frames(symbols, in, jump, frames);
 }
 
-static bool is_users(const source_frame *frame)
-{
-    for (size_t row = 0; row < COUNT_OF(other_modules); row++)
-        if (text_matches(other_modules[row], text_base_name(frame->module)))
-            return false;
-    for (size_t row = 0; row < COUNT_OF(other_sources); row++)
-        if (text_matches(other_sources[row], frame->path))
-            return false;
-    return true;
-}
-
-static bool is_script(const source_frame *frame)
-{
-    return frame->line && !*frame->module;
-}
-
-/* Python's own library, and the packages through which a program reaches memory and MPI. */
-static bool is_pythons(const char *path)
-{
-    if (text_matches("*-packages/*", path))
-        return text_matches("*-packages/numpy/*", path) ||
-               text_matches("*-packages/mpi4py/*", path);
-    return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
-}
-
-/* Under a script, a frame without a line says less than the script's does. */
-static size_t users_frame(const source_frame *frames, size_t count)
-{
-    size_t script = 0;
-    while (script < count && !is_script(&frames[script]))
-        script++;
-    for (size_t index = 0; index < count; index++) {
-        const source_frame *frame = &frames[index];
-        if (script < count &&
-            (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
-            continue;
-        /* The entry point is in the program's file, but says less than the library's own frame. */
-        if (is_users(frame))
-            return strcmp(frame->function, "_start") == 0 ? 0 : index;
-    }
-    return script < count ? script : 0;
-}
-
 /* Keeps the stack, and takes the user's line from it. */
 static source_site *site_with_stack(symbolizer *symbols, const source_frame *frames, size_t count)
 {
@@ -275,8 +255,9 @@ static void set_given_line(source_site *site, const char *file, const char *func
         site->at.function = function;
 }
 
-static void set_place(symbolizer *symbols, source_site *site)
+static void complete(symbolizer *symbols, source_site *site)
 {
+    site->shown_end = site_stack_end(site);
     const source_frame *at = &site->at;
     arena scratch = {0};
     /* One line of a header is one place, whichever programs it was compiled into. */
@@ -351,7 +332,7 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
         set_given_line(site, arena_text(&symbols->memory, stored.file), function, stored.line);
     else
         site->call = function;
-    set_place(symbols, site);
+    complete(symbols, site);
     *map_slot(&symbols->sites, bytes, size) = site;
     return site;
 }
@@ -383,8 +364,12 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
     }
     source_site *site = *slot = site_with_stack(symbols, copies.items, copies.count);
     memory_free(copies.items);
-    if (site->first_caller > 1)
-        site->call = site->frames[site->first_caller - 2].function;
-    set_place(symbols, site);
+    if (site->first_caller > 1) {
+        const source_frame *called = &site->frames[site->first_caller - 2];
+        site->call = called->function;
+        site->inside = site->frames;
+        site->inside_count = (size_t)(called - site->frames);
+    }
+    complete(symbols, site);
     return site;
 }

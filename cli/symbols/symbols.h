@@ -11,6 +11,9 @@ symbolizer *symbolizer_new(void);
 /* Binaries and debug files are also looked for in @p folder, which must outlive @p symbols. */
 void symbolizer_add_folder(symbolizer *symbols, const char *folder);
 
+/* The sites that follow are of a process that started then, in nanoseconds since 1970. */
+void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns);
+
 /* From now on no binary is opened, and frames stay module and offset. */
 void symbolizer_keep_raw(symbolizer *symbols);
 

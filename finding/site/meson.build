@@ -1,4 +1,5 @@
 core_sources += files(
+  'fingerprint.c',
   'intern.c',
   'loader.c',
   'module.c',

@@ -4,7 +4,9 @@
  */
 #include "finding/site/module.h"
 
+#include "base/options.h"
 #include "base/pages.h"
+#include "finding/site/fingerprint.h"
 #include "finding/site/intern.h"
 #include "finding/site/loader.h"
 #include "finding/site/name.h"
@@ -30,6 +32,7 @@ typedef struct record {
 typedef struct key {
     haft_loaded loaded;
     const char *name, *path; /* stored names, for a new record */
+    char build_id[2 * BUILD_ID_LIMIT + 1];
 } key;
 
 static const haft_module nowhere = {.path = "", .build_id = ""};
@@ -62,12 +65,12 @@ static void write_build_id(const haft_loaded *loaded, char *digits)
         digits[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
 }
 
-/* Asks the kernel which file is mapped: the loader has no name for the executable, and a library's
- * may be relative to a folder that the program has left. A stored name; NULL without memory. */
-static const char *path_of(const haft_loaded *loaded)
+/* Asks the kernel for the name that the mapped file has now. If the file has been replaced, no file
+ * has that name. A stored name; NULL without memory. */
+static const char *present_path(const haft_loaded *loaded)
 {
     const ElfW(Phdr) *const first = haft_loaded_segment(loaded, loaded->start);
-    if (loaded->name[0] == '/' || (loaded->name[0] && !first))
+    if (loaded->name[0] && !first)
         return haft_name_keep(loaded->name);
     char *const text = haft_pages_map(PATH_MAX, 0); /* too large for a small stack */
     if (!text)
@@ -81,6 +84,23 @@ static const char *path_of(const haft_loaded *loaded)
         haft_name_keep(readlink(link, text, PATH_MAX - 1) > 0 ? text : loaded->name);
     haft_pages_unmap(text, PATH_MAX);
     return path;
+}
+
+/* The loader has no name for the executable, and a library's may be relative to a folder that the
+ * program has left. */
+static const char *path_of(const haft_loaded *loaded)
+{
+    return loaded->name[0] == '/' ? haft_name_keep(loaded->name) : present_path(loaded);
+}
+
+/* Only the command, which reads the findings file, has a use for a fingerprint. */
+static void identify(const haft_loaded *loaded, char *digits)
+{
+    write_build_id(loaded, digits);
+    if (digits[0] || !haft_option_text(HAFT_OPTION_OUT)[0])
+        return;
+    const char *const path = loaded->name[0] ? present_path(loaded) : "/proc/self/exe";
+    haft_fingerprint(path ? path : "", digits);
 }
 
 static bool matches(const void *stored, const void *wanted)
@@ -102,7 +122,7 @@ static bool fill(void *storage, const void *wanted, uint32_t id)
                                   haft_loaded_is_permanent(loaded)};
     added->start = loaded->start;
     added->name = source->name;
-    write_build_id(loaded, added->build_id);
+    memcpy(added->build_id, source->build_id, sizeof added->build_id);
     if (!added->module.permanent)
         memcpy(added->head, loaded->start, HEAD_SIZE);
     return true;
@@ -121,6 +141,8 @@ const haft_module *haft_module_at(const void *address)
     const int saved_errno = errno;
     wanted.name = haft_name_keep(wanted.loaded.name);
     wanted.path = path_of(&wanted.loaded);
+    memset(wanted.build_id, 0, sizeof wanted.build_id);
+    identify(&wanted.loaded, wanted.build_id);
     if (wanted.name && wanted.path)
         found = haft_intern(&modules, hash, &wanted, sizeof(record));
     errno = saved_errno;

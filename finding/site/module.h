@@ -7,7 +7,7 @@
 /* One file, loaded at one address. The record outlives a dlclose. */
 typedef struct haft_module {
     const char *path;         /* "" for code that is in no file, as a JIT compiler's is */
-    const char *build_id;     /* in hexadecimal; "" if it has none */
+    const char *build_id;     /* in hexadecimal; else "", or with HAFT_OUT its fingerprint */
     uintptr_t bias;           /* what the loader added to the file's addresses */
     const void *unwind_index; /* its .eh_frame_hdr, or NULL */
     bool permanent;           /* it cannot be unloaded */

@@ -9,7 +9,7 @@ HAFT_BEGIN_DECLS
 /** One frame of a stack, in the form that outlives the process. */
 typedef struct haft_frame {
     const char *module;   /**< path of the executable or library; "" if unknown */
-    const char *build_id; /**< in hexadecimal; "" if the module has none */
+    const char *build_id; /**< in hexadecimal; if there is none, "", or a digest with HAFT_OUT */
     uint64_t offset;      /**< the return address less the module's load bias */
 } haft_frame;
 

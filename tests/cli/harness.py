@@ -11,8 +11,10 @@ HAFT = os.path.abspath(os.environ["TEST_HAFT"])
 SUBJECT = os.path.abspath(os.environ["TEST_SUBJECT"])
 WRITER = os.path.abspath(os.environ["TEST_WRITER"])
 BUILD = Path(HAFT).parent.parent
+LIBHAFT = [f"-I{HERE.parent.parent}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lhaft"]
 ENVIRONMENT = {name: value for name, value in os.environ.items()
-               if not name.startswith(("HAFT_", "PMI", "OMPI_", "SLURM_", "NO_COLOR"))}
+               if not name.startswith(("HAFT_", "PMI", "OMPI_", "SLURM_", "PALS_", "NO_COLOR",
+                                       "ENVIRONMENT"))}
 # Counters are written to files, and keep a last call from becoming a jump.
 without_coverage = unittest.skipIf("TEST_COVERAGE" in os.environ, "counters would change this")
 RUNNING, FINALIZING, FINISHED = "phase=1", "phase=2", "phase=3"

@@ -26,8 +26,8 @@ cli_environment = {
   'PYTHONPATH': meson.current_source_dir(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
-foreach name, room : {'store': 'load', 'filters': 'report', 'report': 'render', 'run': 'run',
-                      'launchers': 'run'}
+foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 'report': 'render',
+                      'run': 'run', 'launchers': 'run'}
   test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,

@@ -120,7 +120,7 @@ static void render_all(const report *job)
         formats[row].render(job, out);
         fclose(out);
         for (const char *at = text; at < text + size;) {
-            const size_t length = *at == '\n' ? 1 : text_plain_length(at);
+            const size_t length = *at == '\n' ? 1 : haft_text_plain_length(at);
             require(length > 0);
             at += length;
         }

@@ -8,7 +8,7 @@ import unittest
 from urllib.parse import unquote_to_bytes
 
 from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, as_rank, brief,
-                     line_of, without_coverage)
+                     line_of)
 
 
 class Merging(Case):
@@ -25,7 +25,7 @@ class Merging(Case):
         self.assertEqual(finding["ranks"], [0, 1, 2, 5, 9, 10, 11])
         self.assertEqual(finding["site"], {"file": "solver.c", "line": 41, "function": "setup"})
         self.assertEqual(self.haft("report", "out").stdout,
-                         "haft[ranks 0-2,5,9-11]: leak of 45 comm objects\n"
+                         "haft[ranks 0-2,5,9-11]: leak of comm: 45 not freed\n"
                          "  created at      solver.c:41 in setup\n"
                          "haft: 1 finding in 12 processes\n")
 
@@ -74,7 +74,7 @@ class Merging(Case):
         result = self.haft("report", "out", status=1)
         self.assertIn("report.json", result.stderr)
         self.assertIn("saved.haft", result.stderr)
-        self.assertIn("leak of 6 comm", result.stdout)
+        self.assertIn("leak of comm: 6 ", result.stdout)
 
     def test_a_record_type_of_a_later_release_is_skipped(self):
         self.job(1)
@@ -93,69 +93,6 @@ class Merging(Case):
     def test_the_merge_benchmark_checks_its_own_job(self):
         result = self.call(HERE.parent.parent / "bench/merge", BUILD, "--ranks", "300", status=0)
         self.assertRegex(result.stdout, r"\b300 +around")
-
-
-class Lines(Case):
-    def stack(self, *flags):
-        [finding] = self.report(*flags, status=1)["findings"]
-        return finding["stack"]
-
-    def assert_full_stack(self, stack):
-        self.assertEqual([(each["function"], each["line"], each.get("inlined")) for each in stack],
-                         [("make_widget", line_of("widget"), True),
-                          ("leak_widgets", line_of("inlined"), None),
-                          ("main", line_of("act"), None)])
-
-    def test_inlined_calls_are_frames(self):
-        self.record(SUBJECT, "widgets")
-        self.assert_full_stack(self.stack())
-
-    def test_each_compiler_and_kind_of_executable_gives_lines_and_qualified_names(self):
-        (self.folder / "app.cpp").write_text("""#include <haft/haft.h>
-            namespace grid { struct Halo { void *block; void open(int size); }; }
-            void grid::Halo::open(int size) {
-                block = haft_malloc_at(size, HAFT_MEM_OTHER, nullptr, 0, nullptr); }
-            grid::Halo halo;
-            int main() { haft_init(); halo.open(8);
-                return haft_finalize(); }""")
-        for compiler, *flags in (["g++", "-gdwarf-4", "-no-pie"], ["g++", "-g", "-O2", "-gz"],
-                                 ["clang++", "-g", "-O2"]):
-            if not shutil.which(compiler):
-                continue
-            self.call(compiler, *flags, "app.cpp", f"-I{HERE.parent.parent}/include", f"-L{BUILD}",
-                      f"-Wl,-rpath,{BUILD}", "-lhaft", status=0)
-            self.record("./a.out", status=23)
-            self.assertEqual([(each["file"], each["line"], each["function"])
-                              for each in self.stack()],
-                             [("app.cpp", 4, "grid::Halo::open"), ("app.cpp", 6, "main")], flags)
-
-    def test_a_misuse_names_each_of_its_sites(self):
-        self.record(SUBJECT, "again")
-        [finding] = self.report()["findings"]
-        self.assertEqual([clue["site"]["line"] for clue in finding["clues"]],
-                         [line_of("again"), line_of("first"), line_of("created")])
-
-    def test_a_call_that_was_compiled_to_a_jump_keeps_its_line(self):
-        self.record(WRITER, RUNNING, "jump=1", FINISHED)
-        self.assertEqual([each["line"] for each in self.stack()[:2]],
-                         [line_of("jump", "writer.c"), line_of("before-jump", "writer.c")])
-
-    @without_coverage
-    def test_a_stripped_binary_gives_module_and_offset_until_its_debug_file_is_named(self):
-        self.call("strip", "-o", "bare", WRITER, status=0)
-        result = self.record("./bare", RUNNING, "jump=1", FINISHED, status=23)
-        self.assertRegex(result.stderr, r"created at +bare\+0x[0-9a-f]+, by MPI_Stand_in\n")
-        self.assertEqual([set(each) for each in self.stack()], [{"module", "offset"}] * 2)
-        (self.folder / "debug").mkdir()
-        self.call("objcopy", "--only-keep-debug", WRITER, "debug/bare.debug", status=0)
-        self.assertEqual(self.stack("--debug-dir", "debug")[0]["line"], line_of("jump", "writer.c"))
-
-    def test_a_rebuilt_binary_gives_no_wrong_lines(self):
-        shutil.copy(WRITER, self.folder / "app")
-        self.record("./app", RUNNING, "jump=1", FINISHED)
-        shutil.copy(HAFT, self.folder / "app")
-        self.assertNotIn("line", self.stack()[0])
-        self.assertIn("app is gone or was rebuilt", self.haft("report", "out").stderr)
 
 
 class Formats(Case):
@@ -197,6 +134,16 @@ class Formats(Case):
             each["physicalLocation"]["region"]["startLine"] for each in misuse["relatedLocations"]
         ], [line_of("first"), line_of("created")])
         self.assertEqual(misuse["occurrenceCount"], 2)
+        links = re.findall(r"\[[^]]*subject.c:(\d+) [^]]*\]\((\d)\)", misuse["message"]["text"])
+        self.assertEqual([(int(line), int(target)) for line, target in links],
+                         [(line_of("first"), misuse["relatedLocations"][0]["id"]),
+                          (line_of("created"), misuse["relatedLocations"][1]["id"])])
+        self.assertEqual([step["location"]["physicalLocation"]["region"]["startLine"]
+                          for step in misuse["codeFlows"][0]["threadFlows"][0]["locations"]],
+                         [line_of("created"), line_of("first"), line_of("act"), line_of("again")])
+        rule = run["tool"]["driver"]["rules"][misuse["ruleIndex"]]
+        self.assertIn("second time", rule["fullDescription"]["text"])
+        self.assertIn("one owner", rule["help"]["text"])
         self.assertTrue(run["invocations"][0]["executionSuccessful"])
 
     def test_every_json_key_is_documented(self):

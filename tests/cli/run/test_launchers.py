@@ -37,8 +37,8 @@ class Launcher:
 
     def test_around_it_one_report_counts_a_process_with_mpi_and_libhaft_once(self):
         result = self.launch(HAFT, "run", *self.launcher(), "-n", "2", "./app", "both", status=23)
-        self.assertIn("haft[ranks 0-1]: leak of 2 comm objects", result.stderr)
-        self.assertIn("haft[ranks 0-1]: leak of 2 memory blocks", result.stderr)
+        self.assertIn("haft[ranks 0-1]: leak of comm: 2 not", result.stderr)
+        self.assertIn("haft[ranks 0-1]: leak of memory: 2 not", result.stderr)
         self.assertIn("haft: 2 findings in 2 processes\n", result.stderr)
 
     def test_inside_it_a_rerun_replaces_the_run_and_no_rank_is_cut_short(self):

@@ -1,6 +1,8 @@
 """haft run: statuses, errors before anything runs, signals, terminals and reruns."""
+import itertools
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -23,12 +25,12 @@ class Statuses(Case):
         result = self.haft("run", SUBJECT, "widgets=3", status=23)
         self.assertEqual(result.stdout, "")
         self.assertEqual(result.stderr.count(f"subject.c:{line_of('widget')} in make_widget"), 1)
-        self.assertIn("haft: leak of 3 widget objects", result.stderr)
+        self.assertIn("haft: leak of widget: 3 not freed", result.stderr)
         self.assertNotIn("\033", result.stderr)
 
     def test_the_commands_own_failure_wins_over_findings(self):
         result = self.haft("run", "sh", "-c", '"$0" block; exit 7', SUBJECT, status=7)
-        self.assertIn("leak of 1 memory block (100 bytes)", result.stderr)
+        self.assertIn("leak of memory: 1 not freed, 100 bytes", result.stderr)
 
     def test_a_signal_gives_128_and_its_number_and_loses_no_finding(self):
         result = self.record(SUBJECT, "again", "die=9", status=137)
@@ -41,6 +43,20 @@ class Statuses(Case):
         result = self.haft("report", "out", status=2)
         self.assertIn("no MPI call was seen", result.stderr)
         self.assertNotIn("no findings", result.stdout)
+
+    def test_auditing_nothing_names_its_cause(self):
+        (self.folder / "app.c").write_text("int MPI_Init(void) { return 0; } int main(void) {}")
+        for flags in ["-static", "-o", "static"], ["-o", "inside"], ["-shared", "-o", "libmpi.so"]:
+            self.call("gcc", "app.c", *flags, status=0)
+        self.call("gcc", "app.c", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lmpi", status=0)
+        for command, cause in [(["timeout", "60", "./static"], "./static is linked statically"),
+                               (["./inside"], "./inside has MPI linked into it statically"),
+                               (["env", "-i", "./a.out"], "./a.out links MPI, but made no call"),
+                               (["true"], "no program in the command links MPI"),
+                               (["false"], "ended with status 1 before any")]:
+            with self.subTest(cause):
+                self.assertIn(cause, self.record(*command).stderr)
+                self.assertIn(cause, self.report(status=2)["errors"][0])
 
     def test_a_program_that_is_not_found_gives_127_and_keeps_the_earlier_run(self):
         self.record(SUBJECT, "block", status=23)
@@ -81,8 +97,7 @@ class Statuses(Case):
     def test_the_manuals_have_every_flag_of_the_help(self):
         self.assertRegex(self.haft("--version", status=0).stdout, r"^haft \d+\.\d+\.\d+\n$")
         self.assertNotIn("--format", self.haft("run", "--help", status=0).stdout)
-        flags = {line.split()[0] for line in self.haft("--help", status=0).stdout.splitlines()
-                 if line.startswith("  --")}
+        flags = set(re.findall(r"^  (--[a-z-]+)", self.haft("--help", status=0).stdout, re.M))
         self.assertIn("--valgrind", flags)
         for page in "docs/command.md", "cli/haft.1":
             text = (HERE.parent.parent / page).read_text().replace("\\-", "-")
@@ -237,20 +252,98 @@ class Reruns(Case):
         self.rank(0, 1, "second")
         self.assertEqual(self.report(status=0)["processes"], 1)
 
-    def test_slurm_steps_are_jobs_and_a_batch_script_is_not_a_rank(self):
-        batch = {"SLURM_JOB_ID": "9", "SLURM_PROCID": "0"}
-        self.record(SUBJECT, "clean", env=batch, status=0)
+
+class Steps(Case):
+    def step(self, job, step, *actions, ranks=(1, 0), status=None, more=None):
+        for rank in ranks:
+            env = {"SLURM_JOB_ID": str(job), "SLURM_STEP_ID": str(step), "SLURM_PROCID": str(rank),
+                   "SLURM_STEP_NUM_TASKS": "2"}
+            self.record(SUBJECT, *actions, env=env | (more or {}), status=status)
+
+    def test_the_steps_of_a_slurm_job_add_up_and_the_next_job_replaces_them(self):
+        self.step(9, 0, "block", status=23)
+        self.step(9, 1, "clean", status=0)
+        self.step(9, 2, "block", ranks=(0, 1), status=23)
+        report = self.report(status=1)
+        self.assertEqual((report["processes"], report["findings"][0]["count"]), (6, 4))
+        self.step(10, 0, "clean", status=0)
+        self.assertEqual(self.report(status=0)["processes"], 2)
+        self.assertEqual(len(self.files("*")), 4)
+
+    def test_a_requeued_job_is_a_rerun(self):
+        self.step(9, 0, "block")
+        self.step(9, 1, "clean", more={"SLURM_RESTART_COUNT": "1"})
+        self.assertEqual(self.report(status=0)["processes"], 2)
+
+    def test_one_steps_rank_does_not_stand_in_for_anothers(self):
+        self.step(9, 0, "clean")
+        self.step(9, 1, "clean", ranks=[0])
+        self.assertIn("rank 1 of 2", self.report(status=2)["errors"][0])
+
+    def test_steps_of_cray_shasta_share_a_pmi_job_and_still_add_up(self):
+        for step, action in enumerate(["block", "clean"]):
+            self.step(9, step, action, ranks=[0],
+                      more=as_rank(0, 1, "9") | {"PALS_RANKID": "0", "PALS_APID": f"{step}"})
+        self.assertEqual(self.report(status=1)["processes"], 2)
+
+    def test_the_commands_of_a_batch_script_add_up_but_each_answers_for_itself(self):
+        batch = {"SLURM_JOB_ID": "9", "SLURM_PROCID": "0", "ENVIRONMENT": "BATCH"}
+        self.record(SUBJECT, "block", env=batch, status=23)
         self.assertTrue((self.out / "job.haftrun").exists())
-        for step, rank in (0, 0), (0, 1), (1, 0):
-            self.record(SUBJECT, "block", env=batch | {
-                "SLURM_STEP_ID": str(step), "SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": "2"})
-        self.assertEqual(self.report(status=2)["findings"][0]["ranks"], [0])
+        self.record(SUBJECT, "clean", env=batch, status=0)
+        self.assertEqual(self.report(status=1)["processes"], 2)
+        self.record(SUBJECT, "clean", env=batch | {"SLURM_JOB_ID": "10"}, status=0)
+        self.assertEqual(len(self.files("*")), 2)
+
+    def test_at_the_prompt_of_an_allocation_a_rerun_replaces(self):
+        for action in "block", "clean":
+            self.record(SUBJECT, action, env={"SLURM_JOB_ID": "9"})
+        self.report(status=0)
+
+
+class SharedFolder(Case):
+    def start_leaky(self, env):
+        process = subprocess.Popen(
+            [HAFT, "run", "--out", "out", "sh", "-c", '"$0" block; echo; read _', SUBJECT],
+            cwd=self.folder, env=ENVIRONMENT | env, text=True, stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.addCleanup(process.kill)
+        process.stdout.readline()
+        return process
+
+    def test_jobs_at_the_same_time_keep_their_own_findings_and_are_reported_together(self):
+        for first, second in itertools.product([{}, as_rank(0, 1, "a")], [{}, as_rank(0, 1, "b")]):
+            with self.subTest(first=first, second=second):
+                leaky = self.start_leaky(first)
+                self.record(SUBJECT, "clean", env=second, status=0)
+                leaky.communicate("\n")
+                self.assertEqual(leaky.returncode, 23)
+                self.assertEqual(self.report(status=1)["processes"], 2)
+                self.record(SUBJECT, "clean", env=second, status=0)
+                self.assertEqual(self.report(status=0)["processes"], 1)
+                self.assertEqual(len(self.files("*")), 2)
+
+    def test_a_run_whose_files_were_taken_fails(self):
+        """As where the file system has no locks."""
+        for env in {}, as_rank(0, 1):
+            leaky = self.start_leaky(env)
+            shutil.rmtree(self.out)
+            self.record(SUBJECT, "clean", env=env, status=0)
+            self.assertIn("removed or replaced during the run", leaky.communicate("\n")[1])
+            self.assertEqual(leaky.returncode, 125)
+
+    def test_a_run_that_was_killed_is_replaced(self):
+        leaky = self.start_leaky({})
+        leaky.kill()
+        leaky.communicate()
+        self.record(SUBJECT, "clean", status=0)
+        self.assertEqual(len(self.files("*")), 2)
 
 
 class Ranks(Case):
     def test_without_a_folder_each_rank_prints_its_own(self):
         result = self.haft("run", SUBJECT, "block", env=as_rank(3, 8), status=23)
-        self.assertIn("haft[rank 3]: leak of 1 memory block", result.stderr)
+        self.assertIn("haft[rank 3]: leak of memory: 1 not freed", result.stderr)
         self.assertNotIn("missing", result.stderr)
 
     def test_a_rank_that_is_killed_outright_has_printed_its_misuse_and_leaves_nothing(self):

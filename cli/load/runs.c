@@ -1,0 +1,178 @@
+/* Which of the runs in a folder belong in its report. A run removes what it replaces (see
+ * cli/run/folder.c), so that is nearly all of them. But if a rank of the latest job never started,
+ * the earlier job's rank is still there, and has to be left out here. */
+#include "cli/load/runs.h"
+
+#include "cli/support/text.h"
+
+#include <inttypes.h>
+
+/* What one command started: a run around a launcher, or the runs of all ranks inside one. */
+typedef struct launch {
+    const run_record *record; /* any of them; NULL in a folder that has none */
+    int64_t size;             /* 0 if unknown */
+    int64_t next_rank;        /* the files of lower ranks have been seen, or are missing */
+    int64_t missing;
+    ARRAY(char) missing_ranges;
+    bool has_files;
+} launch;
+
+static launch replaced;
+
+static launch *new_launch(run_set *runs, const run_record *record)
+{
+    const launch fresh = {.record = record, .size = record ? record->size : 0};
+    launch *each = arena_copy(&runs->memory, &fresh, sizeof fresh);
+    ARRAY_ADD(runs->launches, each);
+    return each;
+}
+
+/* The ids of a launch's ranks start alike. */
+static void **slot_of_job(run_set *runs, const char *run_id, bool spawned)
+{
+    char key[1 + RUN_ID_JOB_DIGITS + 1] = {(char)spawned};
+    snprintf(key + 1, sizeof key - 1, "%s", run_id);
+    return map_slot(&runs->launches_by_job, key, sizeof key);
+}
+
+static launch *launch_of_record(run_set *runs, const run_record *record)
+{
+    if (record->rank == NO_RANK)
+        return new_launch(runs, record);
+    void **slot = slot_of_job(runs, record->id, record->spawned);
+    if (!*slot)
+        *slot = new_launch(runs, record);
+    return *slot;
+}
+
+static bool goes_with(const run_record *record, const run_record *latest)
+{
+    return record == latest || record_same_batch(record, latest) ||
+           record_same_launch(record, latest);
+}
+
+void runs_choose(run_set *runs)
+{
+    /* Of runs that used the folder at the same time, neither replaced the other. */
+    bool shared = false;
+    for (size_t index = 0; index < runs->records.count; index++) {
+        const run_record *record = &runs->records.items[index];
+        shared |= record->shared;
+        if (!record->spawned && (!runs->latest || record->started_ns > runs->latest->started_ns))
+            runs->latest = record;
+    }
+    const run_record *latest = runs->latest;
+    if (!latest)
+        new_launch(runs, NULL);
+    uint64_t start_ns = UINT64_MAX;
+    for (size_t index = 0; latest && index < runs->records.count; index++) {
+        const run_record *record = &runs->records.items[index];
+        if (record->started_ns < start_ns && goes_with(record, latest))
+            start_ns = record->started_ns;
+    }
+    for (size_t index = 0; index < runs->records.count; index++) {
+        const run_record *record = &runs->records.items[index];
+        const bool belongs = !latest || shared || goes_with(record, latest) ||
+                             (record->spawned && record->started_ns >= start_ns);
+        *map_slot(&runs->launches_by_id, record->id, strlen(record->id)) =
+            belongs ? launch_of_record(runs, record) : &replaced;
+    }
+}
+
+static void **slot_of_rank(run_set *runs, const launch *of, int32_t rank)
+{
+    const uintptr_t key[] = {(uintptr_t)of, (uintptr_t)rank};
+    return map_slot(&runs->recorded_ranks, key, sizeof key);
+}
+
+/* A rank's files are not given up when only its record is lost. */
+static launch *launch_without_record(run_set *runs, const char *run_id, int32_t rank)
+{
+    launch *of = *slot_of_job(runs, run_id, false);
+    if (!of)
+        return &replaced;
+    const size_t unlisted = runs->recorded_ranks.entries ? 0 : runs->records.count;
+    for (size_t index = 0; index < unlisted; index++) {
+        run_record *record = &runs->records.items[index];
+        const launch *owner = map_find(&runs->launches_by_id, record->id, strlen(record->id));
+        *slot_of_rank(runs, owner, record->rank) = record;
+    }
+    return *slot_of_rank(runs, of, rank) ? &replaced : of;
+}
+
+static launch *launch_of(run_set *runs, const char *run_id, int32_t rank)
+{
+    launch *of = map_find(&runs->launches_by_id, run_id, strlen(run_id));
+    if (of)
+        return of;
+    return runs->latest ? launch_without_record(runs, run_id, rank) : runs->launches.items[0];
+}
+
+bool runs_include(run_set *runs, const char *run_id, int32_t rank)
+{
+    return launch_of(runs, run_id, rank) != &replaced;
+}
+
+/* Notes the gap before @p rank as one range, since a damaged size may be two billion. */
+static void advance_to(launch *of, int64_t rank)
+{
+    const int64_t end = rank < of->size ? rank : of->size;
+    if (end > of->next_rank) {
+        char range[48];
+        const int length = sprintf(range, ",%" PRId64, of->next_rank);
+        if (end - 1 > of->next_rank)
+            sprintf(range + length, "-%" PRId64, end - 1);
+        for (const char *letter = range; *letter; letter++)
+            ARRAY_ADD(of->missing_ranges, *letter);
+        of->missing += end - of->next_rank;
+    }
+    if (rank >= of->next_rank)
+        of->next_rank = rank + 1;
+}
+
+static void report_missing(report *job, const launch *of, bool several)
+{
+    const run_record *record = of->record;
+    const char *which =
+        several && record ? arena_format(&job->memory, " for '%s'", record->command) : "";
+    if (!of->has_files && record && record->unaudited)
+        report_error(job, "%s has no findings file%s: %s", job->folder, which, record->unaudited);
+    else if (of->missing)
+        report_error(
+            job,
+            "%s has no findings file of rank%s %.*s of %" PRId64 "%s: it is missing, or "
+            "no MPI call was seen there. On several hosts, --out must name a shared folder",
+            job->folder, haft_plural((uint64_t)of->missing), (int)of->missing_ranges.count - 1,
+            of->missing_ranges.items + 1, of->size, which);
+}
+
+void runs_check_ranks(run_set *runs, report *job)
+{
+    launch **owners = memory_new(job->files.count + 1, sizeof(launch *));
+    for (size_t index = 0; index < job->files.count; index++) {
+        const report_file *file = &job->files.items[index];
+        launch *of = owners[index] = launch_of(runs, file->run_id, file->rank);
+        of->has_files = true;
+        if (file->world_size > of->size)
+            of->size = file->world_size;
+    }
+    for (size_t index = 0; index < job->files.count; index++)
+        advance_to(owners[index], job->files.items[index].rank);
+    memory_free(owners);
+    for (size_t index = 0; index < runs->launches.count; index++) {
+        launch *each = runs->launches.items[index];
+        advance_to(each, each->size);
+        report_missing(job, each, runs->launches.count > 1);
+        memory_free(each->missing_ranges.items);
+    }
+}
+
+void runs_free(run_set *runs)
+{
+    memory_free(runs->records.items);
+    memory_free(runs->launches.items);
+    map_free(&runs->launches_by_id);
+    map_free(&runs->launches_by_job);
+    map_free(&runs->recorded_ranks);
+    arena_free(&runs->memory);
+}

@@ -1,0 +1,127 @@
+/* The auditor cannot speak from a process that it never entered, so the cause is looked for in the
+ * programs' files. Any word of the command may be the program: it often follows a launcher. */
+#include "cli/run/unaudited.h"
+
+#include "base/mpi_libraries.h"
+#include "cli/load/load.h"
+#include "cli/run/child.h"
+#include "cli/run/launcher.h"
+#include "cli/support/input.h"
+#include "cli/support/text.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define WORD_LIMIT 256
+
+typedef struct program {
+    bool is_dynamic;
+    bool is_other_class; /* 32 bits beside haft's 64 */
+    bool contains_mpi;
+    bool needs_mpi;
+} program;
+
+static bool defines_mpi(Elf *file, Elf_Data *symbols, size_t names)
+{
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
+        const char *name = elf_strptr(file, names, symbol.st_name);
+        if (name && symbol.st_shndx != SHN_UNDEF && strcmp(name, "MPI_Init") == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool links_mpi(Elf *file, Elf_Data *entries, size_t names)
+{
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(entries, index, &entry); index++) {
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(file, names, entry.d_un.d_val) : NULL;
+        if (name && haft_is_mpi_library(name))
+            return true;
+    }
+    return false;
+}
+
+static program examine(Elf *file)
+{
+    program found = {.is_other_class =
+                         gelf_getclass(file) != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32)};
+    GElf_Phdr segment;
+    for (int index = 0; gelf_getphdr(file, index, &segment); index++)
+        found.is_dynamic |= segment.p_type == PT_INTERP;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+            found.contains_mpi = defines_mpi(file, elf_getdata(section, NULL), header.sh_link);
+        else if (header.sh_type == SHT_DYNAMIC)
+            found.needs_mpi = links_mpi(file, elf_getdata(section, NULL), header.sh_link);
+    }
+    return found;
+}
+
+static bool changes_identity(const struct stat *status)
+{
+    return ((status->st_mode & S_ISUID) && status->st_uid != getuid()) ||
+           ((status->st_mode & S_ISGID) && status->st_gid != getgid());
+}
+
+/* What keeps the auditor out of the program at @p path, or NULL. */
+static const char *obstacle_in(const char *path, bool *needs_mpi)
+{
+    const int descriptor = input_open(path);
+    if (descriptor < 0)
+        return NULL;
+    struct stat status;
+    elf_version(EV_CURRENT);
+    Elf *file = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    const char *obstacle = NULL;
+    if (elf_kind(file) == ELF_K_ELF && fstat(descriptor, &status) == 0) {
+        const program found = examine(file);
+        *needs_mpi = found.needs_mpi;
+        if (!found.is_dynamic)
+            obstacle = "is linked statically, so no library can be preloaded into it";
+        else if (found.contains_mpi && !found.needs_mpi)
+            obstacle = "has MPI linked into it statically; link it with the shared library";
+        else if (found.is_other_class)
+            obstacle = "is built for another word size than haft";
+        else if (changes_identity(&status))
+            obstacle = "is set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD";
+    }
+    elf_end(file);
+    close(descriptor);
+    return obstacle;
+}
+
+static const char *cause_of(arena *memory, char *const *arguments, int status)
+{
+    static const char way[] = "on another host --out must name a shared folder, and whatever "
+                              "starts the program must keep LD_PRELOAD and HAFT_*";
+    const char *mpi_program = NULL;
+    for (size_t index = 0; arguments[index] && index < WORD_LIMIT; index++) {
+        const char *word = arguments[index];
+        /* Launchers look in the current folder too. */
+        const char *path = index && access(word, X_OK) == 0 ? word : child_path(memory, word);
+        bool needs_mpi = false;
+        const char *obstacle = path && !launcher_is(word) ? obstacle_in(path, &needs_mpi) : NULL;
+        if (obstacle)
+            return arena_format(memory, "%s %s", word, obstacle);
+        if (needs_mpi && !mpi_program)
+            mpi_program = word;
+    }
+    if (status)
+        return arena_format(memory, "the command ended with status %d before any", status);
+    if (mpi_program)
+        return arena_format(memory, "%s links MPI, but made no call that haft could see; %s",
+                            mpi_program, way);
+    return arena_format(memory, "no program in the command links MPI. If it starts one, then %s",
+                        way);
+}
+
+const char *unaudited_cause(arena *memory, char *const *arguments, int status)
+{
+    return arena_format(memory, NOTHING_AUDITED ": %s", cause_of(memory, arguments, status));
+}

@@ -1,0 +1,151 @@
+/* A finding's line is the first frame that is the user's, so this decides where a report points. */
+#include "cli/symbols/user_code.h"
+
+#include "base/mpi_libraries.h"
+#include "cli/support/text.h"
+
+#include <string.h>
+
+static const char *const other_modules[] = {
+    /* What MPI libraries are made of */
+    "libopen-pal*",
+    "libopen-rte*",
+    "mca_*.so",
+    "libmca_common_*",
+    "libuc?.so*",
+    "libuc?_*.so*",
+    "libfabric.so*",
+    "lib*-fi.so*",
+    "libpmi.so*",
+    "libpmi2.so*",
+    "libpmix.so*",
+    "libhwloc.so*",
+    "libevent_*.so*",
+    /* haft and Valgrind */
+    "libhaft.so*",
+    "libhaft-audit*",
+    "libhaft-mpi*",
+    "vgpreload_*",
+    /* C and OpenMP */
+    "libc.so*",
+    "libc-2.*",
+    "ld-linux*",
+    "ld-2.*",
+    "ld64.so*",
+    "libm.so*",
+    "libpthread*",
+    "libdl.so*",
+    "libgcc_s.so*",
+    "libjemalloc.so*",
+    "libgomp.so*",
+    "libomp.so*",
+    "libiomp5.so*",
+    /* C++, Fortran and Rust */
+    "libstdc++.so*",
+    "libc++.so*",
+    "libc++abi.so*",
+    "libgfortran*.so*",
+    "libifcore*",
+    "libflang*",
+    "libnvf.so*",
+    "libstd-*.so",
+};
+
+/* The same for code that is compiled into the user's. */
+static const char *const other_sources[] = {
+    "*/mpicxx.h",         "*/ompi/mpi/cxx/*",
+    "*/mpi-?.*/src/*.rs", "*/include/haft/*.h",
+    "*/include/c++/*",    "*/usr/include/*bits/*",
+    "*/libstdc++-v3/*",   "*/libgfortran/*",
+    "/rustc/*/library/*", "*/rustlib/src/rust/library/*",
+};
+
+/* The same where it has no debug information. */
+static const char *const other_functions[] = {
+    "operator new*", "operator delete*", "std::*",  "__gnu_cxx::*", "_gfortran*",
+    "core::*",       "alloc::*",         "__rust*", "__rdl_*",
+};
+
+static bool fits_any(const char *const *patterns, size_t count, const char *text)
+{
+    for (size_t row = 0; row < count; row++)
+        if (text_matches(patterns[row], text))
+            return true;
+    return false;
+}
+
+/* The name of a C++ function template starts with its return type. */
+static const char *without_return_type(const char *function)
+{
+    if (!text_ends_with(function, ">") || strstr(function, "operator"))
+        return function;
+    const char *name = function;
+    int depth = 0;
+    for (const char *at = function; *at; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (*at == ' ' && depth == 0)
+            name = at + 1;
+    }
+    return name;
+}
+
+static bool is_users(const source_frame *frame)
+{
+    const char *module = text_base_name(frame->module);
+    if (haft_is_mpi_library(module) || fits_any(other_modules, COUNT_OF(other_modules), module))
+        return false;
+    if (*frame->path)
+        return !fits_any(other_sources, COUNT_OF(other_sources), frame->path);
+    return !fits_any(other_functions, COUNT_OF(other_functions),
+                     without_return_type(frame->function));
+}
+
+static bool is_script(const source_frame *frame)
+{
+    return frame->line && !*frame->module;
+}
+
+/* Python's own library, and the packages through which a program reaches memory and MPI. */
+static bool is_pythons(const char *path)
+{
+    if (text_matches("*-packages/*", path))
+        return text_matches("*-packages/numpy/*", path) ||
+               text_matches("*-packages/mpi4py/*", path);
+    return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
+}
+
+/* Under a script, a frame without a line says less than the script's does. */
+size_t users_frame(const source_frame *frames, size_t count)
+{
+    size_t script = 0;
+    while (script < count && !is_script(&frames[script]))
+        script++;
+    for (size_t index = 0; index < count; index++) {
+        const source_frame *frame = &frames[index];
+        if (script < count &&
+            (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
+            continue;
+        /* The entry point is in the program's file, but says less than the library's own frame. */
+        if (is_users(frame))
+            return strcmp(frame->function, "_start") == 0 ? 0 : index;
+    }
+    return script < count ? script : 0;
+}
+
+size_t site_stack_end(const source_site *site)
+{
+    size_t end = site->first_caller - (site->first_caller > 0);
+    for (; end < site->frame_count; end++) {
+        const source_frame *frame = &site->frames[end];
+        if (strcmp(frame->function, "main") == 0 && !frame->inlined)
+            return end + 1;
+        if (text_matches("__libc_start_main*", frame->function) ||
+            strstr(frame->function, "__rust_begin_short_backtrace"))
+            break;
+    }
+    while (end > site->first_caller &&
+           (text_matches("libc.so*", text_base_name(site->frames[end - 1].module)) ||
+            strstr(site->frames[end - 1].function, "call_once")))
+        end--;
+    return end > site->first_caller ? end : site->first_caller;
+}

@@ -1,0 +1,160 @@
+"""From addresses to lines and names."""
+import os
+import shutil
+import time
+import unittest
+
+from harness import (FINISHED, HAFT, LIBHAFT, RUNNING, SUBJECT, WRITER, Case, line_of,
+                     without_coverage)
+
+LEAKY = """#include <haft/haft.h>
+void *leaky(void) { return haft_malloc_at(8, HAFT_MEM_OTHER, 0, 0, 0); }
+"""
+MAIN = """#include <haft/haft.h>
+#include <stdlib.h>
+void *leaky(void);
+int main(int count, char **words) {
+    if (count > 1 && system(words[1])) return 1;
+    haft_init(); leaky(); return haft_finalize(); }
+"""
+
+
+class Lines(Case):
+    def stack(self, *flags):
+        [finding] = self.report(*flags, status=1)["findings"]
+        return finding["stack"]
+
+    def assert_full_stack(self, stack):
+        self.assertEqual([(each["function"], each["line"], each.get("inlined")) for each in stack],
+                         [("make_widget", line_of("widget"), True),
+                          ("leak_widgets", line_of("inlined"), None),
+                          ("main", line_of("act"), None)])
+
+    def test_inlined_calls_are_frames(self):
+        self.record(SUBJECT, "widgets")
+        self.assert_full_stack(self.stack())
+
+    def test_each_compiler_and_kind_of_executable_gives_lines_and_qualified_names(self):
+        (self.folder / "app.cpp").write_text("""#include <haft/haft.h>
+            namespace grid { struct Halo { void *block; void open(int size); }; }
+            void grid::Halo::open(int size) {
+                block = haft_malloc_at(size, HAFT_MEM_OTHER, nullptr, 0, nullptr); }
+            grid::Halo halo;
+            int main() { haft_init(); halo.open(8);
+                return haft_finalize(); }""")
+        for compiler, *flags in (["g++", "-gdwarf-4", "-no-pie"], ["g++", "-g", "-O2", "-gz"],
+                                 ["clang++", "-g", "-O2"]):
+            if not shutil.which(compiler):
+                continue
+            self.call(compiler, *flags, "app.cpp", *LIBHAFT, status=0)
+            self.record("./a.out", status=23)
+            self.assertEqual([(each["file"], each["line"], each["function"])
+                              for each in self.stack()],
+                             [("app.cpp", 4, "grid::Halo::open"), ("app.cpp", 6, "main")], flags)
+
+    def test_a_misuse_names_each_of_its_sites(self):
+        self.record(SUBJECT, "again")
+        [finding] = self.report()["findings"]
+        self.assertEqual([clue["site"]["line"] for clue in finding["clues"]],
+                         [line_of("again"), line_of("first"), line_of("created")])
+
+    def test_a_call_that_was_compiled_to_a_jump_keeps_its_line(self):
+        self.record(WRITER, RUNNING, "jump=1", FINISHED)
+        self.assertEqual([each["line"] for each in self.stack()[:2]],
+                         [line_of("jump", "writer.c"), line_of("before-jump", "writer.c")])
+
+    @without_coverage
+    def test_a_stripped_binary_gives_module_and_offset_until_its_debug_file_is_named(self):
+        self.call("strip", "-o", "bare", WRITER, status=0)
+        result = self.record("./bare", RUNNING, "jump=1", FINISHED, status=23)
+        self.assertRegex(result.stderr, r"created at +bare\+0x[0-9a-f]+, by MPI_Stand_in\n")
+        self.assertEqual([set(each) for each in self.stack()], [{"module", "offset"}] * 2)
+        (self.folder / "debug").mkdir()
+        self.call("objcopy", "--only-keep-debug", WRITER, "debug/bare.debug", status=0)
+        self.assertEqual(self.stack("--debug-dir", "debug")[0]["line"], line_of("jump", "writer.c"))
+
+    def test_a_rebuilt_binary_gives_no_wrong_lines(self):
+        shutil.copy(WRITER, self.folder / "app")
+        self.record("./app", RUNNING, "jump=1", FINISHED)
+        shutil.copy(HAFT, self.folder / "app")
+        self.assertNotIn("line", self.stack()[0])
+        self.assertIn("app is gone or was rebuilt", self.haft("report", "out").stderr)
+
+
+class WithoutBuildId(Case):
+    def build(self, source=LEAKY, library=False):
+        (self.folder / "leaky.c").write_text(source)
+        (self.folder / "main.c").write_text(MAIN)
+        gcc = "gcc", "-g", "-Wl,--build-id=none"
+        if library:
+            self.call(*gcc, "-shared", "-fPIC", "-o", "libleaky.so", "leaky.c", *LIBHAFT, status=0)
+        self.call(*gcc, "-o", "app", "main.c", self.folder / "libleaky.so" if library else "leaky.c",
+                  *LIBHAFT, status=0)
+
+    def line(self, *flags):
+        return self.report(*flags, status=1)["findings"][0]["site"].get("line")
+
+    def test_only_the_binary_that_ran_gives_lines_whatever_its_name_and_age(self):
+        self.build()
+        self.record("./app", status=23)
+        os.utime(self.folder / "app", (time.time() + 9,) * 2)
+        self.assertEqual(self.line(), 2)
+        shutil.copy(self.folder / "app", self.folder / "app.old")
+        # The code stays the same, and so does the size of the file.
+        self.build("\n" + LEAKY)
+        os.utime(self.folder / "app", (0, 0))
+        self.assertIsNone(self.line())
+        self.assertEqual(self.line("--debug-dir", "."), 2)
+
+    def test_a_binary_that_is_replaced_while_it_runs_gives_no_wrong_line(self):
+        for name in "app", "libleaky.so":
+            self.build("\n" + LEAKY, library=name != "app")
+            (self.folder / name).rename(self.folder / "newer")
+            self.build(library=name != "app")
+            self.record("./app", f"mv newer {name}", status=23)
+            self.assertIsNone(self.line())
+
+
+@without_coverage
+class Languages(Case):
+    def functions(self, *command):
+        self.haft("run", "--out", "out", *command, status=23)
+        return [each.get("function") for each in self.report()["findings"][0]["stack"]]
+
+    @unittest.skipUnless(shutil.which("gfortran") and shutil.which("valgrind"), "needs both")
+    def test_fortran_names_are_plain_without_debug_information_and_from_memcheck(self):
+        (self.folder / "app.f90").write_text("""
+            module solver; contains
+            subroutine setup(); real, pointer :: a(:); allocate(a(9)); nullify(a); call leaky()
+            end subroutine; end module
+            subroutine outer(); use solver; call setup(); end
+            call outer(); end""")
+        (self.folder / "leaky.c").write_text("""#include <haft/haft.h>
+            void leaky_(void) { haft_init(); if (LEAK) haft_malloc(8, 0); haft_finalize(); }""")
+        self.call("gfortran", "-DLEAK=1", "app.f90", "leaky.c", *LIBHAFT, status=0)
+        self.assertEqual(self.functions("./a.out")[1], "setup")
+        self.call("gfortran", "-DLEAK=0", "-g", "app.f90", "leaky.c", *LIBHAFT, status=0)
+        self.assertEqual(self.functions("--valgrind", "./a.out")[:3], ["setup", "outer", "MAIN"])
+
+    @unittest.skipUnless(shutil.which("rustc"), "needs Rust")
+    def test_rust_names_are_paths_in_both_manglings(self):
+        (self.folder / "app.rs").write_text("""
+            extern "C" { fn haft_init(); fn haft_finalize();
+                         fn haft_malloc_at(n: usize, c: i32, f: usize, l: i32, g: usize); }
+            mod grid { pub struct Halo<T>(pub T);
+                impl<T> Drop for Halo<T> {
+                    fn drop(&mut self) { unsafe { crate::haft_malloc_at(8, 0, 0, 0, 0) } } } }
+            fn step<T>(value: T) { let _halo = grid::Halo(value); }
+            fn main() { unsafe { haft_init(); let hold = [(1, &2)]; let mut go = || step(&hold);
+                                 go(); haft_finalize() } }""")
+        link = [f"-Clink-arg={each}" for each in LIBHAFT]
+        for flags, method in [(["-g"], "<app::grid::Halo<T> as core::ops::drop::Drop>::drop"),
+                              (["-Csymbol-mangling-version=v0"], "app::grid::Halo::drop")]:
+            self.call("rustc", "-Awarnings", *flags, "app.rs", *link, status=0)
+            functions = self.functions("./app")
+            self.assertEqual([functions[0], *functions[2:]],
+                             [method, "app::step", "app::main::{{closure}}", "app::main"])
+
+
+if __name__ == "__main__":
+    unittest.main()
