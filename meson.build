@@ -22,7 +22,32 @@ internal_include = include_directories('include', '.')
 
 threads = dependency('threads')
 dl = dependency('dl')
-jemalloc = dependency('jemalloc', required: get_option('jemalloc'))
+
+# What the optional parts need. A pkg-config file may name a folder or a library that is not there,
+# so a package only counts once a program has been built with it.
+packages = {}
+foreach name, row : {
+  # package: [the feature that needs it, a header, a function, the least version]
+  'jemalloc': [get_option('jemalloc'), 'jemalloc/jemalloc.h', 'mallocx', []],
+  'mpich': [get_option('mpi_t'), 'mpi.h', 'MPI_Init', []],
+  'libdw': [get_option('command'), 'elfutils/libdwfl.h', 'dwfl_begin', []],
+  'libelf': [get_option('command'), 'gelf.h', 'elf_begin', []],
+  'jansson': [get_option('command'), 'jansson.h', 'json_sprintf', '>= 2.11'],
+  'expat': [get_option('command'), 'expat.h', 'XML_Parse', []],
+  'criterion': [get_option('tests').disable_auto_if(meson.is_subproject()),
+                'criterion/criterion.h', 'criterion_initialize', []],
+}
+  package = dependency(name, version: row[3], required: row[0], include_type: 'system')
+  if package.found() and not cc.has_function(row[2], prefix: '#include <@0@>'.format(row[1]),
+                                             dependencies: package)
+    trouble = 'no program can be built with the flags in @0@.pc; see meson-log.txt'.format(name)
+    row[0].require(false, error_message: trouble)
+    warning(trouble)
+    package = dependency('', required: false)
+  endif
+  packages += {name: package}
+endforeach
+jemalloc = packages['jemalloc']
 have_valgrind = cc.has_header('valgrind/memcheck.h', required: get_option('valgrind'))
 
 # Each folder adds its files, in the order in which they may use each other.
@@ -99,8 +124,7 @@ if not meson.is_subproject()
   subdir('examples')
 endif
 
-criterion = dependency('criterion',
-                       required: get_option('tests').disable_auto_if(meson.is_subproject()))
+criterion = packages['criterion']
 if criterion.found()
   subdir('tests')
 endif

@@ -9,7 +9,6 @@ foreach name : ['audit_mpich', 'audit_openmpi']
                                      error_message: 'the auditor needs a 64-bit system')
   have_auditor = cc.has_header('uthash.h', required: feature) or have_auditor
 endforeach
-audit_mpis = have_auditor ? ['mpich', 'openmpi'] : []
 if not have_auditor
   subdir_done()
 endif

@@ -1,9 +1,5 @@
-command_feature = get_option('command')
-command_libraries = [dependency('libdw', required: command_feature),
-                     dependency('libelf', required: command_feature),
-                     dependency('jansson', version: '>= 2.11', required: command_feature),
-                     dependency('expat', required: command_feature)]
-have_command = cc.has_header('uthash.h', required: command_feature)
+command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat']]
+have_command = cc.has_header('uthash.h', required: get_option('command'))
 foreach each : command_libraries
   have_command = have_command and each.found()
 endforeach
@@ -12,7 +8,7 @@ if not have_command
 endif
 
 prefix = get_option('prefix')
-layout = configuration_data({'mpis': ' '.join(get_variable('audit_mpis', []))})
+layout = configuration_data({'auditor': have_auditor.to_int()})
 foreach name, ends : {
   'libraries': [prefix / get_option('bindir'), prefix / get_option('libdir') / 'haft'],
   'suppressions': [prefix / get_option('bindir'), prefix / get_option('datadir') / 'haft'],

@@ -66,19 +66,14 @@ static bool preload(arena *memory, const char *built, const char *name)
     return true;
 }
 
-static bool choose_mpi(arena *memory, const char *given)
+static void choose_mpi(arena *memory, const char *given)
 {
     char *name = arena_text(memory, given);
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     if (strcmp(name, "mpich") != 0 && strcmp(name, "openmpi") != 0)
         refuse("--mpi is mpich or openmpi, not '%s'", given);
-    if (!strstr(LAYOUT_MPIS, name)) {
-        complain("this haft was built without %s; install its headers and build haft again", name);
-        return false;
-    }
     setenv("HAFT_MPI", name, 1);
-    return true;
 }
 
 static bool add_memcheck(arena *memory)
@@ -99,8 +94,12 @@ static bool add_memcheck(arena *memory)
 
 bool environment_preload(arena *memory, const run_checks *asked)
 {
-    if (asked->mpi && !choose_mpi(memory, asked->mpi))
+    if (asked->mpi)
+        choose_mpi(memory, asked->mpi);
+    if (!LAYOUT_HAS_AUDITOR && (asked->mpi || asked->heap || asked->buffers)) {
+        complain("this haft was built without its auditor, which --mpi, --heap and --buffers need");
         return false;
+    }
     if (asked->valgrind && !add_memcheck(memory))
         return false;
     /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. */
@@ -108,7 +107,7 @@ bool environment_preload(arena *memory, const run_checks *asked)
     /* Only this one stands in for malloc, which a plain run leaves alone. */
     if (asked->heap || asked->buffers)
         return preload(memory, "../audit", "libhaft-audit-heap.so");
-    return !*LAYOUT_MPIS || preload(memory, "../audit", "libhaft-audit.so");
+    return !LAYOUT_HAS_AUDITOR || preload(memory, "../audit", "libhaft-audit.so");
 }
 
 /* Hydra and srun give ranks on other hosts the whole environment; Open MPI gives them only what is

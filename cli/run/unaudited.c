@@ -3,6 +3,7 @@
 #include "cli/run/unaudited.h"
 
 #include "base/mpi_libraries.h"
+#include "cli/layout.h"
 #include "cli/load/load.h"
 #include "cli/run/child.h"
 #include "cli/run/launcher.h"
@@ -112,10 +113,14 @@ static const char *cause_of(arena *memory, char *const *arguments, int status)
         if (needs_mpi && !mpi_program)
             mpi_program = word;
     }
+    if (!LAYOUT_HAS_AUDITOR)
+        return "this haft was built without its auditor";
     if (status)
         return arena_format(memory, "the command ended with status %d before any", status);
     if (mpi_program)
-        return arena_format(memory, "%s links MPI, but made no call that haft could see; %s",
+        return arena_format(memory,
+                            "%s links MPI, but made no call that haft could see. Unless haft said "
+                            "above that it does not know this MPI, note that %s",
                             mpi_program, way);
     return arena_format(memory, "no program in the command links MPI. If it starts one, then %s",
                         way);

@@ -14,12 +14,15 @@
 /* Reads an escape such as $LT$ or $u20$. Returns its length, or 0. */
 static size_t read_escape(const char *at, char *letter)
 {
-    static const char *const escapes[] = {"<$LT$", ">$GT$", "&$RF$", "*$BP$",
-                                          "($LP$", ")$RP$", "@$SP$", ",$C$"};
-    for (size_t row = 0; row < COUNT_OF(escapes); row++) {
-        if (strncmp(at, escapes[row] + 1, strlen(escapes[row] + 1)) == 0) {
-            *letter = escapes[row][0];
-            return strlen(escapes[row] + 1);
+    static const struct {
+        const char *escape;
+        char letter;
+    } rows[] = {{"$LT$", '<'}, {"$GT$", '>'}, {"$RF$", '&'}, {"$BP$", '*'},
+                {"$LP$", '('}, {"$RP$", ')'}, {"$SP$", '@'}, {"$C$", ','}};
+    for (size_t row = 0; row < COUNT_OF(rows); row++) {
+        if (strncmp(at, rows[row].escape, strlen(rows[row].escape)) == 0) {
+            *letter = rows[row].letter;
+            return strlen(rows[row].escape);
         }
     }
     char *end;
@@ -84,8 +87,10 @@ static bool take(parser *in, char letter)
 
 static char next(parser *in)
 {
-    in->failed |= !*in->at;
-    return *in->at ? *in->at++ : '\0';
+    const char letter = *in->at;
+    in->failed |= !letter;
+    in->at += letter != '\0';
+    return letter;
 }
 
 /* In base 62, ended by an underscore. */

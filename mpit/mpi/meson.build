@@ -1,7 +1,7 @@
 # haft-mpit: the standard's MPI_T_ functions, for MPICH's mpi.h.
 mpi_t_source = files('mpi_t.c')
-mpi_t_mpich = dependency('mpich', include_type: 'system', required: get_option('mpi_t').require(
-  have_mpit, error_message: 'haft-mpit needs the feature mpit'))
+get_option('mpi_t').require(have_mpit, error_message: 'haft-mpit needs the feature mpit')
+mpi_t_mpich = have_mpit ? packages['mpich'] : dependency('', required: false)
 
 if have_mpit
   # For a runtime to compile against its own mpi.h.

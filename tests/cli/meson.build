@@ -22,7 +22,7 @@ cli_environment = {
   'TEST_WRITER': cli_writer.full_path(),
   'TEST_CC': ' '.join(cc.cmd_array()),
   'TEST_MESON': find_program('meson').full_path(),
-  'TEST_MPIS': ' '.join(get_variable('audit_mpis', [])),
+  'TEST_AUDITOR': have_auditor.to_string(),
   'PYTHONPATH': meson.current_source_dir(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
@@ -31,6 +31,6 @@ foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 
   test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,
-                 get_variable('audit_library', []), get_variable('audit_layers', [])])
+                 get_variable('audit_library', [])])
 endforeach
 subdir('timeline')

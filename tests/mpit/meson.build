@@ -39,7 +39,8 @@ if mpi_t_mpich.found()
 endif
 
 other_mpi = dependency('ompi-c', include_type: 'system', required: false)
-if other_mpi.found()
+if other_mpi.found() and cc.has_function('MPI_Init', prefix: '#include <mpi.h>',
+                                         dependencies: other_mpi)
   test('mpi_t_source_works_with_another_mpi_h',
        executable('mpi_t_openmpi_test', 'mpi_t_test.c', mpi_t_source,
                   include_directories: internal_include, dependencies: [haft_dep, other_mpi]),

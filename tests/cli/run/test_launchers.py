@@ -6,7 +6,7 @@ import unittest
 from harness import BUILD, HAFT, HERE, Case, brief, line_of
 
 LOOPBACK = {"UCX_TLS": "sm,self", "UCX_NET_DEVICES": "lo", "HWLOC_COMPONENTS": "-gl,-opencl"}
-MPIS = os.environ["TEST_MPIS"].split()
+HAS_AUDITOR = os.environ["TEST_AUDITOR"] == "true"
 # Stands for ssh: runs the command here, with an environment as bare as a login's.
 AGENT = """#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
@@ -79,7 +79,7 @@ class Launcher:
         self.assertEqual(self.report(status=1)["findings"][0]["ranks"], [0, 1])
 
 
-@unittest.skipUnless("mpich" in MPIS and shutil.which("mpicc.mpich"), "needs MPICH")
+@unittest.skipUnless(HAS_AUDITOR and shutil.which("mpicc.mpich"), "needs MPICH")
 class Mpich(Launcher, Case):
     mpi = "mpich"
 
@@ -93,7 +93,7 @@ class Mpich(Launcher, Case):
         ]
 
 
-@unittest.skipUnless("openmpi" in MPIS and shutil.which("mpicc.openmpi"), "needs Open MPI")
+@unittest.skipUnless(HAS_AUDITOR and shutil.which("mpicc.openmpi"), "needs Open MPI")
 class OpenMpi(Launcher, Case):
     mpi = "openmpi"
 

@@ -88,8 +88,8 @@ class WithoutBuildId(Case):
         gcc = "gcc", "-g", "-Wl,--build-id=none"
         if library:
             self.call(*gcc, "-shared", "-fPIC", "-o", "libleaky.so", "leaky.c", *LIBHAFT, status=0)
-        self.call(*gcc, "-o", "app", "main.c", self.folder / "libleaky.so" if library else "leaky.c",
-                  *LIBHAFT, status=0)
+        leaky = self.folder / "libleaky.so" if library else "leaky.c"
+        self.call(*gcc, "-o", "app", "main.c", leaky, *LIBHAFT, status=0)
 
     def line(self, *flags):
         return self.report(*flags, status=1)["findings"][0]["site"].get("line")
