@@ -9,28 +9,28 @@
 
 enum {
     FIRST_SLOTS = 256,
-    CHUNK = 32 << 10
+    FIRST_CHUNK = 4 << 10,
+    LARGEST_CHUNK = 1 << 20
 };
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_INTERN);
 static HAFT_THREAD_LOCAL volatile bool holds_lock;
 
-static haft_intern_header *new_record(size_t record_size)
+void *haft_intern_allocate(haft_intern_room *room, size_t size)
 {
-    static char *room;
-    static size_t room_left;
-    const size_t size = haft_round_up(sizeof(haft_intern_header) + record_size, sizeof(uint64_t));
-    if (size > room_left) {
-        const size_t chunk_size = haft_max(size, CHUNK);
+    size = haft_round_up(size, sizeof(uint64_t));
+    if (size > room->left) {
+        /* Each chunk is as large as all before it, so that a small table stays small. */
+        const size_t chunk_size =
+            haft_max(size, haft_min(haft_max(room->taken, FIRST_CHUNK), LARGEST_CHUNK));
         char *const chunk = haft_pages_keep(chunk_size);
         if (!chunk)
             return NULL;
-        room = chunk;
-        room_left = chunk_size;
+        *room = (haft_intern_room){chunk, chunk_size, room->taken + chunk_size};
     }
-    room_left -= size;
-    room += size;
-    return (haft_intern_header *)(room - size);
+    room->left -= size;
+    room->next += size;
+    return room->next - size;
 }
 
 static void insert(haft_intern_index *index, const haft_intern_header *header)
@@ -64,7 +64,7 @@ static bool make_room(haft_intern_type *type)
 
 static const void *add(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
 {
-    haft_intern_header *const added = make_room(type) ? new_record(size) : NULL;
+    haft_intern_header *const added = make_room(type) ? haft_intern_allocate(&type->room, sizeof *added + size) : NULL;
     if (!added)
         return NULL;
     *added = (haft_intern_header){(uint32_t)hash, type->count + 1};

@@ -19,12 +19,19 @@ typedef struct haft_intern_index {
     _Atomic(const haft_intern_header *) slots[];
 } haft_intern_index;
 
+/* Memory for records of one kind. Those that are read often then share pages and cache lines. */
+typedef struct haft_intern_room {
+    char *next;
+    size_t left, taken;
+} haft_intern_room;
+
 /* One table, in static storage. Its user sets the two functions. */
 typedef struct haft_intern_type {
     haft_intern_matcher *matches;
     /* Fills the zeroed record number @p id, under the lock; false if it cannot. */
     bool (*fill)(void *record, const void *key, uint32_t id);
     uint32_t count;
+    haft_intern_room room;
     _Atomic(haft_intern_index *) index;
 } haft_intern_type;
 
@@ -46,6 +53,9 @@ HAFT_INLINE const void *haft_intern_find(const haft_intern_type *type, uint64_t 
 /* The same, adding a record of @p size bytes if there is none. NULL without memory, and where
  * adding would deadlock: in a signal handler that interrupted another addition, or during fork. */
 const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size);
+
+/* For a `fill` function: zeroed memory that is kept for good, or NULL. */
+void *haft_intern_allocate(haft_intern_room *room, size_t size);
 
 /* Records of one type are numbered from 1 without gaps. */
 static inline uint32_t haft_intern_id(const void *record)

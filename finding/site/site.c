@@ -9,7 +9,7 @@
 
 typedef struct record {
     haft_site site;
-    const haft_return_point *points[]; /* the frames follow */
+    const haft_return_point *points[];
 } record;
 
 typedef struct key {
@@ -45,7 +45,11 @@ static bool fill(void *storage, const void *wanted, uint32_t id)
 
     record *const added = storage;
     const key *const source = wanted;
-    haft_frame *const frames = (haft_frame *)&added->points[source->stack.count];
+    static haft_intern_room frames_room; /* apart, since no search reads them */
+    const size_t frames_size = source->stack.count * sizeof(haft_frame);
+    haft_frame *const frames = frames_size ? haft_intern_allocate(&frames_room, frames_size) : NULL;
+    if (frames_size && !frames)
+        return false;
     for (uint32_t i = 0; i < source->stack.count; i++) {
         const haft_return_point *const point = added->points[i] = source->stack.frames[i];
         const haft_module *const module = point->module;
@@ -69,7 +73,7 @@ static haft_site_id store(const haft_site *place, haft_stack stack)
     const void *found = haft_intern_find(&sites, hash, matches, &wanted);
     if (!found && !at_limit)
         found = haft_intern(&sites, hash, &wanted,
-                            sizeof(record) + stack.count * (sizeof(void *) + sizeof(haft_frame)));
+                            sizeof(record) + stack.count * sizeof(void *));
     return found ? haft_intern_id(found) : HAFT_SITE_UNKNOWN;
 }
 

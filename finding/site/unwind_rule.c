@@ -127,11 +127,18 @@ static size_t encoded_size(uint64_t encoding)
     return sizes[encoding & 7];
 }
 
+static haft_unwind_place place_at(haft_unwind_base base, int64_t offset)
+{
+    const haft_unwind_place place = {(int32_t)offset, base};
+    return place.offset == offset ? place : unknown;
+}
+
 static haft_unwind_place from_register(int64_t number, int64_t offset)
 {
-    if (number != SP && number != FP)
-        return (haft_unwind_place){(int32_t)offset, HAFT_UNWIND_UNKNOWN};
-    return (haft_unwind_place){(int32_t)offset, number == SP ? HAFT_UNWIND_SP : HAFT_UNWIND_FP};
+    return place_at(number == SP   ? HAFT_UNWIND_SP
+                    : number == FP ? HAFT_UNWIND_FP
+                                   : HAFT_UNWIND_UNKNOWN,
+                    offset);
 }
 
 /* Realigned and signal frames need one form of expression: a register and an offset, which for the
@@ -155,7 +162,7 @@ static void set(machine *state, uint64_t number, haft_unwind_place place)
 static void set_saved(machine *state, uint64_t number, int64_t factored)
 {
     set(state, number,
-        (haft_unwind_place){(int32_t)(factored * state->data_factor), HAFT_UNWIND_CFA});
+        place_at(HAFT_UNWIND_CFA, factored * state->data_factor));
 }
 
 static void restore(machine *state, uint64_t number)
@@ -232,10 +239,10 @@ static bool run_one(machine *state, reader *in)
         restore(state, operand);
         return true;
     case DEF_CFA_OFFSET:
-        state->rule.cfa.offset = (int32_t)leb128(in, false);
+        state->rule.cfa = place_at(state->rule.cfa.base, leb128(in, false));
         return true;
     case DEF_CFA_OFFSET_SF:
-        state->rule.cfa.offset = (int32_t)(leb128(in, true) * state->data_factor);
+        state->rule.cfa = place_at(state->rule.cfa.base, leb128(in, true) * state->data_factor);
         return true;
     case DEF_CFA_EXPRESSION:
         set_cfa(state, from_expression(block(in), true), true);

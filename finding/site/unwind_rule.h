@@ -16,8 +16,8 @@ typedef enum haft_unwind_base {
 
 /* An address: a base and an offset from it. */
 typedef struct haft_unwind_place {
-    int32_t offset;
-    uint8_t base; /* a haft_unwind_base */
+    int32_t offset : 29;
+    uint32_t base : 3; /* a haft_unwind_base */
 } haft_unwind_place;
 
 typedef struct haft_unwind_rule {

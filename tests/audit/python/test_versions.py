@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-DESCRIBE = "import sys, ctypes, zlib; assert sys.version_info >= (3, 9); print(sys.version.split()[0])"
+DESCRIBE = "import sys, ctypes, zlib; assert sys.version_info >= (3, 9); print(sys.version[:7])"
 
 
 def main() -> int:
