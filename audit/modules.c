@@ -24,21 +24,16 @@ static const module_mark file_names[] = {
     {"libmca_common_", AUDIT_CALLER_MPI},
 };
 
-/* Lines in any further tool are taken for the program's; its callers still show in the stack. */
-#define TOOL_LIMIT 8
-static const void *_Atomic tools[TOOL_LIMIT];
-
-static audit_caller judge(const haft_loaded *module)
+static audit_caller judge(const haft_loaded *module, const char *function)
 {
-    if (haft_loaded_segment(module, tools))
+    if (haft_loaded_segment(module, symbols)) /* the auditor itself */
         return AUDIT_CALLER_MPI;
     const audit_elf elf = audit_elf_read(module);
     for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
         if (module->name[0] && audit_elf_find(&elf, symbols[i].text))
             return symbols[i].caller;
-    for (size_t i = 0; i < TOOL_LIMIT && tools[i]; i++)
-        if (haft_loaded_segment(module, tools[i]))
-            return AUDIT_CALLER_BINDING;
+    if (function && module->name[0] && audit_elf_find(&elf, function))
+        return AUDIT_CALLER_BINDING;
     if (strstr(module->name, "/mpi4py/"))
         return AUDIT_CALLER_PYTHON;
     const char *slash = strrchr(module->name, '/');
@@ -49,19 +44,8 @@ static audit_caller judge(const haft_loaded *module)
     return AUDIT_CALLER_PROGRAM;
 }
 
-audit_caller audit_caller_at(const void *address)
+audit_caller audit_caller_at(const void *address, const char *function)
 {
     haft_loaded module;
-    return haft_loader_find(address, &module) ? judge(&module) : AUDIT_CALLER_PROGRAM;
-}
-
-void audit_note_tool(const void *address)
-{
-    if (audit_caller_at(address) != AUDIT_CALLER_PROGRAM)
-        return;
-    for (size_t i = 0; i < TOOL_LIMIT; i++)
-        if (!tools[i]) {
-            tools[i] = address;
-            return;
-        }
+    return haft_loader_find(address, &module) ? judge(&module, function) : AUDIT_CALLER_PROGRAM;
 }

@@ -11,10 +11,8 @@ typedef enum audit_caller {
     AUDIT_CALLER_MPI,     /* the library itself; or the auditor, if that made a tail call */
 } audit_caller;
 
-/* Takes no lock, and about a microsecond. */
-audit_caller audit_caller_at(const void *address);
-
-/* From now on, the module that holds @p address counts as a binding. Calls are serialised. */
-void audit_note_tool(const void *address);
+/* A library that defines the MPI @p function which is being called, if that is not NULL, is a PMPI
+ * tool. Takes no lock, and about a microsecond. */
+audit_caller audit_caller_at(const void *address, const char *function);
 
 #endif

@@ -35,7 +35,6 @@ command_dep = declare_dependency(link_with: command_parts,
 
 haft_command = executable('haft', 'main.c', dependencies: [command_dep, haft_jemalloc_dep],
                           install: true)
-install_data('../valgrind/libunwind.supp', install_dir: get_option('datadir') / 'haft')
 install_man('haft.1')
 meson.override_find_program('haft', haft_command)
 

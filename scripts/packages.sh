@@ -3,7 +3,7 @@
 # the project's root.
 
 core_packages=(gcc libc6-dev meson ninja-build pkgconf libjemalloc-dev uthash-dev valgrind)
-command_packages=(libdw-dev libjansson-dev libexpat1-dev libunwind8)
+command_packages=(libdw-dev libjansson-dev libexpat1-dev)
 mpich_packages=(mpich libmpich-dev)
 openmpi_packages=(openmpi-bin libopenmpi-dev)
 

@@ -24,15 +24,6 @@ static audit_word pass_on(audit_call *call)
     return audit_call_long(call);
 }
 
-/* A PMPI tool stands between the program's line and the auditor. */
-static bool note_if_tool(const audit_elf *module, void *name)
-{
-    const audit_symbol *symbol = module->path[0] ? audit_elf_find(module, name) : NULL;
-    if (symbol)
-        audit_note_tool((const void *)(module->base + symbol->st_value));
-    return false;
-}
-
 static void bind_entry(size_t number)
 {
     audit_entry *entry = &audit_entries[number];
@@ -44,7 +35,6 @@ static void bind_entry(size_t number)
     if (auditing) {
         const char *name = audit_wrapper_name(number);
         name += name[0] == 'P';
-        audit_find_module(note_if_tool, (void *)name);
         handler = audit_plan_bind(entry, (audit_row)(number / 2));
         if (audit_buffers_wrap)
             handler = audit_buffers_wrap(entry, name, handler);

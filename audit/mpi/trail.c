@@ -17,13 +17,13 @@ bool audit_trails_start(void)
 
 static audit_caller owner_of(const haft_return_point *frame)
 {
-    return frame ? audit_caller_at(frame->address - 1) : AUDIT_CALLER_PROGRAM;
+    return frame ? audit_caller_at(frame->address - 1, NULL) : AUDIT_CALLER_PROGRAM;
 }
 
-static bool is_not_programs(const haft_return_point *frame, const void *context)
+static bool is_not_programs(const haft_return_point *frame, const void *plan)
 {
-    (void)context;
-    return owner_of(frame) != AUDIT_CALLER_PROGRAM;
+    const char *function = plan ? ((const audit_plan *)plan)->name : NULL;
+    return audit_caller_at(frame->address - 1, function) != AUDIT_CALLER_PROGRAM;
 }
 
 static uintptr_t ask(const haft_caller *caller, const void *tag, const haft_stack_query *query)

@@ -64,7 +64,8 @@ static bool make_room(haft_intern_type *type)
 
 static const void *add(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
 {
-    haft_intern_header *const added = make_room(type) ? haft_intern_allocate(&type->room, sizeof *added + size) : NULL;
+    haft_intern_header *const added =
+        make_room(type) ? haft_intern_allocate(&type->room, sizeof *added + size) : NULL;
     if (!added)
         return NULL;
     *added = (haft_intern_header){(uint32_t)hash, type->count + 1};

@@ -72,8 +72,7 @@ static haft_site_id store(const haft_site *place, haft_stack stack)
     const uint64_t hash = haft_hash_bytes(seed, stack.frames, stack.count * sizeof(void *));
     const void *found = haft_intern_find(&sites, hash, matches, &wanted);
     if (!found && !at_limit)
-        found = haft_intern(&sites, hash, &wanted,
-                            sizeof(record) + stack.count * sizeof(void *));
+        found = haft_intern(&sites, hash, &wanted, sizeof(record) + stack.count * sizeof(void *));
     return found ? haft_intern_id(found) : HAFT_SITE_UNKNOWN;
 }
 

@@ -161,8 +161,7 @@ static void set(machine *state, uint64_t number, haft_unwind_place place)
 
 static void set_saved(machine *state, uint64_t number, int64_t factored)
 {
-    set(state, number,
-        place_at(HAFT_UNWIND_CFA, factored * state->data_factor));
+    set(state, number, place_at(HAFT_UNWIND_CFA, factored * state->data_factor));
 }
 
 static void restore(machine *state, uint64_t number)

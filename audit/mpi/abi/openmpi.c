@@ -2,12 +2,12 @@
  * predefined ones are the addresses of the library's variables. */
 #include "audit/mpi/abi/abi.h"
 
-#include <dlfcn.h>
+#include "finding/site/loader.h"
 
 static bool is_predefined(uintptr_t handle)
 {
-    Dl_info module;
-    return dladdr((void *)handle, &module) != 0;
+    haft_loaded module;
+    return haft_loader_find((void *)handle, &module);
 }
 
 static void find_addresses(audit_abi_description *abi, uintptr_t (*find)(const char *variable))
