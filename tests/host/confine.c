@@ -3,6 +3,7 @@
 #include "tests/host/confine.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -22,6 +23,8 @@ int main(int argc, char **argv)
         perror(argv[1]);
         return 77;
     }
+    if (strcmp(argv[1], "no-membarrier") == 0)
+        setenv("MEMBARRIER_REFUSED", "1", 1);
     execv(argv[2], &argv[2]);
     perror(argv[2]);
     return 1;

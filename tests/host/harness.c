@@ -6,13 +6,16 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/membarrier.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
+    NOT_FOR_THESE_SETTINGS = 76,
     SKIPPED = 77,
     PATIENCE_SECONDS = 300,
     STACK_SIZE = 512 << 10
@@ -43,7 +46,23 @@ void add_case(const char *name, void (*run)(void))
 void skip_unless(bool condition)
 {
     if (!condition)
+        _exit(NOT_FOR_THESE_SETTINGS);
+}
+
+void need(bool condition)
+{
+    if (!condition)
         _exit(SKIPPED);
+}
+
+/* Cases choose by what haft says of its settings. If it were wrong, they would all be left out. */
+static void haft_knows_its_settings(void)
+{
+    const long commands = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0);
+    const bool has_barrier = commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    CHECK_EQUAL(haft_barrier_available(), has_barrier);
+    CHECK_EQUAL(traced(), getenv("HAFT_TRACE") != NULL);
+    need(has_barrier || getenv("MEMBARRIER_REFUSED"));
 }
 
 bool traced(void)
@@ -276,7 +295,8 @@ static int run_case(void (*run)(void))
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
-    size_t ran = 0, failed = 0;
+    add_case("haft_knows_its_settings", haft_knows_its_settings);
+    size_t passed = 0, skipped = 0, failed = 0;
     for (size_t i = 0; i < case_count && !(failed && getenv("CASE_FAIL_FAST")); i++) {
         bool wanted = argc == 1;
         for (int each = 1; each < argc; each++)
@@ -284,12 +304,16 @@ int main(int argc, char **argv)
         if (!wanted)
             continue;
         const int status = run_case(cases[i].run);
-        if (status == 0 || status == SKIPPED)
-            printf("%s %s\n", status ? "skipped" : "ok", cases[i].name);
-        else
+        if (status == 0) {
+            printf("ok %s\n", cases[i].name);
+            passed++;
+        } else if (status == SKIPPED) {
+            printf("SKIPPED %s: this machine cannot show it\n", cases[i].name);
+            skipped++;
+        } else if (status != NOT_FOR_THESE_SETTINGS) {
             printf("FAILED %s: status %d\n", cases[i].name, status);
-        ran += status != SKIPPED;
-        failed += status != 0 && status != SKIPPED;
+            failed++;
+        }
     }
-    return failed ? 1 : ran ? 0 : SKIPPED;
+    return failed ? 1 : skipped || !passed ? SKIPPED : 0;
 }

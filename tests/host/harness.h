@@ -36,8 +36,11 @@ void add_case(const char *name, void (*run)(void));
     }                                                         \
     static void name(void)
 
-/* Ends a case that has nothing to show under the present settings. */
+/* Ends a case that has nothing to show under the present settings, and runs under others. */
 void skip_unless(bool condition);
+
+/* Ends a case that this machine cannot show. The whole program then counts as skipped. */
+void need(bool condition);
 
 bool traced(void);
 

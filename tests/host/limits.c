@@ -183,7 +183,7 @@ static void misbehave_after(void (*prepare)(void))
     }
     const int status = wait_for(child);
     nftw(folder, remove_one, 4, FTW_DEPTH);
-    skip_unless(status != 77);
+    need(status != 77);
     CHECK_EQUAL(status, 0);
 }
 
@@ -229,11 +229,11 @@ static void fill_the_disk(void)
     break_stderr();
     const uid_t user = geteuid();
     const gid_t group = getegid();
-    skip_unless(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
+    need(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
     dprintf(open("/proc/self/setgroups", O_WRONLY), "deny");
-    skip_unless(dprintf(open("/proc/self/uid_map", O_WRONLY), "0 %u 1", user) > 0 &&
-                dprintf(open("/proc/self/gid_map", O_WRONLY), "0 %u 1", group) > 0 &&
-                mount("small", folder, "tmpfs", 0, "size=64k") == 0);
+    need(dprintf(open("/proc/self/uid_map", O_WRONLY), "0 %u 1", user) > 0 &&
+         dprintf(open("/proc/self/gid_map", O_WRONLY), "0 %u 1", group) > 0 &&
+         mount("small", folder, "tmpfs", 0, "size=64k") == 0);
 }
 
 CASE(the_host_survives_a_closed_standard_error)

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Usage: manual.py SOURCE_DIR BUILD_DIR COMPILER [FLAG...]
 
-Compiles and runs each C block of README.md and docs/*.md that has a main. It must exit with 0. If
-the next block is marked "output", the program must print its lines, in that order; "..." in them
-matches anything. A comment on the line before a block changes that, with ";" between several:
+Compiles and runs each C block of README.md and docs/*.md that has a main. It must exit with 0, and
+print just what the next block says, if that is marked "output", and otherwise nothing. There "..."
+matches any part of a line, or alone on its line any lines. A comment on the line before a block
+changes that, with ";" between several:
 
     <!-- example: env HAFT_TRACE=1; status 1 -->
     <!-- example: mpi -->       only compile it, with MPICH's wrapper
@@ -32,13 +33,14 @@ def examples(page):
                    after[3] if after and after[2] == "output" else "")
 
 
-def first_missing_line(expected, output):
-    lines = iter(output.splitlines())
-    for wanted in filter(None, map(str.strip, expected.splitlines())):
-        pattern = ".*".join(map(re.escape, wanted.split("...")))
-        if wanted != "..." and not any(re.fullmatch(pattern, line.strip()) for line in lines):
-            return wanted
-    return None
+def is_as_expected(expected, output):
+    def lines(text):
+        return filter(None, map(str.strip, text.splitlines()))
+
+    pattern = "".join(r"(.*\n)*" if line == "..." else
+                      ".*".join(map(re.escape, line.split("..."))) + r"\n"
+                      for line in lines(expected))
+    return re.fullmatch(pattern, "".join(line + "\n" for line in lines(output)))
 
 
 def fault_of(code, notes, expected, folder):
@@ -65,8 +67,7 @@ def fault_of(code, notes, expected, folder):
     status = ran.returncode if ran.returncode >= 0 else 128 - ran.returncode
     if status != int(notes.get("status", 0)):
         return f"exit status {status}\n{ran.stdout}"
-    missing = first_missing_line(expected, ran.stdout)
-    return missing and f"it did not print: {missing}\n{ran.stdout}"
+    return None if is_as_expected(expected, ran.stdout) else f"it printed\n{ran.stdout}"
 
 
 source, build = (Path(name).resolve() for name in sys.argv[1:3])

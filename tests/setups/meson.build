@@ -17,5 +17,9 @@ planted = executable('planted', 'planted.c', dependencies: criterion)
 foreach fault : ['nothing', 'overrun', 'leak', 'overflow']
   test('planted-' + fault, planted, args: ['--filter', 'planted/' + fault], suite: 'planted')
 endforeach
+foreach fault : meson.is_cross_build() ? [] : ['assertion_in_fini', 'exit_in_fini']
+  test('an-' + fault + '-fails', planted, args: ['--filter', 'planted/' + fault], should_fail: true,
+       suite: 'setups')
+endforeach
 test('planted-race', executable('planted_race', 'planted_race.c', dependencies: threads),
      suite: 'planted')

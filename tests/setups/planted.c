@@ -38,3 +38,21 @@ Test(planted, overflow)
 {
     largest = largest + 1;
 }
+
+static void fail_an_assertion(void)
+{
+    cr_assert(largest == 0);
+}
+
+static void leave(void)
+{
+    exit(0);
+}
+
+Test(planted, assertion_in_fini, .fini = fail_an_assertion)
+{
+}
+
+Test(planted, exit_in_fini, .fini = leave)
+{
+}

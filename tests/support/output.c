@@ -43,10 +43,7 @@ void begin_traced_test(void)
 void end_test(void)
 {
     const char *const rest = take_printed();
-    if (rest[0]) {
-        cr_log_error("haft also printed:\n%.2000s", rest);
-        abort(); /* Criterion would ignore a failed assertion here */
-    }
+    cr_assert(!rest[0], "haft also printed:\n%.2000s", rest);
 }
 
 void name_site(const char *name, const char *file, int line, const char *function)

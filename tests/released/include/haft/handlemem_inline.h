@@ -1,0 +1,192 @@
+/* The fast paths of handlemem.h, which includes this. Programs use nothing here by name, but are
+ * compiled with it: the three structs and the two protocols below are ABI.
+ *
+ *   table: | view | ... | cache of thread 0 | cache of thread 1 | ...
+ *   cache: | free room | entry | entry | ... | end mark | ... | view |
+ *                        ^ top; a pop moves it up
+ *   slot:  | object | state |        live state: | owning cache | handle |
+ *
+ * Neither path has a locked instruction or a fence. A thread that must look into another's cache
+ * pays for both, with a barrier that runs on all threads; handlemem/cache.c has that side. */
+#ifndef HAFT_HANDLEMEM_INLINE_H
+#define HAFT_HANDLEMEM_INLINE_H
+
+#include <haft/handlemem.h>
+
+HAFT_BEGIN_DECLS
+
+/** The start of a table. One that cannot be served inline has a view in which nothing matches. */
+typedef struct haft_table_view {
+    char *states; /**< of slot 0 */
+    char *objects;
+    size_t stride;
+    size_t state_offset; /**< from an object to its state */
+    uint64_t generation_step;
+    uint32_t slot_mask;
+} haft_table_view;
+
+/** A free slot, with the state that it last had while live. */
+typedef struct haft_cache_entry {
+    uint64_t word;
+    uint64_t *state;
+} haft_cache_entry;
+
+/** All zeros is a cache that is both empty and full. */
+typedef struct haft_cache_view {
+    uint64_t top;   /**< high half: allocations; low half: where the top entry is */
+    uint64_t limit; /**< an entry whose next state is not below this needs the library */
+    uint64_t owner; /**< the high half of the states that this thread may free inline */
+} haft_cache_view;
+
+#define HAFT_CACHE_SIZE 4096U
+#define HAFT_CACHE_POP (UINT64_C(1) << 32 | sizeof(haft_cache_entry))
+
+/** From any table to this thread's cache view in it. */
+extern HAFT_API __thread size_t haft_cache_offset __attribute__((tls_model("initial-exec")));
+
+/** Where the inline functions go when they cannot finish. */
+HAFT_API void *haft_object_alloc_resume(haft_table *table, haft_handle *handle, const char *file,
+                                        int line, const char *function);
+HAFT_API haft_status haft_object_free_resume(haft_table *table, haft_handle handle,
+                                             const char *file, int line, const char *function);
+
+/** Pure, so that a loop of lookups can keep the view in registers. It ignores the state that was
+ *  @p seen, which only keeps the compiler from answering a later call with an earlier one. */
+HAFT_API __attribute__((pure)) void *haft_object_get_resume(haft_table *table, haft_handle handle,
+                                                            haft_handle seen);
+
+#ifndef HAFT_STEP_INLINE
+#define HAFT_STEP_INLINE(name) /* where haft's own tests pause a thread */
+#endif
+
+/* A relaxed atomic load. gcc takes its builtin for a write to all memory, and would load the view
+ * again after each; an aligned volatile word is the same instruction. */
+HAFT_INLINE uint64_t haft_word_load(const uint64_t *word)
+{
+#if defined(__clang__) || defined(__SANITIZE_THREAD__) || __SIZEOF_POINTER__ < 8
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+#else
+    return *(const volatile uint64_t *)word;
+#endif
+}
+
+HAFT_INLINE const haft_table_view *haft_view_of(const haft_table *table)
+{
+    return (const haft_table_view *)(const void *)table;
+}
+
+HAFT_INLINE haft_cache_view *haft_cache_of(haft_table *table)
+{
+    return (haft_cache_view *)(void *)((char *)table + haft_cache_offset);
+}
+
+HAFT_INLINE haft_cache_entry *haft_entry_at(haft_table *table, uint64_t top)
+{
+    return (haft_cache_entry *)(void *)((char *)table + (uint32_t)top + HAFT_CACHE_SIZE);
+}
+
+HAFT_INLINE size_t haft_slot_offset(const haft_table *table, haft_handle handle)
+{
+    return (handle & haft_view_of(table)->slot_mask) * haft_view_of(table)->stride;
+}
+
+HAFT_INLINE uint64_t *haft_state_of(const haft_table *table, haft_handle handle)
+{
+    return (uint64_t *)(void *)(haft_view_of(table)->states + haft_slot_offset(table, handle));
+}
+
+HAFT_INLINE void *haft_object_of(const haft_table *table, haft_handle handle)
+{
+    char *const object = haft_view_of(table)->objects + haft_slot_offset(table, handle);
+    if (!object)
+        __builtin_unreachable();
+    return object;
+}
+
+/* The pop comes before the look at the limit. So a thread that lowers the limit, to take this
+ * cache's slots, either sees the pop or is seen. One comparison finds that, an empty cache, a
+ * generation that wraps, and a new peak. */
+HAFT_INLINE bool haft_object_try_alloc(haft_table *table, haft_handle *handle, void **object)
+{
+    const haft_table_view *const view = haft_view_of(table);
+    haft_cache_view *const cache = haft_cache_of(table);
+    const uint64_t top = haft_word_load(&cache->top);
+    /* Relaxed: it continues the release sequence of the last push. */
+    __atomic_store_n(&cache->top, top + HAFT_CACHE_POP, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* pairs with the barrier on all threads */
+    HAFT_STEP_INLINE("alloc: popped");
+
+    haft_cache_entry *const entry = haft_entry_at(table, top);
+    const uint64_t word = haft_word_load(&entry->word) + view->generation_step;
+    if (haft_unlikely(word >= haft_word_load(&cache->limit)))
+        return false;
+    HAFT_STEP_INLINE("alloc: allowed");
+    uint64_t *const state = entry->state;
+    *object = (char *)state - view->state_offset;
+    __atomic_store_n(state, word, __ATOMIC_RELEASE); /* pairs with haft_reference_get */
+    *handle = (haft_handle)word;
+    return true;
+}
+
+/* Only the thread that allocated an object frees it with a plain store; any other claims it by
+ * compare-and-swap, and the slot waits until the owner is known not to be freeing it as well. For
+ * that, the entry is written before the state is read: it announces the attempt. */
+HAFT_INLINE bool haft_object_try_free(haft_table *table, haft_handle handle)
+{
+    haft_cache_view *const cache = haft_cache_of(table);
+    const uint64_t top = haft_word_load(&cache->top);
+    if (haft_unlikely(top % HAFT_CACHE_SIZE == 0))
+        return false;
+    const uint64_t word = cache->owner | handle;
+    uint64_t *const state = haft_state_of(table, handle);
+    haft_cache_entry *const entry = haft_entry_at(table, top) - 1;
+    /* Release, here and below: pairs with the acquires of a thread that looks into this cache. */
+    __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* pairs with the barrier on all threads */
+    if (haft_unlikely(haft_word_load(state) != word))
+        return false;
+    HAFT_STEP_INLINE("free: checked");
+    __atomic_store_n(state, ~word, __ATOMIC_RELAXED);
+    entry->state = state;
+    __atomic_store_n(&cache->top, top - sizeof *entry, __ATOMIC_RELEASE);
+    return true;
+}
+
+HAFT_INLINE void *haft_object_alloc_inline(haft_table *table, haft_handle *handle, const char *file,
+                                           int line, const char *function)
+{
+    void *object;
+    if (haft_likely(haft_object_try_alloc(table, handle, &object))) {
+        if (!object)
+            __builtin_unreachable(); /* lets the caller's check for NULL skip this path */
+        return object;
+    }
+    return haft_object_alloc_resume(table, handle, file, line, function);
+}
+
+HAFT_INLINE haft_status haft_object_free_inline(haft_table *table, haft_handle handle,
+                                                const char *file, int line, const char *function)
+{
+    if (haft_likely(haft_object_try_free(table, handle)))
+        return HAFT_OK;
+    return haft_object_free_resume(table, handle, file, line, function);
+}
+
+HAFT_INLINE void *haft_object_get(haft_table *table, haft_handle handle)
+{
+    void *const object = haft_object_of(table, handle);
+    const haft_handle seen = (haft_handle)haft_word_load(haft_state_of(table, handle));
+    return haft_likely(seen == handle) ? object : haft_object_get_resume(table, handle, seen);
+}
+
+HAFT_INLINE void *haft_object_use_inline(haft_table *table, haft_handle handle, const char *file,
+                                         int line, const char *function)
+{
+    if (haft_likely((haft_handle)haft_word_load(haft_state_of(table, handle)) == handle))
+        return haft_object_of(table, handle);
+    return haft_object_use_at(table, handle, file, line, function);
+}
+
+HAFT_END_DECLS
+
+#endif
