@@ -49,6 +49,7 @@ foreach name, row : {
 endforeach
 jemalloc = packages['jemalloc']
 have_valgrind = cc.has_header('valgrind/memcheck.h', required: get_option('valgrind'))
+cc.has_header('uthash.h', required: true)
 
 # Each folder adds its files, in the order in which they may use each other.
 core_sources = []

@@ -123,8 +123,11 @@ static void after_fork_in_child(void)
 /* Handlers that are registered later run earlier before a fork. haft's must come after the
  * host's, which may call haft, and before malloc's, which haft calls under its locks. So they are
  * registered at load time, once a first allocation has made malloc register its own. */
-__attribute__((constructor(101))) static void watch_forks(void)
+__attribute__((constructor(101))) void haft_fork_install(void)
 {
+    static atomic_bool installed;
+    if (atomic_exchange(&installed, true))
+        return;
     void *volatile first = malloc(1);
     free(first);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

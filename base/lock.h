@@ -64,6 +64,10 @@ typedef struct haft_fork_hooks {
     struct haft_fork_hooks *next;
 } haft_fork_hooks;
 
+/* Gives haft's handlers to pthread_atfork, once. That happens at load time, unless it was done
+ * earlier. */
+void haft_fork_install(void);
+
 /* Registers @p hooks, once however often it is called. */
 void haft_fork_watch(haft_fork_hooks *hooks);
 

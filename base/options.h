@@ -48,6 +48,10 @@
         "With tracing, each process also writes an event log in HAFT_OUT.") \
     ROW(LOG_LIMIT, NUMBER, UINT64_MAX, "", "1G", true, \
         "The most bytes that one event log may take.") \
+    ROW(HEAP, CHOICE, 2, "off, exact or sample", "off", true, \
+        "Which of the program's own malloc calls are traced. haft run --heap sets it.") \
+    ROW(BUFFERS, SWITCH, 1, "", "0", true, \
+        "The auditor checks the buffers given to MPI. haft run --buffers sets it.") \
     ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \
         "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
     ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \
@@ -78,6 +82,11 @@ enum {
     HAFT_FILL_NONE,
     HAFT_FILL_PATTERN,
     HAFT_FILL_ZERO
+};
+enum {
+    HAFT_HEAP_OFF,
+    HAFT_HEAP_EXACT,
+    HAFT_HEAP_SAMPLE
 };
 
 /* A rate is kept as a number out of this many. */

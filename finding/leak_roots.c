@@ -115,6 +115,12 @@ static void end(search *state, const haft_leaks *leaks)
     unmap_array(leaks, state->stack);
 }
 
+static bool is_unclaimed(const haft_leak *item, void *argument)
+{
+    const search *const state = argument;
+    return state->roots[item - state->index.items] == UNCLAIMED;
+}
+
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count)
 {
     search state;
@@ -122,15 +128,11 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
         return !leaks->unlisted_count && leaks->count == 0;
     state.root = REACHABLE;
     for (size_t i = 0; i < range_count; i++)
-        search_range(&state, ranges[i].start, ranges[i].size);
+        haft_pages_each_used(ranges[i].start, ranges[i].size, search_words, &state);
     search_claimed(&state, SIZE_MAX);
     end(&state, leaks);
 
-    size_t kept = 0;
-    for (size_t i = 0; i < leaks->count; i++)
-        if (state.roots[i] == UNCLAIMED)
-            leaks->items[kept++] = leaks->items[i];
-    leaks->count = kept;
+    haft_leaks_filter(leaks, is_unclaimed, &state);
     unmap_array(leaks, state.roots);
     return true;
 }

@@ -82,6 +82,15 @@ void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site
         leaks->tallies[leaks->tally_count++] = (tally){leaks->count - 1, role, site, count};
 }
 
+void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < leaks->count; i++)
+        if (keep(&leaks->items[i], argument))
+            leaks->items[kept++] = leaks->items[i];
+    leaks->count = kept;
+}
+
 static row *find_row(haft_leaks *leaks, const row_key *key)
 {
     row *found;

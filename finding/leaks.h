@@ -49,12 +49,16 @@ typedef struct haft_range {
     size_t size;
 } haft_range;
 
-/* The next two search memory for pointers into items, and for their handles. No item may be given
- * back to the system meanwhile. They do not call malloc. */
+/* drop_reachable and find_roots search memory for pointers into items, and for their handles. No
+ * item may be given back to the system meanwhile. They call no malloc and take no lock. */
 
 /* Removes every item that can be reached from the readable @p ranges. The census must have no
- * tallies. Returns false, and removes nothing, if memory ran out, now or while items were added. */
+ * tallies. Pages that were never touched are not read. Returns false, and removes nothing, if
+ * memory ran out, now or while items were added. */
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count);
+
+/* Removes the items for which @p keep returns false. The census must have no tallies or roots. */
+void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument);
 
 /* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);
