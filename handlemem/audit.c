@@ -6,7 +6,6 @@
 #include "finding/report.h"
 #include "handlemem/checked.h"
 #include "handlemem/exchange.h"
-#include "handlemem/page.h"
 #include "handlemem/pool.h"
 
 #include <inttypes.h>
@@ -66,13 +65,8 @@ size_t haft_table_trim(haft_table *table)
     size_t bytes = 0;
     haft_lock_take(&table->lock);
     haft_exchange_reclaim(table);
-    for (uint32_t number = 1; number < haft_page_total(table); number++) {
-        haft_page *const page = haft_page_numbered(table, number);
-        if (page->trimmed || !haft_pool_has_all(table, page))
-            continue;
-        haft_checked_validate(table, page, true);
-        bytes += haft_page_trim(table, page);
-    }
+    for (uint32_t number = 1; number < haft_page_total(table); number++)
+        bytes += haft_pool_trim(table, haft_page_numbered(table, number));
     haft_lock_drop(&table->lock);
     return bytes;
 }
@@ -155,11 +149,10 @@ static void count_top_sites(haft_table *table)
     haft_leaks_clear(&live);
 }
 
-void haft_report_full(haft_table *table, const haft_call *call)
+void haft_report_full(haft_table *table, haft_site_id site)
 {
     const haft_table_params *const params = &table->layout.params;
-    haft_clue clues[1 + HAFT_TOP_SITES] = {
-        {.role = "refused", .site = haft_site_get(haft_site_of(call))}};
+    haft_clue clues[1 + HAFT_TOP_SITES] = {{.role = "refused", .site = haft_site_get(site)}};
     haft_lock_take(&table->lock);
     if (table->layout.traced)
         count_top_sites(table);

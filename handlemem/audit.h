@@ -17,6 +17,6 @@ void haft_table_settle(haft_table *table);
 uint64_t haft_table_report_count(haft_table *table);
 
 /* Reports that the table is full and, with tracing, which sites hold most of it. */
-void haft_report_full(haft_table *table, const haft_call *call);
+void haft_report_full(haft_table *table, haft_site_id site);
 
 #endif

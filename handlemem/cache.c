@@ -17,25 +17,50 @@ static_assert(sizeof(haft_table) <= HAFT_CACHE_SIZE, "the stray entries of no_ca
 
 enum {
     MOST_THREADS = 1024,
-    FEWEST_THREADS = 16,
-    ADDRESS_SPACE_PER_THREAD = 16 << 20
+    FEWEST_THREADS = 4,
+    /* Under a limit on address space, a thread gets a cache for each 16 MiB of it. */
+    ADDRESS_SPACE_PER_THREAD = 16 << 20,
+    LEAST_ADDRESS_SPACE = 16 * ADDRESS_SPACE_PER_THREAD,
+    /* With more tables than this, fewer threads do, in proportion. */
+    TABLES_AT_FULL_SIZE = 64,
 };
 
 HAFT_THREAD_LOCAL size_t haft_cache_offset = offsetof(haft_table, no_cache);
 
-uint32_t haft_cache_count(void)
+/* A thread finds its cache at one offset in every table. So every table has room for `numbers`
+ * caches, which can only fall, and never below those that threads have. */
+static haft_lock numbers_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static _Atomic uint32_t numbers = HAFT_FIRST_THREAD_CACHE + MOST_THREADS;
+static uint32_t numbers_given;
+
+/* The tables in which a thread has attached its cache. */
+typedef struct tables_used {
+    uint64_t bits[HAFT_TABLE_LIMIT / 64];
+} tables_used;
+
+uint32_t haft_cache_count(uint32_t id)
 {
-    static _Atomic uint32_t count;
-    if (haft_unlikely(atomic_load(&count) == 0)) {
-        /* A process with little address space has few threads, and none of it to spare. */
-        const uint64_t threads = haft_address_space_limit() / ADDRESS_SPACE_PER_THREAD;
-        uint32_t unset = 0;
-        atomic_compare_exchange_strong(
-            &count, &unset,
-            HAFT_FIRST_THREAD_CACHE +
-                (uint32_t)haft_max(FEWEST_THREADS, haft_min(threads, MOST_THREADS)));
-    }
-    return atomic_load(&count);
+    const uint64_t threads = haft_max(haft_address_space_limit(), LEAST_ADDRESS_SPACE) /
+                             ADDRESS_SPACE_PER_THREAD * TABLES_AT_FULL_SIZE /
+                             haft_max(id + 1, TABLES_AT_FULL_SIZE);
+    const uint64_t affordable = HAFT_FIRST_THREAD_CACHE + haft_max(threads, FEWEST_THREADS);
+    haft_lock_take(&numbers_lock);
+    const uint32_t count = (uint32_t)haft_min(numbers, haft_max(affordable, numbers_given));
+    numbers = count;
+    haft_lock_drop(&numbers_lock);
+    return count;
+}
+
+static bool take_number(uint32_t number)
+{
+    if (number >= numbers)
+        return false;
+    haft_lock_take(&numbers_lock);
+    const bool taken = number < numbers;
+    if (taken)
+        numbers_given = (uint32_t)haft_max(numbers_given, number + 1);
+    haft_lock_drop(&numbers_lock);
+    return taken;
 }
 
 void haft_cache_settle(haft_table *table, haft_cache *cache)
@@ -65,9 +90,20 @@ uint64_t haft_caches_allocations(const haft_table *table)
     return total;
 }
 
-static void attach(haft_table *table, haft_cache *cache, const haft_thread *thread)
+/* Fails if there is no memory for the inbox, which the common cache does not need. */
+static bool attach(haft_table *table, haft_cache *cache, const haft_thread *thread)
 {
     const haft_layout *const layout = &table->layout;
+    if (thread && !layout->shared) {
+        cache->inbox = haft_malloc(
+            sizeof *cache->inbox * HAFT_INBOX_BATCHES * layout->outbox_capacity, HAFT_MEM_TABLES);
+        if (!cache->inbox)
+            return false;
+    }
+    if (thread) {
+        tables_used *const used = haft_peek(&thread->parts[HAFT_PART_TABLES]);
+        used->bits[table->id / 64] |= UINT64_C(1) << table->id % 64;
+    }
     const uint64_t number = (uint64_t)(cache - haft_cache_numbered(table, 0));
     cache->owner = layout->shared ? HAFT_USER : number * HAFT_USER;
     cache->limit = cache->owner + layout->prefix + layout->payload_mask + 1;
@@ -80,10 +116,15 @@ static void attach(haft_table *table, haft_cache *cache, const haft_thread *thre
         __ATOMIC_RELAXED);
     if (layout->quarantine_length) /* without memory it does without */
         cache->quarantine =
-            haft_malloc(layout->quarantine_length * sizeof(haft_handle), HAFT_MEM_TABLES);
+            haft_malloc(layout->quarantine_length * sizeof *cache->quarantine, HAFT_MEM_TABLES);
+    if (thread && layout->traced && !layout->annotated) {
+        cache->sites = haft_peek(&thread->parts[HAFT_PART_SITES]);
+        cache->tally = haft_tally_self();
+    }
     cache->thread = thread;
     cache->next = table->central.caches;
     table->central.caches = cache;
+    return true;
 }
 
 static void clear(haft_cache *cache)
@@ -110,32 +151,35 @@ void haft_caches_close(haft_table *table)
         table->central.caches = cache->next;
         clear(cache);
     }
-    haft_pages_discard(haft_cache_numbered(table, 0), haft_cache_count() * sizeof(haft_cache));
+    haft_pages_discard(haft_cache_numbered(table, 0), table->cache_count * sizeof(haft_cache));
 }
 
-static void leave_all_tables(haft_thread *thread, void *part)
+static void leave_tables(haft_thread *thread, void *part)
 {
-    (void)part;
-    const uint32_t number = HAFT_FIRST_THREAD_CACHE + thread->number;
+    tables_used *const used = part;
     if (thread == haft_this_thread)
         haft_cache_offset = offsetof(haft_table, no_cache);
-    haft_table *table;
-    for (uint32_t id = 0; number < haft_cache_count() && (table = haft_table_numbered(id)); id++) {
-        haft_lock_take(&table->lock);
-        HAFT_STEP("thread end: leaving");
-        if (haft_cache_numbered(table, number)->owner)
-            detach(table, haft_cache_numbered(table, number));
-        haft_lock_drop(&table->lock);
-    }
+    for (uint32_t i = 0; i < HAFT_COUNT_OF(used->bits); i++)
+        for (; used->bits[i]; used->bits[i] &= used->bits[i] - 1) {
+            haft_table *const table =
+                haft_table_numbered(i * 64 + (uint32_t)__builtin_ctzll(used->bits[i]));
+            haft_cache *const cache =
+                haft_cache_numbered(table, HAFT_FIRST_THREAD_CACHE + thread->number);
+            haft_lock_take(&table->lock);
+            HAFT_STEP("thread end: leaving");
+            if (cache->owner)
+                detach(table, cache);
+            haft_lock_drop(&table->lock);
+        }
 }
 
 static void find_this_threads_caches(void)
 {
-    static const haft_part part = {.id = HAFT_PART_TABLES, .thread_ended = leave_all_tables};
+    static const haft_part part = {HAFT_PART_TABLES, sizeof(tables_used), leave_tables};
     if (!haft_thread_part(&part) || !haft_barrier_available())
         return;
-    const size_t number = HAFT_FIRST_THREAD_CACHE + haft_this_thread->number;
-    if (number >= haft_cache_count())
+    const uint32_t number = HAFT_FIRST_THREAD_CACHE + haft_this_thread->number;
+    if (!take_number(number))
         return;
     haft_section_leave(haft_section_enter()); /* the first of these opens sections */
     haft_cache_offset =
@@ -150,6 +194,8 @@ void haft_cache_arm(const haft_table *table, haft_cache *cache)
             (cache->bottom - top) * sizeof *cache->entries);
     haft_cache_move_top(cache, gap * sizeof *cache->entries);
     cache->bottom += gap;
+    if (table->reclaimers)
+        return;
     haft_poke(&cache->armed, true);
     if (!table->layout.out_of_line)
         __atomic_store_n(&cache->view.limit, cache->limit, __ATOMIC_RELAXED);
@@ -159,16 +205,18 @@ haft_cache *haft_cache_lock(haft_table *table)
 {
     if (haft_unlikely(!haft_cache_own(table)))
         find_this_threads_caches();
-    haft_cache *const own = haft_cache_own(table);
-    haft_cache *const cache = own ? own : haft_cache_numbered(table, HAFT_COMMON_CACHE);
+    haft_cache *cache = haft_cache_own(table);
 
     haft_lock_take(&table->lock);
     if (haft_unlikely(!atomic_load(&table->open))) {
         haft_lock_drop(&table->lock);
         return NULL;
     }
-    if (haft_unlikely(!cache->owner))
-        attach(table, cache, own ? haft_this_thread : NULL);
+    if (haft_unlikely(!cache || (!cache->owner && !attach(table, cache, haft_this_thread)))) {
+        cache = haft_cache_numbered(table, HAFT_COMMON_CACHE);
+        if (!cache->owner)
+            attach(table, cache, NULL);
+    }
     if (haft_unlikely(!haft_peek(&cache->armed)))
         haft_cache_arm(table, cache);
     haft_cache_settle(table, cache);

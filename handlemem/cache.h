@@ -7,6 +7,7 @@
 #define HAFT_HANDLEMEM_CACHE_H
 
 #include "base/section.h"
+#include "finding/record/totals.h"
 #include "handlemem/table.h"
 
 enum {
@@ -15,8 +16,10 @@ enum {
     /* Cache 0 would look unowned. Cache 1 serves, under the lock, the threads that have none. */
     HAFT_COMMON_CACHE = 1,
     HAFT_FIRST_THREAD_CACHE = 2,
-    /* Before the caches lies room for the stray entries of no_cache. */
-    HAFT_CACHES_START = 64 << 10,
+    /* The page before the caches, and cache 0, take the stray entries of no_cache. */
+    HAFT_CACHES_START = 2 * HAFT_CACHE_SIZE,
+    /* An inbox holds this many outboxes. Emptying a full one costs a barrier on all threads. */
+    HAFT_INBOX_BATCHES = 32,
 };
 
 /* In an entry's word: taking it may set a new peak. It also puts the word above every limit. */
@@ -32,12 +35,15 @@ typedef struct haft_cache {
     uint64_t owner; /* the high half of the states that it issues; 0 until it is attached */
     uint64_t limit; /* the view's, when that is not lowered */
     atomic_bool armed;
-    uint32_t bottom; /* the end of the entries; less than the capacity once some were taken */
+    bool may_be_busy; /* disarmed, but its thread has not yet been seen outside a section */
+    uint32_t bottom;  /* the end of the entries; less than the capacity once some were taken */
     _Atomic uint32_t outbox_count;
     _Atomic uint32_t quarantine_count;
     uint32_t quarantine_next;
-    haft_handle *quarantine;
-    int64_t slots; /* the table's live objects plus what this holds, as far as it knows */
+    haft_cache_entry *quarantine;
+    haft_site_cache *sites; /* its thread's; NULL unless the paths in fast.c may use this cache */
+    haft_tally *tally;      /* its thread's, if objects are counted in the findings file */
+    int64_t slots;          /* the table's live objects plus what this holds, as far as it knows */
     _Atomic uint64_t peak;
 
     /* Only under the table's lock, where other threads write too. */
@@ -49,8 +55,8 @@ typedef struct haft_cache {
     struct haft_cache *next;
 } haft_cache;
 
-/* How many caches each table has room for. */
-uint32_t haft_cache_count(void);
+/* How many caches a new table, number @p id, must have room for. */
+uint32_t haft_cache_count(uint32_t id);
 
 static inline haft_cache *haft_cache_numbered(haft_table *table, uint32_t number)
 {
@@ -60,9 +66,18 @@ static inline haft_cache *haft_cache_numbered(haft_table *table, uint32_t number
 /* The calling thread's cache, attached or not; NULL if the thread has none. */
 static inline haft_cache *haft_cache_own(haft_table *table)
 {
-    if (haft_unlikely(haft_cache_offset == offsetof(haft_table, no_cache)))
+    const size_t offset = haft_cache_offset_now();
+    if (haft_unlikely(offset == offsetof(haft_table, no_cache)))
         return NULL;
-    return (haft_cache *)((char *)haft_cache_of(table) - offsetof(haft_cache, view));
+    haft_cache *const cache = (haft_cache *)((char *)table + offset - offsetof(haft_cache, view));
+    if (!cache)
+        __builtin_unreachable();
+    return cache;
+}
+
+static inline bool haft_cache_is_elsewhere(const haft_cache *cache)
+{
+    return cache->thread && cache->thread != haft_this_thread;
 }
 
 /* The index of the top entry. During a pop that will fail, it may be past the bottom. */
@@ -94,24 +109,44 @@ static inline bool haft_cache_has_room(const haft_table *table, const haft_cache
            haft_peek(&cache->outbox_count) < table->layout.outbox_capacity;
 }
 
-static inline void haft_cache_push(haft_cache *cache, uint64_t word, haft_state *state)
+/* Writes the entry that the next push will fill. */
+static inline void haft_cache_announce(haft_cache *cache, uint64_t word)
 {
-    haft_cache_entry *const entry = &cache->entries[haft_cache_top(cache) - 1];
-    /* Release: pairs with a thread that reads it as an announcement. */
-    __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
-    entry->state = (uint64_t *)state;
-    haft_cache_move_top(cache, -sizeof *entry);
+    /* Release: pairs with a thread that reads the announcement. */
+    __atomic_store_n(&cache->entries[haft_cache_top(cache) - 1].word, word, __ATOMIC_RELEASE);
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with the barrier on all threads */
 }
 
-static inline void haft_cache_send(haft_cache *cache, uint64_t word)
+static inline void haft_cache_push(haft_cache *cache, uint64_t word, haft_state *state)
 {
-    const uint32_t count = haft_peek(&cache->outbox_count);
-    cache->outbox[count] = word;
-    haft_poke(&cache->outbox_count, count + 1);
+    const uint64_t top = __atomic_load_n(&cache->view.top, __ATOMIC_RELAXED);
+    haft_cache_entry *const entry = (haft_cache_entry *)((char *)cache + top % HAFT_CACHE_SIZE) - 1;
+    /* Release, twice: pairs with the acquires of a thread that looks into this cache. */
+    __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
+    entry->state = (uint64_t *)state;
+    __atomic_store_n(&cache->view.top, top - sizeof *entry, __ATOMIC_RELEASE);
+}
+
+/* Adds a free slot of a shared table: to the quarantine if there is one, and then the oldest slot
+ * in that goes to the entries. */
+HAFT_INLINE void haft_cache_add(const haft_table *table, haft_cache *cache, haft_cache_entry entry)
+{
+    if (cache->quarantine) {
+        const uint32_t next = cache->quarantine_next, length = table->layout.quarantine_length;
+        const haft_cache_entry oldest = cache->quarantine[next];
+        cache->quarantine[next] = entry;
+        cache->quarantine_next = haft_likely(next + 1 < length) ? next + 1 : 0;
+        if (haft_unlikely(haft_peek(&cache->quarantine_count) < length)) {
+            haft_poke(&cache->quarantine_count, next + 1);
+            return;
+        }
+        entry = oldest;
+    }
+    haft_cache_push(cache, entry.word, (haft_state *)entry.state);
 }
 
 /* Enters a section, if the calling thread's cache is armed; otherwise returns NULL. */
-static inline haft_cache *haft_cache_try_enter(haft_table *table)
+HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
 {
     haft_cache *const cache = haft_cache_own(table);
     if (haft_unlikely(!cache || !haft_section_try(haft_this_thread)))
@@ -132,7 +167,7 @@ bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word);
 
 /* The rest need the table's lock. */
 
-/* Lets the caller use its cache without the lock again. */
+/* Lets the caller use its cache again after a reclaim; without the lock too, once none runs. */
 void haft_cache_arm(const haft_table *table, haft_cache *cache);
 
 /* Reports a cache's counts to the table. The caller is its thread, or has disarmed it. */

@@ -5,16 +5,17 @@
 
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
+#include "finding/record/totals.h"
 #include "handlemem/layout.h"
 #include "trmem/poison.h"
 #include "valgrind/annotate.h"
 
 /* The retains at one site, less the releases there. */
-typedef struct haft_tally {
-    struct haft_tally *next;
+typedef struct haft_retain_site {
+    struct haft_retain_site *next;
     haft_site_id site;
     int64_t balance;
-} haft_tally;
+} haft_retain_site;
 
 static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft_site_id created,
                             haft_site_id freed)
@@ -76,37 +77,45 @@ static void write_red_zones(const haft_table *table, haft_slot_place place)
 
 void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id site)
 {
-    const haft_table_params *const params = &table->layout.params;
+    const haft_layout *const layout = &table->layout;
+    const haft_table_params *const params = &layout->params;
     haft_history *const history =
         place.page->histories ? &place.page->histories[place.index] : NULL;
     if (place.page != table->direct) {
+        char *const object = haft_place_object(place);
         if (history && history->poisoned)
             check_freed(table, place, site);
         else if (history)
             write_red_zones(table, place);
-        if (table->layout.annotated)
-            haft_tool_object_allocated(table, haft_place_object(place), params->object_size);
+        if (layout->annotated)
+            haft_tool_object_allocated(table, object, params->object_size);
+        if (layout->filled)
+            haft_fill_new(object, params->object_size);
+        if (history && !history->object && !layout->annotated && !layout->filled &&
+            !layout->logged && params->object_size <= HAFT_SHORT_OBJECT)
+            history->object = object;
     }
     if (!history)
         return;
-    if (table->layout.filled && place.page != table->direct)
-        haft_fill_new(haft_place_object(place), params->object_size);
     history->poisoned = false;
     const uint64_t number = haft_allocation_number(haft_this_thread);
     haft_poke(&history->number, number);
     haft_history_note(&history->created, site);
     haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
-    if (table->layout.logged)
+    haft_tally *const tally = haft_tally_self();
+    if (tally)
+        haft_tally_alloc(tally, params->name, site, params->object_size);
+    if (layout->logged)
         haft_log_alloc(params->name, site, params->object_size);
     haft_break_if_wanted(number);
 }
 
-void haft_checked_claimed(haft_slot_place place, haft_handle handle)
+void haft_checked_count_free(const haft_table *table, const haft_history *history)
 {
-    haft_history *const history = &place.page->histories[place.index];
-    haft_history_note(&history->last_created, haft_history_site(&history->created));
-    haft_history_note(&history->last_freed, haft_history_site(&history->freed));
-    haft_poke(&history->last_handle, handle);
+    haft_tally *const tally = haft_tally_self();
+    if (tally)
+        haft_tally_free(tally, table->layout.params.name, haft_history_site(&history->created),
+                        table->layout.params.object_size);
 }
 
 void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site)
@@ -114,11 +123,13 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
     const haft_table_params *const params = &table->layout.params;
     haft_history *const history =
         place.page->histories ? &place.page->histories[place.index] : NULL;
-    if (history && history->tallies) {
+    if (history && history->retained) {
         haft_lock_take(&table->lock);
         haft_checked_forget_tallies(history);
         haft_lock_drop(&table->lock);
     }
+    if (history)
+        haft_checked_count_free(table, history);
     if (history && table->layout.logged)
         haft_log_free(params->name, haft_history_site(&history->created), params->object_size);
     if (place.page == table->direct)
@@ -146,27 +157,26 @@ static bool in_one_function(haft_site_id a, haft_site_id b)
 
 /* A release does not say which retain it answers. Those within one function are taken as a pair;
  * the rest are all kept, so that the report never blames a site by guessing. */
-void haft_checked_tally(haft_table *table, haft_slot_place place, haft_site_id site, int change)
+void haft_checked_tally(haft_history *history, haft_site_id site, int change)
 {
-    haft_history *const history = &place.page->histories[place.index];
-    haft_lock_take(&table->lock);
-    haft_tally *tally = history->tallies;
+    if (!history->retained) /* the call that ends the object reads it without the lock */
+        history->retained = true;
+    haft_retain_site *tally = history->tallies;
     while (tally && !(change < 0 && tally->balance > 0 && in_one_function(tally->site, site)))
         tally = tally->next;
-    for (haft_tally *each = history->tallies; each && !tally; each = each->next)
+    for (haft_retain_site *each = history->tallies; each && !tally; each = each->next)
         tally = each->site == site ? each : NULL;
     if (!tally && (tally = haft_malloc(sizeof *tally, HAFT_MEM_TABLES))) {
-        *tally = (haft_tally){history->tallies, site, 0};
+        *tally = (haft_retain_site){history->tallies, site, 0};
         history->tallies = tally;
     }
     if (tally)
         tally->balance += change;
-    haft_lock_drop(&table->lock);
 }
 
 void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks)
 {
-    for (const haft_tally *each = history->tallies; each; each = each->next)
+    for (const haft_retain_site *each = history->tallies; each; each = each->next)
         if (each->balance != 0)
             haft_leaks_add_tally(leaks, each->balance > 0 ? "retained" : "released", each->site,
                                  (uint64_t)(each->balance > 0 ? each->balance : -each->balance));
@@ -174,8 +184,9 @@ void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks)
 
 void haft_checked_forget_tallies(haft_history *history)
 {
+    history->retained = false;
     while (history->tallies) {
-        haft_tally *const next = history->tallies->next;
+        haft_retain_site *const next = history->tallies->next;
         haft_free(history->tallies);
         history->tallies = next;
     }

@@ -9,15 +9,25 @@
 /* For a slot that the caller has taken and not yet made live; with no lock held. */
 void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id site);
 
-/* Right after the caller has claimed a slot; and later, after the object's destructor. */
-void haft_checked_claimed(haft_slot_place place, haft_handle handle);
+/* Right after the caller has claimed a traced slot, whose user freed it at @p freed. */
+static inline void haft_checked_claimed(haft_history *history, haft_handle handle,
+                                        haft_site_id freed)
+{
+    haft_history_note(&history->last_created, haft_history_site(&history->created));
+    haft_history_note(&history->last_freed, freed);
+    haft_poke(&history->last_handle, handle);
+}
+
+/* Later, after the object's destructor. */
 void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site);
 
-/* Counts a retain, or with a negative @p change a release, at @p site. */
-void haft_checked_tally(haft_table *table, haft_slot_place place, haft_site_id site, int change);
+/* Takes a traced object off the live ones in the findings file. */
+void haft_checked_count_free(const haft_table *table, const haft_history *history);
 
 /* The rest need the table's lock. */
 
+/* Counts a retain, or with a negative @p change a release, at @p site. */
+void haft_checked_tally(haft_history *history, haft_site_id site, int change);
 void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks);
 void haft_checked_forget_tallies(haft_history *history);
 

@@ -1,4 +1,4 @@
-/* Lookup out of line, and the explanation of a handle that fails it. */
+/* Lookup out of line, in both directions, and the explanation of a handle that fails it. */
 #include "handlemem/diagnose.h"
 
 #include "finding/misuse.h"
@@ -21,10 +21,52 @@ void *haft_object_lookup(haft_table *table, haft_handle handle)
                : NULL;
 }
 
-void *haft_object_get_resume(haft_table *table, haft_handle handle, haft_handle seen)
+void *haft_object_get_resume(haft_table *table, haft_handle handle, haft_handle fresh)
 {
-    (void)seen;
+    (void)fresh;
     return haft_object_lookup(table, handle);
+}
+
+/* The index of the element that starts at @p object, or SIZE_MAX. */
+static size_t index_in(const void *array, size_t size, size_t stride, const void *object)
+{
+    const size_t offset = (uintptr_t)object - (uintptr_t)array;
+    return offset < size && offset % stride == 0 ? offset / stride : SIZE_MAX;
+}
+
+static haft_slot_place place_at(const haft_table *table, const void *object)
+{
+    const haft_layout *const layout = &table->layout;
+    for (const haft_page *run = atomic_load(&table->newest_run); run; run = run->older_run) {
+        const size_t index =
+            index_in(run->objects, run->run_size - layout->object_offset, layout->stride, object);
+        if (index >= layout->slot_count - run->first_slot)
+            continue;
+        /* The slack at the end of a run would pass for a slot of the next. */
+        const haft_slot_place place =
+            haft_place_of(table, layout->prefix | (run->first_slot + (uint32_t)index));
+        if (place.page && haft_place_object(place) == object)
+            return place;
+    }
+    const size_t size = layout->params.object_size;
+    const size_t index =
+        index_in(layout->params.direct_objects, layout->params.direct_count * size, size, object);
+    return (haft_slot_place){index == SIZE_MAX ? NULL : table->direct, (uint32_t)index};
+}
+
+haft_handle haft_object_handle(haft_table *table, const void *object)
+{
+    if (!table)
+        return HAFT_HANDLE_NULL;
+    const haft_slot_place place = place_at(table, object);
+    if (place.page) {
+        const uint64_t state = atomic_load(haft_place_state(place));
+        return haft_state_is_live(state) ? (haft_handle)state : HAFT_HANDLE_NULL;
+    }
+    const haft_builtin_view *const builtins = &table->builtins;
+    const size_t index =
+        index_in(builtins->objects, builtins->count * builtins->stride, builtins->stride, object);
+    return index == SIZE_MAX ? HAFT_HANDLE_NULL : builtins->first + (uint32_t)index;
 }
 
 static bool was_issued(const haft_table *table, haft_slot_place place, haft_handle handle)
@@ -133,13 +175,13 @@ static const char *words_for(haft_status reason)
 }
 
 haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action action,
-                        haft_status reason, const haft_call *call)
+                        haft_status reason, haft_site_id site)
 {
     static const char *const roles[] = {[HAFT_ACTION_USE] = "used",
                                         [HAFT_ACTION_FREE] = "freed",
                                         [HAFT_ACTION_RETAIN] = "retained",
                                         [HAFT_ACTION_RELEASE] = "released"};
-    if (reason == HAFT_OK)
+    if (reason == HAFT_UNRESOLVED)
         reason = haft_handle_check(table, handle);
     if (reason == HAFT_OK) /* it has been issued again since */
         reason = HAFT_ERR_FREED;
@@ -156,7 +198,7 @@ haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action actio
     const bool again = action == HAFT_ACTION_FREE && reason == HAFT_ERR_FREED;
     haft_report_misuse(&(haft_misuse){problem_of(action, reason),
                                       table->layout.params.name,
-                                      {{again ? "freed again" : roles[action], haft_site_of(call)},
+                                      {{again ? "freed again" : roles[action], site},
                                        {again ? "first freed" : "freed", known.freed},
                                        {"created", known.created}}},
                        "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
@@ -168,6 +210,6 @@ void *haft_object_use_at(haft_table *table, haft_handle handle, const char *file
 {
     void *const object = haft_object_lookup(table, handle);
     if (haft_unlikely(!object))
-        haft_refuse(table, handle, HAFT_ACTION_USE, HAFT_OK, HAFT_THIS_CALL);
+        haft_refuse(table, handle, HAFT_ACTION_USE, HAFT_UNRESOLVED, haft_site_of(HAFT_THIS_CALL));
     return object;
 }

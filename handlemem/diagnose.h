@@ -14,9 +14,11 @@ typedef enum haft_action {
     HAFT_ACTION_RELEASE,
 } haft_action;
 
-/* Reports that @p action was refused, and returns why. With HAFT_OK as @p reason, the handle did
- * not resolve, and the reason is found here. */
+/* As a reason: the handle did not resolve, and haft_refuse is to find out why. */
+#define HAFT_UNRESOLVED HAFT_ERR_NOT_FOUND
+
+/* Reports that @p action was refused, and returns why. */
 haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action action,
-                        haft_status reason, const haft_call *call);
+                        haft_status reason, haft_site_id site);
 
 #endif

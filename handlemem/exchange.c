@@ -1,105 +1,27 @@
-/* Batches to and from the pool, and the two things that reach into another thread's cache.
- *
- * A slot that another thread claimed goes to its owner's inbox, because the owner may be freeing it
- * too, with a plain store that will undo the claim. Whoever takes it from there checks that the
- * claim still stands. The owner can do that at once; anyone else must first see that the owner is
- * not in the middle of that free.
+/* Batches between a thread's cache and the pool.
  *
  * Before a table counts as full, and for a trim, every cache is disarmed and emptied, so that idle
  * threads strand nothing. */
 #include "handlemem/exchange.h"
 
-#include <haft/trmem.h>
-
 #include "base/step.h"
-#include "finding/misuse.h"
+#include "handlemem/claims.h"
 #include "handlemem/pool.h"
 
-#include <inttypes.h>
-
-/* An inbox holds this many outboxes. Emptying a full one costs a barrier on all threads. */
-enum {
-    INBOX_BATCHES = 32
-};
-
-static bool is_elsewhere(const haft_cache *cache)
-{
-    return cache->thread && cache->thread != haft_this_thread;
-}
-
-/* Whether the claim on @p handle stands; if so, the slot is free from now on. */
-static bool accept_claim(haft_table *table, haft_handle handle, haft_state *state)
-{
-    if (haft_likely(atomic_load(state) == haft_state_claimed(handle))) {
-        haft_poke(state, ~(HAFT_USER | handle));
-        return true;
-    }
-    table->central.out++; /* both frees were counted */
-    haft_report_misuse(&(haft_misuse){.problem = "double-free", .kind = table->layout.params.name},
-                       "0x%08" PRIx32 ": two threads freed it at once", handle);
-    return false;
-}
-
-static bool announces(const haft_cache *owner, haft_handle handle)
-{
-    const uint32_t top = haft_cache_top(owner);
-    /* Acquire: pairs with the release of an announcement. */
-    return top > 0 && __atomic_load_n(&owner->entries[top - 1].word, __ATOMIC_ACQUIRE) ==
-                          (owner->owner | handle);
-}
-
-/* If the owner is elsewhere, a barrier has run since the claim: so a free of the owner's that has
- * not seen the claim has been announced, and ends in a moment. */
-static void pool_claimed(haft_table *table, const haft_cache *owner, haft_handle handle)
-{
-    haft_state *const state = haft_place_state(haft_place_of_word(table, handle));
-    for (uint32_t round = 0; is_elsewhere(owner) && announces(owner, handle) &&
-                             atomic_load(state) == haft_state_claimed(handle);
-         round++) {
-        HAFT_STEP("claim: waiting for the owner");
-        haft_wait_briefly(round);
-    }
-    if (accept_claim(table, handle, state))
-        haft_pool_give(table, &(uint64_t){handle}, 1);
-}
-
-static void pool_inbox(haft_table *table, haft_cache *owner)
-{
-    while (owner->inbox_count > 0)
-        pool_claimed(table, owner, owner->inbox[--owner->inbox_count]);
-}
-
-static void deliver(haft_table *table, uint64_t word)
-{
-    const uint32_t capacity = INBOX_BATCHES * table->layout.outbox_capacity;
-    haft_cache *const owner = haft_cache_numbered(table, (uint32_t)(word >> 32));
-    if (haft_unlikely(!owner->inbox) && is_elsewhere(owner))
-        owner->inbox = haft_malloc(capacity * sizeof *owner->inbox, HAFT_MEM_TABLES);
-    if (haft_likely(owner->inbox && owner->inbox_count < capacity)) {
-        owner->inbox[owner->inbox_count++] = (haft_handle)word;
-        return;
-    }
-    if (is_elsewhere(owner)) {
-        haft_barrier_all_threads();
-        haft_section_await(owner->thread);
-    }
-    pool_inbox(table, owner);
-    pool_claimed(table, owner, (haft_handle)word);
-}
-
+/* Each run of words with one owner goes on together. */
 static void empty_outbox(haft_table *table, haft_cache *cache)
 {
     const uint32_t count = haft_peek(&cache->outbox_count);
-    const uint64_t owner = cache->owner;
-    uint32_t own = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t word = cache->outbox[i];
-        if ((word ^ owner) < HAFT_USER)
-            cache->outbox[own++] = word;
+    const uint64_t *const words = cache->outbox;
+    for (uint32_t start = 0, end; start < count; start = end) {
+        const uint64_t owner = words[start] >> 32;
+        for (end = start + 1; end < count && words[end] >> 32 == owner;)
+            end++;
+        if (owner == cache->owner >> 32)
+            haft_pool_give(table, words + start, end - start);
         else
-            deliver(table, word);
+            haft_claims_deliver(table, words + start, end - start);
     }
-    haft_pool_give(table, cache->outbox, own);
     table->central.out -= count;
     haft_poke(&cache->outbox_count, 0);
 }
@@ -133,7 +55,7 @@ static void take_holdings(haft_table *table, haft_cache *cache)
     }
     const uint32_t quarantined = haft_peek(&cache->quarantine_count);
     for (uint32_t i = 0; i < quarantined; i++)
-        haft_pool_give(table, &(uint64_t){cache->quarantine[i]}, 1);
+        haft_pool_give(table, &cache->quarantine[i].word, 1);
     table->central.out -= quarantined;
     haft_poke(&cache->quarantine_count, 0);
     cache->quarantine_next = 0;
@@ -142,59 +64,63 @@ static void take_holdings(haft_table *table, haft_cache *cache)
 
 void haft_exchange_empty(haft_table *table, haft_cache *cache)
 {
-    cache->thread = NULL; /* nobody need wait for it now */
+    cache->thread = NULL; /* it is in the middle of no free now */
     take_holdings(table, cache);
-    pool_inbox(table, cache);
+    haft_claims_pool(table, cache);
     haft_cache_settle(table, cache);
 }
 
-void haft_exchange_reclaim(haft_table *table)
+static void disarm_caches(haft_table *table)
 {
     bool others = false;
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
-        others = others || (is_elsewhere(cache) && haft_peek(&cache->armed));
+        if (haft_cache_is_elsewhere(cache) && haft_peek(&cache->armed))
+            others = cache->may_be_busy = true;
         haft_poke(&cache->armed, false);
         __atomic_store_n(&cache->view.limit, 0, __ATOMIC_RELAXED);
     }
     HAFT_STEP("reclaim: disarmed");
     if (others)
         haft_barrier_all_threads();
-    bool claims = false;
-    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
-        if (others && is_elsewhere(cache))
-            haft_section_await(cache->thread);
-        take_holdings(table, cache);
-    }
-    HAFT_STEP("reclaim: taken");
+}
 
-    /* Some claims were made in sections that the first barrier found open. */
-    for (const haft_cache *cache = table->central.caches; cache; cache = cache->next)
-        claims = claims || (is_elsewhere(cache) && cache->inbox_count > 0);
-    if (claims)
-        haft_barrier_all_threads();
-    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
-        pool_inbox(table, cache);
-        haft_cache_settle(table, cache);
+/* A thread may have been preempted in its section, so the lock is dropped for the wait. */
+static void await_sections(haft_table *table)
+{
+    for (haft_cache *cache = table->central.caches; cache;) {
+        const haft_thread *const thread = cache->thread;
+        /* Acquire: pairs with the release at the end of a section. */
+        const bool busy = cache->may_be_busy && thread &&
+                          atomic_load_explicit(&thread->in_section, memory_order_acquire);
+        if (busy) {
+            haft_lock_drop(&table->lock);
+            haft_section_await(thread);
+            haft_lock_take(&table->lock);
+        }
+        cache->may_be_busy = false;
+        cache = busy ? table->central.caches : cache->next; /* the list may have changed */
     }
 }
 
-static uint32_t receive(haft_table *table, haft_cache *cache, haft_cache_entry *entries)
+void haft_exchange_reclaim(haft_table *table)
 {
-    const uint32_t wanted = (uint32_t)haft_min(cache->inbox_count, table->layout.outbox_capacity);
-    cache->inbox_count -= wanted;
-    /* Their lines are with the thread that freed them. Asking for all at once, and for writing,
-     * makes one trip of what would be two for each. */
-    for (uint32_t i = 0; i < wanted; i++) {
-        const haft_handle handle = cache->inbox[cache->inbox_count + i];
-        haft_state *const state = haft_place_state(haft_place_of_word(table, handle));
-        __builtin_prefetch((const void *)state, 1);
-        entries[i] = (haft_cache_entry){cache->owner | handle, (uint64_t *)state};
+    table->reclaimers++;
+    disarm_caches(table);
+    await_sections(table);
+    table->reclaimers--;
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next)
+        take_holdings(table, cache);
+    HAFT_STEP("reclaim: taken");
+
+    bool claims = false;
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next)
+        claims |= haft_cache_is_elsewhere(cache) && haft_claims_sift(table, cache);
+    if (claims)
+        haft_barrier_all_threads();
+    for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
+        haft_claims_pool(table, cache);
+        haft_cache_settle(table, cache);
     }
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < wanted; i++)
-        if (accept_claim(table, (haft_handle)entries[i].word, (haft_state *)entries[i].state))
-            entries[count++] = entries[i];
-    return count;
 }
 
 static void wake_if_rested(haft_table *table)
@@ -221,15 +147,9 @@ static uint32_t find_slots(haft_table *table, haft_cache *cache, haft_cache_entr
 {
     uint32_t count = 0;
     while (count == 0 && cache->inbox_count > 0)
-        count = receive(table, cache, entries);
+        count = haft_claims_receive(table, cache, entries);
     wake_if_rested(table);
-    if (count == 0)
-        count = take_even_resting(table, cache, entries);
-    if (count > 0)
-        return count;
-    haft_exchange_reclaim(table);
-    haft_cache_arm(table, cache);
-    return take_even_resting(table, cache, entries);
+    return count ? count : take_even_resting(table, cache, entries);
 }
 
 bool haft_exchange_refill(haft_table *table, haft_cache *cache)

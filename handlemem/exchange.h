@@ -4,8 +4,8 @@
 
 #include "handlemem/cache.h"
 
-/* Empties the outbox of the caller's cache and, if it has no entry, gets some from wherever any
- * are. Returns false if there are none: every slot is live, or a new page was refused. */
+/* Empties the outbox of the caller's cache and, if it has no entry, gets some from its inbox or the
+ * pool. Returns false if there are none: every slot is out, or a new page was refused. */
 bool haft_exchange_refill(haft_table *table, haft_cache *cache);
 
 /* Makes room for a free in the caller's cache. */
@@ -14,7 +14,8 @@ void haft_exchange_make_room(haft_table *table, haft_cache *cache);
 /* Gives back all that a cache holds, whose thread is the caller or has ended. */
 void haft_exchange_empty(haft_table *table, haft_cache *cache);
 
-/* Takes back all that every cache holds, whatever their threads are doing. */
+/* Takes back all that every cache holds, whatever their threads are doing. It may drop the lock
+ * for a while. */
 void haft_exchange_reclaim(haft_table *table);
 
 #endif

@@ -1,5 +1,7 @@
-/* Frees that the inline path could not finish, and reference counts. */
-#include <haft/handlemem.h>
+/* Frees that no fast path could finish, and reference counts.
+ * state.h explains the protocol. The static functions report nothing, and return why they refuse.
+ */
+#include "handlemem/free.h"
 
 #include "base/step.h"
 #include "handlemem/checked.h"
@@ -7,30 +9,28 @@
 #include "handlemem/exchange.h"
 #include "handlemem/reference.h"
 
-/* Objects that are handed over tend to be freed in the order of their slots, and each claim waits
- * for its line to come from the owner. Fetching further ahead runs past the end of too many
- * batches. */
-enum {
-    CLAIMS_AHEAD = 6
-};
-
 /* A cache with room for one free, and the right to change it: by a section, or by the lock. */
 typedef struct cache_access {
     haft_cache *cache;
     bool locked;
 } cache_access;
 
+__attribute__((noinline)) static haft_cache *lock_with_room(haft_table *table)
+{
+    haft_cache *const cache = haft_cache_lock(table); /* it is open: it has the caller's slot */
+    if (!haft_cache_has_room(table, cache))
+        haft_exchange_make_room(table, cache);
+    return cache;
+}
+
 HAFT_INLINE cache_access enter_with_room(haft_table *table)
 {
-    haft_cache *cache = haft_cache_try_enter(table);
+    haft_cache *const cache = haft_cache_try_enter(table);
     if (haft_likely(cache && haft_cache_has_room(table, cache)))
         return (cache_access){cache, false};
     if (cache)
         haft_section_leave_quietly(haft_this_thread);
-    cache = haft_cache_lock(table); /* it is open, since it has the caller's slot */
-    if (!haft_cache_has_room(table, cache))
-        haft_exchange_make_room(table, cache);
-    return (cache_access){cache, true};
+    return (cache_access){lock_with_room(table), true};
 }
 
 HAFT_INLINE void leave(haft_table *table, cache_access access)
@@ -41,136 +41,138 @@ HAFT_INLINE void leave(haft_table *table, cache_access access)
         haft_section_leave_quietly(haft_this_thread);
 }
 
-HAFT_INLINE bool free_owned(haft_table *table, haft_state *state, haft_handle handle)
+static bool free_owned(haft_table *table, haft_state *state, haft_handle handle)
 {
     const cache_access access = enter_with_room(table);
-    uint64_t word = haft_peek(state);
+    haft_cache *const cache = access.cache;
+    haft_cache_announce(cache, cache->owner | handle);
+    const uint64_t word = haft_peek(state);
     bool freed = (haft_handle)word == handle;
     HAFT_STEP("free: read");
-    if (freed && word == (access.cache->owner | handle)) {
+    if (word == (cache->owner | handle)) {
         haft_poke(state, ~word);
-        haft_cache_push(access.cache, word, state);
-    } else if (freed) {
-        __builtin_prefetch((const void *)((uintptr_t)state + CLAIMS_AHEAD * table->layout.stride),
-                           1);
-        freed = atomic_compare_exchange_strong(state, &word, haft_state_claimed(handle));
-        if (freed)
-            haft_cache_send(access.cache, word);
+        haft_cache_push(cache, word, state);
+    } else {
+        haft_cache_announce(cache, HAFT_ENTRY_NONE);
+        freed = freed && haft_state_claim(state, word);
+        if (freed) {
+            const uint32_t sent = haft_peek(&cache->outbox_count);
+            cache->outbox[sent] = word;
+            haft_poke(&cache->outbox_count, sent + 1);
+        }
     }
     leave(table, access);
     return freed;
 }
 
-/* Adds @p handle to the ring. Returns the handle that it displaces, or none. */
-static haft_handle quarantine(const haft_table *table, haft_cache *cache, haft_handle handle)
+HAFT_RARE static void recycle_direct(haft_table *table, haft_slot_place place, haft_handle handle)
 {
-    const uint32_t count = haft_peek(&cache->quarantine_count),
-                   length = table->layout.quarantine_length;
-    haft_handle *const place = &cache->quarantine[cache->quarantine_next];
-    const haft_handle displaced = count == length ? *place : HAFT_HANDLE_NULL;
-    *place = handle;
-    cache->quarantine_next = cache->quarantine_next + 1 == length ? 0 : cache->quarantine_next + 1;
-    haft_poke(&cache->quarantine_count, count + (count < length));
-    return displaced;
+    haft_cache *const cache = haft_cache_lock(table); /* its count of slots must follow */
+    table->central.out--;
+    if (haft_epoch_advance(table, place))
+        atomic_store(haft_place_state(place), ~(HAFT_USER | handle));
+    haft_cache_unlock(table, cache);
 }
 
-static void recycle(haft_table *table, haft_slot_place place, haft_handle handle)
+/* Never inlined: a fiber may come back from the destructor before it on another thread. */
+__attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_handle handle,
+                                                        haft_site_id site)
 {
-    const uint64_t free_state = ~(HAFT_USER | handle);
-    if (haft_unlikely(place.page == table->direct)) {
-        haft_cache *const cache = haft_cache_lock(table); /* its count of slots must follow */
-        table->central.out--;
-        if (haft_epoch_advance(table, place))
-            atomic_store(haft_place_state(place), free_state);
-        haft_cache_unlock(table, cache);
-        return;
-    }
-    haft_poke(haft_place_state(place), free_state);
-    const cache_access access = enter_with_room(table);
-    if (access.cache->quarantine)
-        handle = quarantine(table, access.cache, handle);
-    if (handle != HAFT_HANDLE_NULL)
-        haft_cache_push(access.cache, HAFT_USER | handle,
-                        haft_place_state(haft_place_of_word(table, handle)));
-    leave(table, access);
-}
-
-/* Takes @p hold, the user's or one retain, off an object. The last to go ends the object. */
-static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle handle,
-                          uint64_t hold, const haft_call *call)
-{
-    const haft_layout *const layout = &table->layout;
-    const haft_action action = hold == HAFT_USER ? HAFT_ACTION_FREE : HAFT_ACTION_RELEASE;
-    const haft_site_id site = layout->traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN;
-    haft_state *const state = haft_place_state(place);
-
-    /* Whatever is noted of the object is noted first: once the hold is gone, it may be too. */
-    uint64_t word = atomic_load(state), rest;
-    for (bool noted = !layout->traced;; noted = true) {
-        if ((haft_handle)word != handle)
-            return haft_refuse(table, handle, action, HAFT_OK, call);
-        if (action == HAFT_ACTION_FREE && !(word & HAFT_USER))
-            return haft_refuse(table, handle, action, HAFT_ERR_FREED, call);
-        if (word < hold)
-            return haft_refuse(table, handle, action, HAFT_ERR_NOT_RETAINED, call);
-        if (!noted && action == HAFT_ACTION_FREE)
-            haft_history_note(&place.page->histories[place.index].freed, site);
-        else if (!noted)
-            haft_checked_tally(table, place, site, -1);
-        rest = word - hold;
-        HAFT_STEP("let go: read");
-        if (atomic_compare_exchange_strong(state, &word,
-                                           rest == handle ? haft_state_claimed(handle) : rest))
-            break;
-    }
-    if (rest != handle)
-        return HAFT_OK;
-
-    if (layout->traced)
-        haft_checked_claimed(place, handle);
-    if (layout->params.destructor)
-        layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
-    if (layout->checked)
+    const haft_slot_place place = haft_place_of_issued(table, handle);
+    if (table->layout.checked)
         haft_checked_end(table, place, site);
-    recycle(table, place, handle);
+    if (haft_unlikely(place.page == table->direct)) {
+        recycle_direct(table, place, handle);
+        return HAFT_OK;
+    }
+    haft_state *const state = haft_place_state(place);
+    haft_poke(state, ~(HAFT_USER | handle));
+    const cache_access access = enter_with_room(table);
+    haft_cache_add(table, access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
+    leave(table, access);
     return HAFT_OK;
 }
 
-static bool is_builtin(haft_table *table, haft_handle handle)
+/* Takes @p hold, the user's or one retain, off an object, and stores what is left in @p rest. */
+static haft_status subtract_hold(haft_state *state, haft_handle handle, uint64_t hold,
+                                 uint64_t *rest)
 {
-    return haft_handle_storage(handle) == HAFT_STORAGE_BUILTIN && haft_object_lookup(table, handle);
+    uint64_t word = atomic_load(state);
+    do {
+        if ((haft_handle)word != handle)
+            return HAFT_UNRESOLVED;
+        if (hold == HAFT_USER && !(word & HAFT_USER))
+            return HAFT_ERR_FREED;
+        if (word < hold)
+            return HAFT_ERR_NOT_RETAINED;
+        *rest = word - hold;
+        HAFT_STEP("let go: read");
+    } while (!atomic_compare_exchange_strong(
+        state, &word, *rest == handle ? haft_state_claimed(HAFT_USER | handle) : *rest));
+    return HAFT_OK;
 }
 
-HAFT_INLINE haft_status free_object(haft_table *table, haft_handle handle, const haft_call *call)
+/* The last hold to go ends the object. A history is written only by a call that has succeeded, and
+ * then the object may be gone; so with tracing, the lock keeps that end waiting. */
+static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle handle,
+                          uint64_t hold, haft_site_id site, bool with_destructor)
 {
-    /* Withdraws the inline path's announcement, for which another thread may be waiting. */
-    haft_cache *const own = haft_cache_own(table);
-    if (haft_likely(own) && haft_cache_top(own) > 0)
-        __atomic_store_n(&own->entries[haft_cache_top(own) - 1].word, HAFT_ENTRY_NONE,
-                         __ATOMIC_RELAXED);
+    const haft_layout *const layout = &table->layout;
+    haft_history *const history = layout->traced ? &place.page->histories[place.index] : NULL;
+    const bool locked = history && layout->params.counted;
+    uint64_t rest;
+    if (locked)
+        haft_lock_take(&table->lock);
+    const haft_status status = subtract_hold(haft_place_state(place), handle, hold, &rest);
+    if (history && status == HAFT_OK && hold == HAFT_USER)
+        haft_history_note(&history->freed, site);
+    else if (history && status == HAFT_OK)
+        haft_checked_tally(history, site, -1);
+    if (locked)
+        haft_lock_drop(&table->lock);
+    if (status != HAFT_OK || rest != handle)
+        return status;
 
+    if (history)
+        haft_checked_claimed(history, handle, haft_history_site(&history->freed));
+    if (layout->params.destructor && with_destructor)
+        layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
+    return haft_free_claimed(table, handle, site);
+}
+
+static bool is_builtin(const haft_table *table, haft_handle handle)
+{
+    return handle - table->builtins.first < table->builtins.count;
+}
+
+static haft_status free_one(haft_table *table, haft_handle handle, haft_site_id site,
+                            bool with_destructor)
+{
     const haft_slot_place place = haft_place_of(table, handle);
     if (haft_unlikely(!place.page))
-        return haft_refuse(table, handle, HAFT_ACTION_FREE,
-                           is_builtin(table, handle) ? HAFT_ERR_BUILTIN : HAFT_OK, call);
+        return is_builtin(table, handle) ? HAFT_ERR_BUILTIN : HAFT_UNRESOLVED;
     if (table->layout.shared || haft_unlikely(place.page == table->direct))
-        return let_go(table, place, handle, HAFT_USER, call);
-    if (haft_likely(free_owned(table, haft_place_state(place), handle)))
-        return HAFT_OK;
-    return haft_refuse(table, handle, HAFT_ACTION_FREE, HAFT_OK, call);
+        return let_go(table, place, handle, HAFT_USER, site, with_destructor);
+    return free_owned(table, haft_place_state(place), handle) ? HAFT_OK : HAFT_UNRESOLVED;
 }
 
-haft_status haft_object_free_resume(haft_table *table, haft_handle handle, const char *file,
-                                    int line, const char *function)
+haft_status haft_free_slowly(haft_table *table, haft_handle handle, haft_site_id site,
+                             const haft_call *call)
 {
-    return free_object(table, handle, HAFT_THIS_CALL);
+    const haft_status reason = free_one(table, handle, site, true);
+    return haft_likely(reason == HAFT_OK) ? HAFT_OK
+                                          : haft_refuse(table, handle, HAFT_ACTION_FREE, reason,
+                                                        call ? haft_site_of(call) : site);
 }
 
-haft_status haft_object_free_at(haft_table *table, haft_handle handle, const char *file, int line,
-                                const char *function)
+void haft_free_unseen(haft_table *table, size_t count, const haft_handle *handles,
+                      haft_site_id site)
 {
-    return haft_object_try_free(table, handle) ? HAFT_OK
-                                               : free_object(table, handle, HAFT_THIS_CALL);
+    for (size_t i = 0; i < count; i++)
+        free_one(table, handles[i], site, false);
+    haft_lock_take(&table->lock);
+    table->central.allocations -= atomic_load(&table->open) ? count : 0;
+    haft_lock_drop(&table->lock);
 }
 
 /* Finds the slot of a counted object. If there is none, @p status is the call's result. */
@@ -180,9 +182,11 @@ static bool find_counted(haft_table *table, haft_handle handle, haft_action acti
     *place = haft_place_of(table, handle);
     if (haft_likely(place->page && table->layout.params.counted))
         return true;
-    const haft_status reason = haft_object_lookup(table, handle) ? HAFT_ERR_ARGUMENT : HAFT_OK;
-    *status =
-        is_builtin(table, handle) ? HAFT_OK : haft_refuse(table, handle, action, reason, call);
+    const haft_status reason =
+        haft_object_lookup(table, handle) ? HAFT_ERR_ARGUMENT : HAFT_UNRESOLVED;
+    *status = is_builtin(table, handle)
+                  ? HAFT_OK
+                  : haft_refuse(table, handle, action, reason, haft_site_of(call));
     return false;
 }
 
@@ -199,12 +203,18 @@ haft_status haft_object_retain_at(haft_table *table, haft_handle handle, const c
     uint64_t word = atomic_load(state);
     do {
         if ((haft_handle)word != handle)
-            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_OK, call);
+            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_UNRESOLVED,
+                               haft_site_of(call));
         if ((word + HAFT_RETAIN) & HAFT_CLAIMED)
-            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_ERR_LIMIT, call);
+            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_ERR_LIMIT,
+                               haft_site_of(call));
     } while (!atomic_compare_exchange_weak(state, &word, word + HAFT_RETAIN));
-    if (table->layout.traced)
-        haft_checked_tally(table, place, haft_site_of(call), 1);
+    if (table->layout.traced) {
+        const haft_site_id site = haft_site_of(call);
+        haft_lock_take(&table->lock);
+        haft_checked_tally(&place.page->histories[place.index], site, 1);
+        haft_lock_drop(&table->lock);
+    }
     return HAFT_OK;
 }
 
@@ -216,7 +226,11 @@ haft_status haft_object_release_at(haft_table *table, haft_handle handle, const 
     haft_status status;
     if (!find_counted(table, handle, HAFT_ACTION_RELEASE, call, &place, &status))
         return status;
-    return let_go(table, place, handle, HAFT_RETAIN, call);
+    status = let_go(table, place, handle, HAFT_RETAIN,
+                    table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN, true);
+    return status == HAFT_OK
+               ? HAFT_OK
+               : haft_refuse(table, handle, HAFT_ACTION_RELEASE, status, haft_site_of(call));
 }
 
 uint32_t haft_object_retains(haft_table *table, haft_handle handle)

@@ -12,7 +12,6 @@
 
 enum {
     NAME_LIMIT = 63,
-    KIND_COUNT = 16,
     LARGEST_OBJECT = 1 << 30,
     DEFAULT_OBJECTS = 1 << 20,
     MOST_DIRECT = 4096,
@@ -29,7 +28,7 @@ static bool params_are_valid(const haft_table_params *params)
         return false;
     const size_t payloads = (size_t)1 << (HAFT_PAYLOAD_BITS - params->caller_bits);
     return params->name && params->name[0] && strnlen(params->name, NAME_LIMIT + 1) <= NAME_LIMIT &&
-           params->kind < KIND_COUNT && params->object_size > 0 &&
+           params->kind < HAFT_KIND_COUNT && params->object_size > 0 &&
            params->object_size <= LARGEST_OBJECT && params->max_objects <= payloads &&
            (params->alignment == 0 || haft_is_power_of_two(params->alignment)) &&
            params->alignment <= HAFT_HUGE_PAGE_SIZE && params->kept_bytes <= params->object_size &&
@@ -53,18 +52,6 @@ static void fill_defaults(haft_table_params *params)
     params->huge_pages = params->huge_pages || haft_option_value(HAFT_OPTION_HUGE_PAGES);
 }
 
-/* A table's number within its kind, reversed into the top bits: each new table starts as far as it
- * can from those before it, whatever their sizes. */
-static uint32_t spread_start(uint32_t kind, uint32_t payload_bits)
-{
-    static _Atomic uint32_t created[KIND_COUNT];
-    const uint32_t number = atomic_fetch_add(&created[kind], 1);
-    uint32_t start = 0;
-    for (uint32_t bit = 0; bit < payload_bits; bit++)
-        start |= (number >> bit & 1) << (payload_bits - 1 - bit);
-    return start;
-}
-
 static void plan_handles(haft_layout *layout)
 {
     const haft_table_params *const params = &layout->params;
@@ -76,7 +63,6 @@ static void plan_handles(haft_layout *layout)
     layout->slot_mask = (1U << layout->slot_bits) - 1;
     layout->payload_mask = (1U << payload_bits) - 1;
     layout->prefix = (uint32_t)HAFT_STORAGE_INDIRECT << 30 | params->kind << HAFT_PAYLOAD_BITS;
-    layout->first_generation = spread_start(params->kind, payload_bits) & ~layout->slot_mask;
 }
 
 /* A page should be whole system pages, or so many that the two it shares do not matter. */

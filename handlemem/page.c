@@ -13,22 +13,23 @@
 /* All tables together leave three quarters of a 47-bit address space to the host. */
 #define RESERVATION_BUDGET (UINT64_C(1) << 45)
 
+#define LARGE_DIRECTORY ((size_t)64 << 10)
+
 static _Atomic uint64_t reserved_bytes;
 
 /* With @p apart, the states lie in the page's record and not beside their objects. */
 static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
 {
     const size_t bits_size = sizeof(uint64_t) * HAFT_SET_COUNT * table->layout.set_words;
-    const size_t states_size = apart ? slots * sizeof(haft_state) : 0;
-    const size_t histories_size = table->layout.traced ? slots * sizeof(haft_history) : 0;
-    haft_page *const page =
-        haft_calloc(1, sizeof *page + bits_size + states_size + histories_size, HAFT_MEM_TABLES);
+    const size_t record_size = table->layout.traced ? sizeof(haft_history) : sizeof(haft_state);
+    haft_page *const page = haft_calloc(
+        1, sizeof *page + bits_size + (apart ? slots * record_size : 0), HAFT_MEM_TABLES);
     if (!page)
         return NULL;
     char *const behind_bits = (char *)page->bits + bits_size;
     page->states = apart ? behind_bits : NULL;
-    page->state_stride = sizeof(haft_state);
-    page->histories = histories_size ? (haft_history *)(behind_bits + states_size) : NULL;
+    page->state_stride = record_size;
+    page->histories = table->layout.traced ? (haft_history *)behind_bits : NULL;
     return page;
 }
 
@@ -74,14 +75,44 @@ static void match_nothing(haft_table *table)
                                     .state_offset = table->layout.state_offset,
                                     .generation_step = UINT64_C(1) << table->layout.slot_bits,
                                     .slot_mask = 1};
+    table->builtins = (haft_builtin_view){0};
+}
+
+static size_t directory_size(const haft_layout *layout)
+{
+    return ((layout->slot_count >> layout->page_shift) + 1) * sizeof(haft_page *);
+}
+
+/* A large directory is mostly untouched, which no malloc promises to keep so. */
+static void open_directory(haft_table *table)
+{
+    const size_t size = directory_size(&table->layout);
+    table->directory =
+        size > LARGE_DIRECTORY ? haft_pages_map(size, 0) : haft_calloc(1, size, HAFT_MEM_TABLES);
+    if (table->directory && size > LARGE_DIRECTORY)
+        haft_tool_add_roots((void *)table->directory, size);
+}
+
+static void close_directory(haft_table *table)
+{
+    const size_t size = directory_size(&table->layout);
+    if (table->directory && size > LARGE_DIRECTORY) {
+        haft_tool_remove_roots((void *)table->directory, size);
+        haft_pages_unmap((void *)table->directory, size);
+    } else {
+        haft_free((void *)table->directory);
+    }
+    table->directory = NULL;
 }
 
 bool haft_pages_open(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
     match_nothing(table);
-    table->directory = haft_calloc((layout->slot_count >> layout->page_shift) + 1,
-                                   sizeof *table->directory, HAFT_MEM_TABLES);
+    table->builtins = (haft_builtin_view){
+        layout->params.builtin_count, HAFT_BUILTIN_HANDLE(layout->params.kind, 0),
+        layout->params.builtin_objects, layout->params.object_size};
+    open_directory(table);
     if (!table->directory)
         return false;
     if (layout->params.direct_count) {
@@ -110,9 +141,9 @@ static void free_page(haft_page *page)
     if (!page)
         return;
     if (page->mapping) {
-        haft_tool_allow(page->mapping, page->mapping_size);
-        haft_tool_remove_roots(page->mapping, page->mapping_size);
-        haft_pages_unmap(page->mapping, page->mapping_size);
+        haft_tool_allow(page->mapping, page->run_size);
+        haft_tool_remove_roots(page->mapping, page->run_size);
+        haft_pages_unmap(page->mapping, page->run_size);
     }
     haft_free(page->saved);
     haft_free((void *)atomic_load(&page->epochs));
@@ -125,8 +156,8 @@ void haft_pages_close(haft_table *table)
     for (uint32_t number = 0; number < haft_page_total(table); number++)
         free_page(haft_page_numbered(table, number));
     atomic_store(&table->page_count, 0);
-    haft_free((void *)table->directory);
-    table->directory = NULL;
+    atomic_store(&table->newest_run, NULL);
+    close_directory(table);
     table->direct = NULL;
     if (table->central.range)
         haft_pages_unmap(table->central.range, table->central.range_size);
@@ -149,7 +180,7 @@ static bool map_run(haft_table *table, haft_page *first)
         haft_tool_forbid(run, size);
         haft_tool_add_roots(run, size);
         first->mapping = table->central.room = run;
-        first->mapping_size = size;
+        first->run_size = size;
         table->central.room_size = pages * layout->page_size;
         return true;
     }
@@ -192,6 +223,12 @@ bool haft_page_add(haft_table *table)
     atomic_store(&table->directory[number], page);
     HAFT_STEP("grow: listed");
     atomic_store(&table->page_count, number + 1);
+    if (number == 0 && table->central.range)
+        page->run_size = table->central.range_size;
+    if (page->run_size) {
+        page->older_run = atomic_load(&table->newest_run);
+        atomic_store(&table->newest_run, page);
+    }
     return true;
 }
 
@@ -230,6 +267,16 @@ uint64_t haft_page_state(const haft_table *table, haft_slot_place place)
     return value ? ~(HAFT_USER | layout->prefix | (value - 1) << layout->slot_bits | slot) : 0;
 }
 
+/* Whether the page before or after @p page adjoins it in memory, and still needs its bytes. */
+static bool is_needed(const haft_table *table, const haft_page *page, int64_t distance)
+{
+    const int64_t number = (page->first_slot >> table->layout.page_shift) + distance;
+    if (number < 0 || number >= atomic_load(&table->page_count))
+        return false;
+    const haft_page *const other = haft_peek(&table->directory[number]);
+    return !other->trimmed && !(distance < 0 ? page : other)->mapping;
+}
+
 size_t haft_page_trim(haft_table *table, haft_page *page)
 {
     const haft_layout *const layout = &table->layout;
@@ -242,10 +289,21 @@ size_t haft_page_trim(haft_table *table, haft_page *page)
     table->central.trimmed_pages++;
     HAFT_STEP("trim: saved");
 
+    /* A system page that two pages share goes with the second of them. */
+    const size_t unit = haft_page_size();
+    uintptr_t start = (uintptr_t)page->objects - layout->object_offset;
+    uintptr_t end = start + layout->page_size;
+    start = is_needed(table, page, -1) ? start : start & ~(unit - 1);
+    end = is_needed(table, page, 1) ? end : haft_round_up(end, unit);
+
     /* Slot 0 keeps its state: as zeros, it would match the null handle. */
-    const size_t spared = page->first_slot == 0 && table->central.range ? layout->stride : 0;
-    const size_t bytes = haft_pages_discard(page->objects - layout->object_offset + spared,
-                                            layout->page_size - spared);
+    size_t bytes = 0;
+    const uintptr_t spared = (uintptr_t)table->view.states;
+    if (spared >= start && spared < end) {
+        bytes = haft_pages_discard((void *)start, spared - start);
+        start = spared + sizeof(haft_state);
+    }
+    bytes += haft_pages_discard((void *)start, end - start);
     HAFT_STEP("trim: discarded");
     return bytes;
 }

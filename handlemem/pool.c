@@ -1,11 +1,19 @@
 /* The pool is four bitmaps in each page: free slots, those that have rested, and those that began
  * to rest in this period and in the one before. So a free needs no memory, no link lies where a
  * stray write could reach it, slots come back in address order, and a trim can tell an empty page
- * from its counts. */
+ * from its counts.
+ *
+ * Up to 131,072 slots may be resting, whatever their size. So past IDLE_BYTES_LIMIT, a page that
+ * holds nothing else is trimmed at once. */
 #include "handlemem/pool.h"
 
+#include "handlemem/carryover.h"
+#include "handlemem/checked.h"
 #include "handlemem/page.h"
 #include "handlemem/reference.h"
+
+/* Enough for the resting slots of a default table with objects of up to 4 KiB. */
+#define IDLE_BYTES_LIMIT ((size_t)8 << 20)
 
 static uint64_t *bitmap(const haft_table *table, haft_page *page, uint32_t set)
 {
@@ -19,6 +27,55 @@ static void add_members(haft_table *table, haft_page *page, uint32_t set, uint32
         table->central.sets[set] = page;
     }
     page->counts[set] += count;
+}
+
+static bool has(const haft_table *table, haft_slot_place place, uint32_t set)
+{
+    return bitmap(table, place.page, set)[place.index / 64] >> place.index % 64 & 1;
+}
+
+static bool has_all(const haft_table *table, const haft_page *page)
+{
+    uint32_t pooled = page->retired;
+    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
+        pooled += page->counts[set];
+    return pooled ==
+           haft_min(table->central.fresh - page->first_slot, 1U << table->layout.page_shift);
+}
+
+static void end_idleness(haft_table *table, haft_page *page)
+{
+    table->central.idle_bytes -= page->idle ? table->layout.page_size : 0;
+    page->idle = false;
+}
+
+size_t haft_pool_trim(haft_table *table, haft_page *page)
+{
+    if (page->trimmed || !has_all(table, page))
+        return 0;
+    end_idleness(table, page);
+    haft_checked_validate(table, page, true);
+    return haft_page_trim(table, page);
+}
+
+/* Kept bytes must last until the user's own trim. */
+static void limit_idle_pages(haft_table *table, haft_page *page)
+{
+    const uint32_t *const counts = page->counts;
+    if (!(counts[HAFT_SET_RESTED] | counts[HAFT_SET_RESTING] | counts[HAFT_SET_RESTING + 1]) ||
+        !has_all(table, page) || table->layout.params.kept_bytes)
+        return;
+    page->idle = true;
+    table->central.idle_bytes += table->layout.page_size;
+    if (table->central.idle_bytes > IDLE_BYTES_LIMIT)
+        haft_pool_trim(table, page);
+}
+
+static void use_page(haft_table *table, haft_page *page)
+{
+    end_idleness(table, page);
+    if (page->trimmed)
+        haft_page_revive(table, page);
 }
 
 /* Slots that are bound for one word of one bitmap. */
@@ -38,6 +95,7 @@ static void add_run(haft_table *table, uint32_t slot, bool spent, uint64_t bits,
     bitmap(table, page, set)[place.index / 64] |= bits;
     if (count > 0)
         add_members(table, page, set, count);
+    limit_idle_pages(table, page);
 }
 
 void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count)
@@ -51,14 +109,13 @@ void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count)
     for (uint32_t start = 0, end; start < count; start = end) {
         const uint32_t slot = (uint32_t)words[start] & slot_mask & ~in_word;
         const bool spent = ((uint32_t)words[start] | slot_mask) == last_handle;
+        /* Those that are not spent differ in their generations. */
+        const uint32_t alike = spent ? ~in_word : slot_mask & ~in_word;
         uint64_t bits = 0;
-        for (end = start; end < count; end++) {
-            const uint32_t handle = (uint32_t)words[end];
-            if ((handle & slot_mask & ~in_word) != slot ||
-                ((handle | slot_mask) == last_handle) != spent)
-                break;
-            bits |= UINT64_C(1) << (handle & in_word);
-        }
+        for (end = start; end < count && !((words[end] ^ words[start]) & alike) &&
+                          (spent || ((uint32_t)words[end] | slot_mask) != last_handle);
+             end++)
+            bits |= UINT64_C(1) << (words[end] & in_word);
         add_run(table, slot, spent, bits, end - start);
     }
 }
@@ -79,6 +136,7 @@ bool haft_pool_wake(haft_table *table)
         page->counts[set] = 0;
     }
     central->sets[set] = NULL;
+    haft_carryover_wake(central->carryover, central->rest_phase);
     return any;
 }
 
@@ -88,19 +146,18 @@ static uint64_t entry_base(const haft_table *table, uint64_t owner)
     return (owner | table->layout.prefix) - table->view.generation_step;
 }
 
-/* A rested slot starts again at generation 0, so its state, long out of the processor's cache, need
- * not be waited for. */
+/* A rested slot starts again at generation 0, so its state, long out of the processor's cache, is
+ * only prefetched. */
 HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owner,
                                   haft_cache_entry *entries, uint32_t wanted)
 {
     const haft_layout *const layout = &table->layout;
     haft_page *const page = table->central.sets[set];
-    if (page->trimmed)
-        haft_page_revive(table, page);
+    use_page(table, page);
 
     const uint32_t count = (uint32_t)haft_min(wanted, page->counts[set]);
     const uint32_t generations = layout->payload_mask & ~layout->slot_mask;
-    const uint32_t step = layout->slot_mask + 1, first_generation = layout->first_generation;
+    const uint32_t step = layout->slot_mask + 1;
     const uint64_t base = entry_base(table, owner) + page->first_slot;
     char *const states = page->states;
     const size_t stride = page->state_stride;
@@ -113,8 +170,13 @@ HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owne
             uint32_t generation = 0;
             if (set == HAFT_SET_FREE) {
                 const uint64_t last = haft_peek(state);
-                generation = haft_state_is_unused(last) ? first_generation
-                                                        : ((haft_handle)~last + step) & generations;
+                generation = haft_likely(!haft_state_is_unused(last))
+                                 ? ((haft_handle)~last + step) & generations
+                                 : haft_carryover_generation(table->central.carryover,
+                                                             page->first_slot + index)
+                                       << layout->slot_bits;
+            } else {
+                __builtin_prefetch((const void *)state, 1);
             }
             entries[taken++] = (haft_cache_entry){base + generation + index, (uint64_t *)state};
         }
@@ -126,26 +188,39 @@ HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owne
     return count;
 }
 
-/* Fresh slots are not touched here, so their memory is not resident until it is used. */
+/* Fresh slots are not touched here, so their memory is not resident until it is used. Those that
+ * were resting in the table before this one go on resting. */
 static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *entries,
                            uint32_t wanted)
 {
     const haft_layout *const layout = &table->layout;
-    const uint32_t first = table->central.fresh;
-    if (first == layout->slot_count ||
-        (first >> layout->page_shift == atomic_load(&table->page_count) && !haft_page_add(table)))
-        return 0;
-    haft_slot_place place = haft_place_of_word(table, first);
-    if (place.page->trimmed)
-        haft_page_revive(table, place.page);
-
-    const uint32_t in_page = (1U << layout->page_shift) - place.index;
-    const uint32_t count =
-        (uint32_t)haft_min(wanted, haft_min(in_page, layout->slot_count - first));
-    const uint64_t base = entry_base(table, owner) + layout->first_generation + first;
-    for (uint32_t i = 0; i < count; i++, place.index++)
-        entries[i] = (haft_cache_entry){base + i, (uint64_t *)haft_place_state(place)};
-    table->central.fresh += count;
+    struct haft_central *const central = &table->central;
+    const uint32_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    const uint64_t base = entry_base(table, owner);
+    uint32_t count = 0;
+    while (count == 0 && central->fresh < layout->slot_count &&
+           (central->fresh >> layout->page_shift < atomic_load(&table->page_count) ||
+            haft_page_add(table))) {
+        haft_slot_place place = haft_place_of_word(table, central->fresh);
+        use_page(table, place.page);
+        const uint32_t end = (uint32_t)haft_min(place.page->first_slot + (1U << layout->page_shift),
+                                                layout->slot_count);
+        place.page->wrapped |= central->carryover->wrapped;
+        uint32_t slot = central->fresh;
+        for (; slot < end && count < wanted; slot++, place.index++) {
+            const uint32_t generation = haft_carryover_generation(central->carryover, slot);
+            if (haft_likely(generation < generations)) {
+                entries[count++] =
+                    (haft_cache_entry){base + (generation << layout->slot_bits) + slot,
+                                       (uint64_t *)haft_place_state(place)};
+                continue;
+            }
+            const uint32_t set = HAFT_SET_RESTING + generation - generations;
+            bitmap(table, place.page, set)[place.index / 64] |= UINT64_C(1) << place.index % 64;
+            add_members(table, place.page, set, 1);
+        }
+        central->fresh = slot;
+    }
     return count;
 }
 
@@ -160,11 +235,48 @@ uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *ent
     return count ? count : take_fresh(table, owner, entries, wanted);
 }
 
-bool haft_pool_has_all(const haft_table *table, const haft_page *page)
+/* What haft_carryover_generation is to say of a slot once its table is gone. */
+static uint32_t next_generation(const haft_table *table, uint32_t slot)
 {
-    uint32_t pooled = page->retired;
-    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
-        pooled += page->counts[set];
-    return pooled ==
-           haft_min(table->central.fresh - page->first_slot, 1U << table->layout.page_shift);
+    const haft_layout *const layout = &table->layout;
+    const uint32_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    const haft_slot_place place = haft_place_of_word(table, slot);
+    for (uint32_t set = HAFT_SET_RESTED; set < HAFT_SET_COUNT; set++)
+        if (has(table, place, set))
+            return set == HAFT_SET_RESTED ? 0 : generations + set - HAFT_SET_RESTING;
+    const uint64_t state = haft_page_state(table, place);
+    if (haft_state_is_unused(state))
+        return haft_carryover_generation(table->central.carryover, slot);
+    const uint32_t next =
+        ((haft_state_handle(state) & layout->payload_mask) >> layout->slot_bits) + 1;
+    if (next < generations)
+        return next;
+    return has(table, place, HAFT_SET_FREE) ? 0 : generations + table->central.rest_phase;
+}
+
+bool haft_pool_open(haft_table *table)
+{
+    struct haft_central *const central = &table->central;
+    central->carryover = haft_carryover_take(&table->layout);
+    if (!central->carryover)
+        return false;
+    table->layout.first_generation = central->carryover->first << table->layout.slot_bits;
+    central->rest_phase = central->carryover->rest_phase;
+    central->rest_began = -central->carryover->rested_for;
+    return true;
+}
+
+void haft_pool_close(haft_table *table, uint64_t allocations)
+{
+    const struct haft_central *const central = &table->central;
+    haft_carryover *const carryover = central->carryover;
+    if (!carryover)
+        return;
+    if (haft_carryover_grow(carryover, central->fresh))
+        for (uint32_t slot = 0; slot < central->fresh; slot++)
+            haft_carryover_set(carryover, slot, next_generation(table, slot));
+    const int64_t rested_for = (int64_t)(allocations - central->rest_began);
+    carryover->rested_for = rested_for > 0 ? haft_min(rested_for, HAFT_REST_ALLOCATIONS) : 0;
+    carryover->rest_phase = central->rest_phase;
+    carryover->taken = false;
 }

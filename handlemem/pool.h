@@ -19,7 +19,12 @@ void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count);
  */
 bool haft_pool_wake(haft_table *table);
 
-/* Whether no slot of @p page is live or in a cache. */
-bool haft_pool_has_all(const haft_table *table, const haft_page *page);
+/* Trims @p page if none of its slots is live or in a cache, and returns the bytes given back. */
+size_t haft_pool_trim(haft_table *table, haft_page *page);
+
+/* These two also need the lock of the list of tables. They take over the generations of a destroyed
+ * table, and leave those of this one, which has made so many @p allocations. */
+bool haft_pool_open(haft_table *table);
+void haft_pool_close(haft_table *table, uint64_t allocations);
 
 #endif

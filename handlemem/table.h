@@ -1,60 +1,25 @@
-/* A table, its pages and its slots.
+/* A table, its pages and its slots. state.h explains how threads share them.
  *
- * A slot's state is one word. Its low half equals a handle only while that handle is live, because
- * every other state holds the handle inverted, which would name another slot.
- *
- *   unused    0 (1 in slot 0, which handle 0 would match)
- *   live      | holders | handle  |
- *   claimed   | CLAIMED | ~handle |   freed, but not yet in a cache or the pool
- *   free      ~live
- *
- * In an owned table, holders is the number of the cache that allocated the object. In a shared one
- * it is twice the retains, plus 1 until the user's free.
- *
- * A table's memory is never unmapped, so a pointer to a destroyed one is refused, not a fault. */
+ * A table's own memory is never unmapped, so a pointer to a destroyed one is refused, not a fault.
+ */
 #ifndef HAFT_HANDLEMEM_TABLE_H
 #define HAFT_HANDLEMEM_TABLE_H
 
-#include <haft/handlemem.h>
-
 #include "base/lock.h"
 #include "finding/site/site.h"
-
-#define HAFT_USER (UINT64_C(1) << 32)
-#define HAFT_RETAIN (2 * HAFT_USER)
-#define HAFT_CLAIMED (UINT64_C(1) << 63)
-
-typedef _Atomic uint64_t haft_state;
-
-static inline bool haft_state_is_unused(uint64_t state)
-{
-    return state <= 1;
-}
-
-static inline bool haft_state_is_live(uint64_t state)
-{
-    return !haft_state_is_unused(state) && !(state & HAFT_CLAIMED);
-}
-
-/* The last handle that a slot in use was given. */
-static inline haft_handle haft_state_handle(uint64_t state)
-{
-    return (haft_handle)(state & HAFT_CLAIMED ? ~state : state);
-}
-
-static inline uint64_t haft_state_claimed(haft_handle handle)
-{
-    return HAFT_CLAIMED | (haft_handle)~handle;
-}
+#include "handlemem/state.h"
 
 /* What tracing knows of a slot. Findings read it while other threads go on. */
 typedef struct haft_history {
+    haft_state state; /* first, so that a cache entry leads to its history */
+    char *object;     /* NULL unless the paths in fast.c may serve the slot */
     _Atomic uint64_t number;
     _Atomic haft_site_id created, freed; /* of the live object; freed if it is only retained */
     _Atomic haft_handle last_handle;     /* the object before it */
     _Atomic haft_site_id last_created, last_freed;
     bool poisoned;
-    struct haft_tally *tallies; /* under the table's lock */
+    bool retained;                    /* the live object has been, so it may have tallies */
+    struct haft_retain_site *tallies; /* under the table's lock */
 } haft_history;
 
 /* An audit may read a site that another thread stored only a moment ago. Release here pairs with
@@ -69,7 +34,9 @@ static inline haft_site_id haft_history_site(const _Atomic haft_site_id *field)
     return atomic_load_explicit(field, memory_order_acquire);
 }
 
-/* The sets of a page's slots that are in the pool. */
+/* The sets of a page's slots that are in the pool. A slot that has used its last generation rests
+ * before its handles come again: first in the resting set of the present period, of which there are
+ * two in turn. */
 enum {
     HAFT_SET_FREE,
     HAFT_SET_RESTED,
@@ -84,15 +51,18 @@ typedef struct haft_page {
     size_t object_stride, state_stride;
     haft_history *histories;            /* NULL without tracing */
     _Atomic(_Atomic uint32_t *) epochs; /* NULL until a reference is taken */
+    uint32_t first_slot;
+    /* In the first page of a run of neighbouring ones. */
+    size_t run_size;
+    struct haft_page *older_run;
 
     /* The rest is under the table's lock. */
-    uint32_t first_slot;
     uint32_t retired;
     bool wrapped; /* some slot has been through all its generations */
     bool trimmed;
+    bool idle;      /* counted in idle_bytes */
     uint8_t *saved; /* the generations of a trimmed page */
     void *mapping;  /* that starts here, if the table has no single range */
-    size_t mapping_size;
     struct haft_page *next[HAFT_SET_COUNT];
     uint32_t counts[HAFT_SET_COUNT];
     uint64_t bits[]; /* one bitmap for each set */
@@ -125,11 +95,13 @@ typedef struct haft_layout {
 } haft_layout;
 
 enum {
+    HAFT_KIND_COUNT = 16,
     HAFT_TOP_SITES = 5
 };
 
 struct haft_table {
     haft_table_view view;
+    haft_builtin_view builtins;
     uint64_t unmatched[2]; /* the states of a view in which nothing matches */
     haft_layout layout;
     atomic_bool open;
@@ -137,15 +109,21 @@ struct haft_table {
     _Atomic(haft_page *) *directory;
     _Atomic uint32_t page_count;
     haft_page *direct;
+    _Atomic(haft_page *) newest_run;
+    uint32_t cache_count;
     uint32_t first_epoch; /* above that of every reference to an earlier table in this place */
 
     _Alignas(128) haft_lock lock;
+    uint32_t reclaimers; /* threads that are emptying all caches; none is armed meanwhile */
+    /* Under the lock. */
     struct haft_central {
         char *range; /* NULL if pages are mapped separately */
         size_t range_size, committed;
         char *room; /* mapped for further pages */
         size_t room_size;
         uint32_t trimmed_pages;
+        size_t idle_bytes; /* of the resident pages that only wait for their slots to rest */
+        struct haft_carryover *carryover;
         uint32_t fresh; /* the first slot that was never handed to a cache */
         uint32_t direct_issued;
         haft_page *sets[HAFT_SET_COUNT]; /* the pages with members */
@@ -188,6 +166,14 @@ static inline haft_slot_place haft_place_of_word(const haft_table *table, uint64
                              slot & ((1U << table->layout.page_shift) - 1)};
 }
 
+/* The same slot's state. */
+static inline haft_state *haft_state_of_word(const haft_table *table, uint64_t word)
+{
+    return haft_likely(table->view.slot_mask != 1)
+               ? (haft_state *)haft_state_of(table, (haft_handle)word)
+               : haft_place_state(haft_place_of_word(table, word));
+}
+
 static inline uint32_t haft_handle_payload(haft_handle handle)
 {
     return handle & ((1U << HAFT_PAYLOAD_BITS) - 1);
@@ -202,7 +188,7 @@ static inline haft_slot_place haft_place_of_issued(const haft_table *table, haft
 }
 
 /* The slot that any value would name if it were a live handle. */
-static inline haft_slot_place haft_place_of(const haft_table *table, haft_handle handle)
+HAFT_INLINE haft_slot_place haft_place_of(const haft_table *table, haft_handle handle)
 {
     const haft_layout *const layout = &table->layout;
     if (haft_likely(haft_handle_storage(handle) == HAFT_STORAGE_INDIRECT)) {

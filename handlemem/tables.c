@@ -9,8 +9,10 @@
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
 #include "handlemem/checked.h"
+#include "handlemem/fast.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
+#include "handlemem/pool.h"
 #include "handlemem/reference.h"
 #include "handlemem/totals.h"
 #include "trmem/classes.h"
@@ -58,9 +60,11 @@ haft_table *haft_tables_next(const haft_table *table, uint32_t lifetimes)
 static void note_inheritance(void)
 {
     haft_table_stats stats;
-    for (haft_table *table = NULL; (table = haft_table_next(table));)
+    for (haft_table *table = NULL; (table = haft_table_next(table));) {
+        table->reclaimers = 0; /* they did not come along */
         if (haft_table_get_stats(table, &stats) == HAFT_OK)
             table->central.inherited = stats.live;
+    }
 }
 
 __attribute__((constructor(101))) static void watch_forks(void)
@@ -71,11 +75,13 @@ __attribute__((constructor(101))) static void watch_forks(void)
 
 static haft_table *map_table(uint32_t id)
 {
-    const size_t size = HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache);
+    const uint32_t cache_count = haft_cache_count(id);
+    const size_t size = HAFT_CACHES_START + cache_count * sizeof(haft_cache);
     haft_table *const table = haft_pages_map(size, 0);
     if (!table)
         return NULL;
     table->id = id;
+    table->cache_count = cache_count;
     table->lock = (haft_lock)HAFT_LOCK_INIT(HAFT_RANK_TABLE);
     haft_tool_add_roots(table, size);
     atomic_store(&haft_table_list[id], table);
@@ -100,6 +106,7 @@ static void close_table(haft_table *table)
 {
     atomic_store(&table->open, false);
     HAFT_STEP("destroy: closed");
+    haft_pool_close(table, haft_caches_allocations(table));
     haft_caches_close(table);
     haft_pages_close(table);
     table->first_epoch = (uint32_t)haft_max(table->first_epoch, table->central.epochs_end);
@@ -111,7 +118,8 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
 {
     haft_lock_take(&table->lock);
     table->layout = *layout;
-    const bool opened = haft_pages_open(table);
+    haft_fast_follow_options();
+    const bool opened = haft_pages_open(table) && haft_pool_open(table);
     if (opened) {
         haft_tool_pool_created(table, HAFT_RED_ZONE);
         atomic_store(&table->open, true);
@@ -155,8 +163,11 @@ static bool lose_object(void *object, haft_handle handle, void *argument)
 {
     losses *const counts = argument;
     const haft_slot_place place = haft_place_of_issued(counts->table, handle);
-    if (place.page->histories)
-        haft_checked_forget_tallies(&place.page->histories[place.index]);
+    if (place.page->histories) {
+        haft_history *const history = &place.page->histories[place.index];
+        haft_checked_forget_tallies(history);
+        haft_checked_count_free(counts->table, history);
+    }
     if (place.page != counts->table->direct) {
         haft_tool_object_lost(counts->table, object, counts->table->layout.params.object_size,
                               counts->live);

@@ -1,4 +1,4 @@
-/* haft's heap over jemalloc. The driver sets HAFT_TRACE for the traced rows, and nothing else. */
+/* haft's heap over jemalloc. The driver sets the options of the traced rows. */
 #include "worker.h"
 
 #include <haft/haft.h>
@@ -7,6 +7,11 @@
 #include <valgrind/valgrind.h>
 
 #define LOOKUP_CAN_FAIL false
+
+/* As Lua's allocator does, which has only realloc. */
+#ifndef BY_REALLOC
+#define BY_REALLOC false
+#endif
 
 typedef void *ref;
 
@@ -20,7 +25,8 @@ static void peer_open(void)
 
 EACH_CALL void *peer_alloc(ref *name)
 {
-    return *name = haft_malloc(given.size, HAFT_MEM_OTHER);
+    return *name = BY_REALLOC ? haft_realloc(NULL, given.size, HAFT_MEM_OTHER)
+                              : haft_malloc(given.size, HAFT_MEM_OTHER);
 }
 
 EACH_CALL void *peer_get(ref name)
@@ -30,6 +36,8 @@ EACH_CALL void *peer_get(ref name)
 
 EACH_CALL bool peer_free(ref name)
 {
+    if (BY_REALLOC)
+        return haft_realloc(name, 0, HAFT_MEM_OTHER) == NULL;
     haft_free(name);
     return true;
 }

@@ -12,6 +12,14 @@
 
 #define LOOKUP_CAN_FAIL true
 #define PEER_AUDIT audit
+#define PEER_BATCHES
+#define PEER_BUILTIN(index) HAFT_BUILTIN_HANDLE(KIND, (index) % BUILTINS)
+#define PEER_REF_OF(object) haft_object_handle(table, object)
+
+enum {
+    KIND = 11,
+    BUILTINS = 64
+};
 
 typedef haft_handle ref;
 
@@ -19,8 +27,15 @@ static haft_table *table;
 
 static void peer_open(void)
 {
-    const haft_table_params params = {
-        .name = "object", .kind = 11, .object_size = given.size, .max_objects = MAX_OBJECTS};
+    char *const builtins = scratch(BUILTINS * given.size, false);
+    for (size_t i = 0; i < BUILTINS; i++)
+        *(uint64_t *)(builtins + i * given.size) = 1;
+    const haft_table_params params = {.name = "object",
+                                      .kind = KIND,
+                                      .object_size = given.size,
+                                      .max_objects = MAX_OBJECTS,
+                                      .builtin_objects = builtins,
+                                      .builtin_count = BUILTINS};
     if (haft_init() != HAFT_OK || haft_table_create(&params, &table) != HAFT_OK)
         fail("cannot create a table");
 }
@@ -38,6 +53,16 @@ EACH_CALL void *peer_get(ref name)
 EACH_CALL bool peer_free(ref name)
 {
     return haft_object_free(table, name) == HAFT_OK;
+}
+
+EACH_CALL bool peer_alloc_many(size_t count, ref *names, void **objects)
+{
+    return haft_object_alloc_many(table, count, names, objects) == HAFT_OK;
+}
+
+EACH_CALL bool peer_free_many(size_t count, const ref *names)
+{
+    return haft_object_free_many(table, count, names) == HAFT_OK;
 }
 
 static void peer_trim(void)

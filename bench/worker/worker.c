@@ -16,6 +16,8 @@ enum {
     TRIES_FOR_AN_UNDISTURBED_SLICE = 6,
     /* Enough operations to refill a last-level cache after another worker's turn. */
     WARM_UP_LIMIT = 500000,
+    /* Above each loop, so that a tracer finds as many frames as haft run asks for. */
+    FRAMES = 16,
 };
 
 settings given;
@@ -99,11 +101,21 @@ static void pin(unsigned thread)
         fail("cannot pin a thread");
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+__attribute__((noinline)) static void run_loop(unsigned thread, uint64_t count, unsigned frames)
+{
+    if (frames > 0)
+        run_loop(thread, count, frames - 1);
+    else
+        chosen->loop(thread, count);
+    __asm__ volatile(""); /* keeps the calls from being jumps */
+}
+
 static void run_slice(unsigned thread)
 {
     pthread_barrier_wait(&slice_edge);
     const uint64_t refill = 3 * given.live < WARM_UP_LIMIT ? 3 * given.live : WARM_UP_LIMIT;
-    chosen->loop(thread, slice_count / 4 + refill);
+    run_loop(thread, slice_count / 4 + refill, FRAMES);
 
     /* Threads wake from a barrier too unevenly to start a clock by it. */
     const long preemptions_before = preemptions();
@@ -113,7 +125,7 @@ static void run_slice(unsigned thread)
     /* A lone thread waits for nothing, so its own time leaves out only other programs. */
     const clockid_t clock = given.threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     spans[thread].start = read_clock(clock);
-    chosen->loop(thread, slice_count);
+    run_loop(thread, slice_count, FRAMES);
     spans[thread].end = read_clock(clock);
     if (preemptions() != preemptions_before)
         preempted = true;

@@ -7,7 +7,13 @@
  *     void *peer_get(ref)        NULL on failure, if LOOKUP_CAN_FAIL is true
  *     bool peer_free(ref)        false on failure
  *     void peer_trim(void)       gives free memory back to the system
- *     PEER_AUDIT                 the measurement of its leak audit, if it has one
+ *
+ * and, if it has them:
+ *
+ *     PEER_BATCHES               with peer_alloc_many and peer_free_many
+ *     PEER_BUILTIN(index)        the ref of a builtin object whose first word is 1
+ *     PEER_REF_OF(object)        the ref of an object
+ *     PEER_AUDIT                 the measurement of its leak audit
  */
 #ifndef HAFT_BENCH_WORKLOADS_H
 #define HAFT_BENCH_WORKLOADS_H
@@ -54,6 +60,39 @@ EACH_CALL void destroy(ref name)
     __asm__ volatile("" : : : "memory");
 }
 
+/* A peer without batches keeps to its single calls, which need no array of objects. */
+EACH_CALL void create_window(ref *names, bool at_once)
+{
+#ifdef PEER_BATCHES
+    if (at_once) {
+        void *objects[WINDOW];
+        if (__builtin_expect(!peer_alloc_many(WINDOW, names, objects), 0))
+            fail("an allocation failed");
+        for (size_t i = 0; i < WINDOW; i++)
+            *(uint64_t *)objects[i] = 1;
+        escape(objects);
+        return;
+    }
+#endif
+    (void)at_once;
+    for (size_t i = 0; i < WINDOW; i++)
+        create(&names[i]);
+}
+
+EACH_CALL void destroy_window(const ref *names, bool at_once)
+{
+#ifdef PEER_BATCHES
+    if (at_once) {
+        if (__builtin_expect(!peer_free_many(WINDOW, names), 0))
+            fail("a free failed");
+        return;
+    }
+#endif
+    (void)at_once;
+    for (size_t i = 0; i < WINDOW; i++)
+        destroy(names[i]);
+}
+
 EACH_CALL uint64_t read_object(ref name)
 {
     const uint64_t *object = peer_get(name);
@@ -77,6 +116,15 @@ static void prepare_live_set(void)
         create(&live_set[i]);
 }
 
+static void prepare_builtin_set(void)
+{
+    prepare_live_set();
+#ifdef PEER_BUILTIN
+    for (size_t i = 0; i < given.live; i++)
+        live_set[i] = PEER_BUILTIN(i);
+#endif
+}
+
 static void prepare_shuffled_set(void)
 {
     prepare_live_set();
@@ -98,20 +146,29 @@ static void pair(unsigned thread, uint64_t count)
     }
 }
 
-static void window(unsigned thread, uint64_t count)
+EACH_CALL void windows(uint64_t count, bool at_once)
 {
-    (void)thread;
     ref names[WINDOW];
     for (count /= WINDOW; count > 0; count--) {
-        for (size_t i = 0; i < WINDOW; i++)
-            create(&names[i]);
-        for (size_t i = 0; i < WINDOW; i++)
-            destroy(names[i]);
+        create_window(names, at_once);
+        destroy_window(names, at_once);
     }
 }
 
+static void window(unsigned thread, uint64_t count)
+{
+    (void)thread;
+    windows(count, false);
+}
+
+static void batch(unsigned thread, uint64_t count)
+{
+    (void)thread;
+    windows(count, true);
+}
+
 /* Thread 0 allocates and thread 1 frees. The queue moves whole windows, to cost next to nothing. */
-static void hand_over(unsigned thread, uint64_t count)
+EACH_CALL void hand_windows_over(unsigned thread, uint64_t count, bool at_once)
 {
     static struct {
         _Alignas(CACHE_LINE_PAIR) atomic_bool full;
@@ -125,16 +182,23 @@ static void hand_over(unsigned thread, uint64_t count)
         /* Pairs with the other thread's release below. */
         while (atomic_load_explicit(full, memory_order_acquire) != frees)
             relax();
-        if (frees) {
-            for (size_t i = 0; i < WINDOW; i++)
-                destroy(names[i]);
-        } else {
-            for (size_t i = 0; i < WINDOW; i++)
-                create(&names[i]);
-        }
+        if (frees)
+            destroy_window(names, at_once);
+        else
+            create_window(names, at_once);
         /* Pairs with the other thread's acquire above. */
         atomic_store_explicit(full, !frees, memory_order_release);
     }
+}
+
+static void hand_over(unsigned thread, uint64_t count)
+{
+    hand_windows_over(thread, count, false);
+}
+
+static void batch_hand_over(unsigned thread, uint64_t count)
+{
+    hand_windows_over(thread, count, true);
 }
 
 static void churn(unsigned thread, uint64_t count)
@@ -179,6 +243,18 @@ static void lookup_listed(unsigned thread, uint64_t count)
     if (sum != count)
         fail("a lookup gave a wrong object");
 }
+
+#ifdef PEER_REF_OF
+static void there_and_back(unsigned thread, uint64_t count)
+{
+    (void)thread;
+    for (; count > 0; count--) {
+        ref name = live_set[random_below(&random_state, given.live)];
+        if (PEER_REF_OF(peer_get(name)) != name)
+            fail("an object gave a wrong handle");
+    }
+}
+#endif
 
 /* Prints the resident bytes for each object, and the percentage that a trim gives back. */
 static void resident(void)
@@ -244,6 +320,9 @@ const workload workloads[] = {
     {"pair", peer_open, pair, NULL},
     {"window", peer_open, window, NULL},
     {"hand-over", peer_open, hand_over, NULL},
+    {"batch", peer_open, batch, NULL},
+    {"batch-hand-over", peer_open, batch_hand_over, NULL},
+    {"lookup-builtin", prepare_builtin_set, lookup, NULL},
     {"churn", prepare_live_set, churn, NULL},
     {"lookup", prepare_live_set, lookup, NULL},
     {"lookup-listed", prepare_shuffled_set, lookup_listed, NULL},
@@ -252,6 +331,9 @@ const workload workloads[] = {
     {"slowest", NULL, NULL, slowest},
 #ifdef PEER_AUDIT
     {"audit", prepare_live_set, NULL, PEER_AUDIT},
+#endif
+#ifdef PEER_REF_OF
+    {"handle-of", prepare_live_set, there_and_back, NULL},
 #endif
     {NULL, NULL, NULL, NULL},
 };

@@ -113,6 +113,21 @@ HAFT_INLINE void *haft_object_get(haft_table *table, haft_handle handle);
  *  last release. A bad handle or a second free is refused, and is a finding. */
 #define haft_object_free(table, handle) haft_object_free_inline(table, handle, HAFT_HERE)
 
+/** Allocates @p count objects, or none: stores their handles, and their addresses unless @p objects
+ *  is NULL. A failure is HAFT_ERR_LIMIT (they do not all fit), HAFT_ERR_NO_MEMORY or
+ *  HAFT_ERR_NO_TABLE; it stores null handles and pointers, and runs no destructor. */
+#define haft_object_alloc_many(table, count, handles, objects) \
+    haft_object_alloc_many_at(table, count, handles, objects, HAFT_HERE)
+
+/** Frees each of @p count handles, in order. Each bad one is a finding, and the rest are still
+ *  freed. Returns the status of the first bad one. */
+#define haft_object_free_many(table, count, handles) \
+    haft_object_free_many_at(table, count, handles, HAFT_HERE)
+
+/** The handle of the live or builtin object that starts at @p object; HAFT_HANDLE_NULL for any
+ *  other pointer, which is never read. Lock-free and silent. */
+HAFT_API haft_handle haft_object_handle(haft_table *table, const void *object);
+
 /** Takes and drops an internal reference, up to 2^30 - 1 of them, in a counted table. */
 #define haft_object_retain(table, handle) haft_object_retain_at(table, handle, HAFT_HERE)
 #define haft_object_release(table, handle) haft_object_release_at(table, handle, HAFT_HERE)
@@ -123,6 +138,12 @@ HAFT_API void *haft_object_use_at(haft_table *table, haft_handle handle, const c
                                   const char *function);
 HAFT_API haft_status haft_object_free_at(haft_table *table, haft_handle handle, const char *file,
                                          int line, const char *function);
+HAFT_API haft_status haft_object_alloc_many_at(haft_table *table, size_t count,
+                                               haft_handle *handles, void **objects,
+                                               const char *file, int line, const char *function);
+HAFT_API haft_status haft_object_free_many_at(haft_table *table, size_t count,
+                                              const haft_handle *handles, const char *file,
+                                              int line, const char *function);
 HAFT_API haft_status haft_object_retain_at(haft_table *table, haft_handle handle, const char *file,
                                            int line, const char *function);
 HAFT_API haft_status haft_object_release_at(haft_table *table, haft_handle handle, const char *file,

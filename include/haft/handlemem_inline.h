@@ -1,13 +1,13 @@
 /* The fast paths of handlemem.h, which includes this. Programs use nothing here by name, but are
- * compiled with it: the three structs and the two protocols below are ABI.
+ * compiled with it: the structs and the two protocols below are ABI.
  *
- *   table: | view | ... | cache of thread 0 | cache of thread 1 | ...
+ *   table: | view | builtin view | ... | cache of thread 0 | cache of thread 1 | ...
  *   cache: | free room | entry | entry | ... | end mark | ... | view |
  *                        ^ top; a pop moves it up
  *   slot:  | object | state |        live state: | owning cache | handle |
  *
  * Neither path has a locked instruction or a fence. A thread that must look into another's cache
- * pays for both, with a barrier that runs on all threads; handlemem/cache.c has that side. */
+ * pays for both, with a barrier that runs on all threads; handlemem/state.h explains both sides. */
 #ifndef HAFT_HANDLEMEM_INLINE_H
 #define HAFT_HANDLEMEM_INLINE_H
 
@@ -24,6 +24,14 @@ typedef struct haft_table_view {
     uint64_t generation_step;
     uint32_t slot_mask;
 } haft_table_view;
+
+/** Follows the first view. */
+typedef struct haft_builtin_view {
+    uint32_t count;
+    haft_handle first;
+    char *objects;
+    size_t stride;
+} haft_builtin_view;
 
 /** A free slot, with the state that it last had while live. */
 typedef struct haft_cache_entry {
@@ -44,16 +52,51 @@ typedef struct haft_cache_view {
 /** From any table to this thread's cache view in it. */
 extern HAFT_API __thread size_t haft_cache_offset __attribute__((tls_model("initial-exec")));
 
+/* haft_cache_offset of the kernel thread that runs now. Compilers keep the address of a thread's
+ * variable across calls, but a fiber may return from one on another thread. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
+HAFT_INLINE size_t haft_cache_offset_now(void)
+{
+    return haft_cache_offset; /* gcc reads it through the segment register, with no address */
+}
+#elif defined(__x86_64__) && defined(__LP64__)
+HAFT_INLINE size_t haft_cache_offset_now(void)
+{
+    size_t place, offset;
+    __asm__("mov{q haft_cache_offset@gottpoff(%%rip), %0| %0, haft_cache_offset@gottpoff[rip]}"
+            : "=r"(place));
+    __asm__ volatile("mov{q %%fs:(%1), %0| %0, fs:[%1]}" : "=r"(offset) : "r"(place));
+    return offset;
+}
+#elif defined(__aarch64__) && defined(__LP64__)
+HAFT_INLINE size_t haft_cache_offset_now(void)
+{
+    size_t place, offset;
+    __asm__("adrp %0, :gottprel:haft_cache_offset\n\t"
+            "ldr %0, [%0, #:gottprel_lo12:haft_cache_offset]"
+            : "=r"(place));
+    __asm__ volatile("mrs %0, tpidr_el0\n\tldr %0, [%0, %1]" : "=&r"(offset) : "r"(place));
+    return offset;
+}
+#else
+static __attribute__((noinline, unused)) size_t haft_cache_offset_now(void)
+{
+    __asm__ volatile(""); /* so that no call is answered from an earlier one */
+    return haft_cache_offset;
+}
+#endif
+
 /** Where the inline functions go when they cannot finish. */
 HAFT_API void *haft_object_alloc_resume(haft_table *table, haft_handle *handle, const char *file,
                                         int line, const char *function);
 HAFT_API haft_status haft_object_free_resume(haft_table *table, haft_handle handle,
                                              const char *file, int line, const char *function);
 
-/** Pure, so that a loop of lookups can keep the view in registers. It ignores the state that was
- *  @p seen, which only keeps the compiler from answering a later call with an earlier one. */
+/** Pure, so that a loop of lookups can keep the view in registers. It ignores @p fresh, which
+ *  only keeps the compiler from answering a later call with an earlier one. */
 HAFT_API __attribute__((pure)) void *haft_object_get_resume(haft_table *table, haft_handle handle,
-                                                            haft_handle seen);
+                                                            haft_handle fresh);
 
 #ifndef HAFT_STEP_INLINE
 #define HAFT_STEP_INLINE(name) /* where haft's own tests pause a thread */
@@ -77,7 +120,7 @@ HAFT_INLINE const haft_table_view *haft_view_of(const haft_table *table)
 
 HAFT_INLINE haft_cache_view *haft_cache_of(haft_table *table)
 {
-    return (haft_cache_view *)(void *)((char *)table + haft_cache_offset);
+    return (haft_cache_view *)(void *)((char *)table + haft_cache_offset_now());
 }
 
 HAFT_INLINE haft_cache_entry *haft_entry_at(haft_table *table, uint64_t top)
@@ -101,6 +144,23 @@ HAFT_INLINE void *haft_object_of(const haft_table *table, haft_handle handle)
     if (!object)
         __builtin_unreachable();
     return object;
+}
+
+/* Whether the slot of @p handle holds it now. Compilers will not fold an atomic load into the
+ * comparison, and each instruction that waits for a cache miss lets fewer misses overlap. */
+HAFT_INLINE bool haft_state_matches(const haft_table *table, haft_handle handle)
+{
+    const uint64_t *const state = haft_state_of(table, handle);
+#if defined(__x86_64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && !defined(__clang__) && \
+    !defined(__SANITIZE_THREAD__)
+    bool same;
+    __asm__ volatile("cmp{l %1, %2| %2, %1}"
+                     : "=@ccz"(same)
+                     : "r"(handle), "m"(*(const haft_handle *)(const void *)state));
+    return same;
+#else
+    return (haft_handle)haft_word_load(state) == handle;
+#endif
 }
 
 /* The pop comes before the look at the limit. So a thread that lowers the limit, to take this
@@ -172,18 +232,39 @@ HAFT_INLINE haft_status haft_object_free_inline(haft_table *table, haft_handle h
     return haft_object_free_resume(table, handle, file, line, function);
 }
 
+/* Finds the object of a live indirect handle, or of a builtin one. */
+HAFT_INLINE bool haft_object_try_get(const haft_table *table, haft_handle handle, void **object)
+{
+    *object = haft_object_of(table, handle);
+    if (haft_likely(haft_state_matches(table, handle)))
+        return true;
+    const haft_builtin_view *const builtins =
+        (const haft_builtin_view *)(const void *)(haft_view_of(table) + 1);
+    const uint32_t index = handle - builtins->first;
+    if (haft_unlikely(index >= builtins->count))
+        return false;
+    *object = builtins->objects + index * builtins->stride;
+    if (!*object)
+        __builtin_unreachable();
+    return true;
+}
+
 HAFT_INLINE void *haft_object_get(haft_table *table, haft_handle handle)
 {
-    void *const object = haft_object_of(table, handle);
-    const haft_handle seen = (haft_handle)haft_word_load(haft_state_of(table, handle));
-    return haft_likely(seen == handle) ? object : haft_object_get_resume(table, handle, seen);
+    void *object;
+    if (haft_likely(haft_object_try_get(table, handle, &object)))
+        return object;
+    haft_handle fresh = 0;
+    __asm__ volatile("" : "+r"(fresh));
+    return haft_object_get_resume(table, handle, fresh);
 }
 
 HAFT_INLINE void *haft_object_use_inline(haft_table *table, haft_handle handle, const char *file,
                                          int line, const char *function)
 {
-    if (haft_likely((haft_handle)haft_word_load(haft_state_of(table, handle)) == handle))
-        return haft_object_of(table, handle);
+    void *object;
+    if (haft_likely(haft_object_try_get(table, handle, &object)))
+        return object;
     return haft_object_use_at(table, handle, file, line, function);
 }
 

@@ -99,6 +99,33 @@ Test(object_damage, write_after_free_is_found_when_the_slot_is_reused)
     assert_still_usable();
 }
 
+/* A slot that has been through the quarantine is served by the fast paths. */
+Test(object_damage, every_byte_of_a_reused_slot_is_checked)
+{
+    mute_findings();
+    set_option("HAFT_QUARANTINE", "4K");
+    uint64_t damaged = 0;
+    for (ptrdiff_t size = 1; size <= 100; size += under_valgrind() ? 33 : 1) {
+        const ptrdiff_t kept = size % 3 ? 0 : size / 3;
+        haft_table *const table = new_table(.object_size = size, .kept_bytes = kept);
+        for (ptrdiff_t offset = -16; offset < size + 16; offset++) {
+            haft_handle handle;
+            void *const object = memset(haft_object_alloc(table, &handle), 1, size);
+            const bool outside = offset < 0 || offset >= size;
+            if (outside)
+                scribble(object, offset);
+            assert_ok(haft_object_free(table, handle));
+            assert_number(haft_finding_count(), damaged += outside);
+            cr_assert(is_filled(object, kept, 1));
+            scribble(object, offset);
+            for (bool reused = false; !reused; assert_ok(haft_object_free(table, handle)))
+                reused = haft_object_alloc(table, &handle) == object;
+            assert_number(haft_finding_count(), damaged += outside || offset >= kept);
+        }
+        assert_ok(haft_table_destroy(table));
+    }
+}
+
 Test(object_damage, write_after_free_is_found_by_the_audit)
 {
     assert_ok(haft_init());

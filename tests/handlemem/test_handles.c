@@ -85,8 +85,19 @@ static int by_handle_then_age(const void *left, const void *right)
     return a->number < b->number ? -1 : 1;
 }
 
-/* Churns with @p window objects live, and returns the fewest allocations that lay between the free
- * of a handle and its next issue. */
+/* The fewest allocations that lay between the free of a handle and its next issue. */
+static uint32_t shortest_gap(issue *issues, uint32_t count)
+{
+    qsort(issues, count, sizeof *issues, by_handle_then_age);
+    uint32_t shortest = UINT32_MAX;
+    for (uint32_t i = 1; i < count; i++)
+        if (issues[i].handle == issues[i - 1].handle)
+            shortest = (uint32_t)haft_min(shortest, issues[i].number - issues[i - 1].freed_after);
+    free(issues);
+    return shortest;
+}
+
+/* The shortest gap while @p window objects are live. */
 static uint32_t shortest_rest(haft_table *table, uint32_t window, uint32_t trim_every)
 {
     const uint32_t count = (uint32_t)scaled(300000);
@@ -101,14 +112,8 @@ static uint32_t shortest_rest(haft_table *table, uint32_t window, uint32_t trim_
         if (i < count)
             issues[i] = (issue){new_object(table), 0, i};
     }
-    qsort(issues, count, sizeof *issues, by_handle_then_age);
-    uint32_t shortest = UINT32_MAX;
-    for (uint32_t i = 1; i < count; i++)
-        if (issues[i].handle == issues[i - 1].handle)
-            shortest = (uint32_t)haft_min(shortest, issues[i].number - issues[i - 1].freed_after);
-    free(issues);
     assert_ok(haft_table_destroy(table));
-    return shortest;
+    return shortest_gap(issues, count);
 }
 
 Test(handle, stays_refused_for_65000_allocations_after_its_free)
@@ -129,6 +134,108 @@ Test(handle, stays_refused_for_65000_allocations_after_its_free)
             rows[i].window, rows[i].trim_every);
         cr_assert(rest >= 65000, "row %zu: a handle came again after %u allocations", i, rest);
     }
+}
+
+/* Each life of the table has up to @p longest objects, some of them live at once. */
+static uint32_t shortest_rest_over_lives(size_t max_objects, uint32_t longest, uint32_t count)
+{
+    issue *const issues = calloc(count, sizeof *issues);
+    uint64_t seed = max_objects;
+    for (uint32_t made = 0; made < count;) {
+        assert_ok(haft_init());
+        haft_table *const table =
+            new_table(.kind = 1, .object_size = 8 << draw(&seed, 4), .max_objects = max_objects);
+        const uint32_t end = (uint32_t)haft_min(count, made + 1 + draw(&seed, longest));
+        const uint64_t at_once = 1 + draw(&seed, 2) * draw(&seed, 40);
+        for (uint32_t freed = made; freed < end;) {
+            if (made < end && made - freed < at_once) {
+                issues[made] = (issue){new_object(table), 0, made};
+                made++;
+                continue;
+            }
+            assert_ok(haft_object_free(table, issues[freed].handle));
+            issues[freed++].freed_after = made;
+        }
+        cr_assert(table_stats(table).bytes < 32 << 20, "resting slots never come back");
+        if (draw(&seed, 4) == 0)
+            haft_table_trim(table);
+        if (draw(&seed, 2))
+            assert_ok(haft_table_destroy(table));
+        assert_ok(haft_finalize());
+    }
+    return shortest_gap(issues, count);
+}
+
+Test(handle, stays_refused_as_long_across_restarts_and_new_tables)
+{
+    static const struct {
+        size_t max_objects;
+        uint32_t longest, count;
+    } rows[] = {
+        {0, 1, 1000},
+        {0, 3000, 300000},
+        {64, 300, 20000},
+        {1 << 14, 3000, 100000},
+        {1 << 24, 9000, 300000},
+        {1 << 26, 30000, 500000},
+    };
+    for (size_t i = 0; i < HAFT_COUNT_OF(rows); i++) {
+        const uint32_t rest = shortest_rest_over_lives(rows[i].max_objects, rows[i].longest,
+                                                       (uint32_t)scaled(rows[i].count));
+        cr_assert(rest >= 65000, "row %zu: a handle came again after %u allocations", i, rest);
+    }
+}
+
+Test(handle, of_a_leaked_object_is_refused_by_the_next_table)
+{
+    LEAKS_OBJECTS();
+    mute_findings();
+    haft_handle leaked[200];
+    for (size_t life = 0; life < HAFT_COUNT_OF(leaked); life++) {
+        haft_table *const table = new_table(.kind = 1);
+        leaked[life] = new_object(table);
+        for (size_t earlier = 0; earlier < life; earlier++)
+            cr_assert_null(haft_object_get(table, leaked[earlier]));
+        assert_ok(haft_table_destroy(table));
+    }
+}
+
+Test(handle, is_found_from_the_start_of_a_live_object_and_from_no_other_pointer)
+{
+    static char builtin[2][56], direct[2][56];
+    haft_table *const other = new_table(.kind = 1);
+    haft_table *const table = new_table(.kind = 1, .builtin_objects = builtin, .builtin_count = 2,
+                                        .direct_objects = direct, .direct_count = 2);
+    assert_number(haft_object_handle(table, builtin[1]), HAFT_BUILTIN_HANDLE(1, 1));
+    assert_number(haft_object_handle(table, direct[0]), HAFT_HANDLE_NULL);
+    const size_t count = scaled(60000);
+    haft_handle *const handles = new_objects(table, count), foreign = new_object(other);
+    char *object = NULL;
+    for (size_t i = 0; i < count; i++) {
+        object = haft_object_get(table, handles[i]);
+        assert_number(haft_object_handle(table, object), handles[i]);
+        assert_number(haft_object_handle(table, object + 1 + i % 55), HAFT_HANDLE_NULL);
+        assert_ok(haft_object_free(table, handles[i]));
+        assert_number(haft_object_handle(table, object), HAFT_HANDLE_NULL);
+    }
+    const void *const strays[] = {NULL,
+                                  builtin[0] + 8,
+                                  (void *)UINTPTR_MAX,
+                                  (void *)64,
+                                  handles,
+                                  table,
+                                  haft_object_get(other, foreign)};
+    for (size_t i = 0; i < HAFT_COUNT_OF(strays); i++)
+        assert_number(haft_object_handle(table, strays[i]), HAFT_HANDLE_NULL);
+    for (uintptr_t past = 0; past < 1 << 27; past += 65536 + 32)
+        assert_number(haft_object_handle(table, (void *)((uintptr_t)object + past)), 0);
+    assert_ok(haft_table_destroy(table));
+    assert_number(haft_object_handle(table, object), HAFT_HANDLE_NULL);
+    assert_number(haft_object_handle(table, builtin[0]), HAFT_HANDLE_NULL);
+    cr_assert_null(haft_object_get(table, HAFT_BUILTIN_HANDLE(1, 0)));
+    assert_number(haft_object_handle(NULL, object), HAFT_HANDLE_NULL);
+    assert_ok(haft_object_free(other, foreign));
+    free(handles);
 }
 
 Test(handle, resting_slots_are_used_again_so_churn_needs_little_memory)

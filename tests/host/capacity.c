@@ -130,7 +130,7 @@ static void be_one_of_many(size_t number)
 {
     touch();
     handles[number] = new_object(table);
-    CHECK(haft_cache_offset < HAFT_CACHES_START + haft_cache_count() * sizeof(haft_cache));
+    CHECK(haft_cache_offset < HAFT_CACHES_START + table->cache_count * sizeof(haft_cache));
     pthread_barrier_wait(&together);
     if (number == 0)
         check_room(table, CAPACITY - THREADS);

@@ -74,6 +74,67 @@ CASE(one_table_reaches_its_sixteen_million_objects_in_a_gigabyte)
     check_room(tables[0], 0);
 }
 
+CASE(the_most_tables_fit_in_half_a_gigabyte_and_leave_half_of_that)
+{
+    new_object(table_of(8, 64)); /* the limit may come later than the first table */
+    set_limit(RLIMIT_AS, (rlim_t)512 * MIB);
+    for (size_t i = 1; i < HAFT_TABLE_LIMIT; i++)
+        new_object(table_of(8, 64));
+    CHECK(mmap(NULL, (size_t)256 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+          MAP_FAILED);
+}
+
+static long peak_resident_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* One object is live at a time; each row would keep 50 MiB or more if resting slots stayed. */
+static void churn_in_little_memory(void)
+{
+    static const struct {
+        size_t size, alignment, max_objects, rounds;
+    } rows[] = {
+        {64 << 10, 0, 0, 60000},   {3000, 0, 1 << 24, 100000}, {500, 0, 1 << 26, 140000},
+        {9000, 0, 1 << 26, 20000}, {1 << 20, 0, 1 << 24, 300}, {8, 64 << 10, 1 << 26, 15000},
+    };
+    const long before = peak_resident_kib();
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        haft_table *table;
+        const haft_table_params params = {.name = "buffer",
+                                          .kind = (uint32_t)i,
+                                          .object_size = rows[i].size,
+                                          .alignment = rows[i].alignment,
+                                          .max_objects = rows[i].max_objects};
+        CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+        haft_handle first = HAFT_HANDLE_NULL, handle;
+        for (size_t round = 0; round < rows[i].rounds; round++) {
+            char *const object = haft_object_alloc(table, &handle);
+            CHECK(object);
+            for (size_t at = 0; at < rows[i].size; at += 2048)
+                object[at] = 1;
+            CHECK(round > 65000 || !haft_object_get(table, first));
+            first = round ? first : handle;
+            CHECK_EQUAL(haft_object_free(table, handle), HAFT_OK);
+        }
+        CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
+        CHECK((peak_resident_kib() - before) / 1024 < (traced() ? 28 : 16));
+    }
+}
+
+CASE(resting_slots_do_not_stay_resident)
+{
+    churn_in_little_memory();
+}
+
+CASE(resting_slots_do_not_stay_resident_under_an_address_space_limit)
+{
+    set_limit(RLIMIT_AS, (rlim_t)8192 * MIB);
+    churn_in_little_memory();
+}
+
 static size_t count_mappings(void)
 {
     FILE *const maps = fopen("/proc/self/maps", "r");

@@ -37,9 +37,10 @@ foreach name, program : host_programs
   endforeach
 endforeach
 
-# A sanitizer's own memory and runtime would be what these measure and load.
+# A sanitizer's own memory and runtime would be what these measure and load, and it would have to
+# be told of each switch between fibers.
 if get_option('b_sanitize') == 'none'
-  foreach name : ['limits', 'soak']
+  foreach name : ['limits', 'soak', 'fibers']
     program = executable('host_' + name, name + '.c', dependencies: host_dep,
                          build_by_default: false)
     foreach label : ['plain', 'traced']

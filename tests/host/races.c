@@ -10,6 +10,7 @@ enum {
     WORKERS = 4,
     ROUNDS = 20000,
     SHELF = 256,
+    BATCH = 20,
     BURST = 3000
 };
 
@@ -59,6 +60,38 @@ CASE(a_table_with_just_enough_room_never_refuses_or_gives_a_slot_twice)
     clear_shelf();
     CHECK_EQUAL(stats_of(table).total, WORKERS * ROUNDS);
     check_room(table, SHELF + WORKERS);
+}
+
+static void trade_batches(size_t number)
+{
+    uint64_t seed = number;
+    for (int round = 0; round < ROUNDS / BATCH; round++) {
+        haft_handle handles[BATCH];
+        void *objects[BATCH];
+        CHECK_EQUAL(haft_object_alloc_many(table, BATCH, handles, objects), HAFT_OK);
+        size_t old = 0;
+        for (size_t i = 0; i < BATCH; i++) {
+            CHECK_EQUAL(haft_object_handle(table, objects[i]), handles[i]);
+            *(haft_handle *)objects[i] = handles[i];
+            handles[old] = atomic_exchange(&shelf[next_random(&seed) % SHELF], handles[i]);
+            if (!handles[old])
+                continue;
+            CHECK_EQUAL(*(haft_handle *)haft_object_get(table, handles[old]), handles[old]);
+            old++;
+        }
+        CHECK_EQUAL(haft_object_free_many(table, old, handles), HAFT_OK);
+        if (round % 10 == 0)
+            sched_yield();
+    }
+}
+
+CASE(batches_fit_a_table_with_just_enough_room)
+{
+    table = new_table(SHELF + WORKERS * BATCH);
+    run_threads(WORKERS, trade_batches);
+    clear_shelf();
+    CHECK_EQUAL(stats_of(table).total, WORKERS * ROUNDS);
+    check_room(table, SHELF + WORKERS * BATCH);
 }
 
 static void trade_or_trim(size_t number)

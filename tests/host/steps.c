@@ -1,6 +1,7 @@
 /* One thread is paused at a named step of a protocol while another runs against it. This program
  * has its own build of the library, in which the steps are calls. */
 #include "base/section.h"
+#include "handlemem/table.h"
 #include "tests/host/harness.h"
 
 #include <link.h>
@@ -65,12 +66,6 @@ static void end(size_t capacity)
 static const char *step_before_the_owners_store(void)
 {
     return haft_view_of(table)->slot_mask == 1 ? "free: read" : "free: checked";
-}
-
-static const char *step_that_waits_for_the_owner(void)
-{
-    return haft_view_of(table)->slot_mask == 1 ? "section: waiting"
-                                               : "claim: waiting for the owner";
 }
 
 static void take_the_rest_while_an_allocation_is_at(const char *step)
@@ -250,12 +245,104 @@ CASE(finalize_reports_a_racing_free_that_nobody_has_looked_at)
     actor_end(other);
 }
 
-CASE(a_claimed_slot_is_not_reused_while_its_owner_is_freeing_it)
+CASE(a_claimed_slot_is_neither_reused_nor_waited_for_while_its_owner_is_freeing_it)
 {
     begin_racing_frees(CAPACITY);
-    actor_run_until(other, trim, step_that_waits_for_the_owner());
+    skip_unless(haft_view_of(table)->slot_mask != 1);
+    check_room(table, CAPACITY - 1);
+    actor_resume(owner, NULL);
+    trim();
+    CHECK_EQUAL(take_findings("double-free"), 1);
+    end(CAPACITY);
+}
+
+static void allocate_pages_and_subject(void)
+{
+    allocate_pages();
+    allocate_subject();
+}
+
+CASE(a_full_inbox_is_emptied_while_its_owner_stands_in_a_racing_free)
+{
+    skip_unless(frees_plainly());
+    begin(0);
+    actor_run(owner, allocate_pages_and_subject);
+    actor_run_until(owner, free_subject, step_before_the_owners_store());
+    claim_subject();
+    free_pages();
+    actor_resume(owner, NULL);
+    CHECK_EQUAL(take_findings("double-free"), 0);
+    trim();
+    CHECK_EQUAL(take_findings("double-free"), 1);
+    end(0);
+}
+
+CASE(the_table_is_not_locked_while_a_trim_waits_for_a_preempted_thread)
+{
+    skip_unless(frees_plainly());
+    begin(CAPACITY);
+    actor_run(other, allocate_subject);
+    actor_run_until(owner, free_subject, "free: read");
+    actor_run_until(other, trim, "section: waiting");
+    for (int i = 0; i < 2 * CAPACITY; i++)
+        touch();
+    CHECK_EQUAL(stats_of(table).live, 1);
     actor_resume(owner, NULL);
     actor_resume(other, NULL);
+    end(CAPACITY);
+}
+
+static void allocate_until_the_subject_comes_again(void)
+{
+    for (haft_handle handle; (handle = new_object(table)) != subject;)
+        free_object(table, handle);
+}
+
+/* Without generations, the handle comes again as soon as the slot does. */
+CASE(a_claim_that_waited_in_an_idle_thread_does_not_take_a_later_object)
+{
+    skip_unless(frees_plainly());
+    begin(CAPACITY);
+    const haft_table_params params = {.name = "op", .object_size = 8, .caller_bits = 20};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    actor *const first_owner = actor_new(), *const idle = actor_new();
+    actor_run(owner, touch);
+    actor_run(other, touch);
+    actor_run(idle, touch);
+    trim();
+    actor_run(first_owner, allocate_subject);
+    actor_run_until(first_owner, free_subject, step_before_the_owners_store());
+    actor_run(idle, claim_subject);
+    actor_resume(first_owner, NULL);
+    actor_end(first_owner);
+
+    actor_run(owner, allocate_until_the_subject_comes_again);
+    actor_run_until(owner, free_subject, step_before_the_owners_store());
+    actor_run(other, claim_subject);
+    actor_end(idle); /* which delivers the old claim */
+    CHECK_EQUAL(take_findings("double-free"), 1);
+    actor_resume(owner, NULL);
+    trim();
+    CHECK_EQUAL(take_findings("double-free"), 1);
+    end(CAPACITY);
+}
+
+static void free_subject_in_a_batch(void)
+{
+    owner_status = haft_object_free_many(table, 1, &subject);
+}
+
+CASE(a_batch_announces_its_frees_too)
+{
+    skip_unless(frees_plainly());
+    begin(CAPACITY);
+    skip_unless(haft_view_of(table)->slot_mask != 1);
+    actor_run(owner, allocate_subject);
+    actor_run_until(owner, free_subject_in_a_batch, "free: checked");
+    CHECK_EQUAL(haft_object_free_many(table, 1, &subject), HAFT_OK);
+    check_room(table, CAPACITY - 1);
+    actor_resume(owner, NULL);
+    trim();
     CHECK_EQUAL(take_findings("double-free"), 1);
     end(CAPACITY);
 }
@@ -315,6 +402,27 @@ CASE(of_two_frees_by_compare_and_swap_exactly_one_succeeds)
     claim_subject();
     actor_resume(other, NULL);
     end(CAPACITY);
+}
+
+static haft_site_id site_that_freed(haft_handle live)
+{
+    const haft_slot_place place = haft_place_of_issued(table, live);
+    return place.page->histories[place.index].freed;
+}
+
+CASE(a_free_that_has_not_won_leaves_no_site_on_any_object)
+{
+    skip_unless(traced());
+    begin(1);
+    allocate_subject();
+    actor_run_until(owner, free_and_lose, "let go: read");
+    CHECK_EQUAL(site_that_freed(subject), HAFT_SITE_UNKNOWN);
+    claim_subject();
+    allocate_another();
+    actor_resume(owner, NULL);
+    CHECK_EQUAL(site_that_freed(got), HAFT_SITE_UNKNOWN);
+    free_object(table, got);
+    end(1);
 }
 
 static char *block;
@@ -527,6 +635,17 @@ CASE(an_object_is_freed_while_its_owner_exits)
     actor_run(other, claim_subject);
     actor_end(owner);
     owner = NULL;
+    end(CAPACITY);
+}
+
+CASE(a_thread_ends_without_visiting_the_tables_that_it_never_used)
+{
+    begin(CAPACITY);
+    table = new_table(CAPACITY);
+    actor_run_until(other, touch, "exchange: refilling");
+    actor_end(owner);
+    owner = NULL;
+    actor_resume(other, NULL);
     end(CAPACITY);
 }
 

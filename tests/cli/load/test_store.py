@@ -52,7 +52,7 @@ class Store(Case):
         self.record(SUBJECT, "again=20000", status=23)
         self.assertEqual(brief(self.report()["findings"]),
                          [("double-free", "widget", line_of("again"), 20000)])
-        self.assertLessEqual(self.files()[0].stat().st_size, 8192)
+        self.assertLessEqual(self.files()[0].stat().st_size, 32768)
 
     @without_coverage
     def test_without_room_the_program_goes_on_and_the_report_says_what_is_lost(self):

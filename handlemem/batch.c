@@ -1,0 +1,145 @@
+/* Many objects in one call. The loops keep the cache's top in a register, and make every check of
+ * the single calls; whatever they cannot finish goes to the slow path, one object at a time. */
+#include <haft/handlemem.h>
+
+#include "base/step.h"
+#include "handlemem/alloc.h"
+#include "handlemem/claims.h"
+#include "handlemem/free.h"
+
+#include <errno.h>
+
+/* Does what the inline path would for up to @p count objects, and returns for how many. */
+HAFT_INLINE size_t allocate_cached(haft_table *table, size_t count, haft_handle *handles,
+                                   void **objects)
+{
+    haft_cache *const cache = haft_cache_try_enter(table);
+    if (haft_unlikely(!cache))
+        return 0;
+    const haft_cache_entry *const entries = &cache->entries[haft_cache_top(cache)];
+    const uint64_t step = table->view.generation_step, limit = haft_word_load(&cache->view.limit);
+    const size_t state_offset = table->view.state_offset;
+    size_t done = 0;
+#pragma GCC unroll 4
+    for (; done < count; done++) {
+        const uint64_t word = entries[done].word + step;
+        if (haft_unlikely(word >= limit)) /* the end mark is above it too */
+            break;
+        uint64_t *const state = entries[done].state;
+        __atomic_store_n(state, word, __ATOMIC_RELEASE); /* pairs with haft_reference_get */
+        handles[done] = (haft_handle)word;
+        if (objects)
+            objects[done] = (char *)state - state_offset;
+    }
+    haft_cache_move_top(cache, done * HAFT_CACHE_POP);
+    haft_section_leave_quietly(haft_this_thread);
+    return done;
+}
+
+/* Goes on from object number @p done: one by the slow path, and again as many as the cache has. */
+__attribute__((noinline)) static haft_status allocate_rest(haft_table *table, size_t count,
+                                                           haft_handle *handles, void **objects,
+                                                           size_t done, const haft_call *call)
+{
+    const haft_site_id site = table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN;
+    for (void *object; haft_object_try_alloc(table, &handles[done], &object) ||
+                       (object = haft_alloc_slowly(table, &handles[done], site, call));) {
+        if (objects)
+            objects[done] = object;
+        done++;
+        done +=
+            allocate_cached(table, count - done, handles + done, objects ? objects + done : NULL);
+        if (done == count)
+            return HAFT_OK;
+    }
+
+    const int error = errno;
+    haft_free_unseen(table, done, handles, site);
+    memset(handles, 0, count * sizeof *handles);
+    if (objects)
+        memset((void *)objects, 0, count * sizeof *objects);
+    errno = error;
+    return error == ENOSPC   ? HAFT_ERR_LIMIT
+           : error == EINVAL ? HAFT_ERR_NO_TABLE
+                             : HAFT_ERR_NO_MEMORY;
+}
+
+haft_status haft_object_alloc_many_at(haft_table *table, size_t count, haft_handle *handles,
+                                      void **objects, const char *file, int line,
+                                      const char *function)
+{
+    if (!table || (!handles && count))
+        return HAFT_ERR_ARGUMENT;
+    size_t done = objects ? allocate_cached(table, count, handles, objects)
+                          : allocate_cached(table, count, handles, NULL);
+    return haft_likely(done == count)
+               ? HAFT_OK
+               : allocate_rest(table, count, handles, objects, done, HAFT_THIS_CALL);
+}
+
+/* haft_object_try_free for up to @p count handles. Returns how many it freed. */
+HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *handles)
+{
+    haft_cache *const cache = haft_cache_own(table);
+    if (haft_unlikely(!cache))
+        return 0;
+    const haft_table_view view = table->view;
+    const uint64_t owner = cache->view.owner;
+    uint64_t top = haft_word_load(&cache->view.top);
+    haft_cache_entry *entry = haft_entry_at(table, top);
+    const size_t most = haft_min(count, top % HAFT_CACHE_SIZE / sizeof *entry);
+    size_t done = 0;
+#pragma GCC unroll 4
+    for (; done < most; done++) {
+        const uint64_t handle = handles[done], word = owner | handle;
+        uint64_t *const state = (uint64_t *)(view.states + (handle & view.slot_mask) * view.stride);
+        /* The memory orders are those of haft_object_try_free. */
+        __atomic_store_n(&(--entry)->word, word, __ATOMIC_RELEASE);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (haft_unlikely(haft_word_load(state) != word))
+            break;
+        HAFT_STEP("free: checked");
+        __atomic_store_n(state, ~word, __ATOMIC_RELAXED);
+        entry->state = state;
+        __atomic_store_n(&cache->view.top, top -= sizeof *entry, __ATOMIC_RELEASE);
+    }
+    return done;
+}
+
+/* If the first is another thread's, asks for the lines of the next too, so that they travel
+ * together. */
+static size_t claim_many(haft_table *table, size_t count, const haft_handle *handles)
+{
+    if (table->layout.shared || !haft_state_matches(table, handles[0]))
+        return 0;
+    count = haft_min(count, HAFT_OUTBOX_ENTRIES / 2);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(haft_state_of(table, handles[i]), 1);
+    return haft_claims_make(table, count, handles);
+}
+
+__attribute__((noinline)) static haft_status
+free_rest(haft_table *table, size_t count, const haft_handle *handles, const haft_call *call)
+{
+    const haft_site_id site = table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN;
+    haft_status result = HAFT_OK;
+    for (size_t done = 0; done < count; done += free_own(table, count - done, handles + done)) {
+        const size_t claimed = claim_many(table, count - done, handles + done);
+        const haft_status status =
+            claimed ? HAFT_OK : haft_free_slowly(table, handles[done], site, call);
+        result = result != HAFT_OK ? result : status;
+        done += claimed ? claimed : 1;
+    }
+    return result;
+}
+
+haft_status haft_object_free_many_at(haft_table *table, size_t count, const haft_handle *handles,
+                                     const char *file, int line, const char *function)
+{
+    if (!table || (!handles && count))
+        return HAFT_ERR_ARGUMENT;
+    const size_t done = free_own(table, count, handles);
+    return haft_likely(done == count)
+               ? HAFT_OK
+               : free_rest(table, count - done, handles + done, HAFT_THIS_CALL);
+}

@@ -1,0 +1,273 @@
+/* Where the inline functions go when they cannot finish. The two common reasons have fast paths
+ * here: the table is traced, or another thread allocated the object.
+ *
+ * These paths make no call but the last, so they save few registers. For that they pass on the
+ * return address, and leave anything rare to alloc.c and free.c before they change a slot. */
+#include "handlemem/fast.h"
+
+#include "base/fault.h"
+#include "base/options.h"
+#include "finding/mark.h"
+#include "handlemem/alloc.h"
+#include "handlemem/checked.h"
+#include "handlemem/claims.h"
+#include "handlemem/free.h"
+#include "handlemem/layout.h"
+#include "trmem/poison.h"
+
+#define NOINLINE __attribute__((noinline))
+
+enum {
+    /* Objects that are handed over tend to be freed in the order of their slots, and each claim
+     * waits for its line to come from the owner. Fetching further ahead takes too many lines that
+     * the owner is still writing. */
+    CLAIMS_AHEAD = 6,
+    NOT_FAST = -1,
+};
+
+/* HAFT_STACK_DEPTH; or NOT_FAST, while options want a look at each allocation. */
+static atomic_int fast_depth;
+
+static void copy_options(void)
+{
+    const bool slow = haft_faults_wanted() || haft_option_value(HAFT_OPTION_BREAK_AT);
+    haft_poke(&fast_depth, slow ? NOT_FAST : (int)haft_option_value(HAFT_OPTION_STACK_DEPTH));
+}
+
+void haft_fast_follow_options(void)
+{
+    static bool following;
+    if (!following)
+        haft_options_watch(copy_options);
+    following = true;
+}
+
+/* As wide as a red zone, and of any alignment. */
+typedef uint64_t chunk __attribute__((vector_size(HAFT_RED_ZONE), aligned(1), may_alias));
+#define POISON ((chunk){HAFT_POISON_WORD, HAFT_POISON_WORD})
+
+HAFT_INLINE chunk damage_at(const char *place)
+{
+    return *(const chunk *)place ^ POISON;
+}
+
+/* Whether both red zones hold poison, and the object too from byte @p from on. */
+HAFT_INLINE bool is_intact(const char *object, size_t from, size_t size)
+{
+    chunk damage = damage_at(object - sizeof damage) | damage_at(object + size);
+    /* The last round may reach into the red zone. */
+    const char *at = object + from, *const end = object + size;
+    for (; at + sizeof damage < end; at += 2 * sizeof damage)
+        damage |= damage_at(at) | damage_at(at + sizeof damage);
+    if (at < end)
+        damage |= damage_at(at);
+    return !(damage[0] | damage[1]);
+}
+
+HAFT_INLINE void poison(char *object, size_t from, size_t size)
+{
+    for (char *at = object + from; at < object + size; at += sizeof(chunk)) {
+        *(chunk *)at = POISON;
+        __asm__(""); /* or the compiler makes it a call of memset */
+    }
+}
+
+NOINLINE static void *count_alloc(const haft_table *table, haft_tally *tally, haft_site_id site,
+                                  void *object)
+{
+    haft_tally_alloc(tally, table->layout.params.name, site, table->layout.params.object_size);
+    return object;
+}
+
+NOINLINE static haft_status count_free(const haft_table *table, haft_tally *tally,
+                                       haft_site_id created)
+{
+    haft_tally_free(tally, table->layout.params.name, created, table->layout.params.object_size);
+    return HAFT_OK;
+}
+
+/* The inline path has popped an entry, and stopped because a traced table's limit is 0. The entry
+ * can be kept on the same terms, with `armed` in the limit's place. */
+HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle *handle,
+                               haft_site_id site)
+{
+    const haft_table_params *const params = &table->layout.params;
+    const haft_cache_entry *const entry =
+        haft_entry_at(table, haft_word_load(&cache->view.top)) - 1;
+    const uint64_t word = haft_word_load(&entry->word) + table->view.generation_step;
+    if (haft_unlikely(word >= cache->limit) || haft_unlikely(!haft_peek(&cache->armed)))
+        return haft_alloc_slowly(table, handle, site, NULL);
+    haft_history *const history = (haft_history *)entry->state;
+    char *const object = history->object;
+    uint64_t number;
+    if (haft_unlikely(!object) || haft_unlikely(!history->poisoned) ||
+        haft_unlikely(!is_intact(object, params->kept_bytes, params->object_size)) ||
+        !haft_allocation_number_try(haft_this_thread, &number))
+        return haft_alloc_slowly(table, handle, site, NULL);
+
+    HAFT_STEP("alloc: taken");
+    history->poisoned = false;
+    haft_poke(&history->number, number);
+    haft_history_note(&history->created, site);
+    haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
+    /* Release: pairs with the audits, which read the history next, and with haft_reference_get. */
+    atomic_store_explicit(&history->state, word, memory_order_release);
+    *handle = (haft_handle)word;
+    return cache->tally ? count_alloc(table, cache->tally, site, object) : object;
+}
+
+HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_handle handle,
+                                    haft_site_id site)
+{
+    const haft_layout *const layout = &table->layout;
+    const uint32_t slot = handle & layout->slot_mask, page = slot >> layout->page_shift;
+    if (haft_unlikely(page >= atomic_load(&table->page_count)) ||
+        haft_unlikely(layout->params.destructor))
+        return haft_free_slowly(table, handle, site, NULL);
+    const haft_page *const found = haft_peek(&table->directory[page]);
+    haft_history *const history = &found->histories[slot - found->first_slot];
+    HAFT_STEP("let go: read");
+    if (haft_unlikely(!haft_state_claim(&history->state, HAFT_USER | handle)))
+        return haft_free_slowly(table, handle, site, NULL);
+
+    haft_checked_claimed(history, handle, site);
+    char *const object = history->object;
+    const size_t size = layout->params.object_size;
+    haft_thread *const thread = haft_this_thread;
+    if (haft_unlikely(!object) || haft_unlikely(history->retained) ||
+        haft_unlikely(!is_intact(object, size, size)) || !haft_section_try(thread))
+        return haft_free_claimed(table, handle, site);
+    if (haft_unlikely(!haft_peek(&cache->armed)) || haft_unlikely(haft_cache_top(cache) == 0)) {
+        haft_section_leave_quietly(thread);
+        return haft_free_claimed(table, handle, site);
+    }
+    poison(object, layout->params.kept_bytes, size);
+    history->poisoned = true;
+    haft_poke(&history->state, ~(HAFT_USER | handle));
+    const haft_site_id created = haft_history_site(&history->created);
+    haft_cache_add(table, cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)history});
+    haft_section_leave_quietly(thread);
+    return cache->tally ? count_free(table, cache->tally, created) : HAFT_OK;
+}
+
+/* The caller's cache, if the table is traced and the fast paths may run at @p depth. */
+HAFT_INLINE haft_cache *fast_cache(haft_table *table, int depth)
+{
+    haft_cache *const cache = haft_cache_own(table);
+    return haft_likely(cache) && haft_likely(cache->sites) && depth != NOT_FAST ? cache : NULL;
+}
+
+/* The site of a call, for the function that an exported one has jumped to. A compiler may have made
+ * that jump a call, and then the stack must be searched for @p caller. */
+HAFT_INLINE haft_site_id site_with_stack(haft_cache *cache, int depth, const char *file, int line,
+                                         const char *function, const void *caller)
+{
+    if (haft_unlikely(caller != __builtin_return_address(0)))
+        return haft_site_of(&(haft_call){file, function, line, caller});
+    return haft_site_of_caller(cache->sites, HAFT_CALLER, file, line, function, (uint32_t)depth);
+}
+
+NOINLINE static void *alloc_any(haft_table *table, haft_handle *handle, const char *file, int line,
+                                const char *function, const void *caller)
+{
+    const haft_call call = {file, function, line, caller};
+    return haft_alloc_slowly(table, handle,
+                             table->layout.traced ? haft_site_of(&call) : HAFT_SITE_UNKNOWN, &call);
+}
+
+NOINLINE static haft_status free_any(haft_table *table, haft_handle handle, const char *file,
+                                     int line, const char *function, const void *caller)
+{
+    const haft_call call = {file, function, line, caller};
+    return haft_free_slowly(table, handle,
+                            table->layout.traced ? haft_site_of(&call) : HAFT_SITE_UNKNOWN, &call);
+}
+
+NOINLINE static void *alloc_with_stack(haft_table *table, haft_handle *handle, const char *file,
+                                       int line, const char *function, const void *caller)
+{
+    const int depth = haft_peek(&fast_depth);
+    haft_cache *const cache = fast_cache(table, depth);
+    return cache ? alloc_traced(table, cache, handle,
+                                site_with_stack(cache, depth, file, line, function, caller))
+                 : alloc_any(table, handle, file, line, function, caller);
+}
+
+NOINLINE static haft_status free_with_stack(haft_table *table, haft_handle handle, const char *file,
+                                            int line, const char *function, const void *caller)
+{
+    const int depth = haft_peek(&fast_depth);
+    haft_cache *const cache = fast_cache(table, depth);
+    return cache ? free_traced(table, cache, handle,
+                               site_with_stack(cache, depth, file, line, function, caller))
+                 : free_any(table, handle, file, line, function, caller);
+}
+
+/* Whether the call needs no stack, and its site is at hand. */
+HAFT_INLINE haft_cache *cache_with_site(haft_table *table, const char *file, int line,
+                                        const char *function, haft_site_id *site)
+{
+    haft_cache *const cache = haft_peek(&fast_depth) == 0 ? fast_cache(table, 0) : NULL;
+    return cache && haft_site_is_cached(cache->sites, file, line, function, site) ? cache : NULL;
+}
+
+HAFT_INLINE void *resume_alloc(haft_table *table, haft_handle *handle, const char *file, int line,
+                               const char *function)
+{
+    if (!table->layout.traced)
+        return alloc_any(table, handle, file, line, function, __builtin_return_address(0));
+    haft_site_id site;
+    haft_cache *const cache = cache_with_site(table, file, line, function, &site);
+    return cache
+               ? alloc_traced(table, cache, handle, site)
+               : alloc_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+}
+
+NOINLINE static haft_status free_of_another(haft_table *table, haft_handle handle, const char *file,
+                                            int line, const char *function, const void *caller)
+{
+    __builtin_prefetch((char *)haft_state_of(table, handle) + CLAIMS_AHEAD * table->view.stride, 1);
+    return haft_likely(!table->layout.shared && haft_claims_make(table, 1, &handle))
+               ? HAFT_OK
+               : free_any(table, handle, file, line, function, caller);
+}
+
+HAFT_INLINE haft_status resume_free(haft_table *table, haft_handle handle, const char *file,
+                                    int line, const char *function)
+{
+    if (!table->layout.traced)
+        return free_of_another(table, handle, file, line, function, __builtin_return_address(0));
+    haft_site_id site;
+    haft_cache *const cache = cache_with_site(table, file, line, function, &site);
+    return cache
+               ? free_traced(table, cache, handle, site)
+               : free_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+}
+
+void *haft_object_alloc_resume(haft_table *table, haft_handle *handle, const char *file, int line,
+                               const char *function)
+{
+    return resume_alloc(table, handle, file, line, function);
+}
+
+void *haft_object_alloc_at(haft_table *table, haft_handle *handle, const char *file, int line,
+                           const char *function)
+{
+    void *object;
+    return haft_object_try_alloc(table, handle, &object)
+               ? object
+               : resume_alloc(table, handle, file, line, function);
+}
+
+haft_status haft_object_free_resume(haft_table *table, haft_handle handle, const char *file,
+                                    int line, const char *function)
+{
+    return resume_free(table, handle, file, line, function);
+}
+
+haft_status haft_object_free_at(haft_table *table, haft_handle handle, const char *file, int line,
+                                const char *function)
+{
+    return haft_object_try_free(table, handle) ? HAFT_OK
+                                               : resume_free(table, handle, file, line, function);
+}

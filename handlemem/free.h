@@ -1,0 +1,20 @@
+/* The slow paths of frees. With tracing, @p site is that of the call. */
+#ifndef HAFT_HANDLEMEM_FREE_H
+#define HAFT_HANDLEMEM_FREE_H
+
+#include "handlemem/table.h"
+
+/* Frees any object, and reports any bad handle. With tracing, @p call may be NULL. */
+haft_status haft_free_slowly(haft_table *table, haft_handle handle, haft_site_id site,
+                             const haft_call *call);
+
+/* Checks, poisons and frees a slot that the caller has claimed, in a shared table or among the
+ * direct objects. Returns HAFT_OK. */
+haft_status haft_free_claimed(haft_table *table, haft_handle handle, haft_site_id site);
+
+/* Frees objects that the caller has just allocated and shown to nobody. No destructor runs, and
+ * they do not count as allocations. */
+void haft_free_unseen(haft_table *table, size_t count, const haft_handle *handles,
+                      haft_site_id site);
+
+#endif
