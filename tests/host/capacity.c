@@ -55,7 +55,7 @@ CASE(idle_threads_strand_nothing)
 
 CASE(a_host_may_forbid_membarrier_after_haft_has_come_to_rely_on_it)
 {
-    skip_unless(refuse_membarrier());
+    need(refuse_membarrier());
     take_from_idle_threads();
 }
 

@@ -62,6 +62,7 @@ CASE(a_table_with_just_enough_room_never_refuses_or_gives_a_slot_twice)
     check_room(table, SHELF + WORKERS);
 }
 
+#ifndef RELEASED_HEADERS
 static void trade_batches(size_t number)
 {
     uint64_t seed = number;
@@ -93,6 +94,7 @@ CASE(batches_fit_a_table_with_just_enough_room)
     CHECK_EQUAL(stats_of(table).total, WORKERS * ROUNDS);
     check_room(table, SHELF + WORKERS * BATCH);
 }
+#endif
 
 static void trade_or_trim(size_t number)
 {
