@@ -7,7 +7,8 @@ have_auditor = false
 foreach name : ['audit_mpich', 'audit_openmpi']
   feature = get_option(name).require(cc.sizeof('void *') == 8,
                                      error_message: 'the auditor needs a 64-bit system')
-  have_auditor = cc.has_header('uthash.h', required: feature) or have_auditor
+  have_auditor = (cc.has_header('uthash.h', required: feature)
+                  and cc.has_header('xxhash.h', required: feature)) or have_auditor
 endforeach
 if not have_auditor
   subdir_done()
@@ -25,6 +26,8 @@ audit_objects = static_library('haft-audit-objects', audit_sources,
   c_args: audit_arguments,
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
+
+subdir('mpi/buffers')
 
 audit_library = shared_module('haft-audit',
   objects: audit_objects,

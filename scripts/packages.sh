@@ -2,7 +2,7 @@
 # The Debian packages that each job needs, and the one function that installs them. Sourced, from
 # the project's root.
 
-core_packages=(gcc libc6-dev meson ninja-build pkgconf libjemalloc-dev uthash-dev valgrind)
+core_packages=(gcc libc6-dev meson ninja-build pkgconf libjemalloc-dev uthash-dev libxxhash-dev valgrind)
 command_packages=(libdw-dev libjansson-dev libexpat1-dev)
 mpich_packages=(mpich libmpich-dev)
 openmpi_packages=(openmpi-bin libopenmpi-dev)

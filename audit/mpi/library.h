@@ -6,39 +6,48 @@
 #include "audit/mpi/call.h"
 
 /* A handle is a word. Where MPI stores one, read it with audit_handle_load. */
-#define AUDIT_MPI_FUNCTIONS(FUNCTION)                                          \
-    FUNCTION(Cartdim_get, audit_word, int *)                                   \
-    FUNCTION(Comm_call_errhandler, audit_word, int)                            \
-    FUNCTION(Comm_delete_attr, audit_word, int)                                \
-    FUNCTION(Comm_free, void *)                                                \
-    FUNCTION(Comm_get_attr, audit_word, int, void *, int *)                    \
-    FUNCTION(Comm_get_errhandler, audit_word, void *)                          \
-    FUNCTION(Comm_rank, audit_word, int *)                                     \
-    FUNCTION(Comm_remote_size, audit_word, int *)                              \
-    FUNCTION(Comm_set_errhandler, audit_word, audit_word)                      \
-    FUNCTION(Comm_size, audit_word, int *)                                     \
-    FUNCTION(Comm_split, audit_word, int, int, void *)                         \
-    FUNCTION(Comm_test_inter, audit_word, int *)                               \
-    FUNCTION(Dist_graph_neighbors_count, audit_word, int *, int *, int *)      \
-    FUNCTION(Errhandler_free, void *)                                          \
-    FUNCTION(Error_class, int, int *)                                          \
-    FUNCTION(Graph_neighbors_count, audit_word, int, int *)                    \
-    FUNCTION(Initialized, int *)                                               \
-    FUNCTION(Query_thread, int *)                                              \
-    FUNCTION(Topo_test, audit_word, int *)                                     \
-    FUNCTION(Type_delete_attr, audit_word, int)                                \
-    FUNCTION(Type_get_attr, audit_word, int, void *, int *)                    \
-    FUNCTION(Type_get_envelope, audit_word, int *, int *, int *, int *)        \
-    FUNCTION(Win_call_errhandler, audit_word, int)                             \
-    FUNCTION(Win_create, void *, int64_t, int, audit_word, audit_word, void *) \
+#define AUDIT_MPI_FUNCTIONS(FUNCTION)                                                \
+    FUNCTION(Cart_shift, audit_word, int, int, int *, int *)                         \
+    FUNCTION(Cartdim_get, audit_word, int *)                                         \
+    FUNCTION(Comm_call_errhandler, audit_word, int)                                  \
+    FUNCTION(Comm_delete_attr, audit_word, int)                                      \
+    FUNCTION(Comm_free, void *)                                                      \
+    FUNCTION(Comm_get_attr, audit_word, int, void *, int *)                          \
+    FUNCTION(Comm_get_errhandler, audit_word, void *)                                \
+    FUNCTION(Comm_rank, audit_word, int *)                                           \
+    FUNCTION(Comm_remote_size, audit_word, int *)                                    \
+    FUNCTION(Comm_set_errhandler, audit_word, audit_word)                            \
+    FUNCTION(Comm_size, audit_word, int *)                                           \
+    FUNCTION(Comm_split, audit_word, int, int, void *)                               \
+    FUNCTION(Comm_test_inter, audit_word, int *)                                     \
+    FUNCTION(Dist_graph_neighbors, audit_word, int, int *, int *, int, int *, int *) \
+    FUNCTION(Dist_graph_neighbors_count, audit_word, int *, int *, int *)            \
+    FUNCTION(Errhandler_free, void *)                                                \
+    FUNCTION(Error_class, int, int *)                                                \
+    FUNCTION(Graph_neighbors_count, audit_word, int, int *)                          \
+    FUNCTION(Initialized, int *)                                                     \
+    FUNCTION(Query_thread, int *)                                                    \
+    FUNCTION(Topo_test, audit_word, int *)                                           \
+    FUNCTION(Type_delete_attr, audit_word, int)                                      \
+    FUNCTION(Type_free, void *)                                                      \
+    FUNCTION(Type_get_attr, audit_word, int, void *, int *)                          \
+    FUNCTION(Type_get_contents, audit_word, int, int, int, int *, int64_t *, void *) \
+    FUNCTION(Type_get_envelope, audit_word, int *, int *, int *, int *)              \
+    FUNCTION(Type_get_extent, audit_word, int64_t *, int64_t *)                      \
+    FUNCTION(Type_get_true_extent, audit_word, int64_t *, int64_t *)                 \
+    FUNCTION(Type_size, audit_word, int *)                                           \
+    FUNCTION(Win_call_errhandler, audit_word, int)                                   \
+    FUNCTION(Win_create, void *, int64_t, int, audit_word, audit_word, void *)       \
     FUNCTION(Win_free, void *)
 
 /* NULL in an MPI that is older, or was built without files. */
-#define AUDIT_OPTIONAL_FUNCTIONS(FUNCTION)             \
-    FUNCTION(Abi_get_version, int *, int *)            \
-    FUNCTION(File_call_errhandler, audit_word, int)    \
-    FUNCTION(File_get_errhandler, audit_word, void *)  \
-    FUNCTION(Session_call_errhandler, audit_word, int) \
+#define AUDIT_OPTIONAL_FUNCTIONS(FUNCTION)                                               \
+    FUNCTION(Abi_get_version, int *, int *)                                              \
+    FUNCTION(File_call_errhandler, audit_word, int)                                      \
+    FUNCTION(File_get_errhandler, audit_word, void *)                                    \
+    FUNCTION(Session_call_errhandler, audit_word, int)                                   \
+    FUNCTION(Type_get_contents_c, audit_word, int64_t, int64_t, int64_t, int64_t, int *, \
+             int64_t *, int64_t *, void *)                                               \
     FUNCTION(Type_get_envelope_c, audit_word, int64_t *, int64_t *, int64_t *, int64_t *, int *)
 
 typedef struct audit_library {

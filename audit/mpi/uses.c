@@ -65,7 +65,7 @@ int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit
     return audit_refuse(call, parameter.kind, false, &history);
 }
 
-static int count_neighbours(audit_word comm, bool targets)
+int audit_count_neighbours(audit_word comm, bool targets)
 {
     int topology = audit_abi.UNDEFINED, count = 0, other, rank, weighted;
     audit_mpi.Topo_test(comm, &topology);
@@ -96,7 +96,7 @@ static int64_t array_length(const audit_call *call, audit_parameter parameter)
     if (!comm_of(call, &comm))
         return 0;
     if (strstr(call->entry->plan->name, "eighbor_"))
-        return count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
+        return audit_count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
     (is_inter(comm) ? audit_mpi.Comm_remote_size : audit_mpi.Comm_size)(comm, &count);
     return count;
 }

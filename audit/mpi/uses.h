@@ -5,6 +5,9 @@
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/proxy.h"
 
+/* How many processes a neighbourhood collective on @p comm sends to, or else receives from. */
+int audit_count_neighbours(audit_word comm, bool targets);
+
 /* These return MPI_SUCCESS, or the code of the error that they raised. */
 
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);

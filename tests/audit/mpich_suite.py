@@ -47,7 +47,7 @@ def configure(source: Path, work: Path) -> None:
     # Outside MPICH's own build, configure leaves the f08 tests' helpers empty.
     harness.run(["make", "libmtest_f08.la", "am_libmtest_f08_la_OBJECTS=mtest_f08.lo"],
                 work / "util")
-    harness.build("mpich", harness.HERE / "programs/yield.c", work, "-shared", "-fPIC",
+    harness.build("mpich", harness.HERE / "mpi/programs/yield.c", work, "-shared", "-fPIC",
                   "-D_GNU_SOURCE", "-Wl,--as-needed", name="yield.so")
 
 

@@ -1,0 +1,9 @@
+# Regions need no MPI, and are tested without one.
+region_sources = files('checksum.c', 'index.c', 'limit.c', 'overlap.c', 'readable.c', 'region.c')
+region_dep = declare_dependency()
+if host_machine.cpu_family() == 'x86_64'
+  region_dep = declare_dependency(link_with: static_library('checksum-avx2', 'checksum_avx2.c',
+    c_args: ['-mavx2', '-O3'],
+    include_directories: internal_include,
+    gnu_symbol_visibility: 'hidden'))
+endif
