@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
 """Runs MPICH's own test programs under the auditor, on Debian's unchanged MPICH.
 
-usage: mpich_suite.py HAFT SOURCE WORK [FOLDER | FOLDER/PROGRAM]...
-
 SOURCE is test/mpi in MPICH's source, and WORK a folder to build in. A program that fails under the
 auditor is run again without. It is a fault if only that run passes, or if a finding is not among
 those judged in mpich_suite.txt. Closes with a count of each outcome.
 """
+import argparse
 import collections
 import os
 import re
@@ -21,7 +20,6 @@ import harness
 
 FOLDERS = ("attr comm datatype errhan group info init mpi_t part pt2pt topo io rma coll spawn"
            " errors threads cxx f77 f90 f08").split()
-SECONDS = 15
 
 
 @dataclass
@@ -74,18 +72,23 @@ def judged() -> list[tuple[re.Pattern[str], str]]:
     return [(re.compile(place), problem) for place, problem, _ in rows]
 
 
-def outcome(haft: Path, work: Path, test: Test, seconds: int = SECONDS) -> str:
+def outcome(asked: argparse.Namespace, test: Test, patience: int = 1) -> str:
+    work = asked.work
     folder, program = (work / test.name).parent, Path(test.name).name
     if harness.run(["make", program], folder).returncode:
         return "did not build"
     command = [f"./{program}", *test.arguments]
     settings = test.settings | {"LD_PRELOAD": str(work / "yield.so")}
     shutil.rmtree(folder / "out", ignore_errors=True)
-    result = harness.audit(haft, "mpich", command, folder, test.ranks, settings=settings,
-                           seconds=seconds)
+    options = ["--buffers", "--heap"] if asked.buffers else []
+    result = harness.audit(asked.haft, "mpich", command, folder, test.ranks, options, settings,
+                           patience * asked.seconds)
+    # --heap is there for the sizes of blocks; the tests do not mean to free them all.
+    places = [place for place in result.places()
+              if not (asked.buffers and place[:2] == ("leak", "memory"))]
 
     unjudged = False
-    for problem, kind, file, line in sorted(result.places()):
+    for problem, kind, file, line in sorted(places):
         place = f"{Path(test.name).parent}/{file}:{line}"
         known = any(pattern.fullmatch(place) and word == f"{problem}/{kind}"
                     for pattern, word in judged())
@@ -94,28 +97,29 @@ def outcome(haft: Path, work: Path, test: Test, seconds: int = SECONDS) -> str:
     if unjudged:
         return "FAULT: a finding that is not judged"
     if "no errors" in result.job.stdout.lower():
-        return "passed, with findings" if result.places() else "passed, silent"
-    if any(problem != "leak" for problem, *_ in result.places()):
+        return "passed, with findings" if places else "passed, silent"
+    if any(problem != "leak" for problem, *_ in places):
         return "stopped at a misuse"
     plain = harness.run([*harness.launcher("mpich", test.ranks), *command], folder, settings,
-                        SECONDS)
-    if result.job.returncode == 124 and plain.returncode == 0 and seconds == SECONDS:
+                        asked.seconds)
+    if result.job.returncode == 124 and plain.returncode == 0 and patience == 1:
         # On a busy machine the limit may have fallen between the two.
-        return outcome(haft, work, test, 4 * SECONDS)
+        return outcome(asked, test, 4)
     if "no errors" in plain.stdout.lower():
         print(result.output()[:1500])
         return "FAULT: passes only without the auditor"
     return "too slow here" if plain.returncode == 124 else "fails without the auditor too"
 
 
-def main(haft: Path, source: Path, work: Path, names: list[str]) -> int:
+def main(asked: argparse.Namespace) -> int:
+    source, work = asked.source, asked.work
     configure(source, work)
     outcomes: collections.Counter[str] = collections.Counter()
-    for name in names or FOLDERS:
+    for name in asked.names or FOLDERS:
         folder = name if (source / name).is_dir() else str(Path(name).parent)
         for test in listed(source, work, folder):
-            if name in (folder, test.name):
-                word = outcome(haft, work, test)
+            if name in (folder, test.name) and test.ranks <= asked.ranks:
+                word = outcome(asked, test)
                 outcomes[word] += 1
                 if word != "passed, silent":
                     print(f"{test.name}: {word}", flush=True)
@@ -124,7 +128,11 @@ def main(haft: Path, source: Path, work: Path, names: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4:
-        sys.exit(__doc__)
-    haft_path, source_path, work_path = (Path(each).resolve() for each in sys.argv[1:4])
-    sys.exit(main(haft_path, source_path, work_path, sys.argv[4:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    for each in ("haft", "source", "work"):
+        parser.add_argument(each, metavar=each.upper(), type=lambda text: Path(text).resolve())
+    parser.add_argument("names", nargs="*", metavar="FOLDER[/PROGRAM]")
+    parser.add_argument("--buffers", action="store_true", help="run with --buffers --heap")
+    parser.add_argument("--ranks", type=int, default=sys.maxsize, help="leave out larger tests")
+    parser.add_argument("--seconds", type=int, default=15, help="the limit for each test")
+    sys.exit(main(parser.parse_intermixed_args()))
