@@ -3,23 +3,23 @@
 
 #include "cli/load/load.h"
 #include "cli/render/html.h"
+#include "cli/render/pprof.h"
 #include "cli/render/render.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
+#include "cli/timeline/usage.h"
 
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
     report_renderer *render;
 } formats[] = {
-    {"text", render_text},
-    {"json", render_json},
-    {"html", render_html},
-    {"sarif", render_sarif},
-    {"suppressions", render_suppressions},
+    {"text", render_text},   {"json", render_json},   {"html", render_html},
+    {"sarif", render_sarif}, {"pprof", render_pprof}, {"suppressions", render_suppressions},
 };
 
 static report_renderer *renderer_of(const char *name)
@@ -27,7 +27,7 @@ static report_renderer *renderer_of(const char *name)
     for (size_t row = 0; row < COUNT_OF(formats); row++)
         if (strcasecmp(formats[row].name, name) == 0)
             return formats[row].render;
-    refuse("there is no format '%s': use text, json, sarif, html or suppressions", name);
+    refuse("there is no format '%s': use text, json, sarif, html, pprof or suppressions", name);
 }
 
 int command_report(const request *asked)
@@ -36,7 +36,12 @@ int command_report(const request *asked)
     if (!asked->operands[0] || asked->operands[1])
         refuse("haft report takes one folder");
     report *job = asked->job;
+    if (render == render_pprof && isatty(STDOUT_FILENO))
+        refuse("a profile is binary; send it to a file, as in > heap.pb.gz");
+    usage_of(job)->keeps_shares = render == render_pprof;
     load_job(job, asked->operands[0]);
+    if (render == render_pprof && !job->usage->heaps)
+        report_error(job, "the profile is empty: it needs a run with --heap");
     baseline_compare(asked->baseline, job);
     render(job, stdout);
     if (fflush(stdout) != 0 || ferror(stdout)) {
@@ -48,5 +53,5 @@ int command_report(const request *asked)
         return REPORT_INCOMPLETE;
     if (job->findings.count)
         return REPORT_FINDINGS;
-    return job->cut_short ? REPORT_INCOMPLETE : EXIT_SUCCESS;
+    return job->cut_short || job->running ? REPORT_INCOMPLETE : EXIT_SUCCESS;
 }

@@ -12,7 +12,7 @@
 #include "cli/run/watch.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
-#include "cli/timeline/timeline.h"
+#include "cli/timeline/usage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -79,8 +79,8 @@ static void print_outcome(const request *asked, const run_record *record, int st
 {
     const report *job = asked->job;
     const bool whole_job = record->rank == NO_RANK;
-    const bool grows = job->timeline && job->timeline->growth.count;
-    const bool has_news = job->findings.count || job->cut_short || grows ||
+    const bool has_news = job->findings.count || job->cut_short || job->usage->growth.count ||
+                          job->usage->heaps ||
                           (whole_job && (job->suppressions.count || job->has_baseline));
     /* With --out, the report of ranks inside a launcher is haft report's to give. */
     const bool prints = has_news && (whole_job || !asked->out);
@@ -108,7 +108,8 @@ static int run_and_report(const request *asked, run_folder *folder)
     if (inside && !asked->out)
         watch_start(&rank);
     environment_direct(&job->memory, &asked->checks, folder->path, record);
-    const int status = child_run(asked->operands, watch_answer, &rank);
+    monitor vitals = {.folder = folder->path, .record = record, .older = &folder->older};
+    const int status = child_run(asked->operands, &vitals, watch_answer, &rank);
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */
     if (inside) {
@@ -119,6 +120,8 @@ static int run_and_report(const request *asked, run_folder *folder)
     }
     if (!job->processes && !job->errors.count)
         record->unaudited = unaudited_cause(&job->memory, asked->operands, status);
+    if (asked->checks.heap && job->processes && !job->usage->heaps && !job->notes.count)
+        report_note(job, "no heap was seen; a program that has malloc linked in is left alone");
     const char *trouble = folder_end(folder, status);
     if (trouble || record->unaudited)
         report_error(job, "%s", trouble ? trouble : record->unaudited);

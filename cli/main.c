@@ -19,6 +19,17 @@ static void start_library(void)
     environ = users;
 }
 
+static const struct {
+    const char *name;
+    subcommand which;
+    int (*perform)(const request *asked);
+    int failure_status;
+} commands[] = {
+    {"run", RUN, command_run, RUN_FAILED},
+    {"report", REPORT, command_report, REPORT_INCOMPLETE},
+    {"top", TOP, command_top, REPORT_INCOMPLETE},
+};
+
 int main(int argc, char **argv)
 {
     start_library();
@@ -28,21 +39,22 @@ int main(int argc, char **argv)
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
 
     const char *word = argc > 1 ? argv[1] : "";
-    if (strcmp(word, "run") == 0 || strcmp(word, "report") == 0) {
-        const subcommand which = strcmp(word, "run") == 0 ? RUN : REPORT;
-        failure_status = which == RUN ? RUN_FAILED : REPORT_INCOMPLETE;
-        const request asked = request_parse(which, argc - 1, argv + 1);
-        const int status = which == RUN ? command_run(&asked) : command_report(&asked);
+    for (size_t row = 0; row < COUNT_OF(commands); row++) {
+        if (strcmp(word, commands[row].name) != 0)
+            continue;
+        failure_status = commands[row].failure_status;
+        const request asked = request_parse(commands[row].which, argc - 1, argv + 1);
+        const int status = commands[row].perform(&asked);
         load_free(asked.job);
         return status;
     }
     if (strcmp(word, "--version") == 0)
         printf("haft %s\n", haft_version());
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
-        request_print_help(RUN | REPORT);
+        request_print_help(RUN | REPORT | TOP);
     else if (argc > 1)
-        refuse("'%s' is not a command: use run or report", word);
+        refuse("'%s' is not a command: use run, report or top", word);
     else
-        refuse("a command is needed: run or report");
+        refuse("a command is needed: run, report or top");
     return fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status;
 }

@@ -1,4 +1,6 @@
-command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat']]
+command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat'],
+                     dependency('zlib', required: get_option('command'))]
+ncurses = dependency('ncursesw', required: get_option('top'))
 have_command = cc.has_header('uthash.h', required: get_option('command'))
 foreach each : command_libraries
   have_command = have_command and each.found()
@@ -20,13 +22,14 @@ endforeach
 configure_file(input: 'layout.h.in', output: 'layout.h', configuration: layout)
 
 # All but main, which the tests and the fuzzers link too.
-command_sources = files('command_report.c', 'command_run.c', 'request.c')
+command_sources = files('command_report.c', 'command_run.c', 'command_top.c', 'request.c')
 subdir('support')
 subdir('symbols')
 subdir('report')
 subdir('timeline')
 subdir('load')
 subdir('render')
+subdir('top')
 subdir('run')
 command_parts = static_library('haft-command', command_sources,
                                dependencies: [haft_internal_dep, command_libraries])
@@ -35,6 +38,12 @@ command_dep = declare_dependency(link_with: command_parts,
 
 haft_command = executable('haft', 'main.c', dependencies: [command_dep, haft_jemalloc_dep],
                           install: true)
+top_command = []
+if ncurses.found()
+  top_command = executable('haft-top', 'main.c', top_screen_sources,
+                           dependencies: [command_dep, haft_jemalloc_dep, ncurses],
+                           install: true, install_dir: get_option('libdir') / 'haft')
+endif
 install_man('haft.1')
 meson.override_find_program('haft', haft_command)
 

@@ -41,14 +41,15 @@ static const struct {
     {BUFFERS, RUN, "buffers", "", "check the buffers of MPI operations too"},
     {VALGRIND, RUN, "valgrind", "", "run the program under Memcheck too"},
     {LOG, RUN, "log", "", "log every allocation, for the timeline and growth"},
-    {FORMAT, REPORT, "format", "NAME", "text (the default), json, sarif, html or suppressions"},
+    {FORMAT, REPORT, "format", "NAME",
+     "text (the default), json, sarif, html, pprof or suppressions"},
     {SUPPRESSIONS, RUN | REPORT, "suppressions", "FILE",
      "hide the findings that FILE lists; may be repeated"},
     {BASELINE, RUN | REPORT, "baseline", "FILE",
      "fail only on what is new or has grown since this JSON report"},
-    {DEBUG_DIR, RUN | REPORT, "debug-dir", "DIR",
+    {DEBUG_DIR, RUN | REPORT | TOP, "debug-dir", "DIR",
      "look here too for binaries and debug files; may be repeated"},
-    {'h', RUN | REPORT, "help", "", "print this help"},
+    {'h', RUN | REPORT | TOP, "help", "", "print this help"},
 };
 
 static const struct {
@@ -68,7 +69,12 @@ static const struct {
      "haft report [OPTION...] DIR\n"
      "  Merges the files that haft run --out DIR left into one report, on standard output.\n",
      "  Exits with 2 if a file is missing or unreadable, else 1 if there are findings, else 2 if\n"
-     "  the job was cut short.\n"},
+     "  the job was cut short or still runs.\n"},
+    {TOP,
+     "haft top [OPTION...] DIR\n"
+     "  Shows the memory of a job that runs with --out DIR, by rank and by line: live on a\n"
+     "  terminal, and elsewhere as one frame.\n",
+     "  Exits with 2 if the folder cannot be read.\n"},
 };
 
 static void print_flag(const char *name, const char *value, const char *help)
@@ -186,6 +192,7 @@ request request_parse(subcommand which, int argc, char **argv)
         render_messages(asked.job, false);
         exit(failure_status);
     }
+    asked.arguments = argv;
     asked.operands = argv + optind;
     return asked;
 }

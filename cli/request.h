@@ -1,4 +1,4 @@
-/* The command line of haft run and haft report. */
+/* The command line of haft run, report and top. */
 #ifndef HAFT_CLI_REQUEST_H
 #define HAFT_CLI_REQUEST_H
 
@@ -8,6 +8,7 @@
 typedef enum subcommand {
     RUN = 1,
     REPORT = 2,
+    TOP = 4,
 } subcommand;
 
 typedef struct request {
@@ -16,7 +17,8 @@ typedef struct request {
     const char *out;    /* these two are NULL unless given */
     const char *format;
     run_checks checks;
-    char **operands; /* ends with NULL */
+    char **arguments; /* all of them, from the subcommand on */
+    char **operands;  /* ends with NULL */
 } request;
 
 /* Reads the arguments after the subcommand, which is argv[0], and the files that they name. Exits
@@ -28,5 +30,6 @@ void request_print_help(unsigned subcommands);
 /* Each returns its exit status. */
 int command_run(const request *asked);
 int command_report(const request *asked);
+int command_top(const request *asked);
 
 #endif

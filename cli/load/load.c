@@ -2,11 +2,13 @@
  * processes' files one at a time, and works out which are missing. */
 #include "cli/load/load.h"
 
+#include "cli/load/live.h"
 #include "cli/load/read_findings.h"
 #include "cli/load/read_memcheck.h"
 #include "cli/load/runs.h"
 #include "cli/support/text.h"
 #include "cli/timeline/load_logs.h"
+#include "cli/timeline/usage.h"
 #include "finding/record/store.h"
 #include "finding/record/store_format.h"
 
@@ -28,11 +30,13 @@ typedef struct loader {
     run_set runs;
     text_list *own_files; /* if not NULL, gets the names that are of no other run */
     map read_before;      /* a file's identity to its path */
+    map ended_runs;       /* by id */
     size_t left_out;
     size_t memchecks_cut;
     size_t progress;
     bool shows_progress;
     bool on_terminal;
+    bool skips_logs;
 } loader;
 
 static const char *path_of(loader *in, arena *memory, const char *name)
@@ -59,6 +63,8 @@ static void read_record(loader *in, const char *path)
         report_error(in->job, "cannot read %s: %s", path, trouble);
     if (record.id)
         ARRAY_ADD(in->runs.records, record);
+    if (record.id && record.ended)
+        *map_slot(&in->ended_runs, record.id, strlen(record.id)) = in;
 }
 
 static void choose_runs(loader *in)
@@ -88,10 +94,14 @@ static const char *read_findings_file(loader *in, const char *name, const char *
 {
     report *job = in->job;
     report_file file;
-    const char *trouble = input_read(&in->buffer, path, HAFT_STORE_LIMIT);
-    if (trouble || (trouble = findings_identify(in->buffer.bytes, in->buffer.size, &file)) ||
+    process_state seen;
+    const char *trouble = live_read(&in->buffer, path, &seen);
+    if (trouble || (trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &file)) ||
         !is_wanted(in, file.run_id, file.rank))
         return trouble;
+    if (file.state == STATE_UNKNOWN &&
+        (in->own_files || map_find(&in->ended_runs, file.run_id, strlen(file.run_id))))
+        file.state = STATE_ENDED;
 
     const uint64_t identity[] = {file.process, file.started_ns};
     void **original = map_slot(&in->read_before, identity, sizeof identity);
@@ -107,8 +117,10 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     file.run_id = arena_text(&job->memory, file.run_id);
     ARRAY_ADD(job->files, file);
     symbolizer_set_start(job->symbols, file.started_ns);
-    if ((trouble = findings_read(job, in->buffer.bytes, in->buffer.size)))
-        report_error(job, "%s is incomplete: %s", path, trouble);
+    /* Another host's pages arrive one by one. */
+    if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
+        (state_may_run(file.state) ? report_note : report_error)(job, "%s is incomplete: %s", path,
+                                                                 trouble);
     return NULL;
 }
 
@@ -185,7 +197,9 @@ static void finish(loader *in)
                     haft_plural(in->left_out));
     if (job->cut_short < in->memchecks_cut)
         job->cut_short = in->memchecks_cut;
-    timeline_load(job);
+    if (!in->skips_logs)
+        timeline_load(job);
+    usage_close(job);
     for (size_t index = 0; symbolizer_complaint(job->symbols, index); index++)
         report_note(job, "%s", symbolizer_complaint(job->symbols, index));
 
@@ -194,6 +208,7 @@ static void finish(loader *in)
     runs_free(&in->runs);
     map_free(&in->present);
     map_free(&in->read_before);
+    map_free(&in->ended_runs);
     arena_free(&in->scratch);
 }
 
@@ -223,9 +238,9 @@ static void read_whole_job(loader *in)
         runs_check_ranks(&in->runs, in->job);
 }
 
-void load_job(report *job, const char *folder)
+static void load_latest(loader in)
 {
-    loader in = loader_with_progress(job, folder);
+    report *job = in.job;
     list_folder(&in, &in.scratch);
     for (size_t index = 0; index < in.names.count; index++) {
         if (text_ends_with(in.names.items[index], RECORD_SUFFIX)) {
@@ -237,6 +252,17 @@ void load_job(report *job, const char *folder)
     if (!job->processes && !job->errors.count)
         explain_emptiness(&in);
     finish(&in);
+}
+
+void load_job(report *job, const char *folder)
+{
+    load_latest(loader_with_progress(job, folder));
+}
+
+void load_glance(report *job, const char *folder)
+{
+    job->folder = folder;
+    load_latest((loader){.job = job, .skips_logs = true});
 }
 
 void load_run(report *job, const char *folder, const map *older, run_record *record)
@@ -277,5 +303,6 @@ void load_rank(report *job, const char *folder, const char *record_path)
 void load_free(report *job)
 {
     timeline_free(job->timeline);
+    usage_free(job->usage);
     report_free(job);
 }

@@ -11,6 +11,9 @@
  * beside it. What is missing or unreadable goes to the report's errors. */
 void load_job(report *job, const char *folder);
 
+/* The same without event logs, and in silence. */
+void load_glance(report *job, const char *folder);
+
 /* Reads only the files of one run around a launcher, and sets its record's list of them. The names
  * in @p older were there before it began. */
 void load_run(report *job, const char *folder, const map *older, run_record *record);

@@ -1,7 +1,10 @@
 command_sources += files(
+  'live.c',
   'load.c',
   'read_findings.c',
   'read_memcheck.c',
+  'read_totals.c',
+  'read_vitals.c',
   'run_record.c',
   'runs.c',
 )

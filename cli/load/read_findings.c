@@ -2,6 +2,8 @@
  * symbolised when a finding needs it, so a clean run opens no binary. */
 #include "cli/load/read_findings.h"
 
+#include "cli/load/read_totals.h"
+#include "cli/load/read_vitals.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
@@ -75,7 +77,7 @@ static int32_t rank_of(const haft_store_header *header)
     return header->rank < 0 ? NO_RANK : header->rank;
 }
 
-const char *findings_identify(const char *bytes, size_t size, report_file *file)
+const char *findings_identify(const char *bytes, size_t size, process_state seen, report_file *file)
 {
     haft_store_header header;
     const char *trouble = read_header(bytes, size, &header);
@@ -92,7 +94,7 @@ const char *findings_identify(const char *bytes, size_t size, report_file *file)
         .pid = header.pid,
         .rank = rank_of(&header),
         .world_size = header.world_size > 0 ? header.world_size : 0,
-        .finished = header.phase == HAFT_STORE_FINISHED || !header.phase,
+        .state = vitals_state(bytes, seen),
         .audited = header.phase != 0,
     };
     file->host = cursor_text(&body);
@@ -101,8 +103,9 @@ const char *findings_identify(const char *bytes, size_t size, report_file *file)
     return body.failed ? "its first record is damaged" : NULL;
 }
 
-static const source_site *site_number(reader *file, uint64_t number)
+static const source_site *site_number(void *context, uint64_t number)
 {
+    reader *file = context;
     if (number >= file->sites.count)
         return NULL;
     stored_site *stored = &file->sites.items[number];
@@ -175,12 +178,24 @@ static bool add_counter(reader *file, cursor body)
     return true;
 }
 
-const char *findings_read(report *job, const char *bytes, size_t size)
+/* Every rank may say the same. */
+static void add_note(report *job, const char *sentence)
+{
+    void **slot = map_slot(&usage_of(job)->notes, sentence, strlen(sentence));
+    if (!*slot && *sentence)
+        report_note(job, "%s", sentence);
+    *slot = job;
+}
+
+const char *findings_read(report *job, const report_file *identity, const char *bytes, size_t size)
 {
     reader file = {.job = job};
     const char *trouble = read_header(bytes, size, &file.header);
     if (trouble)
         return trouble;
+    if (identity->audited)
+        vitals_read(job, identity, bytes);
+    totals_reader totals = {.site_number = site_number, .context = &file};
     cursor records = records_of(bytes, size, &file.header);
     cursor body;
     bool sound = true;
@@ -191,9 +206,12 @@ const char *findings_read(report *job, const char *bytes, size_t size)
             sound = add_finding(&file, body);
         else if (type == HAFT_RECORD_COUNTER && file.header.phase != HAFT_STORE_FINISHED)
             ARRAY_ADD(file.counters, body);
-        else if (!type) /* zeros, where a file system lost a page */
-            sound = false;
+        else if (type == HAFT_RECORD_NOTE)
+            add_note(job, cursor_text(&body));
+        else /* 0 is zeros, where a file system lost a page */
+            sound = type && totals_take(&totals, type, body);
     }
+    sound &= totals_finish(&totals, job, identity, file.header.phase == HAFT_STORE_RUNNING);
     for (size_t index = 0; index < file.counters.count; index++)
         sound &= add_counter(&file, file.counters.items[index]);
     memory_free(file.sites.items);

@@ -3,10 +3,13 @@
 #include "cli/render/html.h"
 
 #include "cli/render/html_page.h"
+#include "cli/render/memory_report.h"
 #include "cli/render/page_assets.h"
+#include "cli/render/usage_words.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
+#include "cli/timeline/usage.h"
 
 #include <string.h>
 #include <time.h>
@@ -43,13 +46,16 @@ static totals count_findings(const report *job)
 
 static size_t growing_lines(const report *job)
 {
-    return job->timeline ? job->timeline->growth.count : 0;
+    return job->usage->growth.count;
 }
 
 /* Only a job that was audited in full is called clean. */
 static verdict judge(page *to)
 {
     const report *const job = to->job;
+    const process_usage *const blamed = usage_first_to_blame(job->usage);
+    if (blamed && usage_is_out_of_memory(blamed))
+        return (verdict){"bad", "The job ran out of memory"};
     if (job->findings.count > 0)
         return (verdict){"bad",
                          html_counted(to, job->findings.count,
@@ -58,6 +64,8 @@ static verdict judge(page *to)
         return (verdict){"warn", "This report is incomplete"};
     if (job->cut_short > 0)
         return (verdict){"warn", "The job was cut short"};
+    if (job->running > 0)
+        return (verdict){"warn", "The job has not ended"};
     if (growing_lines(job) > 0)
         return (verdict){"warn", arena_format(&to->memory, "No findings, but growth at %s",
                                               html_counted(to, growing_lines(job), "line"))};
@@ -94,8 +102,10 @@ static void put_navigation(page *to)
     } sections[] = {
         {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
          "Findings"},
+        {html_has_memory(to), "memory", "Memory"},
+        {html_has_heap(to), "heap", "Heap"},
         {growing_lines(job) > 0, "growth", "Growth"},
-        {true, "timeline", "Timeline"},
+        {job->timeline || !html_has_heap(to), "timeline", "Timeline"},
         {to->ranks.count > 1, "ranks", "Ranks"},
         {job->suppressions.count > 0, "suppressions", "Suppressions"},
     };
@@ -133,10 +143,15 @@ static void put_tiles(page *to)
              arena_format(memory, "%s %s",
                           sum.leaked_bytes ? units_bytes(memory, (int64_t)sum.leaked_bytes) : "",
                           at_lines(to, sum.leak_sites)));
-    if (job->timeline) {
-        const level peak = job->timeline->peak;
+    const usage *const all = job->usage;
+    if (job->timeline || all->heaps)
         put_tile(to, growing_lines(job) ? "warn" : "", "Growing lines",
                  units_count(memory, (int64_t)growing_lines(job)), "");
+    if (all->heaps)
+        put_tile(to, "", all->heaps > 1 ? "Sum of heap peaks" : "Heap peak",
+                 units_bytes(memory, all->heap.at_peak.bytes), all->sampled ? "estimated" : "");
+    if (job->timeline) {
+        const level peak = job->timeline->peak;
         const char *const title = job->timeline->logs.count > 1 ? "Sum of peaks" : "Peak";
         put_tile(to, "", title, units_count(memory, peak.objects),
                  arena_format(memory, "objects%s%s", peak.bytes ? ", " : "",
@@ -147,9 +162,7 @@ static void put_tiles(page *to)
                  arena_format(memory, "%zu fixed", job->fixed));
     put_tile(to, job->cut_short ? "warn" : "", "Processes",
              units_count(memory, (int64_t)job->processes),
-             job->cut_short ? arena_format(memory, "%s cut short",
-                                           units_count(memory, (int64_t)job->cut_short))
-                            : "");
+             job->cut_short || job->running ? words_states(memory, all) : "");
     html_put(to, "</dl>\n");
 }
 
@@ -162,6 +175,24 @@ static void put_sentences(page *to, const char *style, const char *const *senten
         html_put(to, "<li>%s</li>\n", html_text(to, sentences[index]));
     html_put(to, "</ul>\n");
     html_left_out(to, HTML_ROWS, count);
+}
+
+/* The text report's first lines. */
+static void put_state(page *to)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *const stream = open_memstream(&text, &size);
+    if (!stream)
+        return;
+    memory_print_state(to->job, stream);
+    if (fclose(stream) == 0 && size > 0) {
+        html_put(to, "<pre id=\"state\" class=\"notice %s\">", to->job->cut_short ? "bad" : "good");
+        for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
+            html_put(to, "%s\n", html_text(to, line + (*line == ' ' ? 0 : strlen("haft: "))));
+        html_put(to, "</pre>\n");
+    }
+    free(text);
 }
 
 static void put_summary(page *to, verdict outcome)
@@ -179,6 +210,7 @@ static void put_summary(page *to, verdict outcome)
     }
     html_put(to, "</p>\n");
     put_tiles(to);
+    put_state(to);
     put_sentences(to, "bad", job->errors.items, job->errors.count);
     put_sentences(to, "warn", job->notes.items, job->notes.count);
     html_put(to, "</section>\n");
@@ -221,6 +253,8 @@ void render_html(const report *job, FILE *out)
     html_put(&to, "<main>\n");
     put_summary(&to, outcome);
     html_findings(&to);
+    html_memory(&to);
+    html_heap(&to);
     html_growth(&to);
     html_timeline(&to);
     html_rank_section(&to);

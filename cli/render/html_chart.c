@@ -1,5 +1,5 @@
-/* Draws series. Kinds are lines and not stacked, because each step holds a kind's own highest
- * level, and those need not have come at one moment. */
+/* Curves are not stacked, since each holds its own highest value in a step, and those need not have
+ * come at one moment. */
 #include "cli/render/html_chart.h"
 
 #include "cli/support/units.h"
@@ -8,31 +8,9 @@
 
 enum {
     HEIGHT = 400, /* of the drawing's own units; a step is one unit wide */
-    SPARK_STEPS = 64,
     SHOWN_MARKS = 40,
+    LIMIT_REACH = 4, /* a limit above this many times the highest value would flatten the curves */
 };
-
-typedef struct curve {
-    size_t count;
-    int64_t values[SERIES_STEPS];
-    int64_t last; /* where it ends, which the last step's highest level would hide */
-} curve;
-
-/* @p line in at most @p most steps, over the length of the whole job. */
-static curve curve_of(const timeline *job, const series *line, measure by, size_t most)
-{
-    const size_t joined = (job->line.count + most - 1) / most;
-    curve drawn = {.count = (job->line.count + joined - 1) / joined};
-    for (size_t step = 0; step < line->count; step++) {
-        const int64_t value = level_by(line->steps[step], by);
-        int64_t *const into = &drawn.values[step / joined];
-        *into = value > *into ? value : *into;
-    }
-    /* Processes that ended earlier still count in `now`. */
-    const int64_t now = level_by(line->now, by);
-    drawn.last = now < drawn.values[drawn.count - 1] ? now : drawn.values[drawn.count - 1];
-    return drawn;
-}
 
 static int64_t highest(const curve *drawn)
 {
@@ -48,17 +26,31 @@ static int height_of(int64_t value, double top)
     return HEIGHT - (int)(share * HEIGHT + 0.5);
 }
 
-/* A point in the middle of each step, but none inside a level stretch. */
-static void put_path(page *to, const curve *drawn, double top, const char *style, bool filled)
+/* A point in the middle of each step, or at both ends of a column; none inside a level stretch. */
+static void put_path(page *to, const curve *drawn, double top, bool columns, bool filled)
 {
-    html_put(to, "<path class=\"%s\" d=\"M0 %d", style, HEIGHT);
+    html_put(to, "<path class=\"%s %s\" d=\"M0 %d", filled ? "area" : "line", drawn->style, HEIGHT);
     for (size_t step = 0; step < drawn->count; step++) {
         const int y = height_of(drawn->values[step], top);
-        if (step == 0 || step + 1 == drawn->count || y != height_of(drawn->values[step - 1], top) ||
-            y != height_of(drawn->values[step + 1], top))
+        const bool turns = step == 0 || y != height_of(drawn->values[step - 1], top);
+        if (columns && turns)
+            html_put(to, "H%zuV%d", step, y);
+        else if (!columns && (turns || step + 1 == drawn->count ||
+                              y != height_of(drawn->values[step + 1], top)))
             html_put(to, " %zu.5 %d", step, y);
     }
-    html_put(to, " %zu %d%s\"/>", drawn->count, height_of(drawn->last, top), filled ? "V400" : "");
+    if (columns)
+        html_put(to, "H%zu", drawn->count);
+    else
+        html_put(to, " %zu %d", drawn->count, height_of(drawn->last, top));
+    html_put(to, "%s\"/>", filled ? "V400" : "");
+}
+
+static void put_curve(page *to, const curve *drawn, double top, bool columns)
+{
+    if (drawn->filled)
+        put_path(to, drawn, top, columns, true);
+    put_path(to, drawn, top, columns, false);
 }
 
 static void open_svg(page *to, const char *style, size_t width)
@@ -69,26 +61,11 @@ static void open_svg(page *to, const char *style, size_t width)
              style, width, HEIGHT);
 }
 
-static void put_spark(page *to, const curve *drawn, size_t colour)
+void html_spark(page *to, const curve *drawn)
 {
-    open_svg(to, arena_format(&to->memory, "spark c%zu", colour), drawn->count);
-    put_path(to, drawn, (double)highest(drawn), "area", true);
-    put_path(to, drawn, (double)highest(drawn), "line", false);
+    open_svg(to, "spark", drawn->count);
+    put_curve(to, drawn, (double)highest(drawn), false);
     html_put(to, "</svg>");
-}
-
-void html_kind_spark(page *to, const timeline_kind *kind, size_t colour)
-{
-    const curve drawn = curve_of(to->job->timeline, &kind->line, BY_OBJECTS, SPARK_STEPS);
-    put_spark(to, &drawn, colour);
-}
-
-void html_growth_spark(page *to, const timeline_source *source)
-{
-    curve drawn = {.count = source->floor_count, .last = source->floors[source->floor_count - 1]};
-    for (size_t step = 0; step < drawn.count; step++)
-        drawn.values[step] = source->floors[step];
-    put_spark(to, &drawn, 2);
 }
 
 /* The least of 1, 2, 5, 10, ... times @p unit that is at least @p least. */
@@ -116,14 +93,15 @@ static double put_value_axis(page *to, measure by, int64_t most)
     return top;
 }
 
-static void put_time_axis(page *to, double span)
+static void put_lower_axis(page *to, double span, bool of_ranks)
 {
     const double least = span / 7;
     const double step = round_step(least, least > 1800e9 ? 3600e9 : least > 30e9 ? 60e9 : 1);
-    for (int tick = 0; tick * step < 0.97 * span; tick++)
+    for (int tick = 0; tick * step < 0.97 * span && tick * step < 0x1p63; tick++)
         html_put(to, "<span class=\"tick\" style=\"left:%.1f%%\">%s</span>",
                  100 * tick * step / span,
-                 tick == 0 ? "0" : units_time(&to->memory, (uint64_t)(tick * step)));
+                 tick == 0 || of_ranks ? units_count(&to->memory, (int64_t)(tick * step))
+                                       : units_time(&to->memory, (uint64_t)(tick * step)));
 }
 
 static void put_marks(page *to, const mark_list *marks, double span, const char *style)
@@ -136,7 +114,7 @@ static void put_marks(page *to, const mark_list *marks, double span, const char 
 }
 
 /* The script reads the values under the cursor from here. */
-static void put_legend_entry(page *to, const curve *drawn, const char *name, const char *style)
+static void put_legend_entry(page *to, const curve *drawn)
 {
     html_put(to, "<li data-values=\"");
     for (size_t step = 0; step < drawn->count; step++) {
@@ -145,49 +123,46 @@ static void put_legend_entry(page *to, const curve *drawn, const char *name, con
         if (step == 0 || drawn->values[step] != drawn->values[step - 1])
             html_put(to, "%" PRId64, drawn->values[step]);
     }
-    html_put(to, "\"><i class=\"key %s\"></i>%s <b></b></li>", style, html_text(to, name));
+    html_put(to, "\"><i class=\"key %s\"></i>%s <b></b></li>", drawn->style,
+             html_text(to, drawn->name));
 }
 
-void html_chart(page *to, measure by)
+void html_chart(page *to, const chart *drawn)
 {
-    const timeline *const job = to->job->timeline;
-    const curve total = curve_of(job, &job->line, by, SERIES_STEPS);
-    if (highest(&total) == 0)
+    int64_t most = 0;
+    for (size_t index = 0; index < drawn->count; index++)
+        most = highest(&drawn->curves[index]) > most ? highest(&drawn->curves[index]) : most;
+    if (most == 0)
         return;
-    const char *const title = by == BY_OBJECTS ? "Live objects" : "Live bytes";
-    const uint64_t step_ns = UINT64_C(1) << job->line.shift;
-    const double span = (double)total.count * (double)step_ns;
-
-    /* A kind keeps its colour in both charts. */
-    curve kinds[CHART_KINDS];
-    size_t kind_count = 0;
-    for (; kind_count < CHART_KINDS && kind_count < job->kinds.count; kind_count++)
-        kinds[kind_count] = curve_of(job, &job->kinds.items[kind_count]->line, by, SERIES_STEPS);
+    const bool shows_limit = drawn->limit > 0 && drawn->limit / LIMIT_REACH <= most;
+    const size_t steps = drawn->curves[0].count;
+    const double span = (double)steps * (double)drawn->step;
 
     html_put(to,
-             "<figure class=\"chart\" data-unit=\"%s\" data-step=\"%" PRIu64 "\">"
+             "<figure class=\"chart\" data-unit=\"%s\" data-over=\"%s\" data-step=\"%" PRIu64 "\">"
              "<figcaption><h3>%s</h3><ul class=\"legend\"><li class=\"when\"></li>",
-             by == BY_OBJECTS ? "objects" : "bytes", step_ns, title);
-    put_legend_entry(to, &total, "all", "total");
-    for (size_t kind = 0; kind < kind_count; kind++)
-        if (highest(&kinds[kind]) > 0)
-            put_legend_entry(to, &kinds[kind], job->kinds.items[kind]->name,
-                             arena_format(&to->memory, "c%zu", kind + 1));
-    html_put(to,
-             "</ul></figcaption>\n<div class=\"plot\" role=\"img\" aria-label=\"%s over time\">",
-             title);
+             drawn->by == BY_OBJECTS ? "objects" : "bytes", drawn->over_ranks ? "ranks" : "time",
+             drawn->step, drawn->title);
+    for (size_t index = 0; index < drawn->count; index++)
+        if (highest(&drawn->curves[index]) > 0)
+            put_legend_entry(to, &drawn->curves[index]);
+    html_put(to, "</ul></figcaption>\n<div class=\"plot\" role=\"img\" aria-label=\"%s\">",
+             drawn->title);
 
-    const double top = put_value_axis(to, by, highest(&total));
-    put_time_axis(to, span);
-    open_svg(to, "curves", total.count);
-    put_path(to, &total, top, "area total", true);
-    put_path(to, &total, top, "line total", false);
-    for (size_t kind = kind_count; kind-- > 0;)
-        if (highest(&kinds[kind]) > 0)
-            put_path(to, &kinds[kind], top, arena_format(&to->memory, "line c%zu", kind + 1),
-                     false);
+    const double top =
+        put_value_axis(to, drawn->by, shows_limit && drawn->limit > most ? drawn->limit : most);
+    put_lower_axis(to, span, drawn->over_ranks);
+    if (shows_limit)
+        html_put(to, "<div class=\"limit\" style=\"bottom:%.1f%%\">limit, %s</div>",
+                 100 * (double)drawn->limit / top, units_bytes(&to->memory, drawn->limit));
+    open_svg(to, "curves", steps);
+    for (size_t index = 0; index < drawn->count; index++)
+        if (highest(&drawn->curves[index]) > 0)
+            put_curve(to, &drawn->curves[index], top, drawn->over_ranks);
     html_put(to, "</svg>");
-    put_marks(to, &job->marks, span, "mark");
-    put_marks(to, &job->phases, span, "mark phase");
+    if (drawn->marks) {
+        put_marks(to, &drawn->marks->marks, span, "mark");
+        put_marks(to, &drawn->marks->phases, span, "mark phase");
+    }
     html_put(to, "<i class=\"cursor\" hidden></i></div></figure>\n");
 }

@@ -5,16 +5,34 @@
 #include "cli/render/html_page.h"
 #include "cli/timeline/timeline.h"
 
-/* The first kinds have a line and a colour of their own. */
-#define CHART_KINDS 5
+enum {
+    CHART_CURVES = 6
+};
 
-/* All that is live, and its largest kinds, over the whole job. */
-void html_chart(page *to, measure by);
+typedef struct curve {
+    const char *name;
+    const char *style; /* a colour's class */
+    bool filled;
+    size_t count;
+    int64_t values[SERIES_STEPS];
+    int64_t last; /* where it ends, which the last step's highest value would hide */
+} curve;
 
-/* One kind's objects, in a table's cell. */
-void html_kind_spark(page *to, const timeline_kind *kind, size_t colour);
+/* The cursor rests where the first curve is highest. Curves that are 0 throughout are left out. */
+typedef struct chart {
+    const char *title; /* markup */
+    measure by;
+    bool over_ranks;       /* and not over time */
+    uint64_t step;         /* nanoseconds or ranks */
+    int64_t limit;         /* drawn as a line if it is near; 0 for none */
+    const timeline *marks; /* or NULL */
+    size_t count;
+    curve curves[CHART_CURVES];
+} chart;
 
-/* The floors of a site that grew. */
-void html_growth_spark(page *to, const timeline_source *source);
+void html_chart(page *to, const chart *drawn);
+
+/* A curve with no axes, to fit in a table's cell. */
+void html_spark(page *to, const curve *drawn);
 
 #endif

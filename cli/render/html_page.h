@@ -58,5 +58,11 @@ void html_stack(page *to, const source_site *site, bool open);
 void html_rank_section(page *to);
 void html_timeline(page *to);
 void html_growth(page *to);
+void html_memory(page *to);
+void html_heap(page *to);
+
+/* Whether the last two have anything to show. */
+bool html_has_memory(const page *to);
+bool html_has_heap(const page *to);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
+#include "cli/timeline/usage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -73,7 +74,7 @@ static void load_values(census *all, const trait *of)
                       of->finding->shares.items[index].count);
     } else if (of->type == CUT_SHORT) {
         for (size_t index = 0; index < job->files.count; index++)
-            if (job->files.items[index].audited && !job->files.items[index].finished)
+            if (state_is_cut_short(job->files.items[index].state))
                 add_value(all, job->files.items[index].rank, 1);
     } else {
         const measure by = of->type == PEAK_OBJECTS ? BY_OBJECTS : BY_BYTES;
@@ -150,10 +151,11 @@ static void add_traits(census *all)
     add_trait(all, (trait){.type = CUT_SHORT});
     for (size_t index = 0; index < job->findings.count && index < HTML_FULL_FINDINGS; index++)
         add_trait(all, (trait){FINDING, job->findings.items[index], index + 1, 0});
+    const growth_list *const growth = &job->usage->growth;
+    for (size_t index = 0; index < growth->count && index < HTML_ROWS; index++)
+        add_trait(all, (trait){GROWTH, &growth->items[index]->finding, index + 1, 0});
     if (!job->timeline)
         return;
-    for (size_t index = 0; index < job->timeline->growth.count && index < HTML_ROWS; index++)
-        add_trait(all, (trait){GROWTH, &job->timeline->growth.items[index]->growth, index + 1, 0});
     add_trait(all, (trait){.type = PEAK_OBJECTS});
     add_trait(all, (trait){.type = PEAK_BYTES});
 }

@@ -1,18 +1,59 @@
-/* The sections that need event logs: memory over time, and growth. */
+/* The sections on growth, and on what the event logs say. */
 #include "cli/render/html_chart.h"
 
+#include "cli/render/usage_words.h"
 #include "cli/support/units.h"
 
 enum {
     SHOWN_HOLDERS = 10,
     SHOWN_KINDS = 24,
     OPEN_GROWTH = 1,
+    SPARK_STEPS = 64,
 };
 
 static const char *amount(page *to, level held, measure by)
 {
     return by == BY_OBJECTS ? units_count(&to->memory, held.objects)
                             : units_bytes(&to->memory, held.bytes);
+}
+
+/* The first kinds have a colour of their own, and a curve in the charts. */
+static const char *colour_of(page *to, size_t kind)
+{
+    return arena_format(&to->memory, "c%zu", kind + 1 < CHART_CURVES ? kind + 1 : CHART_CURVES);
+}
+
+/* @p line in at most @p most steps, over the length of the whole job. */
+static curve curve_of(const timeline *job, const series *line, measure by, size_t most)
+{
+    const size_t joined = (job->line.count + most - 1) / most;
+    curve drawn = {.count = (job->line.count + joined - 1) / joined};
+    for (size_t step = 0; step < line->count; step++) {
+        const int64_t value = level_by(line->steps[step], by);
+        int64_t *const into = &drawn.values[step / joined];
+        *into = value > *into ? value : *into;
+    }
+    /* Processes that ended earlier still count in `now`. */
+    const int64_t now = level_by(line->now, by);
+    drawn.last = now < drawn.values[drawn.count - 1] ? now : drawn.values[drawn.count - 1];
+    return drawn;
+}
+
+static void put_chart(page *to, const timeline *job, measure by)
+{
+    chart drawn = {.title = by == BY_OBJECTS ? "Live objects" : "Live bytes",
+                   .by = by,
+                   .step = UINT64_C(1) << job->line.shift,
+                   .marks = job};
+    for (; drawn.count < CHART_CURVES && drawn.count <= job->kinds.count; drawn.count++) {
+        const timeline_kind *const kind = drawn.count ? job->kinds.items[drawn.count - 1] : NULL;
+        curve *const each = &drawn.curves[drawn.count];
+        *each = curve_of(job, kind ? &kind->line : &job->line, by, SERIES_STEPS);
+        each->name = kind ? kind->name : "all";
+        each->style = kind ? colour_of(to, drawn.count - 1) : "total";
+        each->filled = !kind;
+    }
+    html_chart(to, &drawn);
 }
 
 static void put_kinds(page *to, const timeline *job)
@@ -26,10 +67,12 @@ static void put_kinds(page *to, const timeline *job)
                        : "");
     for (size_t index = 0; index < job->kinds.count && index < SHOWN_KINDS; index++) {
         const timeline_kind *const kind = job->kinds.items[index];
-        const size_t colour = index < CHART_KINDS ? index + 1 : CHART_KINDS + 1;
-        html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s</th><td class=\"wide\">",
-                 colour, html_text(to, kind->name));
-        html_kind_spark(to, kind, colour);
+        curve spark = curve_of(job, &kind->line, BY_OBJECTS, SPARK_STEPS);
+        spark.style = colour_of(to, index);
+        spark.filled = true;
+        html_put(to, "<tr><th scope=\"row\"><i class=\"key %s\"></i>%s</th><td class=\"wide\">",
+                 spark.style, html_text(to, kind->name));
+        html_spark(to, &spark);
         html_put(to, "</td>");
         for (measure by = 0; by < (has_bytes ? MEASURES : BY_BYTES); by++)
             html_put(to, "<td class=\"n\">%s</td><td class=\"n\">%s</td>",
@@ -84,6 +127,8 @@ static void put_marks(page *to, const mark_list *marks, const char *title)
 void html_timeline(page *to)
 {
     const timeline *const job = to->job->timeline;
+    if (!job && html_has_heap(to))
+        return;
     if (!job) {
         html_section(to, "timeline", "Timeline", "");
         html_put(to, "<p class=\"card empty\">This run kept no event log. Run it with "
@@ -105,8 +150,8 @@ void html_timeline(page *to)
                                       : ""));
     if (job->peak.objects > 0) {
         html_put(to, "<div class=\"card\">\n");
-        html_chart(to, BY_OBJECTS);
-        html_chart(to, BY_BYTES);
+        put_chart(to, job, BY_OBJECTS);
+        put_chart(to, job, BY_BYTES);
         html_put(to, "<p class=\"aside keys\">%s%s</p>",
                  job->marks.count ? "<i class=\"mark\"></i>marks" : "",
                  job->phases.count ? "<i class=\"mark phase\"></i>phases" : "");
@@ -121,38 +166,50 @@ void html_timeline(page *to)
     html_put(to, "</section>\n");
 }
 
+static void put_growth(page *to, const growing_line *line, size_t number)
+{
+    const report_finding *const growth = &line->finding;
+    arena *const memory = &to->memory;
+    const char *(*const units)(arena *, int64_t) = line->by == BY_BYTES ? units_bytes : units_count;
+    const char *const bytes = units_bytes(memory, (int64_t)growth->bytes);
+    const char *const most =
+        line->by == BY_BYTES
+            ? arena_format(memory, "%s</b> %s", bytes, words_rate(memory, line->bytes_per_second))
+            : arena_format(memory, "%s</b>%s%s", html_counted(to, growth->count, "object"),
+                           growth->bytes ? ", " : "", growth->bytes ? bytes : "");
+    html_put(to, "<details class=\"finding grows\" id=\"growth-%zu\"%s><summary>", number,
+             number <= OPEN_GROWTH ? " open" : "");
+    curve spark = {.style = "c2", .filled = true, .count = line->most.count};
+    for (size_t step = 0; step < spark.count; step++)
+        spark.last = spark.values[step] = (int64_t)line->most.floors[step];
+    html_spark(to, &spark);
+    html_put(to,
+             "<span class=\"what\"><b>%s</b> %s <small>%s</small></span>"
+             "<span class=\"amount\"><b>%s &rarr; %s <small>%s</small></span>"
+             "</summary>\n<div class=\"body\"><div class=\"clue\"><p><b>created</b> at %s</p>",
+             html_text(to, growth->kind), html_frame(to, &growth->site->at),
+             line->final == 0
+                 ? "all freed by the end"
+                 : arena_format(memory, "%s live %s", units(memory, (int64_t)line->final),
+                                to->job->running ? "now" : "at the end"),
+             units(memory, (int64_t)line->from), most,
+             html_ranks(to, growth->shares.items, growth->shares.count),
+             html_frame(to, &growth->site->at));
+    html_source(to, &growth->site->at);
+    html_stack(to, growth->site, true);
+    html_put(to, "</div></div></details>\n");
+}
+
 void html_growth(page *to)
 {
-    const timeline *const job = to->job->timeline;
-    if (!job || job->growth.count == 0)
+    const growth_list *const growth = &to->job->usage->growth;
+    if (growth->count == 0)
         return;
     html_section(to, "growth", "Growth",
-                 "The live count of these lines kept rising. Even if all is freed at the end, a "
-                 "longer run needs more.");
-    for (size_t index = 0; index < job->growth.count && index < HTML_ROWS; index++) {
-        const timeline_source *const source = job->growth.items[index];
-        const report_finding *const growth = &source->growth;
-        const char *const ranks = html_ranks(to, growth->shares.items, growth->shares.count);
-        html_put(to, "<details class=\"finding grows\" id=\"growth-%zu\"%s><summary>", index + 1,
-                 index < OPEN_GROWTH ? " open" : "");
-        html_growth_spark(to, source);
-        html_put(to,
-                 "<span class=\"what\"><b>%s</b> %s <small>%s</small></span>"
-                 "<span class=\"amount\"><b>%s &rarr; %s</b>%s%s <small>%s</small></span>"
-                 "</summary>\n<div class=\"body\"><div class=\"clue\"><p><b>created</b> at %s</p>",
-                 html_text(to, growth->kind), html_frame(to, &growth->site->at),
-                 source->grew_final == 0
-                     ? "all freed by the end"
-                     : arena_format(&to->memory, "%s live at the end",
-                                    units_count(&to->memory, (int64_t)source->grew_final)),
-                 units_count(&to->memory, (int64_t)source->grew_from),
-                 html_counted(to, growth->count, "object"), growth->bytes > 0 ? ", " : "",
-                 growth->bytes > 0 ? units_bytes(&to->memory, (int64_t)growth->bytes) : "", ranks,
-                 html_frame(to, &growth->site->at));
-        html_source(to, &growth->site->at);
-        html_stack(to, growth->site, true);
-        html_put(to, "</div></div></details>\n");
-    }
-    html_left_out(to, HTML_ROWS, job->growth.count);
+                 "What these lines hold kept rising. Even if all is freed at the end, a longer run "
+                 "needs more.");
+    for (size_t index = 0; index < growth->count && index < HTML_ROWS; index++)
+        put_growth(to, growth->items[index], index + 1);
+    html_left_out(to, HTML_ROWS, growth->count);
     html_put(to, "</section>\n");
 }

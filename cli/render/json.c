@@ -3,33 +3,11 @@
 #include "cli/render/render.h"
 
 #include "cli/render/json_values.h"
-#include "cli/render/timeline_report.h"
+#include "cli/render/memory_report.h"
 
 #include <haft/base.h>
 
 #include <inttypes.h>
-
-static json_t *stack_of(const source_site *site)
-{
-    json_t *stack = json_array();
-    if (*site->at.file || *site->at.function || site->at.offset)
-        json_array_append_new(stack, json_of_frame(&site->at));
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
-        json_array_append_new(stack, json_of_frame(&site->frames[index]));
-    return stack;
-}
-
-static void set_site(json_t *object, const source_site *site)
-{
-    json_object_set_new(object, "site", json_of_frame(&site->at));
-    json_set_text(object, "call", site->call);
-    json_object_set_new(object, "stack", stack_of(site));
-    json_t *inside = site->inside_count ? json_array() : NULL;
-    for (size_t index = 0; index < site->inside_count; index++)
-        json_array_append_new(inside, json_of_frame(&site->inside[index]));
-    if (inside)
-        json_object_set_new(object, "inside", inside);
-}
 
 static json_t *clues_of(const report_finding *finding)
 {
@@ -40,7 +18,7 @@ static json_t *clues_of(const report_finding *finding)
         json_set_text(object, "kind", clue->kind);
         json_set_number(object, "count", clue->count);
         json_set_number(object, "bytes", clue->bytes);
-        set_site(object, clue->site);
+        json_set_site(object, clue->site);
         json_array_append_new(clues, object);
     }
     return clues;
@@ -63,7 +41,7 @@ static void write_other_stacks(FILE *out, const report_finding *finding)
         const report_origin *origin = finding->origins.items[index];
         fputs(index > 1 ? ", " : "", out);
         json_write(out, json_pack("{sIso}", "count", (json_int_t)origin->count, "stack",
-                                  stack_of(origin->site)));
+                                  json_of_stack(origin->site)));
     }
 }
 
@@ -77,7 +55,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_t *object = json_pack("{sososIsI}", "problem", json_of_text(finding->problem), "kind",
                                json_of_text(finding->kind), "count", (json_int_t)finding->count,
                                "bytes", (json_int_t)finding->bytes);
-    set_site(object, finding->site);
+    json_set_site(object, finding->site);
     json_set_text(object, "message", report_headline(&scratch, finding));
     json_set_text(object, "tool", finding->tool);
     json_object_set_new(object, "clues", clues_of(finding));
@@ -139,13 +117,14 @@ void render_json(const report *job, FILE *out)
     write_member(out, "command", json_of_text(job->command));
     write_member(out, "processes", json_integer((json_int_t)job->processes));
     write_member(out, "cut_short", json_integer((json_int_t)job->cut_short));
+    write_member(out, "running", json_integer((json_int_t)job->running));
     write_findings(out, "findings", &job->findings);
     write_findings(out, "unfinished", &job->unfinished);
     if (job->has_baseline) {
         write_findings(out, "known", &job->known);
         write_member(out, "gone", json_integer((json_int_t)job->fixed));
     }
-    timeline_write_json(job, out);
+    memory_write_json(job, out);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
     write_member(out, "suppressions", suppressions_of(job));
     write_member(out, "errors", json_of_texts(job->errors.items, job->errors.count));

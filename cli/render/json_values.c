@@ -26,3 +26,25 @@ json_t *json_of_ranks(const report_finding *finding)
             json_array_append_new(ranks, json_integer(finding->shares.items[index].rank));
     return ranks;
 }
+
+json_t *json_of_stack(const source_site *site)
+{
+    json_t *stack = json_array();
+    if (*site->at.file || *site->at.function || site->at.offset)
+        json_array_append_new(stack, json_of_frame(&site->at));
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+        json_array_append_new(stack, json_of_frame(&site->frames[index]));
+    return stack;
+}
+
+void json_set_site(json_t *object, const source_site *site)
+{
+    json_object_set_new(object, "site", json_of_frame(&site->at));
+    json_set_text(object, "call", site->call);
+    json_object_set_new(object, "stack", json_of_stack(site));
+    json_t *inside = site->inside_count ? json_array() : NULL;
+    for (size_t index = 0; index < site->inside_count; index++)
+        json_array_append_new(inside, json_of_frame(&site->inside[index]));
+    if (inside)
+        json_object_set_new(object, "inside", inside);
+}

@@ -254,9 +254,12 @@ static json_t *invocation_of(writer *log, const report *job)
         notify(log, notifications, "error", job->errors.items[index]);
     if (job->cut_short)
         notify(log, notifications, "warning", "the job was cut short, so leaks may be missing");
+    if (job->running)
+        notify(log, notifications, "warning", "the job has not ended, so leaks are not yet known");
     for (size_t index = 0; index < job->notes.count; index++)
         notify(log, notifications, "note", job->notes.items[index]);
-    return json_pack("{sbso}", "executionSuccessful", !job->errors.count && !job->cut_short,
+    return json_pack("{sbso}", "executionSuccessful",
+                     !job->errors.count && !job->cut_short && !job->running,
                      "toolExecutionNotifications", notifications);
 }
 

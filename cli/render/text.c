@@ -2,7 +2,7 @@
  * that one search finds both. */
 #include "cli/render/render.h"
 
-#include "cli/render/timeline_report.h"
+#include "cli/render/memory_report.h"
 #include "cli/support/text.h"
 
 #include <inttypes.h>
@@ -142,15 +142,18 @@ static void print_finding(printer *to, const report_finding *finding, const char
 
 static void print_unfinished(printer *to, const report *job)
 {
-    if (!job->cut_short)
-        return;
-    put(to, NULL,
-        "haft: %zu process%s ended before the audit did, by an abort, a signal or a missing "
-        "finalize",
-        job->cut_short, job->cut_short == 1 ? "" : "es");
-    if (job->unfinished.count)
-        put(to, NULL, "; what was live then is unfinished, and need not be a leak");
-    end_line(to);
+    if (job->cut_short) {
+        put(to, NULL,
+            "haft: %zu process%s ended before the audit did, by an abort, a signal or a missing "
+            "finalize",
+            job->cut_short, job->cut_short == 1 ? "" : "es");
+        if (job->unfinished.count)
+            put(to, NULL, "; what was live then is unfinished, and need not be a leak");
+        end_line(to);
+    } else if (job->unfinished.count) {
+        put(to, NULL, "haft: what is live now is unfinished, and need not be a leak");
+        end_line(to);
+    }
     for (size_t index = 0; index < job->unfinished.count && index < UNFINISHED_LIMIT; index++)
         print_finding(to, job->unfinished.items[index], yellow);
     if (job->unfinished.count > UNFINISHED_LIMIT) {
@@ -189,7 +192,7 @@ static void print_summary(printer *to, const report *job)
         put(to, NULL, "; %zu known, %zu gone", job->known.count, job->fixed);
     if (job->suppressed)
         put(to, NULL, "; %" PRIu64 " suppressed", job->suppressed);
-    if (job->processes && (job->errors.count || job->cut_short))
+    if (job->processes && (job->errors.count || job->cut_short || job->running))
         put(to, yellow, "; the report is incomplete");
     end_line(to);
 }
@@ -212,11 +215,12 @@ void render_finding(const report_finding *finding, FILE *out)
 void render_text(const report *job, FILE *out)
 {
     printer to = printer_for(out);
+    memory_print_state(job, out);
     for (size_t index = 0; index < job->findings.count; index++)
         if (!job->findings.items[index]->printed)
             print_finding(&to, job->findings.items[index], red);
     print_unfinished(&to, job);
-    timeline_print(job, out);
+    memory_print(job, out);
     print_suppressions(&to, job);
     print_summary(&to, job);
     arena_free(&to.scratch);

@@ -160,15 +160,18 @@ void report_add(report *job, const report_entry *entry)
         return;
     }
 
-    report_finding *finding = path->finding;
     path->origin->count = report_sum(path->origin->count, entry->count);
-    finding->count = report_sum(finding->count, entry->count);
-    finding->bytes = report_sum(finding->bytes, entry->bytes);
-    if (!finding->shares.count ||
-        finding->shares.items[finding->shares.count - 1].rank != entry->rank)
-        ARRAY_ADD(finding->shares, (report_share){.rank = entry->rank});
+    report_add_share(path->finding, entry->rank, entry->count, entry->bytes);
+}
+
+void report_add_share(report_finding *finding, int32_t rank, uint64_t count, uint64_t bytes)
+{
+    finding->count = report_sum(finding->count, count);
+    finding->bytes = report_sum(finding->bytes, bytes);
+    if (!finding->shares.count || finding->shares.items[finding->shares.count - 1].rank != rank)
+        ARRAY_ADD(finding->shares, (report_share){.rank = rank});
     report_share *share = &finding->shares.items[finding->shares.count - 1];
-    share->count = report_sum(share->count, entry->count);
+    share->count = report_sum(share->count, count);
 }
 
 static int by_rank(const void *left, const void *right)
@@ -176,13 +179,13 @@ static int by_rank(const void *left, const void *right)
     return ORDER(((const report_share *)left)->rank, ((const report_share *)right)->rank);
 }
 
-static void merge_shares(report_finding *finding)
+void report_merge_shares(report_finding *finding)
 {
     report_share *shares = finding->shares.items;
     size_t rising = 1;
     while (rising < finding->shares.count && shares[rising - 1].rank < shares[rising].rank)
         rising++;
-    if (rising == finding->shares.count)
+    if (rising >= finding->shares.count)
         return;
     ARRAY_SORT(finding->shares, by_rank);
     size_t last = 0;
@@ -195,7 +198,7 @@ static void merge_shares(report_finding *finding)
     finding->shares.count = last + 1;
 }
 
-static int compare_frames(const source_frame *left, const source_frame *right)
+int report_compare_frames(const source_frame *left, const source_frame *right)
 {
     int order = strcmp(left->file, right->file);
     order = order ? order : ORDER(left->line, right->line);
@@ -210,7 +213,7 @@ static int by_falling_count(const void *left_slot, const void *right_slot)
     int order = ORDER(right->count, left->count);
     for (size_t index = 0;
          !order && index < left->site->frame_count && index < right->site->frame_count; index++)
-        order = compare_frames(&left->site->frames[index], &right->site->frames[index]);
+        order = report_compare_frames(&left->site->frames[index], &right->site->frames[index]);
     return order;
 }
 
@@ -221,7 +224,7 @@ static int by_importance(const void *left_slot, const void *right_slot)
     int order = ORDER(haft_problem_counts_objects(left->problem),
                       haft_problem_counts_objects(right->problem));
     order = order ? order : ORDER(right->count, left->count);
-    order = order ? order : compare_frames(&left->site->at, &right->site->at);
+    order = order ? order : report_compare_frames(&left->site->at, &right->site->at);
     order = order ? order : strcmp(left->problem, right->problem);
     order = order ? order : strcmp(left->kind, right->kind);
     return order ? order : strcmp(left->detail, right->detail);
@@ -239,7 +242,8 @@ static void count_processes(report *job)
 {
     enum {
         AUDITED = 1,
-        CUT_SHORT = 2
+        CUT_SHORT = 2,
+        RUNNING = 4
     };
     map seen = {0};
     for (size_t index = 0; index < job->files.count; index++) {
@@ -247,10 +251,13 @@ static void count_processes(report *job)
         if (!file->audited)
             continue;
         void **slot = map_slot(&seen, &file->process, sizeof file->process);
-        const uintptr_t before = (uintptr_t)*slot;
-        job->processes += !before;
-        job->cut_short += !file->finished && !(before & CUT_SHORT);
-        *slot = (void *)(before | AUDITED | (file->finished ? 0 : CUT_SHORT));
+        const uintptr_t marks = AUDITED | CUT_SHORT * state_is_cut_short(file->state) |
+                                RUNNING * state_may_run(file->state);
+        const uintptr_t added = marks & ~(uintptr_t)*slot;
+        job->processes += (added & AUDITED) != 0;
+        job->cut_short += (added & CUT_SHORT) != 0;
+        job->running += (added & RUNNING) != 0;
+        *slot = (void *)((uintptr_t)*slot | marks);
     }
     map_free(&seen);
 }
@@ -259,7 +266,7 @@ void report_close(report *job)
 {
     for (size_t index = 0; index < job->index->all.count; index++) {
         report_finding *finding = job->index->all.items[index];
-        merge_shares(finding);
+        report_merge_shares(finding);
         ARRAY_SORT(finding->origins, by_falling_count);
         const report_origin *commonest = finding->origins.items[0];
         finding->site = commonest->site;

@@ -3,6 +3,7 @@
 #ifndef HAFT_CLI_REPORT_REPORT_H
 #define HAFT_CLI_REPORT_REPORT_H
 
+#include "cli/report/state.h"
 #include "cli/report/suppress.h"
 #include "cli/symbols/symbols.h"
 
@@ -74,7 +75,7 @@ typedef struct report_file {
     int32_t pid;
     int32_t rank;       /* or NO_RANK */
     int32_t world_size; /* 0 if unknown */
-    bool finished;
+    process_state state;
     bool audited; /* false if it holds only findings about settings, or from untraced code */
 } report_file;
 
@@ -87,8 +88,9 @@ typedef struct report {
     ARRAY(report_file) files; /* by rising rank */
     size_t processes;
     size_t cut_short;        /* processes that ended before their audit did */
+    size_t running;          /* those that still run, or may */
     finding_list findings;   /* misuse first, then by falling count */
-    finding_list unfinished; /* objects that were live in the processes cut short */
+    finding_list unfinished; /* objects that are or were live in those two kinds */
     finding_list known;      /* findings that the baseline already has, which do not fail */
     size_t fixed;            /* findings of the baseline that are gone */
     bool has_baseline;
@@ -97,6 +99,7 @@ typedef struct report {
     text_list errors; /* sentences on missing and unreadable files: the status is 2 */
     text_list notes;  /* other sentences that the reader should see */
 
+    struct usage *usage;       /* the processes' memory, and growth; set by loading */
     struct timeline *timeline; /* what the event logs say; NULL without any */
 
     struct report_index *index; /* private to report.c */
@@ -124,6 +127,13 @@ void report_add(report *job, const report_entry *entry);
 
 /* Whether a suppression hides @p subject. If so, @p count is added to what it hid. */
 bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
+
+/* Adds to a finding, and to a rank's share of it. Merge the shares after the last. */
+void report_add_share(report_finding *finding, int32_t rank, uint64_t count, uint64_t bytes);
+void report_merge_shares(report_finding *finding);
+
+/* Orders frames by file and line. */
+int report_compare_frames(const source_frame *left, const source_frame *right);
 
 /* Sorts and counts, after the last report_add. */
 void report_close(report *job);

@@ -118,21 +118,25 @@ static bool came_from_terminal(const siginfo_t *signal)
            signal->si_signo == SIGWINCH;
 }
 
-static int wait_for(pid_t child, void (*on_input)(void *context), void *context)
+static int wait_for(pid_t child, monitor *vitals, void (*on_input)(void *context), void *context)
 {
     int status;
-    while (waitpid(child, &status, WNOHANG) != child) {
+    struct rusage used;
+    while (wait4(child, &status, WNOHANG, &used) != child) {
+        const struct timespec pause = monitor_tick(vitals, child);
         siginfo_t signal;
-        const int number = sigwaitinfo(&held, &signal);
+        const int number = sigtimedwait(&held, &signal, &pause);
         if (number == SIGIO)
             on_input(context);
         else if (number > 0 && number != SIGCHLD && !came_from_terminal(&signal))
             kill(child, number);
     }
+    monitor_end(vitals, child, status, &used);
     return status;
 }
 
-int child_run(char *const *arguments, void (*on_input)(void *context), void *context)
+int child_run(char *const *arguments, monitor *vitals, void (*on_input)(void *context),
+              void *context)
 {
     /* Ignoring SIGCHLD, which is inherited, would discard the status. */
     struct sigaction on_child;
@@ -145,7 +149,7 @@ int child_run(char *const *arguments, void (*on_input)(void *context), void *con
         complain("cannot start %s: %s", arguments[0], strerror(errno));
         return RUN_FAILED;
     }
-    const int status = wait_for(child, on_input, context);
+    const int status = wait_for(child, vitals, on_input, context);
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
     /* The shell or launcher would have said this, and now sees only a status. */

@@ -2,7 +2,7 @@
 #ifndef HAFT_CLI_RUN_CHILD_H
 #define HAFT_CLI_RUN_CHILD_H
 
-#include "cli/support/memory.h"
+#include "cli/run/monitor.h"
 
 /* Looks for a program as execvp will. Returns NULL if there is none. */
 const char *child_path(arena *memory, const char *name);
@@ -15,7 +15,8 @@ void child_hold_signals(void);
 
 /* Runs the command to its end, and returns its status as a shell gives it. Meanwhile each SIGIO
  * calls @p on_input. */
-int child_run(char *const *arguments, void (*on_input)(void *context), void *context);
+int child_run(char *const *arguments, monitor *vitals, void (*on_input)(void *context),
+              void *context);
 
 /* Lets signals end haft again. */
 void child_release_signals(void);

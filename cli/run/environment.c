@@ -38,6 +38,11 @@ static const char *locate(arena *memory, const char *built, const char *installe
     return found;
 }
 
+const char *environment_find_helper(arena *memory, const char *name)
+{
+    return locate(memory, ".", LAYOUT_LIBRARIES, name);
+}
+
 static void prepend(arena *memory, const char *name, const char *first, const char *separator)
 {
     const char *rest = getenv(name);

@@ -20,4 +20,7 @@ bool environment_preload(arena *memory, const run_checks *asked);
 void environment_direct(arena *memory, const run_checks *asked, const char *folder,
                         const run_record *record);
 
+/* The path of a program that is installed with haft's libraries, or NULL. */
+const char *environment_find_helper(arena *memory, const char *name);
+
 #endif

@@ -3,6 +3,7 @@ command_sources += files(
   'environment.c',
   'folder.c',
   'launcher.c',
+  'monitor.c',
   'unaudited.c',
   'watch.c',
 )

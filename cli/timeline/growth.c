@@ -1,15 +1,27 @@
-/* The test for growth. docs/timeline.md gives the rule in words. */
+/* The test for growth. A line has grown in a process if:
+ *
+ * - its floor rose by at least `least_rise`, to well above any earlier height;
+ * - the rise took half of the run, or a quarter if it went on to the end;
+ * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
+ * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
+ * - the line then stayed level for at most a quarter of the time that the rise took;
+ * - and it was not built in under 1/SETUP_SHARE of the time for which it was then held. */
 #include "cli/timeline/growth.h"
 
+#include <string.h>
+
 enum {
-    LEAST_RISE = 16, /* objects; fewer are more likely a program's fixed set */
-    PARTS = 4,       /* the rise must go on in each of this many parts of its stretch */
-    LEAST_PART = 16, /* and each part must bring 1/16 of it */
-    LAST_WINDOWS = 3,
-    SETUP_SHARE = 100, /* built in under 1/100 of the time for which it is then held */
+    PARTS = 4,
+    LEAST_PART = 16,
+    LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
+    SETUP_SHARE = 100,
 };
 
 #define SETUP_LEAST_HELD_NS UINT64_C(1000000000)
+#define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
+
+/* Less is more likely a program's fixed set. */
+static const int64_t least_rise[MEASURES] = {[BY_OBJECTS] = 16, [BY_BYTES] = 64 << 10};
 
 static void reach(growth_track *track, size_t windows)
 {
@@ -17,11 +29,12 @@ static void reach(growth_track *track, size_t windows)
         track->floors[track->count++] = track->live;
 }
 
-void growth_record(growth_track *track, size_t window, uint64_t ns, int64_t live)
+void growth_record(growth_track *track, measure by, size_t window, uint64_t ns, level now)
 {
+    const int64_t live = level_by(now, by);
     reach(track, window + 1);
-    const uint32_t before = track->live;
-    track->live = live < 0 ? 0 : live > UINT32_MAX ? UINT32_MAX : (uint32_t)live;
+    const uint64_t before = track->live;
+    track->live = live < 0 ? 0 : (uint64_t)(live < MOST_HELD ? live : MOST_HELD);
     if (track->live < track->floors[window])
         track->floors[window] = track->live;
 
@@ -29,6 +42,7 @@ void growth_record(growth_track *track, size_t window, uint64_t ns, int64_t live
         if (track->peak == 0)
             track->first_ns = ns;
         track->peak = track->live;
+        track->at_peak = now;
         track->peak_ns = ns;
         track->fell_ns = 0;
     } else if (track->live < before && track->fell_ns == 0) {
@@ -36,20 +50,20 @@ void growth_record(growth_track *track, size_t window, uint64_t ns, int64_t live
     }
 }
 
-static uint32_t least(const uint32_t *floors, size_t first, size_t last)
+static int64_t least(const uint64_t *floors, size_t first, size_t last)
 {
-    uint32_t found = floors[first];
+    uint64_t found = floors[first];
     for (size_t window = first; window <= last; window++)
         found = floors[window] < found ? floors[window] : found;
-    return found;
+    return (int64_t)found;
 }
 
-static uint32_t most(const uint32_t *floors, size_t first, size_t last)
+static int64_t most(const uint64_t *floors, size_t first, size_t last)
 {
-    uint32_t found = floors[first];
+    uint64_t found = floors[first];
     for (size_t window = first; window <= last; window++)
         found = floors[window] > found ? floors[window] : found;
-    return found;
+    return (int64_t)found;
 }
 
 void growth_widen(growth_track *track)
@@ -57,27 +71,27 @@ void growth_widen(growth_track *track)
     reach(track, GROWTH_WINDOWS);
     track->count = GROWTH_WINDOWS / 2;
     for (size_t window = 0; window < track->count; window++)
-        track->floors[window] = least(track->floors, 2 * window, 2 * window + 1);
+        track->floors[window] = (uint64_t)least(track->floors, 2 * window, 2 * window + 1);
 }
 
 /* Whether the floor climbs from window @p first to a new height at @p top, without falling back. */
-static bool rises_steadily(const uint32_t *floors, size_t windows, size_t first, size_t top)
+static bool rises_steadily(const uint64_t *floors, const growth_run *run, size_t first, size_t top)
 {
     const int64_t rise = (int64_t)floors[top] - least(floors, first, top);
     /* A height that was reached before is the next tooth of a saw. */
-    if (rise < LEAST_RISE || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
+    if (rise < least_rise[run->by] || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
         return false;
     int64_t gains[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
         const size_t from = first + (top - first) * part / PARTS;
         const size_t to = first + (top - first) * (part + 1) / PARTS;
-        gains[part] = (int64_t)least(floors, to, top) - least(floors, from, top);
+        gains[part] = least(floors, to, top) - least(floors, from, top);
         if (gains[part] * LEAST_PART < rise)
             return false;
     }
     /* The tail of a cache that fills is a small rise, and over a long stretch it slows down. */
-    return rise * PARTS >= floors[top] ||
-           (top - first >= windows / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
+    return rise * PARTS >= (int64_t)floors[top] ||
+           (top - first >= run->windows / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
 }
 
 /* Counted in allocations, a pool that is built at once and then only used looks like growth. */
@@ -87,14 +101,17 @@ static bool is_setup(const growth_track *track, uint64_t end_ns)
     return held >= SETUP_LEAST_HELD_NS && track->peak_ns - track->first_ns < held / SETUP_SHARE;
 }
 
-bool growth_judge(growth_track *track, size_t windows, uint64_t end_ns, uint32_t *from)
-{
-    reach(track, windows);
-    if (track->peak < LEAST_RISE || is_setup(track, end_ns))
-        return false;
+/* The windows in which a rise began and reached its top; equal if there was none. */
+typedef struct rise {
+    size_t first;
+    size_t top;
+} rise;
 
-    const uint32_t *const floors = track->floors;
-    const uint32_t height = most(floors, 0, windows - 1);
+static rise find_rise(const growth_track *track, const growth_run *run)
+{
+    const size_t windows = run->windows;
+    const uint64_t *const floors = track->floors;
+    const uint64_t height = (uint64_t)most(floors, 0, windows - 1);
     size_t top = 0;
     while (floors[top] != height)
         top++;
@@ -102,13 +119,92 @@ bool growth_judge(growth_track *track, size_t windows, uint64_t end_ns, uint32_t
     while (top + held + 1 < windows && floors[top + held + 1] > height / 2)
         held++;
 
-    /* A rise that is still going at the end needs less proof than one that was undone. */
     const size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
-    for (size_t first = 0; first < top && top - first >= shortest; first++) {
-        if (held * PARTS <= top - first && rises_steadily(floors, windows, first, top)) {
-            *from = least(floors, first, top);
-            return true;
-        }
+    for (size_t first = 0; first < top && top - first >= shortest; first++)
+        if (held * PARTS <= top - first && rises_steadily(floors, run, first, top))
+            return (rise){first, top};
+    return (rise){0};
+}
+
+static growing_line *line_for(growth_list *list, measure by, const char *kind,
+                              const source_site *site)
+{
+    arena *const memory = &list->by_place.memory;
+    const char *const key = arena_format(memory, "%u %s", site->place, kind);
+    void **const slot = map_slot(&list->by_place, key, strlen(key));
+    if (!*slot) {
+        const growing_line fresh = {
+            .finding = {.problem = "growth", .kind = kind, .detail = "", .site = site}, .by = by};
+        *slot = arena_copy(memory, &fresh, sizeof fresh);
+        ARRAY_ADD(*list, *slot);
     }
-    return false;
+    return *slot;
+}
+
+/* Over the second half of the rise, since its first window may lie before the line began. */
+static double rate_of(const growth_track *track, const growth_run *run, rise found)
+{
+    const size_t middle = (found.first + found.top) / 2;
+    const uint64_t ns = run->window_ns[found.top] - run->window_ns[middle];
+    return ns ? 1e9 * (double)(track->floors[found.top] - track->floors[middle]) / (double)ns : 0;
+}
+
+void growth_judge(growth_list *list, const growth_run *run, growth_track *track, const char *kind,
+                  const source_site *site)
+{
+    reach(track, run->windows);
+    if ((int64_t)track->peak < least_rise[run->by] || is_setup(track, run->end_ns))
+        return;
+    const rise found = find_rise(track, run);
+    growing_line *const line = found.top ? line_for(list, run->by, kind, site) : NULL;
+    if (!line || line->by != run->by)
+        return;
+    report_add_share(&line->finding, run->rank, (uint64_t)track->at_peak.objects,
+                     (uint64_t)track->at_peak.bytes);
+    line->from = report_sum(line->from, (uint64_t)least(track->floors, found.first, found.top));
+    line->final = report_sum(line->final, track->live);
+    if (run->by == BY_BYTES)
+        line->bytes_per_second += rate_of(track, run, found);
+    if (track->peak > line->most.peak) {
+        line->most = *track;
+        line->finding.site = site;
+    }
+}
+
+static int largest_first(const void *left_slot, const void *right_slot)
+{
+    const growing_line *left = *(growing_line *const *)left_slot;
+    const growing_line *right = *(growing_line *const *)right_slot;
+    int order = ORDER(right->by, left->by);
+    if (!order)
+        order = left->by == BY_BYTES ? ORDER(right->finding.bytes, left->finding.bytes)
+                                     : ORDER(right->finding.count, left->finding.count);
+    order =
+        order ? order : report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+    return order ? order : strcmp(left->finding.kind, right->finding.kind);
+}
+
+void growth_close(growth_list *list, report *job)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < list->count; index++) {
+        report_finding *const finding = &list->items[index]->finding;
+        const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
+        if (report_suppresses(job, &subject, finding->count)) {
+            memory_free(finding->shares.items);
+            continue;
+        }
+        report_merge_shares(finding);
+        list->items[kept++] = list->items[index];
+    }
+    list->count = kept;
+    ARRAY_SORT(*list, largest_first);
+}
+
+void growth_free(growth_list *list)
+{
+    for (size_t index = 0; index < list->count; index++)
+        memory_free(list->items[index]->finding.shares.items);
+    memory_free(list->items);
+    map_free(&list->by_place);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/support/input.h"
 #include "cli/timeline/replay.h"
+#include "cli/timeline/usage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -66,56 +67,21 @@ static void read_logs(report *job)
                 job, "%zu event logs in all were %s", counts[state], faults[state]);
 }
 
-static void suppress_growth(report *job)
-{
-    source_list *const growth = &job->timeline->growth;
-    size_t kept = 0;
-    for (size_t index = 0; index < growth->count; index++) {
-        const report_finding *const finding = &growth->items[index]->growth;
-        const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
-        if (report_suppresses(job, &subject, finding->count))
-            memory_free(finding->shares.items);
-        else
-            growth->items[kept++] = growth->items[index];
-    }
-    growth->count = kept;
-}
-
-static int falling(int64_t one, int64_t other)
-{
-    return (one < other) - (one > other);
-}
-
-static int by_name(const timeline_source *one, const timeline_source *other)
-{
-    int order = strcmp(one->site->at.file, other->site->at.file);
-    order = order ? order : falling(other->site->at.line, one->site->at.line);
-    order = order ? order : strcmp(one->kind->name, other->kind->name);
-    return order ? order : falling(other->site->place, one->site->place);
-}
-
 static int by_holdings(const void *left, const void *right, void *context)
 {
     const timeline_source *one = *(timeline_source *const *)left;
     const timeline_source *other = *(timeline_source *const *)right;
     const measure by = *(const measure *)context;
-    const int order = falling(level_by(one->at_peak[by], by), level_by(other->at_peak[by], by));
-    return order ? order : by_name(one, other);
-}
-
-static int by_growth(const void *left, const void *right)
-{
-    const timeline_source *one = *(timeline_source *const *)left;
-    const timeline_source *other = *(timeline_source *const *)right;
-    const int order = falling((int64_t)one->growth.count, (int64_t)other->growth.count);
-    return order ? order : by_name(one, other);
+    int order = ORDER(level_by(other->at_peak[by], by), level_by(one->at_peak[by], by));
+    order = order ? order : report_compare_frames(&one->site->at, &other->site->at);
+    return order ? order : strcmp(one->kind->name, other->kind->name);
 }
 
 static int by_peak(const void *left, const void *right)
 {
     const timeline_kind *one = *(timeline_kind *const *)left;
     const timeline_kind *other = *(timeline_kind *const *)right;
-    const int order = falling(one->peak.objects, other->peak.objects);
+    const int order = ORDER(other->peak.objects, one->peak.objects);
     return order ? order : strcmp(one->name, other->name);
 }
 
@@ -126,8 +92,6 @@ static void rank_results(timeline *line)
     qsort(line->kinds.items, line->kinds.count, sizeof(timeline_kind *), by_peak);
     for (size_t index = 0; index < line->kinds.count; index++)
         series_widen(&line->kinds.items[index]->line, line->line.shift);
-    if (line->growth.count > 0)
-        qsort(line->growth.items, line->growth.count, sizeof(timeline_source *), by_growth);
 
     for (measure by = 0; by < MEASURES; by++) {
         qsort_r(line->sources.items, line->sources.count, sizeof(timeline_source *), by_holdings,
@@ -147,6 +111,7 @@ void timeline_load(report *job)
         if (!job->timeline) {
             job->timeline = memory_new(1, sizeof *job->timeline);
             job->timeline->started_ns = UINT64_MAX;
+            job->timeline->growth = &usage_of(job)->growth;
         }
         if (file->started_ns < job->timeline->started_ns)
             job->timeline->started_ns = file->started_ns;
@@ -154,6 +119,5 @@ void timeline_load(report *job)
     if (!job->timeline)
         return;
     read_logs(job);
-    suppress_growth(job);
     rank_results(job->timeline);
 }

@@ -18,7 +18,6 @@ typedef struct local_source {
     const source_site *site;
     uint64_t allocations;
     level now;
-    int64_t bytes_at_most; /* when it held most objects */
     uint64_t saved_peak[MEASURES];
     level saved[MEASURES];
     growth_track track;
@@ -154,9 +153,7 @@ static void apply(replay *play, local_source *source, uint64_t ns, level change)
 {
     save_holdings(play, source);
     source->now = level_sum(source->now, change);
-    if (source->now.objects > source->track.peak)
-        source->bytes_at_most = source->now.bytes;
-    growth_record(&source->track, present_window(play), ns, source->now.objects);
+    growth_record(&source->track, BY_OBJECTS, present_window(play), ns, source->now);
     series_change(&source->kind->line, ns, change);
     series_change(&play->line, ns, change);
 
@@ -222,30 +219,6 @@ static const char *on_event(void *context, const log_event *event)
     return NULL;
 }
 
-static void add_growth(timeline *job, timeline_source *into, const local_source *source,
-                       int32_t rank)
-{
-    const growth_track *const track = &source->track;
-    report_finding *const finding = &into->growth;
-    if (finding->shares.count == 0) {
-        *finding = (report_finding){
-            .problem = "growth", .kind = into->kind->name, .detail = "", .site = source->site};
-        into->floors = arena_new(&job->memory, sizeof track->floors);
-        ARRAY_ADD(job->growth, into);
-    }
-    if (finding->shares.count == 0 || finding->shares.items[finding->shares.count - 1].rank != rank)
-        ARRAY_ADD(finding->shares, (report_share){.rank = rank});
-    finding->shares.items[finding->shares.count - 1].count += track->peak;
-    finding->count += track->peak;
-    finding->bytes += (uint64_t)source->bytes_at_most;
-    into->grew_final += track->live;
-    if (track->peak > into->floor_peak) {
-        into->floor_peak = track->peak;
-        into->floor_count = track->count;
-        memcpy(into->floors, track->floors, sizeof track->floors);
-    }
-}
-
 static void add_source(const replay *play, local_source *source, int32_t rank)
 {
     timeline *const job = play->job;
@@ -262,11 +235,8 @@ static void add_source(const replay *play, local_source *source, int32_t rank)
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
 
-    uint32_t from;
-    if (growth_judge(&source->track, present_window(play) + 1, play->log.end_ns, &from)) {
-        add_growth(job, into, source, rank);
-        into->grew_from += from;
-    }
+    const growth_run run = {BY_OBJECTS, rank, present_window(play) + 1, play->log.end_ns, NULL};
+    growth_judge(job->growth, &run, &source->track, into->kind->name, source->site);
 }
 
 static void add_to_job(replay *play, int32_t rank)

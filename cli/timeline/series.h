@@ -11,6 +11,18 @@ typedef struct level {
     int64_t bytes;
 } level;
 
+/* A run peaks twice: when most objects are live, and when most bytes are. */
+typedef enum measure {
+    BY_OBJECTS,
+    BY_BYTES,
+    MEASURES
+} measure;
+
+static inline int64_t level_by(level amount, measure by)
+{
+    return by == BY_OBJECTS ? amount.objects : amount.bytes;
+}
+
 /* Wraps around, since a damaged log may hold any size. */
 static inline level level_sum(level one, level other)
 {

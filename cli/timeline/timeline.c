@@ -14,14 +14,11 @@ void timeline_free(timeline *line)
 {
     if (!line)
         return;
-    for (size_t index = 0; index < line->growth.count; index++)
-        memory_free(line->growth.items[index]->growth.shares.items);
     for (measure by = 0; by < MEASURES; by++)
         memory_free(line->holders[by].items);
     memory_free(line->logs.items);
     memory_free(line->kinds.items);
     memory_free(line->sources.items);
-    memory_free(line->growth.items);
     memory_free(line->marks.items);
     memory_free(line->phases.items);
     map_free(&line->kinds_by_name);

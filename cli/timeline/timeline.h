@@ -9,18 +9,6 @@
 #include "cli/timeline/log_reader.h"
 #include "cli/timeline/series.h"
 
-/* A run peaks twice: when most objects are live, and when most bytes are. */
-typedef enum measure {
-    BY_OBJECTS,
-    BY_BYTES,
-    MEASURES
-} measure;
-
-static inline int64_t level_by(level amount, measure by)
-{
-    return by == BY_OBJECTS ? amount.objects : amount.bytes;
-}
-
 enum {
     TIMELINE_SOURCE_LIMIT = 1 << 20, /* pairs of a kind and a source line */
     TIMELINE_KIND_LIMIT = 4096,
@@ -53,14 +41,6 @@ typedef struct timeline_source {
     const source_site *site;
     uint64_t allocations;
     level at_peak[MEASURES];
-
-    /* Of the processes in which it grew: `count` and `bytes` are the most that it held. */
-    report_finding growth;
-    uint64_t grew_from;
-    uint64_t grew_final;
-    size_t floor_count; /* the floors are those of the process in which it grew most */
-    uint32_t floor_peak;
-    uint32_t *floors;
 } timeline_source;
 
 typedef struct timeline_mark {
@@ -83,7 +63,7 @@ typedef struct timeline {
     ARRAY(timeline_kind *) kinds; /* by falling peak of objects */
     source_list sources;
     source_list holders[MEASURES]; /* the TIMELINE_TOP_SITES that held most at the peak */
-    source_list growth;            /* by falling count */
+    growth_list *growth;           /* the report's, to which the logs add */
     mark_list marks;               /* of the first log that has any, like the phases */
     mark_list phases;
 

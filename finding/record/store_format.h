@@ -40,6 +40,7 @@ typedef enum haft_record_type {
     HAFT_RECORD_PENDING = 6,
     HAFT_RECORD_HEAP = 7,
     HAFT_RECORD_HISTORY = 9,
+    HAFT_RECORD_NOTE = 10,      /* a sentence for the report's notes */
     HAFT_RECORD_WITHDRAWN = 32, /* once a finding; readers skip it */
 } haft_record_type;
 

@@ -160,13 +160,20 @@ static size_t slot_of(uint64_t ns)
     return (size_t)((ticks >> shift << shift) % HAFT_VITALS_SLOTS);
 }
 
+void haft_vitals_record(haft_store_start *start, uint64_t resident, uint64_t peak)
+{
+    const uint64_t ns = elapsed_ns(start);
+    haft_poke(&start->vitals.peak_resident, peak);
+    haft_poke(&start->vitals.history[slot_of(ns)], sample_of(ns, resident));
+    haft_poke(&start->vitals.resident, sample_of(ns, resident));
+}
+
 static bool record_sample(haft_store_start *start, int folder, const char *status_path)
 {
     haft_vitals *const vitals = &start->vitals;
-    const uint64_t ns = elapsed_ns(start);
     const uint64_t kills = count_oom_kills(vitals);
     if (kills > haft_peek(&vitals->oom_kills)) {
-        haft_poke(&vitals->oom_kill_ns, ns);
+        haft_poke(&vitals->oom_kill_ns, elapsed_ns(start));
         haft_poke(&vitals->oom_kills, kills);
     }
     file_text text;
@@ -175,9 +182,7 @@ static bool record_sample(haft_store_start *start, int folder, const char *statu
         return false;
     haft_poke(&vitals->address_space, 1024 * number_after(text, "\nVmSize:"));
     haft_poke(&vitals->data, 1024 * number_after(text, "\nVmData:"));
-    haft_poke(&vitals->peak_resident, 1024 * number_after(text, "\nVmHWM:"));
-    haft_poke(&vitals->history[slot_of(ns)], sample_of(ns, resident));
-    haft_poke(&vitals->resident, sample_of(ns, resident));
+    haft_vitals_record(start, resident, 1024 * number_after(text, "\nVmHWM:"));
     return true;
 }
 

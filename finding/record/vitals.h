@@ -105,6 +105,9 @@ int haft_vitals_open_process(const haft_store_start *start);
  * of kills is read even then, and also if @p process is -1. */
 bool haft_vitals_sample(haft_store_start *start, int process);
 
+/* Records a sample that the caller has come by in another way. */
+void haft_vitals_record(haft_store_start *start, uint64_t resident, uint64_t peak);
+
 /* How long to wait for the next sample, @p elapsed_ns into a run. */
 uint64_t haft_vitals_interval_ns(uint64_t elapsed_ns);
 

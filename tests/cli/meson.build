@@ -34,3 +34,4 @@ foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 
                  get_variable('audit_library', [])])
 endforeach
 subdir('timeline')
+subdir('top')

@@ -1,8 +1,10 @@
 /* Fuzzes an event log from its bytes to every format that shows it. The log is read as two ranks,
  * so that merging and the comparison of ranks are covered too. */
+#include "cli/load/load.h"
 #include "cli/render/html.h"
-#include "cli/render/timeline_report.h"
+#include "cli/render/memory_report.h"
 #include "cli/timeline/load_logs.h"
+#include "cli/timeline/usage.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -27,10 +29,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                             .host = "",
                                             .program = "",
                                             .run_id = "",
-                                            .rank = rank,
-                                            .finished = true});
+                                            .rank = rank});
     report_close(job);
     timeline_load(job);
+    usage_close(job);
 
     const timeline *const line = job->timeline;
     if ((uint64_t)line->line.now.objects != line->allocations - line->frees ||
@@ -38,11 +40,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         line->peak.objects != series_peak(&line->line).objects)
         abort();
 
-    timeline_print(job, out);
-    timeline_write_json(job, out);
+    memory_print(job, out);
+    memory_write_json(job, out);
     render_html(job, out);
-    timeline_free(job->timeline);
-    report_free(job);
+    load_free(job);
     fclose(out);
     close(fd);
     return 0;

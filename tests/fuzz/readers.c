@@ -2,6 +2,7 @@
  * opened. */
 #include "tests/fuzz/readers.h"
 
+#include "cli/load/load.h"
 #include "cli/load/read_findings.h"
 #include "cli/load/read_memcheck.h"
 #include "cli/load/run_record.h"
@@ -9,6 +10,7 @@
 #include "cli/report/baseline.h"
 #include "cli/support/json.h"
 #include "cli/support/text.h"
+#include "cli/timeline/usage.h"
 
 static void require(bool holds)
 {
@@ -36,6 +38,7 @@ static void add_sample(report *job)
 static reading close_and_count(report *job, bool complained)
 {
     report_close(job);
+    usage_close(job);
     reading result = {.complained = complained};
     for (size_t index = 0; index < job->findings.count; index++)
         result.count = report_sum(result.count, job->findings.items[index]->count);
@@ -45,8 +48,8 @@ static reading close_and_count(report *job, bool complained)
 static reading read_findings(report *job, const char *bytes, size_t size)
 {
     report_file file;
-    return close_and_count(job, findings_identify(bytes, size, &file) ||
-                                    findings_read(job, bytes, size));
+    return close_and_count(job, findings_identify(bytes, size, STATE_ENDED, &file) ||
+                                    findings_read(job, &file, bytes, size));
 }
 
 static bool want_all(void *context, const char *run_id, int32_t rank)
@@ -148,6 +151,6 @@ reading read_and_render(const char *format, const void *bytes, size_t size)
     symbolizer_keep_raw(job->symbols);
     const reading result = readers[row].read(job, bytes, size);
     render_all(job);
-    report_free(job);
+    load_free(job);
     return result;
 }

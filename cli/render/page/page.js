@@ -1,5 +1,6 @@
-// What the page adds to its markup: the theme, the filter and the charts' cursor. It writes text
-// only through textContent, so nothing from a report can become markup.
+// What the page adds to its markup: the theme, the filter, the charts' cursor and the flame graph's
+// zoom and search. It writes text only through textContent, so nothing from a report can become
+// markup.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -95,6 +96,11 @@ const formats = {
   time: (ns) => inUnits(ns, { ns: 1, us: 1e3, ms: 1e6, s: 1e9, min: 60e9, h: 3600e9 }),
 };
 
+const places = {
+  time: (step, ns) => `at ${formats.time(step * ns)}`,
+  ranks: (step, ranks) => ranks === 1 ? `rank ${step}` : `ranks ${step * ranks}\u2013${(step + 1) * ranks - 1}`,
+};
+
 // An empty value repeats the one before it.
 function readValues(entry) {
   let last = 0;
@@ -113,8 +119,8 @@ function startChart(chart) {
   function moveTo(wanted) {
     step = Math.max(0, Math.min(steps - 1, wanted));
     cursor.style.left = `${100 * (step + 0.5) / steps}%`;
-    const when = formats.time(step * chart.dataset.step);
-    chart.querySelector(".when").textContent = `${step === peak ? "highest, " : ""}at ${when}`;
+    const where = places[chart.dataset.over](step, Number(chart.dataset.step));
+    chart.querySelector(".when").textContent = `${step === peak ? "highest, " : ""}${where}`;
     entries.forEach((entry, index) => {
       entry.querySelector("b").textContent = formats[chart.dataset.unit](series[index][step]);
     });
@@ -143,7 +149,57 @@ function startChart(chart) {
   moveTo(peak);
 }
 
+// Each frame is a div that holds its label, a span, and then the frames that it called.
+function startFlameGraph() {
+  const graph = document.getElementById("flame");
+  if (!graph) return;
+  const tools = document.getElementById("flame-tools");
+  const status = document.getElementById("flame-status");
+  const hint = `${status.textContent} Click a frame to zoom to it.`;
+  const labels = all("span", graph);
+  const share = (bytes) => `${formats.bytes(bytes)}, ${(100 * bytes / labels[0].dataset.bytes).toFixed(1)}%`;
+
+  function describe({ target }) {
+    const label = target.closest("span");
+    status.textContent = label ? `${label.textContent.trim()}: ${share(Number(label.dataset.bytes))}` : hint;
+  }
+
+  function zoom(label) {
+    for (const frame of all("div", graph)) {
+      frame.classList.toggle("zoomed", frame.contains(label));
+      frame.hidden = !frame.contains(label) && !label.parentElement.contains(frame);
+    }
+  }
+
+  // A match below another is counted once.
+  function search({ target }) {
+    const wanted = target.value.trim().toLowerCase();
+    let bytes = 0;
+    let outermost = null;
+    for (const label of labels) {
+      const fits = wanted !== "" && label.textContent.toLowerCase().includes(wanted);
+      label.classList.toggle("found", fits);
+      if (!fits || outermost?.contains(label)) continue;
+      outermost = label.parentElement;
+      bytes += Number(label.dataset.bytes);
+    }
+    graph.classList.toggle("searched", wanted !== "");
+    tools.querySelector("output").textContent = wanted && `found: ${share(bytes)}`;
+  }
+
+  for (const label of labels) Object.assign(label, { tabIndex: 0, role: "button" });
+  graph.addEventListener("click", ({ target }) => target.closest("span") && zoom(target.closest("span")));
+  graph.addEventListener("keydown", ({ key, target }) => {
+    if (key === "Enter" || key === "Escape") zoom(key === "Enter" ? target : labels[0]);
+  });
+  for (const event of ["pointerover", "pointerleave", "focusin"]) graph.addEventListener(event, describe);
+  tools.addEventListener("input", search);
+  tools.hidden = false;
+  status.textContent = hint;
+}
+
 startTheme();
+startFlameGraph();
 startFilter();
 all(".chart").forEach(startChart);
 addEventListener("hashchange", openLinkedFinding);

@@ -75,7 +75,7 @@ class Page(unittest.TestCase):
     def test_a_clean_run_says_so(self):
         self.open(self.make("clean", "clean", 4, 256))
         self.assertEqual(self.texts("h1"), ["No leaks and no misuse"])
-        self.assertEqual(self.texts("h2"), ["Timeline", "Ranks"])
+        self.assertEqual(self.texts("h2"), ["Memory", "Timeline", "Ranks"])
         self.assertEqual(self.texts("#ranks .lead"), ["None of the 4 ranks differs from the rest."])
 
     def test_without_logs_the_page_says_how_to_get_a_timeline(self):
@@ -101,7 +101,7 @@ class Page(unittest.TestCase):
                          [f"Who holds the peak of {timeline['peak']['objects']:,} objects"])
         self.assertEqual(self.texts("#peak-objects li > b"),
                          [f"{site['objects']:,}" for site in timeline["at_peak"]["objects"]])
-        self.assertEqual(self.texts(".chart h3"), ["Live objects", "Live bytes"])
+        self.assertEqual(self.texts("#timeline .chart h3"), ["Live objects", "Live bytes"])
         self.assertEqual(self.texts("#kinds tbody th"), ["memory", "request", "datatype"])
         self.assertIn("residuals[step] = haft_malloc", self.texts("#growth-1 mark")[0])
 
@@ -121,10 +121,10 @@ class Page(unittest.TestCase):
         self.assertEqual(self.texts("#finding-3 mark"), [])
         self.browser.press("Enter")
         self.assertIn("haft_strdup", self.texts("#finding-3 mark")[0])
-        self.tab_to(".plot")
-        self.assertIn("highest", self.texts(".when")[0])
+        self.tab_to("#timeline .plot")
+        self.assertIn("highest", self.texts("#timeline .when")[0])
         self.browser.press("Home")
-        self.assertEqual(self.texts(".when")[0], "at 0 ns")
+        self.assertEqual(self.texts("#timeline .when")[0], "at 0 ns")
         self.browser.press("ArrowRight")
         self.assertEqual(self.browser.value("document.activeElement.ariaValueNow"), "1")
 
@@ -148,7 +148,7 @@ class Page(unittest.TestCase):
     def test_it_reads_without_scripts(self):
         self.browser.open(self.leaky, scripts=False)
         self.assertEqual(self.kinds_shown(), ["request", "datatype", "memory"])
-        self.assertEqual(self.texts(".chart h3"), ["Live objects", "Live bytes"])
+        self.assertEqual(self.texts("#timeline .chart h3"), ["Live objects", "Live bytes"])
         self.assertEqual(self.texts("button"), [])
 
     def test_names_labels_and_source_stay_text(self):

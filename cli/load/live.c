@@ -1,0 +1,174 @@
+/* A process is alive if it holds its lock, or if /proc still has it. Neither needs it to do
+ * anything, so one that waits or hangs is not taken for dead. A lock that is not held shows a death
+ * only where this host would see the lock. */
+#include "cli/load/live.h"
+
+#include "finding/record/store.h"
+#include "finding/record/totals_format.h"
+#include "finding/record/vitals.h"
+
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* How long a new file may take to get its first record. */
+enum {
+    BIRTH_TRIES = 20,
+    BIRTH_MICROSECONDS = 10000,
+};
+
+static bool mount_shares_locks(const struct mntent *mount)
+{
+    static const char *const types[] = {"nfs", "nfs4", "lustre", "gpfs", "ceph"};
+    static const char *const local[] = {"nolock", "local_lock=all", "local_lock=posix",
+                                        "localflock", "noflock"};
+    bool shares = false;
+    for (size_t row = 0; row < COUNT_OF(types); row++)
+        shares |= strcmp(mount->mnt_type, types[row]) == 0;
+    for (size_t row = 0; row < COUNT_OF(local); row++)
+        shares &= !strstr(mount->mnt_opts, local[row]);
+    return shares;
+}
+
+/* Whether the file system of a file on @p device shows the locks of other hosts. */
+static bool shares_locks(dev_t device)
+{
+    static dev_t known;
+    static bool shares;
+    FILE *const mounts = device == known ? NULL : setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return device == known && shares;
+    known = device;
+    shares = false;
+    struct stat status;
+    for (const struct mntent *each; !shares && (each = getmntent(mounts));)
+        shares = mount_shares_locks(each) && stat(each->mnt_dir, &status) == 0 &&
+                 status.st_dev == device;
+    endmntent(mounts);
+    return shares;
+}
+
+/* Returns false if the file has no vitals, or none that could still change. */
+static bool read_start(int descriptor, haft_store_start *start, struct stat *status)
+{
+    for (int tries = 0; tries < BIRTH_TRIES; tries++) {
+        memset(start, 0, sizeof *start);
+        if (pread(descriptor, start, sizeof *start, 0) < 0 || fstat(descriptor, status) != 0)
+            return false;
+        if (start->header.length > sizeof *start ||
+            (start->header.length && !start->vitals.flags) || status->st_mtime < time(NULL) - 1)
+            break;
+        usleep(BIRTH_MICROSECONDS);
+    }
+    return start->header.header_size >= sizeof *start &&
+           start->header.phase != HAFT_STORE_FINISHED &&
+           !(start->vitals.flags & HAFT_VITALS_STATUS);
+}
+
+static process_state state_of_silent(int descriptor, const haft_vitals *vitals, dev_t device)
+{
+    const bool sees_locks = vitals->flags & HAFT_VITALS_LOCKED &&
+                            (haft_vitals_same_kernel(vitals) || shares_locks(device));
+    if (!sees_locks && !haft_vitals_same_pids(vitals))
+        return STATE_UNKNOWN;
+    /* haft run outlives every signal but SIGKILL, which it hands on to its child. */
+    return vitals->flags & HAFT_VITALS_PARENT &&
+                   !haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PARENT)
+               ? STATE_KILLED
+               : STATE_ENDED;
+}
+
+/* A guard is a word that the writer clears before it changes the figures that go with it. */
+#define DROP_IF_CHANGED(guard, copy, live)                                                 \
+    if ((guard) !=                                                                         \
+        __atomic_load_n((const __typeof__(guard) *)((live) + ((char *)&(guard) - (copy))), \
+                        __ATOMIC_ACQUIRE))                                                 \
+    (guard) = 0
+
+static void drop_changed_entries(char *copy, const char *live, size_t size)
+{
+    size_t at = ((haft_store_header *)copy)->header_size & ~(size_t)(HAFT_STORE_ALIGNMENT - 1);
+    while (at + sizeof(haft_record_head) <= size) {
+        const haft_record_head *const head = (haft_record_head *)(copy + at);
+        at += sizeof *head;
+        if (head->size > size - at)
+            return;
+        if (head->type == HAFT_RECORD_HEAP && head->size >= sizeof(haft_heap_record))
+            for (size_t step = 0; step < HAFT_HISTORY_STEPS; step++)
+                DROP_IF_CHANGED(((haft_heap_record *)(copy + at))->steps[step].time_ns, copy, live);
+        if (head->type == HAFT_RECORD_PENDING && head->size >= sizeof(haft_pending_record))
+            for (size_t place = 0; place < HAFT_PENDING_PLACES; place++)
+                DROP_IF_CHANGED(((haft_pending_record *)(copy + at))->entries[place].total, copy,
+                                live);
+        at += (head->size + HAFT_STORE_ALIGNMENT - 1) & ~(size_t)(HAFT_STORE_ALIGNMENT - 1);
+    }
+}
+
+/* read() may copy a word in pieces, and the header's length later than the records that it counts.
+ * So under the writer's own kernel the file is mapped, and copied a word at a time. */
+static bool copy_words(input *into, int descriptor, size_t file_size)
+{
+    const uint64_t *const live = mmap(NULL, file_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (live == MAP_FAILED)
+        return false;
+    /* Pairs with the fence in haft_store_file_commit. */
+    const uint64_t length =
+        __atomic_load_n(&((const haft_store_header *)live)->length, __ATOMIC_ACQUIRE);
+    const bool fits = length >= sizeof(haft_store_start) && length <= file_size &&
+                      length <= HAFT_STORE_LIMIT && length % sizeof *live == 0;
+    if (fits) {
+        if (into->capacity <= length)
+            into->bytes = memory_resize(into->bytes, into->capacity = (size_t)length + 1, 1);
+        into->size = (size_t)length;
+        into->bytes[length] = '\0';
+        for (size_t word = 0; word < length / sizeof *live; word++)
+            ((uint64_t *)into->bytes)[word] = __atomic_load_n(&live[word], __ATOMIC_ACQUIRE);
+        ((haft_store_header *)into->bytes)->length = length;
+        drop_changed_entries(into->bytes, (const char *)live, into->size);
+    }
+    munmap((void *)live, file_size);
+    return fits;
+}
+
+/* It fails if the file has just grown, which it does at most a few times in a row. */
+static bool copy_growing_file(input *into, int descriptor)
+{
+    struct stat status;
+    for (off_t tried = 0; fstat(descriptor, &status) == 0 && status.st_size > tried;
+         tried = status.st_size)
+        if (copy_words(into, descriptor, (size_t)status.st_size))
+            return true;
+    return false;
+}
+
+const char *live_read(input *into, const char *path, process_state *seen)
+{
+    *seen = STATE_ENDED;
+    haft_store_start start;
+    struct stat status;
+    const int descriptor = input_open(path);
+    int process = -1;
+    bool copied = false;
+    /* The process is looked at before its file is copied. The other way round, one that finished
+     * in between would seem to have died. */
+    if (descriptor >= 0 && read_start(descriptor, &start, &status)) {
+        process = haft_vitals_open_process(&start);
+        *seen = process >= 0 || haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS)
+                    ? STATE_RUNNING
+                    : state_of_silent(descriptor, &start.vitals, status.st_dev);
+        copied = *seen == STATE_RUNNING && haft_vitals_same_kernel(&start.vitals) &&
+                 copy_growing_file(into, descriptor);
+    }
+    const char *const trouble = copied ? NULL : input_read(into, path, HAFT_STORE_LIMIT);
+    if (process >= 0) {
+        if (!trouble && into->size >= sizeof start)
+            haft_vitals_sample((haft_store_start *)into->bytes, process);
+        close(process);
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    return trouble;
+}

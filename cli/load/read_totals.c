@@ -1,0 +1,211 @@
+/* From totals, pending changes and histories to what each stack holds. No figure is trusted. */
+#include "cli/load/read_totals.h"
+
+#include "cli/timeline/heap.h"
+
+typedef struct stored_total {
+    haft_total_record record;
+    level live; /* with what is pending */
+    const char *kind;
+    cursor history;
+} stored_total;
+
+_Static_assert(HAFT_HISTORY_STEPS < GROWTH_WINDOWS, "a trace also holds the present");
+
+static int64_t bounded(int64_t figure)
+{
+    return figure < 0 ? 0 : figure < HEAP_MOST ? figure : HEAP_MOST;
+}
+
+static level level_of(haft_amount amount)
+{
+    return (level){amount.blocks, amount.bytes};
+}
+
+static level bounded_level(level amount)
+{
+    return (level){bounded(amount.objects), bounded(amount.bytes)};
+}
+
+static stored_total *total_number(const totals_reader *in, uint64_t number)
+{
+    return number - 1 < in->totals.count ? &in->totals.items[number - 1] : NULL;
+}
+
+bool totals_take(totals_reader *in, uint32_t type, cursor body)
+{
+    if (type == HAFT_RECORD_TOTAL) {
+        stored_total total = {0};
+        cursor_take(&body, &total.record, sizeof total.record);
+        total.live = level_of(total.record.live);
+        total.kind = cursor_text(&body);
+        ARRAY_ADD(in->totals, total);
+    } else if (type == HAFT_RECORD_HISTORY) {
+        uint64_t number;
+        cursor_take(&body, &number, sizeof number);
+        stored_total *const total = total_number(in, number);
+        if (!total || body.left < HAFT_HISTORY_STEPS * sizeof(int64_t))
+            return false;
+        total->history = body;
+    } else if (type == HAFT_RECORD_PENDING) {
+        if (body.left < sizeof(haft_pending_record))
+            return false;
+        ARRAY_ADD(in->pending, body);
+    } else if (type == HAFT_RECORD_HEAP) {
+        if (body.left < sizeof(haft_heap_record))
+            return false;
+        in->heap = body;
+    }
+    return !body.failed;
+}
+
+/* An entry may name a total that was added after the file's length was read. */
+static void add_pending(totals_reader *in, cursor body)
+{
+    haft_pending_record record;
+    cursor_take(&body, &record, sizeof record);
+    for (size_t place = 0; place < HAFT_PENDING_PLACES; place++) {
+        stored_total *const total = total_number(in, record.entries[place].total);
+        if (total)
+            total->live = level_sum(total->live, level_of(record.entries[place].change));
+    }
+}
+
+static bool add_unfinished(const totals_reader *in, report *job, int32_t rank)
+{
+    for (size_t index = 0; index < in->totals.count; index++) {
+        const stored_total *const total = &in->totals.items[index];
+        const level live = bounded_level(total->live);
+        if (!live.objects)
+            continue;
+        const report_clue created = {.role = "created",
+                                     .site = in->site_number(in->context, total->record.site),
+                                     .kind = ""};
+        if (!created.site)
+            return false;
+        report_add(job, &(report_entry){.problem = "live",
+                                        .kind = total->kind,
+                                        .detail = "",
+                                        .clues = &created,
+                                        .clue_count = 1,
+                                        .count = (uint64_t)live.objects,
+                                        .bytes = (uint64_t)live.bytes,
+                                        .rank = rank,
+                                        .unfinished = true});
+    }
+    return true;
+}
+
+/* Fills the process's trace with the steps by rising time, and @p places with where each lies. */
+static void read_steps(const haft_heap_record *heap, process_usage *process, size_t *places)
+{
+    byte_trace *const steps = &process->heap_trace;
+    steps->count = 0;
+    for (size_t place = 0; place < HAFT_HISTORY_STEPS; place++) {
+        const struct trace_point point = {heap->steps[place].time_ns & INT64_MAX,
+                                          bounded(heap->steps[place].live_bytes)};
+        if (!point.ns)
+            continue;
+        size_t at = steps->count++;
+        for (; at > 0 && steps->points[at - 1].ns > point.ns; at--) {
+            steps->points[at] = steps->points[at - 1];
+            places[at] = places[at - 1];
+        }
+        steps->points[at] = point;
+        places[at] = place;
+    }
+    /* While a process waits, its rate falls. For a dead one, the rate of its last steps stands. */
+    uint64_t now_ns = trace_end_ns(steps);
+    if (state_may_run(process->state) && trace_end_ns(&process->resident) > now_ns)
+        now_ns = trace_end_ns(&process->resident);
+    steps->points[steps->count++].ns = now_ns;
+}
+
+/* The writer sees which pages are in use only when the program allocates. So what became resident
+ * since, and is not new heap, is put on the blocks that were untouched then. Returns their part. */
+static double part_touched_since(const totals_reader *in, const haft_heap_record *heap,
+                                 const process_usage *process)
+{
+    double untouched = 0;
+    double live = 0;
+    for (size_t index = 0; index < in->totals.count; index++) {
+        untouched += (double)bounded(in->totals.items[index].record.untouched_bytes);
+        live += (double)bounded(in->totals.items[index].live.bytes);
+    }
+    const byte_trace *const steps = &process->heap_trace;
+    if (process->state == STATE_FINISHED || untouched <= 0 || steps->count < 2)
+        return 0;
+    const double new_heap = live - (double)steps->points[steps->count - 2].bytes;
+    const double gained = (double)trace_latest(&process->resident) - (double)heap->resident_bytes -
+                          (new_heap > 0 ? new_heap : 0);
+    return gained <= 0 ? 0 : gained < untouched ? gained / untouched : 1;
+}
+
+/* Sets what each total holds now, and returns whether that is the peak. */
+static bool settle(totals_reader *in, const haft_heap_record *heap, const process_usage *process)
+{
+    const double part = part_touched_since(in, heap, process);
+    uint64_t live = 0;
+    for (stored_total *total = in->totals.items; total < in->totals.items + in->totals.count;
+         total++) {
+        const int64_t untouched = bounded(total->record.untouched_bytes);
+        const int64_t touched = (int64_t)(part * (double)untouched);
+        total->record.untouched_bytes = bounded(untouched - touched);
+        total->live = bounded_level(level_sum(total->live, (level){0, touched}));
+        live = report_sum(live, (uint64_t)total->live.bytes);
+    }
+    return (int64_t)live >= heap->peak_bytes;
+}
+
+static bool add_heap(totals_reader *in, report *job, process_usage *process)
+{
+    haft_heap_record heap;
+    cursor_take(&in->heap, &heap, sizeof heap);
+    job->usage->sampled |= heap.sample_interval != 0;
+    job->usage->lost_by_runtimes =
+        report_sum(job->usage->lost_by_runtimes, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
+    size_t places[HAFT_HISTORY_STEPS];
+    read_steps(&heap, process, places);
+    const bool at_peak = settle(in, &heap, process);
+    process->peak_ns = at_peak ? trace_end_ns(&process->heap_trace) : heap.peak_ns & INT64_MAX;
+
+    ARRAY(heap_reading) stacks = {0};
+    bool sound = true;
+    for (size_t index = 0; index < in->totals.count; index++) {
+        const stored_total *const total = &in->totals.items[index];
+        const level peak = level_of(haft_total_at_peak(&total->record, heap.peak_number));
+        heap_reading read = {.stack.held = {total->live,
+                                            at_peak ? total->live : bounded_level(peak),
+                                            total->record.untouched_bytes, 0}};
+        const holding *const held = &read.stack.held;
+        /* A site is symbolised only if it is needed. */
+        if (!held->live.bytes && !held->at_peak.bytes && !held->untouched_bytes &&
+            !total->history.at)
+            continue;
+        for (size_t step = 0; step + 1 < process->heap_trace.count; step++) {
+            /* A stack without a history has always been small, and is taken as level. */
+            int64_t bytes = held->live.bytes < HAFT_HISTORY_LEAST_BYTES ? held->live.bytes : 0;
+            if (total->history.at)
+                memcpy(&bytes, total->history.at + places[step] * sizeof bytes, sizeof bytes);
+            read.history[step] = bounded(bytes);
+        }
+        if ((read.stack.site = in->site_number(in->context, total->record.site)))
+            ARRAY_ADD(stacks, read);
+        else
+            sound = false;
+    }
+    heap_add(job, process, stacks.items, stacks.count);
+    memory_free(stacks.items);
+    return sound;
+}
+
+bool totals_finish(totals_reader *in, report *job, const report_file *file, bool unfinished)
+{
+    for (size_t index = 0; index < in->pending.count; index++)
+        add_pending(in, in->pending.items[index]);
+    const bool sound = in->heap.at ? add_heap(in, job, usage_process(job, file))
+                                   : !unfinished || add_unfinished(in, job, file->rank);
+    memory_free(in->totals.items);
+    memory_free(in->pending.items);
+    return sound;
+}

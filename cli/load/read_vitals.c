@@ -1,0 +1,116 @@
+/* A process's state, its resident memory and limits, and the evidence that it ran out of memory. */
+#include "cli/load/read_vitals.h"
+
+#include "cli/timeline/usage.h"
+#include "finding/record/store.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* A refused allocation or a kill in the cgroup explains a death only if it came this shortly before
+ * the process was last seen alive. */
+#define EVIDENCE_NS UINT64_C(5000000000)
+
+/* The vitals are all zero in a file that has none. */
+static void copy_start(haft_store_start *start, const char *bytes)
+{
+    memset(start, 0, sizeof *start);
+    memcpy(&start->header, bytes, sizeof start->header);
+    if (start->header.header_size >= sizeof *start)
+        memcpy(start, bytes, sizeof *start);
+}
+
+static int ending_signal(const haft_vitals *vitals)
+{
+    const int status = vitals->wait_status;
+    return vitals->flags & HAFT_VITALS_STATUS && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+process_state vitals_state(const char *bytes, process_state seen)
+{
+    haft_store_start start;
+    copy_start(&start, bytes);
+    if (start.header.phase == HAFT_STORE_FINISHED || !start.header.phase)
+        return STATE_FINISHED;
+    switch (ending_signal(&start.vitals)) {
+    case 0:
+        break;
+    case SIGSEGV:
+    case SIGBUS:
+    case SIGILL:
+    case SIGFPE:
+    case SIGABRT:
+    case SIGTRAP:
+    case SIGSYS:
+        return STATE_CRASHED;
+    default:
+        return STATE_KILLED;
+    }
+    const uint32_t flags = start.vitals.flags;
+    return flags & HAFT_VITALS_STATUS || (flags & HAFT_VITALS_EXITING && seen != STATE_RUNNING)
+               ? STATE_EXITED
+               : seen;
+}
+
+static int rising(const void *left, const void *right)
+{
+    return ORDER(*(const haft_sample *)left, *(const haft_sample *)right);
+}
+
+static int64_t signed_bytes(uint64_t bytes)
+{
+    return (int64_t)report_sum(bytes, 0);
+}
+
+static void read_resident(byte_trace *resident, const haft_vitals *vitals)
+{
+    _Static_assert(HAFT_VITALS_SLOTS < GROWTH_WINDOWS, "a trace also holds the latest sample");
+    haft_sample samples[HAFT_VITALS_SLOTS + 1] = {vitals->resident};
+    for (size_t slot = 0; slot < HAFT_VITALS_SLOTS; slot++)
+        samples[slot + 1] = vitals->history[slot];
+    qsort(samples, COUNT_OF(samples), sizeof *samples, rising);
+    resident->count = 0;
+    for (size_t index = 0; index < COUNT_OF(samples); index++)
+        if (samples[index] && (index == 0 || samples[index] != samples[index - 1]))
+            resident->points[resident->count++] = (struct trace_point){
+                haft_sample_ns(samples[index]), (int64_t)haft_sample_bytes(samples[index])};
+}
+
+static void read_end(process_usage *process, const haft_vitals *vitals)
+{
+    const uint64_t alive_ns = haft_sample_ns(vitals->resident);
+    const uint64_t since_ns = alive_ns > EVIDENCE_NS ? alive_ns - EVIDENCE_NS : 0;
+    if (ending_signal(vitals))
+        process->signal = ending_signal(vitals);
+    process->oom_kill |= process->state == STATE_KILLED && vitals->oom_kill_ns > since_ns &&
+                         (!process->signal || process->signal == SIGKILL);
+    if (vitals->refused && haft_sample_ns(vitals->refused) >= since_ns)
+        process->refused_bytes = (int64_t)haft_sample_bytes(vitals->refused);
+}
+
+void vitals_read(report *job, const report_file *file, const char *bytes)
+{
+    haft_store_start start;
+    copy_start(&start, bytes);
+    const haft_vitals *const vitals = &start.vitals;
+    process_usage *const process = usage_process(job, file);
+    if (state_is_cut_short(file->state))
+        read_end(process, vitals);
+    if (vitals->flags & HAFT_VITALS_UNMAPPED && file->state != STATE_FINISHED &&
+        job->usage->processes.count == 1)
+        report_note(job, "the folder's file system refuses shared mappings, so counts of live "
+                         "objects and bytes are saved only at a finalize");
+    /* Of a process's two files, the earlier covers more. */
+    if (process->resident.count && process->started_ns < file->started_ns)
+        return;
+    process->started_ns = file->started_ns;
+    read_resident(&process->resident, vitals);
+    process->peak_resident = signed_bytes(vitals->peak_resident);
+    process->kernel = vitals->kernel;
+    process->cgroup = vitals->cgroup;
+    for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++)
+        process->limits[kind] = signed_bytes(vitals->limits[kind]);
+    process->used[HAFT_LIMIT_ADDRESS_SPACE] = signed_bytes(vitals->address_space);
+    process->used[HAFT_LIMIT_DATA] = signed_bytes(vitals->data);
+}

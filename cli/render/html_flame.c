@@ -1,0 +1,157 @@
+/* The heap at its peak: the lines that held it, and a flame graph with main at the top. The graph
+ * is nested boxes, each as wide as its share of the one around it, so it needs no script to be
+ * read, and zooming is only widening some boxes and hiding others. */
+#include "cli/render/html_page.h"
+
+#include "cli/render/usage_words.h"
+#include "cli/support/text.h"
+#include "cli/support/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    SHOWN_LINES = 8,
+    LEAST_SHARE = 1000, /* a frame with less than this part of the heap is left out */
+    DEEPEST = 100,      /* frames next to the allocation; browsers refuse much deeper nesting */
+    COLOURS = 3,
+};
+
+typedef struct flame {
+    const char *name;
+    const char *place; /* "" for the root and for MPI's calls */
+    uint64_t bytes;
+    ARRAY(struct flame *) callees;
+} flame;
+
+typedef struct flame_graph {
+    flame root;
+    map frames; /* by caller, name and place */
+} flame_graph;
+
+static flame *descend(flame_graph *graph, flame *caller, const char *name, const char *place,
+                      uint64_t bytes)
+{
+    const uint64_t key[] = {(uintptr_t)caller, text_hash(TEXT_HASH_START, name, strlen(name)),
+                            text_hash(TEXT_HASH_START, place, strlen(place))};
+    void **const slot = map_slot(&graph->frames, key, sizeof key);
+    if (!*slot) {
+        arena *const memory = &graph->frames.memory;
+        const flame fresh = {.name = name, .place = arena_text(memory, place)};
+        *slot = arena_copy(memory, &fresh, sizeof fresh);
+        ARRAY_ADD(caller->callees, *slot);
+    }
+    flame *const callee = *slot;
+    callee->bytes = report_sum(callee->bytes, bytes);
+    return callee;
+}
+
+static flame *descend_to_frame(flame_graph *graph, flame *caller, const source_frame *frame,
+                               uint64_t bytes)
+{
+    char place[256];
+    if (*frame->file)
+        snprintf(place, sizeof place, "%s:%" PRIu32, text_base_name(frame->file), frame->line);
+    else
+        snprintf(place, sizeof place, "%s+0x%" PRIx64, text_base_name(frame->module),
+                 frame->offset);
+    return descend(graph, caller, frame->function, place, bytes);
+}
+
+static void add_stack(flame_graph *graph, const source_site *site, uint64_t bytes)
+{
+    flame *at = &graph->root;
+    at->bytes = report_sum(at->bytes, bytes);
+    const size_t end = report_stack_end(site);
+    for (size_t index = end < site->first_caller + DEEPEST ? end : site->first_caller + DEEPEST;
+         index > site->first_caller; index--)
+        at = descend_to_frame(graph, at, &site->frames[index - 1], bytes);
+    at = descend_to_frame(graph, at, &site->at, bytes);
+    if (usage_is_in_mpi(site))
+        descend(graph, at, site->call, "", bytes);
+}
+
+static int widest_first(const void *left_slot, const void *right_slot)
+{
+    const flame *left = *(flame *const *)left_slot;
+    const flame *right = *(flame *const *)right_slot;
+    const int order = ORDER(right->bytes, left->bytes);
+    return order ? order : strcmp(left->place, right->place);
+}
+
+/* Also frees the frame's list of callees. Frames of one function have one colour. */
+static void put_frame(page *to, flame *frame, uint64_t of_caller, uint64_t least)
+{
+    const bool shown = frame->bytes >= least;
+    if (shown) {
+        const uint64_t hash = text_hash(TEXT_HASH_START, frame->name, strlen(frame->name));
+        static const char *const colours[COLOURS] = {"c1", "c3", "c4"};
+        html_put(to,
+                 "<div style=\"width:%.2f%%\"><span class=\"%s\" data-bytes=\"%" PRIu64
+                 "\" title=\"%s\"><b>%s</b> %s</span>",
+                 (double)(int)(1e4 * (double)frame->bytes / (double)of_caller) / 100,
+                 *frame->place              ? colours[hash % COLOURS]
+                 : frame->callees.count > 0 ? "total"
+                                            : "c2",
+                 frame->bytes, units_bytes(&to->memory, (int64_t)frame->bytes),
+                 html_text(to, frame->name), html_text(to, frame->place));
+    }
+    ARRAY_SORT(frame->callees, widest_first);
+    for (size_t index = 0; index < frame->callees.count; index++)
+        put_frame(to, frame->callees.items[index], frame->bytes, least);
+    memory_free(frame->callees.items);
+    if (shown)
+        html_put(to, "</div>");
+}
+
+static void put_graph(page *to, const usage *all)
+{
+    flame_graph graph = {.root = {.name = "all", .place = ""}};
+    for (size_t index = 0; index < all->stacks.count; index++) {
+        const heap_stack *const stack = all->stacks.items[index];
+        if (stack->held.at_peak.bytes > 0)
+            add_stack(&graph, stack->site, (uint64_t)stack->held.at_peak.bytes);
+    }
+    html_put(to,
+             "<div class=\"card\"><div id=\"flame-tools\" hidden>"
+             "<input type=\"search\" placeholder=\"Search functions and files\" "
+             "aria-label=\"Search the flame graph\"><output></output></div>\n<div id=\"flame\">");
+    put_frame(to, &graph.root, graph.root.bytes, graph.root.bytes / LEAST_SHARE + 1);
+    html_put(to, "</div>\n<p class=\"aside\" id=\"flame-status\">Callers are above what they call, "
+                 "and width is bytes.</p></div>\n");
+    map_free(&graph.frames);
+}
+
+bool html_has_heap(const page *to)
+{
+    return to->job->usage->heap.at_peak.bytes > 1;
+}
+
+void html_heap(page *to)
+{
+    const usage *const all = to->job->usage;
+    if (!html_has_heap(to))
+        return;
+    const int64_t peak = all->heap.at_peak.bytes;
+    html_section(to, "heap", "The heap at its peak",
+                 arena_format(&to->memory, "%s%s%s.", all->sampled ? "About " : "",
+                              units_bytes(&to->memory, peak),
+                              all->heaps > 1 ? ", with each process at its own peak" : ""));
+    put_graph(to, all);
+    html_put(to, "<div class=\"card\" id=\"peak-heap\"><h3>The lines that held most</h3>"
+                 "<ol class=\"holders\">\n");
+    for (size_t index = 0; index < all->lines.count && index < SHOWN_LINES; index++) {
+        const report_finding *const line = &all->lines.items[index]->finding;
+        const int64_t bytes = all->lines.items[index]->held.at_peak.bytes;
+        if (bytes > 0)
+            html_put(to,
+                     "<li style=\"--share:%.1f%%\"><span>%s%s%s <small>%s</small></span>"
+                     "<b>%s</b></li>\n",
+                     100 * (double)bytes / (double)peak, html_frame(to, &line->site->at),
+                     usage_is_in_mpi(line->site) ? ", inside " : "",
+                     usage_is_in_mpi(line->site) ? html_text(to, line->site->call) : "",
+                     html_ranks(to, line->shares.items, line->shares.count),
+                     units_bytes(&to->memory, bytes));
+    }
+    html_put(to, "</ol></div></section>\n");
+}

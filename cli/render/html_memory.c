@@ -1,0 +1,197 @@
+/* The section on the processes' memory: over time, and side by side. */
+#include "cli/render/html_chart.h"
+
+#include "cli/render/usage_words.h"
+#include "cli/support/units.h"
+
+enum {
+    TIME_STEPS = 120,
+    RANK_COLUMNS = 200,
+    LISTED_PROCESSES = 8,
+};
+
+enum {
+    RESIDENT,
+    HEAP
+};
+
+static chart *new_chart(page *to, const char *title, size_t steps)
+{
+    chart *const drawn = arena_new(&to->memory, sizeof *drawn);
+    drawn->title = title;
+    drawn->by = BY_BYTES;
+    drawn->count = 2;
+    drawn->curves[RESIDENT] = (curve){"resident", "total", true, steps, {0}, 0};
+    drawn->curves[HEAP] = (curve){"heap", "c1", true, steps, {0}, 0};
+    return drawn;
+}
+
+static uint64_t lifetime_ns(const process_usage *process)
+{
+    const uint64_t resident = trace_end_ns(&process->resident);
+    const uint64_t heap = trace_end_ns(&process->heap_trace);
+    return resident > heap ? resident : heap;
+}
+
+static void add_to(int64_t *sum, int64_t part)
+{
+    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
+}
+
+/* A step has the value at its end, or the heap's peak if that falls in it. */
+static void add_process(chart *drawn, const process_usage *process, uint64_t origin_ns)
+{
+    const uint64_t start_ns = process->started_ns - origin_ns;
+    for (size_t step = start_ns / drawn->step; step < drawn->curves[0].count; step++) {
+        const uint64_t ns = (step + 1) * drawn->step - start_ns;
+        if (ns > lifetime_ns(process) + drawn->step && !state_may_run(process->state))
+            return;
+        const bool has_peak = process->peak_ns < ns && ns <= process->peak_ns + drawn->step;
+        add_to(&drawn->curves[RESIDENT].values[step], trace_at(&process->resident, ns));
+        add_to(&drawn->curves[HEAP].values[step],
+               has_peak ? process->heap.at_peak.bytes : trace_at(&process->heap_trace, ns));
+    }
+}
+
+static void put_over_time(page *to, const char *title, const process_usage *const *processes,
+                          size_t count)
+{
+    uint64_t origin_ns = UINT64_MAX;
+    uint64_t end_ns = 0;
+    for (size_t index = 0; index < count; index++) {
+        const uint64_t start_ns = processes[index]->started_ns;
+        const uint64_t last_ns = report_sum(start_ns, lifetime_ns(processes[index]));
+        origin_ns = start_ns < origin_ns ? start_ns : origin_ns;
+        end_ns = last_ns > end_ns ? last_ns : end_ns;
+    }
+    if (end_ns <= origin_ns)
+        return;
+    chart *const drawn = new_chart(to, title, TIME_STEPS);
+    drawn->step = (end_ns - origin_ns) / TIME_STEPS + 1;
+    for (size_t index = 0; index < count; index++)
+        add_process(drawn, processes[index], origin_ns);
+    for (size_t index = 0; index < drawn->count; index++)
+        drawn->curves[index].last = drawn->curves[index].values[TIME_STEPS - 1];
+    if (count == 1 && processes[0]->limit != HAFT_LIMIT_HOST)
+        drawn->limit = processes[0]->limits[processes[0]->limit];
+    html_chart(to, drawn);
+}
+
+/* A column has the highest of its ranks, so one odd rank among thousands still shows. */
+static void put_over_ranks(page *to, const usage *all)
+{
+    const uint64_t ranks = (uint64_t)to->ranks.items[to->ranks.count - 1] + 1;
+    const uint64_t step = (ranks + RANK_COLUMNS - 1) / RANK_COLUMNS;
+    chart *const drawn =
+        new_chart(to, "Each rank at its peak", (size_t)((ranks + step - 1) / step));
+    drawn->over_ranks = true;
+    drawn->step = step;
+    for (size_t index = 0; index < all->processes.count; index++) {
+        const process_usage *const process = all->processes.items[index];
+        const int64_t peaks[] = {
+            [RESIDENT] = process->peak_resident, [HEAP] = process->heap.at_peak.bytes};
+        for (size_t kind = 0; process->rank >= 0 && kind < COUNT_OF(peaks); kind++) {
+            int64_t *const column = &drawn->curves[kind].values[(uint64_t)process->rank / step];
+            *column = peaks[kind] > *column ? peaks[kind] : *column;
+        }
+    }
+    html_chart(to, drawn);
+}
+
+static int64_t peak_of(const process_usage *process)
+{
+    return process->has_heap ? process->heap.at_peak.bytes : process->peak_resident;
+}
+
+static int highest_first(const void *left_slot, const void *right_slot)
+{
+    const process_usage *left = *(process_usage *const *)left_slot;
+    const process_usage *right = *(process_usage *const *)right_slot;
+    const int order = ORDER(peak_of(right), peak_of(left));
+    return order ? order : ORDER(left->rank, right->rank);
+}
+
+static void put_row(page *to, const char *name, const process_usage *process, double full)
+{
+    arena *const memory = &to->memory;
+    const bool has_heap = to->job->usage->heaps > 0;
+    html_put(to,
+             "<tr><th scope=\"row\">%s%s</th><td class=\"%s\">%s</td><td class=\"wide\">"
+             "<div class=\"bar\"><i class=\"total\" style=\"width:%.1f%%\"></i>"
+             "<i class=\"c1\" style=\"width:%.1f%%\"></i></div></td>",
+             name, html_text(to, words_process(memory, process)),
+             state_is_cut_short(process->state) ? "state bad" : "state", state_name(process->state),
+             100 * (double)process->peak_resident / full,
+             100 * (double)process->heap.at_peak.bytes / full);
+    if (has_heap)
+        html_put(to, "<td class=\"n\">%s</td>", units_bytes(memory, process->heap.at_peak.bytes));
+    html_put(to, "<td class=\"n\">%s</td></tr>\n", units_bytes(memory, process->peak_resident));
+}
+
+static void put_table(page *to, const process_usage *const *sorted, size_t count)
+{
+    const size_t listed = count < LISTED_PROCESSES ? count : LISTED_PROCESSES;
+    int64_t full = 1;
+    for (size_t index = 0; index < count; index++) {
+        full = sorted[index]->peak_resident > full ? sorted[index]->peak_resident : full;
+        full = peak_of(sorted[index]) > full ? peak_of(sorted[index]) : full;
+    }
+    html_put(
+        to,
+        "<table id=\"processes\"><thead><tr><th>%s</th><th>State</th><th class=\"wide\"></th>%s"
+        "<th class=\"n\"><i class=\"key total\"></i>Peak resident</th></tr></thead><tbody>\n",
+        listed < count ? "The largest" : "Process",
+        to->job->usage->heaps ? "<th class=\"n\"><i class=\"key c1\"></i>Peak heap</th>" : "");
+    for (size_t index = 0; index < listed; index++)
+        put_row(to, "", sorted[index], (double)full);
+    if (count / 2 >= listed)
+        put_row(to, "the median: ", sorted[count / 2], (double)full);
+    html_put(to, "</tbody></table>\n");
+}
+
+static const char *lead_of(page *to, const process_usage *const *sorted, size_t count)
+{
+    const usage *const all = to->job->usage;
+    const double median = (double)peak_of(sorted[count / 2]);
+    const double ratio = median > 0 ? (double)peak_of(sorted[0]) / median : 0;
+    return arena_format(
+        &to->memory, "%s%s",
+        ratio < 1.5 ? ""
+                    : arena_format(&to->memory, "The peak of %s is %.1f times %s. ",
+                                   html_text(to, words_process(&to->memory, sorted[0])), ratio,
+                                   count == 2 ? "the other&#39;s" : "the median"),
+        !all->heaps    ? "<code>haft run --heap</code> adds the lines that hold the memory."
+        : all->sampled ? "The heap&#39;s figures are estimates, from a sample of its blocks."
+                       : "");
+}
+
+bool html_has_memory(const page *to)
+{
+    const process_usage *const largest = usage_largest(to->job->usage);
+    return largest && largest->resident.count > 0;
+}
+
+void html_memory(page *to)
+{
+    const usage *const all = to->job->usage;
+    const size_t count = all->processes.count;
+    if (!html_has_memory(to))
+        return;
+    const process_usage **const sorted =
+        arena_copy(&to->memory, all->processes.items, count * sizeof(void *));
+    qsort(sorted, count, sizeof(void *), highest_first);
+
+    html_section(to, "memory", "Memory", lead_of(to, sorted, count));
+    html_put(to, "<div class=\"pair\"><div class=\"card\">\n");
+    put_over_time(to, html_text(to, words_process(&to->memory, sorted[0])), sorted, 1);
+    if (count > 1) {
+        html_put(to, "</div><div class=\"card\">\n");
+        put_over_time(to, arena_format(&to->memory, "All %s", html_counted(to, count, "process")),
+                      sorted, count);
+    }
+    html_put(to, "</div></div><div class=\"card\">\n");
+    if (to->ranks.count > LISTED_PROCESSES)
+        put_over_ranks(to, all);
+    put_table(to, sorted, count);
+    html_put(to, "</div></section>\n");
+}

@@ -1,0 +1,185 @@
+/* Where the memory went, in a few lines of the text report. */
+#include "cli/render/memory_report.h"
+
+#include "base/text.h"
+#include "cli/render/usage_words.h"
+#include "cli/support/text.h"
+#include "cli/support/units.h"
+#include "cli/timeline/timeline.h"
+
+#include <string.h>
+
+enum {
+    SHOWN_GROWTH = 20,
+    SHOWN_AT_PEAK = 5,
+    SHOWN_AT_LOGGED_PEAK = 3,
+    SMALL_SHARE = 100, /* a line that holds less than this part of the whole is not shown */
+    RANKS_WIDTH = 60,
+};
+
+#define PRINT(from, out, ...) (text_print(out, arena_format(from, __VA_ARGS__)), fputc('\n', out))
+
+static const char *place_of(arena *from, const source_frame *frame)
+{
+    const char *const text = report_frame_text(from, frame);
+    return *text ? text : "an unknown place";
+}
+
+static const char *level_text(arena *from, level amount)
+{
+    return arena_format(from, "%s object%s%s%s", units_count(from, amount.objects),
+                        haft_plural((uint64_t)amount.objects), amount.bytes ? ", " : "",
+                        amount.bytes ? units_bytes(from, amount.bytes) : "");
+}
+
+static const char *ranks_label(arena *from, const report_finding *finding)
+{
+    const char *const ranks = report_ranks_text(from, finding);
+    if (strlen(ranks) > RANKS_WIDTH)
+        return arena_format(from, "[%zu ranks]", finding->shares.count);
+    return *ranks ? arena_format(from, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks) : "";
+}
+
+static void print_process_lines(arena *from, const process_usage *process, FILE *out)
+{
+    for (size_t index = 0; index < USAGE_TOP_LINES && process->top[index].line; index++) {
+        const holding *const held = &process->top[index].held;
+        if (held->live.bytes >= process->heap.live.bytes / SMALL_SHARE)
+            PRINT(from, out, "  %10s %12s  %s", units_bytes(from, held->live.bytes),
+                  words_rate(from, held->bytes_per_second),
+                  words_line(from, process->top[index].line->finding.site));
+    }
+}
+
+static void print_process(arena *from, const usage *all, const process_usage *process, FILE *out)
+{
+    if (*words_evidence(from, process))
+        PRINT(from, out, "  %s", words_evidence(from, process));
+    print_process_lines(from, process, out);
+    if (process->limit != HAFT_LIMIT_HOST || process->seconds_left)
+        PRINT(from, out, "  %s%s", words_limit(from, process), words_time_left(from, process));
+    if (!all->heaps && process->state != STATE_CRASHED)
+        PRINT(from, out,
+              "  haft run --heap names the lines that hold the memory; --heap=sample "
+              "costs less");
+}
+
+void memory_print_state(const report *job, FILE *out)
+{
+    const usage *const all = job->usage;
+    const process_usage *const largest = all ? usage_largest(all) : NULL;
+    if (!largest || !largest->resident.count)
+        return;
+    arena from = {0};
+    const process_usage *blamed = usage_first_to_blame(all);
+    /* A missing finalize is no matter of memory. */
+    if (blamed && blamed->state == STATE_EXITED && !usage_is_out_of_memory(blamed))
+        blamed = NULL;
+    if (blamed) {
+        PRINT(&from, out, "haft: %s, holding %s", words_end(&from, blamed),
+              words_held(&from, all, blamed));
+        print_process(&from, all, blamed, out);
+    }
+    if (job->running || (blamed && all->processes.count > 1))
+        PRINT(&from, out, "haft: processes: %s", words_states(&from, all));
+    if (all->states[STATE_UNKNOWN])
+        PRINT(&from, out,
+              "  unknown: the file system does not show whether a process on another "
+              "host still runs");
+    if (job->running || (blamed && usage_held(largest) > usage_held(blamed))) {
+        PRINT(&from, out, "haft: %s %s most: %s", words_process(&from, largest),
+              largest->state == STATE_RUNNING ? "holds" : "held", words_held(&from, all, largest));
+        if (blamed)
+            print_process_lines(&from, largest, out);
+        else
+            print_process(&from, all, largest, out);
+    }
+    arena_free(&from);
+}
+
+static void print_growth(arena *from, const usage *all, const growing_line *line, FILE *out)
+{
+    const report_finding *const growth = &line->finding;
+    const bool in_bytes = line->by == BY_BYTES;
+    const char *(*const amount)(arena *, int64_t) = in_bytes ? units_bytes : units_count;
+    const char *const rate = words_rate(from, line->bytes_per_second);
+    PRINT(from, out, "haft%s: growth of %s from %s to %s%s%s%s; %s live %s",
+          ranks_label(from, growth), growth->kind, amount(from, (int64_t)line->from),
+          in_bytes && all->sampled ? "about " : "",
+          in_bytes ? units_bytes(from, (int64_t)growth->bytes)
+                   : level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
+          *rate ? ", by " : "", *rate ? rate + 1 : "", amount(from, (int64_t)line->final),
+          all->states[STATE_RUNNING] ? "now" : "at the end");
+    const source_site *const site = growth->site;
+    PRINT(from, out, "  created at      %s",
+          in_bytes ? words_line(from, site) : place_of(from, &site->at));
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+        PRINT(from, out, "    called from   %s", place_of(from, &site->frames[index]));
+}
+
+static void print_heap(arena *from, const usage *all, FILE *out)
+{
+    const int64_t peak = all->heap.at_peak.bytes;
+    const process_usage *const highest = usage_highest_peak(all);
+    PRINT(from, out, "haft: the heap peaked at %s%s%s%s", all->sampled ? "about " : "",
+          units_bytes(from, peak),
+          all->heaps > 1 ? arena_format(from, ", summed over %zu processes; %s in %s", all->heaps,
+                                        units_bytes(from, highest->heap.at_peak.bytes),
+                                        words_process(from, highest))
+                         : "",
+          all->sampled ? " (estimated from a sample of the blocks)" : "");
+    const heap_line *reserver = NULL;
+    for (size_t index = 0; index < all->lines.count; index++) {
+        const heap_line *const line = all->lines.items[index];
+        const int64_t bytes = line->held.at_peak.bytes;
+        const char *const ranks = ranks_label(from, &line->finding);
+        if (index < SHOWN_AT_PEAK && bytes > peak / SMALL_SHARE)
+            PRINT(from, out, "  %10s %3.0f%%  %s%s%s", units_bytes(from, bytes),
+                  100 * (double)bytes / (double)peak, words_line(from, line->finding.site),
+                  *ranks ? " " : "", ranks);
+        if (!reserver || line->held.untouched_bytes > reserver->held.untouched_bytes)
+            reserver = line;
+    }
+    if (reserver && all->heap.untouched_bytes > peak)
+        PRINT(from, out, "  and %s reserved but untouched, most by %s",
+              units_bytes(from, all->heap.untouched_bytes),
+              words_line(from, reserver->finding.site));
+    if (all->lost_by_runtimes)
+        PRINT(from, out, "  MPI and other runtimes leaked %s by themselves, which is not a finding",
+              units_bytes(from, (int64_t)all->lost_by_runtimes));
+}
+
+static void print_logged_peak(arena *from, const timeline *line, FILE *out)
+{
+    PRINT(from, out, "haft: a peak of %s%s; %s at the end", level_text(from, line->peak),
+          line->logs.count > 1 ? arena_format(from, ", summed over %zu logs", line->logs.count)
+                               : "",
+          level_text(from, line->line.now));
+    /* MPI's objects have no size, so a job's bytes may all be in one or two sites. */
+    const measure by =
+        line->holders[BY_BYTES].count >= SHOWN_AT_LOGGED_PEAK ? BY_BYTES : BY_OBJECTS;
+    for (size_t index = 0; index < line->holders[by].count && index < SHOWN_AT_LOGGED_PEAK;
+         index++) {
+        const timeline_source *const source = line->holders[by].items[index];
+        PRINT(from, out, "  %s: %s, from %s", source->kind->name,
+              level_text(from, source->at_peak[by]), place_of(from, &source->site->at));
+    }
+}
+
+void memory_print(const report *job, FILE *out)
+{
+    const usage *const all = job->usage;
+    if (!all)
+        return;
+    arena from = {0};
+    for (size_t index = 0; index < all->growth.count && index < SHOWN_GROWTH; index++)
+        print_growth(&from, all, all->growth.items[index], out);
+    if (all->growth.count > SHOWN_GROWTH)
+        fprintf(out, "haft: and growth at %zu more lines; --format json lists all\n",
+                all->growth.count - SHOWN_GROWTH);
+    if (all->heaps)
+        print_heap(&from, all, out);
+    if (job->timeline && job->timeline->allocations)
+        print_logged_peak(&from, job->timeline, out);
+    arena_free(&from);
+}

@@ -1,0 +1,248 @@
+/* The heap as a profile for pprof and the viewers that read its format: a gzipped protocol buffer,
+ * after profile.proto. Its repeated fields may come in any order, so each string, function and
+ * location is written when it is first met, and a large job's profile is never held in memory. */
+#include "cli/render/pprof.h"
+
+#include "cli/support/text.h"
+#include "cli/timeline/usage.h"
+
+#include <string.h>
+#include <zlib.h>
+
+/* Field numbers. Fields 1 and 2 of most messages are written by `pair`: a type's name and unit, a
+ * label's key and text, a function's id and name, a location's id and mapping, and a line's
+ * function and number. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_TYPE = 14,
+    SAMPLE_LOCATION = 1,
+    SAMPLE_VALUE = 2,
+    SAMPLE_LABEL = 3,
+    MAPPING_FILE = 5,
+    MAPPING_HAS_FUNCTIONS = 7,
+    LOCATION_LINE = 4,
+    FUNCTION_FILE = 4,
+};
+
+enum {
+    WIRE_NUMBER = 0,
+    WIRE_BYTES = 2
+};
+
+typedef ARRAY(unsigned char) message;
+
+typedef struct numbering {
+    map numbers;
+    uintptr_t count;
+} numbering;
+
+typedef struct profile {
+    FILE *out;
+    z_stream gzip;
+    numbering strings;
+    numbering functions;
+    numbering locations;
+    map stacks; /* a site to the start of its samples: a message with its locations */
+    arena memory;
+} profile;
+
+static void put_varint(message *into, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        ARRAY_ADD(*into, (unsigned char)(value | 0x80));
+    ARRAY_ADD(*into, (unsigned char)value);
+}
+
+static void put_number(message *into, unsigned field, uint64_t value)
+{
+    put_varint(into, field << 3 | WIRE_NUMBER);
+    put_varint(into, value);
+}
+
+static void put_raw(message *into, const void *bytes, size_t size)
+{
+    for (size_t index = 0; index < size; index++)
+        ARRAY_ADD(*into, ((const unsigned char *)bytes)[index]);
+}
+
+/* Frees @p inner. */
+static void put_message(message *into, unsigned field, message inner)
+{
+    put_varint(into, field << 3 | WIRE_BYTES);
+    put_varint(into, inner.count);
+    put_raw(into, inner.items, inner.count);
+    memory_free(inner.items);
+}
+
+/* A message whose first two fields are numbers. */
+static message pair(uint64_t first, uint64_t second)
+{
+    message both = {0};
+    put_number(&both, 1, first);
+    put_number(&both, 2, second);
+    return both;
+}
+
+/* Frees @p fields. */
+static void compress_fields(profile *to, message fields, int flush)
+{
+    to->gzip.next_in = fields.items;
+    to->gzip.avail_in = (uInt)fields.count;
+    do {
+        unsigned char block[4096];
+        to->gzip.next_out = block;
+        to->gzip.avail_out = sizeof block;
+        deflate(&to->gzip, flush);
+        fwrite(block, 1, sizeof block - to->gzip.avail_out, to->out);
+    } while (to->gzip.avail_out == 0);
+    memory_free(fields.items);
+}
+
+static void write_field(profile *to, unsigned field, message inner)
+{
+    message outer = {0};
+    put_message(&outer, field, inner);
+    compress_fields(to, outer, Z_NO_FLUSH);
+}
+
+/* Sets @p number, which counts from 1, and returns whether the key is new. */
+static bool number_of(numbering *known, const void *key, size_t size, uint64_t *number)
+{
+    void **const slot = map_slot(&known->numbers, key, size);
+    const bool is_new = !*slot;
+    if (is_new)
+        *slot = (void *)++known->count;
+    *number = (uintptr_t)*slot;
+    return is_new;
+}
+
+static uint64_t string_of(profile *to, const char *text)
+{
+    uint64_t number;
+    if (number_of(&to->strings, text, strlen(text) + 1, &number)) {
+        const char *const valid = text_as_utf8(&to->memory, text);
+        message bytes = {0};
+        put_raw(&bytes, valid, strlen(valid));
+        write_field(to, PROFILE_STRING, bytes);
+    }
+    return number - 1;
+}
+
+static uint64_t location_of(profile *to, const char *name, const char *file, uint32_t line)
+{
+    const uint64_t names[] = {string_of(to, name), string_of(to, file)};
+    uint64_t place[] = {0, line};
+    if (number_of(&to->functions, names, sizeof names, &place[0])) {
+        message function = pair(place[0], names[0]);
+        put_number(&function, FUNCTION_FILE, names[1]);
+        write_field(to, PROFILE_FUNCTION, function);
+    }
+    uint64_t number;
+    if (number_of(&to->locations, place, sizeof place, &number)) {
+        message location = pair(number, 1);
+        put_message(&location, LOCATION_LINE, pair(place[0], line));
+        write_field(to, PROFILE_LOCATION, location);
+    }
+    return number;
+}
+
+static uint64_t frame_location(profile *to, const source_frame *frame)
+{
+    const char *const name =
+        *frame->function ? frame->function : report_frame_text(&to->memory, frame);
+    return location_of(to, *name ? name : "unknown", frame->path, frame->line);
+}
+
+static const message *stack_of(profile *to, const source_site *site)
+{
+    void **const slot = map_slot(&to->stacks, &site, sizeof(void *));
+    if (*slot)
+        return *slot;
+    message stack = {0};
+    if (usage_is_in_mpi(site))
+        put_number(&stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
+    put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->at));
+    for (size_t index = site->first_caller, end = report_stack_end(site); index < end; index++)
+        put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->frames[index]));
+    const message kept = {arena_copy(&to->memory, stack.items, stack.count), stack.count, 0};
+    memory_free(stack.items);
+    return *slot = arena_copy(&to->memory, &kept, sizeof kept);
+}
+
+static void write_sample(profile *to, const heap_share *share)
+{
+    const holding *const held = &share->stack.held;
+    if (!held->live.bytes && !held->at_peak.bytes)
+        return;
+    const message *const stack = stack_of(to, share->stack.site);
+    message sample = {0};
+    put_raw(&sample, stack->items, stack->count);
+    const int64_t values[] = {held->live.objects, held->live.bytes, held->at_peak.objects,
+                              held->at_peak.bytes};
+    for (size_t index = 0; index < COUNT_OF(values); index++)
+        put_number(&sample, SAMPLE_VALUE, (uint64_t)values[index]);
+    /* As text, since pprof drops a label whose number is 0. */
+    char rank[16];
+    snprintf(rank, sizeof rank, "%d", (int)share->process->rank);
+    const char *const labels[][2] = {{"host", share->process->host}, {"rank", rank}};
+    for (size_t index = 0; index < 1U + (share->process->rank != NO_RANK); index++) {
+        const uint64_t key = string_of(to, labels[index][0]);
+        put_message(&sample, SAMPLE_LABEL, pair(key, string_of(to, labels[index][1])));
+    }
+    write_field(to, PROFILE_SAMPLE, sample);
+}
+
+static void write_heading(profile *to, const report *job)
+{
+    static const char *const types[][2] = {{"inuse_objects", "count"},
+                                           {"inuse_space", "bytes"},
+                                           {"peak_objects", "count"},
+                                           {"peak_space", "bytes"}};
+    string_of(to, "");
+    for (size_t row = 0; row < COUNT_OF(types); row++) {
+        const uint64_t name = string_of(to, types[row][0]);
+        write_field(to, PROFILE_SAMPLE_TYPE, pair(name, string_of(to, types[row][1])));
+    }
+    /* One mapping that has its names already keeps pprof from looking for binaries. */
+    const process_usage *const first = usage_highest_peak(job->usage);
+    message mapping = pair(1, 0);
+    put_number(&mapping, MAPPING_FILE, string_of(to, first ? first->program : ""));
+    put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+    write_field(to, PROFILE_MAPPING, mapping);
+
+    message rest = {0};
+    put_number(&rest, PROFILE_TIME, first ? first->started_ns : 0);
+    put_number(&rest, PROFILE_DEFAULT_TYPE, string_of(to, "peak_space"));
+    if (job->usage->sampled)
+        put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
+    compress_fields(to, rest, Z_NO_FLUSH);
+}
+
+void render_pprof(const report *job, FILE *out)
+{
+    enum {
+        GZIP_WINDOW = 16 + MAX_WBITS,
+        MEMORY_LEVEL = 8
+    };
+    profile to = {.out = out};
+    if (deflateInit2(&to.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        refuse("there is no memory to compress the profile");
+    write_heading(&to, job);
+    for (size_t index = 0; index < job->usage->shares.count; index++)
+        write_sample(&to, &job->usage->shares.items[index]);
+    compress_fields(&to, (message){0}, Z_FINISH);
+    deflateEnd(&to.gzip);
+    map_free(&to.strings.numbers);
+    map_free(&to.functions.numbers);
+    map_free(&to.locations.numbers);
+    map_free(&to.stacks);
+    arena_free(&to.memory);
+}

@@ -1,0 +1,102 @@
+/* Phrases about processes and their memory. */
+#include "cli/render/usage_words.h"
+
+#include "cli/support/text.h"
+#include "cli/support/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *words_process(arena *from, const process_usage *process)
+{
+    if (process->rank != NO_RANK)
+        return arena_format(from, "rank %" PRId32 " on %s", process->rank, process->host);
+    return arena_format(from, "%s (pid %" PRId32 ") on %s", text_base_name(process->program),
+                        process->pid, process->host);
+}
+
+const char *words_line(arena *from, const source_site *site)
+{
+    const char *const place = report_frame_text(from, &site->at);
+    const bool in_mpi = usage_is_in_mpi(site);
+    return arena_format(from, "%s%s%s", *place ? place : "an unknown place",
+                        in_mpi ? ", inside " : "", in_mpi ? site->call : "");
+}
+
+const char *words_rate(arena *from, double bytes_per_second)
+{
+    const double size = bytes_per_second < 0 ? -bytes_per_second : bytes_per_second;
+    const bool slow = size < 16 * 1024;
+    const double amount = slow ? 60 * size : size;
+    if (amount < 1024 || amount > 0x1p62)
+        return "";
+    return arena_format(from, "%c%s/%s", bytes_per_second < 0 ? '-' : '+',
+                        units_bytes(from, (int64_t)amount), slow ? "min" : "s");
+}
+
+const char *words_limit(arena *from, const process_usage *process)
+{
+    static const char *const formats[HAFT_LIMIT_KINDS][2] = {
+        [HAFT_LIMIT_CGROUP] = {"resident in its cgroup", "that the cgroup allows"},
+        [HAFT_LIMIT_ADDRESS_SPACE] = {"of address space", "that ulimit -v allows"},
+        [HAFT_LIMIT_DATA] = {"of data", "that ulimit -d allows"},
+        [HAFT_LIMIT_HOST] = {"resident on its host", "that the host has"},
+    };
+    const haft_limit_kind kind = process->limit;
+    return arena_format(from, "%s %s, of the %s %s", units_bytes(from, process->used[kind]),
+                        formats[kind][0], units_bytes(from, process->limits[kind]),
+                        formats[kind][1]);
+}
+
+const char *words_time_left(arena *from, const process_usage *process)
+{
+    return process->seconds_left
+               ? arena_format(from, "; full in %s at this rate",
+                              units_time(from, (uint64_t)(1e9 * process->seconds_left)))
+               : "";
+}
+
+const char *words_held(arena *from, const usage *all, const process_usage *process)
+{
+    const char *const heap = arena_format(from, "%s%s of heap, ", all->sampled ? "about " : "",
+                                          units_bytes(from, process->heap.live.bytes));
+    const char *const rate = words_rate(from, usage_rate(process));
+    return arena_format(from, "%s%s resident%s%s", process->has_heap ? heap : "",
+                        units_bytes(from, trace_latest(&process->resident)),
+                        *rate == '+' ? ", growing by " : "", *rate == '+' ? rate + 1 : "");
+}
+
+const char *words_end(arena *from, const process_usage *process)
+{
+    static const char *const verbs[STATES] = {[STATE_ENDED] = "ended early",
+                                              [STATE_EXITED] = "exited early",
+                                              [STATE_KILLED] = "was killed",
+                                              [STATE_CRASHED] = "crashed"};
+    const char *const name = sigabbrev_np(process->signal);
+    const char *const signal =
+        name ? arena_format(from, " %s SIG%s", process->state == STATE_KILLED ? "by" : "with", name)
+             : "";
+    return arena_format(from, "%s %s%s after %s", words_process(from, process),
+                        verbs[process->state], signal,
+                        units_time(from, trace_end_ns(&process->resident)));
+}
+
+const char *words_evidence(arena *from, const process_usage *process)
+{
+    if (process->oom_kill)
+        return "out of memory: the kernel counted a kill for lack of it in this cgroup";
+    if (process->refused_bytes)
+        return arena_format(from, "out of memory: an allocation of %s had just been refused",
+                            units_bytes(from, process->refused_bytes));
+    return "";
+}
+
+const char *words_states(arena *from, const usage *all)
+{
+    const char *text = "";
+    for (process_state state = 0; state < STATES; state++)
+        if (all->states[state])
+            text = arena_format(from, "%s%s%s %s", text, *text ? ", " : "",
+                                units_count(from, (int64_t)all->states[state]), state_name(state));
+    return text;
+}

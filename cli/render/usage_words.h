@@ -1,0 +1,35 @@
+/* The phrases about processes and their memory that the text report, the page and haft top share.
+ * They hold users' text as it is. */
+#ifndef HAFT_CLI_RENDER_USAGE_WORDS_H
+#define HAFT_CLI_RENDER_USAGE_WORDS_H
+
+#include "cli/timeline/usage.h"
+
+/* "rank 1 on n7", or "app (pid 12) on n7". */
+const char *words_process(arena *from, const process_usage *process);
+
+/* "a.c:12 in solve", or "a.c:12 in solve, inside MPI_Recv". */
+const char *words_line(arena *from, const source_site *site);
+
+/* "+12 MiB/s", "+3 MiB/min"; "" if it is too slow to matter. */
+const char *words_rate(arena *from, double bytes_per_second);
+
+/* "180 MiB of address space, of the 200 MiB that ulimit -v allows" */
+const char *words_limit(arena *from, const process_usage *process);
+
+/* "; full in 12 min at this rate", or "". */
+const char *words_time_left(arena *from, const process_usage *process);
+
+/* "183 MiB of heap, 197 MiB resident, growing by 12 MiB/s" */
+const char *words_held(arena *from, const usage *all, const process_usage *process);
+
+/* "rank 1 on n7 was killed by SIGKILL after 2 min" */
+const char *words_end(arena *from, const process_usage *process);
+
+/* Why the process is known to have run out of memory; "" if it is not. */
+const char *words_evidence(arena *from, const process_usage *process);
+
+/* "3 running, 1 killed" */
+const char *words_states(arena *from, const usage *all);
+
+#endif

@@ -1,0 +1,188 @@
+/* Files are looked for, and processes sampled, often at first and ever more rarely, so a short job
+ * is seen and a long one puts no load on a shared file system. */
+#include "cli/run/monitor.h"
+
+#include "base/common.h"
+#include "cli/report/report.h"
+#include "cli/support/text.h"
+#include "finding/record/store.h"
+#include "finding/record/vitals.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LONGEST_SEARCH_PAUSE_NS UINT64_C(60000000000)
+
+/* A launcher that fails does not wait for the ranks that it has killed. */
+enum {
+    DYING_TRIES = 200,
+    DYING_MICROSECONDS = 10000,
+};
+
+typedef struct monitored {
+    haft_store_start *start; /* mapped */
+    int folder;              /* in /proc */
+    int pidfd;               /* -1 where the kernel has none */
+} monitored;
+
+/* PIDFD_GET_INFO, which gives the status of any process that has been waited for, from Linux 6.15
+ * on. Few systems have its header yet. */
+typedef struct exit_query {
+    uint64_t mask;
+    uint32_t other_fields[13];
+    int32_t wait_status;
+} exit_query;
+
+#define EXIT_QUERY _IOWR(0xFF, 11, exit_query)
+#define EXIT_QUERY_MASK 8U
+
+static void record_status(haft_store_start *start, int wait_status)
+{
+    start->vitals.wait_status = wait_status;
+    start->vitals.flags |= HAFT_VITALS_STATUS;
+}
+
+/* Returns false while there is more to learn of the process. */
+static bool follow(const monitored *process)
+{
+    if (haft_vitals_sample(process->start, process->folder))
+        return false;
+    /* It has given up its memory; its folder goes once it has been waited for. */
+    if (faccessat(process->folder, "stat", F_OK, 0) == 0)
+        return false;
+    exit_query query = {.mask = EXIT_QUERY_MASK};
+    if (ioctl(process->pidfd, EXIT_QUERY, &query) == 0 && query.mask & EXIT_QUERY_MASK)
+        record_status(process->start, query.wait_status);
+    return true;
+}
+
+static void release(const monitored *process)
+{
+    munmap(process->start, sizeof *process->start);
+    close(process->folder);
+    close(process->pidfd);
+}
+
+/* Returns false if the file is so new that it must be tried again. */
+static bool adopt(monitor *all, int descriptor, pid_t child)
+{
+    haft_store_start copy;
+    if (pread(descriptor, &copy, sizeof copy, 0) != sizeof copy ||
+        copy.header.length <= sizeof copy)
+        return false;
+    if (copy.header.header_size < sizeof copy || !haft_vitals_same_pids(&copy.vitals))
+        return true;
+    const monitored process = {
+        .pidfd = (int)syscall(SYS_pidfd_open, copy.header.pid, 0),
+        .folder = haft_vitals_open_process(&copy),
+        .start = mmap(NULL, sizeof copy, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0),
+    };
+    const bool is_child = copy.header.pid == child;
+    if (process.start == MAP_FAILED || (process.folder < 0 && !is_child)) {
+        release(&process);
+        return true;
+    }
+    if (is_child && haft_vitals_lock(descriptor, HAFT_LOCKED_BY_PARENT))
+        process.start->vitals.flags |= HAFT_VITALS_PARENT;
+    ARRAY_ADD(all->processes, process);
+    return true;
+}
+
+/* Adopts the new findings files whose names fit @p pattern. */
+static void search(monitor *all, pid_t child, const char *pattern)
+{
+    arena scratch = {0};
+    text_list names = {0};
+    if (all->record->rank == NO_RANK) {
+        folder_list(&scratch, all->folder, &names);
+    } else {
+        input buffer = {0};
+        run_record own;
+        record_read(&scratch, &buffer, all->record->path, &own);
+        for (size_t index = 0; index < own.file_count; index++)
+            ARRAY_ADD(names, own.files[index]);
+        memory_free(buffer.bytes);
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        const char *const name = names.items[index];
+        if (!text_matches(pattern, name) || map_find(all->older, name, strlen(name)) ||
+            map_find(&all->known_files, name, strlen(name)))
+            continue;
+        const int descriptor = open(arena_format(&scratch, "%s/%s", all->folder, name),
+                                    O_RDWR | O_CLOEXEC | O_NONBLOCK);
+        if (descriptor < 0 || adopt(all, descriptor, child))
+            *map_slot(&all->known_files, name, strlen(name)) = all;
+        close(descriptor);
+    }
+    memory_free(names.items);
+    arena_free(&scratch);
+}
+
+/* Lets go of those that have ended, but for the child, whose end is recorded last. */
+static void follow_all(monitor *all, pid_t child)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < all->processes.count; index++) {
+        const monitored *const process = &all->processes.items[index];
+        if (follow(process) && process->start->header.pid != child)
+            release(process);
+        else
+            all->processes.items[kept++] = *process;
+    }
+    all->processes.count = kept;
+}
+
+struct timespec monitor_tick(monitor *all, pid_t child)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const uint64_t now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    if (!all->started_ns) {
+        all->started_ns = now_ns;
+        all->sample_due_ns = haft_vitals_interval_ns(0);
+    }
+    const uint64_t ns = now_ns - all->started_ns;
+    if (ns >= all->sample_due_ns) {
+        if (ns >= all->search_due_ns) {
+            search(all, child, "*" HAFT_STORE_SUFFIX);
+            all->search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
+        }
+        follow_all(all, child);
+        all->sample_due_ns = ns + haft_vitals_interval_ns(ns);
+    }
+    const uint64_t pause = all->sample_due_ns - ns;
+    return (struct timespec){(time_t)(pause / 1000000000), (long)(pause % 1000000000)};
+}
+
+static void record_child(haft_store_start *start, int wait_status, const struct rusage *used)
+{
+    haft_vitals_sample(start, -1);
+    /* If the kernel saw more than the last sample did, the process grew until it died. */
+    const uint64_t peak = (uint64_t)used->ru_maxrss * 1024;
+    if (start->header.phase != HAFT_STORE_FINISHED && peak > start->vitals.peak_resident)
+        haft_vitals_record(start, peak, peak);
+    record_status(start, wait_status);
+}
+
+void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage *used)
+{
+    char pattern[32];
+    snprintf(pattern, sizeof pattern, "*.%d.*" HAFT_STORE_SUFFIX, (int)child);
+    search(all, child, pattern);
+    int tries = wait_status ? DYING_TRIES : 0;
+    for (size_t index = 0; index < all->processes.count; index++) {
+        const monitored *const process = &all->processes.items[index];
+        if (process->start->header.pid == child)
+            record_child(process->start, wait_status, used);
+        else
+            while (!follow(process) && process->start->header.phase != HAFT_STORE_FINISHED &&
+                   tries-- > 0)
+                usleep(DYING_MICROSECONDS);
+        release(process);
+    }
+    memory_free(all->processes.items);
+    map_free(&all->known_files);
+}

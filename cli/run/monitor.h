@@ -1,0 +1,29 @@
+/* haft run keeps the vitals of its processes on this host: it samples their memory while they run,
+ * and records how each ended. A process cannot do either while it waits, or when it is killed. */
+#ifndef HAFT_CLI_RUN_MONITOR_H
+#define HAFT_CLI_RUN_MONITOR_H
+
+#include "cli/load/run_record.h"
+
+#include <sys/resource.h>
+#include <time.h>
+
+/* Set the first three fields, and leave the rest zero. */
+typedef struct monitor {
+    const char *folder;
+    const run_record *record;
+    const map *older; /* the names that were in the folder before the run */
+    uint64_t started_ns;
+    uint64_t sample_due_ns; /* these two count from the start */
+    uint64_t search_due_ns;
+    map known_files;
+    ARRAY(struct monitored) processes;
+} monitor;
+
+/* Does what is due, and returns how long the caller may then sleep. */
+struct timespec monitor_tick(monitor *all, pid_t child);
+
+/* Records the end of @p child and of the others that have ended, and frees the monitor. */
+void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage *used);
+
+#endif

@@ -1,0 +1,242 @@
+/* A job's processes, and how near each is to its limit. */
+#include "cli/timeline/usage.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define MONTH_SECONDS (30 * 24 * 3600.0)
+
+usage *usage_of(report *job)
+{
+    if (!job->usage)
+        job->usage = arena_new(&job->memory, sizeof *job->usage);
+    return job->usage;
+}
+
+process_usage *usage_process(report *job, const report_file *file)
+{
+    usage *const all = usage_of(job);
+    void **const slot = map_slot(&all->processes_by_token, &file->process, sizeof file->process);
+    process_usage *process = *slot;
+    if (!process) {
+        process = *slot = arena_new(&job->memory, sizeof *process);
+        process->host = arena_text(&job->memory, file->host);
+        process->program = arena_text(&job->memory, file->program);
+        process->started_ns = file->started_ns;
+        process->pid = file->pid;
+        process->rank = NO_RANK;
+        ARRAY_ADD(all->processes, process);
+    }
+    /* It has two files if it is audited and also uses libhaft. */
+    process->rank = file->rank > process->rank ? file->rank : process->rank;
+    process->state = file->state > process->state ? file->state : process->state;
+    return process;
+}
+
+int64_t trace_latest(const byte_trace *line)
+{
+    return line->count ? line->points[line->count - 1].bytes : 0;
+}
+
+uint64_t trace_end_ns(const byte_trace *line)
+{
+    return line->count ? line->points[line->count - 1].ns : 0;
+}
+
+int64_t trace_at(const byte_trace *line, uint64_t ns)
+{
+    struct trace_point before = {0};
+    for (const struct trace_point *next = line->points; next < line->points + line->count;
+         before = *next++)
+        if (next->ns > ns)
+            return before.bytes +
+                   (int64_t)((double)(next->bytes - before.bytes) * (double)(ns - before.ns) /
+                             (double)(next->ns - before.ns));
+    return before.bytes;
+}
+
+double trace_rate(const byte_trace *line)
+{
+    if (line->count < 2)
+        return 0;
+    const struct trace_point *const last = &line->points[line->count - 1];
+    const struct trace_point *const first = last - (line->count + 2) / 4;
+    return last->ns > first->ns
+               ? 1e9 * (double)(last->bytes - first->bytes) / (double)(last->ns - first->ns)
+               : 0;
+}
+
+bool usage_is_in_mpi(const source_site *site)
+{
+    return strncmp(site->call, "MPI", 3) == 0;
+}
+
+int64_t usage_held(const process_usage *process)
+{
+    return process->has_heap ? process->heap.live.bytes : trace_latest(&process->resident);
+}
+
+double usage_rate(const process_usage *process)
+{
+    return process->has_heap ? process->heap.bytes_per_second : trace_rate(&process->resident);
+}
+
+/* The processes that count against one limit on resident memory. */
+typedef struct sharers {
+    uint64_t resident;
+    double bytes_per_second;
+} sharers;
+
+static sharers *sharers_of(map *groups, const process_usage *process, haft_limit_kind kind)
+{
+    const uint64_t key[] = {process->kernel, kind == HAFT_LIMIT_CGROUP ? process->cgroup : 0, kind,
+                            state_may_run(process->state), state_is_cut_short(process->state)};
+    void **const slot = map_slot(groups, key, sizeof key);
+    if (!*slot)
+        *slot = arena_new(&groups->memory, sizeof(sharers));
+    return *slot;
+}
+
+static bool is_shared(haft_limit_kind kind)
+{
+    return kind == HAFT_LIMIT_CGROUP || kind == HAFT_LIMIT_HOST;
+}
+
+static void find_nearest_limit(map *groups, process_usage *process)
+{
+    process->limit = HAFT_LIMIT_HOST;
+    int64_t room = INT64_MAX;
+    for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
+        if (is_shared(kind))
+            process->used[kind] = (int64_t)sharers_of(groups, process, kind)->resident;
+        const int64_t left = process->limits[kind] - process->used[kind];
+        if (process->limits[kind] && left < room &&
+            (kind != HAFT_LIMIT_HOST || room == INT64_MAX)) {
+            process->limit = kind;
+            room = left;
+        }
+    }
+    const double rate = is_shared(process->limit)
+                            ? sharers_of(groups, process, process->limit)->bytes_per_second
+                            : usage_rate(process);
+    if (state_may_run(process->state) && room > 0 && (double)room < rate * MONTH_SECONDS)
+        process->seconds_left = (double)room / rate;
+}
+
+static int by_rank(const void *left_slot, const void *right_slot)
+{
+    const process_usage *left = *(process_usage *const *)left_slot;
+    const process_usage *right = *(process_usage *const *)right_slot;
+    const int order = ORDER(left->rank, right->rank);
+    return order ? order : ORDER(left->started_ns, right->started_ns);
+}
+
+static int by_peak(const void *left_slot, const void *right_slot)
+{
+    const heap_line *left = *(heap_line *const *)left_slot;
+    const heap_line *right = *(heap_line *const *)right_slot;
+    const int order = ORDER(right->held.at_peak.bytes, left->held.at_peak.bytes);
+    return order ? order : report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+}
+
+void usage_close(report *job)
+{
+    usage *const all = usage_of(job);
+    map groups = {0};
+    for (size_t index = 0; index < all->processes.count; index++) {
+        const process_usage *const process = all->processes.items[index];
+        all->states[process->state]++;
+        for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
+            if (!is_shared(kind))
+                continue;
+            sharers *const group = sharers_of(&groups, process, kind);
+            group->resident =
+                report_sum(group->resident, (uint64_t)trace_latest(&process->resident));
+            group->bytes_per_second += trace_rate(&process->resident);
+        }
+    }
+    for (size_t index = 0; index < all->processes.count; index++) {
+        process_usage *const process = all->processes.items[index];
+        find_nearest_limit(&groups, process);
+        const process_usage *const soonest = all->soonest_full;
+        if (process->seconds_left && (!soonest || process->seconds_left < soonest->seconds_left ||
+                                      (process->seconds_left == soonest->seconds_left &&
+                                       usage_held(process) > usage_held(soonest))))
+            all->soonest_full = process;
+    }
+    map_free(&groups);
+
+    for (size_t index = 0; index < all->lines.count; index++)
+        report_merge_shares(&all->lines.items[index]->finding);
+    ARRAY_SORT(all->processes, by_rank);
+    ARRAY_SORT(all->lines, by_peak);
+    growth_close(&all->growth, job);
+}
+
+void usage_free(usage *all)
+{
+    if (!all)
+        return;
+    for (size_t index = 0; index < all->lines.count; index++)
+        memory_free(all->lines.items[index]->finding.shares.items);
+    memory_free(all->processes.items);
+    memory_free(all->lines.items);
+    memory_free(all->stacks.items);
+    memory_free(all->shares.items);
+    growth_free(&all->growth);
+    map_free(&all->processes_by_token);
+    map_free(&all->lines_by_place);
+    map_free(&all->stacks_by_site);
+    map_free(&all->notes);
+}
+
+/* The process with the highest @p score above 0; of equals, the one that holds most. */
+static const process_usage *best(const usage *all, int (*score)(const process_usage *process))
+{
+    const process_usage *found = NULL;
+    for (size_t index = 0; index < all->processes.count; index++) {
+        const process_usage *const each = all->processes.items[index];
+        const int lead = score(each) - (found ? score(found) : 0);
+        if (lead > 0 || (found && lead == 0 && usage_held(each) > usage_held(found)))
+            found = each;
+    }
+    return found;
+}
+
+static int is_present(const process_usage *process)
+{
+    return 1 + state_may_run(process->state);
+}
+
+const process_usage *usage_largest(const usage *all)
+{
+    return best(all, is_present);
+}
+
+const process_usage *usage_highest_peak(const usage *all)
+{
+    const process_usage *found = NULL;
+    for (size_t index = 0; index < all->processes.count; index++)
+        if (!found || all->processes.items[index]->heap.at_peak.bytes > found->heap.at_peak.bytes)
+            found = all->processes.items[index];
+    return found;
+}
+
+/* A launcher kills every other rank once one has ended, so a kill is the weakest sign. */
+static int blame(const process_usage *process)
+{
+    if (!state_is_cut_short(process->state))
+        return 0;
+    if (usage_is_out_of_memory(process))
+        return 5;
+    if (process->state == STATE_CRASHED)
+        return 4;
+    if (process->state == STATE_EXITED)
+        return 3;
+    return process->signal == SIGKILL ? 2 : 1;
+}
+
+const process_usage *usage_first_to_blame(const usage *all)
+{
+    return best(all, blame);
+}

@@ -1,0 +1,140 @@
+/* Where a job's memory is: each process's state, resident memory and limit, and with --heap what
+ * each line holds now and held at the peak. Sums take each process at its own peak. */
+#ifndef HAFT_CLI_TIMELINE_USAGE_H
+#define HAFT_CLI_TIMELINE_USAGE_H
+
+#include "cli/timeline/growth.h"
+#include "finding/record/vitals.h"
+
+enum {
+    USAGE_TOP_LINES = 4 /* kept for each process */
+};
+
+/* Bytes at some moments of a process's life, by rising time since its start. */
+typedef struct byte_trace {
+    size_t count;
+    struct trace_point {
+        uint64_t ns;
+        int64_t bytes;
+    } points[GROWTH_WINDOWS];
+} byte_trace;
+
+typedef struct holding {
+    level live;
+    level at_peak;
+    int64_t untouched_bytes; /* address space that is in no other figure */
+    double bytes_per_second; /* lately */
+} holding;
+
+typedef struct heap_line {
+    report_finding finding; /* `site` is its largest stack, and the shares are bytes at the peak */
+    holding held;
+    int64_t largest_stack;
+    size_t scratch; /* for heap.c */
+} heap_line;
+
+typedef struct heap_stack {
+    const source_site *site;
+    holding held;
+} heap_stack;
+
+typedef struct process_usage {
+    const char *host;
+    const char *program;
+    uint64_t started_ns; /* since 1970 */
+    int32_t rank;
+    int32_t pid;
+    process_state state;
+    int signal;            /* that ended it; 0 if none is known */
+    bool oom_kill;         /* the kernel killed in its cgroup just as it died */
+    int64_t refused_bytes; /* an allocation that failed just before it died */
+
+    byte_trace resident; /* empty for a file of haft's first release */
+    int64_t peak_resident;
+    uint64_t kernel;
+    uint64_t cgroup;
+    int64_t limits[HAFT_LIMIT_KINDS];
+    int64_t used[HAFT_LIMIT_KINDS]; /* a cgroup's and a host's are sums over the job's processes */
+    haft_limit_kind limit;          /* the nearest; the host's memory if no other is set */
+    double seconds_left;            /* until it is reached; 0 if that is over a month away */
+
+    bool has_heap;
+    holding heap;
+    uint64_t peak_ns;
+    byte_trace heap_trace;
+    struct process_line {
+        const heap_line *line; /* NULL past the last */
+        holding held;
+    } top[USAGE_TOP_LINES]; /* by falling live bytes */
+} process_usage;
+
+/* One stack in one process. */
+typedef struct heap_share {
+    const process_usage *process;
+    heap_stack stack;
+} heap_share;
+
+typedef struct usage {
+    ARRAY(process_usage *) processes;  /* by rising rank */
+    size_t states[STATES];             /* how many of them are in each */
+    const process_usage *soonest_full; /* NULL if none is coming near its limit */
+    growth_list growth;
+
+    size_t heaps; /* processes that ran under --heap */
+    bool sampled; /* the heap's figures are estimates */
+    holding heap;
+    uint64_t lost_by_runtimes; /* bytes that MPI, the loader or an interpreter leaked */
+    ARRAY(heap_line *) lines;  /* by falling bytes at the peak */
+    ARRAY(heap_stack *) stacks;
+    bool keeps_shares; /* set this before loading, to get them */
+    ARRAY(heap_share) shares;
+
+    map processes_by_token;
+    map lines_by_place;
+    map stacks_by_site;
+    map notes; /* the processes' own, which the report has */
+} usage;
+
+/* The report's usage, which the first call creates. */
+usage *usage_of(report *job);
+
+/* The process that wrote @p file, which the first call creates. */
+process_usage *usage_process(report *job, const report_file *file);
+
+/* Sorts and sums, after the last file and the last event log. */
+void usage_close(report *job);
+
+void usage_free(usage *all);
+
+/* Of the processes that may still run, or else of all, the one that holds most. NULL if none. */
+const process_usage *usage_largest(const usage *all);
+
+/* The process whose heap peaked highest; NULL if there is none. */
+const process_usage *usage_highest_peak(const usage *all);
+
+/* The process whose end best explains a job that was cut short; NULL if it was not. */
+const process_usage *usage_first_to_blame(const usage *all);
+
+static inline bool usage_is_out_of_memory(const process_usage *process)
+{
+    return process->oom_kill || process->refused_bytes;
+}
+
+/* Whether MPI took the memory, during the call at @p site. */
+bool usage_is_in_mpi(const source_site *site);
+
+/* The heap if that is known, and else the resident memory. */
+int64_t usage_held(const process_usage *process);
+double usage_rate(const process_usage *process);
+
+/* The bytes and the time of the last point; 0 if there is none. */
+int64_t trace_latest(const byte_trace *line);
+uint64_t trace_end_ns(const byte_trace *line);
+
+/* The bytes at any time, on straight lines from 0 through the points, and level after the last. */
+int64_t trace_at(const byte_trace *line, uint64_t ns);
+
+/* Bytes a second, over the last quarter of the points. */
+double trace_rate(const byte_trace *line);
+
+#endif

@@ -1,0 +1,305 @@
+/* Lays out haft top: a summary, the ranks, the lines, and the live objects. Without --heap the
+ * lines are those that hold objects. */
+#include "cli/top/frame.h"
+
+#include "base/text.h"
+#include "cli/load/load.h"
+#include "cli/render/usage_words.h"
+#include "cli/support/text.h"
+#include "cli/support/units.h"
+
+#include <string.h>
+
+enum {
+    PRINTED_HEIGHT = 50,
+    SHOWN_KINDS = 8,
+};
+
+typedef struct top_line {
+    const report_finding *finding;
+    const holding *held; /* NULL for a line of objects */
+} top_line;
+
+report *top_load(const report *first, const char *folder)
+{
+    report *const job = report_new();
+    symbolizer_free(job->symbols);
+    job->symbols = first->symbols;
+    load_glance(job, folder);
+    return job;
+}
+
+void top_unload(report *job)
+{
+    job->symbols = symbolizer_new();
+    load_free(job);
+}
+
+static int by_rank_memory(const void *left_slot, const void *right_slot, void *by_rate)
+{
+    const process_usage *left = *(process_usage *const *)left_slot;
+    const process_usage *right = *(process_usage *const *)right_slot;
+    int order = ORDER(left->state == STATE_FINISHED, right->state == STATE_FINISHED);
+    if (!order && *(bool *)by_rate)
+        order = ORDER(usage_rate(right), usage_rate(left));
+    order = order ? order : ORDER(usage_held(right), usage_held(left));
+    return order ? order : ORDER(left->rank, right->rank);
+}
+
+static int by_line_memory(const void *left_slot, const void *right_slot, void *by_rate)
+{
+    const top_line *left = left_slot;
+    const top_line *right = right_slot;
+    if (!left->held || !right->held)
+        return left->held || right->held ? ORDER(!left->held, !right->held)
+                                         : ORDER(right->finding->count, left->finding->count);
+    const int order =
+        *(bool *)by_rate ? ORDER(right->held->bytes_per_second, left->held->bytes_per_second) : 0;
+    return order ? order : ORDER(right->held->live.bytes, left->held->live.bytes);
+}
+
+size_t top_row_count(const top_view *view, top_table table)
+{
+    return table == TOP_RANKS ? view->ranks.count : view->lines.count;
+}
+
+/* Tells a row from the others in any reading. */
+static uint64_t identity(const top_view *view, top_table table, size_t row)
+{
+    if (table == TOP_RANKS)
+        return view->ranks.items[row]->started_ns + (uint64_t)view->ranks.items[row]->pid;
+    const report_finding *const finding = view->lines.items[row].finding;
+    return text_hash(finding->site->place, finding->kind, strlen(finding->kind));
+}
+
+static void fill(top_view *view, const report *job)
+{
+    const usage *const all = job->usage;
+    view->job = job;
+    view->ranks.count = view->lines.count = 0;
+    for (size_t index = 0; index < all->processes.count; index++)
+        ARRAY_ADD(view->ranks, all->processes.items[index]);
+    for (size_t index = 0; index < all->lines.count; index++) {
+        const heap_line *const line = all->lines.items[index];
+        if (line->held.live.bytes || line->held.at_peak.bytes)
+            ARRAY_ADD(view->lines, (top_line){&line->finding, &line->held});
+    }
+    for (size_t index = 0; index < job->unfinished.count; index++)
+        ARRAY_ADD(view->lines, (top_line){job->unfinished.items[index], NULL});
+    if (view->ranks.count)
+        qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
+                &view->by_rate);
+    if (view->lines.count)
+        qsort_r(view->lines.items, view->lines.count, sizeof(top_line), by_line_memory,
+                &view->by_rate);
+}
+
+void top_show(top_view *view, const report *job)
+{
+    if (!job) {
+        memory_free(view->ranks.items);
+        memory_free(view->lines.items);
+        return;
+    }
+    /* The first row is "whichever is largest", until it is opened. */
+    bool follows[TOP_TABLES];
+    uint64_t followed[TOP_TABLES];
+    for (top_table table = 0; table < TOP_TABLES; table++) {
+        follows[table] = top_row_count(view, table) && (view->chosen[table] || view->shows_details);
+        followed[table] = follows[table] ? identity(view, table, view->chosen[table]) : 0;
+    }
+    fill(view, job);
+    for (top_table table = 0; table < TOP_TABLES; table++) {
+        view->chosen[table] = 0;
+        for (size_t row = 0; follows[table] && row < top_row_count(view, table); row++)
+            if (identity(view, table, row) == followed[table])
+                view->chosen[table] = row;
+    }
+}
+
+__attribute__((format(printf, 3, 4))) static void add_row(top_frame *frame, row_style style,
+                                                          const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *const raw = arena_format_list(&frame->memory, format, arguments);
+    va_end(arguments);
+    const size_t size = strlen("\\xNN") * strlen(raw) + 1;
+    char *const safe = arena_new(&frame->memory, size);
+    stpcpy(safe, raw);
+    haft_text_escape(safe, size);
+    ARRAY_ADD(frame->rows, (top_row){style, safe});
+}
+
+static void add_objects(top_frame *frame, const report *job)
+{
+    struct {
+        const char *name;
+        uint64_t count;
+    } kinds[SHOWN_KINDS] = {0};
+    for (size_t index = 0; index < job->unfinished.count; index++) {
+        const report_finding *const finding = job->unfinished.items[index];
+        size_t kind = 0;
+        while (kind + 1 < SHOWN_KINDS && kinds[kind].name && kinds[kind].name != finding->kind)
+            kind++;
+        kinds[kind].name =
+            kinds[kind].name && kinds[kind].name != finding->kind ? "other" : finding->kind;
+        kinds[kind].count = report_sum(kinds[kind].count, finding->count);
+    }
+    const char *text = "";
+    for (size_t kind = 0; kind < SHOWN_KINDS && kinds[kind].name; kind++)
+        text =
+            arena_format(&frame->memory, "%s%s%s %s", text, kind ? ", " : "",
+                         units_count(&frame->memory, (int64_t)kinds[kind].count), kinds[kind].name);
+    add_row(frame, ROW_PLAIN, "Live objects: %s", *text ? text : "none");
+}
+
+static void add_summary(top_frame *frame, const report *job)
+{
+    arena *const from = &frame->memory;
+    const usage *const all = job->usage;
+    const process_usage *const largest = usage_largest(all);
+    add_row(frame, ROW_TITLE, "haft top: %s%s%s",
+            largest ? words_states(from, all) : "no process yet", *job->command ? " - " : "",
+            job->command);
+    if (job->errors.count)
+        add_row(frame, ROW_ALERT, "%s", job->errors.items[0]);
+    if (!largest)
+        return;
+    const process_usage *const blamed = usage_first_to_blame(all);
+    if (blamed)
+        add_row(frame, ROW_ALERT, "%s%s%s", words_end(from, blamed),
+                *words_evidence(from, blamed) ? "; " : "", words_evidence(from, blamed));
+    if (all->heaps)
+        add_row(frame, ROW_PLAIN, "Heap%s: %s now, %s at the peaks  %s",
+                all->sampled ? " (estimated)" : "", units_bytes(from, all->heap.live.bytes),
+                units_bytes(from, all->heap.at_peak.bytes),
+                words_rate(from, all->heap.bytes_per_second));
+    else
+        add_row(frame, ROW_PLAIN,
+                "Heap: not followed; haft run --heap names the lines that hold it");
+    const process_usage *const nearest = all->soonest_full ? all->soonest_full : largest;
+    if (nearest->limits[nearest->limit])
+        add_row(frame, ROW_PLAIN, "%s: %s", words_process(from, nearest),
+                words_limit(from, nearest));
+    add_objects(frame, job);
+}
+
+static void add_rank(top_frame *frame, row_style style, const process_usage *process)
+{
+    arena *const from = &frame->memory;
+    const int64_t limit = process->limit == HAFT_LIMIT_HOST ? 0 : process->limits[process->limit];
+    add_row(frame, style, "%6s %-8s %9s %9s %11s %9s %8s  %s",
+            process->rank == NO_RANK ? "-" : arena_format(from, "%d", (int)process->rank),
+            state_name(process->state),
+            process->has_heap ? units_bytes(from, process->heap.live.bytes) : "-",
+            units_bytes(from, trace_latest(&process->resident)),
+            words_rate(from, usage_rate(process)), limit ? units_bytes(from, limit) : "-",
+            process->seconds_left ? units_time(from, (uint64_t)(1e9 * process->seconds_left)) : "-",
+            process->rank == NO_RANK ? words_process(from, process) : process->host);
+}
+
+static void add_line(top_frame *frame, row_style style, const top_line *line)
+{
+    arena *const from = &frame->memory;
+    const report_finding *const finding = line->finding;
+    /* A long path would push the line's number off the screen. */
+    source_site site = *finding->site;
+    site.at.file = text_base_name(site.at.file);
+    if (line->held)
+        add_row(frame, style, "%9s %11s %9s  %s", units_bytes(from, line->held->live.bytes),
+                words_rate(from, line->held->bytes_per_second),
+                units_bytes(from, line->held->at_peak.bytes), words_line(from, &site));
+    else
+        add_row(frame, style, "%9s %-21s  %s", units_count(from, (int64_t)finding->count),
+                finding->kind, report_frame_text(from, &site.at));
+}
+
+static void add_table(top_frame *frame, const top_view *view, top_table table, size_t height)
+{
+    const size_t count = top_row_count(view, table);
+    if (count == 0 || height < 3)
+        return;
+    const size_t shown = count < height - 2 ? count : height - 2;
+    const size_t first = view->chosen[table] < shown ? 0 : view->chosen[table] - shown + 1;
+    const char *const part = shown < count ? arena_format(&frame->memory, "  (%zu-%zu of %zu)",
+                                                          first + 1, first + shown, count)
+                                           : "";
+    add_row(frame, ROW_PLAIN, "%s", "");
+    if (table == TOP_RANKS)
+        add_row(frame, ROW_HEADING, "%6s %-8s %9s %9s %11s %9s %8s  HOST%s", "RANK", "STATE",
+                "HEAP", "RESIDENT", "GROWTH", "LIMIT", "FULL IN", part);
+    else
+        add_row(frame, ROW_HEADING, "%9s %11s %9s  LINE%s", "LIVE", "GROWTH", "PEAK", part);
+    for (size_t row = first; row < first + shown; row++) {
+        const row_style style =
+            table == view->active && row == view->chosen[table] ? ROW_CHOSEN : ROW_PLAIN;
+        if (table == TOP_RANKS)
+            add_rank(frame, style, view->ranks.items[row]);
+        else
+            add_line(frame, style, &view->lines.items[row]);
+    }
+}
+
+static void add_stack(top_frame *frame, const top_line *line)
+{
+    arena *const from = &frame->memory;
+    const source_site *const site = line->finding->site;
+    const char *const ranks = report_ranks_text(from, line->finding);
+    add_line(frame, ROW_HEADING, line);
+    if (*ranks)
+        add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
+    add_row(frame, ROW_PLAIN, "  created at   %s", words_line(from, site));
+    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+        add_row(frame, ROW_PLAIN, "  called from  %s",
+                report_frame_text(from, &site->frames[index]));
+}
+
+static void add_process(top_frame *frame, const usage *all, const process_usage *process)
+{
+    arena *const from = &frame->memory;
+    add_row(frame, ROW_HEADING, "%s, %s: %s", words_process(from, process),
+            state_name(process->state), words_held(from, all, process));
+    add_row(frame, ROW_PLAIN, "%s%s", words_limit(from, process), words_time_left(from, process));
+    for (size_t index = 0; index < USAGE_TOP_LINES && process->top[index].line; index++)
+        add_line(frame, ROW_PLAIN,
+                 &(top_line){&process->top[index].line->finding, &process->top[index].held});
+}
+
+top_frame top_draw(const top_view *view, size_t height)
+{
+    top_frame frame = {0};
+    add_summary(&frame, view->job);
+    if (view->shows_details && top_row_count(view, view->active)) {
+        add_row(&frame, ROW_PLAIN, "%s", "");
+        if (view->active == TOP_RANKS)
+            add_process(&frame, view->job->usage, view->ranks.items[view->chosen[TOP_RANKS]]);
+        else
+            add_stack(&frame, &view->lines.items[view->chosen[TOP_LINES]]);
+    } else if (frame.rows.count < height) {
+        /* Each table may have half of the room, and what the other leaves. */
+        const size_t room = height - frame.rows.count;
+        const size_t lines = view->lines.count ? view->lines.count + 2 : 0;
+        add_table(&frame, view, TOP_RANKS, room - (lines < room / 2 ? lines : room / 2));
+        add_table(&frame, view, TOP_LINES, height - frame.rows.count);
+    }
+    frame.rows.count = frame.rows.count < height ? frame.rows.count : height;
+    return frame;
+}
+
+void top_frame_free(top_frame *frame)
+{
+    memory_free(frame->rows.items);
+    arena_free(&frame->memory);
+}
+
+void top_print(const report *job, FILE *out)
+{
+    top_view view = {.active = TOP_TABLES};
+    top_show(&view, job);
+    top_frame frame = top_draw(&view, PRINTED_HEIGHT);
+    for (size_t row = 0; row < frame.rows.count; row++)
+        fprintf(out, "%s\n", frame.rows.items[row].text);
+    top_frame_free(&frame);
+    top_show(&view, NULL);
+}

@@ -1,0 +1,134 @@
+"""Running, finished, crashed and killed processes, their memory and limits.
+
+SECONDS=60 keeps the reader against the busy writer for that long."""
+import os
+import platform
+import signal
+import struct
+import time
+import unittest
+
+from harness import HAFT, brief
+from watching import GROWER, MEBIBYTE, Watching, mark, unsanitized
+
+KERNEL_OFFSET, FLAGS_OFFSET, PARENT_FLAG = 64, 88, 2
+OUT = {"HAFT_OUT": "out"}
+
+
+class States(Watching):
+    def move_to_another_host(self):
+        with open(self.files()[0], "r+b") as file:
+            file.seek(KERNEL_OFFSET)
+            file.write(b"far away")
+
+    def test_each_end_is_told_apart(self):
+        ends = ["finish", "die=9", "die=11", "die=6", "die=15", "comms=1"]
+        for rank, end in enumerate(ends):
+            self.run_rank(rank, len(ends), f"start={len(ends)}", end)
+        report = self.report(status=2)
+        self.assertEqual([(each["state"], each.get("signal")) for each in report["ranks"]],
+                         [("finished", None), ("killed", 9), ("crashed", 11), ("crashed", 6),
+                          ("killed", 15), ("exited", None)])
+        self.assertEqual(report["cut_short"], 5)
+        self.assertRegex(self.text(), r"\Ahaft: rank [23] on \S+ crashed with SIG")
+
+    def test_a_rank_that_waits_or_is_stopped_still_runs(self):
+        job, pid = self.start_rank(0, 1, "start=1", "comms=3", "close=64", "wait", "finish")
+        os.kill(pid, signal.SIGSTOP)
+        report = self.report(status=2)
+        os.kill(pid, signal.SIGCONT)
+        self.assertEqual((report["ranks"][0]["state"], report["cut_short"]), ("running", 0))
+        self.assertEqual(report["findings"] + report["errors"], [])
+        self.assertNotIn("ended", self.text())
+        self.assertRegex(self.text(), rf"1 running\nhaft: rank 0 on {platform.node()} holds most")
+        job.communicate("\n")
+        self.assertEqual(self.states(), ["finished"])
+
+    def test_from_another_host_the_lock_shows_life_and_nothing_is_guessed(self):
+        job, _ = self.start(GROWER, "start=1", "close=64", "wait", env=OUT)
+        self.move_to_another_host()
+        self.assertEqual(self.states(), ["running"])
+        job.kill()
+        job.wait()
+        self.assertEqual(self.states(), ["unknown"])
+        self.assertEqual(self.report(status=2)["cut_short"], 0)
+
+    def test_a_forked_child_does_not_keep_its_parent_alive(self):
+        job, _ = self.start(GROWER, "start=1", "child", "die=9", env=OUT)
+        job.wait()
+        self.assertEqual(self.states(), ["ended"])
+
+    def test_a_rank_that_is_killed_with_its_haft_run(self):
+        job, _ = self.start_rank(0, 1, "start=1", "wait")
+        self.until(lambda: struct.unpack_from("I", self.files()[0].read_bytes(),
+                                              FLAGS_OFFSET)[0] & PARENT_FLAG)
+        job.kill()
+        job.wait()
+        self.until(lambda: self.states() == ["killed"])
+
+    def test_the_end_of_a_grandchild_is_recorded_where_the_kernel_tells_it(self):
+        self.record("sh", "-c", f"{GROWER} start=1 touch=100 die=11; true")
+        tells = tuple(map(int, platform.release().split(".")[:2])) >= (6, 15)
+        self.assertIn(self.states()[0], ["crashed"] if tells else ["crashed", "ended"])
+
+    def test_a_kill_without_the_heap_says_what_is_known_and_names_the_flag(self):
+        self.run_rank(0, 2, "start=2", "die=9")
+        self.run_rank(1, 2, "start=2", "touch=64", "die=9")
+        small, large = (each["resident_bytes"] for each in self.report()["ranks"])
+        self.assertGreater(large - small, 55 * MEBIBYTE)
+        text = self.text()
+        self.assertRegex(text, r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* resident, growing by")
+        self.assertIn("haft run --heap", text)
+        self.assertNotIn("out of memory", text)
+        self.assertNotIn("heap", self.report())
+
+    def test_out_of_memory_is_said_on_evidence(self):
+        self.run_rank(0, 2, "heap", "start=2", "solve=200", "die=11")
+        self.run_rank(1, 2, "start=2", "refuse=1048576", "die=6")
+        self.assertEqual([each.get("out_of_memory") for each in self.report()["ranks"]], [None, True])
+        self.assertRegex(self.text(), r"\Ahaft: rank 1 .*\n  out of memory: an allocation of 1 MiB")
+        self.run_rank(1, 2, "start=2", "refuse=1048576", "finish")
+        self.assertNotIn("out of memory", self.text())
+
+    @unsanitized
+    def test_the_limit_and_the_time_left(self):
+        self.start(HAFT, "run", "--out", "out", "--", "sh", "-c",
+                   f"ulimit -v 1048576; exec {GROWER} start=1 touch=64 wait")
+        [rank] = self.report()["ranks"]
+        self.assertEqual((rank["limit"], rank["limit_bytes"]), ("ulimit -v", 1024 * MEBIBYTE))
+        self.assertGreater(rank["limit_used_bytes"], rank["resident_bytes"])
+        self.assertRegex(self.text(), "of the 1 GiB that ulimit -v allows; full in .* at this rate")
+
+    @unsanitized
+    def test_findings_are_saved_where_files_cannot_be_mapped(self):
+        refusing = {"LD_PRELOAD": os.path.abspath(os.environ["TEST_NO_MAPPING"])}
+        result = self.record(os.environ["TEST_WRITER"], "phase=1", "leak=4", "lines=300", "die=9",
+                             env=refusing)
+        self.assertNotIn("cannot save", result.stderr)
+        report = self.report(status=1)
+        self.assertEqual(len(report["findings"]), 301)
+        self.assertIn("refuses shared mappings", report["notes"][0])
+        self.record(os.environ["TEST_WRITER"], "phase=1", "comms=2", "phase=2", "die=9", env=refusing)
+        self.assertEqual(brief(self.report()["findings"]), [("leak", "comm", 41, 2)])
+
+    def test_a_reader_sees_no_torn_figure_of_a_busy_writer(self):
+        job, _ = self.start_rank(0, 1, "heap", "start=1", "busy=1500")
+        job.stdin.write("\n")
+        job.stdin.flush()
+        seen, readings = set(), 0
+        deadline = time.monotonic() + float(os.environ.get("SECONDS", 2))
+        while time.monotonic() < deadline or len(seen) < 2:
+            report = self.report()
+            self.assertEqual(report["errors"] + report["notes"], [])
+            self.assertEqual(report["ranks"][0]["state"], "running")
+            busy, *others = report["heap"]["at_peak"]
+            self.assertEqual(busy["site"]["line"], mark("busy"))
+            self.assertIn(busy["live_bytes"], (0x00ffffffffff, 0x010000000000))
+            self.assertLessEqual({each["live_bytes"] for each in others}, {8192})
+            seen.add(busy["live_bytes"])
+            readings += 1
+        print(f"{readings} readings")
+
+
+if __name__ == "__main__":
+    unittest.main()
