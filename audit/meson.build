@@ -1,5 +1,7 @@
 # What haft run preloads. docs/auditor.md explains it.
 audit_sources = files('dynamic.c', 'modules.c', 'python.c')
+buffers_sources = []
+subdir('heap')
 subdir('mpi')
 
 # One build serves every MPI, so either option asks for it, and only both together leave it out.
@@ -33,6 +35,20 @@ audit_library = shared_module('haft-audit',
   objects: audit_objects,
   link_args: audit_link_arguments,
   dependencies: haft_internal_dep,
+  install: true, install_dir: audit_folder)
+
+# malloc must jump to what it calls, however the rest is built.
+heap_objects = static_library('haft-audit-heap-objects', heap_sources,
+  c_args: ['-O2', '-fno-plt', '-fno-builtin-malloc', '-fno-sanitize=all', aligned_jumps],
+  include_directories: internal_include,
+  gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
+
+audit_heap_library = shared_module('haft-audit-heap', 'mpi/heap_calls.c', buffers_sources,
+  objects: [audit_objects, heap_objects],
+  c_args: [audit_arguments, '-fexceptions'],
+  link_args: [audit_link_arguments, '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=mremap'],
+  dependencies: haft_internal_dep,
+  gnu_symbol_visibility: 'hidden',
   install: true, install_dir: audit_folder)
 
 foreach name : ['audit', 'mpich', 'openmpi']

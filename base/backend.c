@@ -87,9 +87,15 @@ static const haft_backend *choose(void)
     return same_module ? &jemalloc_as_malloc : &jemalloc_beside_libc;
 }
 
+static _Atomic(const haft_backend *) chosen;
+
+void haft_backend_set(const haft_backend *backend)
+{
+    haft_poke(&chosen, backend);
+}
+
 const haft_backend *haft_backend_get(void)
 {
-    static _Atomic(const haft_backend *) chosen;
     if (haft_unlikely(!haft_peek(&chosen)))
         haft_poke(&chosen, choose());
     return haft_peek(&chosen);

@@ -20,6 +20,9 @@ typedef struct haft_backend {
 
 const haft_backend *haft_backend_get(void);
 
+/* For a copy of haft that stands in for malloc itself; call it before any allocation. */
+void haft_backend_set(const haft_backend *backend);
+
 /* Zeroed memory for the bookkeeping of trmem/ and the folders that it uses, with fault injection.
  */
 void *haft_raw_alloc(size_t size);

@@ -63,6 +63,14 @@ haft_thread *haft_thread_start(void)
     return thread;
 }
 
+void haft_thread_end(void)
+{
+    if (!haft_this_thread)
+        return;
+    pthread_setspecific(exit_key, NULL);
+    end_thread(haft_this_thread);
+}
+
 void *haft_thread_add_part(haft_thread *thread, const haft_part *part)
 {
     void *const storage = part->size ? haft_pages_keep(part->size) : thread;

@@ -57,6 +57,9 @@ static inline void *haft_thread_part(const haft_part *part)
     return haft_likely(existing) ? existing : haft_thread_add_part(thread, part);
 }
 
+/* Gives the calling thread's record up now, as its end would. */
+void haft_thread_end(void);
+
 /* The newest record; `older` leads to the rest, running or not. */
 haft_thread *haft_threads(void);
 

@@ -26,6 +26,7 @@ typedef struct haft_block {
     uint64_t number; /* while it is live */
     haft_site_id created, freed;
     haft_mem_class mem_class;
+    bool given_back; /* freed, and too large for the quarantine: its memory may be in use again */
 } haft_block;
 
 typedef void haft_live_block_visitor(const haft_block *block, void *argument);

@@ -32,8 +32,13 @@ static haft_guarded guarded(const haft_large *record)
 
 static haft_block describe(const haft_large *record)
 {
-    return (haft_block){haft_large_start(record), record->size,  record->number,
-                        record->created,          record->freed, record->mem_class};
+    return (haft_block){haft_large_start(record),
+                        record->size,
+                        record->number,
+                        record->created,
+                        record->freed,
+                        record->mem_class,
+                        record->state == HAFT_LARGE_GONE};
 }
 
 static char *map_before_guard_page(haft_large *record, size_t alignment)

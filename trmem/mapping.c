@@ -1,8 +1,7 @@
-/* Accounts of haft_mmap, as a sorted array under one lock: the system calls dwarf both. The calls
- * are made under that lock, or another thread could map an address that is still listed. */
+/* Accounts of haft_mmap, under one lock. The system calls are made under it too, or another thread
+ * could map an address that is still listed. */
 #include "trmem/mapping.h"
 
-#include "base/backend.h"
 #include "base/fault.h"
 #include "base/lock.h"
 #include "base/options.h"
@@ -13,22 +12,14 @@
 #include "finding/report.h"
 #include "finding/site/name.h"
 #include "trmem/heap.h"
+#include "trmem/regions.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
 static const char kind[] = "mapping";
 
-typedef struct mapping {
-    uintptr_t start, end; /* as asked for; the last page belongs to it whole */
-    uint64_t number;
-    haft_site_id site;
-    haft_mem_class mem_class;
-} mapping;
-
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
-static mapping *mappings; /* highest first, the order in which Linux hands addresses out */
-static size_t count, capacity;
 static _Atomic uint64_t mapped[HAFT_MEM_CLASS_LIMIT];
 
 static uintptr_t page_end(uintptr_t address)
@@ -36,76 +27,33 @@ static uintptr_t page_end(uintptr_t address)
     return haft_round_up(address, haft_page_size());
 }
 
-/* The first mapping that starts below @p address. */
-static size_t first_below(uintptr_t address)
+static void account(const haft_region *each, int64_t sign)
 {
-    size_t low = 0, high = count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (mappings[middle].start < address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-static void log_mapping(void (*log)(const char *, haft_site_id, uint64_t), const mapping *each)
-{
+    const uint64_t size = each->end - each->start;
+    mapped[each->mem_class] += (uint64_t)sign * size;
     const char *const name =
         each->number && haft_option_value(HAFT_OPTION_LOG) ? haft_name_keep(kind) : NULL;
     if (name)
-        log(name, each->site, each->end - each->start);
+        (sign > 0 ? haft_log_alloc : haft_log_free)(name, each->site, size);
 }
 
-static void insert(mapping added)
-{
-    const size_t at = first_below(added.start);
-    memmove(&mappings[at + 1], &mappings[at], (count++ - at) * sizeof *mappings);
-    mappings[at] = added;
-    mapped[added.mem_class] += added.end - added.start;
-    log_mapping(haft_log_alloc, &added);
-}
-
-/* Takes a range of pages out of the accounts, which may split one mapping in two. */
-static void forget(uintptr_t start, uintptr_t end)
-{
-    for (size_t at; (at = first_below(end)) < count && mappings[at].end > start;) {
-        const mapping old = mappings[at];
-        memmove(&mappings[at], &mappings[at + 1], (--count - at) * sizeof *mappings);
-        mapped[old.mem_class] -= old.end - old.start;
-        log_mapping(haft_log_free, &old);
-        if (old.end > end)
-            insert((mapping){end, old.end, old.number, old.site, old.mem_class});
-        if (old.start < start)
-            insert((mapping){old.start, start, old.number, old.site, old.mem_class});
-    }
-}
+/* Each is as long as was asked for; its last page belongs to it whole. */
+static haft_regions mappings = {.account = account};
 
 static bool is_covered(uintptr_t start, uintptr_t end)
 {
-    for (size_t at = first_below(end); at < count && page_end(mappings[at].end) >= end; at++) {
-        end = mappings[at].start;
+    for (size_t at = haft_regions_first_below(&mappings, end);
+         at < mappings.count && page_end(mappings.items[at].end) >= end; at++) {
+        end = mappings.items[at].start;
         if (end <= start)
             return true;
     }
     return false;
 }
 
-/* Room for a new mapping, and for the second half of one that it splits. */
-static bool make_room(void)
-{
-    return haft_raw_grow(&mappings, count + 1, &capacity, sizeof *mappings);
-}
-
 static void unlock(void)
 {
     const int saved_errno = errno;
-    if (count == 0) {
-        haft_raw_free(mappings);
-        mappings = NULL;
-        capacity = 0;
-    }
     haft_lock_drop(&lock);
     errno = saved_errno;
 }
@@ -122,12 +70,14 @@ void *haft_mmap_at(void *address, size_t length, int protection, int flags, int 
         return MAP_FAILED;
 
     haft_lock_take(&lock);
-    void *const result =
-        make_room() ? mmap(address, length, protection, flags, fd, (off_t)offset) : MAP_FAILED;
+    void *const result = haft_regions_make_room(&mappings)
+                             ? mmap(address, length, protection, flags, fd, (off_t)offset)
+                             : MAP_FAILED;
     if (result != MAP_FAILED) {
         const uintptr_t start = (uintptr_t)result;
-        forget(start, page_end(start + length));
-        insert((mapping){start, start + length, number, site, haft_class_known(mem_class)});
+        haft_regions_forget(&mappings, start, page_end(start + length));
+        haft_regions_insert(&mappings, (haft_region){start, start + length, number, 0, site,
+                                                     haft_class_known(mem_class)});
     }
     unlock();
     return result;
@@ -140,17 +90,17 @@ int haft_munmap_at(void *address, size_t length, const char *file, int line, con
     haft_lock_take(&lock);
     if (start == page_end(start) && length <= PTRDIFF_MAX && end > start &&
         is_covered(start, end)) {
-        const int result = haft_raw_grow(&mappings, count, &capacity, sizeof *mappings)
+        const int result = mappings.count < mappings.capacity || haft_regions_make_room(&mappings)
                                ? munmap(address, length)
                                : -1;
         if (result == 0)
-            forget(start, end);
+            haft_regions_forget(&mappings, start, end);
         unlock();
         return result;
     }
-    const size_t nearest = first_below(start + 1);
-    const bool within = nearest < count && page_end(mappings[nearest].end) > start;
-    const haft_site_id created = within ? mappings[nearest].site : HAFT_SITE_UNKNOWN;
+    const size_t nearest = haft_regions_first_below(&mappings, start + 1);
+    const bool within = nearest < mappings.count && page_end(mappings.items[nearest].end) > start;
+    const haft_site_id created = within ? mappings.items[nearest].site : HAFT_SITE_UNKNOWN;
     unlock();
 
     haft_report_misuse(
@@ -170,7 +120,8 @@ uint64_t haft_mapped_bytes(haft_mem_class mem_class)
 void haft_mappings_census(haft_leaks *leaks, uint32_t lifetimes)
 {
     haft_lock_take(&lock);
-    for (const mapping *each = mappings; each && each < mappings + count; each++)
+    for (const haft_region *each = mappings.items; each && each < mappings.items + mappings.count;
+         each++)
         if (haft_class_lifetime(each->mem_class) & lifetimes)
             haft_leaks_add(leaks, &(haft_leak){.kind = kind,
                                                .address = (const void *)each->start,

@@ -3,6 +3,7 @@
  * dies first, the phase in its file tells a reader what its live counters mean. */
 #include "audit/mpi/lifecycle.h"
 
+#include "audit/heap/heap.h"
 #include "audit/mpi/census.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
@@ -11,6 +12,7 @@
 #include "audit/mpi/trail.h"
 #include "audit/mpi/unknown.h"
 #include "audit/mpi/uses.h"
+#include "audit/start.h"
 #include "base/options.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
@@ -22,11 +24,6 @@
 static pid_t audited_process; /* a forked child has copies of the records, but no objects */
 static atomic_bool aborting;
 static atomic_bool threads_beside_world; /* sessions or the tool interface may admit them */
-
-/* Settings meant for a program's own copy of the library. */
-static const char *const switched_off[] = {"HAFT_TRACE",    "HAFT_FAIL_ON_LEAK",
-                                           "HAFT_FAIL_AT",  "HAFT_FAIL_RATE",
-                                           "HAFT_BREAK_AT", "HAFT_HUGE_PAGES"};
 
 static void decide_on_proxies(void)
 {
@@ -41,9 +38,7 @@ static void decide_on_proxies(void)
 
 bool audit_start(void)
 {
-    for (size_t i = 0; i < sizeof switched_off / sizeof *switched_off; i++)
-        haft_option_set(switched_off[i], "0");
-    haft_start();
+    audit_start_library();
     if (!audit_library_start())
         return false;
     audit_origins_start();
@@ -84,6 +79,8 @@ audit_word audit_handle_finalize(audit_call *call)
         return audit_call_real(call);
     audit_guards_check_all();
     audit_quarantines_empty(true);
+    if (audit_heap_remember_bytes)
+        audit_heap_remember_bytes();
     haft_log_phase("MPI_Finalize");
     haft_log_close();
     /* What a session holds is not yet a leak. */

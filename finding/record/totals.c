@@ -30,6 +30,7 @@ typedef struct total {
     haft_site_id site;
     uint32_t number; /* in the file, or 0 */
     haft_total_record figures;
+    int64_t remembered_bytes;
     haft_total_record *saved;
     haft_history_record *history;
     struct total *older;
@@ -325,13 +326,18 @@ int64_t haft_totals_below_peak(void)
     return haft_peek(&heap.below_peak);
 }
 
-int64_t haft_totals_bytes(const char *kind, haft_site_id site)
+void haft_totals_remember(void)
+{
+    haft_lock_take(&lock);
+    for (total *each = newest; each; each = each->older)
+        each->remembered_bytes = each->figures.live.bytes;
+    haft_lock_drop(&lock);
+}
+
+int64_t haft_totals_remembered(const char *kind, haft_site_id site)
 {
     const total *const found = total_of(kind, site);
-    haft_lock_take(&lock);
-    const int64_t bytes = found ? found->figures.live.bytes : 0;
-    haft_lock_drop(&lock);
-    return bytes;
+    return found ? found->remembered_bytes : 0;
 }
 
 void haft_totals_set_lost_by_runtimes(haft_amount lost)

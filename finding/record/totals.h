@@ -75,8 +75,9 @@ void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes,
 /* How many more bytes the heap can hold before it reaches a new peak. */
 int64_t haft_totals_below_peak(void);
 
-/* The bytes in one total, without what other threads have pending. */
-int64_t haft_totals_bytes(const char *kind, haft_site_id site);
+/* Remembers the bytes in each total, without what is pending; and tells those of one. */
+void haft_totals_remember(void);
+int64_t haft_totals_remembered(const char *kind, haft_site_id site);
 
 void haft_totals_set_lost_by_runtimes(haft_amount lost);
 

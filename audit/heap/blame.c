@@ -1,0 +1,60 @@
+/* A block belongs to the first code on its stack that did not allocate it for someone else. */
+#include "audit/heap/blame.h"
+
+#include "audit/heap/state.h"
+#include "base/mpi_libraries.h"
+
+/* These hand their blocks to the caller: strdup, operator new. */
+static const char *const passing_on[] = {
+    "*/libc.so*",         "*/libc-2.*",       "*/libstdc++.so*", "*/libc++*.so*",
+    "*/libgfortran*.so*", "*/libifcore*.so*", "*/libflang*.so*", NULL};
+
+static const char *const loaders[] = {"*/ld-linux*", "*/ld-2.*", "*/ld64.so*", NULL};
+
+static const char *const runtimes[] = {
+    "*/libhaft-audit*", "*/libgcc_s*", "*/libpthread*", "*/libdl[.-]*", "*/libnss_*", "*/libgomp*",
+    "*/libomp*", "*/libiomp*", "*/libcuda.so*", "*/libamdhip*", "*/libhsa-runtime*",
+    /* Python leaves its types and modules behind, and so do the modules that everyone has. */
+    "*/python[23]*([0-9.t])", "*/libpython[23]*", "*/lib-dynload/!(_ctypes.*)", "*/numpy/*",
+    "*/mpi4py/*",
+    /* What MPI libraries are built on, whose threads and constructors run outside any call. */
+    "*/libopen-@(pal|rte)*", "*/@(lib|)mca_*", "*/libpmi*", "*/libuc[cmpst][._]*", "*/libfabric*",
+    "*/libpsm*", "*/libhwloc*", "*/libevent*", "*/libibverbs*", "*/librdmacm*", "*/libnl-*",
+    "*/libnuma*", NULL};
+
+static bool is_among(const char *const *patterns, const char *path)
+{
+    while (*patterns && fnmatch(*patterns, path, FNM_EXTMATCH) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static bool decide(const haft_site *site)
+{
+    const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
+    while (frame < end && is_among(passing_on, frame->module))
+        frame++;
+    /* A whole stack in those libraries, such as a constructor's. */
+    if (frame == end)
+        return site->frame_count > 0 && site->frame_count < audit_heap.depth;
+    if (haft_script_function(frame->build_id) || is_among(runtimes, frame->module) ||
+        haft_is_mpi_library(frame->module))
+        return true;
+    /* A library's constructor, which the loader runs, or the loader itself. */
+    for (const haft_frame *outer = frame; outer < end; outer++)
+        if (is_among(loaders, outer->module) && strstr(frame->module, ".so"))
+            return true;
+    return false;
+}
+
+bool audit_is_runtimes_own(haft_site_id site)
+{
+    static enum __attribute__((packed)) {
+        UNDECIDED,
+        PROGRAM,
+        RUNTIME
+    } owners[HAFT_SITE_LIMIT];
+    if (owners[site] == UNDECIDED)
+        owners[site] = decide(haft_site_get(site)) ? RUNTIME : PROGRAM;
+    return owners[site] == RUNTIME;
+}

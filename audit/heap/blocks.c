@@ -1,0 +1,351 @@
+/* A block is either traced, and trmem's, or the program's allocator's. With sampling most are the
+ * latter. In exact mode only those are that the C library takes while haft is at work; they are
+ * listed here, so that any other pointer is known to be a mistake. */
+#include "audit/heap/blocks.h"
+
+#include "audit/heap/mappings.h"
+#include "audit/heap/sampling.h"
+#include "audit/heap/touched.h"
+#include "finding/record/vitals.h"
+#include "trmem/traced.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+_Atomic(audit_release_hook *) audit_heap_release_hook;
+
+enum {
+    UNTRACED_ROWS = 512,
+    UNTRACED_IN_ROW = 8
+};
+
+/* Not uthash: it is used with any lock held, and from inside malloc. */
+static _Atomic(void *) untraced[UNTRACED_ROWS][UNTRACED_IN_ROW];
+static atomic_bool untraced_overflowed;
+
+static bool replace_untraced(const void *block, void *old, void *new)
+{
+    _Atomic(void *) *const row = untraced[haft_mix((uintptr_t)block) % UNTRACED_ROWS];
+    for (size_t i = 0; i < UNTRACED_IN_ROW; i++)
+        if (haft_peek(&row[i]) == old &&
+            atomic_compare_exchange_strong(&row[i], &(void *){old}, new))
+            return true;
+    return false;
+}
+
+static void *list_untraced(void *block)
+{
+    if (block && audit_heap.sees_every_free && !replace_untraced(block, NULL, block))
+        atomic_store(&untraced_overflowed, true);
+    return block;
+}
+
+void audit_untraced_each(void (*visit)(void *block, void *argument), void *argument)
+{
+    for (size_t row = 0; row < UNTRACED_ROWS; row++)
+        for (size_t i = 0; i < UNTRACED_IN_ROW; i++)
+            if (haft_peek(&untraced[row][i]))
+                visit(haft_peek(&untraced[row][i]), argument);
+}
+
+bool audit_all_blocks_known(void)
+{
+    /* Another allocator has functions of its own, such as mallocx, whose blocks free also takes. */
+    return audit_heap.mode == AUDIT_HEAP_EXACT && audit_next_is_glibc() &&
+           !atomic_load(&untraced_overflowed);
+}
+
+static bool is_surely_untraced(void *block)
+{
+    return audit_heap.mode < AUDIT_HEAP_SAMPLED ||
+           (audit_heap.mode == AUDIT_HEAP_SAMPLED
+                ? !audit_may_be_traced(block)
+                : !haft_slab_of(block) && replace_untraced(block, block, block));
+}
+
+/* As haft_block_identify, but HAFT_BLOCK_FOREIGN is one of the allocator's own, and a pointer that
+ * is nobody's is HAFT_BLOCK_FREED_INTERIOR. */
+static haft_block_state identify(void *pointer, haft_block *block)
+{
+    if (is_surely_untraced(pointer))
+        return HAFT_BLOCK_FOREIGN;
+    const haft_block_state state = haft_block_identify(pointer, block);
+    if (state != HAFT_BLOCK_FOREIGN && !block->given_back)
+        return state;
+    if (!audit_all_blocks_known() && !haft_slab_of(pointer))
+        return HAFT_BLOCK_FOREIGN;
+    return state == HAFT_BLOCK_FOREIGN ? HAFT_BLOCK_FREED_INTERIOR : state;
+}
+
+static void *allocate_untraced(size_t size, size_t alignment, bool zeroed)
+{
+    if (!audit_next.malloc) /* an old dlsym allocates, and can do without */
+        return NULL;
+    if (zeroed)
+        return list_untraced(audit_next.calloc(1, size));
+    return list_untraced(alignment > HAFT_MIN_ALIGNMENT ? audit_next.memalign(alignment, size)
+                                                        : audit_next.malloc(size));
+}
+
+static void free_untraced(void *block)
+{
+    if (audit_heap.sees_every_free)
+        replace_untraced(block, block, NULL);
+    audit_next.free(block);
+}
+
+/* MPI may call the program back, and what is allocated there is the program's own. */
+static bool is_callback(const void *return_address, const audit_heap_call *call)
+{
+    const char *const module = audit_module_of(return_address);
+    return module == audit_module_of(call->caller.return_address) ||
+           module == audit_module_of((const void *)getauxval(AT_ENTRY));
+}
+
+haft_block audit_block_from(haft_caller caller, size_t size)
+{
+    audit_heap_call *const call = &audit_heap_self.call;
+    if (caller.sp >= call->caller.sp) /* a longjmp has left it */
+        call->find_site = NULL;
+    if (call->find_site && !is_callback(caller.return_address, call)) {
+        if (!call->site)
+            call->site = call->find_site(call);
+        if (call->site)
+            return (haft_block){
+                .size = size, .created = call->site, .mem_class = audit_heap.mpi_class};
+    }
+    return (haft_block){.size = size, .created = audit_allocation_site(caller)};
+}
+
+static void count(const haft_block *block, int64_t sign)
+{
+    const haft_amount weight = audit_sample_weight(block->size);
+    haft_tally *const tally = haft_tally_self();
+    if (tally)
+        haft_tally_change(tally, haft_block_kind, block->created,
+                          (haft_amount){sign * weight.bytes, sign * weight.blocks});
+}
+
+/* @p touched of its bytes are known to be in use. */
+static void count_in(const haft_block *block, size_t touched)
+{
+    if (block->size >= AUDIT_MEASURED_SIZE)
+        audit_touched_add(block->start, block->size, touched, block->created);
+    else
+        count(block, 1);
+}
+
+/* Comes before the block is given back. Returns its bytes that were in use. */
+static size_t count_out(const haft_block *block)
+{
+    if (block->size > HAFT_SMALL_LIMIT)
+        audit_touched_look_for_peak(block->start, block->size);
+    if (block->size >= AUDIT_MEASURED_SIZE)
+        return audit_touched_remove(block->start, block->size);
+    count(block, -1);
+    return block->size;
+}
+
+static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_caller caller)
+{
+    haft_block block = audit_block_from(caller, size);
+    if (!haft_block_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
+        return NULL;
+    count_in(&block, 0);
+    return block.start;
+}
+
+static void *or_refused(void *block, size_t size, int errno_before)
+{
+    if (!block && audit_heap.mode > AUDIT_HEAP_OFF)
+        haft_store_note_refusal(size);
+    errno = block ? errno_before : ENOMEM;
+    return block;
+}
+
+void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
+{
+    const int saved_errno = errno;
+    if (!audit_heap_enter())
+        return allocate_untraced(size, alignment, zeroed);
+    void *const block = audit_sample_new(size) ? allocate_traced(size, alignment, zeroed, caller)
+                                               : allocate_untraced(size, alignment, zeroed);
+    audit_heap_leave();
+    return or_refused(block, size, saved_errno);
+}
+
+void audit_free_traced(void *pointer, haft_site_id site)
+{
+    haft_block block = {0};
+    haft_block_state state = identify(pointer, &block);
+    if (state == HAFT_BLOCK_FOREIGN) {
+        free_untraced(pointer);
+        return;
+    }
+    if (state == HAFT_BLOCK_LIVE) {
+        const haft_block was = block;
+        const size_t touched = count_out(&was);
+        state = haft_block_free(pointer, site, &block);
+        if (state == HAFT_BLOCK_LIVE)
+            return;
+        if (was.size < AUDIT_MEASURED_SIZE) /* another thread freed it, and counted it too */
+            count_in(&was, touched);
+    }
+    haft_report_bad_free(pointer, state, &block, site);
+}
+
+/* Whether the hook keeps the block. It runs with the thread not busy, since it may call MPI. */
+static bool is_kept(void *pointer, audit_release how, haft_caller caller)
+{
+    audit_release_hook *const hook = atomic_load(&audit_heap_release_hook);
+    if (!hook || audit_heap_self.busy || haft_lock_any_held())
+        return false;
+    const size_t size = audit_usable_size(pointer);
+    return size && hook(pointer, size, how, caller.return_address);
+}
+
+/* A free has a short stack, unless it is a mistake. */
+static haft_site_id site_of_free(void *pointer, haft_caller caller)
+{
+    haft_block block = {0};
+    const haft_slab *const slab = haft_slab_of(pointer);
+    const bool sound = slab && haft_slab_identify(slab, pointer, &block) == HAFT_BLOCK_LIVE;
+    return haft_site_here(caller, HAFT_SITE_UNKNOWN,
+                          sound ? audit_heap.free_depth : audit_heap.depth);
+}
+
+static void free_or_postpone(void *block, haft_caller caller, haft_site_id site)
+{
+    audit_heap_thread *const self = &audit_heap_self;
+    if (is_surely_untraced(block)) {
+        free_untraced(block);
+        return;
+    }
+    /* The loader frees for threads that are past their last destructor. */
+    const bool passing =
+        !self->begun && (uintptr_t)audit_module_of(caller.return_address) == getauxval(AT_BASE);
+    self->ended |= passing;
+    if (audit_heap_enter()) {
+        audit_free_traced(block, caller.return_address ? site_of_free(block, caller) : site);
+        audit_heap_leave();
+    } else if (self->postponed_count < HAFT_COUNT_OF(self->postponed)) {
+        self->postponed[self->postponed_count++] = block;
+    }
+    self->ended &= !passing;
+}
+
+void audit_free(void *block, haft_caller caller)
+{
+    const int saved_errno = errno;
+    if (block && !is_kept(block, AUDIT_RELEASE_FREE, caller))
+        free_or_postpone(block, caller, HAFT_SITE_UNKNOWN);
+    errno = saved_errno;
+}
+
+void audit_heap_release(void *start, size_t bytes, audit_release how, haft_site_id freed_at)
+{
+    if (how == AUDIT_RELEASE_UNMAP)
+        audit_unmap(start, bytes);
+    else
+        free_or_postpone(start, (haft_caller){0}, freed_at);
+}
+
+haft_site_id audit_heap_site(const void *return_address)
+{
+    return haft_site_of(&(haft_call){.return_address = return_address});
+}
+
+size_t audit_usable_size(void *pointer)
+{
+    haft_block block = {0};
+    const haft_block_state state = identify(pointer, &block);
+    if (state == HAFT_BLOCK_FOREIGN)
+        return audit_next.malloc_usable_size(pointer);
+    return state == HAFT_BLOCK_LIVE ? block.size : 0;
+}
+
+static void *copy_into(void *new, void *old, size_t size)
+{
+    return new ? memcpy(new, old, haft_min(audit_usable_size(old), size)) : NULL;
+}
+
+static void *resize_untraced(void *old, size_t size, haft_caller caller)
+{
+    if (size >= audit_heap.always_traced) {
+        void *const new = copy_into(allocate_traced(size, 0, false, caller), old, size);
+        if (new)
+            free_untraced(old);
+        return new;
+    }
+    /* Usable sizes on both sides, since the old block's exact one is not known. */
+    const size_t old_size = audit_next.malloc_usable_size(old);
+    void *const resized = audit_next.realloc(old, size);
+    const size_t new_size = resized ? audit_next.malloc_usable_size(resized) : 0;
+    if (!audit_sample_grown(old_size, haft_min(new_size, audit_heap.always_traced - 1)))
+        return resized;
+    void *const traced = copy_into(allocate_traced(size, 0, false, caller), resized, size);
+    if (traced)
+        audit_next.free(resized);
+    return traced ? traced : resized;
+}
+
+static void *resize_traced(const haft_block *old, size_t size, haft_caller caller)
+{
+    haft_block block = audit_block_from(caller, size);
+    if (!audit_sample_again(old->size, size)) {
+        void *const new = copy_into(audit_next.malloc(size), old->start, size);
+        if (new)
+            audit_free_traced(old->start, block.created);
+        return new;
+    }
+    const size_t touched = count_out(old);
+    const bool resized = haft_block_resize(old, &block);
+    count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
+    return resized ? block.start : NULL;
+}
+
+void *audit_resize(void *pointer, size_t size, haft_caller caller)
+{
+    if (!pointer)
+        return audit_allocate(size, 0, false, caller);
+    if (size == 0) {
+        audit_free(pointer, caller);
+        return NULL;
+    }
+    if (is_kept(pointer, AUDIT_RELEASE_REALLOC, caller))
+        return copy_into(audit_allocate(size, 0, false, caller), pointer, size);
+    if (audit_heap.mode == AUDIT_HEAP_OFF)
+        return audit_next.realloc(pointer, size);
+    const int saved_errno = errno;
+    if (!audit_heap_enter()) {
+        void *const new = copy_into(allocate_untraced(size, 0, false), pointer, size);
+        if (new)
+            audit_free(pointer, caller);
+        return new;
+    }
+    haft_block old = {0};
+    void *new = NULL;
+    const haft_block_state state = identify(pointer, &old);
+    if (state == HAFT_BLOCK_FOREIGN)
+        new = resize_untraced(pointer, size, caller);
+    else if (state == HAFT_BLOCK_LIVE)
+        new = resize_traced(&old, size, caller);
+    else
+        haft_report_bad_free(pointer, state, &old, audit_allocation_site(caller));
+    audit_heap_leave();
+    if (state == HAFT_BLOCK_FOREIGN || state == HAFT_BLOCK_LIVE)
+        return or_refused(new, size, saved_errno);
+    errno = EINVAL;
+    return NULL;
+}
+
+bool audit_heap_find(const void *inner, audit_block *found)
+{
+    haft_block block = {0};
+    if (!audit_heap_is_traced())
+        return false;
+    const haft_block_state state = haft_block_identify(inner, &block);
+    *found = (audit_block){block.start, block.size, block.created, block.freed,
+                           state == HAFT_BLOCK_FREED || state == HAFT_BLOCK_FREED_INTERIOR};
+    return state != HAFT_BLOCK_FOREIGN && !block.given_back;
+}

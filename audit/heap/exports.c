@@ -1,0 +1,183 @@
+/* The C library's allocation functions. operator new, Fortran's allocate, strdup and the like all
+ * come through these. Each is a test and a jump to the program's allocator for a block that is not
+ * sampled, and otherwise a jump to a function that can afford a stack frame. Those jumps must be
+ * tail calls, so that HAFT_CALLER there is still the program. */
+#include "audit/heap/blocks.h"
+#include "trmem/fast.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NOINLINE __attribute__((noinline))
+
+HAFT_INLINE bool passes_by(size_t size)
+{
+    if (haft_unlikely(size >= audit_heap_self.until_sample) ||
+        haft_unlikely(size >= audit_heap.always_traced))
+        return false;
+    audit_heap_self.until_sample -= size;
+    return true;
+}
+
+/* The thread's heap, if the fast paths of exact tracing may be used. */
+HAFT_INLINE haft_thread_heap *fast_heap(void)
+{
+    const bool allowed = audit_heap.fast && !audit_heap_self.busy && !haft_lock_any_held();
+    return haft_likely(allowed) ? haft_this_heap : NULL;
+}
+
+HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)
+{
+    haft_thread_heap *const heap = fast_heap();
+    if (haft_unlikely(!heap || size - 1 >= HAFT_SMALL_LIMIT || audit_heap_self.call.find_site))
+        return NULL;
+    audit_heap_self.busy = true;
+    const haft_block wanted = {.size = size, .created = audit_allocation_site(caller)};
+    void *const block = haft_try_malloc(heap, wanted, true);
+    if (haft_likely(block))
+        haft_tally_alloc(heap->tally, haft_block_kind, wanted.created, size);
+    audit_heap_self.busy = false;
+    return block;
+}
+
+NOINLINE static void *malloc_traced(size_t size)
+{
+    void *const block = allocate_small(size, HAFT_CALLER);
+    return haft_likely(block) ? block : audit_allocate(size, 0, false, HAFT_CALLER);
+}
+
+AUDIT_EXPORT void *malloc(size_t size)
+{
+    return haft_likely(passes_by(size)) ? audit_next.malloc(size) : malloc_traced(size);
+}
+
+NOINLINE static void *calloc_traced(size_t size)
+{
+    void *const block = allocate_small(size, HAFT_CALLER);
+    __asm__("" : "+r"(size)); /* gcc would inline a string instruction, which is slow to start */
+    return haft_likely(block) ? memset(block, 0, size) : audit_allocate(size, 0, true, HAFT_CALLER);
+}
+
+HAFT_INLINE size_t product(size_t count, size_t size)
+{
+    return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
+}
+
+AUDIT_EXPORT void *calloc(size_t count, size_t size)
+{
+    const size_t bytes = product(count, size);
+    return haft_likely(passes_by(bytes)) ? audit_next.calloc(count, size) : calloc_traced(bytes);
+}
+
+NOINLINE static void free_traced(void *block)
+{
+    haft_thread_heap *const heap = fast_heap();
+    if (haft_likely(heap && haft_slab_of(block) && !haft_peek(&audit_heap_release_hook))) {
+        audit_heap_self.busy = true;
+        const haft_site_id site =
+            haft_site_here(HAFT_CALLER, HAFT_SITE_UNKNOWN, audit_heap.free_depth);
+        haft_block was;
+        const haft_block_state found = haft_try_free(heap, block, site, &was);
+        if (haft_likely(found == HAFT_BLOCK_LIVE))
+            haft_tally_free(heap->tally, haft_block_kind, was.created, was.size);
+        else if (found == HAFT_BLOCK_FREED)
+            haft_report_racing_free(block, site);
+        audit_heap_self.busy = false;
+        if (haft_likely(found != HAFT_BLOCK_FOREIGN))
+            return;
+    }
+    audit_free(block, HAFT_CALLER);
+}
+
+HAFT_INLINE bool is_no_concern(const void *block)
+{
+    return haft_likely(!audit_heap.sees_every_free) &&
+           haft_likely(!haft_peek(&audit_heap_release_hook)) && !audit_may_be_traced(block);
+}
+
+AUDIT_EXPORT void free(void *block)
+{
+    if (is_no_concern(block))
+        audit_next.free(block);
+    else if (block)
+        free_traced(block);
+}
+
+NOINLINE static void *realloc_traced(void *block, size_t size)
+{
+    void *const fresh = block ? NULL : allocate_small(size, HAFT_CALLER);
+    return fresh ? fresh : audit_resize(block, size, HAFT_CALLER);
+}
+
+AUDIT_EXPORT void *realloc(void *block, size_t size)
+{
+    return !block && passes_by(size) ? audit_next.malloc(size) : realloc_traced(block, size);
+}
+
+AUDIT_EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    return realloc_traced(block, product(count, size));
+}
+
+AUDIT_EXPORT size_t malloc_usable_size(void *block)
+{
+    return block ? audit_usable_size(block) : 0;
+}
+
+/* What the program's allocator makes of an alignment that is no power of two differs from one to
+ * the next. So it is asked, for a block of no size. */
+static bool accepts(void *(*allocate)(size_t, size_t), size_t alignment)
+{
+    void *const trial = allocate(alignment, 0);
+    audit_next.free(trial);
+    return trial;
+}
+
+NOINLINE static void *allocate_aligned(size_t alignment, size_t size)
+{
+    size_t rounded = HAFT_MIN_ALIGNMENT;
+    while (rounded < alignment && rounded <= PTRDIFF_MAX)
+        rounded *= 2;
+    return audit_allocate(size, rounded, false, HAFT_CALLER);
+}
+
+AUDIT_EXPORT void *memalign(size_t alignment, size_t size)
+{
+    audit_heap_start();
+    if (!haft_is_power_of_two(alignment) && !accepts(audit_next.memalign, alignment))
+        return NULL;
+    return allocate_aligned(alignment, size);
+}
+
+AUDIT_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    audit_heap_start();
+    if (!haft_is_power_of_two(alignment) && !accepts(audit_next.aligned_alloc, alignment))
+        return NULL;
+    return allocate_aligned(alignment, size);
+}
+
+AUDIT_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    if (!haft_is_power_of_two(alignment) || alignment < sizeof(void *))
+        return EINVAL;
+    if (passes_by(size))
+        return audit_next.posix_memalign(result, alignment, size);
+    void *const block = audit_allocate(size, alignment, false, HAFT_CALLER);
+    if (block)
+        *result = block;
+    return block ? 0 : ENOMEM;
+}
+
+AUDIT_EXPORT void *valloc(size_t size)
+{
+    return allocate_aligned((size_t)getpagesize(), size);
+}
+
+AUDIT_EXPORT void *pvalloc(size_t size)
+{
+    const size_t page = (size_t)getpagesize();
+    return allocate_aligned(page, size > PTRDIFF_MAX ? size : haft_round_up(size, page));
+}

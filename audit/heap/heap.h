@@ -1,0 +1,66 @@
+/* The program's heap, as the MPI auditor sees it. libhaft-audit-heap.so stands in for malloc and
+ * its relatives, and puts trmem/ behind them:
+ *
+ *   exports.c   malloc, free and the rest: the fast paths, and what goes straight to next.h
+ *   blocks.c    every other case of a traced block       sampling.c  which blocks those are
+ *   mappings.c  mmap and its relatives                   touched.c   how much of them is in use
+ *   lifecycle.c whether to trace, and the ends of threads  rivals.c  other ways to the allocator
+ *   leak_check.c  the check at exit, with roots.c, stop.c and blame.c
+ *
+ * Nothing here may be called with a lock of haft's held. */
+#ifndef HAFT_AUDIT_HEAP_HEAP_H
+#define HAFT_AUDIT_HEAP_HEAP_H
+
+#include "finding/site/site.h"
+
+/* Whether HAFT_HEAP is on, and this process's heap can be seen. */
+bool audit_heap_is_traced(void);
+
+/* A call of the program's into MPI. What the thread allocates meanwhile is MPI's, and is put on the
+ * site of that call. */
+typedef struct audit_heap_call {
+    /* NULL outside a call. Is asked at the first allocation; HAFT_SITE_UNKNOWN leaves blocks their
+     * own stacks. */
+    haft_site_id (*find_site)(const struct audit_heap_call *call);
+    const void *context;
+    haft_caller caller;
+    haft_site_id site; /* HAFT_SITE_UNKNOWN at first */
+} audit_heap_call;
+
+/* The thread's own copy, which a longjmp or a fiber cannot leave dangling. */
+audit_heap_call *audit_heap_present_call(void);
+
+/* Remembers what each site holds now, before MPI_Finalize frees it; and tells that. Both are weak,
+ * since libhaft-audit.so lacks them. */
+__attribute__((weak, visibility("hidden"))) void audit_heap_remember_bytes(void);
+__attribute__((weak, visibility("hidden"))) uint64_t audit_heap_bytes_at(haft_site_id site);
+
+typedef enum audit_release {
+    AUDIT_RELEASE_FREE,
+    AUDIT_RELEASE_REALLOC,
+    AUDIT_RELEASE_UNMAP,
+} audit_release;
+
+/* Is asked before the program gives memory back, also with HAFT_HEAP off. @p bytes is what was
+ * asked for if the block is traced, and else its usable size. If the hook returns true, the memory
+ * stays until it calls audit_heap_release; a realloc then copies. */
+typedef bool audit_release_hook(void *start, size_t bytes, audit_release how,
+                                const void *return_address);
+extern HAFT_HIDDEN _Atomic(audit_release_hook *) audit_heap_release_hook;
+
+void audit_heap_release(void *start, size_t bytes, audit_release how, haft_site_id freed_at);
+
+/* The site of the free that called the hook. */
+haft_site_id audit_heap_site(const void *return_address);
+
+typedef struct audit_block {
+    char *start;
+    size_t bytes;
+    haft_site_id allocated, freed;
+    bool is_freed; /* and not yet reused */
+} audit_block;
+
+/* The traced block that @p inner, which may be any value, points into, or into whose guards. */
+bool audit_heap_find(const void *inner, audit_block *block);
+
+#endif

@@ -1,0 +1,69 @@
+/* Stops the heap and the threads, finds what cannot be reached, and then sorts out whose it is. */
+#include "audit/heap/leak_check.h"
+
+#include "audit/heap/blame.h"
+#include "audit/heap/roots.h"
+#include "audit/heap/state.h"
+#include "audit/heap/touched.h"
+#include "base/section.h"
+#include "finding/mark.h"
+#include "finding/record/totals.h"
+#include "trmem/heap.h"
+
+#include <errno.h>
+
+static bool find_unreachable(haft_leaks *leaks, bool *all_stopped)
+{
+    const uintptr_t sp = audit_stack_before_exit();
+    audit_roots roots;
+    audit_stopped others;
+    audit_touched_freeze();
+    haft_sections_pause();
+    haft_heap_census(leaks, HAFT_LIFETIME_FINALIZE);
+    audit_roots_prepare(&roots);
+    *all_stopped = audit_threads_stop(&others);
+    audit_roots_find(&roots, &others, sp);
+    const bool found =
+        !roots.failed && haft_leaks_drop_reachable(leaks, roots.found.items, roots.found.count);
+    audit_threads_let_go();
+    haft_sections_resume();
+    audit_touched_thaw();
+    return found;
+}
+
+/* What a forked child inherited is its parent's to report. */
+static bool is_programs(const haft_leak *leak, void *argument)
+{
+    haft_amount *const apart = argument;
+    if (leak->number <= haft_mark_of_birth())
+        return false;
+    if (leak->mem_class != audit_heap.mpi_class && !audit_is_runtimes_own(leak->site))
+        return true;
+    apart->bytes += (int64_t)leak->size;
+    apart->blocks++;
+    return false;
+}
+
+void audit_check_leaks(void)
+{
+    haft_leaks leaks = {0};
+    bool all_stopped;
+    if (!find_unreachable(&leaks, &all_stopped)) {
+        audit_heap_note("%s was not checked for leaks: that needs /proc, and some memory",
+                        program_invocation_short_name);
+        return;
+    }
+    haft_amount apart = {0};
+    haft_leaks_filter(&leaks, is_programs, &apart);
+    haft_totals_set_lost_by_runtimes(apart);
+    if (leaks.count && !all_stopped)
+        audit_heap_note("%s ended while threads ran, which haft may not stop here with ptrace: a "
+                        "block that only "
+                        "such a thread's registers point to is taken for a leak",
+                        program_invocation_short_name);
+    if (leaks.count && audit_heap.mode == AUDIT_HEAP_SAMPLED)
+        audit_heap_note("the leaks of memory are those among the sampled blocks; --heap finds all");
+    haft_leaks_find_roots(&leaks);
+    haft_leaks_report(&leaks, "leak", false);
+    haft_leaks_clear(&leaks);
+}

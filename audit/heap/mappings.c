@@ -1,0 +1,187 @@
+/* The system call is never made under a lock of haft's: UCX and Open MPI patch the C library's
+ * munmap, and take locks of their own there. A range is therefore taken out of the accounts before
+ * it is unmapped, and put in after it is mapped. */
+#undef _FILE_OFFSET_BITS /* which would rename mmap, in this file too */
+#include "audit/heap/mappings.h"
+
+#include "audit/heap/blocks.h"
+#include "audit/heap/touched.h"
+#include "base/lock.h"
+#include "base/pages.h"
+#include "finding/record/vitals.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* haft's own, which may be made under any lock. More than this could only hide a leak. */
+static struct {
+    _Atomic(char *) start;
+    _Atomic size_t size;
+} own[1 << 16];
+static _Atomic size_t own_count;
+
+static atomic_bool break_moved;
+
+static void *list_own(void *start, size_t size)
+{
+    const size_t at = start == MAP_FAILED ? SIZE_MAX : atomic_fetch_add(&own_count, 1);
+    if (at < HAFT_COUNT_OF(own)) {
+        own[at].start = start;
+        own[at].size = size;
+    }
+    return start;
+}
+
+/* haft gives back whole mappings, or their ends. */
+static void forget_own(const void *start, size_t length)
+{
+    for (size_t at = haft_min(own_count, HAFT_COUNT_OF(own)); at-- > 0;) {
+        const size_t size = own[at].size, offset = (uintptr_t)start - (uintptr_t)own[at].start;
+        if (offset < size) {
+            own[at].size = offset ? offset : size - haft_min(length, size);
+            own[at].start += offset ? 0 : length;
+            return;
+        }
+    }
+}
+
+/* The linker sends the calls of this copy of haft here. They go past other libraries' hooks. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__typeof__(mmap) __wrap_mmap64;
+__typeof__(munmap) __wrap_munmap;
+__typeof__(mremap) __wrap_mremap;
+void *__sbrk(intptr_t increment); /* the C library's other name for it */
+
+void *__wrap_mmap64(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+    void *const result = (void *)syscall(SYS_mmap, address, length, protection, flags, fd, offset);
+    return flags & MAP_ANONYMOUS ? list_own(result, length) : result;
+}
+
+int __wrap_munmap(void *address, size_t length)
+{
+    forget_own(address, length);
+    return (int)syscall(SYS_munmap, address, length);
+}
+
+void *__wrap_mremap(void *address, size_t length, size_t new_length, int flags, ...)
+{
+    forget_own(address, length);
+    void *const result = (void *)syscall(SYS_mremap, address, length, new_length, flags);
+    list_own(result == MAP_FAILED ? address : result, result == MAP_FAILED ? length : new_length);
+    return result;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+void audit_own_mappings_each(void (*visit)(void *start, size_t size, void *argument),
+                             void *argument)
+{
+    for (size_t at = haft_min(own_count, HAFT_COUNT_OF(own)); at-- > 0;)
+        if (own[at].size)
+            visit(own[at].start, own[at].size, argument);
+}
+
+/* Returns the bytes of it that were in use. */
+static size_t count_out(void *start, size_t length)
+{
+    const int saved_errno = errno;
+    const size_t page = haft_page_size();
+    if ((uintptr_t)start % page || length > PTRDIFF_MAX || !audit_heap_enter())
+        return 0;
+    audit_touched_look_for_peak(start, length);
+    const size_t touched = audit_touched_remove(start, haft_round_up(length, page));
+    audit_heap_leave();
+    errno = saved_errno;
+    return touched;
+}
+
+static void count_in(void *start, size_t length, size_t touched, haft_caller caller)
+{
+    const int saved_errno = errno;
+    /* What an allocator maps is counted as it hands it out. */
+    if (audit_is_other_allocator(caller.return_address) || !audit_heap_enter())
+        return;
+    audit_touched_add(start, haft_round_up(length, haft_page_size()), touched,
+                      audit_block_from(caller, length).created);
+    audit_heap_leave();
+    errno = saved_errno;
+}
+
+AUDIT_EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd,
+                        off_t offset)
+{
+    /* An allocator or a sanitizer may map memory as it starts, and must not be called back. */
+    if (audit_heap.mode == AUDIT_HEAP_UNSTARTED || !audit_next.mmap)
+        return (void *)syscall(SYS_mmap, address, length, protection, flags, fd, offset);
+    if (flags & MAP_FIXED)
+        count_out(address, length);
+    void *const result = audit_next.mmap(address, length, protection, flags, fd, offset);
+    if (result != MAP_FAILED && flags & MAP_ANONYMOUS)
+        count_in(result, length, 0, HAFT_CALLER);
+    else if (result == MAP_FAILED && errno == ENOMEM)
+        haft_store_note_refusal(length);
+    return result;
+}
+
+AUDIT_EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+
+int audit_unmap(void *start, size_t length)
+{
+    if (!audit_next.munmap)
+        return (int)syscall(SYS_munmap, start, length);
+    count_out(start, length);
+    return audit_next.munmap(start, length);
+}
+
+AUDIT_EXPORT int munmap(void *start, size_t length)
+{
+    audit_release_hook *const hook = atomic_load(&audit_heap_release_hook);
+    if (hook && !audit_heap_self.busy && !haft_lock_any_held() &&
+        hook(start, length, AUDIT_RELEASE_UNMAP, __builtin_return_address(0)))
+        return 0;
+    return audit_unmap(start, length);
+}
+
+static bool is_counted(const void *start)
+{
+    if (!audit_heap_enter())
+        return false;
+    audit_touched_freeze();
+    const bool listed = audit_touched_lists((uintptr_t)start);
+    audit_touched_thaw();
+    audit_heap_leave();
+    return listed;
+}
+
+AUDIT_EXPORT void *mremap(void *start, size_t length, size_t new_length, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *const target = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    if (!audit_next.mremap)
+        return (void *)syscall(SYS_mremap, start, length, new_length, flags, target);
+    const bool counted = is_counted(start);
+    const size_t touched = counted ? count_out(start, length) : 0;
+    void *const result = audit_next.mremap(start, length, new_length, flags, target);
+    if (counted && result == MAP_FAILED)
+        count_in(start, length, touched, HAFT_CALLER);
+    else if (counted)
+        count_in(result, new_length, haft_min(touched, new_length), HAFT_CALLER);
+    return result;
+}
+
+AUDIT_EXPORT void *sbrk(intptr_t increment)
+{
+    if (increment > 0)
+        atomic_store(&break_moved, true);
+    return __sbrk(increment);
+}
+
+bool audit_program_moved_the_break(void)
+{
+    return atomic_load(&break_moved);
+}

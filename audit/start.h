@@ -1,0 +1,21 @@
+/* Starts the auditor's hidden copy of libhaft, for MPI or for the heap, whichever comes first. */
+#ifndef HAFT_AUDIT_START_H
+#define HAFT_AUDIT_START_H
+
+#include "finding/report.h"
+
+#include <haft/haft.h>
+
+static inline void audit_start_library(void)
+{
+    /* Settings meant for a program's own copy. */
+    static const char *const switched_off[] = {"HAFT_TRACE",    "HAFT_FAIL_ON_LEAK",
+                                               "HAFT_FAIL_AT",  "HAFT_FAIL_RATE",
+                                               "HAFT_BREAK_AT", "HAFT_HUGE_PAGES"};
+    for (size_t i = 0; i < sizeof switched_off / sizeof *switched_off; i++)
+        haft_option_set(switched_off[i], "0");
+    haft_option_set("HAFT_CLASS_LIMITS", "");
+    haft_start();
+}
+
+#endif
