@@ -75,12 +75,23 @@ core_arguments = ['-DHAFT_VERSION="@0@"'.format(meson.project_version()), '-fno-
 # Threads and exit handlers call back into the library, so dlclose must leave it mapped.
 stay_loaded = '-Wl,-z,nodelete'
 
-libhaft = both_libraries('haft', core_sources,
+libhaft_core = static_library('haft-core', core_sources,
   c_args: core_arguments,
-  link_args: [stay_loaded, '-Wl,-Bsymbolic-functions'],
   include_directories: internal_include,
   dependencies: [threads, dl],
   gnu_symbol_visibility: 'hidden',
+  pic: true)
+
+# Users get the library as one object. A module that took only the parts of libhaft.a that it calls
+# would export only those, and a second module would be bound half to them and half to libhaft.so.
+whole_core = custom_target('haft.o', input: libhaft_core, output: 'haft.o',
+  command: [cc.cmd_array(), get_option('c_args'), get_option('b_lto') ? ['-flto'] : [],
+            '-r', '-nostdlib', '-Wl,--whole-archive', '@INPUT@', '-o', '@OUTPUT@'])
+
+libhaft = both_libraries('haft', whole_core,
+  link_args: [stay_loaded, '-Wl,-Bsymbolic-functions'],
+  link_language: 'c',
+  dependencies: [threads, dl],
   version: meson.project_version(),
   install: true)
 install_subdir('include/haft', install_dir: get_option('includedir'))
@@ -98,8 +109,7 @@ pkgconfig.generate(libhaft, libraries_private: stay_loaded,
 
 # The library with its internal functions, for the command, the auditor and white-box tests.
 haft_internal_dep = declare_dependency(include_directories: internal_include,
-                                       link_with: libhaft.get_static_lib(),
-                                       dependencies: [threads, dl])
+                                       link_with: libhaft_core, dependencies: [threads, dl])
 
 # The core only refers to jemalloc weakly, which --as-needed would take for no use at all.
 haft_jemalloc_dep = declare_dependency()

@@ -12,6 +12,9 @@ endif
 if get_option('b_sanitize') == 'none'
   test('exports-only-public-haft-names', find_program('exports'), suite: 'install',
        args: [installed_headers, libhaft.get_shared_lib(), libhaft.get_static_lib()])
+  test('any-mix-of-static-and-shared-copies-is-one', find_program('copies'), suite: 'install',
+       args: [installed_headers, meson.project_build_root(), cc.cmd_array()], timeout: 120,
+       depends: [libhaft.get_shared_lib(), libhaft.get_static_lib()])
   test('examples-in-the-manual-run', find_program('manual.py'), suite: 'install', timeout: 300,
        args: [meson.project_source_root(), meson.project_build_root(), cc.cmd_array()],
        depends: [libhaft.get_shared_lib(), libhaft_mpir, get_variable('libhaft_mpit', [])])

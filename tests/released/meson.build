@@ -4,7 +4,7 @@
 # headers with #ifndef RELEASED_HEADERS.
 released = declare_dependency(include_directories: include_directories('include', '../..'),
                               compile_args: '-DRELEASED_HEADERS',
-                              link_with: libhaft.get_static_lib(), dependencies: [threads, dl])
+                              link_with: libhaft_core, dependencies: [threads, dl])
 
 released_races = executable('released_races', '../host/races.c', '../host/harness.c',
                             dependencies: released, link_args: host_link, build_by_default: false)
