@@ -12,6 +12,25 @@ static _Atomic(const haft_part *) known_parts[HAFT_PART_COUNT];
 static pthread_key_t exit_key;
 static bool have_exit_key;
 
+/* The records of ended threads form a skew heap. A new thread gets the one with the lowest number,
+ * which keeps the tables' caches close together, in logarithmic time. */
+static haft_thread *idle;
+
+static haft_thread *merge_heaps(haft_thread *one, haft_thread *other)
+{
+    haft_thread *top, **link = &top;
+    while (one && other) {
+        haft_thread *const lower = one->number < other->number ? one : other;
+        one = lower == one ? other : one;
+        other = lower->idle_below[1];
+        lower->idle_below[1] = lower->idle_below[0];
+        *link = lower;
+        link = &lower->idle_below[0];
+    }
+    *link = one ? one : other;
+    return top;
+}
+
 static void end_thread(haft_thread *thread)
 {
     for (int id = HAFT_PART_COUNT - 1; id >= 0; id--) {
@@ -21,7 +40,11 @@ static void end_thread(haft_thread *thread)
     }
     if (thread == haft_this_thread)
         haft_this_thread = NULL;
+    haft_lock_take(&lock);
     atomic_store(&thread->running, false);
+    thread->idle_below[0] = thread->idle_below[1] = NULL;
+    idle = merge_heaps(idle, thread);
+    haft_lock_drop(&lock);
 }
 
 static void on_thread_exit(void *thread)
@@ -31,13 +54,11 @@ static void on_thread_exit(void *thread)
 
 static haft_thread *take_record(void)
 {
-    /* The lowest number, which keeps the tables' caches close together. */
-    haft_thread *idle = NULL;
-    for (haft_thread *thread = newest; thread; thread = thread->older)
-        if (!atomic_load(&thread->running))
-            idle = thread;
-    if (idle)
-        return idle;
+    haft_thread *const reused = idle;
+    if (reused) {
+        idle = merge_heaps(reused->idle_below[0], reused->idle_below[1]);
+        return reused;
+    }
 
     haft_thread *const thread = haft_pages_keep(sizeof *thread);
     if (!thread)

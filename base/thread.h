@@ -24,6 +24,7 @@ typedef struct haft_thread {
     _Atomic(void *) parts[HAFT_PART_COUNT];
     atomic_bool running;
     struct haft_thread *older;
+    struct haft_thread *idle_below[2]; /* private to thread.c */
 } haft_thread;
 
 /* One module's share of every thread's record. */

@@ -1,26 +1,17 @@
-/* The library's own teardown uses the same lists as its users, at priorities below theirs. */
+/* A set of teardown callbacks. The public functions work on the process's own set. */
 #ifndef HAFT_FINALIZE_CALLBACKS_H
 #define HAFT_FINALIZE_CALLBACKS_H
 
 #include <haft/finalize.h>
 
-#define HAFT_PRIORITY_LIBRARY (HAFT_PRIORITY_LOWEST - 1)
+/* Empty when zeroed, and then holds no memory. */
+typedef struct haft_callbacks {
+    struct haft_registration *stacks[HAFT_PRIORITY_HIGHEST + 1]; /* by priority, newest first */
+    struct haft_callback_pair *pairs; /* by callback and argument, for cancelling */
+} haft_callbacks;
 
-typedef struct haft_registration {
-    haft_finalize_callback *callback;
-    void *argument;
-    struct haft_registration *older;
-    bool allocated;
-} haft_registration;
-
-/* Registers, at HAFT_PRIORITY_LIBRARY, with the caller's own storage: teardown must not depend on
- * memory being left. */
-void haft_callbacks_add_own(haft_registration *registration);
-
-/* For a forked child, in which the thread that was running them is gone. */
-void haft_callbacks_drop_own(void);
-
-/* haft_run_finalize_callbacks, for any priorities. */
-haft_status haft_callbacks_run(int lowest, int highest);
+haft_status haft_callbacks_add(haft_callbacks *set, haft_finalize_callback *callback,
+                               void *argument, int priority);
+haft_status haft_callbacks_run(haft_callbacks *set, int lowest, int highest);
 
 #endif

@@ -1,10 +1,10 @@
 /* Counted init and finalize, and the only place that knows the order of teardown. */
+#include <haft/finalize.h>
 #include <haft/runtime.h>
 
 #include "base/options.h"
 #include "base/section.h"
 #include "base/step.h"
-#include "finalize/callbacks.h"
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
@@ -36,86 +36,51 @@ static void settle_tables(uint32_t lifetimes)
     haft_tables_unlock();
 }
 
-static int drain_caches(void)
+static void begin_step(const char *name)
 {
+    HAFT_STEP(name);
+    haft_log_phase(name);
+}
+
+/* What follows the user's callbacks. The tool interface has no step: closed, it holds nothing, and
+ * open, it outlives all this. */
+static haft_status tear_down(void)
+{
+    begin_step("caches");
     settle_tables(HAFT_LIFETIME_FINALIZE);
     if (haft_tracing())
         haft_heap_settle(false);
-    return 0;
-}
 
-/* Tables and heap are audited together, while the objects can still be searched for the blocks
- * that they hold. The steps after this one free only haft's own blocks, which no audit counts. */
-static int audit_leaks(void)
-{
+    /* Tables and heap are audited together, while the objects can still be searched for the blocks
+     * that they hold. The later steps free only haft's own blocks, which no audit counts. */
+    begin_step("audit");
     const haft_mark since =
         haft_max(atomic_exchange(&audited, haft_mark_now()), haft_mark_of_birth());
-    const uint64_t leaked = haft_audit_leaks(HAFT_LIFETIME_FINALIZE, since);
-    return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
-}
+    const bool failed = haft_audit_leaks(HAFT_LIFETIME_FINALIZE, since) &&
+                        haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 
-static int release_tables(void)
-{
+    begin_step("tables");
     haft_tables_release(HAFT_LIFETIME_FINALIZE);
-    return 0;
-}
 
-static int release_procinfo(void)
-{
+    begin_step("procinfo");
     haft_roster_release_all();
-    return 0;
-}
 
-static int close_files(void)
-{
+    begin_step("close");
     haft_report_repeats();
     if (haft_tracing())
         haft_store_set_phase(HAFT_STORE_FINISHED);
     haft_log_close();
-    return 0;
-}
-
-/* After the user's callbacks, in this order. Only a leak makes one of them fail. The tool
- * interface has no step: closed, it holds nothing, and open, it outlives all this. */
-static struct step {
-    const char *name;
-    int (*run)(void);
-    haft_registration registration;
-} teardown[] = {
-    {.name = "caches", .run = drain_caches},   {.name = "audit", .run = audit_leaks},
-    {.name = "tables", .run = release_tables}, {.name = "procinfo", .run = release_procinfo},
-    {.name = "close", .run = close_files},
-};
-
-static int run_step(void *argument)
-{
-    const struct step *const step = argument;
-    HAFT_STEP(step->name);
-    haft_log_phase(step->name);
-    return step->run();
-}
-
-static haft_status tear_down(void)
-{
-    for (size_t i = HAFT_COUNT_OF(teardown); i-- > 0;) {
-        teardown[i].registration =
-            (haft_registration){.callback = run_step, .argument = &teardown[i]};
-        haft_callbacks_add_own(&teardown[i].registration);
-    }
-    const bool failed = haft_callbacks_run(HAFT_PRIORITY_LIBRARY, HAFT_PRIORITY_LIBRARY) != HAFT_OK;
     return failed ? HAFT_ERR_LEAK : HAFT_OK;
 }
 
-static bool another_thread_is_at(int wanted_stage)
+static bool another_thread_tears_down(void)
 {
-    return (int)stage == wanted_stage && !pthread_equal(finalizer, pthread_self());
+    return stage == TEARING_DOWN && !pthread_equal(finalizer, pthread_self());
 }
 
 static void after_fork_in_child(void)
 {
     atomic_store(&forked, true);
-    if (another_thread_is_at(TEARING_DOWN))
-        haft_callbacks_drop_own();
     if (!pthread_equal(finalizer, pthread_self()))
         stage = IDLE;
 }
@@ -130,7 +95,7 @@ haft_status haft_init(void)
 {
     /* A new user must not create tables in the middle of a teardown. */
     haft_lock_take(&lock);
-    for (uint32_t round = 0; another_thread_is_at(TEARING_DOWN); round++) {
+    for (uint32_t round = 0; another_thread_tears_down(); round++) {
         haft_lock_drop(&lock);
         HAFT_STEP("init: waiting");
         haft_wait_briefly(round);
@@ -164,7 +129,8 @@ haft_status haft_finalize(void)
         return initialized ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
 
     haft_log_phase("callbacks");
-    const haft_status callbacks = haft_callbacks_run(HAFT_PRIORITY_LOWEST, HAFT_PRIORITY_HIGHEST);
+    const haft_status callbacks =
+        haft_run_finalize_callbacks(HAFT_PRIORITY_LOWEST, HAFT_PRIORITY_HIGHEST);
 
     /* If a user has come meanwhile, the rest is left to that user's finalize. */
     haft_lock_take(&lock);

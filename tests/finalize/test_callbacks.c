@@ -143,3 +143,22 @@ Test(callbacks, have_no_limit_on_their_number)
     assert_ok(haft_finalize());
     assert_number(waiting, 0);
 }
+
+/* A search of all that wait would take minutes. */
+Test(callbacks, are_cancelled_without_a_search, .timeout = 60)
+{
+    const size_t count = scaled(300000);
+    assert_ok(haft_init());
+    for (size_t i = 0; i < count; i++) {
+        assert_ok(haft_at_finalize(count_down, (void *)(i + 1), (int)(i % 11)));
+        assert_ok(haft_at_finalize(stay, NULL, (int)(i % 11)));
+    }
+    assert_ok(haft_at_finalize(count_down, (void *)0, 3));
+    for (size_t i = 0; i < count; i++)
+        assert_ok(haft_cancel_finalize(count_down, (void *)(i + 1)));
+    assert_ok(haft_cancel_finalize(stay, NULL));
+    assert_status(haft_cancel_finalize(stay, NULL), HAFT_ERR_NOT_FOUND);
+    waiting = 1;
+    assert_ok(haft_finalize());
+    assert_number(waiting, 0);
+}
