@@ -137,6 +137,34 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
     return true;
 }
 
+static bool is_claimed(const haft_leak *item, void *state)
+{
+    return !is_unclaimed(item, state);
+}
+
+static bool is_before(const haft_leak *item, void *end_of_kept)
+{
+    return item < (const haft_leak *)end_of_kept;
+}
+
+void haft_leaks_keep_held(haft_leaks *leaks, size_t count)
+{
+    search state;
+    if (count == leaks->count)
+        return;
+    if (!begin(&state, leaks)) {
+        haft_leaks_filter(leaks, is_before, &leaks->items[count]);
+        return;
+    }
+    state.root = REACHABLE;
+    for (uint32_t item = 0; item < count; item++)
+        claim(&state, item);
+    search_claimed(&state, LEAK_SEARCH_LIMIT);
+    end(&state, leaks);
+    haft_leaks_filter(leaks, is_claimed, &state);
+    unmap_array(leaks, state.roots);
+}
+
 /* An item's root may have been claimed since, and always by a later root. */
 static void settle_roots(uint32_t *roots, size_t count)
 {

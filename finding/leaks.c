@@ -84,11 +84,20 @@ void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site
 
 void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < leaks->count; i++)
-        if (keep(&leaks->items[i], argument))
-            leaks->items[kept++] = leaks->items[i];
+    size_t kept = 0, tallies_kept = 0;
+    for (size_t i = 0, next_tally = 0; i < leaks->count; i++) {
+        const bool wanted = keep(&leaks->items[i], argument);
+        for (; next_tally < leaks->tally_count && leaks->tallies[next_tally].item == i;
+             next_tally++) {
+            leaks->tallies[tallies_kept] = leaks->tallies[next_tally];
+            leaks->tallies[tallies_kept].item = kept;
+            tallies_kept += wanted;
+        }
+        if (wanted && kept++ != i)
+            leaks->items[kept - 1] = leaks->items[i];
+    }
     leaks->count = kept;
+    leaks->tally_count = tallies_kept;
 }
 
 static row *find_row(haft_leaks *leaks, const row_key *key)

@@ -1,8 +1,8 @@
 /* A census of what is live, from which leak reports are made. The heap, the tables and the auditor
  * all add to one, so that a block can be listed under the object that holds it. In order:
  *
- *     add  ->  drop_reachable  ->  find_roots  ->  report, or each_group  ->  clear
- *                (optional)        (optional)
+ *     add items  ->  remove some  ->  find_roots  ->  report, or each_group  ->  clear
+ *                    (optional)      (optional)
  */
 #ifndef HAFT_FINDING_LEAKS_H
 #define HAFT_FINDING_LEAKS_H
@@ -49,15 +49,19 @@ typedef struct haft_range {
     size_t size;
 } haft_range;
 
-/* drop_reachable and find_roots search memory for pointers into items, and for their handles. No
- * item may be given back to the system meanwhile. They call no malloc and take no lock. */
+/* drop_reachable, keep_held and find_roots search memory for pointers into items, and for their
+ * handles. No item may be given back to the system meanwhile. They call no malloc and take no lock.
+ */
 
-/* Removes every item that can be reached from the readable @p ranges. The census must have no
- * tallies. Pages that were never touched are not read. Returns false, and removes nothing, if
- * memory ran out, now or while items were added. */
+/* Removes every item that can be reached from the readable @p ranges. Pages that were never touched
+ * are not read. Returns false, and removes nothing, if memory ran out, now or while items were
+ * added. */
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count);
 
-/* Removes the items for which @p keep returns false. The census must have no tallies or roots. */
+/* Keeps the first @p count items and what they lead to. Without memory, only the former. */
+void haft_leaks_keep_held(haft_leaks *leaks, size_t count);
+
+/* Removes the items for which @p keep returns false. Call it before find_roots. */
 void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument);
 
 /* Finds which items are held by others. Without memory for that, none is. */

@@ -1,11 +1,8 @@
 /* Creating and destroying tables, and the list of them. */
 #include "handlemem/tables.h"
 
-#include "base/options.h"
 #include "base/pages.h"
 #include "base/step.h"
-#include "finding/mark.h"
-#include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
 #include "handlemem/checked.h"
@@ -214,26 +211,12 @@ void haft_tables_release(uint32_t lifetimes)
     haft_tables_unlock();
 }
 
-haft_status haft_table_destroy(haft_table *table)
+void haft_table_release(haft_table *table)
 {
-    if (!table)
-        return HAFT_ERR_ARGUMENT;
-    if (!atomic_load(&table->open))
-        return HAFT_ERR_NO_TABLE;
-    haft_table_settle(table);
-    haft_leaks leaks = {.since = haft_mark_of_birth()};
-    haft_table_list_live(table, &leaks);
-    haft_leaks_find_roots(&leaks);
-    const uint64_t counted = haft_table_report_count(table);
-    const uint64_t leaked = counted + haft_leaks_report(&leaks, "leak", true);
-    haft_leaks_clear(&leaks);
-    haft_report_end(NULL, counted > 0);
-
     haft_tables_lock();
     if (lose_objects(table))
         haft_tool_check_leaks();
     if (atomic_load(&table->open)) /* a hook may have been quicker */
         release(table);
     haft_tables_unlock();
-    return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
 }

@@ -11,7 +11,8 @@ void haft_tables_unlock(void);
 /* haft_table_next among the tables of these lifetimes, a mask of haft_lifetime. */
 haft_table *haft_tables_next(const haft_table *table, uint32_t lifetimes);
 
-/* Releases those tables, with no audit but Valgrind's. */
+/* Release those tables, or one, with no audit but Valgrind's. */
 void haft_tables_release(uint32_t lifetimes);
+void haft_table_release(haft_table *table);
 
 #endif

@@ -120,6 +120,34 @@ Test(leaks, that_only_a_leak_refers_to_are_listed_under_it)
                    2 * sizeof(comm));
 }
 
+Test(leaks, of_a_destroyed_table_come_with_what_they_hold_and_only_once)
+{
+    LEAKS_OBJECTS();
+    set_option("HAFT_FAIL_ON_LEAK", "1");
+    haft_table *const groups = new_table(.name = "group", .kind = 2, .object_size = 8);
+    haft_table *const comms = new_table(.name = "comm", .kind = 1, .object_size = sizeof(comm));
+    const haft_handle group = AT("group", new_object(groups));
+    *(char **)haft_object_get(groups, group) = AT("ranks", BLOCK(2000));
+    const haft_handle handle = AT("comm", new_object(comms));
+    char *const name = AT("name", haft_strdup("world"));
+    *(comm *)haft_object_get(comms, handle) = (comm){name, group};
+    void *const unrelated = BLOCK(50);
+    *(char **)AT("alone", BLOCK(8)) = name;
+
+    assert_status(haft_table_destroy(comms), HAFT_ERR_LEAK);
+    expect_printed("haft: leak of comm: 1 not freed*\n  created at <comm>\n"
+                   "  holds what was created at <ranks> (1 of memory, 2000 bytes)\n"
+                   "  holds what was created at <group> (1 of group, 8 bytes)\n"
+                   "  holds what was created at <name> (1 of memory, 6 bytes)\n"
+                   "haft: in all, 4 not freed, * bytes, in 1 group\n");
+    assert_status(haft_table_destroy(groups), HAFT_ERR_LEAK);
+    expect_printed("%s", "");
+    haft_free(unrelated);
+    assert_status(haft_finalize(), HAFT_ERR_LEAK);
+    expect_printed("haft: leak of memory: 1 not freed, 8 bytes *\n  created at <alone>\n"
+                   "haft: in all, 1 not freed, 8 bytes, in 1 group\n");
+}
+
 Test(leaks, in_a_cycle_or_a_long_list_make_one_finding)
 {
     void **const first = AT("cycle", BLOCK(16)), **const second = AT("cycle", BLOCK(16));
