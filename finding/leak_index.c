@@ -33,7 +33,7 @@ bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks)
     for (const haft_leak *item = leaks->items; item < leaks->items + leaks->count; item++) {
         lowest = haft_min(lowest, (uintptr_t)item->address);
         highest = haft_max(highest, (uintptr_t)item->address + extent_of(item));
-        handle_tops |= (uint64_t)(item->handle != 0) << (item->handle >> 26);
+        handle_tops |= (uint64_t)(item->handle != 0) << (item->handle >> HAFT_HANDLE_TOP_SHIFT);
     }
     index->lowest = lowest;
     index->span = highest - lowest;
@@ -119,7 +119,7 @@ static bool contains(const haft_leak_index *index, uint32_t item, uintptr_t addr
     return address - start_of(index, item) < extent_of(&index->items[item]);
 }
 
-uint32_t haft_leak_index_find_address(haft_leak_index *index, uintptr_t address)
+uint32_t haft_item_at(haft_leak_index *index, uintptr_t address)
 {
     if (index->run_count == 0) {
         cut_into_runs(index);
@@ -150,7 +150,7 @@ static uint32_t *chain_of(const haft_leak_index *index, uint32_t handle)
     return &index->first_with_bits[(handle + offset) & index->handle_mask];
 }
 
-uint32_t haft_leak_index_find_handle(haft_leak_index *index, uint32_t handle)
+uint32_t haft_item_with_handle(haft_leak_index *index, uint32_t handle)
 {
     for (uint32_t item = 0; !index->chained && item < index->count; item++) {
         if (!index->items[item].handle)

@@ -5,6 +5,7 @@
 #include "finding/leaks.h"
 
 #define HAFT_NO_ITEM UINT32_MAX
+#define HAFT_HANDLE_TOP_SHIFT 26
 
 typedef struct haft_leak_index {
     const haft_leak *items;
@@ -29,20 +30,10 @@ typedef struct haft_leak_index {
 bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks);
 void haft_leak_index_close(haft_leak_index *index);
 
-uint32_t haft_leak_index_find_address(haft_leak_index *index, uintptr_t address);
-uint32_t haft_leak_index_find_handle(haft_leak_index *index, uint32_t handle);
+/* The item that contains @p address, which lies within `span` of `lowest`; or HAFT_NO_ITEM. */
+uint32_t haft_item_at(haft_leak_index *index, uintptr_t address);
 
-/* The item that contains @p address, or HAFT_NO_ITEM. Where items overlap, the later start. */
-static inline uint32_t haft_item_at(haft_leak_index *index, uintptr_t address)
-{
-    return address - index->lowest < index->span ? haft_leak_index_find_address(index, address)
-                                                 : HAFT_NO_ITEM;
-}
-
-static inline uint32_t haft_item_with_handle(haft_leak_index *index, uint32_t handle)
-{
-    return index->handle_tops >> (handle >> 26) & 1 ? haft_leak_index_find_handle(index, handle)
-                                                    : HAFT_NO_ITEM;
-}
+/* For an index whose `handle_tops` is not 0. */
+uint32_t haft_item_with_handle(haft_leak_index *index, uint32_t handle);
 
 #endif

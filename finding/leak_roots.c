@@ -9,11 +9,14 @@
 #include "finding/leak_index.h"
 #include "valgrind/annotate.h"
 
+#include <stdalign.h>
+
 enum {
     /* A longer leak is data. Its tail could only move another leak under it. */
     LEAK_SEARCH_LIMIT = 1 << 20,
     /* From this size it pays to ask which pages were ever written. */
     SPARSE_SIZE = 1 << 20,
+    PREFETCH_DISTANCE = 16, /* items */
 };
 
 #define UNCLAIMED UINT32_MAX
@@ -39,34 +42,54 @@ static inline void claim(search *state, uint32_t item)
         *root = state->root;
 }
 
-HAFT_RARE static uintptr_t as_if_written(uintptr_t word)
+/* Other threads may still write to what they own. */
+#define UNCHECKED __attribute__((no_sanitize("thread", "address"), noinline))
+
+UNCHECKED static void search_aligned(search *state, const volatile uint32_t *words, size_t count)
 {
-    haft_tool_allow(&word, sizeof word);
-    return word;
+    /* Copies, which stay in registers. They rule out most words. */
+    const uintptr_t lowest = state->index.lowest, span = state->index.span;
+    const uint64_t handle_tops = state->index.handle_tops;
+    const volatile uintptr_t *const end = (const volatile uintptr_t *)&words[count];
+    const volatile uintptr_t *at = (void *)haft_round_up((uintptr_t)words, sizeof *at);
+    for (; at + 1 <= end; at++) {
+        const uintptr_t word = *at;
+        if (haft_unlikely(word - lowest < span))
+            claim(state, haft_item_at(&state->index, word));
+    }
+    for (size_t i = 0; handle_tops && i < count; i++) {
+        const uint32_t word = words[i];
+        if (haft_unlikely(handle_tops >> (word >> HAFT_HANDLE_TOP_SHIFT) & 1))
+            claim(state, haft_item_with_handle(&state->index, word));
+    }
 }
 
-/* Other threads may still write to what they own, and some words were never written. */
-__attribute__((no_sanitize("thread", "address"), noinline)) static void
-search_words(const void *start, size_t size, void *argument)
+/* Memcheck would complain of words that were never written, but not of a copy that it is told is.
+ */
+UNCHECKED static void search_copies(search *state, const volatile uint32_t *words, size_t count)
+{
+    for (size_t i = 0, length; i < count; i += length) {
+        alignas(uintptr_t) uint32_t copy[64];
+        length = (uintptr_t)&words[i] % sizeof(uintptr_t) ? 1 : HAFT_COUNT_OF(copy);
+        length = haft_min(length, count - i);
+        for (size_t each = 0; each < length; each++)
+            copy[each] = words[i + each];
+        haft_tool_allow(copy, sizeof copy);
+        search_aligned(state, copy, length);
+    }
+}
+
+static inline void search_words(const void *start, size_t size, void *argument)
 {
     search *const state = argument;
-    const uintptr_t end = (uintptr_t)start + size;
-    const bool watched = state->watched;
-    for (uintptr_t at = haft_round_up((uintptr_t)start, sizeof at); at + sizeof at <= end;
-         at += sizeof at) {
-        const uintptr_t word = *(const volatile uintptr_t *)at;
-        claim(state, haft_item_at(&state->index, watched ? as_if_written(word) : word));
-    }
-    if (!state->index.handle_tops)
-        return;
-    for (uintptr_t at = haft_round_up((uintptr_t)start, 4); at + 4 <= end; at += 4) {
-        const uint32_t word = *(const volatile uint32_t *)at;
-        claim(state,
-              haft_item_with_handle(&state->index, watched ? (uint32_t)as_if_written(word) : word));
-    }
+    const size_t skipped = -(uintptr_t)start % sizeof(uint32_t);
+    if (size > skipped)
+        (state->watched ? search_copies
+                        : search_aligned)(state, (const uint32_t *)((const char *)start + skipped),
+                                          (size - skipped) / sizeof(uint32_t));
 }
 
-static void search_range(search *state, const void *start, size_t size)
+static inline void search_range(search *state, const void *start, size_t size)
 {
     if (size > SPARSE_SIZE)
         haft_pages_each_used(start, size, search_words, state);
@@ -74,7 +97,7 @@ static void search_range(search *state, const void *start, size_t size)
         search_words(start, size, state);
 }
 
-static void search_claimed(search *state, size_t limit)
+static inline void search_claimed(search *state, size_t limit)
 {
     while (state->depth > 0) {
         const haft_leak *const item = &state->index.items[state->stack[--state->depth]];
@@ -179,12 +202,24 @@ static void settle_roots(uint32_t *roots, size_t count)
     }
 }
 
+/* Then they make one group, whichever holds which. */
+static bool are_all_alike(const haft_leaks *leaks)
+{
+    for (size_t i = 1; i < leaks->count; i++)
+        if (leaks->items[i].site != leaks->items->site ||
+            leaks->items[i].kind != leaks->items->kind)
+            return false;
+    return true;
+}
+
 void haft_leaks_find_roots(haft_leaks *leaks)
 {
     search state;
-    if (leaks->count < 2 || !begin(&state, leaks))
+    if (are_all_alike(leaks) || !begin(&state, leaks))
         return;
     for (state.root = 0; state.root < leaks->count; state.root++) {
+        if (state.root + PREFETCH_DISTANCE < leaks->count)
+            __builtin_prefetch(leaks->items[state.root + PREFETCH_DISTANCE].address);
         if (state.roots[state.root] == UNCLAIMED) {
             claim(&state, state.root);
             search_claimed(&state, LEAK_SEARCH_LIMIT);
