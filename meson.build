@@ -31,6 +31,8 @@ foreach name, row : {
   'jemalloc': [get_option('jemalloc'), 'jemalloc/jemalloc.h', 'mallocx', []],
   'mpich': [get_option('mpi_t'), 'mpi.h', 'MPI_Init', []],
   'libdw': [get_option('command'), 'elfutils/libdwfl.h', 'dwfl_begin', []],
+  'zlib': [get_option('command'), 'zlib.h', 'deflate', []],
+  'ncursesw': [get_option('top'), 'curses.h', 'newterm', []],
   'libelf': [get_option('command'), 'gelf.h', 'elf_begin', []],
   'jansson': [get_option('command'), 'jansson.h', 'json_sprintf', '>= 2.11'],
   'expat': [get_option('command'), 'expat.h', 'XML_Parse', []],

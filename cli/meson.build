@@ -1,6 +1,6 @@
 command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat'],
-                     dependency('zlib', required: get_option('command'))]
-ncurses = dependency('ncursesw', required: get_option('top'))
+                     packages['zlib']]
+ncurses = packages['ncursesw']
 have_command = cc.has_header('uthash.h', required: get_option('command'))
 foreach each : command_libraries
   have_command = have_command and each.found()

@@ -3,7 +3,7 @@
 # the project's root.
 
 core_packages=(gcc libc6-dev meson ninja-build pkgconf libjemalloc-dev uthash-dev libxxhash-dev valgrind)
-command_packages=(libdw-dev libjansson-dev libexpat1-dev)
+command_packages=(libdw-dev libjansson-dev libexpat1-dev zlib1g-dev libncurses-dev)
 mpich_packages=(mpich libmpich-dev)
 openmpi_packages=(openmpi-bin libopenmpi-dev)
 
@@ -13,7 +13,7 @@ test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libcriterion-dev
     g++ gfortran python3-mpi4py scalapack-mpi-test
-    gdb time iproute2
+    tmux golang-go gdb time iproute2
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"

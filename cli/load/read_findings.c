@@ -94,9 +94,12 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .pid = header.pid,
         .rank = rank_of(&header),
         .world_size = header.world_size > 0 ? header.world_size : 0,
-        .state = vitals_state(bytes, seen),
         .audited = header.phase != 0,
     };
+    cursor other;
+    while (!file->audited && next_record(&records, &type, &other))
+        file->audited = type == HAFT_RECORD_HEAP;
+    file->state = file->audited ? vitals_state(bytes, seen) : STATE_FINISHED;
     file->host = cursor_text(&body);
     file->program = cursor_text(&body);
     file->run_id = cursor_text(&body);

@@ -31,7 +31,7 @@ process_state vitals_state(const char *bytes, process_state seen)
 {
     haft_store_start start;
     copy_start(&start, bytes);
-    if (start.header.phase == HAFT_STORE_FINISHED || !start.header.phase)
+    if (start.header.phase == HAFT_STORE_FINISHED)
         return STATE_FINISHED;
     switch (ending_signal(&start.vitals)) {
     case 0:
@@ -48,9 +48,12 @@ process_state vitals_state(const char *bytes, process_state seen)
         return STATE_KILLED;
     }
     const uint32_t flags = start.vitals.flags;
-    return flags & HAFT_VITALS_STATUS || (flags & HAFT_VITALS_EXITING && seen != STATE_RUNNING)
-               ? STATE_EXITED
-               : seen;
+    const bool exited =
+        flags & HAFT_VITALS_STATUS || (flags & HAFT_VITALS_EXITING && seen != STATE_RUNNING);
+    /* Without a phase only the heap was followed, and there is no finalize to miss. */
+    if (!start.header.phase && (exited || seen == STATE_ENDED))
+        return flags & HAFT_VITALS_EXITING ? STATE_FINISHED : STATE_GONE;
+    return exited ? STATE_EXITED : seen;
 }
 
 static int rising(const void *left, const void *right)

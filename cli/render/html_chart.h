@@ -18,7 +18,7 @@ typedef struct curve {
     int64_t last; /* where it ends, which the last step's highest value would hide */
 } curve;
 
-/* The cursor rests where the first curve is highest. Curves that are 0 throughout are left out. */
+/* Curves that are 0 throughout are left out. */
 typedef struct chart {
     const char *title; /* markup */
     measure by;

@@ -155,7 +155,7 @@ void html_findings(page *to)
     put_filter(to);
     put_list(to, "finding", &job->findings, OPEN_FINDINGS);
     if (job->unfinished.count > 0) {
-        html_put(to, "<h3 id=\"unfinished\">Live when the job was cut short</h3>\n"
+        html_put(to, "<h3 id=\"unfinished\">Live, and not yet audited</h3>\n"
                      "<p class=\"lead\">These may not be leaks: their processes never reached the "
                      "audit.</p>\n");
         put_list(to, "unfinished", &job->unfinished, 0);

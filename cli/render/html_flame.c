@@ -145,7 +145,7 @@ void html_heap(page *to)
         const int64_t bytes = all->lines.items[index]->held.at_peak.bytes;
         if (bytes > 0)
             html_put(to,
-                     "<li style=\"--share:%.1f%%\"><span>%s%s%s <small>%s</small></span>"
+                     "<li style=\"--share:%.1f%%\"><span>%s%s%s &ensp;<small>%s</small></span>"
                      "<b>%s</b></li>\n",
                      100 * (double)bytes / (double)peak, html_frame(to, &line->site->at),
                      usage_is_in_mpi(line->site) ? ", inside " : "",

@@ -27,6 +27,7 @@ typedef enum trait_type {
     GROWTH,
     PEAK_OBJECTS,
     PEAK_BYTES,
+    PEAK_HEAP,
 } trait_type;
 
 typedef struct trait {
@@ -47,7 +48,7 @@ typedef struct group {
     size_t number; /* on the page, from 1; 0 if it is not shown */
 } group;
 
-typedef struct census {
+typedef struct comparison {
     page *to;
     size_t ranks;
     ARRAY(trait) traits;
@@ -55,16 +56,16 @@ typedef struct census {
     uint64_t *sorted;
     group **groups; /* by rank */
     group rest;
-} census;
+} comparison;
 
-static void add_value(census *all, int32_t rank, uint64_t value)
+static void add_value(comparison *all, int32_t rank, uint64_t value)
 {
     const size_t index = html_rank_index(all->to, rank);
     if (index < all->ranks)
         all->values[index] = report_sum(all->values[index], value);
 }
 
-static void load_values(census *all, const trait *of)
+static void load_values(comparison *all, const trait *of)
 {
     const report *const job = all->to->job;
     memset(all->values, 0, all->ranks * sizeof *all->values);
@@ -72,10 +73,13 @@ static void load_values(census *all, const trait *of)
         for (size_t index = 0; index < of->finding->shares.count; index++)
             add_value(all, of->finding->shares.items[index].rank,
                       of->finding->shares.items[index].count);
-    } else if (of->type == CUT_SHORT) {
-        for (size_t index = 0; index < job->files.count; index++)
-            if (state_is_cut_short(job->files.items[index].state))
-                add_value(all, job->files.items[index].rank, 1);
+    } else if (of->type == CUT_SHORT || of->type == PEAK_HEAP) {
+        for (size_t index = 0; index < job->usage->processes.count; index++) {
+            const process_usage *const process = job->usage->processes.items[index];
+            add_value(all, process->rank,
+                      of->type == PEAK_HEAP ? (uint64_t)process->heap.at_peak.bytes
+                                            : state_is_cut_short(process->state));
+        }
     } else {
         const measure by = of->type == PEAK_OBJECTS ? BY_OBJECTS : BY_BYTES;
         for (size_t index = 0; index < job->timeline->logs.count; index++) {
@@ -93,7 +97,7 @@ static int rising(const void *left, const void *right)
 }
 
 /* Sets the trait's usual value, the median, and returns whether most ranks have just that. */
-static bool find_usual(census *all, trait *of)
+static bool find_usual(comparison *all, trait *of)
 {
     size_t count = 0;
     for (size_t rank = 0; rank < all->ranks; rank++)
@@ -101,7 +105,7 @@ static bool find_usual(census *all, trait *of)
             all->sorted[count++] = all->values[rank];
     const size_t zeros = all->ranks - count;
     const size_t middle = (all->ranks - 1) / 2;
-    if (middle < zeros || of->type == CUT_SHORT) {
+    if (middle < zeros || (of->type == CUT_SHORT && zeros > 0)) {
         of->usual = 0;
         return true;
     }
@@ -123,7 +127,7 @@ static bool strays(const trait *of, uint64_t value, bool agreed)
     return gap > 0 && ((agreed && of->type != GROWTH) || gap >= low - low / 2);
 }
 
-static void add_trait(census *all, trait added)
+static void add_trait(comparison *all, trait added)
 {
     load_values(all, &added);
     const bool agreed = find_usual(all, &added);
@@ -145,7 +149,7 @@ static void add_trait(census *all, trait added)
     }
 }
 
-static void add_traits(census *all)
+static void add_traits(comparison *all)
 {
     const report *const job = all->to->job;
     add_trait(all, (trait){.type = CUT_SHORT});
@@ -154,13 +158,14 @@ static void add_traits(census *all)
     const growth_list *const growth = &job->usage->growth;
     for (size_t index = 0; index < growth->count && index < HTML_ROWS; index++)
         add_trait(all, (trait){GROWTH, &growth->items[index]->finding, index + 1, 0});
+    add_trait(all, (trait){.type = PEAK_HEAP});
     if (!job->timeline)
         return;
     add_trait(all, (trait){.type = PEAK_OBJECTS});
     add_trait(all, (trait){.type = PEAK_BYTES});
 }
 
-static void put_trait(census *all, const group *members, const trait *of)
+static void put_trait(comparison *all, const group *members, const trait *of)
 {
     page *const to = all->to;
     if (of->type == CUT_SHORT) {
@@ -181,11 +186,13 @@ static void put_trait(census *all, const group *members, const trait *of)
                  of->type == GROWTH ? "growth" : "finding", of->number,
                  html_text(to, of->finding->problem), html_text(to, of->finding->kind),
                  html_frame(to, &of->finding->site->at));
+    else if (of->type == PEAK_HEAP)
+        html_put(to, "<li><a href=\"#memory\">peak of the heap</a>: ");
     else
         html_put(to, "<li><a href=\"#timeline\">peak of %s</a>: ",
                  of->type == PEAK_BYTES ? "bytes" : "objects");
     const char *(*const amount)(arena *, int64_t) =
-        of->type == PEAK_BYTES ? units_bytes : units_count;
+        of->type >= PEAK_BYTES ? units_bytes : units_count;
     html_put(to, "<b>%s%s%s</b>, usually %s</li>", amount(&to->memory, (int64_t)least),
              most > least ? " to " : "", most > least ? amount(&to->memory, (int64_t)most) : "",
              of->usual ? amount(&to->memory, (int64_t)of->usual) : "none");
@@ -199,7 +206,7 @@ static size_t colour_of(const group *members)
     return members->number > 0 && members->number < COLOURS ? members->number : COLOURS;
 }
 
-static void put_group(census *all, const group *members)
+static void put_group(comparison *all, const group *members)
 {
     page *const to = all->to;
     report_share *const shares = memory_new(members->size, sizeof *shares);
@@ -226,7 +233,7 @@ static void put_group(census *all, const group *members)
     html_put(to, "</ul></td></tr>\n");
 }
 
-static void put_numbered_map(const census *all)
+static void put_numbered_map(const comparison *all)
 {
     html_put(all->to, "<div class=\"rank-cells\" aria-hidden=\"true\">");
     for (size_t rank = 0; rank < all->ranks; rank++)
@@ -236,7 +243,7 @@ static void put_numbered_map(const census *all)
 }
 
 /* A cell takes the colour of the rarest group in it. */
-static void put_map(const census *all)
+static void put_map(const comparison *all)
 {
     page *const to = all->to;
     const size_t per_cell = (all->ranks + MAP_CELLS - 1) / MAP_CELLS;
@@ -275,7 +282,7 @@ static int rarest_first(const void *left, const void *right)
     return one->first_rank < other->first_rank ? -1 : 1;
 }
 
-static void put_census(census *all)
+static void put_comparison(comparison *all)
 {
     page *const to = all->to;
     group **const odd = memory_new(all->ranks, sizeof(group *));
@@ -324,7 +331,7 @@ static void put_census(census *all)
 
 void html_rank_section(page *to)
 {
-    census all = {.to = to, .ranks = to->ranks.count};
+    comparison all = {.to = to, .ranks = to->ranks.count};
     if (all.ranks < 2)
         return;
     all.values = arena_new(&to->memory, all.ranks * sizeof *all.values);
@@ -333,6 +340,6 @@ void html_rank_section(page *to)
     for (size_t rank = 0; rank < all.ranks; rank++)
         all.groups[rank] = &all.rest;
     add_traits(&all);
-    put_census(&all);
+    put_comparison(&all);
     memory_free(all.traits.items);
 }

@@ -8,6 +8,7 @@ typedef enum process_state {
     STATE_FINISHED, /* its audit ran to the end */
     STATE_RUNNING,  /* or waiting, stopped or hung */
     STATE_UNKNOWN,  /* on another host, and the file system does not show whether it still runs */
+    STATE_GONE, /* used no MPI, and left without exit: by _exit or exec, or unseen by a signal */
     /* The rest were cut short. */
     STATE_ENDED,   /* nobody recorded how */
     STATE_EXITED,  /* by its own call, with no finalize */
@@ -28,8 +29,8 @@ static inline bool state_may_run(process_state state)
 
 static inline const char *state_name(process_state state)
 {
-    static const char *const names[STATES] = {"finished", "running", "unknown", "ended",
-                                              "exited",   "killed",  "crashed"};
+    static const char *const names[STATES] = {"finished", "running", "unknown", "gone",
+                                              "ended",    "exited",  "killed",  "crashed"};
     return names[state];
 }
 

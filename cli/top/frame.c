@@ -35,11 +35,16 @@ void top_unload(report *job)
     load_free(job);
 }
 
+static bool is_done(const process_usage *process)
+{
+    return !state_may_run(process->state) && !state_is_cut_short(process->state);
+}
+
 static int by_rank_memory(const void *left_slot, const void *right_slot, void *by_rate)
 {
     const process_usage *left = *(process_usage *const *)left_slot;
     const process_usage *right = *(process_usage *const *)right_slot;
-    int order = ORDER(left->state == STATE_FINISHED, right->state == STATE_FINISHED);
+    int order = ORDER(is_done(left), is_done(right));
     if (!order && *(bool *)by_rate)
         order = ORDER(usage_rate(right), usage_rate(left));
     order = order ? order : ORDER(usage_held(right), usage_held(left));

@@ -113,7 +113,8 @@ function startChart(chart) {
   const entries = all("[data-values]", chart);
   const series = entries.map(readValues);
   const steps = series[0].length;
-  const peak = series[0].indexOf(Math.max(...series[0]));
+  const highest = series[0].map((_, step) => Math.max(...series.map((values) => values[step])));
+  const peak = highest.indexOf(Math.max(...highest));
   let step = peak;
 
   function moveTo(wanted) {

@@ -116,6 +116,11 @@ static void finish(long unused)
     haft_store_set_phase(HAFT_STORE_FINISHED);
 }
 
+static void leave(long status)
+{
+    _exit((int)status);
+}
+
 static void die(long number)
 {
     signal((int)number, SIG_DFL);
@@ -199,6 +204,7 @@ static const struct {
     {"close", close_descriptors},
     {"busy", stay_busy},
     {"ranks", become_ranks},
+    {"leave", leave},
 };
 
 int main(int argc, char **argv)

@@ -32,6 +32,12 @@ class States(Watching):
         self.assertEqual(report["cut_short"], 5)
         self.assertRegex(self.text(), r"\Ahaft: rank [23] on \S+ crashed with SIG")
 
+    def test_a_program_without_mpi_has_no_finalize_to_miss(self):
+        for end, state, status in (("heap", "finished", 0), ("leave", "gone", 0), ("die=9", "killed", 2)):
+            self.record(GROWER, "heap", "solve=4", end)
+            self.assertEqual([each["state"] for each in self.report(status=status)["heap"]["ranks"]],
+                             [state])
+
     def test_a_rank_that_waits_or_is_stopped_still_runs(self):
         job, pid = self.start_rank(0, 1, "start=1", "comms=3", "close=64", "wait", "finish")
         os.kill(pid, signal.SIGSTOP)
