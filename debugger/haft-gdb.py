@@ -51,9 +51,9 @@ def is_live(state: int) -> bool:
 
 
 class Table:
-    def __init__(self, pointer: gdb.Value, shelves: gdb.Value) -> None:
+    def __init__(self, pointer: gdb.Value, blocks: gdb.Value) -> None:
         self.pointer = pointer
-        self.shelves = shelves
+        self.blocks = blocks
         self.layout = pointer["layout"]
         self.params = self.layout["params"]
         self.name = text(self.params["name"])
@@ -102,20 +102,20 @@ class Table:
         """A site's own place, and the frames of its stack."""
         if not int(number):
             return "an unknown place", []
-        shelf, position = divmod(int(number), self.shelf_length())
-        site = self.shelves[shelf][position]
+        block, position = divmod(int(number), self.block_length())
+        site = self.blocks[block][position]
         count = int(site["frame_count"])
-        # The return addresses follow the frames; see finding/site/site.c.
-        addresses = (site["frames"] + count).cast(gdb.lookup_type("void").pointer().pointer())
-        frames = [frame_text(int(addresses[i]) - 1) for i in range(count)]
+        # Pointers to its return points follow the site; see finding/site/site.c.
+        points = (site + 1).cast(gdb.lookup_type("haft_return_point").pointer().pointer())
+        frames = [frame_text(int(points[i]["address"]) - 1) for i in range(count)]
         file, function = text(site["file"]), text(site["function"])
         if not file and frames:
             return frames[0], frames
         return f"{file}:{int(site['line'])}" + (f" in {function}" if function else ""), frames
 
-    def shelf_length(self) -> int:
+    def block_length(self) -> int:
         site_limit = 1 << 22  # HAFT_SITE_LIMIT
-        return site_limit // length(self.shelves)
+        return site_limit // length(self.blocks)
 
     def clue(self, role: str, number: gdb.Value, remark: str = "") -> Iterator[str]:
         place, frames = self.site(number)
@@ -190,15 +190,15 @@ def tables() -> Iterator[Table]:
     if not lists:
         raise gdb.GdbError("haft is not loaded, or was built without debug information.")
     for symbol in lists:
-        shelves = next(each.value() for each in gdb.lookup_static_symbols("shelves")
-                       if each.symtab.objfile == symbol.symtab.objfile
-                       and each.symtab.filename.endswith("finding/site/site.c"))
+        blocks = next(each.value() for each in gdb.lookup_static_symbols("by_id")
+                      if each.symtab.objfile == symbol.symtab.objfile
+                      and each.symtab.filename.endswith("finding/site/site.c"))
         places = symbol.value()
         for number in range(length(places)):
             if not int(places[number]):
                 break
             if places[number]["open"]:
-                yield Table(places[number], shelves)
+                yield Table(places[number], blocks)
 
 
 def evaluate(expression: str, usage: str) -> int:

@@ -1,5 +1,6 @@
 /* glibc 2.35 and later have _dl_find_object, which takes no lock and may be called from a signal
- * handler. Older C libraries offer only dl_iterate_phdr, which locks the loader's list. */
+ * handler. Older C libraries offer only dl_iterate_phdr, which waits for the loader. There, the
+ * permanent files are listed at the start, and the others are not found where waiting is unsafe. */
 #include "finding/site/loader.h"
 
 #include "base/lock.h"
@@ -18,6 +19,7 @@ const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *ad
     return NULL;
 }
 
+/* The tests define the second name, to try the older way. */
 #if defined(DLFO_EH_SEGMENT_TYPE) && !defined(HAFT_NO_FIND_OBJECT)
 
 bool haft_loader_find(const void *address, haft_loaded *loaded)
@@ -44,31 +46,67 @@ bool haft_loader_find(const void *address, haft_loaded *loaded)
 
 #else
 
+static haft_loaded permanent[128];
+static _Atomic size_t permanent_count;
+static bool forked; /* a thread that did not come along may hold the loader's lock for ever */
+
+static haft_loaded read_segments(const struct dl_phdr_info *file)
+{
+    haft_loaded loaded = {.name = file->dlpi_name,
+                          .bias = file->dlpi_addr,
+                          .segments = file->dlpi_phdr,
+                          .segment_count = file->dlpi_phnum};
+    for (size_t i = 0; i < loaded.segment_count; i++) {
+        const char *const start = (const char *)(loaded.bias + loaded.segments[i].p_vaddr);
+        if (loaded.segments[i].p_type == PT_LOAD && !loaded.start)
+            loaded.start = start;
+        if (loaded.segments[i].p_type == PT_GNU_EH_FRAME)
+            loaded.unwind_index = start;
+    }
+    return loaded;
+}
+
+static int list_if_permanent(struct dl_phdr_info *file, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    permanent[permanent_count] = read_segments(file);
+    permanent_count += haft_loaded_is_permanent(&permanent[permanent_count]);
+    return permanent_count == HAFT_COUNT_OF(permanent);
+}
+
+static void note_fork(void)
+{
+    forked = true;
+}
+
+__attribute__((constructor(101))) static void list_permanent_files(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_OPTIONS, .in_child = note_fork};
+    haft_fork_watch(&hooks);
+    dl_iterate_phdr(list_if_permanent, NULL);
+}
+
 typedef struct search {
     const void *address;
     haft_loaded *loaded;
 } search;
 
-static int examine(struct dl_phdr_info *each, size_t size, void *argument)
+static int examine(struct dl_phdr_info *file, size_t size, void *argument)
 {
     (void)size;
-    haft_loaded *const loaded = ((search *)argument)->loaded;
-    *loaded = (haft_loaded){NULL, each->dlpi_name, each->dlpi_addr,
-                            NULL, each->dlpi_phdr, each->dlpi_phnum};
-    for (const ElfW(Phdr) *segment = each->dlpi_phdr; segment < each->dlpi_phdr + each->dlpi_phnum;
-         segment++) {
-        const char *const start = (const char *)(loaded->bias + segment->p_vaddr);
-        if (segment->p_type == PT_LOAD && !loaded->start)
-            loaded->start = start;
-        if (segment->p_type == PT_GNU_EH_FRAME)
-            loaded->unwind_index = start;
-    }
-    return haft_loaded_segment(loaded, ((search *)argument)->address) != NULL;
+    const search *const wanted = argument;
+    *wanted->loaded = read_segments(file);
+    return haft_loaded_segment(wanted->loaded, wanted->address) != NULL;
 }
 
 bool haft_loader_find(const void *address, haft_loaded *loaded)
 {
-    return !haft_lock_any_held() && dl_iterate_phdr(examine, &(search){address, loaded});
+    for (size_t i = 0; i < permanent_count; i++)
+        if (haft_loaded_segment(&permanent[i], address)) {
+            *loaded = permanent[i];
+            return true;
+        }
+    return !forked && !haft_lock_any_held() && dl_iterate_phdr(examine, &(search){address, loaded});
 }
 
 #endif

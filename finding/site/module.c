@@ -65,42 +65,49 @@ static void write_build_id(const haft_loaded *loaded, char *digits)
         digits[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
 }
 
-/* Asks the kernel for the name that the mapped file has now. If the file has been replaced, no file
- * has that name. A stored name; NULL without memory. */
-static const char *present_path(const haft_loaded *loaded)
+static const char replaced_mark[] = " (deleted)";
+
+/* Asks the kernel for the name that the mapped file has now, and writes it in the zeroed @p path.
+ * If the file has been replaced, the name ends in the mark above. */
+static void read_present_path(const haft_loaded *loaded, char path[PATH_MAX])
 {
-    const ElfW(Phdr) *const first = haft_loaded_segment(loaded, loaded->start);
-    if (loaded->name[0] && !first)
-        return haft_name_keep(loaded->name);
-    char *const text = haft_pages_map(PATH_MAX, 0); /* too large for a small stack */
-    if (!text)
-        return NULL;
-    char link[64] = "/proc/self/exe";
-    if (loaded->name[0])
-        snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%zx",
-                 (uintptr_t)loaded->start,
-                 haft_round_up(loaded->bias + first->p_vaddr + first->p_filesz, haft_page_size()));
-    const char *const path =
-        haft_name_keep(readlink(link, text, PATH_MAX - 1) > 0 ? text : loaded->name);
-    haft_pages_unmap(text, PATH_MAX);
-    return path;
+    const size_t page = haft_page_size();
+    char link[64] = "";
+    for (size_t i = 0; i < loaded->segment_count && !link[0]; i++) {
+        const uintptr_t start = loaded->bias + loaded->segments[i].p_vaddr;
+        if (loaded->segments[i].p_type == PT_LOAD)
+            snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%zx", start & -page,
+                     haft_round_up(start + loaded->segments[i].p_filesz, page));
+    }
+    if (readlink(link, path, PATH_MAX - 1) <= 0 &&
+        (loaded->name[0] || readlink("/proc/self/exe", path, PATH_MAX - 1) <= 0))
+        strncpy(path, loaded->name, PATH_MAX - 1);
 }
 
-/* The loader has no name for the executable, and a library's may be relative to a folder that the
- * program has left. */
-static const char *path_of(const haft_loaded *loaded)
+/* Fills in the rest of @p wanted; false without memory. */
+static bool describe_file(key *wanted)
 {
-    return loaded->name[0] == '/' ? haft_name_keep(loaded->name) : present_path(loaded);
-}
+    const haft_loaded *const loaded = &wanted->loaded;
+    char *const path = haft_pages_map(PATH_MAX, 0); /* too large for a small stack */
+    if (!path)
+        return false;
+    read_present_path(loaded, path);
+    char *const mark = strstr(path, replaced_mark);
+    const bool replaced = mark && strcmp(mark, replaced_mark) == 0;
 
-/* Only the command, which reads the findings file, has a use for a fingerprint. */
-static void identify(const haft_loaded *loaded, char *digits)
-{
-    write_build_id(loaded, digits);
-    if (digits[0] || !haft_option_text(HAFT_OPTION_OUT)[0])
-        return;
-    const char *const path = loaded->name[0] ? present_path(loaded) : "/proc/self/exe";
-    haft_fingerprint(path ? path : "", digits);
+    write_build_id(loaded, wanted->build_id);
+    /* Only the command, which reads the findings file, has a use for a fingerprint. */
+    if (!wanted->build_id[0] && haft_option_text(HAFT_OPTION_OUT)[0])
+        haft_fingerprint(replaced && !loaded->name[0] ? "/proc/self/exe" : path, wanted->build_id);
+
+    /* The loader has no name for the executable, and a library's may be relative to a folder that
+     * the program has left. */
+    if (replaced)
+        *mark = '\0';
+    wanted->name = haft_name_keep(loaded->name);
+    wanted->path = loaded->name[0] == '/' ? wanted->name : haft_name_keep(path);
+    haft_pages_unmap(path, PATH_MAX);
+    return wanted->name && wanted->path;
 }
 
 static bool matches(const void *stored, const void *wanted)
@@ -131,7 +138,7 @@ static bool fill(void *storage, const void *wanted, uint32_t id)
 const haft_module *haft_module_at(const void *address)
 {
     static haft_intern_type modules = {.matches = matches, .fill = fill};
-    key wanted;
+    key wanted = {0};
     if (!haft_loader_find(address, &wanted.loaded))
         return &nowhere;
     const uint64_t hash = haft_mix((uintptr_t)wanted.loaded.start);
@@ -139,11 +146,7 @@ const haft_module *haft_module_at(const void *address)
     if (found)
         return found;
     const int saved_errno = errno;
-    wanted.name = haft_name_keep(wanted.loaded.name);
-    wanted.path = path_of(&wanted.loaded);
-    memset(wanted.build_id, 0, sizeof wanted.build_id);
-    identify(&wanted.loaded, wanted.build_id);
-    if (wanted.name && wanted.path)
+    if (describe_file(&wanted))
         found = haft_intern(&modules, hash, &wanted, sizeof(record));
     errno = saved_errno;
     return found;

@@ -46,18 +46,19 @@ static bool fill(void *storage, const void *wanted, uint32_t id)
     record *const added = storage;
     const key *const source = wanted;
     static haft_intern_room frames_room; /* apart, since no search reads them */
-    const size_t frames_size = source->stack.count * sizeof(haft_frame);
-    haft_frame *const frames = frames_size ? haft_intern_allocate(&frames_room, frames_size) : NULL;
-    if (frames_size && !frames)
+    const uint32_t count = source->stack.count;
+    haft_frame *const frames =
+        count ? haft_intern_allocate(&frames_room, count * sizeof *frames) : NULL;
+    if (count && !frames)
         return false;
-    for (uint32_t i = 0; i < source->stack.count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         const haft_return_point *const point = added->points[i] = source->stack.frames[i];
         const haft_module *const module = point->module;
         frames[i] =
             (haft_frame){module->path, module->build_id, (uintptr_t)point->address - module->bias};
     }
     added->site = *source->place;
-    added->site.frame_count = source->stack.count;
+    added->site.frame_count = count;
     added->site.frames = frames;
     by_id[id / BLOCK][id % BLOCK] = &added->site;
     return true;
@@ -157,11 +158,9 @@ static bool is_before_first(const haft_return_point *frame, const void *context)
 static uintptr_t describe(haft_stack stack, const haft_return_point *direct, const void *context)
 {
     const request *const wanted = context;
-    if (stack.count && is_before_first(stack.frames[0], wanted)) {
-        /* haft's own frames could not be followed. The result says nothing of this stack. */
-        return 0;
-    }
     (void)direct;
+    if (stack.count && is_before_first(stack.frames[0], wanted))
+        return HAFT_SITE_UNKNOWN; /* haft's own frames could not be followed */
     return haft_site_from_stack(wanted->place, stack);
 }
 

@@ -19,6 +19,8 @@ typedef struct haft_caller {
 
 #if defined(__aarch64__) && defined(__clang__)
 #define HAFT_CALLERS_SP __builtin_sponentry()
+#elif defined(__powerpc64__)
+#define HAFT_CALLERS_SP (*(void *const *)__builtin_frame_address(0))
 #else
 #define HAFT_CALLERS_SP __builtin_dwarf_cfa()
 #endif

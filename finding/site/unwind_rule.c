@@ -18,7 +18,7 @@ enum {
 };
 #else
 enum {
-    FP = 1 << 16, /* no register: every stack is one frame deep */
+    FP = 1 << 16, /* no register, so no table is followed */
     SP,
     FOLLOWS_SIGNALS = false
 };
@@ -334,6 +334,13 @@ static const struct function_row *find_function(const function_index *index, int
 haft_unwind_rule haft_unwind_rule_at(const void *unwind_index, uintptr_t address)
 {
     static const haft_unwind_rule end_of_stack;
+#ifdef __powerpc64__
+    /* POWER needs no tables: each frame begins with a pointer to its caller's. */
+    if (unwind_index)
+        return (haft_unwind_rule){.cfa = {0, HAFT_UNWIND_SP},
+                                  .return_address = {16, HAFT_UNWIND_CFA},
+                                  .cfa_is_saved = true};
+#endif
     const intptr_t offset = (intptr_t)(address - (uintptr_t)unwind_index);
     const struct function_row *const function = find_function(unwind_index, offset);
     if (!function)

@@ -1,1 +1,15 @@
-unit_tests += {'stacks': {'sources': files('test_stack.c')}}
+foreach name, size : {'first': 1000, 'other': 3000}
+  shared_module(name, 'plugin.c', c_args: '-DFRAME_SIZE=@0@'.format(size))
+endforeach
+loader_test_dep = declare_dependency(
+  dependencies: test_support,
+  compile_args: '-DPLUGINS="@0@"'.format(meson.current_build_dir()))
+
+unit_tests += {
+  'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c'),
+             'dependencies': loader_test_dep},
+  # As on a C library from before glibc 2.35.
+  'stacks-on-an-old-libc': {
+    'sources': files('test_loader.c', '../../../finding/site/loader.c'),
+    'dependencies': [loader_test_dep, declare_dependency(compile_args: '-DHAFT_NO_FIND_OBJECT')]},
+}

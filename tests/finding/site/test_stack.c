@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <ucontext.h>
 
 #if __has_attribute(noipa)
@@ -22,6 +23,7 @@
 #define KEEP(pointer) __asm__ volatile("" ::"r"(pointer) : "memory")
 
 enum {
+    PATHS = 6000,
     DEPTH = 24,
     ROOM = 2 * DEPTH
 };
@@ -53,8 +55,12 @@ OPAQUE static void compare(void)
     int first = 0;
     while (first < count && all[first] != __builtin_return_address(0))
         first++;
-    bool same = site->frame_count == haft_min(count - first, DEPTH);
-    for (uint32_t i = 0; same && i < site->frame_count; i++)
+    const uint64_t wanted = haft_min(count - first, DEPTH);
+    bool same = site->frame_count == wanted;
+#ifdef __powerpc64__
+    same |= site->frame_count == wanted + 1; /* libgcc misses the frame that starts a thread */
+#endif
+    for (uint32_t i = 0; same && i < wanted; i++)
         same = is_frame(&site->frames[i], all[first + i]);
     seen.compared++;
     seen.differed += !same;
@@ -143,11 +149,9 @@ static void descend(uint64_t path)
 static void *walk_random_paths(void *seed)
 {
     /* Short paths repeat, and so come from the cache; long ones fill it, and it starts again. */
-    for (uint64_t i = 0; i < 6000; i++)
+    for (uint64_t i = 0; i < PATHS; i++)
         descend(haft_mix((uintptr_t)seed + i) >> (i % 3 ? 52 : 0));
-    cr_expect_eq(seen.compared, 6000);
-    cr_expect_eq(seen.differed, 0);
-    return NULL;
+    return (void *)(uintptr_t)(seen.compared - seen.differed);
 }
 
 Test(stack, equals_libgccs_on_random_paths_in_several_threads)
@@ -155,9 +159,11 @@ Test(stack, equals_libgccs_on_random_paths_in_several_threads)
     pthread_t threads[2];
     for (uintptr_t i = 0; i < 2; i++)
         cr_assert_eq(pthread_create(&threads[i], NULL, walk_random_paths, (void *)(i << 32)), 0);
-    walk_random_paths((void *)0x5eed0000);
-    for (size_t i = 0; i < 2; i++)
-        pthread_join(threads[i], NULL);
+    for (size_t i = 0; i < 2; i++) {
+        void *equal;
+        pthread_join(threads[i], &equal);
+        cr_assert_eq((uintptr_t)equal, PATHS);
+    }
 }
 
 Test(stack, is_unwound_once)
@@ -186,6 +192,29 @@ Test(stack, goes_on_through_a_signal_handler_on_its_own_stack)
     cr_assert_eq(seen.differed, 0);
 }
 #endif
+
+static volatile sig_atomic_t interruptions, misplaced;
+
+static void capture_in_handler(int number)
+{
+    (void)number;
+    const haft_site *const site = haft_site_get(haft_site_here(HAFT_CALLER, 0, DEPTH));
+    misplaced += site->frame_count && !is_frame(&site->frames[0], __builtin_return_address(0));
+    interruptions++;
+}
+
+Test(stack, may_be_interrupted_anywhere_by_a_handler_that_captures)
+{
+    compare();
+    capture_in_handler(0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = capture_in_handler}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    for (uint64_t i = 0; interruptions < 300; i++)
+        descend(haft_mix(i) >> i % 2 * 52);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    cr_assert_eq(seen.differed, 0);
+    cr_assert_eq(misplaced, 0);
+}
 
 OPAQUE static void helper(void)
 {

@@ -1,0 +1,93 @@
+/* Sites while the loader is at work: libraries that come and go, and its lock. */
+#include "finding/site/site.h"
+#include "tests/support/support.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+TRACED_SUITE(loader);
+
+typedef void plugin_function(void (*)(void));
+
+static const haft_site *site;
+
+__attribute__((noinline)) static void capture(void)
+{
+    site = haft_site_get(haft_site_here(HAFT_CALLER, HAFT_SITE_UNKNOWN, 3));
+}
+
+static void capture_through(void *plugin)
+{
+    cr_assert_not_null(plugin);
+    ((plugin_function *)dlsym(plugin, "call_back"))(capture);
+    cr_assert_eq(site->frame_count, 3);
+}
+
+Test(loader, a_library_is_not_taken_for_the_one_that_was_there_before)
+{
+    const char *const paths[] = {PLUGINS "/libfirst.so", PLUGINS "/libother.so"};
+    const haft_site *first = NULL;
+    for (int i = 0; i < 6; i++) {
+        void *const plugin = dlopen(paths[i % 2], RTLD_NOW);
+        capture_through(plugin);
+        first = first ? first : site;
+        cr_assert_str_eq(site->frames[0].module, paths[i % 2]);
+        cr_assert_eq(site->frames[0].offset, first->frames[0].offset);
+        cr_assert_eq(site->frames[1].offset, first->frames[1].offset);
+        dlclose(plugin);
+    }
+}
+
+Test(loader, a_relative_name_is_resolved_after_the_program_has_left_the_folder)
+{
+    cr_assert_eq(chdir(PLUGINS), 0);
+    void *const plugin = dlopen("./libfirst.so", RTLD_NOW);
+    cr_assert_eq(chdir("/"), 0);
+    capture_through(plugin);
+    cr_assert_eq(access(site->frames[0].module, R_OK), 0);
+    dlclose(plugin);
+}
+
+static void allocate_at_a_new_site(void)
+{
+    static int line;
+    haft_free(haft_malloc_at(8, HAFT_MEM_OTHER, "new.c", ++line, "f"));
+}
+
+static sem_t locked, done;
+
+static int stay_in_the_loader(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)module, (void)size, (void)argument;
+    allocate_at_a_new_site();
+    sem_post(&locked);
+    sem_wait(&done);
+    return 1;
+}
+
+static void *lock_the_loader(void *unused)
+{
+    dl_iterate_phdr(stay_in_the_loader, NULL);
+    return unused;
+}
+
+Test(loader, a_new_site_never_waits_for_its_lock, .timeout = 60)
+{
+    FORKS();
+    set_option("HAFT_STACK_DEPTH", "16");
+    pthread_t thread;
+    sem_init(&locked, 0, 0);
+    sem_init(&done, 0, 0);
+    cr_assert_eq(pthread_create(&thread, NULL, lock_the_loader, NULL), 0);
+    sem_wait(&locked);
+    cr_assert_eq(signal_that_ends(allocate_at_a_new_site), 0);
+#ifndef HAFT_NO_FIND_OBJECT
+    allocate_at_a_new_site();
+#endif
+    sem_post(&done);
+    pthread_join(thread, NULL);
+}
