@@ -6,15 +6,15 @@
 
 #define FIRST_CAPACITY 32
 
-typedef struct shelf {
+typedef struct entry_list {
     haft_mpit_entry **entries;
     int count;
     int capacity;
     /* Performance variables of different classes may share a name. Other kinds use the first. */
     haft_mpit_entry *by_name[HAFT_MPIT_CLASS_COUNT];
-} shelf;
+} entry_list;
 
-static shelf shelves[HAFT_MPIT_KIND_COUNT];
+static entry_list lists[HAFT_MPIT_KIND_COUNT];
 
 bool haft_catalog_is_kind(haft_mpit_kind kind)
 {
@@ -23,17 +23,17 @@ bool haft_catalog_is_kind(haft_mpit_kind kind)
 
 int haft_catalog_count(haft_mpit_kind kind)
 {
-    return shelves[kind].count;
+    return lists[kind].count;
 }
 
 void *haft_catalog_at(haft_mpit_kind kind, int index)
 {
-    return index >= 0 && index < shelves[kind].count ? shelves[kind].entries[index] : NULL;
+    return index >= 0 && index < lists[kind].count ? lists[kind].entries[index] : NULL;
 }
 
 static haft_mpit_entry **index_of(haft_mpit_kind kind, haft_mpit_class pvar_class)
 {
-    return &shelves[kind].by_name[kind == HAFT_MPIT_PVAR ? pvar_class : 0];
+    return &lists[kind].by_name[kind == HAFT_MPIT_PVAR ? pvar_class : 0];
 }
 
 void *haft_catalog_find(haft_mpit_kind kind, haft_mpit_class pvar_class, const char *name)
@@ -68,19 +68,19 @@ haft_status haft_catalog_describe(haft_mpit_entry *entry, const char *descriptio
     return HAFT_OK;
 }
 
-static haft_status make_room(shelf *place)
+static haft_status make_room(entry_list *list)
 {
-    if (place->count < place->capacity)
+    if (list->count < list->capacity)
         return HAFT_OK;
-    if (place->count == HAFT_MPIT_COUNT_LIMIT)
+    if (list->count == HAFT_MPIT_COUNT_LIMIT)
         return HAFT_ERR_LIMIT;
-    const int capacity = place->capacity == 0 ? FIRST_CAPACITY : 2 * place->capacity;
+    const int capacity = list->capacity == 0 ? FIRST_CAPACITY : 2 * list->capacity;
     haft_mpit_entry **moved =
-        haft_realloc(place->entries, (size_t)capacity * sizeof(haft_mpit_entry *), HAFT_MEM_TOOL);
+        haft_realloc(list->entries, (size_t)capacity * sizeof(haft_mpit_entry *), HAFT_MEM_TOOL);
     if (moved == NULL)
         return HAFT_ERR_NO_MEMORY;
-    place->entries = moved;
-    place->capacity = capacity;
+    list->entries = moved;
+    list->capacity = capacity;
     return HAFT_OK;
 }
 
@@ -99,8 +99,8 @@ static void discard(haft_mpit_entry *entry)
 haft_status haft_catalog_add(haft_mpit_kind kind, haft_mpit_class pvar_class, const char *name,
                              const char *description, size_t size, void **entry)
 {
-    shelf *place = &shelves[kind];
-    const haft_status status = make_room(place);
+    entry_list *list = &lists[kind];
+    const haft_status status = make_room(list);
     if (status != HAFT_OK)
         return status;
     const size_t name_size = strlen(name) + 1;
@@ -113,20 +113,20 @@ haft_status haft_catalog_add(haft_mpit_kind kind, haft_mpit_class pvar_class, co
         discard(fresh);
         return HAFT_ERR_NO_MEMORY;
     }
-    fresh->index = place->count;
-    place->entries[place->count++] = fresh;
+    fresh->index = list->count;
+    list->entries[list->count++] = fresh;
     *entry = fresh;
     return HAFT_OK;
 }
 
 void haft_catalog_clear(void)
 {
-    for (shelf *place = shelves; place < shelves + HAFT_MPIT_KIND_COUNT; place++) {
+    for (entry_list *list = lists; list < lists + HAFT_MPIT_KIND_COUNT; list++) {
         for (int i = 0; i < HAFT_MPIT_CLASS_COUNT; i++)
-            HASH_CLEAR(hh, place->by_name[i]);
-        for (int i = 0; i < place->count; i++)
-            discard(place->entries[i]);
-        haft_free(place->entries);
-        *place = (shelf){0};
+            HASH_CLEAR(hh, list->by_name[i]);
+        for (int i = 0; i < list->count; i++)
+            discard(list->entries[i]);
+        haft_free(list->entries);
+        *list = (entry_list){0};
     }
 }

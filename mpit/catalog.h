@@ -5,11 +5,9 @@
 #include <haft/mpit.h>
 #include <haft/trmem.h>
 
-/* Left alone, uthash exits when memory runs out. */
-#define HASH_NONFATAL_OOM 1
 #define uthash_malloc(size) haft_malloc(size, HAFT_MEM_TOOL)
 #define uthash_free(block, size) haft_free(block)
-#include <uthash.h>
+#include "base/hash.h"
 
 #define HAFT_MPIT_KIND_COUNT (HAFT_MPIT_ENUM + 1)
 #define HAFT_MPIT_CLASS_COUNT (HAFT_MPIT_TIMER + 1)

@@ -9,7 +9,7 @@
 #include "handlemem/totals.h"
 #include "mpit/category.h"
 #include "mpit/own.h"
-#include "mpit/variable.h"
+#include "mpit/view.h"
 
 #include <haft/finalize.h>
 
@@ -18,17 +18,17 @@
 #define LIST_LIMIT (HAFT_MPIT_PROVIDER_LIMIT + HAFT_TOTALS_LIMIT + HAFT_MEM_CLASS_LIMIT)
 #define OPTIONS_PROVIDER ((haft_provider_id)1)
 
-typedef struct listing {
+typedef struct registration {
     haft_mpit_provider *provider;
     void *argument;
     haft_provider_id id;
-} listing;
+} registration;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static uint64_t users;
 static haft_table *tables[HAFT_TOOL_TABLE_COUNT];
 
-static listing list[LIST_LIMIT];
+static registration list[LIST_LIMIT];
 static size_t listed;
 static uintptr_t classes_listed;
 static uintptr_t tables_listed;
@@ -54,16 +54,16 @@ haft_table *haft_interface_table(haft_tool_table which)
     return tables[which];
 }
 
-static haft_status call(const listing *entry)
+static haft_status call(const registration *entry)
 {
     haft_mpit_registry registry = {.provider = entry->id};
     const haft_status status = entry->provider(&registry, entry->argument);
     if (status != HAFT_OK)
-        haft_variables_retire(entry->id);
+        haft_variables_withdraw(entry->id);
     return status;
 }
 
-static haft_status enlist(const listing *entry, bool call_now)
+static haft_status add_registration(const registration *entry, bool call_now)
 {
     const haft_status status = call_now ? call(entry) : HAFT_OK;
     if (status == HAFT_OK)
@@ -71,35 +71,35 @@ static haft_status enlist(const listing *entry, bool call_now)
     return status;
 }
 
-haft_status haft_interface_catch_up(void)
+haft_status haft_interface_add_new(void)
 {
     for (; haft_mem_class_name((haft_mem_class)classes_listed) != NULL; classes_listed++) {
-        const listing entry = {haft_own_class, (void *)classes_listed, ++latest_id};
-        const haft_status status = enlist(&entry, true);
+        const registration entry = {haft_own_class, (void *)classes_listed, ++latest_id};
+        const haft_status status = add_registration(&entry, true);
         if (status != HAFT_OK)
             return status;
     }
     for (; haft_totals_name(tables_listed) != NULL; tables_listed++) {
-        const listing entry = {haft_own_table, (void *)tables_listed, ++latest_id};
-        const haft_status status = enlist(&entry, true);
+        const registration entry = {haft_own_table, (void *)tables_listed, ++latest_id};
+        const haft_status status = add_registration(&entry, true);
         if (status != HAFT_OK)
             return status;
     }
     return HAFT_OK;
 }
 
-static listing *find_listing(haft_mpit_provider *provider, const void *argument)
+static registration *find_registration(haft_mpit_provider *provider, const void *argument)
 {
-    for (listing *entry = list; entry < list + listed; entry++) {
+    for (registration *entry = list; entry < list + listed; entry++) {
         if (entry->provider == provider && entry->argument == argument)
             return entry;
     }
     return NULL;
 }
 
-static void delist(listing *entry)
+static void remove_registration(registration *entry)
 {
-    haft_variables_retire(entry->id);
+    haft_variables_withdraw(entry->id);
     listed--;
     memmove(entry, entry + 1, (size_t)(list + listed - entry) * sizeof *entry);
 }
@@ -109,7 +109,7 @@ static int withdraw_at_finalize(void *id)
     haft_lock_take(&lock);
     for (size_t i = 0; i < listed; i++) {
         if (list[i].id == (haft_provider_id)id)
-            delist(&list[i]);
+            remove_registration(&list[i]);
     }
     haft_lock_drop(&lock);
     return 0;
@@ -117,17 +117,17 @@ static int withdraw_at_finalize(void *id)
 
 static haft_status provide(haft_mpit_provider *provider, void *argument, bool persistent)
 {
-    if (find_listing(provider, argument) != NULL)
+    if (find_registration(provider, argument) != NULL)
         return HAFT_OK;
     if (listed - classes_listed - tables_listed == HAFT_MPIT_PROVIDER_LIMIT)
         return HAFT_ERR_LIMIT;
-    const listing entry = {provider, argument, ++latest_id};
+    const registration entry = {provider, argument, ++latest_id};
     /* The highest priority, to take the last values before other callbacks free their storage. */
     haft_status status = persistent ? HAFT_OK
                                     : haft_at_finalize(withdraw_at_finalize, (void *)entry.id,
                                                        HAFT_PRIORITY_HIGHEST);
     if (status == HAFT_OK)
-        status = enlist(&entry, users > 0);
+        status = add_registration(&entry, users > 0);
     if (status != HAFT_OK)
         haft_cancel_finalize(withdraw_at_finalize, (void *)entry.id);
     return status;
@@ -144,11 +144,11 @@ haft_status haft_mpit_provide(haft_mpit_provider *provider, void *argument, uint
 haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument)
 {
     haft_lock_take(&lock);
-    listing *entry = find_listing(provider, argument);
+    registration *entry = find_registration(provider, argument);
     if (entry == NULL)
         return haft_interface_leave(HAFT_ERR_NOT_FOUND);
     haft_cancel_finalize(withdraw_at_finalize, (void *)entry->id);
-    delist(entry);
+    remove_registration(entry);
     return haft_interface_leave(HAFT_OK);
 }
 
@@ -174,10 +174,10 @@ static haft_status open_interface(void)
         status = haft_table_create(&params, &tables[i]);
     }
     if (status == HAFT_OK)
-        status = call(&(listing){haft_own_options, NULL, OPTIONS_PROVIDER});
+        status = call(&(registration){haft_own_options, NULL, OPTIONS_PROVIDER});
     for (size_t i = 0; i < listed && status == HAFT_OK; i++)
         status = call(&list[i]);
-    return status == HAFT_OK ? haft_interface_catch_up() : status;
+    return status == HAFT_OK ? haft_interface_add_new() : status;
 }
 
 static void close_views(haft_mpit_kind kind)
@@ -187,7 +187,7 @@ static void close_views(haft_mpit_kind kind)
         while (variable->views != NULL) {
             const haft_handle handle = variable->views->handle;
             haft_view_close(variable->views);
-            /* These belong to a session, and it is the session that leaked. */
+            /* Only the session that they belong to is to be reported as a leak. */
             if (kind == HAFT_MPIT_PVAR)
                 haft_object_free(tables[HAFT_TOOL_PVAR_HANDLES], handle);
         }

@@ -25,6 +25,6 @@ haft_status haft_interface_leave(haft_status status);
 haft_table *haft_interface_table(haft_tool_table which);
 
 /* Adds the variables of the tables and memory classes that have appeared since the last call. */
-haft_status haft_interface_catch_up(void);
+haft_status haft_interface_add_new(void);
 
 #endif

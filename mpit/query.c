@@ -3,15 +3,13 @@
 #include "mpit/category.h"
 #include "mpit/enum.h"
 #include "mpit/interface.h"
-#include "mpit/variable.h"
-
-#include <string.h>
+#include "mpit/view.h"
 
 static haft_status enter_up_to_date(bool arguments_are_valid)
 {
     if (!haft_interface_enter())
         return HAFT_ERR_NOT_INITIALIZED;
-    const haft_status status = arguments_are_valid ? haft_interface_catch_up() : HAFT_ERR_ARGUMENT;
+    const haft_status status = arguments_are_valid ? haft_interface_add_new() : HAFT_ERR_ARGUMENT;
     if (status != HAFT_OK)
         haft_interface_leave(status);
     return status;
@@ -96,8 +94,7 @@ haft_status haft_mpit_describe_sized(haft_mpit_kind kind, int index, haft_mpit_i
         describe_category(found, &whole);
     else
         describe_variable(found, &whole);
-    memset(info, 0, info_size);
-    memcpy(info, &whole, info_size < sizeof whole ? info_size : sizeof whole);
+    haft_copy_sized(info, info_size, &whole, sizeof whole);
     return haft_interface_leave(HAFT_OK);
 }
 

@@ -2,7 +2,7 @@
  * is recognised without being followed. The standard gives each such mistake an error code, which
  * tools may rely on to probe, so lookups here are the silent kind. */
 #include "mpit/interface.h"
-#include "mpit/variable.h"
+#include "mpit/view.h"
 
 #include <errno.h>
 #include <utlist.h>

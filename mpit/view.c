@@ -1,7 +1,7 @@
 /* What a handle reads. The runtime keeps one value and knows nothing of handles. A sum or a
  * watermark is worked out here from samples of that value, taken whenever a tool uses the handle,
  * which is why sessions cannot affect each other. */
-#include "mpit/variable.h"
+#include "mpit/view.h"
 
 #include <string.h>
 #include <utlist.h>
@@ -9,6 +9,12 @@
 static bool is_watermark(haft_mpit_class pvar_class)
 {
     return pvar_class == HAFT_MPIT_HIGHWATERMARK || pvar_class == HAFT_MPIT_LOWWATERMARK;
+}
+
+bool haft_class_accumulates(haft_mpit_class pvar_class)
+{
+    return is_watermark(pvar_class) || pvar_class == HAFT_MPIT_COUNTER ||
+           pvar_class == HAFT_MPIT_AGGREGATE || pvar_class == HAFT_MPIT_TIMER;
 }
 
 static void read_source(const haft_mpit_variable *given, void *object, int count, void *value)
@@ -24,7 +30,7 @@ static void read_source(const haft_mpit_variable *given, void *object, int count
 static void take_sample(haft_view *view)
 {
     const haft_variable *variable = view->variable;
-    if (view->orphaned)
+    if (view->object_gone)
         return;
     if (variable->provider == HAFT_PROVIDER_NONE)
         haft_value_load(variable->given.type, view->count, variable->last_value, view->sample);
@@ -48,23 +54,23 @@ static void share_extreme(const haft_variable *variable)
         return;
     for (haft_view *view = variable->views; view != NULL; view = view->next) {
         if (view->started)
-            push_mark(given, &view->tally[0], extreme);
+            push_mark(given, &view->accumulated[0], extreme);
     }
 }
 
-/* Takes a sample. With @p counts, what has happened since the last one goes into the tally. */
+/* Takes a sample. With @p counts, the change since the last one is accumulated. */
 static void advance(haft_view *view, bool counts)
 {
     const haft_mpit_variable *given = &view->variable->given;
     take_sample(view);
-    for (int i = 0; view->tally != NULL && i < view->count; i++) {
+    for (int i = 0; view->accumulated != NULL && i < view->count; i++) {
         const haft_number now = haft_value_get(given->type, view->sample, i);
         if (counts && is_watermark(given->pvar_class))
-            push_mark(given, &view->tally[i], now);
+            push_mark(given, &view->accumulated[i], now);
         else if (counts && given->type == HAFT_MPIT_DOUBLE)
-            view->tally[i].real += now.real - view->baseline[i].real;
+            view->accumulated[i].real += now.real - view->baseline[i].real;
         else if (counts) /* modular, so right across a wrap of any width */
-            view->tally[i].whole += now.whole - view->baseline[i].whole;
+            view->accumulated[i].whole += now.whole - view->baseline[i].whole;
         view->baseline[i] = now;
     }
 }
@@ -78,10 +84,10 @@ static void update(haft_view *view)
 static void copy_out(const haft_view *view, void *value)
 {
     const haft_mpit_type type = view->variable->given.type;
-    if (view->tally == NULL)
+    if (view->accumulated == NULL)
         haft_value_load(type, view->count, view->sample, value);
-    for (int i = 0; view->tally != NULL && i < view->count; i++)
-        haft_value_put(type, value, i, view->tally[i]);
+    for (int i = 0; view->accumulated != NULL && i < view->count; i++)
+        haft_value_put(type, value, i, view->accumulated[i]);
 }
 
 void haft_view_read(haft_view *view, void *value)
@@ -96,8 +102,8 @@ void haft_view_reset(haft_view *view, void *value)
     if (value != NULL)
         copy_out(view, value);
     const bool to_level = is_watermark(view->variable->given.pvar_class);
-    for (int i = 0; view->tally != NULL && i < view->count; i++)
-        view->tally[i] = to_level ? view->baseline[i] : (haft_number){0};
+    for (int i = 0; view->accumulated != NULL && i < view->count; i++)
+        view->accumulated[i] = to_level ? view->baseline[i] : (haft_number){0};
 }
 
 void haft_view_set_started(haft_view *view, bool started)
@@ -107,7 +113,7 @@ void haft_view_set_started(haft_view *view, bool started)
     /* The level at the start counts, however soon it changes. */
     const haft_mpit_variable *given = &view->variable->given;
     for (int i = 0; started && is_watermark(given->pvar_class) && i < view->count; i++)
-        push_mark(given, &view->tally[i], view->baseline[i]);
+        push_mark(given, &view->accumulated[i], view->baseline[i]);
 }
 
 haft_status haft_view_write(haft_view *view, const void *value)
@@ -115,13 +121,13 @@ haft_status haft_view_write(haft_view *view, const void *value)
     const haft_mpit_variable *given = &view->variable->given;
     if (given->read_only)
         return HAFT_ERR_READ_ONLY;
-    if (view->tally != NULL) {
+    if (view->accumulated != NULL) {
         update(view);
         for (int i = 0; i < view->count; i++)
-            view->tally[i] = haft_value_get(given->type, value, i);
+            view->accumulated[i] = haft_value_get(given->type, value, i);
         return HAFT_OK;
     }
-    if (view->orphaned || view->variable->provider == HAFT_PROVIDER_NONE)
+    if (view->object_gone || view->variable->provider == HAFT_PROVIDER_NONE)
         return HAFT_ERR_NOT_NOW;
     if (given->type == HAFT_MPIT_TEXT && strnlen(value, (size_t)view->count) == (size_t)view->count)
         return HAFT_ERR_ARGUMENT;
@@ -158,15 +164,16 @@ haft_status haft_view_open(haft_view *view, haft_variable *variable, void *mpi_h
     }
 
     const size_t count = (size_t)view->count;
-    const bool has_tally = haft_class_has_tally(given->pvar_class);
-    const size_t element_size = has_tally ? 3 * sizeof(haft_number) : haft_value_size(given->type);
+    const bool accumulates = haft_class_accumulates(given->pvar_class);
+    const size_t element_size =
+        accumulates ? 3 * sizeof(haft_number) : haft_value_size(given->type);
     haft_number *block = haft_calloc(count, element_size, HAFT_MEM_TOOL);
     if (block == NULL)
         return HAFT_ERR_NO_MEMORY;
     view->sample = block;
     DL_APPEND(variable->views, view);
-    if (has_tally) {
-        view->tally = block + count;
+    if (accumulates) {
+        view->accumulated = block + count;
         view->baseline = block + 2 * count;
         haft_view_reset(view, NULL);
     }
@@ -180,7 +187,7 @@ void haft_view_close(haft_view *view)
     haft_free(view->sample);
 }
 
-static void retire(haft_variable *variable)
+static void withdraw(haft_variable *variable)
 {
     haft_mpit_variable *given = &variable->given;
     const bool is_bound = given->binding != HAFT_MPIT_BIND_NO_OBJECT;
@@ -189,22 +196,22 @@ static void retire(haft_variable *variable)
     share_extreme(variable);
     for (haft_view *view = variable->views; is_bound && view != NULL; view = view->next) {
         take_sample(view);
-        view->orphaned = true;
+        view->object_gone = true;
     }
     variable->provider = HAFT_PROVIDER_NONE;
     given->gauge = NULL;
-    /* Now, because a new provider's value will have nothing to do with this one's. */
+    /* Accumulate now, since the next provider's value will start from somewhere else. */
     for (haft_view *view = variable->views; view != NULL; view = view->next)
         update(view);
 }
 
-void haft_variables_retire(haft_provider_id provider)
+void haft_variables_withdraw(haft_provider_id provider)
 {
     for (haft_mpit_kind kind = HAFT_MPIT_CVAR; kind <= HAFT_MPIT_PVAR; kind++) {
         for (int i = 0; i < haft_catalog_count(kind); i++) {
             haft_variable *variable = haft_catalog_at(kind, i);
             if (variable->provider == provider)
-                retire(variable);
+                withdraw(variable);
         }
     }
 }

@@ -3,7 +3,7 @@
  * stays where it is while others change. */
 #include <haft/procinfo.h>
 
-#include "procinfo/roster.h"
+#include "procinfo/token.h"
 
 #include <haft/trmem.h>
 
@@ -25,7 +25,7 @@ static void release(void *object)
     haft_free(env);
 }
 
-static const haft_roster_kind kind = {.name = "environment", .release = release};
+static const haft_token_kind kind = {.name = "environment", .release = release};
 
 /* Orders two names, each ended by '=' or by its terminator. */
 static int compare_names(const char *left, const char *right)
@@ -129,21 +129,21 @@ haft_status haft_env_copy(char *const *variables, haft_env **copy)
         return status;
     }
     void *token = NULL;
-    status = haft_roster_add(&kind, env, &token);
+    status = haft_token_add(&kind, env, &token);
     *copy = token;
     return status;
 }
 
 const char *haft_env_get(haft_env *copy, const char *name)
 {
-    const environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    const environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
         return NULL;
     const char *value = NULL;
     size_t position;
     if (is_name(name) && locate(env, name, &position))
         value = env->variables[position] + strlen(name) + 1;
-    haft_roster_leave();
+    haft_token_leave();
     return value;
 }
 
@@ -177,11 +177,11 @@ static haft_status set_variable(environment *env, const char *name, const char *
 
 haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
 {
-    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
-        return haft_roster_refusal(copy);
+        return haft_token_refusal(copy);
     const haft_status status = set_variable(env, name, value);
-    haft_roster_leave();
+    haft_token_leave();
     return status;
 }
 
@@ -189,16 +189,16 @@ haft_status haft_env_unset(haft_env *copy, const char *name)
 {
     if (!is_name(name))
         return HAFT_ERR_ARGUMENT;
-    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
-        return haft_roster_refusal(copy);
+        return haft_token_refusal(copy);
     size_t position;
     if (locate(env, name, &position)) {
         char **place = &env->variables[position];
         haft_free(*place);
         memmove(place, place + 1, (env->count-- - position) * sizeof *place);
     }
-    haft_roster_leave();
+    haft_token_leave();
     return HAFT_OK;
 }
 
@@ -207,9 +207,9 @@ haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action 
     if (prefix == NULL || strchr(prefix, '=') != NULL ||
         (action != HAFT_ENV_KEEP && action != HAFT_ENV_DROP))
         return HAFT_ERR_ARGUMENT;
-    environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
-        return haft_roster_refusal(copy);
+        return haft_token_refusal(copy);
 
     /* The names that match are one run. It is found before anything is freed, since the prefix
      * may be one of this copy's values. */
@@ -229,21 +229,21 @@ haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action 
     }
     env->variables[kept] = NULL;
     env->count = kept;
-    haft_roster_leave();
+    haft_token_leave();
     return HAFT_OK;
 }
 
 char *const *haft_env_envp(haft_env *copy)
 {
-    const environment *env = haft_roster_enter(&kind, copy, __builtin_return_address(0));
+    const environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
         return NULL;
     char *const *variables = env->variables;
-    haft_roster_leave();
+    haft_token_leave();
     return variables;
 }
 
 haft_status haft_env_destroy(haft_env *copy)
 {
-    return haft_roster_destroy(&kind, copy, __builtin_return_address(0));
+    return haft_token_destroy(&kind, copy, __builtin_return_address(0));
 }

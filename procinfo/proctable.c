@@ -2,8 +2,8 @@
  * copies nothing, and a rank costs that entry alone: its strings are shared through a pool. */
 #include <haft/procinfo.h>
 
-#include "procinfo/roster.h"
 #include "procinfo/string_pool.h"
+#include "procinfo/token.h"
 
 #include <haft/trmem.h>
 
@@ -30,7 +30,7 @@ static void release(void *object)
     haft_free(table);
 }
 
-static const haft_roster_kind kind = {.name = "process-table", .release = release};
+static const haft_token_kind kind = {.name = "process-table", .release = release};
 
 haft_status haft_proctable_create(size_t size, haft_proctable **table)
 {
@@ -47,7 +47,7 @@ haft_status haft_proctable_create(size_t size, haft_proctable **table)
         return HAFT_ERR_NO_MEMORY;
     fresh->size = size;
     void *token = NULL;
-    const haft_status status = haft_roster_add(&kind, fresh, &token);
+    const haft_status status = haft_token_add(&kind, fresh, &token);
     *table = token;
     return status;
 }
@@ -90,21 +90,21 @@ static haft_status set_rank(process_table *table, size_t rank, const char *host,
 haft_status haft_proctable_set(haft_proctable *table, size_t rank, const char *host,
                                const char *executable, int pid)
 {
-    process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    process_table *live = haft_token_enter(&kind, table, __builtin_return_address(0));
     if (live == NULL)
-        return haft_roster_refusal(table);
+        return haft_token_refusal(table);
     const haft_status status = set_rank(live, rank, host, executable, pid);
-    haft_roster_leave();
+    haft_token_leave();
     return status;
 }
 
 const haft_process *haft_proctable_get(haft_proctable *table, size_t rank)
 {
-    const process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    const process_table *live = haft_token_enter(&kind, table, __builtin_return_address(0));
     if (live == NULL)
         return NULL;
     const bool is_set = rank < live->size && live->entries[rank].host_name != NULL;
-    haft_roster_leave();
+    haft_token_leave();
     return is_set ? &live->entries[rank] : NULL;
 }
 
@@ -126,15 +126,15 @@ static haft_status expose(process_table *table, haft_process **entries, int *siz
 
 haft_status haft_proctable_expose(haft_proctable *table, haft_process **entries, int *size)
 {
-    process_table *live = haft_roster_enter(&kind, table, __builtin_return_address(0));
+    process_table *live = haft_token_enter(&kind, table, __builtin_return_address(0));
     if (live == NULL)
-        return haft_roster_refusal(table);
+        return haft_token_refusal(table);
     const haft_status status = expose(live, entries, size);
-    haft_roster_leave();
+    haft_token_leave();
     return status;
 }
 
 haft_status haft_proctable_destroy(haft_proctable *table)
 {
-    return haft_roster_destroy(&kind, table, __builtin_return_address(0));
+    return haft_token_destroy(&kind, table, __builtin_return_address(0));
 }

@@ -3,6 +3,8 @@
  * for each would cost a hundred: a job may have a quarter of a million hosts. */
 #include "procinfo/string_pool.h"
 
+#include "base/common.h"
+
 #include <haft/procinfo.h>
 #include <haft/trmem.h>
 
@@ -18,19 +20,10 @@ typedef struct haft_string_chunk {
     char bytes[CHUNK_BYTES];
 } chunk;
 
-/* FNV-1a, folded because its low bits alone mix poorly. */
-static size_t hash_of(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text != '\0'; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return (size_t)(hash ^ hash >> 32);
-}
-
 /* The bucket that holds @p text, or the empty one where it belongs. */
 static char **bucket_for(char **buckets, size_t bucket_count, const char *text)
 {
-    size_t at = hash_of(text) & (bucket_count - 1);
+    size_t at = haft_hash_bytes(0, text, strlen(text)) & (bucket_count - 1);
     while (buckets[at] != NULL && strcmp(buckets[at], text) != 0)
         at = (at + 1) & (bucket_count - 1);
     return &buckets[at];

@@ -11,7 +11,7 @@
 #include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/tables.h"
-#include "procinfo/roster.h"
+#include "procinfo/token.h"
 #include "runtime/audit.h"
 #include "trmem/heap.h"
 #include "valgrind/annotate.h"
@@ -63,7 +63,7 @@ static haft_status tear_down(void)
     haft_tables_release(HAFT_LIFETIME_FINALIZE);
 
     begin_step("procinfo");
-    haft_roster_release_all();
+    haft_token_release_all();
 
     begin_step("close");
     haft_report_repeats();

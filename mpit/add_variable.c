@@ -1,8 +1,7 @@
 /* Adding variables: what the standard allows for each class, and what a second registration of a
  * name means. Mistakes are refused here, so that no call of a tool has to expect them. */
-#include "mpit/variable.h"
-
 #include "mpit/category.h"
+#include "mpit/view.h"
 
 #include <string.h>
 
@@ -10,26 +9,18 @@
 #define UNSIGNED_TYPES (TYPE(UNSIGNED) | TYPE(UNSIGNED_LONG) | TYPE(UNSIGNED_LONG_LONG))
 #define AMOUNT_TYPES (UNSIGNED_TYPES | TYPE(DOUBLE))
 
-static const struct {
-    unsigned types;
-    bool has_tally;
-} classes[HAFT_MPIT_CLASS_COUNT] = {
-    [HAFT_MPIT_GENERIC] = {~0U, false},
-    [HAFT_MPIT_STATE] = {TYPE(INT), false},
-    [HAFT_MPIT_LEVEL] = {AMOUNT_TYPES, false},
-    [HAFT_MPIT_SIZE] = {AMOUNT_TYPES, false},
-    [HAFT_MPIT_PERCENTAGE] = {TYPE(DOUBLE), false},
-    [HAFT_MPIT_HIGHWATERMARK] = {AMOUNT_TYPES, true},
-    [HAFT_MPIT_LOWWATERMARK] = {AMOUNT_TYPES, true},
-    [HAFT_MPIT_COUNTER] = {UNSIGNED_TYPES, true},
-    [HAFT_MPIT_AGGREGATE] = {AMOUNT_TYPES, true},
-    [HAFT_MPIT_TIMER] = {AMOUNT_TYPES, true},
+static const unsigned types_of_class[HAFT_MPIT_CLASS_COUNT] = {
+    [HAFT_MPIT_GENERIC] = ~0U,
+    [HAFT_MPIT_STATE] = TYPE(INT),
+    [HAFT_MPIT_LEVEL] = AMOUNT_TYPES,
+    [HAFT_MPIT_SIZE] = AMOUNT_TYPES,
+    [HAFT_MPIT_PERCENTAGE] = TYPE(DOUBLE),
+    [HAFT_MPIT_HIGHWATERMARK] = AMOUNT_TYPES,
+    [HAFT_MPIT_LOWWATERMARK] = AMOUNT_TYPES,
+    [HAFT_MPIT_COUNTER] = UNSIGNED_TYPES,
+    [HAFT_MPIT_AGGREGATE] = AMOUNT_TYPES,
+    [HAFT_MPIT_TIMER] = AMOUNT_TYPES,
 };
-
-bool haft_class_has_tally(haft_mpit_class pvar_class)
-{
-    return classes[pvar_class].has_tally;
-}
 
 /* Fills in defaults, and makes a control variable look like a generic performance variable. */
 static void normalise(haft_mpit_kind kind, haft_mpit_variable *given)
@@ -53,7 +44,7 @@ static bool has_valid_shape(const haft_mpit_variable *given)
            (unsigned)given->binding <= HAFT_MPIT_BIND_INFO &&
            (unsigned)given->scope <= HAFT_MPIT_SCOPE_ALL_EQ &&
            (unsigned)given->pvar_class < HAFT_MPIT_CLASS_COUNT &&
-           (classes[given->pvar_class].types & 1U << given->type) != 0 &&
+           (types_of_class[given->pvar_class] & 1U << given->type) != 0 &&
            (given->enumeration == NULL || given->type == HAFT_MPIT_INT);
 }
 
@@ -68,7 +59,7 @@ static bool has_valid_source(const haft_mpit_variable *given)
     const bool is_bound = given->binding != HAFT_MPIT_BIND_NO_OBJECT;
     if (is_bound != (given->attach != NULL) || (is_bound && given->read == NULL))
         return false;
-    const bool writes_through = !given->read_only && !haft_class_has_tally(given->pvar_class);
+    const bool writes_through = !given->read_only && !haft_class_accumulates(given->pvar_class);
     return !writes_through || given->address != NULL || given->write != NULL;
 }
 
@@ -107,8 +98,8 @@ static bool same_source(const haft_mpit_variable *a, const haft_mpit_variable *b
            a->write == b->write && a->attach == b->attach && a->argument == b->argument;
 }
 
-static void adopt(haft_variable *variable, const haft_mpit_variable *given,
-                  haft_provider_id provider)
+static void set_source(haft_variable *variable, const haft_mpit_variable *given,
+                       haft_provider_id provider)
 {
     variable->given = *given;
     variable->given.name = variable->given.description = NULL;
@@ -135,7 +126,7 @@ static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
     }
 
     if (variable->provider == HAFT_PROVIDER_NONE)
-        adopt(variable, given, provider);
+        set_source(variable, given, provider);
     else if (!same_source(&variable->given, given))
         return HAFT_ERR_EXISTS;
 
@@ -149,8 +140,8 @@ haft_status haft_mpit_add_variable_sized(haft_mpit_registry *registry, haft_mpit
 {
     if (registry == NULL || variable == NULL || (kind != HAFT_MPIT_CVAR && kind != HAFT_MPIT_PVAR))
         return HAFT_ERR_ARGUMENT;
-    haft_mpit_variable given = {0};
-    memcpy(&given, variable, variable_size < sizeof given ? variable_size : sizeof given);
+    haft_mpit_variable given;
+    haft_copy_sized(&given, sizeof given, variable, variable_size);
     normalise(kind, &given);
     int enumeration;
     const haft_status status = check(&given, &enumeration);

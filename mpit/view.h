@@ -3,8 +3,8 @@
  *   session --> view <--> view        a view is the object behind a variable's handle
  *                ^ v
  *   variable --> view --> the runtime's address, gauge or callbacks */
-#ifndef HAFT_MPIT_VARIABLE_H
-#define HAFT_MPIT_VARIABLE_H
+#ifndef HAFT_MPIT_VIEW_H
+#define HAFT_MPIT_VIEW_H
 
 #include "mpit/catalog.h"
 #include "mpit/value.h"
@@ -31,21 +31,21 @@ typedef struct haft_view {
     void *object; /* from attach */
     int count;
     bool started;
-    bool orphaned; /* its object's provider was withdrawn; `sample` is all that is left */
+    bool object_gone; /* its object's provider was withdrawn; `sample` is all that is left */
     haft_handle handle;
     haft_handle session; /* null for a control variable */
 
     /* One block with three arrays of `count` elements. */
-    haft_number *tally;    /* the sum or the watermark; NULL for other classes */
-    haft_number *baseline; /* the runtime's value when the tally was last brought up to date */
-    void *sample;          /* in the variable's own type */
+    haft_number *accumulated; /* the sum or the watermark; NULL for other classes */
+    haft_number *baseline;    /* the runtime's value at the last sample */
+    void *sample;             /* in the variable's own type */
 
     struct haft_view *prev, *next; /* of the variable */
     struct haft_view *prev_in_session, *next_in_session;
 } haft_view;
 
-/* Whether the handles of this class keep a tally of their own. */
-bool haft_class_has_tally(haft_mpit_class pvar_class);
+/* Whether the handles of this class keep a sum or a watermark of their own. */
+bool haft_class_accumulates(haft_mpit_class pvar_class);
 
 /* Makes @p view, which stays where it is until closed, a view of @p variable. */
 haft_status haft_view_open(haft_view *view, haft_variable *variable, void *mpi_handle);
@@ -59,7 +59,7 @@ void haft_view_set_started(haft_view *view, bool started);
 void haft_view_reset(haft_view *view, void *value);
 
 /* Takes the last values of a provider's variables, and forgets where they came from. */
-void haft_variables_retire(haft_provider_id provider);
+void haft_variables_withdraw(haft_provider_id provider);
 
 /* Has the views of a variable that was added again go on from its new value. */
 void haft_variable_resume(haft_variable *variable);

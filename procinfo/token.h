@@ -1,0 +1,33 @@
+/* The tokens by which users know process tables and environment copies, and the one lock on them.
+ */
+#ifndef HAFT_PROCINFO_TOKEN_H
+#define HAFT_PROCINFO_TOKEN_H
+
+#include <haft/base.h>
+
+typedef struct haft_token_kind {
+    const char *name; /* the kind in findings */
+    void (*release)(void *object);
+} haft_token_kind;
+
+/* Takes over @p object and stores the token that the caller knows it by. On failure the object is
+ * released. */
+haft_status haft_token_add(const haft_token_kind *kind, void *object, void **token);
+
+/* Returns the object of @p token with the lock held, until haft_token_leave. Otherwise returns
+ * NULL; unless the token is NULL, that is a finding at the return address @p caller. */
+void *haft_token_enter(const haft_token_kind *kind, const void *token, void *caller);
+void haft_token_leave(void);
+
+/* Why haft_token_enter refused @p token. */
+static inline haft_status haft_token_refusal(const void *token)
+{
+    return token == NULL ? HAFT_ERR_ARGUMENT : HAFT_ERR_FREED;
+}
+
+haft_status haft_token_destroy(const haft_token_kind *kind, const void *token, void *caller);
+
+/* The teardown step: releases every object. */
+void haft_token_release_all(void);
+
+#endif
