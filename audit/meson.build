@@ -1,6 +1,5 @@
 # What haft run preloads. docs/auditor.md explains it.
 audit_sources = files('dynamic.c', 'modules.c', 'python.c')
-buffers_sources = []
 subdir('heap')
 subdir('mpi')
 
@@ -47,7 +46,7 @@ audit_heap_library = shared_module('haft-audit-heap', 'mpi/heap_calls.c', buffer
   objects: [audit_objects, heap_objects],
   c_args: [audit_arguments, '-fexceptions'],
   link_args: [audit_link_arguments, '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=mremap'],
-  dependencies: haft_internal_dep,
+  dependencies: [haft_internal_dep, region_dep],
   gnu_symbol_visibility: 'hidden',
   install: true, install_dir: audit_folder)
 

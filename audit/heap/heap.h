@@ -50,6 +50,10 @@ extern HAFT_HIDDEN _Atomic(audit_release_hook *) audit_heap_release_hook;
 
 void audit_heap_release(void *start, size_t bytes, audit_release how, haft_site_id freed_at);
 
+/* Is told of each mmap of the program's that succeeds, if anyone defines it. */
+__attribute__((weak, visibility("hidden"))) void
+audit_heap_note_mapping(const void *start, size_t length, int protection, int flags);
+
 /* The site of the free that called the hook. */
 haft_site_id audit_heap_site(const void *return_address);
 

@@ -119,6 +119,8 @@ AUDIT_EXPORT void *mmap(void *address, size_t length, int protection, int flags,
     if (flags & MAP_FIXED)
         count_out(address, length);
     void *const result = audit_next.mmap(address, length, protection, flags, fd, offset);
+    if (result != MAP_FAILED && audit_heap_note_mapping)
+        audit_heap_note_mapping(result, length, protection, flags);
     if (result != MAP_FAILED && flags & MAP_ANONYMOUS)
         count_in(result, length, 0, HAFT_CALLER);
     else if (result == MAP_FAILED && errno == ENOMEM)

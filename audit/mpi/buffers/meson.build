@@ -7,3 +7,19 @@ if host_machine.cpu_family() == 'x86_64'
     include_directories: internal_include,
     gnu_symbol_visibility: 'hidden'))
 endif
+
+buffers_sources = region_sources + files(
+  'arguments.c',
+  'blocks.c',
+  'datatype.c',
+  'decode.c',
+  'filter.c',
+  'findings.c',
+  'owners.c',
+  'pending.c',
+  'requests.c',
+  'signature.c',
+  'stack.c',
+  'starts.c',
+  'wrap.c',
+)

@@ -1,10 +1,9 @@
 /* The kernel knows what can be read, but asking it costs more than a small message does. So pages
  * that were readable are remembered, until a mapping is made or changed there that may not be.
- * That is why this file hides mmap and mprotect. */
-/* With this, the headers would rename mmap to mmap64. Both are defined here. */
-#undef _FILE_OFFSET_BITS
-
+ * That is why this file hides mprotect. */
 #include "audit/mpi/buffers/readable.h"
+
+#include "audit/heap/heap.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -77,32 +76,21 @@ static void forget(const void *start, size_t length)
     }
 }
 
-/* MPI libraries hook the C library's own functions, so calls must go on to those. Before the
- * constructor, looking them up could call an allocator that is itself starting. */
-static __typeof__(mmap) *next_mmap;
+void audit_heap_note_mapping(const void *start, size_t length, int protection, int flags)
+{
+    if (!(protection & PROT_READ && flags & MAP_ANONYMOUS))
+        forget(start, length);
+}
+
+/* Before the constructor, looking it up could call an allocator that is itself starting. */
 static __typeof__(mprotect) *next_mprotect;
 
-__attribute__((constructor)) static void find_hidden_functions(void)
+__attribute__((constructor)) static void find_next_mprotect(void)
 {
-    next_mmap = (__typeof__(mmap) *)dlsym(RTLD_NEXT, "mmap");
     next_mprotect = (__typeof__(mprotect) *)dlsym(RTLD_NEXT, "mprotect");
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
-
-HAFT_API void *mmap64(void *hint, size_t length, int protection, int flags, int fd, off64_t offset)
-{
-    void *start = next_mmap ? next_mmap(hint, length, protection, flags, fd, offset)
-                            : (void *)syscall(SYS_mmap, hint, length, (long)protection, (long)flags,
-                                              (long)fd, offset);
-    if (start != MAP_FAILED && !(protection & PROT_READ && flags & MAP_ANONYMOUS))
-        forget(start, length);
-    return start;
-}
-
-HAFT_API void *mmap(void *hint, size_t length, int protection, int flags, int fd, off_t offset)
-    __attribute__((alias("mmap64")));
-
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 HAFT_API int mprotect(void *start, size_t length, int protection)
 {
     const int result = next_mprotect ? next_mprotect(start, length, protection)
@@ -111,5 +99,3 @@ HAFT_API int mprotect(void *start, size_t length, int protection)
         forget(start, length);
     return result;
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

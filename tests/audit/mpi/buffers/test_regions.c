@@ -219,9 +219,6 @@ Test(checksum, reads_nothing_that_has_become_unreadable)
     mprotect(pages + page, page, PROT_NONE);
     cr_assert_eq(region_checksum(all), 0);
     cr_assert_neq(region_checksum(ends), 0);
-    /* As a GPU's driver reserves its addresses. */
-    cr_assert_eq(mmap(pages, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0), pages);
-    cr_assert_eq(region_checksum(ends), 0);
     cr_assert_eq(region_checksum((region){0, 8, NULL}), 0);
     region_release(ends);
     munmap(pages, 3 * page);

@@ -1,0 +1,95 @@
+/* An owner's operations are in an index, each as one byte at its label. A flush for one target
+ * then costs nothing for those pending on others. */
+#include "audit/mpi/buffers/owners.h"
+
+#include "base/hash.h"
+
+#include <stddef.h>
+
+typedef struct buffer_owner {
+    owner_key key;
+    region_index operations;
+    UT_hash_handle hh;
+} buffer_owner;
+
+static buffer_owner *owners;
+
+static buffer_owner *find(owner_key key)
+{
+    buffer_owner *owner;
+    HASH_FIND(hh, owners, &key, sizeof key, owner);
+    return owner;
+}
+
+static buffer_owner *find_or_add(owner_key key)
+{
+    buffer_owner *owner = find(key);
+    if (owner || !(owner = haft_raw_alloc(sizeof *owner)))
+        return owner;
+    owner->key = key;
+    HASH_ADD(hh, owners, key, sizeof key, owner);
+    if (owner->hh.tbl)
+        return owner;
+    haft_raw_free(owner);
+    return NULL;
+}
+
+void owner_disown(pending_operation *operation)
+{
+    if (operation->owner)
+        index_remove(&operation->owner->operations, &operation->among_owned);
+    operation->owner = NULL;
+}
+
+static void end(pending_operation *operation, haft_site_id completed, held_block **unused)
+{
+    owner_disown(operation);
+    pending_end(operation, completed, unused);
+    if (!operation->has_request)
+        pending_drop(operation);
+}
+
+void owner_start(owner_key key, int64_t label, pending_operation *operation,
+                 uintptr_t stack_pointer)
+{
+    pending_start(operation, stack_pointer);
+    haft_lock_take(&pending_lock);
+    operation->owner = find_or_add(key);
+    operation->among_owned.bytes = (region){label, 1, NULL};
+    if (operation->owner)
+        index_add(&operation->owner->operations, &operation->among_owned);
+    else
+        end(operation, HAFT_SITE_UNKNOWN, NULL);
+    haft_lock_drop(&pending_lock);
+}
+
+static pending_operation *next_of(const buffer_owner *owner, region labels)
+{
+    index_entry *entry = index_find(&owner->operations, labels, NULL, NULL, &(int64_t){INT64_MAX});
+    return entry ? (void *)((char *)entry - offsetof(pending_operation, among_owned)) : NULL;
+}
+
+held_block *owner_end(owner_key key, region labels, const haft_caller *caller, haft_site_id site)
+{
+    held_block *unused = NULL;
+    haft_lock_take(&pending_lock);
+    const buffer_owner *owner = find(key);
+    for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
+        if (site && pending_was_deeper(operation, caller))
+            pending_report_frames_gone(operation, caller, site);
+        end(operation, site, &unused);
+    }
+    haft_lock_drop(&pending_lock);
+    return unused;
+}
+
+void owner_forget(owner_key key)
+{
+    haft_lock_take(&pending_lock);
+    buffer_owner *owner = find(key);
+    if (owner && !owner->operations.root) {
+        HASH_DEL(owners, owner);
+        haft_raw_free(owner);
+    }
+    haft_lock_drop(&pending_lock);
+}

@@ -1,0 +1,173 @@
+/* What can be judged from a call alone is judged before MPI gets it. An operation becomes pending
+ * only when MPI has accepted it, so its message is on the way while its buffer is hashed. */
+#include "audit/mpi/buffers/starts.h"
+
+#include "audit/mpi/buffers/arguments.h"
+#include "audit/mpi/buffers/blocks.h"
+#include "audit/mpi/buffers/datatype.h"
+#include "audit/mpi/proxy.h"
+#include "audit/mpi/trail.h"
+
+owner_key buffers_owner_of(const audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    owner_key key = {.kind = AUDIT_KIND_COUNT}; /* the process itself */
+    /* The last, since MPI_Win_create also takes a communicator. */
+    for (size_t i = 0; i < plan->parameter_count; i++) {
+        const audit_kind kind = plan->parameters[i].kind;
+        const audit_role role = plan->parameters[i].role;
+        const audit_word argument = call->arguments[i];
+        if (kind != AUDIT_WIN && kind != AUDIT_FILE && kind != AUDIT_COMM && kind != AUDIT_SESSION)
+            continue;
+        if (role == AUDIT_VALUE)
+            key = (owner_key){kind, audit_handle_from(kind, argument)};
+        else if ((role == AUDIT_NEW || role == AUDIT_FREE) && argument)
+            key = (owner_key){kind, audit_handle_load(kind, (const void *)argument)};
+    }
+    return key;
+}
+
+/* Gives the set its sites. Returns false if the call is MPI's own, which is not checked. */
+static bool locate(const audit_call *call, buffer_set *set)
+{
+    const audit_origin *origin = audit_origin_here(call);
+    for (uint32_t i = 0; origin && i < set->count; i++)
+        set->uses[i].site = origin->site;
+    return origin;
+}
+
+/* Cuts a receive down to the room that it has. A message that fits arrives as before, and a longer
+ * one is MPI's error in place of an overrun. */
+static void shorten(audit_call *call, const buffer_parameter *parameter, buffer_use *use,
+                    const audit_block *block)
+{
+    const int64_t room = (int64_t)block->start + (int64_t)block->bytes - use->bytes.start;
+    if (use->bytes.shape || room < 0)
+        return;
+    use->bytes.length = room ? room : 1;
+    const type_layout layout =
+        datatype_layout(audit_handle_from(AUDIT_DATATYPE, call->arguments[parameter->type]));
+    /* A message may end within a derived element. */
+    if (use->access == BUFFER_RECEIVED && !layout.bytes.shape && layout.extent > 0 &&
+        layout.bytes.length == layout.extent && (layout.predefined || room % layout.extent == 0))
+        call->arguments[parameter->count] = (audit_word)(room / layout.extent);
+    region_release(layout.bytes);
+}
+
+/* Reports buffer @p which, and returns whether the call must be refused. */
+HAFT_RARE static bool judge_misfit(audit_call *call, buffer_set *set, uint32_t which,
+                                   const audit_block *block)
+{
+    buffer_use *use = &set->uses[which];
+    if (!locate(call, set))
+        return false;
+    report_too_small(use, block);
+    if (use->access < BUFFER_FETCHED || block->is_freed || use->bytes.start < (int64_t)block->start)
+        return true;
+    shorten(call, set->parameters[which], use, block);
+    return false;
+}
+
+/* The buffer that a call writes is its last, and must be apart from those that it reads. */
+static void compare_own_buffers(const audit_call *call, buffer_set *set)
+{
+    const uint32_t last = set->count - 1;
+    for (uint32_t i = 0; i < last && buffer_is_written(set->uses[last].access); i++) {
+        if (!region_overlaps(set->uses[i].bytes, set->uses[last].bytes))
+            continue;
+        if (!set->parameters[i]->may_be_result && locate(call, set))
+            report_overlap(&set->uses[last], &set->uses[i], true);
+        /* It is going to change, and the written buffer stands for it. */
+        set->uses[i].access = BUFFER_KEPT;
+    }
+}
+
+/* Fills in @p set. Returns AUDIT_SUCCESS, or the code of the error that it raised. */
+static int admit(audit_call *call, buffer_set *set)
+{
+    buffers_of_call(call, call->entry->buffer_row, set);
+    for (uint32_t i = 0; i < set->count; i++) {
+        audit_block block;
+        if (blocks_find_misfit(set->uses[i].bytes, &block) && judge_misfit(call, set, i, &block)) {
+            buffer_set_release(set);
+            return audit_raise_code(call, audit_abi.ERR_BUFFER);
+        }
+    }
+    if (set->count > 1)
+        compare_own_buffers(call, set);
+    return AUDIT_SUCCESS;
+}
+
+audit_word buffers_handle_blocking(audit_call *call)
+{
+    buffer_set set;
+    const int code = admit(call, &set);
+    if (code != AUDIT_SUCCESS)
+        return (audit_word)code;
+    if (set.count && pending_any() && locate(call, &set))
+        pending_check(&set);
+    buffer_set_release(&set);
+    return call->entry->inner(call);
+}
+
+/* Makes the call. Stores its operation, not yet started, or NULL if there is none to follow. */
+static audit_word make_operation(audit_call *call, bool needs_request, pending_operation **made)
+{
+    buffer_set set;
+    *made = NULL;
+    const int code = admit(call, &set);
+    if (code != AUDIT_SUCCESS)
+        return (audit_word)code;
+    call->made = NULL;
+    const audit_word result = call->entry->inner(call);
+    audit_proxy *request = call->made;
+    if (!set.count || !audit_succeeded(result) ||
+        !(request || (!needs_request && locate(call, &set)))) {
+        buffer_set_release(&set);
+        return result;
+    }
+    pending_operation *operation = *made = pending_new(&set);
+    if (operation) {
+        operation->started = request ? request->tally->site : set.uses[0].site;
+        operation->has_request = request;
+    }
+    if (request)
+        request->buffers = operation;
+    return result;
+}
+
+audit_word buffers_handle_immediate(audit_call *call)
+{
+    pending_operation *operation;
+    const audit_word result = make_operation(call, true, &operation);
+    if (operation)
+        pending_start(operation, call->caller.sp);
+    return result;
+}
+
+audit_word buffers_handle_persistent(audit_call *call)
+{
+    pending_operation *operation;
+    const audit_word result = make_operation(call, true, &operation);
+    if (operation)
+        operation->prepared = operation->started;
+    return result;
+}
+
+audit_word buffers_handle_owned(audit_call *call)
+{
+    const buffer_parameter *first = call->entry->buffer_row;
+    const audit_plan *plan = call->entry->plan;
+    int64_t label = 0;
+    if (first->access == BUFFER_KEPT)
+        label = buffers_label_of_memory(call->arguments[first->address]);
+    else if (first->condition != WHEN_ALWAYS)
+        label = (int)call->arguments[first->deciding];
+
+    pending_operation *operation;
+    const audit_word result = make_operation(
+        call, plan->result_count && plan->results[0].kind == AUDIT_REQUEST, &operation);
+    if (operation)
+        owner_start(buffers_owner_of(call), label, operation, call->caller.sp);
+    return result;
+}

@@ -1,0 +1,23 @@
+/* Handlers for the calls that are given buffers. Each is put around the auditor's own, which is
+ * the entry's `inner`; the entry's `buffer_row` is the function's signature. */
+#ifndef HAFT_AUDIT_MPI_BUFFERS_STARTS_H
+#define HAFT_AUDIT_MPI_BUFFERS_STARTS_H
+
+#include "audit/mpi/buffers/owners.h"
+#include "audit/mpi/call.h"
+
+audit_handler buffers_handle_blocking;
+audit_handler buffers_handle_immediate;  /* ends with its request */
+audit_handler buffers_handle_persistent; /* only makes a request */
+audit_handler buffers_handle_owned;      /* ends by a call on a window, file or the like */
+
+/* The object that @p call takes, frees or has made, which owns its operations. */
+owner_key buffers_owner_of(const audit_call *call);
+
+/* A one-sided operation's label is the rank of its target. Kept memory has this one. */
+static inline int64_t buffers_label_of_memory(audit_word address)
+{
+    return -(int64_t)address;
+}
+
+#endif
