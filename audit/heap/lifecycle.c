@@ -40,7 +40,7 @@ void audit_heap_note(const char *format, ...)
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
     if (!haft_store_header_get(true) ||
-        !haft_store_append((haft_record_type)10, NULL, 0, NULL, sentence))
+        !haft_store_append(HAFT_RECORD_NOTE, NULL, 0, NULL, sentence))
         haft_print_line("%s", sentence);
 }
 

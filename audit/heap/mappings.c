@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@ static struct {
 } own[1 << 16];
 static _Atomic size_t own_count;
 
-static atomic_bool break_moved;
+static _Atomic intptr_t taken_with_sbrk; /* UCX tests its hooks with some, and gives it back */
 
 static void *list_own(void *start, size_t size)
 {
@@ -147,12 +148,12 @@ AUDIT_EXPORT int munmap(void *start, size_t length)
     return audit_unmap(start, length);
 }
 
-static bool is_counted(const void *start)
+static size_t counted_bytes(const void *start)
 {
     if (!audit_heap_enter())
-        return false;
+        return 0;
     audit_touched_freeze();
-    const bool listed = audit_touched_lists((uintptr_t)start);
+    const size_t listed = audit_touched_bytes_from((uintptr_t)start);
     audit_touched_thaw();
     audit_heap_leave();
     return listed;
@@ -166,7 +167,7 @@ AUDIT_EXPORT void *mremap(void *start, size_t length, size_t new_length, int fla
     va_end(rest);
     if (!audit_next.mremap)
         return (void *)syscall(SYS_mremap, start, length, new_length, flags, target);
-    const bool counted = is_counted(start);
+    const bool counted = counted_bytes(start);
     const size_t touched = counted ? count_out(start, length) : 0;
     void *const result = audit_next.mremap(start, length, new_length, flags, target);
     if (counted && result == MAP_FAILED)
@@ -176,14 +177,34 @@ AUDIT_EXPORT void *mremap(void *start, size_t length, size_t new_length, int fla
     return result;
 }
 
+/* UCX keeps unexpected messages in System V segments. Each counts for the process that made it. */
+AUDIT_EXPORT void *shmat(int id, const void *address, int flags)
+{
+    audit_next_find();
+    void *const result = audit_next.shmat(id, address, flags);
+    struct shmid_ds segment;
+    if (result != MAP_FAILED && audit_heap_is_traced() && shmctl(id, IPC_STAT, &segment) == 0 &&
+        segment.shm_cpid == getpid())
+        count_in(result, segment.shm_segsz, 0, HAFT_CALLER);
+    return result;
+}
+
+AUDIT_EXPORT int shmdt(const void *start)
+{
+    audit_next_find();
+    const size_t length = counted_bytes(start);
+    if (length)
+        count_out((void *)start, length);
+    return audit_next.shmdt(start);
+}
+
 AUDIT_EXPORT void *sbrk(intptr_t increment)
 {
-    if (increment > 0)
-        atomic_store(&break_moved, true);
+    taken_with_sbrk += increment;
     return __sbrk(increment);
 }
 
 bool audit_program_moved_the_break(void)
 {
-    return atomic_load(&break_moved);
+    return taken_with_sbrk > 0;
 }

@@ -1,5 +1,6 @@
-/* mmap and its relatives. The program's anonymous mappings are counted like blocks, but are never
- * leaks. haft's own are kept apart, since the pointers in them must not hide a leak. */
+/* mmap and its relatives. The program's anonymous mappings and System V segments are counted like
+ * blocks, but are never leaks. haft's own are kept apart, since the pointers in them must not hide
+ * a leak. */
 #ifndef HAFT_AUDIT_HEAP_MAPPINGS_H
 #define HAFT_AUDIT_HEAP_MAPPINGS_H
 

@@ -50,6 +50,8 @@ void audit_next_find(void)
     FIND(mmap);
     FIND(munmap);
     FIND(mremap);
+    FIND(shmat);
+    FIND(shmdt);
     FIND(__register_atfork);
     audit_next = next;
     backend = (haft_backend){"the program's",  next.malloc,  allocate_zeroed,

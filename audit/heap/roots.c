@@ -51,7 +51,8 @@ static void leave_out_pages(void *start, size_t size, void *argument)
 
 static void leave_out_block(const haft_block *block, void *roots)
 {
-    leave_out_pages(block->start, block->size, roots);
+    /* From its guard, since qsort leaves a copy of the list in memory that may be searched. */
+    leave_out_pages(block->start - 1, block->size + 1, roots);
 }
 
 static void count_block(const haft_block *block, void *count)
@@ -129,7 +130,7 @@ static bool may_hold_pointers(const mapping *each)
 static uintptr_t skip_arenas(uintptr_t start, uintptr_t end)
 {
     const size_t page = haft_page_size();
-    while (start < end && start % ARENA_SIZE == 0 && !audit_touched_lists(start)) {
+    while (start < end && start % ARENA_SIZE == 0 && !audit_touched_bytes_from(start)) {
         const uintptr_t *const words = (const uintptr_t *)start;
         if (!words[0] || !words[2] || words[2] > words[3] || words[3] > ARENA_SIZE ||
             words[3] % page)
@@ -155,7 +156,7 @@ static uintptr_t end_of_executable(void)
 static uintptr_t skip_dead_stack(const mapping *each, const audit_stopped *others, uintptr_t sp)
 {
     if (strcmp(each->name, "[stack]") != 0 &&
-        (!each->follows_guard || audit_touched_lists(each->start)))
+        (!each->follows_guard || audit_touched_bytes_from(each->start)))
         return each->start;
     uintptr_t lowest = sp - each->start < each->end - each->start ? sp : UINTPTR_MAX;
     for (size_t i = 0; i < others->count; i++)

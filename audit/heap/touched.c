@@ -132,10 +132,11 @@ size_t audit_touched_remove(const void *start, size_t size)
     return touched;
 }
 
-bool audit_touched_lists(uintptr_t address)
+size_t audit_touched_bytes_from(uintptr_t address)
 {
     const size_t at = haft_regions_first_below(&regions, address + 1);
-    return at < regions.count && regions.items[at].end > address;
+    return at < regions.count && regions.items[at].end > address ? regions.items[at].end - address
+                                                                 : 0;
 }
 
 void audit_touched_freeze(void)

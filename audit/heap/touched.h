@@ -21,9 +21,9 @@ void audit_touched_look_for_peak(const void *start, size_t size);
 
 void audit_touched_look(void);
 
-/* Whether @p address lies in something that is listed. It takes no lock: use it between the two
- * calls below, which also keep the program from unmapping anything. */
-bool audit_touched_lists(uintptr_t address);
+/* The bytes from @p address to the end of what is listed there, or 0. It takes no lock: use it
+ * between the two calls below, which also keep the program from unmapping anything. */
+size_t audit_touched_bytes_from(uintptr_t address);
 void audit_touched_freeze(void);
 void audit_touched_thaw(void);
 
