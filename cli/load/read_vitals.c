@@ -115,5 +115,7 @@ void vitals_read(report *job, const report_file *file, const char *bytes)
     for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++)
         process->limits[kind] = signed_bytes(vitals->limits[kind]);
     process->used[HAFT_LIMIT_ADDRESS_SPACE] = signed_bytes(vitals->address_space);
+    process->used[HAFT_LIMIT_CGROUP] = process->used[HAFT_LIMIT_HOST] =
+        signed_bytes(vitals->private_resident);
     process->used[HAFT_LIMIT_DATA] = signed_bytes(vitals->data);
 }

@@ -62,7 +62,7 @@ static void add_stack(flame_graph *graph, const source_site *site, uint64_t byte
 {
     flame *at = &graph->root;
     at->bytes = report_sum(at->bytes, bytes);
-    const size_t end = report_stack_end(site);
+    const size_t end = site->shown_end;
     for (size_t index = end < site->first_caller + DEEPEST ? end : site->first_caller + DEEPEST;
          index > site->first_caller; index--)
         at = descend_to_frame(graph, at, &site->frames[index - 1], bytes);

@@ -26,13 +26,6 @@ static chart *new_chart(page *to, const char *title, size_t steps)
     return drawn;
 }
 
-static uint64_t lifetime_ns(const process_usage *process)
-{
-    const uint64_t resident = trace_end_ns(&process->resident);
-    const uint64_t heap = trace_end_ns(&process->heap_trace);
-    return resident > heap ? resident : heap;
-}
-
 static void add_to(int64_t *sum, int64_t part)
 {
     *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
@@ -44,7 +37,7 @@ static void add_process(chart *drawn, const process_usage *process, uint64_t ori
     const uint64_t start_ns = process->started_ns - origin_ns;
     for (size_t step = start_ns / drawn->step; step < drawn->curves[0].count; step++) {
         const uint64_t ns = (step + 1) * drawn->step - start_ns;
-        if (ns > lifetime_ns(process) + drawn->step && !state_may_run(process->state))
+        if (ns > usage_lifetime_ns(process) + drawn->step && !state_may_run(process->state))
             return;
         const bool has_peak = process->peak_ns < ns && ns <= process->peak_ns + drawn->step;
         add_to(&drawn->curves[RESIDENT].values[step], trace_at(&process->resident, ns));
@@ -60,7 +53,7 @@ static void put_over_time(page *to, const char *title, const process_usage *cons
     uint64_t end_ns = 0;
     for (size_t index = 0; index < count; index++) {
         const uint64_t start_ns = processes[index]->started_ns;
-        const uint64_t last_ns = report_sum(start_ns, lifetime_ns(processes[index]));
+        const uint64_t last_ns = report_sum(start_ns, usage_lifetime_ns(processes[index]));
         origin_ns = start_ns < origin_ns ? start_ns : origin_ns;
         end_ns = last_ns > end_ns ? last_ns : end_ns;
     }

@@ -86,7 +86,7 @@ static void put_frame(page *to, const source_frame *frame)
 
 void html_stack(page *to, const source_site *site, bool open)
 {
-    const size_t end = report_stack_end(site);
+    const size_t end = site->shown_end;
     if (end <= site->first_caller)
         return;
     const size_t callers = end - site->first_caller;

@@ -11,6 +11,7 @@
 
 enum {
     SHOWN_GROWTH = 20,
+    SHOWN_CALLERS = 6,
     SHOWN_AT_PEAK = 5,
     SHOWN_AT_LOGGED_PEAK = 3,
     SMALL_SHARE = 100, /* a line that holds less than this part of the whole is not shown */
@@ -58,7 +59,7 @@ static void print_process(arena *from, const usage *all, const process_usage *pr
     print_process_lines(from, process, out);
     if (process->limit != HAFT_LIMIT_HOST || process->seconds_left)
         PRINT(from, out, "  %s%s", words_limit(from, process), words_time_left(from, process));
-    if (!all->heaps && process->state != STATE_CRASHED)
+    if (!all->heaps && (process->state != STATE_CRASHED || process->limit != HAFT_LIMIT_HOST))
         PRINT(from, out,
               "  haft run --heap names the lines that hold the memory; --heap=sample "
               "costs less");
@@ -113,7 +114,8 @@ static void print_growth(arena *from, const usage *all, const growing_line *line
     const source_site *const site = growth->site;
     PRINT(from, out, "  created at      %s",
           in_bytes ? words_line(from, site) : place_of(from, &site->at));
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+    for (size_t index = site->first_caller;
+         index < site->shown_end && index < site->first_caller + SHOWN_CALLERS; index++)
         PRINT(from, out, "    called from   %s", place_of(from, &site->frames[index]));
 }
 

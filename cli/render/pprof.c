@@ -169,7 +169,7 @@ static const message *stack_of(profile *to, const source_site *site)
     if (usage_is_in_mpi(site))
         put_number(&stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
     put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->at));
-    for (size_t index = site->first_caller, end = report_stack_end(site); index < end; index++)
+    for (size_t index = site->first_caller, end = site->shown_end; index < end; index++)
         put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->frames[index]));
     const message kept = {arena_copy(&to->memory, stack.items, stack.count), stack.count, 0};
     memory_free(stack.items);

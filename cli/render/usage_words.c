@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
+
+/* Another host's writes take up to half of this to reach a file server. */
+#define STALE_NS UINT64_C(60000000000)
 
 const char *words_process(arena *from, const process_usage *process)
 {
@@ -36,16 +40,16 @@ const char *words_rate(arena *from, double bytes_per_second)
 
 const char *words_limit(arena *from, const process_usage *process)
 {
-    static const char *const formats[HAFT_LIMIT_KINDS][2] = {
-        [HAFT_LIMIT_CGROUP] = {"resident in its cgroup", "that the cgroup allows"},
-        [HAFT_LIMIT_ADDRESS_SPACE] = {"of address space", "that ulimit -v allows"},
-        [HAFT_LIMIT_DATA] = {"of data", "that ulimit -d allows"},
-        [HAFT_LIMIT_HOST] = {"resident on its host", "that the host has"},
+    static const char *const phrases[HAFT_LIMIT_KINDS] = {
+        [HAFT_LIMIT_CGROUP] = "its cgroup allows",
+        [HAFT_LIMIT_ADDRESS_SPACE] = "ulimit -v allows",
+        [HAFT_LIMIT_DATA] = "ulimit -d allows",
+        [HAFT_LIMIT_HOST] = "its host has",
     };
     const haft_limit_kind kind = process->limit;
-    return arena_format(from, "%s %s, of the %s %s", units_bytes(from, process->used[kind]),
-                        formats[kind][0], units_bytes(from, process->limits[kind]),
-                        formats[kind][1]);
+    return arena_format(from, "%s in use, of the %s that %s",
+                        units_bytes(from, process->used[kind]),
+                        units_bytes(from, process->limits[kind]), phrases[kind]);
 }
 
 const char *words_time_left(arena *from, const process_usage *process)
@@ -61,14 +65,20 @@ const char *words_held(arena *from, const usage *all, const process_usage *proce
     const char *const heap = arena_format(from, "%s%s of heap, ", all->sampled ? "about " : "",
                                           units_bytes(from, process->heap.live.bytes));
     const char *const rate = words_rate(from, usage_rate(process));
-    return arena_format(from, "%s%s resident%s%s", process->has_heap ? heap : "",
+    const uint64_t now_ns = (uint64_t)time(NULL) * 1000000000;
+    const uint64_t seen_ns = report_sum(process->started_ns, usage_lifetime_ns(process));
+    const char *const age =
+        state_may_run(process->state) && now_ns > seen_ns + STALE_NS
+            ? arena_format(from, ", as of %s ago", units_time(from, now_ns - seen_ns))
+            : "";
+    return arena_format(from, "%s%s resident%s%s%s", process->has_heap ? heap : "",
                         units_bytes(from, trace_latest(&process->resident)),
-                        *rate == '+' ? ", growing by " : "", *rate == '+' ? rate + 1 : "");
+                        *rate == '+' ? ", growing by " : "", *rate == '+' ? rate + 1 : "", age);
 }
 
 const char *words_end(arena *from, const process_usage *process)
 {
-    static const char *const verbs[STATES] = {[STATE_ENDED] = "ended early",
+    static const char *const verbs[STATES] = {[STATE_ENDED] = "ended early; it was last seen",
                                               [STATE_EXITED] = "exited early",
                                               [STATE_KILLED] = "was killed",
                                               [STATE_CRASHED] = "crashed"};
@@ -78,7 +88,7 @@ const char *words_end(arena *from, const process_usage *process)
              : "";
     return arena_format(from, "%s %s%s after %s", words_process(from, process),
                         verbs[process->state], signal,
-                        units_time(from, trace_end_ns(&process->resident)));
+                        units_time(from, usage_lifetime_ns(process)));
 }
 
 const char *words_evidence(arena *from, const process_usage *process)

@@ -14,7 +14,7 @@ const char *words_line(arena *from, const source_site *site);
 /* "+12 MiB/s", "+3 MiB/min"; "" if it is too slow to matter. */
 const char *words_rate(arena *from, double bytes_per_second);
 
-/* "180 MiB of address space, of the 200 MiB that ulimit -v allows" */
+/* "180 MiB in use, of the 200 MiB that ulimit -v allows" */
 const char *words_limit(arena *from, const process_usage *process);
 
 /* "; full in 12 min at this rate", or "". */

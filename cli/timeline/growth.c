@@ -1,7 +1,9 @@
 /* The test for growth. A line has grown in a process if:
  *
- * - its floor rose by at least `least_rise`, to well above any earlier height;
- * - the rise took half of the run, or a quarter if it went on to the end;
+ * - its floor rose by at least least_rise, to well above any earlier height;
+ * - the rise took half of the run, or a quarter if it went on to the end; and half of that again is
+ *   enough for a line with a LARGE_SHARE of the heap, since starting MPI may take most of a short
+ * run;
  * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
  * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
  * - the line then stayed level for at most a quarter of the time that the rise took;
@@ -15,13 +17,24 @@ enum {
     LEAST_PART = 16,
     LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
     SETUP_SHARE = 100,
+    LARGE_SHARE = 4,
+    SMALL_SHARE = 100,
+    LEAST_OBJECTS = 16,
+    LEAST_BYTES = 64 << 10,
+    AMPLE_BYTES = 1 << 20,
 };
 
 #define SETUP_LEAST_HELD_NS UINT64_C(1000000000)
 #define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
 
-/* Less is more likely a program's fixed set. */
-static const int64_t least_rise[MEASURES] = {[BY_OBJECTS] = 16, [BY_BYTES] = 64 << 10};
+/* Less is more likely a program's fixed set, or a runtime's start. */
+static int64_t least_rise(const growth_run *run)
+{
+    if (run->by == BY_OBJECTS)
+        return LEAST_OBJECTS;
+    const int64_t share = run->heap_peak / SMALL_SHARE;
+    return share < LEAST_BYTES ? LEAST_BYTES : share < AMPLE_BYTES ? share : AMPLE_BYTES;
+}
 
 static void reach(growth_track *track, size_t windows)
 {
@@ -79,7 +92,7 @@ static bool rises_steadily(const uint64_t *floors, const growth_run *run, size_t
 {
     const int64_t rise = (int64_t)floors[top] - least(floors, first, top);
     /* A height that was reached before is the next tooth of a saw. */
-    if (rise < least_rise[run->by] || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
+    if (rise < least_rise(run) || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
         return false;
     int64_t gains[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
@@ -119,7 +132,9 @@ static rise find_rise(const growth_track *track, const growth_run *run)
     while (top + held + 1 < windows && floors[top + held + 1] > height / 2)
         held++;
 
-    const size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
+    size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
+    if (run->by == BY_BYTES && (int64_t)height >= run->heap_peak / LARGE_SHARE)
+        shortest /= 2;
     for (size_t first = 0; first < top && top - first >= shortest; first++)
         if (held * PARTS <= top - first && rises_steadily(floors, run, first, top))
             return (rise){first, top};
@@ -153,7 +168,7 @@ void growth_judge(growth_list *list, const growth_run *run, growth_track *track,
                   const source_site *site)
 {
     reach(track, run->windows);
-    if ((int64_t)track->peak < least_rise[run->by] || is_setup(track, run->end_ns))
+    if ((int64_t)track->peak < least_rise(run) || is_setup(track, run->end_ns))
         return;
     const rise found = find_rise(track, run);
     growing_line *const line = found.top ? line_for(list, run->by, kind, site) : NULL;

@@ -50,7 +50,9 @@ typedef struct growth_run {
     int32_t rank;
     size_t windows;
     uint64_t end_ns;
-    const uint64_t *window_ns; /* when each window ended, for BY_BYTES */
+    /* For BY_BYTES: */
+    int64_t heap_peak;
+    const uint64_t *window_ns; /* when each window ended */
 } growth_run;
 
 /* Records what the line now holds, in a window no earlier than the last. */

@@ -76,8 +76,12 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
         growth_record(&track, BY_BYTES, step, point->ns, (level){blocks, point->bytes});
     }
     track.at_peak = level_max(track.at_peak, held->at_peak);
-    const growth_run run = {BY_BYTES, process->rank, bytes.count, window_ns[bytes.count - 1],
-                            window_ns};
+    const growth_run run = {.by = BY_BYTES,
+                            .rank = process->rank,
+                            .windows = bytes.count,
+                            .end_ns = usage_lifetime_ns(process),
+                            .heap_peak = process->heap.at_peak.bytes,
+                            .window_ns = window_ns};
     growth_judge(&all->growth, &run, &track, "memory", line->stack.site);
     return trace_rate(&bytes);
 }
@@ -107,7 +111,7 @@ static void add_line(usage *all, process_usage *process, local_line *line)
     if (held->at_peak.bytes)
         report_add_share(&shared->finding, process->rank, (uint64_t)held->at_peak.bytes, 0);
     add_holding(&shared->held, held);
-    add_holding(&process->heap, held);
+    process->heap.bytes_per_second += held->bytes_per_second;
     add_holding(&all->heap, held);
     keep_if_large(process, shared, held);
 }
@@ -118,6 +122,7 @@ void heap_add(report *job, process_usage *process, const heap_reading *stacks, s
     local_lines lines = {0};
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
         add_stack(job, process, &each->stack);
+        add_holding(&process->heap, &each->stack.held);
         local_line *const line = line_of(job, &lines, each->stack.site);
         add_holding(&line->sum.stack.held, &each->stack.held);
         for (size_t step = 0; step + 1 < whole->count; step++)

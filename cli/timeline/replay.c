@@ -235,7 +235,10 @@ static void add_source(const replay *play, local_source *source, int32_t rank)
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
 
-    const growth_run run = {BY_OBJECTS, rank, present_window(play) + 1, play->log.end_ns, NULL};
+    const growth_run run = {.by = BY_OBJECTS,
+                            .rank = rank,
+                            .windows = present_window(play) + 1,
+                            .end_ns = play->log.end_ns};
     growth_judge(job->growth, &run, &source->track, into->kind->name, source->site);
 }
 

@@ -1,6 +1,8 @@
 /* A job's processes, and how near each is to its limit. */
 #include "cli/timeline/usage.h"
 
+#include "base/common.h"
+
 #include <signal.h>
 #include <string.h>
 
@@ -71,6 +73,11 @@ bool usage_is_in_mpi(const source_site *site)
     return strncmp(site->call, "MPI", 3) == 0;
 }
 
+uint64_t usage_lifetime_ns(const process_usage *process)
+{
+    return haft_max(trace_end_ns(&process->resident), trace_end_ns(&process->heap_trace));
+}
+
 int64_t usage_held(const process_usage *process)
 {
     return process->has_heap ? process->heap.live.bytes : trace_latest(&process->resident);
@@ -81,7 +88,8 @@ double usage_rate(const process_usage *process)
     return process->has_heap ? process->heap.bytes_per_second : trace_rate(&process->resident);
 }
 
-/* The processes that count against one limit on resident memory. */
+/* The processes that count against one limit. Only their private memory is summed, since shared
+ * pages would be counted once for each. */
 typedef struct sharers {
     uint64_t resident;
     double bytes_per_second;
@@ -107,8 +115,10 @@ static void find_nearest_limit(map *groups, process_usage *process)
     process->limit = HAFT_LIMIT_HOST;
     int64_t room = INT64_MAX;
     for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
+        /* Ranks that die one after another never held all that at once. */
         if (is_shared(kind))
-            process->used[kind] = (int64_t)sharers_of(groups, process, kind)->resident;
+            process->used[kind] = (int64_t)haft_min(sharers_of(groups, process, kind)->resident,
+                                                    (uint64_t)process->limits[kind]);
         const int64_t left = process->limits[kind] - process->used[kind];
         if (process->limits[kind] && left < room &&
             (kind != HAFT_LIMIT_HOST || room == INT64_MAX)) {
@@ -150,8 +160,7 @@ void usage_close(report *job)
             if (!is_shared(kind))
                 continue;
             sharers *const group = sharers_of(&groups, process, kind);
-            group->resident =
-                report_sum(group->resident, (uint64_t)trace_latest(&process->resident));
+            group->resident = report_sum(group->resident, (uint64_t)process->used[kind]);
             group->bytes_per_second += trace_rate(&process->resident);
         }
     }

@@ -123,6 +123,9 @@ static inline bool usage_is_out_of_memory(const process_usage *process)
 /* Whether MPI took the memory, during the call at @p site. */
 bool usage_is_in_mpi(const source_site *site);
 
+/* From its start until it was last seen. */
+uint64_t usage_lifetime_ns(const process_usage *process);
+
 /* The heap if that is known, and else the resident memory. */
 int64_t usage_held(const process_usage *process);
 double usage_rate(const process_usage *process);

@@ -255,7 +255,7 @@ static void add_stack(top_frame *frame, const top_line *line)
     if (*ranks)
         add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
     add_row(frame, ROW_PLAIN, "  created at   %s", words_line(from, site));
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+    for (size_t index = site->first_caller; index < site->shown_end; index++)
         add_row(frame, ROW_PLAIN, "  called from  %s",
                 report_frame_text(from, &site->frames[index]));
 }

@@ -182,6 +182,7 @@ static bool record_sample(haft_store_start *start, int folder, const char *statu
         return false;
     haft_poke(&vitals->address_space, 1024 * number_after(text, "\nVmSize:"));
     haft_poke(&vitals->data, 1024 * number_after(text, "\nVmData:"));
+    haft_poke(&vitals->private_resident, 1024 * number_after(text, "\nRssAnon:"));
     haft_vitals_record(start, resident, 1024 * number_after(text, "\nVmHWM:"));
     return true;
 }

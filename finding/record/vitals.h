@@ -31,7 +31,7 @@ enum {
 };
 
 typedef enum haft_limit_kind {
-    HAFT_LIMIT_CGROUP,        /* on the resident memory of all processes in the cgroup */
+    HAFT_LIMIT_CGROUP,        /* on the memory of all processes in the cgroup */
     HAFT_LIMIT_ADDRESS_SPACE, /* ulimit -v */
     HAFT_LIMIT_DATA,          /* ulimit -d */
     HAFT_LIMIT_HOST,          /* all the memory that the host has */
@@ -61,6 +61,7 @@ typedef struct haft_vitals {
     uint64_t limits[HAFT_LIMIT_KINDS]; /* in bytes; 0 for none */
     _Atomic uint64_t address_space;
     _Atomic uint64_t data;
+    _Atomic uint64_t private_resident; /* what no other process shares, and no file backs */
     _Atomic uint64_t peak_resident;
     _Atomic haft_sample resident;
     _Atomic haft_sample refused;  /* the latest allocation that failed for lack of memory */

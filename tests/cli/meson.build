@@ -33,5 +33,5 @@ foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,
                  get_variable('audit_library', [])])
 endforeach
-subdir('timeline')
 subdir('top')
+subdir('timeline')

@@ -113,6 +113,17 @@ class Browser:
                 self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text,
                           windowsVirtualKeyCode=KEY_CODES.get(key, 0))
 
+    def click(self, selector):
+        """With the mouse, in the middle of the first match."""
+        place = self.value(f"""(() => {{
+          const target = document.querySelector({json.dumps(selector)});
+          target.scrollIntoView({{block: "center"}});
+          const box = target.getBoundingClientRect();
+          return {{x: box.x + box.width / 2, y: box.y + box.height / 2}};
+        }})()""")
+        for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
     def screenshot(self, path):
         size = self.call("Page.getLayoutMetrics")["cssContentSize"]
         picture = self.call("Page.captureScreenshot", captureBeyondViewport=True,

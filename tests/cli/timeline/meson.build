@@ -11,7 +11,7 @@ unit_tests += {
 }
 
 # The tests look for lines and callers, whatever the build type.
-timeline_programs = [haft_command]
+timeline_programs = [haft_command, grower]
 foreach name : ['counted', 'shapes', 'solver']
   timeline_programs += executable(name, name + '.c', dependencies: [haft_dep, threads],
                                   override_options: ['debug=true', 'optimization=0'])

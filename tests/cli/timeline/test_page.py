@@ -173,6 +173,44 @@ class Page(unittest.TestCase):
         self.assertEqual(self.texts("#known ~ .finding .what > b"), ["request", "memory"])
         self.assertEqual(self.texts("#suppressions td.n"), ["128", "unused"])
 
+    def make_heap(self, ranks, *last_steps):
+        name = f"heap-{ranks}"
+        record(self.folder / name, "../top/grower", "heap", f"ranks={ranks}", "solve=40", *last_steps,
+               HAFT_LOG="0")
+        return self.render(name, name)
+
+    def frame_width(self, text):
+        return self.browser.value(f"""[...document.querySelectorAll("#flame span")]
+            .find((label) => label.textContent.includes("{text}")).offsetWidth""")
+
+    def test_the_flame_graph_zooms_and_searches(self):
+        self.open(self.make_heap(2, "finish"))
+        whole = self.frame_width("all")
+        self.assertAlmostEqual(self.frame_width("keep_step") / whole, 120 / 168, delta=0.01)
+        self.browser.click("#flame .c2")
+        self.assertEqual([text.split()[0] for text in self.texts("#flame span")],
+                         ["all", "main", "solve", "exchange", "MPI_Recv"])
+        self.assertEqual(self.frame_width("MPI_Recv"), whole)
+        self.assertEqual(self.texts("#flame-status"), ["MPI_Recv: 1 MiB, 9.5%"])
+        self.browser.press("Escape")
+        self.assertEqual(len(self.texts("#flame span")), 8)
+        self.browser.click("#flame-tools input")
+        self.browser.press(*"Keep_")
+        self.assertEqual([text.split()[0] for text in self.texts("#flame .found")], ["keep_step"])
+        self.assertEqual(self.texts("#flame-tools output"), ["found: 7.5 MiB, 71.4%"])
+
+    def test_the_page_of_a_killed_job_names_the_rank_that_held_most(self):
+        path = self.make_heap(12, "die=9")
+        for scheme in "light", "dark":
+            self.open(path, scheme=scheme)
+            self.assertGreaterEqual(self.browser.value(LEAST_CONTRAST), 4.5)
+        self.assertRegex(self.texts("#state")[0], r"^rank 1 on .* 6.5 MiB of heap.* in keep_step")
+        self.assertEqual(self.texts("#memory h3")[1:], ["All 12 processes", "Each rank at its peak"])
+        self.assertRegex(self.texts("#processes tbody tr")[0], "^rank 1 on .* 6.5 MiB")
+        self.browser.open(path, width=380, scripts=False)
+        self.assertEqual(self.browser.value("document.documentElement.scrollWidth"), 380)
+        self.assertEqual(len(self.texts("#flame span")), 8)
+
     def test_very_many_findings_are_cut_off_with_a_word(self):
         path = self.make("crowded", "crowded", 1, 2500)
         self.browser.open(path)

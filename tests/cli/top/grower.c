@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 enum {
-    KIBIBYTE = 1 << 10,
     MEBIBYTE = 1 << 20,
+    STEP_BYTES = 64 << 10,
     ODD_RANK = 6250,
 };
 
@@ -66,9 +66,28 @@ static void solve(long steps)
     change(site_here(""), MEBIBYTE); /* MARK mesh */
     exchange();
     for (long step = 0; step < steps; step++) {
-        keep_step((rank == ODD_RANK ? 9 : rank % 2 + 1) * 64 * KIBIBYTE);
+        keep_step((rank == ODD_RANK ? 9 : rank % 2 + 1) * STEP_BYTES);
         haft_totals_step();
     }
+}
+
+static void hold(long mebibytes)
+{
+    change(site_here(""), mebibytes * MEBIBYTE);
+}
+
+static void creep(long steps)
+{
+    for (long step = 0; step < steps; step++) {
+        keep_step(STEP_BYTES / 8);
+        haft_totals_step();
+    }
+}
+
+static void idle(long steps)
+{
+    for (long step = 0; step < steps; step++)
+        haft_totals_step();
 }
 
 static void drop_history(long unused)
@@ -205,6 +224,9 @@ static const struct {
     {"busy", stay_busy},
     {"ranks", become_ranks},
     {"leave", leave},
+    {"hold", hold},
+    {"creep", creep},
+    {"idle", idle},
 };
 
 int main(int argc, char **argv)

@@ -55,6 +55,15 @@ class Heap(Watching):
         self.assertRegex(text, rf"1 MiB +7% .*grower.c:{mark('receive')} in exchange, inside MPI_Recv")
         self.assertNotIn("estimate", text)
 
+    def test_a_small_rise_in_a_large_heap_is_no_growth(self):
+        for held, count in (0, 1), (100, 0):
+            self.run_rank(0, 1, "heap", "start=1", f"hold={held}", "creep=60", "finish")
+            self.assertEqual(len(self.report()["growth"]), count)
+
+    def test_the_largest_line_may_begin_to_grow_late(self):
+        self.run_rank(0, 1, "heap", "start=1", "idle=50", "solve=10", "finish")
+        self.assertEqual(lines(self.report()["growth"]), [(mark("history"), 10 * STEP, [0])])
+
     def test_a_sampled_heap_is_said_to_be_an_estimate(self):
         self.two_ranks("finish", heap="heap=524288")
         self.assertTrue(self.report()["heap"]["estimated"])
