@@ -4,10 +4,10 @@
 #include "audit/mpi/lifecycle.h"
 
 #include "audit/heap/heap.h"
-#include "audit/mpi/census.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/late.h"
+#include "audit/mpi/live.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/unknown.h"
@@ -174,6 +174,18 @@ static void print_counts(void)
     fprintf(stderr, "%s%s\n", line, *separator == ' ' ? " nothing" : "");
 }
 
+static void report_leaks(void)
+{
+    haft_leaks leaks = {0};
+    audit_list_live(&leaks, ~0U);
+    /* Without memory for the list, the counters in the file tell more. */
+    if (!leaks.unlisted_count) {
+        haft_leaks_report(&leaks, "leak", false);
+        haft_store_set_phase(HAFT_STORE_FINISHED);
+    }
+    haft_leaks_clear(&leaks);
+}
+
 void audit_end(int status)
 {
     if (getpid() != audited_process || !audit_has_begun())
@@ -184,8 +196,8 @@ void audit_end(int status)
     /* MPICH calls exit to abort. With only sessions, its status is all that tells that apart. */
     bool cut_short = aborting || audit_mpi.world_is_open || (audit_mpi.open_sessions && status);
     uint64_t earlier_findings = haft_finding_count();
-    if (!cut_short && audit_report_leaks())
-        haft_store_set_phase(HAFT_STORE_FINISHED);
+    if (!cut_short)
+        report_leaks();
     haft_report_repeats();
     haft_log_close();
     haft_report_end(NULL, haft_finding_count() > earlier_findings);

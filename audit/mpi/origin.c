@@ -1,13 +1,12 @@
 /* Stores each origin once. This is the slow path: trail.c caches the result for each thread. */
 #include "audit/mpi/origin.h"
 
+#include "base/hash.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "finding/record/event_log.h"
 
 #include <haft/trmem.h>
-
-#include "base/hash.h"
 
 typedef struct origin_key {
     uint64_t plan;

@@ -14,9 +14,6 @@ typedef struct audit_tally {
     const struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
-    /* For a census; see census.c. */
-    uint64_t found, found_bytes;
-    struct audit_tally *next_found;
 } audit_tally;
 
 /* Lives as long as the process. */

@@ -1,8 +1,6 @@
 /* The tables of proxies, and what is done with them off the fast path. */
 #include "audit/mpi/proxy.h"
 
-#include "audit/mpi/census.h"
-
 /* Room for a loop that leaks for a long time. HAFT_MAX_OBJECTS raises it. */
 #define PROXY_LIMIT (1 << 22)
 
@@ -62,18 +60,4 @@ void audit_proxy_free_owned(audit_word session, const audit_origin *freed)
 {
     haft_table_each(audit_proxy_tables[AUDIT_PVAR_HANDLE], free_if_owned,
                     &(closed_session){session, freed});
-}
-
-static bool survey_one(void *object, haft_handle handle, void *found)
-{
-    const audit_proxy *record = object;
-    /* Another thread may have only just allocated it. */
-    if (record->handle == handle && !record->is_late)
-        audit_census_add(found, record->tally, 0);
-    return true;
-}
-
-void audit_proxies_survey(audit_kind kind, audit_tally **found)
-{
-    haft_table_each(audit_proxy_tables[kind], survey_one, found);
 }

@@ -115,9 +115,6 @@ int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value
 /* Freeing a session of the tool interface frees the handles in it. */
 void audit_proxy_free_owned(audit_word session, const audit_origin *freed);
 
-/* Adds each live object of @p kind to its tally; see census.h. */
-void audit_proxies_survey(audit_kind kind, audit_tally **found);
-
 /* Lets @p record be found by MPI's handle, which is stored at @p place. Returns it; or without
  * memory frees it, and returns NULL. */
 audit_proxy *audit_unproxied_add(audit_kind kind, audit_proxy *record, const void *place);

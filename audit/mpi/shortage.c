@@ -3,7 +3,7 @@
  * before the call and withdrawn after it. */
 #include "audit/mpi/shortage.h"
 
-#include "audit/mpi/census.h"
+#include "audit/mpi/live.h"
 #include "audit/mpi/quarantine.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
@@ -44,27 +44,23 @@ typedef struct exhaustion {
 static bool describe(exhaustion *text, const audit_origin *origin, const char *outcome)
 {
     audit_kind kind = origin->tallies[0].kind;
-    audit_census census;
-    if (!audit_census_take(kind, &census))
-        return false;
+    unsigned rivals = 0;
+    for (audit_kind each = 0; each < AUDIT_KIND_COUNT; each++)
+        rivals |= (unsigned)audit_kinds_compete(kind, each) << each;
+    haft_leaks list = {0};
+    const uint64_t live = audit_list_live(&list, rivals);
     text->clues[0] = (haft_clue){.role = "refused", .site = haft_site_get(origin->site)};
-    uint32_t clue_count = 1;
-    for (size_t i = 0; i < census.share_count && i < LINES_SHOWN; i++) {
-        const audit_share *share = &census.shares[i];
-        text->clues[clue_count++] =
-            (haft_clue){"holds", haft_site_get(share->tally->site),
-                        audit_kinds[share->tally->kind].name, share->count, share->bytes};
-    }
-    haft_free(census.shares);
+    const uint32_t clue_count = 1 + haft_leaks_main_holders(&list, text->clues + 1, LINES_SHOWN);
+    haft_leaks_clear(&list);
     snprintf(text->detail, sizeof text->detail, "in %s: %s, with %" PRIu64 " live",
-             origin->plan->name, outcome, census.total);
+             origin->plan->name, outcome, live);
     text->finding = (haft_finding){.problem = "exhaustion",
                                    .kind = audit_kinds[kind].name,
                                    .detail = text->detail,
                                    .count = 1,
                                    .clues = text->clues,
                                    .clue_count = clue_count};
-    return census.total >= audit_kinds[kind].many;
+    return live >= audit_kinds[kind].many;
 }
 
 void audit_note_failure(const audit_origin *origin, int code)

@@ -2,7 +2,6 @@
  * live objects may share one; the address that each was stored at tells them apart. */
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/proxy.h"
-
 #include "base/hash.h"
 
 /* All finished sends share a value, so a search among them is cut short. */
