@@ -104,10 +104,11 @@ int audit_attributes_delete(audit_record *object)
 audit_word audit_handle_attach(audit_call *call)
 {
     audit_word result = audit_handle_use(call);
-    if (!audit_succeeded(result))
+    bool is_programs = audit_caller_of(call) != AUDIT_CALLER_MPI;
+    /* Under the standard ABI, MPICH repeats the program's call with handles of its own. */
+    if (!audit_succeeded(result) || (!is_programs && call->entry->is_twin))
         return result;
     pairing pair = pairing_of(call);
-    bool is_programs = audit_caller_of(call) != AUDIT_CALLER_MPI;
 
     bool locked = audit_ledger_lock(pair.kind);
     audit_record *keyval = audit_ledger_find(AUDIT_KEYVAL, (audit_word)pair.key);

@@ -7,13 +7,13 @@
 #include "audit/mpi/plan.h"
 #include "audit/mpi/wrappers.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Recursive, because starting the auditor calls MPI, which may call itself through a wrapper. */
+/* Recursive, because starting the auditor calls MPI, which may call itself through a wrapper. Never
+ * call dlopen or dlsym under it: a constructor that calls MPI holds the loader's lock. */
 static pthread_mutex_t binding = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool auditing;
 
@@ -27,10 +27,8 @@ static audit_word pass_on(audit_call *call)
 static void bind_entry(size_t number)
 {
     audit_entry *entry = &audit_entries[number];
-    if (!atomic_exchange(&audit_gate.in_use, true)) {
+    if (!atomic_exchange(&audit_gate.in_use, true))
         auditing = audit_gate.abi && audit_start();
-        dlerror(); /* the failed look-ups are not the program's */
-    }
     audit_handler *handler = pass_on;
     if (auditing) {
         const char *name = audit_wrapper_name(number);

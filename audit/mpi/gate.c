@@ -4,10 +4,10 @@
 
 #include "audit/mpi/unknown.h"
 #include "audit/mpi/wrappers.h"
+#include "base/output.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -24,11 +24,12 @@ static uintptr_t address_of(const audit_elf *module, const char *name)
     return symbol ? module->base + symbol->st_value : 0;
 }
 
-/* A profiler has only the first name, and so has a stub for serial builds. */
+/* A profiler has only the first name, and so has a stub for serial builds. An MPI that is linked
+ * into the executable is called without the loader. */
 static bool copy_if_mpi(const audit_elf *module, void *library)
 {
-    if (!audit_elf_find(module, "MPI_Init") || !audit_elf_find(module, "PMPI_Init") ||
-        !audit_elf_find(module, "PMPI_Initialized"))
+    if (!module->path[0] || !audit_elf_find(module, "MPI_Init") ||
+        !audit_elf_find(module, "PMPI_Init") || !audit_elf_find(module, "PMPI_Initialized"))
         return false;
     *(audit_elf *)library = *module;
     return true;
@@ -55,15 +56,15 @@ static const audit_abi_description *choose_abi(const audit_elf *library)
     while (*seen && !audit_elf_find(library, (*seen)->mark))
         seen++;
     if (asked && *seen && asked != *seen) {
-        fprintf(stderr, "haft: not auditing: %s was asked for, but %s is %s\n", asked->name,
-                library->path, (*seen)->name);
+        haft_print_line("not auditing: %s was asked for, but %s is %s", asked->name, library->path,
+                        (*seen)->name);
         return NULL;
     }
     if (!asked && !*seen)
-        fprintf(stderr,
-                "haft: not auditing: %s is neither MPICH, Open MPI nor the standard ABI; if it has "
-                "the binary interface of one of the first two, name that with --mpi\n",
-                library->path);
+        haft_print_line(
+            "not auditing: %s is neither MPICH, Open MPI nor the standard ABI; if it has "
+            "the binary interface of one of the first two, name that with --mpi",
+            library->path);
     return asked ? asked : *seen;
 }
 
@@ -135,16 +136,20 @@ void audit_gate_attach(audit_handler *first_handler)
     static bool given_up;
     audit_elf library;
     /* A library that was closed before its first call may come back, with its symbols as new. */
-    if (given_up || audit_gate.in_use || !audit_modules_added() ||
-        !audit_find_module(copy_if_mpi, &library) ||
+    if (given_up || !audit_modules_added() || !audit_find_module(copy_if_mpi, &library) ||
         !audit_elf_contains(&library, address_of(&library, "PMPI_Init")))
         return;
 
+    if (audit_gate.in_use) {
+        haft_print_line("not auditing %s: it was loaded after another MPI library had been used",
+                        library.path);
+        given_up = true;
+        return;
+    }
     audit_gate.library = library;
     audit_gate.abi = choose_abi(&library);
     if (audit_gate.abi && !redirect_all(first_handler)) {
-        fprintf(stderr, "haft: not auditing: the functions of %s cannot be redirected\n",
-                library.path);
+        haft_print_line("not auditing: the functions of %s cannot be redirected", library.path);
         audit_gate.abi = NULL;
     }
     given_up = !audit_gate.abi;
@@ -166,12 +171,36 @@ void *audit_find_function(const char *name)
     return entry ? entry->real : (void *)address;
 }
 
+typedef struct symbol_search {
+    const char *name;
+    uintptr_t address;
+} symbol_search;
+
+static bool look_up(const audit_elf *module, void *argument)
+{
+    symbol_search *search = argument;
+    search->address = address_of(module, search->name);
+    return search->address != 0;
+}
+
 /* An executable may hold its own copy of a library's variable, which is then the one that counts.
  */
 uintptr_t audit_find_variable(const char *name)
 {
-    const uintptr_t global = (uintptr_t)dlsym(RTLD_DEFAULT, name);
-    return global ? global : address_of(&audit_gate.library, name);
+    symbol_search search = {name, 0};
+    audit_find_module(look_up, &search);
+    return search.address;
+}
+
+void audit_gate_keep_library(bool keep)
+{
+    static void *handle;
+    if (keep && !handle)
+        handle = dlopen(audit_gate.library.path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!keep && handle) {
+        dlclose(handle);
+        handle = NULL;
+    }
 }
 
 /* Programs find the MPI library from the address of one of its functions. */

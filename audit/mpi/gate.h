@@ -25,6 +25,9 @@ extern __attribute__((visibility("hidden"))) audit_gate_state audit_gate;
  * handler starts as @p first_handler. */
 void audit_gate_attach(audit_handler *first_handler);
 
+/* While MPI is open its library is kept loaded, even if the plugin that brought it goes. */
+void audit_gate_keep_library(bool keep);
+
 /* MPI's own function, never a wrapper; or NULL. */
 void *audit_find_function(const char *name);
 

@@ -2,9 +2,7 @@
 #include "audit/mpi/library.h"
 
 #include "audit/mpi/gate.h"
-
-#include <dlfcn.h>
-#include <stdio.h>
+#include "base/output.h"
 
 audit_abi_description audit_abi;
 audit_library audit_mpi = {.concurrent = true};
@@ -24,7 +22,7 @@ static const char *find_functions(void)
 
 static bool refuse(const char *reason, const char *name)
 {
-    fprintf(stderr, "haft: not auditing: %s %s%s\n", audit_gate.library.path, reason, name);
+    haft_print_line("not auditing: %s %s%s", audit_gate.library.path, reason, name);
     return false;
 }
 
@@ -45,9 +43,6 @@ bool audit_library_start(void)
     audit_mpi.Initialized(&initialized);
     if (initialized)
         return refuse("was in use before haft saw it loaded", "");
-
-    /* The records outlive a plugin that brought the library. */
-    dlopen(audit_gate.library.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "audit/mpi/lifecycle.h"
 
 #include "audit/heap/heap.h"
+#include "audit/mpi/gate.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/late.h"
@@ -14,6 +15,7 @@
 #include "audit/mpi/uses.h"
 #include "audit/start.h"
 #include "base/options.h"
+#include "base/output.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
 
@@ -30,10 +32,9 @@ static void decide_on_proxies(void)
     const char *function = audit_find_way_past();
     audit_gives_proxies = !function;
     if (function && haft_rank() <= 0)
-        fprintf(stderr,
-                "haft: checking requests, groups and messages only for leaks: this MPI has "
-                "functions that haft does not know, such as %s\n",
-                function);
+        haft_print_line("checking requests, groups and messages only for leaks: this MPI has "
+                        "functions that haft does not know, such as %s",
+                        function);
 }
 
 bool audit_start(void)
@@ -45,7 +46,7 @@ bool audit_start(void)
     audit_ledger_start();
     if (!audit_kinds_start() || !audit_trails_start() || !audit_proxies_start() ||
         !audit_quarantines_start()) {
-        fputs("haft: not auditing: out of memory\n", stderr);
+        haft_print_line("not auditing: out of memory");
         return false;
     }
     decide_on_proxies();
@@ -68,6 +69,7 @@ audit_word audit_handle_init(audit_call *call)
     audit_mpi.Query_thread(&level);
     haft_set_rank(rank);
     haft_store_set_world(rank, size);
+    audit_gate_keep_library(true);
     audit_mpi.world_is_open = true;
     audit_mpi.concurrent = level == audit_abi.THREAD_MULTIPLE || threads_beside_world;
     return result;
@@ -95,6 +97,7 @@ audit_word audit_handle_finalize(audit_call *call)
     audit_mpi.concurrent = true;
     if (audit_succeeded(result))
         audit_late_begin(site);
+    audit_gate_keep_library(false);
     return result;
 }
 
@@ -162,8 +165,8 @@ audit_word audit_handle_open_tool(audit_call *call)
 
 static void print_counts(void)
 {
-    char line[1024];
-    size_t length = (size_t)snprintf(line, sizeof line, "haft[rank %d]: created", haft_rank());
+    char line[1024] = "";
+    size_t length = 0;
     const char *separator = " ";
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++)
         if (audit_created(kind)) {
@@ -171,7 +174,7 @@ static void print_counts(void)
                                        separator, audit_created(kind), audit_kinds[kind].name);
             separator = ", ";
         }
-    fprintf(stderr, "%s%s\n", line, *separator == ' ' ? " nothing" : "");
+    haft_print_line("created%s", length ? line : " nothing");
 }
 
 static void report_leaks(void)

@@ -44,6 +44,7 @@ static void sort_parameter(audit_plan *plan, audit_parameter parameter)
             plan->indirect[plan->indirect_count++] = parameter;
         break;
     case AUDIT_AT:
+    case AUDIT_ANY_OBJECT:
     case AUDIT_PER_TARGET:
     case AUDIT_PER_SOURCE:
         plan->indirect[plan->indirect_count++] = parameter;

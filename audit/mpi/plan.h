@@ -20,6 +20,7 @@ typedef enum audit_role {
     AUDIT_UPDATE,      /* used, and freed if MPI sets it to null */
     AUDIT_UPDATE_EACH, /* an array of those, as long as the first argument says */
     AUDIT_FORTRAN,     /* a Fortran handle, by value */
+    AUDIT_ANY_OBJECT,  /* may point to a handle of any kind */
     /* These are no handles, but decide what a handle means. */
     AUDIT_BUFFER, /* may be MPI_IN_PLACE */
     AUDIT_ROOT,

@@ -5,14 +5,11 @@
 #include "audit/mpi/gate.h"
 #include "audit/mpi/proxy.h"
 #include "audit/mpi/quarantine.h"
+#include "audit/mpi/uses.h"
 #include "audit/mpi/wrappers.h"
-#include "finding/report.h"
+#include "base/output.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #define WRAPPER_COUNT 256
 #define WORD_COUNT 16
@@ -98,31 +95,18 @@ static bool is_live(audit_kind kind, audit_word word)
     return live;
 }
 
-/* The word at @p address, or 0 if that cannot be read. */
-static audit_word peek(audit_word address)
-{
-    audit_word word = 0;
-    /* In halves, since an int may be the last of its page. */
-    const struct iovec from[] = {{(void *)address, 4}, {(void *)(address + 4), 4}};
-    if (address > UINT16_MAX && address % 4 == 0 &&
-        process_vm_readv(getpid(), &(struct iovec){&word, sizeof word}, 1, from, 2, 0) < 0 &&
-        errno != EFAULT)
-        audit_uncounted_kinds = ~0U; /* the system forbids looking */
-    return word;
-}
-
 static void stop_counting(const char *function, audit_kind kind)
 {
     if (!(atomic_fetch_or(&audit_uncounted_kinds, 1U << kind) >> kind & 1))
-        fprintf(stderr,
-                "haft[rank %d]: not reporting leaks of %s objects: %s, which haft does not know, "
-                "may have freed some\n",
-                haft_rank(), audit_kinds[kind].name, function);
+        haft_print_line(
+            "not reporting leaks of %s objects: %s, which haft does not know, may have freed some",
+            audit_kinds[kind].name, function);
 }
 
 static void watch_word(const char *function, audit_word word)
 {
-    const audit_word target = peek(word);
+    audit_word target;
+    const bool is_blind = !audit_peek(word, &target);
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {
         /* An array of requests may begin with a null one. */
         bool may_free =
@@ -131,6 +115,7 @@ static void watch_word(const char *function, audit_word word)
                 : target && (is_live(kind, audit_handle_load(kind, &target)) ||
                              (kind == AUDIT_REQUEST &&
                               audit_handle_load(kind, &target) == audit_abi.REQUEST_NULL));
+        may_free |= is_blind;
         if (may_free)
             stop_counting(function, kind);
         if (may_free || is_live(kind, word) ||

@@ -4,6 +4,10 @@
 
 #include "audit/mpi/handlers.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 /* The call's first communicator, unless asking MPI about it would be an error of its own. */
 static bool comm_of(const audit_call *call, audit_word *comm)
 {
@@ -111,11 +115,44 @@ static bool exchanges_nothing(const audit_call *call, audit_parameter parameter,
                                                        : ((const int *)counts)[peer]) == 0;
 }
 
-int audit_check_indirect(const audit_call *call)
+bool audit_peek(audit_word address, audit_word *word)
+{
+    *word = 0;
+    if (address <= UINT16_MAX || address % sizeof(int))
+        return true;
+    /* In halves, since an int may be the last of its page. */
+    const struct iovec from[] = {{(void *)address, 4}, {(void *)(address + 4), 4}};
+    const int saved_errno = errno;
+    bool allowed =
+        process_vm_readv(getpid(), &(struct iovec){word, sizeof *word}, 1, from, 2, 0) >= 0 ||
+        errno == EFAULT;
+    errno = saved_errno;
+    return allowed;
+}
+
+/* The tool interface takes the address of a handle of any kind, or ignores the parameter. */
+static void pass_real_handle(audit_word *argument)
+{
+    audit_word stored;
+    audit_peek(*argument, &stored);
+    for (audit_kind kind = AUDIT_REQUEST; kind <= AUDIT_GROUP; kind++) {
+        const audit_word value = audit_handle_load(kind, &stored);
+        const audit_proxy *record =
+            audit_is_proxy(kind, value) ? audit_proxy_get(kind, value) : NULL;
+        if (record)
+            *argument = (audit_word)&record->real;
+    }
+}
+
+int audit_check_indirect(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     for (size_t which = 0; which < plan->indirect_count; which++) {
         audit_parameter parameter = plan->indirect[which];
+        if (parameter.role == AUDIT_ANY_OBJECT) {
+            pass_real_handle(&call->arguments[parameter.index]);
+            continue;
+        }
         const char *array = (const char *)call->arguments[parameter.index];
         int64_t length = array ? array_length(call, parameter) : 0;
         for (int64_t i = 0; i < length; i++, array += audit_handle_size(parameter.kind)) {

@@ -11,7 +11,11 @@ int audit_count_neighbours(audit_word comm, bool targets);
 /* These return MPI_SUCCESS, or the code of the error that they raised. */
 
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
-int audit_check_indirect(const audit_call *call);
+int audit_check_indirect(audit_call *call);
+
+/* Reads the word at what may be no address at all, and stores 0 if so. Returns false if the system
+ * forbids looking. Keeps errno. */
+bool audit_peek(audit_word address, audit_word *word);
 
 /* Refuses a call that uses a freed handle; else puts MPI's handles in place of proxies. */
 AUDIT_INLINE int audit_check_handles(audit_call *call)

@@ -21,6 +21,7 @@ enum {
 enum {
     _ = WORD(0, AUDIT_IGNORED),
     buffer = WORD(0, AUDIT_BUFFER),
+    any_object = WORD(0, AUDIT_ANY_OBJECT),
     root = WORD(0, AUDIT_ROOT),
     found = WORD(0, AUDIT_FOUND),
     length = WORD(0, AUDIT_LENGTH),
