@@ -73,7 +73,7 @@ static inline bool audit_concurrent(void)
     return atomic_load_explicit(&audit_mpi.concurrent, memory_order_relaxed);
 }
 
-/* Open MPI 5 follows MPI 4 in what matters here, though it gives its version as 3.1. */
+/* True also of Open MPI 5, which has sessions and yet gives its version as 3.1. */
 static inline bool audit_is_mpi_4(void)
 {
     return audit_mpi.Session_call_errhandler != 0;

@@ -180,7 +180,7 @@ static void print_counts(void)
 static void report_leaks(void)
 {
     haft_leaks leaks = {0};
-    audit_list_live(&leaks, ~0U);
+    audit_list_live(&leaks, AUDIT_EVERY_KIND);
     /* Without memory for the list, the counters in the file tell more. */
     if (!leaks.unlisted_count) {
         haft_leaks_report(&leaks, "leak", false);

@@ -57,8 +57,9 @@ static void raise_without_object(int code)
     audit_word comm = audit_abi.COMM_SELF;
     if (!audit_mpi.world_is_open)
         comm = audit_abi.COMM_NULL; /* MPI refuses it, and knows where to raise that */
-    else if (!audit_is_mpi_4() || (audit_abi.errors_fall_back_on_world &&
-                                   has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
+    else if (!audit_is_mpi_4() || (audit_abi.errors_go_to_world && *audit_abi.errors_go_to_world) ||
+             (audit_abi.errors_fall_back_on_world &&
+              has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
         comm = audit_abi.COMM_WORLD;
     if (audit_mpi.world_is_open || audit_mpi.open_sessions)
         audit_mpi.Comm_call_errhandler(comm, code);

@@ -14,6 +14,7 @@ typedef struct audit_tally {
     const struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
+    bool heap_listed;  /* for live.c */
 } audit_tally;
 
 /* Lives as long as the process. */

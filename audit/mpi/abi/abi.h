@@ -23,8 +23,9 @@ typedef struct audit_abi_description {
     /* An error without an object goes to MPI_COMM_WORLD while MPI_COMM_SELF has the default
      * handler. */
     bool errors_fall_back_on_world;
+    const bool *errors_go_to_world; /* the library's switch for MPI 3's rule, if it has one */
     bool (*is_predefined)(uintptr_t handle);
-    /* Fills in the constants that are addresses; NULL if there are none. */
+    /* Fills in what are addresses in the library; NULL if there are none. */
     void (*find_addresses)(struct audit_abi_description *abi,
                            uintptr_t (*find)(const char *variable));
 

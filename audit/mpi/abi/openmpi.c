@@ -12,6 +12,7 @@ static bool is_predefined(uintptr_t handle)
 
 static void find_addresses(audit_abi_description *abi, uintptr_t (*find)(const char *variable))
 {
+    abi->errors_go_to_world = (const bool *)find("ompi_mpi_compat_mpi3");
     abi->COMM_WORLD = find("ompi_mpi_comm_world");
     abi->COMM_SELF = find("ompi_mpi_comm_self");
     abi->COMM_NULL = find("ompi_mpi_comm_null");

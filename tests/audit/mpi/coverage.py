@@ -1,15 +1,22 @@
 #!/usr/bin/env python3
-"""Fails if a function in an MPI's headers creates, frees or takes a handle and has no row in
-calls.def, or a row that does not match its prototype; or if one of its language bindings calls an
-inner function that sets attributes or makes keyvals or error handlers, and that has no row.
+"""Holds the auditor's tables against one MPI's real headers and libraries.
 
-usage: coverage.py MPI CALLS_DEF
+usage: coverage.py HAFT MPI
+
+Every function that the library exports must be in calls.def or in unwrapped.def, as its prototype
+says. Every inner function that a language binding calls must have a row, or be known to take no
+proxy. Every constant of the ABI's description must be the header's.
 """
 import re
-import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import harness
+import mpis
+
+ROOT = harness.HERE.parent.parent
+TABLES = ROOT / "audit/mpi"
 KINDS = {
     "MPI_Comm": "comm", "MPI_Datatype": "type", "MPI_Group": "group", "MPI_Request": "request",
     "MPI_Info": "info", "MPI_Op": "op", "MPI_Errhandler": "errhandler", "MPI_Win": "win",
@@ -21,21 +28,32 @@ THROUGH_POINTER = {"AT", "EACH", "PER_TARGET", "PER_SOURCE", "NEW", "NEW_EACH", 
                    "FREE", "UPDATE", "UPDATE_EACH"}
 # An array of predefined datatypes, as a result.
 EXEMPT = {("MPI_T_event_get_info", 4)}
-BINDINGS = {"mpich": ["libmpichfort.so", "libmpichcxx.so"],
-            "openmpi": ["libmpi_mpifh.so", "libmpi_cxx.so"]}
-INNER = re.compile(r"MPII_\w+_attr|MPII_Grequest\w+|ompi_attr_\w+|ompi_errhandler_create")
+BINDINGS = ["libmpichfort.so*", "libmpichcxx.so*", "libmpifort.so*", "libmpicxx.so*",
+            "libmpi_mpifh.so*", "libmpi_usempi*.so*", "libmpi_cxx.so*"]
+# These make and free nothing, and take no request, group or message.
+HARMLESS_INNER = re.compile(
+    r"MPII_(Keyval|Errhandler|Op)_set_\w+|MPIR_Err_\w+|MPIR_Dup_fn|impi_(free|malloc|realloc)"
+    r"|ompi_(fortran|info_get|errhandler_invoke|op_set_cxx|datatype_match_size|mpi_errors_)\w*"
+    r"|mpi_conversion_fn_null_|mpirinitf_")
+PUBLIC = re.compile(r"P?(MPIX?_\w*[a-z]\w*)")
+HEADERS = """#define OMPI_OMIT_MPI1_COMPAT_DECLS 0
+#include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+"""
 
 
-def output(*command: str, text: str = "") -> str:
-    return subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout
+def output(folder: Path, *command: object) -> str:
+    done = harness.run(command, folder)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
-def prototypes(mpi: str) -> dict[str, list[str]]:
-    source = "#define OMPI_OMIT_MPI1_COMPAT_DECLS 0\n#include <mpi.h>\n"
-    source += "#ifdef OPEN_MPI\n#include <mpi-ext.h>\n#endif\n"
-    header = output(f"mpicc.{mpi}", "-E", "-P", "-x", "c", "-", text=source)
+def prototypes(header: str) -> dict[str, list[str]]:
     return {name: [" ".join(each.split()) for each in parameters.split(",")]
-            for name, parameters in re.findall(r"\w\s+(MPI[XO]?_\w+)\s*\(([^()]*)\)", header)}
+            for name, parameters in re.findall(r"\w[\s*]+(MPI[XO]?_\w+)\s*\(([^()]*)\)", header)}
 
 
 def rows(table: Path) -> dict[str, list[str]]:
@@ -79,22 +97,53 @@ def faults(function: str, parameters: list[str], row: list[str]) -> list[str]:
     return wrong
 
 
-def inner_functions(mpi: str) -> set[str]:
-    paths = [output(f"mpicc.{mpi}", f"-print-file-name={name}").strip() for name in BINDINGS[mpi]]
-    imports = "".join(output("nm", "-D", "-u", path) for path in paths if Path(path).exists())
-    return set(INNER.findall(imports))
+def symbols(folder: Path, library: Path, types: str) -> set[str]:
+    return set(re.findall(rf" [{types}] (\w+)", output(folder, "nm", "-D", library)))
 
 
-def main(mpi: str, table: Path) -> str:
-    functions, described = prototypes(mpi), rows(table)
+def export_faults(folder: Path, library: Path, abi: str, described: set[str]) -> list[str]:
+    exported = symbols(folder, library, "TWi")
+    public = {match[1] for match in map(PUBLIC.fullmatch, exported) if match}
+    unwrapped = set(re.findall(r"PASS\((\w+)\)", (TABLES / "unwrapped.def").read_text()))
+    # Debian keeps both families' bindings in one folder, and the standard ABI has none.
+    bindings = {path.resolve() for pattern in BINDINGS for path in library.parent.glob(pattern)
+                if abi != "standard" and pattern.startswith("libmpi_") == (abi == "openmpi")}
+    inner = {name for path in bindings for name in symbols(folder, path, "U") & exported
+             if not PUBLIC.fullmatch(name) and not HARMLESS_INNER.fullmatch(name)}
+    print(f"{library}: {len(public)} functions, {len(bindings)} bindings")
+    return ([f"{name} is in no table" for name in sorted((public | inner) - described - unwrapped)]
+            + [f"{name} is in both tables" for name in described & unwrapped]
+            + ["too few exports were read"] * (len(public) < 400))
+
+
+def build_comparison(mpi: str, folder: Path, header: str) -> Path:
+    """A program that prints each constant on which the description and the header differ."""
+    abi = mpis.KNOWN[mpi].abi
+    macros = output(folder, *mpis.KNOWN[mpi].compilers[".c"], "-E", "-dM", "headers.c")
+    names = re.findall(r"(?:WORD|NUMBER)\((\w+)\)", (TABLES / "abi/constants.def").read_text())
+    present = [name for name in names if re.search(rf"\bMPI_{name}\b", header + macros)]
+    if len(present) < len(names) - 4:
+        sys.exit(f"the header lacks {set(names) - set(present)}")
+    (folder / "constants.h").write_text("".join(f"COMPARE({name})\n" for name in present))
+    return harness.build(mpi, Path(__file__).resolve().parent / "programs/description.c", folder,
+                         f"-I{ROOT}", f"-I{ROOT}/include", "-I.", "-D_GNU_SOURCE",
+                         f"-DDESCRIPTION=audit_abi_{abi}", TABLES / f"abi/{abi}.c")
+
+
+def main(mpi: str, folder: Path) -> str:
+    known = mpis.require(mpi)
+    (folder / "headers.c").write_text(HEADERS)
+    header = output(folder, *known.compilers[".c"], "-E", "-P", "headers.c")
+    functions, described = prototypes(header), rows(TABLES / "calls.def")
     wrong = [fault for function, parameters in functions.items()
              for fault in faults(function, parameters, described.get(function, []))]
-    wrong += [f"{name} has no row" for name in sorted(inner_functions(mpi) - set(described))]
     if len(functions) < 400:
         wrong.append(f"only {len(functions)} prototypes were read")
-    print(f"{len(functions)} prototypes, {len(set(functions) & set(described))} with a row")
-    return "\n".join(wrong)
+    library, *differences = output(folder, build_comparison(mpi, folder, header)).splitlines()
+    return "\n".join(wrong + differences
+                     + export_faults(folder, Path(library), known.abi, set(described)))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], Path(sys.argv[2])) or None)
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(sys.argv[2], Path(scratch)) or None)

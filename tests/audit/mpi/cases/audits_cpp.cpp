@@ -32,6 +32,7 @@ bool throws_on_a_stale_handle()
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(throw_error, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Errhandler_free(&handler);
     MPI_Datatype stale = Datatype(2).handle;
     try {
@@ -49,6 +50,7 @@ int main()
 {
     bool thrown = throws_on_a_stale_handle();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     {
         Datatype one(4);
         Datatype copy = one;

@@ -53,7 +53,7 @@ contains
     call MPI_Errhandler_free(handler, error)
     call MPI_Comm_free(comm, error)
     call check(deletions == 5 .and. comm == MPI_COMM_NULL)
-    ! gfortran 12 gives a call through a generic interface no line of its own.
+    ! gfortran often gives a call through a generic interface no line of its own.
     if (rank >= 0) call MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN, key, state, error) ! EXPECT: leak keyval x 2
     if (rank >= 0) call MPI_Comm_create_errhandler(ignore_error, handler, error) ! EXPECT: leak errhandler x 2
   end subroutine
@@ -85,7 +85,7 @@ contains
     stale = requests(1)
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
     call check(requests(1) == MPI_REQUEST_NULL)
-    call MPI_Wait(stale, MPI_STATUS_IGNORE, error) ! EXPECT: stale-use request x 2
+    if (rank >= 0) call MPI_Wait(stale, MPI_STATUS_IGNORE, error) ! EXPECT: stale-use request x 2
     call check(error == MPI_ERR_REQUEST)
     call MPI_Recv(received, 1, MPI_INTEGER, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
     call MPI_Mprobe(1 - rank, 2, MPI_COMM_WORLD, message, MPI_STATUS_IGNORE, error)
@@ -109,16 +109,16 @@ contains
     old_comm = comm
     call MPI_Comm_free(comm, error)
     call MPI_Comm_dup(MPI_COMM_WORLD, comm, error) ! EXPECT: leak comm x 2
-    call MPI_Barrier(old_comm, error) ! EXPECT: stale-use comm x 2
+    if (rank >= 0) call MPI_Barrier(old_comm, error) ! EXPECT: stale-use comm x 2
     call check(error == MPI_ERR_COMM)
     call MPI_Type_contiguous(2, MPI_REAL, type, error)
     old_type = type
     call MPI_Type_free(type, error)
-    call MPI_Type_free(old_type, error) ! EXPECT: double-free datatype x 2
+    if (rank >= 0) call MPI_Type_free(old_type, error) ! EXPECT: double-free datatype x 2
     call MPI_File_open(comm, 'data', MPI_MODE_CREATE + MPI_MODE_RDWR, MPI_INFO_NULL, file, error)
     old_file = file
     call MPI_File_close(file, error)
-    call MPI_File_sync(old_file, error) ! EXPECT: stale-use file x 2
+    if (rank >= 0) call MPI_File_sync(old_file, error) ! EXPECT: stale-use file x 2
     call check(error == MPI_ERR_FILE)
   end subroutine
 end module
@@ -128,6 +128,7 @@ program main
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
   call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN, error)
+  call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN, error)
   call attributes_and_handlers()
   call requests_and_groups()
   call misuse()

@@ -61,6 +61,7 @@ int main(int argc, char **argv)
     MPI_Info_create(&freed);
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     use_sessions();
     use_new_requests(world_rank());
     use_large_counts();

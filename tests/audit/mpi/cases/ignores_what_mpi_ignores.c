@@ -41,7 +41,11 @@ static void results_that_need_no_free(void)
     MPI_Comm_group(WORLD, &world);
     MPI_Group_difference(world, world, &empty);
     CHECK(empty == MPI_GROUP_EMPTY);
+#if MPI_VERSION >= 5
+    CHECK(MPI_Group_fromint(MPI_Group_toint(world)) == world);
+#else
     CHECK(MPI_Group_f2c(MPI_Group_c2f(world)) == world);
+#endif
     MPI_Group_free(&world);
     MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &none);
     MPI_Comm_get_parent(&none);

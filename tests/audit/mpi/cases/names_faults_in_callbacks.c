@@ -24,6 +24,7 @@ int main(int argc, char **argv)
     int key;
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Type_contiguous(2, MPI_INT, &type);
     stale = type;
     MPI_Type_free(&type);

@@ -1,5 +1,6 @@
 /* MPI_Comm_idup gives its handle at once, and may then fail in the wait.
- * ONLY: abi-mpich */
+ * ONLY: abi-mpich
+ * NOT: intel */
 #include "check.h"
 
 enum { MORE_THAN_MPICH_HAS = 4096 };

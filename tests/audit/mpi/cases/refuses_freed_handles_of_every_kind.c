@@ -167,7 +167,9 @@ static void tool_objects(void)
     MPI_T_pvar_session_create(&session);
     CHECK(MPI_T_pvar_start(old, MPI_T_PVAR_ALL_HANDLES) == MPI_T_ERR_INVALID_SESSION); /* EXPECT: stale-use pvar-session */
     CHECK(MPI_T_pvar_session_free(&old) == MPI_T_ERR_INVALID_SESSION); /* EXPECT: double-free pvar-session */
+#ifndef MPI_ABI_VERSION /* there MPICH 5.0.2 crashes on that constant */
     CHECK(MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES) == MPI_SUCCESS);
+#endif
     MPI_T_pvar_session_free(&session);
     MPI_T_finalize();
 }
@@ -178,6 +180,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_create_errhandler(count_error, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Errhandler_free(&handler);
     communicators_and_groups();
     datatypes();

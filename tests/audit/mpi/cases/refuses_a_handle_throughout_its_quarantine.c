@@ -1,19 +1,19 @@
-/* After each further create and free within the window that the manual states, the stale handle is
- * used while a new object lives. Past the window, values come round and nothing is reported.
+/* After each further create and free within the quarantine that the manual states, the stale handle is
+ * used while a new object lives. Past the quarantine, values come round and nothing is reported.
  * RANKS: 1 */
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
-#define THROUGHOUT(window, type, create, destroy, use)                                             \
+#define THROUGHOUT(quarantine, type, create, destroy, use)                                             \
     do {                                                                                           \
         type handle, stale;                                                                        \
         create;                                                                                    \
         stale = handle;                                                                            \
         destroy;                                                                                   \
-        for (int frees = 0; frees < 3 * (window); frees++) {                                       \
+        for (int frees = 0; frees < 3 * (quarantine); frees++) {                                       \
             create;                                                                                \
-            type tried = frees < (window) ? stale : handle;                                        \
-            CHECK(((use) != MPI_SUCCESS) == (frees < (window)));                                   \
+            type tried = frees < (quarantine) ? stale : handle;                                        \
+            CHECK(((use) != MPI_SUCCESS) == (frees < (quarantine)));                                   \
             destroy;                                                                               \
         }                                                                                          \
     } while (0)
@@ -23,6 +23,7 @@ int main(int argc, char **argv)
     int number, *cell, mode = MPI_MODE_CREATE | MPI_MODE_RDWR;
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 
     THROUGHOUT(64, MPI_Comm, MPI_Comm_dup(WORLD, &handle), MPI_Comm_free(&handle), MPI_Comm_size(tried, &number)); /* EXPECT: stale-use comm x 64 */
     THROUGHOUT(64, MPI_Datatype, MPI_Type_dup(MPI_INT, &handle), MPI_Type_free(&handle), MPI_Type_size(tried, &number)); /* EXPECT: stale-use datatype x 64 */
