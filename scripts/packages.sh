@@ -17,7 +17,7 @@ test_packages=(
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
-    libmimalloc-dev libtcmalloc-minimal4 time scalapack-mpi-test
+    libmimalloc-dev libtcmalloc-minimal4 time scalapack-mpi-test lammps
 )
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"

@@ -196,29 +196,55 @@ static void divide(const audit_call *call, buffer_parameter parameter, buffer_se
     region_release(second);
 }
 
+/* Stores the buffer's bytes; or leaves them empty, if it does not count. */
+__attribute__((noinline)) static void find_bytes(const audit_call *call, buffer_parameter parameter,
+                                                 region *bytes)
+{
+    const audit_word address = call->arguments[parameter.address];
+    membership member = {0};
+    *bytes = (region){0};
+    if (address != audit_abi.IN_PLACE && counts_here(call, parameter, &member))
+        *bytes = region_move(bytes_of(call, parameter, &member), (int64_t)address, 1);
+    if (member.neighbours)
+        haft_raw_free(member.neighbours);
+}
+
+/* The same for a message of a plain type, which is the usual case. Returns false for any other. */
+static inline bool find_plain_bytes(const audit_call *call, const buffer_parameter *parameter,
+                                    region *bytes)
+{
+    const audit_word *arguments = call->arguments;
+    if (parameter->form != FORM_PLAIN || parameter->condition != WHEN_PEER ||
+        call->entry->plan->large_counts ||
+        (int)arguments[parameter->deciding] == audit_abi.PROC_NULL)
+        return false;
+    bytes->start = (int64_t)arguments[parameter->address];
+    bytes->length =
+        (int)arguments[parameter->count] *
+        datatype_plain_size(audit_handle_from(AUDIT_DATATYPE, arguments[parameter->type]));
+    bytes->shape = NULL;
+    return bytes->length > 0 && bytes->start < REGION_FARTHEST;
+}
+
 void buffers_of_call(const audit_call *call, const buffer_parameter *parameters, buffer_set *set)
 {
     set->count = 0;
     set->partitions = 0;
-    set->partition = (region){0};
+    set->partition.shape = NULL;
     for (size_t i = 0; i < BUFFERS_PER_CALL && parameters[i].access; i++) {
-        const buffer_parameter parameter = parameters[i];
-        const audit_word address = call->arguments[parameter.address];
-        membership member = {0};
-        region bytes = {0};
-        if (address != audit_abi.IN_PLACE && counts_here(call, parameter, &member))
-            bytes = region_move(bytes_of(call, parameter, &member), (int64_t)address, 1);
-        if (member.neighbours)
-            haft_raw_free(member.neighbours);
+        buffer_use *use = &set->uses[set->count];
+        if (!find_plain_bytes(call, &parameters[i], &use->bytes))
+            find_bytes(call, parameters[i], &use->bytes);
         /* No memory is in the first page: that is a null pointer, MPI_BUFFER_AUTOMATIC, or a
          * window over all addresses. */
-        if (!bytes.length || bytes.start < 4096) {
-            region_release(bytes);
+        if (!use->bytes.length || use->bytes.start < 4096) {
+            region_release(use->bytes);
             continue;
         }
-        set->parameters[set->count] = &parameters[i];
-        set->uses[set->count++] = (buffer_use){.bytes = bytes, .access = parameter.access};
-        if (parameter.form == FORM_PARTITIONED)
-            divide(call, parameter, set);
+        use->access = parameters[i].access;
+        use->site = use->prepared = HAFT_SITE_UNKNOWN;
+        set->parameters[set->count++] = &parameters[i];
+        if (parameters[i].form == FORM_PARTITIONED)
+            divide(call, parameters[i], set);
     }
 }

@@ -80,10 +80,13 @@ static bool misfits(region bytes, int64_t end, audit_block *block)
            region_overlaps(bytes, (region){region_end(room), 1, NULL});
 }
 
+bool blocks_are_known(void)
+{
+    return haft_peek(&any_mpi_block) || audit_heap_is_traced();
+}
+
 bool blocks_find_misfit(region bytes, audit_block *block)
 {
-    if (!haft_peek(&any_mpi_block) && !audit_heap_is_traced())
-        return false;
     return misfits(bytes, bytes.start, block) || misfits(bytes, region_end(bytes) - 1, block);
 }
 

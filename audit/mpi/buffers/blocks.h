@@ -7,6 +7,8 @@
 #include "audit/mpi/buffers/region.h"
 #include "audit/mpi/call.h"
 
+bool blocks_are_known(void);
+
 /* Whether @p bytes surely reach outside a block, or lie in a freed one; if so, stores it. */
 bool blocks_find_misfit(region bytes, audit_block *block);
 

@@ -82,13 +82,13 @@ __attribute__((noinline)) static uint64_t checksum_of_parts(region whole)
     return state.sum | 1;
 }
 
-uint64_t region_checksum(region bytes)
+uint64_t region_checksum(const region *bytes)
 {
     uint64_t sum = 0;
-    if (bytes.shape)
-        sum = checksum_of_parts(bytes);
-    else if (memory_is_readable((uintptr_t)bytes.start, (size_t)bytes.length))
-        sum = hash((const void *)bytes.start, (size_t)bytes.length) | 1;
+    if (bytes->shape)
+        sum = checksum_of_parts(*bytes);
+    else if (memory_is_readable((uintptr_t)bytes->start, (size_t)bytes->length))
+        sum = hash((const void *)bytes->start, (size_t)bytes->length) | 1;
     /* Padding may be sent unwritten, and Memcheck would blame the comparison. */
     haft_tool_allow(&sum, sizeof sum);
     return sum;

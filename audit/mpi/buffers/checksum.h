@@ -5,7 +5,7 @@
 #include "audit/mpi/buffers/region.h"
 
 /* 0 if any byte cannot be read, and never otherwise. Reads no hole. */
-uint64_t region_checksum(region bytes);
+uint64_t region_checksum(const region *bytes);
 
 /* XXH3 once more, compiled for AVX2, without which it is half as fast as memcpy. */
 uint64_t checksum_avx2(const void *start, size_t length);

@@ -1,5 +1,4 @@
-/* A hash table by handle, and in front of it a table for the plain predefined types, which most
- * calls use and which needs no lock. */
+/* A hash table by handle. */
 #include "audit/mpi/buffers/datatype.h"
 
 #include "audit/mpi/ledger.h"
@@ -14,13 +13,7 @@ typedef struct known_type {
 static haft_lock types_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static known_type *known_types;
 
-/* Each is a handle, shifted left by a byte that holds the type's size. */
-static _Atomic uint64_t plain_types[256];
-
-static _Atomic uint64_t *plain_place(audit_word type)
-{
-    return &plain_types[type * UINT64_C(0x9e3779b97f4a7c15) >> 56];
-}
+_Atomic uint64_t datatype_plain[256];
 
 static known_type *find(audit_word type)
 {
@@ -33,7 +26,7 @@ static void remember(audit_word type, type_layout layout)
 {
     if (layout.predefined && !layout.bytes.shape && layout.bytes.length == layout.extent &&
         layout.extent <= UINT8_MAX)
-        haft_poke(plain_place(type), type << 8 | (uint64_t)layout.extent);
+        haft_poke(datatype_plain_place(type), type << 8 | (uint64_t)layout.extent);
 
     known_type *known = haft_raw_alloc(sizeof *known);
     if (!known)
@@ -49,8 +42,12 @@ static void remember(audit_word type, type_layout layout)
     haft_lock_drop(&types_lock);
 }
 
-__attribute__((noinline)) static type_layout look_up(audit_word type)
+type_layout datatype_layout(audit_word type)
 {
+    const int64_t size = datatype_plain_size(type);
+    if (size)
+        return (type_layout){{0, size, NULL}, size, true};
+
     type_layout layout = {0};
     haft_lock_take(&types_lock);
     const known_type *known = find(type);
@@ -65,14 +62,6 @@ __attribute__((noinline)) static type_layout look_up(audit_word type)
     layout = datatype_decode(type);
     remember(type, layout);
     return layout;
-}
-
-type_layout datatype_layout(audit_word type)
-{
-    const uint64_t plain = haft_peek(plain_place(type));
-    if (plain >> 8 != type)
-        return look_up(type);
-    return (type_layout){{0, (uint8_t)plain, NULL}, (uint8_t)plain, true};
 }
 
 void datatype_forget(audit_word type)

@@ -19,17 +19,17 @@ static _Atomic int32_t *counter_of(int64_t page)
     return &starts_in_page[(uint64_t)page % COUNTERS];
 }
 
-void filter_count(region bytes, int32_t change)
+void filter_count(const region *bytes, int32_t change)
 {
-    if (haft_likely(!region_is_scattered(bytes))) {
-        _Atomic int32_t *counter = counter_of(bytes.start >> PAGE_BITS);
+    if (haft_likely(!region_is_scattered(*bytes))) {
+        _Atomic int32_t *counter = counter_of(bytes->start >> PAGE_BITS);
         haft_poke(counter, haft_peek(counter) + change);
         return;
     }
-    if (scattered_count == 0 || bytes.start < haft_peek(&scattered_low))
-        haft_poke(&scattered_low, bytes.start);
-    if (region_end(bytes) > haft_peek(&scattered_high))
-        haft_poke(&scattered_high, region_end(bytes));
+    if (scattered_count == 0 || bytes->start < haft_peek(&scattered_low))
+        haft_poke(&scattered_low, bytes->start);
+    if (region_end(*bytes) > haft_peek(&scattered_high))
+        haft_poke(&scattered_high, region_end(*bytes));
     scattered_count += change;
     if (scattered_count == 0)
         haft_poke(&scattered_high, 0);

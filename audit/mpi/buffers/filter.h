@@ -5,7 +5,7 @@
 #include "audit/mpi/buffers/region.h"
 
 /* Counts a pending buffer in (@p change is 1) or out (-1). One thread at a time. */
-void filter_count(region bytes, int32_t change);
+void filter_count(const region *bytes, int32_t change);
 
 /* False if no pending buffer belongs to this block of the heap. Any thread. */
 bool filter_suspects(region block);

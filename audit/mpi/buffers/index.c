@@ -11,15 +11,15 @@ static int64_t column_of(int64_t address, int64_t stride)
     return (address % stride + stride) % stride;
 }
 
-static index_box box_of(region bytes)
+/* Field by field: a box that is made and then copied whole stalls the processor. */
+static inline void enclose(index_box *box, const region *bytes)
 {
-    index_box box = {.low = bytes.start, .high = region_end(bytes)};
-    if (bytes.shape && bytes.shape->parts[0].reach < bytes.shape->stride) {
-        box.stride = bytes.shape->stride;
-        box.left = column_of(bytes.start, box.stride);
-        box.right = box.left + bytes.shape->parts[0].reach;
-    }
-    return box;
+    const region_shape *shape = bytes->shape;
+    box->low = bytes->start;
+    box->high = region_end(*bytes);
+    box->stride = shape && shape->parts[0].reach < shape->stride ? shape->stride : 0;
+    box->left = box->stride ? column_of(bytes->start, box->stride) : 0;
+    box->right = box->stride ? box->left + shape->parts[0].reach : 0;
 }
 
 static inline void widen(index_box *box, const index_box *other)
@@ -95,7 +95,8 @@ static void rotate_up(region_index *index, index_entry *entry)
 
 void index_add(region_index *index, index_entry *entry)
 {
-    entry->own = entry->subtree = box_of(entry->bytes);
+    enclose(&entry->own, &entry->bytes);
+    enclose(&entry->subtree, &entry->bytes);
     entry->priority = (uint32_t)haft_mix(++index->random);
     entry->parent = entry->children[0] = entry->children[1] = NULL;
     index_entry **link = &index->root;
@@ -146,11 +147,10 @@ static index_entry *find_below(index_entry *entry, const search *sought)
     return NULL;
 }
 
-index_entry *index_find(const region_index *index, region bytes, index_visitor *visit,
-                        void *argument, int64_t *budget)
+index_entry *index_search(const region_index *index, region bytes, index_visitor *visit,
+                          void *argument, int64_t *budget)
 {
-    const index_entry *root = index->root;
-    if (!root || bytes.start >= root->subtree.high || region_end(bytes) <= root->subtree.low)
-        return NULL;
-    return find_below(index->root, &(search){bytes, box_of(bytes), visit, argument, budget});
+    search sought = {.bytes = bytes, .visit = visit, .argument = argument, .budget = budget};
+    enclose(&sought.box, &bytes);
+    return find_below(index->root, &sought);
 }

@@ -32,9 +32,18 @@ void index_remove(region_index *index, index_entry *entry);
 /* Returns whether to stop here. It must not change the index. */
 typedef bool index_visitor(index_entry *entry, void *argument);
 
+index_entry *index_search(const region_index *index, region bytes, index_visitor *visit,
+                          void *argument, int64_t *budget);
+
 /* Visits the entries that overlap @p bytes, and returns the one that stopped it or NULL. Without
  * @p visit, the first does. Each entry looked at is taken from @p budget, and it gives up at 0. */
-index_entry *index_find(const region_index *index, region bytes, index_visitor *visit,
-                        void *argument, int64_t *budget);
+static inline index_entry *index_find(const region_index *index, region bytes, index_visitor *visit,
+                                      void *argument, int64_t *budget)
+{
+    const index_entry *root = index->root;
+    if (!root || bytes.start >= root->subtree.high || region_end(bytes) <= root->subtree.low)
+        return NULL;
+    return index_search(index, bytes, visit, argument, budget);
+}
 
 #endif

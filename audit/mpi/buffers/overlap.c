@@ -69,8 +69,6 @@ static bool any_part_overlaps(region whole, region other, int64_t *steps_left)
 /* The mean distance between parts. Taking the coarser region apart gives fewer to try. */
 static int64_t coarseness(region bytes)
 {
-    if (!bytes.shape)
-        return -1;
     return bytes.shape->stride ? bytes.shape->stride : bytes.length / bytes.shape->count;
 }
 
@@ -83,8 +81,9 @@ static bool overlaps(region one, region other, int64_t *steps_left)
         return true;
     if (one.shape && other.shape && one.shape->stride && one.shape->stride == other.shape->stride)
         return repeats_overlap(one, other, steps_left);
-    return coarseness(one) > coarseness(other) ? any_part_overlaps(one, other, steps_left)
-                                               : any_part_overlaps(other, one, steps_left);
+    const bool takes_one_apart = !other.shape || (one.shape && coarseness(one) > coarseness(other));
+    return takes_one_apart ? any_part_overlaps(one, other, steps_left)
+                           : any_part_overlaps(other, one, steps_left);
 }
 
 bool region_overlaps(region one, region other)

@@ -41,10 +41,10 @@ void owner_disown(pending_operation *operation)
     operation->owner = NULL;
 }
 
-static void end(pending_operation *operation, haft_site_id completed, held_block **unused)
+static void end(pending_operation *operation, held_block **unused)
 {
     owner_disown(operation);
-    pending_end(operation, completed, unused);
+    pending_end(operation, unused);
     if (!operation->has_request)
         pending_drop(operation);
 }
@@ -59,7 +59,7 @@ void owner_start(owner_key key, int64_t label, pending_operation *operation,
     if (operation->owner)
         index_add(&operation->owner->operations, &operation->among_owned);
     else
-        end(operation, HAFT_SITE_UNKNOWN, NULL);
+        end(operation, NULL);
     haft_lock_drop(&pending_lock);
 }
 
@@ -77,7 +77,12 @@ held_block *owner_end(owner_key key, region labels, const haft_caller *caller, h
     for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
         if (site && pending_was_deeper(operation, caller))
             pending_report_frames_gone(operation, caller, site);
-        end(operation, site, &unused);
+        const pending_buffer *changed = site ? pending_find_changed(operation) : NULL;
+        if (changed) {
+            const buffer_use use = pending_use_of(changed);
+            report_changed(&use, site);
+        }
+        end(operation, &unused);
     }
     haft_lock_drop(&pending_lock);
     return unused;

@@ -6,6 +6,7 @@
 #include "audit/mpi/buffers/filter.h"
 #include "audit/mpi/buffers/limit.h"
 #include "audit/mpi/buffers/stack.h"
+#include "audit/mpi/library.h"
 #include "base/backend.h"
 
 #include <errno.h>
@@ -62,7 +63,7 @@ static void set_active(pending_buffer *buffer, bool active)
         index_add(index_of(buffer), &buffer->entry);
     else
         index_remove(index_of(buffer), &buffer->entry);
-    filter_count(buffer->entry.bytes, active ? 1 : -1);
+    filter_count(&buffer->entry.bytes, active ? 1 : -1);
     const int64_t count = haft_peek(&active_count) + (active ? 1 : -1);
     haft_poke(&active_count, count);
     if (count == active)
@@ -81,7 +82,7 @@ static bool excuse_change(index_entry *entry, void *first)
 }
 
 /* Returns whether it reported one. */
-static bool check_overlap(const buffer_use *use)
+static inline bool check_overlap(const buffer_use *use)
 {
     if (use->access == BUFFER_KEPT)
         return false;
@@ -115,24 +116,37 @@ void buffer_set_release(const buffer_set *set)
     region_release(set->partition);
 }
 
-static void add_buffer(pending_operation *operation, region bytes, buffer_access access)
+static inline void add_buffer(pending_operation *operation, region bytes, buffer_access access)
 {
     pending_buffer *buffer = &operation->buffers[operation->count++];
-    buffer->entry.bytes = bytes;
+    buffer->entry.bytes.start = bytes.start;
+    buffer->entry.bytes.length = bytes.length;
+    buffer->entry.bytes.shape = bytes.shape;
     buffer->operation = operation;
     buffer->access = access;
     buffer->active = false;
 }
 
+/* Dropped operations with one buffer are kept for reuse, since malloc and free were a tenth of what
+ * a small message costs here. Only MPI calls come this way, so one at a time needs no lock. */
+static pending_operation *spares[64];
+static size_t spare_count;
+
+static pending_operation *allocate(int64_t count)
+{
+    if (count + haft_peek(&active_count) > BUFFERS_PENDING_LIMIT) {
+        buffers_note_limit(BUFFERS_TOO_MANY);
+        return NULL;
+    }
+    if (count == 1 && !audit_concurrent() && spare_count > 0)
+        return spares[--spare_count];
+    return haft_backend_get()->allocate(sizeof(pending_operation) +
+                                        (size_t)count * sizeof(pending_buffer));
+}
+
 pending_operation *pending_new(const buffer_set *set)
 {
-    const int64_t count = set->count + set->partitions;
-    pending_operation *operation = NULL;
-    if (count + haft_peek(&active_count) > BUFFERS_PENDING_LIMIT)
-        buffers_note_limit(BUFFERS_TOO_MANY);
-    else
-        operation = haft_backend_get()->allocate(sizeof *operation +
-                                                 (size_t)count * sizeof *operation->buffers);
+    pending_operation *operation = allocate(set->count + set->partitions);
     if (!operation) {
         buffer_set_release(set);
         return NULL;
@@ -141,7 +155,7 @@ pending_operation *pending_new(const buffer_set *set)
     operation->stack_pointer = UINTPTR_MAX;
     operation->held = NULL;
     operation->owner = NULL;
-    operation->has_request = false;
+    operation->has_request = operation->persistent = false;
     operation->partitioned = set->partitions > 0;
     operation->count = 0;
     for (uint32_t i = 0; i < set->count; i++)
@@ -158,14 +172,18 @@ void pending_drop(pending_operation *operation)
 {
     for (uint32_t i = 0; i < operation->count; i++)
         region_release(operation->buffers[i].entry.bytes);
-    haft_backend_get()->release(operation);
+    if (operation->count == 1 && !audit_concurrent() && spare_count < HAFT_COUNT_OF(spares))
+        spares[spare_count++] = operation;
+    else
+        haft_backend_get()->release(operation);
 }
 
 /* Activates the buffers from @p first to before @p end. */
 static void activate(pending_buffer *first, pending_buffer *end)
 {
     for (pending_buffer *buffer = first; buffer < end; buffer++)
-        buffer->checksum = buffer->access == BUFFER_READ ? region_checksum(buffer->entry.bytes) : 0;
+        buffer->checksum =
+            buffer->access == BUFFER_READ ? region_checksum(&buffer->entry.bytes) : 0;
 
     haft_lock_take(&pending_lock);
     /* All are checked before any is added: a call's own buffers were compared when it was made. */
@@ -262,25 +280,27 @@ static void hand_on(held_block *block, held_block **unused)
     *list = block;
 }
 
-void pending_end(pending_operation *operation, haft_site_id completed, held_block **unused)
+const pending_buffer *pending_find_changed(const pending_operation *operation)
 {
-    bool compare = completed != HAFT_SITE_UNKNOWN;
     for (uint32_t i = 0; i < operation->count; i++) {
-        pending_buffer *buffer = &operation->buffers[i];
-        if (compare && buffer->active && buffer->checksum) {
-            const uint64_t now = region_checksum(buffer->entry.bytes);
-            if (haft_unlikely(now && now != buffer->checksum)) {
-                const buffer_use use = pending_use_of(buffer);
-                report_changed(&use, completed);
-                compare = false;
-            }
-        }
-        set_active(buffer, false);
+        const pending_buffer *buffer = &operation->buffers[i];
+        if (!buffer->active || !buffer->checksum)
+            continue;
+        const uint64_t now = region_checksum(&buffer->entry.bytes);
+        if (haft_unlikely(now && now != buffer->checksum))
+            return buffer;
     }
+    return NULL;
+}
+
+void pending_end(pending_operation *operation, held_block **unused)
+{
+    for (uint32_t i = 0; i < operation->count; i++)
+        set_active(&operation->buffers[i], false);
     while (haft_unlikely(operation->held)) {
         held_block *block = operation->held;
         operation->held = block->next;
-        hand_on(block, completed ? unused : &held_to_the_end);
+        hand_on(block, unused ? unused : &held_to_the_end);
     }
 }
 
@@ -289,7 +309,7 @@ held_block *pending_end_all(void)
     haft_lock_take(&pending_lock);
     for (size_t i = 0; i < INDEX_COUNT; i++)
         while (indexes[i].root)
-            pending_end(((pending_buffer *)indexes[i].root)->operation, HAFT_SITE_UNKNOWN, NULL);
+            pending_end(((pending_buffer *)indexes[i].root)->operation, NULL);
     held_block *unused = held_to_the_end;
     held_to_the_end = NULL;
     haft_lock_drop(&pending_lock);

@@ -39,13 +39,12 @@ typedef struct pending_buffer {
 typedef struct held_block held_block;
 
 typedef struct pending_operation {
-    haft_site_id started;
-    haft_site_id prepared;   /* unknown unless it is persistent */
+    haft_site_id started, prepared;
     uintptr_t stack_pointer; /* at the start */
     held_block *held;
     struct buffer_owner *owner; /* see owners.h */
     index_entry among_owned;
-    bool has_request;
+    bool has_request, persistent;
     /* The first buffer is then all the memory, as BUFFER_KEPT, and each other one a partition. */
     bool partitioned;
     uint32_t count;
@@ -74,10 +73,13 @@ held_block *pending_end_all(void);
 
 /* These need it. */
 
-/* MPI is done with the buffers: checks them, and adds the blocks that no other operation uses to
- * @p *unused. If @p completed is unknown it is only given up, and its blocks wait for
- * pending_end_all. Does nothing to one that is inactive. */
-void pending_end(pending_operation *operation, haft_site_id completed, held_block **unused);
+/* A buffer that MPI only reads and that has changed, or NULL. */
+const pending_buffer *pending_find_changed(const pending_operation *operation);
+
+/* MPI is done with the buffers. Adds the blocks that no other operation uses to @p *unused. If that
+ * is NULL the operation is only given up, and its blocks wait for pending_end_all. Does nothing to
+ * one that is inactive. */
+void pending_end(pending_operation *operation, held_block **unused);
 void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
                                 haft_site_id site);
 

@@ -7,13 +7,10 @@
 
 #include <stdlib.h>
 
-/* Beyond every address, and small enough that a few starts and lengths can be summed. */
-#define FARTHEST (INT64_C(1) << 59)
-
 static bool multiply(int64_t one, int64_t other, int64_t *product)
 {
-    return !__builtin_mul_overflow(one, other, product) && *product > -FARTHEST &&
-           *product < FARTHEST;
+    return !__builtin_mul_overflow(one, other, product) && *product > -REGION_FARTHEST &&
+           *product < REGION_FARTHEST;
 }
 
 static region discard(region bytes)
@@ -34,7 +31,7 @@ void region_shape_release(region_shape *shape)
 region region_move(region bytes, int64_t steps, int64_t step)
 {
     int64_t distance;
-    if (!multiply(steps, step, &distance) || llabs(bytes.start + distance) >= FARTHEST)
+    if (!multiply(steps, step, &distance) || llabs(bytes.start + distance) >= REGION_FARTHEST)
         return discard(bytes);
     bytes.start += distance;
     return bytes;
@@ -73,7 +70,7 @@ static region repeat(region part, int64_t count, int64_t stride, bool scattered)
 {
     int64_t distance;
     if (count <= 0 || !part.length || !multiply(count - 1, stride, &distance) ||
-        part.length >= FARTHEST)
+        part.length >= REGION_FARTHEST)
         return discard(part);
     if (distance == 0)
         return part;

@@ -14,6 +14,9 @@
 
 #include "base/common.h"
 
+/* Beyond every address, and small enough that a few starts and lengths can be summed. */
+#define REGION_FARTHEST (INT64_C(1) << 59)
+
 typedef struct region {
     int64_t start;  /* an address; in a datatype or a shape, an offset */
     int64_t length; /* from the first byte to the last; 0 if there is none */

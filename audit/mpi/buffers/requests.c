@@ -31,7 +31,7 @@ typedef struct request_list {
     const audit_word *results;
 } request_list;
 
-static audit_proxy *record_of(audit_word handle)
+static inline audit_proxy *record_of(audit_word handle)
 {
     return audit_is_proxy(AUDIT_REQUEST, handle) ? audit_proxy_get(AUDIT_REQUEST, handle) : NULL;
 }
@@ -77,15 +77,24 @@ static void end_list(const request_list *list)
         haft_backend_get()->release(list->each);
 }
 
-/* Ends the operations at @p indices, or without those the first @p count. They are checked unless
- * @p checked_call is NULL. */
-static void complete(const audit_call *checked_call, request_list *list, const int *indices,
-                     int count)
+/* Gives up the lock meanwhile, since finding the call's site may need others. */
+HAFT_RARE static void note_change(const audit_call *call, const pending_buffer *buffer)
 {
-    held_block *unused = NULL;
+    const buffer_use use = pending_use_of(buffer);
+    haft_lock_drop(&pending_lock);
+    report_changed(&use, site_of(call));
+    haft_lock_take(&pending_lock);
+}
+
+/* Ends the operations at @p indices, or without those the first @p count. They are only given up
+ * unless they are @p done. */
+static void complete(const audit_call *call, const request_list *list, const int *indices,
+                     int count, bool done)
+{
     if (count <= 0)
         return;
-    const haft_site_id site = checked_call ? site_of(checked_call) : HAFT_SITE_UNKNOWN;
+    const bool consumes = call->entry->plan->consumed.kind == AUDIT_REQUEST;
+    held_block *unused = NULL;
     haft_lock_take(&pending_lock);
     for (int i = 0; i < count; i++) {
         const int index = indices ? indices[i] : i;
@@ -93,13 +102,18 @@ static void complete(const audit_call *checked_call, request_list *list, const i
             index >= 0 && index < list->count ? list->each[index].operation : NULL;
         if (!operation)
             continue;
-        owner_disown(operation);
-        pending_end(operation, site, &unused);
-        if (!record_of(list->each[index].handle))
+        const pending_buffer *changed = done ? pending_find_changed(operation) : NULL;
+        if (changed)
+            note_change(call, changed);
+        if (operation->owner)
+            owner_disown(operation);
+        pending_end(operation, done ? &unused : NULL);
+        if (done ? consumes && !operation->persistent : !record_of(list->each[index].handle))
             pending_drop(operation);
     }
     haft_lock_drop(&pending_lock);
-    pending_release(unused);
+    if (unused)
+        pending_release(unused);
 }
 
 /* A receive into a frame that is gone may wreck the stack in the call, so this comes first. */
@@ -126,15 +140,15 @@ static audit_word handle_completion(audit_call *call)
 
     const audit_word result = call->entry->inner(call);
     if (told == ALL_IF_RETURNED)
-        complete(call, &list, NULL, (bool)(uint8_t)result);
+        complete(call, &list, NULL, (bool)(uint8_t)result, true);
     else if (told == GIVEN_UP || !audit_succeeded(result))
-        complete(NULL, &list, NULL, list.count);
+        complete(call, &list, NULL, list.count, false);
     else if (told == ALL_COMPLETE || (told == ALL_IF_FLAG && list.count > 0 && *first))
-        complete(call, &list, NULL, list.count);
+        complete(call, &list, NULL, list.count, true);
     else if (told == ONE_BY_INDEX && list.count > 0 && *first != audit_abi.UNDEFINED)
-        complete(call, &list, first, 1);
+        complete(call, &list, first, 1, true);
     else if (told == SOME_BY_INDICES && list.count > 0)
-        complete(call, &list, second, *first);
+        complete(call, &list, second, *first, true);
     end_list(&list);
     return result;
 }
@@ -144,7 +158,7 @@ static audit_word handle_cancel(audit_call *call)
 {
     request_list list;
     read_list(call, &list);
-    complete(NULL, &list, NULL, list.count);
+    complete(call, &list, NULL, list.count, false);
     return call->entry->inner(call);
 }
 
@@ -168,14 +182,14 @@ static audit_word handle_start(audit_call *call)
     request_list list;
     read_list(call, &list);
     bool refused = false;
-    for (int i = 0; i < list.count; i++)
+    for (int i = 0; i < list.count && blocks_are_known(); i++)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
     const audit_word result = refused ? (audit_word)audit_raise_code(call, audit_abi.ERR_BUFFER)
                                       : call->entry->inner(call);
     const haft_site_id site = site_of(call);
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;
-        if (operation && operation->prepared) {
+        if (operation && operation->persistent) {
             operation->started = site;
             pending_start(operation, call->caller.sp);
         }

@@ -86,7 +86,7 @@ static void compare_own_buffers(const audit_call *call, buffer_set *set)
 static int admit(audit_call *call, buffer_set *set)
 {
     buffers_of_call(call, call->entry->buffer_row, set);
-    for (uint32_t i = 0; i < set->count; i++) {
+    for (uint32_t i = 0; i < set->count && blocks_are_known(); i++) {
         audit_block block;
         if (blocks_find_misfit(set->uses[i].bytes, &block) && judge_misfit(call, set, i, &block)) {
             buffer_set_release(set);
@@ -149,8 +149,10 @@ audit_word buffers_handle_persistent(audit_call *call)
 {
     pending_operation *operation;
     const audit_word result = make_operation(call, true, &operation);
-    if (operation)
+    if (operation) {
+        operation->persistent = true;
         operation->prepared = operation->started;
+    }
     return result;
 }
 

@@ -183,10 +183,10 @@ Test(checksum, changes_with_each_byte_of_the_region_and_no_other)
         sample made;
         make_sample(&made, round % 5);
         region placed = region_move(made.bytes, 1, (int64_t)(memory + SPACE / 2));
-        const uint64_t before = region_checksum(placed);
+        const uint64_t before = region_checksum(&placed);
         for (int64_t i = made.bytes.start - 1; i <= region_end(made.bytes); i++) {
             memory[SPACE / 2 + i]++;
-            cr_assert_eq(region_checksum(placed) != before, made.map[SPACE / 2 + i]);
+            cr_assert_eq(region_checksum(&placed) != before, made.map[SPACE / 2 + i]);
             memory[SPACE / 2 + i]--;
         }
         region_release(placed);
@@ -200,11 +200,11 @@ Test(checksum, covers_long_runs_and_many_short_ones)
     const region cases[] = {region_repeat(start, 5000, 8), region_repeat(start, 2500, 16),
                             region_repeat(region_repeat(start, 100, 8), 25, 1600)};
     for (size_t i = 0; i < HAFT_COUNT_OF(cases); i++) {
-        const uint64_t before = region_checksum(cases[i]);
+        const uint64_t before = region_checksum(&cases[i]);
         memory[0]++;
-        const uint64_t between_changes = region_checksum(cases[i]);
+        const uint64_t between_changes = region_checksum(&cases[i]);
         memory[cases[i].length - 1]++;
-        cr_assert(before != between_changes && between_changes != region_checksum(cases[i]));
+        cr_assert(before != between_changes && between_changes != region_checksum(&cases[i]));
         region_release(cases[i]);
     }
 }
@@ -215,11 +215,11 @@ Test(checksum, reads_nothing_that_has_become_unreadable)
     char *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const region all = {(int64_t)pages, 3 * page, NULL};
     const region ends = region_repeat((region){all.start, page, NULL}, 2, 2 * page);
-    cr_assert_neq(region_checksum(all), 0);
+    cr_assert_neq(region_checksum(&all), 0);
     mprotect(pages + page, page, PROT_NONE);
-    cr_assert_eq(region_checksum(all), 0);
-    cr_assert_neq(region_checksum(ends), 0);
-    cr_assert_eq(region_checksum((region){0, 8, NULL}), 0);
+    cr_assert_eq(region_checksum(&all), 0);
+    cr_assert_neq(region_checksum(&ends), 0);
+    cr_assert_eq(region_checksum(&(region){0, 8, NULL}), 0);
     region_release(ends);
     munmap(pages, 3 * page);
 }
