@@ -25,7 +25,8 @@ int main(int argc, char **argv)
     stale = type;
     MPI_Type_free(&type);
 
-    CHECK(MPI_Comm_size(MPI_COMM_NULL, &size) != MPI_SUCCESS);
+    MPI_Comm_size(MPI_COMM_NULL, &size);
+    CHECK(raised_on == MPI_COMM_SELF || raised_on == MPI_COMM_WORLD);
     MPI_Comm mpis_choice = raised_on;
     raised_on = MPI_COMM_NULL;
     CHECK(MPI_Type_size(stale, &size) == MPI_ERR_TYPE); /* EXPECT: stale-use datatype */
