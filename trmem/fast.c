@@ -12,9 +12,7 @@ HAFT_INLINE bool is_small(size_t size, haft_mem_class mem_class)
     return haft_likely(size - 1 < HAFT_SMALL_LIMIT) && haft_class_is_users(mem_class);
 }
 
-/* Apart from the first attempts, so that those need not keep the call's arguments. */
-__attribute__((noinline)) static void *malloc_again(size_t size, haft_mem_class mem_class,
-                                                    haft_site_id site)
+HAFT_INLINE void *malloc_small(size_t size, haft_mem_class mem_class, haft_site_id site)
 {
     haft_thread_heap *const heap = haft_this_heap;
     const haft_block wanted = {.size = size, .created = site, .mem_class = mem_class};
@@ -23,6 +21,13 @@ __attribute__((noinline)) static void *malloc_again(size_t size, haft_mem_class 
         return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class, site);
     haft_record_allocation(heap, &wanted);
     return block;
+}
+
+/* Apart from the first attempt, so that that need not keep the call's arguments. */
+__attribute__((noinline)) static void *malloc_again(size_t size, haft_mem_class mem_class,
+                                                    haft_site_id site)
+{
+    return malloc_small(size, mem_class, site);
 }
 
 HAFT_RARE void haft_report_racing_free(const void *block, haft_site_id site)
@@ -39,35 +44,15 @@ HAFT_INLINE void free_slowly(void *block, haft_site_id site, haft_block_state fo
         haft_traced_release(block, site);
 }
 
-__attribute__((noinline)) static void free_again(void *block, haft_site_id site)
+HAFT_INLINE void free_small(void *block, haft_site_id site)
 {
     haft_thread_heap *const heap = haft_this_heap;
     haft_block was;
-    const haft_block_state found = haft_try_free(heap, block, site, &was);
+    const haft_block_state found = haft_try_free(heap, block, site, &was, true);
     if (haft_likely(found == HAFT_BLOCK_LIVE))
         haft_record_free(heap, &was);
     else
         free_slowly(block, site, found);
-}
-
-/* A haft_caller comes in parts, which fit in registers. */
-__attribute__((noinline)) static void *malloc_with_stack(size_t size, haft_mem_class mem_class,
-                                                         haft_site_id place,
-                                                         const void *return_address, uintptr_t sp,
-                                                         uintptr_t fp)
-{
-    const haft_caller caller = {return_address, sp, fp};
-    return malloc_again(size, mem_class,
-                        haft_site_here(caller, place, haft_peek(&haft_traced_depth) ?: 1));
-}
-
-__attribute__((noinline)) static void free_with_stack(void *block, haft_site_id place,
-                                                      const void *return_address, uintptr_t sp,
-                                                      uintptr_t fp)
-{
-    const haft_caller caller = {return_address, sp, fp};
-    if (block)
-        free_again(block, haft_site_here(caller, place, haft_peek(&haft_traced_depth) ?: 1));
 }
 
 HAFT_INLINE bool may_try_again(void)
@@ -75,12 +60,22 @@ HAFT_INLINE bool may_try_again(void)
     return haft_likely(haft_this_heap && haft_peek(&haft_allowed_path) != HAFT_PATH_GENERAL);
 }
 
+/* Also readies the site for the first attempts. */
+static haft_site_id site_of(const haft_call *call)
+{
+    if (!call->file)
+        return haft_site_of(call);
+    const haft_site_id place =
+        haft_site_cached(&haft_this_heap->sites, call->file, call->line, call->function);
+    return haft_peek(&haft_traced_depth) ? haft_site_of(call) : place;
+}
+
 void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
                          const char *function, const void *caller)
 {
     const haft_call call = {file, function, line, caller};
     if (may_try_again() && is_small(size, mem_class))
-        return malloc_again(size, mem_class, haft_site_of(&call));
+        return malloc_again(size, mem_class, site_of(&call));
     return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class,
                                 haft_traced_begin(&call));
 }
@@ -92,24 +87,63 @@ void haft_traced_free(void *block, const char *file, int line, const char *funct
     if (!block)
         return;
     if (may_try_again())
-        free_again(block, haft_site_of(&call));
+        free_small(block, site_of(&call));
     else
         haft_traced_release(block, haft_traced_begin(&call));
 }
 
-HAFT_INLINE bool site_is_ready(haft_thread_heap *heap, haft_traced_path path, const char *file,
-                               int line, const char *function, haft_site_id *site)
+/* The first attempts again, with a stack and with records. HAFT_CALLER is the program only if the
+ * compiler made the call of these a jump; @p caller tells. */
+HAFT_INLINE haft_site_id recorded_site(haft_caller here, const char *file, int line,
+                                       const char *function, const void *caller)
 {
-    return haft_likely(heap) && haft_likely(haft_peek(&haft_allowed_path) == path) &&
-           haft_site_is_cached(&heap->sites, file, line, function, site);
+    haft_thread_heap *const heap = haft_this_heap;
+    const uint32_t depth = haft_peek(&haft_traced_depth);
+    haft_site_id place;
+    if (haft_unlikely(!heap || !haft_site_is_cached(&heap->sites, file, line, function, &place)))
+        return HAFT_SITE_UNKNOWN;
+    if (!depth)
+        return place;
+    return haft_likely(here.return_address == caller) ? haft_site_here(here, place, depth)
+                                                      : HAFT_SITE_UNKNOWN;
+}
+
+__attribute__((noinline)) static void *malloc_recorded(size_t size, haft_mem_class mem_class,
+                                                       const char *file, int line,
+                                                       const char *function, const void *caller)
+{
+    const haft_site_id site = recorded_site(HAFT_CALLER, file, line, function, caller);
+    if (haft_unlikely(!site || !is_small(size, mem_class)))
+        return haft_heap_allocate(size, mem_class, file, line, function, caller);
+    return malloc_small(size, mem_class, site);
+}
+
+__attribute__((noinline)) static void free_recorded(void *block, const char *file, int line,
+                                                    const char *function, const void *caller)
+{
+    const haft_site_id site = recorded_site(HAFT_CALLER, file, line, function, caller);
+    if (haft_likely(site))
+        free_small(block, site);
+    else
+        haft_heap_release(block, file, line, function, caller);
+}
+
+HAFT_INLINE bool fits_first_attempt(haft_thread_heap *heap, const char *file, int line,
+                                    const char *function, haft_site_id *site)
+{
+    return haft_likely(heap) && haft_site_is_cached(&heap->sites, file, line, function, site);
 }
 
 void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
                      const char *function)
 {
+    const haft_traced_path path = haft_peek(&haft_allowed_path);
+    if (haft_unlikely(path != HAFT_PATH_FAST))
+        return (path == HAFT_PATH_RECORDED ? malloc_recorded : haft_heap_allocate)(
+            size, mem_class, file, line, function, __builtin_return_address(0));
     haft_thread_heap *const heap = haft_this_heap;
     haft_block wanted = {.size = size, .mem_class = mem_class};
-    if (site_is_ready(heap, HAFT_PATH_FAST, file, line, function, &wanted.created) &&
+    if (fits_first_attempt(heap, file, line, function, &wanted.created) &&
         is_small(size, mem_class)) {
         void *const block = haft_try_malloc(heap, wanted, false);
         return haft_likely(block) ? block : malloc_again(size, mem_class, wanted.created);
@@ -117,39 +151,29 @@ void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, in
     void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
     if (plain)
         return plain(haft_max(size, HAFT_MIN_ALIGNMENT));
-    if (site_is_ready(heap, HAFT_PATH_RECORDED, file, line, function, &wanted.created) &&
-        is_small(size, mem_class)) {
-        if (!haft_peek(&haft_traced_depth))
-            return malloc_again(size, mem_class, wanted.created);
-        const haft_caller caller = HAFT_CALLER;
-        return malloc_with_stack(size, mem_class, wanted.created, caller.return_address, caller.sp,
-                                 caller.fp);
-    }
-    return (heap ? haft_traced_malloc : haft_heap_allocate)(size, mem_class, file, line, function,
-                                                            __builtin_return_address(0));
+    return haft_heap_allocate(size, mem_class, file, line, function, __builtin_return_address(0));
 }
 
 void haft_free_at(void *block, const char *file, int line, const char *function)
 {
+    const haft_traced_path path = haft_peek(&haft_allowed_path);
+    if (haft_unlikely(path != HAFT_PATH_FAST)) {
+        (path == HAFT_PATH_RECORDED ? free_recorded : haft_heap_release)(
+            block, file, line, function, __builtin_return_address(0));
+        return;
+    }
     haft_thread_heap *const heap = haft_this_heap;
     haft_site_id site;
-    if (site_is_ready(heap, HAFT_PATH_FAST, file, line, function, &site)) {
+    if (fits_first_attempt(heap, file, line, function, &site)) {
         haft_block was;
-        const haft_block_state found = haft_try_free(heap, block, site, &was);
+        const haft_block_state found = haft_try_free(heap, block, site, &was, false);
         if (haft_unlikely(found != HAFT_BLOCK_LIVE))
             free_slowly(block, site, found);
         return;
     }
     void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
-    if (plain) {
+    if (plain)
         plain(block);
-    } else if (!site_is_ready(heap, HAFT_PATH_RECORDED, file, line, function, &site)) {
-        (heap ? haft_traced_free : haft_heap_release)(block, file, line, function,
-                                                      __builtin_return_address(0));
-    } else if (haft_peek(&haft_traced_depth)) {
-        const haft_caller caller = HAFT_CALLER;
-        free_with_stack(block, site, caller.return_address, caller.sp, caller.fp);
-    } else {
-        free_again(block, site);
-    }
+    else
+        haft_heap_release(block, file, line, function, __builtin_return_address(0));
 }

@@ -1,5 +1,6 @@
-/* The fast paths of tracing, for a small block under the default options. They call nothing, so
- * that they save few registers, and change nothing until they know that they can finish. */
+/* The fast paths of tracing, for a small block under the default options. Unless they may, they
+ * call nothing, so that they save few registers. They change nothing until they know that they can
+ * finish. */
 #ifndef HAFT_TRMEM_FAST_H
 #define HAFT_TRMEM_FAST_H
 
@@ -9,8 +10,8 @@
 #include "trmem/classes.h"
 #include "trmem/traced.h"
 
-/* NULL if it cannot finish. With @p may_refill it also looks for slots that have waited enough. */
-HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, bool may_refill)
+/* NULL if it cannot finish. With @p may_call it also looks for slots that have waited enough. */
+HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, bool may_call)
 {
     haft_thread *const thread = heap->thread;
     if (haft_unlikely(!haft_section_try(thread)))
@@ -18,10 +19,9 @@ HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, boo
     const size_t slot_size = haft_slot_size(wanted.size);
     haft_queue *const queue = haft_queue_of(&heap->small, slot_size);
     char *block = NULL;
-    if (haft_likely(
-            (queue->ready != queue->ready_end || (may_refill && haft_queue_refill(queue))) &&
-            haft_slot_is_poison(queue->ready->block, slot_size) &&
-            haft_allocation_number_try(thread, &wanted.number))) {
+    if (haft_likely((queue->ready != queue->ready_end || (may_call && haft_queue_refill(queue))) &&
+                    haft_slot_is_poison(queue->ready->block, slot_size, may_call) &&
+                    haft_allocation_number_try(thread, &wanted.number))) {
         block = haft_queue_take(queue, &wanted);
         haft_count_allocation(heap, wanted.mem_class, wanted.size);
         if (!block)
@@ -34,7 +34,7 @@ HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, boo
 /* @p block may be any value. Returns HAFT_BLOCK_LIVE if it freed the block, HAFT_BLOCK_FREED if
  * another thread's free came first, and HAFT_BLOCK_FOREIGN if it cannot finish. */
 HAFT_INLINE haft_block_state haft_try_free(haft_thread_heap *heap, char *block, haft_site_id site,
-                                           haft_block *was)
+                                           haft_block *was, bool may_call)
 {
     const haft_slab *const slab = haft_slab_of(block);
     if (haft_unlikely(!slab))
@@ -58,7 +58,7 @@ HAFT_INLINE haft_block_state haft_try_free(haft_thread_heap *heap, char *block, 
         found = haft_slot_claim(record, seen) ? HAFT_BLOCK_LIVE : HAFT_BLOCK_FREED;
     if (haft_likely(found == HAFT_BLOCK_LIVE)) {
         haft_count_free(heap, was->mem_class, was->size);
-        haft_queue_put(queue, (haft_slot){block, record}, slot_size, site);
+        haft_queue_put(queue, (haft_slot){block, record}, slot_size, site, may_call);
     }
     haft_section_leave_quietly(thread);
     return found;
@@ -71,21 +71,17 @@ void haft_report_racing_free(const void *block, haft_site_id site);
  * @p heap is NULL for a thread that has none. */
 HAFT_INLINE void haft_record_allocation(const haft_thread_heap *heap, const haft_block *block)
 {
-    if (!haft_class_is_users(block->mem_class))
-        return;
-    if (heap && heap->tally)
+    if (heap && heap->tally && haft_class_is_users(block->mem_class))
         haft_tally_alloc(heap->tally, haft_block_kind, block->created, block->size);
-    if (haft_peek(&haft_traced_logging))
+    if (haft_peek(&haft_traced_logging) && haft_class_is_users(block->mem_class))
         haft_log_alloc(haft_block_kind, block->created, block->size);
 }
 
 HAFT_INLINE void haft_record_free(const haft_thread_heap *heap, const haft_block *block)
 {
-    if (!haft_class_is_users(block->mem_class))
-        return;
-    if (heap && heap->tally)
+    if (heap && heap->tally && haft_class_is_users(block->mem_class))
         haft_tally_free(heap->tally, haft_block_kind, block->created, block->size);
-    if (haft_peek(&haft_traced_logging))
+    if (haft_peek(&haft_traced_logging) && haft_class_is_users(block->mem_class))
         haft_log_free(haft_block_kind, block->created, block->size);
 }
 

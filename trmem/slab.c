@@ -27,6 +27,9 @@ typedef struct chunk {
 
 _Atomic uint64_t haft_chunk_map[HAFT_CHUNK_LIMIT / 64];
 
+_Alignas(64) const unsigned char haft_poisoned_slot[] = {
+    [0 ... HAFT_SIZE_CLASSES * HAFT_SLAB_GRAIN - 1] = HAFT_POISON};
+
 static haft_lock class_locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] =
                                                 HAFT_LOCK_INIT(HAFT_RANK_HEAP)};
 static haft_slab *with_room[HAFT_SIZE_CLASSES];
@@ -106,11 +109,19 @@ static void unlink_slab(haft_slab **list, const haft_slab *slab)
         slab->next->previous = slab->previous;
 }
 
+static bool is_sound(haft_slot slot, size_t slot_size)
+{
+    const haft_slot_state state = slot.record->state;
+    return state.live ? haft_slot_guards_intact(slot.block, state.size, slot_size)
+                      : haft_slot_is_poison(slot.block, slot_size, true);
+}
+
 static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)
 {
     uint64_t damaged = 0;
     for (uint32_t i = 0; i < haft_peek(&slab->slots_in_use); i++)
-        damaged += haft_slot_check(slot_at(slab, i), found);
+        if (!is_sound(slot_at(slab, i), slab->slot_size))
+            damaged += haft_slot_check(slot_at(slab, i), found);
     return damaged;
 }
 

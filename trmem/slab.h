@@ -96,7 +96,68 @@ static inline uint32_t haft_slab_offset(const void *address)
 static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const void *block)
 {
     const uint64_t product = (uint64_t)haft_slab_offset(block) * slab->reciprocal;
-    return (uint32_t)product < slab->reciprocal ? slab->records + (product >> 32) - 1 : NULL;
+    if ((uint32_t)product >= slab->reciprocal)
+        return NULL;
+    haft_slot_record *const record = slab->records + (product >> 32) - 1;
+    if (!record)
+        __builtin_unreachable();
+    return record;
+}
+
+extern HAFT_HIDDEN const unsigned char haft_poisoned_slot[HAFT_SIZE_CLASSES * HAFT_SLAB_GRAIN];
+
+typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias, aligned(1)));
+
+HAFT_INLINE bool haft_word_is_poison(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return haft_likely(word == HAFT_POISON_WORD);
+}
+
+HAFT_INLINE haft_grain haft_damage_of_two(const char *at)
+{
+    const haft_grain *const grains = (const haft_grain *)at;
+    return (grains[0] ^ HAFT_POISON_WORD) | (grains[1] ^ HAFT_POISON_WORD);
+}
+
+/* Above this, the C library's wider vectors are worth a call, where the caller may make one. */
+#define HAFT_LONG_SLOT 128
+
+/* Both of these go two grains at a time, and the last two may overlap the others. */
+HAFT_INLINE bool haft_slot_is_poison(const char *block, size_t slot_size, bool may_call)
+{
+    if (may_call && slot_size > HAFT_LONG_SLOT)
+        return memcmp(block - HAFT_SLAB_GUARD, haft_poisoned_slot, slot_size) == 0;
+    const char *at = block - HAFT_SLAB_GUARD, *const last = at + slot_size - 2 * sizeof(haft_grain);
+    haft_grain damage = haft_damage_of_two(last);
+    for (; at < last; at += 2 * sizeof(haft_grain))
+        damage |= haft_damage_of_two(at);
+    return (damage[0] | damage[1]) == 0;
+}
+
+HAFT_INLINE void haft_slot_poison(char *block, size_t slot_size, bool may_call)
+{
+    if (may_call && slot_size > HAFT_LONG_SLOT) {
+        __asm__("" : "+r"(slot_size)); /* gcc would inline a string instruction, slow to start */
+        memset(block, HAFT_POISON, slot_size - HAFT_SLAB_GRAIN);
+        return;
+    }
+    const haft_grain poison = {HAFT_POISON_WORD, HAFT_POISON_WORD};
+    haft_grain *at = (haft_grain *)block, *const last = (haft_grain *)(block + slot_size) - 2;
+    for (; at < last; at += 2) {
+        at[0] = at[1] = poison;
+        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
+    }
+    *last = poison;
+}
+
+/* Three words that may overlap cover the 8 to 24 bytes behind the block. */
+HAFT_INLINE bool haft_slot_guards_intact(const char *block, size_t size, size_t slot_size)
+{
+    const size_t last = slot_size - HAFT_SLAB_GRAIN;
+    return haft_word_is_poison(block - HAFT_SLAB_GUARD) && haft_word_is_poison(block + size) &&
+           haft_word_is_poison(block + (size + last) / 2) && haft_word_is_poison(block + last);
 }
 
 /* Hands up to @p wanted poisoned slots to a thread. Returns how many; 0 without memory. */

@@ -43,7 +43,7 @@ char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted)
     haft_queue *const queue = haft_queue_of(cache, slot_size);
     if ((!queue->start && !start_queue(queue, slot_size)) || !make_ready(queue, slot_size))
         return NULL;
-    if (!haft_slot_is_poison(queue->ready->block, slot_size))
+    if (!haft_slot_is_poison(queue->ready->block, slot_size, true))
         haft_slot_check(*queue->ready, wanted->created);
     return haft_queue_take(queue, wanted);
 }
@@ -68,13 +68,13 @@ static void put(haft_queue *queue, haft_slot slot, size_t slot_size, haft_site_i
 {
     if (!queue->start && !start_queue(queue, slot_size)) {
         haft_slot only;
-        haft_queue_put(&(haft_queue){.waiting_end = &only}, slot, slot_size, site);
+        haft_queue_put(&(haft_queue){.waiting_end = &only}, slot, slot_size, site, true);
         haft_slab_give(slot_size, &only, 1);
         return;
     }
     if (queue->waiting_end == queue->end)
         compact(queue, slot_size);
-    haft_queue_put(queue, slot, slot_size, site);
+    haft_queue_put(queue, slot, slot_size, site, true);
 }
 
 haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *pointer,
@@ -84,7 +84,9 @@ haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab,
     if (state != HAFT_BLOCK_LIVE)
         return state;
     const haft_slot slot = {pointer, haft_slab_record(slab, pointer)};
-    const haft_slot_record seen = {.state = haft_slot_live(block), .number = block->number};
+    const haft_slot_record seen = {
+        .state = {{(uint16_t)block->size, (uint8_t)block->mem_class, true, block->created}},
+        .number = block->number};
     if (!slot.record || !haft_slot_claim(slot.record, seen))
         return HAFT_BLOCK_FREED;
 

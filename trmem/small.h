@@ -24,59 +24,9 @@ typedef struct haft_small_cache {
     haft_queue queues[HAFT_SIZE_CLASSES];
 } haft_small_cache;
 
-typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias, aligned(1)));
-
 static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_size)
 {
     return &cache->queues[slot_size / HAFT_SLAB_GRAIN - 1];
-}
-
-HAFT_INLINE bool haft_word_is_poison(const char *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return haft_likely(word == HAFT_POISON_WORD);
-}
-
-HAFT_INLINE haft_grain haft_damage_of_two(const char *at)
-{
-    const haft_grain *const grains = (const haft_grain *)at;
-    return (grains[0] ^ HAFT_POISON_WORD) | (grains[1] ^ HAFT_POISON_WORD);
-}
-
-/* Both of these go two grains at a time, and the last two may overlap the others. */
-HAFT_INLINE bool haft_slot_is_poison(const char *block, size_t slot_size)
-{
-    const char *at = block - HAFT_SLAB_GUARD, *const last = at + slot_size - 2 * sizeof(haft_grain);
-    haft_grain damage = haft_damage_of_two(last);
-    for (; at < last; at += 2 * sizeof(haft_grain))
-        damage |= haft_damage_of_two(at);
-    return (damage[0] | damage[1]) == 0;
-}
-
-HAFT_INLINE void haft_slot_poison(char *block, size_t slot_size)
-{
-    const haft_grain poison = {HAFT_POISON_WORD, HAFT_POISON_WORD};
-    haft_grain *at = (haft_grain *)block, *const last = (haft_grain *)(block + slot_size) - 2;
-    for (; at < last; at += 2) {
-        at[0] = at[1] = poison;
-        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
-    }
-    *last = poison;
-}
-
-/* Three words that may overlap cover the 8 to 24 bytes behind the block. */
-HAFT_INLINE bool haft_slot_guards_intact(const char *block, size_t size, size_t slot_size)
-{
-    const size_t last = slot_size - HAFT_SLAB_GRAIN;
-    return haft_word_is_poison(block - HAFT_SLAB_GUARD) && haft_word_is_poison(block + size) &&
-           haft_word_is_poison(block + (size + last) / 2) && haft_word_is_poison(block + last);
-}
-
-HAFT_INLINE haft_slot_state haft_slot_live(const haft_block *block)
-{
-    return (haft_slot_state){
-        {(uint16_t)block->size, (uint8_t)block->mem_class, true, block->created}};
 }
 
 /* Makes the first ready slot a live block. */
@@ -84,7 +34,11 @@ HAFT_INLINE char *haft_queue_take(haft_queue *queue, const haft_block *wanted)
 {
     const haft_slot slot = *queue->ready++;
     slot.record->number = wanted->number;
-    __atomic_store_n(&slot.record->state.word, haft_slot_live(wanted).word, __ATOMIC_RELAXED);
+    haft_slot_state *const state = &slot.record->state;
+    state->size = (uint16_t)wanted->size;
+    state->mem_class = (uint8_t)wanted->mem_class;
+    state->created = wanted->created;
+    state->live = true;
     return slot.block;
 }
 
@@ -101,9 +55,7 @@ HAFT_INLINE bool haft_slot_claim(haft_slot_record *record, haft_slot_record seen
 {
     const uint64_t freed = seen.state.word & ~(haft_slot_state){.live = true}.word;
     HAFT_STEP("heap: checked");
-    /* Acquire: keeps the look at the number below after it. */
-    if (haft_unlikely(!__atomic_compare_exchange_n(&record->state.word, &seen.state.word, freed,
-                                                   false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+    if (haft_unlikely(!__sync_bool_compare_and_swap(&record->state.word, seen.state.word, freed)))
         return false;
     if (haft_likely(__atomic_load_n(&record->number, __ATOMIC_RELAXED) == seen.number))
         return true;
@@ -114,11 +66,11 @@ HAFT_INLINE bool haft_slot_claim(haft_slot_record *record, haft_slot_record seen
 
 /* Poisons a claimed block and queues it; there must be room. */
 HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_size,
-                                haft_site_id site)
+                                haft_site_id site, bool may_call)
 {
     *queue->waiting_end++ = slot;
     slot.record->freed = site;
-    haft_slot_poison(slot.block, slot_size);
+    haft_slot_poison(slot.block, slot_size, may_call);
 }
 
 /* For a queue with nothing ready: makes ready the slots that have waited enough, if they are a

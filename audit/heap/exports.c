@@ -79,7 +79,7 @@ NOINLINE static void free_traced(void *block)
         const haft_site_id site =
             haft_site_here(HAFT_CALLER, HAFT_SITE_UNKNOWN, audit_heap.free_depth);
         haft_block was;
-        const haft_block_state found = haft_try_free(heap, block, site, &was);
+        const haft_block_state found = haft_try_free(heap, block, site, &was, true);
         if (haft_likely(found == HAFT_BLOCK_LIVE))
             haft_tally_free(heap->tally, haft_block_kind, was.created, was.size);
         else if (found == HAFT_BLOCK_FREED)

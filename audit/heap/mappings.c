@@ -1,7 +1,6 @@
 /* The system call is never made under a lock of haft's: UCX and Open MPI patch the C library's
  * munmap, and take locks of their own there. A range is therefore taken out of the accounts before
  * it is unmapped, and put in after it is mapped. */
-#undef _FILE_OFFSET_BITS /* which would rename mmap, in this file too */
 #include "audit/heap/mappings.h"
 
 #include "audit/heap/blocks.h"
@@ -16,6 +15,21 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#if defined(__x86_64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#elif defined(__riscv)
+#define FIRST_VERSION "GLIBC_2.27"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
+/* UCX overwrites the code of the function that dlsym finds, which must be the C library's. These
+ * are exported under its version, but not as the default: calls bind to that, and dlsym skips it.
+ */
+#define STAND_IN(name)                                               \
+    __asm__(".symver stand_in_" #name ", " #name "@" FIRST_VERSION); \
+    AUDIT_EXPORT __typeof__(name) stand_in_##name
 
 /* haft's own, which may be made under any lock. More than this could only hide a leak. */
 static struct {
@@ -111,8 +125,8 @@ static void count_in(void *start, size_t length, size_t touched, haft_caller cal
     errno = saved_errno;
 }
 
-AUDIT_EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd,
-                        off_t offset)
+STAND_IN(mmap);
+void *stand_in_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
     /* An allocator or a sanitizer may map memory as it starts, and must not be called back. */
     if (audit_heap.mode == AUDIT_HEAP_UNSTARTED || !audit_next.mmap)
@@ -129,7 +143,7 @@ AUDIT_EXPORT void *mmap(void *address, size_t length, int protection, int flags,
     return result;
 }
 
-AUDIT_EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+STAND_IN(mmap64) __attribute__((alias("stand_in_mmap")));
 
 int audit_unmap(void *start, size_t length)
 {
@@ -139,7 +153,8 @@ int audit_unmap(void *start, size_t length)
     return audit_next.munmap(start, length);
 }
 
-AUDIT_EXPORT int munmap(void *start, size_t length)
+STAND_IN(munmap);
+int stand_in_munmap(void *start, size_t length)
 {
     audit_release_hook *const hook = atomic_load(&audit_heap_release_hook);
     if (hook && !audit_heap_self.busy && !haft_lock_any_held() &&
@@ -159,7 +174,8 @@ static size_t counted_bytes(const void *start)
     return listed;
 }
 
-AUDIT_EXPORT void *mremap(void *start, size_t length, size_t new_length, int flags, ...)
+STAND_IN(mremap);
+void *stand_in_mremap(void *start, size_t length, size_t new_length, int flags, ...)
 {
     va_list rest;
     va_start(rest, flags);
@@ -178,7 +194,8 @@ AUDIT_EXPORT void *mremap(void *start, size_t length, size_t new_length, int fla
 }
 
 /* UCX keeps unexpected messages in System V segments. Each counts for the process that made it. */
-AUDIT_EXPORT void *shmat(int id, const void *address, int flags)
+STAND_IN(shmat);
+void *stand_in_shmat(int id, const void *address, int flags)
 {
     audit_next_find();
     void *const result = audit_next.shmat(id, address, flags);
@@ -189,7 +206,8 @@ AUDIT_EXPORT void *shmat(int id, const void *address, int flags)
     return result;
 }
 
-AUDIT_EXPORT int shmdt(const void *start)
+STAND_IN(shmdt);
+int stand_in_shmdt(const void *start)
 {
     audit_next_find();
     const size_t length = counted_bytes(start);
@@ -198,7 +216,8 @@ AUDIT_EXPORT int shmdt(const void *start)
     return audit_next.shmdt(start);
 }
 
-AUDIT_EXPORT void *sbrk(intptr_t increment)
+STAND_IN(sbrk);
+void *stand_in_sbrk(intptr_t increment)
 {
     taken_with_sbrk += increment;
     return __sbrk(increment);
