@@ -165,27 +165,20 @@ static bool is_claimed(const haft_leak *item, void *state)
     return !is_unclaimed(item, state);
 }
 
-static bool is_before(const haft_leak *item, void *end_of_kept)
-{
-    return item < (const haft_leak *)end_of_kept;
-}
-
-void haft_leaks_keep_held(haft_leaks *leaks, size_t count)
+bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argument)
 {
     search state;
-    if (count == leaks->count)
-        return;
-    if (!begin(&state, leaks)) {
-        haft_leaks_filter(leaks, is_before, &leaks->items[count]);
-        return;
-    }
+    if (leaks->unlisted_count || leaks->count == 0 || !begin(&state, leaks))
+        return !leaks->unlisted_count && leaks->count == 0;
     state.root = REACHABLE;
-    for (uint32_t item = 0; item < count; item++)
-        claim(&state, item);
+    for (uint32_t item = 0; item < leaks->count; item++)
+        if (holds(&leaks->items[item], argument))
+            claim(&state, item);
     search_claimed(&state, LEAK_SEARCH_LIMIT);
     end(&state, leaks);
     haft_leaks_filter(leaks, is_claimed, &state);
     unmap_array(leaks, state.roots);
+    return true;
 }
 
 /* An item's root may have been claimed since, and always by a later root. */

@@ -82,7 +82,7 @@ void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site
         leaks->tallies[leaks->tally_count++] = (tally){leaks->count - 1, role, site, count};
 }
 
-void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument)
+void haft_leaks_filter(haft_leaks *leaks, haft_leak_test *keep, void *argument)
 {
     size_t kept = 0, tallies_kept = 0;
     for (size_t i = 0, next_tally = 0; i < leaks->count; i++) {
@@ -150,7 +150,7 @@ void haft_leaks_clear(haft_leaks *leaks)
         haft_pages_unmap(leaks->items, leaks->capacity * sizeof *leaks->items);
     if (leaks->roots)
         haft_pages_unmap(leaks->roots, leaks->capacity * sizeof *leaks->roots);
-    *leaks = (haft_leaks){.since = leaks->since};
+    *leaks = (haft_leaks){.since = leaks->since, .scope = leaks->scope};
 }
 
 /* The same few rows come again and again, and a comparison costs less than a hash. */
@@ -264,6 +264,7 @@ void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_leak_vis
 }
 
 typedef struct totals {
+    const haft_scope *scope;
     uint64_t groups, count, bytes;
     bool wanted; /* on the terminal */
 } totals;
@@ -278,16 +279,17 @@ static bool report_group(const haft_finding *group, void *argument)
         sum->bytes += group->clues[i].bytes;
     }
     const bool shown = sum->groups++ < haft_option_value(HAFT_OPTION_LEAK_GROUPS);
-    sum->wanted |= haft_report_group(group, shown);
+    sum->wanted |= haft_report_group_in(sum->scope, group, shown);
     return true;
 }
 
 uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
 {
-    totals sum = {0};
+    totals sum = {.scope = leaks->scope};
     haft_leaks_each_group(leaks, problem, report_group, &sum);
     if (leaks->unlisted_count)
-        sum.wanted |= haft_report_group(
+        sum.wanted |= haft_report_group_in(
+            leaks->scope,
             &(haft_finding){problem, "memory", "(there was no memory to find their sites)",
                             leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},
             true);

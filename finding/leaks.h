@@ -21,9 +21,10 @@ typedef struct haft_leak {
     uint32_t handle; /* 0 if it has none */
 } haft_leak;
 
-/* Start with all zeros but for `since`. */
+/* Start with all zeros but for the first two. */
 typedef struct haft_leaks {
-    haft_mark since; /* older allocations are left out */
+    haft_mark since;         /* older allocations are left out */
+    const haft_scope *scope; /* whose the findings are */
     haft_leak *items;
     size_t count, capacity;
     uint32_t *roots; /* for each item, the one that holds it, or itself; NULL until found */
@@ -44,6 +45,8 @@ void haft_leaks_add_tally(haft_leaks *leaks, const char *role, haft_site_id site
 void haft_leaks_add_count(haft_leaks *leaks, const char *kind, haft_site_id site, const char *call,
                           uint64_t count, uint64_t bytes);
 
+typedef bool haft_leak_test(const haft_leak *item, void *argument);
+
 typedef struct haft_range {
     const void *start;
     size_t size;
@@ -58,11 +61,11 @@ typedef struct haft_range {
  * added. */
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count);
 
-/* Keeps the first @p count items and what they lead to. Without memory, only the former. */
-void haft_leaks_keep_held(haft_leaks *leaks, size_t count);
+/* Keeps the items for which @p holds returns true, and what they lead to. Fails as the above. */
+bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argument);
 
 /* Removes the items for which @p keep returns false. Call it before find_roots. */
-void haft_leaks_filter(haft_leaks *leaks, bool (*keep)(const haft_leak *, void *), void *argument);
+void haft_leaks_filter(haft_leaks *leaks, haft_leak_test *keep, void *argument);
 
 /* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);

@@ -7,7 +7,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void haft_report_misuse(const haft_misuse *misuse, const char *format, ...)
+void haft_report_misuse_in(const haft_scope *scope, const haft_misuse *misuse, const char *format,
+                           ...)
 {
     char detail[HAFT_DETAIL_LIMIT];
     va_list arguments;
@@ -21,5 +22,6 @@ void haft_report_misuse(const haft_misuse *misuse, const char *format, ...)
         if (misuse->sites[i].role && misuse->sites[i].id != HAFT_SITE_UNKNOWN)
             clues[count++] = (haft_clue){.role = misuse->sites[i].role,
                                          .site = haft_site_get(misuse->sites[i].id)};
-    haft_report(&(haft_finding){misuse->problem, misuse->kind, detail, 1, 0, clues, count});
+    haft_report_in(scope,
+                   &(haft_finding){misuse->problem, misuse->kind, detail, 1, 0, clues, count});
 }

@@ -14,8 +14,10 @@ typedef struct haft_misuse {
     } sites[4];
 } haft_misuse;
 
-/* Reports @p misuse as haft_report does; the rest of the arguments make its detail. */
-__attribute__((format(printf, 2, 3), cold)) void haft_report_misuse(const haft_misuse *misuse,
-                                                                    const char *format, ...);
+/* Reports @p misuse as haft_report_in does; the rest of the arguments make its detail. */
+__attribute__((format(printf, 3, 4), cold)) void
+haft_report_misuse_in(const haft_scope *scope, const haft_misuse *misuse, const char *format, ...);
+
+#define haft_report_misuse(...) haft_report_misuse_in(NULL, __VA_ARGS__)
 
 #endif

@@ -16,26 +16,30 @@
 
 typedef struct waiting {
     struct waiting *next;
+    const haft_scope *scope;
     haft_finding finding;
     haft_clue clues[HAFT_CLUE_LIMIT];
     char detail[HAFT_DETAIL_LIMIT];
 } waiting;
 
 static haft_lock hook_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
-static haft_finding_hook *hook;
-static void *hook_argument;
+static haft_hook process_hook;
 static _Atomic uint64_t finding_count;
 static atomic_bool started;
 
 static HAFT_THREAD_LOCAL waiting *newest_waiting;
 static HAFT_THREAD_LOCAL bool in_hook;
 
-void haft_set_finding_hook(haft_finding_hook *new_hook, void *argument)
+void haft_set_hook(haft_scope *scope, haft_hook hook)
 {
     haft_lock_take(&hook_lock);
-    hook = new_hook;
-    hook_argument = argument;
+    *(scope ? &scope->hook : &process_hook) = hook;
     haft_lock_drop(&hook_lock);
+}
+
+void haft_set_finding_hook(haft_finding_hook *hook, void *argument)
+{
+    haft_set_hook(NULL, (haft_hook){hook, argument});
 }
 
 void haft_set_rank(int32_t rank)
@@ -60,16 +64,15 @@ __attribute__((constructor(101))) static void watch_forks(void)
 }
 
 /* Says whether the finding is still to be printed. */
-static bool call_hook(const haft_finding *finding)
+static bool call_hook(const haft_scope *scope, const haft_finding *finding)
 {
     haft_lock_take(&hook_lock);
-    haft_finding_hook *const current = hook;
-    void *const argument = hook_argument;
+    const haft_hook hook = scope && scope->hook.function ? scope->hook : process_hook;
     haft_lock_drop(&hook_lock);
-    if (!current || in_hook)
+    if (!hook.function || in_hook)
         return true;
     in_hook = true;
-    const bool print = current(finding, argument);
+    const bool print = hook.function(finding, hook.argument);
     in_hook = false;
     return print;
 }
@@ -87,17 +90,31 @@ static bool printing(void)
     return haft_option_value(HAFT_OPTION_PRINT);
 }
 
-static void deliver(const haft_finding *finding)
+/* Counts and saves a finding, and passes it to the hook. Returns whether it belongs on the
+ * terminal, and then prints it if @p print. */
+static bool publish(const haft_scope *scope, const haft_finding *given, bool first, bool print)
 {
-    atomic_fetch_add(&finding_count, 1);
-    const bool first = haft_repeats_count(finding);
-    const bool saved = haft_store_finding(finding, first);
-    if (call_hook(finding) && (printing() || !saved)) {
-        if (first)
-            haft_print_finding(finding);
-        else
-            haft_repeats_hold_back(finding);
+    haft_finding finding = *given;
+    char detail[HAFT_DETAIL_LIMIT];
+    if (scope) {
+        const int room = (int)(sizeof detail - sizeof " in scope " - strlen(scope->name));
+        snprintf(detail, sizeof detail, "%.*s%sin scope %s", room, given->detail,
+                 given->detail[0] ? " " : "", scope->name);
+        finding.detail = detail;
     }
+    atomic_fetch_add(&finding_count, 1);
+    const bool saved = haft_store_finding(&finding, first);
+    const bool wanted = call_hook(scope, &finding) && (printing() || !saved);
+    if (wanted && print)
+        haft_print_finding(&finding);
+    return wanted;
+}
+
+static void deliver(const haft_scope *scope, const haft_finding *finding)
+{
+    const bool first = haft_repeats_count(finding);
+    if (publish(scope, finding, first, first) && !first)
+        haft_repeats_hold_back(finding);
     stop_if_wanted();
 }
 
@@ -113,7 +130,7 @@ static void deliver_waiting(void)
     }
     while (oldest) {
         waiting *const next = oldest->next;
-        deliver(&oldest->finding);
+        deliver(oldest->scope, &oldest->finding);
         haft_raw_free(oldest);
         oldest = next;
     }
@@ -121,16 +138,17 @@ static void deliver_waiting(void)
     errno = saved_errno;
 }
 
-static void hold(const haft_finding *finding)
+static void hold(const haft_scope *scope, const haft_finding *finding)
 {
     haft_defer(deliver_waiting);
     /* Past fault injection: a test that fails allocations still wants its hook called. */
     waiting *const copy = haft_backend_get()->allocate(sizeof *copy);
-    if (!copy) { /* printing needs neither memory nor a lock, so the finding is not lost */
+    if (!copy) { /* printing needs no memory, so the finding is not lost */
         atomic_fetch_add(&finding_count, 1);
         haft_print_finding(finding);
         return;
     }
+    copy->scope = scope;
     copy->finding = *finding;
     copy->finding.clue_count = (uint32_t)haft_min(finding->clue_count, HAFT_CLUE_LIMIT);
     for (uint32_t i = 0; i < copy->finding.clue_count; i++)
@@ -142,24 +160,19 @@ static void hold(const haft_finding *finding)
     newest_waiting = copy;
 }
 
-void haft_report(const haft_finding *finding)
+void haft_report_in(const haft_scope *scope, const haft_finding *finding)
 {
     const int saved_errno = errno;
     if (haft_lock_any_held())
-        hold(finding);
+        hold(scope, finding);
     else
-        deliver(finding);
+        deliver(scope, finding);
     errno = saved_errno;
 }
 
-bool haft_report_group(const haft_finding *finding, bool print)
+bool haft_report_group_in(const haft_scope *scope, const haft_finding *finding, bool print)
 {
-    atomic_fetch_add(&finding_count, 1);
-    const bool saved = haft_store_finding(finding, true);
-    const bool wanted = call_hook(finding) && (printing() || !saved);
-    if (wanted && print)
-        haft_print_finding(finding);
-    return wanted;
+    return publish(scope, finding, true, print);
 }
 
 void haft_report_end(const char *summary, bool fatal)

@@ -6,6 +6,7 @@
 
 #include "base/launcher.h"
 #include "finding/record/store.h"
+#include "finding/scope.h"
 
 #define HAFT_DETAIL_LIMIT 256
 
@@ -13,15 +14,23 @@
  * caller may hold locks, in which case delivery waits for its last unlock: so `problem`, `kind`
  * and the clues' strings must be literals or stored names. `detail` and the clues are copied.
  * Keeps errno. */
-void haft_report(const haft_finding *finding);
+void haft_report_in(const haft_scope *scope, const haft_finding *finding);
+
+static inline void haft_report(const haft_finding *finding)
+{
+    haft_report_in(NULL, finding);
+}
 
 /* Reports one group of an audit, with no lock held. It is never taken for a repeat, and does not
  * end the process: haft_report_end does, so that the whole audit is seen first. Returns
  * false if the hook or HAFT_PRINT wanted it kept off the terminal. */
-bool haft_report_group(const haft_finding *finding, bool print);
+bool haft_report_group_in(const haft_scope *scope, const haft_finding *finding, bool print);
+#define haft_report_group(...) haft_report_group_in(NULL, __VA_ARGS__)
 
 /* Ends an audit: prints @p summary unless it is NULL, and applies HAFT_ON_ERROR if @p fatal. */
 void haft_report_end(const char *summary, bool fatal);
+
+void haft_set_hook(haft_scope *scope, haft_hook hook);
 
 /* Prints how often each misuse was repeated, and forgets them. */
 void haft_report_repeats(void);

@@ -125,12 +125,13 @@ uint64_t haft_table_report_count(haft_table *table)
         haft_table_get_stats(table, &stats) != HAFT_OK || stats.live <= table->central.inherited)
         return 0;
     const uint64_t own = stats.live - table->central.inherited;
-    haft_report_group(&(haft_finding){.problem = "leak",
-                                      .kind = stats.name,
-                                      .detail = "(HAFT_TRACE=1 gives their sites)",
-                                      .count = own,
-                                      .bytes = own * table->layout.params.object_size},
-                      true);
+    haft_report_group_in(table->layout.params.scope,
+                         &(haft_finding){.problem = "leak",
+                                         .kind = stats.name,
+                                         .detail = "(HAFT_TRACE=1 gives their sites)",
+                                         .count = own,
+                                         .bytes = own * table->layout.params.object_size},
+                         true);
     return own;
 }
 
@@ -165,5 +166,6 @@ void haft_report_full(haft_table *table, haft_site_id site)
         detail, sizeof detail,
         "(the table is full at %zu objects; raise its max_objects, or set HAFT_MAX_OBJECTS=%s=N)",
         params->max_objects, params->name);
-    haft_report(&(haft_finding){"exhaustion", params->name, detail, 1, 0, clues, 1 + count});
+    haft_report_in(params->scope,
+                   &(haft_finding){"exhaustion", params->name, detail, 1, 0, clues, 1 + count});
 }

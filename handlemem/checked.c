@@ -26,7 +26,8 @@ static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft
                           HAFT_RED_ZONE,
                           HAFT_RED_ZONE,
                           created,
-                          freed};
+                          freed,
+                          table->layout.params.scope};
 }
 
 /* The quick look that spares an undamaged slot the full check. Under a tool its bytes must first

@@ -196,12 +196,13 @@ haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action actio
         snprintf(why, sizeof why, "%s", words_for(reason));
 
     const bool again = action == HAFT_ACTION_FREE && reason == HAFT_ERR_FREED;
-    haft_report_misuse(&(haft_misuse){problem_of(action, reason),
-                                      table->layout.params.name,
-                                      {{again ? "freed again" : roles[action], site},
-                                       {again ? "first freed" : "freed", known.freed},
-                                       {"created", known.created}}},
-                       "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
+    haft_report_misuse_in(table->layout.params.scope,
+                          &(haft_misuse){problem_of(action, reason),
+                                         table->layout.params.name,
+                                         {{again ? "freed again" : roles[action], site},
+                                          {again ? "first freed" : "freed", known.freed},
+                                          {"created", known.created}}},
+                          "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
     return reason;
 }
 

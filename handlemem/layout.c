@@ -5,6 +5,7 @@
 #include "base/fault.h"
 #include "base/options.h"
 #include "base/pages.h"
+#include "finding/scope.h"
 #include "finding/site/name.h"
 #include "handlemem/cache.h"
 #include "trmem/heap.h"
@@ -108,6 +109,8 @@ haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, 
     haft_copy_sized(params, sizeof *params, given, given_size);
     if (!params_are_valid(params))
         return HAFT_ERR_ARGUMENT;
+    if (params->scope && !haft_scope_is_open(params->scope))
+        return HAFT_ERR_NOT_INITIALIZED;
 
     layout->traced = haft_tracing();
     params->name = haft_name_keep(params->name);

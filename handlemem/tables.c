@@ -108,7 +108,8 @@ static void close_table(haft_table *table)
     haft_pages_close(table);
     table->first_epoch = (uint32_t)haft_max(table->first_epoch, table->central.epochs_end);
     table->central = (struct haft_central){0};
-    table->layout = (haft_layout){.params.name = table->layout.params.name};
+    table->layout = (haft_layout){.params.name = table->layout.params.name,
+                                  .params.scope = table->layout.params.scope};
 }
 
 static haft_status open_table(haft_table *table, const haft_layout *layout)

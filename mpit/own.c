@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "handlemem/totals.h"
+#include "trmem/classes.h"
 
 #include <haft/trmem.h>
 
@@ -191,7 +192,7 @@ haft_status haft_own_class(haft_mpit_registry *registry, void *number)
     static const figure bytes = {"bytes", MEMORY, HAFT_MPIT_LEVEL, read_bytes,
                                  "Bytes of this memory class in mappings and, with HAFT_TRACE, in "
                                  "live blocks."};
-    return add_figure(registry, &bytes, haft_mem_class_name((haft_mem_class)(uintptr_t)number),
+    return add_figure(registry, &bytes, haft_class_full_name((haft_mem_class)(uintptr_t)number),
                       number);
 }
 

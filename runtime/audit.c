@@ -1,5 +1,6 @@
-/* One census of both objects and blocks, so that either can be listed under the other. A table that
- * is destroyed takes its objects with it, so what they hold is listed then, and not again later. */
+/* One census of both objects and blocks, so that either can be listed under the other. The process,
+ * each scope and each destroyed table are audited apart. The last two also list what their leaks
+ * hold of the rest, since that cannot be told once the objects are gone; it is not listed again. */
 #include "runtime/audit.h"
 
 #include <haft/runtime.h>
@@ -15,47 +16,89 @@
 #include "handlemem/tables.h"
 #include "trmem/heap.h"
 
-#include <stdlib.h>
-
 enum {
     EVERY_LIFETIME = HAFT_LIFETIME_FINALIZE | HAFT_LIFETIME_PROCESS
 };
 
-/* An allocation that was listed under a leaked object of a destroyed table. */
+/* What an audit is about: one table, or else the tables and classes of one scope. */
+typedef struct subject {
+    const haft_table *table;
+    const haft_scope *scope;
+    uint32_t lifetimes;
+    haft_mark since;
+} subject;
+
+/* An allocation that was listed under a leak of an earlier audit. */
 typedef struct listed {
     uint64_t number;
+    const haft_scope *scope; /* of that audit */
     UT_hash_handle hh;
 } listed;
 
 static haft_lock listed_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
 static listed *already_listed;
 
-static bool was_not_listed(const haft_leak *item, void *unused)
+typedef struct census {
+    const subject *about;
+    haft_leaks leaks;
+    size_t own_objects;      /* these come first, then other objects, then blocks */
+    uint64_t listed_earlier; /* for the same scope, and so still its leaks */
+} census;
+
+static bool was_not_listed(const haft_leak *item, void *argument)
 {
-    (void)unused;
+    census *const taken = argument;
     const listed *found;
     HASH_FIND(hh, already_listed, &item->number, sizeof item->number, found);
+    taken->listed_earlier += found && found->scope == taken->about->scope;
     return !found;
 }
 
-/* Returns how many it removed. */
-static size_t drop_listed(haft_leaks *leaks)
+static void drop_listed(census *taken)
 {
-    const size_t before = leaks->count;
     haft_lock_take(&listed_lock);
     if (already_listed)
-        haft_leaks_filter(leaks, was_not_listed, NULL);
+        haft_leaks_filter(&taken->leaks, was_not_listed, taken);
     haft_lock_drop(&listed_lock);
-    return before - leaks->count;
+}
+
+static bool is_own_table(const subject *about, const haft_table *table)
+{
+    return about->table ? table == about->table : table->layout.params.scope == about->scope;
+}
+
+static bool is_own(const haft_leak *item, void *argument)
+{
+    const census *const taken = argument;
+    const subject *const about = taken->about;
+    if (item->handle)
+        return item < &taken->leaks.items[taken->own_objects];
+    return !about->table && haft_class_scope(item->mem_class) == about->scope &&
+           haft_class_lifetime(item->mem_class) & about->lifetimes && item->number > about->since;
+}
+
+/* Another scope's things are left to that scope's own audit. */
+static bool may_be_held(const subject *about, const haft_scope *owner)
+{
+    return !owner || owner == about->scope;
+}
+
+static bool is_not_of_another_scope(const haft_leak *item, void *argument)
+{
+    return item->handle ||
+           may_be_held(((const census *)argument)->about, haft_class_scope(item->mem_class));
 }
 
 /* Without memory, an item is only listed a second time. */
-static void note_listed(const haft_leaks *leaks, size_t first)
+static void note_what_is_held(census *taken)
 {
     haft_lock_take(&listed_lock);
-    listed *added;
-    for (size_t i = first; i < leaks->count && (added = haft_raw_alloc(sizeof *added)); i++) {
-        added->number = leaks->items[i].number;
+    for (size_t i = taken->own_objects; i < taken->leaks.count; i++) {
+        const haft_leak *const item = &taken->leaks.items[i];
+        listed *const added = is_own(item, taken) ? NULL : haft_raw_alloc(sizeof *added);
+        if (!added)
+            continue;
+        *added = (listed){.number = item->number, .scope = taken->about->scope};
         HASH_ADD(hh, already_listed, number, sizeof added->number, added);
         if (!added->hh.tbl)
             haft_raw_free(added);
@@ -63,81 +106,94 @@ static void note_listed(const haft_leaks *leaks, size_t first)
     haft_lock_drop(&listed_lock);
 }
 
-/* Adds what is live, but for the objects of @p left_out. Until end_census, nothing that was added
- * is unmapped, so it can be searched. */
-static void begin_census(haft_leaks *live, uint32_t lifetimes, const haft_table *left_out)
+/* In each census below, the tables' lock and the pause keep what was listed from being unmapped
+ * while it is searched. */
+static void list_own_objects(census *taken)
 {
-    haft_tables_lock();
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
-        if (table != left_out)
-            haft_table_list_live(table, live);
-    haft_sections_pause();
-    haft_heap_census(live, lifetimes);
+    const subject *const about = taken->about;
+    for (haft_table *table = NULL; (table = haft_tables_next(table, about->lifetimes));)
+        if (is_own_table(about, table))
+            haft_table_list_live(table, &taken->leaks);
+    drop_listed(taken);
+    taken->own_objects = taken->leaks.count;
 }
 
-static void end_census(haft_leaks *live)
+static census census_of_own(const subject *about)
 {
-    haft_leaks_find_roots(live);
+    census taken = {about, .leaks = {.since = about->since, .scope = about->scope}};
+    haft_tables_lock();
+    list_own_objects(&taken);
+    if (!about->table) {
+        haft_sections_pause();
+        haft_heap_census(&taken.leaks, about->lifetimes);
+        if (taken.leaks.count > taken.own_objects) {
+            haft_leaks_filter(&taken.leaks, is_own, &taken);
+            drop_listed(&taken);
+        }
+        if (!about->scope)
+            haft_leaks_find_roots(&taken.leaks);
+        haft_sections_resume();
+    }
+    haft_tables_unlock();
+    return taken;
+}
+
+/* This lists nearly everything, so it is only taken where there are leaks. */
+static haft_leaks census_with_what_is_held(const subject *about)
+{
+    census taken = {about, .leaks = {.since = haft_mark_of_birth(), .scope = about->scope}};
+    haft_tables_lock();
+    list_own_objects(&taken);
+    for (haft_table *table = NULL; (table = haft_table_next(table));)
+        if (!is_own_table(about, table) && may_be_held(about, table->layout.params.scope))
+            haft_table_list_live(table, &taken.leaks);
+    haft_sections_pause();
+    haft_heap_census(&taken.leaks, EVERY_LIFETIME);
+    haft_leaks_filter(&taken.leaks, is_not_of_another_scope, &taken);
+    drop_listed(&taken);
+    const bool complete = haft_leaks_keep_held(&taken.leaks, is_own, &taken);
+    if (complete)
+        haft_leaks_find_roots(&taken.leaks);
     haft_sections_resume();
     haft_tables_unlock();
+    if (complete)
+        note_what_is_held(&taken);
+    else
+        haft_leaks_clear(&taken.leaks);
+    return taken.leaks;
 }
 
-static haft_leaks take_census(uint32_t lifetimes, haft_mark since)
+/* @p counted leaks of untraced tables have been reported. Returns the number of all leaks. */
+static uint64_t audit(const subject *about, uint64_t counted)
 {
-    haft_leaks live = {.since = since};
-    if (haft_tracing()) {
-        begin_census(&live, lifetimes, NULL);
-        end_census(&live);
-    }
-    return live;
-}
-
-static uint64_t report_leaks(haft_leaks *leaks, uint64_t counted)
-{
-    const uint64_t reported = haft_leaks_report(leaks, "leak", true);
-    haft_leaks_clear(leaks);
+    census own = haft_tracing() ? census_of_own(about) : (census){0};
+    haft_leaks with_held = {0};
+    if (own.leaks.count && (about->table || about->scope))
+        with_held = census_with_what_is_held(about);
+    const uint64_t reported =
+        haft_leaks_report(with_held.count ? &with_held : &own.leaks, "leak", true);
+    haft_leaks_clear(&with_held);
+    haft_leaks_clear(&own.leaks);
     haft_report_end(NULL, counted > 0);
-    return counted + reported;
+    return counted + own.listed_earlier + reported;
 }
 
-/* A report needs every lock dropped, but the walk passes tables that other threads may destroy,
- * such as the tool interface's. */
-static haft_table *next_table(const haft_table *table, uint32_t lifetimes)
+haft_table *haft_next_table_of(const haft_scope *scope, uint32_t lifetimes, const haft_table *table)
 {
     haft_tables_lock();
-    haft_table *const next = haft_tables_next(table, lifetimes);
+    haft_table *next = haft_tables_next(table, lifetimes);
+    while (next && next->layout.params.scope != scope)
+        next = haft_tables_next(next, lifetimes);
     haft_tables_unlock();
     return next;
 }
 
-uint64_t haft_audit_leaks(uint32_t lifetimes, haft_mark since)
+uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since)
 {
     uint64_t counted = 0;
-    for (haft_table *table = NULL; (table = next_table(table, lifetimes));)
+    for (haft_table *table = NULL; (table = haft_next_table_of(scope, lifetimes, table));)
         counted += haft_table_report_count(table);
-    haft_leaks leaks = {.since = since};
-    size_t listed_earlier = 0;
-    if (haft_tracing()) {
-        begin_census(&leaks, lifetimes, NULL);
-        listed_earlier = drop_listed(&leaks);
-        end_census(&leaks);
-    }
-    return listed_earlier + report_leaks(&leaks, counted);
-}
-
-/* Adds to the objects of @p table, which are in @p leaks, what they hold. */
-static void add_what_is_held(haft_leaks *leaks, const haft_table *table)
-{
-    const size_t own = leaks->count;
-    const uint64_t unlisted_count = leaks->unlisted_count, unlisted_bytes = leaks->unlisted_bytes;
-    begin_census(leaks, EVERY_LIFETIME, table);
-    /* What could not be added is not known to be held. */
-    leaks->unlisted_count = unlisted_count;
-    leaks->unlisted_bytes = unlisted_bytes;
-    drop_listed(leaks);
-    haft_leaks_keep_held(leaks, own);
-    end_census(leaks);
-    note_listed(leaks, own);
+    return audit(&(subject){NULL, scope, lifetimes, since}, counted);
 }
 
 haft_status haft_table_destroy(haft_table *table)
@@ -147,43 +203,50 @@ haft_status haft_table_destroy(haft_table *table)
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
     haft_table_settle(table);
-    haft_leaks leaks = {.since = haft_mark_of_birth()};
-    haft_table_list_live(table, &leaks);
-    const size_t listed_earlier = drop_listed(&leaks);
-    if (leaks.count)
-        add_what_is_held(&leaks, table);
-    const uint64_t leaked = listed_earlier + report_leaks(&leaks, haft_table_report_count(table));
+    const subject about = {table, table->layout.params.scope, EVERY_LIFETIME, haft_mark_of_birth()};
+    const uint64_t leaked = audit(&about, haft_table_report_count(table));
     haft_table_release(table);
     return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
 }
 
+static haft_leaks census_of_all(uint32_t lifetimes, haft_mark since, bool with_roots)
+{
+    haft_leaks live = {.since = since};
+    if (!haft_tracing())
+        return live;
+    haft_tables_lock();
+    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+        haft_table_list_live(table, &live);
+    haft_sections_pause();
+    haft_heap_census(&live, lifetimes);
+    if (with_roots)
+        haft_leaks_find_roots(&live);
+    haft_sections_resume();
+    haft_tables_unlock();
+    return live;
+}
+
 uint64_t haft_report_live(haft_mark since)
 {
-    haft_leaks live = take_census(EVERY_LIFETIME, since);
+    haft_leaks live = census_of_all(EVERY_LIFETIME, since, true);
     const uint64_t count = haft_leaks_report(&live, "live", false);
     haft_leaks_clear(&live);
     return count;
 }
 
-static int by_site_and_kind(const void *left, const void *right)
+static bool save_as_counter(const haft_finding *group, void *unused)
 {
-    const haft_leak *const a = left, *const b = right;
-    return a->site != b->site ? (a->site < b->site ? -1 : 1) : strcmp(a->kind, b->kind);
+    (void)unused;
+    atomic_fetch_add(haft_store_counter_new(group->kind, group->clues[0].site, false),
+                     (int64_t)group->count);
+    return true;
 }
 
 uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since)
 {
-    haft_leaks live = take_census(lifetimes, since);
-    if (live.count)
-        qsort(live.items, live.count, sizeof *live.items, by_site_and_kind);
-    haft_store_counter *counter = NULL;
-    for (size_t i = 0; i < live.count; i++) {
-        const haft_leak *const each = &live.items[i];
-        if (i == 0 || by_site_and_kind(each - 1, each) != 0)
-            counter = haft_store_counter_new(each->kind, haft_site_get(each->site), false);
-        atomic_fetch_add(counter, 1);
-    }
+    haft_leaks live = census_of_all(lifetimes, since, false);
     const uint64_t count = live.count + live.unlisted_count;
+    haft_leaks_each_group(&live, "live", save_as_counter, NULL);
     haft_leaks_clear(&live);
     return count;
 }

@@ -3,11 +3,17 @@
 #define HAFT_RUNTIME_AUDIT_H
 
 #include <haft/finding.h>
+#include <haft/handlemem.h>
 
-/* Reports as leaks what was allocated after @p since and still lives. Returns how many. */
-uint64_t haft_audit_leaks(uint32_t lifetimes, haft_mark since);
+/* The table of @p scope that follows @p table, or with NULL its first. No lock is held between
+ * calls, though the walk passes tables that other threads may destroy. */
+haft_table *haft_next_table_of(const haft_scope *scope, uint32_t lifetimes,
+                               const haft_table *table);
 
-/* Saves the same in the findings file, as unfinished and not as leaks. Returns how many. */
+/* Reports as leaks what @p scope allocated after @p since and still lives. Returns how many. */
+uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since);
+
+/* Saves what still lives in the findings file, as unfinished and not as leaks. Returns how many. */
 uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since);
 
 #endif

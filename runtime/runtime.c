@@ -13,6 +13,7 @@
 #include "handlemem/tables.h"
 #include "procinfo/token.h"
 #include "runtime/audit.h"
+#include "runtime/scope.h"
 #include "trmem/heap.h"
 #include "valgrind/annotate.h"
 
@@ -54,9 +55,10 @@ static haft_status tear_down(void)
     /* Tables and heap are audited together, while the objects can still be searched for the blocks
      * that they hold. The later steps free only haft's own blocks, which no audit counts. */
     begin_step("audit");
+    haft_scopes_audit_rest(HAFT_LIFETIME_FINALIZE);
     const haft_mark since =
         haft_max(atomic_exchange(&audited, haft_mark_now()), haft_mark_of_birth());
-    const bool failed = haft_audit_leaks(HAFT_LIFETIME_FINALIZE, since) &&
+    const bool failed = haft_audit_leaks(NULL, HAFT_LIFETIME_FINALIZE, since) &&
                         haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 
     begin_step("tables");
@@ -172,7 +174,8 @@ __attribute__((destructor(102))) static void audit_at_exit(void)
     const bool alone = !haft_threads_others_run();
     if (alone)
         settle_tables(HAFT_LIFETIME_PROCESS);
-    haft_audit_leaks(HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
+    haft_scopes_audit_rest(HAFT_LIFETIME_PROCESS);
+    haft_audit_leaks(NULL, HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
     if (alone && haft_tool_watches_memory())
         haft_tables_release(HAFT_LIFETIME_PROCESS);
     if (haft_tracing()) {

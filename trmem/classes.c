@@ -5,9 +5,11 @@
 #include "base/options.h"
 #include "base/parse.h"
 #include "finding/misuse.h"
+#include "finding/scope.h"
 #include "finding/site/name.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     NAME_LIMIT = 63
@@ -15,6 +17,8 @@ enum {
 
 static struct class_row {
     const char *name;
+    const char *full_name; /* NULL without a scope */
+    const haft_scope *scope;
     haft_lifetime lifetime;
     enum {
         CAP_UNKNOWN,
@@ -33,26 +37,38 @@ static struct class_row {
 
 _Atomic uint32_t haft_class_count = HAFT_MEM_PROCINFO + 1;
 
-static haft_status find_or_add(const char *name, haft_lifetime lifetime, haft_mem_class *mem_class)
+static const char *keep_full_name(const haft_scope *scope, const char *name)
+{
+    char text[2 * (NAME_LIMIT + 1)];
+    snprintf(text, sizeof text, "%s_%s", scope->name, name);
+    return haft_name_keep(text);
+}
+
+static haft_status find_or_add(const haft_scope *scope, const char *name, haft_lifetime lifetime,
+                               haft_mem_class *mem_class)
 {
     const uint32_t count = atomic_load(&haft_class_count);
     for (haft_mem_class each = 0; each < count; each++)
-        if (haft_span_is((haft_span){name, strlen(name)}, classes[each].name)) {
+        if (classes[each].scope == scope &&
+            haft_span_is((haft_span){name, strlen(name)}, classes[each].name)) {
             *mem_class = each;
             return classes[each].lifetime == lifetime ? HAFT_OK : HAFT_ERR_EXISTS;
         }
     if (count == HAFT_MEM_CLASS_LIMIT)
         return HAFT_ERR_LIMIT;
     classes[count].name = haft_name_keep(name);
+    classes[count].full_name = scope ? keep_full_name(scope, name) : NULL;
+    classes[count].scope = scope;
     classes[count].lifetime = lifetime;
-    if (!classes[count].name)
+    if (!classes[count].name || (scope && !classes[count].full_name))
         return HAFT_ERR_NO_MEMORY;
     atomic_store(&haft_class_count, count + 1);
     *mem_class = count;
     return HAFT_OK;
 }
 
-haft_status haft_mem_class_register(const char *name, uint32_t flags, haft_mem_class *mem_class)
+haft_status haft_class_register(const haft_scope *scope, const char *name, uint32_t flags,
+                                haft_mem_class *mem_class)
 {
     static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
     if (!name || !name[0] || strlen(name) > NAME_LIMIT || flags & ~HAFT_MEM_PERSISTENT ||
@@ -61,15 +77,30 @@ haft_status haft_mem_class_register(const char *name, uint32_t flags, haft_mem_c
     *mem_class = HAFT_MEM_OTHER;
     haft_lock_take(&lock);
     const haft_status status = find_or_add(
-        name, flags & HAFT_MEM_PERSISTENT ? HAFT_LIFETIME_PROCESS : HAFT_LIFETIME_FINALIZE,
+        scope, name, flags & HAFT_MEM_PERSISTENT ? HAFT_LIFETIME_PROCESS : HAFT_LIFETIME_FINALIZE,
         mem_class);
     haft_lock_drop(&lock);
     return status;
 }
 
+haft_status haft_mem_class_register(const char *name, uint32_t flags, haft_mem_class *mem_class)
+{
+    return haft_class_register(NULL, name, flags, mem_class);
+}
+
 const char *haft_mem_class_name(haft_mem_class mem_class)
 {
     return mem_class < atomic_load(&haft_class_count) ? classes[mem_class].name : NULL;
+}
+
+const char *haft_class_full_name(haft_mem_class mem_class)
+{
+    return classes[mem_class].scope ? classes[mem_class].full_name : classes[mem_class].name;
+}
+
+const haft_scope *haft_class_scope(haft_mem_class mem_class)
+{
+    return classes[haft_class_known(mem_class)].scope;
 }
 
 haft_lifetime haft_class_lifetime(haft_mem_class mem_class)
@@ -99,10 +130,11 @@ bool haft_class_charge(haft_mem_class mem_class, size_t size, size_t replaced, h
     while (charged - replaced + size <= cap)
         if (atomic_compare_exchange_weak(&row->charged, &charged, charged + size))
             return true;
-    haft_report_misuse(&(haft_misuse){"exhaustion", "memory", {{"refused", site}}},
-                       "in class %s: %" PRIu64 " bytes are live, and %zu more would pass its cap "
-                       "of %" PRIu64 " in HAFT_CLASS_LIMITS",
-                       row->name, charged - replaced, size, cap);
+    haft_report_misuse_in(row->scope, &(haft_misuse){"exhaustion", "memory", {{"refused", site}}},
+                          "in class %s: %" PRIu64
+                          " bytes are live, and %zu more would pass its cap "
+                          "of %" PRIu64 " in HAFT_CLASS_LIMITS",
+                          row->name, charged - replaced, size, cap);
     return false;
 }
 

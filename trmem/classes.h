@@ -28,6 +28,13 @@ static inline bool haft_class_is_users(haft_mem_class mem_class)
            (mem_class > HAFT_MEM_PROCINFO && mem_class < atomic_load(&haft_class_count));
 }
 
+haft_status haft_class_register(const haft_scope *scope, const char *name, uint32_t flags,
+                                haft_mem_class *mem_class);
+
+/* For lists of all classes: the name, after that of its scope if it has one. */
+const char *haft_class_full_name(haft_mem_class mem_class);
+
+const haft_scope *haft_class_scope(haft_mem_class mem_class);
 haft_lifetime haft_class_lifetime(haft_mem_class mem_class);
 
 /* Counts @p size bytes against the class's cap, if it has one. Past the cap that is a finding, and

@@ -92,7 +92,7 @@ haft_status haft_heap_each(haft_mark since, haft_block_visitor *visit, void *arg
 
 static const char *plain_class_name(haft_mem_class mem_class, char name[64])
 {
-    snprintf(name, 64, "%s", haft_mem_class_name(mem_class));
+    snprintf(name, 64, "%s", haft_class_full_name(mem_class));
     return haft_text_escape(name, 64);
 }
 

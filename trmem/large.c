@@ -26,8 +26,10 @@ static atomic_bool quarantine_ended;
 
 static haft_guarded guarded(const haft_large *record)
 {
-    return (haft_guarded){HAFT_BLOCK_KIND, haft_large_start(record), record->size, record->front,
-                          record->back,    record->created,          record->freed};
+    return (haft_guarded){HAFT_BLOCK_KIND, haft_large_start(record),
+                          record->size,    record->front,
+                          record->back,    record->created,
+                          record->freed,   haft_class_scope(record->mem_class)};
 }
 
 static haft_block describe(const haft_large *record)

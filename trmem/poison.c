@@ -29,7 +29,8 @@ static bool check_guard(const haft_guarded *block, const char *problem, char *gu
     const size_t offset = first_damage(guard, size);
     if (offset == size)
         return false;
-    haft_report_misuse(
+    haft_report_misuse_in(
+        block->scope,
         &(haft_misuse){problem, block->kind, {{"created", block->created}, {"found", found}}},
         "%p: written at offset %td of %zu bytes", (void *)block->start,
         guard + offset - block->start, block->size);
@@ -51,7 +52,8 @@ static bool check_freed_range(const haft_guarded *block, char *start, size_t siz
     if (offset == size)
         return reported;
     if (!reported)
-        haft_report_misuse(
+        haft_report_misuse_in(
+            block->scope,
             &(haft_misuse){
                 "write-after-free",
                 block->kind,

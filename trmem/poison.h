@@ -16,6 +16,7 @@ typedef struct haft_guarded {
     size_t size;
     size_t front, back;
     haft_site_id created, freed;
+    const haft_scope *scope;
 } haft_guarded;
 
 /* Each of these reports the damage that it finds, repairs it so that it is reported once, and

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/pages.h"
+#include "trmem/classes.h"
 
 #include <assert.h>
 
@@ -229,7 +230,8 @@ haft_guarded haft_slot_guarded(const haft_block *block, size_t slot_size)
                           HAFT_SLAB_GUARD,
                           slot_size - HAFT_SLAB_GUARD - block->size,
                           block->created,
-                          block->freed};
+                          block->freed,
+                          haft_class_scope(block->mem_class)};
 }
 
 bool haft_slot_check(haft_slot slot, haft_site_id found)

@@ -148,18 +148,20 @@ void haft_report_bad_free(const void *pointer, haft_block_state state, const haf
                           haft_site_id site)
 {
     if (state == HAFT_BLOCK_FREED)
-        haft_report_misuse(&(haft_misuse){"double-free",
-                                          HAFT_BLOCK_KIND,
-                                          {{"freed again", site},
-                                           {"first freed", block->freed},
-                                           {"created", block->created}}},
-                           "%p, a block of %zu bytes", pointer, block->size);
+        haft_report_misuse_in(haft_class_scope(block->mem_class),
+                              &(haft_misuse){"double-free",
+                                             HAFT_BLOCK_KIND,
+                                             {{"freed again", site},
+                                              {"first freed", block->freed},
+                                              {"created", block->created}}},
+                              "%p, a block of %zu bytes", pointer, block->size);
     else if (state == HAFT_BLOCK_INTERIOR)
-        haft_report_misuse(&(haft_misuse){"interior-free",
-                                          HAFT_BLOCK_KIND,
-                                          {{"freed", site}, {"created", block->created}}},
-                           "%p: at offset %td of a block of %zu bytes", pointer,
-                           (const char *)pointer - block->start, block->size);
+        haft_report_misuse_in(haft_class_scope(block->mem_class),
+                              &(haft_misuse){"interior-free",
+                                             HAFT_BLOCK_KIND,
+                                             {{"freed", site}, {"created", block->created}}},
+                              "%p: at offset %td of a block of %zu bytes", pointer,
+                              (const char *)pointer - block->start, block->size);
     else
         haft_report_misuse(&(haft_misuse){"foreign-free", HAFT_BLOCK_KIND, {{"freed", site}}},
                            "%p: not from haft's heap, or freed long ago", pointer);

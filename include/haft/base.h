@@ -25,6 +25,9 @@
 
 HAFT_BEGIN_DECLS
 
+/** One library's own part of haft; see scope.h. */
+typedef struct haft_scope haft_scope;
+
 typedef enum haft_status {
     HAFT_OK = 0,
     HAFT_ERR_ARGUMENT = 1,        /**< an argument is NULL or out of range */

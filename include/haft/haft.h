@@ -10,6 +10,7 @@
 #include <haft/mpit.h>
 #include <haft/procinfo.h>
 #include <haft/runtime.h>
+#include <haft/scope.h>
 #include <haft/trmem.h>
 
 #endif

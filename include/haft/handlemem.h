@@ -77,6 +77,8 @@ typedef struct haft_table_params {
     /** This many leading bytes of a freed object may still be read and written until the table
      *  is trimmed: no poison covers them, and Valgrind allows it. */
     uint32_t kept_bytes;
+
+    haft_scope *scope; /**< an open scope, which then audits and releases the table; see scope.h */
 } haft_table_params;
 
 HAFT_API haft_status haft_table_create_sized(const haft_table_params *params, size_t params_size,

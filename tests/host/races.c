@@ -361,3 +361,44 @@ CASE(libraries_init_and_finalize_on_threads_of_their_own)
     CHECK(!haft_table_next(NULL));
     CHECK_EQUAL(haft_finalize(), HAFT_ERR_NOT_INITIALIZED);
 }
+
+#ifndef RELEASED_HEADERS
+static bool count_own(const haft_finding *finding, void *own)
+{
+    *(uint64_t *)own += finding->count;
+    return false;
+}
+
+static void be_a_library_with_a_scope(size_t number)
+{
+    for (uint64_t round = 0; round < 40; round++) {
+        haft_scope *scope;
+        haft_table *own;
+        haft_mem_class buffers;
+        uint64_t heard = 0;
+        CHECK_EQUAL(haft_scope_open(number % 2 ? "odd" : "even", &scope), HAFT_OK);
+        haft_scope_set_hook(scope, count_own, &heard);
+        CHECK_EQUAL(haft_scope_class(scope, "buffer", 0, &buffers), HAFT_OK);
+        const haft_table_params params = {"request", 11, 4, 100, .scope = scope};
+        CHECK_EQUAL(haft_table_create(&params, &own), HAFT_OK);
+        void *const block = haft_malloc(100, buffers);
+        const haft_handle handle = new_object(own);
+        sched_yield();
+        haft_free(block);
+        const bool leaks = (round + number) % 3 == 0;
+        if (!leaks)
+            free_object(own, handle);
+        CHECK_EQUAL(haft_scope_close(scope), leaks ? HAFT_ERR_LEAK : HAFT_OK);
+        CHECK_EQUAL(heard, leaks);
+        sched_yield();
+    }
+}
+
+CASE(scopes_open_leak_and_close_on_threads_of_their_own)
+{
+    CHECK_EQUAL(haft_option_set("HAFT_FAIL_ON_LEAK", "1"), HAFT_OK);
+    run_threads(WORKERS, be_a_library_with_a_scope);
+    CHECK(!haft_table_next(NULL));
+    CHECK_EQUAL(haft_finalize(), HAFT_ERR_NOT_INITIALIZED);
+}
+#endif

@@ -1,6 +1,6 @@
 unit_tests += {
-  'init-and-model': {'sources': files('test_runtime.c', 'test_model.c'), 'dependencies': test_support,
-              'also_traced': true},
+  'init-and-model': {'sources': files('test_runtime.c', 'test_model.c', 'test_scopes.c'),
+                     'dependencies': test_support, 'also_traced': true},
 }
 
 # These two fork for each try, so they are plain programs.

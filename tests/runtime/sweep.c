@@ -209,6 +209,25 @@ static int free_block(void *block)
     return 0;
 }
 
+/* Its leak must fail its close, however little memory the report has. */
+static void use_scope(void)
+{
+    haft_scope *scope;
+    haft_mem_class mem_class;
+    haft_table *table;
+    if (!worked(haft_scope_open("library", &scope)))
+        return;
+    const bool has_class = worked(haft_scope_class(scope, "buffer", 0, &mem_class));
+    void *const held = got(haft_malloc(8, mem_class));
+    if (!worked(haft_scope_at_close(scope, free_block, held, 5)))
+        haft_free(held);
+    worked(haft_table_create(&(haft_table_params){"part", 0, 8, .scope = scope}, &table));
+    void *const leak = has_class ? got(haft_malloc(8, mem_class)) : NULL;
+    MUST(haft_scope_close(scope) == (traced && leak ? HAFT_ERR_LEAK : HAFT_OK));
+    MUST(!table || haft_table_destroy(table) == HAFT_ERR_NO_TABLE);
+    haft_free(leak);
+}
+
 static void cycle(void)
 {
     const uint64_t findings = haft_finding_count();
@@ -224,6 +243,7 @@ static void cycle(void)
 
     /* The reports need memory too, and may not be lost for the want of it. */
     MUST(haft_munmap(NULL, 1) == -1 && haft_finding_count() == findings + 1);
+    use_scope();
     void *const leaks[] = {got(haft_malloc(8, HAFT_MEM_OTHER)),
                            got(haft_malloc(8, HAFT_MEM_OTHER))};
     MUST(haft_finalize() == (traced ? HAFT_ERR_LEAK : HAFT_OK));
