@@ -5,7 +5,7 @@
 TRACED_SUITE(stack_use);
 
 enum {
-    STACK_LIMIT = 6 << 10 /* as docs/promises.md states */
+    STACK_LIMIT = 6 << 10 /* as docs/stacks.md states */
 };
 
 static haft_table *table;

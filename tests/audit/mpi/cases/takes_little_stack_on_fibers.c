@@ -24,7 +24,7 @@ static void faulty_task(void)
 
 int main(int argc, char **argv)
 {
-    /* As docs/promises.md states. MPI's own share is tiny for these calls. */
+    /* As docs/stacks.md states. MPI's own share is tiny for these calls. */
     const size_t call_limit = 6 << 10, finding_limit = 8 << 10;
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
