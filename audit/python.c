@@ -39,6 +39,7 @@ enum {
     OBJECT_LENGTH = 16,
     TYPE_BASIC_SIZE = 32,
     BYTES_DATA = 32,
+    STRING_HASH = 24,
     STRING_STATE = 32,
     CODE_FIRST_TRACEABLE = -16, /* from the bytecode, which follows the code object */
     POINTER_TAG = 3,            /* low bits of a frame's `code` */
@@ -230,11 +231,11 @@ static const function *function_of(const char *code)
                               text_of(FIELD(char *, code, python.at.file)),
                               text_of(FIELD(char *, code, python.at.name)),
                               {lines + BYTES_DATA, haft_min(lines_size, LINES_COMPARED), 1}};
-    /* Generated code comes and goes at one address, under names that differ near their ends. */
-    uint64_t ending = 0;
-    if (key.file.size >= sizeof ending)
-        memcpy(&ending, key.file.bytes + key.file.size - sizeof ending, sizeof ending);
-    const uint64_t hash = haft_mix((uintptr_t)code + (lines_size << 48) + ending);
+    /* Generated code comes and goes at one address. A name is interned, so it has its hash. */
+    const uint64_t hash =
+        haft_hash_bytes((uintptr_t)code + (lines_size << 48) + ((uint64_t)key.first_line << 32) +
+                            FIELD(uint64_t, FIELD(char *, code, python.at.name), STRING_HASH),
+                        key.file.bytes, key.file.size);
     return haft_intern_find(&functions, hash, is_function, &key)
                ?: haft_intern(&functions, hash, &key,
                               sizeof(function) + 3 * (key.file.size + key.name.size) +
@@ -263,6 +264,14 @@ static bool fill_instruction(void *storage, const void *wanted, uint32_t id)
     return true;
 }
 
+/* Each import is some seven such frames, which Python's own tracebacks leave out too. */
+static bool is_import_machinery(const char *code)
+{
+    static const char prefix[] = "<frozen importlib.";
+    const span file = text_of(FIELD(char *, code, python.at.file));
+    return file.size >= sizeof prefix && memcmp(file.bytes, prefix, sizeof prefix - 1) == 0;
+}
+
 /* NULL for the interpreter's own frames, and for one whose function has not begun. */
 static const haft_return_point *point_of(const char *frame)
 {
@@ -271,7 +280,7 @@ static const haft_return_point *point_of(const char *frame)
     const uint8_t owner = at->owner ? FIELD(uint8_t, frame, at->owner) : 0;
     const char *const code = (const char *)(FIELD(uintptr_t, frame, at->code) & ~POINTER_TAG);
     if (owner >= OWNED_BY_INTERPRETER || !code ||
-        FIELD(char *, code, OBJECT_TYPE) != python.code_type)
+        FIELD(char *, code, OBJECT_TYPE) != python.code_type || is_import_machinery(code))
         return NULL;
 
     const char *const bytecode = code + at->code_size;

@@ -124,20 +124,55 @@ static bool is_marked_nodelete(const haft_loaded *loaded)
     return false;
 }
 
-/* The loader lists itself among the files that the program started with, so those before it are
- * never unloaded, and that part of its list can be read without its lock. */
-static bool precedes_the_loader(const haft_loaded *loaded)
+static bool has_name(const struct link_map *file, const char *name)
 {
-    for (const struct link_map *each = _r_debug.r_map; each; each = each->l_next) {
-        if (each->l_name == loaded->name)
-            return true;
-        if (each->l_name[0] && each->l_addr == _r_debug.r_ldbase)
-            break;
+    const char *const slash = strrchr(file->l_name, '/');
+    return strcmp(slash && !strchr(name, '/') ? slash + 1 : file->l_name, name) == 0;
+}
+
+/* Extends the list that ends with @p last by the files that @p user needs. */
+static const struct link_map *add_needed(const struct link_map *user, const struct link_map *last)
+{
+    uintptr_t names = 0;
+    for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB) /* the loader adds the bias only where it can write */
+            names = entry->d_un.d_ptr + (entry->d_un.d_ptr < user->l_addr ? user->l_addr : 0);
+    for (const ElfW(Dyn) *entry = user->l_ld; names && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != DT_NEEDED)
+            continue;
+        const char *const name = (const char *)(names + entry->d_un.d_val);
+        const struct link_map *each = last;
+        while (each && !has_name(each, name))
+            each = each->l_prev;
+        if (!each && last->l_next && has_name(last->l_next, name))
+            last = last->l_next;
     }
-    return false;
+    return last;
+}
+
+/* The loader's list begins with the files that the program started with: all up to the loader
+ * itself, and then, breadth first, those that they need. That part never changes, so it can be read
+ * without the loader's lock. */
+static const struct link_map *last_initial_file(void)
+{
+    const struct link_map *const first = _r_debug.r_map, *last = first;
+    while (last && !(last->l_name[0] && last->l_addr == _r_debug.r_ldbase))
+        last = last->l_next;
+    for (const struct link_map *user = last ? first : NULL; user;
+         user = user == last ? NULL : user->l_next)
+        last = add_needed(user, last);
+    return last;
 }
 
 bool haft_loaded_is_permanent(const haft_loaded *loaded)
 {
-    return !loaded->name[0] || is_marked_nodelete(loaded) || precedes_the_loader(loaded);
+    static _Atomic(const struct link_map *) last;
+    if (!loaded->name[0] || is_marked_nodelete(loaded))
+        return true;
+    if (!last)
+        last = last_initial_file();
+    const struct link_map *each = last;
+    while (each && each->l_name != loaded->name)
+        each = each->l_prev;
+    return each != NULL;
 }

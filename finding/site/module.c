@@ -141,7 +141,10 @@ const haft_module *haft_module_at(const void *address)
     key wanted = {0};
     if (!haft_loader_find(address, &wanted.loaded))
         return &nowhere;
-    const uint64_t hash = haft_mix((uintptr_t)wanted.loaded.start);
+    /* Thousands of plugins may come and go at one address. The executable's is not its start. */
+    const char *const start = wanted.loaded.start, *const name = wanted.loaded.name;
+    const uint64_t hash = haft_hash_bytes(haft_hash_bytes((uintptr_t)start, name, strlen(name)),
+                                          start, name[0] ? HEAD_SIZE : 0);
     const haft_module *found = haft_intern_find(&modules, hash, matches, &wanted);
     if (found)
         return found;

@@ -17,23 +17,15 @@ const uintptr_t haft_unwind_zero;
 
 typedef struct point_key {
     const char *address;
-    const haft_module *module; /* one that is known to be loaded, or NULL */
+    const haft_module *module; /* may be NULL to find a point in a permanent one */
 } point_key;
 
-HAFT_INLINE bool is_current(const void *stored, const void *wanted)
+HAFT_INLINE bool matches(const void *stored, const void *wanted)
 {
     const haft_return_point *const point = stored;
     const point_key *const key = wanted;
     return point->address == key->address &&
-           (point->module->permanent || point->module == key->module ||
-            haft_module_holds(point->module, point->address - 1));
-}
-
-static bool matches(const void *stored, const void *wanted)
-{
-    const haft_return_point *const point = stored;
-    const point_key *const key = wanted;
-    return point->address == key->address && point->module == key->module;
+           (point->module->permanent || point->module == key->module);
 }
 
 /* The call is the instruction before the return address, which may be past its function's end. */
@@ -49,18 +41,32 @@ static bool fill(void *record, const void *wanted, uint32_t id)
 
 static haft_intern_type points = {.matches = matches, .fill = fill};
 
-HAFT_RARE static const haft_return_point *add_point(const char *address, uint64_t hash)
+HAFT_INLINE uint64_t hash_of(const char *address, const haft_module *unloadable)
 {
-    const point_key key = {address, haft_module_at(address - 1)};
-    return key.module ? haft_intern(&points, hash, &key, sizeof(haft_return_point)) : NULL;
+    return ((uintptr_t)address + (uintptr_t)unloadable) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
+HAFT_INLINE const haft_return_point *find_point(const char *address, const haft_module *unloadable)
+{
+    return haft_intern_find(&points, hash_of(address, unloadable), matches,
+                            &(point_key){address, unloadable});
+}
+
+__attribute__((noinline)) static const haft_return_point *ask_the_loader(const char *address)
+{
+    const haft_module *const module = haft_module_at(address - 1);
+    return module ? haft_intern(&points, hash_of(address, module->permanent ? NULL : module),
+                                &(point_key){address, module}, sizeof(haft_return_point))
+                  : NULL;
+}
+
+/* @p loaded is NULL, or a module that may be unloaded but is known not to be. */
 HAFT_INLINE const haft_return_point *point_at(const char *address, const haft_module *loaded)
 {
-    const uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    const haft_return_point *const point =
-        haft_intern_find(&points, hash, is_current, &(point_key){address, loaded});
-    return haft_likely(point) ? point : add_point(address, hash);
+    const haft_return_point *point = find_point(address, NULL);
+    if (haft_unlikely(!point && loaded))
+        point = find_point(address, loaded);
+    return haft_likely(point) ? point : ask_the_loader(address);
 }
 
 const haft_return_point *haft_return_point_at(const void *address)

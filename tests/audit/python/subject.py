@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import sys
+import tempfile
 import threading
 import zlib
 
@@ -15,7 +16,8 @@ compared = 0
 def own_stack(depth):
     frame, lines = sys._getframe(1), []
     while frame:
-        lines.append(f"{frame.f_code.co_filename}:{frame.f_lineno}:{frame.f_code.co_name}")
+        if not frame.f_code.co_filename.startswith("<frozen importlib."):
+            lines.append(f"{frame.f_code.co_filename}:{frame.f_lineno}:{frame.f_code.co_name}")
         frame = frame.f_back
     return lines[:depth]
 
@@ -84,6 +86,12 @@ gc.collect()
 for number in range(200):
     name = ["<string>", "é.py", "大.py", "\U0001F600.py", "bad\udcff.py"][number // 40]
     exec(compile("x = 1\n" * (number % 3) + "\n" * (number % 7) + "check()", name, "exec"))
+
+with tempfile.TemporaryDirectory() as folder:
+    with open(f"{folder}/imported.py", "w") as file:
+        file.write("import __main__\n__main__.check()\n")
+    sys.path.append(folder)
+    __import__("imported")
 
 thread = threading.Thread(target=recurse, args=(3,))
 thread.start()

@@ -26,7 +26,7 @@ def main() -> int:
         done = subprocess.run([python, "-B", Path(__file__).with_name("subject.py")], timeout=100,
                               env=os.environ | {"LD_PRELOAD": probe, "PYTHONUTF8": "1"},
                               capture_output=True, text=True, errors="replace")
-        passed = done.returncode == 0 and done.stdout == "compared 834\n"
+        passed = done.returncode == 0 and done.stdout == "compared 836\n"
         print(version.strip(), "ok" if passed else f"FAILED\n{done.stdout}{done.stderr}")
         failures += not passed
     return int(failures > 0 or not tried)

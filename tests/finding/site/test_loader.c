@@ -52,6 +52,22 @@ Test(loader, a_relative_name_is_resolved_after_the_program_has_left_the_folder)
     dlclose(plugin);
 }
 
+static int count_unloadable(struct dl_phdr_info *module, size_t size, void *count)
+{
+    (void)size;
+    *(int *)count += !haft_module_at(module->dlpi_phdr)->permanent;
+    return 0;
+}
+
+Test(loader, only_what_came_by_dlopen_is_checked_at_each_use)
+{
+    void *const plugin = dlopen(PLUGINS "/libfirst.so", RTLD_NOW);
+    int count = 0;
+    dl_iterate_phdr(count_unloadable, &count);
+    dlclose(plugin);
+    assert_number(count, 1);
+}
+
 static void allocate_at_a_new_site(void)
 {
     static int line;
