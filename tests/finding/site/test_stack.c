@@ -7,6 +7,7 @@
 #include <alloca.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <search.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -23,7 +24,6 @@
 #define KEEP(pointer) __asm__ volatile("" ::"r"(pointer) : "memory")
 
 enum {
-    PATHS = 6000,
     DEPTH = 24,
     ROOM = 2 * DEPTH
 };
@@ -131,8 +131,7 @@ static int compare_and_descend(const void *key, const void *element)
 
 OPAQUE static void through_libc(uint64_t path)
 {
-    uint64_t pair[2] = {path, path};
-    qsort(pair, 2, sizeof *pair, compare_and_descend);
+    lfind(&path, &path, &(size_t){1}, sizeof path, compare_and_descend);
 }
 
 static void (*const shapes[])(uint64_t) = {
@@ -146,10 +145,15 @@ static void descend(uint64_t path)
         shapes[path % HAFT_COUNT_OF(shapes)](path / 16);
 }
 
+static uint64_t path_count(void)
+{
+    return getenv("UNDER_VALGRIND") ? 200 : 6000;
+}
+
 static void *walk_random_paths(void *seed)
 {
     /* Short paths repeat, and so come from the cache; long ones fill it, and it starts again. */
-    for (uint64_t i = 0; i < PATHS; i++)
+    for (uint64_t i = 0; i < path_count(); i++)
         descend(haft_mix((uintptr_t)seed + i) >> (i % 3 ? 52 : 0));
     return (void *)(uintptr_t)(seen.compared - seen.differed);
 }
@@ -162,7 +166,7 @@ Test(stack, equals_libgccs_on_random_paths_in_several_threads)
     for (size_t i = 0; i < 2; i++) {
         void *equal;
         pthread_join(threads[i], &equal);
-        cr_assert_eq((uintptr_t)equal, PATHS);
+        cr_assert_eq((uintptr_t)equal, path_count());
     }
 }
 
@@ -208,8 +212,8 @@ Test(stack, may_be_interrupted_anywhere_by_a_handler_that_captures)
     compare();
     capture_in_handler(0);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = capture_in_handler}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
-    for (uint64_t i = 0; interruptions < 300; i++)
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
+    for (uint64_t i = 0; interruptions < (int)path_count() / 20; i++)
         descend(haft_mix(i) >> i % 2 * 52);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     cr_assert_eq(seen.differed, 0);

@@ -2,6 +2,8 @@
 #include "tests/finding/site/painted_stack.h"
 #include "tests/support/support.h"
 
+#include <dlfcn.h>
+
 TRACED_SUITE(stack_use);
 
 enum {
@@ -34,9 +36,7 @@ static void misuse_and_leak(void)
 
 Test(stack_use, is_small_for_first_calls_and_for_findings)
 {
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-    cr_skip_test("a sanitizer's frames are larger");
-#endif
+    SKIP_IF(dlsym(RTLD_DEFAULT, "__tsan_init"), "a sanitizer's frames are larger");
     SKIP_IF(under_a_tool(), "the tool would see the painted stack as dead");
     set_option("HAFT_STACK_DEPTH", "64");
     const size_t for_calls = stack_used_by(first_calls);
