@@ -9,85 +9,53 @@
 #include "finding/record/store_file.h"
 #include "finding/record/store_site.h"
 #include "finding/record/store_watcher.h"
+#include "finding/site/intern.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#define FIRST_INDEX_SIZE 128
-
-/* A record that is in the file already: a site, or with a problem a repeated finding. */
+/* Where the file has a site, or with a problem a repeated finding. */
 typedef struct saved {
     const haft_site *site;
     const char *problem;
     const char *kind;
-    haft_finding_record *finding;
+    uint32_t in_file; /* the rest holds only if this equals `file_number` */
     uint32_t site_number;
-    bool used;
+    haft_finding_record *finding;
 } saved;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
+static uint32_t file_number = 1; /* rises in a forked child */
+static uint32_t site_count;
 
-/* Open addressing, at most half full. It has pages of its own, so that a finding is still saved
- * when the heap is corrupt or told to fail. */
-static struct {
-    saved *entries;
-    size_t capacity;
-    size_t count;
-    uint32_t site_count;
-} written;
-
-static saved *probe(saved *entries, size_t capacity, const saved *key)
+static bool matches(const void *record, const void *key)
 {
-    const uint64_t mixed = (uintptr_t)key->site + (uintptr_t)key->problem * 31;
-    size_t index = (size_t)(mixed * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-    for (;; index++) {
-        saved *entry = &entries[index & (capacity - 1)];
-        if (!entry->used || (entry->site == key->site && entry->problem == key->problem &&
-                             entry->kind == key->kind))
-            return entry;
-    }
+    return memcmp(record, key, offsetof(saved, in_file)) == 0;
 }
 
-static const saved *recall(const saved *key)
+static bool fill(void *record, const void *key, uint32_t id)
 {
-    const saved *entry = written.count ? probe(written.entries, written.capacity, key) : NULL;
-    return entry && entry->used ? entry : NULL;
+    (void)id;
+    *(saved *)record = *(const saved *)key;
+    return true;
 }
 
-static void forget_all(void)
+/* The table takes nothing from the heap, so a finding is saved even when that is corrupt. Without
+ * memory, @p key itself is returned, and the record is only written again next time. */
+static saved *recall(saved *key)
 {
-    if (written.entries)
-        munmap(written.entries, written.capacity * sizeof(saved));
-}
-
-/* Without memory the record is only written again next time. */
-static void remember(saved entry)
-{
-    if (written.count * 2 >= written.capacity) {
-        const size_t capacity = written.capacity ? written.capacity * 2 : FIRST_INDEX_SIZE;
-        saved *entries = mmap(NULL, capacity * sizeof(saved), PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (entries == MAP_FAILED)
-            return;
-        for (size_t index = 0; index < written.capacity; index++)
-            if (written.entries[index].used)
-                *probe(entries, capacity, &written.entries[index]) = written.entries[index];
-        forget_all();
-        written.entries = entries;
-        written.capacity = capacity;
-    }
-    entry.used = true;
-    *probe(written.entries, written.capacity, &entry) = entry;
-    written.count++;
+    static haft_intern_type written = {.matches = matches, .fill = fill};
+    const uint64_t hash = haft_mix((uintptr_t)key->site + (uintptr_t)key->problem);
+    saved *const known = (saved *)haft_intern(&written, hash, key, sizeof *key);
+    return known ? known : key;
 }
 
 static void start_afresh_in_child(void)
 {
     haft_store_file_disown();
-    forget_all();
-    written = (__typeof__(written)){0};
+    file_number++;
+    site_count = 0;
 }
 
 static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = start_afresh_in_child};
@@ -133,18 +101,17 @@ static void leave(const visit *call)
 
 static bool save_site(const haft_site *site, uint32_t *number)
 {
-    const saved *known = recall(&(saved){.site = site});
-    if (known) {
-        *number = known->site_number;
-        return true;
+    saved *const known = recall(&(saved){.site = site});
+    if (known->in_file != file_number) {
+        void *record = haft_store_file_reserve(HAFT_RECORD_SITE, haft_site_encode(site, NULL));
+        if (!record)
+            return false;
+        haft_site_encode(site, record);
+        haft_store_file_commit();
+        known->site_number = site_count++;
+        known->in_file = file_number;
     }
-    void *record = haft_store_file_reserve(HAFT_RECORD_SITE, haft_site_encode(site, NULL));
-    if (!record)
-        return false;
-    haft_site_encode(site, record);
-    haft_store_file_commit();
-    *number = written.site_count++;
-    remember((saved){.site = site, .site_number = *number});
+    *number = known->site_number;
     return true;
 }
 
@@ -189,16 +156,14 @@ static bool save_repeat(const haft_finding *finding)
     saved key = {.site = finding->clue_count ? finding->clues[0].site : NULL,
                  .problem = finding->problem,
                  .kind = finding->kind};
-    const saved *known = recall(&key);
-    if (known) {
+    saved *const known = recall(&key);
+    if (known->in_file == file_number) {
         known->finding->count += finding->count;
         known->finding->bytes += finding->bytes;
-        return true;
+    } else if ((known->finding = append_finding(finding))) {
+        known->in_file = file_number;
     }
-    key.finding = append_finding(finding);
-    if (key.finding)
-        remember(key);
-    return key.finding != NULL;
+    return known->in_file == file_number;
 }
 
 bool haft_store_finding(const haft_finding *finding, bool first)
