@@ -71,6 +71,8 @@ static verdict judge(page *to)
                                               html_counted(to, growing_lines(job), "line"))};
     if (job->known.count > 0)
         return (verdict){"good", "Nothing new since the baseline"};
+    if (job->usage->sampled)
+        return (verdict){"good", "No findings in a sample of the heap"};
     return (verdict){"good", job->suppressed > 0 ? "No findings but suppressed ones"
                                                  : "No leaks and no misuse"};
 }
@@ -102,10 +104,10 @@ static void put_navigation(page *to)
     } sections[] = {
         {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
          "Findings"},
-        {html_has_memory(to), "memory", "Memory"},
-        {html_has_heap(to), "heap", "Heap"},
         {growing_lines(job) > 0, "growth", "Growth"},
         {job->timeline || !html_has_heap(to), "timeline", "Timeline"},
+        {html_has_memory(to), "memory", "Memory"},
+        {html_has_heap(to), "heap", "Heap"},
         {to->ranks.count > 1, "ranks", "Ranks"},
         {job->suppressions.count > 0, "suppressions", "Suppressions"},
     };
@@ -253,10 +255,10 @@ void render_html(const report *job, FILE *out)
     html_put(&to, "<main>\n");
     put_summary(&to, outcome);
     html_findings(&to);
-    html_memory(&to);
-    html_heap(&to);
     html_growth(&to);
     html_timeline(&to);
+    html_memory(&to);
+    html_heap(&to);
     html_rank_section(&to);
     put_suppressions(&to);
     html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);

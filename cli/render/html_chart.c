@@ -153,7 +153,8 @@ void html_chart(page *to, const chart *drawn)
         put_value_axis(to, drawn->by, shows_limit && drawn->limit > most ? drawn->limit : most);
     put_lower_axis(to, span, drawn->over_ranks);
     if (shows_limit)
-        html_put(to, "<div class=\"limit\" style=\"bottom:%.1f%%\">limit, %s</div>",
+        html_put(to,
+                 "<div class=\"limit\" style=\"bottom:%.1f%%\">the cgroup&#39;s limit, %s</div>",
                  100 * (double)drawn->limit / top, units_bytes(&to->memory, drawn->limit));
     open_svg(to, "curves", steps);
     for (size_t index = 0; index < drawn->count; index++)

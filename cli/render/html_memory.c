@@ -65,8 +65,12 @@ static void put_over_time(page *to, const char *title, const process_usage *cons
         add_process(drawn, processes[index], origin_ns);
     for (size_t index = 0; index < drawn->count; index++)
         drawn->curves[index].last = drawn->curves[index].values[TIME_STEPS - 1];
-    if (count == 1 && processes[0]->limit != HAFT_LIMIT_HOST)
-        drawn->limit = processes[0]->limits[processes[0]->limit];
+    /* Only a cgroup limits resident memory, and that of all its processes together. */
+    bool one_cgroup = count == to->job->usage->processes.count;
+    for (size_t index = 0; index < count; index++)
+        one_cgroup &= processes[index]->cgroup == processes[0]->cgroup &&
+                      processes[index]->kernel == processes[0]->kernel;
+    drawn->limit = one_cgroup ? processes[0]->limits[HAFT_LIMIT_CGROUP] : 0;
     html_chart(to, drawn);
 }
 

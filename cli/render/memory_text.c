@@ -57,6 +57,10 @@ static void print_process(arena *from, const usage *all, const process_usage *pr
     if (*words_evidence(from, process))
         PRINT(from, out, "  %s", words_evidence(from, process));
     print_process_lines(from, process, out);
+    if (process->has_heap && !usage_is_mostly_heap(process))
+        PRINT(from, out,
+              "  most of it is not live heap, but static data, stacks, shared or mapped "
+              "files, or freed memory that the allocator keeps");
     if (process->limit != HAFT_LIMIT_HOST || process->seconds_left)
         PRINT(from, out, "  %s%s", words_limit(from, process), words_time_left(from, process));
     if (!all->heaps && (process->state != STATE_CRASHED || process->limit != HAFT_LIMIT_HOST))

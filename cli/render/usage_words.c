@@ -47,8 +47,8 @@ const char *words_limit(arena *from, const process_usage *process)
         [HAFT_LIMIT_HOST] = "its host has",
     };
     const haft_limit_kind kind = process->limit;
-    return arena_format(from, "%s in use, of the %s that %s",
-                        units_bytes(from, process->used[kind]),
+    return arena_format(from, "%s %s, of the %s that %s", units_bytes(from, process->used[kind]),
+                        kind == HAFT_LIMIT_ADDRESS_SPACE ? "of address space" : "in use",
                         units_bytes(from, process->limits[kind]), phrases[kind]);
 }
 

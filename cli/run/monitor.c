@@ -12,6 +12,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LONGEST_SEARCH_PAUSE_NS UINT64_C(60000000000)
@@ -160,9 +161,13 @@ struct timespec monitor_tick(monitor *all, pid_t child)
 static void record_child(haft_store_start *start, int wait_status, const struct rusage *used)
 {
     haft_vitals_sample(start, -1);
-    /* If the kernel saw more than the last sample did, the process grew until it died. */
+    /* If the kernel saw more than the last sample did, the process grew until it died. But its
+     * figure also covers the time before exec, when the child was a copy of this process. */
+    struct rusage own;
+    getrusage(RUSAGE_SELF, &own);
     const uint64_t peak = (uint64_t)used->ru_maxrss * 1024;
-    if (start->header.phase != HAFT_STORE_FINISHED && peak > start->vitals.peak_resident)
+    if (WIFSIGNALED(wait_status) && used->ru_maxrss > own.ru_maxrss &&
+        peak > start->vitals.peak_resident)
         haft_vitals_record(start, peak, peak);
     record_status(start, wait_status);
 }

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define MONTH_SECONDS (30 * 24 * 3600.0)
+/* What code, stacks and MPI's shared segments may take in any process. */
+#define USUAL_OTHER_BYTES (INT64_C(128) << 20)
 
 usage *usage_of(report *job)
 {
@@ -78,14 +80,22 @@ uint64_t usage_lifetime_ns(const process_usage *process)
     return haft_max(trace_end_ns(&process->resident), trace_end_ns(&process->heap_trace));
 }
 
+bool usage_is_mostly_heap(const process_usage *process)
+{
+    return process->has_heap &&
+           (trace_latest(&process->resident) - USUAL_OTHER_BYTES) / 2 <= process->heap.live.bytes;
+}
+
 int64_t usage_held(const process_usage *process)
 {
-    return process->has_heap ? process->heap.live.bytes : trace_latest(&process->resident);
+    return usage_is_mostly_heap(process) ? process->heap.live.bytes
+                                         : trace_latest(&process->resident);
 }
 
 double usage_rate(const process_usage *process)
 {
-    return process->has_heap ? process->heap.bytes_per_second : trace_rate(&process->resident);
+    return usage_is_mostly_heap(process) ? process->heap.bytes_per_second
+                                         : trace_rate(&process->resident);
 }
 
 /* The processes that count against one limit. Only their private memory is summed, since shared

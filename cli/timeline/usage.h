@@ -126,7 +126,10 @@ bool usage_is_in_mpi(const source_site *site);
 /* From its start until it was last seen. */
 uint64_t usage_lifetime_ns(const process_usage *process);
 
-/* The heap if that is known, and else the resident memory. */
+/* Whether the heap was followed, and explains much of what is resident. */
+bool usage_is_mostly_heap(const process_usage *process);
+
+/* Of the heap if so, and else of the resident memory. */
 int64_t usage_held(const process_usage *process);
 double usage_rate(const process_usage *process);
 

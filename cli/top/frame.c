@@ -235,7 +235,7 @@ static void add_table(top_frame *frame, const top_view *view, top_table table, s
         add_row(frame, ROW_HEADING, "%6s %-8s %9s %9s %11s %9s %8s  HOST%s", "RANK", "STATE",
                 "HEAP", "RESIDENT", "GROWTH", "LIMIT", "FULL IN", part);
     else
-        add_row(frame, ROW_HEADING, "%9s %11s %9s  LINE%s", "LIVE", "GROWTH", "PEAK", part);
+        add_row(frame, ROW_HEADING, "%9s %11s %9s  LINE%s", "LIVE", "GROWTH", "AT PEAK", part);
     for (size_t row = first; row < first + shown; row++) {
         const row_style style =
             table == view->active && row == view->chosen[table] ? ROW_CHOSEN : ROW_PLAIN;

@@ -85,7 +85,8 @@ static struct {
     uint32_t kind_count;
     buffer *buffers;
 
-    _Alignas(128) kind_slot kinds[KIND_SLOTS]; /* open addressing, read without the lock */
+    _Alignas(
+        128) kind_slot kinds[KIND_SLOTS]; /* one probe an event, with no lock and no allocation */
 } shared;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);

@@ -75,7 +75,7 @@ class Page(unittest.TestCase):
     def test_a_clean_run_says_so(self):
         self.open(self.make("clean", "clean", 4, 256))
         self.assertEqual(self.texts("h1"), ["No leaks and no misuse"])
-        self.assertEqual(self.texts("h2"), ["Memory", "Timeline", "Ranks"])
+        self.assertEqual(self.texts("h2"), ["Timeline", "Memory", "Ranks"])
         self.assertEqual(self.texts("#ranks .lead"), ["None of the 4 ranks differs from the rest."])
 
     def test_without_logs_the_page_says_how_to_get_a_timeline(self):

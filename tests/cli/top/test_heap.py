@@ -83,6 +83,11 @@ class Heap(Watching):
         self.assertRegex(self.text(), r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* 9 MiB of heap.*\n"
                                       rf" +7.5 MiB +\+.*/s +\S*grower.c:{mark('history')} in keep_step\n")
 
+    def test_a_rank_whose_memory_is_not_in_the_heap_is_still_named(self):
+        self.run_rank(0, 2, "heap", "start=2", "solve=4", "touch=160", "die=9")
+        self.run_rank(1, 2, "heap", "start=2", "solve=60", "die=9")
+        self.assertRegex(self.text(), r"(?s)\Ahaft: rank 0 .*most of it is not live heap")
+
     def test_address_space_counts_only_once_it_is_touched(self):
         self.run_rank(0, 1, "heap", "start=1", "solve=4", "reserve=4096", "finish")
         self.assertEqual(self.report()["heap"]["ranks"][0]["peak_bytes"], 28 * STEP)

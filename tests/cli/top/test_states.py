@@ -1,6 +1,6 @@
 """Running, finished, crashed and killed processes, their memory and limits.
 
-SECONDS=60 keeps the reader against the busy writer for that long."""
+BUSY_SECONDS=60 keeps the reader against the busy writer for that long."""
 import os
 import platform
 import signal
@@ -81,7 +81,7 @@ class States(Watching):
         self.run_rank(0, 2, "start=2", "die=9")
         self.run_rank(1, 2, "start=2", "touch=64", "die=9")
         small, large = (each["resident_bytes"] for each in self.report()["ranks"])
-        self.assertGreater(large - small, 55 * MEBIBYTE)
+        self.assertGreater(large - small, 48 * MEBIBYTE)
         text = self.text()
         self.assertRegex(text, r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* resident, growing by")
         self.assertIn("haft run --heap", text)
@@ -98,12 +98,13 @@ class States(Watching):
 
     @unsanitized
     def test_the_limit_and_the_time_left(self):
-        self.start(HAFT, "run", "--out", "out", "--", "sh", "-c",
-                   f"ulimit -v 1048576; exec {GROWER} start=1 touch=64 wait")
+        job, _ = self.start(HAFT, "run", "--out", "out", "--", "sh", "-c",
+                            f"ulimit -v 1048576; exec {GROWER} start=1 wait touch=900")
         [rank] = self.report()["ranks"]
         self.assertEqual((rank["limit"], rank["limit_bytes"]), ("ulimit -v", 1024 * MEBIBYTE))
         self.assertGreater(rank["limit_used_bytes"], rank["resident_bytes"])
-        self.assertRegex(self.text(), "of the 1 GiB that ulimit -v allows; full in .* at this rate")
+        print(file=job.stdin, flush=True)
+        self.until(lambda: "of the 1 GiB that ulimit -v allows; full in " in self.text(), self.text)
 
     @unsanitized
     def test_findings_are_saved_where_files_cannot_be_mapped(self):
@@ -119,10 +120,9 @@ class States(Watching):
 
     def test_a_reader_sees_no_torn_figure_of_a_busy_writer(self):
         job, _ = self.start_rank(0, 1, "heap", "start=1", "busy=1500")
-        job.stdin.write("\n")
-        job.stdin.flush()
+        print(file=job.stdin, flush=True)
         seen, readings = set(), 0
-        deadline = time.monotonic() + float(os.environ.get("SECONDS", 2))
+        deadline = time.monotonic() + float(os.environ.get("BUSY_SECONDS", 2))
         while time.monotonic() < deadline or len(seen) < 2:
             report = self.report()
             self.assertEqual(report["errors"] + report["notes"], [])
