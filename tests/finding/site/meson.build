@@ -1,4 +1,4 @@
-foreach name, size : {'first': 1000, 'other': 3000}
+foreach name, size : {'first': 1000, 'twin': 1000, 'other': 3000}
   shared_module(name, 'plugin.c', c_args: '-DFRAME_SIZE=@0@'.format(size))
 endforeach
 loader_test_dep = declare_dependency(

@@ -1,4 +1,4 @@
-/* Built twice, with frames of different sizes around the same instructions. */
+/* Built under several names, with frames of equal or different sizes. */
 void call_back(void (*function)(void));
 
 void call_back(void (*function)(void))

@@ -29,13 +29,14 @@ static void capture_through(void *plugin)
 
 Test(loader, a_library_is_not_taken_for_the_one_that_was_there_before)
 {
-    const char *const paths[] = {PLUGINS "/libfirst.so", PLUGINS "/libother.so"};
+    const char *const paths[] = {PLUGINS "/libfirst.so", PLUGINS "/libtwin.so",
+                                 PLUGINS "/libother.so"};
     const haft_site *first = NULL;
     for (int i = 0; i < 6; i++) {
-        void *const plugin = dlopen(paths[i % 2], RTLD_NOW);
+        void *const plugin = dlopen(paths[i % 3], RTLD_NOW);
         capture_through(plugin);
         first = first ? first : site;
-        cr_assert_str_eq(site->frames[0].module, paths[i % 2]);
+        cr_assert_str_eq(site->frames[0].module, paths[i % 3]);
         cr_assert_eq(site->frames[0].offset, first->frames[0].offset);
         cr_assert_eq(site->frames[1].offset, first->frames[1].offset);
         dlclose(plugin);
