@@ -47,8 +47,8 @@ __attribute__((noinline)) static haft_status allocate_rest(haft_table *table, si
         if (objects)
             objects[done] = object;
         done++;
-        done +=
-            allocate_cached(table, count - done, handles + done, objects ? objects + done : NULL);
+        done += objects ? allocate_cached(table, count - done, handles + done, objects + done)
+                        : allocate_cached(table, count - done, handles + done, NULL);
         if (done == count)
             return HAFT_OK;
     }
@@ -92,7 +92,7 @@ HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *
 #pragma GCC unroll 4
     for (; done < most; done++) {
         const uint64_t handle = handles[done], word = owner | handle;
-        uint64_t *const state = (uint64_t *)(view.states + (handle & view.slot_mask) * view.stride);
+        uint64_t *const state = (uint64_t *)haft_view_state(&view, (haft_handle)handle);
         /* The memory orders are those of haft_object_try_free. */
         __atomic_store_n(&(--entry)->word, word, __ATOMIC_RELEASE);
         atomic_signal_fence(memory_order_seq_cst);

@@ -63,16 +63,18 @@ static inline haft_cache *haft_cache_numbered(haft_table *table, uint32_t number
     return (haft_cache *)((char *)table + HAFT_CACHES_START) + number;
 }
 
-/* The calling thread's cache, attached or not; NULL if the thread has none. */
+/* The calling thread's cache, attached or not. If the thread has none, only the view and what
+ * follows that are there, and read as in a cache that is not attached. */
+static inline haft_cache *haft_cache_at_hand(haft_table *table)
+{
+    return (haft_cache *)((char *)haft_cache_of(table) - offsetof(haft_cache, view));
+}
+
+/* The same, or NULL if the thread has none. */
 static inline haft_cache *haft_cache_own(haft_table *table)
 {
-    const size_t offset = haft_cache_offset_now();
-    if (haft_unlikely(offset == offsetof(haft_table, no_cache)))
-        return NULL;
-    haft_cache *const cache = (haft_cache *)((char *)table + offset - offsetof(haft_cache, view));
-    if (!cache)
-        __builtin_unreachable();
-    return cache;
+    haft_cache *const cache = haft_cache_at_hand(table);
+    return haft_unlikely(&cache->view == &table->no_cache) ? NULL : cache;
 }
 
 static inline bool haft_cache_is_elsewhere(const haft_cache *cache)

@@ -19,8 +19,7 @@ HAFT_INLINE size_t haft_claims_make(haft_table *table, size_t count, const haft_
     size_t done = 0;
     for (; done < most; done++) {
         const haft_handle handle = handles[done];
-        haft_state *const state =
-            (haft_state *)(view.states + (handle & view.slot_mask) * view.stride);
+        haft_state *const state = haft_view_state(&view, handle);
         const uint64_t word = haft_peek(state);
         if (haft_unlikely((haft_handle)word != handle) || haft_unlikely(word == (owner | handle)))
             break;

@@ -42,8 +42,12 @@ void haft_fast_follow_options(void)
     following = true;
 }
 
-/* As wide as a red zone, and of any alignment. */
+/* Keeps the compiler from counting a loop's rounds first, or making it a call of memset. */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
+/* As wide as a red zone, so a loop over an object may end in that; and of any alignment. */
 typedef uint64_t chunk __attribute__((vector_size(HAFT_RED_ZONE), aligned(1), may_alias));
+#define CHUNK ((ptrdiff_t)sizeof(chunk))
 #define POISON ((chunk){HAFT_POISON_WORD, HAFT_POISON_WORD})
 
 HAFT_INLINE chunk damage_at(const char *place)
@@ -54,21 +58,28 @@ HAFT_INLINE chunk damage_at(const char *place)
 /* Whether both red zones hold poison, and the object too from byte @p from on. */
 HAFT_INLINE bool is_intact(const char *object, size_t from, size_t size)
 {
-    chunk damage = damage_at(object - sizeof damage) | damage_at(object + size);
-    /* The last round may reach into the red zone. */
+    chunk damage = damage_at(object - CHUNK) | damage_at(object + size);
     const char *at = object + from, *const end = object + size;
-    for (; at + sizeof damage < end; at += 2 * sizeof damage)
-        damage |= damage_at(at) | damage_at(at + sizeof damage);
-    if (at < end)
+    for (; end - at > 3 * CHUNK; at += 4 * CHUNK) {
+        damage |= damage_at(at) | damage_at(at + CHUNK) | damage_at(at + 2 * CHUNK) |
+                  damage_at(at + 3 * CHUNK);
+        OPAQUE(at);
+    }
+    for (; at < end; at += CHUNK)
         damage |= damage_at(at);
     return !(damage[0] | damage[1]);
 }
 
 HAFT_INLINE void poison(char *object, size_t from, size_t size)
 {
-    for (char *at = object + from; at < object + size; at += sizeof(chunk)) {
+    char *at = object + from, *const end = object + size;
+    for (; end - at > 3 * CHUNK; at += 4 * CHUNK) {
+        ((chunk *)at)[0] = ((chunk *)at)[1] = ((chunk *)at)[2] = ((chunk *)at)[3] = POISON;
+        OPAQUE(at);
+    }
+    for (; at < end; at += CHUNK) {
         *(chunk *)at = POISON;
-        __asm__(""); /* or the compiler makes it a call of memset */
+        OPAQUE(at);
     }
 }
 
@@ -113,7 +124,7 @@ HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle
     /* Release: pairs with the audits, which read the history next, and with haft_reference_get. */
     atomic_store_explicit(&history->state, word, memory_order_release);
     *handle = (haft_handle)word;
-    return cache->tally ? count_alloc(table, cache->tally, site, object) : object;
+    return haft_unlikely(cache->tally) ? count_alloc(table, cache->tally, site, object) : object;
 }
 
 HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_handle handle,
@@ -143,84 +154,83 @@ HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_h
     }
     poison(object, layout->params.kept_bytes, size);
     history->poisoned = true;
-    haft_poke(&history->state, ~(HAFT_USER | handle));
     const haft_site_id created = haft_history_site(&history->created);
     haft_cache_add(table, cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)history});
     haft_section_leave_quietly(thread);
-    return cache->tally ? count_free(table, cache->tally, created) : HAFT_OK;
+    return haft_unlikely(cache->tally) ? count_free(table, cache->tally, created) : HAFT_OK;
 }
 
-/* The caller's cache, if the table is traced and the fast paths may run at @p depth. */
-HAFT_INLINE haft_cache *fast_cache(haft_table *table, int depth)
+/* An exported function has jumped to the one that uses these, so that frame's caller is the user;
+ * unless the compiler has made the jump a call. The first may return HAFT_SITE_UNKNOWN. */
+HAFT_INLINE haft_site_id site_at_hand(haft_cache *cache, const char *file, int line,
+                                      const char *function, const void *caller)
 {
-    haft_cache *const cache = haft_cache_own(table);
-    return haft_likely(cache) && haft_likely(cache->sites) && depth != NOT_FAST ? cache : NULL;
+    const int depth = haft_peek(&fast_depth);
+    if (haft_unlikely(depth == NOT_FAST) || haft_unlikely(caller != __builtin_return_address(0)))
+        return HAFT_SITE_UNKNOWN;
+    return haft_site_of_caller_cached(cache->sites, HAFT_CALLER, file, line, function,
+                                      (uint32_t)depth);
 }
 
-/* The site of a call, for the function that an exported one has jumped to. A compiler may have made
- * that jump a call, and then the stack must be searched for @p caller. */
-HAFT_INLINE haft_site_id site_with_stack(haft_cache *cache, int depth, const char *file, int line,
-                                         const char *function, const void *caller)
+HAFT_INLINE haft_site_id site_of(haft_cache *cache, const haft_call *call)
 {
-    if (haft_unlikely(caller != __builtin_return_address(0)))
-        return haft_site_of(&(haft_call){file, function, line, caller});
-    return haft_site_of_caller(cache->sites, HAFT_CALLER, file, line, function, (uint32_t)depth);
+    const int depth = haft_peek(&fast_depth);
+    if (!cache->sites || depth == NOT_FAST || call->return_address != __builtin_return_address(0))
+        return haft_site_of(call);
+    return haft_site_of_caller(cache->sites, HAFT_CALLER, call->file, call->line, call->function,
+                               (uint32_t)depth);
 }
 
 NOINLINE static void *alloc_any(haft_table *table, haft_handle *handle, const char *file, int line,
                                 const char *function, const void *caller)
 {
     const haft_call call = {file, function, line, caller};
-    return haft_alloc_slowly(table, handle,
-                             table->layout.traced ? haft_site_of(&call) : HAFT_SITE_UNKNOWN, &call);
+    haft_cache *const cache = haft_cache_at_hand(table);
+    const haft_site_id site = table->layout.traced ? site_of(cache, &call) : HAFT_SITE_UNKNOWN;
+    return cache->sites && haft_peek(&fast_depth) != NOT_FAST
+               ? alloc_traced(table, cache, handle, site)
+               : haft_alloc_slowly(table, handle, site, &call);
 }
 
 NOINLINE static haft_status free_any(haft_table *table, haft_handle handle, const char *file,
                                      int line, const char *function, const void *caller)
 {
     const haft_call call = {file, function, line, caller};
-    return haft_free_slowly(table, handle,
-                            table->layout.traced ? haft_site_of(&call) : HAFT_SITE_UNKNOWN, &call);
+    haft_cache *const cache = haft_cache_at_hand(table);
+    const haft_site_id site = table->layout.traced ? site_of(cache, &call) : HAFT_SITE_UNKNOWN;
+    return cache->sites ? free_traced(table, cache, handle, site)
+                        : haft_free_slowly(table, handle, site, &call);
 }
 
 NOINLINE static void *alloc_with_stack(haft_table *table, haft_handle *handle, const char *file,
                                        int line, const char *function, const void *caller)
 {
-    const int depth = haft_peek(&fast_depth);
-    haft_cache *const cache = fast_cache(table, depth);
-    return cache ? alloc_traced(table, cache, handle,
-                                site_with_stack(cache, depth, file, line, function, caller))
-                 : alloc_any(table, handle, file, line, function, caller);
+    haft_cache *const cache = haft_cache_at_hand(table);
+    const haft_site_id site = site_at_hand(cache, file, line, function, caller);
+    return haft_likely(site) ? alloc_traced(table, cache, handle, site)
+                             : alloc_any(table, handle, file, line, function, caller);
 }
 
 NOINLINE static haft_status free_with_stack(haft_table *table, haft_handle handle, const char *file,
                                             int line, const char *function, const void *caller)
 {
-    const int depth = haft_peek(&fast_depth);
-    haft_cache *const cache = fast_cache(table, depth);
-    return cache ? free_traced(table, cache, handle,
-                               site_with_stack(cache, depth, file, line, function, caller))
-                 : free_any(table, handle, file, line, function, caller);
-}
-
-/* Whether the call needs no stack, and its site is at hand. */
-HAFT_INLINE haft_cache *cache_with_site(haft_table *table, const char *file, int line,
-                                        const char *function, haft_site_id *site)
-{
-    haft_cache *const cache = haft_peek(&fast_depth) == 0 ? fast_cache(table, 0) : NULL;
-    return cache && haft_site_is_cached(cache->sites, file, line, function, site) ? cache : NULL;
+    haft_cache *const cache = haft_cache_at_hand(table);
+    const haft_site_id site = site_at_hand(cache, file, line, function, caller);
+    return haft_likely(site) ? free_traced(table, cache, handle, site)
+                             : free_any(table, handle, file, line, function, caller);
 }
 
 HAFT_INLINE void *resume_alloc(haft_table *table, haft_handle *handle, const char *file, int line,
                                const char *function)
 {
-    if (!table->layout.traced)
+    haft_cache *const cache = haft_cache_at_hand(table);
+    if (!cache->sites)
         return alloc_any(table, handle, file, line, function, __builtin_return_address(0));
     haft_site_id site;
-    haft_cache *const cache = cache_with_site(table, file, line, function, &site);
-    return cache
-               ? alloc_traced(table, cache, handle, site)
-               : alloc_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+    if (haft_peek(&fast_depth) != 0 ||
+        !haft_site_is_cached(cache->sites, file, line, function, &site))
+        return alloc_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+    return alloc_traced(table, cache, handle, site);
 }
 
 NOINLINE static haft_status free_of_another(haft_table *table, haft_handle handle, const char *file,
@@ -235,13 +245,14 @@ NOINLINE static haft_status free_of_another(haft_table *table, haft_handle handl
 HAFT_INLINE haft_status resume_free(haft_table *table, haft_handle handle, const char *file,
                                     int line, const char *function)
 {
-    if (!table->layout.traced)
+    haft_cache *const cache = haft_cache_at_hand(table);
+    if (!cache->sites)
         return free_of_another(table, handle, file, line, function, __builtin_return_address(0));
     haft_site_id site;
-    haft_cache *const cache = cache_with_site(table, file, line, function, &site);
-    return cache
-               ? free_traced(table, cache, handle, site)
-               : free_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+    if (haft_peek(&fast_depth) != 0 ||
+        !haft_site_is_cached(cache->sites, file, line, function, &site))
+        return free_with_stack(table, handle, file, line, function, __builtin_return_address(0));
+    return free_traced(table, cache, handle, site);
 }
 
 void *haft_object_alloc_resume(haft_table *table, haft_handle *handle, const char *file, int line,

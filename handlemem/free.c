@@ -86,7 +86,6 @@ __attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_
         return HAFT_OK;
     }
     haft_state *const state = haft_place_state(place);
-    haft_poke(state, ~(HAFT_USER | handle));
     const cache_access access = enter_with_room(table);
     haft_cache_add(table, access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
     leave(table, access);

@@ -23,7 +23,7 @@
  *          |                                                     |  release: compare-and-swap
  *          +---------------------- claimed <---------------------+
  *            owned: whoever empties the owner's inbox, under the table's lock
- *            shared: the thread that claimed it, after the destructor
+ *            shared: nobody; the thread that claimed it runs the destructor and caches it as it is
  *
  * WHERE A SLOT GOES once it is not live:
  *

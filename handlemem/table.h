@@ -145,6 +145,7 @@ struct haft_table {
 
     /* What threads without a cache see instead; always empty and full. */
     _Alignas(128) haft_cache_view no_cache;
+    char rest_of_no_cache[128 - sizeof(haft_cache_view)];
 };
 
 static inline haft_state *haft_place_state(haft_slot_place place)
@@ -166,11 +167,17 @@ static inline haft_slot_place haft_place_of_word(const haft_table *table, uint64
                              slot & ((1U << table->layout.page_shift) - 1)};
 }
 
-/* The same slot's state. */
+/* haft_state_of, for a loop that keeps a copy of the view in registers. */
+static inline haft_state *haft_view_state(const haft_table_view *view, haft_handle handle)
+{
+    return (haft_state *)(view->states + (handle & view->slot_mask) * view->stride);
+}
+
+/* The state of the slot that haft_place_of_word finds. */
 static inline haft_state *haft_state_of_word(const haft_table *table, uint64_t word)
 {
     return haft_likely(table->view.slot_mask != 1)
-               ? (haft_state *)haft_state_of(table, (haft_handle)word)
+               ? haft_view_state(&table->view, (haft_handle)word)
                : haft_place_state(haft_place_of_word(table, word));
 }
 
