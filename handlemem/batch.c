@@ -9,6 +9,33 @@
 
 #include <errno.h>
 
+#define EACH_IN_GROUP(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; i < (count); i++)
+
+/* Makes @p count entries live, or none. Stores to one array come together, since a processor then
+ * does two at a time. */
+HAFT_INLINE bool allocate_group(const haft_table_view *view, uint64_t limit,
+                                const haft_cache_entry *entries, size_t count, haft_handle *handles,
+                                void **objects)
+{
+    uint64_t words[HAFT_GROUP];
+    uint64_t *states[HAFT_GROUP];
+    EACH_IN_GROUP(i, count) {
+        words[i] = entries[i].word + view->generation_step;
+        if (haft_unlikely(words[i] >= limit)) /* the end mark is above it too */
+            return false;
+    }
+    EACH_IN_GROUP(i, count) {
+        states[i] = entries[i].state;
+        __atomic_store_n(states[i], words[i], __ATOMIC_RELEASE); /* pairs with haft_reference_get */
+    }
+    EACH_IN_GROUP(i, count)
+        handles[i] = (haft_handle)words[i];
+    if (objects)
+        EACH_IN_GROUP(i, count)
+            objects[i] = (char *)states[i] - view->state_offset;
+    return true;
+}
+
 /* Does what the inline path would for up to @p count objects, and returns for how many. */
 HAFT_INLINE size_t allocate_cached(haft_table *table, size_t count, haft_handle *handles,
                                    void **objects)
@@ -17,20 +44,16 @@ HAFT_INLINE size_t allocate_cached(haft_table *table, size_t count, haft_handle 
     if (haft_unlikely(!cache))
         return 0;
     const haft_cache_entry *const entries = &cache->entries[haft_cache_top(cache)];
-    const uint64_t step = table->view.generation_step, limit = haft_word_load(&cache->view.limit);
-    const size_t state_offset = table->view.state_offset;
+    const haft_table_view view = table->view;
+    const uint64_t limit = haft_word_load(&cache->view.limit);
     size_t done = 0;
-#pragma GCC unroll 4
-    for (; done < count; done++) {
-        const uint64_t word = entries[done].word + step;
-        if (haft_unlikely(word >= limit)) /* the end mark is above it too */
+    for (const size_t whole = count - count % HAFT_GROUP; done < whole; done += HAFT_GROUP)
+        if (!allocate_group(&view, limit, entries + done, HAFT_GROUP, handles + done,
+                            objects ? objects + done : NULL))
             break;
-        uint64_t *const state = entries[done].state;
-        __atomic_store_n(state, word, __ATOMIC_RELEASE); /* pairs with haft_reference_get */
-        handles[done] = (haft_handle)word;
-        if (objects)
-            objects[done] = (char *)state - state_offset;
-    }
+    while (done < count && allocate_group(&view, limit, entries + done, 1, handles + done,
+                                          objects ? objects + done : NULL))
+        done++;
     haft_cache_move_top(cache, done * HAFT_CACHE_POP);
     haft_section_leave_quietly(haft_this_thread);
     return done;
@@ -77,7 +100,32 @@ haft_status haft_object_alloc_many_at(haft_table *table, size_t count, haft_hand
                : allocate_rest(table, count, handles, objects, done, HAFT_THIS_CALL);
 }
 
-/* haft_object_try_free for up to @p count handles. Returns how many it freed. */
+/* haft_object_try_free for @p count handles, which are announced together in the entries before
+ * @p top. Returns how many it freed; the caller must move the top. */
+HAFT_INLINE size_t free_group(const haft_table_view *view, uint64_t owner, haft_cache_entry *top,
+                              size_t count, const haft_handle *handles)
+{
+    uint64_t words[HAFT_GROUP];
+    haft_state *states[HAFT_GROUP];
+    EACH_IN_GROUP(i, count) {
+        const haft_handle handle = handles[i];
+        words[i] = owner | handle;
+        states[i] = haft_view_state(view, handle);
+        /* Release: pairs with the acquires of a thread that looks into this cache. */
+        __atomic_store_n(&(top - 1 - i)->word, words[i], __ATOMIC_RELEASE);
+        (top - 1 - i)->state = (uint64_t *)states[i];
+    }
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with the barrier on all threads */
+    EACH_IN_GROUP(i, count) {
+        if (haft_unlikely(haft_word_load((uint64_t *)states[i]) != words[i]))
+            return i;
+        HAFT_STEP("free: checked");
+        haft_poke(states[i], ~words[i]);
+    }
+    return count;
+}
+
+/* Frees up to @p count of the caller's own objects, and returns how many. */
 HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *handles)
 {
     haft_cache *const cache = haft_cache_own(table);
@@ -86,23 +134,19 @@ HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *
     const haft_table_view view = table->view;
     const uint64_t owner = cache->view.owner;
     uint64_t top = haft_word_load(&cache->view.top);
-    haft_cache_entry *entry = haft_entry_at(table, top);
-    const size_t most = haft_min(count, top % HAFT_CACHE_SIZE / sizeof *entry);
+    haft_cache_entry *const first = haft_entry_at(table, top);
+    const size_t most = haft_min(count, top % HAFT_CACHE_SIZE / sizeof *first);
     size_t done = 0;
-#pragma GCC unroll 4
-    for (; done < most; done++) {
-        const uint64_t handle = handles[done], word = owner | handle;
-        uint64_t *const state = (uint64_t *)haft_view_state(&view, (haft_handle)handle);
-        /* The memory orders are those of haft_object_try_free. */
-        __atomic_store_n(&(--entry)->word, word, __ATOMIC_RELEASE);
-        atomic_signal_fence(memory_order_seq_cst);
-        if (haft_unlikely(haft_word_load(state) != word))
-            break;
-        HAFT_STEP("free: checked");
-        __atomic_store_n(state, ~word, __ATOMIC_RELAXED);
-        entry->state = state;
-        __atomic_store_n(&cache->view.top, top -= sizeof *entry, __ATOMIC_RELEASE);
+    for (; done + HAFT_GROUP <= most; done += HAFT_GROUP) {
+        const size_t freed = free_group(&view, owner, first - done, HAFT_GROUP, handles + done);
+        for (size_t i = freed; haft_unlikely(i < HAFT_GROUP); i++) /* withdraws the rest */
+            __atomic_store_n(&(first - done - 1 - i)->word, HAFT_ENTRY_NONE, __ATOMIC_RELEASE);
+        __atomic_store_n(&cache->view.top, top -= freed * sizeof *first, __ATOMIC_RELEASE);
+        if (haft_unlikely(freed < HAFT_GROUP))
+            return done + freed;
     }
+    while (done < most && haft_object_try_free(table, handles[done]))
+        done++;
     return done;
 }
 

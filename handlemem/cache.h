@@ -13,6 +13,7 @@
 enum {
     HAFT_CACHE_ENTRIES = 176, /* with the end mark */
     HAFT_OUTBOX_ENTRIES = 128,
+    HAFT_GROUP = 4, /* a batch announces this many frees at once */
     /* Cache 0 would look unowned. Cache 1 serves, under the lock, the threads that have none. */
     HAFT_COMMON_CACHE = 1,
     HAFT_FIRST_THREAD_CACHE = 2,

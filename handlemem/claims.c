@@ -39,8 +39,11 @@ static void pool_claim(haft_table *table, uint64_t word)
 static bool announces(const haft_cache *owner, uint64_t word)
 {
     const uint32_t top = haft_cache_top(owner);
-    /* Acquire: pairs with the release of an announcement. */
-    return top > 0 && __atomic_load_n(&owner->entries[top - 1].word, __ATOMIC_ACQUIRE) == word;
+    for (uint32_t i = 1; i <= HAFT_GROUP && i <= top; i++)
+        /* Acquire: pairs with the release of an announcement. */
+        if (__atomic_load_n(&owner->entries[top - i].word, __ATOMIC_ACQUIRE) == word)
+            return true;
+    return false;
 }
 
 bool haft_claims_sift(haft_table *table, haft_cache *owner)
