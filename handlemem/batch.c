@@ -19,19 +19,19 @@ HAFT_INLINE bool allocate_group(const haft_table_view *view, uint64_t limit,
 {
     uint64_t words[HAFT_GROUP];
     uint64_t *states[HAFT_GROUP];
-    EACH_IN_GROUP(i, count) {
+    EACH_IN_GROUP (i, count) {
         words[i] = entries[i].word + view->generation_step;
         if (haft_unlikely(words[i] >= limit)) /* the end mark is above it too */
             return false;
     }
-    EACH_IN_GROUP(i, count) {
+    EACH_IN_GROUP (i, count) {
         states[i] = entries[i].state;
         __atomic_store_n(states[i], words[i], __ATOMIC_RELEASE); /* pairs with haft_reference_get */
     }
-    EACH_IN_GROUP(i, count)
+    EACH_IN_GROUP (i, count)
         handles[i] = (haft_handle)words[i];
     if (objects)
-        EACH_IN_GROUP(i, count)
+        EACH_IN_GROUP (i, count)
             objects[i] = (char *)states[i] - view->state_offset;
     return true;
 }
@@ -107,7 +107,7 @@ HAFT_INLINE size_t free_group(const haft_table_view *view, uint64_t owner, haft_
 {
     uint64_t words[HAFT_GROUP];
     haft_state *states[HAFT_GROUP];
-    EACH_IN_GROUP(i, count) {
+    EACH_IN_GROUP (i, count) {
         const haft_handle handle = handles[i];
         words[i] = owner | handle;
         states[i] = haft_view_state(view, handle);
@@ -116,7 +116,7 @@ HAFT_INLINE size_t free_group(const haft_table_view *view, uint64_t owner, haft_
         (top - 1 - i)->state = (uint64_t *)states[i];
     }
     atomic_signal_fence(memory_order_seq_cst); /* pairs with the barrier on all threads */
-    EACH_IN_GROUP(i, count) {
+    EACH_IN_GROUP (i, count) {
         if (haft_unlikely(haft_word_load((uint64_t *)states[i]) != words[i]))
             return i;
         HAFT_STEP("free: checked");
@@ -154,7 +154,7 @@ HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *
  * together. */
 static size_t claim_many(haft_table *table, size_t count, const haft_handle *handles)
 {
-    if (table->layout.shared || !haft_state_matches(table, handles[0]))
+    if (!haft_claims_are_quick(table) || !haft_state_matches(table, handles[0]))
         return 0;
     count = haft_min(count, HAFT_OUTBOX_ENTRIES / 2);
     for (size_t i = 0; i < count; i++)

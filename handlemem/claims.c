@@ -97,21 +97,25 @@ uint32_t haft_claims_receive(haft_table *table, haft_cache *cache, haft_cache_en
     const uint32_t wanted = (uint32_t)haft_min(cache->inbox_count, table->layout.outbox_capacity);
     haft_handle *const inbox = cache->inbox;
     const uint64_t owner = cache->owner;
+    const haft_table_view view = table->view;
     /* Their lines are with the thread that freed them. Asking for all at once, and for writing,
      * makes one trip of what would be two for each. */
     for (uint32_t i = 0; i < wanted; i++) {
-        haft_state *const state = haft_state_of_word(table, inbox[i]);
+        const haft_handle handle = inbox[i];
+        haft_state *const state = haft_likely(haft_view_is_whole(&view))
+                                      ? haft_view_state(&view, handle)
+                                      : haft_state_of_word(table, handle);
         __builtin_prefetch((const void *)state, 1);
-        entries[i] = (haft_cache_entry){owner | inbox[i], (uint64_t *)state};
+        entries[i] = (haft_cache_entry){owner | handle, (uint64_t *)state};
     }
     cache->inbox_count -= wanted;
     memmove(inbox, inbox + wanted, cache->inbox_count * sizeof *inbox);
 
-    uint32_t count = wanted;
-    for (uint32_t i = 0; i < count;)
-        if (haft_likely(accept(table, entries[i].word, (haft_state *)entries[i].state)))
-            i++;
+    haft_cache_entry *end = entries + wanted;
+    for (haft_cache_entry *entry = entries; entry < end;)
+        if (haft_likely(accept(table, entry->word, (haft_state *)entry->state)))
+            entry++;
         else
-            entries[i] = entries[--count];
-    return count;
+            *entry = *--end;
+    return (uint32_t)(end - entries);
 }

@@ -5,8 +5,14 @@
 #include "base/step.h"
 #include "handlemem/cache.h"
 
-/* Claims up to @p count objects of other owners in an owned table, as long as that needs neither
- * the directory nor the lock. Returns how many. */
+/* Whether the table is owned, and its view finds its states. */
+static inline bool haft_claims_are_quick(const haft_table *table)
+{
+    return !table->layout.shared && haft_view_is_whole(&table->view);
+}
+
+/* Claims up to @p count objects of other owners in such a table, as long as that needs no lock.
+ * Returns how many. */
 HAFT_INLINE size_t haft_claims_make(haft_table *table, size_t count, const haft_handle *handles)
 {
     haft_cache *const cache = haft_cache_try_enter(table);

@@ -181,12 +181,26 @@ HAFT_INLINE haft_site_id site_of(haft_cache *cache, const haft_call *call)
                                (uint32_t)depth);
 }
 
+NOINLINE static void *alloc_untraced(haft_table *table, haft_handle *handle, const char *file,
+                                     int line, const char *function, const void *caller)
+{
+    return haft_alloc_slowly(table, handle, HAFT_SITE_UNKNOWN,
+                             &(haft_call){file, function, line, caller});
+}
+
+NOINLINE static haft_status free_untraced(haft_table *table, haft_handle handle, const char *file,
+                                          int line, const char *function, const void *caller)
+{
+    return haft_free_slowly(table, handle, HAFT_SITE_UNKNOWN,
+                            &(haft_call){file, function, line, caller});
+}
+
 NOINLINE static void *alloc_any(haft_table *table, haft_handle *handle, const char *file, int line,
                                 const char *function, const void *caller)
 {
     const haft_call call = {file, function, line, caller};
     haft_cache *const cache = haft_cache_at_hand(table);
-    const haft_site_id site = table->layout.traced ? site_of(cache, &call) : HAFT_SITE_UNKNOWN;
+    const haft_site_id site = site_of(cache, &call);
     return cache->sites && haft_peek(&fast_depth) != NOT_FAST
                ? alloc_traced(table, cache, handle, site)
                : haft_alloc_slowly(table, handle, site, &call);
@@ -197,7 +211,7 @@ NOINLINE static haft_status free_any(haft_table *table, haft_handle handle, cons
 {
     const haft_call call = {file, function, line, caller};
     haft_cache *const cache = haft_cache_at_hand(table);
-    const haft_site_id site = table->layout.traced ? site_of(cache, &call) : HAFT_SITE_UNKNOWN;
+    const haft_site_id site = site_of(cache, &call);
     return cache->sites ? free_traced(table, cache, handle, site)
                         : haft_free_slowly(table, handle, site, &call);
 }
@@ -224,8 +238,12 @@ HAFT_INLINE void *resume_alloc(haft_table *table, haft_handle *handle, const cha
                                const char *function)
 {
     haft_cache *const cache = haft_cache_at_hand(table);
-    if (!cache->sites)
-        return alloc_any(table, handle, file, line, function, __builtin_return_address(0));
+    if (!cache->sites) {
+        const void *const caller = __builtin_return_address(0);
+        if (table->layout.traced)
+            return alloc_any(table, handle, file, line, function, caller);
+        return alloc_untraced(table, handle, file, line, function, caller);
+    }
     haft_site_id site;
     if (haft_peek(&fast_depth) != 0 ||
         !haft_site_is_cached(cache->sites, file, line, function, &site))
@@ -237,17 +255,23 @@ NOINLINE static haft_status free_of_another(haft_table *table, haft_handle handl
                                             int line, const char *function, const void *caller)
 {
     __builtin_prefetch((char *)haft_state_of(table, handle) + CLAIMS_AHEAD * table->view.stride, 1);
-    return haft_likely(!table->layout.shared && haft_claims_make(table, 1, &handle))
+    return haft_likely(haft_claims_make(table, 1, &handle))
                ? HAFT_OK
-               : free_any(table, handle, file, line, function, caller);
+               : free_untraced(table, handle, file, line, function, caller);
 }
 
 HAFT_INLINE haft_status resume_free(haft_table *table, haft_handle handle, const char *file,
                                     int line, const char *function)
 {
     haft_cache *const cache = haft_cache_at_hand(table);
-    if (!cache->sites)
-        return free_of_another(table, handle, file, line, function, __builtin_return_address(0));
+    if (!cache->sites) {
+        const void *const caller = __builtin_return_address(0);
+        if (haft_claims_are_quick(table))
+            return free_of_another(table, handle, file, line, function, caller);
+        if (table->layout.traced)
+            return free_any(table, handle, file, line, function, caller);
+        return free_untraced(table, handle, file, line, function, caller);
+    }
     haft_site_id site;
     if (haft_peek(&fast_depth) != 0 ||
         !haft_site_is_cached(cache->sites, file, line, function, &site))

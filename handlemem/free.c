@@ -41,7 +41,7 @@ HAFT_INLINE void leave(haft_table *table, cache_access access)
         haft_section_leave_quietly(haft_this_thread);
 }
 
-static bool free_owned(haft_table *table, haft_state *state, haft_handle handle)
+HAFT_INLINE bool free_owned(haft_table *table, haft_state *state, haft_handle handle)
 {
     const cache_access access = enter_with_room(table);
     haft_cache *const cache = access.cache;
@@ -74,27 +74,32 @@ HAFT_RARE static void recycle_direct(haft_table *table, haft_slot_place place, h
     haft_cache_unlock(table, cache);
 }
 
-/* Never inlined: a fiber may come back from the destructor before it on another thread. */
-__attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_handle handle,
-                                                        haft_site_id site)
+HAFT_INLINE haft_status recycle(haft_table *table, haft_slot_place place, haft_state *state,
+                                haft_handle handle, haft_site_id site)
 {
-    const haft_slot_place place = haft_place_of_issued(table, handle);
-    if (table->layout.checked)
+    if (haft_unlikely(table->layout.checked))
         haft_checked_end(table, place, site);
     if (haft_unlikely(place.page == table->direct)) {
         recycle_direct(table, place, handle);
         return HAFT_OK;
     }
-    haft_state *const state = haft_place_state(place);
     const cache_access access = enter_with_room(table);
     haft_cache_add(table, access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
     leave(table, access);
     return HAFT_OK;
 }
 
+/* Never inlined: a fiber may come back from the destructor before it on another thread. */
+__attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_handle handle,
+                                                        haft_site_id site)
+{
+    const haft_slot_place place = haft_place_of_issued(table, handle);
+    return recycle(table, place, haft_place_state(place), handle, site);
+}
+
 /* Takes @p hold, the user's or one retain, off an object, and stores what is left in @p rest. */
-static haft_status subtract_hold(haft_state *state, haft_handle handle, uint64_t hold,
-                                 uint64_t *rest)
+HAFT_INLINE haft_status subtract_hold(haft_state *state, haft_handle handle, uint64_t hold,
+                                      uint64_t *rest)
 {
     uint64_t word = atomic_load(state);
     do {
@@ -113,16 +118,17 @@ static haft_status subtract_hold(haft_state *state, haft_handle handle, uint64_t
 
 /* The last hold to go ends the object. A history is written only by a call that has succeeded, and
  * then the object may be gone; so with tracing, the lock keeps that end waiting. */
-static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle handle,
-                          uint64_t hold, haft_site_id site, bool with_destructor)
+HAFT_INLINE haft_status let_go(haft_table *table, haft_slot_place place, haft_handle handle,
+                               uint64_t hold, haft_site_id site, bool with_destructor)
 {
     const haft_layout *const layout = &table->layout;
     haft_history *const history = layout->traced ? &place.page->histories[place.index] : NULL;
     const bool locked = history && layout->params.counted;
+    haft_state *const state = haft_place_state(place);
     uint64_t rest;
     if (locked)
         haft_lock_take(&table->lock);
-    const haft_status status = subtract_hold(haft_place_state(place), handle, hold, &rest);
+    const haft_status status = subtract_hold(state, handle, hold, &rest);
     if (history && status == HAFT_OK && hold == HAFT_USER)
         haft_history_note(&history->freed, site);
     else if (history && status == HAFT_OK)
@@ -134,8 +140,9 @@ static haft_status let_go(haft_table *table, haft_slot_place place, haft_handle 
 
     if (history)
         haft_checked_claimed(history, handle, haft_history_site(&history->freed));
-    if (layout->params.destructor && with_destructor)
-        layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
+    if (!layout->params.destructor || !with_destructor)
+        return recycle(table, place, state, handle, site);
+    layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
     return haft_free_claimed(table, handle, site);
 }
 
@@ -144,8 +151,8 @@ static bool is_builtin(const haft_table *table, haft_handle handle)
     return handle - table->builtins.first < table->builtins.count;
 }
 
-static haft_status free_one(haft_table *table, haft_handle handle, haft_site_id site,
-                            bool with_destructor)
+HAFT_INLINE haft_status free_one(haft_table *table, haft_handle handle, haft_site_id site,
+                                 bool with_destructor)
 {
     const haft_slot_place place = haft_place_of(table, handle);
     if (haft_unlikely(!place.page))

@@ -48,9 +48,10 @@
  *
  * That check is sound only if A is not between its read and its store. A knows that of itself. For
  * any other thread, A announces each free: it writes the word into one of its next cache entries
- * before it reads the state. The other thread sees the claim, runs a barrier on all threads, and then looks
- * at those entries. Either A will see the claim and fail, or the announcement is visible, and the
- * claim stays in the inbox for later. So A pays for no fence, and nobody waits for A.
+ * before it reads the state. The other thread sees the claim, runs a barrier on all threads, and
+ * then looks at those entries. Either A will see the claim and fail, or the announcement is
+ * visible, and the claim stays in the inbox for later. So A pays for no fence, and nobody waits for
+ * A.
  *
  * AN ALLOCATION races only with a thread that empties all caches. A pops an entry and then reads
  * its cache's limit; the other lowers the limit, runs the barrier, and then reads the top. Either

@@ -167,6 +167,12 @@ static inline haft_slot_place haft_place_of_word(const haft_table *table, uint64
                              slot & ((1U << table->layout.page_shift) - 1)};
 }
 
+/* Otherwise it matches nothing, and slots are found through the directory. */
+static inline bool haft_view_is_whole(const haft_table_view *view)
+{
+    return view->slot_mask != 1;
+}
+
 /* haft_state_of, for a loop that keeps a copy of the view in registers. */
 static inline haft_state *haft_view_state(const haft_table_view *view, haft_handle handle)
 {
@@ -176,7 +182,7 @@ static inline haft_state *haft_view_state(const haft_table_view *view, haft_hand
 /* The state of the slot that haft_place_of_word finds. */
 static inline haft_state *haft_state_of_word(const haft_table *table, uint64_t word)
 {
-    return haft_likely(table->view.slot_mask != 1)
+    return haft_likely(haft_view_is_whole(&table->view))
                ? haft_view_state(&table->view, (haft_handle)word)
                : haft_place_state(haft_place_of_word(table, word));
 }

@@ -4,7 +4,7 @@ from html import escape
 from .results import Record
 from .tables import number
 
-PANELS = ["window", "threads", "hand-over", "churn", "lookup", "traced"]
+PANELS = ["window", "threads", "hand-over", "batch", "churn", "lookup"]
 COLUMNS = 2
 PANEL_WIDTH, LABEL_WIDTH, LONGEST_BAR = 440, 135, 230
 LINE, MARGIN = 20, 16

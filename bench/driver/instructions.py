@@ -4,14 +4,17 @@ Unlike a time, a count is the same on a busy machine. Each is the difference bet
 a short one, so start-up cancels; the loop and the write to the object are part of it.
 """
 import json
+import os
 import re
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .measure import Job
-from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, ROOT, TABLE, TRACED_HEAP, UNSAFE_LIST,
-                    Failure, Peer, environment_of)
+from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, REALLOC_HEAP, ROOT, STACKS_HEAP,
+                    STACKS_TABLE, TABLE, TRACED_HEAP, TRACED_TABLE, UNSAFE_LIST, Failure, Peer,
+                    environment_of, worker_of)
 from .results import Record, toolchain
 
 RECORDED = ROOT / "bench/instructions.json"
@@ -25,9 +28,18 @@ PATHS = [
     ("allocate one, free it", Job("pair"), TABLE),
     ("window of 64", Job("window"), TABLE),
     ("window of 64, table of 2^24 slots", Job("window"), LARGE_TABLE),
+    ("hand-over", Job("turns"), TABLE),
+    ("batches of 64", Job("batch"), TABLE),
+    ("batches of 64, hand-over", Job("batch-turns"), TABLE),
     ("lookup", Job("lookup", live=1000), TABLE),
+    ("lookup, builtin handle", Job("lookup-builtin", live=1000), TABLE),
+    ("lookup, and back to the handle", Job("handle-of", live=1000), TABLE),
+    ("traced table", Job("window"), TRACED_TABLE),
+    ("traced table, stacks of 16", Job("window"), STACKS_TABLE),
     ("untraced heap", Job("window"), HEAP),
+    ("untraced heap, by realloc", Job("window"), REALLOC_HEAP),
     ("traced heap", Job("window"), TRACED_HEAP),
+    ("traced heap, stacks of 16", Job("window"), STACKS_HEAP),
 ]
 FOR_COMPARISON = [
     ("window of 64, mimalloc", Job("window"), MIMALLOC),
@@ -50,13 +62,22 @@ def total(job: Job, peer: Peer, count: int) -> int:
         return int(match[1])
 
 
+def count_of(path: tuple[str, Job, Peer]) -> float:
+    _, job, peer = path
+    return round((total(job, peer, 2 * COUNT) - total(job, peer, COUNT)) / OPERATIONS, 1)
+
+
 def instruction_records() -> list[Record]:
     stored = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
     # Another compiler's counts say nothing about a change to the code.
     recorded = stored.get(toolchain(), {})
+    paths = PATHS + FOR_COMPARISON
+    for _, _, peer in paths:
+        worker_of(peer)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        counts = list(pool.map(count_of, paths))
     records = []
-    for title, job, peer in PATHS + FOR_COMPARISON:
-        count = round((total(job, peer, 2 * COUNT) - total(job, peer, COUNT)) / OPERATIONS, 1)
+    for (title, _, _), count in zip(paths, counts):
         before = recorded.get(title)
         records.append({"title": title, "count": count, "recorded": before,
                         "longer": before is not None and count > before + TOLERANCE})

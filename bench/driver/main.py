@@ -2,6 +2,7 @@
 import argparse
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,7 +21,8 @@ PARTS = {**{row.name: row.title for row in ROWS},
          "instructions": "instruction counts of the fast paths",
          "event-log": "what the event log costs, and a report on 10^8 events",
          "mpi-audit": "what haft run costs an MPI program"}
-# These parts time whole programs, and print their own tables.
+# These parts time whole programs. They print a table for the manual, and on standard error whether
+# their targets are met.
 SCRIPTS = {"event-log": "bench/log", "mpi-audit": "bench/audit"}
 
 
@@ -29,7 +31,7 @@ def arguments() -> argparse.Namespace:
         prog="./run bench", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Measures haft beside its peers. Fails if a fast path has grown longer than "
                     "recorded.",
-        epilog="parts:\n" + "\n".join(f"  {name:16}{title}" for name, title in PARTS.items()))
+        epilog="parts:\n" + "\n".join(f"  {name:22}{title}" for name, title in PARTS.items()))
     parser.add_argument("parts", nargs="*", metavar="PART", help="only these; the default is all")
     parser.add_argument("--quick", action="store_true", help="take about a tenth of the samples")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results there too")
@@ -63,7 +65,10 @@ def write_manual(source: Path) -> None:
 
 def script_table(script: str) -> str:
     output_of(ROOT / "run", "build")
-    return output_of(ROOT / script, ROOT / "build").rstrip()
+    done = subprocess.run([ROOT / script, ROOT / "build"], text=True, stdout=subprocess.PIPE)
+    if done.returncode != 0:
+        raise Failure(f"{script} failed")
+    return done.stdout.rstrip()
 
 
 def benchmark(options: argparse.Namespace) -> bool:

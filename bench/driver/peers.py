@@ -38,9 +38,14 @@ def malloc(name: str, library: str) -> Peer:
 
 TABLE = Peer("haft", "peer_table.c", package="haft")
 LARGE_TABLE = Peer("haft, 2^24 slots", "peer_table.c", ("-DMAX_OBJECTS=(1<<24)",), "haft")
-TRACED_TABLE = Peer("haft, traced", "peer_table.c", (), "haft", {"HAFT_TRACE": "1"})
+TRACED = {"HAFT_TRACE": "1"}
+WITH_STACKS = {**TRACED, "HAFT_STACK_DEPTH": "16"}
+TRACED_TABLE = Peer("haft, traced", "peer_table.c", (), "haft", TRACED)
+STACKS_TABLE = Peer("haft, with stacks", "peer_table.c", (), "haft", WITH_STACKS)
 HEAP = Peer("haft_malloc", "peer_heap.c", package="haft-jemalloc")
-TRACED_HEAP = Peer("haft_malloc, traced", "peer_heap.c", (), "haft-jemalloc", {"HAFT_TRACE": "1"})
+REALLOC_HEAP = Peer("haft_realloc", "peer_heap.c", ("-DBY_REALLOC=true",), "haft-jemalloc")
+TRACED_HEAP = Peer("haft_malloc, traced", "peer_heap.c", (), "haft-jemalloc", TRACED)
+STACKS_HEAP = Peer("haft_malloc, with stacks", "peer_heap.c", (), "haft-jemalloc", WITH_STACKS)
 GLIBC = Peer("glibc", "peer_malloc.c")
 JEMALLOC = malloc("jemalloc", "libjemalloc.so.2")
 MIMALLOC = malloc("mimalloc", "libmimalloc.so.2")

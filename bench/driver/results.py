@@ -24,14 +24,26 @@ def samples_of(job: Job, peers: tuple[Peer, ...], quick: bool) -> Samples:
     return measure(job, peers)
 
 
+def without_drift(values: dict[Peer, list[float]], subject: Peer) -> dict[Peer, list[float]]:
+    """Scales the peers of each round as if haft had taken its median time in it. The ratio of two
+    medians is then the median of the rounds' ratios."""
+    usual = statistics.median(values[subject])
+    return {peer: figures if peer == subject else
+            [figure * usual / ours for figure, ours in zip(figures, values[subject])]
+            for peer, figures in values.items()}
+
+
 def judge(row: Row, values: dict[Peer, list[float]]) -> Record:
     higher_wins = row.kind in ("speed", "least")
+    is_ratio = row.kind in ("speed", "cost")
+    if is_ratio:
+        values = without_drift(values, row.subject)
     rivals = sorted(row.rivals, key=lambda peer: statistics.median(values[peer]),
                     reverse=row.kind == "least")
     scores = values[row.subject]
-    if row.kind in ("speed", "cost"):
-        scores = [theirs / ours if higher_wins else ours / theirs
-                  for ours, theirs in zip(scores, values[rivals[0]])]
+    if is_ratio:
+        ours = statistics.median(scores)
+        scores = [theirs / ours if higher_wins else ours / theirs for theirs in values[rivals[0]]]
     score = summary(scores)
 
     def reaches(target: float | None) -> bool | None:

@@ -3,8 +3,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from .measure import Job
-from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MALLOCS, SAFE_LIST, TABLE, TRACED_HEAP,
-                    TRACED_TABLE, UNSAFE_LIST, Peer)
+from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MALLOCS, REALLOC_HEAP, SAFE_LIST, STACKS_HEAP,
+                    STACKS_TABLE, TABLE, TRACED_HEAP, TRACED_TABLE, UNSAFE_LIST, Peer)
 
 MILLION = 10**6
 LISTS = (SAFE_LIST, UNSAFE_LIST)
@@ -42,6 +42,10 @@ def once(workload: str, live: int, launches: int = 1) -> Job:
     return Job(workload, live=live, launches=launches, rounds=0)
 
 
+def beside_jemalloc(name: str, title: str, job: Job, subject: Peer, must: float, aim: float) -> Row:
+    return Row(name, title, job, subject, (JEMALLOC,), kind="cost", must=must, aim=aim)
+
+
 WINDOW = Job("window")
 TWO_THREADS = Job("window", threads=2, slice_ms=2)
 RESIDENT = once("resident", 10 * MILLION)
@@ -51,22 +55,35 @@ ROWS = [
     Row("window", "window of 64, one thread", WINDOW, others=LISTS, must=2),
     Row("window-list", "window of 64, against an unlocked list", WINDOW, rivals=(UNSAFE_LIST,),
         aim=1),
-    Row("window-large", "window of 64, table of 2^24 slots", WINDOW, LARGE_TABLE),
+    Row("window-large", "window of 64, table of 2^24 slots", WINDOW, LARGE_TABLE, must=1.5),
     Row("threads", "window of 64, two threads", TWO_THREADS, others=(SAFE_LIST,), must=1.7, aim=3),
     Row("hand-over", "hand-over between two threads", Job("hand-over", threads=2, slice_ms=2),
         others=(SAFE_LIST,), must=3, aim=10),
+    Row("batch", "batches of 64, one thread", Job("batch"), others=LISTS, must=3),
+    Row("batch-hand-over", "batches of 64, hand-over",
+        Job("batch-hand-over", threads=2, slice_ms=2), others=(SAFE_LIST,), must=5, aim=10),
     Row("churn", "churn in a million objects", in_a_million("churn"), others=LISTS, must=0.8,
         aim=1),
+    Row("lookup-small", "checked random lookup in 64", Job("lookup", launches=3), kind="cost"),
+    Row("lookup-builtin", "the same, builtin handles", Job("lookup-builtin", launches=3),
+        kind="cost"),
+    Row("lookup-100000", "checked random lookup in 100,000",
+        replace(in_a_million("lookup"), live=100_000), kind="cost", must=1.3, aim=1.05),
     Row("lookup", "checked random lookup in a million", in_a_million("lookup"), kind="cost",
         must=1.3, aim=1.05),
     Row("lookup-listed", "the same, handles read in order", in_a_million("lookup-listed"),
         kind="cost"),
-    Row("heap", "untraced heap", WINDOW, HEAP, (JEMALLOC,), kind="cost", must=1.2, aim=1.05),
-    Row("traced", "traced heap, one thread", WINDOW, TRACED_HEAP, (JEMALLOC,), kind="cost",
-        must=2.5, aim=1),
-    Row("traced-threads", "traced heap, two threads", TWO_THREADS, TRACED_HEAP, (JEMALLOC,),
-        kind="cost", must=2.5, aim=1),
-    Row("traced-table", "traced table, one thread", WINDOW, TRACED_TABLE, (JEMALLOC,), kind="cost"),
+    beside_jemalloc("heap", "untraced heap", WINDOW, HEAP, 1.2, 1.05),
+    beside_jemalloc("realloc", "untraced heap, realloc of NULL and to 0", WINDOW, REALLOC_HEAP,
+                    1.2, 1.05),
+    beside_jemalloc("traced", "traced heap, one thread", WINDOW, TRACED_HEAP, 2.5, 1),
+    beside_jemalloc("traced-threads", "traced heap, two threads", TWO_THREADS, TRACED_HEAP, 2.5, 1),
+    beside_jemalloc("traced-stacks", "traced heap, stacks of 16", WINDOW, STACKS_HEAP, 4, 2.5),
+    beside_jemalloc("traced-table", "traced table, one thread", WINDOW, TRACED_TABLE, 3, 1.5),
+    beside_jemalloc("traced-table-threads", "traced table, two threads", TWO_THREADS, TRACED_TABLE,
+                    3, 1.5),
+    beside_jemalloc("traced-table-stacks", "traced table, stacks of 16", WINDOW, STACKS_TABLE,
+                    4, 2.5),
     Row("traced-bytes", "traced heap, extra for each block", once("resident", MILLION),
         TRACED_HEAP, (JEMALLOC,), kind="most", must=48, unit="bytes", less=WINDOW.size),
     Row("resident", "resident for each of ten million", RESIDENT, others=(SAFE_LIST,),
@@ -76,7 +93,7 @@ ROWS = [
     Row("audit", "leak audit of a million objects", once("audit", MILLION, 7), rivals=(),
         kind="most", must=10, unit="ms"),
     Row("audit-traced", "the same, traced, with sites", once("audit", MILLION, 3), TRACED_TABLE,
-        rivals=(), kind="most", unit="ms"),
+        rivals=(), kind="most", must=100, aim=30, unit="ms"),
     Row("slowest", "slowest allocation, growing to a million", once("slowest", MILLION),
         others=(SAFE_LIST,), kind="most", unit="us"),
 ]

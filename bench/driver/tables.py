@@ -31,30 +31,35 @@ def target(row: Record, key: str, met: str, missed: str) -> str:
 
 
 def ratio(row: Record) -> str:
+    """In words that say who won."""
     if row["kind"] not in ("speed", "cost"):
         return ""
-    median, low, high = (number(row["score"][key]) for key in ("median", "low", "high"))
-    return f"{median}x {row['kind']} ({low} to {high})"
+    speed = row["score"]["median"] if row["kind"] == "speed" else 1 / row["score"]["median"]
+    return f"{number(speed)}x faster" if speed >= 1 else f"{number(1 / speed)}x slower"
 
 
-def ratios(rows: list[Record]) -> str:
-    def figure(row: Record, peer: str) -> str:
-        return f"{number(row['peers'][peer]['median'])} {row['unit']}"
-
-    return table([["workload", "haft", "best rival", "ratio (quartiles)", "must", "aim"]] + [
-        [row["title"], figure(row, row["subject"]),
-         f"{figure(row, row['rival'])} {row['rival']}" if row["rival"] else "", ratio(row),
-         target(row, "must", "met", "MISSED"), target(row, "aim", "met", "not met")]
-        for row in rows])
-
-
-def every_peer(rows: list[Record]) -> str:
+def beside_peers(rows: list[Record]) -> str:
     names = list(dict.fromkeys(name for row in rows for name in row["peers"]
                                if name != row["subject"]))
-    return table([["workload", "haft", *names]] + [
-        [f"{row['title']}, {row['unit']}",
-         *(with_spread(row["peers"].get(name)) for name in [row["subject"], *names])]
-        for row in rows])
+
+    def figure(row: Record, name: str) -> str:
+        text = number(row["peers"][name]["median"]) if name in row["peers"] else ""
+        return f"**{text}**" if name == row["rival"] and ratio(row) else text
+
+    return table([["workload", "haft is", "haft", *names]] + [
+        [row["title"] + ("" if row["unit"] == "ns" else f", {row['unit']}"), ratio(row),
+         *(figure(row, name) for name in [row["subject"], *names])] for row in rows])
+
+
+def targets(rows: list[Record]) -> str:
+    def score(row: Record) -> str:
+        median, low, high = (number(row["score"][key]) for key in ("median", "low", "high"))
+        unit = f"x {row['kind']}" if row["kind"] in ("speed", "cost") else f" {row['unit']}"
+        return f"{median}{unit} ({low} to {high})"
+
+    return table([["workload", "median (quartiles)", "must", "aim"]] + [
+        [row["title"], score(row), target(row, "must", "met", "MISSED"),
+         target(row, "aim", "met", "not met")] for row in rows])
 
 
 def growth(series: Record) -> str:
@@ -65,10 +70,9 @@ def growth(series: Record) -> str:
 
 
 def instructions(paths: list[Record]) -> str:
-    return table([["path", "instructions", "recorded"]] + [
-        [path["title"], f"{path['count']:.1f}",
-         "" if path["recorded"] is None else
-         f"{path['recorded']:.1f}" + (" LONGER NOW" if path["longer"] else "")]
+    return table([["path", "instructions"]] + [
+        [path["title"],
+         f"{path['count']:.1f}" + (f", LONGER than {path['recorded']}" if path["longer"] else "")]
         for path in paths])
 
 
@@ -83,10 +87,11 @@ def machine(facts: Record) -> str:
 
 
 def sections(results: Record) -> dict[str, str]:
-    """The text of each part that these results have, by the name of its marker in the manual."""
+    """The text of each part that these results have, by the name of its marker. The manual shows
+    those that it has markers for; the terminal shows all."""
     parts = {"machine": machine(results["machine"])}
     if results["rows"]:
-        parts.update(ratios=ratios(results["rows"]), peers=every_peer(results["rows"]))
+        parts.update(peers=beside_peers(results["rows"]), targets=targets(results["rows"]))
     if results["growth"]:
         parts.update(growth="\n\n".join(map(growth, results["growth"])))
     if results["instructions"]:

@@ -20,6 +20,7 @@
 
 #include "worker.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -201,6 +202,50 @@ static void batch_hand_over(unsigned thread, uint64_t count)
     hand_windows_over(thread, count, true);
 }
 
+/* The hand-over in strict turns, where nobody spins, so that its instructions can be counted. */
+static struct {
+    pthread_barrier_t change;
+    bool at_once;
+    ref names[WINDOWS_IN_FLIGHT][WINDOW];
+} turns;
+
+static void *free_in_turn(void *unused)
+{
+    for (;;) {
+        pthread_barrier_wait(&turns.change);
+        for (size_t i = 0; i < WINDOWS_IN_FLIGHT; i++)
+            destroy_window(turns.names[i], turns.at_once);
+        pthread_barrier_wait(&turns.change);
+    }
+    return unused;
+}
+
+static void prepare_turns(void)
+{
+    peer_open();
+    pthread_t thread;
+    pthread_barrier_init(&turns.change, NULL, 2);
+    if (pthread_create(&thread, NULL, free_in_turn, NULL) != 0)
+        fail("cannot start a thread");
+}
+
+static void prepare_batch_turns(void)
+{
+    turns.at_once = true;
+    prepare_turns();
+}
+
+static void allocate_in_turn(unsigned thread, uint64_t count)
+{
+    (void)thread;
+    for (count /= (uint64_t)WINDOWS_IN_FLIGHT * WINDOW; count > 0; count--) {
+        for (size_t i = 0; i < WINDOWS_IN_FLIGHT; i++)
+            create_window(turns.names[i], turns.at_once);
+        pthread_barrier_wait(&turns.change);
+        pthread_barrier_wait(&turns.change);
+    }
+}
+
 static void churn(unsigned thread, uint64_t count)
 {
     (void)thread;
@@ -322,6 +367,8 @@ const workload workloads[] = {
     {"hand-over", peer_open, hand_over, NULL},
     {"batch", peer_open, batch, NULL},
     {"batch-hand-over", peer_open, batch_hand_over, NULL},
+    {"turns", prepare_turns, allocate_in_turn, NULL},
+    {"batch-turns", prepare_batch_turns, allocate_in_turn, NULL},
     {"lookup-builtin", prepare_builtin_set, lookup, NULL},
     {"churn", prepare_live_set, churn, NULL},
     {"lookup", prepare_live_set, lookup, NULL},
