@@ -74,8 +74,9 @@ static inline haft_cache *haft_cache_at_hand(haft_table *table)
 /* The same, or NULL if the thread has none. */
 static inline haft_cache *haft_cache_own(haft_table *table)
 {
-    haft_cache *const cache = haft_cache_at_hand(table);
-    return haft_unlikely(&cache->view == &table->no_cache) ? NULL : cache;
+    return haft_unlikely(haft_cache_offset_now() == offsetof(haft_table, no_cache))
+               ? NULL
+               : haft_cache_at_hand(table);
 }
 
 static inline bool haft_cache_is_elsewhere(const haft_cache *cache)

@@ -211,3 +211,17 @@ CASE(the_hosts_fork_handlers_may_call_haft)
         _exit(0);
     CHECK_EQUAL(wait_for(child), 0);
 }
+
+CASE(a_child_reports_damage_that_its_parent_had_not_noticed)
+{
+    skip_unless(traced());
+    table = new_table(CAPACITY);
+    const haft_handle handle = new_object(table);
+    ((char *)haft_object_get(table, handle))[56] = 1;
+    const pid_t child = fork();
+    free_object(table, handle);
+    CHECK_EQUAL(take_findings("overrun"), 1);
+    if (child == 0)
+        _exit(0);
+    CHECK_EQUAL(wait_for(child), 0);
+}

@@ -27,7 +27,8 @@ static struct {
 } cases[64];
 static size_t case_count;
 
-static const char *const expectable[] = {"double-free", "exhaustion", "leak", "live", "stale-use"};
+static const char *const expectable[] = {"double-free", "exhaustion", "leak",
+                                         "live",        "overrun",    "stale-use"};
 static _Atomic uint64_t findings[COUNT_OF(expectable)];
 
 void fail(const char *file, int line, const char *text, int64_t got, int64_t wanted)

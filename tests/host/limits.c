@@ -1,15 +1,19 @@
 /* The limits that a batch system, a kernel or a disk sets. */
+#include "handlemem/reference.h"
 #include "tests/host/harness.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum {
@@ -362,4 +366,94 @@ CASE(a_stale_handle_is_refused_for_as_long_as_the_formula_says)
     CHECK_EQUAL(shortest_window(1 << 13, 7, 65000), 65000);
     CHECK_EQUAL(shortest_window(1 << 18, 8, 65000), 65000);
     CHECK_EQUAL(shortest_window(1 << 6, 14, 64), 64);
+}
+
+static void wear_out(haft_table *table, haft_handle handle, uint32_t epoch)
+{
+    haft_reference reference;
+    CHECK_EQUAL(haft_reference_take(table, handle, &reference), HAFT_OK);
+    const haft_slot_place place = haft_place_of_issued(table, handle);
+    place.page->epochs[place.index] |= epoch;
+    free_object(table, handle);
+    haft_table_trim(table);
+}
+
+CASE(a_slot_or_a_place_that_has_used_up_its_references_is_retired)
+{
+    haft_table *table;
+    const haft_table_params params = {.name = "op", .object_size = 8, .caller_bits = 20};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    wear_out(table, new_object(table), 0);
+    check_room(table, 64);
+    wear_out(table, new_object(table), (1U << HAFT_EPOCH_BITS) - 1);
+    check_room(table, 63);
+    CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
+    CHECK(new_table(1) != table);
+}
+
+CASE(a_table_too_large_to_reserve_works_without)
+{
+    haft_table *const table = table_of((size_t)1 << 30, 1 << 26);
+    free_object(table, new_object(table));
+}
+
+static haft_table *watched;
+static haft_handle steady;
+static volatile sig_atomic_t lookups;
+
+static void look_up(int signal_number)
+{
+    (void)signal_number;
+    CHECK(haft_object_get(watched, steady) && !haft_object_get(watched, steady + 500000));
+    lookups++;
+}
+
+CASE(haft_starts_no_thread_takes_no_signal_and_answers_a_lookup_in_a_handler)
+{
+    haft_init();
+    steady = new_object(watched = new_table(0));
+    haft_free(haft_strdup("used"));
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        CHECK(sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_DFL ||
+              action.sa_handler == SIG_IGN);
+    struct dirent **entries;
+    CHECK_EQUAL(scandir("/proc/self/task", &entries, NULL, NULL), 3); /* with . and .. */
+
+    signal(SIGPROF, look_up);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    while (lookups < 20) {
+        free_object(watched, new_object(watched));
+        haft_table_trim(watched);
+    }
+}
+
+static uint64_t findings_for_a_pointer_at(size_t offset)
+{
+    const uint64_t before = haft_finding_count();
+    haft_init();
+    char *const holder = haft_calloc(1, (size_t)2 * MIB, HAFT_MEM_OTHER);
+    *(void **)(holder + offset) = haft_malloc(8, HAFT_MEM_OTHER);
+    haft_finalize();
+    take_findings("leak");
+    return haft_finding_count() - before;
+}
+
+CASE(the_first_mebibyte_of_a_leak_is_searched_for_the_leaks_it_holds)
+{
+    skip_unless(traced());
+    CHECK_EQUAL(findings_for_a_pointer_at(MIB - 8), 1);
+    CHECK_EQUAL(findings_for_a_pointer_at(MIB), 2);
+}
+
+CASE(sites_past_the_limit_are_unknown_places)
+{
+    skip_unless(traced());
+    int32_t line = 1;
+    while (haft_site_of(&(haft_call){.file = "generated.c", .line = line}) != HAFT_SITE_UNKNOWN)
+        line++;
+    CHECK_EQUAL(line, HAFT_SITE_LIMIT);
+    haft_table *const table = new_table(0);
+    for (int i = 0; i < 5000; i++)
+        free_object(table, new_object(table));
 }

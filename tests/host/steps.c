@@ -1,5 +1,6 @@
 /* One thread is paused at a named step of a protocol while another runs against it. This program
  * has its own build of the library, in which the steps are calls. */
+#include "base/pages.h"
 #include "base/section.h"
 #include "handlemem/table.h"
 #include "tests/host/harness.h"
@@ -9,6 +10,7 @@
 
 enum {
     CAPACITY = 64,
+    GROUP = 4,
     PAGES_OF_OBJECTS = 5000
 };
 
@@ -62,10 +64,15 @@ static void end(size_t capacity)
     CHECK_EQUAL(haft_finalize(), HAFT_OK);
 }
 
-/* The inline free serves only tables that lie in one range. */
+/* Under a limit on address space, tables have no single range, which the inline free needs. */
+static bool frees_inline(void)
+{
+    return frees_plainly() && haft_address_space_limit() == UINT64_MAX;
+}
+
 static const char *step_before_the_owners_store(void)
 {
-    return haft_view_of(table)->slot_mask == 1 ? "free: read" : "free: checked";
+    return frees_inline() ? "free: checked" : "free: read";
 }
 
 static void take_the_rest_while_an_allocation_is_at(const char *step)
@@ -119,7 +126,7 @@ static void free_while_a_trim_is_at(const char *step)
 {
     skip_unless(frees_plainly());
     begin(CAPACITY);
-    skip_unless(haft_view_of(table)->slot_mask != 1);
+    skip_unless(frees_inline());
     actor_run(owner, allocate_subject);
     actor_run_until(other, trim, step);
     actor_run(owner, free_subject);
@@ -248,7 +255,7 @@ CASE(finalize_reports_a_racing_free_that_nobody_has_looked_at)
 CASE(a_claimed_slot_is_neither_reused_nor_waited_for_while_its_owner_is_freeing_it)
 {
     begin_racing_frees(CAPACITY);
-    skip_unless(haft_view_of(table)->slot_mask != 1);
+    skip_unless(frees_inline());
     check_room(table, CAPACITY - 1);
     actor_resume(owner, NULL);
     trim();
@@ -327,23 +334,40 @@ CASE(a_claim_that_waited_in_an_idle_thread_does_not_take_a_later_object)
     end(CAPACITY);
 }
 
-static void free_subject_in_a_batch(void)
+static void allocate_a_batch(void)
 {
-    owner_status = haft_object_free_many(table, 1, &subject);
+    CHECK_EQUAL(haft_object_alloc_many(table, GROUP, handles, NULL), HAFT_OK);
 }
 
-CASE(a_batch_announces_its_frees_too)
+static void free_the_batch(void)
 {
-    skip_unless(frees_plainly());
+    owner_status = haft_object_free_many(table, GROUP, handles);
+}
+
+CASE(a_batch_announces_each_of_its_frees)
+{
+    skip_unless(frees_inline());
     begin(CAPACITY);
-    skip_unless(haft_view_of(table)->slot_mask != 1);
-    actor_run(owner, allocate_subject);
-    actor_run_until(owner, free_subject_in_a_batch, "free: checked");
-    CHECK_EQUAL(haft_object_free_many(table, 1, &subject), HAFT_OK);
-    check_room(table, CAPACITY - 1);
+    actor_run(owner, allocate_a_batch);
+    actor_run_until(owner, free_the_batch, "free: checked");
+    for (size_t i = 1; i < GROUP; i++)
+        actor_resume(owner, "free: checked");
+    CHECK_EQUAL(haft_object_free_many(table, 1, &handles[GROUP - 1]), HAFT_OK);
+    check_room(table, CAPACITY - GROUP);
     actor_resume(owner, NULL);
     trim();
     CHECK_EQUAL(take_findings("double-free"), 1);
+    end(CAPACITY);
+}
+
+CASE(a_batch_that_came_too_late_holds_no_slot_back)
+{
+    begin(CAPACITY);
+    actor_run(owner, allocate_a_batch);
+    free_the_batch();
+    actor_run(owner, free_the_batch);
+    CHECK_EQUAL(take_findings("double-free"), GROUP);
+    check_room(table, CAPACITY);
     end(CAPACITY);
 }
 
