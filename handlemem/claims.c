@@ -9,8 +9,10 @@
 HAFT_RARE static void report_race(haft_table *table, haft_handle handle)
 {
     table->central.out++; /* both frees were counted */
-    haft_report_misuse(&(haft_misuse){.problem = "double-free", .kind = table->layout.params.name},
-                       "0x%08" PRIx32 ": two threads freed it at once", handle);
+    haft_report_misuse_in(
+        table->layout.params.scope,
+        &(haft_misuse){.problem = "double-free", .kind = table->layout.params.name},
+        "0x%08" PRIx32 ": two threads freed it at once", handle);
 }
 
 /* Whether the claim on the live word @p word stands. If not, that is reported. */
