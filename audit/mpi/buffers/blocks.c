@@ -7,6 +7,9 @@
 #include "audit/mpi/trail.h"
 #include "base/backend.h"
 
+/* No other block begins this near the end of one that is known. */
+#define LEAST_GUARD 8
+
 typedef struct mpi_block {
     index_entry entry;
     audit_block block;
@@ -76,8 +79,7 @@ static bool misfits(region bytes, int64_t end, audit_block *block)
         return true;
     if (!region_is_scattered(bytes))
         return bytes.start < room.start || region_end(bytes) > region_end(room);
-    return region_overlaps(bytes, (region){region_end(room) - 1, 1, NULL}) &&
-           region_overlaps(bytes, (region){region_end(room), 1, NULL});
+    return region_overlaps(bytes, (region){region_end(room), LEAST_GUARD, NULL});
 }
 
 bool blocks_are_known(void)

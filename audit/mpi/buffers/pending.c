@@ -72,38 +72,57 @@ static void set_active(pending_buffer *buffer, bool active)
 
 /* ---- Overlaps ---- */
 
-/* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
-static bool excuse_change(index_entry *entry, void *first)
+/* A pending buffer that shares a byte with @p use, where one of the two is written; or NULL. */
+static inline const pending_buffer *find_collision(const buffer_use *use)
 {
+    if (use->access == BUFFER_KEPT)
+        return NULL;
+    int64_t budget = BUFFERS_VISIT_LIMIT;
+    const index_entry *other = index_find(&indexes[WRITTEN], use->bytes, NULL, NULL, &budget);
+    if (!other && buffer_is_written(use->access))
+        other = index_find(&indexes[READ], use->bytes, NULL, NULL, &budget);
+    if (haft_unlikely(budget <= 0))
+        buffers_note_limit(BUFFERS_TOO_INTERLEAVED);
+    return (const pending_buffer *)other;
+}
+
+static bool excuse_change(index_entry *entry, void *unused)
+{
+    (void)unused;
     ((pending_buffer *)entry)->checksum = 0;
-    if (!*(index_entry **)first)
-        *(index_entry **)first = entry;
     return false;
 }
 
 /* Returns whether it reported one. */
 static inline bool check_overlap(const buffer_use *use)
 {
-    if (use->access == BUFFER_KEPT)
+    const pending_buffer *other = find_collision(use);
+    if (haft_likely(!other))
         return false;
-    int64_t budget = BUFFERS_VISIT_LIMIT;
-    index_entry *other = index_find(&indexes[WRITTEN], use->bytes, NULL, NULL, &budget);
+    const buffer_use earlier = pending_use_of(other);
+    report_overlap(use, &earlier, false);
+    /* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
     if (buffer_is_written(use->access))
-        index_find(&indexes[READ], use->bytes, excuse_change, &other, &budget);
-    if (haft_unlikely(other)) {
-        const buffer_use earlier = pending_use_of((pending_buffer *)other);
-        report_overlap(use, &earlier, false);
-    } else if (haft_unlikely(budget <= 0)) {
-        buffers_note_limit(BUFFERS_TOO_INTERLEAVED);
-    }
-    return other;
+        index_find(&indexes[READ], use->bytes, excuse_change, NULL,
+                   &(int64_t){BUFFERS_VISIT_LIMIT});
+    return true;
 }
 
-void pending_check(const buffer_set *set)
+bool pending_collides(const buffer_set *set)
+{
+    bool collides = false;
+    haft_lock_take(&pending_lock);
+    for (uint32_t i = 0; i < set->count; i++)
+        collides = collides || find_collision(&set->uses[i]);
+    haft_lock_drop(&pending_lock);
+    return collides;
+}
+
+void pending_report_collision(const buffer_set *set)
 {
     haft_lock_take(&pending_lock);
-    for (uint32_t i = 0; i < set->count && !check_overlap(&set->uses[i]); i++) {
-    }
+    for (uint32_t i = 0; i < set->count; i++)
+        check_overlap(&set->uses[i]);
     haft_lock_drop(&pending_lock);
 }
 
@@ -191,7 +210,8 @@ static void activate(pending_buffer *first, pending_buffer *end)
     for (pending_buffer *buffer = first; buffer < end; buffer++) {
         const buffer_use use = {buffer->entry.bytes, buffer->access, buffer->operation->started,
                                 buffer->operation->prepared};
-        reported = reported || check_overlap(&use);
+        if (!reported || !buffer->operation->partitioned)
+            reported |= check_overlap(&use);
     }
     for (pending_buffer *buffer = first; buffer < end; buffer++) {
         buffer->freed = false;

@@ -62,8 +62,9 @@ void pending_start(pending_operation *operation, uintptr_t stack_pointer);
 /* Partitions @p first to @p last have been declared ready, or have arrived. */
 void pending_mark_partitions(pending_operation *operation, int64_t first, int64_t last);
 
-/* For a blocking call: reports those of its buffers that collide with a pending one. */
-void pending_check(const buffer_set *set);
+/* For a blocking call: whether a buffer of it collides with a pending one; and the report. */
+bool pending_collides(const buffer_set *set);
+void pending_report_collision(const buffer_set *set);
 
 /* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
 void pending_check_free_mem(const audit_block *block);

@@ -98,14 +98,22 @@ static int admit(audit_call *call, buffer_set *set)
     return AUDIT_SUCCESS;
 }
 
+/* A reduction's function is handed the buffers of its pending operation, and may pass them on. */
+static bool is_in_callback(const audit_call *call)
+{
+    bool in_callback;
+    audit_origin_unwound(call, &in_callback);
+    return in_callback;
+}
+
 audit_word buffers_handle_blocking(audit_call *call)
 {
     buffer_set set;
     const int code = admit(call, &set);
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
-    if (set.count && pending_any() && locate(call, &set))
-        pending_check(&set);
+    if (pending_any() && pending_collides(&set) && !is_in_callback(call) && locate(call, &set))
+        pending_report_collision(&set);
     buffer_set_release(&set);
     return call->entry->inner(call);
 }

@@ -42,6 +42,21 @@ static void works_in_place(void)
     MPI_Reduce_scatter_block(two, one, 1, MPI_INT, MPI_SUM, WORLD);
 }
 
+static void add(void *in, void *sum, int *count, MPI_Datatype *type)
+{
+    CHECK(MPI_Reduce_local(in, sum, *count, *type, MPI_SUM) == MPI_SUCCESS);
+}
+
+static void passes_pending_buffers_on(void)
+{
+    MPI_Op op;
+    MPI_Request request;
+    MPI_Op_create(add, 1, &op);
+    MPI_Iallreduce(one, two, 1, MPI_INT, op, WORLD, &request);
+    MPI_Wait(&request, IGNORE);
+    MPI_Op_free(&op);
+}
+
 static void interleaves_and_leaves_gaps(void)
 {
     int *cells = calloc(5, sizeof *cells);
@@ -61,6 +76,11 @@ static void has_no_neighbour_at_the_edge(void)
     MPI_Ineighbor_alltoall(two, 1, MPI_INT, one - peer, 1, MPI_INT, line, &request);
     two[rank]++;
     MPI_Wait(&request, IGNORE);
+    MPI_Comm_free(&line);
+
+    /* Rank 0 only sends, and rank 1 only receives. */
+    MPI_Dist_graph_create_adjacent(WORLD, rank, &peer, ones, peer, &peer, ones, MPI_INFO_NULL, 0, &line);
+    MPI_Neighbor_allgather(rank ? busy : one, 1, MPI_INT, rank ? one : busy, 1, MPI_INT, line);
     MPI_Comm_free(&line);
 }
 
@@ -165,6 +185,7 @@ int main(int argc, char **argv)
     MPI_Irecv(busy, 1, MPI_INT, peer, 99, WORLD, &throughout);
     ignores_arguments_off_the_root();
     works_in_place();
+    passes_pending_buffers_on();
     interleaves_and_leaves_gaps();
     has_no_neighbour_at_the_edge();
     crosses_groups();

@@ -109,6 +109,20 @@ static void completes_in_every_way(void)
     }
 }
 
+static void tests_what_is_half_done(void)
+{
+    int *in = calloc(2, sizeof *in), out = 0, done;
+    MPI_Request requests[2];
+    MPI_Irecv(in, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Irecv(in + 1, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &requests[1]);
+    for (int tag = 0; tag < 2; tag++) {
+        MPI_Send(&out, 1, MPI_INT, 0, tag, MPI_COMM_SELF);
+        MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    free(in);
+}
+
 static void gives_up_requests(void)
 {
     int *word = calloc(1, sizeof *word), in;
@@ -251,6 +265,7 @@ int main(int argc, char **argv)
     spans_allocations();
     moves_nothing();
     completes_in_every_way();
+    tests_what_is_half_done();
     gives_up_requests();
     fails_a_request();
     buffers_sends();

@@ -20,6 +20,8 @@ static void reaches_outside(int *ten)
     REFUSED(MPI_Send_init(ten, 1, strided, 0, 0, SELF, &request)); /* EXPECT: too-small buffer x 2 */
     REFUSED(MPI_Bcast(ten + 1, 1, backwards, 0, SELF)); /* EXPECT: too-small buffer x 2 */
     REFUSED(MPI_Gatherv(plenty, 3, MPI_INT, ten, (int[]){3}, (int[]){8}, MPI_INT, 0, SELF)); /* EXPECT: too-small buffer x 2 */
+    CHECK(MPI_Bcast(ten, 5, MPI_SHORT_INT, 0, SELF) == MPI_SUCCESS);
+    REFUSED(MPI_Bcast(ten, 12, MPI_SHORT_INT, 0, SELF)); /* EXPECT: too-small buffer x 2 */
     MPI_Type_free(&strided);
     MPI_Type_free(&backwards);
 
