@@ -1,0 +1,91 @@
+"""Usage: two_hosts.py HAFT [TEST...]
+
+A job over two hosts, with each MPI's launcher. The second host is a network namespace, and what
+stands for ssh drops the environment as ssh does.
+"""
+import subprocess
+
+import isolated
+from isolated import COMMS, GROUPS, HAFT, mpis
+
+HOSTS = {"first": "192.0.2.1", "second": "192.0.2.2"}
+AGENT = """#!/bin/sh
+while [ "${{1#-}}" != "$1" ]; do shift; done
+[ "$1" = second ] && enter="nsenter --target {second} --net --uts --ipc --mount"
+shift
+exec $enter env -i PATH="$PATH" HOME="$HOME" {settings} sh -c "$*"
+"""
+
+
+class TwoHosts(isolated.Case):
+    settings = mpis.SETTINGS | {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire",
+                                "FI_TCP_IFACE": "wire", "OMPI_MCA_btl": "self,tcp"}
+
+    @classmethod
+    def setUpClass(cls):
+        cls.second = subprocess.Popen(["unshare", "--net", "--uts", "--ipc", "--mount", "sh", "-ec",
+                                       "hostname second; mount -t sysfs sysfs /sys; echo;"
+                                       "exec sleep infinity"],
+                                      stdout=subprocess.PIPE)
+        with cls.second.stdout as ready:
+            ready.readline()
+        there = f"nsenter --target {cls.second.pid} --net"
+        subprocess.run(["sh", "-ec", f"""
+            ip link add wire type veth peer name wire netns {cls.second.pid}
+            ip address add {HOSTS["first"]}/24 dev wire; ip link set wire up
+            {there} ip address add {HOSTS["second"]}/24 dev wire; {there} ip link set wire up
+            {there} ip link set lo up"""], check=True)
+
+    def setUp(self):
+        super().setUp()
+        self.agent = self.folder / "ssh"
+        site = " ".join(f"{name}={value}" for name, value in self.settings.items())
+        self.agent.write_text(AGENT.format(second=self.second.pid, settings=site))
+        self.agent.chmod(0o755)
+
+    def check(self, *launcher):
+        """Around the launcher, then twice inside it. The user's own variable must arrive too."""
+        said = self.call(HAFT, "run", "--out", "out", *launcher, "-n", "2", "./app", "comm",
+                         status=23)
+        self.assertEqual(sorted(line for line in said.splitlines() if line.startswith("on ")),
+                         ["on first with mine", "on second with mine"])
+        self.assert_report(2, COMMS)
+        inside = *launcher, "-n", "2", HAFT, "run", "--out", "out", "./app"
+        self.call(*inside, "group", status=23)
+        self.assert_report(2, GROUPS)
+        self.call(*inside, "none")
+        self.assert_report(2)
+
+    def hydra(self, name):
+        self.check(self.compile(name).launcher[0], "-hosts", "first,second", "-launcher", "ssh",
+                   "-launcher-exec", self.agent, "-genv", "MINE", "mine")
+
+    def open_mpi(self, mpirun):
+        self.check(mpirun, "--allow-run-as-root", "--bind-to", "none", "--host", "first,second",
+                   "--mca", "pml", "ob1", "--mca", "osc", "^ucx", "--mca", "coll", "^ucc",
+                   "--mca", "plm_rsh_agent", self.agent, "-x", "MINE=mine")
+
+    def test_mpich_4(self):
+        self.hydra("mpich")
+
+    def test_mpich_5(self):
+        self.hydra("mpich5")
+
+    def test_mvapich(self):
+        self.hydra("mvapich")
+
+    def test_intel(self):
+        prefix = self.compile("intel").prefix
+        self.check("env", f"I_MPI_ROOT={prefix}", "I_MPI_FABRICS=ofi",
+                   f"{prefix}/bin/mpiexec.hydra", "-hosts", "first,second", "-ppn", "1",
+                   "-bootstrap", "ssh", "-bootstrap-exec", self.agent, "-genv", "MINE", "mine")
+
+    def test_open_mpi_4(self):
+        self.open_mpi(self.compile("openmpi").launcher[0])
+
+    def test_open_mpi_5(self):
+        self.open_mpi(f"{self.compile('openmpi5').prefix}/bin/mpirun")
+
+
+if __name__ == "__main__":
+    isolated.main("\n".join(f"{address} {name}" for name, address in HOSTS.items()))
