@@ -6,6 +6,7 @@
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
 #include "cli/symbols/demangle.h"
+#include "cli/symbols/user_code.h"
 
 #include <expat.h>
 #include <string.h>
@@ -144,6 +145,13 @@ static void end_frame(reader *in)
     source_frame *frame = &in->frame;
     if (in->function)
         frame->function = demangle_memchecks(&in->memory, in->function, frame->file);
+    /* Of the auditor's frames, only that which stands for the MPI call means anything to a user. */
+    if (text_matches("libhaft-audit*", text_base_name(frame->module))) {
+        if (text_matches("wrap_*", frame->function))
+            frame->function += strlen("wrap_");
+        else if (in->frames.count && !text_matches_any_case("MPI*", frame->function))
+            return;
+    }
     frame->path = *in->folder && *frame->file
                       ? arena_format(&in->memory, "%s/%s", in->folder, frame->file)
                       : frame->file;
@@ -173,11 +181,18 @@ static bool is_repeated_leak(const reader *in, const error *each)
             (each->entry.clue_count && text_matches("haft_*", each->clues[0].site->call)));
 }
 
+static bool is_mpis_own(const error *each)
+{
+    const source_site *site = each->clues[0].site;
+    return site && is_mpis_own_error(site->frames, site->frame_count,
+                                     strcmp(each->entry.problem, "leak") == 0);
+}
+
 static void end_error(reader *in)
 {
     error *each = in->error;
     in->error = NULL;
-    if (is_repeated_leak(in, each))
+    if (is_repeated_leak(in, each) || is_mpis_own(each))
         return;
     each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
                                       each->aside ? "; " : "", each->aside ? each->aside : "");

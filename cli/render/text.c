@@ -148,7 +148,7 @@ static void print_unfinished(printer *to, const report *job)
             "finalize",
             job->cut_short, job->cut_short == 1 ? "" : "es");
         if (job->unfinished.count)
-            put(to, NULL, "; what was live then is unfinished, and need not be a leak");
+            put(to, NULL, "; what was live then need not be a leak");
         end_line(to);
     } else if (job->unfinished.count) {
         put(to, NULL, "haft: what is live now is unfinished, and need not be a leak");

@@ -330,5 +330,8 @@ const char *report_headline(arena *from, const report_finding *finding)
     if (haft_problem_counts_objects(finding->problem))
         sum.detail = strcmp(finding->tool, "memcheck") == 0 ? "(found by Memcheck)" : "";
     char text[HAFT_TEXT_LIMIT];
-    return arena_text(from, haft_headline(&sum, text));
+    haft_headline(&sum, text);
+    if (strcmp(finding->problem, "live") == 0 && *finding->kind)
+        return arena_format(from, "unfinished%s", text + strlen("live of"));
+    return arena_text(from, text);
 }

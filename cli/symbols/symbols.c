@@ -368,7 +368,10 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
         const source_frame *called = &site->frames[site->first_caller - 2];
         site->call = called->function;
         site->inside = site->frames;
-        site->inside_count = (size_t)(called - site->frames);
+        /* Memcheck's own malloc or memcpy says nothing. */
+        while (site->inside < called && text_matches("*/vgpreload_*", site->inside->module))
+            site->inside++;
+        site->inside_count = (size_t)(called - site->inside);
     }
     complete(symbols, site);
     return site;

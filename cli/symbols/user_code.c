@@ -6,21 +6,14 @@
 
 #include <string.h>
 
+/* What MPI libraries are made of. */
+static const char *const mpi_parts[] = {
+    "libopen-pal*", "libopen-rte*",  "mca_*.so",       "libmca_common_*", "libuc?.so*",
+    "libuc?_*.so*", "libfabric.so*", "lib*-fi.so*",    "libpmi.so*",      "libpmi2.so*",
+    "libpmix.so*",  "libhwloc.so*",  "libevent_*.so*",
+};
+
 static const char *const other_modules[] = {
-    /* What MPI libraries are made of */
-    "libopen-pal*",
-    "libopen-rte*",
-    "mca_*.so",
-    "libmca_common_*",
-    "libuc?.so*",
-    "libuc?_*.so*",
-    "libfabric.so*",
-    "lib*-fi.so*",
-    "libpmi.so*",
-    "libpmi2.so*",
-    "libpmix.so*",
-    "libhwloc.so*",
-    "libevent_*.so*",
     /* haft and Valgrind */
     "libhaft.so*",
     "libhaft-audit*",
@@ -89,15 +82,57 @@ static const char *without_return_type(const char *function)
     return name;
 }
 
+static bool is_mpis(const source_frame *frame)
+{
+    return haft_is_mpi_library(frame->module) ||
+           fits_any(mpi_parts, COUNT_OF(mpi_parts), text_base_name(frame->module));
+}
+
 static bool is_users(const source_frame *frame)
 {
     const char *module = text_base_name(frame->module);
-    if (haft_is_mpi_library(module) || fits_any(other_modules, COUNT_OF(other_modules), module))
+    if (is_mpis(frame) || fits_any(other_modules, COUNT_OF(other_modules), module))
         return false;
     if (*frame->path)
         return !fits_any(other_sources, COUNT_OF(other_sources), frame->path);
     return !fits_any(other_functions, COUNT_OF(other_functions),
                      without_return_type(frame->function));
+}
+
+/* A library without lines may as well be one that MPI uses, such as a network's driver. */
+static bool is_surely_users(const source_frame *frame)
+{
+    return (frame->line || (*frame->module && !strstr(frame->module, ".so"))) && is_users(frame);
+}
+
+/* How many of the frames are within an MPI call, or on a thread of MPI's. */
+static size_t frames_in_mpi(const source_frame *frames, size_t count)
+{
+    size_t end = 0;
+    for (size_t index = 0; index < count && !is_surely_users(&frames[index]); index++)
+        if (is_mpis(&frames[index]))
+            end = index + 1;
+    return end;
+}
+
+bool is_mpis_own_error(const source_frame *frames, size_t count, bool is_leak)
+{
+    /* The last two read past a block in every run: MPICH 5, and glibc's loader at $ORIGIN. */
+    static const char *const functions[] = {"*MPI_Init",
+                                            "*MPI_Init_thread",
+                                            "*MPI_Session_init",
+                                            "*MPI_T_init_thread",
+                                            "MPIDI_UCX_comm_addr_exchange",
+                                            "is_dst"};
+    /* What the program left pending may be touched in these, but they allocate nothing for it. */
+    static const char *const of_leaks[] = {"*MPI_Finalize", "*MPI_Session_finalize",
+                                           "start_thread"};
+    const bool in_mpi = frames_in_mpi(frames, count) > 0;
+    for (size_t index = 0; index < count && !is_surely_users(&frames[index]); index++)
+        if (fits_any(functions, COUNT_OF(functions), frames[index].function) ||
+            (is_leak && in_mpi && fits_any(of_leaks, COUNT_OF(of_leaks), frames[index].function)))
+            return true;
+    return false;
 }
 
 static bool is_script(const source_frame *frame)
@@ -120,7 +155,9 @@ size_t users_frame(const source_frame *frames, size_t count)
     size_t script = 0;
     while (script < count && !is_script(&frames[script]))
         script++;
-    for (size_t index = 0; index < count; index++) {
+    /* Only Memcheck's stacks start inside MPI. */
+    const size_t start = count && frames[0].absolute ? frames_in_mpi(frames, count) : 0;
+    for (size_t index = start; index < count; index++) {
         const source_frame *frame = &frames[index];
         if (script < count &&
             (!frame->line || is_pythons(index < script ? frame->module : frame->path)))

@@ -8,6 +8,9 @@
  * included; 0 if there is none. */
 size_t users_frame(const source_frame *frames, size_t count);
 
+/* Whether an error that Memcheck found with this stack cannot be the program's doing. */
+bool is_mpis_own_error(const source_frame *frames, size_t count, bool is_leak);
+
 /* Where a site's frames that are worth showing end: what started main or a thread is left out. */
 size_t site_stack_end(const source_site *site);
 

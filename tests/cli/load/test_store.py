@@ -13,7 +13,7 @@ class Store(Case):
         self.assertEqual(brief(report["unfinished"]), [("live", "comm", 41, 3)])
 
     def test_a_missing_finalize_is_said(self):
-        self.assertIn("live of comm: 1 not freed",
+        self.assertIn("unfinished comm: 1 not freed",
                       self.record(WRITER, RUNNING, "comms=1", status=0).stderr)
         self.report(status=2)
 
