@@ -7,6 +7,7 @@
 #include "finding/record/totals_format.h"
 #include "finding/record/vitals.h"
 
+#include <errno.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -150,11 +151,13 @@ const char *live_read(input *into, const char *path, process_state *seen)
     haft_store_start start;
     struct stat status;
     const int descriptor = input_open(path);
+    if (descriptor < 0)
+        return input_trouble(errno);
     int process = -1;
     bool copied = false;
     /* The process is looked at before its file is copied. The other way round, one that finished
      * in between would seem to have died. */
-    if (descriptor >= 0 && read_start(descriptor, &start, &status)) {
+    if (read_start(descriptor, &start, &status)) {
         process = haft_vitals_open_process(&start);
         *seen = process >= 0 || haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS)
                     ? STATE_RUNNING
@@ -162,13 +165,16 @@ const char *live_read(input *into, const char *path, process_state *seen)
         copied = *seen == STATE_RUNNING && haft_vitals_same_kernel(&start.vitals) &&
                  copy_growing_file(into, descriptor);
     }
-    const char *const trouble = copied ? NULL : input_read(into, path, HAFT_STORE_LIMIT);
+    /* Up to half of a file is room for more records, which only a live process can fill. */
+    const bool may_grow = state_may_run(*seen) || start.header.length < sizeof start;
+    const size_t wanted = may_grow ? SIZE_MAX : (size_t)start.header.length;
+    const char *const trouble =
+        copied ? NULL : input_read_start(into, descriptor, wanted, HAFT_STORE_LIMIT);
     if (process >= 0) {
         if (!trouble && into->size >= sizeof start)
             haft_vitals_sample((haft_store_start *)into->bytes, process);
         close(process);
     }
-    if (descriptor >= 0)
-        close(descriptor);
+    close(descriptor);
     return trouble;
 }

@@ -15,6 +15,8 @@ enum {
     DEPTH_LIMIT = 32,
     TEXT_LIMIT = 16 * 1024,
     STACK_LIMIT = 4,
+    PIECE_SIZE = 64 * 1024,
+    UTF8_LIMIT = 4,
 };
 
 /* By the start of Memcheck's name for it. */
@@ -288,9 +290,30 @@ static void on_end(void *data, const char *name)
     }
 }
 
+/* Valgrind copies names as they are, which need not be XML's characters. */
+static bool parse(XML_Parser parser, const char *bytes, size_t size)
+{
+    static const char unknown[UTF8_LIMIT] = {'?'};
+    char piece[PIECE_SIZE];
+    for (const char *at = bytes; at < bytes + size;) {
+        size_t used = 0;
+        while (at < bytes + size && used + UTF8_LIMIT <= sizeof piece) {
+            const size_t left = (size_t)(bytes + size - at);
+            char letter[UTF8_LIMIT + 1] = "";
+            memcpy(letter, at, left < UTF8_LIMIT ? left : UTF8_LIMIT);
+            const size_t length = *at == '\n' ? 1 : haft_text_plain_length(letter);
+            memcpy(piece + used, length ? letter : unknown, UTF8_LIMIT);
+            used += length ? length : 1;
+            at += length ? length : 1;
+        }
+        if (XML_Parse(parser, piece, (int)used, XML_FALSE) != XML_STATUS_OK)
+            return false;
+    }
+    return true;
+}
+
 const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_file *file)
 {
-    /* Valgrind copies names as they are, which need not be XML's characters. */
     reader in = {.job = job,
                  .file = file,
                  .parser = XML_ParserCreate("UTF-8"),
@@ -298,18 +321,11 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
                  .folder = ""};
     if (!in.parser)
         return "out of memory";
-    char *clean = arena_copy(&in.memory, bytes, size);
-    for (char *at = clean; at < clean + size;) {
-        const size_t length = haft_text_plain_length(at);
-        if (!length && *at != '\n')
-            *at = '?';
-        at += length ? length : 1;
-    }
     XML_SetUserData(in.parser, &in);
     XML_SetElementHandler(in.parser, on_start, on_end);
     XML_SetCharacterDataHandler(in.parser, on_text);
     XML_SetStartDoctypeDeclHandler(in.parser, on_doctype);
-    const bool parsed = XML_Parse(in.parser, clean, (int)size, XML_FALSE) == XML_STATUS_OK;
+    const bool parsed = parse(in.parser, bytes, size);
 
     const char *trouble = in.trouble;
     if (!trouble && !parsed && !in.ended && !in.declined)

@@ -32,7 +32,7 @@ json_t *json_of_stack(const source_site *site)
     json_t *stack = json_array();
     if (*site->at.file || *site->at.function || site->at.offset)
         json_array_append_new(stack, json_of_frame(&site->at));
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+    for (size_t index = site->first_caller; index < site->shown_end; index++)
         json_array_append_new(stack, json_of_frame(&site->frames[index]));
     return stack;
 }

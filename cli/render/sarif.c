@@ -100,7 +100,7 @@ static json_t *stack_of(writer *log, const report_clue *clue)
 {
     const source_site *site = clue->site;
     json_t *frames = json_pack("[{so}]", "location", location_of(log, &site->at));
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++)
+    for (size_t index = site->first_caller; index < site->shown_end; index++)
         json_array_append_new(
             frames, json_pack("{so}", "location", location_of(log, &site->frames[index])));
     return json_pack("{soso}", "message", message_of(&log->scratch, clue->role), "frames", frames);

@@ -4,6 +4,7 @@
 
 #include "cli/render/memory_report.h"
 #include "cli/support/text.h"
+#include "finding/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -56,7 +57,7 @@ static const char *place_of(printer *to, const source_frame *frame)
 
 static void print_callers(printer *to, const source_site *site)
 {
-    for (size_t index = site->first_caller; index < report_stack_end(site); index++) {
+    for (size_t index = site->first_caller; index < site->shown_end; index++) {
         put(to, faint, "  %-*s %s", LABEL_WIDTH, "  called from",
             place_of(to, &site->frames[index]));
         end_line(to);
@@ -75,15 +76,14 @@ static void print_inside(printer *to, const source_site *site)
 static void print_clue(printer *to, const report_clue *clue)
 {
     const char *label = arena_format(&to->scratch, "%s at", clue->role);
-    if (clue->count)
-        label = arena_format(
-            &to->scratch, "%s %" PRIu64 "%s%s%s from", clue->role, clue->count,
-            *clue->kind ? " " : "", clue->kind,
-            clue->bytes ? arena_format(&to->scratch, " (%" PRIu64 " bytes)", clue->bytes) : "");
     put(to, NULL, "  %-*s ", LABEL_WIDTH, label);
     put(to, bold, "%s", place_of(to, &clue->site->at));
     if (*clue->site->call)
         put(to, NULL, ", by %s", clue->site->call);
+    char amount[HAFT_TEXT_LIMIT];
+    put(to, NULL, "%s",
+        haft_clue_amount(
+            &(haft_clue){.kind = clue->kind, .count = clue->count, .bytes = clue->bytes}, amount));
     end_line(to);
     print_inside(to, clue->site);
     print_callers(to, clue->site);
@@ -94,7 +94,7 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     /* Stacks that differ only in what is not shown would all read the same. */
     if (finding->origins.count > 1) {
         const source_site *second = finding->origins.items[1]->site;
-        if (second->first_caller >= report_stack_end(second))
+        if (second->first_caller >= second->shown_end)
             return;
     }
     for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {

@@ -141,7 +141,7 @@ void report_close(report *job);
 /* The sum, or INT64_MAX if that is less: JSON holds no more. */
 uint64_t report_sum(uint64_t left, uint64_t right);
 
-/* "leak of 6 comm objects", or "double-free of datatype 0xcc100007". */
+/* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
 const char *report_headline(arena *from, const report_finding *finding);
 
 /* Rising ranks as ranges. */
@@ -155,12 +155,6 @@ const char *report_ranks_text(arena *from, const report_finding *finding);
 
 /* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
 const char *report_frame_text(arena *from, const source_frame *frame);
-
-/* See `shown_end`. */
-static inline size_t report_stack_end(const source_site *site)
-{
-    return site->shown_end;
-}
 
 /* Each format has this shape. */
 typedef void report_renderer(const report *job, FILE *out);

@@ -18,7 +18,7 @@
 #define WORD_LIMIT 256
 
 typedef struct program {
-    bool is_dynamic;
+    bool is_static;
     bool is_other_class; /* 32 bits beside haft's 64 */
     bool contains_mpi;
     bool needs_mpi;
@@ -35,31 +35,34 @@ static bool defines_mpi(Elf *file, Elf_Data *symbols, size_t names)
     return false;
 }
 
-static bool links_mpi(Elf *file, Elf_Data *entries, size_t names)
+static void read_needs(Elf *file, Elf_Data *entries, size_t names, program *found)
 {
     GElf_Dyn entry;
     for (int index = 0; gelf_getdyn(entries, index, &entry); index++) {
         const char *name =
             entry.d_tag == DT_NEEDED ? elf_strptr(file, names, entry.d_un.d_val) : NULL;
-        if (name && haft_is_mpi_library(name))
-            return true;
+        found->is_static &= !name;
+        found->needs_mpi |= name && haft_is_mpi_library(name);
     }
-    return false;
 }
 
 static program examine(Elf *file)
 {
     program found = {.is_other_class =
                          gelf_getclass(file) != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32)};
+    bool has_loader = false;
     GElf_Phdr segment;
     for (int index = 0; gelf_getphdr(file, index, &segment); index++)
-        found.is_dynamic |= segment.p_type == PT_INTERP;
+        has_loader |= segment.p_type == PT_INTERP;
+    /* A library names no loader either, but has no entry point, or needs other libraries. */
+    GElf_Ehdr start;
+    found.is_static = !has_loader && gelf_getehdr(file, &start) && start.e_entry;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
             found.contains_mpi = defines_mpi(file, elf_getdata(section, NULL), header.sh_link);
         else if (header.sh_type == SHT_DYNAMIC)
-            found.needs_mpi = links_mpi(file, elf_getdata(section, NULL), header.sh_link);
+            read_needs(file, elf_getdata(section, NULL), header.sh_link, &found);
     }
     return found;
 }
@@ -83,7 +86,7 @@ static const char *obstacle_in(const char *path, bool *needs_mpi)
     if (elf_kind(file) == ELF_K_ELF && fstat(descriptor, &status) == 0) {
         const program found = examine(file);
         *needs_mpi = found.needs_mpi;
-        if (!found.is_dynamic)
+        if (found.is_static)
             obstacle = "is linked statically, so no library can be preloaded into it";
         else if (found.contains_mpi && !found.needs_mpi)
             obstacle = "has MPI linked into it statically; link it with the shared library";

@@ -23,6 +23,11 @@ int input_open(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+const char *input_trouble(int error)
+{
+    return error == EMEDIUMTYPE ? "it is not a regular file" : strerror(error);
+}
+
 static const char *too_large(input *into, size_t limit)
 {
     snprintf(into->trouble, sizeof into->trouble, "it is larger than the limit of %zu MiB",
@@ -30,35 +35,48 @@ static const char *too_large(input *into, size_t limit)
     return into->trouble;
 }
 
-static const char *read_all(input *into, int descriptor, size_t limit)
+/* One file that is too large for the memory must not end the report. */
+static bool make_room(input *into, size_t capacity)
 {
+    if (capacity <= into->capacity)
+        return true;
+    char *bytes = memory_try_resize(into->bytes, capacity);
+    if (bytes)
+        *into = (input){.bytes = bytes, .size = into->size, .capacity = capacity};
+    return bytes;
+}
+
+const char *input_read_start(input *into, int descriptor, size_t wanted, size_t limit)
+{
+    into->size = 0;
     struct stat status;
-    if (fstat(descriptor, &status) == 0 && (uint64_t)status.st_size > limit)
+    const uint64_t expected = fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (expected > limit)
         return too_large(into, limit);
-    for (;;) {
-        if (into->size + 1 >= into->capacity) {
-            into->capacity = into->capacity ? into->capacity * 2 : LEAST_CAPACITY;
-            into->bytes = memory_resize(into->bytes, into->capacity, 1);
-        }
-        const ssize_t got =
-            read(descriptor, into->bytes + into->size, into->capacity - into->size - 1);
-        if (got < 0)
+    /* The size is only a hint: a pipe has none, and a file may grow. */
+    size_t capacity = (wanted < expected ? wanted : (size_t)expected) + LEAST_CAPACITY;
+    for (ssize_t got = 1; got && into->size < wanted;) {
+        if (into->size + 1 >= capacity)
+            capacity *= 2;
+        if (!make_room(into, capacity))
+            return "there is not enough memory for it";
+        const size_t room = capacity - 1 < wanted ? capacity - 1 : wanted;
+        if ((got = read(descriptor, into->bytes + into->size, room - into->size)) < 0)
             return strerror(errno);
         into->size += (size_t)got;
         into->bytes[into->size] = '\0';
         if (into->size > limit)
             return too_large(into, limit);
-        if (got == 0)
-            return NULL;
     }
+    return NULL;
 }
 
 static const char *read_and_close(input *into, int descriptor, size_t limit)
 {
     into->size = 0;
     if (descriptor < 0)
-        return errno == EMEDIUMTYPE ? "it is not a regular file" : strerror(errno);
-    const char *trouble = read_all(into, descriptor, limit);
+        return input_trouble(errno);
+    const char *trouble = input_read_start(into, descriptor, SIZE_MAX, limit);
     close(descriptor);
     return trouble;
 }

@@ -23,10 +23,17 @@ typedef struct input {
  * for ever. Returns a descriptor, or -1 with errno set. */
 int input_open(const char *path);
 
+/* That errno in a few words. */
+const char *input_trouble(int error);
+
 /* Reads all of such a file. Returns NULL, or the cause of the failure in a few words. */
 const char *input_read(input *into, const char *path, size_t limit);
 
-/* The same for a text file that the user named, which may be a pipe. A byte order mark is dropped.
+/* The same for the first @p wanted bytes, at least 1, of a file that has just been opened. */
+const char *input_read_start(input *into, int descriptor, size_t wanted, size_t limit);
+
+/* As input_read, for a text file that the user named, which may be a pipe. A byte order mark is
+ * dropped.
  */
 const char *input_read_text(input *into, const char *path, size_t limit);
 

@@ -45,12 +45,17 @@ void *memory_new(size_t count, size_t size)
     return checked(haft_calloc(count, size, HAFT_MEM_OTHER));
 }
 
+void *memory_try_resize(void *block, size_t bytes)
+{
+    return haft_realloc(block, bytes ? bytes : 1, HAFT_MEM_OTHER);
+}
+
 void *memory_resize(void *block, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
         return checked(NULL);
-    return checked(haft_realloc(block, bytes ? bytes : 1, HAFT_MEM_OTHER));
+    return checked(memory_try_resize(block, bytes));
 }
 
 void memory_free(void *block)

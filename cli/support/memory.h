@@ -10,6 +10,8 @@
 /* Zeroed. */
 void *memory_new(size_t count, size_t size);
 void *memory_resize(void *block, size_t count, size_t size);
+/* The one exception: it returns NULL, and leaves @p block as it was. */
+void *memory_try_resize(void *block, size_t bytes);
 void memory_free(void *block);
 
 /* A growing array; all zero is empty. Free `items` with memory_free. */

@@ -11,6 +11,7 @@ HAFT = os.path.abspath(os.environ["TEST_HAFT"])
 SUBJECT = os.path.abspath(os.environ["TEST_SUBJECT"])
 WRITER = os.path.abspath(os.environ["TEST_WRITER"])
 BUILD = Path(HAFT).parent.parent
+SANITIZED = os.environ.get("TEST_SANITIZE", "none") != "none"
 LIBHAFT = [f"-I{HERE.parent.parent}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lhaft"]
 ENVIRONMENT = {name: value for name, value in os.environ.items()
                if not name.startswith(("HAFT_", "PMI", "OMPI_", "SLURM_", "PALS_", "NO_COLOR",

@@ -23,10 +23,12 @@ cli_environment = {
   'TEST_CC': ' '.join(cc.cmd_array()),
   'TEST_MESON': find_program('meson').full_path(),
   'TEST_AUDITOR': have_auditor.to_string(),
+  'TEST_SANITIZE': get_option('b_sanitize'),
   'PYTHONPATH': meson.current_source_dir(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
-foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 'report': 'render',
+foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 'memcheck': 'load',
+                      'report': 'render',
                       'run': 'run', 'launchers': 'run'}
   test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,

@@ -7,8 +7,8 @@ import struct
 import unittest
 from urllib.parse import unquote_to_bytes
 
-from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, as_rank, brief,
-                     line_of)
+from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, SANITIZED, as_rank,
+                     brief, line_of)
 
 
 class Merging(Case):
@@ -52,6 +52,17 @@ class Merging(Case):
         self.assert_rank_1_lost(f"{file.name} is missing", "rank 1 of 3")
         os.mkfifo(file)
         self.assert_rank_1_lost(file.name, "not a regular file")
+
+    @unittest.skipIf(SANITIZED, "a sanitizer needs the address space")
+    def test_a_file_too_large_for_the_memory_is_named_and_the_rest_is_reported(self):
+        self.job()
+        with open(self.files()[1], "r+b") as file:
+            file.truncate(2**30)
+            file.seek(16)
+            file.write(struct.pack("=Q", 2**30))
+        result = self.call("prlimit", f"--as={2**29}", HAFT, "report", "out", status=2)
+        self.assertRegex(result.stderr, f"{self.files()[1].name}: .*not enough memory")
+        self.assertIn("haft[ranks 0,2]: leak", result.stdout)
 
     def test_a_lost_or_damaged_run_record_loses_no_finding(self):
         self.job()

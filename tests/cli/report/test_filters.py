@@ -35,6 +35,14 @@ class Suppressions(Case):
             with self.subTest(rule):
                 self.assertEqual(self.hidden(rule), hidden)
 
+    def test_among_many_rules_the_first_that_fits_hides(self):
+        rules = [f"function=leak_block{number}*" for number in range(2000)]
+        rules[700], rules[300], rules[900] = "function=*k_bl?ck", "stack=*ak_widg*", "kind=*"
+        self.write("\n".join([*rules, "function=leak_block"]))
+        self.assertEqual([(each["line"], each["hidden"]) for each in
+                          self.report("--suppressions", "rules")["suppressions"] if each["hidden"]],
+                         [(301, 3), (701, 1), (901, 2)])
+
     def test_files_as_people_save_them_work(self):
         for rules in [
                 "# why\r\n\r\nproblem=leak kind=memory\r\n", "#\rproblem=leak kind=memory\r",

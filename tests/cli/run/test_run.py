@@ -48,10 +48,13 @@ class Statuses(Case):
         (self.folder / "app.c").write_text("int MPI_Init(void) { return 0; } int main(void) {}")
         for flags in ["-static", "-o", "static"], ["-o", "inside"], ["-shared", "-o", "libmpi.so"]:
             self.call("gcc", "app.c", *flags, status=0)
-        self.call("gcc", "app.c", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lmpi", status=0)
+        for flags in [], ["-shared", "-o", "user.so"]:
+            self.call("gcc", "app.c", *flags, "-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lmpi",
+                      status=0)
         for command, cause in [(["timeout", "60", "./static"], "./static is linked statically"),
                                (["./inside"], "./inside has MPI linked into it statically"),
                                (["env", "-i", "./a.out"], "./a.out links MPI, but made no call"),
+                               (["true", "./user.so"], "./user.so links MPI"),
                                (["true"], "no program in the command links MPI"),
                                (["false"], "ended with status 1 before any")]:
             with self.subTest(cause):
