@@ -17,7 +17,7 @@ endif
 
 audit_folder = get_option('libdir') / 'haft'
 # Callers are told apart by return address, which a tail call would replace.
-audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt',
+audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt', aligned_jumps,
                    '-DAUDIT_SANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())]
 # Hidden copies of libhaft and of the unwinder never meet the program's own. A shared libgcc would
 # be loaded in place of a newer one that the program brings.

@@ -101,17 +101,15 @@ update_unproxied(const audit_call *call, audit_word before, audit_word after, co
     return NULL;
 }
 
-/* @p reals has room for @p count words. */
-AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, slot *slots,
-                               char *reals)
+/* @p argument points to @p count handles of @p size bytes, and @p reals has room for as many. */
+AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, audit_word *argument,
+                               size_t count, slot *slots, char *reals)
 {
     const audit_plan *plan = call->entry->plan;
-    audit_word *argument = &call->arguments[plan->consumed.index];
     char *given = (char *)*argument;
-    const size_t size = audit_handle_size(kind);
 
     for (size_t i = 0; i < count; i++) {
-        slot before = {.real = audit_handle_load(kind, given + i * size)};
+        slot before = {.real = audit_sized_load(size, given + i * size)};
         if (audit_is_proxy(kind, before.real)) {
             before.record = audit_proxy_get(kind, before.real);
             if (haft_unlikely(!before.record || !before.record->tally ||
@@ -121,30 +119,30 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
             before.real = before.record->real;
         }
         slots[i] = before;
-        audit_handle_store(kind, reals + i * size, before.real);
+        audit_sized_store(size, reals + i * size, before.real);
     }
 
     *argument = (audit_word)reals;
     audit_word result = audit_call_short(call);
 
     const audit_word null = audit_kinds[kind].null;
-    const bool for_reader = audit_is_from_reader(call);
+    const bool for_reader = size == sizeof(void *) && audit_is_from_reader(call);
     audit_origin *origin = NULL;
     for (size_t i = 0; i < count; i++) {
         audit_proxy *record = slots[i].record;
-        audit_word after = audit_handle_load(kind, reals + i * size);
+        audit_word after = audit_sized_load(size, reals + i * size);
         if (record && after != null) {
             /* Open MPI may replace a persistent request that it starts. Otherwise the record is
              * left alone: after MPI_Cancel, another thread's wait may have freed it. */
             if (haft_unlikely(after != slots[i].real))
                 record->real = after;
             if (for_reader)
-                audit_handle_store(kind, given + i * size, audit_shadow(kind, record));
+                audit_sized_store(size, given + i * size, audit_shadow(kind, record));
             continue;
         }
         if (after == slots[i].real)
             continue;
-        audit_handle_store(kind, given + i * size, after);
+        audit_sized_store(size, given + i * size, after);
         if (haft_unlikely(!record) && !audit_gives_proxies)
             record = update_unproxied(call, slots[i].real, after, given + i * size);
         if (record) {
@@ -155,7 +153,7 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
             release(kind, record, origin);
         }
     }
-    if (plan->result_count && audit_succeeded(result))
+    if (kind == AUDIT_MESSAGE && plan->result_count && audit_succeeded(result))
         audit_record_results(call, audit_origin_here(call));
     return result;
 }
@@ -163,44 +161,53 @@ AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t count, 
 __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t count)
 {
     slot *slots = haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
-    if (!slots) {
+    if (!slots)
         return (audit_word)audit_raise_code(call, audit_abi.ERR_NO_MEM);
-    }
-    audit_word result = update(call, AUDIT_REQUEST, count, slots, (char *)(slots + count));
+    audit_word result = update(call, AUDIT_REQUEST, audit_handle_size(AUDIT_REQUEST),
+                               &call->arguments[1], count, slots, (char *)(slots + count));
     haft_free(slots);
     return result;
 }
 
-AUDIT_HOT static audit_word update_requests(audit_call *call)
+/* An array always follows its length. */
+AUDIT_INLINE audit_word update_array(audit_call *call, size_t size)
 {
     int count = (int)call->arguments[0];
-    if (haft_unlikely(count <= 0 || !call->arguments[call->entry->plan->consumed.index]))
+    if (haft_unlikely(count <= 0 || !call->arguments[1]))
         return audit_call_real(call);
     slot slots[SHORT_ARRAY];
     audit_word reals[SHORT_ARRAY];
     if (count > SHORT_ARRAY)
         return update_many(call, (size_t)count);
-    return update(call, AUDIT_REQUEST, (size_t)count, slots, (char *)reals);
+    return update(call, AUDIT_REQUEST, size, &call->arguments[1], (size_t)count, slots,
+                  (char *)reals);
 }
 
-AUDIT_INLINE audit_word update_one(audit_call *call, audit_kind kind)
+AUDIT_INLINE audit_word update_one(audit_call *call, audit_kind kind, size_t size, size_t index)
 {
-    if (haft_unlikely(!call->arguments[call->entry->plan->consumed.index]))
+    if (haft_unlikely(!call->arguments[index]))
         return audit_call_real(call);
     slot before;
     audit_word real;
-    return update(call, kind, 1, &before, (char *)&real);
+    return update(call, kind, size, &call->arguments[index], 1, &before, (char *)&real);
 }
 
-AUDIT_HOT static audit_word update_request(audit_call *call)
-{
-    return update_one(call, AUDIT_REQUEST);
-}
+/* The frequent calls are compiled for each size of handle. */
+#define FOR_BOTH_SIZES(name, expression)                         \
+    AUDIT_HOT static audit_word name##_int(audit_call *call)     \
+    {                                                            \
+        const size_t size = sizeof(int);                         \
+        return expression;                                       \
+    }                                                            \
+    AUDIT_HOT static audit_word name##_pointer(audit_call *call) \
+    {                                                            \
+        const size_t size = sizeof(void *);                      \
+        return expression;                                       \
+    }
 
-AUDIT_HOT static audit_word update_group(audit_call *call)
-{
-    return update_one(call, AUDIT_GROUP);
-}
+FOR_BOTH_SIZES(update_requests, update_array(call, size))
+FOR_BOTH_SIZES(update_request, update_one(call, AUDIT_REQUEST, size, 0))
+FOR_BOTH_SIZES(update_group, update_one(call, AUDIT_GROUP, size, 0))
 
 /* Only these have further handles. */
 static audit_word update_other(audit_call *call)
@@ -210,7 +217,8 @@ static audit_word update_other(audit_call *call)
     int code = audit_check_handles(call);
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
-    audit_word result = update_one(call, consumed.kind);
+    audit_word result =
+        update_one(call, consumed.kind, audit_handle_size(consumed.kind), consumed.index);
     if (audit_succeeded(result) || consumed.kind != AUDIT_MESSAGE || !given)
         return result;
 
@@ -229,11 +237,15 @@ static audit_word update_other(audit_call *call)
 
 audit_handler *audit_update_handler(const audit_plan *plan)
 {
-    if (plan->consumed.kind == AUDIT_REQUEST)
-        return plan->consumed.role == AUDIT_UPDATE_EACH || plan->consumed.role == AUDIT_EACH
-                   ? update_requests
-                   : update_request;
-    return plan->consumed.kind == AUDIT_GROUP ? update_group : update_other;
+    const audit_parameter consumed = plan->consumed;
+    const bool ints = audit_abi.int_handles;
+    if (consumed.role == AUDIT_UPDATE_EACH || consumed.role == AUDIT_EACH)
+        return ints ? update_requests_int : update_requests_pointer;
+    if (consumed.kind == AUDIT_REQUEST && consumed.index == 0)
+        return ints ? update_request_int : update_request_pointer;
+    if (consumed.kind == AUDIT_GROUP && consumed.index == 0)
+        return ints ? update_group_int : update_group_pointer;
+    return update_other;
 }
 
 audit_word audit_handle_generalize(audit_call *call)

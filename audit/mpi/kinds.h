@@ -44,7 +44,8 @@ typedef enum audit_disposal {
 typedef struct audit_kind_row {
     const char *name; /* a stored name, once started */
     audit_word null;
-    audit_word constant; /* a further result that needs no free, or `null` again */
+    audit_word constant;   /* a further result that needs no free, or `null` again */
+    audit_word proxy_form; /* see audit_is_proxy */
     bool outlives_finalize;
     int error_class; /* of a misuse */
     uint32_t many;   /* from this many live, a failure to create is put down to their number */
@@ -83,22 +84,33 @@ static inline size_t audit_handle_size(audit_kind kind)
     return audit_is_narrow(kind) ? sizeof(uint32_t) : sizeof(audit_word);
 }
 
-static inline audit_word audit_handle_load(audit_kind kind, const void *place)
+/* Where @p size is a constant, these two are one instruction. */
+static inline audit_word audit_sized_load(size_t size, const void *place)
 {
     int32_t narrow;
     audit_word wide;
-    if (audit_is_narrow(kind))
+    if (size == sizeof narrow)
         return memcpy(&narrow, place, sizeof narrow), (audit_word)narrow;
     return memcpy(&wide, place, sizeof wide), wide;
 }
 
-static inline void audit_handle_store(audit_kind kind, void *place, audit_word handle)
+static inline void audit_sized_store(size_t size, void *place, audit_word handle)
 {
     uint32_t narrow = (uint32_t)handle;
-    if (audit_is_narrow(kind))
+    if (size == sizeof narrow)
         memcpy(place, &narrow, sizeof narrow);
     else
         memcpy(place, &handle, sizeof handle);
+}
+
+static inline audit_word audit_handle_load(audit_kind kind, const void *place)
+{
+    return audit_sized_load(audit_handle_size(kind), place);
+}
+
+static inline void audit_handle_store(audit_kind kind, void *place, audit_word handle)
+{
+    audit_sized_store(audit_handle_size(kind), place, handle);
 }
 
 #endif

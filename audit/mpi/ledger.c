@@ -27,6 +27,27 @@ void audit_ledger_start(void)
     }
 }
 
+/* Each free of a datatype pushes one out of quarantine, whose record the next datatype gets. That
+ * is done only while one thread at a time is in MPI. */
+static audit_record *spare;
+
+static inline audit_record *new_record(audit_kind kind)
+{
+    if (kind != AUDIT_DATATYPE || audit_concurrent() || !spare)
+        return haft_malloc(sizeof(audit_record), HAFT_MEM_OTHER);
+    audit_record *record = spare;
+    spare = NULL;
+    return record;
+}
+
+AUDIT_HOT void audit_record_discard(audit_record *record)
+{
+    if (record->kind != AUDIT_DATATYPE || audit_concurrent() || spare)
+        haft_free(record);
+    else
+        spare = record;
+}
+
 static inline void count(const audit_record *record, int change)
 {
     if (!record->tally || record->is_late)
@@ -111,7 +132,7 @@ AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audi
                                          uint64_t bytes)
 {
     audit_record *older = find_unless_freed(kind, value);
-    audit_record *record = haft_malloc(sizeof *record, HAFT_MEM_OTHER);
+    audit_record *record = new_record(kind);
     if (!record)
         return NULL;
     static const audit_record blank; /* a copy is quicker than the string instruction for zeros */

@@ -72,6 +72,9 @@ extern __attribute__((visibility("hidden"))) haft_lock audit_ledgers_lock;
 
 void audit_ledger_start(void);
 
+/* Frees a record that nothing finds any more. Needs no lock. */
+void audit_record_discard(audit_record *record);
+
 /* One lock covers all ledgers, quarantines and attributes, and is skipped while MPI admits one
  * thread at a time. MPI is never called under it. Pass the result of the first to the second. */
 static inline bool audit_ledger_lock(audit_kind kind)

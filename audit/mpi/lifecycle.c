@@ -27,14 +27,14 @@ static pid_t audited_process; /* a forked child has copies of the records, but n
 static atomic_bool aborting;
 static atomic_bool threads_beside_world; /* sessions or the tool interface may admit them */
 
-static void decide_on_proxies(void)
+static bool may_give_proxies(void)
 {
     const char *function = audit_find_way_past();
-    audit_gives_proxies = !function;
     if (function && haft_rank() <= 0)
         haft_print_line("checking requests, groups and messages only for leaks: this MPI has "
                         "functions that haft does not know, such as %s",
                         function);
+    return !function;
 }
 
 bool audit_start(void)
@@ -44,12 +44,11 @@ bool audit_start(void)
         return false;
     audit_origins_start();
     audit_ledger_start();
-    if (!audit_kinds_start() || !audit_trails_start() || !audit_proxies_start() ||
+    if (!audit_kinds_start() || !audit_trails_start() || !audit_proxies_start(may_give_proxies()) ||
         !audit_quarantines_start()) {
         haft_print_line("not auditing: out of memory");
         return false;
     }
-    decide_on_proxies();
     audited_process = getpid();
     return true;
 }

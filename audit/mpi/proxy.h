@@ -55,7 +55,8 @@ audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
  * and found through unproxied.c. */
 extern __attribute__((visibility("hidden"))) bool audit_gives_proxies;
 
-bool audit_proxies_start(void);
+/* Returns false when memory runs out. */
+bool audit_proxies_start(bool gives_proxies);
 
 /* What the program holds for @p handle. */
 static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
@@ -63,20 +64,10 @@ static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
     return audit_handle_from(kind, AUDIT_PROXY_MARK | handle);
 }
 
-/* The kind bits of proxies: 12 for requests, then on, where MPICH has 11 for requests and
- * messages and 2 for groups. */
-static inline uint32_t audit_table_kind(audit_kind kind)
-{
-    return (12 + kind - AUDIT_REQUEST) % 16;
-}
-
 /* Whether @p value has the form of a proxy of @p kind, live or not. */
 static inline bool audit_is_proxy(audit_kind kind, audit_word value)
 {
-    haft_handle first = (haft_handle)HAFT_STORAGE_INDIRECT << 30 | audit_table_kind(kind)
-                                                                       << HAFT_PAYLOAD_BITS;
-    return value >> HAFT_PAYLOAD_BITS == audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS &&
-           audit_gives_proxies;
+    return value >> HAFT_PAYLOAD_BITS == audit_kinds[kind].proxy_form;
 }
 
 /* The record of a value in that form, or NULL if it is not live. */

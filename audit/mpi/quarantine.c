@@ -116,7 +116,7 @@ AUDIT_HOT void audit_quarantine_dispose(audit_record *evicted)
     while (evicted) {
         audit_record *next = evicted->older;
         really_free(evicted);
-        haft_free(evicted);
+        audit_record_discard(evicted);
         evicted = next;
     }
 }

@@ -64,6 +64,7 @@ static bool find_extension(const audit_elf *module, void *found)
          i++) {
         const char *name = module->names + module->symbols[i].st_name;
         if ((name[0] == 'P' || begins(name, "MPIX_")) &&
+            audit_elf_contains(module, module->base + module->symbols[i].st_value) &&
             audit_is_unknown_function(&module->symbols[i], name)) {
             *(const char **)found = name;
             return true;
