@@ -67,9 +67,9 @@ audit_word audit_handle_to_fortran(audit_call *call)
     audit_kind kind = call->entry->plan->parameters[0].kind;
     if (audit_has_proxies(kind))
         return proxy_to_fortran(call, kind);
-    if (audit_kinds[kind].disposal != AUDIT_PIN)
+    if (audit_is_narrow(kind) && audit_kinds[kind].disposal != AUDIT_PIN)
         return audit_call_real(call);
-    if (audit_check_handles(call) != AUDIT_SUCCESS)
+    if (audit_kinds[kind].disposal == AUDIT_PIN && audit_check_handles(call) != AUDIT_SUCCESS)
         return (audit_word)-1;
 
     audit_word result = audit_call_real(call);

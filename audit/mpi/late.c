@@ -123,12 +123,39 @@ static bool judge(const audit_call *call)
     return subject != NULL;
 }
 
+typedef struct fortran_search {
+    int32_t fortran;
+    audit_word value;
+} fortran_search;
+
+static void match_fortran(audit_record *record, void *argument)
+{
+    fortran_search *search = argument;
+    if (record->state == AUDIT_LIVE && record->fortran && record->fortran == search->fortran)
+        search->value = record->value;
+}
+
+/* Open MPI would abort in its binding's conversion, before the late call itself is seen. */
+static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
+{
+    fortran_search search = {(int32_t)call->arguments[0], audit_kinds[kind].null};
+    bool locked = audit_ledger_lock(kind);
+    audit_ledger_each(kind, match_fortran, &search);
+    audit_ledger_unlock(locked);
+    return search.value;
+}
+
 static audit_word handle_late(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     const audit_parameter freed = plan->consumed;
-    if (audit_mpi.open_sessions || audit_mpi.sessions_changing || is_always_allowed(plan) ||
-        audit_caller_of(call) == AUDIT_CALLER_MPI || !judge(call) ||
+    if (audit_mpi.open_sessions || audit_mpi.sessions_changing || is_always_allowed(plan))
+        return call->entry->before_finalize(call);
+    const audit_caller caller = audit_caller_of(call);
+    const audit_parameter first = plan->parameters[0];
+    if (caller == AUDIT_CALLER_READER && first.role == AUDIT_FORTRAN && !audit_has_proxies(first.kind))
+        return convert_from_fortran(call, first.kind);
+    if (caller == AUDIT_CALLER_MPI || !judge(call) ||
         (freed.role != AUDIT_FREE && freed.role != AUDIT_DROP))
         return call->entry->before_finalize(call);
 

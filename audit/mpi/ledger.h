@@ -31,7 +31,7 @@ typedef struct audit_record {
     uint64_t bytes;             /* a block's size; a guess at what a large datatype takes */
     struct audit_attribute *attributes;
     uint32_t attached; /* a keyval's attributes */
-    int32_t fortran;   /* a window's or file's Fortran handle; 0 if it has had none */
+    int32_t fortran;   /* its Fortran handle, where that differs; 0 if it has had none */
     haft_site_id freed;
     uint8_t kind;        /* audit_kind */
     uint8_t state;       /* audit_state */

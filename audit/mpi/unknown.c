@@ -111,7 +111,7 @@ static void watch_word(const char *function, audit_word word)
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {
         /* An array of requests may begin with a null one. */
         bool may_free =
-            kind == AUDIT_MEMORY
+            kind == AUDIT_MEMORY || kind == AUDIT_EVENT
                 ? is_live(kind, word)
                 : target && (is_live(kind, audit_handle_load(kind, &target)) ||
                              (kind == AUDIT_REQUEST &&
