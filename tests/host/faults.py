@@ -78,7 +78,7 @@ FAULTS = [
     Fault("a child keeps the caches of threads that it lacks", "fork-plain", "base/lock.c",
           "haft_threads_end_others();", ";"),
     Fault("init does not wait for a teardown", "steps-plain", "runtime/runtime.c",
-          "round = 0; another_thread_is_at(TEARING_DOWN);", "round = 0; false;"),
+          "round = 0; another_thread_tears_down();", "round = 0; false;"),
     Fault("a stalled free takes the next block in its slot", "steps-traced", "trmem/small.h",
           "__ATOMIC_RELAXED) == seen.number))", "__ATOMIC_RELAXED) || true))"),
     Fault("one generation too many", "limits-plain", CACHE,
