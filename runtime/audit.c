@@ -9,7 +9,6 @@
 #include "base/options.h"
 #include "base/section.h"
 #include "finding/mark.h"
-#include "finding/record/store.h"
 #include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/table.h"
@@ -234,19 +233,10 @@ uint64_t haft_report_live(haft_mark since)
     return count;
 }
 
-static bool save_as_counter(const haft_finding *group, void *unused)
-{
-    (void)unused;
-    atomic_fetch_add(haft_store_counter_new(group->kind, group->clues[0].site, false),
-                     (int64_t)group->count);
-    return true;
-}
-
 uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since)
 {
     haft_leaks live = census_of_all(lifetimes, since, false);
     const uint64_t count = live.count + live.unlisted_count;
-    haft_leaks_each_group(&live, "live", save_as_counter, NULL);
     haft_leaks_clear(&live);
     return count;
 }

@@ -13,7 +13,7 @@ haft_table *haft_next_table_of(const haft_scope *scope, uint32_t lifetimes,
 /* Reports as leaks what @p scope allocated after @p since and still lives. Returns how many. */
 uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since);
 
-/* Saves what still lives in the findings file, as unfinished and not as leaks. Returns how many. */
+/* How many objects and blocks still live. The totals in the findings file say which. */
 uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since);
 
 #endif

@@ -92,6 +92,12 @@ __attribute__((noinline)) static void lose_plain_blocks(const char *count)
     sink = NULL;
 }
 
+static void exit_at_once(const char *argument)
+{
+    (void)argument;
+    exit(0);
+}
+
 static const struct {
     const char *name;
     void (*act)(const char *argument);
@@ -102,6 +108,7 @@ static const struct {
     {"again", free_again},
     {"named", leak_under_name},
     {"die", die},
+    {"exit", exit_at_once},
     {"lose", lose_plain_blocks},
     {"group", kill_group},
     {"fork", fork_and_exit},

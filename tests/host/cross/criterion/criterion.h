@@ -9,6 +9,11 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Meson looks for it. */
+static inline void criterion_initialize(void)
+{
+}
+
 /* A test, or without a name the fixtures of a suite. */
 typedef struct cr_entry {
     const char *suite, *name;
