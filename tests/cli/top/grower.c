@@ -174,7 +174,7 @@ static void close_descriptors(long count)
 /* Changes one figure between two values that differ in every byte, and makes the file grow. */
 static void stay_busy(long stacks)
 {
-    const haft_site_id site = site_here(""); /* MARK busy */
+    const haft_site_id site = site_here("");
     const int64_t low = INT64_C(0x00ffffffffff);
     change(site, low);
     wait_for_line(0);

@@ -5,11 +5,10 @@ import os
 import platform
 import signal
 import struct
-import time
 import unittest
 
 from harness import HAFT, brief
-from watching import GROWER, MEBIBYTE, Watching, mark, unsanitized
+from watching import GROWER, MEBIBYTE, Watching, unsanitized
 
 KERNEL_OFFSET, FLAGS_OFFSET, PARENT_FLAG = 64, 88, 2
 OUT = {"HAFT_OUT": "out"}
@@ -119,21 +118,10 @@ class States(Watching):
         self.assertEqual(brief(self.report()["findings"]), [("leak", "comm", 41, 2)])
 
     def test_a_reader_sees_no_torn_figure_of_a_busy_writer(self):
-        job, _ = self.start_rank(0, 1, "heap", "start=1", "busy=1500")
+        job, _ = self.start_rank(0, 1, "heap", "start=1", "busy=200")
         print(file=job.stdin, flush=True)
-        seen, readings = set(), 0
-        deadline = time.monotonic() + float(os.environ.get("BUSY_SECONDS", 2))
-        while time.monotonic() < deadline or len(seen) < 2:
-            report = self.report()
-            self.assertEqual(report["errors"] + report["notes"], [])
-            self.assertEqual(report["ranks"][0]["state"], "running")
-            busy, *others = report["heap"]["at_peak"]
-            self.assertEqual(busy["site"]["line"], mark("busy"))
-            self.assertIn(busy["live_bytes"], (0x00ffffffffff, 0x010000000000))
-            self.assertLessEqual({each["live_bytes"] for each in others}, {8192})
-            seen.add(busy["live_bytes"])
-            readings += 1
-        print(f"{readings} readings")
+        print(self.call(os.environ["TEST_BUSY_READER"], "out", os.environ.get("BUSY_SECONDS", "2"),
+                        status=0).stdout)
 
 
 if __name__ == "__main__":
