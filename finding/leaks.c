@@ -279,7 +279,7 @@ static bool report_group(const haft_finding *group, void *argument)
         sum->bytes += group->clues[i].bytes;
     }
     const bool shown = sum->groups++ < haft_option_value(HAFT_OPTION_LEAK_GROUPS);
-    sum->wanted |= haft_report_group_in(sum->scope, group, shown);
+    sum->wanted |= haft_report_group(sum->scope, group, shown);
     return true;
 }
 
@@ -288,7 +288,7 @@ uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
     totals sum = {.scope = leaks->scope};
     haft_leaks_each_group(leaks, problem, report_group, &sum);
     if (leaks->unlisted_count)
-        sum.wanted |= haft_report_group_in(
+        sum.wanted |= haft_report_group(
             leaks->scope,
             &(haft_finding){problem, "memory", "(there was no memory to find their sites)",
                             leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},

@@ -170,7 +170,7 @@ void haft_report_in(const haft_scope *scope, const haft_finding *finding)
     errno = saved_errno;
 }
 
-bool haft_report_group_in(const haft_scope *scope, const haft_finding *finding, bool print)
+bool haft_report_group(const haft_scope *scope, const haft_finding *finding, bool print)
 {
     return publish(scope, finding, true, print);
 }

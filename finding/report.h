@@ -24,8 +24,7 @@ static inline void haft_report(const haft_finding *finding)
 /* Reports one group of an audit, with no lock held. It is never taken for a repeat, and does not
  * end the process: haft_report_end does, so that the whole audit is seen first. Returns
  * false if the hook or HAFT_PRINT wanted it kept off the terminal. */
-bool haft_report_group_in(const haft_scope *scope, const haft_finding *finding, bool print);
-#define haft_report_group(...) haft_report_group_in(NULL, __VA_ARGS__)
+bool haft_report_group(const haft_scope *scope, const haft_finding *finding, bool print);
 
 /* Ends an audit: prints @p summary unless it is NULL, and applies HAFT_ON_ERROR if @p fatal. */
 void haft_report_end(const char *summary, bool fatal);

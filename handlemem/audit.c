@@ -125,13 +125,13 @@ uint64_t haft_table_report_count(haft_table *table)
         haft_table_get_stats(table, &stats) != HAFT_OK || stats.live <= table->central.inherited)
         return 0;
     const uint64_t own = stats.live - table->central.inherited;
-    haft_report_group_in(table->layout.params.scope,
-                         &(haft_finding){.problem = "leak",
-                                         .kind = stats.name,
-                                         .detail = "(HAFT_TRACE=1 gives their sites)",
-                                         .count = own,
-                                         .bytes = own * table->layout.params.object_size},
-                         true);
+    haft_report_group(table->layout.params.scope,
+                      &(haft_finding){.problem = "leak",
+                                      .kind = stats.name,
+                                      .detail = "(HAFT_TRACE=1 gives their sites)",
+                                      .count = own,
+                                      .bytes = own * table->layout.params.object_size},
+                      true);
     return own;
 }
 

@@ -1,5 +1,5 @@
 unit_tests += {
-  'options': {'sources': files('test_options.c'), 'dependencies': test_support},
+  'options': {'sources': files('test_options.c', 'test_threads.c'), 'dependencies': test_support},
   'faults': {'sources': files('test_faults.c'), 'dependencies': test_support, 'also_traced': true},
 }
 

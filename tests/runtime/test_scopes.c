@@ -233,11 +233,14 @@ Test(scopes, refuse_bad_arguments_and_a_closed_scope)
 
 Test(scopes, are_refused_past_their_limit)
 {
-    static haft_scope *all[4096];
-    for (size_t i = 0; i < HAFT_COUNT_OF(all); i++)
+    enum {
+        LIMIT = 4096
+    };
+    static haft_scope *all[LIMIT];
+    for (size_t i = 0; i < LIMIT; i++)
         all[i] = open_scope("library");
     assert_status(haft_scope_open("library", &(haft_scope *){0}), HAFT_ERR_LIMIT);
-    for (size_t i = 0; i < HAFT_COUNT_OF(all); i++)
+    for (size_t i = 0; i < LIMIT; i++)
         assert_ok(haft_scope_close(all[i]));
     assert_ok(haft_scope_close(open_scope("library")));
 }
