@@ -3,6 +3,7 @@
 
 #include "audit/heap/state.h"
 #include "base/mpi_libraries.h"
+#include "finding/record/store.h"
 
 /* These hand their blocks to the caller: strdup, operator new. */
 static const char *const passing_on[] = {
@@ -29,6 +30,18 @@ static bool is_among(const char *const *patterns, const char *path)
     return *patterns;
 }
 
+bool audit_is_systems(const char *path)
+{
+    return fnmatch("?(/usr)/@(bin|sbin|lib|lib64|libexec)/*", path, FNM_EXTMATCH) == 0;
+}
+
+/* What a job script's tools lose must not fail the job; but an installed program can be a rank. */
+static bool is_helpers(const char *module)
+{
+    const haft_store_header *const file = haft_store_header_get(false);
+    return audit_heap.is_helper && !(file && file->phase) && audit_is_systems(module);
+}
+
 static bool decide(const haft_site *site)
 {
     const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
@@ -37,8 +50,8 @@ static bool decide(const haft_site *site)
     /* A whole stack in those libraries, such as a constructor's. */
     if (frame == end)
         return site->frame_count > 0 && site->frame_count < audit_heap.depth;
-    if (haft_script_function(frame->build_id) || is_among(runtimes, frame->module) ||
-        haft_is_mpi_library(frame->module))
+    if (haft_script_function(frame->build_id) || is_helpers(frame->module) ||
+        is_among(runtimes, frame->module) || haft_is_mpi_library(frame->module))
         return true;
     /* A library's constructor, which the loader runs, or the loader itself. */
     for (const haft_frame *outer = frame; outer < end; outer++)

@@ -8,4 +8,7 @@
  * program could not have freed them. Calls are serialised. */
 bool audit_is_runtimes_own(haft_site_id site);
 
+/* Whether @p path is where the operating system keeps its programs and libraries. */
+bool audit_is_systems(const char *path);
+
 #endif

@@ -1,4 +1,5 @@
 /* Whether and how this process's heap is traced; and the ends of its threads, and its own. */
+#include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/leak_check.h"
 #include "audit/heap/rivals.h"
@@ -25,6 +26,7 @@ enum {
     FREE_DEPTH = 4,
     /* A process that never holds this much, and has nothing to report, leaves no file. */
     IDLE_BYTES = 1 << 20,
+    HELPER_IDLE_BYTES = 16 << 20,
 };
 
 audit_heap_settings audit_heap = {.sees_every_free = true};
@@ -86,7 +88,8 @@ static audit_heap_mode begin_tracing(bool sampled, bool is_command)
         return AUDIT_HEAP_OFF;
     haft_traced_follow_options();
     haft_mem_class_register("mpi", 0, &audit_heap.mpi_class);
-    haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0, is_command ? 0 : IDLE_BYTES,
+    const int64_t idle_bytes = audit_heap.is_helper ? HELPER_IDLE_BYTES : IDLE_BYTES;
+    haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0, is_command ? 0 : idle_bytes,
                            audit_touched_look);
     audit_heap.depth = (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: DEFAULT_DEPTH;
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
@@ -105,10 +108,12 @@ static audit_heap_mode choose_mode(void)
     const char *const name = executable_of(getpid(), path);
     if (is_shell_or_launcher(name))
         return AUDIT_HEAP_OFF;
+    audit_heap.is_helper = !is_command && audit_is_systems(path);
     const char *const obstacle = audit_heap_obstacle();
     if (!obstacle)
         return begin_tracing(wanted == HAFT_HEAP_SAMPLE, is_command);
-    audit_heap_note("the heap of %s is not traced: %s", name, obstacle);
+    if (!audit_heap.is_helper)
+        audit_heap_note("the heap of %s is not traced: %s", name, obstacle);
     return AUDIT_HEAP_OFF;
 }
 

@@ -201,8 +201,9 @@ static void parse(const char *line, mapping *each)
 
 void audit_roots_find(audit_roots *roots, const audit_stopped *others, uintptr_t sp)
 {
+    /* Not /proc/self, which is empty once the main thread has ended. */
     static char text[4 * PATH_MAX];
-    const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    const int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     mapping each = {0};
     size_t length = 0;
     for (ssize_t more; (more = read(maps, text + length, sizeof text - length)) > 0;) {

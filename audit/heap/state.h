@@ -23,6 +23,7 @@ typedef struct audit_heap_settings {
     audit_heap_mode mode;
     bool fast;            /* every block is traced, and no option rules out the fast paths */
     bool sees_every_free; /* any pointer may be a traced block, or a mistake */
+    bool is_helper;       /* a program of the system's that the command ran, such as sed */
     size_t always_traced; /* blocks of this size are not left to sampling */
     uint32_t depth, free_depth;
     haft_mem_class mpi_class; /* of what is allocated inside a call of MPI */

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -37,7 +38,8 @@ typedef enum stage {
 static struct {
     _Atomic stage stage;
     pid_t process, caller, helper;
-    int tasks; /* /proc/self/task */
+    bool main_ended; /* it stays listed */
+    int tasks;       /* /proc/self/task */
     audit_stopped stopped;
 } job;
 
@@ -93,7 +95,7 @@ static bool is_stopped(pid_t id)
     for (size_t i = 0; i < job.stopped.count; i++)
         if (job.stopped.threads[i].id == id)
             return true;
-    return id == job.caller;
+    return id == job.caller || (id == job.process && job.main_ended);
 }
 
 /* Whether @p visit holds for every thread that still runs, besides the caller. */
@@ -169,6 +171,7 @@ bool audit_threads_stop(audit_stopped *stopped)
 {
     job.process = getpid();
     job.caller = gettid();
+    job.main_ended = access("/proc/self/exe", F_OK) != 0 && errno == ENOENT;
     job.tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const bool done = job.tasks >= 0 && (all_running(refuse) || start_helper());
     close(job.tasks);

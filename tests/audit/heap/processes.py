@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""haft run --heap on programs without MPI.
+
+usage: processes.py HAFT [TEST...]      (SEEDS in the environment: how many random heaps)
+"""
+import os
+import re
+import shutil
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import harness
+
+HAFT = Path(sys.argv[1]).resolve()
+BUILD = HAFT.parent.parent
+HERE = Path(__file__).resolve().parent
+PROGRAMS = HERE / "programs"
+MODES = ("--heap", "--heap=sample")
+
+
+class Case(unittest.TestCase):
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def build(self, source: str, *flags: object, name: str = "program") -> Path:
+        done = harness.run(["g++" if source.endswith(".cpp") else "gcc", "-g", "-O1", "-w",
+                            "-pthread", "-o", name, PROGRAMS / source, *flags], self.folder)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return self.folder / name
+
+    def audit(self, mode: str, *command: object, **more) -> harness.Audit:
+        return harness.audit(HAFT, "mpich", command, self.folder, 0, [mode], **more)
+
+    def assert_marks(self, source: str, result: harness.Audit) -> None:
+        self.assertEqual(harness.differences(harness.marks(PROGRAMS / source), result.places()), [],
+                         result.output())
+        self.assertEqual(result.job.returncode, harness.FINDINGS_STATUS, result.output())
+
+    def assert_unharmed(self, mode: str, *command: object, **more) -> harness.Audit:
+        plain = harness.run(command, self.folder, **more)
+        result = self.audit(mode, *command, **more)
+        self.assertEqual((result.job.returncode, result.job.stdout, result.places()),
+                         (0, plain.stdout, {}), result.output())
+        return result
+
+
+class Harm(Case):
+    def test_correct_programs_run_as_without_haft(self) -> None:
+        plugin = self.build("plugin.c", "-shared", "-fPIC", name="plugin.so")
+        linked = shutil.copy(plugin, self.folder / "linked.so")
+        program = self.build("harmless.c", "-Wl,--no-as-needed", linked)
+        for name in re.findall(r"RUN\((\w+)\)", (PROGRAMS / "harmless.c").read_text())[1:]:
+            for mode in MODES:
+                with self.subTest(name=name, mode=mode):
+                    result = self.assert_unharmed(mode, program, name)
+                    self.assertEqual(result.report["notes"], [])
+                    self.assertIn("peak_bytes", result.report["heap"]["ranks"][0])
+
+    def test_a_heap_beside_jemalloc_or_libhaft_is_traced(self) -> None:
+        libhaft = ["-DLIBHAFT", f"-I{HERE.parents[2]}/include", f"-L{BUILD}", "-lhaft",
+                   f"-Wl,-rpath,{BUILD}"]
+        for flags in (["-ljemalloc"], libhaft, [*libhaft, "-ljemalloc"]):
+            program = self.build("allocators.cpp", *flags)
+            with self.subTest(flags=flags):
+                self.assert_marks("allocators.cpp", self.audit("--heap", program))
+                self.assertEqual(self.audit("--heap=sample", program).job.stdout, "x" * 30 + "\n")
+
+    def test_a_heap_that_cannot_be_seen_is_left_alone_and_named(self) -> None:
+        for flags, reason in ((["-DOWN"], "a malloc of its own"),
+                              (["-DFURTHER", "-ljemalloc"], "its allocator's own functions"),
+                              (["-fsanitize=address"], "a sanitizer")):
+            with self.subTest(flags=flags):
+                result = self.audit("--heap", self.build("allocators.cpp", *flags),
+                                    settings={"ASAN_OPTIONS": "detect_leaks=0"})
+                self.assertEqual((result.job.stdout, result.places()), ("x" * 30 + "\n", {}))
+                self.assertRegex(result.job.stderr, f"the heap of program is not traced: .*{reason}")
+
+    def test_the_tools_of_a_job_script_leave_no_file_and_fail_nothing(self) -> None:
+        self.assert_unharmed("--heap", "bash", "-c", "ls -l / | sort | sed s/a/b/ | awk '{ n++ }'; "
+                             f"tar cf /dev/null {PROGRAMS} 2>&-; {self.build('holders.c')}; :")
+        self.assertEqual(len(list(self.folder.glob("out/*.haft"))), 1)
+
+
+class Findings(Case):
+    def test_leaks_and_misuse_are_named_and_survived(self) -> None:
+        result = self.audit("--heap", self.build("faulty.cpp"))
+        self.assert_marks("faulty.cpp", result)
+        self.assertEqual(result.job.stdout, "survived\n")
+        self.assertRegex(result.job.stderr, r"holds .*faulty\.cpp")
+
+    def test_a_thread_that_waits_at_exit_hides_no_leak(self) -> None:
+        program = self.build("parked.c")
+        self.assert_marks("parked.c", self.audit("--heap", program))
+        sampled = self.audit("--heap=sample", program)
+        self.assert_marks("parked.c", sampled)
+        self.assertIn("among the sampled blocks", " ".join(sampled.report["notes"]))
+
+    @unittest.skipUnless(shutil.which("valgrind"), "needs Valgrind")
+    def test_random_heaps_have_memchecks_leaks_and_the_models_peak(self) -> None:
+        program = self.build("random_heap.c")
+        for seed in range(int(os.environ.get("SEEDS", 2))):
+            memcheck = harness.run(["valgrind", "--undef-value-errors=no", program, seed], self.folder)
+            lost = [[int(number.replace(",", "")) for number in pair] for pair in
+                    re.findall(r"(?:definitely|indirectly) lost: (\S+) bytes in (\S+)", memcheck.stderr)]
+            result = self.audit("--heap", program, seed)
+            parts = [part for each in result.report["findings"] for part in
+                     [each, *(clue for clue in each["clues"] if clue["role"] == "holds")]]
+            with self.subTest(seed=seed):
+                self.assertEqual([sum(part[key] for part in parts) for key in ("bytes", "count")],
+                                 [sum(column) for column in zip(*lost)])
+                model = int(result.job.stdout)
+                self.assertAlmostEqual(result.report["heap"]["ranks"][0]["peak_bytes"], model,
+                                       delta=min(model / 128, 256 << 10))
+
+
+class Totals(Case):
+    def test_the_peak_has_what_was_touched_also_after_a_kill(self) -> None:
+        program = self.build("holders.c")
+        lines = {mark[1]: number for number, line in
+                 enumerate((PROGRAMS / "holders.c").read_text().splitlines(), 1)
+                 if (mark := re.search(r"; /\* (\w+) \*/", line))}
+        # Six standard deviations of the sample; and a huge page, or what a thread keeps back.
+        for mode, error in (("--heap", 2 << 20), ("--heap=sample", 19e6)):
+            for ending in ([], ["killed"]):
+                with self.subTest(mode=mode, ending=ending):
+                    heap = self.audit(mode, program, *ending).report["heap"]
+                    held = {each["site"].get("line"): each["bytes"] for each in heap["at_peak"]}
+                    self.assertEqual(heap["estimated"], mode != "--heap")
+                    self.assertEqual(held[lines["whole"]], 1e8)
+                    self.assertAlmostEqual(held[lines["mapped"]], 1e8, delta=4 << 20)
+                    self.assertAlmostEqual(held[lines["small"]], 1e8, delta=error)
+                    self.assertLess(held.get(lines["reserved"], 0), 5 << 20)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], *sys.argv[2:]])
