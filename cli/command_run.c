@@ -119,7 +119,9 @@ static int run_and_report(const request *asked, run_folder *folder)
         load_run(job, folder->path, &folder->older, record);
     }
     if (!job->processes && !job->errors.count)
-        record->unaudited = unaudited_cause(&job->memory, asked->operands, status);
+        record->unaudited = asked->checks.heap && job->notes.count
+                                ? job->notes.items[0]
+                                : unaudited_cause(&job->memory, asked->operands, status);
     if (asked->checks.heap && job->processes && !job->usage->heaps && !job->notes.count)
         report_note(job, "no heap was seen; a program that has malloc linked in is left alone");
     const char *trouble = folder_end(folder, status);

@@ -5,18 +5,20 @@
 #include "base/pages.h"
 
 enum {
+    COMMON_SIZES = 64, /* a quarter of all */
     LARGEST_BATCH = 128,
     BATCH_BYTES = 16 << 10,
     /* A slot counts for at least this in the quarantine, since it has a record and a place too. */
     LEAST_WEIGHT = 128,
 };
 
-/* Each size has an equal share of HAFT_QUARANTINE. */
+/* The sizes up to 1 KiB share three quarters of HAFT_QUARANTINE, and the rarer ones the rest. */
 static bool start_queue(haft_queue *queue, size_t slot_size)
 {
     const size_t batch = haft_min(BATCH_BYTES / slot_size, LARGEST_BATCH);
-    const size_t held = haft_option_value(HAFT_OPTION_QUARANTINE) / HAFT_SIZE_CLASSES /
-                        haft_max(slot_size, LEAST_WEIGHT);
+    const size_t share = haft_option_value(HAFT_OPTION_QUARANTINE) / 4 *
+                         (slot_size <= COMMON_SIZES * HAFT_SLAB_GRAIN ? 9 : 1) / (3 * COMMON_SIZES);
+    const size_t held = share / haft_max(slot_size, LEAST_WEIGHT);
     /* The room after a compaction is more than what was moved. */
     const size_t length = 2 * held + 4 * batch;
     haft_slot *const slots = haft_pages_keep((batch + length) * sizeof *slots);

@@ -29,6 +29,16 @@ static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_siz
     return &cache->queues[slot_size / HAFT_SLAB_GRAIN - 1];
 }
 
+/* A slot has left the processor's caches by the time that its quarantine ends. */
+HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
+{
+    if (queue->ready == queue->ready_end)
+        return;
+    __builtin_prefetch(queue->ready->record, 1);
+    for (size_t at = 0; at < slot_size; at += 64)
+        __builtin_prefetch(queue->ready->block + at);
+}
+
 /* Makes the first ready slot a live block. */
 HAFT_INLINE char *haft_queue_take(haft_queue *queue, const haft_block *wanted)
 {

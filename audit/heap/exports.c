@@ -71,24 +71,33 @@ AUDIT_EXPORT void *calloc(size_t count, size_t size)
     return haft_likely(passes_by(bytes)) ? audit_next.calloc(count, size) : calloc_traced(bytes);
 }
 
-NOINLINE static void free_traced(void *block)
+/* Returns false if it cannot finish. */
+HAFT_INLINE bool free_small(void *block, haft_caller caller)
 {
     haft_thread_heap *const heap = fast_heap();
-    if (haft_likely(heap && haft_slab_of(block) && !haft_peek(&audit_heap_release_hook))) {
-        audit_heap_self.busy = true;
-        const haft_site_id site =
-            haft_site_here(HAFT_CALLER, HAFT_SITE_UNKNOWN, audit_heap.free_depth);
-        haft_block was;
-        const haft_block_state found = haft_try_free(heap, block, site, &was, true);
-        if (haft_likely(found == HAFT_BLOCK_LIVE))
-            haft_tally_free(heap->tally, haft_block_kind, was.created, was.size);
-        else if (found == HAFT_BLOCK_FREED)
-            haft_report_racing_free(block, site);
-        audit_heap_self.busy = false;
-        if (haft_likely(found != HAFT_BLOCK_FOREIGN))
-            return;
-    }
-    audit_free(block, HAFT_CALLER);
+    const haft_slab *const slab = haft_slab_of(block);
+    if (haft_unlikely(!heap || !slab || haft_peek(&audit_heap_release_hook)))
+        return false;
+    /* The record and the guards arrive while the stack is looked up. */
+    __builtin_prefetch(haft_slab_record(slab, block), 1);
+    __builtin_prefetch((char *)block - HAFT_SLAB_GUARD);
+    __builtin_prefetch((char *)block + slab->slot_size - HAFT_SLAB_GRAIN, 1);
+    audit_heap_self.busy = true;
+    const haft_site_id site = haft_site_here(caller, HAFT_SITE_UNKNOWN, audit_heap.free_depth);
+    haft_block was;
+    const haft_block_state found = haft_try_free(heap, block, site, &was, true);
+    if (haft_likely(found == HAFT_BLOCK_LIVE))
+        haft_tally_free(heap->tally, haft_block_kind, was.created, was.size);
+    else if (found == HAFT_BLOCK_FREED)
+        haft_report_racing_free(block, site);
+    audit_heap_self.busy = false;
+    return found != HAFT_BLOCK_FOREIGN;
+}
+
+NOINLINE static void free_traced(void *block)
+{
+    if (haft_unlikely(!free_small(block, HAFT_CALLER)))
+        audit_free(block, HAFT_CALLER);
 }
 
 HAFT_INLINE bool is_no_concern(const void *block)
@@ -107,8 +116,21 @@ AUDIT_EXPORT void free(void *block)
 
 NOINLINE static void *realloc_traced(void *block, size_t size)
 {
-    void *const fresh = block ? NULL : allocate_small(size, HAFT_CALLER);
-    return fresh ? fresh : audit_resize(block, size, HAFT_CALLER);
+    const haft_slab *const slab = haft_slab_of(block);
+    const haft_slot_record *const record = slab ? haft_slab_record(slab, block) : NULL;
+    const haft_slot_state old = record ? record->state : (haft_slot_state){0};
+    const bool simple = !block || (old.live && !haft_peek(&audit_heap_release_hook));
+    void *const moved = simple ? allocate_small(size, HAFT_CALLER) : NULL;
+    if (!moved)
+        return audit_resize(block, size, HAFT_CALLER);
+    if (!block)
+        return moved;
+    size = haft_min(size, old.size);
+    __asm__("" : "+r"(size)); /* as in calloc */
+    memcpy(moved, block, size);
+    if (!free_small(block, HAFT_CALLER))
+        audit_free(block, HAFT_CALLER);
+    return moved;
 }
 
 AUDIT_EXPORT void *realloc(void *block, size_t size)

@@ -10,6 +10,7 @@ audit_tests = {}
 if get_option('b_sanitize') != 'none' or not have_command or not is_variable('audit_library')
   subdir_done()
 endif
+subdir('heap')
 subdir('mpi')
 subdir('python')
 

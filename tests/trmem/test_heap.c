@@ -7,7 +7,7 @@
 
 SUITE(heap);
 
-static const size_t sizes[] = {0, 1, 8, 15, 16, 17, 100, 1007, 1008, 1009, 4096, 100000, 5 << 20};
+static const size_t sizes[] = {0, 1, 8, 15, 16, 17, 100, 1008, 4095, 4096, 4097, 100000, 5 << 20};
 
 Test(heap, gives_distinct_aligned_blocks_of_any_size)
 {

@@ -7,7 +7,7 @@
 
 TRACED_SUITE(heap_misuse);
 
-static const size_t sizes[] = {0, 24, 1008, 1009, 100000, 16 << 20};
+static const size_t sizes[] = {0, 24, 4096, 4097, 100000, 16 << 20};
 
 /* A new site each time, since repeats are not printed. */
 static int line;
@@ -232,7 +232,7 @@ static void *write_after_free(size_t size, size_t offset)
 Test(heap_misuse, write_after_free_is_found_before_the_memory_is_reused)
 {
     set_option("HAFT_QUARANTINE", "8K");
-    static const size_t tried[] = {1, 17, 40, 1008, 2000};
+    static const size_t tried[] = {1, 17, 40, 1008, 5000};
     for (size_t i = 0; i < HAFT_COUNT_OF(tried); i++)
         for (size_t offset = 0; offset < tried[i]; offset += 1 + tried[i] / 50) {
             const uint64_t findings = haft_finding_count();

@@ -37,7 +37,7 @@ Test(traced, quarantine_is_bounded_and_freed_memory_goes_back)
     set_option("HAFT_QUARANTINE", "1M");
     const size_t count = scaled(50000);
     void **const blocks = calloc(count, sizeof *blocks);
-    for (size_t size = 900; size <= 3000; size += 2100) {
+    for (size_t size = 900; size <= 5000; size += 2050) {
         for (size_t i = 0; i < count; i++)
             blocks[i] = haft_malloc(size, HAFT_MEM_OTHER);
         for (size_t i = 0; i < count; i++)

@@ -103,12 +103,14 @@ class Findings(Case):
     def test_random_heaps_have_memchecks_leaks_and_the_models_peak(self) -> None:
         program = self.build("random_heap.c")
         for seed in range(int(os.environ.get("SEEDS", 2))):
-            memcheck = harness.run(["valgrind", "--undef-value-errors=no", program, seed], self.folder)
+            # At Memcheck's usual addresses, a 32-bit number can pass for a pointer.
+            memcheck = harness.run(["valgrind", "--aspace-minaddr=0x200000000",
+                                    "--undef-value-errors=no", program, seed], self.folder)
             lost = [[int(number.replace(",", "")) for number in pair] for pair in
                     re.findall(r"(?:definitely|indirectly) lost: (\S+) bytes in (\S+)", memcheck.stderr)]
             result = self.audit("--heap", program, seed)
             parts = [part for each in result.report["findings"] for part in
-                     [each, *(clue for clue in each["clues"] if clue["role"] == "holds")]]
+                     [each, *(clue for clue in each["clues"] if "holds" in clue["role"])]]
             with self.subTest(seed=seed):
                 self.assertEqual([sum(part[key] for part in parts) for key in ("bytes", "count")],
                                  [sum(column) for column in zip(*lost)])
