@@ -153,7 +153,8 @@ static audit_word handle_late(audit_call *call)
         return call->entry->before_finalize(call);
     const audit_caller caller = audit_caller_of(call);
     const audit_parameter first = plan->parameters[0];
-    if (caller == AUDIT_CALLER_READER && first.role == AUDIT_FORTRAN && !audit_has_proxies(first.kind))
+    if (caller == AUDIT_CALLER_READER && first.role == AUDIT_FORTRAN &&
+        !audit_has_proxies(first.kind))
         return convert_from_fortran(call, first.kind);
     if (caller == AUDIT_CALLER_MPI || !judge(call) ||
         (freed.role != AUDIT_FREE && freed.role != AUDIT_DROP))
