@@ -5,7 +5,9 @@
 #include "base/step.h"
 #include "handlemem/audit.h"
 #include "handlemem/checked.h"
+#include "handlemem/costly.h"
 #include "handlemem/exchange.h"
+#include "handlemem/pool.h"
 
 #include <errno.h>
 
@@ -43,22 +45,61 @@ static bool pop_or_refill(haft_table *table, haft_cache *cache, uint64_t *word)
     return true;
 }
 
-/* Returns 0, or the errno of the failure. */
+/* Returns 0, the errno of the failure, or EAGAIN if the pool awaits a page. */
 static int take_under_lock(haft_table *table, haft_cache *cache, uint64_t *word)
 {
-    if (table->central.direct_issued < table->layout.params.direct_count) {
-        *word = count_direct(table, table->central.direct_issued++);
+    struct haft_central *const central = &table->central;
+    if (central->direct_issued < table->layout.params.direct_count) {
+        *word = count_direct(table, central->direct_issued++);
         return 0;
     }
     if (pop_or_refill(table, cache, word))
         return 0;
+    if (haft_pool_awaits_page(table))
+        return EAGAIN;
+    /* That may drop the lock, and another allocation would then overwrite what this one brought. */
+    void *const spare = central->spare;
+    const bool source_failed = central->source_failed;
     haft_exchange_reclaim(table);
+    central->spare = spare;
+    central->source_failed = source_failed;
+    central->needs_page = false;
     if (!atomic_load(&table->open)) /* a finding's hook has destroyed it */
         return EINVAL;
     haft_cache_arm(table, cache);
     if (pop_or_refill(table, cache, word) || reuse_direct(table, word))
         return 0;
-    return table->central.fresh < table->layout.slot_count ? ENOMEM : ENOSPC;
+    if (haft_pool_awaits_page(table))
+        return EAGAIN;
+    return central->fresh < table->layout.slot_count || central->shelved ? ENOMEM : ENOSPC;
+}
+
+/* The same, with the lock taken, and dropped whenever a page must be fetched. */
+static int take_locking(haft_table *table, uint64_t *word)
+{
+    struct haft_central *const central = &table->central;
+    void *spare = NULL;
+    bool source_failed = false;
+    int error = EAGAIN;
+    for (uint32_t round = 0; error == EAGAIN; round++) {
+        haft_cache *const cache = haft_cache_lock(table);
+        if (!cache)
+            return EINVAL;
+        central->spare = spare;
+        central->source_failed = source_failed;
+        central->needs_page = false;
+        error = take_under_lock(table, cache, word);
+        spare = central->spare;
+        const bool needs_page = central->needs_page && !source_failed;
+        haft_cache_unlock(table, cache);
+        if (error == EAGAIN && needs_page)
+            source_failed = !(spare = haft_costly_acquire(table));
+        else if (error == EAGAIN)
+            haft_wait_briefly(round);
+    }
+    if (haft_unlikely(spare)) /* another thread has freed a slot or brought a page meanwhile */
+        haft_costly_release(table, spare);
+    return error;
 }
 
 /* Takes a slot from wherever there is one, and returns its next state; or sets errno and returns
@@ -68,21 +109,32 @@ static uint64_t take_slot(haft_table *table)
     if (haft_unlikely(table->layout.out_of_line) && haft_fault_strikes())
         return 0;
     uint64_t word;
-    haft_cache *cache = haft_cache_try_enter(table);
+    haft_cache *const cache = haft_cache_try_enter(table);
     if (haft_likely(cache)) {
         const bool taken = haft_cache_pop(table, cache, &word);
         haft_section_leave_quietly(haft_this_thread);
         if (taken)
             return word;
     }
-    cache = haft_cache_lock(table);
-    const int error = cache ? take_under_lock(table, cache, &word) : EINVAL;
-    if (cache)
-        haft_cache_unlock(table, cache);
+    const int error = take_locking(table, &word);
     if (haft_likely(!error))
         return word;
     errno = error;
     return 0;
+}
+
+/* Undoes take_slot for a slot that could not be made. */
+HAFT_RARE static void put_back(haft_table *table, haft_slot_place place, uint64_t word)
+{
+    haft_cache *const cache = haft_cache_lock(table);
+    const uint64_t last = word - table->view.generation_step;
+    if (place.page == table->direct)
+        atomic_store(haft_place_state(place), ~word);
+    else
+        haft_pool_give(table, &last, 1);
+    table->central.out--;
+    table->central.allocations--;
+    haft_cache_unlock(table, cache);
 }
 
 static void undo_pop(haft_table *table)
@@ -109,6 +161,12 @@ void *haft_alloc_slowly(haft_table *table, haft_handle *handle, haft_site_id sit
     }
     HAFT_STEP("alloc: taken");
     const haft_slot_place place = haft_place_of_issued(table, (haft_handle)word);
+    if (haft_unlikely(table->layout.made_once) && !haft_costly_make(table, place)) {
+        put_back(table, place, word);
+        *handle = HAFT_HANDLE_NULL;
+        errno = ENOMEM;
+        return NULL;
+    }
     if (haft_unlikely(table->layout.checked))
         haft_checked_begin(table, place, site);
     /* Release: pairs with the audits, which read the history next, and with haft_reference_get. */

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "finding/report.h"
 #include "handlemem/checked.h"
+#include "handlemem/costly.h"
 #include "handlemem/exchange.h"
 #include "handlemem/pool.h"
 
@@ -62,6 +63,8 @@ size_t haft_table_trim(haft_table *table)
 {
     if (!table)
         return 0;
+    if (table->layout.costly)
+        return haft_costly_trim(table);
     size_t bytes = 0;
     haft_lock_take(&table->lock);
     haft_exchange_reclaim(table);
@@ -99,7 +102,7 @@ static bool add_object(void *object, haft_handle handle, void *argument)
                             .number = haft_peek(&history->number),
                             .site = haft_history_site(&history->created),
                             .handle = handle,
-                            .readable = true};
+                            .readable = !wanted->table->layout.lent};
     if (!haft_leaks_add(wanted->leaks, &leak) || !wanted->with_tallies)
         return true;
     if (haft_history_site(&history->freed) != HAFT_SITE_UNKNOWN)

@@ -1,4 +1,4 @@
-/* Direct objects lie in the caller's array, with no red zones, so they only get a history. */
+/* Direct objects and lent pages are the caller's memory, so their slots only get a history. */
 #include "handlemem/checked.h"
 
 #include <haft/trmem.h>
@@ -82,7 +82,7 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
     const haft_table_params *const params = &layout->params;
     haft_history *const history =
         place.page->histories ? &place.page->histories[place.index] : NULL;
-    if (place.page != table->direct) {
+    if (haft_page_is_own(table, place.page)) {
         char *const object = haft_place_object(place);
         if (history && history->poisoned)
             check_freed(table, place, site);
@@ -90,6 +90,8 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
             write_red_zones(table, place);
         if (layout->annotated)
             haft_tool_object_allocated(table, object, params->object_size);
+        if (layout->annotated && layout->made_once)
+            haft_tool_allow(object, params->object_size);
         if (layout->filled)
             haft_fill_new(object, params->object_size);
         if (history && !history->object && !layout->annotated && !layout->filled &&
@@ -133,7 +135,7 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
         haft_checked_count_free(table, history);
     if (history && table->layout.logged)
         haft_log_free(params->name, haft_history_site(&history->created), params->object_size);
-    if (place.page == table->direct)
+    if (!haft_page_is_own(table, place.page))
         return;
 
     char *const object = haft_place_object(place);
@@ -196,7 +198,7 @@ void haft_checked_forget_tallies(haft_history *history)
 void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding)
 {
     const haft_table_params *const params = &table->layout.params;
-    if (!page || !page->histories || page == table->direct)
+    if (!page || !page->histories || !haft_page_is_own(table, page))
         return;
     for (haft_slot_place place = {page, 0}; place.index < haft_page_slots(table, page);
          place.index++) {

@@ -37,6 +37,11 @@ static size_t index_in(const void *array, size_t size, size_t stride, const void
 static haft_slot_place place_at(const haft_table *table, const void *object)
 {
     const haft_layout *const layout = &table->layout;
+    haft_page *const lent = layout->lent ? haft_page_lent_at(table, object) : NULL;
+    if (lent) {
+        const size_t index = index_in(lent->objects, layout->page_size, layout->stride, object);
+        return (haft_slot_place){index == SIZE_MAX ? NULL : lent, (uint32_t)index};
+    }
     for (const haft_page *run = atomic_load(&table->newest_run); run; run = run->older_run) {
         const size_t index =
             index_in(run->objects, run->run_size - layout->object_offset, layout->stride, object);
@@ -58,11 +63,15 @@ haft_handle haft_object_handle(haft_table *table, const void *object)
 {
     if (!table)
         return HAFT_HANDLE_NULL;
+    const bool lent = table->layout.lent;
+    if (lent)
+        haft_lock_take(&table->lock);
     const haft_slot_place place = place_at(table, object);
-    if (place.page) {
-        const uint64_t state = atomic_load(haft_place_state(place));
+    const uint64_t state = place.page ? atomic_load(haft_place_state(place)) : 0;
+    if (lent)
+        haft_lock_drop(&table->lock);
+    if (place.page)
         return haft_state_is_live(state) ? (haft_handle)state : HAFT_HANDLE_NULL;
-    }
     const haft_builtin_view *const builtins = &table->builtins;
     const size_t index =
         index_in(builtins->objects, builtins->count * builtins->stride, builtins->stride, object);

@@ -126,7 +126,7 @@ void haft_exchange_reclaim(haft_table *table)
 static void wake_if_rested(haft_table *table)
 {
     struct haft_central *const central = &table->central;
-    if (central->allocations < central->rest_began + HAFT_REST_ALLOCATIONS)
+    if (central->allocations < central->rest_began + table->layout.rest_allocations)
         return;
     haft_pool_wake(table);
     central->rest_began = haft_caches_allocations(table);
@@ -138,7 +138,7 @@ static uint32_t take_even_resting(haft_table *table, const haft_cache *cache,
 {
     uint32_t count;
     while (!(count = haft_pool_take(table, cache->owner, entries, table->layout.batch)) &&
-           haft_pool_wake(table))
+           !haft_pool_awaits_page(table) && haft_pool_wake(table))
         table->central.rest_began = haft_caches_allocations(table);
     return count;
 }

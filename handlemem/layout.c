@@ -21,6 +21,9 @@ enum {
     LEAST_PAGE = 64 << 10,
     CACHE_BYTES = 1 << 20, /* the most that one thread's cache should strand */
     QUARANTINE_BYTES_PER_PLACE = 2048,
+    REST_ALLOCATIONS = 65536,
+    /* A costly table keeps about this many slots in each cache, in each quarantine, and resting. */
+    COSTLY_SPARES = 16,
 };
 
 static bool params_are_valid(const haft_table_params *params)
@@ -37,6 +40,7 @@ static bool params_are_valid(const haft_table_params *params)
            (params->builtin_objects || !params->builtin_count) &&
            params->direct_count <= haft_min(MOST_DIRECT, payloads) &&
            (params->direct_objects || !params->direct_count) &&
+           (params->page_acquire || !params->page_release) &&
            (params->max_objects == 0 || params->direct_count <= params->max_objects);
 }
 
@@ -76,7 +80,9 @@ static bool makes_a_page(size_t size)
 static void plan_pages(haft_layout *layout)
 {
     const size_t size = layout->params.object_size, alignment = layout->params.alignment;
-    if (layout->checked) {
+    if (layout->lent) {
+        layout->stride = haft_round_up(size, alignment);
+    } else if (layout->checked) {
         layout->object_offset = haft_max(HAFT_RED_ZONE, alignment);
         layout->stride = haft_round_up(layout->object_offset + size + HAFT_RED_ZONE, alignment);
     } else {
@@ -92,14 +98,19 @@ static void plan_pages(haft_layout *layout)
 
 static void plan_caches(haft_layout *layout)
 {
-    const uint64_t affordable = haft_min(layout->slot_count / 4, CACHE_BYTES / layout->stride);
+    const uint64_t spares = layout->costly ? COSTLY_SPARES : UINT32_MAX;
+    const uint64_t affordable =
+        haft_min(haft_min(layout->slot_count / 4, spares), CACHE_BYTES / layout->stride);
     layout->cache_capacity = (uint32_t)haft_max(2, haft_min(affordable, HAFT_CACHE_ENTRIES - 1));
     layout->batch = layout->cache_capacity / 2;
     layout->outbox_capacity = (uint32_t)haft_min(layout->cache_capacity, HAFT_OUTBOX_ENTRIES);
     if (layout->checked)
-        layout->quarantine_length = (uint32_t)haft_min(
-            layout->slot_count / 2, haft_option_value(HAFT_OPTION_QUARANTINE) /
-                                        haft_max(layout->stride, QUARANTINE_BYTES_PER_PLACE));
+        layout->quarantine_length =
+            (uint32_t)haft_min(haft_min(layout->slot_count / 2, spares),
+                               haft_option_value(HAFT_OPTION_QUARANTINE) /
+                                   haft_max(layout->stride, QUARANTINE_BYTES_PER_PLACE));
+    const uint64_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    layout->rest_allocations = (uint32_t)haft_min(REST_ALLOCATIONS, spares * generations);
 }
 
 haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, haft_layout *layout)
@@ -117,12 +128,18 @@ haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, 
     if (!params->name)
         return HAFT_ERR_NO_MEMORY;
     fill_defaults(params);
+    layout->lent = params->page_acquire != NULL;
+    layout->made_once = params->slot_init || params->slot_fini;
+    layout->costly = layout->lent || layout->made_once;
+    if (layout->made_once)
+        params->kept_bytes = (uint32_t)params->object_size;
     layout->annotated = haft_tool_watches_memory();
     layout->logged = layout->traced && haft_option_value(HAFT_OPTION_LOG);
-    layout->filled = layout->traced && haft_option_value(HAFT_OPTION_FILL) != HAFT_FILL_NONE;
+    layout->filled =
+        layout->traced && !layout->costly && haft_option_value(HAFT_OPTION_FILL) != HAFT_FILL_NONE;
     layout->checked = layout->traced || layout->annotated;
     layout->shared = layout->checked || params->counted;
-    layout->out_of_line = layout->checked || haft_faults_wanted();
+    layout->out_of_line = layout->checked || layout->costly || haft_faults_wanted();
     plan_handles(layout);
     plan_pages(layout);
     plan_caches(layout);

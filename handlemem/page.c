@@ -1,7 +1,8 @@
 /* A table reserves one address range if it can, so that a lookup is arithmetic, and commits pages
  * as it grows. Otherwise it maps them in runs that grow with it, and is looked up through its
  * directory. Either way nothing is unmapped while the table exists: a trimmed page reads as zeros,
- * so a lookup can race with anything. */
+ * so a lookup can race with anything. Pages that the caller lends do go back, but a lookup reads
+ * only states, and theirs lie apart. */
 #include "handlemem/page.h"
 
 #include <haft/trmem.h>
@@ -17,18 +18,26 @@
 
 static _Atomic uint64_t reserved_bytes;
 
+static bool has_states_apart(const haft_layout *layout)
+{
+    return layout->checked || layout->lent;
+}
+
 /* With @p apart, the states lie in the page's record and not beside their objects. */
 static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
 {
     const size_t bits_size = sizeof(uint64_t) * HAFT_SET_COUNT * table->layout.set_words;
     const size_t record_size = table->layout.traced ? sizeof(haft_history) : sizeof(haft_state);
-    haft_page *const page = haft_calloc(
-        1, sizeof *page + bits_size + (apart ? slots * record_size : 0), HAFT_MEM_TABLES);
+    const size_t records_size = apart ? slots * record_size : 0;
+    const size_t made_size = table->layout.made_once ? slots * sizeof(bool) : 0;
+    haft_page *const page =
+        haft_calloc(1, sizeof *page + bits_size + records_size + made_size, HAFT_MEM_TABLES);
     if (!page)
         return NULL;
     char *const behind_bits = (char *)page->bits + bits_size;
     page->states = apart ? behind_bits : NULL;
     page->state_stride = record_size;
+    page->made = (bool *)(behind_bits + records_size);
     page->histories = table->layout.traced ? (haft_history *)behind_bits : NULL;
     return page;
 }
@@ -50,7 +59,7 @@ static void try_to_reserve(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
     const size_t size = haft_round_up(layout->stride << layout->slot_bits, haft_page_size());
-    if (layout->checked || haft_address_space_limit() != UINT64_MAX ||
+    if (layout->checked || layout->lent || haft_address_space_limit() != UINT64_MAX ||
         size > RESERVATION_BUDGET - haft_min(reserved_bytes, RESERVATION_BUDGET))
         return;
     const bool huge = layout->params.huge_pages;
@@ -153,6 +162,7 @@ static void free_page(haft_page *page)
 void haft_pages_close(haft_table *table)
 {
     match_nothing(table);
+    HASH_CLEAR(hh, table->central.lent_pages);
     for (uint32_t number = 0; number < haft_page_total(table); number++)
         free_page(haft_page_numbered(table, number));
     atomic_store(&table->page_count, 0);
@@ -187,10 +197,56 @@ static bool map_run(haft_table *table, haft_page *first)
     return false;
 }
 
+/* Lent pages have one size and do not overlap, so each holds exactly one multiple of that size. */
+static uintptr_t key_of(const haft_table *table, const void *address)
+{
+    return ((uintptr_t)address - 1) / table->layout.page_size + 1;
+}
+
+static char *take_spare(haft_table *table, haft_page *page)
+{
+    struct haft_central *const central = &table->central;
+    char *const memory = central->spare;
+    central->needs_page = !memory;
+    if (!memory)
+        return NULL;
+    page->key = key_of(table, memory);
+    HASH_ADD(hh, central->lent_pages, key, sizeof page->key, page);
+    if (!page->hh.tbl) {
+        page->key = 0;
+        return NULL;
+    }
+    central->spare = NULL;
+    return memory;
+}
+
+void haft_page_unlist(haft_table *table, haft_page *page)
+{
+    if (page->key)
+        HASH_DEL(table->central.lent_pages, page);
+    page->key = 0;
+}
+
+haft_page *haft_page_lent_at(const haft_table *table, const void *address)
+{
+    const uintptr_t above = key_of(table, address);
+    for (uintptr_t back = 0; back < 2; back++) {
+        const uintptr_t key = above - back;
+        haft_page *page;
+        HASH_FIND(hh, table->central.lent_pages, &key, sizeof key, page);
+        if (page &&
+            (uintptr_t)address - (uintptr_t)haft_peek(&page->objects) < table->layout.page_size)
+            return page;
+    }
+    return NULL;
+}
+
 static char *find_memory(haft_table *table, haft_page *page)
 {
     struct haft_central *const central = &table->central;
     const size_t size = table->layout.page_size, offset = page->first_slot * table->layout.stride;
+    if (table->layout.lent)
+        return take_spare(table, page);
     if (central->range)
         return commit(table, offset + size) ? central->range + offset : NULL;
     if (central->room_size == 0 && !map_run(table, page))
@@ -204,7 +260,7 @@ bool haft_page_add(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
     const uint32_t number = atomic_load(&table->page_count);
-    haft_page *const page = new_page(table, 1U << layout->page_shift, layout->checked);
+    haft_page *const page = new_page(table, 1U << layout->page_shift, has_states_apart(layout));
     if (!page)
         return false;
     page->first_slot = number << layout->page_shift;
@@ -215,7 +271,7 @@ bool haft_page_add(haft_table *table)
     }
     page->objects = memory + layout->object_offset;
     page->object_stride = layout->stride;
-    if (!layout->checked) {
+    if (!has_states_apart(layout)) {
         page->states = memory + layout->state_offset;
         page->state_stride = layout->stride;
     }
@@ -280,7 +336,7 @@ static bool is_needed(const haft_table *table, const haft_page *page, int64_t di
 size_t haft_page_trim(haft_table *table, haft_page *page)
 {
     const haft_layout *const layout = &table->layout;
-    if (!layout->checked) {
+    if (!has_states_apart(layout)) {
         page->saved = save_generations(table, page);
         if (!page->saved)
             return 0;
@@ -288,6 +344,8 @@ size_t haft_page_trim(haft_table *table, haft_page *page)
     page->trimmed = true;
     table->central.trimmed_pages++;
     HAFT_STEP("trim: saved");
+    if (layout->lent)
+        return layout->page_size;
 
     /* A system page that two pages share goes with the second of them. */
     const size_t unit = haft_page_size();
@@ -308,8 +366,14 @@ size_t haft_page_trim(haft_table *table, haft_page *page)
     return bytes;
 }
 
-void haft_page_revive(haft_table *table, haft_page *page)
+bool haft_page_revive(haft_table *table, haft_page *page)
 {
+    if (table->layout.lent) {
+        char *const memory = take_spare(table, page);
+        if (!memory)
+            return false;
+        page->objects = memory;
+    }
     for (uint32_t i = 0; page->saved && i < 1U << table->layout.page_shift; i++) {
         const uint64_t state = haft_page_state(table, (haft_slot_place){page, i});
         if (!haft_state_is_unused(state))
@@ -319,4 +383,5 @@ void haft_page_revive(haft_table *table, haft_page *page)
     page->saved = NULL;
     page->trimmed = false;
     table->central.trimmed_pages--;
+    return true;
 }

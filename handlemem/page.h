@@ -14,8 +14,12 @@ bool haft_page_add(haft_table *table);
 /* Gives back a page whose slots are all in the pool, and returns the bytes. */
 size_t haft_page_trim(haft_table *table, haft_page *page);
 
-/* Makes a trimmed page usable again. */
-void haft_page_revive(haft_table *table, haft_page *page);
+/* Makes a trimmed page usable again. Only a lent one can fail. */
+bool haft_page_revive(haft_table *table, haft_page *page);
+
+/* The lent page that holds @p address, or NULL. The second function hides a page from the first. */
+haft_page *haft_page_lent_at(const haft_table *table, const void *address);
+void haft_page_unlist(haft_table *table, haft_page *page);
 
 /* A slot's state; for a trimmed page, what it will be again. */
 uint64_t haft_page_state(const haft_table *table, haft_slot_place place);

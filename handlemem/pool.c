@@ -58,12 +58,63 @@ size_t haft_pool_trim(haft_table *table, haft_page *page)
     return haft_page_trim(table, page);
 }
 
-/* Kept bytes must last until the user's own trim. */
+haft_page *haft_pool_withdraw(haft_table *table)
+{
+    haft_page *first = NULL;
+    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
+        for (haft_page **link = &table->central.sets[set]; *link;) {
+            haft_page *const page = *link;
+            if (!has_all(table, page)) {
+                link = &page->next[set];
+                continue;
+            }
+            *link = page->next[set];
+            uint32_t first_set = 0;
+            while (page->counts[first_set] == 0)
+                first_set++;
+            if (set == first_set) {
+                page->next_shelved = first;
+                first = page;
+            }
+        }
+    return first;
+}
+
+size_t haft_pool_shelve(haft_table *table, haft_page *first)
+{
+    size_t bytes = 0;
+    while (first) {
+        haft_page *const page = first;
+        first = page->next_shelved;
+        bytes += haft_pool_trim(table, page);
+        page->next_shelved = table->central.shelved;
+        table->central.shelved = page;
+    }
+    return bytes;
+}
+
+/* Its resting slots have missed their turns to wake, and so rest longer. */
+static bool unshelve(haft_table *table)
+{
+    haft_page *const page = table->central.shelved;
+    if (page->trimmed && !haft_page_revive(table, page))
+        return false;
+    table->central.shelved = page->next_shelved;
+    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++) {
+        const uint32_t count = page->counts[set];
+        page->counts[set] = 0;
+        if (count > 0)
+            add_members(table, page, set, count);
+    }
+    return true;
+}
+
+/* Kept bytes and costly slots must last until the user's own trim. */
 static void limit_idle_pages(haft_table *table, haft_page *page)
 {
     const uint32_t *const counts = page->counts;
     if (!(counts[HAFT_SET_RESTED] | counts[HAFT_SET_RESTING] | counts[HAFT_SET_RESTING + 1]) ||
-        !has_all(table, page) || table->layout.params.kept_bytes)
+        !has_all(table, page) || table->layout.params.kept_bytes || table->layout.costly)
         return;
     page->idle = true;
     table->central.idle_bytes += table->layout.page_size;
@@ -227,12 +278,18 @@ static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *
 uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *entries,
                         uint32_t wanted)
 {
+    struct haft_central *const central = &table->central;
+    while (haft_unlikely(central->shelved) && !central->sets[HAFT_SET_FREE] &&
+           !central->sets[HAFT_SET_RESTED])
+        if (!unshelve(table))
+            return 0;
     uint32_t count = 0;
     while (count < wanted && table->central.sets[HAFT_SET_FREE])
         count += take_members(table, HAFT_SET_FREE, owner, entries + count, wanted - count);
     while (count < wanted && table->central.sets[HAFT_SET_RESTED])
         count += take_members(table, HAFT_SET_RESTED, owner, entries + count, wanted - count);
-    return count ? count : take_fresh(table, owner, entries, wanted);
+    /* A trim that is under way may have the page of the next fresh slot. */
+    return count || central->trims ? count : take_fresh(table, owner, entries, wanted);
 }
 
 /* What haft_carryover_generation is to say of a slot once its table is gone. */
@@ -276,7 +333,8 @@ void haft_pool_close(haft_table *table, uint64_t allocations)
         for (uint32_t slot = 0; slot < central->fresh; slot++)
             haft_carryover_set(carryover, slot, next_generation(table, slot));
     const int64_t rested_for = (int64_t)(allocations - central->rest_began);
-    carryover->rested_for = rested_for > 0 ? haft_min(rested_for, HAFT_REST_ALLOCATIONS) : 0;
+    carryover->rested_for =
+        rested_for > 0 ? haft_min(rested_for, table->layout.rest_allocations) : 0;
     carryover->rest_phase = central->rest_phase;
     carryover->taken = false;
 }

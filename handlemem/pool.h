@@ -4,13 +4,18 @@
 
 #include "handlemem/table.h"
 
-/* A slot whose generation has wrapped rests for at least this many allocations. */
-#define HAFT_REST_ALLOCATIONS 65536
-
 /* Fills up to @p wanted entries with words of @p owner. Returns how many: 0 if every slot is out or
  * resting, or a new page was refused. */
 uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *entries,
                         uint32_t wanted);
+
+/* Whether that 0 is no reason to give up: the caller should drop the lock, and bring a lent page
+ * or let a trim end. */
+static inline bool haft_pool_awaits_page(const haft_table *table)
+{
+    const struct haft_central *const central = &table->central;
+    return central->trims || (central->needs_page && !central->source_failed);
+}
 
 /* Takes back the slots of entries' words. */
 void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count);
@@ -21,6 +26,11 @@ bool haft_pool_wake(haft_table *table);
 
 /* Trims @p page if none of its slots is live or in a cache, and returns the bytes given back. */
 size_t haft_pool_trim(haft_table *table, haft_page *page);
+
+/* A costly table trims in two steps. The first takes the empty pages out of the pool, and links
+ * them by next_shelved. The second trims and shelves them, and returns the bytes given back. */
+haft_page *haft_pool_withdraw(haft_table *table);
+size_t haft_pool_shelve(haft_table *table, haft_page *first);
 
 /* These two also need the lock of the list of tables. They take over the generations of a destroyed
  * table, and leave those of this one, which has made so many @p allocations. */

@@ -3,11 +3,11 @@
  *
  * THE STATE is one atomic word for each slot.
  *
- *              63  62  61 ............ 32  31 ............ 0
- *   unused   |  0   0         0          |        0          |  1 in slot 0, or handle 0 would
- * match live     |  0   .     owner / count  |      handle       | claimed  |  1   0        owner
- * |     ~handle       |  freed, but not yet reusable free     |  1   1       ~owner       | ~handle
- * |  the live word, inverted
+ *              63  62  61 ........ 32   31 ..... 0
+ *   unused   |  0   0        0        |     0      |  1 in slot 0, or handle 0 would match
+ *   live     |  0   .  owner or count |   handle   |
+ *   claimed  |  1   0      owner      |  ~handle   |  freed, but not yet reusable
+ *   free     |  1   1     ~owner      |  ~handle   |  the live word, inverted
  *
  * An inverted handle names another slot. So the low half equals a handle only while that handle is
  * live, and a lookup is one comparison. Each reuse adds one to the handle's generation.

@@ -5,6 +5,7 @@
 #ifndef HAFT_HANDLEMEM_TABLE_H
 #define HAFT_HANDLEMEM_TABLE_H
 
+#include "base/hash.h"
 #include "base/lock.h"
 #include "finding/site/site.h"
 #include "handlemem/state.h"
@@ -46,11 +47,12 @@ enum {
 
 /* The caller's direct objects are a page too, outside the directory. */
 typedef struct haft_page {
-    char *objects;
+    _Atomic(char *) objects; /* a lent page comes back from a trim at another address */
     char *states;
     size_t object_stride, state_stride;
     haft_history *histories;            /* NULL without tracing */
     _Atomic(_Atomic uint32_t *) epochs; /* NULL until a reference is taken */
+    bool *made;                         /* for each slot, if they are made once */
     uint32_t first_slot;
     /* In the first page of a run of neighbouring ones. */
     size_t run_size;
@@ -64,6 +66,9 @@ typedef struct haft_page {
     uint8_t *saved; /* the generations of a trimmed page */
     void *mapping;  /* that starts here, if the table has no single range */
     struct haft_page *next[HAFT_SET_COUNT];
+    struct haft_page *next_shelved;
+    uintptr_t key; /* in lent_pages; 0 while it is not there */
+    UT_hash_handle hh;
     uint32_t counts[HAFT_SET_COUNT];
     uint64_t bits[]; /* one bitmap for each set */
 } haft_page;
@@ -85,6 +90,10 @@ typedef struct haft_layout {
     size_t object_offset; /* in its slot */
     size_t state_offset;  /* from its object */
     uint32_t cache_capacity, batch, outbox_capacity, quarantine_length;
+    uint32_t rest_allocations; /* a slot whose generation has wrapped rests at least this long */
+    bool lent;                 /* the pages are the caller's */
+    bool made_once;            /* with slot_init or slot_fini */
+    bool costly;               /* either of those; see costly.h */
     bool traced;
     bool annotated; /* for Valgrind or a sanitizer */
     bool logged;
@@ -131,6 +140,15 @@ struct haft_table {
         uint64_t rest_began;             /* in allocations */
         uint32_t epochs_end;
 
+        /* Of a costly table. Its trimmed pages are in no set's list, since using one may fail. */
+        haft_page *shelved;
+        uint32_t trims;        /* under way, with pages that are not yet shelved */
+        haft_page *lent_pages; /* by address */
+        /* For the allocation that holds the lock: the lent page that it brings, whether it found
+         * that it needs one, and whether the source has refused. */
+        void *spare;
+        bool needs_page, source_failed;
+
         struct haft_cache *caches;
         int64_t out;          /* slots that are live, or in caches */
         int64_t held;         /* those in caches, as each last reported */
@@ -155,7 +173,13 @@ static inline haft_state *haft_place_state(haft_slot_place place)
 
 static inline char *haft_place_object(haft_slot_place place)
 {
-    return place.page->objects + place.index * place.page->object_stride;
+    return haft_peek(&place.page->objects) + place.index * place.page->object_stride;
+}
+
+/* Otherwise its objects are in the caller's memory, with no red zones, poison or annotations. */
+static inline bool haft_page_is_own(const haft_table *table, const haft_page *page)
+{
+    return page != table->direct && !table->layout.lent;
 }
 
 /* The slot of an indirect handle that the table issued, or of any word with its slot bits. */

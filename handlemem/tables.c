@@ -6,6 +6,7 @@
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
 #include "handlemem/checked.h"
+#include "handlemem/costly.h"
 #include "handlemem/fast.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
@@ -58,7 +59,7 @@ static void note_inheritance(void)
 {
     haft_table_stats stats;
     for (haft_table *table = NULL; (table = haft_table_next(table));) {
-        table->reclaimers = 0; /* they did not come along */
+        table->reclaimers = table->central.trims = 0; /* those threads did not come along */
         if (haft_table_get_stats(table, &stats) == HAFT_OK)
             table->central.inherited = stats.live;
     }
@@ -166,7 +167,7 @@ static bool lose_object(void *object, haft_handle handle, void *argument)
         haft_checked_forget_tallies(history);
         haft_checked_count_free(counts->table, history);
     }
-    if (place.page != counts->table->direct) {
+    if (haft_page_is_own(counts->table, place.page)) {
         haft_tool_object_lost(counts->table, object, counts->table->layout.params.object_size,
                               counts->live);
         counts->lost++;
@@ -201,6 +202,10 @@ static void release(haft_table *table)
 
 void haft_tables_release(uint32_t lifetimes)
 {
+    /* At exit, the code of a persistent table's callbacks may be gone. */
+    for (haft_table *table = NULL;
+         (table = haft_tables_next(table, lifetimes & HAFT_LIFETIME_FINALIZE));)
+        haft_costly_close(table);
     haft_tables_lock();
     bool lost = false;
     for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
@@ -214,6 +219,7 @@ void haft_tables_release(uint32_t lifetimes)
 
 void haft_table_release(haft_table *table)
 {
+    haft_costly_close(table);
     haft_tables_lock();
     if (lose_objects(table))
         haft_tool_check_leaks();

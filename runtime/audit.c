@@ -11,6 +11,7 @@
 #include "finding/mark.h"
 #include "finding/report.h"
 #include "handlemem/audit.h"
+#include "handlemem/costly.h"
 #include "handlemem/table.h"
 #include "handlemem/tables.h"
 #include "trmem/heap.h"
@@ -201,6 +202,7 @@ haft_status haft_table_destroy(haft_table *table)
         return HAFT_ERR_ARGUMENT;
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
+    haft_costly_unmake_free(table);
     haft_table_settle(table);
     const subject about = {table, table->layout.params.scope, EVERY_LIFETIME, haft_mark_of_birth()};
     const uint64_t leaked = audit(&about, haft_table_report_count(table));

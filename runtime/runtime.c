@@ -10,6 +10,7 @@
 #include "finding/record/store.h"
 #include "finding/report.h"
 #include "handlemem/audit.h"
+#include "handlemem/costly.h"
 #include "handlemem/tables.h"
 #include "procinfo/token.h"
 #include "runtime/audit.h"
@@ -48,6 +49,8 @@ static void begin_step(const char *name)
 static haft_status tear_down(void)
 {
     begin_step("caches");
+    for (haft_table *table = NULL; (table = haft_tables_next(table, HAFT_LIFETIME_FINALIZE));)
+        haft_costly_unmake_free(table);
     settle_tables(HAFT_LIFETIME_FINALIZE);
     if (haft_tracing())
         haft_heap_settle(false);

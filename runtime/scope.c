@@ -13,6 +13,7 @@
 #include "finding/report.h"
 #include "finding/site/name.h"
 #include "handlemem/audit.h"
+#include "handlemem/costly.h"
 #include "handlemem/tables.h"
 #include "runtime/audit.h"
 #include "trmem/heap.h"
@@ -124,6 +125,7 @@ static void each_table(const haft_scope *scope, void (*work)(haft_table *table))
 /* Returns how many things were leaked. */
 static uint64_t tear_down(record *closing)
 {
+    each_table(&closing->scope, haft_costly_unmake_free);
     each_table(&closing->scope, haft_table_settle);
     /* Damage to its blocks is found now, while its hook is there. */
     if (atomic_load(&closing->has_classes) && haft_tracing())

@@ -79,6 +79,24 @@ typedef struct haft_table_params {
     uint32_t kept_bytes;
 
     haft_scope *scope; /**< an open scope, which then audits and releases the table; see scope.h */
+
+    /* The four callbacks below run under no lock of haft's, on any thread, several at once. They
+     * may use haft, but must not allocate in this table, trim it or destroy it. They do not run at
+     * exit. Few slots of such a table rest, so its stale window is shorter: see docs/promises.md.
+     */
+
+    /** The source of the table's pages, which haft then never reads or writes. Returns NULL if it
+     *  has no memory. Every page of a table has the same size. */
+    void *(*page_acquire)(size_t bytes, size_t alignment, void *page_argument);
+    /** Takes back what page_acquire gave, at a trim or when the table goes. May be NULL. */
+    void (*page_release)(void *page, size_t bytes, void *page_argument);
+    void *page_argument;
+
+    /** Runs before a slot's first use. Anything but 0 fails that allocation with ENOMEM. */
+    int (*slot_init)(void *object, void *slot_argument);
+    /** Runs before a used slot's page goes. Until then its bytes last from object to object. */
+    void (*slot_fini)(void *object, void *slot_argument);
+    void *slot_argument;
 } haft_table_params;
 
 HAFT_API haft_status haft_table_create_sized(const haft_table_params *params, size_t params_size,
@@ -127,7 +145,7 @@ HAFT_INLINE void *haft_object_get(haft_table *table, haft_handle handle);
     haft_object_free_many_at(table, count, handles, HAFT_HERE)
 
 /** The handle of the live or builtin object that starts at @p object; HAFT_HANDLE_NULL for any
- *  other pointer, which is never read. Lock-free and silent. */
+ *  other pointer, which is never read. Silent; lock-free unless the pages are the caller's. */
 HAFT_API haft_handle haft_object_handle(haft_table *table, const void *object);
 
 /** Takes and drops an internal reference, up to 2^30 - 1 of them, in a counted table. */

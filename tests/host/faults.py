@@ -70,7 +70,7 @@ FAULTS = [
     Fault("a page with one live object is trimmed", "races-plain", POOL,
           "return pooled ==", "return pooled + 1 >="),
     Fault("wrapped slots rest half as long", "tables", EXCHANGE,
-          "+ HAFT_REST_ALLOCATIONS)", "+ HAFT_REST_ALLOCATIONS / 2)"),
+          "+ table->layout.rest_allocations)", "+ table->layout.rest_allocations / 2)"),
     Fault("epochs do not advance", "races-plain", "handlemem/reference.c",
           "atomic_store(&epochs[place.index], next);", ""),
     Fault("fork does not wait for sections", "steps-traced", "base/lock.c",

@@ -3,6 +3,7 @@
 #include "tests/host/harness.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -111,6 +112,75 @@ CASE(trimming_takes_no_slot_that_a_thread_is_using)
     clear_shelf();
     check_room(table, 4096);
 }
+
+#ifndef RELEASED_HEADERS
+static _Atomic int64_t pages_out, slots_made;
+
+static void *acquire(size_t bytes, size_t alignment, void *unused)
+{
+    (void)unused;
+    sched_yield();
+    atomic_fetch_add_explicit(&pages_out, 1, memory_order_relaxed);
+    return aligned_alloc(alignment, bytes);
+}
+
+static void release(void *page, size_t bytes, void *unused)
+{
+    (void)bytes, (void)unused;
+    atomic_fetch_sub_explicit(&pages_out, 1, memory_order_relaxed);
+    free(page);
+    sched_yield();
+}
+
+static int make(void *slot, void *unused)
+{
+    (void)unused;
+    ((void **)slot)[1] = slot;
+    atomic_fetch_add_explicit(&slots_made, 1, memory_order_relaxed);
+    return 0;
+}
+
+static void unmake(void *slot, void *unused)
+{
+    (void)unused;
+    CHECK(((void **)slot)[1] == slot);
+    ((void **)slot)[1] = NULL;
+    atomic_fetch_sub_explicit(&slots_made, 1, memory_order_relaxed);
+}
+
+static void trade_costly_slots(bool lent)
+{
+    const haft_table_params params = {"buffer",
+                                      11,
+                                      16368,
+                                      SHELF + WORKERS,
+                                      .page_acquire = lent ? acquire : NULL,
+                                      .page_release = lent ? release : NULL,
+                                      .slot_init = make,
+                                      .slot_fini = unmake};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    run_threads(WORKERS + 1, trade_or_trim);
+    for (size_t i = 0; i < SHELF; i++) {
+        void *const *const object = haft_object_get(table, shelf[i]);
+        CHECK(object[1] == object);
+        CHECK_EQUAL(haft_object_handle(table, object), shelf[i]);
+    }
+    clear_shelf();
+    check_room(table, SHELF + WORKERS);
+    CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
+    CHECK(pages_out == 0 && slots_made == 0);
+}
+
+CASE(a_trim_that_unmakes_slots_never_makes_a_table_look_full)
+{
+    trade_costly_slots(false);
+}
+
+CASE(lent_pages_come_and_go_while_threads_trade)
+{
+    trade_costly_slots(true);
+}
+#endif
 
 /* Nothing but the table orders the first thread's writes before those of the second. */
 static void use_then_idle_or_take_over(size_t number)

@@ -1,8 +1,8 @@
 # How runtimes own memory. Each shape is built twice: as written, and without its marked free.
 shapes = files(
   '../../examples/name_service.c', '../../examples/request_buffer.c', '../../examples/send_queue.c',
-  'identity_strings.c', 'locked_hash.c', 'nulled_list.c', 'rank_files.c', 'shared_window.c',
-  'waiter_queue.c')
+  '../../examples/transport.c', 'identity_strings.c', 'locked_hash.c', 'nulled_list.c',
+  'rank_files.c', 'shared_window.c', 'waiter_queue.c')
 
 without_free = generator(find_program('sed'), output: '@PLAINNAME@', capture: true,
                          arguments: ['s/.*Leave this line out.*/;/', '@INPUT@'])

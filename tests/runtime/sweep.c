@@ -151,7 +151,32 @@ static void *free_first_half(void *argument)
     return NULL;
 }
 
-static void use_table(bool counted_table)
+/* These ask haft for their memory, and so fail in their turn. */
+static void *acquire(size_t bytes, size_t alignment, void *unused)
+{
+    (void)unused;
+    return haft_aligned_alloc(alignment, bytes, HAFT_MEM_OTHER);
+}
+
+static void release(void *page, size_t bytes, void *unused)
+{
+    (void)bytes, (void)unused;
+    haft_free(page);
+}
+
+static int make(void *slot, void *unused)
+{
+    (void)unused;
+    return !(((void **)slot)[1] = haft_malloc(8, HAFT_MEM_OTHER));
+}
+
+static void unmake(void *slot, void *unused)
+{
+    (void)unused;
+    haft_free(((void **)slot)[1]);
+}
+
+static void use_table(bool counted_table, bool costly)
 {
     enum {
         SIZE = 16376 /* so that a few objects fill several pages */
@@ -162,7 +187,11 @@ static void use_table(bool counted_table)
                                       .max_objects = 1000,
                                       .counted = counted_table,
                                       .direct_objects = direct,
-                                      .direct_count = 1};
+                                      .direct_count = 1,
+                                      .page_acquire = costly ? acquire : NULL,
+                                      .page_release = costly ? release : NULL,
+                                      .slot_init = costly ? make : NULL,
+                                      .slot_fini = costly ? unmake : NULL};
     objects all;
     if (!worked(haft_table_create(&params, &all.table)))
         return;
@@ -236,8 +265,9 @@ static void cycle(void)
     if (!worked(haft_at_finalize(free_block, held, 5)))
         haft_free(held);
     use_heap();
-    use_table(false);
-    use_table(true);
+    use_table(false, false);
+    use_table(true, false);
+    use_table(false, true);
     use_procinfo();
     MUST(haft_finding_count() == findings);
 

@@ -27,6 +27,7 @@ typedef struct model_table {
     haft_table_params params;
     object live[MOST_LIVE], stale[MOST_STALE];
     uint64_t live_count, ended, total, peak, destroyed;
+    uint64_t pages_out, slots_made;
     bool growing, one_thread;
     _Alignas(16) char direct[4 * 300];
 } model_table;
@@ -61,6 +62,62 @@ static void count_destruction(void *address, void *model)
     ((model_table *)model)->destroyed++;
 }
 
+#ifndef RELEASED_HEADERS
+static void *acquire(size_t bytes, size_t alignment, void *model)
+{
+    ((model_table *)model)->pages_out++;
+    return aligned_alloc(alignment, bytes);
+}
+
+static void release(void *page, size_t bytes, void *model)
+{
+    (void)bytes;
+    CHECK(((model_table *)model)->pages_out-- > 0);
+    free(page);
+}
+
+/* Each object fills its slot with one byte, so a slot whose bytes were kept is still uniform. */
+static int make(void *slot, void *argument)
+{
+    model_table *const model = argument;
+    memset(slot, 7, model->params.object_size);
+    model->slots_made++;
+    return 0;
+}
+
+static void unmake(void *slot, void *argument)
+{
+    model_table *const model = argument;
+    CHECK(is_filled(slot, model->params.object_size, *(uint8_t *)slot) && model->slots_made-- > 0);
+    for (size_t i = 0; i < model->live_count; i++)
+        CHECK(model->live[i].address != slot);
+}
+
+static void draw_newer_params(model_table *model)
+{
+    haft_table_params *const params = &model->params;
+    params->page_argument = params->slot_argument = model;
+    if (below(3) == 0)
+        params->page_acquire = acquire, params->page_release = release;
+    if (below(3) == 0)
+        params->slot_init = make, params->slot_fini = unmake;
+    /* Their stale window must still cover the handles that the model remembers. */
+    if (params->page_acquire || params->slot_init)
+        params->max_objects = haft_min(params->max_objects, 1 << 16);
+}
+
+static void check_new_object(const model_table *model, const object *added)
+{
+    CHECK(haft_object_handle(model->table, added->address) == added->handle);
+    CHECK(!model->params.slot_init ||
+          is_filled(added->address, model->params.object_size, *(uint8_t *)added->address));
+    CHECK(!model->params.page_acquire || table_stats(model->table).pages == model->pages_out);
+}
+#else
+#define draw_newer_params(model)
+#define check_new_object(model, added)
+#endif
+
 static void open_table(model_table *model)
 {
     static const size_t limits[] = {5, 64, 200, MOST_LIVE, 1 << 20, 1 << 24, 1 << 26};
@@ -75,6 +132,7 @@ static void open_table(model_table *model)
     params->destructor_argument = model;
     params->direct_objects = model->direct;
     params->direct_count = below(3) ? 0 : 4;
+    draw_newer_params(model);
     assert_ok(haft_table_create(params, &model->table));
 }
 
@@ -92,6 +150,7 @@ static void allocate(model_table *model)
         return;
     for (size_t i = 0; i < model->live_count; i++)
         CHECK(model->live[i].handle != added.handle && model->live[i].address != added.address);
+    check_new_object(model, &added);
     memset(added.address, added.fill, model->params.object_size);
     if (below(4) == 0)
         CHECK(haft_reference_take(model->table, added.handle, &added.reference) == HAFT_OK);
@@ -281,6 +340,8 @@ Test(model, tables_and_heap_agree_with_it)
         }
         check_and_empty_heap();
         assert_ok(haft_finalize());
+        for (int i = 0; i < TABLES; i++)
+            CHECK(tables[i].pages_out == 0 && tables[i].slots_made == 0);
         CHECK(haft_finding_count() == findings);
     }
 }
