@@ -8,6 +8,7 @@
 #include "handlemem/exchange.h"
 #include "handlemem/page.h"
 #include "handlemem/pool.h"
+#include "handlemem/tables.h"
 #include "valgrind/annotate.h"
 
 void *haft_costly_acquire(const haft_table *table)
@@ -43,8 +44,10 @@ bool haft_costly_make(const haft_table *table, haft_slot_place place)
     return made;
 }
 
-static void unmake(const haft_table *table, haft_page *page, bool live_too)
+/* Returns whether any slot was unmade. */
+static bool unmake(const haft_table *table, haft_page *page, bool live_too)
 {
+    bool any = false;
     const haft_table_params *const params = &table->layout.params;
     const uint32_t slots = table->layout.made_once ? haft_page_slots(table, page) : 0;
     for (haft_slot_place place = {page, 0}; place.index < slots; place.index++) {
@@ -52,15 +55,16 @@ static void unmake(const haft_table *table, haft_page *page, bool live_too)
             (!live_too && haft_state_is_live(atomic_load(haft_place_state(place)))))
             continue;
         page->made[place.index] = false;
+        any = true;
         if (params->slot_fini)
             params->slot_fini(haft_place_object(place), params->slot_argument);
     }
+    return any;
 }
 
-static void empty_page(const haft_table *table, haft_page *page)
+static void give_back(const haft_table *table, haft_page *page)
 {
-    unmake(table, page, true);
-    if (page && page != table->direct && table->layout.lent && !page->trimmed)
+    if (table->layout.lent && !page->trimmed)
         haft_costly_release(table, haft_peek(&page->objects));
 }
 
@@ -80,8 +84,10 @@ size_t haft_costly_trim(haft_table *table)
         return 0;
 
     HAFT_STEP("trim: withdrawn");
-    for (haft_page *page = first; page; page = page->next_shelved)
-        empty_page(table, page);
+    for (haft_page *page = first; page; page = page->next_shelved) {
+        unmake(table, page, true);
+        give_back(table, page);
+    }
 
     haft_lock_take(&table->lock);
     const size_t bytes = haft_pool_shelve(table, first);
@@ -90,14 +96,35 @@ size_t haft_costly_trim(haft_table *table)
     return bytes;
 }
 
-void haft_costly_unmake_free(haft_table *table)
+static haft_table *next_ending(haft_table *table, haft_table_filter *is_ending,
+                               const void *argument)
 {
-    for (uint32_t number = 0; table->layout.made_once && number < haft_page_total(table); number++)
-        unmake(table, haft_page_numbered(table, number), false);
+    haft_tables_lock();
+    do
+        table = haft_table_next(table);
+    while (table && !(table->layout.costly && is_ending(table, argument)));
+    haft_tables_unlock();
+    return table;
 }
 
-void haft_costly_close(haft_table *table)
+void haft_costly_shed(haft_table_filter *is_ending, const void *argument)
 {
-    for (uint32_t number = 0; table->layout.costly && number < haft_page_total(table); number++)
-        empty_page(table, haft_page_numbered(table, number));
+    for (bool again = true; again;) {
+        again = false;
+        for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));) {
+            for (uint32_t number = 0; number < haft_page_total(table); number++)
+                again |= unmake(table, haft_page_numbered(table, number), false);
+            again |= table->layout.lent && haft_costly_trim(table) > 0;
+        }
+    }
+}
+
+void haft_costly_close(haft_table_filter *is_ending, const void *argument)
+{
+    for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));)
+        for (uint32_t number = 0; number < haft_page_total(table); number++)
+            unmake(table, haft_page_numbered(table, number), true);
+    for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));)
+        for (uint32_t number = 1; number < haft_page_total(table); number++)
+            give_back(table, haft_page_numbered(table, number));
 }

@@ -19,12 +19,15 @@ bool haft_costly_make(const haft_table *table, haft_slot_place place);
 /* haft_table_trim, for these tables. */
 size_t haft_costly_trim(haft_table *table);
 
-/* The rest are for a table that is about to go, and which no other thread uses. */
+/* The end of the tables that @p is_ending picks, which no other thread uses. One table's pages or
+ * slots may hold another's objects, so each step is done for all of them before the next. */
+typedef bool haft_table_filter(const haft_table *table, const void *argument);
 
-/* Unmakes the slots that hold no object. What they own is then freed before the leak audit. */
-void haft_costly_unmake_free(haft_table *table);
+/* Before the leak audit: lets go of what holds no live object, so that it is not taken for a leak.
+ */
+void haft_costly_shed(haft_table_filter *is_ending, const void *argument);
 
-/* Unmakes the other slots too, and gives back every page. */
-void haft_costly_close(haft_table *table);
+/* After it: unmakes the leaked slots too, and gives back their pages. */
+void haft_costly_close(haft_table_filter *is_ending, const void *argument);
 
 #endif

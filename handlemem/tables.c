@@ -6,7 +6,6 @@
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
 #include "handlemem/checked.h"
-#include "handlemem/costly.h"
 #include "handlemem/fast.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
@@ -202,10 +201,6 @@ static void release(haft_table *table)
 
 void haft_tables_release(uint32_t lifetimes)
 {
-    /* At exit, the code of a persistent table's callbacks may be gone. */
-    for (haft_table *table = NULL;
-         (table = haft_tables_next(table, lifetimes & HAFT_LIFETIME_FINALIZE));)
-        haft_costly_close(table);
     haft_tables_lock();
     bool lost = false;
     for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
@@ -219,7 +214,6 @@ void haft_tables_release(uint32_t lifetimes)
 
 void haft_table_release(haft_table *table)
 {
-    haft_costly_close(table);
     haft_tables_lock();
     if (lose_objects(table))
         haft_tool_check_leaks();

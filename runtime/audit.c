@@ -196,16 +196,22 @@ uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark
     return audit(&(subject){NULL, scope, lifetimes, since}, counted);
 }
 
+static bool is_table(const haft_table *table, const void *wanted)
+{
+    return table == wanted;
+}
+
 haft_status haft_table_destroy(haft_table *table)
 {
     if (!table)
         return HAFT_ERR_ARGUMENT;
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
-    haft_costly_unmake_free(table);
+    haft_costly_shed(is_table, table);
     haft_table_settle(table);
     const subject about = {table, table->layout.params.scope, EVERY_LIFETIME, haft_mark_of_birth()};
     const uint64_t leaked = audit(&about, haft_table_report_count(table));
+    haft_costly_close(is_table, table);
     haft_table_release(table);
     return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
 }

@@ -38,6 +38,12 @@ static void settle_tables(uint32_t lifetimes)
     haft_tables_unlock();
 }
 
+static bool ends_with_finalize(const haft_table *table, const void *unused)
+{
+    (void)unused;
+    return !table->layout.params.persistent;
+}
+
 static void begin_step(const char *name)
 {
     HAFT_STEP(name);
@@ -49,8 +55,7 @@ static void begin_step(const char *name)
 static haft_status tear_down(void)
 {
     begin_step("caches");
-    for (haft_table *table = NULL; (table = haft_tables_next(table, HAFT_LIFETIME_FINALIZE));)
-        haft_costly_unmake_free(table);
+    haft_costly_shed(ends_with_finalize, NULL);
     settle_tables(HAFT_LIFETIME_FINALIZE);
     if (haft_tracing())
         haft_heap_settle(false);
@@ -65,6 +70,7 @@ static haft_status tear_down(void)
                         haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 
     begin_step("tables");
+    haft_costly_close(ends_with_finalize, NULL);
     haft_tables_release(HAFT_LIFETIME_FINALIZE);
 
     begin_step("procinfo");

@@ -122,15 +122,21 @@ static void each_table(const haft_scope *scope, void (*work)(haft_table *table))
         work(table);
 }
 
+static bool ends_with_scope(const haft_table *table, const void *scope)
+{
+    return table->layout.params.scope == scope && !table->layout.params.persistent;
+}
+
 /* Returns how many things were leaked. */
 static uint64_t tear_down(record *closing)
 {
-    each_table(&closing->scope, haft_costly_unmake_free);
+    haft_costly_shed(ends_with_scope, &closing->scope);
     each_table(&closing->scope, haft_table_settle);
     /* Damage to its blocks is found now, while its hook is there. */
     if (atomic_load(&closing->has_classes) && haft_tracing())
         haft_traced_validate(HAFT_SITE_UNKNOWN);
     const uint64_t leaked = audit(closing, HAFT_LIFETIME_FINALIZE);
+    haft_costly_close(ends_with_scope, &closing->scope);
     each_table(&closing->scope, haft_table_release);
     return leaked;
 }

@@ -2,8 +2,8 @@
  *
  * - its floor rose by at least least_rise, to well above any earlier height;
  * - the rise took half of the run, or a quarter if it went on to the end; and half of that again is
- *   enough for a line with a LARGE_SHARE of the heap, since starting MPI may take most of a short
- * run;
+ *   enough for a line with a LARGE_SHARE of the heap, since starting MPI may take most of a
+ *   short run;
  * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
  * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
  * - the line then stayed level for at most a quarter of the time that the rise took;

@@ -2,6 +2,7 @@
  * which none grows by itself. */
 #include "cli/timeline/heap.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 /* One line in this process. */
@@ -82,7 +83,11 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
                             .end_ns = usage_lifetime_ns(process),
                             .heap_peak = process->heap.at_peak.bytes,
                             .window_ns = window_ns};
-    growth_judge(&all->growth, &run, &track, "memory", line->stack.site);
+    /* It rises steadily through most of a short run, but only once. */
+    const bool starts_mpi =
+        fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) == 0;
+    if (!starts_mpi)
+        growth_judge(&all->growth, &run, &track, "memory", line->stack.site);
     return trace_rate(&bytes);
 }
 

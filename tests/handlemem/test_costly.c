@@ -104,7 +104,7 @@ Test(costly, a_leak_on_a_lent_page_is_reported_without_reading_it)
     void *const block = haft_malloc(8, HAFT_MEM_OTHER); /* so that leaks are searched for it */
     new_object(table);
     assert_status(haft_finalize(), HAFT_ERR_LEAK);
-    cr_assert(strstr(take_printed(), "leak of 1 request"));
+    cr_assert(strstr(take_printed(), "leak of request: 1 not freed"));
     assert_number(source.out, 0);
     haft_free(block);
 }

@@ -2,4 +2,6 @@ audit_tests += {'heap cases': {'script': case_runner, 'args': meson.current_sour
 
 test('heap processes', find_program('python3'), suite: 'audit', timeout: 600,
      args: ['-B', files('processes.py'), haft_command],
-     env: {'PYTHONPATH': meson.current_source_dir() / '..'}, depends: audit_heap_library)
+     # Meson's MALLOC_PERTURB_ would have glibc touch every block.
+     env: {'PYTHONPATH': meson.current_source_dir() / '..', 'MALLOC_PERTURB_': '0'},
+     depends: audit_heap_library)

@@ -19,9 +19,10 @@ int main(int argc, char **argv)
     MPI_Type_contiguous(2, MPI_INT, &type);
     stale = type;
     MPI_Type_free(&type);
-    if (strcmp(ending, "fatal-handler") != 0)
+    if (strcmp(ending, "fatal-handler") != 0) {
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    }
     MPI_Barrier(held);
     if (rank == 1)
         MPI_Type_size(stale, &size); /* EXPECT: stale-use datatype x 1 */
