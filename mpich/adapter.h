@@ -10,7 +10,8 @@
 typedef struct haft_mpich_pool {
     haft_table *table; /* NULL before the first object, and after finalize */
     int initialized;   /* always 0; datatype setup asserts that */
-    int unused[4];
+    char *copies; /* of recently freed objects, where haft would spoil the objects themselves */
+    int unused[3];
     int kind;
     int size;
     void *direct;
@@ -22,10 +23,15 @@ typedef struct haft_mpich_pool {
 /* Creates the pool's table if no other thread has. NULL if that fails; a later call tries again. */
 HAFT_API __attribute__((cold)) haft_table *haft_mpich_pool_open(haft_mpich_pool *pool);
 
-/* Reports that MPICH's @p function looked up a handle that names no live object. */
-HAFT_API __attribute__((cold)) void haft_mpich_pool_refuse(haft_mpich_pool *pool,
-                                                           haft_handle handle, const char *file,
-                                                           int line, const char *function);
+/* Copies an object that is about to be freed. Only for a pool that has `copies`. */
+HAFT_API void haft_mpich_pool_copy(const haft_mpich_pool *pool, const void *object);
+
+/* Reports that MPICH's @p function looked up a handle that names no live object. Returns NULL if
+ * that function checks the user's arguments. The rest of MPICH does not expect NULL, and gets the
+ * freed object if it is still there, as it would from its own pools. */
+HAFT_API __attribute__((cold)) void *haft_mpich_pool_refuse(haft_mpich_pool *pool,
+                                                            haft_handle handle, const char *file,
+                                                            int line, const char *function);
 
 enum {
     HAFT_MPICH_CLASS_COUNT = 19 /* MPL_MAX_MEMORY_CLASS */

@@ -2,11 +2,12 @@
 # Gets MPICH's source and builds it, stock or on haft. Sourced by mpich/run.
 #
 #   $cache/mpich-VERSION         Debian's source, never changed
+#   $cache/hydra                 the launcher, which every build shares
 #   $cache/stock, stock-traced   the peers
 #   $cache/on-haft               the edited source and its objects, shared by all checkouts
 #   $cache/checkouts/ID/prefix   a copy of that installation, with this checkout's libraries
 #
-# libmpi links haft and the adapter dynamically, so MPICH is compiled again only when a header
+# libmpich links haft and the adapter dynamically, so MPICH is compiled again only when a header
 # that it inlines changes. Every function writes progress to standard error alone.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
@@ -16,15 +17,17 @@ pristine=$cache/mpich-$version
 shared=$cache/on-haft
 checkout=$cache/checkouts/$(printf %s "$root" | sha256sum | cut -c1-12)
 
-# gforker starts ranks on this machine alone, and has no name service, so names go in files.
-# Ranks yield while they wait, or tests with more ranks than cores take minutes each.
-configure_flags=(--with-device=ch3:nemesis --with-pm=gforker --with-datatype-engine=dataloop
-    --without-hwloc --disable-fortran --disable-cxx --disable-romio --disable-static
-    --disable-dependency-tracking --enable-fast=O2 --with-namepublisher=file
-    --enable-yield=sched_yield)
+# Debian's device, bindings and library names, with two differences that a program cannot see.
+# Debian's datatype engine, yaksa, is 100 MB of generated code, which would double the build. And
+# Debian locks all of MPI at once, where this has a lock for each virtual channel (VCI).
+configure_flags=(--with-device=ch4:ucx --with-ucx=/usr --with-hwloc=/usr --enable-fortran=all
+    --with-datatype-engine=dataloop --with-pm=none --with-pmi=simple --disable-static
+    --disable-dependency-tracking --enable-fast=O2 --enable-thread-cs=per-vci MPILIBNAME=mpich
+    FFLAGS=-fallow-argument-mismatch FCFLAGS=-fallow-argument-mismatch)
 
-# Ranks that need a socket reach each other on loopback.
-export MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo
+# Ranks reach each other through shared memory, and their launcher on loopback.
+export UCX_TLS=sm,self UCX_NET_DEVICES=lo HWLOC_COMPONENTS=-gl,-opencl
+export HYDRA_LAUNCHER=fork HYDRA_IFACE=lo
 
 say() { printf 'mpich: %s\n' "$*" >&2; }
 die() { say "$@"; exit 2; }
@@ -77,24 +80,31 @@ download() {
     mv "mpich-$version" "$pristine"
 }
 
-build_stock() {
-    local flags=("${configure_flags[@]}" "$@")
-    ! stamp_is built "${flags[*]}" || return 0
+# build_unchanged SOURCE FLAG...: installs into ./prefix, unless that was done with these flags.
+build_unchanged() {
+    ! stamp_is built "${*:2}" || return 0
     local log=$PWD.log prefix=$PWD/prefix
-    say "building MPICH (${PWD##*/}), once; this takes some minutes"
+    say "building ${PWD##*/}, once; this takes some minutes"
     rm -rf built build prefix tests "$log"
     mkdir build
     cd build || exit
-    logged "$log" "../../mpich-$version/configure" --prefix="$prefix" "${flags[@]}"
+    logged "$log" "../../mpich-$version/$1/configure" --prefix="$prefix" "${@:2}"
     logged "$log" make -j"$(nproc)"
     logged "$log" make install
-    echo "${flags[*]}" >../built
+    echo "${*:2}" >../built
+}
+
+# Hydra is built apart and unchanged: it inherits the ranks' HAFT_ settings, and must not act on them.
+add_hydra() {
+    locked "$cache/hydra" build_unchanged src/pm/hydra --with-hwloc=/usr --disable-dependency-tracking
+    cp -au "$cache"/hydra/prefix/bin/* "$1/bin"
 }
 
 # need_stock NAME [FLAG...]: leaves an unchanged MPICH in $cache/NAME/prefix.
 need_stock() {
     locked "$cache/download" download
-    locked "$cache/$1" build_stock "${@:2}"
+    locked "$cache/$1" build_unchanged . "${configure_flags[@]}" "${@:2}"
+    add_hydra "$cache/$1/prefix"
 }
 
 # --enable-g=mem sends every allocation to the MPL_tr* interface; whether haft traces is decided
@@ -108,11 +118,6 @@ configure_shared() {
     cp -al "$pristine" source # mpich/apply replaces files, and never writes through these links
     mkdir build
     logged "$shared.log" env -C build ../source/configure "${flags[@]}"
-    # The launcher is made before the edits. It inherits the ranks' HAFT_ settings, and must not
-    # act on them.
-    logged "$shared.log" make -C build/src/mpl -j"$(nproc)"
-    logged "$shared.log" make -C build -j"$(nproc)" src/pm/gforker/mpiexec
-    cp build/src/pm/gforker/mpiexec mpiexec
     echo "${flags[*]}" >configured
 }
 
@@ -133,7 +138,7 @@ compile_shared() {
         find build/src -name '*.lo' -delete
         echo "$1" >edited
     fi
-    # libhaft and the adapter are found beside libmpi, wherever that is copied. In a library that
+    # libhaft and the adapter are found beside libmpich, wherever that is copied. In a library that
     # cannot be unloaded, haft knows a site by the addresses of its strings, without reading them.
     mkdir -p prefix/lib
     copy_libraries prefix/lib
@@ -141,8 +146,8 @@ compile_shared() {
         "LDFLAGS=-Wl,-z,nodelete -Wl,-rpath,'\$\$ORIGIN' -Wl,-rpath-link,$shared/prefix/lib")
     logged "$shared.log" "${make[@]}"
     logged "$shared.log" "${make[@]}" install
-    cp mpiexec prefix/bin/mpiexec
-    rm prefix/lib/libmpi.la prefix/bin/{mpichversion,mpivars}
+    add_hydra "$PWD/prefix"
+    rm prefix/lib/*.la prefix/bin/{mpichversion,mpivars}
     echo "$1" >compiled
 }
 
@@ -166,7 +171,7 @@ copy_shared() {
     compile_shared "$1"
     rm -rf "$checkout/prefix"
     cp -a prefix "$checkout/prefix"
-    sed -i "s|$shared/prefix|$checkout/prefix|g" "$checkout"/prefix/{bin/mpicc,lib/pkgconfig/*.pc}
+    sed -i "s|$shared/prefix|$checkout/prefix|g" "$checkout"/prefix/{bin/mpi{cc,cxx,fort},lib/pkgconfig/*.pc}
 }
 
 update_checkout() {

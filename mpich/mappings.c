@@ -1,4 +1,4 @@
-/* ch3 never unmaps its buffers for large messages, and MPICH's own tracing never lists a mapping.
+/* MPICH leaves some of its shared memory mapped, and its own tracing never lists a mapping.
  * No application can mend that, so finalize unmaps what is left instead of reporting it. */
 #include "mpich/mappings.h"
 

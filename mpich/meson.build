@@ -1,4 +1,4 @@
-# The adapter needs none of MPICH to build. mpich/run copies it beside the libmpi that links it.
+# The adapter needs none of MPICH to build. mpich/run copies it beside the libmpich that links it.
 have_mpich_adapter = cc.has_header('uthash.h', required: get_option('mpich_adapter'))
 if not have_mpich_adapter
   subdir_done()

@@ -2,16 +2,23 @@
  * inlines allocation, lookup and free into MPICH. */
 #include "mpich/pools.h"
 
+#include "handlemem/table.h"
 #include "mpich/adapter.h"
 #include "mpich/mpl.h"
 
 #include <fnmatch.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     KIND_COUNT = 16,
-    /* The handle and the reference count, which MPICH reads in freed objects. */
+    /* MPICH reads the handle and the reference count in freed objects. A request's kind and the
+     * number of its VCI follow them. */
     OBJECT_HEADER_BYTES = 8,
+    REQUEST_HEADER_BYTES = 16,
+    REQUEST_KIND = 11,
+    COPY_COUNT = 64,
     /* mpi.h fixes the handles of MPI_FLOAT_INT and its four siblings. MPICH never checks a direct
      * handle, so nothing else gets one. */
     PAIR_TYPE_COUNT = 5,
@@ -40,20 +47,28 @@ static const kind_row kinds[KIND_COUNT] = {
     [8] = {"win", "WIN", .max_objects = FEW},
     [9] = {"keyval", "KEYVAL", .max_objects = MANY / 4, .caller_bits = 4},
     [10] = {"attribute", "ATTR", .max_objects = MANY},
-    [11] = {"request", "REQUEST", .max_objects = MANY},
+    [REQUEST_KIND] = {"request", "REQUEST", .max_objects = MANY},
     [12] = {"connection", "VCONN", .max_objects = MANY},
     [13] = {"grequest-class", "GREQ_CLASS", .max_objects = FEW},
     [14] = {"session", "SESSION", .max_objects = FEW},
     [15] = {"internal", "INTERNAL", .max_objects = MANY},
 };
 
-/* With ch3, MPICH has one pool of each kind. */
+/* One of each kind: mpich/apply makes all VCIs share a pool of requests. */
 static haft_mpich_pool *open_pools[KIND_COUNT];
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
 const char *MPIR_Handle_get_kind_str(int kind)
 {
     return kind > 0 && kind < KIND_COUNT ? kinds[kind].mpich_name : "unknown";
+}
+
+/* Whether a freed object keeps its contents, at an address that its handle gives. That is so in the
+ * tables that are served inline: the others are traced, or under Valgrind, or short of addresses.
+ */
+static bool keeps_freed_objects(const haft_table *table)
+{
+    return haft_view_is_whole(haft_view_of(table));
 }
 
 haft_table *haft_mpich_pool_open(haft_mpich_pool *pool)
@@ -68,7 +83,7 @@ haft_table *haft_mpich_pool_open(haft_mpich_pool *pool)
         .direct_objects = row->direct_count != 0 ? pool->direct : NULL,
         .direct_count = row->direct_count,
         .caller_bits = row->caller_bits,
-        .kept_bytes = OBJECT_HEADER_BYTES,
+        .kept_bytes = pool->kind == REQUEST_KIND ? REQUEST_HEADER_BYTES : OBJECT_HEADER_BYTES,
     };
 
     pthread_mutex_lock(&opening);
@@ -76,6 +91,9 @@ haft_table *haft_mpich_pool_open(haft_mpich_pool *pool)
     if (table == NULL && haft_table_create(&params, &table) == HAFT_OK) {
         if (!row->persistent)
             open_pools[pool->kind] = pool;
+        /* ch4 itself passes requests by address, and infos are never shared. */
+        if (!row->persistent && pool->kind != REQUEST_KIND && !keeps_freed_objects(table))
+            pool->copies = calloc(COPY_COUNT, (size_t)pool->size);
         /* Pairs with the acquire in haft_mpich_alloc. */
         __atomic_store_n(&pool->table, table, __ATOMIC_RELEASE);
     }
@@ -83,23 +101,39 @@ haft_table *haft_mpich_pool_open(haft_mpich_pool *pool)
     return table;
 }
 
-/* MPI_Type_free and its like look their handle up first, and stop there if it is stale. MPICH
- * names the body of MPI_X internal_X. */
-static bool frees_its_handle(const char *function)
+static char *copy_of(const haft_mpich_pool *pool, haft_handle handle)
 {
-    return fnmatch("internal_*_free?(_keyval)", function, FNM_EXTMATCH) == 0;
+    return pool->copies + (size_t)(handle % COPY_COUNT) * (size_t)pool->size;
 }
 
-void haft_mpich_pool_refuse(haft_mpich_pool *pool, haft_handle handle, const char *file, int line,
-                            const char *function)
+void haft_mpich_pool_copy(const haft_mpich_pool *pool, const void *object)
+{
+    /* The object may be that copy, if MPICH frees what it has already freed. */
+    memmove(copy_of(pool, *(const haft_handle *)object), object, (size_t)pool->size);
+}
+
+static void *freed_object(const haft_mpich_pool *pool, haft_handle handle)
+{
+    if (keeps_freed_objects(pool->table))
+        return haft_object_of(pool->table, handle);
+    void *const copy = pool->copies != NULL ? copy_of(pool, handle) : NULL;
+    return copy != NULL && *(const haft_handle *)copy == handle ? copy : NULL;
+}
+
+/* MPICH names the body of MPI_X internal_X. It looks up each handle there first, and stops with an
+ * error if it gets NULL. So a stale handle in MPI_Type_free and its like is a second free. */
+void *haft_mpich_pool_refuse(haft_mpich_pool *pool, haft_handle handle, const char *file, int line,
+                             const char *function)
 {
     haft_table *table = haft_mpich_pool_open(pool);
     if (table == NULL)
-        return;
-    if (frees_its_handle(function) && haft_handle_check(table, handle) == HAFT_ERR_FREED)
+        return NULL;
+    const bool was_freed = haft_handle_check(table, handle) == HAFT_ERR_FREED;
+    if (was_freed && fnmatch("internal_*_free?(_keyval)", function, FNM_EXTMATCH) == 0)
         (void)haft_object_free_at(table, handle, file, line, function);
     else
         (void)haft_object_use_at(table, handle, file, line, function);
+    return was_freed && fnmatch("internal_*", function, 0) != 0 ? freed_object(pool, handle) : NULL;
 }
 
 uint64_t haft_mpich_pools_live(void)
@@ -122,6 +156,8 @@ void haft_mpich_pools_close(bool destroy)
             continue;
         if (destroy)
             (void)haft_table_destroy(pool->table);
+        free(pool->copies);
+        pool->copies = NULL;
         pool->table = NULL;
         open_pools[kind] = NULL;
     }

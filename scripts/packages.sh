@@ -8,7 +8,7 @@ mpich_packages=(mpich libmpich-dev)
 openmpi_packages=(openmpi-bin libopenmpi-dev)
 
 demo_packages=("${core_packages[@]}" "${command_packages[@]}" "${mpich_packages[@]}")
-mpich_source_packages=("${demo_packages[@]}" dpkg-dev make perl)
+mpich_source_packages=("${demo_packages[@]}" dpkg-dev make perl g++ gfortran libucx-dev libhwloc-dev)
 test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libcriterion-dev

@@ -32,8 +32,16 @@ HAFT_INLINE void *haft_mpich_use(haft_mpich_pool *pool, haft_handle handle, cons
         if (haft_likely(object != NULL))
             return object;
     }
-    haft_mpich_pool_refuse(pool, handle, file, line, function);
-    return NULL;
+    return haft_mpich_pool_refuse(pool, handle, file, line, function);
+}
+
+HAFT_INLINE void haft_mpich_release(haft_mpich_pool *pool, void *object, haft_handle issued_bits,
+                                    const char *file, int line, const char *function)
+{
+    if (haft_unlikely(pool->copies != NULL))
+        haft_mpich_pool_copy(pool, object);
+    (void)haft_object_free_inline(pool->table, *(const haft_handle *)object & issued_bits, file,
+                                  line, function);
 }
 
 /* MPICH writes the kind of a keyval's owner into bits 25 to 22 of its handle. */
@@ -45,8 +53,7 @@ struct MPII_Keyval;
 #define MPIR_Handle_get_ptr_indirect(handle, pool) \
     haft_mpich_use(pool, (haft_handle)(handle), HAFT_HERE)
 #define MPIR_Handle_obj_free(pool, object) \
-    ((void)haft_object_free((pool)->table, \
-                            *(const haft_handle *)(object)&HAFT_MPICH_ISSUED_BITS(object)))
+    haft_mpich_release(pool, object, HAFT_MPICH_ISSUED_BITS(object), HAFT_HERE)
 
 #define MPIR_Handle_obj_alloc_unsafe(pool, max_blocks, max_indices) MPIR_Handle_obj_alloc(pool)
 #define MPIR_Handle_obj_free_unsafe(pool, object, is_info) MPIR_Handle_obj_free(pool, object)

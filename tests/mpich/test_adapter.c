@@ -100,7 +100,9 @@ Test(adapter, calls_a_stale_lookup_a_double_free_only_in_a_free, .init = start)
     const int handle = made->handle;
     cr_assert_eq(internal_Type_free(&pool, handle), made);
     MPIR_Handle_obj_free(&pool, made);
-    cr_assert_null(MPIR_Handle_get_ptr_indirect(handle, &pool));
+    /* MPICH's own code does not expect NULL, and gets what the object last held. */
+    const object *const freed = MPIR_Handle_get_ptr_indirect(handle, &pool);
+    cr_assert(freed && freed->handle == handle);
     cr_assert_null(internal_Type_free(&pool, handle));
     finish();
     cr_assert_str_eq(findings, "stale-use keyval;double-free keyval;");
