@@ -19,6 +19,8 @@ bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
     libmimalloc-dev libtcmalloc-minimal4 time scalapack-mpi-test lammps
 )
+# Large, and not needed in CI: a peer of --heap, and real programs.
+application_packages=(heaptrack lammps python3-numpy)
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"
     clang libclang-rt-dev clang-format clang-tidy shellcheck flake8 mypy

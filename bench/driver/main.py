@@ -21,10 +21,12 @@ PARTS = {**{row.name: row.title for row in ROWS},
          "instructions": "instruction counts of the fast paths",
          "event-log": "what the event log costs, and a report on 10^8 events",
          "mpi-audit": "what haft run costs an MPI program",
+         "malloc": "what haft run --heap costs, beside other heap tools",
          "buffers": "what haft run --buffers costs"}
 # These parts time whole programs. They print a table for the manual, and on standard error whether
 # their targets are met.
-SCRIPTS = {"event-log": "bench/log", "mpi-audit": "bench/audit", "buffers": "bench/buffers"}
+SCRIPTS = {"event-log": "bench/log", "mpi-audit": "bench/audit", "malloc": "bench/heap",
+           "buffers": "bench/buffers"}
 
 
 def arguments() -> argparse.Namespace:

@@ -96,7 +96,8 @@ def sections(results: Record) -> dict[str, str]:
         parts.update(growth="\n\n".join(map(growth, results["growth"])))
     if results["instructions"]:
         parts.update(instructions=instructions(results["instructions"]))
-    return parts | {name: f"```\n{text}\n```" for name, text in results["programs"].items()}
+    return parts | {name: text if text.startswith("|") else f"```\n{text}\n```"
+                    for name, text in results["programs"].items()}
 
 
 def fill_in(page: str, results: Record) -> str:

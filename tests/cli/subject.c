@@ -102,17 +102,10 @@ static const struct {
     const char *name;
     void (*act)(const char *argument);
 } acts[] = {
-    {"clean", clean},
-    {"widgets", leak_widgets},
-    {"block", leak_block},
-    {"again", free_again},
-    {"named", leak_under_name},
-    {"die", die},
-    {"exit", exit_at_once},
-    {"lose", lose_plain_blocks},
-    {"group", kill_group},
-    {"fork", fork_and_exit},
-    {"write", write_past_plain_block},
+    {"clean", clean},        {"widgets", leak_widgets},         {"block", leak_block},
+    {"again", free_again},   {"named", leak_under_name},        {"die", die},
+    {"exit", exit_at_once},  {"lose", lose_plain_blocks},       {"group", kill_group},
+    {"fork", fork_and_exit}, {"write", write_past_plain_block},
 };
 
 /* Each argument is NAME or NAME=VALUE. */

@@ -25,13 +25,14 @@ GIT = ("git init -q r && cd r && cp -r {0} . && git add . && git -c user.name=a 
 def jobs() -> list[tuple[str, str, int, list[object], bool]]:
     """Name, MPI, ranks, command, and whether it is known to leave blocks to its exit."""
     found: list[tuple[str, str, int, list[object], bool]] = [
-        ("gcc", "mpich", 0, ["g++", "-O1", "-w", "-S", "-o", "-", HERE / "programs/faulty.cpp"], True),
+        ("gcc", "mpich", 0, ["g++", "-O1", "-w", "-S", "-o", "-", HERE / "programs/faulty.cpp"],
+         True),
         ("git", "mpich", 0, ["sh", "-c", GIT.format(HERE / "programs")], False),
         ("git log", "mpich", 0, ["git", "-C", HERE, "log", "-3", "--stat"], True),
         ("NumPy", "mpich", 0, ["/usr/bin/python3", "-c", NUMPY], False)]
     if shutil.which("lmp"):
         found.append(("LAMMPS", "openmpi", 2,
-                      ["lmp", "-log", "none", "-in", HERE / "programs/melt.lammps"], False))
+                      ["lmp", "-log", "none", "-in", HERE.parents[2] / "bench/melt.lammps"], False))
     for mpi in ("mpich5-apps", "openmpi5-apps"):
         python = mpis.KNOWN[mpi].python
         if Path(python).exists():

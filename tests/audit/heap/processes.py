@@ -77,7 +77,8 @@ class Harm(Case):
                 result = self.audit("--heap", self.build("allocators.cpp", *flags),
                                     settings={"ASAN_OPTIONS": "detect_leaks=0"})
                 self.assertEqual((result.job.stdout, result.places()), ("x" * 30 + "\n", {}))
-                self.assertRegex(result.job.stderr, f"the heap of program is not traced: .*{reason}")
+                self.assertRegex(result.job.stderr,
+                                 f"the heap of program is not traced: .*{reason}")
 
     def test_the_tools_of_a_job_script_leave_no_file_and_fail_nothing(self) -> None:
         self.assert_unharmed("--heap", "bash", "-c", "ls -l / | sort | sed s/a/b/ | awk '{ n++ }'; "
@@ -107,7 +108,8 @@ class Findings(Case):
             memcheck = harness.run(["valgrind", "--aspace-minaddr=0x200000000",
                                     "--undef-value-errors=no", program, seed], self.folder)
             lost = [[int(number.replace(",", "")) for number in pair] for pair in
-                    re.findall(r"(?:definitely|indirectly) lost: (\S+) bytes in (\S+)", memcheck.stderr)]
+                    re.findall(r"(?:definitely|indirectly) lost: (\S+) bytes in (\S+)",
+                               memcheck.stderr)]
             result = self.audit("--heap", program, seed)
             parts = [part for each in result.report["findings"] for part in
                      [each, *(clue for clue in each["clues"] if "holds" in clue["role"])]]

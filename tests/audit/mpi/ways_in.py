@@ -12,7 +12,6 @@ import harness
 from jobs import HAFT, LIBRARY, MPI, PROGRAMS, Job, line_of
 
 
-
 def renamed(symbol: str) -> str:
     """Another name with the same GNU hash, so that a library's table stays right."""
     return symbol[:-2] + chr(ord(symbol[-2]) + 1) + chr(ord(symbol[-1]) - 33)

@@ -7,7 +7,8 @@ import struct
 import unittest
 from urllib.parse import unquote_to_bytes
 
-from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, SANITIZED, as_rank,
+from harness import (BUILD, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case, SANITIZED,
+                     as_rank,
                      brief, line_of)
 
 

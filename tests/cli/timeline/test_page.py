@@ -175,7 +175,8 @@ class Page(unittest.TestCase):
 
     def make_heap(self, ranks, *last_steps):
         name = f"heap-{ranks}"
-        record(self.folder / name, "../top/grower", "heap", f"ranks={ranks}", "solve=40", *last_steps,
+        record(self.folder / name, "../top/grower", "heap", f"ranks={ranks}", "solve=40",
+               *last_steps,
                HAFT_LOG="0")
         return self.render(name, name)
 
@@ -205,7 +206,8 @@ class Page(unittest.TestCase):
             self.open(path, scheme=scheme)
             self.assertGreaterEqual(self.browser.value(LEAST_CONTRAST), 4.5)
         self.assertRegex(self.texts("#state")[0], r"^rank 1 on .* 6.5 MiB of heap.* in keep_step")
-        self.assertEqual(self.texts("#memory h3")[1:], ["All 12 processes", "Each rank at its peak"])
+        self.assertEqual(self.texts("#memory h3")[1:],
+                         ["All 12 processes", "Each rank at its peak"])
         self.assertRegex(self.texts("#processes tbody tr")[0], "^rank 1 on .* 6.5 MiB")
         self.browser.open(path, width=380, scripts=False)
         self.assertEqual(self.browser.value("document.documentElement.scrollWidth"), 380)

@@ -39,7 +39,8 @@ class Heap(Watching):
         self.two_ranks("drop", "finish")
         report = self.report(status=0)
         self.assertEqual(lines(report["heap"]["at_peak"]),
-                         [(mark("history"), 180 * STEP, [0, 1]), (mark("mesh"), 2 * MEBIBYTE, [0, 1]),
+                         [(mark("history"), 180 * STEP, [0, 1]),
+                          (mark("mesh"), 2 * MEBIBYTE, [0, 1]),
                           (mark("receive"), MEBIBYTE, [0, 1])])
         self.assertEqual([each.get("call") for each in report["heap"]["at_peak"]],
                          [None, None, "MPI_Recv"])
@@ -50,9 +51,11 @@ class Heap(Watching):
         self.assertEqual(lines(report["growth"]), [(mark("history"), 180 * STEP, [0, 1])])
         self.assertEqual(report["growth"][0]["final_bytes"], 0)
         text = self.text()
-        self.assertRegex(text, rf"growth of memory .* to 11.2 MiB, by .*\n.*grower.c:{mark('history')} ")
+        self.assertRegex(text,
+                         rf"growth of memory .* to 11.2 MiB, by .*\n.*grower.c:{mark('history')} ")
         self.assertRegex(text, r"peaked at 14.2 MiB, summed over 2 processes; 9 MiB in rank 1")
-        self.assertRegex(text, rf"1 MiB +7% .*grower.c:{mark('receive')} in exchange, inside MPI_Recv")
+        self.assertRegex(text,
+                         rf"1 MiB +7% .*grower.c:{mark('receive')} in exchange, inside MPI_Recv")
         self.assertNotIn("estimate", text)
 
     def test_a_small_rise_in_a_large_heap_is_no_growth(self):
@@ -80,8 +83,9 @@ class Heap(Watching):
         self.assertEqual([each["live_bytes"] for each in self.report(status=2)["heap"]["ranks"]],
                          [84 * STEP + 100, 144 * STEP + 100])
         self.assertEqual(self.report()["unfinished"], [])
-        self.assertRegex(self.text(), r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* 9 MiB of heap.*\n"
-                                      rf" +7.5 MiB +\+.*/s +\S*grower.c:{mark('history')} in keep_step\n")
+        self.assertRegex(self.text(),
+                         r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* 9 MiB of heap.*\n"
+                         rf" +7.5 MiB +\+.*/s +\S*grower.c:{mark('history')} in keep_step\n")
 
     def test_a_rank_whose_memory_is_not_in_the_heap_is_still_named(self):
         self.run_rank(0, 2, "heap", "start=2", "solve=4", "touch=160", "die=9")
@@ -91,7 +95,8 @@ class Heap(Watching):
     def test_address_space_counts_only_once_it_is_touched(self):
         self.run_rank(0, 1, "heap", "start=1", "solve=4", "reserve=4096", "finish")
         self.assertEqual(self.report()["heap"]["ranks"][0]["peak_bytes"], 28 * STEP)
-        self.assertRegex(self.text(), rf"4 GiB reserved but untouched, .*grower.c:{mark('reserve')} ")
+        self.assertRegex(self.text(),
+                         rf"4 GiB reserved but untouched, .*grower.c:{mark('reserve')} ")
         self.run_rank(0, 1, "heap", "start=1", "solve=4", "reserve=4096", "touch=32", "die=9")
         first = self.report()["heap"]["at_peak"][0]
         self.assertEqual(first["site"]["line"], mark("reserve"))
@@ -119,7 +124,8 @@ class Heap(Watching):
         self.two_ranks("drop", "finish")
         self.export(0)
         for flags, total in (((), 228), (("-tagfocus=rank=^1$",), 144), (("-inuse_space",), 48)):
-            shown = self.call("go", "tool", "pprof", "-top", "-unit=B", *flags, "heap.pb.gz", status=0)
+            shown = self.call("go", "tool", "pprof", "-top", "-unit=B", *flags,
+                              "heap.pb.gz", status=0)
             self.assertIn(f"accounting for {total * STEP}B", shown.stdout)
             self.assertRegex(shown.stdout, r" MPI_Recv\n")
 

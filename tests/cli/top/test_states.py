@@ -32,9 +32,11 @@ class States(Watching):
         self.assertRegex(self.text(), r"\Ahaft: rank [23] on \S+ crashed with SIG")
 
     def test_a_program_without_mpi_has_no_finalize_to_miss(self):
-        for end, state, status in (("heap", "finished", 0), ("leave", "gone", 0), ("die=9", "killed", 2)):
+        for end, state, status in (("heap", "finished", 0), ("leave", "gone", 0),
+                                   ("die=9", "killed", 2)):
             self.record(GROWER, "heap", "solve=4", end)
-            self.assertEqual([each["state"] for each in self.report(status=status)["heap"]["ranks"]],
+            self.assertEqual([each["state"]
+                              for each in self.report(status=status)["heap"]["ranks"]],
                              [state])
 
     def test_a_rank_that_waits_or_is_stopped_still_runs(self):
@@ -82,7 +84,8 @@ class States(Watching):
         small, large = (each["resident_bytes"] for each in self.report()["ranks"])
         self.assertGreater(large - small, 48 * MEBIBYTE)
         text = self.text()
-        self.assertRegex(text, r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* resident, growing by")
+        self.assertRegex(text,
+                         r"\Ahaft: rank 1 on \S+ was killed by SIGKILL .* resident, growing by")
         self.assertIn("haft run --heap", text)
         self.assertNotIn("out of memory", text)
         self.assertNotIn("heap", self.report())
@@ -90,7 +93,8 @@ class States(Watching):
     def test_out_of_memory_is_said_on_evidence(self):
         self.run_rank(0, 2, "heap", "start=2", "solve=200", "die=11")
         self.run_rank(1, 2, "start=2", "refuse=1048576", "die=6")
-        self.assertEqual([each.get("out_of_memory") for each in self.report()["ranks"]], [None, True])
+        self.assertEqual([each.get("out_of_memory") for each in self.report()["ranks"]],
+                         [None, True])
         self.assertRegex(self.text(), r"\Ahaft: rank 1 .*\n  out of memory: an allocation of 1 MiB")
         self.run_rank(1, 2, "start=2", "refuse=1048576", "finish")
         self.assertNotIn("out of memory", self.text())
@@ -114,7 +118,8 @@ class States(Watching):
         report = self.report(status=1)
         self.assertEqual(len(report["findings"]), 301)
         self.assertIn("refuses shared mappings", report["notes"][0])
-        self.record(os.environ["TEST_WRITER"], "phase=1", "comms=2", "phase=2", "die=9", env=refusing)
+        self.record(os.environ["TEST_WRITER"], "phase=1", "comms=2", "phase=2", "die=9",
+                    env=refusing)
         self.assertEqual(brief(self.report()["findings"]), [("leak", "comm", 41, 2)])
 
     def test_a_reader_sees_no_torn_figure_of_a_busy_writer(self):
