@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#define EACH_IN_GROUP(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; i < (count); i++)
+#define EACH_IN_GROUP(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; (i) < (count); (i)++)
 
 /* Makes @p count entries live, or none. Stores to one array come together, since a processor then
  * does two at a time. */

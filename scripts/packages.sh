@@ -17,7 +17,7 @@ test_packages=(
 )
 bench_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
-    libmimalloc-dev libtcmalloc-minimal4 time scalapack-mpi-test lammps
+    libmimalloc-dev libtcmalloc-minimal4 time scalapack-mpi-test g++
 )
 # Large, and not needed in CI: a peer of --heap, and real programs.
 application_packages=(heaptrack lammps python3-numpy)

@@ -16,8 +16,9 @@ enum {
 static bool start_queue(haft_queue *queue, size_t slot_size)
 {
     const size_t batch = haft_min(BATCH_BYTES / slot_size, LARGEST_BATCH);
-    const size_t share = haft_option_value(HAFT_OPTION_QUARANTINE) / 4 *
-                         (slot_size <= COMMON_SIZES * HAFT_SLAB_GRAIN ? 9 : 1) / (3 * COMMON_SIZES);
+    const size_t quarter = haft_option_value(HAFT_OPTION_QUARANTINE) / 4;
+    const size_t share = slot_size / HAFT_SLAB_GRAIN <= COMMON_SIZES ? 3 * quarter / COMMON_SIZES
+                                                                     : quarter / 3 / COMMON_SIZES;
     const size_t held = share / haft_max(slot_size, LEAST_WEIGHT);
     /* The room after a compaction is more than what was moved. */
     const size_t length = 2 * held + 4 * batch;

@@ -266,6 +266,7 @@ size_t audit_usable_size(void *pointer)
 
 static void *copy_into(void *new, void *old, size_t size)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a live block has a start */
     return new ? memcpy(new, old, haft_min(audit_usable_size(old), size)) : NULL;
 }
 

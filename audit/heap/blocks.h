@@ -9,11 +9,11 @@
 /* @p alignment is a power of two. A zeroed block has the least one. */
 void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller);
 void audit_free(void *block, haft_caller caller);
-void *audit_resize(void *block, size_t size, haft_caller caller);
-size_t audit_usable_size(void *block);
+void *audit_resize(void *pointer, size_t size, haft_caller caller);
+size_t audit_usable_size(void *pointer);
 
 /* Frees a traced block, in a thread that has entered. */
-void audit_free_traced(void *block, haft_site_id site);
+void audit_free_traced(void *pointer, haft_site_id site);
 
 /* The site of an allocation or a mapping, and whose it is, in a thread that has entered. */
 haft_block audit_block_from(haft_caller caller, size_t size);

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
+
 #define NOINLINE __attribute__((noinline))
 
 HAFT_INLINE bool passes_by(size_t size)
@@ -203,3 +205,5 @@ AUDIT_EXPORT void *pvalloc(size_t size)
     const size_t page = (size_t)getpagesize();
     return allocate_aligned(page, size > PTRDIFF_MAX ? size : haft_round_up(size, page));
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -57,7 +57,7 @@ static void forget_own(const void *start, size_t length)
         const size_t size = own[at].size, offset = (uintptr_t)start - (uintptr_t)own[at].start;
         if (offset < size) {
             own[at].size = offset ? offset : size - haft_min(length, size);
-            own[at].start += offset ? 0 : length;
+            own[at].start = haft_peek(&own[at].start) + (offset ? 0 : length);
             return;
         }
     }

@@ -37,7 +37,7 @@ static void add(audit_roots *roots, audit_ranges *ranges, uintptr_t start, uintp
         return;
     if (last && (uintptr_t)last->start + last->size == start)
         last->size += end - start;
-    else if (ranges->count == ranges->capacity)
+    else if (!ranges->items || ranges->count == ranges->capacity)
         roots->failed = true;
     else
         ranges->items[ranges->count++] = (haft_range){(const void *)start, end - start};

@@ -21,7 +21,8 @@ static audit_word handle(audit_call *call)
     audit_heap_call *const present = audit_heap_present_call();
     if (present->find_site && audit_caller_of(call) == AUDIT_CALLER_MPI)
         return call->entry->heap_inner(call);
-    __attribute__((cleanup(end_call))) const audit_heap_call outer = *present;
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): end_call reads it */
+    __attribute__((cleanup(end_call), unused)) const audit_heap_call outer = *present;
     *present = (audit_heap_call){find_site, call->entry, call->caller, HAFT_SITE_UNKNOWN};
     return call->entry->heap_inner(call);
 }

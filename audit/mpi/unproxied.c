@@ -67,7 +67,7 @@ audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *
     haft_handle handle = HAFT_HANDLE_NULL;
     haft_lock_take(&lock);
     shared_value *value = find(kind, real);
-    if (value) {
+    if (value && value->newest) {
         reference **link = &value->newest;
         for (size_t tried = 0; *link && (*link)->place != place && tried < SEARCH_LIMIT; tried++)
             link = &(*link)->older;

@@ -99,13 +99,14 @@ static void fill(top_view *view, const report *job)
                 &view->by_rate);
 }
 
+void top_view_free(top_view *view)
+{
+    memory_free(view->ranks.items);
+    memory_free(view->lines.items);
+}
+
 void top_show(top_view *view, const report *job)
 {
-    if (!job) {
-        memory_free(view->ranks.items);
-        memory_free(view->lines.items);
-        return;
-    }
     /* The first row is "whichever is largest", until it is opened. */
     bool follows[TOP_TABLES];
     uint64_t followed[TOP_TABLES];
@@ -306,5 +307,5 @@ void top_print(const report *job, FILE *out)
     for (size_t row = 0; row < frame.rows.count; row++)
         fprintf(out, "%s\n", frame.rows.items[row].text);
     top_frame_free(&frame);
-    top_show(&view, NULL);
+    top_view_free(&view);
 }

@@ -45,8 +45,9 @@ report *top_load(const report *first, const char *folder);
 void top_unload(report *job);
 
 /* Shows @p job from now on, or sorts it anew. The chosen line and rank stay chosen, so the report
- * that was shown before must still be there. NULL frees the view. */
+ * that was shown before must still be there. */
 void top_show(top_view *view, const report *job);
+void top_view_free(top_view *view);
 
 size_t top_row_count(const top_view *view, top_table table);
 

@@ -420,7 +420,7 @@ CASE(haft_starts_no_thread_takes_no_signal_and_answers_a_lookup_in_a_handler)
     struct dirent **entries;
     CHECK_EQUAL(scandir("/proc/self/task", &entries, NULL, NULL), 3); /* with . and .. */
 
-    signal(SIGPROF, look_up);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = look_up, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     while (lookups < 20) {
         free_object(watched, new_object(watched));

@@ -191,6 +191,7 @@ void pending_drop(pending_operation *operation)
 {
     for (uint32_t i = 0; i < operation->count; i++)
         region_release(operation->buffers[i].entry.bytes);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
     if (operation->count == 1 && !audit_concurrent() && spare_count < HAFT_COUNT_OF(spares))
         spares[spare_count++] = operation;
     else

@@ -124,9 +124,10 @@ def build_comparison(mpi: str, folder: Path, header: str) -> Path:
     present = [name for name in names if re.search(rf"\bMPI_{name}\b", header + macros)]
     if len(present) < len(names) - 4:
         sys.exit(f"the header lacks {set(names) - set(present)}")
-    (folder / "constants.h").write_text("".join(f"COMPARE({name})\n" for name in present))
+    constants = " ".join(f"COMPARE({name})" for name in present)
     return harness.build(mpi, Path(__file__).resolve().parent / "programs/description.c", folder,
-                         f"-I{ROOT}", f"-I{ROOT}/include", "-I.", "-D_GNU_SOURCE",
+                         f"-I{ROOT}", f"-I{ROOT}/include", "-D_GNU_SOURCE",
+                         f"-DCONSTANTS={constants}",
                          f"-DDESCRIPTION=audit_abi_{abi}", TABLES / f"abi/{abi}.c")
 
 

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 void *mmap(void *address, size_t size, int access, int flags, int descriptor, off_t offset)
 {
     if (descriptor >= 0 && flags & MAP_SHARED && access & PROT_WRITE) {

@@ -1,6 +1,6 @@
 /* Correct programs that strain a stand-in for malloc. The argument names one; each must print the
  * same with and without haft, and give no finding. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Prints the path of the MPI library, then each way in which DESCRIPTION differs from it or from
- * mpi.h. coverage.py writes constants.h. */
+ * mpi.h. coverage.py defines CONSTANTS as a COMPARE for each. */
 #include "audit/mpi/abi/abi.h"
 #include "finding/site/loader.h"
 
@@ -31,14 +31,16 @@ int main(void)
     puts(library.dli_fname);
     if (abi.find_addresses)
         abi.find_addresses(&abi, find);
-#include "constants.h"
+    CONSTANTS
 
     const size_t handle = abi.int_handles ? sizeof(int) : sizeof(void *);
     HOLDS(find(abi.mark))
     HOLDS(MPI_SUCCESS == AUDIT_SUCCESS)
-    HOLDS(sizeof(MPI_Comm) == handle && sizeof(MPI_Datatype) == handle && sizeof(MPI_Op) == handle)
-    HOLDS(sizeof(MPI_Request) == handle && sizeof(MPI_Group) == handle && sizeof(MPI_Win) == handle)
-    HOLDS(sizeof(MPI_Info) == handle && sizeof(MPI_Message) == handle && sizeof(MPI_Errhandler) == handle)
+    const size_t sizes[] = {sizeof(MPI_Comm), sizeof(MPI_Datatype), sizeof(MPI_Op),
+                            sizeof(MPI_Request), sizeof(MPI_Group), sizeof(MPI_Win),
+                            sizeof(MPI_Info), sizeof(MPI_Message), sizeof(MPI_Errhandler)};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        HOLDS(sizes[i] == handle)
     HOLDS(sizeof(MPI_File) == sizeof(void *) && sizeof(MPI_T_pvar_handle) == sizeof(void *))
     HOLDS(sizeof(MPI_Count) == 8 && sizeof(MPI_Aint) == 8 && sizeof(MPI_Offset) == 8)
     HOLDS(abi.is_predefined((uintptr_t)MPI_ERRORS_RETURN) && abi.is_predefined((uintptr_t)MPI_INFO_ENV))

@@ -1,6 +1,6 @@
 /* A plugin that reaches MPI in every way that the loader offers, and asks for a function that MPI
  * lacks. Each way is handed a request that came by another. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include "check.h"
 
 #include <dlfcn.h>

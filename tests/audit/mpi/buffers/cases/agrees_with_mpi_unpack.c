@@ -120,7 +120,7 @@ static int compare(MPI_Datatype type, int count, int left)
     for (const char *at = middle - reach; at < middle + reach && touched < left; at++) {
         position = 0;
         touched += *at;
-        if (*at)
+        if (*at) /* NOLINT(bugprone-branch-clone): the line tells them apart */
             MPI_Pack(at, 1, MPI_BYTE, &byte, 1, &position, MPI_COMM_SELF); /* EXPECT: overlap buffer x 200000 */
         else
             MPI_Pack(at, 1, MPI_BYTE, &byte, 1, &position, MPI_COMM_SELF);

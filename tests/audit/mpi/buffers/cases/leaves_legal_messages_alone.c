@@ -178,7 +178,8 @@ static void sends_what_cannot_be_read(void)
         MPI_Recv(out + size, size, MPI_BYTE, peer, 0, WORLD, IGNORE);
         MPI_Barrier(WORLD);
         if (remap)
-            mmap(out + size / 2, size / 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            CHECK(mmap(out + size / 2, size / 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+                       -1, 0) != MAP_FAILED);
         else
             mprotect(out + size / 2, size / 4, PROT_NONE);
         MPI_Wait(&request, IGNORE);
