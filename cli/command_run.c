@@ -118,7 +118,12 @@ static int run_and_report(const request *asked, run_folder *folder)
         child_release_signals();
         load_run(job, folder->path, &folder->older, record);
     }
-    if (!job->processes && !job->errors.count)
+    const bool only_tools = asked->checks.heap && !job->processes && !job->notes.count && !inside &&
+                            unaudited_names_only_tools(&job->memory, asked->operands);
+    if (only_tools)
+        complain("nothing to report: no MPI call was seen, and on this host only shells and "
+                 "small programs of the system's ran");
+    else if (!job->processes && !job->errors.count)
         record->unaudited = asked->checks.heap && job->notes.count
                                 ? job->notes.items[0]
                                 : unaudited_cause(&job->memory, asked->operands, status);

@@ -23,7 +23,8 @@ subdir('mpich')
 foreach name, unit : unit_tests
   program = executable(name, unit['sources'],
                        dependencies: [haft_internal_dep, criterion, unit.get('dependencies', [])])
-  test(name, program, env: unit.get('env', {}), suite: 'unit', timeout: 120)
+  test(name, program, env: unit.get('env', {}), depends: unit.get('depends', []), suite: 'unit',
+       timeout: 120)
   if unit.get('also_traced', false)
     test(name + '-traced', program, env: {'HAFT_TRACE': '1'}, suite: 'unit', timeout: 120)
   endif

@@ -24,8 +24,7 @@ enum {
     DEFAULT_DEPTH = 16,
     /* Enough to name the line of a free; a mistaken one gets the whole stack. */
     FREE_DEPTH = 4,
-    /* A process that never holds this much, and has nothing to report, leaves no file. */
-    IDLE_BYTES = 1 << 20,
+    /* A helper that never holds this much, and has nothing to report, leaves no file. */
     HELPER_IDLE_BYTES = 16 << 20,
 };
 
@@ -78,7 +77,7 @@ static void note_thread_end(void *unused)
         audit_heap_leave();
 }
 
-static audit_heap_mode begin_tracing(bool sampled, bool is_command)
+static audit_heap_mode begin_tracing(bool sampled)
 {
     /* A sampled block stands for many, and poisoning a large one would cost too much. */
     if (sampled && !getenv("HAFT_QUARANTINE"))
@@ -88,9 +87,8 @@ static audit_heap_mode begin_tracing(bool sampled, bool is_command)
         return AUDIT_HEAP_OFF;
     haft_traced_follow_options();
     haft_mem_class_register("mpi", 0, &audit_heap.mpi_class);
-    const int64_t idle_bytes = audit_heap.is_helper ? HELPER_IDLE_BYTES : IDLE_BYTES;
-    haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0, is_command ? 0 : idle_bytes,
-                           audit_touched_look);
+    haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,
+                           audit_heap.is_helper ? HELPER_IDLE_BYTES : 0, audit_touched_look);
     audit_heap.depth = (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: DEFAULT_DEPTH;
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
@@ -111,7 +109,7 @@ static audit_heap_mode choose_mode(void)
     audit_heap.is_helper = !is_command && audit_is_systems(path);
     const char *const obstacle = audit_heap_obstacle();
     if (!obstacle)
-        return begin_tracing(wanted == HAFT_HEAP_SAMPLE, is_command);
+        return begin_tracing(wanted == HAFT_HEAP_SAMPLE);
     if (!audit_heap.is_helper)
         audit_heap_note("the heap of %s is not traced: %s", name, obstacle);
     return AUDIT_HEAP_OFF;

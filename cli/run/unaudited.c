@@ -100,6 +100,28 @@ static const char *obstacle_in(const char *path, bool *needs_mpi)
     return obstacle;
 }
 
+/* Launchers look for an argument in the current folder too. */
+static const char *obstacle_named(arena *memory, const char *word, bool is_argument,
+                                  bool *needs_mpi)
+{
+    const char *path = is_argument && access(word, X_OK) == 0 ? word : child_path(memory, word);
+    return path && !launcher_is(word) ? obstacle_in(path, needs_mpi) : NULL;
+}
+
+bool unaudited_names_only_tools(arena *memory, char *const *arguments)
+{
+    for (size_t index = 0; arguments[index] && index < WORD_LIMIT; index++) {
+        char *rest = arena_copy(memory, arguments[index], strlen(arguments[index]) + 1);
+        for (const char *word; (word = strsep(&rest, " \t\n;&|()'\""));) {
+            bool needs_mpi = false;
+            if (*word && (launcher_is(word) ||
+                          obstacle_named(memory, word, index > 0, &needs_mpi) || needs_mpi))
+                return false;
+        }
+    }
+    return true;
+}
+
 static const char *cause_of(arena *memory, char *const *arguments, int status)
 {
     static const char way[] = "on another host --out must name a shared folder, and whatever "
@@ -107,10 +129,8 @@ static const char *cause_of(arena *memory, char *const *arguments, int status)
     const char *mpi_program = NULL;
     for (size_t index = 0; arguments[index] && index < WORD_LIMIT; index++) {
         const char *word = arguments[index];
-        /* Launchers look in the current folder too. */
-        const char *path = index && access(word, X_OK) == 0 ? word : child_path(memory, word);
         bool needs_mpi = false;
-        const char *obstacle = path && !launcher_is(word) ? obstacle_in(path, &needs_mpi) : NULL;
+        const char *obstacle = obstacle_named(memory, word, index > 0, &needs_mpi);
         if (obstacle)
             return arena_format(memory, "%s %s", word, obstacle);
         if (needs_mpi && !mpi_program)

@@ -4,7 +4,13 @@
 
 #include "cli/support/memory.h"
 
+#include <stdbool.h>
+
 /* A sentence, from the command's exit status and from the programs that its words name. */
 const char *unaudited_cause(arena *memory, char *const *arguments, int status);
+
+/* Whether no word of the command, or of a shell's command line in it, names a launcher, an MPI
+ * program, or one that haft cannot enter. */
+bool unaudited_names_only_tools(arena *memory, char *const *arguments);
 
 #endif

@@ -85,6 +85,16 @@ class Harm(Case):
                              f"tar cf /dev/null {PROGRAMS} 2>&-; {self.build('holders.c')}; :")
         self.assertEqual(len(list(self.folder.glob("out/*.haft"))), 1)
 
+    def test_a_script_of_small_programs_passes_unless_it_launches_a_job(self) -> None:
+        small = self.folder / "small"
+        shutil.copy(shutil.which("true"), small)
+        self.assertEqual(self.assert_unharmed("--heap", "sh", "-c", f"{small}; :").report["notes"],
+                         [])
+        self.assertIn("nothing to report",
+                      self.assert_unharmed("--heap", "sh", "-c", "ls /; :").job.stderr)
+        self.assertEqual(self.audit("--heap", "sh", "-c", "mpiexec --version; :").job.returncode,
+                         harness.NOT_AUDITED_STATUS)
+
 
 class Findings(Case):
     def test_leaks_and_misuse_are_named_and_survived(self) -> None:

@@ -1,5 +1,6 @@
+plugins = []
 foreach name, size : {'first': 1000, 'twin': 1000, 'other': 3000}
-  shared_module(name, 'plugin.c', c_args: '-DFRAME_SIZE=@0@'.format(size))
+  plugins += shared_module(name, 'plugin.c', c_args: '-DFRAME_SIZE=@0@'.format(size))
 endforeach
 loader_test_dep = declare_dependency(
   dependencies: test_support,
@@ -7,9 +8,10 @@ loader_test_dep = declare_dependency(
 
 unit_tests += {
   'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c'),
-             'dependencies': loader_test_dep},
+             'dependencies': loader_test_dep, 'depends': plugins},
   # As on a C library from before glibc 2.35.
   'stacks-on-an-old-libc': {
     'sources': files('test_loader.c', '../../../finding/site/loader.c'),
+    'depends': plugins,
     'dependencies': [loader_test_dep, declare_dependency(compile_args: '-DHAFT_NO_FIND_OBJECT')]},
 }
