@@ -13,7 +13,7 @@ static struct {
     _Atomic(haft_fork_hooks *) hooks;
 } ranks[HAFT_RANK_COUNT];
 
-static HAFT_THREAD_LOCAL uint32_t locks_held;
+HAFT_THREAD_LOCAL uint32_t haft_locks_held;
 HAFT_THREAD_LOCAL void (*haft_deferred_work)(void);
 
 HAFT_RARE static void join_rank(haft_lock *lock)
@@ -32,20 +32,20 @@ void haft_lock_take(haft_lock *lock)
     if (haft_unlikely(!atomic_load(&lock->listed)))
         join_rank(lock);
     pthread_mutex_lock(&lock->mutex);
-    locks_held++;
+    haft_locks_held++;
 }
 
 void haft_lock_drop(haft_lock *lock)
 {
     pthread_mutex_unlock(&lock->mutex);
-    locks_held--;
+    haft_locks_held--;
     if (haft_unlikely(haft_deferred_work))
         haft_run_deferred();
 }
 
 bool haft_lock_any_held(void)
 {
-    return locks_held > 0 || haft_in_section();
+    return haft_locks_held > 0 || haft_in_section();
 }
 
 void haft_defer(void (*work)(void))

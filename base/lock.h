@@ -41,6 +41,9 @@ typedef struct haft_lock {
 void haft_lock_take(haft_lock *lock);
 void haft_lock_drop(haft_lock *lock);
 
+extern HAFT_HIDDEN HAFT_THREAD_LOCAL uint32_t haft_locks_held;
+
+/* Also true inside a section. */
 bool haft_lock_any_held(void);
 
 /* Has this thread call @p work once it is outside every lock and section. One can wait at a time.

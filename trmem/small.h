@@ -26,7 +26,8 @@ typedef struct haft_small_cache {
 
 static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_size)
 {
-    return &cache->queues[slot_size / HAFT_SLAB_GRAIN - 1];
+    /* The index is slot_size / HAFT_SLAB_GRAIN - 1; this way needs no shifts. */
+    return (haft_queue *)((char *)cache + slot_size * (sizeof(haft_queue) / HAFT_SLAB_GRAIN)) - 1;
 }
 
 /* A slot has left the processor's caches by the time that its quarantine ends. */

@@ -26,8 +26,10 @@ HAFT_INLINE bool passes_by(size_t size)
 /* The thread's heap, if the fast paths of exact tracing may be used. */
 HAFT_INLINE haft_thread_heap *fast_heap(void)
 {
-    const bool allowed = audit_heap.fast && !audit_heap_self.busy && !haft_lock_any_held();
-    return haft_likely(allowed) ? haft_this_heap : NULL;
+    haft_thread_heap *const heap = haft_this_heap;
+    const bool allowed = heap && audit_heap.fast && !audit_heap_self.busy && !haft_locks_held &&
+                         !haft_peek(&heap->thread->in_section);
+    return haft_likely(allowed) ? heap : NULL;
 }
 
 HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)

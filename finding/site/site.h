@@ -48,7 +48,10 @@ haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const 
 static inline struct haft_site_cache_entry *haft_site_cache_place(haft_site_cache *cache,
                                                                   const char *file, int32_t line)
 {
-    return &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+    struct haft_site_cache_entry *entry =
+        &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+    __asm__("" : "+r"(entry)); /* gcc would work the address out twice */
+    return entry;
 }
 
 /* Finds a call whose strings can never change, if it was made recently. */
