@@ -203,6 +203,9 @@ __attribute__((noinline)) static void find_bytes(const audit_call *call, buffer_
     const audit_word address = call->arguments[parameter.address];
     membership member = {0};
     *bytes = (region){0};
+    const buffer_parameter *first = call->entry->buffer_row;
+    if (parameter.whole_in_place && call->arguments[first->address] == audit_abi.IN_PLACE)
+        parameter.form = first->form;
     if (address != audit_abi.IN_PLACE && counts_here(call, parameter, &member))
         *bytes = region_move(bytes_of(call, parameter, &member), (int64_t)address, 1);
     if (member.neighbours)

@@ -55,9 +55,9 @@ void report_freed(const buffer_use *use, const char *how, haft_site_id freed,
            "that %s still %s", call_of(use), verb_of(use));
 }
 
-void report_frame_gone(const buffer_use *use, haft_site_id completed)
+void report_frame_gone(const buffer_use *use, haft_site_id noticed)
 {
-    report("freed-while-pending", use, (clue){"completed", completed}, (clue){0},
+    report("freed-while-pending", use, (clue){"noticed", noticed}, (clue){0},
            "that %s still %s: it was on the stack of a function that has returned", call_of(use),
            verb_of(use));
 }

@@ -17,7 +17,7 @@ typedef struct buffer_use {
 /* @p how is the role of the clue at @p freed. @p allocated may be unknown. */
 void report_freed(const buffer_use *use, const char *how, haft_site_id freed,
                   haft_site_id allocated);
-void report_frame_gone(const buffer_use *use, haft_site_id completed);
+void report_frame_gone(const buffer_use *use, haft_site_id noticed);
 void report_changed(const buffer_use *use, haft_site_id completed);
 
 /* The two are of one call if @p within_call. */

@@ -50,9 +50,9 @@ static void end(pending_operation *operation, held_block **unused)
 }
 
 void owner_start(owner_key key, int64_t label, pending_operation *operation,
-                 uintptr_t stack_pointer)
+                 const haft_caller *caller)
 {
-    pending_start(operation, stack_pointer);
+    pending_start(operation, caller);
     haft_lock_take(&pending_lock);
     operation->owner = find_or_add(key);
     operation->among_owned.bytes = (region){label, 1, NULL};
@@ -75,7 +75,7 @@ held_block *owner_end(owner_key key, region labels, const haft_caller *caller, h
     haft_lock_take(&pending_lock);
     const buffer_owner *owner = find(key);
     for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
-        if (site && pending_was_deeper(operation, caller))
+        if (site && pending_may_outlive_frame(operation, caller))
             pending_report_frames_gone(operation, caller, site);
         const pending_buffer *changed = site ? pending_find_changed(operation) : NULL;
         if (changed) {

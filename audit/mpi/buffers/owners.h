@@ -14,7 +14,7 @@ typedef struct owner_key {
 
 /* Starts @p operation, which unless it has a request is the owner's to free. */
 void owner_start(owner_key key, int64_t label, pending_operation *operation,
-                 uintptr_t stack_pointer);
+                 const haft_caller *caller);
 
 /* Checks and ends the operations with a label in @p labels. Call it before MPI completes them: from
  * then on a peer may rightly write to a buffer that lies in a window, and another thread may reuse

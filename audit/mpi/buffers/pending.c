@@ -5,8 +5,8 @@
 #include "audit/mpi/buffers/checksum.h"
 #include "audit/mpi/buffers/filter.h"
 #include "audit/mpi/buffers/limit.h"
-#include "audit/mpi/buffers/stack.h"
 #include "audit/mpi/library.h"
+#include "audit/python.h"
 #include "base/backend.h"
 
 #include <errno.h>
@@ -70,6 +70,60 @@ static void set_active(pending_buffer *buffer, bool active)
         haft_poke(&audit_heap_release_hook, active ? hold_if_pending : NULL);
 }
 
+/* ---- Stack frames ---- */
+
+static bool is_overwritten(const pending_buffer *buffer)
+{
+    return buffer->mark.place && stack_mark_is_overwritten(buffer->mark);
+}
+
+/* Without @p caller, only the marks are looked at. */
+void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
+                                haft_site_id site)
+{
+    bool reported = false;
+    for (uint32_t i = 0; i < operation->count; i++) {
+        pending_buffer *buffer = &operation->buffers[i];
+        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
+        if (!buffer->active || buffer->freed ||
+            !(is_overwritten(buffer) || (operation->partitioned && reported) ||
+              (caller && stack_frame_is_gone(start, operation->stack_pointer, caller))))
+            continue;
+        const buffer_use use = pending_use_of(buffer);
+        if (!reported)
+            report_frame_gone(&use, site);
+        reported = buffer->freed = true;
+        buffer->checksum = 0;
+    }
+}
+
+HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive = UINTPTR_MAX;
+
+typedef struct noticing_call {
+    const haft_caller *caller;
+    haft_site_id site;
+} noticing_call;
+
+static bool report_if_frame_gone(index_entry *entry, void *argument)
+{
+    const noticing_call *call = argument;
+    const pending_buffer *buffer = (pending_buffer *)entry;
+    if (buffer->mark.place && !buffer->freed)
+        pending_report_frames_gone(buffer->operation, call->caller, call->site);
+    return false;
+}
+
+void pending_report_receives_below(const haft_caller *caller, haft_site_id site)
+{
+    const region below = {(int64_t)pending_deepest_receive,
+                          (int64_t)(caller->sp - pending_deepest_receive), NULL};
+    pending_deepest_receive = caller->sp;
+    haft_lock_take(&pending_lock);
+    index_find(&indexes[WRITTEN], below, report_if_frame_gone, &(noticing_call){caller, site},
+               &(int64_t){BUFFERS_VISIT_LIMIT});
+    haft_lock_drop(&pending_lock);
+}
+
 /* ---- Overlaps ---- */
 
 /* A pending buffer that shares a byte with @p use, where one of the two is written; or NULL. */
@@ -99,6 +153,11 @@ static inline bool check_overlap(const buffer_use *use)
     const pending_buffer *other = find_collision(use);
     if (haft_likely(!other))
         return false;
+    /* The place of a dead variable has only been reused. */
+    if (is_overwritten(other)) {
+        pending_report_frames_gone(other->operation, NULL, use->site);
+        return true;
+    }
     const buffer_use earlier = pending_use_of(other);
     report_overlap(use, &earlier, false);
     /* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
@@ -144,6 +203,7 @@ static inline void add_buffer(pending_operation *operation, region bytes, buffer
     buffer->operation = operation;
     buffer->access = access;
     buffer->active = false;
+    buffer->mark.place = NULL;
 }
 
 /* Dropped operations with one buffer are kept for reuse, since malloc and free were a tenth of what
@@ -228,11 +288,18 @@ static bool sends_partitions(const pending_operation *operation)
     return operation->partitioned && operation->buffers[1].access == BUFFER_READ;
 }
 
-void pending_start(pending_operation *operation, uintptr_t stack_pointer)
+void pending_start(pending_operation *operation, const haft_caller *caller)
 {
     if (operation->buffers[0].active)
         return;
-    operation->stack_pointer = stack_pointer;
+    operation->stack_pointer = caller->sp;
+    for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
+        pending_buffer *buffer = &operation->buffers[i];
+        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
+        buffer->mark = stack_mark_of(start, caller);
+        if (buffer->mark.place && buffer_is_written(buffer->access))
+            pending_deepest_receive = haft_min(pending_deepest_receive, start);
+    }
     activate(operation->buffers,
              operation->buffers + (sends_partitions(operation) ? 1 : operation->count));
 }
@@ -249,24 +316,6 @@ void pending_mark_partitions(pending_operation *operation, int64_t first, int64_
     haft_lock_drop(&pending_lock);
     if (started && sends_partitions(operation))
         activate(partitions + first, partitions + last + 1);
-}
-
-void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
-                                haft_site_id site)
-{
-    bool reported = false;
-    for (uint32_t i = 0; i < operation->count; i++) {
-        pending_buffer *buffer = &operation->buffers[i];
-        if (!buffer->active || buffer->freed ||
-            !stack_frame_is_gone((uintptr_t)buffer->entry.bytes.start, operation->stack_pointer,
-                                 caller))
-            continue;
-        const buffer_use use = pending_use_of(buffer);
-        if (!reported)
-            report_frame_gone(&use, site);
-        reported = buffer->freed = true;
-        buffer->checksum = 0;
-    }
 }
 
 /* ---- Frees ---- */
@@ -391,6 +440,9 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
     audit_block traced = {0};
     audit_heap_find((void *)block.bytes.start, &traced);
     block.freed = audit_heap_site(return_address);
+    /* Safe in this free: what greenlet frees between two stacks is no buffer of MPI's. */
+    if (audit_python_is_present())
+        block.freed = audit_python_site(block.freed, HAFT_STACK_LIMIT);
     held_block *unused = NULL, *held = NULL;
     if (held_bytes < BUFFERS_HELD_LIMIT)
         held = haft_raw_alloc(sizeof *held);

@@ -11,8 +11,8 @@
 
 #include "audit/mpi/buffers/findings.h"
 #include "audit/mpi/buffers/index.h"
+#include "audit/mpi/buffers/stack.h"
 #include "base/lock.h"
-#include "finding/site/unwind.h"
 
 /* The buffers of one call, none of them empty. */
 typedef struct buffer_set {
@@ -30,6 +30,7 @@ typedef struct pending_buffer {
     index_entry entry;
     struct pending_operation *operation;
     uint64_t checksum; /* 0 if it is not to be compared */
+    stack_mark mark;
     buffer_access access;
     bool active;
     bool freed; /* and reported */
@@ -57,7 +58,7 @@ extern HAFT_HIDDEN haft_lock pending_lock;
 
 /* Takes over the regions of @p set. NULL past the limit or without memory. */
 pending_operation *pending_new(const buffer_set *set);
-void pending_start(pending_operation *operation, uintptr_t stack_pointer);
+void pending_start(pending_operation *operation, const haft_caller *caller);
 
 /* Partitions @p first to @p last have been declared ready, or have arrived. */
 void pending_mark_partitions(pending_operation *operation, int64_t first, int64_t last);
@@ -65,6 +66,12 @@ void pending_mark_partitions(pending_operation *operation, int64_t first, int64_
 /* For a blocking call: whether a buffer of it collides with a pending one; and the report. */
 bool pending_collides(const buffer_set *set);
 void pending_report_collision(const buffer_set *set);
+
+/* No pending buffer that MPI writes lies lower on this thread's stack. */
+extern HAFT_HIDDEN HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive;
+
+/* For a call from above that: reports those whose function has returned. */
+void pending_report_receives_below(const haft_caller *caller, haft_site_id site);
 
 /* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
 void pending_check_free_mem(const audit_block *block);
@@ -92,11 +99,14 @@ buffer_use pending_use_of(const pending_buffer *buffer);
 bool pending_any(void);
 
 /* Whether pending_report_frames_gone may have something to report. */
-static inline bool pending_was_deeper(const pending_operation *operation, const haft_caller *caller)
+static inline bool pending_may_outlive_frame(const pending_operation *operation,
+                                             const haft_caller *caller)
 {
     for (uint32_t i = 0; i < haft_min(operation->count, BUFFERS_PER_CALL); i++) {
-        const uintptr_t start = (uintptr_t)operation->buffers[i].entry.bytes.start;
-        if (start >= operation->stack_pointer && start < caller->sp)
+        const pending_buffer *buffer = &operation->buffers[i];
+        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
+        if ((start >= operation->stack_pointer && start < caller->sp) ||
+            (buffer->mark.place && stack_mark_is_overwritten(buffer->mark)))
             return true;
     }
     return false;

@@ -4,6 +4,7 @@
 
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/owners.h"
+#include "audit/mpi/buffers/starts.h"
 #include "audit/mpi/proxy.h"
 #include "audit/mpi/trail.h"
 #include "base/backend.h"
@@ -119,9 +120,10 @@ static void complete(const audit_call *call, const request_list *list, const int
 /* A receive into a frame that is gone may wreck the stack in the call, so this comes first. */
 static void check_frames(const audit_call *call, const request_list *list)
 {
+    buffers_check_receives(call);
     for (int i = 0; i < list->count; i++) {
         pending_operation *operation = list->each[i].operation;
-        if (!operation || haft_likely(!pending_was_deeper(operation, &call->caller)))
+        if (!operation || haft_likely(!pending_may_outlive_frame(operation, &call->caller)))
             continue;
         const haft_site_id site = site_of(call);
         haft_lock_take(&pending_lock);
@@ -191,7 +193,7 @@ static audit_word handle_start(audit_call *call)
         pending_operation *operation = list.each[i].operation;
         if (operation && operation->persistent) {
             operation->started = site;
-            pending_start(operation, call->caller.sp);
+            pending_start(operation, &call->caller);
         }
     }
     end_list(&list);

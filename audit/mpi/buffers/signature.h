@@ -59,7 +59,8 @@ typedef struct buffer_parameter {
     uint8_t address, count, type;
     uint8_t condition; /* buffer_condition */
     uint8_t deciding;
-    bool may_be_result; /* it may be the very buffer that the call writes */
+    bool may_be_result;  /* it may be the very buffer that the call writes */
+    bool whole_in_place; /* with MPI_IN_PLACE it is as large as the first buffer would be */
 } buffer_parameter;
 
 /* The BUFFERS_PER_CALL parameters of a function, or NULL if it has no buffer. @p stem is its name

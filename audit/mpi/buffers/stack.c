@@ -2,8 +2,10 @@
  * thread's, and either may be a fiber's, whose stack can even be an array on the thread's own. */
 #include "audit/mpi/buffers/stack.h"
 
+#include "base/backend.h"
 #include "finding/site/loader.h"
 #include "finding/site/stack.h"
+#include "valgrind/annotate.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -16,31 +18,104 @@ static bool is_in_libc(const haft_return_point *frame)
 }
 
 /* A thread begins with two frames of the C library, and a fiber with at most one. The main thread
- * has _start outside those. Results count from 1, since 0 is not cached. */
-static uintptr_t describe_base(haft_stack stack, const haft_return_point *direct, const void *none)
+ * has _start outside those. */
+static bool begins_a_thread(haft_stack stack)
 {
-    (void)direct, (void)none;
     uint32_t of_libc = 0;
     for (uint32_t i = 1; i <= haft_min(stack.count, 3); i++)
         of_libc += is_in_libc(stack.frames[stack.count - i]);
-    return 1 + (of_libc >= 2 && stack.count < HAFT_STACK_LIMIT);
+    return of_libc >= 2 && stack.count < HAFT_STACK_LIMIT;
+}
+
+/* Results count from 1, since 0 is not cached. */
+static uintptr_t describe_base(haft_stack stack, const haft_return_point *direct, const void *none)
+{
+    (void)direct, (void)none;
+    return 1 + begins_a_thread(stack);
+}
+
+static bool is_in_threads_range(uintptr_t address)
+{
+    static _Thread_local void *lowest;
+    static _Thread_local size_t size;
+    static _Thread_local bool asked;
+    if (haft_unlikely(!asked)) {
+        pthread_attr_t attributes;
+        asked = true;
+        if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+            pthread_attr_getstack(&attributes, &lowest, &size);
+            pthread_attr_destroy(&attributes);
+        }
+    }
+    return address - (uintptr_t)lowest < size;
 }
 
 bool stack_is_unwound_from(uintptr_t then, const haft_caller *now)
 {
     static const haft_stack_query query = {.depth = HAFT_STACK_LIMIT, .describe = describe_base};
-    static _Thread_local void *lowest;
-    static _Thread_local size_t size;
-    pthread_attr_t attributes;
-    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &lowest, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    if (then < (uintptr_t)lowest || now->sp > (uintptr_t)lowest + size ||
+    if (!is_in_threads_range(then) || !is_in_threads_range(now->sp) ||
         haft_stack_resolve(now, (uintptr_t)&query, &query) == 1)
         return false;
     /* The main thread's range is only what it may grow to, and other mappings can lie in that.
      * This call does nothing, but fails if there is a gap. */
     const uintptr_t page = then & ~(getauxval(AT_PAGESZ) - 1);
     return msync((void *)page, now->sp - page, MS_ASYNC) == 0;
+}
+
+typedef struct mark_search {
+    const haft_caller *caller;
+    uintptr_t address;
+} mark_search;
+
+/* The mark's place, or 1. The cache does not tell where it read, so this unwinds once more. */
+static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct,
+                               const void *context)
+{
+    (void)direct;
+    const mark_search *sought = context;
+    struct {
+        haft_unwinder unwinder;
+        haft_stack_check checks[HAFT_STACK_CHECK_LIMIT];
+    } *room = begins_a_thread(stack) ? haft_raw_alloc(sizeof *room) : NULL;
+    if (!room)
+        return 1;
+    room->unwinder.fp = sought->caller->fp;
+    haft_stack_check *end = room->checks;
+    stack = haft_unwind(&room->unwinder, sought->caller,
+                        &(haft_stack_query){.depth = HAFT_STACK_LIMIT}, &end);
+    uintptr_t place = 1;
+    uint32_t frame = 1;
+    for (const haft_stack_check *check = room->checks;
+         end && check < end && frame < stack.count && place == 1; check++) {
+        if (check->value != (uintptr_t)stack.frames[frame]->address)
+            continue;
+        frame++;
+        if ((uintptr_t)check->place > sought->address)
+            place = (uintptr_t)check->place;
+    }
+    haft_raw_free(room);
+    return place;
+}
+
+stack_mark stack_find_mark(uintptr_t address, const haft_caller *now)
+{
+    if (!is_in_threads_range(address) || !is_in_threads_range(now->sp))
+        return (stack_mark){0};
+    /* It is also the cache's tag, which must be even. */
+    const mark_search sought = {now, address & ~(sizeof address - 1)};
+    const uintptr_t place = haft_stack_cached(*now, sought.address)
+                                ?: haft_stack_resolve(now, sought.address,
+                                                      &(haft_stack_query){HAFT_STACK_LIMIT, NULL,
+                                                                          describe_mark, &sought});
+    const uintptr_t *word = (const uintptr_t *)place;
+    return place == 1 ? (stack_mark){0} : (stack_mark){word, *word};
+}
+
+bool stack_mark_is_overwritten(stack_mark mark)
+{
+    if (!is_in_threads_range((uintptr_t)mark.place))
+        return false;
+    /* Memcheck knows that the word may be dead, and would blame this read. */
+    haft_tool_allow((void *)mark.place, sizeof *mark.place);
+    return *mark.place != mark.value;
 }

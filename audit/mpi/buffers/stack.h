@@ -4,8 +4,28 @@
 
 #include "finding/site/unwind.h"
 
+/* Buffers that are further than this from the stack pointer are not looked for on the stack. */
+#define STACK_REACH ((uintptr_t)8 << 20)
+
 /* Whether the stack from @p then up to the present call, @p now, is this thread's own. */
 bool stack_is_unwound_from(uintptr_t then, const haft_caller *now);
+
+/* The saved return address next above a buffer on the stack. It stays as it is while the buffer's
+ * function lives, and is overwritten by the next call from that function's caller. */
+typedef struct stack_mark {
+    const uintptr_t *place; /* NULL if there is none */
+    uintptr_t value;
+} stack_mark;
+
+stack_mark stack_find_mark(uintptr_t address, const haft_caller *now);
+
+static inline stack_mark stack_mark_of(uintptr_t address, const haft_caller *now)
+{
+    return address - now->sp < STACK_REACH ? stack_find_mark(address, now) : (stack_mark){0};
+}
+
+/* False also if the mark is on another thread's stack, which may be gone. */
+bool stack_mark_is_overwritten(stack_mark mark);
 
 /* True only if that is certain: @p address was above the stack pointer @p then, and is now below
  * it. Stacks grow downwards. */

@@ -27,6 +27,19 @@ owner_key buffers_owner_of(const audit_call *call)
     return key;
 }
 
+void buffers_report_lost_receives(const audit_call *call)
+{
+    const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
+    if (origin)
+        pending_report_receives_below(&call->caller, origin->site);
+}
+
+audit_word buffers_handle_progress(audit_call *call)
+{
+    buffers_check_receives(call);
+    return call->entry->inner(call);
+}
+
 /* Gives the set its sites. Returns false if the call is MPI's own, which is not checked. */
 static bool locate(const audit_call *call, buffer_set *set)
 {
@@ -85,6 +98,7 @@ static void compare_own_buffers(const audit_call *call, buffer_set *set)
 /* Fills in @p set. Returns AUDIT_SUCCESS, or the code of the error that it raised. */
 static int admit(audit_call *call, buffer_set *set)
 {
+    buffers_check_receives(call);
     buffers_of_call(call, call->entry->buffer_row, set);
     for (uint32_t i = 0; i < set->count && blocks_are_known(); i++) {
         audit_block block;
@@ -149,7 +163,7 @@ audit_word buffers_handle_immediate(audit_call *call)
     pending_operation *operation;
     const audit_word result = make_operation(call, true, &operation);
     if (operation)
-        pending_start(operation, call->caller.sp);
+        pending_start(operation, &call->caller);
     return result;
 }
 
@@ -178,6 +192,6 @@ audit_word buffers_handle_owned(audit_call *call)
     const audit_word result = make_operation(
         call, plan->result_count && plan->results[0].kind == AUDIT_REQUEST, &operation);
     if (operation)
-        owner_start(buffers_owner_of(call), label, operation, call->caller.sp);
+        owner_start(buffers_owner_of(call), label, operation, &call->caller);
     return result;
 }

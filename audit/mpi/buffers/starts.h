@@ -10,6 +10,17 @@ audit_handler buffers_handle_blocking;
 audit_handler buffers_handle_immediate;  /* ends with its request */
 audit_handler buffers_handle_persistent; /* only makes a request */
 audit_handler buffers_handle_owned;      /* ends by a call on a window, file or the like */
+audit_handler buffers_handle_progress;   /* has no buffer, but lets messages arrive */
+
+/* A receive into a frame that is gone may wreck the stack in any call that lets its message in, so
+ * such a call first does this. */
+void buffers_report_lost_receives(const audit_call *call);
+
+static inline void buffers_check_receives(const audit_call *call)
+{
+    if (haft_unlikely(call->caller.sp > pending_deepest_receive))
+        buffers_report_lost_receives(call);
+}
 
 /* The object that @p call takes, frees or has made, which owns its operations. */
 owner_key buffers_owner_of(const audit_call *call);

@@ -19,6 +19,7 @@
 
 static audit_word end_owned(audit_call *call, owner_key owner, region labels)
 {
+    buffers_check_receives(call);
     const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
     held_block *unused =
         owner_end(owner, labels, &call->caller, origin ? origin->site : HAFT_SITE_UNKNOWN);
@@ -89,6 +90,7 @@ static const struct {
      "File_read_all_end File_read_at_all_end File_read_ordered_end "
      "File_write_all_end File_write_at_all_end File_write_ordered_end",
      end_everything},
+    {"Barrier Probe Iprobe Mprobe Improbe", buffers_handle_progress},
     {"Finalize", finalize},
     {"Type_free", free_datatype},
     {"Alloc_mem", buffers_handle_allocate},

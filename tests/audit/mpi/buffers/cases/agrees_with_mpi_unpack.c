@@ -12,6 +12,10 @@ enum {
     TOUCHED = 200000,
 };
 
+/* Intel MPI puts the blocks of a cyclic dimension elsewhere than the standard says, unless they
+ * are of one element. */
+static int longest_cyclic_block = 3;
+
 static int between(int least, int most)
 {
     static uint64_t state = 18;
@@ -60,7 +64,7 @@ static MPI_Datatype random_type(int depth)
         grid[i] = ways[i] == MPI_DISTRIBUTE_NONE ? 1 : between(1, 3);
         blocks[i] = between(0, 1)                     ? MPI_DISTRIBUTE_DFLT_DARG
                     : ways[i] == MPI_DISTRIBUTE_BLOCK ? sizes[i] / grid[i] + 1
-                                                      : between(1, 3);
+                                                      : between(1, longest_cyclic_block);
         processes *= i < count ? grid[i] : 1;
         types[i] = between(0, 1) ? old : named[between(0, 5)];
     }
@@ -132,7 +136,11 @@ static int compare(MPI_Datatype type, int count, int left)
 
 int main(int argc, char **argv)
 {
+    char library[MPI_MAX_LIBRARY_VERSION_STRING];
     MPI_Init(&argc, &argv);
+    MPI_Get_library_version(library, &(int){0});
+    if (strstr(library, "Intel(R) MPI"))
+        longest_cyclic_block = 1;
     for (int left = TOUCHED; left > 0;) {
         MPI_Datatype type = random_type(between(1, 4));
         MPI_Type_commit(&type);

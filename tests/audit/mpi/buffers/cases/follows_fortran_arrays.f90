@@ -1,5 +1,5 @@
 ! VARIANTS: USE_MPI MPI_F08
-! FLAGS: -cpp -ffree-line-length-none -fallow-argument-mismatch -w
+! FLAGS: -cpp -ffree-line-length-none -fallow-argument-mismatch -w -fno-inline
 ! RUN: --buffers --heap
 program arrays
 #ifdef MPI_F08
@@ -53,5 +53,16 @@ program arrays
   call MPI_Send(grid(8, 1), 8, MPI_INTEGER, peer, 0, MPI_COMM_WORLD, error) ! EXPECT: overlap buffer x 2
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   deallocate(grid)
+
+  call send_a_local()
+  call MPI_Recv(i, 1, MPI_INTEGER, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   call MPI_Finalize(error)
+contains
+  ! Its frame is smaller than that of the binding's MPI_Wait.
+  subroutine send_a_local()
+    integer :: local
+    local = rank
+    call MPI_Isend(local, 1, MPI_INTEGER, peer, 0, MPI_COMM_WORLD, request, error) ! EXPECT: freed-while-pending buffer x 2
+  end subroutine
 end program

@@ -105,6 +105,38 @@ static void *returns_too_soon(void *unused)
     return unused;
 }
 
+__attribute__((noinline)) static void begin_exchange(void)
+{
+    int local[4] = {0};
+    MPI_Isend(local, 4, MPI_INT, peer, 0, WORLD, &request); /* EXPECT: freed-while-pending buffer x 2 */
+}
+
+/* It is as deep as the function that has returned, and its own variable takes that one's place. */
+__attribute__((noinline)) static void end_exchange(void)
+{
+    int local[64];
+    MPI_Recv(local, 64, MPI_INT, peer, 0, WORLD, IGNORE);
+    MPI_Wait(&request, IGNORE);
+}
+
+__attribute__((noinline)) static void receive_into_a_local(void)
+{
+    int local;
+    MPI_Irecv(&local, 1, MPI_INT, peer, 99, WORLD, &request); /* EXPECT: freed-while-pending buffer x 2 */
+}
+
+static void leaves_frames(void)
+{
+    begin_exchange();
+    end_exchange();
+
+    /* A message could wreck the stack in the barrier, before any wait. */
+    receive_into_a_local();
+    MPI_Barrier(WORLD);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, IGNORE);
+}
+
 static void changes(void)
 {
     MPI_Datatype ends;
@@ -143,6 +175,11 @@ static void overlaps(void)
     MPI_Wait(&request, IGNORE);
 
     MPI_Sendrecv(four, 2, MPI_INT, peer, 0, four + 1, 2, MPI_INT, peer, 0, WORLD, IGNORE); /* EXPECT: overlap buffer x 2 */
+
+    /* In place, the buffer holds the input for every process. */
+    MPI_Ireduce_scatter_block(MPI_IN_PLACE, pair, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Bcast(pair + 1, 1, MPI_INT, 0, MPI_COMM_SELF); /* EXPECT: overlap buffer x 2 */
+    MPI_Wait(&request, IGNORE);
 
     MPI_Comm ring;
     MPI_Cart_create(WORLD, 1, (int[]){2}, (int[]){1}, 0, &ring);
@@ -196,6 +233,7 @@ int main(int argc, char **argv)
     returns_too_soon(NULL);
     pthread_create(&thread, NULL, returns_too_soon, NULL);
     pthread_join(thread, NULL);
+    leaves_frames();
     changes();
     overlaps();
     misuses_origins();
