@@ -62,12 +62,14 @@ bool stack_is_unwound_from(uintptr_t then, const haft_caller *now)
     return msync((void *)page, now->sp - page, MS_ASYNC) == 0;
 }
 
+#define NO_PLACE 1 /* 0 is not cached */
+
 typedef struct mark_search {
     const haft_caller *caller;
     uintptr_t address;
 } mark_search;
 
-/* The mark's place, or 1. The cache does not tell where it read, so this unwinds once more. */
+/* The mark's place. The cache does not tell where it read, so this unwinds once more. */
 static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct,
                                const void *context)
 {
@@ -78,15 +80,15 @@ static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct
         haft_stack_check checks[HAFT_STACK_CHECK_LIMIT];
     } *room = begins_a_thread(stack) ? haft_raw_alloc(sizeof *room) : NULL;
     if (!room)
-        return 1;
+        return NO_PLACE;
     room->unwinder.fp = sought->caller->fp;
     haft_stack_check *end = room->checks;
     stack = haft_unwind(&room->unwinder, sought->caller,
                         &(haft_stack_query){.depth = HAFT_STACK_LIMIT}, &end);
-    uintptr_t place = 1;
+    uintptr_t place = NO_PLACE;
     uint32_t frame = 1;
     for (const haft_stack_check *check = room->checks;
-         end && check < end && frame < stack.count && place == 1; check++) {
+         end && check < end && frame < stack.count && place == NO_PLACE; check++) {
         if (check->value != (uintptr_t)stack.frames[frame]->address)
             continue;
         frame++;
@@ -97,18 +99,26 @@ static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct
     return place;
 }
 
+/* @p address is also the cache's tag, and so must be even. */
+static uintptr_t place_above(uintptr_t address, const haft_caller *now)
+{
+    return haft_stack_cached(*now, address)
+               ?: haft_stack_resolve(now, address,
+                                     &(haft_stack_query){HAFT_STACK_LIMIT, NULL, describe_mark,
+                                                         &(mark_search){now, address}});
+}
+
 stack_mark stack_find_mark(uintptr_t address, const haft_caller *now)
 {
     if (!is_in_threads_range(address) || !is_in_threads_range(now->sp))
         return (stack_mark){0};
-    /* It is also the cache's tag, which must be even. */
-    const mark_search sought = {now, address & ~(sizeof address - 1)};
-    const uintptr_t place = haft_stack_cached(*now, sought.address)
-                                ?: haft_stack_resolve(now, sought.address,
-                                                      &(haft_stack_query){HAFT_STACK_LIMIT, NULL,
-                                                                          describe_mark, &sought});
+    /* The elements of a long array share a few answers, so that they do not fill the cache. */
+    const uintptr_t coarse = 1024;
+    uintptr_t place = address - now->sp > coarse ? place_above(address & ~(coarse - 1), now) : 0;
+    if (place != NO_PLACE && place <= address)
+        place = place_above(address & ~(sizeof address - 1), now);
     const uintptr_t *word = (const uintptr_t *)place;
-    return place == 1 ? (stack_mark){0} : (stack_mark){word, *word};
+    return place == NO_PLACE ? (stack_mark){0} : (stack_mark){word, *word};
 }
 
 bool stack_mark_is_overwritten(stack_mark mark)

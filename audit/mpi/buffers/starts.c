@@ -67,6 +67,27 @@ static void shorten(audit_call *call, const buffer_parameter *parameter, buffer_
     region_release(layout.bytes);
 }
 
+static int64_t size_of_data(const audit_call *call, size_t count_index)
+{
+    const audit_word count = call->arguments[count_index];
+    const audit_word type = audit_handle_from(AUDIT_DATATYPE, call->arguments[count_index + 1]);
+    const type_layout layout = datatype_layout(type);
+    int size = 0;
+    if (layout.bytes.length)
+        audit_mpi.Type_size(type, &size);
+    region_release(layout.bytes);
+    return size * (call->entry->plan->large_counts ? (int64_t)count : (int)count);
+}
+
+/* A one-sided call says how much it will write: the target's count and type follow its rank and
+ * displacement. */
+static bool is_filled(const audit_call *call, const buffer_parameter *parameter)
+{
+    return parameter->access < BUFFER_FETCHED ||
+           (audit_plan_value(call->entry->plan, AUDIT_WIN) &&
+            size_of_data(call, parameter->deciding + 2U) >= size_of_data(call, parameter->count));
+}
+
 /* Reports buffer @p which, and returns whether the call must be refused. */
 HAFT_RARE static bool judge_misfit(audit_call *call, buffer_set *set, uint32_t which,
                                    const audit_block *block)
@@ -75,7 +96,8 @@ HAFT_RARE static bool judge_misfit(audit_call *call, buffer_set *set, uint32_t w
     if (!locate(call, set))
         return false;
     report_too_small(use, block);
-    if (use->access < BUFFER_FETCHED || block->is_freed || use->bytes.start < (int64_t)block->start)
+    if (is_filled(call, set->parameters[which]) || block->is_freed ||
+        use->bytes.start < (int64_t)block->start)
         return true;
     shorten(call, set->parameters[which], use, block);
     return false;

@@ -35,6 +35,18 @@ static void reaches_outside(int *ten)
     }
 }
 
+static void gets_too_much(int *ten)
+{
+    MPI_Win window;
+    int *memory;
+    MPI_Win_allocate(sizeof plenty, sizeof(int), MPI_INFO_NULL, SELF, &memory, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, window);
+    REFUSED(MPI_Get(ten, 11, MPI_INT, 0, 0, 11, MPI_INT, window)); /* EXPECT: too-small buffer x 1 */
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Request request;
@@ -43,6 +55,7 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     int *ten = calloc(10, sizeof *ten);
     reaches_outside(ten);
+    gets_too_much(ten);
     MPI_Recv_init(ten, 10, MPI_INT, 0, 0, SELF, &request);
     free(ten);
     REFUSED(MPI_Start(&request)); /* EXPECT: too-small buffer x 1 */
