@@ -11,6 +11,9 @@
 
 #include <stdio.h>
 
+/* In Open MPI's mpif.h, where the other null handles are 0. */
+#define OPEN_MPI_FORTRAN_COMM_NULL 2
+
 static atomic_bool finalized;
 static haft_site_id finalize_site;
 
@@ -145,14 +148,27 @@ static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
     return search.value;
 }
 
+/* And again after a late free, when it converts the null handle back. */
+static bool converts_null_to_fortran(const audit_call *call)
+{
+    const audit_kind kind = call->entry->plan->parameters[0].kind;
+    return strstr(call->entry->plan->name, "_c2f") &&
+           call->arguments[0] == audit_kinds[kind].null &&
+           audit_caller_of(call) == AUDIT_CALLER_READER;
+}
+
 static audit_word handle_late(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     const audit_parameter freed = plan->consumed;
-    if (audit_mpi.open_sessions || audit_mpi.sessions_changing || is_always_allowed(plan))
+    const audit_parameter first = plan->parameters[0];
+    if (audit_mpi.open_sessions || audit_mpi.sessions_changing)
+        return call->entry->before_finalize(call);
+    if (converts_null_to_fortran(call))
+        return first.kind == AUDIT_COMM ? OPEN_MPI_FORTRAN_COMM_NULL : 0;
+    if (is_always_allowed(plan))
         return call->entry->before_finalize(call);
     const audit_caller caller = audit_caller_of(call);
-    const audit_parameter first = plan->parameters[0];
     if (caller == AUDIT_CALLER_READER && first.role == AUDIT_FORTRAN &&
         !audit_has_proxies(first.kind))
         return convert_from_fortran(call, first.kind);

@@ -1,5 +1,5 @@
 /* All that differs between MPIs: the values of constants, and what a handle is. The auditor is
- * compiled without mpi.h, and reads these at run time. tests/audit/mpi/descriptions.py holds each
+ * compiled without mpi.h, and reads these at run time. tests/audit/mpi/coverage.py holds each
  * description against the headers of the MPIs that it stands for. */
 #ifndef HAFT_AUDIT_MPI_ABI_ABI_H
 #define HAFT_AUDIT_MPI_ABI_ABI_H
