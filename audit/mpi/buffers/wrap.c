@@ -61,6 +61,15 @@ static audit_word finalize(audit_call *call)
     return result;
 }
 
+/* In a program with only sessions, MPI ends with the last of them. */
+static audit_word finalize_session(audit_call *call)
+{
+    const audit_word result = end_everything(call);
+    if (!audit_mpi.world_is_open && !audit_mpi.open_sessions && !audit_mpi.sessions_changing)
+        pending_release(pending_end_all());
+    return result;
+}
+
 static audit_word free_datatype(audit_call *call)
 {
     if (call->arguments[0])
@@ -85,13 +94,14 @@ static const struct {
     {"Win_flush Win_flush_local Win_unlock", end_target},
     {"Win_fence Win_complete Win_flush_all Win_flush_local_all Win_unlock_all", end_epoch},
     {"Win_detach", end_attached_memory},
-    {"Win_free File_close Comm_free Comm_disconnect Session_finalize "
+    {"Win_free File_close Comm_free Comm_disconnect "
      "Buffer_detach Comm_detach_buffer Session_detach_buffer "
      "File_read_all_end File_read_at_all_end File_read_ordered_end "
      "File_write_all_end File_write_at_all_end File_write_ordered_end",
      end_everything},
     {"Barrier Probe Iprobe Mprobe Improbe", buffers_handle_progress},
     {"Finalize", finalize},
+    {"Session_finalize", finalize_session},
     {"Type_free", free_datatype},
     {"Alloc_mem", buffers_handle_allocate},
     {"Free_mem", buffers_handle_free},
