@@ -36,9 +36,9 @@ static uintptr_t describe_base(haft_stack stack, const haft_return_point *direct
 
 static bool is_in_threads_range(uintptr_t address)
 {
-    static _Thread_local void *lowest;
-    static _Thread_local size_t size;
-    static _Thread_local bool asked;
+    static HAFT_THREAD_LOCAL void *lowest;
+    static HAFT_THREAD_LOCAL size_t size;
+    static HAFT_THREAD_LOCAL bool asked;
     if (haft_unlikely(!asked)) {
         pthread_attr_t attributes;
         asked = true;

@@ -230,6 +230,24 @@ static void waits_in_a_fiber(void)
     send_then_switch();
 }
 
+__attribute__((noinline)) static void send_for_caller(int *out, MPI_Request *request)
+{
+    MPI_Isend(out, 1, MPI_INT, peer, 0, WORLD, request);
+}
+
+/* The functions that made the calls have returned, but not the one that has the buffers. */
+__attribute__((noinline)) static void lends_its_frame(int length)
+{
+    int row[length], in;
+    MPI_Request requests[2];
+    memset(row, 0, sizeof row);
+    send_for_caller(&row[0], &requests[0]);
+    send_for_caller(&row[length - 1], &requests[1]);
+    for (int i = 0; i < 2; i++)
+        MPI_Recv(&in, 1, MPI_INT, peer, 0, WORLD, IGNORE);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void *exchange_and_free(void *tag)
 {
     for (int i = 0; i < 2000; i++) {
@@ -273,6 +291,8 @@ int main(int argc, char **argv)
     sends_what_cannot_be_read();
     forks();
     waits_in_a_fiber();
+    lends_its_frame(2);
+    lends_its_frame(2000);
     uses_threads();
 
     /* MPI_Finalize detaches it. */
