@@ -20,6 +20,10 @@ import harness
 
 FOLDERS = ("attr comm datatype errhan group info init mpi_t part pt2pt topo io rma coll spawn"
            " errors threads cxx f77 f90 f08").split()
+# After these findings the program must still pass.
+HARMLESS = ["leak", "overlap", "freed-while-pending", "changed-while-pending"]
+# Without the auditor too, its first result is uninitialised, and so it passes only by chance.
+UNRELIABLE = ["rma/get_acc_local"]
 
 
 @dataclass
@@ -55,7 +59,7 @@ def listed(source: Path, work: Path, folder: str) -> Iterator[Test]:
     seen = set()
     for line in next((each for each in lists if each.exists()), Path(os.devnull)).open():
         program, *words = shlex.split(line.partition("#")[0]) or [""]
-        if not program or program in seen:
+        if not program or program in seen or f"{folder}/{program}" in UNRELIABLE:
             continue
         seen.add(program)
         if (source / folder / program).is_dir():
@@ -98,7 +102,7 @@ def outcome(asked: argparse.Namespace, test: Test, patience: int = 1) -> str:
         return "FAULT: a finding that is not judged"
     if "no errors" in result.job.stdout.lower():
         return "passed, with findings" if places else "passed, silent"
-    if any(problem != "leak" for problem, *_ in places):
+    if any(problem not in HARMLESS for problem, *_ in places):
         return "stopped at a misuse"
     plain = harness.run([*harness.launcher("mpich", test.ranks), *command], folder, settings,
                         asked.seconds)
