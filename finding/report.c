@@ -118,6 +118,10 @@ static void deliver(const haft_scope *scope, const haft_finding *finding)
     stop_if_wanted();
 }
 
+/* The first needs no malloc, whose own records a long overrun may just have destroyed. */
+static waiting reserve;
+static atomic_bool reserve_taken;
+
 static void deliver_waiting(void)
 {
     const int saved_errno = errno;
@@ -131,7 +135,10 @@ static void deliver_waiting(void)
     while (oldest) {
         waiting *const next = oldest->next;
         deliver(oldest->scope, &oldest->finding);
-        haft_raw_free(oldest);
+        if (oldest == &reserve)
+            atomic_store(&reserve_taken, false);
+        else
+            haft_raw_free(oldest);
         oldest = next;
     }
     stop_if_wanted(); /* for one that could not be held */
@@ -142,7 +149,9 @@ static void hold(const haft_scope *scope, const haft_finding *finding)
 {
     haft_defer(deliver_waiting);
     /* Past fault injection: a test that fails allocations still wants its hook called. */
-    waiting *const copy = haft_backend_get()->allocate(sizeof *copy);
+    waiting *const copy = atomic_exchange(&reserve_taken, true)
+                              ? haft_backend_get()->allocate(sizeof *copy)
+                              : &reserve;
     if (!copy) { /* printing needs no memory, so the finding is not lost */
         atomic_fetch_add(&finding_count, 1);
         haft_print_finding(finding);
