@@ -20,9 +20,10 @@ static uintptr_t start_of(const haft_leak_index *index, uint32_t item)
     return (uintptr_t)index->items[item].address;
 }
 
+/* A pointer to a block's end keeps it too: the top of a fiber's stack, or C++'s new T[0]. */
 static size_t extent_of(const haft_leak *item)
 {
-    return haft_max(item->size, 1);
+    return haft_max(item->size + (item->handle == 0), 1);
 }
 
 bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks)

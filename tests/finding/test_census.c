@@ -58,15 +58,18 @@ static void lay_out(model *heap, char *arena, uint64_t *seed)
     }
 }
 
-/* By its handle, by its start or by an inner byte. Just past its end is no link. */
+/* By its handle, by its start or by an inner byte. Its end is a link only to a block, which has no
+ * handle, and the byte after that to nothing. */
 static void link_at_random(model *heap, uint32_t from, uint32_t link, uint64_t *seed)
 {
     const uint32_t to = (uint32_t)draw(seed, ITEMS), way = (uint32_t)draw(seed, 5);
     const haft_leak *const target = &heap->items[to];
-    const size_t offset = way < 2 ? 0 : way == 2 ? draw(seed, target->size) : target->size;
+    const size_t offset = way < 2    ? 0
+                          : way == 2 ? draw(seed, target->size)
+                                     : target->size + way - 3;
     uintptr_t *const words = (uintptr_t *)heap->items[from].address;
     words[link] = way == 0 && target->handle ? target->handle : (uintptr_t)target->address + offset;
-    heap->links[from][link] = way < 3 ? to : ITEMS;
+    heap->links[from][link] = way < 3 || (way == 3 && !target->handle) ? to : ITEMS;
 }
 
 static void mark_from_the_first(model *heap)
