@@ -5,6 +5,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
+/* Ending MPI may take most of a second, during which a short run's growth is held too. */
+#define LEAST_HELD_NS UINT64_C(1500000000)
+#define BUILDING_SHARE 10
+
 /* One line in this process. */
 typedef struct local_line {
     heap_line *shared;
@@ -61,6 +65,28 @@ static local_line *line_of(report *job, local_lines *lines, const source_site *s
     return &lines->items[shared->scratch - 1];
 }
 
+/* The history skips the time in which nothing is allocated, so data that a program builds and then
+ * only computes on rises through all of its steps. */
+static bool is_built_and_held(const byte_trace *line, int64_t height, uint64_t end_ns)
+{
+    const int64_t nearly_all = height - height / 8;
+    const struct trace_point *first = line->points, *const end = first + line->count;
+    while (first < end && first->bytes <= 0)
+        first++;
+    const struct trace_point *built = first;
+    while (built < end && built->bytes < nearly_all)
+        built++;
+    const struct trace_point *fell = built;
+    while (fell < end && fell->bytes >= nearly_all)
+        fell++;
+    if (built == end)
+        return false;
+    built -= built > first; /* it may have been complete just after the step before */
+    const uint64_t until_ns = fell < end ? fell->ns : end_ns;
+    const uint64_t held_ns = until_ns > built->ns ? until_ns - built->ns : 0;
+    return held_ns >= LEAST_HELD_NS && built->ns - first->ns < held_ns / BUILDING_SHARE;
+}
+
 /* Judges the line's growth, and returns its rate. */
 static double follow_line(usage *all, const process_usage *process, const heap_reading *line)
 {
@@ -86,7 +112,7 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
     /* It rises steadily through most of a short run, but only once. */
     const bool starts_mpi =
         fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) == 0;
-    if (!starts_mpi)
+    if (!starts_mpi && !is_built_and_held(&bytes, (int64_t)track.peak, run.end_ns))
         growth_judge(&all->growth, &run, &track, "memory", line->stack.site);
     return trace_rate(&bytes);
 }
