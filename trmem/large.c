@@ -2,6 +2,7 @@
 #include "trmem/large.h"
 
 #include "base/backend.h"
+#include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
 #include "trmem/classes.h"
@@ -23,6 +24,41 @@ enum {
 
 static _Atomic uint32_t blocks_on_guard_pages;
 static atomic_bool quarantine_ended;
+
+static struct {
+    bool wanted;
+    haft_lock lock;
+    haft_large *spare;
+} apart = {.lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF)};
+
+void haft_large_keep_records_apart(void)
+{
+    apart.wanted = true;
+}
+
+static haft_large *new_record(void)
+{
+    if (!apart.wanted)
+        return haft_backend_get()->allocate(sizeof(haft_large));
+    haft_lock_take(&apart.lock);
+    haft_large *const record = apart.spare;
+    if (record)
+        apart.spare = record->next_in_bucket;
+    haft_lock_drop(&apart.lock);
+    return record ?: haft_pages_keep(sizeof *record);
+}
+
+static void free_record(haft_large *record)
+{
+    if (!apart.wanted) {
+        haft_raw_free(record);
+        return;
+    }
+    haft_lock_take(&apart.lock);
+    record->next_in_bucket = apart.spare;
+    apart.spare = record;
+    haft_lock_drop(&apart.lock);
+}
 
 static haft_guarded guarded(const haft_large *record)
 {
@@ -79,7 +115,7 @@ static char *take_from_backend(haft_large *record, size_t alignment, bool zeroed
 
 char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed)
 {
-    haft_large *const record = haft_backend_get()->allocate(sizeof *record);
+    haft_large *const record = new_record();
     if (!record)
         return NULL;
     *record = (haft_large){.size = wanted->size,
@@ -90,7 +126,7 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
     if (!base)
         base = take_from_backend(record, alignment, zeroed);
     if (!base) {
-        haft_raw_free(record);
+        free_record(record);
         return NULL;
     }
 
@@ -158,7 +194,7 @@ void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_si
         check(record, found);
         if (record->state == HAFT_LARGE_HELD)
             release_memory(record);
-        haft_raw_free(record);
+        free_record(record);
     }
 }
 

@@ -40,4 +40,8 @@ void haft_large_each(haft_live_block_visitor *visit, void *argument);
 /* The bytes of all blocks, with their guards and records. */
 uint64_t haft_large_footprint(void);
 
+/* Puts the records in pages that are never given back, where no overrun of a block reaches them.
+ * Call it before the first block. */
+void haft_large_keep_records_apart(void);
+
 #endif

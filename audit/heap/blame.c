@@ -7,25 +7,27 @@
 
 /* These hand their blocks to the caller: strdup, operator new. */
 static const char *const passing_on[] = {
-    "*/libc.so*",         "*/libc-2.*",       "*/libstdc++.so*", "*/libc++*.so*",
-    "*/libgfortran*.so*", "*/libifcore*.so*", "*/libflang*.so*", NULL};
+    "libc.so*",         "libc-2.*",       "libstdc++.so*", "libc++*.so*",
+    "libgfortran*.so*", "libifcore*.so*", "libflang*.so*", NULL};
 
-static const char *const loaders[] = {"*/ld-linux*", "*/ld-2.*", "*/ld64.so*", NULL};
+static const char *const loaders[] = {"ld-linux*", "ld-2.*", "ld64.so*", NULL};
 
 static const char *const runtimes[] = {
-    "*/libhaft-audit*", "*/libgcc_s*", "*/libpthread*", "*/libdl[.-]*", "*/libnss_*", "*/libgomp*",
-    "*/libomp*", "*/libiomp*", "*/libcuda.so*", "*/libamdhip*", "*/libhsa-runtime*",
+    "libhaft-audit*", "libgcc_s*", "libpthread*", "libdl[.-]*", "libnss_*",
+    "lib?(g|i)omp?(5|target)[.-]*", "libcuda.so*", "libamdhip*", "libhsa-runtime*",
     /* Python leaves its types and modules behind, and so do the modules that everyone has. */
-    "*/python[23]*([0-9.t])", "*/libpython[23]*", "*/lib-dynload/!(_ctypes.*)", "*/numpy/*",
+    "python[23]*([0-9.t])", "libpython[23]*", "*/lib-dynload/!(_ctypes.*)", "*/numpy/*",
     "*/mpi4py/*",
     /* What MPI libraries are built on, whose threads and constructors run outside any call. */
-    "*/libopen-@(pal|rte)*", "*/@(lib|)mca_*", "*/libpmi*", "*/libuc[cmpst][._]*", "*/libfabric*",
-    "*/libpsm*", "*/libhwloc*", "*/libevent*", "*/libibverbs*", "*/librdmacm*", "*/libnl-*",
-    "*/libnuma*", NULL};
+    "libopen-@(pal|rte)*", "@(lib|)mca_*.so*", "libpmi*", "libuc[cmpst][._]*", "libfabric*",
+    "libpsm*", "libhwloc*", "libevent?(_core|_pthreads)[.-]*", "libibverbs*", "librdmacm*",
+    "libnl-*", "libnuma.*", NULL};
 
+/* Only a pattern that starts with a star sees the folders, which a user may call anything. */
 static bool is_among(const char *const *patterns, const char *path)
 {
-    while (*patterns && fnmatch(*patterns, path, FNM_EXTMATCH) != 0)
+    while (*patterns &&
+           fnmatch(*patterns, **patterns == '*' ? path : basename(path), FNM_EXTMATCH) != 0)
         patterns++;
     return *patterns;
 }

@@ -185,6 +185,7 @@ void audit_free_traced(void *pointer, haft_site_id site)
     if (state == HAFT_BLOCK_LIVE) {
         const haft_block was = block;
         const size_t touched = count_out(&was);
+        audit_unprotect(was.start, was.size);
         state = haft_block_free(pointer, site, &block);
         if (state == HAFT_BLOCK_LIVE)
             return;
@@ -300,6 +301,7 @@ static void *resize_traced(const haft_block *old, size_t size, haft_caller calle
         return new;
     }
     const size_t touched = count_out(old);
+    audit_unprotect(old->start, old->size);
     const bool resized = haft_block_resize(old, &block);
     count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
     return resized ? block.start : NULL;

@@ -5,7 +5,7 @@
  *   blocks.c    every other case of a traced block       sampling.c  which blocks those are
  *   mappings.c  mmap and its relatives                   touched.c   how much of them is in use
  *   lifecycle.c whether to trace, and the ends of threads  rivals.c  other ways to the allocator
- *   leak_check.c  the check at exit, with roots.c, stop.c and blame.c
+ *   leak_check.c  the check at exit, with roots.c, stop.c, fortran.c and blame.c
  *
  * Nothing here may be called with a lock of haft's held. */
 #ifndef HAFT_AUDIT_HEAP_HEAP_H

@@ -2,6 +2,7 @@
 #include "audit/heap/leak_check.h"
 
 #include "audit/heap/blame.h"
+#include "audit/heap/fortran.h"
 #include "audit/heap/roots.h"
 #include "audit/heap/state.h"
 #include "audit/heap/touched.h"
@@ -49,10 +50,12 @@ void audit_check_leaks(void)
     haft_leaks leaks = {0};
     bool all_stopped;
     if (!find_unreachable(&leaks, &all_stopped)) {
-        audit_heap_note("%s was not checked for leaks: that needs /proc, and some memory",
+        audit_heap_note("%s was not checked for leaks: that needs /proc, a file descriptor "
+                        "and some memory",
                         program_invocation_short_name);
         return;
     }
+    audit_drop_main_variables(&leaks);
     haft_amount apart = {0};
     haft_leaks_filter(&leaks, is_programs, &apart);
     haft_totals_set_lost_by_runtimes(apart);

@@ -2,6 +2,7 @@
 #include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/leak_check.h"
+#include "audit/heap/mappings.h"
 #include "audit/heap/rivals.h"
 #include "audit/heap/sampling.h"
 #include "audit/heap/stop.h"
@@ -48,10 +49,34 @@ void audit_heap_note(const char *format, ...)
 /* They start the job and are no part of it. What they lose must not fail it. */
 static bool is_shell_or_launcher(const char *name)
 {
-    static const char *const patterns[] = {
-        "sh",      "bash",    "dash",    "zsh",     "ksh",     "csh",  "tcsh",   "env",
-        "timeout", "time",    "unshare", "numactl", "taskset", "ssh",  "haft",   "mpiexec*",
-        "mpirun*", "hydra_*", "orte*",   "prte*",   "prun",    "srun", "slurm*", "aprun"};
+    static const char *const patterns[] = {"sh",
+                                           "bash",
+                                           "dash",
+                                           "zsh",
+                                           "ksh",
+                                           "csh",
+                                           "tcsh",
+                                           "env",
+                                           "timeout",
+                                           "time",
+                                           "unshare",
+                                           "numactl",
+                                           "taskset",
+                                           "ssh",
+                                           "haft",
+                                           "mpiexec*",
+                                           "mpirun*",
+                                           "hydra_*proxy",
+                                           "hydra_nameserver",
+                                           "orted",
+                                           "orterun",
+                                           "prte",
+                                           "prted",
+                                           "prterun",
+                                           "prun",
+                                           "srun",
+                                           "slurm*",
+                                           "aprun"};
     for (size_t i = 0; i < HAFT_COUNT_OF(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0)
             return true;
@@ -86,6 +111,7 @@ static audit_heap_mode begin_tracing(bool sampled)
     if (pthread_key_create(&end_key, note_thread_end) != 0)
         return AUDIT_HEAP_OFF;
     haft_traced_follow_options();
+    haft_large_keep_records_apart();
     haft_mem_class_register("mpi", 0, &audit_heap.mpi_class);
     haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,
                            audit_heap.is_helper ? HELPER_IDLE_BYTES : 0, audit_touched_look);
@@ -207,7 +233,7 @@ int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_c
 static void end(int status, void *unused)
 {
     (void)status, (void)unused;
-    if (!audit_heap_enter())
+    if (audit_parent_withheld_pages() || !audit_heap_enter())
         return;
     const uint64_t earlier_findings = haft_finding_count();
     haft_traced_validate(HAFT_SITE_UNKNOWN);

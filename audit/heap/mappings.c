@@ -216,6 +216,49 @@ int stand_in_shmdt(const void *start)
     return audit_next.shmdt(start);
 }
 
+static atomic_bool block_was_protected;
+
+STAND_IN(mprotect);
+int stand_in_mprotect(void *start, size_t length, int protection)
+{
+    if (!(protection & PROT_WRITE) && !block_was_protected && audit_heap_is_traced() &&
+        audit_heap_enter()) {
+        if (audit_heap_find(start, &(audit_block){0}))
+            block_was_protected = true;
+        audit_heap_leave();
+    }
+    return audit_next.mprotect ? audit_next.mprotect(start, length, protection)
+                               : (int)syscall(SYS_mprotect, start, length, protection);
+}
+
+void audit_unprotect(const void *start, size_t size)
+{
+    if (!block_was_protected)
+        return;
+    const size_t page = haft_page_size();
+    const uintptr_t first = haft_round_up((uintptr_t)start, page),
+                    end = ((uintptr_t)start + size) & ~(page - 1);
+    if (first < end)
+        syscall(SYS_mprotect, first, end - first, PROT_READ | PROT_WRITE);
+}
+
+static _Atomic pid_t withholding_process;
+
+/* libibverbs keeps the pages that it has registered from a child. */
+STAND_IN(madvise);
+int stand_in_madvise(void *start, size_t length, int advice)
+{
+    if (advice == MADV_DONTFORK && !audit_heap_self.busy && !haft_lock_any_held())
+        atomic_compare_exchange_strong(&withholding_process, &(pid_t){0}, getpid());
+    return audit_next.madvise ? audit_next.madvise(start, length, advice)
+                              : (int)syscall(SYS_madvise, start, length, advice);
+}
+
+bool audit_parent_withheld_pages(void)
+{
+    return withholding_process && withholding_process != getpid();
+}
+
 STAND_IN(sbrk);
 void *stand_in_sbrk(intptr_t increment)
 {

@@ -17,4 +17,10 @@ void audit_own_mappings_each(void (*visit)(void *start, size_t size, void *argum
  */
 bool audit_program_moved_the_break(void);
 
+/* Makes a block writable before it is poisoned, if the program has protected pages of any. */
+void audit_unprotect(const void *start, size_t size);
+
+/* Whether this is a forked child that may lack pages of its heap. */
+bool audit_parent_withheld_pages(void);
+
 #endif

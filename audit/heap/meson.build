@@ -2,6 +2,7 @@ heap_sources = files(
   'blame.c',
   'blocks.c',
   'exports.c',
+  'fortran.c',
   'leak_check.c',
   'lifecycle.c',
   'mappings.c',

@@ -50,6 +50,8 @@ void audit_next_find(void)
     FIND(mmap);
     FIND(munmap);
     FIND(mremap);
+    FIND(mprotect);
+    FIND(madvise);
     FIND(shmat);
     FIND(shmdt);
     FIND(__register_atfork);

@@ -19,6 +19,8 @@ typedef struct audit_next_functions {
     void *(*mmap)(void *address, size_t length, int protection, int flags, int fd, off_t offset);
     int (*munmap)(void *address, size_t length);
     void *(*mremap)(void *address, size_t length, size_t new_length, int flags, ...);
+    int (*mprotect)(void *, size_t, int);
+    int (*madvise)(void *, size_t, int);
     void *(*shmat)(int id, const void *address, int flags);
     int (*shmdt)(const void *address);
     int (*__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),

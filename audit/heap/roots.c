@@ -10,9 +10,11 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -122,8 +124,10 @@ static bool may_hold_pointers(const mapping *each)
         starts_with(each->name, "[v") ||
         (starts_with(each->name, "/dev/") && !starts_with(each->name, "/dev/zero") &&
          !starts_with(each->name, "/dev/shm/") && !starts_with(each->name, "/dev/hugepages/"));
-    return each->permissions[0] == 'r' && (each->permissions[1] == 'w' || !*each->name) &&
-           !device && !strstr(each->name, HAFT_STORE_SUFFIX);
+    const bool no_file =
+        !*each->name || starts_with(each->name, "/dev/") || starts_with(each->name, "/memfd:");
+    return each->permissions[0] == 'r' && (each->permissions[1] == 'w' || no_file) && !device &&
+           !strstr(each->name, HAFT_STORE_SUFFIX);
 }
 
 /* Such a heap starts with its arena, the heap before it, its size, and its writable size. */
@@ -166,11 +170,24 @@ static uintptr_t skip_dead_stack(const mapping *each, const audit_stopped *other
                     lowest != UINTPTR_MAX ? lowest : audit_ended_stack_top(each->start, each->end));
 }
 
+/* A block is searched whole, but the program may have made a guard page of a part of it. */
+static void open_guard_in_block(const audit_roots *roots, const mapping *each)
+{
+    const haft_range *hole = roots->left_out.items, *const end = hole + roots->left_out.count;
+    for (; hole < end && (uintptr_t)hole->start < each->end; hole++)
+        if ((uintptr_t)hole->start + hole->size > each->start)
+            mprotect((void *)each->start, each->end - each->start,
+                     PROT_READ | (each->permissions[1] == 'w' ? PROT_WRITE : 0) |
+                         (each->permissions[2] == 'x' ? PROT_EXEC : 0));
+}
+
 /* With sampling, or another allocator, the untraced blocks are among its free memory, so all of
  * that is searched. */
 static void add_mapping(audit_roots *roots, const mapping *each, const audit_stopped *others,
                         uintptr_t sp)
 {
+    if (each->permissions[0] != 'r')
+        open_guard_in_block(roots, each);
     if (!may_hold_pointers(each))
         return;
     uintptr_t start = skip_dead_stack(each, others, sp), end = each->end;
@@ -222,6 +239,9 @@ void audit_roots_find(audit_roots *roots, const audit_stopped *others, uintptr_t
     add(roots, &roots->found, (uintptr_t)others->threads,
         (uintptr_t)(others->threads + others->count));
     audit_untraced_each(add_untraced, roots);
+    /* Often only the kernel points to this; static memory is searched. */
+    static stack_t signal_stack;
+    sigaltstack(NULL, &signal_stack);
 }
 
 /* The frames of exit and its handlers lie where the program's deepest calls once were, and have

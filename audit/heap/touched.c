@@ -87,9 +87,15 @@ static void lock_after_flush(void)
     haft_lock_take(&lock);
 }
 
-void audit_touched_look(void)
+/* The heap falls far too often to look each time, so that is done once for a new region. */
+static atomic_bool has_new_region;
+
+void audit_touched_look(bool falling)
 {
     if (!atomic_load(&untouched_bytes))
+        return;
+    if (falling && (!atomic_load(&has_new_region) || !atomic_exchange(&has_new_region, false) ||
+                    atomic_load(&untouched_bytes) <= haft_totals_below_peak()))
         return;
     haft_lock_take(&lock);
     look_within(0, UINTPTR_MAX, &all_rested_ns);
@@ -117,6 +123,7 @@ void audit_touched_add(const void *start, size_t size, size_t touched, haft_site
     if (haft_regions_make_room(&regions)) {
         haft_regions_forget(&regions, added.start, added.end);
         haft_regions_insert(&regions, added);
+        atomic_store(&has_new_region, true);
     }
     haft_lock_drop(&lock);
 }

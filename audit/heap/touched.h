@@ -19,7 +19,7 @@ size_t audit_touched_remove(const void *start, size_t size);
 /* Before memory is given back: looks, if what has been touched since could make a new peak. */
 void audit_touched_look_for_peak(const void *start, size_t size);
 
-void audit_touched_look(void);
+void audit_touched_look(bool falling);
 
 /* The bytes from @p address to the end of what is listed there, or 0. It takes no lock: use it
  * between the two calls below, which also keep the program from unmapping anything. */

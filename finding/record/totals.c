@@ -54,7 +54,7 @@ static struct {
     bool whole_heap;
     uint64_t sample_interval;
     int64_t idle_bytes;
-    void (*before_step)(void);
+    haft_totals_look *look;
     _Atomic(total *) *by_site; /* spares a compiler, with its many stacks, 3% in look-ups */
     haft_amount live;
     int64_t peak_bytes;
@@ -223,7 +223,7 @@ static bool step_is_due(void)
 
 static void step(bool even_if_early)
 {
-    heap.before_step();
+    heap.look(false);
     haft_lock_take(&lock);
     if (file.heap && (even_if_early || step_is_due()))
         take_step();
@@ -247,6 +247,8 @@ void haft_tally_flush(haft_tally *tally)
 {
     thread_tally *const own = (thread_tally *)tally;
     const int saved_errno = errno;
+    if (heap.whole_heap && tally->room > tally->most_room / 2)
+        heap.look(true);
     haft_lock_take(&lock);
     add_entries(own);
     publish_heap();
@@ -413,12 +415,12 @@ haft_tally *haft_tally_self(void)
     return own ? &own->tally : NULL;
 }
 
-void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, void (*before_step)(void))
+void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_totals_look *look)
 {
     heap.whole_heap = true;
     if (!sample_interval && haft_address_space_limit() == UINT64_MAX)
         heap.by_site = haft_pages_map(HAFT_SITE_LIMIT * sizeof *heap.by_site, 0);
     heap.sample_interval = sample_interval;
     heap.idle_bytes = idle_bytes;
-    heap.before_step = before_step;
+    heap.look = look;
 }

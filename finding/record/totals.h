@@ -66,11 +66,14 @@ HAFT_INLINE void haft_tally_free(haft_tally *tally, const char *kind, haft_site_
 void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,
                         int64_t untouched_bytes);
 
+/* Brings up to date what is counted late. It runs in the flushing thread: before each step of the
+ * history, and with @p falling before a tally lowers the heap from what may be its peak. */
+typedef void haft_totals_look(bool falling);
+
 /* Makes the totals those of the whole heap, with a peak and a history; call it before any counting.
  * The findings file is then created only once the heap has grown by @p idle_bytes, unless something
- * else creates it. @p before_step runs before each step of the history, in the flushing thread. */
-void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes,
-                            void (*before_step)(void));
+ * else creates it. */
+void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_totals_look *look);
 
 /* How many more bytes the heap can hold before it reaches a new peak. */
 int64_t haft_totals_below_peak(void);

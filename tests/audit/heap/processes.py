@@ -103,6 +103,16 @@ class Findings(Case):
         self.assertEqual(result.job.stdout, "survived\n")
         self.assertRegex(result.job.stderr, r"holds .*faulty\.cpp")
 
+    def test_an_overrun_into_the_c_librarys_records_is_named(self) -> None:
+        result = self.audit("--heap", self.build("ends.c"), "overrun")
+        self.assertEqual(harness.differences(harness.marks(PROGRAMS / "ends.c"), result.places()),
+                         [], result.output())
+
+    def test_a_program_is_no_runtime_by_the_name_of_its_folder(self) -> None:
+        (self.folder / "libevent-demo").mkdir()
+        program = self.build("parked.c", name="libevent-demo/hydra_solver")
+        self.assert_marks("parked.c", self.audit("--heap", program))
+
     def test_a_thread_that_waits_at_exit_hides_no_leak(self) -> None:
         program = self.build("parked.c")
         self.assert_marks("parked.c", self.audit("--heap", program))
@@ -113,7 +123,8 @@ class Findings(Case):
     @unittest.skipUnless(shutil.which("valgrind"), "needs Valgrind")
     def test_random_heaps_have_memchecks_leaks_and_the_models_peak(self) -> None:
         program = self.build("random_heap.c")
-        for seed in range(int(os.environ.get("SEEDS", 2))):
+        # Seed 6 frees small blocks just after it has filled a large one.
+        for seed in range(5, 5 + int(os.environ.get("SEEDS", 2))):
             # At Memcheck's usual addresses, a 32-bit number can pass for a pointer.
             memcheck = harness.run(["valgrind", "--aspace-minaddr=0x200000000",
                                     "--undef-value-errors=no", program, seed], self.folder)
@@ -132,6 +143,9 @@ class Findings(Case):
 
 
 class Totals(Case):
+    def test_data_that_is_built_and_then_held_is_no_growth(self) -> None:
+        self.assertEqual(self.audit("--heap", self.build("ends.c")).report["growth"], [])
+
     def test_the_peak_has_what_was_touched_also_after_a_kill(self) -> None:
         program = self.build("holders.c")
         lines = {mark[1]: number for number, line in

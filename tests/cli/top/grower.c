@@ -33,8 +33,9 @@ static void change(haft_site_id site, int64_t bytes)
     haft_totals_change(memory, site, (haft_amount){bytes, bytes < 0 ? -1 : 1}, 0);
 }
 
-static void nothing(void)
+static void nothing(bool falling)
 {
+    (void)falling;
 }
 
 static void start(long size)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -219,6 +220,29 @@ static void untouched(void)
     assert(peak_kib() < 100 << 10);
 }
 
+/* A fiber's stack: its lowest page is a guard, and only its top is remembered. */
+static void guarded_stacks(void)
+{
+    enum { SIZE = 256 << 10 };
+    for (int i = 0; i < 2; i++) {
+        char *const stack = valloc(SIZE);
+        assert(mprotect(stack, (size_t)getpagesize(), PROT_NONE) == 0);
+        sink = stack + SIZE;
+        if (i == 0)
+            free(stack);
+    }
+    assert(sigaltstack(&(stack_t){.ss_sp = malloc(SIZE), .ss_size = SIZE}, NULL) == 0);
+}
+
+static void pages_kept_from_a_child(void)
+{
+    int status;
+    assert(madvise(sink = valloc(1 << 16), 1 << 16, MADV_DONTFORK) == 0);
+    if (!fork())
+        exit(0);
+    assert(wait(&status) > 0 && status == 0);
+}
+
 static void closed_descriptors(void)
 {
     for (int each = 3; each < 1024; each++)
@@ -233,5 +257,6 @@ int main(int argc, char **argv)
 #define RUN(name) (strcmp(argv[1], #name) == 0 && (name(), puts(#name)))
     return !(RUN(relatives) || RUN(forks) || RUN(many_threads) || RUN(threads_at_exit) ||
              RUN(exit_with_locals) || RUN(exit_in_a_thread) || RUN(main_ends_first) ||
-             RUN(plugins) || RUN(untouched) || RUN(closed_descriptors));
+             RUN(plugins) || RUN(untouched) || RUN(closed_descriptors) ||
+             RUN(guarded_stacks) || RUN(pages_kept_from_a_child));
 }

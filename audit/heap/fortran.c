@@ -1,0 +1,130 @@
+/* gfortran's main calls the main program. When it returns, the frames of both are copied to static
+ * memory, which the leak check searches, before exit overwrites them. */
+#include "audit/heap/fortran.h"
+
+#include "audit/heap/state.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/auxv.h>
+
+enum {
+    KEPT_WORDS = 8192,
+    FARTHEST_WORDS = 32768,
+    LAUNCHER_WORDS = 8,  /* a main with a larger frame has the main program inlined */
+    LAUNCHER_BYTES = 64, /* and so has one with more code */
+    MOST_VARIABLES = 512,
+};
+
+typedef int main_function(int count, char **arguments, char **environment);
+
+static main_function *fortran_main; /* NULL in any other program */
+static uintptr_t bias, code_start, code_size;
+static volatile uintptr_t kept[KEPT_WORDS];
+
+static bool is_fortran(const audit_elf *executable)
+{
+    for (size_t i = 0, count = executable->symbols ? audit_elf_symbol_count(executable) : 0;
+         i < count; i++)
+        if (executable->symbols[i].st_shndx == SHN_UNDEF &&
+            strcmp(executable->names + executable->symbols[i].st_name, "_gfortran_set_args") == 0)
+            return true;
+    return false;
+}
+
+static bool find_fortran_code(void)
+{
+    haft_loaded loaded;
+    if (!haft_loader_find((const void *)getauxval(AT_ENTRY), &loaded))
+        return false;
+    for (size_t i = 0; i < loaded.segment_count; i++)
+        if (loaded.segments[i].p_type == PT_LOAD && loaded.segments[i].p_flags & PF_X) {
+            code_start = loaded.bias + loaded.segments[i].p_vaddr;
+            code_size = loaded.segments[i].p_memsz;
+        }
+    bias = loaded.bias;
+    const audit_elf executable = audit_elf_read(&loaded);
+    return is_fortran(&executable);
+}
+
+/* A frame ends at the return address of its last call. Nothing may be called after main. */
+__attribute__((no_sanitize_address)) static int run_main(int count, char **arguments,
+                                                         char **environment)
+{
+    const int status = fortran_main(count, arguments, environment);
+    const volatile uintptr_t *const top = __builtin_frame_address(0);
+    for (size_t down = 1, used = 0; down < FARTHEST_WORDS && used < KEPT_WORDS; down++) {
+        const uintptr_t word = *(top - down);
+        if (word - code_start < code_size && down > LAUNCHER_WORDS)
+            break;
+        kept[used] = word;
+        used += word != 0;
+    }
+    return status;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+typedef int start_function(main_function *program, int count, char **arguments, void *initialize,
+                           void *finish, void *finish_loader, void *stack_end);
+AUDIT_EXPORT start_function __libc_start_main;
+int __libc_start_main(main_function *program, int count, char **arguments, void *initialize,
+                      void *finish, void *finish_loader, void *stack_end)
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+{
+    start_function *const next = (start_function *)dlsym(RTLD_NEXT, "__libc_start_main");
+    if (audit_heap_is_traced() && find_fortran_code())
+        fortran_main = program;
+    return next(fortran_main ? run_main : program, count, arguments, initialize, finish,
+                finish_loader, stack_end);
+}
+
+static bool is_optimised(void)
+{
+    static const char stores_argc[] = "\x89\x7d\xfc"; /* x86-64's mov %edi, -4(%rbp) */
+    return !memmem((const void *)fortran_main, 16, stores_argc, sizeof stores_argc - 1);
+}
+
+/* Its stack has main, and at most the main program. */
+static bool is_from_main_program(haft_site_id site)
+{
+    const haft_site *const stack = haft_site_get(site);
+    uint32_t own = 0;
+    while (own < stack->frame_count &&
+           strcmp(stack->frames[own].module, stack->frames->module) == 0)
+        own++;
+    const bool launched =
+        own == 2 && bias + stack->frames[1].offset - (uintptr_t)fortran_main < LAUNCHER_BYTES;
+    return (own == 1 || launched) && own < stack->frame_count &&
+           !strstr(stack->frames->module, ".so") &&
+           strstr(stack->frames[own].module, "/libhaft-audit");
+}
+
+void audit_drop_main_variables(haft_leaks *unreachable)
+{
+    if (!fortran_main || !is_optimised())
+        return;
+    /* A variable holds one block, so a call that lost two has leaked. */
+    static const void *blocks[MOST_VARIABLES];
+    static haft_site_id sites[MOST_VARIABLES];
+    size_t count = 0;
+    for (size_t i = 0; i < unreachable->count; i++) {
+        const haft_leak *const leak = &unreachable->items[i];
+        if (leak->mem_class == audit_heap.mpi_class || !is_from_main_program(leak->site))
+            continue;
+        size_t at = 0;
+        while (at < count && sites[at] != leak->site)
+            at++;
+        if (at < count) {
+            blocks[at] = NULL;
+        } else if (count < MOST_VARIABLES) {
+            sites[count] = leak->site;
+            blocks[count++] = leak->address;
+        }
+    }
+    const size_t before = unreachable->count;
+    haft_leaks_drop_reachable(unreachable, &(haft_range){blocks, count * sizeof *blocks}, 1);
+    if (unreachable->count < before)
+        audit_heap_note("blocks that the main program of %s allocated once are taken for its "
+                        "variables; only a build with -O0 shows whether they leaked",
+                        program_invocation_short_name);
+}
