@@ -72,8 +72,10 @@ int __libc_start_main(main_function *program, int count, char **arguments, void 
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 {
     start_function *const next = (start_function *)dlsym(RTLD_NEXT, "__libc_start_main");
+#ifndef __powerpc__ /* where these seven arguments mean other things */
     if (audit_heap_is_traced() && find_fortran_code())
         fortran_main = program;
+#endif
     return next(fortran_main ? run_main : program, count, arguments, initialize, finish,
                 finish_loader, stack_end);
 }
