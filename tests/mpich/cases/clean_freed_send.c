@@ -1,4 +1,4 @@
-/* A correct program, on which MPICH 4.0.2 writes to a request that it has just released. */
+/* Frees the request of a large send before it completes, which is legal. */
 #include <mpi.h>
 
 enum {
