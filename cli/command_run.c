@@ -60,6 +60,7 @@ static run_record describe_run(arena *memory, char *const *arguments)
         .rank = place.rank,
         .size = place.size,
         .spawned = place.spawned,
+        .scripted = place.scripted,
     };
 }
 

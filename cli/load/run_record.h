@@ -24,7 +24,8 @@ typedef struct run_record {
     int32_t rank; /* NO_RANK around a launcher, or without one */
     int32_t size;
     bool spawned;
-    bool shared; /* another run was using the folder when this one began */
+    bool scripted; /* by a batch script; this one is not stored */
+    bool shared;   /* another run was using the folder when this one began */
 
     /* Known at the end. */
     const char **files; /* names in the folder */

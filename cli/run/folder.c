@@ -85,9 +85,12 @@ static fate fate_of(const run_record *own, const run_record *other, bool in_use)
     if (!other->id)
         return in_use ? KEPT_RUNNING : GONE;
     const bool same_launch = record_same_launch(own, other);
-    if (same_launch && other->rank == own->rank)
+    const bool same_batch = record_same_batch(own, other);
+    /* At a prompt that srun started, this is a rerun. In a script it is a step that has an earlier
+     * one's name, as when Hydra gets the same port again. */
+    if (same_launch && other->rank == own->rank && !(same_batch && own->scripted))
         return in_use ? KEPT_RUNNING : GONE;
-    if (record_same_batch(own, other))
+    if (same_batch)
         return KEPT_STEP;
     if ((same_launch && *own->job) || (other->spawned && other->started_ns > own->started_ns))
         return KEPT_SIBLING;

@@ -86,15 +86,15 @@ static void name_job(const haft_launcher *launcher, char *name, size_t size)
  * and anything else is more likely a rerun. */
 static bool is_step(const char *program, const launcher_place *place)
 {
-    return strcmp(text_of("ENVIRONMENT"), "BATCH") == 0 ||
-           strcmp(base_name(program), "srun") == 0 || (place->rank >= 0 && is_in_slurm_step());
+    return place->scripted || strcmp(base_name(program), "srun") == 0 ||
+           (place->rank >= 0 && is_in_slurm_step());
 }
 
 void launcher_find(const char *program, launcher_place *place)
 {
     /* A launcher may be started from a shell that is itself a task of srun. */
     const haft_launcher *launcher = launcher_is(program) ? NULL : launcher_in_use();
-    *place = (launcher_place){.rank = -1};
+    *place = (launcher_place){.rank = -1, .scripted = strcmp(text_of("ENVIRONMENT"), "BATCH") == 0};
     if (launcher) {
         const int32_t size = haft_launcher_number(launcher->size);
         place->rank = launcher_rank();

@@ -9,6 +9,7 @@ typedef struct launcher_place {
     int32_t rank;   /* -1 outside any launcher */
     int32_t size;   /* 0 if unknown */
     bool spawned;   /* by MPI_Comm_spawn, so its ranks repeat those of another job */
+    bool scripted;  /* by a batch script, which has no reruns */
     char job[320];  /* the same on every rank, and another in the next job; "" if unknown */
     char batch[64]; /* the Slurm job of which this is a step, or "" */
 } launcher_place;

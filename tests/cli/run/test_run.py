@@ -289,6 +289,16 @@ class Steps(Case):
                       more=as_rank(0, 1, "9") | {"PALS_RANKID": "0", "PALS_APID": f"{step}"})
         self.assertEqual(self.report(status=1)["processes"], 2)
 
+    def test_steps_that_their_launcher_names_alike_add_up_in_a_batch_script(self):
+        """As Hydra's do when its port is fixed, or by chance the same."""
+        for action in "block", "clean", "block", "clean":
+            self.step(9, 0, action, more={"ENVIRONMENT": "BATCH"})
+        report = self.report(status=1)
+        self.assertEqual((report["processes"], report["findings"][0]["count"]), (8, 4))
+        for action in "block", "clean":
+            self.step(10, 0, action)
+        self.assertEqual(self.report(status=0)["processes"], 2)
+
     def test_the_commands_of_a_batch_script_add_up_but_each_answers_for_itself(self):
         batch = {"SLURM_JOB_ID": "9", "SLURM_PROCID": "0", "ENVIRONMENT": "BATCH"}
         self.record(SUBJECT, "block", env=batch, status=23)
