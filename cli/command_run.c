@@ -76,6 +76,19 @@ static void wait_for_other_ranks(const run_folder *folder)
             usleep(POLL_MICROSECONDS);
 }
 
+/* What such a process leaks is not known yet, so the run must not pass. */
+static void refuse_stragglers(report *job)
+{
+    for (size_t index = 0; index < job->files.count; index++) {
+        const report_file *file = &job->files.items[index];
+        if (file->state == STATE_RUNNING && !file->heap_only)
+            report_error(job,
+                         "%s (pid %" PRId32 ") still runs after the command has ended, so it was "
+                         "not checked; make the command wait for it",
+                         file->program, file->pid);
+    }
+}
+
 static void print_outcome(const request *asked, const run_record *record, int status)
 {
     const report *job = asked->job;
@@ -130,6 +143,8 @@ static int run_and_report(const request *asked, run_folder *folder)
                                 : unaudited_cause(&job->memory, asked->operands, status);
     if (asked->checks.heap && job->processes && !job->usage->heaps && !job->notes.count)
         report_note(job, "no heap was seen; a program that has malloc linked in is left alone");
+    if (status == 0)
+        refuse_stragglers(job);
     const char *trouble = folder_end(folder, status);
     if (trouble || record->unaudited)
         report_error(job, "%s", trouble ? trouble : record->unaudited);

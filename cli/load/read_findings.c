@@ -94,6 +94,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .pid = header.pid,
         .rank = rank_of(&header),
         .world_size = header.world_size > 0 ? header.world_size : 0,
+        .heap_only = header.phase == 0,
         .audited = header.phase != 0,
     };
     cursor other;

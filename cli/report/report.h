@@ -76,7 +76,8 @@ typedef struct report_file {
     int32_t rank;       /* or NO_RANK */
     int32_t world_size; /* 0 if unknown */
     process_state state;
-    bool audited; /* false if it holds only findings about settings, or from untraced code */
+    bool heap_only; /* its process uses neither MPI nor libhaft */
+    bool audited;   /* false if it holds only findings about settings, or from untraced code */
 } report_file;
 
 typedef struct report {

@@ -17,7 +17,8 @@
 
 #define LONGEST_SEARCH_PAUSE_NS UINT64_C(60000000000)
 
-/* A launcher that fails does not wait for the ranks that it has killed. */
+/* A launcher that fails does not wait for the ranks that it has killed, nor a process for those
+ * that it has spawned. */
 enum {
     DYING_TRIES = 200,
     DYING_MICROSECONDS = 10000,
@@ -92,8 +93,8 @@ static bool adopt(monitor *all, int descriptor, pid_t child)
     return true;
 }
 
-/* Adopts the new findings files whose names fit @p pattern. */
-static void search(monitor *all, pid_t child, const char *pattern)
+/* Adopts the new findings files. */
+static void search(monitor *all, pid_t child)
 {
     arena scratch = {0};
     text_list names = {0};
@@ -109,7 +110,7 @@ static void search(monitor *all, pid_t child, const char *pattern)
     }
     for (size_t index = 0; index < names.count; index++) {
         const char *const name = names.items[index];
-        if (!text_matches(pattern, name) || map_find(all->older, name, strlen(name)) ||
+        if (!text_ends_with(name, HAFT_STORE_SUFFIX) || map_find(all->older, name, strlen(name)) ||
             map_find(&all->known_files, name, strlen(name)))
             continue;
         const int descriptor = open(arena_format(&scratch, "%s/%s", all->folder, name),
@@ -148,7 +149,7 @@ struct timespec monitor_tick(monitor *all, pid_t child)
     const uint64_t ns = now_ns - all->started_ns;
     if (ns >= all->sample_due_ns) {
         if (ns >= all->search_due_ns) {
-            search(all, child, "*" HAFT_STORE_SUFFIX);
+            search(all, child);
             all->search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
         }
         follow_all(all, child);
@@ -172,19 +173,23 @@ static void record_child(haft_store_start *start, int wait_status, const struct 
     record_status(start, wait_status);
 }
 
+/* After a success, one of which only the heap is followed is most likely a daemon. */
+static bool is_worth_a_wait(const monitored *process, int childs_status)
+{
+    const uint32_t phase = process->start->header.phase;
+    return phase != HAFT_STORE_FINISHED && (phase || childs_status);
+}
+
 void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage *used)
 {
-    char pattern[32];
-    snprintf(pattern, sizeof pattern, "*.%d.*" HAFT_STORE_SUFFIX, (int)child);
-    search(all, child, pattern);
-    int tries = wait_status ? DYING_TRIES : 0;
+    search(all, child);
+    int tries = DYING_TRIES;
     for (size_t index = 0; index < all->processes.count; index++) {
         const monitored *const process = &all->processes.items[index];
         if (process->start->header.pid == child)
             record_child(process->start, wait_status, used);
         else
-            while (!follow(process) && process->start->header.phase != HAFT_STORE_FINISHED &&
-                   tries-- > 0)
+            while (!follow(process) && is_worth_a_wait(process, wait_status) && tries-- > 0)
                 usleep(DYING_MICROSECONDS);
         release(process);
     }

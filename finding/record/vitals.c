@@ -25,16 +25,30 @@ typedef char file_text[2048];
 
 static haft_store_start *_Atomic own;
 
-/* Leaves "" if the file cannot be read. */
-static const char *read_text(int folder, const char *path, file_text text)
+/* Reads on until @p last is in the text, which then has at least half its size of what came before.
+ * Leaves "" if the file cannot be read. */
+static const char *read_up_to(const char *last, int folder, const char *path, file_text text)
 {
     const long descriptor = syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC);
-    const long size =
-        descriptor < 0 ? 0 : syscall(SYS_read, descriptor, text, sizeof(file_text) - 1);
-    if (descriptor >= 0)
-        syscall(SYS_close, descriptor);
-    text[size < 0 ? 0 : size] = '\0';
+    text[0] = '\0';
+    if (descriptor < 0)
+        return text;
+    const size_t full = sizeof(file_text) - 1;
+    for (size_t kept = 0;; kept = full / 2) {
+        const long got = syscall(SYS_read, descriptor, text + kept, full - kept);
+        const size_t size = kept + (got < 0 ? 0 : (size_t)got);
+        text[size] = '\0';
+        if (size < full || strstr(text, last))
+            break;
+        memmove(text, text + full - full / 2, full / 2);
+    }
+    syscall(SYS_close, descriptor);
     return text;
+}
+
+static const char *read_text(int folder, const char *path, file_text text)
+{
+    return read_up_to("", folder, path, text);
 }
 
 /* 0 if there is none. */
@@ -177,7 +191,9 @@ static bool record_sample(haft_store_start *start, int folder, const char *statu
         haft_poke(&vitals->oom_kills, kills);
     }
     file_text text;
-    const uint64_t resident = 1024 * number_after(read_text(folder, status_path, text), "\nVmRSS:");
+    /* The user's groups come first, and there may be thousands. */
+    read_up_to("\nVmStk:", folder, status_path, text);
+    const uint64_t resident = 1024 * number_after(text, "\nVmRSS:");
     if (!resident)
         return false;
     haft_poke(&vitals->address_space, 1024 * number_after(text, "\nVmSize:"));

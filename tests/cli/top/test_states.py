@@ -51,6 +51,17 @@ class States(Watching):
         job.communicate("\n")
         self.assertEqual(self.states(), ["finished"])
 
+    def test_a_run_does_not_pass_while_its_process_goes_on_in_the_background(self):
+        os.mkfifo(self.folder / "ready")
+        job, _ = self.start(HAFT, "run", "--out", "out", "--", "sh", "-c",
+                            f"exec 3<&0; {GROWER} start=1 comms=1 wait <&3 >ready & head -1 ready")
+        self.assertEqual(job.wait(), 125)
+
+    @unittest.skipIf(os.geteuid(), "only root may choose its groups")
+    def test_memory_is_known_for_a_user_in_very_many_groups(self):
+        self.record(GROWER, "start=1", "touch=8", "finish", extra_groups=range(60000, 60700))
+        self.assertGreater(self.report()["ranks"][0]["resident_bytes"], 8 * MEBIBYTE)
+
     def test_from_another_host_the_lock_shows_life_and_nothing_is_guessed(self):
         job, _ = self.start(GROWER, "start=1", "close=64", "wait", env=OUT)
         self.move_to_another_host()
