@@ -76,6 +76,18 @@ static double round_step(double least, double unit)
     return unit >= least ? unit : 2 * unit >= least ? 2 * unit : 5 * unit;
 }
 
+/* Steps whose multiples are round in minutes and hours too. */
+static double time_step(double least_ns)
+{
+    static const double seconds[] = {15, 30, 60, 120, 300, 900, 1800};
+    if (least_ns <= 5e9)
+        return round_step(least_ns, 1);
+    for (size_t row = 0; row < COUNT_OF(seconds); row++)
+        if (least_ns <= 1e9 * seconds[row])
+            return 1e9 * seconds[row];
+    return round_step(least_ns, 3600e9);
+}
+
 /* Returns the value at the top of the chart. */
 static double put_value_axis(page *to, measure by, int64_t most)
 {
@@ -96,7 +108,7 @@ static double put_value_axis(page *to, measure by, int64_t most)
 static void put_lower_axis(page *to, double span, bool of_ranks)
 {
     const double least = span / 7;
-    const double step = round_step(least, least > 1800e9 ? 3600e9 : least > 30e9 ? 60e9 : 1);
+    const double step = of_ranks ? round_step(least, 1) : time_step(least);
     for (int tick = 0; tick * step < 0.97 * span && tick * step < 0x1p63; tick++)
         html_put(to, "<span class=\"tick\" style=\"left:%.1f%%\">%s</span>",
                  100 * tick * step / span,

@@ -185,6 +185,7 @@ void html_memory(page *to)
         html_put(to, "</div><div class=\"card\">\n");
         put_over_time(to, arena_format(&to->memory, "All %s", html_counted(to, count, "process")),
                       sorted, count);
+        html_put(to, "<p class=\"aside\">A page that processes share counts once for each.</p>\n");
     }
     html_put(to, "</div></div><div class=\"card\">\n");
     if (to->ranks.count > LISTED_PROCESSES)
