@@ -33,6 +33,8 @@ process_state vitals_state(const char *bytes, process_state seen)
     copy_start(&start, bytes);
     if (start.header.phase == HAFT_STORE_FINISHED)
         return STATE_FINISHED;
+    if (start.vitals.flags & HAFT_VITALS_ABORTED && seen != STATE_RUNNING)
+        return STATE_EXITED;
     switch (ending_signal(&start.vitals)) {
     case 0:
         break;
@@ -84,7 +86,8 @@ static void read_end(process_usage *process, const haft_vitals *vitals)
 {
     const uint64_t alive_ns = haft_sample_ns(vitals->resident);
     const uint64_t since_ns = alive_ns > EVIDENCE_NS ? alive_ns - EVIDENCE_NS : 0;
-    if (ending_signal(vitals))
+    process->aborted |= (vitals->flags & HAFT_VITALS_ABORTED) != 0;
+    if (ending_signal(vitals) && !process->aborted)
         process->signal = ending_signal(vitals);
     process->oom_kill |= process->state == STATE_KILLED && vitals->oom_kill_ns > since_ns &&
                          (!process->signal || process->signal == SIGKILL);

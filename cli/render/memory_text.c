@@ -63,7 +63,8 @@ static void print_process(arena *from, const usage *all, const process_usage *pr
               "files, or freed memory that the allocator keeps");
     if (process->limit != HAFT_LIMIT_HOST || process->seconds_left)
         PRINT(from, out, "  %s%s", words_limit(from, process), words_time_left(from, process));
-    if (!all->heaps && (process->state != STATE_CRASHED || process->limit != HAFT_LIMIT_HOST))
+    const bool by_itself = process->state == STATE_CRASHED || process->aborted;
+    if (!all->heaps && (!by_itself || process->limit != HAFT_LIMIT_HOST))
         PRINT(from, out,
               "  haft run --heap names the lines that hold the memory; --heap=sample "
               "costs less");
@@ -78,7 +79,8 @@ void memory_print_state(const report *job, FILE *out)
     arena from = {0};
     const process_usage *blamed = usage_first_to_blame(all);
     /* A missing finalize is no matter of memory. */
-    if (blamed && blamed->state == STATE_EXITED && !usage_is_out_of_memory(blamed))
+    if (blamed && blamed->state == STATE_EXITED && !blamed->aborted &&
+        !usage_is_out_of_memory(blamed))
         blamed = NULL;
     if (blamed) {
         PRINT(&from, out, "haft: %s, holding %s", words_end(&from, blamed),

@@ -47,8 +47,10 @@ const char *words_limit(arena *from, const process_usage *process)
         [HAFT_LIMIT_HOST] = "its host has",
     };
     const haft_limit_kind kind = process->limit;
-    return arena_format(from, "%s %s, of the %s that %s", units_bytes(from, process->used[kind]),
-                        kind == HAFT_LIMIT_ADDRESS_SPACE ? "of address space" : "in use",
+    const char *const by =
+        process->sharers > 1 ? arena_format(from, " by %zu processes", process->sharers) : "";
+    return arena_format(from, "%s %s%s, of the %s that %s", units_bytes(from, process->used[kind]),
+                        kind == HAFT_LIMIT_ADDRESS_SPACE ? "of address space" : "in use", by,
                         units_bytes(from, process->limits[kind]), phrases[kind]);
 }
 
@@ -87,7 +89,7 @@ const char *words_end(arena *from, const process_usage *process)
         name ? arena_format(from, " %s SIG%s", process->state == STATE_KILLED ? "by" : "with", name)
              : "";
     return arena_format(from, "%s %s%s after %s", words_process(from, process),
-                        verbs[process->state], signal,
+                        process->aborted ? "called MPI_Abort" : verbs[process->state], signal,
                         units_time(from, usage_lifetime_ns(process)));
 }
 

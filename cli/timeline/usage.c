@@ -101,6 +101,7 @@ double usage_rate(const process_usage *process)
 /* The processes that count against one limit. Only their private memory is summed, since shared
  * pages would be counted once for each. */
 typedef struct sharers {
+    size_t count;
     uint64_t resident;
     double bytes_per_second;
 } sharers;
@@ -136,9 +137,10 @@ static void find_nearest_limit(map *groups, process_usage *process)
             room = left;
         }
     }
-    const double rate = is_shared(process->limit)
-                            ? sharers_of(groups, process, process->limit)->bytes_per_second
-                            : usage_rate(process);
+    const sharers *const group =
+        is_shared(process->limit) ? sharers_of(groups, process, process->limit) : NULL;
+    const double rate = group ? group->bytes_per_second : usage_rate(process);
+    process->sharers = group ? group->count : 1;
     if (state_may_run(process->state) && room > 0 && (double)room < rate * MONTH_SECONDS)
         process->seconds_left = (double)room / rate;
 }
@@ -170,6 +172,7 @@ void usage_close(report *job)
             if (!is_shared(kind))
                 continue;
             sharers *const group = sharers_of(&groups, process, kind);
+            group->count++;
             group->resident = report_sum(group->resident, (uint64_t)process->used[kind]);
             group->bytes_per_second += trace_rate(&process->resident);
         }
@@ -248,7 +251,7 @@ static int blame(const process_usage *process)
         return 0;
     if (usage_is_out_of_memory(process))
         return 5;
-    if (process->state == STATE_CRASHED)
+    if (process->state == STATE_CRASHED || process->aborted)
         return 4;
     if (process->state == STATE_EXITED)
         return 3;

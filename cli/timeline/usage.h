@@ -46,6 +46,7 @@ typedef struct process_usage {
     int32_t pid;
     process_state state;
     int signal;            /* that ended it; 0 if none is known */
+    bool aborted;          /* it called MPI_Abort */
     bool oom_kill;         /* the kernel killed in its cgroup just as it died */
     int64_t refused_bytes; /* an allocation that failed just before it died */
 
@@ -55,6 +56,7 @@ typedef struct process_usage {
     uint64_t cgroup;
     int64_t limits[HAFT_LIMIT_KINDS];
     int64_t used[HAFT_LIMIT_KINDS]; /* a cgroup's and a host's are sums over the job's processes */
+    size_t sharers;                 /* how many processes are in that sum, for the nearest limit */
     haft_limit_kind limit;          /* the nearest; the host's memory if no other is set */
     double seconds_left;            /* until it is reached; 0 if that is over a month away */
 

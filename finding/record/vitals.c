@@ -265,6 +265,15 @@ void haft_store_note_refusal(size_t bytes)
     sample_self(start);
 }
 
+void haft_store_note_abort(void)
+{
+    haft_store_start *const start = own;
+    if (!start)
+        return;
+    sample_self(start);
+    start->vitals.flags |= HAFT_VITALS_ABORTED;
+}
+
 __attribute__((destructor)) static void note_exit(void)
 {
     haft_store_start *const start = own;

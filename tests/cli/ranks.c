@@ -27,6 +27,10 @@ int main(int argc, char **argv)
         MPI_Comm_free(&comm);
     if (strcmp(mode, "again") == 0 && rank == 1)
         MPI_Comm_free(&copy); /* MARK again */
+    if (strcmp(mode, "abort") == 0 && rank == 1)
+        MPI_Abort(MPI_COMM_WORLD, 3);
+    if (strcmp(mode, "abort") == 0)
+        pause();
     MPI_Finalize();
     if (strcmp(mode, "slow") == 0 && rank == 1) {
         sleep(3);
