@@ -17,6 +17,7 @@
 #include "base/options.h"
 #include "base/output.h"
 #include "finding/record/event_log.h"
+#include "finding/record/vitals.h"
 #include "finding/report.h"
 
 #include <inttypes.h>
@@ -103,6 +104,7 @@ audit_word audit_handle_finalize(audit_call *call)
 audit_word audit_handle_abort(audit_call *call)
 {
     aborting = true;
+    haft_store_note_abort();
     audit_guards_check_all();
     haft_log_close();
     /* The program wants to end, which a refusal might prevent. */

@@ -61,6 +61,10 @@ class Launcher:
         self.assertEqual(result.stderr.count("haft[rank 1]: double-free of comm"), 1, result.stderr)
         self.assertIn(f"ranks.c:{line_of('again', 'ranks.c')} in main", result.stderr)
 
+    def test_a_rank_that_aborts_is_not_said_to_be_killed(self):
+        result = self.launch(HAFT, "run", *self.launcher(), "-n", "2", "./app", "abort")
+        self.assertRegex(result.stderr, r"haft: rank 1 on \S+ called MPI_Abort after")
+
     def test_around_it_ranks_on_another_host_are_audited(self):
         agent = self.folder / "agent"
         agent.write_text(AGENT)
