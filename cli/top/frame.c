@@ -173,7 +173,7 @@ static void add_summary(top_frame *frame, const report *job)
     if (!largest)
         return;
     const process_usage *const blamed = usage_first_to_blame(all);
-    if (blamed)
+    if (blamed && blamed->resident.count)
         add_row(frame, ROW_ALERT, "%s%s%s", words_end(from, blamed),
                 *words_evidence(from, blamed) ? "; " : "", words_evidence(from, blamed));
     if (all->heaps)
@@ -199,7 +199,7 @@ static void add_rank(top_frame *frame, row_style style, const process_usage *pro
             process->rank == NO_RANK ? "-" : arena_format(from, "%d", (int)process->rank),
             state_name(process->state),
             process->has_heap ? units_bytes(from, process->heap.live.bytes) : "-",
-            units_bytes(from, trace_latest(&process->resident)),
+            process->resident.count ? units_bytes(from, trace_latest(&process->resident)) : "-",
             words_rate(from, usage_rate(process)), limit ? units_bytes(from, limit) : "-",
             process->seconds_left ? units_time(from, (uint64_t)(1e9 * process->seconds_left)) : "-",
             process->rank == NO_RANK ? words_process(from, process) : process->host);
