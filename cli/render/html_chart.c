@@ -79,7 +79,7 @@ static double round_step(double least, double unit)
 /* Steps whose multiples are round in minutes and hours too. */
 static double time_step(double least_ns)
 {
-    static const double seconds[] = {15, 30, 60, 120, 300, 900, 1800};
+    static const double seconds[] = {10, 30, 60, 120, 300, 900, 1800};
     if (least_ns <= 5e9)
         return round_step(least_ns, 1);
     for (size_t row = 0; row < COUNT_OF(seconds); row++)
