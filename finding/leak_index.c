@@ -7,7 +7,8 @@
 #include "base/pages.h"
 
 enum {
-    REGION_BITS = 15
+    REGION_BITS = 15,
+    FILTER_BITS = 1 << 20,
 };
 
 typedef struct haft_leak_run {
@@ -42,9 +43,11 @@ bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks)
 
     /* The most that can be needed. What is not touched costs nothing. */
     const size_t room = leaks->capacity, chains = handle_tops ? room : 0;
-    index->mapped_size = room * (sizeof(run) + sizeof(uint32_t)) + 2 * chains * sizeof(uint32_t);
-    if (!(index->runs = haft_pages_grow(NULL, 0, index->mapped_size)))
+    index->mapped_size =
+        FILTER_BITS / 8 + room * (sizeof(run) + sizeof(uint32_t)) + 2 * chains * sizeof(uint32_t);
+    if (!(index->filter = haft_pages_grow(NULL, 0, index->mapped_size)))
         return false;
+    index->runs = (run *)&index->filter[FILTER_BITS / 64];
     index->by_address = (uint32_t *)&index->runs[room];
     index->first_with_bits = &index->by_address[room];
     index->next_with_bits = &index->first_with_bits[chains];
@@ -54,7 +57,7 @@ bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks)
 
 void haft_leak_index_close(haft_leak_index *index)
 {
-    haft_pages_unmap(index->runs, index->mapped_size);
+    haft_pages_unmap(index->filter, index->mapped_size);
 }
 
 /* A Shell sort, since qsort calls malloc, which may be what is being audited. */
@@ -102,6 +105,18 @@ static void merge_runs(haft_leak_index *index)
     index->run_count = regions;
 }
 
+/* Of a region's items, the last reaches furthest. */
+static void fill_filter(haft_leak_index *index)
+{
+    for (const run *each = index->runs; each < index->runs + index->run_count; each++) {
+        const uint32_t last = index->by_address[each->first + each->count - 1];
+        const uintptr_t end = start_of(index, last) + extent_of(&index->items[last]);
+        const uintptr_t regions = haft_min((end >> REGION_BITS) - each->region + 1, FILTER_BITS);
+        for (uintptr_t region = each->region; region < each->region + regions; region++)
+            index->filter[region % FILTER_BITS / 64] |= UINT64_C(1) << region % 64;
+    }
+}
+
 /* The last run of a region that is not above @p region. */
 static const run *run_at(haft_leak_index *index, uintptr_t region)
 {
@@ -125,8 +140,12 @@ uint32_t haft_item_at(haft_leak_index *index, uintptr_t address)
     if (index->run_count == 0) {
         cut_into_runs(index);
         merge_runs(index);
+        fill_filter(index);
     }
-    const run *const found = run_at(index, address >> REGION_BITS);
+    const uintptr_t region = address >> REGION_BITS;
+    if (!(index->filter[region % FILTER_BITS / 64] >> region % 64 & 1))
+        return HAFT_NO_ITEM;
+    const run *const found = run_at(index, region);
     const uint32_t *low = &index->by_address[found->first];
 
     /* In a region that is full of equal items, this guess or its neighbour is right. */

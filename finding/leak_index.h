@@ -14,6 +14,9 @@ typedef struct haft_leak_index {
     uintptr_t lowest, span;
     uint64_t handle_tops; /* bit n: some handle's top six bits are n */
 
+    /* A bit for each region that an item reaches into. Most pointers of a program with pools of
+     * its own, or of a sampled heap, lead elsewhere. */
+    uint64_t *filter;
     struct haft_leak_run *runs; /* by rising address */
     uint32_t run_count;
     uint32_t latest_run;
