@@ -31,7 +31,7 @@
     ROW(BREAK_AT, NUMBER, UINT64_MAX, "", "0", false, \
         "Raises SIGTRAP at the traced allocation of this number.") \
     ROW(FAIL_AT, NUMBER, UINT64_MAX, "", "0", false, \
-        "Fails this request for memory, counted from when it is set; haft's own count too.") \
+        "Fails this request for memory, counted from when it is set, haft's own included.") \
     ROW(FAIL_RATE, RATE, 0, "", "0", false, \
         "Fails this share of requests for memory.") \
     ROW(FAIL_SEED, NUMBER, UINT64_MAX, "", "1", false, \

@@ -64,8 +64,7 @@ UNCHECKED static void search_aligned(search *state, const volatile uint32_t *wor
     }
 }
 
-/* Memcheck would complain of words that were never written, but not of a copy that it is told is.
- */
+/* Memcheck reports reads of unwritten words, so this searches a copy that is marked as written. */
 UNCHECKED static void search_copies(search *state, const volatile uint32_t *words, size_t count)
 {
     for (size_t i = 0, length; i < count; i += length) {

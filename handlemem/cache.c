@@ -28,7 +28,7 @@ enum {
 HAFT_THREAD_LOCAL size_t haft_cache_offset = offsetof(haft_table, no_cache);
 
 /* A thread finds its cache at one offset in every table. So every table has room for `numbers`
- * caches, which can only fall, and never below those that threads have. */
+ * caches. That limit only falls, and never below the numbers in use. */
 static haft_lock numbers_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
 static _Atomic uint32_t numbers = HAFT_FIRST_THREAD_CACHE + MOST_THREADS;
 static uint32_t numbers_given;

@@ -50,8 +50,8 @@ uint32_t haft_claims_receive(haft_table *table, haft_cache *cache, haft_cache_en
 /* Drops the overwritten claims from an inbox. Returns whether any claim is left. */
 bool haft_claims_sift(haft_table *table, haft_cache *owner);
 
-/* Empties an inbox into the pool. If its thread is elsewhere, the inbox must have been sifted and
- * then a barrier run on all threads; a slot that the owner is freeing just now stays in it. */
+/* Empties an inbox into the pool. If it is another live thread's, the inbox must have been sifted
+ * and then a barrier run on all threads; a slot that the owner is freeing just now stays in it. */
 void haft_claims_pool(haft_table *table, haft_cache *owner);
 
 #endif

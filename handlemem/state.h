@@ -13,8 +13,8 @@
  * live, and a lookup is one comparison. Each reuse adds one to the handle's generation.
  *
  * A plain table is OWNED: the high half is the number of the thread cache that allocated the
- * object. A counted or checked table is SHARED and has no owners: the high half is twice the
- * retains, plus HAFT_USER until the user's free.
+ * object. A table that is counted, or checked by tracing or a tool, is SHARED and has no owners:
+ * the high half is twice the retains, plus HAFT_USER until the user's free.
  *
  *                     the allocating thread: plain store
  *     unused, free ------------------------------------------> live
@@ -22,14 +22,15 @@
  *          |   +-----------------------------------------------+ |  any other free, or the last
  *          |                                                     |  release: compare-and-swap
  *          +---------------------- claimed <---------------------+
- *            owned: whoever empties the owner's inbox, under the table's lock
- *            shared: nobody; the thread that claimed it runs the destructor and caches it as it is
+ *
+ * From claimed to free: in an owned table, whoever empties the owner's inbox, under the table's
+ * lock. In a shared one, the claimer runs the destructor and caches the slot still claimed.
  *
  * WHERE A SLOT GOES once it is not live:
  *
  *     owner's free -> own cache <-----------------> pool          cache.h, exchange.c, pool.c
  *                         ^                          ^
- *                         |                          | the inbox is full, or the table is
+ *                         |                          | when the inbox or the table is full
  *     other free -> own outbox -> owner's inbox -----+            free.c, claims.c
  *
  * A FREE FROM ANOTHER THREAD. Thread B frees what thread A allocated. B changes live to claimed by

@@ -62,6 +62,7 @@ static void compact(haft_queue *queue, size_t slot_size)
     const size_t kept = haft_min(count, queue->held + 2 * queue->batch);
     if (count > kept)
         haft_slab_give(slot_size, queue->waiting, count - kept);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the queue has been started */
     memmove(queue->start, queue->waiting_end - kept, kept * sizeof *queue->start);
     queue->waiting = queue->start;
     queue->waiting_end = queue->start + kept;

@@ -48,8 +48,8 @@ static bool find_fortran_code(void)
 }
 
 /* A frame ends at the return address of its last call. Nothing may be called after main. */
-__attribute__((no_sanitize_address)) static int run_main(int count, char **arguments,
-                                                         char **environment)
+__attribute__((no_sanitize_address, section("audit_run_main"))) static int
+run_main(int count, char **arguments, char **environment)
 {
     const int status = fortran_main(count, arguments, environment);
     const volatile uintptr_t *const top = __builtin_frame_address(0);
@@ -64,6 +64,13 @@ __attribute__((no_sanitize_address)) static int run_main(int count, char **argum
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern HAFT_HIDDEN const char __start_audit_run_main[], __stop_audit_run_main[]; /* the linker's */
+
+bool audit_heap_runs_main(const char *code)
+{
+    return code >= __start_audit_run_main && code < __stop_audit_run_main;
+}
+
 typedef int start_function(main_function *program, int count, char **arguments, void *initialize,
                            void *finish, void *finish_loader, void *stack_end);
 AUDIT_EXPORT start_function __libc_start_main;

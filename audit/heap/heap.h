@@ -1,11 +1,14 @@
 /* The program's heap, as the MPI auditor sees it. libhaft-audit-heap.so stands in for malloc and
  * its relatives, and puts trmem/ behind them:
  *
- *   exports.c   malloc, free and the rest: the fast paths, and what goes straight to next.h
- *   blocks.c    every other case of a traced block       sampling.c  which blocks those are
- *   mappings.c  mmap and its relatives                   touched.c   how much of them is in use
- *   lifecycle.c whether to trace, and the ends of threads  rivals.c  other ways to the allocator
- *   leak_check.c  the check at exit, with roots.c, stop.c, fortran.c and blame.c
+ *   exports.c     malloc, free and the rest: the fast paths, and what goes straight to next.h
+ *   blocks.c      every other case of a traced block
+ *   sampling.c    which blocks those are
+ *   mappings.c    mmap and its relatives
+ *   touched.c     how much of them is in use
+ *   lifecycle.c   whether to trace, and the ends of threads
+ *   rivals.c      other ways to the allocator
+ *   leak_check.c  the check at exit, with roots.c, stop.c, blame.c and fortran.c
  *
  * Nothing here may be called with a lock of haft's held. */
 #ifndef HAFT_AUDIT_HEAP_HEAP_H
@@ -35,6 +38,9 @@ audit_heap_call *audit_heap_present_call(void);
 __attribute__((weak, visibility("hidden"))) void audit_heap_remember_bytes(void);
 __attribute__((weak, visibility("hidden"))) uint64_t audit_heap_bytes_at(haft_site_id site);
 
+/* Whether @p code is in the frame that haft keeps above a Fortran program's main. */
+__attribute__((weak, visibility("hidden"))) bool audit_heap_runs_main(const char *code);
+
 typedef enum audit_release {
     AUDIT_RELEASE_FREE,
     AUDIT_RELEASE_REALLOC,
@@ -50,7 +56,7 @@ extern HAFT_HIDDEN _Atomic(audit_release_hook *) audit_heap_release_hook;
 
 void audit_heap_release(void *start, size_t bytes, audit_release how, haft_site_id freed_at);
 
-/* Is told of each mmap of the program's that succeeds, if anyone defines it. */
+/* Is told of each mmap and mprotect of the program's, if anyone defines it. */
 __attribute__((weak, visibility("hidden"))) void
 audit_heap_note_mapping(const void *start, size_t length, int protection, int flags);
 

@@ -227,8 +227,11 @@ int stand_in_mprotect(void *start, size_t length, int protection)
             block_was_protected = true;
         audit_heap_leave();
     }
-    return audit_next.mprotect ? audit_next.mprotect(start, length, protection)
-                               : (int)syscall(SYS_mprotect, start, length, protection);
+    const int result = audit_next.mprotect ? audit_next.mprotect(start, length, protection)
+                                           : (int)syscall(SYS_mprotect, start, length, protection);
+    if (audit_heap_note_mapping)
+        audit_heap_note_mapping(start, length, protection, MAP_ANONYMOUS);
+    return result;
 }
 
 void audit_unprotect(const void *start, size_t size)

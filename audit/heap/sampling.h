@@ -19,8 +19,8 @@
 /* Whether to trace a new block. In exact mode these three always say yes. */
 bool audit_sample_new(size_t size);
 
-/* Whether to trace a block after realloc. A block keeps its lot as far as the sizes allow, so that
- * one that grows in small steps is not copied from one heap to the other at each. */
+/* Whether to trace a block after realloc. It stays traced or untraced as far as the sizes allow, so
+ * that one that grows in small steps is not copied from one heap to the other at each. */
 bool audit_sample_grown(size_t untraced_size, size_t size);
 bool audit_sample_again(size_t traced_size, size_t size);
 

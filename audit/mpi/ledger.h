@@ -144,7 +144,7 @@ bool audit_ledger_retire(audit_record *record);
 
 void audit_ledger_mark_freed(audit_record *record);
 
-/* Its value finds the record no longer. */
+/* Removes the record from the lookup by value. */
 void audit_ledger_unlist(audit_record *record);
 
 /* Visits every listed record, and those in their chains. */

@@ -7,8 +7,8 @@
 /* Whether so many objects live that the next may be refused. */
 static inline bool audit_may_run_out(audit_kind kind, const audit_tally *tally)
 {
-    /* Proxies have no total, which threads would have to share; but whatever runs MPI out of
-     * them has a main source. Relaxed, and a counter shared with others only errs towards care. */
+    /* A total of proxies would be shared between threads, so each origin's count is used.
+     * Relaxed: a count that is too high only makes haft more careful. */
     int64_t live = audit_has_proxies(kind)
                        ? atomic_load_explicit(tally->counter, memory_order_relaxed)
                        : audit_ledger_live(kind);

@@ -2,6 +2,7 @@
  * call, whether MPI is further up, and its origin. Frames of bindings and tools are skipped. */
 #include "audit/mpi/trail.h"
 
+#include "audit/heap/heap.h"
 #include "audit/python.h"
 #include "base/options.h"
 
@@ -50,7 +51,8 @@ static uintptr_t describe_callback(haft_stack stack, const haft_return_point *di
 {
     (void)direct, (void)none;
     for (uint32_t i = 0; i < stack.count; i++)
-        if (owner_of(stack.frames[i]) == AUDIT_CALLER_MPI)
+        if (owner_of(stack.frames[i]) == AUDIT_CALLER_MPI &&
+            !(audit_heap_runs_main && audit_heap_runs_main(stack.frames[i]->address)))
             return 1 + true;
     return 1 + false;
 }

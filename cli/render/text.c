@@ -64,7 +64,7 @@ static void print_callers(printer *to, const source_site *site)
     }
 }
 
-/* Or an error of MPI's own would look like the user's. */
+/* Shows MPI's frames, so that its errors do not look like the user's. */
 static void print_inside(printer *to, const source_site *site)
 {
     for (size_t index = 0; index < site->inside_count && index < INSIDE_LIMIT; index++) {

@@ -1,4 +1,4 @@
-/* The event log's format, for its writer and its reader. docs/timeline.md describes it in full.
+/* The event log's format, for its writer and its reader. docs/formats.md describes it in full.
  *
  *   file    = magic, version byte, record...
  *   record  = type, length, payload           numbers are LEB128 unless a width is given

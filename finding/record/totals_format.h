@@ -1,4 +1,4 @@
-/* The records of the findings file that say what is live, by stack. docs/formats.md describes them.
+/* The records of the findings file that say what is live, by stack.
  *
  * The writer changes them in place, each figure as one aligned word, so a reader that loads whole
  * words never sees a torn one. Figures of different words may be one update apart.

@@ -47,19 +47,20 @@ Test(traced, quarantine_is_bounded_and_freed_memory_goes_back)
     free(blocks);
 }
 
-Test(traced, realloc_in_small_steps_copies_a_bounded_multiple_of_the_block)
+Test(traced, realloc_in_small_steps_seldom_moves_the_block)
 {
     SKIP_IF(under_a_tool(), "the tool must see every block move");
     const size_t final_size = 2 << 20;
     char *block = NULL;
-    size_t copied = 0;
+    size_t moves = 0;
     for (size_t size = 64; size <= final_size; size += 64) {
         const uintptr_t before = (uintptr_t)block;
         block = haft_realloc(block, size, HAFT_MEM_OTHER);
-        copied += (uintptr_t)block != before ? size : 0;
+        moves += (uintptr_t)block != before;
         memset(block + size - 64, 9, 64);
     }
-    cr_assert_lt(copied, 100 * final_size);
+    /* The C library may remap it for each new page, which copies nothing. */
+    cr_assert_lt(moves, 2 * final_size / 4096);
     cr_assert(is_filled(block, final_size, 9));
     assert_number(heap_stats(HAFT_MEM_ALL).live_bytes, final_size);
     scribble(block, (ptrdiff_t)final_size);

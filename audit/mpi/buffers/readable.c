@@ -1,15 +1,12 @@
 /* The kernel knows what can be read, but asking it costs more than a small message does. So pages
- * that were readable are remembered, until a mapping is made or changed there that may not be.
- * That is why this file hides mprotect. */
+ * that were readable are remembered, until a mapping is made or changed there that may not be. */
 #include "audit/mpi/buffers/readable.h"
 
 #include "audit/heap/heap.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -80,22 +77,4 @@ void audit_heap_note_mapping(const void *start, size_t length, int protection, i
 {
     if (!(protection & PROT_READ && flags & MAP_ANONYMOUS))
         forget(start, length);
-}
-
-/* Before the constructor, looking it up could call an allocator that is itself starting. */
-static __typeof__(mprotect) *next_mprotect;
-
-__attribute__((constructor)) static void find_next_mprotect(void)
-{
-    next_mprotect = (__typeof__(mprotect) *)dlsym(RTLD_NEXT, "mprotect");
-}
-
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
-HAFT_API int mprotect(void *start, size_t length, int protection)
-{
-    const int result = next_mprotect ? next_mprotect(start, length, protection)
-                                     : (int)syscall(SYS_mprotect, start, length, (long)protection);
-    if (!(protection & PROT_READ))
-        forget(start, length);
-    return result;
 }
