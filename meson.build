@@ -91,6 +91,7 @@ whole_core = custom_target('haft.o', input: libhaft_core, output: 'haft.o',
             '-r', '-nostdlib', '-Wl,--whole-archive', '@INPUT@', '-o', '@OUTPUT@'])
 
 libhaft = both_libraries('haft', whole_core,
+  include_directories: public_include, # for the uninstalled pkg-config file
   link_args: [stay_loaded, '-Wl,-Bsymbolic-functions'],
   link_language: 'c',
   dependencies: [threads, dl],
