@@ -29,7 +29,7 @@ typedef struct haft_leak_index {
     size_t mapped_size;
 } haft_leak_index;
 
-/* For a census with at least one item. Returns false if there is no memory. */
+/* Returns false if there is no memory. */
 bool haft_leak_index_open(haft_leak_index *index, const haft_leaks *leaks);
 void haft_leak_index_close(haft_leak_index *index);
 

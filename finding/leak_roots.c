@@ -28,6 +28,7 @@ typedef struct search {
     uint32_t *stack; /* of items that are claimed and not yet searched */
     size_t depth;
     uint32_t root;
+    const haft_marker *marker;
     bool watched; /* by a memory checker */
 } search;
 
@@ -81,6 +82,8 @@ UNCHECKED static void search_copies(search *state, const volatile uint32_t *word
 static inline void search_words(const void *start, size_t size, void *argument)
 {
     search *const state = argument;
+    if (state->marker)
+        state->marker->mark(start, size);
     const size_t skipped = -(uintptr_t)start % sizeof(uint32_t);
     if (size > skipped)
         (state->watched ? search_copies
@@ -107,7 +110,7 @@ static inline void search_claimed(search *state, size_t limit)
 
 static size_t array_size(const haft_leaks *leaks)
 {
-    return leaks->capacity * sizeof(uint32_t);
+    return haft_max(leaks->capacity, 1) * sizeof(uint32_t);
 }
 
 static void unmap_array(const haft_leaks *leaks, uint32_t *array)
@@ -143,15 +146,21 @@ static bool is_unclaimed(const haft_leak *item, void *argument)
     return state->roots[item - state->index.items] == UNCLAIMED;
 }
 
-bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count)
+bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count,
+                               const haft_marker *marker)
 {
     search state;
-    if (leaks->unlisted_count || leaks->count == 0 || !begin(&state, leaks))
-        return !leaks->unlisted_count && leaks->count == 0;
+    if (leaks->unlisted_count || !begin(&state, leaks))
+        return false;
     state.root = REACHABLE;
+    state.marker = marker;
     for (size_t i = 0; i < range_count; i++)
         haft_pages_each_used(ranges[i].start, ranges[i].size, search_words, &state);
     search_claimed(&state, SIZE_MAX);
+    for (haft_range block; marker && marker->take_marked(&block);) {
+        search_words(block.start, block.size, &state);
+        search_claimed(&state, SIZE_MAX);
+    }
     end(&state, leaks);
 
     haft_leaks_filter(leaks, is_unclaimed, &state);

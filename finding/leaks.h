@@ -56,10 +56,17 @@ typedef struct haft_range {
  * handles. No item may be given back to the system meanwhile. They call no malloc and take no lock.
  */
 
+/* Blocks that are not in the census, but through which its items can be reached. */
+typedef struct haft_marker {
+    void (*mark)(const void *start, size_t size); /* those that this memory points to */
+    bool (*take_marked)(haft_range *block);       /* each of them once; false if none is left */
+} haft_marker;
+
 /* Removes every item that can be reached from the readable @p ranges. Pages that were never touched
  * are not read. Returns false, and removes nothing, if memory ran out, now or while items were
- * added. */
-bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count);
+ * added. @p marker may be NULL. */
+bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count,
+                               const haft_marker *marker);
 
 /* Keeps the items for which @p holds returns true, and what they lead to. Fails as the above. */
 bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argument);

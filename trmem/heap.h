@@ -3,6 +3,7 @@
 #define HAFT_TRMEM_HEAP_H
 
 #include "finding/leaks.h"
+#include "trmem/block.h"
 #include "trmem/classes.h"
 
 /* Whether tracing is on. From the first call, that is fixed. */
@@ -16,6 +17,11 @@ void haft_heap_release(void *block, const char *file, int line, const char *func
 
 /* Adds the live blocks and mappings of these lifetimes to @p leaks. Sections must be paused. */
 void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes);
+
+/* For reach.h: the same for the blocks outside slabs that end with a finalize; and for one block.
+ */
+void haft_heap_census_large(haft_leaks *leaks);
+void haft_heap_census_add(haft_leaks *leaks, const haft_block *block, uint32_t lifetimes);
 
 /* Checks all blocks, and gives what is in quarantine back to the backend. After a @p last call
  * nothing is held back again. */

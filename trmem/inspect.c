@@ -15,17 +15,27 @@ typedef struct census {
     uint32_t lifetimes;
 } census;
 
+void haft_heap_census_add(haft_leaks *leaks, const haft_block *block, uint32_t lifetimes)
+{
+    if (haft_class_lifetime(block->mem_class) & lifetimes)
+        haft_leaks_add(leaks, &(haft_leak){.kind = HAFT_BLOCK_KIND,
+                                           .address = block->start,
+                                           .size = block->size,
+                                           .number = block->number,
+                                           .site = block->created,
+                                           .mem_class = block->mem_class,
+                                           .readable = true});
+}
+
 static void add_block(const haft_block *block, void *argument)
 {
     const census *const wanted = argument;
-    if (haft_class_lifetime(block->mem_class) & wanted->lifetimes)
-        haft_leaks_add(wanted->leaks, &(haft_leak){.kind = HAFT_BLOCK_KIND,
-                                                   .address = block->start,
-                                                   .size = block->size,
-                                                   .number = block->number,
-                                                   .site = block->created,
-                                                   .mem_class = block->mem_class,
-                                                   .readable = true});
+    haft_heap_census_add(wanted->leaks, block, wanted->lifetimes);
+}
+
+void haft_heap_census_large(haft_leaks *leaks)
+{
+    haft_large_each(add_block, &(census){leaks, HAFT_LIFETIME_FINALIZE});
 }
 
 static void add_blocks(haft_leaks *leaks, uint32_t lifetimes)

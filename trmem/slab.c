@@ -277,3 +277,11 @@ uint64_t haft_slabs_footprint(void)
         bytes += haft_peek(&slab->slots_in_use) * (slab->slot_size + sizeof(haft_slot_record));
     return bytes;
 }
+
+size_t haft_slabs_slot_count(void)
+{
+    size_t count = 0;
+    EACH_SLAB (slab)
+        count += haft_peek(&slab->slots_in_use);
+    return count;
+}

@@ -174,6 +174,8 @@ bool haft_slot_check(haft_slot slot, haft_site_id found);
 uint64_t haft_slabs_validate(haft_site_id found);
 void haft_slabs_each(haft_live_block_visitor *visit, void *argument);
 
+size_t haft_slabs_slot_count(void);
+
 /* The bytes of all slots in use, with their records. */
 uint64_t haft_slabs_footprint(void);
 

@@ -131,7 +131,7 @@ void audit_drop_main_variables(haft_leaks *unreachable)
         }
     }
     const size_t before = unreachable->count;
-    haft_leaks_drop_reachable(unreachable, &(haft_range){blocks, count * sizeof *blocks}, 1);
+    haft_leaks_drop_reachable(unreachable, &(haft_range){blocks, count * sizeof *blocks}, 1, NULL);
     if (unreachable->count < before)
         audit_heap_note("blocks that the main program of %s allocated once are taken for its "
                         "variables; only a build with -O0 shows whether they leaked",

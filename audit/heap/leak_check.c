@@ -10,6 +10,7 @@
 #include "finding/mark.h"
 #include "finding/record/totals.h"
 #include "trmem/heap.h"
+#include "trmem/reach.h"
 
 #include <errno.h>
 
@@ -20,12 +21,12 @@ static bool find_unreachable(haft_leaks *leaks, bool *all_stopped)
     audit_stopped others;
     audit_touched_freeze();
     haft_sections_pause();
-    haft_heap_census(leaks, HAFT_LIFETIME_FINALIZE);
+    haft_heap_census_large(leaks);
     audit_roots_prepare(&roots);
     *all_stopped = audit_threads_stop(&others);
     audit_roots_find(&roots, &others, sp);
     const bool found =
-        !roots.failed && haft_leaks_drop_reachable(leaks, roots.found.items, roots.found.count);
+        !roots.failed && haft_heap_find_unreachable(leaks, roots.found.items, roots.found.count);
     audit_threads_let_go();
     haft_sections_resume();
     audit_touched_thaw();

@@ -105,7 +105,7 @@ Test(census, drops_exactly_what_a_plain_model_can_reach)
         for (uint32_t i = 0; i < ITEMS; i++)
             cr_assert(haft_leaks_add(&leaks, &heap.items[i * strides[round % 4] % ITEMS]));
         const haft_range root = {&heap.items[0].address, sizeof(void *)};
-        cr_assert(haft_leaks_drop_reachable(&leaks, &root, 1));
+        cr_assert(haft_leaks_drop_reachable(&leaks, &root, 1, NULL));
 
         size_t lost = 0;
         for (uint32_t i = 0; i < ITEMS; i++)
@@ -132,7 +132,7 @@ Test(census, finds_a_pointer_at_the_end_of_a_huge_untouched_block)
     haft_leaks_add(&leaks, &(haft_leak){memory, huge, 1, .size = size, .readable = true});
     haft_leaks_add(&leaks, &(haft_leak){memory, held, 2, .size = 1});
     haft_leaks_add(&leaks, &(haft_leak){memory, lost, 3, .size = 1});
-    cr_assert(haft_leaks_drop_reachable(&leaks, &(haft_range){&huge, sizeof huge}, 1));
+    cr_assert(haft_leaks_drop_reachable(&leaks, &(haft_range){&huge, sizeof huge}, 1, NULL));
     assert_number(leaks.count, 1);
     cr_assert(leaks.items[0].address == lost);
     haft_leaks_clear(&leaks);

@@ -1,0 +1,70 @@
+/* Most blocks are small and reachable, and a census of them would take half as much memory again
+ * as the heap. So they are marked in their own records, and only the unmarked ones are listed. */
+#include "trmem/reach.h"
+
+#include "base/pages.h"
+#include "trmem/heap.h"
+#include "trmem/slab.h"
+
+/* In a live record's number, until the search ends. */
+#define MARKED (UINT64_C(1) << 63)
+
+static haft_range *unsearched;
+static size_t depth;
+
+static void mark_block_at(uintptr_t address)
+{
+    const haft_slab *const slab = haft_slab_of((const void *)address);
+    if (!slab)
+        return;
+    /* Blocks start at the multiples of the slot size but 0. */
+    const uint32_t offset = haft_slab_offset((const void *)address);
+    const uint32_t multiple = (uint32_t)((uint64_t)offset * slab->reciprocal >> 32);
+    if (multiple - 1 >= haft_peek(&slab->slots_in_use))
+        return;
+    haft_slot_record *const record = &slab->records[multiple - 1];
+    const uint32_t within = offset - multiple * slab->slot_size;
+    /* A pointer to its end keeps a block too. */
+    if (!record->state.live || within > record->state.size || record->number & MARKED ||
+        haft_class_lifetime(record->state.mem_class) != HAFT_LIFETIME_FINALIZE)
+        return;
+    record->number |= MARKED;
+    unsearched[depth++] = (haft_range){(const char *)address - within, record->state.size};
+}
+
+__attribute__((no_sanitize("thread", "address"))) static void mark(const void *start, size_t size)
+{
+    const volatile uintptr_t *word = (void *)haft_round_up((uintptr_t)start, sizeof *word);
+    for (; (uintptr_t)(word + 1) <= (uintptr_t)start + size; word++)
+        mark_block_at(*word);
+}
+
+static bool take_marked(haft_range *block)
+{
+    if (depth == 0)
+        return false;
+    *block = unsearched[--depth];
+    return true;
+}
+
+static void list_unless_marked(const haft_block *block, void *leaks)
+{
+    if (block->number & MARKED)
+        haft_slab_record(haft_slab_of(block->start), block->start)->number &= ~MARKED;
+    else
+        haft_heap_census_add(leaks, block, HAFT_LIFETIME_FINALIZE);
+}
+
+bool haft_heap_find_unreachable(haft_leaks *leaks, const haft_range *roots, size_t root_count)
+{
+    /* Room for every slot. What is not touched costs nothing. */
+    const size_t room = (haft_slabs_slot_count() + 1) * sizeof *unsearched;
+    if (!(unsearched = haft_pages_map(room, 0)))
+        return false;
+    const bool searched =
+        haft_leaks_drop_reachable(leaks, roots, root_count, &(haft_marker){mark, take_marked});
+    haft_pages_unmap(unsearched, room);
+    if (searched)
+        haft_slabs_each(list_unless_marked, leaks);
+    return searched && !leaks->unlisted_count;
+}
