@@ -179,10 +179,10 @@ Test(costly, few_slots_are_made_and_a_stale_handle_stays_refused_for_the_stated_
 
 Test(costly, a_trim_unmakes_the_slots_of_empty_pages_only)
 {
-    haft_table *const table = new_table(.object_size = 4000, MADE_ONCE);
+    haft_table *const table = new_table(.object_size = 65520, MADE_ONCE);
     const haft_handle kept = new_object(table);
     for (int round = 0; round < 3; round++) {
-        free_objects(table, new_objects(table, 1000), 1000);
+        free_objects(table, new_objects(table, 300), 300);
         cr_assert(haft_table_trim(table) > 0);
         cr_assert(slots.made - slots.unmade >= 1 && slots.made - slots.unmade <= 128);
         assert_number(((slot *)haft_object_get(table, kept))->mark, MADE);

@@ -9,9 +9,13 @@ loader_test_dep = declare_dependency(
 unit_tests += {
   'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c'),
              'dependencies': loader_test_dep, 'depends': plugins},
-  # As on a C library from before glibc 2.35.
-  'stacks-on-an-old-libc': {
+}
+
+# As on a C library from before glibc 2.35. There a forked child cannot name a plugin, and the cross
+# build's runner forks each test.
+if not meson.is_cross_build()
+  unit_tests += {'stacks-on-an-old-libc': {
     'sources': files('test_loader.c', '../../../finding/site/loader.c'),
     'depends': plugins,
-    'dependencies': [loader_test_dep, declare_dependency(compile_args: '-DHAFT_NO_FIND_OBJECT')]},
-}
+    'dependencies': [loader_test_dep, declare_dependency(compile_args: '-DHAFT_NO_FIND_OBJECT')]}}
+endif
