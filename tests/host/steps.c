@@ -412,6 +412,7 @@ CASE(an_idle_owner_never_seems_to_be_in_the_middle_of_a_free)
         for (size_t i = freed_by_owner; i < CAPACITY; i++)
             free_object(table, handles[i]);
         trim();
+        check_room(table, CAPACITY);
     }
     end(CAPACITY);
 }
