@@ -55,11 +55,11 @@ class Case(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def call(self, *command, status=0):
+    def call(self, *command, status=0, or_status=None):
         result = subprocess.run(["timeout", "-k", "5", "90", *command], cwd=self.folder,
                                 env=os.environ | self.settings, stdin=subprocess.DEVNULL,
                                 text=True, capture_output=True)
-        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        self.assertIn(result.returncode, (status, or_status), result.stdout + result.stderr)
         return result.stdout
 
     def compile(self, name):

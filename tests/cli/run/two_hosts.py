@@ -51,7 +51,8 @@ class TwoHosts(isolated.Case):
                          ["on first with mine", "on second with mine"])
         self.assert_report(2, COMMS)
         inside = *launcher, "-n", "2", HAFT, "run", "--out", "out", "./app"
-        self.call(*inside, "group", status=23)
+        # Intel's launcher gives 255 if it has ended the other rank first.
+        self.call(*inside, "group", status=23, or_status=255)
         self.assert_report(2, GROUPS)
         self.call(*inside, "none")
         self.assert_report(2)

@@ -1,4 +1,5 @@
 /* Regions, their index and their checksum, held against plain maps of bytes. */
+#include "audit/heap/heap.h"
 #include "audit/mpi/buffers/checksum.h"
 #include "audit/mpi/buffers/index.h"
 
@@ -217,6 +218,7 @@ Test(checksum, reads_nothing_that_has_become_unreadable)
     const region ends = region_repeat((region){all.start, page, NULL}, 2, 2 * page);
     cr_assert_neq(region_checksum(&all), 0);
     mprotect(pages + page, page, PROT_NONE);
+    audit_heap_note_mapping(pages + page, page, PROT_NONE, MAP_ANONYMOUS); /* as its stand-in does */
     cr_assert_eq(region_checksum(&all), 0);
     cr_assert_neq(region_checksum(&ends), 0);
     cr_assert_eq(region_checksum(&(region){0, 8, NULL}), 0);
