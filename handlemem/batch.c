@@ -18,21 +18,22 @@ HAFT_INLINE bool allocate_group(const haft_table_view *view, uint64_t limit,
                                 void **objects)
 {
     uint64_t words[HAFT_GROUP];
-    uint64_t *states[HAFT_GROUP];
     EACH_IN_GROUP (i, count) {
         words[i] = entries[i].word + view->generation_step;
         if (haft_unlikely(words[i] >= limit)) /* the end mark is above it too */
             return false;
     }
-    EACH_IN_GROUP (i, count) {
-        states[i] = entries[i].state;
-        __atomic_store_n(states[i], words[i], __ATOMIC_RELEASE); /* pairs with haft_reference_get */
-    }
+    EACH_IN_GROUP (i, count) /* release: pairs with haft_reference_get */
+        __atomic_store_n(entries[i].state, words[i], __ATOMIC_RELEASE);
     EACH_IN_GROUP (i, count)
         handles[i] = (haft_handle)words[i];
-    if (objects)
-        EACH_IN_GROUP (i, count)
-            objects[i] = (char *)states[i] - view->state_offset;
+    if (!objects)
+        return true;
+    char *found[HAFT_GROUP];
+    EACH_IN_GROUP (i, count)
+        found[i] = (char *)entries[i].state - view->state_offset;
+    EACH_IN_GROUP (i, count)
+        objects[i] = found[i];
     return true;
 }
 
@@ -100,33 +101,29 @@ haft_status haft_object_alloc_many_at(haft_table *table, size_t count, haft_hand
                : allocate_rest(table, count, handles, objects, done, HAFT_THIS_CALL);
 }
 
-/* haft_object_try_free for @p count handles, which are announced together in the entries before
- * @p top. Returns how many it freed; the caller must move the top. */
+/* haft_object_try_free for a group of handles, whose entries lie before @p top. Returns how many it
+ * freed; the caller must move the top. */
 HAFT_INLINE size_t free_group(const haft_table_view *view, uint64_t owner, haft_cache_entry *top,
-                              size_t count, const haft_handle *handles)
+                              const haft_handle *handles)
 {
-    uint64_t words[HAFT_GROUP];
-    haft_state *states[HAFT_GROUP];
-    EACH_IN_GROUP (i, count) {
-        const haft_handle handle = handles[i];
-        words[i] = owner | handle;
-        states[i] = haft_view_state(view, handle);
+    EACH_IN_GROUP (i, HAFT_GROUP) {
+        const uint64_t word = owner | handles[i];
+        haft_state *const state = haft_view_state(view, (haft_handle)word);
         /* Release: pairs with the acquires of a thread that looks into this cache. */
-        __atomic_store_n(&(top - 1 - i)->word, words[i], __ATOMIC_RELEASE);
-        (top - 1 - i)->state = (uint64_t *)states[i];
-    }
-    atomic_signal_fence(memory_order_seq_cst); /* pairs with the barrier on all threads */
-    EACH_IN_GROUP (i, count) {
-        if (haft_unlikely(haft_word_load((uint64_t *)states[i]) != words[i]))
+        __atomic_store_n(&(top - 1 - i)->word, word, __ATOMIC_RELEASE);
+        (top - 1 - i)->state = (uint64_t *)state;
+        atomic_signal_fence(memory_order_seq_cst); /* pairs with the barrier on all threads */
+        if (haft_unlikely(haft_word_load((uint64_t *)state) != word))
             return i;
         HAFT_STEP("free: checked");
-        haft_poke(states[i], ~words[i]);
+        haft_poke(state, ~word);
     }
-    return count;
+    return HAFT_GROUP;
 }
 
 /* Frees up to @p count of the caller's own objects, and returns how many. */
-HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *handles)
+__attribute__((noinline)) static size_t free_own(haft_table *table, size_t count,
+                                                 const haft_handle *handles)
 {
     haft_cache *const cache = haft_cache_own(table);
     if (haft_unlikely(!cache))
@@ -134,20 +131,20 @@ HAFT_INLINE size_t free_own(haft_table *table, size_t count, const haft_handle *
     const haft_table_view view = table->view;
     const uint64_t owner = cache->view.owner;
     uint64_t top = haft_word_load(&cache->view.top);
-    haft_cache_entry *const first = haft_entry_at(table, top);
-    const size_t most = haft_min(count, top % HAFT_CACHE_SIZE / sizeof *first);
-    size_t done = 0;
-    for (; done + HAFT_GROUP <= most; done += HAFT_GROUP) {
-        const size_t freed = free_group(&view, owner, first - done, HAFT_GROUP, handles + done);
-        for (size_t i = freed; haft_unlikely(i < HAFT_GROUP); i++) /* withdraws the rest */
-            __atomic_store_n(&(first - done - 1 - i)->word, HAFT_ENTRY_NONE, __ATOMIC_RELEASE);
-        __atomic_store_n(&cache->view.top, top -= freed * sizeof *first, __ATOMIC_RELEASE);
+    haft_cache_entry *entry = haft_entry_at(table, top);
+    const size_t most = haft_min(count, top % HAFT_CACHE_SIZE / sizeof *entry);
+    const haft_handle *next = handles;
+    for (const haft_handle *const end = next + (most - most % HAFT_GROUP); next < end;) {
+        const size_t freed = free_group(&view, owner, entry, next);
+        __atomic_store_n(&cache->view.top, top -= freed * sizeof *entry, __ATOMIC_RELEASE);
+        entry -= freed;
+        next += freed;
         if (haft_unlikely(freed < HAFT_GROUP))
-            return done + freed;
+            return (size_t)(next - handles);
     }
-    while (done < most && haft_object_try_free(table, handles[done]))
-        done++;
-    return done;
+    while (next < handles + most && haft_object_try_free(table, *next))
+        next++;
+    return (size_t)(next - handles);
 }
 
 /* If the first is another thread's, asks for the lines of the next too, so that they travel
