@@ -57,13 +57,10 @@ static int take_under_lock(haft_table *table, haft_cache *cache, uint64_t *word)
         return 0;
     if (haft_pool_awaits_page(table))
         return EAGAIN;
-    /* That may drop the lock, and another allocation would then overwrite what this one brought. */
-    void *const spare = central->spare;
-    const bool source_failed = central->source_failed;
-    haft_exchange_reclaim(table);
-    central->spare = spare;
-    central->source_failed = source_failed;
-    central->needs_page = false;
+    haft_page_errand *const errand = central->errand;
+    haft_exchange_reclaim(table); /* which may drop the lock */
+    central->errand = errand;
+    errand->needed = false;
     if (!atomic_load(&table->open)) /* a finding's hook has destroyed it */
         return EINVAL;
     haft_cache_arm(table, cache);
@@ -77,28 +74,24 @@ static int take_under_lock(haft_table *table, haft_cache *cache, uint64_t *word)
 /* The same, with the lock taken, and dropped whenever a page must be fetched. */
 static int take_locking(haft_table *table, uint64_t *word)
 {
-    struct haft_central *const central = &table->central;
-    void *spare = NULL;
-    bool source_failed = false;
+    haft_page_errand errand = {0};
     int error = EAGAIN;
     for (uint32_t round = 0; error == EAGAIN; round++) {
         haft_cache *const cache = haft_cache_lock(table);
         if (!cache)
             return EINVAL;
-        central->spare = spare;
-        central->source_failed = source_failed;
-        central->needs_page = false;
+        errand.needed = false;
+        table->central.errand = &errand;
         error = take_under_lock(table, cache, word);
-        spare = central->spare;
-        const bool needs_page = central->needs_page && !source_failed;
+        table->central.errand = NULL;
         haft_cache_unlock(table, cache);
-        if (error == EAGAIN && needs_page)
-            source_failed = !(spare = haft_costly_acquire(table));
+        if (error == EAGAIN && errand.needed && !errand.refused)
+            errand.refused = !(errand.brought = haft_costly_acquire(table));
         else if (error == EAGAIN)
             haft_wait_briefly(round);
     }
-    if (haft_unlikely(spare)) /* another thread has freed a slot or brought a page meanwhile */
-        haft_costly_release(table, spare);
+    if (haft_unlikely(errand.brought)) /* another thread has freed a slot or brought a page */
+        haft_costly_release(table, errand.brought);
     return error;
 }
 

@@ -74,15 +74,6 @@ size_t haft_table_trim(haft_table *table)
     return bytes;
 }
 
-void haft_table_settle(haft_table *table)
-{
-    haft_lock_take(&table->lock);
-    haft_exchange_reclaim(table);
-    for (uint32_t number = 0; number < haft_page_total(table); number++)
-        haft_checked_validate(table, haft_page_numbered(table, number), false);
-    haft_lock_drop(&table->lock);
-}
-
 typedef struct listing {
     const haft_table *table;
     haft_leaks *leaks;

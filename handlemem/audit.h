@@ -9,10 +9,6 @@
 /* Adds a traced table's live objects to @p leaks. */
 void haft_table_list_live(haft_table *table, haft_leaks *leaks);
 
-/* For a table that no other thread uses: takes back what the caches hold, which reports any racing
- * frees still unseen, and checks red zones and poison. */
-void haft_table_settle(haft_table *table);
-
 /* With HAFT_FAIL_ON_LEAK, reports the live objects of an untraced table by their number. */
 uint64_t haft_table_report_count(haft_table *table);
 

@@ -23,6 +23,9 @@ enum {
     LEAST_ADDRESS_SPACE = 16 * ADDRESS_SPACE_PER_THREAD,
     /* With more tables than this, fewer threads do, in proportion. */
     TABLES_AT_FULL_SIZE = 64,
+    /* Slots that are used together are spent together. So many are worth the lock, to have them
+     * replaced at once; fewer wait in the outbox. */
+    LONG_RUN = 24,
 };
 
 HAFT_THREAD_LOCAL size_t haft_cache_offset = offsetof(haft_table, no_cache);
@@ -117,6 +120,8 @@ static bool attach(haft_table *table, haft_cache *cache, const haft_thread *thre
     if (layout->quarantine_length) /* without memory it does without */
         cache->quarantine =
             haft_malloc(layout->quarantine_length * sizeof *cache->quarantine, HAFT_MEM_TABLES);
+    if (cache->quarantine)
+        cache->quarantine_end = cache->quarantine + layout->quarantine_length;
     if (thread && layout->traced && !layout->annotated) {
         cache->sites = haft_peek(&thread->parts[HAFT_PART_SITES]);
         cache->tally = haft_tally_self();
@@ -196,7 +201,7 @@ void haft_cache_arm(const haft_table *table, haft_cache *cache)
     cache->bottom += gap;
     if (table->reclaimers)
         return;
-    haft_poke(&cache->armed, true);
+    __atomic_store_n(&cache->armed_limit, cache->limit, __ATOMIC_RELAXED);
     if (!table->layout.out_of_line)
         __atomic_store_n(&cache->view.limit, cache->limit, __ATOMIC_RELAXED);
 }
@@ -217,7 +222,7 @@ haft_cache *haft_cache_lock(haft_table *table)
         if (!cache->owner)
             attach(table, cache, NULL);
     }
-    if (haft_unlikely(!haft_peek(&cache->armed)))
+    if (haft_unlikely(!haft_cache_is_armed(cache)))
         haft_cache_arm(table, cache);
     haft_cache_settle(table, cache);
     return cache;
@@ -241,24 +246,43 @@ static void note_peak(haft_cache *cache)
         cache->entries[i].word &= ~HAFT_ENTRY_PEAK;
 }
 
+HAFT_INLINE bool is_spent(const haft_table *table, const haft_cache *cache, uint32_t index)
+{
+    return (cache->entries[index].word & ~HAFT_ENTRY_PEAK) + table->view.generation_step >=
+           cache->limit;
+}
+
+inline __attribute__((always_inline)) uint32_t haft_cache_shed(const haft_table *table,
+                                                               haft_cache *cache)
+{
+    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
+    const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
+    const uint64_t first_spent = cache->limit - table->view.generation_step;
+    const haft_cache_entry *const entries = &cache->entries[top];
+    uint64_t *const outbox = &cache->outbox[sent];
+    size_t count = 0;
+    for (uint64_t last;
+         count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
+        outbox[count] = last;
+    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
+    haft_cache_move_top(cache, count * sizeof *entries);
+    return (uint32_t)count;
+}
+
 bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
 {
-    const uint64_t step = table->view.generation_step, limit = cache->limit;
-    const uint32_t first = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
-    const uint32_t end =
-        (uint32_t)haft_min(cache->bottom, first + table->layout.outbox_capacity - sent);
-    uint32_t top = first;
-    for (uint64_t last;
-         top < end && (last = cache->entries[top].word & ~HAFT_ENTRY_PEAK) + step >= limit; top++)
-        cache->outbox[sent + top - first] = last;
-    haft_poke(&cache->outbox_count, sent + top - first);
-
-    const uint64_t entry = top < cache->bottom ? cache->entries[top].word : HAFT_ENTRY_NONE;
-    *word = (entry & ~HAFT_ENTRY_PEAK) + step;
-    const bool taken = *word < limit;
-    haft_cache_move_top(cache,
-                        (top - first) * sizeof *cache->entries + (taken ? HAFT_CACHE_POP : 0));
-    if (taken && entry & HAFT_ENTRY_PEAK)
+    uint32_t top = haft_cache_top(cache);
+    if (top < cache->bottom && is_spent(table, cache, top)) {
+        if (top + LONG_RUN < cache->bottom && is_spent(table, cache, top + LONG_RUN))
+            return false;
+        top += haft_cache_shed(table, cache);
+    }
+    if (top >= cache->bottom || is_spent(table, cache, top))
+        return false;
+    const uint64_t entry = cache->entries[top].word;
+    *word = (entry & ~HAFT_ENTRY_PEAK) + table->view.generation_step;
+    haft_cache_move_top(cache, HAFT_CACHE_POP);
+    if (entry & HAFT_ENTRY_PEAK)
         note_peak(cache);
-    return taken;
+    return true;
 }

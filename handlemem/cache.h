@@ -33,15 +33,15 @@ typedef struct haft_cache {
     uint64_t outbox[HAFT_OUTBOX_ENTRIES];
 
     haft_cache_view view;
-    uint64_t owner; /* the high half of the states that it issues; 0 until it is attached */
-    uint64_t limit; /* the view's, when that is not lowered */
-    atomic_bool armed;
-    bool may_be_busy; /* disarmed, but its thread has not yet been seen outside a section */
-    uint32_t bottom;  /* the end of the entries; less than the capacity once some were taken */
+    uint64_t owner;       /* the high half of the states that it issues; 0 until it is attached */
+    uint64_t limit;       /* the view's, when that is not lowered */
+    uint64_t armed_limit; /* the same while it is armed; 0 keeps it from being used in sections */
+    bool may_be_busy;     /* disarmed, but its thread has not yet been seen outside a section */
+    uint32_t bottom;      /* the end of the entries; less than the capacity once some were taken */
     _Atomic uint32_t outbox_count;
     _Atomic uint32_t quarantine_count;
-    uint32_t quarantine_next;
-    haft_cache_entry *quarantine;
+    haft_cache_entry *quarantine, *quarantine_end;
+    haft_cache_entry *quarantine_oldest; /* NULL until it is full */
     haft_site_cache *sites; /* its thread's; NULL unless the paths in fast.c may use this cache */
     haft_tally *tally;      /* its thread's, if objects are counted in the findings file */
     int64_t slots;          /* the table's live objects plus what this holds, as far as it knows */
@@ -77,6 +77,11 @@ static inline haft_cache *haft_cache_own(haft_table *table)
     return haft_unlikely(haft_cache_offset_now() == offsetof(haft_table, no_cache))
                ? NULL
                : haft_cache_at_hand(table);
+}
+
+static inline bool haft_cache_is_armed(const haft_cache *cache)
+{
+    return haft_word_load(&cache->armed_limit) != 0;
 }
 
 static inline bool haft_cache_is_elsewhere(const haft_cache *cache)
@@ -133,20 +138,24 @@ static inline void haft_cache_push(haft_cache *cache, uint64_t word, haft_state 
 
 /* Adds a free slot of a shared table: to the quarantine if there is one, and then the oldest slot
  * in that goes to the entries. */
-HAFT_INLINE void haft_cache_add(const haft_table *table, haft_cache *cache, haft_cache_entry entry)
+HAFT_INLINE void haft_cache_add(haft_cache *cache, haft_cache_entry entry)
 {
-    if (cache->quarantine) {
-        const uint32_t next = cache->quarantine_next, length = table->layout.quarantine_length;
-        const haft_cache_entry oldest = cache->quarantine[next];
-        cache->quarantine[next] = entry;
-        cache->quarantine_next = haft_likely(next + 1 < length) ? next + 1 : 0;
-        if (haft_unlikely(haft_peek(&cache->quarantine_count) < length)) {
-            haft_poke(&cache->quarantine_count, next + 1);
-            return;
-        }
-        entry = oldest;
+    haft_cache_entry *oldest = cache->quarantine_oldest;
+    if (haft_likely(oldest)) {
+        haft_cache_push(cache, oldest->word, (haft_state *)oldest->state);
+        *oldest++ = entry;
+        if (haft_unlikely(oldest == cache->quarantine_end))
+            oldest = cache->quarantine;
+        cache->quarantine_oldest = oldest;
+    } else if (cache->quarantine) {
+        const uint32_t count = haft_peek(&cache->quarantine_count);
+        cache->quarantine[count] = entry;
+        haft_poke(&cache->quarantine_count, count + 1);
+        if (&cache->quarantine[count + 1] == cache->quarantine_end)
+            cache->quarantine_oldest = cache->quarantine;
+    } else {
+        haft_cache_push(cache, entry.word, (haft_state *)entry.state);
     }
-    haft_cache_push(cache, entry.word, (haft_state *)entry.state);
 }
 
 /* Enters a section, if the calling thread's cache is armed; otherwise returns NULL. */
@@ -155,7 +164,7 @@ HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
     haft_cache *const cache = haft_cache_own(table);
     if (haft_unlikely(!cache || !haft_section_try(haft_this_thread)))
         return NULL;
-    if (haft_likely(haft_peek(&cache->armed)))
+    if (haft_likely(haft_cache_is_armed(cache)))
         return cache;
     haft_section_leave_quietly(haft_this_thread);
     return NULL;
@@ -165,6 +174,9 @@ HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
  * destroyed. The second function brings the central counts up to date, and drops the lock. */
 haft_cache *haft_cache_lock(haft_table *table);
 void haft_cache_unlock(haft_table *table, haft_cache *cache);
+
+/* Moves the top entries that have no generation left to the outbox, and returns how many. */
+uint32_t haft_cache_shed(const haft_table *table, haft_cache *cache);
 
 /* Takes the top entry that has a generation left. False if that needs an exchange first. */
 bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word);

@@ -73,13 +73,16 @@ void haft_claims_pool(haft_table *table, haft_cache *owner)
     owner->inbox_count = kept;
 }
 
-void haft_claims_deliver(haft_table *table, const uint64_t *words, uint32_t count)
+uint32_t haft_claims_deliver(haft_table *table, const uint64_t *words, uint32_t most)
 {
+    uint32_t count = 1;
+    while (count < most && words[count] >> 32 == words[0] >> 32)
+        count++;
     haft_cache *const owner = haft_cache_numbered(table, (uint32_t)(words[0] >> 32));
     if (!haft_cache_is_elsewhere(owner)) {
         for (uint32_t i = 0; i < count; i++)
             pool_claim(table, words[i]);
-        return;
+        return count;
     }
     while (owner->inbox_count + count > HAFT_INBOX_BATCHES * table->layout.outbox_capacity) {
         haft_claims_sift(table, owner);
@@ -90,6 +93,7 @@ void haft_claims_deliver(haft_table *table, const uint64_t *words, uint32_t coun
     for (uint32_t i = 0; i < count; i++)
         end[i] = (haft_handle)words[i];
     owner->inbox_count += count;
+    return count;
 }
 
 /* The oldest first: slots then keep their order from one round to the next, which prefetching

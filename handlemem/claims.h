@@ -41,8 +41,9 @@ HAFT_INLINE size_t haft_claims_make(haft_table *table, size_t count, const haft_
 
 /* The rest need the table's lock. */
 
-/* Passes on claims from an outbox: the live words of slots that have one owner. */
-void haft_claims_deliver(haft_table *table, const uint64_t *words, uint32_t count);
+/* Passes on claims from an outbox: the first of @p words, and those after it with the same owner.
+ * Returns how many. */
+uint32_t haft_claims_deliver(haft_table *table, const uint64_t *words, uint32_t most);
 
 /* Makes entries of up to an outbox of the claims in the caller's own inbox. Returns how many. */
 uint32_t haft_claims_receive(haft_table *table, haft_cache *cache, haft_cache_entry *entries);

@@ -4,11 +4,9 @@
 #include "handlemem/costly.h"
 
 #include "base/output.h"
-#include "base/step.h"
 #include "handlemem/exchange.h"
 #include "handlemem/page.h"
 #include "handlemem/pool.h"
-#include "handlemem/tables.h"
 #include "valgrind/annotate.h"
 
 void *haft_costly_acquire(const haft_table *table)
@@ -83,7 +81,6 @@ size_t haft_costly_trim(haft_table *table)
     if (!first)
         return 0;
 
-    HAFT_STEP("trim: withdrawn");
     for (haft_page *page = first; page; page = page->next_shelved) {
         unmake(table, page, true);
         give_back(table, page);
@@ -96,22 +93,11 @@ size_t haft_costly_trim(haft_table *table)
     return bytes;
 }
 
-static haft_table *next_ending(haft_table *table, haft_table_filter *is_ending,
-                               const void *argument)
-{
-    haft_tables_lock();
-    do
-        table = haft_table_next(table);
-    while (table && !(table->layout.costly && is_ending(table, argument)));
-    haft_tables_unlock();
-    return table;
-}
-
-void haft_costly_shed(haft_table_filter *is_ending, const void *argument)
+void haft_costly_shed(const haft_table_choice *ending)
 {
     for (bool again = true; again;) {
         again = false;
-        for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));) {
+        for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));) {
             for (uint32_t number = 0; number < haft_page_total(table); number++)
                 again |= unmake(table, haft_page_numbered(table, number), false);
             again |= table->layout.lent && haft_costly_trim(table) > 0;
@@ -119,12 +105,12 @@ void haft_costly_shed(haft_table_filter *is_ending, const void *argument)
     }
 }
 
-void haft_costly_close(haft_table_filter *is_ending, const void *argument)
+void haft_costly_close(const haft_table_choice *ending)
 {
-    for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));)
+    for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));)
         for (uint32_t number = 0; number < haft_page_total(table); number++)
             unmake(table, haft_page_numbered(table, number), true);
-    for (haft_table *table = NULL; (table = next_ending(table, is_ending, argument));)
+    for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));)
         for (uint32_t number = 1; number < haft_page_total(table); number++)
             give_back(table, haft_page_numbered(table, number));
 }

@@ -13,15 +13,10 @@ static void empty_outbox(haft_table *table, haft_cache *cache)
 {
     const uint32_t count = haft_peek(&cache->outbox_count);
     const uint64_t *const words = cache->outbox;
-    for (uint32_t start = 0, end; start < count; start = end) {
-        const uint64_t owner = words[start] >> 32;
-        for (end = start + 1; end < count && words[end] >> 32 == owner;)
-            end++;
-        if (owner == cache->owner >> 32)
-            haft_pool_give(table, words + start, end - start);
-        else
-            haft_claims_deliver(table, words + start, end - start);
-    }
+    for (uint32_t done = 0; done < count;)
+        done += words[done] >> 32 == cache->owner >> 32
+                    ? haft_pool_give_run(table, words + done, count - done)
+                    : haft_claims_deliver(table, words + done, count - done);
     table->central.out -= count;
     haft_poke(&cache->outbox_count, 0);
 }
@@ -58,7 +53,7 @@ static void take_holdings(haft_table *table, haft_cache *cache)
         haft_pool_give(table, &cache->quarantine[i].word, 1);
     table->central.out -= quarantined;
     haft_poke(&cache->quarantine_count, 0);
-    cache->quarantine_next = 0;
+    cache->quarantine_oldest = NULL;
     empty_outbox(table, cache);
 }
 
@@ -74,9 +69,9 @@ static void disarm_caches(haft_table *table)
 {
     bool others = false;
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
-        if (haft_cache_is_elsewhere(cache) && haft_peek(&cache->armed))
+        if (haft_cache_is_elsewhere(cache) && haft_cache_is_armed(cache))
             others = cache->may_be_busy = true;
-        haft_poke(&cache->armed, false);
+        __atomic_store_n(&cache->armed_limit, 0, __ATOMIC_RELAXED);
         __atomic_store_n(&cache->view.limit, 0, __ATOMIC_RELAXED);
     }
     HAFT_STEP("reclaim: disarmed");
@@ -143,12 +138,18 @@ static uint32_t take_even_resting(haft_table *table, const haft_cache *cache,
     return count;
 }
 
-static uint32_t find_slots(haft_table *table, haft_cache *cache, haft_cache_entry *entries)
+/* A cache that still has entries only gets its @p spent ones replaced, and only if that is easy. */
+static uint32_t find_slots(haft_table *table, haft_cache *cache, uint32_t spent,
+                           haft_cache_entry *entries)
 {
+    wake_if_rested(table);
+    if (haft_cache_top(cache) < cache->bottom)
+        return spent && !cache->inbox_count && !table->layout.costly
+                   ? haft_pool_take(table, cache->owner, entries, spent)
+                   : 0;
     uint32_t count = 0;
     while (count == 0 && cache->inbox_count > 0)
         count = haft_claims_receive(table, cache, entries);
-    wake_if_rested(table);
     return count ? count : take_even_resting(table, cache, entries);
 }
 
@@ -156,17 +157,15 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
 {
     HAFT_STEP("exchange: refilling");
     empty_outbox(table, cache);
-    if (haft_cache_top(cache) < cache->bottom) {
-        haft_cache_settle(table, cache); /* the next pop may count the live objects */
-        return true;
-    }
+    const uint32_t spent = haft_cache_shed(table, cache);
+    empty_outbox(table, cache);
 
     haft_cache_entry found[HAFT_OUTBOX_ENTRIES];
-    const uint32_t count = find_slots(table, cache, found);
+    const uint32_t count = find_slots(table, cache, spent, found);
     haft_cache_settle(table, cache);
     const int64_t below_peak =
         (int64_t)haft_peek(&cache->peak) - (cache->slots - haft_cache_held(cache));
-    const uint32_t top = cache->bottom - count;
+    const uint32_t top = haft_cache_top(cache) - count;
     memcpy(&cache->entries[top], found, count * sizeof *found);
     for (int64_t i = below_peak > 0 ? below_peak : 0; i < count; i++)
         cache->entries[top + i].word |= HAFT_ENTRY_PEAK;
@@ -176,5 +175,5 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
     haft_cache_move_top(cache, -(count * sizeof *cache->entries));
     table->central.out += count;
     haft_cache_settle(table, cache);
-    return count > 0;
+    return top < cache->bottom;
 }

@@ -4,8 +4,9 @@
 
 #include "handlemem/cache.h"
 
-/* Empties the outbox of the caller's cache and, if it has no entry, gets some from its inbox or the
- * pool. Returns false if there are none: every slot is out, or a new page was refused. */
+/* Empties the outbox of the caller's cache and, if it has no entry with a generation left,
+ * gets some from its inbox or the pool. Returns false if there are none: every slot is out, or a
+ * new page was refused. */
 bool haft_exchange_refill(haft_table *table, haft_cache *cache);
 
 /* Makes room for a free in the caller's cache. */

@@ -98,7 +98,7 @@ NOINLINE static haft_status count_free(const haft_table *table, haft_tally *tall
 }
 
 /* The inline path has popped an entry, and stopped because a traced table's limit is 0. The entry
- * can be kept on the same terms, with `armed` in the limit's place. */
+ * can be kept on the same terms, with `armed_limit` in that limit's place. */
 HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle *handle,
                                haft_site_id site)
 {
@@ -106,7 +106,7 @@ HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle
     const haft_cache_entry *const entry =
         haft_entry_at(table, haft_word_load(&cache->view.top)) - 1;
     const uint64_t word = haft_word_load(&entry->word) + table->view.generation_step;
-    if (haft_unlikely(word >= cache->limit) || haft_unlikely(!haft_peek(&cache->armed)))
+    if (haft_unlikely(word >= haft_word_load(&cache->armed_limit)))
         return haft_alloc_slowly(table, handle, site, NULL);
     haft_history *const history = (haft_history *)entry->state;
     char *const object = history->object;
@@ -148,14 +148,14 @@ HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_h
     if (haft_unlikely(!object) || haft_unlikely(history->retained) ||
         haft_unlikely(!is_intact(object, size, size)) || !haft_section_try(thread))
         return haft_free_claimed(table, handle, site);
-    if (haft_unlikely(!haft_peek(&cache->armed)) || haft_unlikely(haft_cache_top(cache) == 0)) {
+    if (haft_unlikely(!haft_cache_is_armed(cache)) || haft_unlikely(haft_cache_top(cache) == 0)) {
         haft_section_leave_quietly(thread);
         return haft_free_claimed(table, handle, site);
     }
     poison(object, layout->params.kept_bytes, size);
     history->poisoned = true;
     const haft_site_id created = haft_history_site(&history->created);
-    haft_cache_add(table, cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)history});
+    haft_cache_add(cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)history});
     haft_section_leave_quietly(thread);
     return haft_unlikely(cache->tally) ? count_free(table, cache->tally, created) : HAFT_OK;
 }

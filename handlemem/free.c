@@ -84,7 +84,7 @@ HAFT_INLINE haft_status recycle(haft_table *table, haft_slot_place place, haft_s
         return HAFT_OK;
     }
     const cache_access access = enter_with_room(table);
-    haft_cache_add(table, access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
+    haft_cache_add(access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
     leave(table, access);
     return HAFT_OK;
 }

@@ -203,11 +203,11 @@ static uintptr_t key_of(const haft_table *table, const void *address)
     return ((uintptr_t)address - 1) / table->layout.page_size + 1;
 }
 
-static char *take_spare(haft_table *table, haft_page *page)
+static char *take_brought(haft_table *table, haft_page *page)
 {
     struct haft_central *const central = &table->central;
-    char *const memory = central->spare;
-    central->needs_page = !memory;
+    char *const memory = central->errand->brought;
+    central->errand->needed = !memory;
     if (!memory)
         return NULL;
     page->key = key_of(table, memory);
@@ -216,7 +216,7 @@ static char *take_spare(haft_table *table, haft_page *page)
         page->key = 0;
         return NULL;
     }
-    central->spare = NULL;
+    central->errand->brought = NULL;
     return memory;
 }
 
@@ -246,7 +246,7 @@ static char *find_memory(haft_table *table, haft_page *page)
     struct haft_central *const central = &table->central;
     const size_t size = table->layout.page_size, offset = page->first_slot * table->layout.stride;
     if (table->layout.lent)
-        return take_spare(table, page);
+        return take_brought(table, page);
     if (central->range)
         return commit(table, offset + size) ? central->range + offset : NULL;
     if (central->room_size == 0 && !map_run(table, page))
@@ -369,7 +369,7 @@ size_t haft_page_trim(haft_table *table, haft_page *page)
 bool haft_page_revive(haft_table *table, haft_page *page)
 {
     if (table->layout.lent) {
-        char *const memory = take_spare(table, page);
+        char *const memory = take_brought(table, page);
         if (!memory)
             return false;
         page->objects = memory;

@@ -149,26 +149,38 @@ static void add_run(haft_table *table, uint32_t slot, bool spent, uint64_t bits,
     limit_idle_pages(table, page);
 }
 
-void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count)
+uint32_t haft_pool_give_run(haft_table *table, const uint64_t *words, uint32_t most)
 {
     const haft_layout *const layout = &table->layout;
     /* An entry made for a slot's first generation also has all generation bits set, but it has
      * borrowed from the bits above them. */
     const uint32_t last_handle = layout->prefix | layout->payload_mask,
                    slot_mask = layout->slot_mask;
-    const uint32_t in_word = (uint32_t)haft_min(64, 1U << layout->page_shift) - 1;
-    for (uint32_t start = 0, end; start < count; start = end) {
-        const uint32_t slot = (uint32_t)words[start] & slot_mask & ~in_word;
-        const bool spent = ((uint32_t)words[start] | slot_mask) == last_handle;
-        /* Those that are not spent differ in their generations. */
-        const uint32_t alike = spent ? ~in_word : slot_mask & ~in_word;
-        uint64_t bits = 0;
-        for (end = start; end < count && !((words[end] ^ words[start]) & alike) &&
-                          (spent || ((uint32_t)words[end] | slot_mask) != last_handle);
-             end++)
-            bits |= UINT64_C(1) << (words[end] & in_word);
-        add_run(table, slot, spent, bits, end - start);
+    const uint64_t in_word = haft_min(64, 1U << layout->page_shift) - 1;
+    const uint64_t first = words[0];
+    const bool spent = ((uint32_t)first | slot_mask) == last_handle;
+    uint64_t bits = 0;
+    size_t count = 0;
+    if (spent) {
+        const uint64_t base = first & ~in_word;
+        for (; count < most && words[count] - base <= in_word; count++)
+            bits |= UINT64_C(1) << (words[count] - base);
+    } else {
+        /* These differ in their generations. */
+        const uint64_t alike = ~(uint64_t)UINT32_MAX | (slot_mask & ~in_word);
+        for (; count < most && !((words[count] ^ first) & alike) &&
+               ((uint32_t)words[count] | slot_mask) != last_handle;
+             count++)
+            bits |= UINT64_C(1) << (words[count] & in_word);
     }
+    add_run(table, (uint32_t)(first & slot_mask & ~in_word), spent, bits, (uint32_t)count);
+    return (uint32_t)count;
+}
+
+void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count)
+{
+    for (uint32_t done = 0; done < count;)
+        done += haft_pool_give_run(table, words + done, count - done);
 }
 
 bool haft_pool_wake(haft_table *table)
@@ -197,41 +209,44 @@ static uint64_t entry_base(const haft_table *table, uint64_t owner)
     return (owner | table->layout.prefix) - table->view.generation_step;
 }
 
-/* A rested slot starts again at generation 0, so its state, long out of the processor's cache, is
- * only prefetched. */
-HAFT_INLINE uint32_t take_members(haft_table *table, uint32_t set, uint64_t owner,
-                                  haft_cache_entry *entries, uint32_t wanted)
+/* Makes entries for generation 0 of the first @p count slots in a bitmap of @p page. */
+__attribute__((noinline)) static void take_bits(const haft_page *page, uint64_t *bits,
+                                                uint64_t word, haft_cache_entry *entry,
+                                                uint32_t count)
+{
+    const size_t stride = page->state_stride;
+    const haft_cache_entry *const end = entry + count;
+    for (char *states = page->states; entry < end; bits++, word += 64, states += 64 * stride) {
+        uint64_t members = *bits;
+        for (; members && entry < end; members &= members - 1) {
+            const size_t index = (uint32_t)__builtin_ctzll(members);
+            *entry = (haft_cache_entry){word + index, (uint64_t *)(states + index * stride)};
+            __builtin_prefetch(entry++->state, 1);
+        }
+        *bits = members;
+    }
+}
+
+/* A rested slot starts again at generation 0, so its state, long out of the processor's cache, need
+ * not be waited for. */
+static uint32_t take_members(haft_table *table, uint32_t set, uint64_t owner,
+                             haft_cache_entry *entries, uint32_t wanted)
 {
     const haft_layout *const layout = &table->layout;
     haft_page *const page = table->central.sets[set];
     use_page(table, page);
 
     const uint32_t count = (uint32_t)haft_min(wanted, page->counts[set]);
-    const uint32_t generations = layout->payload_mask & ~layout->slot_mask;
-    const uint32_t step = layout->slot_mask + 1;
-    const uint64_t base = entry_base(table, owner) + page->first_slot;
-    char *const states = page->states;
-    const size_t stride = page->state_stride;
-    uint64_t *const bits = bitmap(table, page, set);
-    for (uint32_t taken = 0, word = 0; taken < count; word++) {
-        uint64_t members = bits[word];
-        for (; members && taken < count; members &= members - 1) {
-            const uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(members);
-            haft_state *const state = (haft_state *)(states + index * stride);
-            uint32_t generation = 0;
-            if (set == HAFT_SET_FREE) {
-                const uint64_t last = haft_peek(state);
-                generation = haft_likely(!haft_state_is_unused(last))
-                                 ? ((haft_handle)~last + step) & generations
-                                 : haft_carryover_generation(table->central.carryover,
-                                                             page->first_slot + index)
-                                       << layout->slot_bits;
-            } else {
-                __builtin_prefetch((const void *)state, 1);
-            }
-            entries[taken++] = (haft_cache_entry){base + generation + index, (uint64_t *)state};
-        }
-        bits[word] = members;
+    take_bits(page, bitmap(table, page, set), entry_base(table, owner) + page->first_slot, entries,
+              count);
+    const uint32_t slot_mask = layout->slot_mask, generations = layout->payload_mask & ~slot_mask;
+    for (uint32_t i = 0; set == HAFT_SET_FREE && i < count; i++) {
+        const uint64_t last = haft_peek((haft_state *)entries[i].state);
+        entries[i].word +=
+            haft_likely(!haft_state_is_unused(last))
+                ? ((haft_handle)~last + slot_mask + 1) & generations
+                : haft_carryover_generation(table->central.carryover, entries[i].word & slot_mask)
+                      << layout->slot_bits;
     }
     page->counts[set] -= count;
     if (page->counts[set] == 0)

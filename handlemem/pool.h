@@ -14,11 +14,13 @@ uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *ent
 static inline bool haft_pool_awaits_page(const haft_table *table)
 {
     const struct haft_central *const central = &table->central;
-    return central->trims || (central->needs_page && !central->source_failed);
+    return central->trims || (central->errand->needed && !central->errand->refused);
 }
 
-/* Takes back the slots of entries' words. */
+/* Takes back the slots of entries' words. The second takes only the first and its neighbours of
+ * the same owner, and returns how many. */
 void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count);
+uint32_t haft_pool_give_run(haft_table *table, const uint64_t *words, uint32_t most);
 
 /* Frees the slots that have rested since before the last call. Returns whether any rested at all.
  */

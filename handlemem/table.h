@@ -103,6 +103,12 @@ typedef struct haft_layout {
     bool out_of_line; /* every allocation goes through the library */
 } haft_layout;
 
+/* An allocation fetches a lent page without the lock, and then tries again. */
+typedef struct haft_page_errand {
+    void *brought;
+    bool needed, refused;
+} haft_page_errand;
+
 enum {
     HAFT_KIND_COUNT = 16,
     HAFT_TOP_SITES = 5
@@ -142,12 +148,9 @@ struct haft_table {
 
         /* Of a costly table. Its trimmed pages are in no set's list, since using one may fail. */
         haft_page *shelved;
-        uint32_t trims;        /* under way, with pages that are not yet shelved */
-        haft_page *lent_pages; /* by address */
-        /* For the allocation that holds the lock: the lent page that it brings, whether it found
-         * that it needs one, and whether the source has refused. */
-        void *spare;
-        bool needs_page, source_failed;
+        uint32_t trims;           /* under way, with pages that are not yet shelved */
+        haft_page *lent_pages;    /* by address */
+        haft_page_errand *errand; /* of the allocation that holds the lock */
 
         struct haft_cache *caches;
         int64_t out;          /* slots that are live, or in caches */

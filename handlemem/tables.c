@@ -6,6 +6,7 @@
 #include "handlemem/audit.h"
 #include "handlemem/cache.h"
 #include "handlemem/checked.h"
+#include "handlemem/exchange.h"
 #include "handlemem/fast.h"
 #include "handlemem/layout.h"
 #include "handlemem/page.h"
@@ -44,13 +45,43 @@ haft_table *haft_table_next(const haft_table *table)
     return next;
 }
 
-haft_table *haft_tables_next(const haft_table *table, uint32_t lifetimes)
+bool haft_table_is_owned(const haft_table *table, const haft_table_choice *choice)
+{
+    return choice->of_any_owner ||
+           (choice->table ? table == choice->table : table->layout.params.scope == choice->scope);
+}
+
+haft_table *haft_tables_next(const haft_table *table, const haft_table_choice *choice)
 {
     haft_table *next = haft_table_next(table);
-    while (next && !(lifetimes & (next->layout.params.persistent ? HAFT_LIFETIME_PROCESS
-                                                                 : HAFT_LIFETIME_FINALIZE)))
-        next = haft_table_next(next);
+    for (; next; next = haft_table_next(next)) {
+        const haft_lifetime lifetime =
+            next->layout.params.persistent ? HAFT_LIFETIME_PROCESS : HAFT_LIFETIME_FINALIZE;
+        if (lifetime & choice->lifetimes && haft_table_is_owned(next, choice))
+            break;
+    }
     return next;
+}
+
+haft_table *haft_tables_next_locking(const haft_table *table, const haft_table_choice *choice)
+{
+    haft_tables_lock();
+    haft_table *const next = haft_tables_next(table, choice);
+    haft_tables_unlock();
+    return next;
+}
+
+void haft_tables_settle(const haft_table_choice *choice)
+{
+    haft_tables_lock();
+    for (haft_table *table = NULL; (table = haft_tables_next(table, choice));) {
+        haft_lock_take(&table->lock);
+        haft_exchange_reclaim(table);
+        for (uint32_t number = 0; number < haft_page_total(table); number++)
+            haft_checked_validate(table, haft_page_numbered(table, number), false);
+        haft_lock_drop(&table->lock);
+    }
+    haft_tables_unlock();
 }
 
 /* Without tracing, only this count tells a child's leaks from its parent's objects. */
@@ -190,34 +221,20 @@ static bool lose_objects(haft_table *table)
     return counts.lost > 0;
 }
 
-static void release(haft_table *table)
-{
-    haft_totals_leave(table);
-    haft_lock_take(&table->lock);
-    haft_tool_pool_destroyed(table);
-    close_table(table);
-    haft_lock_drop(&table->lock);
-}
-
-void haft_tables_release(uint32_t lifetimes)
+void haft_tables_release(const haft_table_choice *choice)
 {
     haft_tables_lock();
     bool lost = false;
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+    for (haft_table *table = NULL; (table = haft_tables_next(table, choice));)
         lost |= lose_objects(table);
     if (lost)
         haft_tool_check_leaks();
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
-        release(table);
-    haft_tables_unlock();
-}
-
-void haft_table_release(haft_table *table)
-{
-    haft_tables_lock();
-    if (lose_objects(table))
-        haft_tool_check_leaks();
-    if (atomic_load(&table->open)) /* a hook may have been quicker */
-        release(table);
+    for (haft_table *table = NULL; (table = haft_tables_next(table, choice));) {
+        haft_totals_leave(table);
+        haft_lock_take(&table->lock);
+        haft_tool_pool_destroyed(table);
+        close_table(table);
+        haft_lock_drop(&table->lock);
+    }
     haft_tables_unlock();
 }

@@ -21,12 +21,7 @@ enum {
 };
 
 /* What an audit is about: one table, or else the tables and classes of one scope. */
-typedef struct subject {
-    const haft_table *table;
-    const haft_scope *scope;
-    uint32_t lifetimes;
-    haft_mark since;
-} subject;
+typedef haft_table_choice subject;
 
 /* An allocation that was listed under a leak of an earlier audit. */
 typedef struct listed {
@@ -40,6 +35,7 @@ static listed *already_listed;
 
 typedef struct census {
     const subject *about;
+    haft_mark since;
     haft_leaks leaks;
     size_t own_objects;      /* these come first, then other objects, then blocks */
     uint64_t listed_earlier; /* for the same scope, and so still its leaks */
@@ -62,11 +58,6 @@ static void drop_listed(census *taken)
     haft_lock_drop(&listed_lock);
 }
 
-static bool is_own_table(const subject *about, const haft_table *table)
-{
-    return about->table ? table == about->table : table->layout.params.scope == about->scope;
-}
-
 static bool is_own(const haft_leak *item, void *argument)
 {
     const census *const taken = argument;
@@ -74,7 +65,7 @@ static bool is_own(const haft_leak *item, void *argument)
     if (item->handle)
         return item < &taken->leaks.items[taken->own_objects];
     return !about->table && haft_class_scope(item->mem_class) == about->scope &&
-           haft_class_lifetime(item->mem_class) & about->lifetimes && item->number > about->since;
+           haft_class_lifetime(item->mem_class) & about->lifetimes && item->number > taken->since;
 }
 
 /* Another scope's things are left to that scope's own audit. */
@@ -110,17 +101,15 @@ static void note_what_is_held(census *taken)
  * while it is searched. */
 static void list_own_objects(census *taken)
 {
-    const subject *const about = taken->about;
-    for (haft_table *table = NULL; (table = haft_tables_next(table, about->lifetimes));)
-        if (is_own_table(about, table))
-            haft_table_list_live(table, &taken->leaks);
+    for (haft_table *table = NULL; (table = haft_tables_next(table, taken->about));)
+        haft_table_list_live(table, &taken->leaks);
     drop_listed(taken);
     taken->own_objects = taken->leaks.count;
 }
 
-static census census_of_own(const subject *about)
+static census census_of_own(const subject *about, haft_mark since)
 {
-    census taken = {about, .leaks = {.since = about->since, .scope = about->scope}};
+    census taken = {about, since, .leaks = {.since = since, .scope = about->scope}};
     haft_tables_lock();
     list_own_objects(&taken);
     if (!about->table) {
@@ -139,13 +128,13 @@ static census census_of_own(const subject *about)
 }
 
 /* This lists nearly everything, so it is only taken where there are leaks. */
-static haft_leaks census_with_what_is_held(const subject *about)
+static haft_leaks census_with_what_is_held(const subject *about, haft_mark since)
 {
-    census taken = {about, .leaks = {.since = haft_mark_of_birth(), .scope = about->scope}};
+    census taken = {about, since, .leaks = {.since = haft_mark_of_birth(), .scope = about->scope}};
     haft_tables_lock();
     list_own_objects(&taken);
     for (haft_table *table = NULL; (table = haft_table_next(table));)
-        if (!is_own_table(about, table) && may_be_held(about, table->layout.params.scope))
+        if (!haft_table_is_owned(table, about) && may_be_held(about, table->layout.params.scope))
             haft_table_list_live(table, &taken.leaks);
     haft_sections_pause();
     haft_heap_census(&taken.leaks, EVERY_LIFETIME);
@@ -163,13 +152,16 @@ static haft_leaks census_with_what_is_held(const subject *about)
     return taken.leaks;
 }
 
-/* @p counted leaks of untraced tables have been reported. Returns the number of all leaks. */
-static uint64_t audit(const subject *about, uint64_t counted)
+/* Returns the number of leaks. Untraced tables can only count theirs. */
+static uint64_t audit(const subject *about, haft_mark since)
 {
-    census own = haft_tracing() ? census_of_own(about) : (census){0};
+    uint64_t counted = 0;
+    for (haft_table *table = NULL; (table = haft_tables_next_locking(table, about));)
+        counted += haft_table_report_count(table);
+    census own = haft_tracing() ? census_of_own(about, since) : (census){0};
     haft_leaks with_held = {0};
     if (own.leaks.count && (about->table || about->scope))
-        with_held = census_with_what_is_held(about);
+        with_held = census_with_what_is_held(about, since);
     const uint64_t reported =
         haft_leaks_report(with_held.count ? &with_held : &own.leaks, "leak", true);
     haft_leaks_clear(&with_held);
@@ -178,27 +170,9 @@ static uint64_t audit(const subject *about, uint64_t counted)
     return counted + own.listed_earlier + reported;
 }
 
-haft_table *haft_next_table_of(const haft_scope *scope, uint32_t lifetimes, const haft_table *table)
-{
-    haft_tables_lock();
-    haft_table *next = haft_tables_next(table, lifetimes);
-    while (next && next->layout.params.scope != scope)
-        next = haft_tables_next(next, lifetimes);
-    haft_tables_unlock();
-    return next;
-}
-
 uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since)
 {
-    uint64_t counted = 0;
-    for (haft_table *table = NULL; (table = haft_next_table_of(scope, lifetimes, table));)
-        counted += haft_table_report_count(table);
-    return audit(&(subject){NULL, scope, lifetimes, since}, counted);
-}
-
-static bool is_table(const haft_table *table, const void *wanted)
-{
-    return table == wanted;
+    return audit(&(subject){lifetimes, .scope = scope}, since);
 }
 
 haft_status haft_table_destroy(haft_table *table)
@@ -207,12 +181,12 @@ haft_status haft_table_destroy(haft_table *table)
         return HAFT_ERR_ARGUMENT;
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
-    haft_costly_shed(is_table, table);
-    haft_table_settle(table);
-    const subject about = {table, table->layout.params.scope, EVERY_LIFETIME, haft_mark_of_birth()};
-    const uint64_t leaked = audit(&about, haft_table_report_count(table));
-    haft_costly_close(is_table, table);
-    haft_table_release(table);
+    const subject about = {EVERY_LIFETIME, .table = table, .scope = table->layout.params.scope};
+    haft_costly_shed(&about);
+    haft_tables_settle(&about);
+    const uint64_t leaked = audit(&about, haft_mark_of_birth());
+    haft_costly_close(&about);
+    haft_tables_release(&about);
     return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
 }
 
@@ -221,8 +195,9 @@ static haft_leaks census_of_all(uint32_t lifetimes, haft_mark since, bool with_r
     haft_leaks live = {.since = since};
     if (!haft_tracing())
         return live;
+    const haft_table_choice all = {lifetimes, .of_any_owner = true};
     haft_tables_lock();
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
+    for (haft_table *table = NULL; (table = haft_tables_next(table, &all));)
         haft_table_list_live(table, &live);
     haft_sections_pause();
     haft_heap_census(&live, lifetimes);

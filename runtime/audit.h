@@ -3,12 +3,7 @@
 #define HAFT_RUNTIME_AUDIT_H
 
 #include <haft/finding.h>
-#include <haft/handlemem.h>
-
-/* The table of @p scope that follows @p table, or with NULL its first. No lock is held between
- * calls, though the walk passes tables that other threads may destroy. */
-haft_table *haft_next_table_of(const haft_scope *scope, uint32_t lifetimes,
-                               const haft_table *table);
+#include <haft/scope.h>
 
 /* Reports as leaks what @p scope allocated after @p since and still lives. Returns how many. */
 uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since);

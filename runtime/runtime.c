@@ -9,7 +9,6 @@
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
 #include "finding/report.h"
-#include "handlemem/audit.h"
 #include "handlemem/costly.h"
 #include "handlemem/tables.h"
 #include "procinfo/token.h"
@@ -30,20 +29,6 @@ static pthread_t finalizer;
 static _Atomic haft_mark audited; /* what is older has had its audit */
 static atomic_bool forked;
 
-static void settle_tables(uint32_t lifetimes)
-{
-    haft_tables_lock();
-    for (haft_table *table = NULL; (table = haft_tables_next(table, lifetimes));)
-        haft_table_settle(table);
-    haft_tables_unlock();
-}
-
-static bool ends_with_finalize(const haft_table *table, const void *unused)
-{
-    (void)unused;
-    return !table->layout.params.persistent;
-}
-
 static void begin_step(const char *name)
 {
     HAFT_STEP(name);
@@ -54,9 +39,10 @@ static void begin_step(const char *name)
  * open, it outlives all this. */
 static haft_status tear_down(void)
 {
+    const haft_table_choice ending = {HAFT_LIFETIME_FINALIZE, .of_any_owner = true};
     begin_step("caches");
-    haft_costly_shed(ends_with_finalize, NULL);
-    settle_tables(HAFT_LIFETIME_FINALIZE);
+    haft_costly_shed(&ending);
+    haft_tables_settle(&ending);
     if (haft_tracing())
         haft_heap_settle(false);
 
@@ -70,8 +56,8 @@ static haft_status tear_down(void)
                         haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 
     begin_step("tables");
-    haft_costly_close(ends_with_finalize, NULL);
-    haft_tables_release(HAFT_LIFETIME_FINALIZE);
+    haft_costly_close(&ending);
+    haft_tables_release(&ending);
 
     begin_step("procinfo");
     haft_token_release_all();
@@ -181,12 +167,13 @@ __attribute__((destructor(102))) static void audit_at_exit(void)
     if (!haft_started())
         return;
     const bool alone = !haft_threads_others_run();
+    const haft_table_choice persistent = {HAFT_LIFETIME_PROCESS, .of_any_owner = true};
     if (alone)
-        settle_tables(HAFT_LIFETIME_PROCESS);
+        haft_tables_settle(&persistent);
     haft_scopes_audit_rest(HAFT_LIFETIME_PROCESS);
     haft_audit_leaks(NULL, HAFT_LIFETIME_PROCESS, haft_mark_of_birth());
     if (alone && haft_tool_watches_memory())
-        haft_tables_release(HAFT_LIFETIME_PROCESS);
+        haft_tables_release(&persistent);
     if (haft_tracing()) {
         haft_heap_settle(true);
         save_unfinished();

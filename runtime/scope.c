@@ -12,7 +12,6 @@
 #include "finding/mark.h"
 #include "finding/report.h"
 #include "finding/site/name.h"
-#include "handlemem/audit.h"
 #include "handlemem/costly.h"
 #include "handlemem/tables.h"
 #include "runtime/audit.h"
@@ -115,29 +114,18 @@ static uint64_t audit(record *whose, haft_lifetime lifetime)
     return haft_audit_leaks(&whose->scope, lifetime, since);
 }
 
-static void each_table(const haft_scope *scope, void (*work)(haft_table *table))
-{
-    for (haft_table *table = NULL;
-         (table = haft_next_table_of(scope, HAFT_LIFETIME_FINALIZE, table));)
-        work(table);
-}
-
-static bool ends_with_scope(const haft_table *table, const void *scope)
-{
-    return table->layout.params.scope == scope && !table->layout.params.persistent;
-}
-
 /* Returns how many things were leaked. */
 static uint64_t tear_down(record *closing)
 {
-    haft_costly_shed(ends_with_scope, &closing->scope);
-    each_table(&closing->scope, haft_table_settle);
+    const haft_table_choice ending = {HAFT_LIFETIME_FINALIZE, .scope = &closing->scope};
+    haft_costly_shed(&ending);
+    haft_tables_settle(&ending);
     /* Damage to its blocks is found now, while its hook is there. */
     if (atomic_load(&closing->has_classes) && haft_tracing())
         haft_traced_validate(HAFT_SITE_UNKNOWN);
     const uint64_t leaked = audit(closing, HAFT_LIFETIME_FINALIZE);
-    haft_costly_close(ends_with_scope, &closing->scope);
-    each_table(&closing->scope, haft_table_release);
+    haft_costly_close(&ending);
+    haft_tables_release(&ending);
     return leaked;
 }
 
@@ -167,6 +155,7 @@ haft_status haft_scope_close(haft_scope *scope)
 void haft_scopes_audit_rest(haft_lifetime lifetime)
 {
     for (record *each = newest; each; each = each->older)
-        if (atomic_load(&each->has_classes) || haft_next_table_of(&each->scope, lifetime, NULL))
+        if (atomic_load(&each->has_classes) ||
+            haft_tables_next_locking(NULL, &(haft_table_choice){lifetime, .scope = &each->scope}))
             audit(each, lifetime);
 }

@@ -136,6 +136,31 @@ Test(handle, stays_refused_for_65000_allocations_after_its_free)
     }
 }
 
+/* Slots that are used together are spent together, and are replaced many at a time. */
+Test(handle, stays_refused_as_long_and_the_peak_exact_when_objects_come_in_rounds)
+{
+    for (size_t bits = 22; bits <= 26; bits += 2) {
+        haft_table *const table = new_table(.object_size = 8, .max_objects = (size_t)1 << bits);
+        const uint32_t count = (uint32_t)scaled(300000);
+        issue *const issues = calloc(count, sizeof *issues);
+        uint64_t seed = bits, peak = 0;
+        for (uint32_t made = 0; made < count;) {
+            const uint32_t first = made, most = 30 + made / (count / 150);
+            const uint32_t height = (uint32_t)haft_min(count - made, most - draw(&seed, 20));
+            for (; made < first + height; made++)
+                issues[made] = (issue){new_object(table), first + height, made};
+            for (uint32_t i = first; i < made; i++)
+                assert_ok(haft_object_free(table, issues[i].handle));
+            peak = haft_max(peak, height);
+            assert_number(table_stats(table).peak, peak);
+        }
+        cr_assert(table_stats(table).bytes < 8 << 20, "resting slots never come back");
+        assert_ok(haft_table_destroy(table));
+        const uint32_t rest = shortest_gap(issues, count);
+        cr_assert(rest >= 65000, "2^%zu slots: a handle came again after %u", bits, rest);
+    }
+}
+
 /* Each life of the table has up to @p longest objects, some of them live at once. */
 static uint32_t shortest_rest_over_lives(size_t max_objects, uint32_t longest, uint32_t count)
 {
