@@ -1,8 +1,8 @@
 /* Reads a module's dynamic section, as the System V ABI and GNU's hash table lay it out. */
 #include "audit/dynamic.h"
 
-#include <stdatomic.h>
-#include <string.h>
+#include "audit/names.h"
+
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -39,7 +39,7 @@ static void read_dynamic(audit_elf *module, const ElfW(Dyn) * entry)
     }
 }
 
-audit_elf audit_elf_read(const haft_loaded *module)
+static audit_elf read_module(const haft_loaded *module)
 {
     audit_elf read = {.path = module->name,
                       .base = module->bias,
@@ -49,6 +49,12 @@ audit_elf audit_elf_read(const haft_loaded *module)
         if (read.segments[i].p_type == PT_DYNAMIC)
             read_dynamic(&read, (const void *)(read.base + read.segments[i].p_vaddr));
     return read;
+}
+
+audit_elf audit_elf_at(const void *address)
+{
+    haft_loaded loaded;
+    return haft_loader_find(address, &loaded) ? read_module(&loaded) : (audit_elf){.path = ""};
 }
 
 static const ElfW(Phdr) * segment_at(const audit_elf *module, uint32_t type, uintptr_t address)
@@ -66,8 +72,7 @@ bool audit_elf_contains(const audit_elf *module, uintptr_t address)
     return segment_at(module, PT_LOAD, address) != NULL;
 }
 
-/* A bucket gives the first symbol of a run. The run's hashes have their lowest bit set at its end.
- */
+/* A bucket gives the first symbol of a run. The last hash of a run has its lowest bit set. */
 typedef struct gnu_table {
     uint32_t bucket_count, first_symbol;
     const uint32_t *buckets, *hashes;
@@ -125,6 +130,23 @@ audit_symbol *audit_elf_find(const audit_elf *module, const char *name)
     return NULL;
 }
 
+uintptr_t audit_elf_address_of(const audit_elf *module, const char *name)
+{
+    const audit_symbol *symbol = audit_elf_find(module, name);
+    return symbol ? module->base + symbol->st_value : 0;
+}
+
+bool audit_elf_needs(const audit_elf *module, const char *const *patterns)
+{
+    for (size_t i = 0, count = audit_elf_symbol_count(module); i < count; i++) {
+        const audit_symbol *symbol = &module->symbols[i];
+        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_WEAK &&
+            audit_matches_any(module->names + symbol->st_name, patterns))
+            return true;
+    }
+    return false;
+}
+
 bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, bool writable)
 {
     const uintptr_t page_mask = ~(getauxval(AT_PAGESZ) - 1), address = (uintptr_t)start;
@@ -179,10 +201,10 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *argument
 {
     (void)size;
     const module_search *search = argument;
-    const audit_elf read = audit_elf_read(&(haft_loaded){.name = module->dlpi_name,
-                                                         .bias = module->dlpi_addr,
-                                                         .segments = module->dlpi_phdr,
-                                                         .segment_count = module->dlpi_phnum});
+    const audit_elf read = read_module(&(haft_loaded){.name = module->dlpi_name,
+                                                      .bias = module->dlpi_addr,
+                                                      .segments = module->dlpi_phdr,
+                                                      .segment_count = module->dlpi_phnum});
     return search->visit(&read, search->argument);
 }
 

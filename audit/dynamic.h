@@ -25,7 +25,8 @@ typedef struct audit_elf {
     } relocations[2]; /* of data, and of calls */
 } audit_elf;
 
-audit_elf audit_elf_read(const haft_loaded *module);
+/* The module that holds @p address; if there is none, one with no path, segments or symbols. */
+audit_elf audit_elf_at(const void *address);
 
 bool audit_elf_contains(const audit_elf *module, uintptr_t address);
 
@@ -34,6 +35,12 @@ size_t audit_elf_symbol_count(const audit_elf *module);
 
 /* The module's own definition of @p name, or NULL. */
 audit_symbol *audit_elf_find(const audit_elf *module, const char *name);
+
+/* The address of that definition, or 0. */
+uintptr_t audit_elf_address_of(const audit_elf *module, const char *name);
+
+/* Whether it has a strong reference to a symbol that matches; see audit_matches_any. */
+bool audit_elf_needs(const audit_elf *module, const char *const *patterns);
 
 /* Makes bytes of one segment writable, or gives them back the protection that the loader gave. */
 bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, bool writable);

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 enum {
@@ -44,6 +45,20 @@ const haft_launcher *haft_launcher_in_use(void)
         if (haft_launcher_number(launchers[row].rank) >= 0)
             return &launchers[row];
     return NULL;
+}
+
+bool haft_is_launcher(const char *program)
+{
+    /* Not hydra_*, which would take in a user's hydra_solver. */
+    static const char *const patterns[] = {
+        "mpiexec", "mpiexec.*", "mpiexec_mpt", "mpirun",       "mpirun.*",      "mpirun_rsh",
+        "orterun", "orted",     "prterun",     "prte",         "prted",         "prun",
+        "srun",    "aprun",     "jsrun",       "hydra_*proxy", "hydra_persist", "hydra_nameserver"};
+    const char *const slash = strrchr(program, '/');
+    for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
+        if (fnmatch(patterns[row], slash ? slash + 1 : program, 0) == 0)
+            return true;
+    return false;
 }
 
 void haft_rank_choose(int32_t rank)

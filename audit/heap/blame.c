@@ -2,6 +2,7 @@
 #include "audit/heap/blame.h"
 
 #include "audit/heap/state.h"
+#include "audit/names.h"
 #include "base/mpi_libraries.h"
 #include "finding/record/store.h"
 
@@ -23,15 +24,6 @@ static const char *const runtimes[] = {
     "libpsm*", "libhwloc*", "libevent?(_core|_pthreads)[.-]*", "libibverbs*", "librdmacm*",
     "libnl-*", "libnuma.*", NULL};
 
-/* Only a pattern that starts with a star sees the folders, which a user may call anything. */
-static bool is_among(const char *const *patterns, const char *path)
-{
-    while (*patterns &&
-           fnmatch(*patterns, **patterns == '*' ? path : basename(path), FNM_EXTMATCH) != 0)
-        patterns++;
-    return *patterns;
-}
-
 bool audit_is_systems(const char *path)
 {
     return fnmatch("?(/usr)/@(bin|sbin|lib|lib64|libexec)/*", path, FNM_EXTMATCH) == 0;
@@ -47,17 +39,17 @@ static bool is_helpers(const char *module)
 static bool decide(const haft_site *site)
 {
     const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
-    while (frame < end && is_among(passing_on, frame->module))
+    while (frame < end && audit_matches_any(frame->module, passing_on))
         frame++;
     /* A whole stack in those libraries, such as a constructor's. */
     if (frame == end)
         return site->frame_count > 0 && site->frame_count < audit_heap.depth;
     if (haft_script_function(frame->build_id) || is_helpers(frame->module) ||
-        is_among(runtimes, frame->module) || haft_is_mpi_library(frame->module))
+        audit_matches_any(frame->module, runtimes) || haft_is_mpi_library(frame->module))
         return true;
     /* A library's constructor, which the loader runs, or the loader itself. */
     for (const haft_frame *outer = frame; outer < end; outer++)
-        if (is_among(loaders, outer->module) && strstr(frame->module, ".so"))
+        if (audit_matches_any(outer->module, loaders) && strstr(frame->module, ".so"))
             return true;
     return false;
 }

@@ -22,29 +22,16 @@ static main_function *fortran_main; /* NULL in any other program */
 static uintptr_t bias, code_start, code_size;
 static volatile uintptr_t kept[KEPT_WORDS];
 
-static bool is_fortran(const audit_elf *executable)
-{
-    for (size_t i = 0, count = executable->symbols ? audit_elf_symbol_count(executable) : 0;
-         i < count; i++)
-        if (executable->symbols[i].st_shndx == SHN_UNDEF &&
-            strcmp(executable->names + executable->symbols[i].st_name, "_gfortran_set_args") == 0)
-            return true;
-    return false;
-}
-
 static bool find_fortran_code(void)
 {
-    haft_loaded loaded;
-    if (!haft_loader_find((const void *)getauxval(AT_ENTRY), &loaded))
-        return false;
-    for (size_t i = 0; i < loaded.segment_count; i++)
-        if (loaded.segments[i].p_type == PT_LOAD && loaded.segments[i].p_flags & PF_X) {
-            code_start = loaded.bias + loaded.segments[i].p_vaddr;
-            code_size = loaded.segments[i].p_memsz;
+    const audit_elf executable = audit_elf_at((const void *)getauxval(AT_ENTRY));
+    bias = executable.base;
+    for (size_t i = 0; i < executable.segment_count; i++)
+        if (executable.segments[i].p_type == PT_LOAD && executable.segments[i].p_flags & PF_X) {
+            code_start = bias + executable.segments[i].p_vaddr;
+            code_size = executable.segments[i].p_memsz;
         }
-    bias = loaded.bias;
-    const audit_elf executable = audit_elf_read(&loaded);
-    return is_fortran(&executable);
+    return audit_elf_needs(&executable, (const char *const[]){"_gfortran_set_args", NULL});
 }
 
 /* A frame ends at the return address of its last call. Nothing may be called after main. */

@@ -7,7 +7,9 @@
 #include "audit/heap/sampling.h"
 #include "audit/heap/stop.h"
 #include "audit/heap/touched.h"
+#include "audit/names.h"
 #include "audit/start.h"
+#include "base/launcher.h"
 #include "base/options.h"
 #include "base/output.h"
 #include "finding/record/store.h"
@@ -16,7 +18,6 @@
 #include "trmem/traced.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -46,41 +47,13 @@ void audit_heap_note(const char *format, ...)
         haft_print_line("%s", sentence);
 }
 
-/* They start the job and are no part of it. What they lose must not fail it. */
+/* Programs that only start the job. Their leaks must not fail it. */
 static bool is_shell_or_launcher(const char *name)
 {
-    static const char *const patterns[] = {"sh",
-                                           "bash",
-                                           "dash",
-                                           "zsh",
-                                           "ksh",
-                                           "csh",
-                                           "tcsh",
-                                           "env",
-                                           "timeout",
-                                           "time",
-                                           "unshare",
-                                           "numactl",
-                                           "taskset",
-                                           "ssh",
-                                           "haft",
-                                           "mpiexec*",
-                                           "mpirun*",
-                                           "hydra_*proxy",
-                                           "hydra_nameserver",
-                                           "orted",
-                                           "orterun",
-                                           "prte",
-                                           "prted",
-                                           "prterun",
-                                           "prun",
-                                           "srun",
-                                           "slurm*",
-                                           "aprun"};
-    for (size_t i = 0; i < HAFT_COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    static const char *const others[] = {
+        "sh",   "bash",    "dash",    "zsh",     "ksh", "csh",  "tcsh",   "env", "timeout",
+        "time", "unshare", "numactl", "taskset", "ssh", "haft", "slurm*", NULL};
+    return haft_is_launcher(name) || audit_matches_any(name, others);
 }
 
 /* The last part of the path of a process's executable, in @p path. */

@@ -9,16 +9,8 @@
 #include "audit/heap/rivals.h"
 
 #include "audit/heap/state.h"
+#include "audit/names.h"
 #include "valgrind/annotate.h"
-
-#include <fnmatch.h>
-
-static audit_elf module_at(const void *address)
-{
-    haft_loaded loaded = {.name = ""};
-    haft_loader_find(address, &loaded);
-    return audit_elf_read(&loaded);
-}
 
 static bool is_own(const audit_elf *module)
 {
@@ -29,14 +21,7 @@ static bool is_own(const audit_elf *module)
 static bool defines_malloc(const audit_elf *module, void *is_haft)
 {
     *(bool *)is_haft = is_own(module);
-    return module->symbols && audit_elf_find(module, "malloc");
-}
-
-static bool matches_any(const char *name, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, name, 0) != 0)
-        patterns++;
-    return *patterns;
+    return audit_elf_find(module, "malloc");
 }
 
 /* libhaft refers to jemalloc's weakly, and passes them only blocks from mallocx. */
@@ -46,14 +31,7 @@ static bool uses_further_functions(const audit_elf *module, void *unused)
                                            "tc_realloc",     "mi_free*", "mi_re*alloc*",
                                            "mi_usable_size", NULL};
     (void)unused;
-    for (size_t i = 0, count = module->symbols ? audit_elf_symbol_count(module) : 0; i < count;
-         i++) {
-        const audit_symbol *const symbol = &module->symbols[i];
-        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_WEAK &&
-            matches_any(module->names + symbol->st_name, patterns))
-            return true;
-    }
-    return false;
+    return audit_elf_needs(module, patterns);
 }
 
 const char *audit_heap_obstacle(void)
@@ -74,8 +52,7 @@ static bool is_cpp_library(const audit_elf *module, void *unused)
 {
     (void)unused;
     replacement = *module;
-    return module->symbols && audit_elf_find(module, "_Znwm") &&
-           audit_elf_find(module, "_ZSt15set_new_handlerPFvvE");
+    return audit_elf_find(module, "_Znwm") && audit_elf_find(module, "_ZSt15set_new_handlerPFvvE");
 }
 
 /* Where the allocator's symbol @p name is to lead, or 0. */
@@ -86,11 +63,10 @@ static uintptr_t new_target(const char *name)
         /* The others only watch calls on their way. */
         if (!strstr(name, "alloc") && !strstr(name, "align") && strcmp(name, "free") != 0)
             return 0;
-    } else if (!matches_any(name, (const char *const[]){"_Zn[wa]m*", "_Zd[la]Pv*", NULL})) {
+    } else if (!audit_matches_any(name, (const char *const[]){"_Zn[wa]m*", "_Zd[la]Pv*", NULL})) {
         return 0;
     }
-    const audit_symbol *const symbol = audit_elf_find(&replacement, name);
-    return symbol ? replacement.base + symbol->st_value : 0;
+    return audit_elf_address_of(&replacement, name);
 }
 
 static uintptr_t rebound(const char *name, uintptr_t address)
@@ -102,15 +78,15 @@ static uintptr_t rebound(const char *name, uintptr_t address)
 static bool rebind(const audit_elf *module, void *unused)
 {
     (void)unused;
-    if (!is_own(module) && module->symbols)
+    if (!is_own(module))
         audit_elf_rebind(module, rebound);
     return false;
 }
 
 void audit_heap_take_over(void)
 {
-    allocator = module_at((const void *)audit_next.malloc);
-    replacement = module_at((const void *)is_own);
+    allocator = audit_elf_at((const void *)audit_next.malloc);
+    replacement = audit_elf_at((const void *)is_own);
     if (!audit_next_is_glibc() && !audit_find_module(is_cpp_library, NULL))
         return;
     const size_t count = audit_elf_symbol_count(&allocator), bytes = count * sizeof(audit_symbol);

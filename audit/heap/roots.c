@@ -4,6 +4,7 @@
 #include "audit/heap/blocks.h"
 #include "audit/heap/mappings.h"
 #include "audit/heap/touched.h"
+#include "audit/names.h"
 #include "base/pages.h"
 #include "finding/record/store_format.h"
 #include "trmem/large.h"
@@ -111,23 +112,19 @@ static void add_used_page(const void *start, size_t size, void *roots)
     add_remainder(roots, (uintptr_t)start, (uintptr_t)start + size);
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Reading a device's memory can have effects. */
 static bool may_hold_pointers(const mapping *each)
 {
+    const char *const name = each->name;
+    const bool in_dev = audit_starts_with(name, "/dev/");
     const bool device =
-        starts_with(each->name, "anon_inode:") || starts_with(each->name, "/sys/") ||
-        starts_with(each->name, "[v") ||
-        (starts_with(each->name, "/dev/") && !starts_with(each->name, "/dev/zero") &&
-         !starts_with(each->name, "/dev/shm/") && !starts_with(each->name, "/dev/hugepages/"));
-    const bool no_file =
-        !*each->name || starts_with(each->name, "/dev/") || starts_with(each->name, "/memfd:");
+        audit_starts_with(name, "anon_inode:") || audit_starts_with(name, "/sys/") ||
+        audit_starts_with(name, "[v") ||
+        (in_dev && !audit_starts_with(name, "/dev/zero") && !audit_starts_with(name, "/dev/shm/") &&
+         !audit_starts_with(name, "/dev/hugepages/"));
+    const bool no_file = !*name || in_dev || audit_starts_with(name, "/memfd:");
     return each->permissions[0] == 'r' && (each->permissions[1] == 'w' || no_file) && !device &&
-           !strstr(each->name, HAFT_STORE_SUFFIX);
+           !strstr(name, HAFT_STORE_SUFFIX);
 }
 
 /* Such a heap starts with its arena, the heap before it, its size, and its writable size. */

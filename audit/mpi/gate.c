@@ -5,24 +5,16 @@
 #include "audit/mpi/unknown.h"
 #include "audit/mpi/wrappers.h"
 #include "base/output.h"
+#include "base/parse.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 /* The standard's comes last, since libraries of the others have its mark too. */
 static const audit_abi_description *const descriptions[] = {&audit_abi_mpich, &audit_abi_openmpi,
                                                             &audit_abi_standard, NULL};
 
 audit_gate_state audit_gate;
-
-static uintptr_t address_of(const audit_elf *module, const char *name)
-{
-    const audit_symbol *symbol = audit_elf_find(module, name);
-    return symbol ? module->base + symbol->st_value : 0;
-}
 
 /* A profiler has only the first name, and so has a stub for serial builds. An MPI that is linked
  * into the executable is called without the loader. */
@@ -38,16 +30,11 @@ static bool copy_if_mpi(const audit_elf *module, void *library)
 /* The ABI that HAFT_MPI names, or NULL. libhaft reports a bad value when it starts. */
 static const audit_abi_description *asked_abi(void)
 {
-    const char *text = getenv("HAFT_MPI");
-    while (text && isspace((unsigned char)*text))
-        text++;
-    for (const audit_abi_description *const *abi = descriptions; text && *abi; abi++) {
-        size_t length = strlen((*abi)->name);
-        if (strncasecmp(text, (*abi)->name, length) == 0 &&
-            text[length + strspn(text + length, " \t\r\n")] == '\0')
-            return *abi;
-    }
-    return NULL;
+    const char *text = getenv("HAFT_MPI") ?: "";
+    const audit_abi_description *const *abi = descriptions;
+    while (*abi && !haft_span_is(haft_span_trimmed(text, strlen(text)), (*abi)->name))
+        abi++;
+    return *abi;
 }
 
 static const audit_abi_description *choose_abi(const audit_elf *library)
@@ -109,7 +96,8 @@ static bool redirect_unknown_functions(size_t symbol_count)
 static uintptr_t redirected(const char *name, uintptr_t address)
 {
     const audit_elf *library = &audit_gate.library;
-    const uintptr_t now = audit_elf_contains(library, address) ? address_of(library, name) : 0;
+    const uintptr_t now =
+        audit_elf_contains(library, address) ? audit_elf_address_of(library, name) : 0;
     return now && !audit_elf_contains(library, now) ? now : address;
 }
 
@@ -137,7 +125,7 @@ void audit_gate_attach(audit_handler *first_handler)
     audit_elf library;
     /* A library that was closed before its first call may come back, with its symbols as new. */
     if (given_up || !audit_modules_added() || !audit_find_module(copy_if_mpi, &library) ||
-        !audit_elf_contains(&library, address_of(&library, "PMPI_Init")))
+        !audit_elf_contains(&library, audit_elf_address_of(&library, "PMPI_Init")))
         return;
 
     if (audit_gate.in_use) {
@@ -166,7 +154,7 @@ static const audit_entry *entry_at(uintptr_t address)
 
 void *audit_find_function(const char *name)
 {
-    const uintptr_t address = address_of(&audit_gate.library, name);
+    const uintptr_t address = audit_elf_address_of(&audit_gate.library, name);
     const audit_entry *entry = entry_at(address);
     return entry ? entry->real : (void *)address;
 }
@@ -179,7 +167,7 @@ typedef struct symbol_search {
 static bool look_up(const audit_elf *module, void *argument)
 {
     symbol_search *search = argument;
-    search->address = address_of(module, search->name);
+    search->address = audit_elf_address_of(module, search->name);
     return search->address != 0;
 }
 

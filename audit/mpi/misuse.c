@@ -5,6 +5,7 @@
 #include "audit/mpi/guard.h"
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/trail.h"
+#include "audit/names.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
 
@@ -80,7 +81,7 @@ int audit_raise_code(const audit_call *call, int code)
     const char *name = call->entry->plan->name;
     audit_word handle;
     /* The tool interface has no error handlers. */
-    if (strncmp(name, "MPI_T_", strlen("MPI_T_")) == 0)
+    if (audit_starts_with(name, "MPI_T_"))
         return code;
 
     audit_guards_check_all();
@@ -91,7 +92,7 @@ int audit_raise_code(const audit_call *call, int code)
         audit_mpi.Win_call_errhandler(handle, code);
     else if (usable_handle(call, AUDIT_SESSION, &handle))
         audit_mpi.Session_call_errhandler(handle, code);
-    else if (audit_mpi.world_is_open && strncmp(name, "MPI_File_", strlen("MPI_File_")) == 0)
+    else if (audit_mpi.world_is_open && audit_starts_with(name, "MPI_File_"))
         raise_without_file(code);
     else if (usable_handle(call, AUDIT_COMM, &handle))
         audit_mpi.Comm_call_errhandler(handle, code);

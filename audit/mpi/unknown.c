@@ -7,6 +7,7 @@
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/uses.h"
 #include "audit/mpi/wrappers.h"
+#include "audit/names.h"
 #include "base/output.h"
 
 #include <errno.h>
@@ -22,11 +23,6 @@ static struct {
     uintptr_t address;
 } functions[WRAPPER_COUNT];
 static size_t function_count;
-
-static bool begins(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_in_a_table(const char *name)
 {
@@ -48,7 +44,7 @@ bool audit_is_unknown_function(const audit_symbol *symbol, const char *name)
     const int type = ELF64_ST_TYPE(symbol->st_info);
     name += name[0] == 'P';
     if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
-        !(begins(name, "MPI_") || begins(name, "MPIX_")))
+        !(audit_starts_with(name, "MPI_") || audit_starts_with(name, "MPIX_")))
         return false;
     /* Fortran's names are in capitals or end in an underscore, or say so. */
     const char *end = name + strlen(name);
@@ -63,7 +59,7 @@ static bool find_extension(const audit_elf *module, void *found)
     for (size_t i = 0, count = module->path[0] ? audit_elf_symbol_count(module) : 0; i < count;
          i++) {
         const char *name = module->names + module->symbols[i].st_name;
-        if ((name[0] == 'P' || begins(name, "MPIX_")) &&
+        if ((name[0] == 'P' || audit_starts_with(name, "MPIX_")) &&
             audit_elf_contains(module, module->base + module->symbols[i].st_value) &&
             audit_is_unknown_function(&module->symbols[i], name)) {
             *(const char **)found = name;
