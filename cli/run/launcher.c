@@ -5,7 +5,6 @@
 
 #include "base/launcher.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,7 +92,7 @@ static bool is_step(const char *program, const launcher_place *place)
 void launcher_find(const char *program, launcher_place *place)
 {
     /* A launcher may be started from a shell that is itself a task of srun. */
-    const haft_launcher *launcher = launcher_is(program) ? NULL : launcher_in_use();
+    const haft_launcher *launcher = haft_is_launcher(program) ? NULL : launcher_in_use();
     *place = (launcher_place){.rank = -1, .scripted = strcmp(text_of("ENVIRONMENT"), "BATCH") == 0};
     if (launcher) {
         const int32_t size = haft_launcher_number(launcher->size);
@@ -106,15 +105,4 @@ void launcher_find(const char *program, launcher_place *place)
     if (getenv("SLURM_JOB_ID") && is_step(program, place))
         snprintf(place->batch, sizeof place->batch, "%s%s%s", text_of("SLURM_JOB_ID"),
                  getenv("SLURM_RESTART_COUNT") ? " restart " : "", text_of("SLURM_RESTART_COUNT"));
-}
-
-bool launcher_is(const char *program)
-{
-    static const char *const names[] = {"mpiexec", "mpiexec.*", "mpirun",  "mpirun.*", "mpirun_rsh",
-                                        "orterun", "orted",     "prterun", "prte",     "prted",
-                                        "prun",    "hydra_*",   "srun",    "aprun",    "jsrun"};
-    for (size_t row = 0; row < sizeof names / sizeof *names; row++)
-        if (fnmatch(names[row], base_name(program), 0) == 0)
-            return true;
-    return false;
 }

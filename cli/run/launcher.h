@@ -20,7 +20,4 @@ int32_t launcher_rank(void);
 /* The place of a haft run that is to start @p program. */
 void launcher_find(const char *program, launcher_place *place);
 
-/* Whether @p program, with or without its folder, is a launcher or one of its daemons. */
-bool launcher_is(const char *program);
-
 #endif

@@ -4,6 +4,7 @@
  * haft run cannot simply put valgrind before the command: around a launcher that would check the
  * launcher, and no rank on another host. Nor can it find the program among a launcher's arguments,
  * or in a script. So each process of the job decides for itself. */
+#include "base/launcher.h"
 #include "base/mpi_libraries.h"
 #include "cli/run/launcher.h"
 
@@ -51,7 +52,7 @@ static bool is_users_program(const char *path)
     static const char *const system_folders[] = {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*",
                                                  "/usr/libexec/*"};
     const char *name = strrchr(path, '/') + 1;
-    if (dl_iterate_phdr(is_valgrinds, NULL) || launcher_is(name) ||
+    if (dl_iterate_phdr(is_valgrinds, NULL) || haft_is_launcher(name) ||
         fnmatch("valgrind*", name, 0) == 0 || strcmp(name, "haft") == 0)
         return false;
     /* Python loads MPI late. */

@@ -2,11 +2,11 @@
  * programs' files. Any word of the command may be the program: it often follows a launcher. */
 #include "cli/run/unaudited.h"
 
+#include "base/launcher.h"
 #include "base/mpi_libraries.h"
 #include "cli/layout.h"
 #include "cli/load/load.h"
 #include "cli/run/child.h"
-#include "cli/run/launcher.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 
@@ -105,7 +105,7 @@ static const char *obstacle_named(arena *memory, const char *word, bool is_argum
                                   bool *needs_mpi)
 {
     const char *path = is_argument && access(word, X_OK) == 0 ? word : child_path(memory, word);
-    return path && !launcher_is(word) ? obstacle_in(path, needs_mpi) : NULL;
+    return path && !haft_is_launcher(word) ? obstacle_in(path, needs_mpi) : NULL;
 }
 
 bool unaudited_names_only_tools(arena *memory, char *const *arguments)
@@ -114,7 +114,7 @@ bool unaudited_names_only_tools(arena *memory, char *const *arguments)
         char *rest = arena_copy(memory, arguments[index], strlen(arguments[index]) + 1);
         for (const char *word; (word = strsep(&rest, " \t\n;&|()'\""));) {
             bool needs_mpi = false;
-            if (*word && (launcher_is(word) ||
+            if (*word && (haft_is_launcher(word) ||
                           obstacle_named(memory, word, index > 0, &needs_mpi) || needs_mpi))
                 return false;
         }
