@@ -29,8 +29,8 @@ typedef struct audit_abi_description {
     void (*find_addresses)(struct audit_abi_description *abi,
                            uintptr_t (*find)(const char *variable));
 
-#define WORD(name) uintptr_t name;
-#define NUMBER(name) int name;
+#define HANDLE(name, ...) uintptr_t name;
+#define CONSTANT(type, name, ...) type name;
 #include "audit/mpi/abi/constants.def"
 } audit_abi_description;
 

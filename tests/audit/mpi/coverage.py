@@ -120,9 +120,10 @@ def build_comparison(mpi: str, folder: Path, header: str) -> Path:
     """A program that prints each constant on which the description and the header differ."""
     abi = mpis.KNOWN[mpi].abi
     macros = output(folder, *mpis.KNOWN[mpi].compilers[".c"], "-E", "-dM", "headers.c")
-    names = re.findall(r"(?:WORD|NUMBER)\((\w+)\)", (TABLES / "abi/constants.def").read_text())
+    rows = (TABLES / "abi/constants.def").read_text()
+    names = re.findall(r"^(?:HANDLE\(|CONSTANT\(\w+, )(\w+),", rows, re.MULTILINE)
     present = [name for name in names if re.search(rf"\bMPI_{name}\b", header + macros)]
-    if len(present) < len(names) - 4:
+    if not names or len(present) < len(names) - 4:
         sys.exit(f"the header lacks {set(names) - set(present)}")
     constants = " ".join(f"COMPARE({name})" for name in present)
     return harness.build(mpi, Path(__file__).resolve().parent / "programs/description.c", folder,
