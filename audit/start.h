@@ -12,7 +12,7 @@ static inline void audit_start_library(void)
     static const char *const switched_off[] = {"HAFT_TRACE",    "HAFT_FAIL_ON_LEAK",
                                                "HAFT_FAIL_AT",  "HAFT_FAIL_RATE",
                                                "HAFT_BREAK_AT", "HAFT_HUGE_PAGES"};
-    for (size_t i = 0; i < sizeof switched_off / sizeof *switched_off; i++)
+    for (size_t i = 0; i < HAFT_COUNT_OF(switched_off); i++)
         haft_option_set(switched_off[i], "0");
     haft_option_set("HAFT_CLASS_LIMITS", "");
     haft_start();

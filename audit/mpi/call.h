@@ -9,10 +9,6 @@
 
 #include "finding/site/unwind.h"
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef uintptr_t audit_word;
 _Static_assert(sizeof(audit_word) == 8, "MPI_Count and MPI_Offset must fit in one word");
 

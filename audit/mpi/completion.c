@@ -23,8 +23,8 @@ typedef struct slot {
 static inline bool is_repeated(audit_proxy *record, const slot *slots, size_t index)
 {
     /* Relaxed: whatever is read is checked against this thread's own slots. */
-    uint32_t earlier = atomic_load_explicit(&record->position, memory_order_relaxed);
-    atomic_store_explicit(&record->position, (uint32_t)index, memory_order_relaxed);
+    uint32_t earlier = haft_peek(&record->position);
+    haft_poke(&record->position, (uint32_t)index);
     return earlier < index && slots[earlier].record == record;
 }
 
@@ -46,12 +46,11 @@ static bool abandon(audit_proxy *record)
     return atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED);
 }
 
-AUDIT_INLINE void release(audit_kind kind, audit_proxy *record, const audit_origin *origin)
+HAFT_INLINE void release(audit_kind kind, audit_proxy *record, const audit_origin *origin)
 {
     audit_proxy_note_freed(record, origin);
     /* Relaxed: abandon looks again. */
-    if (haft_unlikely(atomic_load_explicit(&record->progress, memory_order_relaxed)) &&
-        abandon(record))
+    if (haft_unlikely(haft_peek(&record->progress)) && abandon(record))
         return;
     if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
         audit_proxy_free_owned(record->real, origin);
@@ -80,7 +79,7 @@ __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
 }
 
 /* The program's own, even if MPI seems to have made the call: only the program has proxies. */
-AUDIT_INLINE audit_origin *origin_of(const audit_call *call)
+HAFT_INLINE audit_origin *origin_of(const audit_call *call)
 {
     audit_origin *origin = audit_origin_here(call);
     return haft_likely(origin) ? origin : audit_origin_unwound(call, NULL);
@@ -102,8 +101,8 @@ update_unproxied(const audit_call *call, audit_word before, audit_word after, co
 }
 
 /* @p argument points to @p count handles of @p size bytes, and @p reals has room for as many. */
-AUDIT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, audit_word *argument,
-                               size_t count, slot *slots, char *reals)
+HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, audit_word *argument,
+                              size_t count, slot *slots, char *reals)
 {
     const audit_plan *plan = call->entry->plan;
     char *given = (char *)*argument;
@@ -170,7 +169,7 @@ __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t
 }
 
 /* An array always follows its length. */
-AUDIT_INLINE audit_word update_array(audit_call *call, size_t size)
+HAFT_INLINE audit_word update_array(audit_call *call, size_t size)
 {
     int count = (int)call->arguments[0];
     if (haft_unlikely(count <= 0 || !call->arguments[1]))
@@ -183,7 +182,7 @@ AUDIT_INLINE audit_word update_array(audit_call *call, size_t size)
                   (char *)reals);
 }
 
-AUDIT_INLINE audit_word update_one(audit_call *call, audit_kind kind, size_t size, size_t index)
+HAFT_INLINE audit_word update_one(audit_call *call, audit_kind kind, size_t size, size_t index)
 {
     if (haft_unlikely(!call->arguments[index]))
         return audit_call_real(call);

@@ -26,7 +26,7 @@ static size_t field_offset(audit_kind kind)
     static _Atomic size_t offsets[AUDIT_KIND_COUNT];
     if (!offsets[kind]) {
         _Alignas(16) int ruler[128];
-        for (size_t i = 0; i < sizeof ruler / sizeof *ruler; i++)
+        for (size_t i = 0; i < HAFT_COUNT_OF(ruler); i++)
             ruler[i] = (int)(i * sizeof *ruler);
         int (*convert)(void *) = (int (*)(void *))audit_find_function(conversions[kind]);
         offsets[kind] = (size_t)convert(ruler);

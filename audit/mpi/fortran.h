@@ -14,13 +14,12 @@ audit_word audit_shadow(audit_kind kind, const audit_proxy *record);
 audit_word audit_new_for_reader(audit_kind kind, const audit_proxy *record);
 
 /* Set at the first conversion of a proxy from Fortran, so that C programs never have to ask. */
-extern __attribute__((visibility("hidden"))) atomic_bool audit_fortran_seen;
+extern HAFT_HIDDEN atomic_bool audit_fortran_seen;
 
 static inline bool audit_is_from_reader(const audit_call *call)
 {
     /* Relaxed: the binding converts in the thread that then makes the call. */
-    return atomic_load_explicit(&audit_fortran_seen, memory_order_relaxed) &&
-           audit_caller_of(call) == AUDIT_CALLER_READER;
+    return haft_peek(&audit_fortran_seen) && audit_caller_of(call) == AUDIT_CALLER_READER;
 }
 
 #endif

@@ -85,7 +85,7 @@ static audit_word free_slowly(audit_call *call, audit_record *record, const audi
     return result;
 }
 
-AUDIT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_once)
+HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_once)
 {
     audit_parameter consumed = call->entry->plan->consumed;
     audit_word argument = call->arguments[consumed.index];

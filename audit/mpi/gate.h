@@ -19,7 +19,7 @@ typedef struct audit_gate_state {
     atomic_bool in_use;               /* a call has come, so the library will stay */
 } audit_gate_state;
 
-extern __attribute__((visibility("hidden"))) audit_gate_state audit_gate;
+extern HAFT_HIDDEN audit_gate_state audit_gate;
 
 /* Redirects the first MPI library among the loaded modules, unless that has been done. Each entry's
  * handler starts as @p first_handler. */

@@ -5,11 +5,6 @@
 
 #include "audit/mpi/library.h"
 
-#include <string.h>
-
-/* For what a fast path needs folded into it. */
-#define AUDIT_INLINE __attribute__((always_inline)) static inline
-
 typedef enum audit_kind {
     /* The program gets MPI's own handle, because callbacks receive these; see ledger.h. */
     AUDIT_COMM,
@@ -53,7 +48,7 @@ typedef struct audit_kind_row {
     uint32_t quarantine; /* a ledger remembers this many frees */
 } audit_kind_row;
 
-extern __attribute__((visibility("hidden"))) audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
+extern HAFT_HIDDEN audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
 
 /* Returns false when memory runs out. */
 bool audit_kinds_start(void);

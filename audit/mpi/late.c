@@ -27,7 +27,7 @@ static bool is_always_allowed(const audit_plan *plan)
 {
     static const char *const parts[] = {"MPI_Info_", "MPI_Session_", "MPI_T_", "MPI_Abi_",
                                         "MPI_Abort", "_c2f",         "_toint", "MPI_Get_hw_"};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+    for (size_t i = 0; i < HAFT_COUNT_OF(parts); i++)
         if (strstr(plan->name, parts[i]))
             return true;
     return audit_is_mpi_4() && strcmp(plan->name, "MPI_Errhandler_free") == 0;

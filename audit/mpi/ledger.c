@@ -15,9 +15,7 @@ haft_lock audit_ledgers_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static audit_record *first_buckets[AUDIT_FIRST_PROXY][FIRST_BUCKETS];
 
 /* A plain add, for what is changed under the lock and read without it. Relaxed: see the readers. */
-#define ADJUST(counter, change)                                                                    \
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + (change), \
-                          memory_order_relaxed)
+#define ADJUST(counter, change) haft_poke(counter, haft_peek(counter) + (change))
 
 void audit_ledger_start(void)
 {

@@ -45,8 +45,7 @@ typedef struct audit_record {
 
 #define AUDIT_FILTER_BITS 11
 
-extern __attribute__((visibility(
-    "hidden"))) _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
+extern HAFT_HIDDEN _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
 static inline _Atomic uint16_t *audit_filter_entry(audit_kind kind, audit_word value)
 {
@@ -58,7 +57,7 @@ static inline _Atomic uint16_t *audit_filter_entry(audit_kind kind, audit_word v
 static inline bool audit_ledger_suspects(audit_kind kind, audit_word argument)
 {
     /* Relaxed: a free that the program did not order before this use may go unseen. */
-    return atomic_load_explicit(audit_filter_entry(kind, argument), memory_order_relaxed) != 0;
+    return haft_peek(audit_filter_entry(kind, argument)) != 0;
 }
 
 typedef struct audit_ledger {
@@ -67,8 +66,8 @@ typedef struct audit_ledger {
     _Atomic uint32_t live; /* see audit_ledger_live */
 } audit_ledger;
 
-extern __attribute__((visibility("hidden"))) audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
-extern __attribute__((visibility("hidden"))) haft_lock audit_ledgers_lock;
+extern HAFT_HIDDEN audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
+extern HAFT_HIDDEN haft_lock audit_ledgers_lock;
 
 void audit_ledger_start(void);
 
@@ -107,7 +106,7 @@ static inline bool audit_kinds_compete(audit_kind one, audit_kind other)
 static inline uint32_t audit_ledger_live(audit_kind kind)
 {
     /* Relaxed: it is only compared with thresholds. */
-    return atomic_load_explicit(&audit_ledgers[audit_supply_of(kind)].live, memory_order_relaxed);
+    return haft_peek(&audit_ledgers[audit_supply_of(kind)].live);
 }
 
 /* Whether @p value is that of a freed object, and if so its history. Takes the lock. */

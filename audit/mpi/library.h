@@ -61,7 +61,7 @@ typedef struct audit_library {
 #undef AUDIT_MEMBER
 } audit_library;
 
-extern __attribute__((visibility("hidden"))) audit_library audit_mpi;
+extern HAFT_HIDDEN audit_library audit_mpi;
 
 /* Fills in audit_abi and audit_mpi. Returns false, having said why, if the library is not what it
  * was taken for. */
@@ -70,7 +70,7 @@ bool audit_library_start(void);
 static inline bool audit_concurrent(void)
 {
     /* Relaxed: it changes only in calls that the program orders before its threads' calls. */
-    return atomic_load_explicit(&audit_mpi.concurrent, memory_order_relaxed);
+    return haft_peek(&audit_mpi.concurrent);
 }
 
 /* True also of Open MPI 5, which has sessions and yet gives its version as 3.1. */

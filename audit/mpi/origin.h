@@ -38,19 +38,18 @@ bool audit_has_begun(void);
 uint64_t audit_created(audit_kind kind);
 
 /* Whether each creation and free is also logged or counted. */
-extern __attribute__((visibility("hidden"))) bool audit_recording;
+extern HAFT_HIDDEN bool audit_recording;
 void audit_record_change(const audit_tally *tally, int64_t change, uint64_t bytes);
 
 /* Counts an object in (@p change is 1) or out (-1). */
-AUDIT_INLINE void audit_tally_count(const audit_tally *tally, int64_t change, uint64_t bytes)
+HAFT_INLINE void audit_tally_count(const audit_tally *tally, int64_t change, uint64_t bytes)
 {
     /* Relaxed: the counter orders nothing, and is read when the process has ended. */
     haft_store_counter *counter = tally->counter;
     if (audit_concurrent())
         atomic_fetch_add_explicit(counter, change, memory_order_relaxed);
     else
-        atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + change,
-                              memory_order_relaxed);
+        haft_poke(counter, haft_peek(counter) + change);
     if (haft_unlikely(audit_recording))
         audit_record_change(tally, change, bytes);
 }

@@ -78,7 +78,7 @@ const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role);
 const audit_parameter *audit_plan_value(const audit_plan *plan, audit_kind kind);
 
 /* audit_call_real, for a function with few parameters. */
-AUDIT_INLINE audit_word audit_call_short(const audit_call *call)
+HAFT_INLINE audit_word audit_call_short(const audit_call *call)
 {
     const audit_word *a = call->arguments;
     /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the callee ignores surplus words */

@@ -45,15 +45,13 @@ typedef struct audit_freed_proxy {
 
 #define AUDIT_FREED_PROXIES 512
 
-extern __attribute__((visibility("hidden"),
-                      tls_model("initial-exec"))) _Thread_local uint32_t audit_next_freed_proxy;
-extern __attribute__((visibility("hidden"))) haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
-extern __attribute__((visibility("hidden")))
-audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
+extern HAFT_HIDDEN HAFT_THREAD_LOCAL uint32_t audit_next_freed_proxy;
+extern HAFT_HIDDEN haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
+extern HAFT_HIDDEN audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
 
 /* False if a handle could reach MPI unseen; see unknown.h. The records are then kept all the same,
  * and found through unproxied.c. */
-extern __attribute__((visibility("hidden"))) bool audit_gives_proxies;
+extern HAFT_HIDDEN bool audit_gives_proxies;
 
 /* Returns false when memory runs out. */
 bool audit_proxies_start(bool gives_proxies);
@@ -71,13 +69,13 @@ static inline bool audit_is_proxy(audit_kind kind, audit_word value)
 }
 
 /* The record of a value in that form, or NULL if it is not live. */
-AUDIT_INLINE audit_proxy *audit_proxy_get(audit_kind kind, audit_word value)
+HAFT_INLINE audit_proxy *audit_proxy_get(audit_kind kind, audit_word value)
 {
     return haft_object_get(audit_proxy_tables[kind], (haft_handle)value);
 }
 
 /* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
-AUDIT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, audit_word real)
+HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, audit_word real)
 {
     haft_handle handle;
     audit_proxy *record = haft_object_alloc(audit_proxy_tables[kind], &handle);
@@ -89,14 +87,14 @@ AUDIT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, a
 }
 
 /* Counts the object as freed by @p freed, and leaves its record. */
-AUDIT_INLINE void audit_proxy_note_freed(const audit_proxy *record, const audit_origin *freed)
+HAFT_INLINE void audit_proxy_note_freed(const audit_proxy *record, const audit_origin *freed)
 {
     /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
     audit_freed_proxy *note = &audit_freed_proxies[audit_next_freed_proxy++ % AUDIT_FREED_PROXIES];
     const audit_tally *tally = record->tally;
-    atomic_store_explicit(&note->handle, record->handle, memory_order_relaxed);
-    atomic_store_explicit(&note->created, tally->site, memory_order_relaxed);
-    atomic_store_explicit(&note->freed, freed->site, memory_order_relaxed);
+    haft_poke(&note->handle, record->handle);
+    haft_poke(&note->created, tally->site);
+    haft_poke(&note->freed, freed->site);
     audit_tally_count(tally, -1, 0);
 }
 

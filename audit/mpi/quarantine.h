@@ -17,7 +17,7 @@ bool audit_quarantines_start(void);
 #define AUDIT_CONTEXTS_TO_SPARE 512
 
 /* A bit for each kind of which nothing is held back any more. */
-extern __attribute__((visibility("hidden"))) atomic_uint audit_closed_quarantines;
+extern HAFT_HIDDEN atomic_uint audit_closed_quarantines;
 
 static inline bool audit_quarantine_is_open(audit_kind kind)
 {

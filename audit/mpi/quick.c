@@ -11,7 +11,7 @@
 #include "audit/mpi/words.h"
 
 /* Stores the word to pass to MPI, and returns whether the parameter is plainly in order. */
-AUDIT_INLINE bool check_handle(audit_parameter parameter, audit_word argument, audit_word *passed)
+HAFT_INLINE bool check_handle(audit_parameter parameter, audit_word argument, audit_word *passed)
 {
     audit_kind kind = parameter.kind;
     *passed = argument;
@@ -31,7 +31,7 @@ AUDIT_INLINE bool check_handle(audit_parameter parameter, audit_word argument, a
     return true;
 }
 
-AUDIT_INLINE audit_proxy *record_proxy(audit_kind kind, audit_tally *tally, void *place)
+HAFT_INLINE audit_proxy *record_proxy(audit_kind kind, audit_tally *tally, void *place)
 {
     audit_word real = audit_handle_load(kind, place);
     if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
@@ -42,7 +42,7 @@ AUDIT_INLINE audit_proxy *record_proxy(audit_kind kind, audit_tally *tally, void
     return record;
 }
 
-AUDIT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, void *place)
+HAFT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, void *place)
 {
     audit_word value = audit_handle_load(AUDIT_DATATYPE, place);
     bool locked = audit_ledger_lock(AUDIT_DATATYPE);
@@ -54,7 +54,7 @@ AUDIT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, vo
     audit_quarantine_note_datatype(value);
 }
 
-AUDIT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, size_t count)
+HAFT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, size_t count)
 {
     void *real = call->entry->real;
     if (count <= AUDIT_FEW_PARAMETERS)
@@ -64,7 +64,7 @@ AUDIT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, s
 }
 
 /* A row has at most one result: a datatype, or an object with a proxy. */
-AUDIT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t count)
+HAFT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t count)
 {
     audit_word passed[AUDIT_MOST_PARAMETERS] = {0};
     audit_parameter made = {.role = AUDIT_IGNORED};

@@ -9,9 +9,7 @@ static inline bool audit_may_run_out(audit_kind kind, const audit_tally *tally)
 {
     /* A total of proxies would be shared between threads, so each origin's count is used.
      * Relaxed: a count that is too high only makes haft more careful. */
-    int64_t live = audit_has_proxies(kind)
-                       ? atomic_load_explicit(tally->counter, memory_order_relaxed)
-                       : audit_ledger_live(kind);
+    int64_t live = audit_has_proxies(kind) ? haft_peek(tally->counter) : audit_ledger_live(kind);
     return live >= audit_kinds[kind].many;
 }
 

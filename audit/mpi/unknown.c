@@ -30,7 +30,7 @@ static bool is_in_a_table(const char *name)
 #define PASS(name) #name,
 #include "audit/mpi/unwrapped.def"
     };
-    for (size_t i = 0; i < sizeof handle_free / sizeof *handle_free; i++)
+    for (size_t i = 0; i < HAFT_COUNT_OF(handle_free); i++)
         if (strcmp(name, handle_free[i]) == 0)
             return true;
     for (size_t twin = 1; twin < AUDIT_ENTRY_COUNT; twin += 2)

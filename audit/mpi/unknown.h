@@ -24,9 +24,9 @@ void audit_unknown_forget(void);
 /* The name of something by which a handle could reach MPI unseen, or NULL. */
 const char *audit_find_way_past(void);
 
-extern __attribute__((visibility("hidden"))) atomic_bool audit_unknown_was_called;
+extern HAFT_HIDDEN atomic_bool audit_unknown_was_called;
 
 /* A bit for each kind whose leaks cannot be told. */
-extern __attribute__((visibility("hidden"))) atomic_uint audit_uncounted_kinds;
+extern HAFT_HIDDEN atomic_uint audit_uncounted_kinds;
 
 #endif

@@ -18,7 +18,7 @@ int audit_check_indirect(audit_call *call);
 bool audit_peek(audit_word address, audit_word *word);
 
 /* Refuses a call that uses a freed handle; else puts MPI's handles in place of proxies. */
-AUDIT_INLINE int audit_check_handles(audit_call *call)
+HAFT_INLINE int audit_check_handles(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     for (size_t i = 0; i < plan->value_count; i++) {

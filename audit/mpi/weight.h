@@ -6,7 +6,7 @@
 #include "audit/mpi/plan.h"
 
 /* Until it is set, a datatype that is not made from a list weighs nothing. */
-extern __attribute__((visibility("hidden"))) bool audit_has_heavy_types;
+extern HAFT_HIDDEN bool audit_has_heavy_types;
 
 /* Of the datatype that @p call has made. Needs the ledger's lock. */
 uint64_t audit_weigh_new_type(const audit_call *call);

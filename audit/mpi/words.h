@@ -64,7 +64,7 @@ enum {
 
 #define COUNT_WORDS(...) (sizeof(uint16_t[]){__VA_ARGS__} / sizeof(uint16_t))
 
-AUDIT_INLINE audit_parameter audit_read_word(const uint16_t *words, size_t index)
+HAFT_INLINE audit_parameter audit_read_word(const uint16_t *words, size_t index)
 {
     unsigned word = words[index];
     return (audit_parameter){(uint8_t)index, word & FIELD_MASK, word >> ROLE_SHIFT & FIELD_MASK,

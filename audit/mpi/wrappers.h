@@ -6,11 +6,9 @@
 
 #include "audit/mpi/call.h"
 
-#include <stddef.h>
-
 #define AUDIT_ENTRY_COUNT ((size_t)2 * AUDIT_ROW_COUNT)
 
-extern __attribute__((visibility("hidden"))) audit_entry audit_entries[AUDIT_ENTRY_COUNT];
+extern HAFT_HIDDEN audit_entry audit_entries[AUDIT_ENTRY_COUNT];
 
 /* The wrapper's address; 0 if that number has none. */
 uintptr_t audit_wrapper(size_t number);

@@ -4,8 +4,7 @@
 #ifndef HAFT_AUDIT_MPI_ABI_ABI_H
 #define HAFT_AUDIT_MPI_ABI_ABI_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/common.h"
 
 /* The same in every ABI. */
 #define AUDIT_SUCCESS 0
@@ -37,6 +36,6 @@ typedef struct audit_abi_description {
 extern const audit_abi_description audit_abi_mpich, audit_abi_openmpi, audit_abi_standard;
 
 /* That of this process's MPI, from its first call on. */
-extern __attribute__((visibility("hidden"))) audit_abi_description audit_abi;
+extern HAFT_HIDDEN audit_abi_description audit_abi;
 
 #endif
