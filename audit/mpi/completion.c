@@ -161,7 +161,7 @@ __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t
 {
     slot *slots = haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
     if (!slots)
-        return (audit_word)audit_raise_code(call, audit_abi.ERR_NO_MEM);
+        return (audit_word)audit_raise(call, audit_abi.ERR_NO_MEM);
     audit_word result = update(call, AUDIT_REQUEST, audit_handle_size(AUDIT_REQUEST),
                                &call->arguments[1], count, slots, (char *)(slots + count));
     haft_free(slots);

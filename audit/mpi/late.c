@@ -7,9 +7,7 @@
 #include "audit/mpi/proxy.h"
 #include "audit/mpi/trail.h"
 #include "audit/mpi/wrappers.h"
-#include "finding/report.h"
-
-#include <stdio.h>
+#include "finding/misuse.h"
 
 /* In Open MPI's mpif.h, where the other null handles are 0. */
 #define OPEN_MPI_FORTRAN_COMM_NULL 2
@@ -87,19 +85,12 @@ static const audit_tally *disown(const audit_call *call, audit_parameter paramet
 
 static void report(const audit_call *call, audit_kind kind, const audit_tally *tally)
 {
-    const haft_clue clues[] = {
-        {.role = "called", .site = haft_site_get(audit_origin_unwound(call, NULL)->site)},
-        {.role = "finalized", .site = haft_site_get(finalize_site)},
-        {.role = "created", .site = tally ? haft_site_get(tally->site) : NULL},
-    };
-    char detail[HAFT_DETAIL_LIMIT];
-    snprintf(detail, sizeof detail, "in %s", call->entry->plan->name);
-    haft_report(&(haft_finding){.problem = "after-finalize",
-                                .kind = audit_kinds[kind].name,
-                                .detail = detail,
-                                .count = 1,
-                                .clues = clues,
-                                .clue_count = tally ? 3 : 2});
+    const haft_misuse misuse = {"after-finalize",
+                                audit_kinds[kind].name,
+                                {{"called", audit_origin_unwound(call, NULL)->site},
+                                 {"finalized", finalize_site},
+                                 {"created", tally ? tally->site : HAFT_SITE_UNKNOWN}}};
+    haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
 }
 
 /* The finding is about the first of the program's own objects; or else about what the call makes,

@@ -6,10 +6,8 @@
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/trail.h"
 #include "audit/names.h"
+#include "finding/misuse.h"
 #include "finding/record/event_log.h"
-#include "finding/report.h"
-
-#include <stdio.h>
 
 static _Thread_local unsigned deleting_depth;
 
@@ -76,7 +74,7 @@ static void raise_without_file(int code)
         raise_without_object(code);
 }
 
-int audit_raise_code(const audit_call *call, int code)
+int audit_raise(const audit_call *call, int code)
 {
     const char *name = call->entry->plan->name;
     audit_word handle;
@@ -101,31 +99,14 @@ int audit_raise_code(const audit_call *call, int code)
     return code;
 }
 
-int audit_raise(const audit_call *call, audit_kind kind)
-{
-    return audit_raise_code(call, audit_kinds[kind].error_class);
-}
-
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history)
 {
-    const audit_origin *here = audit_origin_unwound(call, NULL);
-    haft_clue clues[3] = {
-        {.role = frees ? "freed again" : "used", .site = haft_site_get(here->site)}};
-    uint32_t clue_count = 1;
-    if (history->freed)
-        clues[clue_count++] = (haft_clue){.role = frees ? "first freed" : "freed",
-                                          .site = haft_site_get(history->freed)};
-    if (history->created)
-        clues[clue_count++] =
-            (haft_clue){.role = "created", .site = haft_site_get(history->created)};
-
-    char detail[HAFT_DETAIL_LIMIT];
-    snprintf(detail, sizeof detail, "in %s", call->entry->plan->name);
-    haft_report(&(haft_finding){.problem = frees ? "double-free" : "stale-use",
-                                .kind = audit_kinds[kind].name,
-                                .detail = detail,
-                                .count = 1,
-                                .clues = clues,
-                                .clue_count = clue_count});
-    return audit_raise(call, kind);
+    const haft_misuse misuse = {
+        frees ? "double-free" : "stale-use",
+        audit_kinds[kind].name,
+        {{frees ? "freed again" : "used", audit_origin_unwound(call, NULL)->site},
+         {frees ? "first freed" : "freed", history->freed},
+         {"created", history->created}}};
+    haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
+    return audit_raise(call, audit_kinds[kind].error_class);
 }

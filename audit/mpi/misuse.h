@@ -15,11 +15,8 @@ typedef struct audit_history {
 /* Reports a double free if @p frees, else a stale use; raises it, and returns the error code. */
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history);
 
-/* Raises the error of a bad handle of @p kind, and returns its code. */
-int audit_raise(const audit_call *call, audit_kind kind);
-
-/* The same for any error class. */
-int audit_raise_code(const audit_call *call, int code);
+/* Raises the error class @p code, and returns it. */
+int audit_raise(const audit_call *call, int code);
 
 /* Whether @p call may use this freed object after all. MPI keeps an object that a pending
  * operation needs, and passes it to callbacks: a reduction's datatype, for one. */

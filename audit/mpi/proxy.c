@@ -44,7 +44,7 @@ int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value
     haft_handle handle = (haft_handle)value;
     /* A variable that was never set can look like a proxy. That is an error, but no finding. */
     if (haft_handle_check(audit_proxy_tables[kind], handle) == HAFT_ERR_NEVER_ISSUED)
-        return audit_raise(call, kind);
+        return audit_raise(call, audit_kinds[kind].error_class);
     audit_history history = {0};
     for (const audit_freed_proxy *each = audit_freed_proxies;
          each < audit_freed_proxies + AUDIT_FREED_PROXIES; each++)

@@ -186,8 +186,8 @@ static audit_word handle_start(audit_call *call)
     bool refused = false;
     for (int i = 0; i < list.count && blocks_are_known(); i++)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
-    const audit_word result = refused ? (audit_word)audit_raise_code(call, audit_abi.ERR_BUFFER)
-                                      : call->entry->inner(call);
+    const audit_word result =
+        refused ? (audit_word)audit_raise(call, audit_abi.ERR_BUFFER) : call->entry->inner(call);
     const haft_site_id site = site_of(call);
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;

@@ -126,7 +126,7 @@ static int admit(audit_call *call, buffer_set *set)
         audit_block block;
         if (blocks_find_misfit(set->uses[i].bytes, &block) && judge_misfit(call, set, i, &block)) {
             buffer_set_release(set);
-            return audit_raise_code(call, audit_abi.ERR_BUFFER);
+            return audit_raise(call, audit_abi.ERR_BUFFER);
         }
     }
     if (set->count > 1)
