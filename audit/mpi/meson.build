@@ -16,6 +16,7 @@ audit_sources += files(
   'library.c',
   'lifecycle.c',
   'live.c',
+  'map.c',
   'misuse.c',
   'origin.c',
   'pin.c',

@@ -1,26 +1,18 @@
 /* Stores each origin once. This is the slow path: trail.c caches the result for each thread. */
 #include "audit/mpi/origin.h"
 
-#include "base/hash.h"
+#include "audit/mpi/map.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "finding/record/event_log.h"
 
-#include <haft/trmem.h>
-
-typedef struct origin_key {
-    uint64_t plan;
-    uint32_t site, caller;
-} origin_key;
-
 typedef struct stored_origin {
+    audit_mapped mapped; /* by plan, and by site and caller */
     audit_origin origin;
-    origin_key key;
-    UT_hash_handle hh;
 } stored_origin;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static stored_origin *origins;
+static audit_mapped *origins;
 
 /* What is left without memory. Their plan has no results, so they hold nothing. */
 static audit_origin nowhere[AUDIT_CALLER_MPI];
@@ -57,42 +49,31 @@ void audit_begin(void)
     pthread_once(&once, set_running);
 }
 
-static stored_origin *add_origin(const origin_key *key, const audit_plan *plan)
+static void add_tallies(audit_origin *origin)
 {
-    stored_origin *stored = haft_calloc(1, sizeof *stored, HAFT_MEM_OTHER);
-    if (!stored)
-        return NULL;
-    stored->key = *key;
-    HASH_ADD(hh, origins, key, sizeof *key, stored);
-    if (!stored->hh.tbl) {
-        haft_free(stored);
-        return NULL;
-    }
-    audit_origin *origin = &stored->origin;
-    *origin = (audit_origin){.plan = plan, .site = key->site, .caller = key->caller};
+    const audit_plan *plan = origin->plan;
     for (size_t i = 0; i < plan->result_count; i++) {
         const audit_kind_row *kind = &audit_kinds[plan->results[i].kind];
         origin->tallies[i] = (audit_tally){
-            .counter = haft_store_counter_new(kind->name, haft_site_get(key->site),
+            .counter = haft_store_counter_new(kind->name, haft_site_get(origin->site),
                                               kind->outlives_finalize),
             .origin = origin,
-            .site = key->site,
+            .site = origin->site,
             .kind = plan->results[i].kind,
         };
     }
-    return stored;
 }
 
 audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller)
 {
-    const origin_key key = {(uintptr_t)plan, site, caller};
-    stored_origin *stored;
+    const audit_key key = {(uintptr_t)plan, (uint64_t)site << 32 | caller};
     audit_begin();
     haft_lock_take(&lock);
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
-    HASH_FIND(hh, origins, &key, sizeof key, stored);
-    if (!stored)
-        stored = add_origin(&key, plan);
+    stored_origin *stored = audit_map_find(origins, key);
+    if (!stored && (stored = audit_map_add(&origins, key, sizeof *stored))) {
+        stored->origin = (audit_origin){.plan = plan, .site = site, .caller = caller};
+        add_tallies(&stored->origin);
+    }
     haft_lock_drop(&lock);
     return stored ? &stored->origin : &nowhere[caller];
 }

@@ -1,8 +1,8 @@
 /* Where the program cannot be given proxies, their records are found by MPI's own handle. Several
  * live objects may share one; the address that each was stored at tells them apart. */
 #include "audit/mpi/ledger.h"
+#include "audit/mpi/map.h"
 #include "audit/mpi/proxy.h"
-#include "base/hash.h"
 
 /* All finished sends share a value, so a search among them is cut short. */
 #define SEARCH_LIMIT 256
@@ -14,41 +14,20 @@ typedef struct reference {
 } reference;
 
 typedef struct shared_value {
-    audit_word real;
+    audit_mapped mapped; /* by kind and by MPI's handle */
     reference *newest;
-    UT_hash_handle hh;
 } shared_value;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static shared_value *values[AUDIT_KIND_COUNT];
-
-static shared_value *find(audit_kind kind, audit_word real)
-{
-    shared_value *value;
-    HASH_FIND(hh, values[kind], &real, sizeof real, value);
-    return value;
-}
-
-static shared_value *add(audit_kind kind, audit_word real)
-{
-    shared_value *value = haft_calloc(1, sizeof *value, HAFT_MEM_OTHER);
-    if (!value)
-        return NULL;
-    value->real = real;
-    HASH_ADD(hh, values[kind], real, sizeof real, value);
-    if (value->hh.tbl)
-        return value;
-    haft_free(value);
-    return NULL;
-}
+static audit_mapped *values;
 
 audit_proxy *audit_unproxied_add(audit_kind kind, audit_proxy *record, const void *place)
 {
     reference *added = haft_malloc(sizeof *added, HAFT_MEM_OTHER);
+    const audit_key key = {kind, record->real};
     haft_lock_take(&lock);
-    shared_value *value = added ? find(kind, record->real) : NULL;
-    if (added && !value)
-        value = add(kind, record->real);
+    shared_value *value =
+        added ? audit_map_find(values, key) ?: audit_map_add(&values, key, sizeof *value) : NULL;
     if (value) {
         *added = (reference){value->newest, place, record->handle};
         value->newest = added;
@@ -66,7 +45,7 @@ audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *
 {
     haft_handle handle = HAFT_HANDLE_NULL;
     haft_lock_take(&lock);
-    shared_value *value = find(kind, real);
+    shared_value *value = audit_map_find(values, (audit_key){kind, real});
     if (value && value->newest) {
         reference **link = &value->newest;
         for (size_t tried = 0; *link && (*link)->place != place && tried < SEARCH_LIMIT; tried++)
@@ -77,10 +56,8 @@ audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *
         *link = taken->older;
         handle = taken->handle;
         haft_free(taken);
-        if (!value->newest) {
-            HASH_DEL(values[kind], value);
-            haft_free(value);
-        }
+        if (!value->newest)
+            audit_map_remove(&values, &value->mapped);
     }
     haft_lock_drop(&lock);
     return haft_object_get(audit_proxy_tables[kind], handle);
@@ -89,7 +66,7 @@ audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *
 bool audit_unproxied_is_live(audit_kind kind, audit_word real)
 {
     haft_lock_take(&lock);
-    bool live = find(kind, real) != NULL;
+    bool live = audit_map_find(values, (audit_key){kind, real}) != NULL;
     haft_lock_drop(&lock);
     return live;
 }

@@ -1,26 +1,18 @@
-/* A hash table by handle. */
+/* Decoding a datatype takes many calls to MPI, so each layout is kept until its handle is freed. */
 #include "audit/mpi/buffers/datatype.h"
 
 #include "audit/mpi/ledger.h"
-#include "base/hash.h"
+#include "audit/mpi/map.h"
 
 typedef struct known_type {
-    audit_word type;
+    audit_mapped mapped; /* by handle */
     type_layout layout;
-    UT_hash_handle hh;
 } known_type;
 
 static haft_lock types_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static known_type *known_types;
+static audit_mapped *known_types;
 
 _Atomic uint64_t datatype_plain[256];
-
-static known_type *find(audit_word type)
-{
-    known_type *known;
-    HASH_FIND(hh, known_types, &type, sizeof type, known);
-    return known;
-}
 
 static void remember(audit_word type, type_layout layout)
 {
@@ -28,17 +20,14 @@ static void remember(audit_word type, type_layout layout)
         layout.extent <= UINT8_MAX)
         haft_poke(datatype_plain_place(type), type << 8 | (uint64_t)layout.extent);
 
-    known_type *known = haft_raw_alloc(sizeof *known);
-    if (!known)
-        return;
-    *known = (known_type){.type = type, .layout = layout};
+    const audit_key key = {type, 0};
     haft_lock_take(&types_lock);
-    if (!find(type))
-        HASH_ADD(hh, known_types, type, sizeof type, known);
-    if (known->hh.tbl)
+    known_type *added =
+        audit_map_find(known_types, key) ? NULL : audit_map_add(&known_types, key, sizeof *added);
+    if (added) {
+        added->layout = layout;
         region_share(layout.bytes);
-    else
-        haft_raw_free(known);
+    }
     haft_lock_drop(&types_lock);
 }
 
@@ -50,7 +39,7 @@ type_layout datatype_layout(audit_word type)
 
     type_layout layout = {0};
     haft_lock_take(&types_lock);
-    const known_type *known = find(type);
+    const known_type *known = audit_map_find(known_types, (audit_key){type, 0});
     if (known) {
         layout = known->layout;
         region_share(layout.bytes);
@@ -67,11 +56,10 @@ type_layout datatype_layout(audit_word type)
 void datatype_forget(audit_word type)
 {
     haft_lock_take(&types_lock);
-    known_type *known = find(type);
-    if (known)
-        HASH_DEL(known_types, known);
-    haft_lock_drop(&types_lock);
-    if (known)
+    known_type *known = audit_map_find(known_types, (audit_key){type, 0});
+    if (known) {
         region_release(known->layout.bytes);
-    haft_raw_free(known);
+        audit_map_remove(&known_types, &known->mapped);
+    }
+    haft_lock_drop(&types_lock);
 }

@@ -2,37 +2,14 @@
  * then costs nothing for those pending on others. */
 #include "audit/mpi/buffers/owners.h"
 
-#include "base/hash.h"
-
 #include <stddef.h>
 
 typedef struct buffer_owner {
-    owner_key key;
+    audit_mapped mapped;
     region_index operations;
-    UT_hash_handle hh;
 } buffer_owner;
 
-static buffer_owner *owners;
-
-static buffer_owner *find(owner_key key)
-{
-    buffer_owner *owner;
-    HASH_FIND(hh, owners, &key, sizeof key, owner);
-    return owner;
-}
-
-static buffer_owner *find_or_add(owner_key key)
-{
-    buffer_owner *owner = find(key);
-    if (owner || !(owner = haft_raw_alloc(sizeof *owner)))
-        return owner;
-    owner->key = key;
-    HASH_ADD(hh, owners, key, sizeof key, owner);
-    if (owner->hh.tbl)
-        return owner;
-    haft_raw_free(owner);
-    return NULL;
-}
+static audit_mapped *owners;
 
 void owner_disown(pending_operation *operation)
 {
@@ -54,7 +31,8 @@ void owner_start(owner_key key, int64_t label, pending_operation *operation,
 {
     pending_start(operation, caller);
     haft_lock_take(&pending_lock);
-    operation->owner = find_or_add(key);
+    operation->owner =
+        audit_map_find(owners, key) ?: audit_map_add(&owners, key, sizeof(buffer_owner));
     operation->among_owned.bytes = (region){label, 1, NULL};
     if (operation->owner)
         index_add(&operation->owner->operations, &operation->among_owned);
@@ -73,7 +51,7 @@ held_block *owner_end(owner_key key, region labels, const haft_caller *caller, h
 {
     held_block *unused = NULL;
     haft_lock_take(&pending_lock);
-    const buffer_owner *owner = find(key);
+    const buffer_owner *owner = audit_map_find(owners, key);
     for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
         if (site && pending_may_outlive_frame(operation, caller))
             pending_report_frames_gone(operation, caller, site);
@@ -91,10 +69,8 @@ held_block *owner_end(owner_key key, region labels, const haft_caller *caller, h
 void owner_forget(owner_key key)
 {
     haft_lock_take(&pending_lock);
-    buffer_owner *owner = find(key);
-    if (owner && !owner->operations.root) {
-        HASH_DEL(owners, owner);
-        haft_raw_free(owner);
-    }
+    buffer_owner *owner = audit_map_find(owners, key);
+    if (owner && !owner->operations.root)
+        audit_map_remove(&owners, &owner->mapped);
     haft_lock_drop(&pending_lock);
 }

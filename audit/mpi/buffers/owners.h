@@ -5,10 +5,10 @@
 #define HAFT_AUDIT_MPI_BUFFERS_OWNERS_H
 
 #include "audit/mpi/buffers/pending.h"
+#include "audit/mpi/map.h"
 
-typedef struct owner_key {
-    uint64_t kind, handle;
-} owner_key;
+/* The kind of the object, and its handle. */
+typedef audit_key owner_key;
 
 /* These take pending_lock. */
 

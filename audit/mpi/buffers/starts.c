@@ -11,7 +11,7 @@
 owner_key buffers_owner_of(const audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
-    owner_key key = {.kind = AUDIT_KIND_COUNT}; /* the process itself */
+    owner_key key = {AUDIT_KIND_COUNT, 0}; /* the process itself */
     /* The last, since MPI_Win_create also takes a communicator. */
     for (size_t i = 0; i < plan->parameter_count; i++) {
         const audit_kind kind = plan->parameters[i].kind;
