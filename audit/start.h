@@ -2,6 +2,7 @@
 #ifndef HAFT_AUDIT_START_H
 #define HAFT_AUDIT_START_H
 
+#include "base/options.h"
 #include "finding/report.h"
 
 #include <haft/haft.h>
@@ -16,6 +17,12 @@ static inline void audit_start_library(void)
         haft_option_set(switched_off[i], "0");
     haft_option_set("HAFT_CLASS_LIMITS", "");
     haft_start();
+}
+
+/* The frames that are kept with each site. */
+static inline uint32_t audit_stack_depth(void)
+{
+    return (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: 16;
 }
 
 #endif

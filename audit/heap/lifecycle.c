@@ -23,7 +23,6 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_DEPTH = 16,
     /* Enough to name the line of a free; a mistaken one gets the whole stack. */
     FREE_DEPTH = 4,
     /* A helper that never holds this much, and has nothing to report, leaves no file. */
@@ -88,7 +87,7 @@ static audit_heap_mode begin_tracing(bool sampled)
     haft_mem_class_register("mpi", 0, &audit_heap.mpi_class);
     haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,
                            audit_heap.is_helper ? HELPER_IDLE_BYTES : 0, audit_touched_look);
-    audit_heap.depth = (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: DEFAULT_DEPTH;
+    audit_heap.depth = audit_stack_depth();
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
     audit_heap.fast = !sampled && haft_allowed_path != HAFT_PATH_GENERAL;

@@ -24,7 +24,7 @@ static pairing pairing_of(const audit_call *call)
 {
     const audit_parameter *handles = call->entry->plan->values;
     return (pairing){handles[0].kind,
-                     audit_handle_from(handles[0].kind, call->arguments[handles[0].index]),
+                     audit_handle_argument(call, handles[0].kind, handles[0].index),
                      (int)call->arguments[handles[1].index]};
 }
 
@@ -158,8 +158,7 @@ audit_word audit_handle_duplicate(audit_call *call)
         call->made->duplicate = made;
 
     bool locked = audit_ledger_lock(kind);
-    const audit_record *original =
-        audit_ledger_find(kind, audit_handle_from(kind, call->arguments[0]));
+    const audit_record *original = audit_ledger_find(kind, audit_handle_argument(call, kind, 0));
     audit_record *copy = original && original->attributes ? audit_ledger_find(kind, made) : NULL;
     if (copy) {
         audit_attribute **end = &copy->attributes;

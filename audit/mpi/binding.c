@@ -21,7 +21,7 @@ static audit_handler bind_and_call;
 
 static audit_word pass_on(audit_call *call)
 {
-    return audit_call_long(call);
+    return audit_call_with(call, call->arguments, AUDIT_MOST_PARAMETERS);
 }
 
 static void bind_entry(size_t number)

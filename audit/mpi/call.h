@@ -56,13 +56,16 @@ struct audit_entry {
     const void *buffer_row;
 };
 
-/* Calls MPI with every word. The callee ignores those that it has no parameters for. */
-static inline audit_word audit_call_long(const audit_call *call)
+/* Calls MPI with the words @p a, of which it takes at most @p count and ignores the rest. */
+HAFT_INLINE audit_word audit_call_with(const audit_call *call, const audit_word *a, size_t count)
 {
-    const audit_word *a = call->arguments;
-    audit_function *real = (audit_function *)call->entry->real;
-    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): surplus words are not set */
-    return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+    void *real = call->entry->real;
+    /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): surplus words are not set */
+    if (count <= AUDIT_FEW_PARAMETERS)
+        return ((audit_short_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+    return ((audit_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
+                                    a[10], a[11], a[12]);
+    /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
 }
 
 #endif

@@ -78,13 +78,6 @@ __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
         audit_note_failure(tally->origin, code);
 }
 
-/* The program's own, even if MPI seems to have made the call: only the program has proxies. */
-HAFT_INLINE audit_origin *origin_of(const audit_call *call)
-{
-    audit_origin *origin = audit_origin_here(call);
-    return haft_likely(origin) ? origin : audit_origin_unwound(call, NULL);
-}
-
 /* The record to release for a handle of MPI's own that the call has changed, or NULL. */
 __attribute__((cold)) static audit_proxy *
 update_unproxied(const audit_call *call, audit_word before, audit_word after, const void *place)
@@ -122,7 +115,7 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
     }
 
     *argument = (audit_word)reals;
-    audit_word result = audit_call_short(call);
+    audit_word result = audit_call_with(call, call->arguments, AUDIT_FEW_PARAMETERS);
 
     const audit_word null = audit_kinds[kind].null;
     const bool for_reader = size == sizeof(void *) && audit_is_from_reader(call);
@@ -148,7 +141,7 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
             if (haft_unlikely(!audit_succeeded(result)) && kind == AUDIT_REQUEST &&
                 record->duplicate)
                 forget_duplicate(record->duplicate, (int)result);
-            origin = origin ? origin : origin_of(call);
+            origin = origin ? origin : audit_origin_anyway(call);
             release(kind, record, origin);
         }
     }
@@ -230,7 +223,7 @@ static audit_word update_other(audit_call *call)
                                ? audit_proxy_get(AUDIT_MESSAGE, value)
                                : audit_unproxied_take(AUDIT_MESSAGE, value, given);
     if (message)
-        release(AUDIT_MESSAGE, message, origin_of(call));
+        release(AUDIT_MESSAGE, message, audit_origin_anyway(call));
     return result;
 }
 
@@ -259,7 +252,7 @@ audit_word audit_handle_generalize(audit_call *call)
 /* The standard lets a copy of the handle be completed after MPI_Request_free. */
 audit_word audit_handle_complete(audit_call *call)
 {
-    audit_word value = audit_handle_from(AUDIT_REQUEST, call->arguments[0]);
+    audit_word value = audit_handle_argument(call, AUDIT_REQUEST, 0);
     if (!audit_is_proxy(AUDIT_REQUEST, value))
         return audit_call_real(call);
     audit_proxy *record = audit_proxy_get(AUDIT_REQUEST, value);

@@ -160,7 +160,7 @@ audit_word audit_handle_decode(audit_call *call)
     audit_parameter array = call->entry->plan->results[0];
     audit_tally *tally = tally_of(audit_origin_here(call), 0);
     const char *parts = (const char *)call->arguments[array.index];
-    int64_t count = audit_type_parts(audit_handle_from(AUDIT_DATATYPE, call->arguments[0]));
+    int64_t count = audit_type_parts(audit_handle_argument(call, AUDIT_DATATYPE, 0));
     for (int64_t i = 0; i < count; i++)
         record_in_ledger(call, array, tally, parts + i * audit_handle_size(AUDIT_DATATYPE));
     return result;

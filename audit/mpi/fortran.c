@@ -51,7 +51,7 @@ audit_word audit_new_for_reader(audit_kind kind, const audit_proxy *record)
 
 static audit_word proxy_to_fortran(const audit_call *call, audit_kind kind)
 {
-    audit_word value = audit_handle_from(kind, call->arguments[0]);
+    audit_word value = audit_handle_argument(call, kind, 0);
     if (audit_is_proxy(kind, value))
         return (audit_word)(int32_t)value;
     if (kind != AUDIT_REQUEST || !value || value != fresh_request.real)
@@ -74,7 +74,7 @@ audit_word audit_handle_to_fortran(audit_call *call)
 
     audit_word result = audit_call_real(call);
     bool locked = audit_ledger_lock(kind);
-    audit_record *record = audit_ledger_find(kind, audit_handle_from(kind, call->arguments[0]));
+    audit_record *record = audit_ledger_find(kind, audit_handle_argument(call, kind, 0));
     if (record)
         record->fortran = (int32_t)result;
     audit_ledger_unlock(locked);
@@ -110,7 +110,7 @@ static audit_word handle_as(audit_call *call, audit_kind family, audit_handler *
 {
     const audit_entry *entry = call->entry;
     const audit_entry variant = {
-        .real = entry->real, .plan = audit_plan_for_family(entry->plan, family), .is_twin = true};
+        .real = entry->real, .plan = entry->plan->families[family], .is_twin = true};
     call->entry = &variant;
     audit_word result = handler(call);
     call->entry = entry;

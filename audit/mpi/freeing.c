@@ -129,8 +129,7 @@ HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_on
     record->state = AUDIT_FREEING;
     record->freed = origin ? origin->site : HAFT_SITE_UNKNOWN;
     audit_ledger_unlock(locked);
-    return free_slowly(call, record, origin ? origin : audit_origin_unwound(call, NULL), hold,
-                       place);
+    return free_slowly(call, record, origin ? origin : audit_origin_unwound(call), hold, place);
 }
 
 AUDIT_HOT audit_word audit_handle_free(audit_call *call)
@@ -144,7 +143,7 @@ AUDIT_HOT audit_word audit_handle_free(audit_call *call)
 /* The free of such a communicator waits for its messages, and gives the buffer back. */
 audit_word audit_handle_attach_buffer(audit_call *call)
 {
-    audit_quarantine_exempt(AUDIT_COMM, audit_handle_from(AUDIT_COMM, call->arguments[0]));
+    audit_quarantine_exempt(AUDIT_COMM, audit_handle_argument(call, AUDIT_COMM, 0));
     return audit_handle_use(call);
 }
 

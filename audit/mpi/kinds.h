@@ -103,6 +103,11 @@ static inline audit_word audit_handle_load(audit_kind kind, const void *place)
     return audit_sized_load(audit_handle_size(kind), place);
 }
 
+static inline audit_word audit_handle_at(audit_kind kind, const void *array, int64_t index)
+{
+    return audit_handle_load(kind, (const char *)array + (size_t)index * audit_handle_size(kind));
+}
+
 static inline void audit_handle_store(audit_kind kind, void *place, audit_word handle)
 {
     audit_sized_store(audit_handle_size(kind), place, handle);

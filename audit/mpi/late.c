@@ -69,7 +69,7 @@ static const audit_tally *disown(const audit_call *call, audit_parameter paramet
     const bool by_value = role == AUDIT_VALUE || role == AUDIT_DROP;
     int64_t count = by_value || role == AUDIT_AT || role == AUDIT_FREE || role == AUDIT_UPDATE;
     if (role == AUDIT_UPDATE_EACH)
-        count = audit_call_count(call);
+        count = audit_count_argument(call, 0);
 
     const audit_tally *first = NULL;
     for (int64_t i = 0; argument && i < count; i++) {
@@ -87,7 +87,7 @@ static void report(const audit_call *call, audit_kind kind, const audit_tally *t
 {
     const haft_misuse misuse = {"after-finalize",
                                 audit_kinds[kind].name,
-                                {{"called", audit_origin_unwound(call, NULL)->site},
+                                {{"called", audit_origin_unwound(call)->site},
                                  {"finalized", finalize_site},
                                  {"created", tally ? tally->site : HAFT_SITE_UNKNOWN}}};
     haft_report_misuse(&misuse, "in %s", call->entry->plan->name);

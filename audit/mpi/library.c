@@ -46,23 +46,26 @@ bool audit_library_start(void)
     return true;
 }
 
-static bool combiner_is_predefined(int combiner)
+int audit_type_envelope(audit_word type, int64_t sizes[4])
 {
-    return combiner == audit_abi.COMBINER_NAMED || combiner == audit_abi.COMBINER_F90_REAL ||
-           combiner == audit_abi.COMBINER_F90_COMPLEX ||
-           combiner == audit_abi.COMBINER_F90_INTEGER || combiner == audit_abi.COMBINER_VALUE_INDEX;
+    int combiner = audit_abi.COMBINER_NAMED, ints = 0, addresses = 0, types = 0;
+    /* The older form fails for a datatype made with large counts. */
+    if (audit_mpi.Type_get_envelope_c) {
+        audit_mpi.Type_get_envelope_c(type, &sizes[0], &sizes[1], &sizes[2], &sizes[3], &combiner);
+    } else {
+        audit_mpi.Type_get_envelope(type, &ints, &addresses, &types, &combiner);
+        memcpy(sizes, (int64_t[]){ints, addresses, 0, types}, 4 * sizeof *sizes);
+    }
+    return combiner;
 }
 
 int64_t audit_type_parts(audit_word type)
 {
-    int combiner = audit_abi.COMBINER_NAMED;
-    /* The older form fails for a datatype made with large counts. */
-    if (audit_mpi.Type_get_envelope_c) {
-        int64_t integers, addresses, counts, types = 0;
-        audit_mpi.Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
-        return combiner_is_predefined(combiner) ? -1 : types;
-    }
-    int integers, addresses, types = 0;
-    audit_mpi.Type_get_envelope(type, &integers, &addresses, &types, &combiner);
-    return combiner_is_predefined(combiner) ? -1 : types;
+    int64_t sizes[4] = {0};
+    const int combiner = audit_type_envelope(type, sizes);
+    const bool is_predefined =
+        combiner == audit_abi.COMBINER_NAMED || combiner == audit_abi.COMBINER_F90_REAL ||
+        combiner == audit_abi.COMBINER_F90_COMPLEX || combiner == audit_abi.COMBINER_F90_INTEGER ||
+        combiner == audit_abi.COMBINER_VALUE_INDEX;
+    return is_predefined ? -1 : sizes[3];
 }

@@ -79,6 +79,9 @@ static inline bool audit_is_mpi_4(void)
     return audit_mpi.Session_call_errhandler != 0;
 }
 
+/* Returns the combiner. @p sizes gets the numbers of ints, addresses, large counts and types. */
+int audit_type_envelope(audit_word type, int64_t sizes[4]);
+
 /* How many datatypes MPI_Type_get_contents gives for @p type, or -1 if that is predefined. */
 int64_t audit_type_parts(audit_word type);
 

@@ -44,8 +44,9 @@ bool audit_start(void)
     if (!audit_library_start())
         return false;
     audit_origins_start();
+    audit_trails_start();
     audit_ledger_start();
-    if (!audit_kinds_start() || !audit_trails_start() || !audit_proxies_start(may_give_proxies()) ||
+    if (!audit_kinds_start() || !audit_proxies_start(may_give_proxies()) ||
         !audit_quarantines_start()) {
         haft_print_line("not auditing: out of memory");
         return false;
@@ -89,7 +90,7 @@ audit_word audit_handle_finalize(audit_call *call)
     if (!audit_mpi.open_sessions && !audit_uncounted_kinds)
         haft_store_set_phase(HAFT_STORE_FINALIZING);
 
-    const haft_site_id site = audit_origin_unwound(call, NULL)->site;
+    const haft_site_id site = audit_origin_unwound(call)->site;
     audit_deleting_attributes(true);
     audit_word result = audit_call_real(call);
     audit_deleting_attributes(false);

@@ -22,22 +22,15 @@ bool audit_is_excused(const audit_call *call, audit_kind kind, const audit_histo
         return true;
     if (kind != AUDIT_COMM && kind != AUDIT_DATATYPE)
         return false;
-    if (deleting_depth > 0 && !history->callbacks_owed)
-        return false;
-    bool in_callback;
-    audit_origin_unwound(call, &in_callback);
-    return in_callback;
+    return (deleting_depth == 0 || history->callbacks_owed) && audit_is_in_callback(call);
 }
 
-/* Stores the call's handle of @p kind, if it has one that an error can be raised on. */
-static bool usable_handle(const audit_call *call, audit_kind kind, audit_word *handle)
+audit_word audit_usable_handle(const audit_call *call, audit_kind kind)
 {
-    const audit_parameter *parameter = audit_plan_value(call->entry->plan, kind);
-    if (!parameter)
-        return false;
-    *handle = audit_handle_from(kind, call->arguments[parameter->index]);
-    return *handle && *handle != audit_kinds[kind].null &&
-           !audit_ledger_is_freed(kind, *handle, &(audit_history){0});
+    const audit_word handle = audit_first_handle(call, kind);
+    const bool is_freed = audit_ledger_suspects(kind, handle) &&
+                          audit_ledger_is_freed(kind, handle, &(audit_history){0});
+    return is_freed ? 0 : handle;
 }
 
 static bool has_fatal_handler(int (*get_errhandler)(audit_word, void *), audit_word object)
@@ -84,15 +77,15 @@ int audit_raise(const audit_call *call, int code)
 
     audit_guards_check_all();
     haft_log_close();
-    if (usable_handle(call, AUDIT_FILE, &handle))
+    if ((handle = audit_usable_handle(call, AUDIT_FILE)))
         audit_mpi.File_call_errhandler(handle, code);
-    else if (usable_handle(call, AUDIT_WIN, &handle))
+    else if ((handle = audit_usable_handle(call, AUDIT_WIN)))
         audit_mpi.Win_call_errhandler(handle, code);
-    else if (usable_handle(call, AUDIT_SESSION, &handle))
+    else if ((handle = audit_usable_handle(call, AUDIT_SESSION)))
         audit_mpi.Session_call_errhandler(handle, code);
     else if (audit_mpi.world_is_open && audit_starts_with(name, "MPI_File_"))
         raise_without_file(code);
-    else if (usable_handle(call, AUDIT_COMM, &handle))
+    else if ((handle = audit_usable_handle(call, AUDIT_COMM)))
         audit_mpi.Comm_call_errhandler(handle, code);
     else
         raise_without_object(code);
@@ -101,12 +94,11 @@ int audit_raise(const audit_call *call, int code)
 
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history)
 {
-    const haft_misuse misuse = {
-        frees ? "double-free" : "stale-use",
-        audit_kinds[kind].name,
-        {{frees ? "freed again" : "used", audit_origin_unwound(call, NULL)->site},
-         {frees ? "first freed" : "freed", history->freed},
-         {"created", history->created}}};
+    const haft_misuse misuse = {frees ? "double-free" : "stale-use",
+                                audit_kinds[kind].name,
+                                {{frees ? "freed again" : "used", audit_origin_unwound(call)->site},
+                                 {frees ? "first freed" : "freed", history->freed},
+                                 {"created", history->created}}};
     haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
     return audit_raise(call, audit_kinds[kind].error_class);
 }

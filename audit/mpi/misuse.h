@@ -18,6 +18,9 @@ int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audi
 /* Raises the error class @p code, and returns it. */
 int audit_raise(const audit_call *call, int code);
 
+/* As audit_first_handle, but also 0 for a freed one. MPI may be asked about the result. */
+audit_word audit_usable_handle(const audit_call *call, audit_kind kind);
+
 /* Whether @p call may use this freed object after all. MPI keeps an object that a pending
  * operation needs, and passes it to callbacks: a reduction's datatype, for one. */
 bool audit_is_excused(const audit_call *call, audit_kind kind, const audit_history *history);

@@ -92,35 +92,26 @@ static void read_families(audit_plan *plan, const struct row *row)
     static const struct {
         audit_kind kind;
         const char *prefix;
-    } families[AUDIT_OTHER_FAMILIES] = {{AUDIT_DATATYPE, "MPI_Type"},
-                                        {AUDIT_WIN, "MPI_Win"},
-                                        {AUDIT_FILE, "MPI_File"},
-                                        {AUDIT_SESSION, "MPI_Session"}};
+    } families[] = {{AUDIT_DATATYPE, "MPI_Type"},
+                    {AUDIT_WIN, "MPI_Win"},
+                    {AUDIT_FILE, "MPI_File"},
+                    {AUDIT_SESSION, "MPI_Session"}};
     enum {
         ROWS_WITH_FAMILIES = 8
     };
     static struct {
         audit_plan plan;
         char name[40];
-    } variants[ROWS_WITH_FAMILIES * AUDIT_OTHER_FAMILIES], *next = variants;
+    } variants[ROWS_WITH_FAMILIES * HAFT_COUNT_OF(families)], *next = variants;
 
-    for (size_t i = 0; i < AUDIT_OTHER_FAMILIES; i++, next++) {
+    plan->families[AUDIT_COMM] = plan;
+    for (size_t i = 0; i < HAFT_COUNT_OF(families); i++, next++) {
         read_row(&next->plan, row, families[i].kind);
         snprintf(next->name, sizeof next->name, "%s%s", families[i].prefix,
                  row->name + strlen("MPI_Comm"));
         next->plan.name = next->name;
-        plan->families[i] = &next->plan;
+        plan->families[families[i].kind] = &next->plan;
     }
-}
-
-const audit_plan *audit_plan_for_family(const audit_plan *plan, audit_kind family)
-{
-    if (family == AUDIT_COMM)
-        return plan;
-    return plan->families[family == AUDIT_DATATYPE ? 0
-                          : family == AUDIT_WIN    ? 1
-                          : family == AUDIT_FILE   ? 2
-                                                   : 3];
 }
 
 audit_handler *audit_plan_bind(audit_entry *entry, audit_row row)
@@ -159,4 +150,11 @@ const audit_parameter *audit_plan_value(const audit_plan *plan, audit_kind kind)
         if (plan->parameters[i].role == AUDIT_VALUE && plan->parameters[i].kind == kind)
             return &plan->parameters[i];
     return NULL;
+}
+
+audit_word audit_first_handle(const audit_call *call, audit_kind kind)
+{
+    const audit_parameter *parameter = audit_plan_value(call->entry->plan, kind);
+    const audit_word handle = parameter ? audit_handle_argument(call, kind, parameter->index) : 0;
+    return handle != audit_kinds[kind].null ? handle : 0;
 }

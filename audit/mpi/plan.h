@@ -46,7 +46,6 @@ typedef struct audit_parameter {
 
 #define AUDIT_MOST_USES 5
 #define AUDIT_MOST_RESULTS 2
-#define AUDIT_OTHER_FAMILIES 4
 
 typedef struct audit_plan {
     const char *name;
@@ -62,14 +61,12 @@ typedef struct audit_plan {
     audit_parameter qualifier; /* likewise: the one in the role AUDIT_FOUND or AUDIT_LENGTH */
 
     audit_parameter parameters[AUDIT_MOST_PARAMETERS];
-    const struct audit_plan *families[AUDIT_OTHER_FAMILIES];
+    /* An inner row of Open MPI's has a plan for each kind that its first argument may name. */
+    const struct audit_plan *families[AUDIT_SESSION + 1];
 } audit_plan;
 
 /* Sets the entry's plan, and returns its handler. */
 audit_handler *audit_plan_bind(audit_entry *entry, audit_row row);
-
-/* The plan of an inner row of Open MPI's, for the kind of object that its first argument names. */
-const audit_plan *audit_plan_for_family(const audit_plan *plan, audit_kind family);
 
 /* The first parameter in @p role, or NULL. */
 const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role);
@@ -77,19 +74,10 @@ const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role);
 /* The first parameter that passes a handle of @p kind by value, or NULL. */
 const audit_parameter *audit_plan_value(const audit_plan *plan, audit_kind kind);
 
-/* audit_call_real, for a function with few parameters. */
-HAFT_INLINE audit_word audit_call_short(const audit_call *call)
-{
-    const audit_word *a = call->arguments;
-    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the callee ignores surplus words */
-    return ((audit_short_function *)call->entry->real)(a[0], a[1], a[2], a[3], a[4], a[5]);
-}
-
 /* Calls MPI with the arguments as they now are. */
 static inline audit_word audit_call_real(const audit_call *call)
 {
-    return call->entry->plan->parameter_count <= AUDIT_FEW_PARAMETERS ? audit_call_short(call)
-                                                                      : audit_call_long(call);
+    return audit_call_with(call, call->arguments, call->entry->plan->parameter_count);
 }
 
 static inline bool audit_succeeded(audit_word result)
@@ -97,10 +85,27 @@ static inline bool audit_succeeded(audit_word result)
     return (int)result == AUDIT_SUCCESS;
 }
 
-/* The first argument, where that is a count. */
-static inline int64_t audit_call_count(const audit_call *call)
+/* Argument @p index, where that is a count. */
+static inline int64_t audit_count_argument(const audit_call *call, size_t index)
 {
-    return call->entry->plan->large_counts ? (int64_t)call->arguments[0] : (int)call->arguments[0];
+    const audit_word count = call->arguments[index];
+    return call->entry->plan->large_counts ? (int64_t)count : (int)count;
+}
+
+/* Argument @p index, where that is a handle passed by value. */
+static inline audit_word audit_handle_argument(const audit_call *call, audit_kind kind,
+                                               size_t index)
+{
+    return audit_handle_from(kind, call->arguments[index]);
+}
+
+/* The first handle of @p kind that the call passes by value; 0 if there is none, or it is null. */
+audit_word audit_first_handle(const audit_call *call, audit_kind kind);
+
+/* An element of an array of ints, or if @p wide of MPI_Counts or MPI_Aints. */
+static inline int64_t audit_number_at(audit_word array, int64_t index, bool wide)
+{
+    return wide ? ((const int64_t *)array)[index] : ((const int *)array)[index];
 }
 
 #endif

@@ -74,6 +74,12 @@ HAFT_INLINE audit_proxy *audit_proxy_get(audit_kind kind, audit_word value)
     return haft_object_get(audit_proxy_tables[kind], (haft_handle)value);
 }
 
+/* The same for a value of any form. */
+static inline audit_proxy *audit_proxy_find(audit_kind kind, audit_word value)
+{
+    return audit_is_proxy(kind, value) ? audit_proxy_get(kind, value) : NULL;
+}
+
 /* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
 HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, audit_word real)
 {

@@ -54,15 +54,6 @@ HAFT_INLINE void record_datatype(const audit_call *call, audit_tally *tally, voi
     audit_quarantine_note_datatype(value);
 }
 
-HAFT_INLINE audit_word call_with(const audit_call *call, const audit_word *a, size_t count)
-{
-    void *real = call->entry->real;
-    if (count <= AUDIT_FEW_PARAMETERS)
-        return ((audit_short_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5]);
-    return ((audit_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
-                                    a[10], a[11], a[12]);
-}
-
 /* A row has at most one result: a datatype, or an object with a proxy. */
 HAFT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t count)
 {
@@ -77,7 +68,8 @@ HAFT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t co
             made = parameter;
     }
     if (made.role == AUDIT_IGNORED)
-        return haft_likely(in_order) ? call_with(call, passed, count) : audit_handle_use(call);
+        return haft_likely(in_order) ? audit_call_with(call, passed, count)
+                                     : audit_handle_use(call);
 
     audit_origin *origin = audit_origin_here(call);
     if (haft_unlikely(!in_order || !origin || !origin->tallies[0].counter ||
@@ -85,7 +77,7 @@ HAFT_INLINE audit_word handle(audit_call *call, const uint16_t *words, size_t co
                       audit_may_run_out(made.kind, &origin->tallies[0])))
         return audit_handle_create(call);
 
-    audit_word result = call_with(call, passed, count);
+    audit_word result = audit_call_with(call, passed, count);
     void *place = (void *)call->arguments[made.index];
     if (haft_unlikely(!audit_succeeded(result)))
         audit_note_failure(origin, (int)result);

@@ -4,16 +4,13 @@
 
 #include "audit/heap/heap.h"
 #include "audit/python.h"
-#include "base/options.h"
+#include "audit/start.h"
 
-#define DEFAULT_DEPTH 16
+static uint32_t depth;
 
-static uint32_t depth = DEFAULT_DEPTH;
-
-bool audit_trails_start(void)
+void audit_trails_start(void)
 {
-    depth = (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: DEFAULT_DEPTH;
-    return true;
+    depth = audit_stack_depth();
 }
 
 static audit_caller owner_of(const haft_return_point *frame)
@@ -57,7 +54,7 @@ static uintptr_t describe_callback(haft_stack stack, const haft_return_point *di
     return 1 + false;
 }
 
-static bool is_in_callback(const audit_call *call)
+bool audit_is_in_callback(const audit_call *call)
 {
     static const haft_stack_query query = {HAFT_STACK_LIMIT, is_not_programs, describe_callback,
                                            NULL};
@@ -93,10 +90,8 @@ static audit_origin *find_origin(const audit_call *call, audit_caller caller)
         &call->caller, tag, &(haft_stack_query){depth, is_not_programs, describe_origin, plan}));
 }
 
-audit_origin *audit_origin_unwound(const audit_call *call, bool *in_callback)
+audit_origin *audit_origin_unwound(const audit_call *call)
 {
-    if (in_callback)
-        *in_callback = is_in_callback(call);
     return find_origin(call, audit_caller_of(call));
 }
 

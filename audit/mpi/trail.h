@@ -4,16 +4,26 @@
 
 #include "audit/mpi/origin.h"
 
-bool audit_trails_start(void);
+void audit_trails_start(void);
 
-/* The origin of @p call, whoever made it. Stores whether MPI is further up the stack, which means
- * that the call comes from a callback, unless @p in_callback is NULL. */
-audit_origin *audit_origin_unwound(const audit_call *call, bool *in_callback);
+/* Whether MPI is further up the stack, which means that @p call comes from a callback. */
+bool audit_is_in_callback(const audit_call *call);
+
+/* The origin of @p call, whoever made it. */
+audit_origin *audit_origin_unwound(const audit_call *call);
 
 /* Whose code made @p call; quicker than its origin. */
 audit_caller audit_caller_of(const audit_call *call);
 
 /* The origin of @p call, or NULL if MPI itself made it. The caller holds no lock. */
 audit_origin *audit_origin_here(const audit_call *call);
+
+/* audit_origin_unwound, for a frequent call. One that is given a proxy is the program's, even if
+ * MPI seems to have made it. */
+HAFT_INLINE audit_origin *audit_origin_anyway(const audit_call *call)
+{
+    audit_origin *origin = audit_origin_here(call);
+    return haft_likely(origin) ? origin : audit_origin_unwound(call);
+}
 
 #endif

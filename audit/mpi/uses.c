@@ -8,15 +8,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* The call's first communicator, unless asking MPI about it would be an error of its own. */
-static bool comm_of(const audit_call *call, audit_word *comm)
-{
-    const audit_parameter *parameter = audit_plan_value(call->entry->plan, AUDIT_COMM);
-    audit_word value = audit_handle_from(AUDIT_COMM, call->arguments[parameter->index]);
-    *comm = value;
-    return value && value != audit_kinds[AUDIT_COMM].null;
-}
-
 static bool is_inter(audit_word comm)
 {
     int inter = 0;
@@ -26,11 +17,11 @@ static bool is_inter(audit_word comm)
 
 static bool is_root(const audit_call *call, int root)
 {
-    audit_word comm;
+    const audit_word comm = audit_first_handle(call, AUDIT_COMM);
     int rank = -1;
     if (root == audit_abi.ROOT)
         return true;
-    if (!comm_of(call, &comm) || is_inter(comm))
+    if (!comm || is_inter(comm))
         return false;
     audit_mpi.Comm_rank(comm, &rank);
     return rank == root;
@@ -51,9 +42,7 @@ static bool is_significant(const audit_call *call, audit_parameter parameter)
         return root != audit_abi.ROOT &&
                call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != audit_abi.IN_PLACE;
     case AUDIT_UNLESS_NO_OP:
-        return audit_handle_from(AUDIT_OP,
-                                 call->arguments[audit_plan_value(plan, AUDIT_OP)->index]) !=
-               audit_abi.NO_OP;
+        return audit_first_handle(call, AUDIT_OP) != audit_abi.NO_OP;
     default:
         return true;
     }
@@ -89,15 +78,15 @@ int audit_count_neighbours(audit_word comm, bool targets)
 
 static int64_t array_length(const audit_call *call, audit_parameter parameter)
 {
-    audit_word comm;
-    int count = 0;
     if (parameter.role == AUDIT_AT)
         return 1;
     if (parameter.condition != AUDIT_ALWAYS && !is_significant(call, parameter))
         return 0;
     if (parameter.role == AUDIT_EACH)
-        return audit_call_count(call);
-    if (!comm_of(call, &comm))
+        return audit_count_argument(call, 0);
+    const audit_word comm = audit_first_handle(call, AUDIT_COMM);
+    int count = 0;
+    if (!comm)
         return 0;
     if (strstr(call->entry->plan->name, "eighbor_"))
         return audit_count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
@@ -110,9 +99,8 @@ static bool exchanges_nothing(const audit_call *call, audit_parameter parameter,
 {
     if (parameter.role != AUDIT_PER_TARGET && parameter.role != AUDIT_PER_SOURCE)
         return false;
-    const void *counts = (const void *)call->arguments[parameter.index - 2];
-    return !counts || (call->entry->plan->large_counts ? ((const int64_t *)counts)[peer]
-                                                       : ((const int *)counts)[peer]) == 0;
+    const audit_word counts = call->arguments[parameter.index - 2];
+    return !counts || audit_number_at(counts, peer, call->entry->plan->large_counts) == 0;
 }
 
 bool audit_peek(audit_word address, audit_word *word)
@@ -136,9 +124,7 @@ static void pass_real_handle(audit_word *argument)
     audit_word stored;
     audit_peek(*argument, &stored);
     for (audit_kind kind = AUDIT_REQUEST; kind <= AUDIT_GROUP; kind++) {
-        const audit_word value = audit_handle_load(kind, &stored);
-        const audit_proxy *record =
-            audit_is_proxy(kind, value) ? audit_proxy_get(kind, value) : NULL;
+        const audit_proxy *record = audit_proxy_find(kind, audit_handle_load(kind, &stored));
         if (record)
             *argument = (audit_word)&record->real;
     }

@@ -22,19 +22,18 @@ static uint64_t add_part(uint64_t bytes, audit_word type)
 uint64_t audit_weigh_new_type(const audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
-    int64_t blocks = plan->qualifier.role == AUDIT_LENGTH ? audit_call_count(call) : 0;
+    int64_t blocks = plan->qualifier.role == AUDIT_LENGTH ? audit_count_argument(call, 0) : 0;
     uint64_t bytes = (uint64_t)blocks * BYTES_A_BLOCK;
     if (audit_has_heavy_types) {
         for (size_t i = 0; i < plan->value_count; i++)
             if (plan->values[i].kind == AUDIT_DATATYPE)
-                bytes = add_part(bytes, audit_handle_from(AUDIT_DATATYPE,
-                                                          call->arguments[plan->values[i].index]));
+                bytes = add_part(
+                    bytes, audit_handle_argument(call, AUDIT_DATATYPE, plan->values[i].index));
         const char *parts =
             plan->indirect_count ? (const char *)call->arguments[plan->indirect[0].index] : NULL;
         audit_word previous = 0;
         for (int64_t i = 0; parts && i < blocks; i++) {
-            audit_word part =
-                audit_handle_load(AUDIT_DATATYPE, parts + i * audit_handle_size(AUDIT_DATATYPE));
+            audit_word part = audit_handle_at(AUDIT_DATATYPE, parts, i);
             if (part != previous)
                 bytes = add_part(bytes, part);
             previous = part;
@@ -54,8 +53,7 @@ audit_word audit_handle_file_data(audit_call *call)
         if (plan->values[i].kind != AUDIT_DATATYPE)
             continue;
         audit_record *type = audit_ledger_find(
-            AUDIT_DATATYPE,
-            audit_handle_from(AUDIT_DATATYPE, call->arguments[plan->values[i].index]));
+            AUDIT_DATATYPE, audit_handle_argument(call, AUDIT_DATATYPE, plan->values[i].index));
         if (type && type->state == AUDIT_LIVE && type->bytes < FILE_TYPE_BYTES) {
             type->bytes = FILE_TYPE_BYTES;
             audit_has_heavy_types = true;

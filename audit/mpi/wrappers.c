@@ -7,47 +7,34 @@
 #define PASTE(left, right) left##right
 #define FOR_COUNT(prefix, count) PASTE(prefix, count)
 
-/* clang-format off */
-#define WORDS_1(type) type a
-#define WORDS_2(type) WORDS_1(type), type b
-#define WORDS_3(type) WORDS_2(type), type c
-#define WORDS_4(type) WORDS_3(type), type d
-#define WORDS_5(type) WORDS_4(type), type e
-#define WORDS_6(type) WORDS_5(type), type f
-#define WORDS_7(type) WORDS_6(type), type g
-#define WORDS_8(type) WORDS_7(type), type h
-#define WORDS_9(type) WORDS_8(type), type i
-#define WORDS_10(type) WORDS_9(type), type j
-#define WORDS_11(type) WORDS_10(type), type k
-#define WORDS_12(type) WORDS_11(type), type l
-#define WORDS_13(type) WORDS_12(type), type m
+#define EACH_1(DO) DO(0)
+#define EACH_2(DO) EACH_1(DO), DO(1)
+#define EACH_3(DO) EACH_2(DO), DO(2)
+#define EACH_4(DO) EACH_3(DO), DO(3)
+#define EACH_5(DO) EACH_4(DO), DO(4)
+#define EACH_6(DO) EACH_5(DO), DO(5)
+#define EACH_7(DO) EACH_6(DO), DO(6)
+#define EACH_8(DO) EACH_7(DO), DO(7)
+#define EACH_9(DO) EACH_8(DO), DO(8)
+#define EACH_10(DO) EACH_9(DO), DO(9)
+#define EACH_11(DO) EACH_10(DO), DO(10)
+#define EACH_12(DO) EACH_11(DO), DO(11)
+#define EACH_13(DO) EACH_12(DO), DO(12)
 
+#define PARAMETER(index) audit_word word##index
 /* An initialiser would also clear the words that the call does not have. */
-#define GATHER_1 call.arguments[0] = a
-#define GATHER_2 GATHER_1, call.arguments[1] = b
-#define GATHER_3 GATHER_2, call.arguments[2] = c
-#define GATHER_4 GATHER_3, call.arguments[3] = d
-#define GATHER_5 GATHER_4, call.arguments[4] = e
-#define GATHER_6 GATHER_5, call.arguments[5] = f
-#define GATHER_7 GATHER_6, call.arguments[6] = g
-#define GATHER_8 GATHER_7, call.arguments[7] = h
-#define GATHER_9 GATHER_8, call.arguments[8] = i
-#define GATHER_10 GATHER_9, call.arguments[9] = j
-#define GATHER_11 GATHER_10, call.arguments[10] = k
-#define GATHER_12 GATHER_11, call.arguments[11] = l
-#define GATHER_13 GATHER_12, call.arguments[12] = m
-/* clang-format on */
+#define GATHER(index) call.arguments[index] = word##index
 
 audit_entry audit_entries[AUDIT_ENTRY_COUNT];
 
 /* Each wrapper makes its own indirect call, which the processor can then foresee. The acquire pairs
  * with the release in binding.c. */
 #define WRAPPER(symbol, number, count)                                                  \
-    static audit_word wrap_##symbol(FOR_COUNT(WORDS_, count)(audit_word))               \
+    static audit_word wrap_##symbol(FOR_COUNT(EACH_, count)(PARAMETER))                 \
     {                                                                                   \
         audit_call call;                                                                \
         call.caller = HAFT_CALLER;                                                      \
-        FOR_COUNT(GATHER_, count);                                                      \
+        FOR_COUNT(EACH_, count)(GATHER);                                                \
         call.entry = &audit_entries[number];                                            \
         return atomic_load_explicit(&call.entry->handler, memory_order_acquire)(&call); \
     }

@@ -14,20 +14,11 @@ typedef struct membership {
     int *neighbours; /* for a neighbourhood collective, the ranks of the peers */
 } membership;
 
-static audit_word handle_of(const audit_call *call, audit_kind kind)
-{
-    return audit_handle_from(kind,
-                             call->arguments[audit_plan_value(call->entry->plan, kind)->index]);
-}
-
 static bool join_communicator(const audit_call *call, membership *member)
 {
     int inter = 0;
-    member->comm = handle_of(call, AUDIT_COMM);
-    if (!member->comm || member->comm == audit_kinds[AUDIT_COMM].null ||
-        (audit_ledger_suspects(AUDIT_COMM, member->comm) &&
-         audit_ledger_is_freed(AUDIT_COMM, member->comm, &(audit_history){0})) ||
-        audit_mpi.Comm_test_inter(member->comm, &inter) != AUDIT_SUCCESS)
+    member->comm = audit_usable_handle(call, AUDIT_COMM);
+    if (!member->comm || audit_mpi.Comm_test_inter(member->comm, &inter) != AUDIT_SUCCESS)
         return false;
     audit_mpi.Comm_rank(member->comm, &member->rank);
     audit_mpi.Comm_size(member->comm, &member->size);
@@ -81,7 +72,7 @@ static bool counts_here(const audit_call *call, buffer_parameter parameter, memb
         return deciding && audit_handle_load(AUDIT_MESSAGE, (const void *)deciding) !=
                                audit_abi.MESSAGE_NO_PROC;
     case WHEN_OPERATING:
-        return rank != audit_abi.PROC_NULL && handle_of(call, AUDIT_OP) != audit_abi.NO_OP;
+        return rank != audit_abi.PROC_NULL && audit_first_handle(call, AUDIT_OP) != audit_abi.NO_OP;
     case WHEN_ROOT:
         return rank == (member->inter ? audit_abi.ROOT : member->rank);
     case WHEN_CONTRIBUTOR:
@@ -94,11 +85,6 @@ static bool counts_here(const audit_call *call, buffer_parameter parameter, memb
         return find_neighbours(member, parameter.access == BUFFER_READ);
     }
     return false;
-}
-
-static int64_t number_at(audit_word array, int64_t index, bool wide)
-{
-    return wide ? ((const int64_t *)array)[index] : ((const int *)array)[index];
 }
 
 /* @p count elements of @p type, the first @p skipped of them from the buffer's start. */
@@ -128,14 +114,14 @@ static region blocks_of_peers(const audit_call *call, buffer_parameter parameter
         if (parameter.form == FORM_PER_PEER) {
             region_add(&blocks, elements(type, count, i * count));
         } else if (parameter.form == FORM_VARYING) {
-            region_add(&blocks,
-                       elements(type, number_at(counts, i, large), number_at(places, i, large)));
+            region_add(&blocks, elements(type, audit_number_at(counts, i, large),
+                                         audit_number_at(places, i, large)));
         } else {
-            const char *own = (const char *)type + (size_t)i * audit_handle_size(AUDIT_DATATYPE);
-            const region block =
-                elements(audit_handle_load(AUDIT_DATATYPE, own), number_at(counts, i, large), 0);
-            region_add(&blocks,
-                       region_move(block, number_at(places, i, large || member->neighbours), 1));
+            const audit_word own = audit_handle_at(AUDIT_DATATYPE, (const void *)type, i);
+            const region block = elements(own, audit_number_at(counts, i, large), 0);
+            region_add(
+                &blocks,
+                region_move(block, audit_number_at(places, i, large || member->neighbours), 1));
         }
     }
     return region_finish(&blocks);
@@ -147,7 +133,7 @@ static region bytes_of(const audit_call *call, buffer_parameter parameter, const
     const bool large = call->entry->plan->large_counts;
     const audit_word given = call->arguments[parameter.count];
     const audit_word type = call->arguments[parameter.type];
-    int64_t count = large ? (int64_t)given : (int)given;
+    int64_t count = audit_count_argument(call, parameter.count);
 
     switch ((buffer_form)parameter.form) {
     case FORM_PLAIN:
@@ -176,10 +162,10 @@ static region bytes_of(const audit_call *call, buffer_parameter parameter, const
     case FORM_SUM_OF_GROUP:
         count = 0;
         for (int i = 0; given && i < member->size; i++)
-            count += number_at(given, i, large);
+            count += audit_number_at(given, i, large);
         break;
     case FORM_OWN_OF_GROUP:
-        count = given ? number_at(given, member->rank, large) : 0;
+        count = given ? audit_number_at(given, member->rank, large) : 0;
         break;
     }
     return elements(type, count, 0);

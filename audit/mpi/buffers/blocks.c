@@ -115,7 +115,7 @@ audit_word buffers_handle_allocate(audit_call *call)
 /* The real free needs no putting off here: MPI passes the block to free, where that happens. */
 audit_word buffers_handle_free(audit_call *call)
 {
-    const haft_site_id site = audit_origin_unwound(call, NULL)->site;
+    const haft_site_id site = audit_origin_unwound(call)->site;
     const int64_t start = (int64_t)call->arguments[0];
     audit_block block = {0};
     haft_lock_take(&blocks_lock);

@@ -23,19 +23,6 @@ typedef struct decoding {
 
 static type_layout decode(audit_word type, decoding *progress);
 
-/* @p sizes gets the numbers of ints, addresses, large counts and types. */
-static int read_envelope(audit_word type, int64_t sizes[4])
-{
-    int combiner = audit_abi.COMBINER_NAMED, ints = 0, addresses = 0, types = 0;
-    if (audit_mpi.Type_get_envelope_c) {
-        audit_mpi.Type_get_envelope_c(type, &sizes[0], &sizes[1], &sizes[2], &sizes[3], &combiner);
-    } else {
-        audit_mpi.Type_get_envelope(type, &ints, &addresses, &types, &combiner);
-        memcpy(sizes, (int64_t[]){ints, addresses, 0, types}, 4 * sizeof *sizes);
-    }
-    return combiner;
-}
-
 static bool read_contents(audit_word type, const int64_t sizes[4], contents *made)
 {
     const int64_t number_count = sizes[0] + sizes[1] + sizes[2];
@@ -63,8 +50,7 @@ static bool read_contents(audit_word type, const int64_t sizes[4], contents *mad
 
 static audit_word type_at(const contents *made, int64_t index)
 {
-    return audit_handle_load(AUDIT_DATATYPE,
-                             made->types + (size_t)index * audit_handle_size(AUDIT_DATATYPE));
+    return audit_handle_at(AUDIT_DATATYPE, made->types, index);
 }
 
 static void free_contents(const contents *made)
@@ -215,7 +201,7 @@ static type_layout decode(audit_word type, decoding *progress)
 {
     type_layout layout = {0};
     int64_t sizes[4] = {0}, lower;
-    contents made = {.combiner = read_envelope(type, sizes)};
+    contents made = {.combiner = audit_type_envelope(type, sizes)};
     if (audit_mpi.Type_get_extent(type, &lower, &layout.extent) != AUDIT_SUCCESS)
         return layout;
     if (audit_type_parts(type) < 0)

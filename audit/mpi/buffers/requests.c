@@ -32,20 +32,10 @@ typedef struct request_list {
     const audit_word *results;
 } request_list;
 
-static inline audit_proxy *record_of(audit_word handle)
+static inline pending_operation *operation_of(audit_word handle)
 {
-    return audit_is_proxy(AUDIT_REQUEST, handle) ? audit_proxy_get(AUDIT_REQUEST, handle) : NULL;
-}
-
-static pending_operation *operation_of(audit_word handle)
-{
-    const audit_proxy *record = record_of(handle);
+    const audit_proxy *record = audit_proxy_find(AUDIT_REQUEST, handle);
     return record ? record->buffers : NULL;
-}
-
-static haft_site_id site_of(const audit_call *call)
-{
-    return (audit_origin_here(call) ?: audit_origin_unwound(call, NULL))->site;
 }
 
 /* Pass the list to end_list. Without memory every operation is given up, and the list is empty. */
@@ -66,7 +56,7 @@ static void read_list(const audit_call *call, request_list *list)
     }
     const size_t size = audit_handle_size(AUDIT_REQUEST);
     for (int i = 0; i < list->count; i++) {
-        const audit_word handle = by_value ? audit_handle_from(AUDIT_REQUEST, call->arguments[0])
+        const audit_word handle = by_value ? audit_handle_argument(call, AUDIT_REQUEST, 0)
                                            : audit_handle_load(AUDIT_REQUEST, handles + i * size);
         list->each[i] = (struct request){handle, operation_of(handle)};
     }
@@ -83,7 +73,7 @@ HAFT_RARE static void note_change(const audit_call *call, const pending_buffer *
 {
     const buffer_use use = pending_use_of(buffer);
     haft_lock_drop(&pending_lock);
-    report_changed(&use, site_of(call));
+    report_changed(&use, audit_origin_anyway(call)->site);
     haft_lock_take(&pending_lock);
 }
 
@@ -109,7 +99,8 @@ static void complete(const audit_call *call, const request_list *list, const int
         if (operation->owner)
             owner_disown(operation);
         pending_end(operation, done ? &unused : NULL);
-        if (done ? consumes && !operation->persistent : !record_of(list->each[index].handle))
+        if (done ? consumes && !operation->persistent
+                 : !audit_proxy_find(AUDIT_REQUEST, list->each[index].handle))
             pending_drop(operation);
     }
     haft_lock_drop(&pending_lock);
@@ -125,7 +116,7 @@ static void check_frames(const audit_call *call, const request_list *list)
         pending_operation *operation = list->each[i].operation;
         if (!operation || haft_likely(!pending_may_outlive_frame(operation, &call->caller)))
             continue;
-        const haft_site_id site = site_of(call);
+        const haft_site_id site = audit_origin_anyway(call)->site;
         haft_lock_take(&pending_lock);
         pending_report_frames_gone(operation, &call->caller, site);
         haft_lock_drop(&pending_lock);
@@ -171,7 +162,7 @@ static bool uses_freed_block(const audit_call *call, const pending_operation *op
         buffer_use use = pending_use_of(&operation->buffers[i]);
         audit_block block;
         if (blocks_find_misfit(use.bytes, &block) && block.is_freed) {
-            use.site = site_of(call);
+            use.site = audit_origin_anyway(call)->site;
             report_too_small(&use, &block);
             return true;
         }
@@ -188,7 +179,7 @@ static audit_word handle_start(audit_call *call)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
     const audit_word result =
         refused ? (audit_word)audit_raise(call, audit_abi.ERR_BUFFER) : call->entry->inner(call);
-    const haft_site_id site = site_of(call);
+    const haft_site_id site = audit_origin_anyway(call)->site;
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;
         if (operation && operation->persistent) {
@@ -214,8 +205,7 @@ static audit_word handle_ready(audit_call *call)
 static audit_word handle_ready_list(audit_call *call)
 {
     const int *partitions = (const int *)call->arguments[1];
-    pending_operation *operation =
-        operation_of(audit_handle_from(AUDIT_REQUEST, call->arguments[2]));
+    pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 2));
     for (int i = 0; operation && partitions && i < (int)call->arguments[0]; i++)
         pending_mark_partitions(operation, partitions[i], partitions[i]);
     return call->entry->inner(call);
@@ -223,8 +213,7 @@ static audit_word handle_ready_list(audit_call *call)
 
 static audit_word handle_arrived(audit_call *call)
 {
-    pending_operation *operation =
-        operation_of(audit_handle_from(AUDIT_REQUEST, call->arguments[0]));
+    pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 0));
     const audit_word result = call->entry->inner(call);
     if (operation && audit_succeeded(result) && *(const int *)call->arguments[2])
         pending_mark_partitions(operation, (int)call->arguments[1], (int)call->arguments[1]);

@@ -59,7 +59,7 @@ static void shorten(audit_call *call, const buffer_parameter *parameter, buffer_
         return;
     use->bytes.length = room ? room : 1;
     const type_layout layout =
-        datatype_layout(audit_handle_from(AUDIT_DATATYPE, call->arguments[parameter->type]));
+        datatype_layout(audit_handle_argument(call, AUDIT_DATATYPE, parameter->type));
     /* A message may end within a derived element. */
     if (use->access == BUFFER_RECEIVED && !layout.bytes.shape && layout.extent > 0 &&
         layout.bytes.length == layout.extent && (layout.predefined || room % layout.extent == 0))
@@ -69,14 +69,13 @@ static void shorten(audit_call *call, const buffer_parameter *parameter, buffer_
 
 static int64_t size_of_data(const audit_call *call, size_t count_index)
 {
-    const audit_word count = call->arguments[count_index];
-    const audit_word type = audit_handle_from(AUDIT_DATATYPE, call->arguments[count_index + 1]);
+    const audit_word type = audit_handle_argument(call, AUDIT_DATATYPE, count_index + 1);
     const type_layout layout = datatype_layout(type);
     int size = 0;
     if (layout.bytes.length)
         audit_mpi.Type_size(type, &size);
     region_release(layout.bytes);
-    return size * (call->entry->plan->large_counts ? (int64_t)count : (int)count);
+    return size * audit_count_argument(call, count_index);
 }
 
 /* A one-sided call says how much it will write: the target's count and type follow its rank and
@@ -134,21 +133,15 @@ static int admit(audit_call *call, buffer_set *set)
     return AUDIT_SUCCESS;
 }
 
-/* A reduction's function is handed the buffers of its pending operation, and may pass them on. */
-static bool is_in_callback(const audit_call *call)
-{
-    bool in_callback;
-    audit_origin_unwound(call, &in_callback);
-    return in_callback;
-}
-
 audit_word buffers_handle_blocking(audit_call *call)
 {
     buffer_set set;
     const int code = admit(call, &set);
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
-    if (pending_any() && pending_collides(&set) && !is_in_callback(call) && locate(call, &set))
+    /* A reduction's callback is given the buffers of a pending operation, and may pass them on. */
+    if (pending_any() && pending_collides(&set) && !audit_is_in_callback(call) &&
+        locate(call, &set))
         pending_report_collision(&set);
     buffer_set_release(&set);
     return call->entry->inner(call);
