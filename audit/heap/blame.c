@@ -1,5 +1,5 @@
 /* A block belongs to the first code on its stack that did not allocate it for someone else. */
-#include "audit/heap/blame.h"
+#include "audit/heap/leak_check.h"
 
 #include "audit/heap/state.h"
 #include "audit/names.h"

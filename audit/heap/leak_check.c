@@ -1,8 +1,6 @@
 /* Stops the heap and the threads, finds what cannot be reached, and then sorts out whose it is. */
 #include "audit/heap/leak_check.h"
 
-#include "audit/heap/blame.h"
-#include "audit/heap/fortran.h"
 #include "audit/heap/roots.h"
 #include "audit/heap/state.h"
 #include "audit/heap/touched.h"

@@ -1,9 +1,7 @@
 /* Whether and how this process's heap is traced; and the ends of its threads, and its own. */
-#include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/leak_check.h"
 #include "audit/heap/mappings.h"
-#include "audit/heap/rivals.h"
 #include "audit/heap/sampling.h"
 #include "audit/heap/stop.h"
 #include "audit/heap/touched.h"
@@ -186,14 +184,10 @@ uint64_t audit_heap_bytes_at(haft_site_id site)
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 
-/* pthread_atfork calls this. Handlers that are registered first run nearest to the fork, and haft's
- * must be those: the others may allocate, which they could not while haft holds its locks. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-AUDIT_EXPORT int __register_atfork(void (*before)(void), void (*in_parent)(void),
-                                   void (*in_child)(void), void *module);
+/* Fork handlers that are registered first run nearest to the fork, and haft's must be those: the
+ * others may allocate, which they could not while haft holds its locks. */
 int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
                       void *module)
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 {
     audit_next_find();
     /* But an allocator's come before even haft's, which calls it under those locks. */

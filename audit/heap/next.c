@@ -1,7 +1,7 @@
 /* Finds the program's own allocator. */
 #include "audit/heap/next.h"
 
-#include "finding/site/loader.h"
+#include "base/backend.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,23 +38,8 @@ void audit_next_find(void)
         return;
     looked = true;
     audit_next_functions next;
-#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
-    FIND(malloc);
-    FIND(free);
-    FIND(calloc);
-    FIND(realloc);
-    FIND(posix_memalign);
-    FIND(aligned_alloc);
-    FIND(memalign);
-    FIND(malloc_usable_size);
-    FIND(mmap);
-    FIND(munmap);
-    FIND(mremap);
-    FIND(mprotect);
-    FIND(madvise);
-    FIND(shmat);
-    FIND(shmdt);
-    FIND(__register_atfork);
+#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
+    AUDIT_NEXT_FUNCTIONS(FIND)
     audit_next = next;
     backend = (haft_backend){"the program's",  next.malloc,  allocate_zeroed,
                              allocate_aligned, next.realloc, next.free};

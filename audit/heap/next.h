@@ -2,29 +2,28 @@
 #ifndef HAFT_AUDIT_HEAP_NEXT_H
 #define HAFT_AUDIT_HEAP_NEXT_H
 
-#include "base/backend.h"
-#include "base/common.h"
+#include "audit/dynamic.h"
 
-#include <sys/types.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+/* pthread_atfork calls this, and no header declares it. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+AUDIT_EXPORT int __register_atfork(void (*before)(void), void (*in_parent)(void),
+                                   void (*in_child)(void), void *module);
+
+/* clang-format off */
+#define AUDIT_NEXT_FUNCTIONS(DO) \
+    DO(malloc) DO(free) DO(calloc) DO(realloc) DO(posix_memalign) DO(aligned_alloc) DO(memalign) \
+    DO(malloc_usable_size) DO(mmap) DO(munmap) DO(mremap) DO(mprotect) DO(madvise) DO(shmat) \
+    DO(shmdt) DO(__register_atfork)
+/* clang-format on */
 
 typedef struct audit_next_functions {
-    void *(*malloc)(size_t size);
-    void (*free)(void *block);
-    void *(*calloc)(size_t count, size_t size);
-    void *(*realloc)(void *block, size_t size);
-    int (*posix_memalign)(void **block, size_t alignment, size_t size);
-    void *(*aligned_alloc)(size_t alignment, size_t size);
-    void *(*memalign)(size_t alignment, size_t size);
-    size_t (*malloc_usable_size)(void *block);
-    void *(*mmap)(void *address, size_t length, int protection, int flags, int fd, off_t offset);
-    int (*munmap)(void *address, size_t length);
-    void *(*mremap)(void *address, size_t length, size_t new_length, int flags, ...);
-    int (*mprotect)(void *, size_t, int);
-    int (*madvise)(void *, size_t, int);
-    void *(*shmat)(int id, const void *address, int flags);
-    int (*shmdt)(const void *address);
-    int (*__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
-                             void *module);
+#define AUDIT_NEXT_MEMBER(name) __typeof__(name) *(name);
+    AUDIT_NEXT_FUNCTIONS(AUDIT_NEXT_MEMBER)
 } audit_next_functions;
 
 /* All NULL until audit_next_find has returned. */

@@ -6,8 +6,6 @@
  *   at the C++ library's, which do.
  * - An allocator's further functions, such as dallocx. A program that links to one is left alone.
  */
-#include "audit/heap/rivals.h"
-
 #include "audit/heap/state.h"
 #include "audit/names.h"
 #include "valgrind/annotate.h"

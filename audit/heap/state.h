@@ -5,6 +5,7 @@
 #include "audit/dynamic.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
+#include "base/backend.h"
 #include "base/lock.h"
 #include "trmem/block.h"
 
@@ -55,5 +56,11 @@ void audit_heap_leave(void);
 
 /* Adds a sentence to the report's notes. */
 __attribute__((format(printf, 1, 2))) void audit_heap_note(const char *format, ...);
+
+/* rivals.c: why this process's heap must be left alone, or NULL. */
+const char *audit_heap_obstacle(void);
+
+/* rivals.c: redirects to haft the other symbols by which the allocator can be reached. */
+void audit_heap_take_over(void);
 
 #endif

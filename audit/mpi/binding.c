@@ -2,7 +2,6 @@
 #include "audit/mpi/binding.h"
 
 #include "audit/mpi/gate.h"
-#include "audit/mpi/late.h"
 #include "audit/mpi/lifecycle.h"
 #include "audit/mpi/plan.h"
 #include "audit/mpi/wrappers.h"

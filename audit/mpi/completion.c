@@ -2,7 +2,6 @@
  * whichever it has set to null afterwards are gone. That one rule covers every wait and test, a
  * persistent request that outlives its completion, and a call that fails half way. */
 #include "audit/mpi/attributes.h"
-#include "audit/mpi/creation.h"
 #include "audit/mpi/fortran.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/quarantine.h"

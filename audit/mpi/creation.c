@@ -1,7 +1,5 @@
 /* Calls that have handles as results. Not every result is the program's to free: it may be null
  * or predefined, or the call may be MPI's own. Even those show that a value is in use again. */
-#include "audit/mpi/creation.h"
-
 #include "audit/mpi/fortran.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"

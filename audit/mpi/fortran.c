@@ -2,7 +2,6 @@
  * bindings make keyvals, attributes and error handlers. */
 #include "audit/mpi/fortran.h"
 
-#include "audit/mpi/creation.h"
 #include "audit/mpi/gate.h"
 #include "audit/mpi/handlers.h"
 #include "audit/mpi/quarantine.h"

@@ -3,7 +3,7 @@
 #ifndef HAFT_AUDIT_MPI_HANDLERS_H
 #define HAFT_AUDIT_MPI_HANDLERS_H
 
-#include "audit/mpi/call.h"
+#include "audit/mpi/origin.h"
 
 audit_handler audit_handle_use;       /* uses.c: only takes handles */
 audit_handler audit_handle_create;    /* creation.c: has results */
@@ -14,7 +14,10 @@ audit_handler audit_handle_file_data; /* weight.c: takes a file and datatypes */
 audit_handler *audit_quick_handler(audit_row row);
 
 /* completion.c: for a call that may free objects that have proxies. */
-audit_handler *audit_update_handler(const struct audit_plan *plan);
+audit_handler *audit_update_handler(const audit_plan *plan);
+
+/* creation.c: records the results of a call that succeeded. @p origin is NULL for MPI's own. */
+void audit_record_results(audit_call *call, audit_origin *origin);
 
 /* creation.c */
 audit_handler audit_handle_allocate, audit_handle_decode, audit_handle_with_destructor;

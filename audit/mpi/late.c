@@ -1,7 +1,9 @@
 /* Reports a call after MPI_Finalize, and takes its objects out of the count of leaks. A late free
  * then returns, so that a destructor's further frees are found too. Any other call goes on to MPI,
- * which usually aborts. */
-#include "audit/mpi/late.h"
+ * which usually aborts.
+ *
+ * Until then the check costs nothing: MPI_Finalize puts handle_late in every entry. */
+#include "audit/mpi/lifecycle.h"
 
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/proxy.h"

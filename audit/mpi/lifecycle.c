@@ -7,7 +7,6 @@
 #include "audit/mpi/gate.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/handlers.h"
-#include "audit/mpi/late.h"
 #include "audit/mpi/live.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/trail.h"

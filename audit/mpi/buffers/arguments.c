@@ -1,6 +1,7 @@
-/* Nothing is read that the standard calls insignificant in this process, since it may hold
- * anything: first the condition is decided, and a type is looked at only if its count is not 0. */
-#include "audit/mpi/buffers/arguments.h"
+/* From a call's arguments to the bytes of its buffers. An argument that the standard calls
+ * insignificant in this process may hold anything, and is never read: first the condition is
+ * decided, and a type is looked at only if its count is not 0. */
+#include "audit/mpi/buffers/starts.h"
 
 #include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/uses.h"
@@ -215,8 +216,9 @@ static inline bool find_plain_bytes(const audit_call *call, const buffer_paramet
     return bytes->length > 0 && bytes->start < REGION_FARTHEST;
 }
 
-void buffers_of_call(const audit_call *call, const buffer_parameter *parameters, buffer_set *set)
+void buffers_of_call(const audit_call *call, buffer_set *set)
 {
+    const buffer_parameter *parameters = call->entry->buffer_row;
     set->count = 0;
     set->partitions = 0;
     set->partition.shape = NULL;

@@ -1,6 +1,6 @@
 /* Long runs of bytes are hashed where they lie, with xxHash's XXH3. Short ones are first gathered,
  * since a hash of each would cost more than the copy. */
-#include "audit/mpi/buffers/checksum.h"
+#include "audit/mpi/buffers/region.h"
 
 #include "audit/mpi/buffers/readable.h"
 #include "valgrind/annotate.h"

@@ -1,5 +1,5 @@
 /* The one file that is compiled with -mavx2. */
-#include "audit/mpi/buffers/checksum.h"
+#include "audit/mpi/buffers/region.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -2,7 +2,17 @@
 #ifndef HAFT_AUDIT_MPI_BUFFERS_DATATYPE_H
 #define HAFT_AUDIT_MPI_BUFFERS_DATATYPE_H
 
-#include "audit/mpi/buffers/decode.h"
+#include "audit/mpi/buffers/region.h"
+#include "audit/mpi/call.h"
+
+typedef struct type_layout {
+    region bytes; /* of one element, as offsets; the caller releases it */
+    int64_t extent;
+    bool predefined;
+} type_layout;
+
+/* decode.c: works it out from how MPI says that the type was constructed. No lock may be held. */
+type_layout datatype_decode(audit_word type);
 
 /* The predefined types without holes that have been used: each is a handle, shifted left by a byte
  * that holds the type's size. Most calls use one, and finding it takes no lock. */

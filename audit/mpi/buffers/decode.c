@@ -1,6 +1,6 @@
 /* MPI_Type_get_contents gives a constructor's arguments, and each constructor is a few operations
  * on regions. Extents are asked of MPI, so padding and bounds need no rules here. */
-#include "audit/mpi/buffers/decode.h"
+#include "audit/mpi/buffers/datatype.h"
 
 #include "audit/mpi/buffers/limit.h"
 #include "audit/mpi/kinds.h"

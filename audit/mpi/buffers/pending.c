@@ -2,9 +2,9 @@
  * number may share its buffer. */
 #include "audit/mpi/buffers/pending.h"
 
-#include "audit/mpi/buffers/checksum.h"
 #include "audit/mpi/buffers/filter.h"
 #include "audit/mpi/buffers/limit.h"
+#include "audit/mpi/buffers/region.h"
 #include "audit/mpi/library.h"
 #include "audit/python.h"
 #include "base/backend.h"

@@ -100,4 +100,11 @@ region region_finish(region_builder *builder);
 /* Whether a byte is in both. Gives false after BUFFERS_STEP_LIMIT comparisons of parts. */
 bool region_overlaps(region one, region other);
 
+/* Tells whether a send buffer has changed. 0 if any byte cannot be read, and never otherwise. Reads
+ * no hole. */
+uint64_t region_checksum(const region *bytes);
+
+/* XXH3 once more, compiled for AVX2, without which it is half as fast as memcpy. */
+uint64_t checksum_avx2(const void *start, size_t length);
+
 #endif

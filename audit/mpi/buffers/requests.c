@@ -1,7 +1,5 @@
 /* A request's record points to its operation. That is looked up before the call, which may free
  * the record, and the call's results then say which operations are complete. */
-#include "audit/mpi/buffers/requests.h"
-
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/owners.h"
 #include "audit/mpi/buffers/starts.h"

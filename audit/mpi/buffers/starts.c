@@ -2,7 +2,6 @@
  * only when MPI has accepted it, so its message is on the way while its buffer is hashed. */
 #include "audit/mpi/buffers/starts.h"
 
-#include "audit/mpi/buffers/arguments.h"
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/proxy.h"
@@ -120,7 +119,7 @@ static void compare_own_buffers(const audit_call *call, buffer_set *set)
 static int admit(audit_call *call, buffer_set *set)
 {
     buffers_check_receives(call);
-    buffers_of_call(call, call->entry->buffer_row, set);
+    buffers_of_call(call, set);
     for (uint32_t i = 0; i < set->count && blocks_are_known(); i++) {
         audit_block block;
         if (blocks_find_misfit(set->uses[i].bytes, &block) && judge_misfit(call, set, i, &block)) {

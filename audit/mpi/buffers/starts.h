@@ -12,6 +12,14 @@ audit_handler buffers_handle_persistent; /* only makes a request */
 audit_handler buffers_handle_owned;      /* ends by a call on a window, file or the like */
 audit_handler buffers_handle_progress;   /* has no buffer, but lets messages arrive */
 
+/* requests.c: the handler for a function that starts, completes or gives up requests; or NULL. Sets
+ * the entry's `buffer_row`. */
+audit_handler *buffers_request_handler(audit_entry *entry, const char *stem);
+
+/* arguments.c: fills in @p set, but for its sites, with the call's buffers that count in this
+ * process. An argument that MPI will reject gives no buffer. No lock may be held. */
+void buffers_of_call(const audit_call *call, buffer_set *set);
+
 /* A receive into a frame that is gone may wreck the stack in any call that lets its message in, so
  * such a call first does this. */
 void buffers_report_lost_receives(const audit_call *call);

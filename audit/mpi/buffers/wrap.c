@@ -9,7 +9,6 @@
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/buffers/limit.h"
-#include "audit/mpi/buffers/requests.h"
 #include "audit/mpi/buffers/starts.h"
 #include "audit/mpi/proxy.h"
 #include "audit/mpi/trail.h"

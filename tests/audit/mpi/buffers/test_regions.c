@@ -1,6 +1,6 @@
 /* Regions, their index and their checksum, held against plain maps of bytes. */
 #include "audit/heap/heap.h"
-#include "audit/mpi/buffers/checksum.h"
+#include "audit/mpi/buffers/region.h"
 #include "audit/mpi/buffers/index.h"
 
 #include <criterion/criterion.h>
