@@ -15,6 +15,8 @@ buffers_sources = region_sources + files(
   'decode.c',
   'filter.c',
   'findings.c',
+  'frames.c',
+  'frees.c',
   'owners.c',
   'pending.c',
   'requests.c',

@@ -1,6 +1,8 @@
-/* The operations whose buffers MPI may be using now, and the three checks on them: a new buffer
- * against those pending, a free against those pending, and a send buffer at its end against what
- * it was at its start.
+/* The operations whose buffers MPI may be using now, and the checks on them:
+ *
+ *   pending.c  a new buffer overlaps a pending one; a send buffer has changed by its end
+ *   frees.c    a pending buffer is freed
+ *   frames.c   a pending buffer was in a stack frame that is gone
  *
  *   pending_new --> inactive --pending_start--> active --pending_end--> inactive --> pending_drop
  *                       ^---------- a persistent request goes round -------'
@@ -54,7 +56,17 @@ typedef struct pending_operation {
 
 extern HAFT_HIDDEN haft_lock pending_lock;
 
-/* These take the lock. */
+/* The active buffers, by access. So a new send never looks at the other sends, of which any number
+ * may share its buffer. */
+enum {
+    PENDING_READ,
+    PENDING_KEPT,
+    PENDING_WRITTEN,
+    PENDING_INDEX_COUNT
+};
+extern HAFT_HIDDEN region_index pending_indexes[PENDING_INDEX_COUNT];
+
+/* ---- pending.c. Call these without the lock, unless they say that they need it. ---- */
 
 /* Takes over the regions of @p set. NULL past the limit or without memory. */
 pending_operation *pending_new(const buffer_set *set);
@@ -67,36 +79,50 @@ void pending_mark_partitions(pending_operation *operation, int64_t first, int64_
 bool pending_collides(const buffer_set *set);
 void pending_report_collision(const buffer_set *set);
 
+/* A buffer that MPI only reads and that has changed, or NULL. Needs the lock. */
+const pending_buffer *pending_find_changed(const pending_operation *operation);
+
+/* MPI is done with the buffers. Adds the blocks that no other operation uses to @p *unused. If that
+ * is NULL the operation is only given up, and its blocks wait for pending_end_all. Does nothing to
+ * one that is inactive. Needs the lock. */
+void pending_end(pending_operation *operation, held_block **unused);
+
+/* Puts the buffer in its index, or takes it out. Needs the lock. */
+void pending_set_active(pending_buffer *buffer, bool active);
+
+/* These three work with or without it. The last frees an inactive operation. */
+buffer_use pending_use_of(const pending_buffer *buffer);
+bool pending_any(void);
+void pending_drop(pending_operation *operation);
+
+/* ---- frees.c ---- */
+
+/* The heap's hook, while any buffer is active. */
+audit_release_hook pending_hold_if_used;
+
+/* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
+void pending_check_free_mem(const audit_block *block);
+
+/* The part of pending_end that deals with the operation's blocks. Needs the lock. */
+void pending_hand_on_blocks(pending_operation *operation, held_block **unused);
+
+/* Ends every operation unchecked, and returns the blocks that they held. */
+held_block *pending_end_all(void);
+
+/* Really frees a list of blocks. No lock at all may be held. */
+void pending_release(held_block *blocks);
+
+/* ---- frames.c ---- */
+
 /* No pending buffer that MPI writes lies lower on this thread's stack. */
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive;
 
 /* For a call from above that: reports those whose function has returned. */
 void pending_report_receives_below(const haft_caller *caller, haft_site_id site);
 
-/* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
-void pending_check_free_mem(const audit_block *block);
-
-/* Ends every operation unchecked, and returns the blocks that they held. */
-held_block *pending_end_all(void);
-
-/* These need it. */
-
-/* A buffer that MPI only reads and that has changed, or NULL. */
-const pending_buffer *pending_find_changed(const pending_operation *operation);
-
-/* MPI is done with the buffers. Adds the blocks that no other operation uses to @p *unused. If that
- * is NULL the operation is only given up, and its blocks wait for pending_end_all. Does nothing to
- * one that is inactive. */
-void pending_end(pending_operation *operation, held_block **unused);
+/* Without @p caller, only the marks are looked at. Needs the lock. */
 void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
                                 haft_site_id site);
-
-/* These need no lock. */
-
-buffer_use pending_use_of(const pending_buffer *buffer);
-
-/* Whether a buffer of any send, receive or the like is pending. */
-bool pending_any(void);
 
 /* Whether pending_report_frames_gone may have something to report. */
 static inline bool pending_may_outlive_frame(const pending_operation *operation,
@@ -111,11 +137,5 @@ static inline bool pending_may_outlive_frame(const pending_operation *operation,
     }
     return false;
 }
-
-/* Frees an inactive operation. */
-void pending_drop(pending_operation *operation);
-
-/* Really frees a list of blocks. No lock may be held. */
-void pending_release(held_block *blocks);
 
 #endif

@@ -123,7 +123,7 @@ stack_mark stack_find_mark(uintptr_t address, const haft_caller *now)
 
 bool stack_mark_is_overwritten(stack_mark mark)
 {
-    if (!is_in_threads_range((uintptr_t)mark.place))
+    if (!mark.place || !is_in_threads_range((uintptr_t)mark.place))
         return false;
     /* Memcheck knows that the word may be dead, and would blame this read. */
     haft_tool_allow((void *)mark.place, sizeof *mark.place);

@@ -24,7 +24,7 @@ static inline stack_mark stack_mark_of(uintptr_t address, const haft_caller *now
     return address - now->sp < STACK_REACH ? stack_find_mark(address, now) : (stack_mark){0};
 }
 
-/* False also if the mark is on another thread's stack, which may be gone. */
+/* False also if there is no mark, or it is on another thread's stack, which may be gone. */
 bool stack_mark_is_overwritten(stack_mark mark);
 
 /* True only if that is certain: @p address was above the stack pointer @p then, and is now below

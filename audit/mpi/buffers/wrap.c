@@ -4,7 +4,7 @@
  *   starts.c    calls that are given buffers: signature.c -> arguments.c -> datatype.c, blocks.c
  *   requests.c  calls that start and complete requests
  *   this file   calls that end the operations of a window, a file or the process
- *   pending.c   what is pending, and the checks on it */
+ *   pending.h   what is pending, and the checks on it */
 #include "audit/mpi/binding.h"
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/datatype.h"

@@ -1,0 +1,180 @@
+/* Frees of memory that a pending operation uses. Such a free is reported and put off: the block
+ * waits with an operation that uses it, and is really freed when no other is left. */
+#include "audit/mpi/buffers/filter.h"
+#include "audit/mpi/buffers/limit.h"
+#include "audit/mpi/buffers/pending.h"
+#include "audit/python.h"
+#include "base/backend.h"
+
+#include <errno.h>
+
+struct held_block {
+    held_block *next;
+    region bytes;
+    audit_release how;
+    haft_site_id freed;
+};
+
+static held_block *held_to_the_end; /* for operations that MPI may not be done with */
+static _Atomic int64_t held_bytes;
+
+/* A receive may offer more room than its block has; the blocks behind it are not its own. */
+static bool belongs_to(index_entry *entry, void *block)
+{
+    const held_block *freed = block;
+    return freed->how == AUDIT_RELEASE_UNMAP || region_is_scattered(entry->bytes) ||
+           entry->bytes.start >= freed->bytes.start;
+}
+
+static index_entry *find_everywhere(region bytes, index_visitor *visit, void *argument)
+{
+    index_entry *found = NULL;
+    for (size_t i = 0; i < PENDING_INDEX_COUNT && !found; i++)
+        found = index_find(&pending_indexes[i], bytes, visit, argument, &(int64_t){INT64_MAX});
+    return found;
+}
+
+static pending_buffer *user_of(held_block *block)
+{
+    return (pending_buffer *)find_everywhere(block->bytes, belongs_to, block);
+}
+
+/* Passes @p block to an operation that uses it, or else to @p *unused. */
+static void hand_on(held_block *block, held_block **unused)
+{
+    pending_buffer *user = user_of(block);
+    held_block **list = user ? &user->operation->held : unused;
+    block->next = *list;
+    *list = block;
+}
+
+void pending_hand_on_blocks(pending_operation *operation, held_block **unused)
+{
+    while (operation->held) {
+        held_block *block = operation->held;
+        operation->held = block->next;
+        hand_on(block, unused ? unused : &held_to_the_end);
+    }
+}
+
+held_block *pending_end_all(void)
+{
+    haft_lock_take(&pending_lock);
+    for (size_t i = 0; i < PENDING_INDEX_COUNT; i++)
+        while (pending_indexes[i].root)
+            pending_end(((pending_buffer *)pending_indexes[i].root)->operation, NULL);
+    held_block *unused = held_to_the_end;
+    held_to_the_end = NULL;
+    haft_lock_drop(&pending_lock);
+    return unused;
+}
+
+void pending_release(held_block *blocks)
+{
+    while (blocks) {
+        const held_block block = *blocks;
+        haft_raw_free(blocks);
+        held_bytes -= block.bytes.length;
+        audit_heap_release((void *)block.bytes.start, (size_t)block.bytes.length, block.how,
+                           block.freed);
+        blocks = block.next;
+    }
+}
+
+typedef struct free_report {
+    held_block block;
+    const char *how;
+    haft_site_id allocated;
+} free_report;
+
+static bool report_user(index_entry *entry, void *argument)
+{
+    free_report *report = argument;
+    pending_buffer *buffer = (pending_buffer *)entry;
+    pending_operation *operation = buffer->operation;
+    if (!belongs_to(entry, &report->block))
+        return false;
+    buffer->checksum = 0;
+    if (buffer->freed || (operation->partitioned && buffer != operation->buffers))
+        return false;
+    buffer->freed = true;
+    const buffer_use use = pending_use_of(buffer);
+    report_freed(&use, report->how, report->block.freed, report->allocated);
+    return false;
+}
+
+void pending_check_free_mem(const audit_block *block)
+{
+    free_report report = {
+        {.bytes = {(int64_t)block->start, (int64_t)block->bytes, NULL}, .freed = block->freed},
+        "freed",
+        block->allocated};
+    haft_lock_take(&pending_lock);
+    find_everywhere(report.block.bytes, report_user, &report);
+    haft_lock_drop(&pending_lock);
+}
+
+/* Reports the free, and returns whether it is put off. */
+HAFT_RARE static bool hold(held_block block, const void *return_address)
+{
+    static const char *const names[] = {[AUDIT_RELEASE_FREE] = "freed",
+                                        [AUDIT_RELEASE_REALLOC] = "reallocated",
+                                        [AUDIT_RELEASE_UNMAP] = "unmapped"};
+    audit_block traced = {0};
+    audit_heap_find((void *)block.bytes.start, &traced);
+    block.freed = audit_heap_site(return_address);
+    /* Safe in this free: what greenlet frees between two stacks is no buffer of MPI's. */
+    if (audit_python_is_present())
+        block.freed = audit_python_site(block.freed, HAFT_STACK_LIMIT);
+    held_block *held = NULL;
+    if (held_bytes < BUFFERS_HELD_LIMIT)
+        held = haft_raw_alloc(sizeof *held);
+    else
+        buffers_note_limit(BUFFERS_TOO_MUCH_HELD);
+
+    haft_lock_take(&pending_lock);
+    find_everywhere(block.bytes, report_user,
+                    &(free_report){block, names[block.how], traced.allocated});
+    pending_buffer *user = user_of(&block);
+    const bool put_off = held && user; /* another thread may have completed it */
+    if (put_off) {
+        *held = block;
+        held_bytes += block.bytes.length;
+        hand_on(held, NULL);
+    }
+    /* Otherwise the memory will be reused, which must not look like an overlap. */
+    for (; user && !put_off; user = user_of(&block))
+        pending_set_active(user, false);
+    haft_lock_drop(&pending_lock);
+    if (!put_off)
+        haft_raw_free(held);
+    return put_off;
+}
+
+bool pending_hold_if_used(void *start, size_t bytes, audit_release how, const void *return_address)
+{
+    held_block block = {.bytes = {(int64_t)start, (int64_t)bytes, NULL}, .how = how};
+    if (how != AUDIT_RELEASE_UNMAP && !filter_suspects(block.bytes))
+        return false;
+    haft_lock_take(&pending_lock);
+    const bool used = user_of(&block);
+    haft_lock_drop(&pending_lock);
+    if (haft_likely(!used))
+        return false;
+    const int saved_errno = errno;
+    const bool held = hold(block, return_address);
+    errno = saved_errno;
+    return held;
+}
+
+/* A child takes no part in its parent's operations, and may free what it likes. */
+static void stop_watching(void)
+{
+    audit_heap_release_hook = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_CLIENT, .in_child = stop_watching};
+    haft_fork_watch(&hooks);
+}
