@@ -1,4 +1,5 @@
-/* A block belongs to the first code on its stack that did not allocate it for someone else. */
+/* Whose fault a leak is. A block belongs to the innermost code on its stack that did not merely
+ * allocate it for its caller. */
 #include "audit/heap/leak_check.h"
 
 #include "audit/heap/state.h"
@@ -29,14 +30,15 @@ bool audit_is_systems(const char *path)
     return fnmatch("?(/usr)/@(bin|sbin|lib|lib64|libexec)/*", path, FNM_EXTMATCH) == 0;
 }
 
-/* What a job script's tools lose must not fail the job; but an installed program can be a rank. */
-static bool is_helpers(const char *module)
+/* Leaks in a job script's tools, such as sed, must not fail the job. A program of the system's that
+ * has used MPI is a rank, though, and no such tool. */
+static bool is_in_helper_tool(const char *module)
 {
     const haft_store_header *const file = haft_store_header_get(false);
     return audit_heap.is_helper && !(file && file->phase) && audit_is_systems(module);
 }
 
-static bool decide(const haft_site *site)
+static bool is_runtimes_own(const haft_site *site)
 {
     const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
     while (frame < end && audit_matches_any(frame->module, passing_on))
@@ -44,7 +46,7 @@ static bool decide(const haft_site *site)
     /* A whole stack in those libraries, such as a constructor's. */
     if (frame == end)
         return site->frame_count > 0 && site->frame_count < audit_heap.depth;
-    if (haft_script_function(frame->build_id) || is_helpers(frame->module) ||
+    if (haft_script_function(frame->build_id) || is_in_helper_tool(frame->module) ||
         audit_matches_any(frame->module, runtimes) || haft_is_mpi_library(frame->module))
         return true;
     /* A library's constructor, which the loader runs, or the loader itself. */
@@ -62,6 +64,6 @@ bool audit_is_runtimes_own(haft_site_id site)
         RUNTIME
     } owners[HAFT_SITE_LIMIT];
     if (owners[site] == UNDECIDED)
-        owners[site] = decide(haft_site_get(site)) ? RUNTIME : PROGRAM;
+        owners[site] = is_runtimes_own(haft_site_get(site)) ? RUNTIME : PROGRAM;
     return owners[site] == RUNTIME;
 }

@@ -205,7 +205,7 @@ static bool is_kept(void *pointer, audit_release how, haft_caller caller)
     return size && hook(pointer, size, how, caller.return_address);
 }
 
-/* A free has a short stack, unless it is a mistake. */
+/* Few frames are kept for a valid free of a small block, and all for any other. */
 static haft_site_id site_of_free(void *pointer, haft_caller caller)
 {
     haft_block block = {0};
@@ -223,16 +223,16 @@ static void free_or_postpone(void *block, haft_caller caller, haft_site_id site)
         return;
     }
     /* The loader frees for threads that are past their last destructor. */
-    const bool passing =
+    const bool after_end =
         !self->begun && (uintptr_t)audit_module_of(caller.return_address) == getauxval(AT_BASE);
-    self->ended |= passing;
+    self->ended |= after_end;
     if (audit_heap_enter()) {
         audit_free_traced(block, caller.return_address ? site_of_free(block, caller) : site);
         audit_heap_leave();
     } else if (self->postponed_count < HAFT_COUNT_OF(self->postponed)) {
         self->postponed[self->postponed_count++] = block;
     }
-    self->ended &= !passing;
+    self->ended &= !after_end;
 }
 
 void audit_free(void *block, haft_caller caller)

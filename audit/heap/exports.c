@@ -14,7 +14,8 @@
 
 #define NOINLINE __attribute__((noinline))
 
-HAFT_INLINE bool passes_by(size_t size)
+/* Whether a block of this size goes untraced; if so, it is counted towards the next sample. */
+HAFT_INLINE bool goes_untraced(size_t size)
 {
     if (haft_unlikely(size >= audit_heap_self.until_sample) ||
         haft_unlikely(size >= audit_heap.always_traced))
@@ -54,7 +55,7 @@ NOINLINE static void *malloc_traced(size_t size)
 
 AUDIT_EXPORT void *malloc(size_t size)
 {
-    return haft_likely(passes_by(size)) ? audit_next.malloc(size) : malloc_traced(size);
+    return haft_likely(goes_untraced(size)) ? audit_next.malloc(size) : malloc_traced(size);
 }
 
 NOINLINE static void *calloc_traced(size_t size)
@@ -72,7 +73,8 @@ HAFT_INLINE size_t product(size_t count, size_t size)
 AUDIT_EXPORT void *calloc(size_t count, size_t size)
 {
     const size_t bytes = product(count, size);
-    return haft_likely(passes_by(bytes)) ? audit_next.calloc(count, size) : calloc_traced(bytes);
+    return haft_likely(goes_untraced(bytes)) ? audit_next.calloc(count, size)
+                                             : calloc_traced(bytes);
 }
 
 /* Returns false if it cannot finish. */
@@ -104,7 +106,7 @@ NOINLINE static void free_traced(void *block)
         audit_free(block, HAFT_CALLER);
 }
 
-HAFT_INLINE bool is_no_concern(const void *block)
+HAFT_INLINE bool can_free_directly(const void *block)
 {
     return haft_likely(!audit_heap.sees_every_free) &&
            haft_likely(!haft_peek(&audit_heap_release_hook)) && !audit_may_be_traced(block);
@@ -112,7 +114,7 @@ HAFT_INLINE bool is_no_concern(const void *block)
 
 AUDIT_EXPORT void free(void *block)
 {
-    if (is_no_concern(block))
+    if (can_free_directly(block))
         audit_next.free(block);
     else if (block)
         free_traced(block);
@@ -139,7 +141,7 @@ NOINLINE static void *realloc_traced(void *block, size_t size)
 
 AUDIT_EXPORT void *realloc(void *block, size_t size)
 {
-    return !block && passes_by(size) ? audit_next.malloc(size) : realloc_traced(block, size);
+    return !block && goes_untraced(size) ? audit_next.malloc(size) : realloc_traced(block, size);
 }
 
 AUDIT_EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -189,7 +191,7 @@ AUDIT_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
     if (!haft_is_power_of_two(alignment) || alignment < sizeof(void *))
         return EINVAL;
-    if (passes_by(size))
+    if (goes_untraced(size))
         return audit_next.posix_memalign(result, alignment, size);
     void *const block = audit_allocate(size, alignment, false, HAFT_CALLER);
     if (block)

@@ -12,8 +12,8 @@
 enum {
     KEPT_WORDS = 8192,
     FARTHEST_WORDS = 32768,
-    LAUNCHER_WORDS = 8,  /* a main with a larger frame has the main program inlined */
-    LAUNCHER_BYTES = 64, /* and so has one with more code */
+    STUB_WORDS = 8,  /* main is a stub; one with a larger frame has the main program inlined */
+    STUB_BYTES = 64, /* and so has one with more code */
     MOST_VARIABLES = 512,
 };
 
@@ -35,7 +35,8 @@ static bool find_fortran_code(void)
     return audit_elf_needs(&executable, (const char *const[]){"_gfortran_set_args", NULL});
 }
 
-/* A frame ends at the return address of its last call. Nothing may be called after main. */
+/* Copies the dead stack below this frame, down to the first return address into the executable that
+ * lies past the stub's frame. Nothing may be called after main, since it would overwrite that. */
 __attribute__((no_sanitize_address, section("audit_run_main"))) static int
 run_main(int count, char **arguments, char **environment)
 {
@@ -43,7 +44,7 @@ run_main(int count, char **arguments, char **environment)
     const volatile uintptr_t *const top = __builtin_frame_address(0);
     for (size_t down = 1, used = 0; down < FARTHEST_WORDS && used < KEPT_WORDS; down++) {
         const uintptr_t word = *(top - down);
-        if (word - code_start < code_size && down > LAUNCHER_WORDS)
+        if (word - code_start < code_size && down > STUB_WORDS)
             break;
         kept[used] = word;
         used += word != 0;
@@ -89,9 +90,9 @@ static bool is_from_main_program(haft_site_id site)
     while (own < stack->frame_count &&
            strcmp(stack->frames[own].module, stack->frames->module) == 0)
         own++;
-    const bool launched =
-        own == 2 && bias + stack->frames[1].offset - (uintptr_t)fortran_main < LAUNCHER_BYTES;
-    return (own == 1 || launched) && own < stack->frame_count &&
+    const bool from_stub =
+        own == 2 && bias + stack->frames[1].offset - (uintptr_t)fortran_main < STUB_BYTES;
+    return (own == 1 || from_stub) && own < stack->frame_count &&
            !strstr(stack->frames->module, ".so") &&
            strstr(stack->frames[own].module, "/libhaft-audit");
 }

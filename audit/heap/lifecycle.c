@@ -190,7 +190,7 @@ int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_c
                       void *module)
 {
     audit_next_find();
-    /* But an allocator's come before even haft's, which calls it under those locks. */
+    /* An allocator's own handlers must be nearer still, since haft calls it under those locks. */
     if (!audit_is_other_allocator((const void *)before))
         audit_heap_start();
     return audit_next.__register_atfork(before, in_parent, in_child, module);

@@ -31,7 +31,8 @@
     __asm__(".symver stand_in_" #name ", " #name "@" FIRST_VERSION); \
     AUDIT_EXPORT __typeof__(name) stand_in_##name
 
-/* haft's own, which may be made under any lock. More than this could only hide a leak. */
+/* haft's own mappings, which may be made under any lock. Any that do not fit here are searched for
+ * pointers like the program's, which can only hide a leak. */
 static struct {
     _Atomic(char *) start;
     _Atomic size_t size;

@@ -1,4 +1,4 @@
-/* A block that haft gave out must never reach the allocator by another door. Three would let it:
+/* A block that haft gave out must never reach the real allocator. There are three ways it could:
  *
  * - A lookup that starts at the C library, as under RTLD_DEEPBIND or from ctypes, and the names
  *   such as __libc_free. The library's own symbols are pointed at haft's functions.

@@ -1,4 +1,4 @@
-/* The lots are drawn for each thread, from a seed that the kernel gave the process. */
+/* Each thread has its own random numbers, from a seed that the kernel gave the process. */
 #include "audit/heap/sampling.h"
 
 #include "audit/heap/state.h"

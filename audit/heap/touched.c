@@ -1,4 +1,5 @@
-/* Looking costs a system call and a byte for each page, so it has a budget of time. */
+/* To look at a region is to ask mincore which of its pages are resident. That costs a system call
+ * and a byte for each page, so it has a budget of time. */
 #include "audit/heap/touched.h"
 
 #include "base/lock.h"
@@ -62,23 +63,24 @@ static void look_at(haft_region *region)
     count(region->site, (haft_amount){more, 0}, -more);
 }
 
-/* Looks at the regions within a range, unless looking must rest until @p *rested_ns. */
-static void look_within(uintptr_t start, uintptr_t end, uint64_t *rested_ns)
+/* Looks at the regions within a range, unless the budget is used up. @p *repaid_ns is when the time
+ * spent so far will have been earned back. */
+static void look_within(uintptr_t start, uintptr_t end, uint64_t *repaid_ns)
 {
     const uint64_t now = haft_log_nanoseconds(CLOCK_MONOTONIC);
     const uint64_t credit = (uint64_t)FIRST_BUDGET_NS * TIME_SHARE;
-    if (*rested_ns > now + credit)
+    if (*repaid_ns > now + credit)
         return;
     for (size_t at = haft_regions_first_below(&regions, end);
          at < regions.count && regions.items[at].end > start; at++)
         look_at(&regions.items[at]);
-    *rested_ns =
-        haft_max(*rested_ns, now) + (haft_log_nanoseconds(CLOCK_MONOTONIC) - now) * TIME_SHARE;
+    *repaid_ns =
+        haft_max(*repaid_ns, now) + (haft_log_nanoseconds(CLOCK_MONOTONIC) - now) * TIME_SHARE;
 }
 
-static uint64_t all_rested_ns;
+static uint64_t all_repaid_ns;
 
-/* The thread's small blocks come first, or a peak would be made without them. */
+/* Adds the thread's small blocks to the totals first, so that a new peak includes them. */
 static void lock_after_flush(void)
 {
     haft_tally *const tally = haft_tally_self();
@@ -87,7 +89,8 @@ static void lock_after_flush(void)
     haft_lock_take(&lock);
 }
 
-/* The heap falls far too often to look each time, so that is done once for a new region. */
+/* The heap's total falls from a peak too often to look each time. So a fall leads to a look only if
+ * a region has been added since the last one. */
 static atomic_bool has_new_region;
 
 void audit_touched_look(bool falling)
@@ -98,21 +101,21 @@ void audit_touched_look(bool falling)
                     atomic_load(&untouched_bytes) <= haft_totals_below_peak()))
         return;
     haft_lock_take(&lock);
-    look_within(0, UINTPTR_MAX, &all_rested_ns);
+    look_within(0, UINTPTR_MAX, &all_repaid_ns);
     haft_lock_drop(&lock);
 }
 
 void audit_touched_look_for_peak(const void *start, size_t size)
 {
     /* A budget of its own, so that a huge reservation does not keep other blocks from counting. */
-    static uint64_t own_rested_ns;
+    static uint64_t own_repaid_ns;
     if (size < AUDIT_MEASURED_SIZE / 16 ||
         atomic_load(&untouched_bytes) <= haft_totals_below_peak())
         return;
     lock_after_flush();
-    look_within((uintptr_t)start, (uintptr_t)start + size, &own_rested_ns);
+    look_within((uintptr_t)start, (uintptr_t)start + size, &own_repaid_ns);
     if (atomic_load(&untouched_bytes) > haft_totals_below_peak())
-        look_within(0, UINTPTR_MAX, &all_rested_ns);
+        look_within(0, UINTPTR_MAX, &all_repaid_ns);
     haft_lock_drop(&lock);
 }
 

@@ -115,7 +115,8 @@ audit_word audit_handle_create(audit_call *call)
     return result;
 }
 
-/* A program may be waiting for its destructor to run; a binding only frees memory there. */
+/* The program may rely on its destructor running in the free, so that free is not put off. A
+ * language binding's destructor only frees memory, and can wait. */
 audit_word audit_handle_with_destructor(audit_call *call)
 {
     audit_parameter made = call->entry->plan->results[0];

@@ -59,8 +59,9 @@ static audit_word proxy_to_fortran(const audit_call *call, audit_kind kind)
     return (audit_word)(int32_t)fresh_request.handle;
 }
 
-/* A conversion is no use, and under MPICH mostly a cast: a freed handle is caught where it is then
- * used. A freed window or file is refused here, since converting it reads the object. */
+/* Converting a handle does not count as using it, and under MPICH is mostly a cast. So a freed one
+ * is caught only where it is then used; but a freed window or file is refused here, since
+ * converting it reads the object. */
 audit_word audit_handle_to_fortran(audit_call *call)
 {
     audit_kind kind = call->entry->plan->parameters[0].kind;

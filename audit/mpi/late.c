@@ -35,7 +35,7 @@ static bool is_always_allowed(const audit_plan *plan)
 
 /* These two stop counting a live object, and return the tally that it was in, or NULL. */
 
-static const audit_tally *disown_proxy(audit_kind kind, audit_word value, const void *place)
+static const audit_tally *uncount_proxy(audit_kind kind, audit_word value, const void *place)
 {
     audit_proxy *record = audit_is_proxy(kind, value) ? audit_proxy_get(kind, value)
                                                       : audit_unproxied_take(kind, value, place);
@@ -47,7 +47,7 @@ static const audit_tally *disown_proxy(audit_kind kind, audit_word value, const 
     return tally;
 }
 
-static const audit_tally *disown_record(audit_kind kind, audit_word value)
+static const audit_tally *uncount_record(audit_kind kind, audit_word value)
 {
     bool locked = audit_ledger_lock(kind);
     audit_record *newest = audit_ledger_find(kind, value), *record = newest;
@@ -63,7 +63,7 @@ static const audit_tally *disown_record(audit_kind kind, audit_word value)
 }
 
 /* Returns the tally of one of the program's objects that @p parameter names, or NULL. */
-static const audit_tally *disown(const audit_call *call, audit_parameter parameter)
+static const audit_tally *uncount(const audit_call *call, audit_parameter parameter)
 {
     const audit_kind kind = parameter.kind;
     const audit_role role = parameter.role;
@@ -78,8 +78,8 @@ static const audit_tally *disown(const audit_call *call, audit_parameter paramet
         const char *place = by_value ? NULL : (char *)argument + i * audit_handle_size(kind);
         audit_word value =
             place ? audit_handle_load(kind, place) : audit_handle_from(kind, argument);
-        const audit_tally *tally =
-            audit_has_proxies(kind) ? disown_proxy(kind, value, place) : disown_record(kind, value);
+        const audit_tally *tally = audit_has_proxies(kind) ? uncount_proxy(kind, value, place)
+                                                           : uncount_record(kind, value);
         first = first ? first : tally;
     }
     return first;
@@ -108,7 +108,7 @@ static bool judge(const audit_call *call)
             (subject && audit_kinds[parameter->kind].outlives_finalize))
             continue;
         const audit_tally *tally =
-            audit_kinds[parameter->kind].outlives_finalize ? NULL : disown(call, *parameter);
+            audit_kinds[parameter->kind].outlives_finalize ? NULL : uncount(call, *parameter);
         if (!own) {
             subject = parameter;
             own = tally;

@@ -1,6 +1,6 @@
 /* One hash table a kind. The chains are written out, since uthash took a sixth of the time of a
- * datatype's whole life. Records are on the heap: a haft table would rest their slots, and so walk
- * through more memory than the cache holds, for handles that nobody keeps. */
+ * datatype's whole life. Records are on the heap: a haft table delays the reuse of slots, to catch
+ * stale handles that nobody has here, and would touch more memory than the cache holds. */
 #include "audit/mpi/ledger.h"
 
 #include "audit/mpi/unknown.h"

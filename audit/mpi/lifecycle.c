@@ -29,7 +29,7 @@ static atomic_bool threads_beside_world; /* sessions or the tool interface may a
 
 static bool may_give_proxies(void)
 {
-    const char *function = audit_find_way_past();
+    const char *function = audit_find_bypass();
     if (function && haft_rank() <= 0)
         haft_print_line("checking requests, groups and messages only for leaks: this MPI has "
                         "functions that haft does not know, such as %s",

@@ -14,7 +14,7 @@ typedef struct stored_origin {
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static audit_mapped *origins;
 
-/* What is left without memory. Their plan has no results, so they hold nothing. */
+/* Used when memory runs out. Their plan has no results, so they count nothing. */
 static audit_origin nowhere[AUDIT_CALLER_MPI];
 
 bool audit_recording;

@@ -19,7 +19,7 @@
 #define CONTEXT_MARGIN 128
 
 /* A wrong argument is the program's own business, and may be what it is testing. */
-static bool speaks_of_shortage(audit_kind kind, int code)
+static bool means_shortage(audit_kind kind, int code)
 {
     int error_class = code;
     if (kind == AUDIT_PVAR_SESSION || kind == AUDIT_PVAR_HANDLE || kind == AUDIT_CVAR_HANDLE ||
@@ -66,14 +66,15 @@ static bool describe(exhaustion *text, const audit_origin *origin, const char *o
 void audit_note_failure(const audit_origin *origin, int code)
 {
     exhaustion text;
-    if (speaks_of_shortage(origin->tallies[0].kind, code) &&
+    if (means_shortage(origin->tallies[0].kind, code) &&
         describe(&text, origin, "MPI refused one more")) {
         haft_report(&text.finding);
         haft_log_close();
     }
 }
 
-/* Only a new peak can be the one too many, so a steady program pays nothing. */
+/* Whether MPI may have no context id left. Only a new peak can be refused, so a program with a
+ * steady number pays nothing. */
 static bool contexts_may_end(uint32_t live)
 {
     static _Atomic uint32_t peak;

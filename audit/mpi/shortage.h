@@ -16,7 +16,7 @@ static inline bool audit_may_run_out(audit_kind kind, const audit_tally *tally)
 /* Makes the call so that a refusal is seen even if it then ends the process. */
 audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin);
 
-/* Reports the tallies, if @p code and their number speak of a shortage. */
+/* Reports an exhaustion, if @p code and the number of live objects suggest one. */
 void audit_note_failure(const audit_origin *origin, int code);
 
 #endif

@@ -30,7 +30,7 @@ static uintptr_t ask(const haft_caller *caller, const void *tag, const haft_stac
                ?: haft_stack_resolve(caller, (uintptr_t)tag, query);
 }
 
-/* Results count from 1, since 0 is not cached. */
+/* This and the next add 1 to their answers, since the cache takes 0 for a miss. */
 static uintptr_t describe_owner(haft_stack stack, const haft_return_point *direct, const void *none)
 {
     (void)stack, (void)none;

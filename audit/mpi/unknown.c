@@ -69,7 +69,7 @@ static bool find_extension(const audit_elf *module, void *found)
     return false;
 }
 
-const char *audit_find_way_past(void)
+const char *audit_find_bypass(void)
 {
     /* A Fortran binding inside the library reaches the C functions without the loader. */
     const char *found = "mpi_wait_";
@@ -103,7 +103,7 @@ static void stop_counting(const char *function, audit_kind kind)
 static void watch_word(const char *function, audit_word word)
 {
     audit_word target;
-    const bool is_blind = !audit_peek(word, &target);
+    const bool cannot_look = !audit_peek(word, &target);
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {
         /* An array of requests may begin with a null one. */
         bool may_free =
@@ -112,7 +112,7 @@ static void watch_word(const char *function, audit_word word)
                 : target && (is_live(kind, audit_handle_load(kind, &target)) ||
                              (kind == AUDIT_REQUEST &&
                               audit_handle_load(kind, &target) == audit_abi.REQUEST_NULL));
-        may_free |= is_blind;
+        may_free |= cannot_look;
         if (may_free)
             stop_counting(function, kind);
         if (may_free || is_live(kind, word) ||

@@ -22,7 +22,7 @@ uintptr_t audit_wrap_unknown(const char *name, uintptr_t address);
 void audit_unknown_forget(void);
 
 /* The name of something by which a handle could reach MPI unseen, or NULL. */
-const char *audit_find_way_past(void);
+const char *audit_find_bypass(void);
 
 extern HAFT_HIDDEN atomic_bool audit_unknown_was_called;
 

@@ -1,4 +1,4 @@
-/* The table. */
+/* The buffers of each MPI function; signature.h explains the columns. */
 #include "audit/mpi/buffers/signature.h"
 
 #include "base/common.h"

@@ -27,7 +27,7 @@ static bool begins_a_thread(haft_stack stack)
     return of_libc >= 2 && stack.count < HAFT_STACK_LIMIT;
 }
 
-/* Results count from 1, since 0 is not cached. */
+/* Adds 1 to its answer, since the cache of stacks takes 0 for a miss. */
 static uintptr_t describe_base(haft_stack stack, const haft_return_point *direct, const void *none)
 {
     (void)direct, (void)none;
