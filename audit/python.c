@@ -110,9 +110,11 @@ static bool is_readable(void)
     return audit_python == AUDIT_PYTHON_READABLE;
 }
 
-static void look_again(void)
+void audit_python_look_again(void)
 {
-    if (is_readable() || audit_python != AUDIT_PYTHON_ABSENT)
+    static atomic_bool looked;
+    if (haft_peek(&looked) || atomic_exchange(&looked, true) || is_readable() ||
+        audit_python != AUDIT_PYTHON_ABSENT)
         return;
     python.is_initialized = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     python.version = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -125,13 +127,6 @@ static void look_again(void)
     if (!is_readable())
         haft_print_line("findings will have no Python lines: haft reads those of CPython 3.9 to "
                         "3.15, with the GIL");
-}
-
-void audit_python_look_again(void)
-{
-    static atomic_bool looked;
-    if (!haft_peek(&looked) && !atomic_exchange(&looked, true))
-        look_again();
 }
 
 /* Some bytes of an object, in characters of `width` bytes. */

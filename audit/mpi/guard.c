@@ -82,7 +82,7 @@ static void check_if_live(audit_record *block, void *unused)
 
 void audit_guards_check_all(void)
 {
-    if (!audit_mpi.world_is_open && !audit_mpi.open_sessions)
+    if (!audit_mpi_is_open())
         return;
     bool locked = audit_ledger_lock(AUDIT_MEMORY);
     audit_ledger_each(AUDIT_MEMORY, check_if_live, NULL);

@@ -73,6 +73,12 @@ static inline bool audit_concurrent(void)
     return haft_peek(&audit_mpi.concurrent);
 }
 
+/* Whether MPI may be called: the world or a session is open. */
+static inline bool audit_mpi_is_open(void)
+{
+    return audit_mpi.world_is_open || audit_mpi.open_sessions;
+}
+
 /* True also of Open MPI 5, which has sessions and yet gives its version as 3.1. */
 static inline bool audit_is_mpi_4(void)
 {

@@ -53,7 +53,7 @@ static void raise_without_object(int code)
              (audit_abi.errors_fall_back_on_world &&
               has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
         comm = audit_abi.COMM_WORLD;
-    if (audit_mpi.world_is_open || audit_mpi.open_sessions)
+    if (audit_mpi_is_open())
         audit_mpi.Comm_call_errhandler(comm, code);
 }
 

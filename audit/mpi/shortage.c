@@ -26,7 +26,7 @@ static bool means_shortage(audit_kind kind, int code)
         kind == AUDIT_EVENT)
         return code == audit_abi.T_ERR_MEMORY || code == audit_abi.T_ERR_OUT_OF_HANDLES ||
                code == audit_abi.T_ERR_OUT_OF_SESSIONS;
-    if (audit_mpi.world_is_open || audit_mpi.open_sessions)
+    if (audit_mpi_is_open())
         audit_mpi.Error_class(code, &error_class);
     return error_class == audit_abi.ERR_NO_MEM || error_class == audit_abi.ERR_INTERN ||
            error_class == audit_abi.ERR_OTHER || error_class == audit_abi.ERR_UNKNOWN ||

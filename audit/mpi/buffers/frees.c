@@ -140,7 +140,7 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
     if (put_off) {
         *held = block;
         held_bytes += block.bytes.length;
-        hand_on(held, NULL);
+        hand_on(held, &held_to_the_end);
     }
     /* Otherwise the memory will be reused, which must not look like an overlap. */
     for (; user && !put_off; user = user_of(&block))

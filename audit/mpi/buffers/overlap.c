@@ -43,7 +43,7 @@ static bool repeats_overlap(region one, region other, int64_t *steps_left)
     const region fixed = region_part_at(other, 0);
     int64_t shift = first_beyond(fixed.start - region_end(region_part_at(one, 0)), stride,
                                  1 - other.shape->count);
-    for (; shift<one.shape->count && * steps_left> 0; shift++) {
+    for (; *steps_left > 0 && shift < one.shape->count; shift++) {
         const region moved = region_part_at(one, shift);
         if (moved.start >= region_end(fixed))
             break;
@@ -56,7 +56,7 @@ static bool repeats_overlap(region one, region other, int64_t *steps_left)
 static bool any_part_overlaps(region whole, region other, int64_t *steps_left)
 {
     for (int64_t i = first_part_reaching(whole, other.start);
-         i<whole.shape->count && * steps_left> 0; i++) {
+         *steps_left > 0 && i < whole.shape->count; i++) {
         const region part = region_part_at(whole, i);
         if (part.start >= region_end(other))
             break;

@@ -64,7 +64,7 @@ static audit_word finalize(audit_call *call)
 static audit_word finalize_session(audit_call *call)
 {
     const audit_word result = end_everything(call);
-    if (!audit_mpi.world_is_open && !audit_mpi.open_sessions && !audit_mpi.sessions_changing)
+    if (!audit_mpi_is_open() && !audit_mpi.sessions_changing)
         pending_release(pending_end_all());
     return result;
 }
