@@ -20,6 +20,12 @@ typedef struct haft_mpit_entry {
     UT_hash_handle hh;
 } haft_mpit_entry;
 
+typedef struct haft_enum {
+    haft_mpit_entry entry;
+    int item_count;
+    haft_mpit_item items[]; /* their names follow them in the same block */
+} haft_enum;
+
 bool haft_catalog_is_kind(haft_mpit_kind kind);
 int haft_catalog_count(haft_mpit_kind kind);
 

@@ -1,6 +1,6 @@
 /* Enums: names for the values of an int variable. One block holds an enum with all its items, so
  * it is either there whole or not at all. */
-#include "mpit/enum.h"
+#include "mpit/catalog.h"
 
 #include <string.h>
 

@@ -1,7 +1,6 @@
 /* What a tool asks about the entries. Tables and memory classes come to exist without telling the
  * interface, so each call that could reveal a new entry first looks for them. */
 #include "mpit/category.h"
-#include "mpit/enum.h"
 #include "mpit/interface.h"
 #include "mpit/view.h"
 

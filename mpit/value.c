@@ -54,20 +54,6 @@ void haft_value_put(haft_mpit_type type, void *array, int index, haft_number num
     }
 }
 
-static inline bool passes(haft_mpit_type type, haft_mpit_class watermark, haft_number number,
-                          haft_number mark)
-{
-    if (watermark == HAFT_MPIT_HIGHWATERMARK)
-        return type == HAFT_MPIT_DOUBLE ? number.real > mark.real : number.whole > mark.whole;
-    return type == HAFT_MPIT_DOUBLE ? number.real < mark.real : number.whole < mark.whole;
-}
-
-bool haft_value_passes(haft_mpit_type type, haft_mpit_class watermark, haft_number number,
-                       haft_number mark)
-{
-    return passes(type, watermark, number, mark);
-}
-
 static void copy_text(char *to, const char *from, int size)
 {
     const size_t length = strnlen(from, (size_t)size - 1);
@@ -120,10 +106,11 @@ static inline void push_extreme(haft_mpit_gauge *gauge, haft_mpit_type type,
 {
     /* The level that is being left counts too. If it was set just as a tool restarted the extreme
      * from an older one, this is its last chance to be seen. */
-    const haft_number further = passes(type, watermark, previous, level) ? previous : level;
+    const haft_number further =
+        haft_value_passes(type, watermark, previous, level) ? previous : level;
     uint64_t *extreme = extreme_of(gauge, watermark);
     haft_number seen = {__atomic_load_n(extreme, __ATOMIC_RELAXED)};
-    while (passes(type, watermark, further, seen) &&
+    while (haft_value_passes(type, watermark, further, seen) &&
            !__atomic_compare_exchange_n(extreme, &seen.whole, further.whole, true, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED)) {
     }

@@ -18,8 +18,13 @@ haft_number haft_value_get(haft_mpit_type type, const void *array, int index);
 void haft_value_put(haft_mpit_type type, void *array, int index, haft_number number);
 
 /* Whether @p number lies beyond @p mark in the direction of a watermark class. */
-bool haft_value_passes(haft_mpit_type type, haft_mpit_class watermark, haft_number number,
-                       haft_number mark);
+static inline bool haft_value_passes(haft_mpit_type type, haft_mpit_class watermark,
+                                     haft_number number, haft_number mark)
+{
+    if (watermark == HAFT_MPIT_HIGHWATERMARK)
+        return type == HAFT_MPIT_DOUBLE ? number.real > mark.real : number.whole > mark.whole;
+    return type == HAFT_MPIT_DOUBLE ? number.real < mark.real : number.whole < mark.whole;
+}
 
 /* Copy a value from and to storage that the runtime may be using. Text is always terminated, and
  * nothing after its terminator is written. */
