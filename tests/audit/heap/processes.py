@@ -113,6 +113,11 @@ class Findings(Case):
         program = self.build("parked.c", name="libevent-demo/hydra_solver")
         self.assert_marks("parked.c", self.audit("--heap", program))
 
+    def test_the_command_and_the_heap_agree_on_what_is_a_launcher(self) -> None:
+        self.assertEqual(self.audit("--heap", self.build("parked.c", name="jsrun")).places(), {})
+        static = self.build("parked.c", "-static", name="hydra_solver")
+        self.assertIn("is linked statically", self.audit("--heap", static).output())
+
     def test_a_thread_that_waits_at_exit_hides_no_leak(self) -> None:
         program = self.build("parked.c")
         self.assert_marks("parked.c", self.audit("--heap", program))
