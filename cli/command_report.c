@@ -2,8 +2,6 @@
 #include "cli/request.h"
 
 #include "cli/load/load.h"
-#include "cli/render/html.h"
-#include "cli/render/pprof.h"
 #include "cli/render/render.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"

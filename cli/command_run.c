@@ -12,6 +12,7 @@
 #include "cli/run/watch.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
+#include "cli/support/units.h"
 #include "cli/timeline/usage.h"
 
 #include <errno.h>
@@ -42,9 +43,7 @@ static run_record describe_run(arena *memory, char *const *arguments)
 {
     launcher_place place;
     launcher_find(arguments[0], &place);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const uint64_t started_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    const uint64_t started_ns = clock_ns(CLOCK_REALTIME);
     uint64_t token;
     if (getrandom(&token, sizeof token, 0) < 0)
         token = started_ns;
@@ -79,8 +78,7 @@ static void wait_for_other_ranks(const run_folder *folder)
 /* What such a process leaks is not known yet, so the run must not pass. */
 static void refuse_stragglers(report *job)
 {
-    for (size_t index = 0; index < job->files.count; index++) {
-        const report_file *file = &job->files.items[index];
+    FOR_EACH_AT (file, job->files) {
         if (file->state == STATE_RUNNING && !file->heap_only)
             report_error(job,
                          "%s (pid %" PRId32 ") still runs after the command has ended, so it was "
@@ -96,14 +94,14 @@ static void print_outcome(const request *asked, const run_record *record, int st
     const bool has_news = job->findings.count || job->cut_short || job->usage->growth.count ||
                           job->usage->heaps ||
                           (whole_job && (job->suppressions.count || job->has_baseline));
-    /* With --out, the report of ranks inside a launcher is haft report's to give. */
+    /* With --out, a rank inside a launcher leaves the printing to haft report. */
     const bool prints = has_news && (whole_job || !asked->out);
     if (prints)
         render_text(job, stderr);
     if (!prints && job->findings.count && status == 0 && record->rank >= 0)
         complain("rank %" PRId32 " has %zu finding%s; see haft report %s", record->rank,
                  job->findings.count, haft_plural(job->findings.count), asked->out);
-    /* That nothing was audited is no news of a command that could not be started. */
+    /* If the command could not be started, it goes without saying that nothing was audited. */
     if (job->processes || (status != RUN_NOT_FOUND && status != RUN_NOT_EXECUTABLE))
         render_messages(job, prints);
     fflush(stderr);
@@ -114,15 +112,11 @@ static int run_and_report(const request *asked, run_folder *folder)
     report *job = asked->job;
     run_record *record = &folder->record;
     const bool inside = record->rank != NO_RANK;
-    watch rank = {.job = job,
-                  .baseline = asked->baseline,
-                  .folder = folder->path,
-                  .record_path = record->path,
-                  .fifo = -1};
+    watch rank = {.job = job, .baseline = asked->baseline, .folder = folder, .fifo = -1};
     if (inside && !asked->out)
         watch_start(&rank);
     environment_direct(&job->memory, &asked->checks, folder->path, record);
-    monitor vitals = {.folder = folder->path, .record = record, .older = &folder->older};
+    monitor vitals = {.folder = folder};
     const int status = child_run(asked->operands, &vitals, watch_answer, &rank);
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */

@@ -1,11 +1,9 @@
 /* A process is alive if it holds its lock, or if /proc still has it. Neither needs it to do
  * anything, so one that waits or hangs is not taken for dead. A lock that is not held shows a death
  * only where this host would see the lock. */
-#include "cli/load/live.h"
+#include "cli/load/readers.h"
 
-#include "finding/record/store.h"
-#include "finding/record/totals_format.h"
-#include "finding/record/vitals.h"
+#include "cli/load/records.h"
 
 #include <errno.h>
 #include <mntent.h>
@@ -69,6 +67,7 @@ static bool read_start(int descriptor, haft_store_start *start, struct stat *sta
            !(start->vitals.flags & HAFT_VITALS_STATUS);
 }
 
+/* For a process that holds no lock, and is not in /proc. */
 static process_state state_of_silent(int descriptor, const haft_vitals *vitals, dev_t device)
 {
     const bool sees_locks = vitals->flags & HAFT_VITALS_LOCKED &&
@@ -82,7 +81,8 @@ static process_state state_of_silent(int descriptor, const haft_vitals *vitals, 
                : STATE_ENDED;
 }
 
-/* A guard is a word that the writer clears before it changes the figures that go with it. */
+/* The writer clears an entry's guard word before it changes the entry. So if the guard is no longer
+ * what was copied, the copied entry may be torn, and is marked as unused. */
 #define DROP_IF_CHANGED(guard, copy, live)                                                 \
     if ((guard) !=                                                                         \
         __atomic_load_n((const __typeof__(guard) *)((live) + ((char *)&(guard) - (copy))), \
@@ -91,20 +91,17 @@ static process_state state_of_silent(int descriptor, const haft_vitals *vitals, 
 
 static void drop_changed_entries(char *copy, const char *live, size_t size)
 {
-    size_t at = ((haft_store_header *)copy)->header_size & ~(size_t)(HAFT_STORE_ALIGNMENT - 1);
-    while (at + sizeof(haft_record_head) <= size) {
-        const haft_record_head *const head = (haft_record_head *)(copy + at);
-        at += sizeof *head;
-        if (head->size > size - at)
-            return;
-        if (head->type == HAFT_RECORD_HEAP && head->size >= sizeof(haft_heap_record))
+    const size_t start =
+        MIN(size, ((haft_store_header *)copy)->header_size & ~(size_t)(HAFT_STORE_ALIGNMENT - 1));
+    cursor records = {.at = copy + start, .left = size - start};
+    cursor body;
+    for (uint32_t type; next_record(&records, &type, &body);) {
+        if (type == HAFT_RECORD_HEAP && body.left >= sizeof(haft_heap_record))
             for (size_t step = 0; step < HAFT_HISTORY_STEPS; step++)
-                DROP_IF_CHANGED(((haft_heap_record *)(copy + at))->steps[step].time_ns, copy, live);
-        if (head->type == HAFT_RECORD_PENDING && head->size >= sizeof(haft_pending_record))
+                DROP_IF_CHANGED(((haft_heap_record *)body.at)->steps[step].time_ns, copy, live);
+        if (type == HAFT_RECORD_PENDING && body.left >= sizeof(haft_pending_record))
             for (size_t place = 0; place < HAFT_PENDING_PLACES; place++)
-                DROP_IF_CHANGED(((haft_pending_record *)(copy + at))->entries[place].total, copy,
-                                live);
-        at += (head->size + HAFT_STORE_ALIGNMENT - 1) & ~(size_t)(HAFT_STORE_ALIGNMENT - 1);
+                DROP_IF_CHANGED(((haft_pending_record *)body.at)->entries[place].total, copy, live);
     }
 }
 
@@ -134,7 +131,7 @@ static bool copy_words(input *into, int descriptor, size_t file_size)
     return fits;
 }
 
-/* It fails if the file has just grown, which it does at most a few times in a row. */
+/* copy_words fails if the file has just grown, so it is tried again for as long as that goes on. */
 static bool copy_growing_file(input *into, int descriptor)
 {
     struct stat status;

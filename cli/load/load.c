@@ -2,12 +2,10 @@
  * processes' files one at a time, and works out which are missing. */
 #include "cli/load/load.h"
 
-#include "cli/load/live.h"
-#include "cli/load/read_findings.h"
-#include "cli/load/read_memcheck.h"
+#include "cli/load/readers.h"
 #include "cli/load/runs.h"
 #include "cli/support/text.h"
-#include "cli/timeline/load_logs.h"
+#include "cli/timeline/timeline.h"
 #include "cli/timeline/usage.h"
 #include "finding/record/store.h"
 #include "finding/record/store_format.h"
@@ -58,13 +56,13 @@ static void count_file(loader *in)
 static void read_record(loader *in, const char *path)
 {
     run_record record;
-    const char *trouble = record_read(&in->scratch, &in->buffer, path, &record);
+    const char *trouble = record_read(&in->scratch, path, &record);
     if (trouble)
         report_error(in->job, "cannot read %s: %s", path, trouble);
     if (record.id)
         ARRAY_ADD(in->runs.records, record);
     if (record.id && record.ended)
-        *map_slot(&in->ended_runs, record.id, strlen(record.id)) = in;
+        map_add(&in->ended_runs, record.id);
 }
 
 static void choose_runs(loader *in)
@@ -87,7 +85,7 @@ static const char *log_beside(loader *in, const char *name)
     const int stem = (int)(strlen(name) - strlen(HAFT_STORE_SUFFIX));
     char log[NAME_MAX + sizeof HAFT_LOG_SUFFIX];
     snprintf(log, sizeof log, "%.*s" HAFT_LOG_SUFFIX, stem, name);
-    return map_find(&in->present, log, strlen(log)) ? path_of(in, &in->job->memory, log) : NULL;
+    return map_has(&in->present, log) ? path_of(in, &in->job->memory, log) : NULL;
 }
 
 static const char *read_findings_file(loader *in, const char *name, const char *path)
@@ -99,8 +97,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     if (trouble || (trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &file)) ||
         !is_wanted(in, file.run_id, file.rank))
         return trouble;
-    if (file.state == STATE_UNKNOWN &&
-        (in->own_files || map_find(&in->ended_runs, file.run_id, strlen(file.run_id))))
+    if (file.state == STATE_UNKNOWN && (in->own_files || map_has(&in->ended_runs, file.run_id)))
         file.state = STATE_ENDED;
 
     const uint64_t identity[] = {file.process, file.started_ns};
@@ -110,7 +107,6 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         return NULL;
     }
     *original = (void *)path;
-    file.path = path;
     file.log_path = log_beside(in, name);
     file.host = arena_text(&job->memory, file.host);
     file.program = arena_text(&job->memory, file.program);
@@ -139,10 +135,9 @@ static const char *read_memcheck_file(loader *in, const char *path)
 
 static void read_process_files(loader *in)
 {
-    for (size_t index = 0; index < in->names.count; index++)
-        *map_slot(&in->present, in->names.items[index], strlen(in->names.items[index])) = in;
-    for (size_t index = 0; index < in->names.count; index++) {
-        const char *name = in->names.items[index];
+    FOR_EACH (name, in->names)
+        map_add(&in->present, name);
+    FOR_EACH (name, in->names) {
         if (text_ends_with(name, RECORD_SUFFIX))
             continue;
         const char *path = path_of(in, &in->job->memory, name);
@@ -166,14 +161,12 @@ static void read_process_files(loader *in)
 
 static void check_listed_files(loader *in)
 {
-    for (size_t index = 0; index < in->runs.records.count; index++) {
-        const run_record *record = &in->runs.records.items[index];
+    FOR_EACH_AT (record, in->runs.records) {
         if (!runs_include(&in->runs, record->id, record->rank))
             continue;
-        for (size_t file = 0; file < record->file_count; file++)
-            if (!map_find(&in->present, record->files[file], strlen(record->files[file])))
-                report_error(in->job, "%s is missing",
-                             path_of(in, &in->scratch, record->files[file]));
+        FOR_EACH (name, record->files)
+            if (!map_has(&in->present, name))
+                report_error(in->job, "%s is missing", path_of(in, &in->scratch, name));
     }
 }
 
@@ -200,11 +193,11 @@ static void finish(loader *in)
     if (!in->skips_logs)
         timeline_load(job);
     usage_close(job);
-    for (size_t index = 0; symbolizer_complaint(job->symbols, index); index++)
-        report_note(job, "%s", symbolizer_complaint(job->symbols, index));
+    const text_list complaints = symbolizer_complaints(job->symbols);
+    FOR_EACH (complaint, complaints)
+        report_note(job, "%s", complaint);
 
     memory_free(in->buffer.bytes);
-    memory_free(in->names.items);
     runs_free(&in->runs);
     map_free(&in->present);
     map_free(&in->read_before);
@@ -242,9 +235,9 @@ static void load_latest(loader in)
 {
     report *job = in.job;
     list_folder(&in, &in.scratch);
-    for (size_t index = 0; index < in.names.count; index++) {
-        if (text_ends_with(in.names.items[index], RECORD_SUFFIX)) {
-            read_record(&in, path_of(&in, &in.scratch, in.names.items[index]));
+    FOR_EACH (name, in.names) {
+        if (text_ends_with(name, RECORD_SUFFIX)) {
+            read_record(&in, path_of(&in, &in.scratch, name));
             count_file(&in);
         }
     }
@@ -267,23 +260,20 @@ void load_glance(report *job, const char *folder)
 
 void load_run(report *job, const char *folder, const map *older, run_record *record)
 {
-    text_list own = {0};
     loader in = loader_with_progress(job, folder);
-    in.own_files = &own;
+    in.own_files = &record->files;
     list_folder(&in, &job->memory);
-    const size_t listed = in.names.count;
-    in.names.count = 0;
-    for (size_t index = 0; index < listed; index++)
-        if (!map_find(older, in.names.items[index], strlen(in.names.items[index])))
-            in.names.items[in.names.count++] = in.names.items[index];
+    size_t kept = 0;
+    FOR_EACH (name, in.names)
+        if (!map_has(older, name))
+            in.names.items[kept++] = name;
+    in.names.count = kept;
     ARRAY_ADD(in.runs.records, *record);
     read_whole_job(&in);
-    for (size_t index = 0; index < job->files.count; index++)
-        if (job->files.items[index].log_path)
-            ARRAY_ADD(own, text_base_name(job->files.items[index].log_path));
-    record->files = arena_copy(&job->memory, own.items, own.count * sizeof *own.items);
-    record->file_count = own.count;
-    memory_free(own.items);
+    FOR_EACH_AT (file, job->files)
+        if (file->log_path)
+            ARRAY_ADD(record->files, text_base_name(file->log_path));
+    ARRAY_KEEP(&job->memory, record->files);
     finish(&in);
 }
 
@@ -292,9 +282,8 @@ void load_rank(report *job, const char *folder, const char *record_path)
     job->folder = folder;
     loader in = {.job = job};
     read_record(&in, record_path);
-    const run_record *record = in.runs.records.items;
-    for (size_t index = 0; record && index < record->file_count; index++)
-        ARRAY_ADD(in.names, record->files[index]);
+    if (in.runs.records.count)
+        in.names = in.runs.records.items[0].files;
     choose_runs(&in);
     read_process_files(&in);
     finish(&in);

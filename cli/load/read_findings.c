@@ -1,13 +1,9 @@
 /* The reader of one process's findings file. It trusts no length or number in it. A site is only
  * symbolised when a finding needs it, so a clean run opens no binary. */
-#include "cli/load/read_findings.h"
+#include "cli/load/readers.h"
 
-#include "cli/load/read_totals.h"
-#include "cli/load/read_vitals.h"
-#include "cli/support/input.h"
+#include "cli/load/records.h"
 #include "cli/support/text.h"
-#include "finding/record/store.h"
-#include "finding/record/store_format.h"
 #include "finding/report.h"
 
 #include <inttypes.h>
@@ -21,14 +17,18 @@ typedef struct stored_site {
 
 typedef struct reader {
     report *job;
-    haft_store_header header;
+    int32_t rank;
+    uint32_t phase;
     ARRAY(stored_site) sites;
     ARRAY(cursor) counters;
     map leaks;
 } reader;
 
-static const char *read_header(const char *bytes, size_t size, haft_store_header *header)
+/* The vitals stay all zero for a file that has none. */
+static const char *read_start(const char *bytes, size_t size, haft_store_start *start)
 {
+    memset(start, 0, sizeof *start);
+    haft_store_header *const header = &start->header;
     if (!size)
         return "it is empty, as a full disk leaves it";
     if (memcmp(bytes, HAFT_STORE_MAGIC,
@@ -44,7 +44,11 @@ static const char *read_header(const char *bytes, size_t size, haft_store_header
     if (header->header_size < sizeof *header || header->header_size > header->length ||
         header->phase > HAFT_STORE_FINISHED)
         return "its header is damaged";
-    return header->header_size > size ? cut : NULL;
+    if (header->header_size > size)
+        return cut;
+    if (header->header_size >= sizeof *start)
+        memcpy(start, bytes, sizeof *start);
+    return NULL;
 }
 
 static cursor records_of(const char *bytes, size_t size, const haft_store_header *header)
@@ -53,36 +57,13 @@ static cursor records_of(const char *bytes, size_t size, const haft_store_header
     return (cursor){.at = bytes + header->header_size, .left = end - header->header_size};
 }
 
-/* Returns false at the end, and sets `failed` if that is within a record. */
-static bool next_record(cursor *records, uint32_t *type, cursor *body)
-{
-    haft_record_head head;
-    if (!records->left)
-        return false;
-    cursor_take(records, &head, sizeof head);
-    const uint64_t padded =
-        ((uint64_t)head.size + HAFT_STORE_ALIGNMENT - 1) & ~(uint64_t)(HAFT_STORE_ALIGNMENT - 1);
-    records->failed |= padded > records->left;
-    if (records->failed)
-        return false;
-    *type = head.type;
-    *body = (cursor){.at = records->at, .left = head.size};
-    records->at += padded;
-    records->left -= (size_t)padded;
-    return true;
-}
-
-static int32_t rank_of(const haft_store_header *header)
-{
-    return header->rank < 0 ? NO_RANK : header->rank;
-}
-
 const char *findings_identify(const char *bytes, size_t size, process_state seen, report_file *file)
 {
-    haft_store_header header;
-    const char *trouble = read_header(bytes, size, &header);
+    haft_store_start start;
+    const char *trouble = read_start(bytes, size, &start);
     if (trouble)
         return trouble;
+    const haft_store_header header = start.header;
     cursor records = records_of(bytes, size, &header);
     cursor body;
     uint32_t type;
@@ -92,15 +73,15 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .process = header.process,
         .started_ns = header.started_ns,
         .pid = header.pid,
-        .rank = rank_of(&header),
-        .world_size = header.world_size > 0 ? header.world_size : 0,
+        .rank = MAX(header.rank, NO_RANK),
+        .world_size = MAX(header.world_size, 0),
         .heap_only = header.phase == 0,
         .audited = header.phase != 0,
     };
     cursor other;
     while (!file->audited && next_record(&records, &type, &other))
         file->audited = type == HAFT_RECORD_HEAP;
-    file->state = file->audited ? vitals_state(bytes, seen) : STATE_FINISHED;
+    file->state = file->audited ? vitals_state(&start, seen) : STATE_FINISHED;
     file->host = cursor_text(&body);
     file->program = cursor_text(&body);
     file->run_id = cursor_text(&body);
@@ -121,7 +102,7 @@ static const source_site *site_number(void *context, uint64_t number)
 /* Set once the objects of a kind from a site have been read as a leak. */
 static void **leak_mark(reader *file, uint64_t site, const char *kind)
 {
-    const uint64_t key[] = {site, text_hash(TEXT_HASH_START, kind, strlen(kind))};
+    const uint64_t key[] = {site, text_digest(kind)};
     return map_slot(&file->leaks, key, sizeof key);
 }
 
@@ -130,10 +111,8 @@ static bool add_finding(reader *file, cursor body)
     haft_finding_record record;
     cursor_take(&body, &record, sizeof record);
     report_clue clues[HAFT_CLUE_LIMIT];
-    report_entry entry = {.clues = clues,
-                          .count = record.count,
-                          .bytes = record.bytes,
-                          .rank = rank_of(&file->header)};
+    report_entry entry = {
+        .clues = clues, .count = record.count, .bytes = record.bytes, .rank = file->rank};
     entry.problem = cursor_text(&body);
     entry.kind = cursor_text(&body);
     entry.detail = cursor_text(&body);
@@ -146,7 +125,7 @@ static bool add_finding(reader *file, cursor body)
         clue->kind = cursor_text(&body);
         if (body.failed || !(clue->site = site_number(file, numbers.site)))
             return false;
-        if (clue == clues && file->header.phase == HAFT_STORE_FINALIZING &&
+        if (clue == clues && file->phase == HAFT_STORE_FINALIZING &&
             strcmp(entry.problem, "leak") == 0)
             *leak_mark(file, numbers.site, entry.kind) = file;
     }
@@ -162,45 +141,41 @@ static bool add_counter(reader *file, cursor body)
     const char *kind = cursor_text(&body);
     if (body.failed || record.live <= 0)
         return !body.failed;
-    const report_clue created = {
-        .role = "created", .site = site_number(file, record.site), .kind = ""};
-    if (!created.site)
+    const source_site *site = site_number(file, record.site);
+    if (!site)
         return false;
-    const bool finalizing = file->header.phase == HAFT_STORE_FINALIZING;
+    const bool finalizing = file->phase == HAFT_STORE_FINALIZING;
     /* The process may have died while it turned its counters into findings. */
     if (finalizing && *leak_mark(file, record.site, kind))
         return true;
     const bool leaked = finalizing && !(record.flags & HAFT_COUNTER_OUTLIVES_FINALIZE);
-    report_add(file->job, &(report_entry){.problem = leaked ? "leak" : "live",
-                                          .kind = kind,
-                                          .detail = "",
-                                          .clues = &created,
-                                          .clue_count = 1,
-                                          .count = (uint64_t)record.live,
-                                          .rank = rank_of(&file->header),
-                                          .unfinished = !leaked});
+    report_add_created(file->job, site,
+                       (report_entry){.problem = leaked ? "leak" : "live",
+                                      .kind = kind,
+                                      .count = (uint64_t)record.live,
+                                      .rank = file->rank,
+                                      .unfinished = !leaked});
     return true;
 }
 
 /* Every rank may say the same. */
 static void add_note(report *job, const char *sentence)
 {
-    void **slot = map_slot(&usage_of(job)->notes, sentence, strlen(sentence));
-    if (!*slot && *sentence)
+    if (*sentence && map_add(&usage_of(job)->notes, sentence))
         report_note(job, "%s", sentence);
-    *slot = job;
 }
 
 const char *findings_read(report *job, const report_file *identity, const char *bytes, size_t size)
 {
-    reader file = {.job = job};
-    const char *trouble = read_header(bytes, size, &file.header);
+    haft_store_start start;
+    const char *trouble = read_start(bytes, size, &start);
     if (trouble)
         return trouble;
+    reader file = {.job = job, .rank = identity->rank, .phase = start.header.phase};
     if (identity->audited)
-        vitals_read(job, identity, bytes);
+        vitals_read(job, identity, &start.vitals);
     totals_reader totals = {.site_number = site_number, .context = &file};
-    cursor records = records_of(bytes, size, &file.header);
+    cursor records = records_of(bytes, size, &start.header);
     cursor body;
     bool sound = true;
     for (uint32_t type; sound && next_record(&records, &type, &body);) {
@@ -208,29 +183,29 @@ const char *findings_read(report *job, const report_file *identity, const char *
             ARRAY_ADD(file.sites, (stored_site){.bytes = body});
         else if (type == HAFT_RECORD_FINDING)
             sound = add_finding(&file, body);
-        else if (type == HAFT_RECORD_COUNTER && file.header.phase != HAFT_STORE_FINISHED)
+        else if (type == HAFT_RECORD_COUNTER && file.phase != HAFT_STORE_FINISHED)
             ARRAY_ADD(file.counters, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
         else /* 0 is zeros, where a file system lost a page */
             sound = type && totals_take(&totals, type, body);
     }
-    sound &= totals_finish(&totals, job, identity, file.header.phase == HAFT_STORE_RUNNING);
-    for (size_t index = 0; index < file.counters.count; index++)
-        sound &= add_counter(&file, file.counters.items[index]);
+    sound &= totals_finish(&totals, job, identity, file.phase == HAFT_STORE_RUNNING);
+    FOR_EACH (counter, file.counters)
+        sound &= add_counter(&file, counter);
     memory_free(file.sites.items);
     memory_free(file.counters.items);
     map_free(&file.leaks);
 
-    if (file.header.length > size)
+    if (start.header.length > size)
         return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, size,
-                            file.header.length);
+                            start.header.length);
     if (!sound || records.failed)
         return "a record is damaged";
-    if (file.header.lost)
+    if (start.header.lost)
         return arena_format(&job->memory,
                             "its process found no room to save %" PRIu32
                             " record%s; was the disk full?",
-                            file.header.lost, haft_plural(file.header.lost));
+                            start.header.lost, haft_plural(start.header.lost));
     return NULL;
 }

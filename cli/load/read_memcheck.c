@@ -1,7 +1,7 @@
 /* The reader of Memcheck's XML, protocol 4. How often an error came is only said at the end, and a
  * killed process has no end: so each is added once as it is read, and the rest of its count later.
  */
-#include "cli/load/read_memcheck.h"
+#include "cli/load/readers.h"
 
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
@@ -68,7 +68,7 @@ typedef struct reader {
     bool ended;
     int32_t rank;
     int depth;
-    ARRAY(char) text;
+    text_buffer text;
     error *error; /* NULL outside one */
     source_frame frame;
     char *function; /* as Memcheck names it, or NULL */
@@ -186,8 +186,7 @@ static bool is_repeated_leak(const reader *in, const error *each)
 static bool is_mpis_own(const error *each)
 {
     const source_site *site = each->clues[0].site;
-    return site && is_mpis_own_error(site->frames, site->frame_count,
-                                     strcmp(each->entry.problem, "leak") == 0);
+    return site && is_mpis_own_error(site->frames, strcmp(each->entry.problem, "leak") == 0);
 }
 
 static void end_error(reader *in)
@@ -300,7 +299,7 @@ static bool parse(XML_Parser parser, const char *bytes, size_t size)
         while (at < bytes + size && used + UTF8_LIMIT <= sizeof piece) {
             const size_t left = (size_t)(bytes + size - at);
             char letter[UTF8_LIMIT + 1] = "";
-            memcpy(letter, at, left < UTF8_LIMIT ? left : UTF8_LIMIT);
+            memcpy(letter, at, MIN(left, UTF8_LIMIT));
             const size_t length = *at == '\n' ? 1 : haft_text_plain_length(letter);
             memcpy(piece + used, length ? letter : unknown, UTF8_LIMIT);
             used += length ? length : 1;

@@ -1,7 +1,5 @@
 /* From totals, pending changes and histories to what each stack holds. No figure is trusted. */
-#include "cli/load/read_totals.h"
-
-#include "cli/timeline/heap.h"
+#include "cli/load/records.h"
 
 typedef struct stored_total {
     haft_total_record record;
@@ -73,25 +71,20 @@ static void add_pending(totals_reader *in, cursor body)
 
 static bool add_unfinished(const totals_reader *in, report *job, int32_t rank)
 {
-    for (size_t index = 0; index < in->totals.count; index++) {
-        const stored_total *const total = &in->totals.items[index];
+    FOR_EACH_AT (total, in->totals) {
         const level live = bounded_level(total->live);
         if (!live.objects)
             continue;
-        const report_clue created = {.role = "created",
-                                     .site = in->site_number(in->context, total->record.site),
-                                     .kind = ""};
-        if (!created.site)
+        const source_site *site = in->site_number(in->context, total->record.site);
+        if (!site)
             return false;
-        report_add(job, &(report_entry){.problem = "live",
-                                        .kind = total->kind,
-                                        .detail = "",
-                                        .clues = &created,
-                                        .clue_count = 1,
-                                        .count = (uint64_t)live.objects,
-                                        .bytes = (uint64_t)live.bytes,
-                                        .rank = rank,
-                                        .unfinished = true});
+        report_add_created(job, site,
+                           (report_entry){.problem = "live",
+                                          .kind = total->kind,
+                                          .count = (uint64_t)live.objects,
+                                          .bytes = (uint64_t)live.bytes,
+                                          .rank = rank,
+                                          .unfinished = true});
     }
     return true;
 }
@@ -116,21 +109,22 @@ static void read_steps(const haft_heap_record *heap, process_usage *process, siz
     }
     /* While a process waits, its rate falls. For a dead one, the rate of its last steps stands. */
     uint64_t now_ns = trace_end_ns(steps);
-    if (state_may_run(process->state) && trace_end_ns(&process->resident) > now_ns)
-        now_ns = trace_end_ns(&process->resident);
+    if (state_may_run(process->state))
+        now_ns = MAX(now_ns, trace_end_ns(&process->resident));
     steps->points[steps->count++].ns = now_ns;
 }
 
-/* The writer sees which pages are in use only when the program allocates. So what became resident
- * since, and is not new heap, is put on the blocks that were untouched then. Returns their part. */
+/* The writer measures which pages are in use only when the program allocates. Memory that has
+ * become resident since, and is not new heap, must be in blocks that were untouched then. Returns
+ * the share of the untouched bytes that this makes up, from 0 to 1. */
 static double part_touched_since(const totals_reader *in, const haft_heap_record *heap,
                                  const process_usage *process)
 {
     double untouched = 0;
     double live = 0;
-    for (size_t index = 0; index < in->totals.count; index++) {
-        untouched += (double)bounded(in->totals.items[index].record.untouched_bytes);
-        live += (double)bounded(in->totals.items[index].live.bytes);
+    FOR_EACH_AT (total, in->totals) {
+        untouched += (double)bounded(total->record.untouched_bytes);
+        live += (double)bounded(total->live.bytes);
     }
     const byte_trace *const steps = &process->heap_trace;
     if (process->state == STATE_FINISHED || untouched <= 0 || steps->count < 2)
@@ -146,8 +140,7 @@ static bool settle(totals_reader *in, const haft_heap_record *heap, const proces
 {
     const double part = part_touched_since(in, heap, process);
     uint64_t live = 0;
-    for (stored_total *total = in->totals.items; total < in->totals.items + in->totals.count;
-         total++) {
+    FOR_EACH_AT (total, in->totals) {
         const int64_t untouched = bounded(total->record.untouched_bytes);
         const int64_t touched = (int64_t)(part * (double)untouched);
         total->record.untouched_bytes = bounded(untouched - touched);
@@ -171,8 +164,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
 
     ARRAY(heap_reading) stacks = {0};
     bool sound = true;
-    for (size_t index = 0; index < in->totals.count; index++) {
-        const stored_total *const total = &in->totals.items[index];
+    FOR_EACH_AT (total, in->totals) {
         const level peak = level_of(haft_total_at_peak(&total->record, heap.peak_number));
         heap_reading read = {.stack.held = {total->live,
                                             at_peak ? total->live : bounded_level(peak),
@@ -201,8 +193,8 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
 
 bool totals_finish(totals_reader *in, report *job, const report_file *file, bool unfinished)
 {
-    for (size_t index = 0; index < in->pending.count; index++)
-        add_pending(in, in->pending.items[index]);
+    FOR_EACH (body, in->pending)
+        add_pending(in, body);
     const bool sound = in->heap.at ? add_heap(in, job, usage_process(job, file))
                                    : !unfinished || add_unfinished(in, job, file->rank);
     memory_free(in->totals.items);

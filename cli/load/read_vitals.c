@@ -1,8 +1,5 @@
 /* A process's state, its resident memory and limits, and the evidence that it ran out of memory. */
-#include "cli/load/read_vitals.h"
-
-#include "cli/timeline/usage.h"
-#include "finding/record/store.h"
+#include "cli/load/records.h"
 
 #include <signal.h>
 #include <string.h>
@@ -12,48 +9,30 @@
  * the process was last seen alive. */
 #define EVIDENCE_NS UINT64_C(5000000000)
 
-/* The vitals are all zero in a file that has none. */
-static void copy_start(haft_store_start *start, const char *bytes)
-{
-    memset(start, 0, sizeof *start);
-    memcpy(&start->header, bytes, sizeof start->header);
-    if (start->header.header_size >= sizeof *start)
-        memcpy(start, bytes, sizeof *start);
-}
-
 static int ending_signal(const haft_vitals *vitals)
 {
     const int status = vitals->wait_status;
     return vitals->flags & HAFT_VITALS_STATUS && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
-process_state vitals_state(const char *bytes, process_state seen)
+process_state vitals_state(const haft_store_start *start, process_state seen)
 {
-    haft_store_start start;
-    copy_start(&start, bytes);
-    if (start.header.phase == HAFT_STORE_FINISHED)
+    if (start->header.phase == HAFT_STORE_FINISHED)
         return STATE_FINISHED;
-    if (start.vitals.flags & HAFT_VITALS_ABORTED && seen != STATE_RUNNING)
+    if (start->vitals.flags & HAFT_VITALS_ABORTED && seen != STATE_RUNNING)
         return STATE_EXITED;
-    switch (ending_signal(&start.vitals)) {
-    case 0:
-        break;
-    case SIGSEGV:
-    case SIGBUS:
-    case SIGILL:
-    case SIGFPE:
-    case SIGABRT:
-    case SIGTRAP:
-    case SIGSYS:
-        return STATE_CRASHED;
-    default:
+    const int signal = ending_signal(&start->vitals);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+    for (size_t row = 0; row < COUNT_OF(faults); row++)
+        if (signal == faults[row])
+            return STATE_CRASHED;
+    if (signal)
         return STATE_KILLED;
-    }
-    const uint32_t flags = start.vitals.flags;
+    const uint32_t flags = start->vitals.flags;
     const bool exited =
         flags & HAFT_VITALS_STATUS || (flags & HAFT_VITALS_EXITING && seen != STATE_RUNNING);
     /* Without a phase only the heap was followed, and there is no finalize to miss. */
-    if (!start.header.phase && (exited || seen == STATE_ENDED))
+    if (!start->header.phase && (exited || seen == STATE_ENDED))
         return flags & HAFT_VITALS_EXITING ? STATE_FINISHED : STATE_GONE;
     return exited ? STATE_EXITED : seen;
 }
@@ -95,11 +74,8 @@ static void read_end(process_usage *process, const haft_vitals *vitals)
         process->refused_bytes = (int64_t)haft_sample_bytes(vitals->refused);
 }
 
-void vitals_read(report *job, const report_file *file, const char *bytes)
+void vitals_read(report *job, const report_file *file, const haft_vitals *vitals)
 {
-    haft_store_start start;
-    copy_start(&start, bytes);
-    const haft_vitals *const vitals = &start.vitals;
     process_usage *const process = usage_process(job, file);
     if (state_is_cut_short(file->state))
         read_end(process, vitals);

@@ -2,6 +2,7 @@
 #include "cli/load/run_record.h"
 
 #include "cli/report/report.h"
+#include "cli/support/input.h"
 #include "cli/support/json.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
@@ -20,28 +21,25 @@ bool is_process_file(const char *name)
 static const char *parse_first_line(arena *memory, json_t *line, run_record *record)
 {
     int version;
-    int rank;
-    int size;
-    int spawned;
     json_int_t started;
-    const char *id;
-    const char *job;
-    const char *command;
+    int spawned;
+    run_record read = {.batch = ""};
     if (json_unpack(line, "{si}", "haft-run", &version) != 0)
         return "it is not a record of haft run's, or is cut short";
     if (version != RECORD_VERSION)
         return "its format version is not 1, so it needs a later haft";
-    if (json_unpack(line, "{sssssssIsisisb}", "id", &id, "job", &job, "command", &command,
-                    "started_ns", &started, "rank", &rank, "size", &size, "spawned", &spawned) != 0)
+    if (json_unpack(line, "{sssssssIsisisb}", "id", &read.id, "job", &read.job, "command",
+                    &read.command, "started_ns", &started, "rank", &read.rank, "size", &read.size,
+                    "spawned", &spawned) != 0)
         return "its first line lacks a key";
-    const char *batch = json_string_value(json_object_get(line, "batch"));
-    *record = (run_record){.id = arena_text(memory, id),
-                           .job = arena_text(memory, job),
-                           .batch = batch ? arena_text(memory, batch) : "",
-                           .command = arena_text(memory, command),
+    json_unpack(line, "{ss}", "batch", &read.batch);
+    *record = (run_record){.id = arena_text(memory, read.id),
+                           .job = arena_text(memory, read.job),
+                           .batch = arena_text(memory, read.batch),
+                           .command = arena_text(memory, read.command),
                            .started_ns = (uint64_t)started,
-                           .rank = rank < 0 ? NO_RANK : rank,
-                           .size = size < 0 ? 0 : size,
+                           .rank = MAX(read.rank, NO_RANK),
+                           .size = MAX(read.size, 0),
                            .spawned = spawned};
     return NULL;
 }
@@ -70,18 +68,19 @@ const char *record_parse(arena *memory, const char *text, size_t size, run_recor
         json_decref(line);
         at = end ? end + 1 : text + size;
     }
-    record->files = arena_copy(memory, files.items, files.count * sizeof *files.items);
-    record->file_count = files.count;
-    memory_free(files.items);
+    ARRAY_KEEP(memory, files);
+    record->files = files;
     return trouble;
 }
 
-const char *record_read(arena *memory, input *buffer, const char *path, run_record *record)
+const char *record_read(arena *memory, const char *path, run_record *record)
 {
     *record = (run_record){0};
-    const char *trouble = input_read(buffer, path, RECORD_LIMIT);
-    if (!trouble)
-        trouble = record_parse(memory, buffer->bytes, buffer->size, record);
+    input file = {0};
+    const char *trouble = input_read(&file, path, RECORD_LIMIT);
+    trouble =
+        trouble ? arena_text(memory, trouble) : record_parse(memory, file.bytes, file.size, record);
+    memory_free(file.bytes);
     record->path = path;
     return trouble;
 }
@@ -116,8 +115,8 @@ bool record_write_shared(FILE *file)
 
 bool record_write_end(FILE *file, const run_record *record, int status)
 {
-    for (size_t index = 0; index < record->file_count; index++)
-        write_line(file, json_pack("{so}", "file", json_of_text(record->files[index])));
+    FOR_EACH (name, record->files)
+        write_line(file, json_pack("{so}", "file", json_of_text(name)));
     if (record->unaudited)
         write_line(file, json_pack("{so}", "unaudited", json_of_text(record->unaudited)));
     return write_last_line(file, json_pack("{si}", "status", status));

@@ -3,8 +3,9 @@
 #ifndef HAFT_CLI_LOAD_RUN_RECORD_H
 #define HAFT_CLI_LOAD_RUN_RECORD_H
 
-#include "cli/support/input.h"
+#include "cli/support/memory.h"
 
+#include <stdint.h>
 #include <stdio.h>
 
 #define RECORD_SUFFIX ".haftrun"
@@ -28,8 +29,7 @@ typedef struct run_record {
     bool shared;   /* another run was using the folder when this one began */
 
     /* Known at the end. */
-    const char **files; /* names in the folder */
-    size_t file_count;
+    text_list files;       /* names in the folder */
     const char *unaudited; /* why no process was audited, or NULL */
     bool ended;
 } run_record;
@@ -37,8 +37,8 @@ typedef struct run_record {
 /* Whether haft gives such a name to a process's file. */
 bool is_process_file(const char *name);
 
-/* Returns NULL, or what is wrong in a few words. @p buffer is for reuse between calls. */
-const char *record_read(arena *memory, input *buffer, const char *path, run_record *record);
+/* Returns NULL, or what is wrong in a few words.   */
+const char *record_read(arena *memory, const char *path, run_record *record);
 const char *record_parse(arena *memory, const char *text, size_t size, run_record *record);
 
 /* These append a record's lines, in this order. Each returns false with errno set. */

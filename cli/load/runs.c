@@ -13,10 +13,11 @@ typedef struct launch {
     int64_t size;             /* 0 if unknown */
     int64_t next_rank;        /* the files of lower ranks have been seen, or are missing */
     int64_t missing;
-    ARRAY(char) missing_ranges;
+    text_buffer missing_ranges;
     bool has_files;
 } launch;
 
+/* Stands for every launch that is left out. */
 static launch replaced;
 
 static launch *new_launch(run_set *runs, const run_record *record)
@@ -55,8 +56,7 @@ void runs_choose(run_set *runs)
 {
     /* Of runs that used the folder at the same time, neither replaced the other. */
     bool shared = false;
-    for (size_t index = 0; index < runs->records.count; index++) {
-        const run_record *record = &runs->records.items[index];
+    FOR_EACH_AT (record, runs->records) {
         shared |= record->shared;
         if (!record->spawned && (!runs->latest || record->started_ns > runs->latest->started_ns))
             runs->latest = record;
@@ -70,8 +70,7 @@ void runs_choose(run_set *runs)
         if (record->started_ns < start_ns && goes_with(record, latest))
             start_ns = record->started_ns;
     }
-    for (size_t index = 0; index < runs->records.count; index++) {
-        const run_record *record = &runs->records.items[index];
+    FOR_EACH_AT (record, runs->records) {
         const bool belongs = !latest || shared || goes_with(record, latest) ||
                              (record->spawned && record->started_ns >= start_ns);
         *map_slot(&runs->launches_by_id, record->id, strlen(record->id)) =
@@ -116,18 +115,12 @@ bool runs_include(run_set *runs, const char *run_id, int32_t rank)
 /* Notes the gap before @p rank as one range, since a damaged size may be two billion. */
 static void advance_to(launch *of, int64_t rank)
 {
-    const int64_t end = rank < of->size ? rank : of->size;
+    const int64_t end = MIN(rank, of->size);
     if (end > of->next_rank) {
-        char range[48];
-        const int length = sprintf(range, ",%" PRId64, of->next_rank);
-        if (end - 1 > of->next_rank)
-            sprintf(range + length, "-%" PRId64, end - 1);
-        for (const char *letter = range; *letter; letter++)
-            ARRAY_ADD(of->missing_ranges, *letter);
+        text_add_range(&of->missing_ranges, of->next_rank, end - 1);
         of->missing += end - of->next_rank;
     }
-    if (rank >= of->next_rank)
-        of->next_rank = rank + 1;
+    of->next_rank = MAX(of->next_rank, rank + 1);
 }
 
 static void report_missing(report *job, const launch *of, bool several)
@@ -142,25 +135,20 @@ static void report_missing(report *job, const launch *of, bool several)
             job,
             "%s has no findings file of rank%s %.*s of %" PRId64 "%s: it is missing, or "
             "no MPI call was seen there. On several hosts, --out must name a shared folder",
-            job->folder, haft_plural((uint64_t)of->missing), (int)of->missing_ranges.count - 1,
-            of->missing_ranges.items + 1, of->size, which);
+            job->folder, haft_plural((uint64_t)of->missing), (int)of->missing_ranges.count,
+            of->missing_ranges.items, of->size, which);
 }
 
 void runs_check_ranks(run_set *runs, report *job)
 {
-    launch **owners = memory_new(job->files.count + 1, sizeof(launch *));
-    for (size_t index = 0; index < job->files.count; index++) {
-        const report_file *file = &job->files.items[index];
-        launch *of = owners[index] = launch_of(runs, file->run_id, file->rank);
+    FOR_EACH_AT (file, job->files) {
+        launch *of = launch_of(runs, file->run_id, file->rank);
         of->has_files = true;
-        if (file->world_size > of->size)
-            of->size = file->world_size;
+        of->size = MAX(of->size, file->world_size);
     }
-    for (size_t index = 0; index < job->files.count; index++)
-        advance_to(owners[index], job->files.items[index].rank);
-    memory_free(owners);
-    for (size_t index = 0; index < runs->launches.count; index++) {
-        launch *each = runs->launches.items[index];
+    FOR_EACH_AT (file, job->files)
+        advance_to(launch_of(runs, file->run_id, file->rank), file->rank);
+    FOR_EACH (each, runs->launches) {
         advance_to(each, each->size);
         report_missing(job, each, runs->launches.count > 1);
         memory_free(each->missing_ranges.items);

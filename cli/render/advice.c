@@ -1,5 +1,5 @@
-/* One row for each problem. */
-#include "cli/render/advice.h"
+/* The advice that SARIF gives: one row for each problem. */
+#include "cli/render/render.h"
 
 #include <string.h>
 

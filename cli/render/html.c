@@ -1,15 +1,11 @@
 /* The page's frame and its summary. All content is markup written here, so the page reads the same
  * where a CI server forbids scripts; the script adds the filter, the cursor and the theme. */
-#include "cli/render/html.h"
+#include "cli/render/render.h"
 
 #include "cli/render/html_page.h"
-#include "cli/render/memory_report.h"
 #include "cli/render/page_assets.h"
-#include "cli/render/usage_words.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
-#include "cli/timeline/usage.h"
 
 #include <string.h>
 #include <time.h>
@@ -30,8 +26,7 @@ typedef struct verdict {
 static totals count_findings(const report *job)
 {
     totals sum = {0};
-    for (size_t index = 0; index < job->findings.count; index++) {
-        const report_finding *const finding = job->findings.items[index];
+    FOR_EACH (finding, job->findings) {
         if (strcmp(finding->problem, "leak") == 0) {
             sum.leaked = report_sum(sum.leaked, finding->count);
             sum.leaked_bytes = report_sum(sum.leaked_bytes, finding->bytes);
@@ -42,11 +37,6 @@ static totals count_findings(const report *job)
         }
     }
     return sum;
-}
-
-static size_t growing_lines(const report *job)
-{
-    return job->usage->growth.count;
 }
 
 /* Only a job that was audited in full is called clean. */
@@ -66,9 +56,9 @@ static verdict judge(page *to)
         return (verdict){"warn", "The job was cut short"};
     if (job->running > 0)
         return (verdict){"warn", "The job has not ended"};
-    if (growing_lines(job) > 0)
-        return (verdict){"warn", arena_format(&to->memory, "No findings, but growth at %s",
-                                              html_counted(to, growing_lines(job), "line"))};
+    if (job->usage->growth.count > 0)
+        return (verdict){"warn", html_format(to, "No findings, but growth at %s",
+                                             html_counted(to, job->usage->growth.count, "line"))};
     if (job->known.count > 0)
         return (verdict){"good", "Nothing new since the baseline"};
     if (job->usage->sampled)
@@ -104,7 +94,7 @@ static void put_navigation(page *to)
     } sections[] = {
         {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
          "Findings"},
-        {growing_lines(job) > 0, "growth", "Growth"},
+        {job->usage->growth.count > 0, "growth", "Growth"},
         {job->timeline || !html_has_heap(to), "timeline", "Timeline"},
         {html_has_memory(to), "memory", "Memory"},
         {html_has_heap(to), "heap", "Heap"},
@@ -113,7 +103,7 @@ static void put_navigation(page *to)
     };
     html_put(to,
              "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
-    for (size_t index = 0; index < sizeof sections / sizeof *sections; index++)
+    for (size_t index = 0; index < COUNT_OF(sections); index++)
         if (sections[index].present)
             html_put(to, "<a href=\"#%s\">%s</a>", sections[index].id, sections[index].title);
     html_put(to,
@@ -129,52 +119,49 @@ static void put_tile(page *to, const char *style, const char *title, const char 
 
 static const char *at_lines(page *to, size_t count)
 {
-    return count ? arena_format(&to->memory, "at %s", html_counted(to, count, "line")) : "";
+    return count ? html_format(to, "at %s", html_counted(to, count, "line")) : "";
 }
 
 static void put_tiles(page *to)
 {
     const report *const job = to->job;
-    arena *const memory = &to->memory;
     const totals sum = count_findings(job);
     html_put(to, "<dl class=\"tiles\">\n");
-    put_tile(to, sum.misuses ? "bad" : "", "Misuses", units_count(memory, (int64_t)sum.misuses),
+    put_tile(to, sum.misuses ? "bad" : "", "Misuses", html_count(to, sum.misuses),
              at_lines(to, sum.misuse_sites));
-    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects",
-             units_count(memory, (int64_t)sum.leaked),
-             arena_format(memory, "%s %s",
-                          sum.leaked_bytes ? units_bytes(memory, (int64_t)sum.leaked_bytes) : "",
-                          at_lines(to, sum.leak_sites)));
+    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects", html_count(to, sum.leaked),
+             html_format(to, "%s %s", sum.leaked_bytes ? html_bytes(to, sum.leaked_bytes) : "",
+                         at_lines(to, sum.leak_sites)));
     const usage *const all = job->usage;
     if (job->timeline || all->heaps)
-        put_tile(to, growing_lines(job) ? "warn" : "", "Growing lines",
-                 units_count(memory, (int64_t)growing_lines(job)), "");
+        put_tile(to, job->usage->growth.count ? "warn" : "", "Growing lines",
+                 html_count(to, job->usage->growth.count), "");
     if (all->heaps)
         put_tile(to, "", all->heaps > 1 ? "Sum of heap peaks" : "Heap peak",
-                 units_bytes(memory, all->heap.at_peak.bytes), all->sampled ? "estimated" : "");
+                 html_bytes(to, all->heap.at_peak.bytes), all->sampled ? "estimated" : "");
     if (job->timeline) {
         const level peak = job->timeline->peak;
         const char *const title = job->timeline->logs.count > 1 ? "Sum of peaks" : "Peak";
-        put_tile(to, "", title, units_count(memory, peak.objects),
-                 arena_format(memory, "objects%s%s", peak.bytes ? ", " : "",
-                              peak.bytes ? units_bytes(memory, peak.bytes) : ""));
+        put_tile(to, "", title, html_count(to, peak.objects),
+                 html_format(to, "objects%s%s", peak.bytes ? ", " : "",
+                             peak.bytes ? html_bytes(to, peak.bytes) : ""));
     }
     if (job->has_baseline)
-        put_tile(to, "", "In the baseline", units_count(memory, (int64_t)job->known.count),
-                 arena_format(memory, "%zu fixed", job->fixed));
-    put_tile(to, job->cut_short ? "warn" : "", "Processes",
-             units_count(memory, (int64_t)job->processes),
-             job->cut_short || job->running ? words_states(memory, all) : "");
+        put_tile(to, "", "In the baseline", html_count(to, job->known.count),
+                 html_format(to, "%zu fixed", job->fixed));
+    put_tile(to, job->cut_short ? "warn" : "", "Processes", html_count(to, job->processes),
+             job->cut_short || job->running ? words_states(&to->memory, all) : "");
     html_put(to, "</dl>\n");
 }
 
-static void put_sentences(page *to, const char *style, const char *const *sentences, size_t count)
+static void put_sentences(page *to, const char *style, text_list sentences)
 {
+    const size_t count = sentences.count;
     if (count == 0)
         return;
     html_put(to, "<ul class=\"notice %s\">\n", style);
     for (size_t index = 0; index < count && index < HTML_ROWS; index++)
-        html_put(to, "<li>%s</li>\n", html_text(to, sentences[index]));
+        html_put(to, "<li>%s</li>\n", html_text(to, sentences.items[index]));
     html_put(to, "</ul>\n");
     html_left_out(to, HTML_ROWS, count);
 }
@@ -213,8 +200,8 @@ static void put_summary(page *to, verdict outcome)
     html_put(to, "</p>\n");
     put_tiles(to);
     put_state(to);
-    put_sentences(to, "bad", job->errors.items, job->errors.count);
-    put_sentences(to, "warn", job->notes.items, job->notes.count);
+    put_sentences(to, "bad", job->errors);
+    put_sentences(to, "warn", job->notes);
     html_put(to, "</section>\n");
 }
 
@@ -224,16 +211,14 @@ static void put_suppressions(page *to)
     if (job->suppressions.count == 0)
         return;
     html_section(to, "suppressions", "Suppressions",
-                 arena_format(&to->memory, "They hid %s in all.",
-                              units_count(&to->memory, (int64_t)job->suppressed)));
+                 html_format(to, "They hid %s in all.", html_count(to, job->suppressed)));
     html_put(to, "<div class=\"card\"><table><thead><tr><th>Rule</th><th>From</th>"
                  "<th class=\"n\">Hid</th></tr></thead><tbody>\n");
     for (size_t index = 0; index < job->suppressions.count && index < HTML_FULL_FINDINGS; index++) {
         const suppression_use *const rule = &job->suppressions.items[index];
         html_put(to, "<tr><td><code>%s</code></td><td>%s:%zu</td><td class=\"n\">%s</td></tr>\n",
                  html_text(to, rule->text), html_text(to, rule->file), rule->line,
-                 rule->hidden ? units_count(&to->memory, (int64_t)rule->hidden)
-                              : "<span class=\"tag\">unused</span>");
+                 rule->hidden ? html_count(to, rule->hidden) : "<span class=\"tag\">unused</span>");
     }
     html_put(to, "</tbody></table>\n");
     html_left_out(to, HTML_FULL_FINDINGS, job->suppressions.count);
@@ -243,8 +228,8 @@ static void put_suppressions(page *to)
 void render_html(const report *job, FILE *out)
 {
     page to = {.job = job, .out = out};
-    for (size_t index = 0; index < job->files.count; index++) {
-        const int32_t rank = job->files.items[index].rank;
+    FOR_EACH_AT (file, job->files) {
+        const int32_t rank = file->rank;
         if (rank >= 0 && (to.ranks.count == 0 || to.ranks.items[to.ranks.count - 1] != rank))
             ARRAY_ADD(to.ranks, rank);
     }

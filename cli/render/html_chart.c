@@ -2,8 +2,6 @@
  * come at one moment. */
 #include "cli/render/html_chart.h"
 
-#include "cli/support/units.h"
-
 #include <inttypes.h>
 
 enum {
@@ -16,7 +14,7 @@ static int64_t highest(const curve *drawn)
 {
     int64_t most = 0;
     for (size_t step = 0; step < drawn->count; step++)
-        most = drawn->values[step] > most ? drawn->values[step] : most;
+        most = MAX(drawn->values[step], most);
     return most;
 }
 
@@ -100,8 +98,7 @@ static double put_value_axis(page *to, measure by, int64_t most)
     const double top = (double)most * 1.08;
     for (int tick = 0; tick * step <= top && tick * step < 0x1p63; tick++)
         html_put(to, "<div class=\"rule\" style=\"bottom:%.1f%%\"><span>%s</span></div>",
-                 100 * tick * step / top,
-                 (by == BY_BYTES ? units_bytes : units_count)(&to->memory, (int64_t)(tick * step)));
+                 100 * tick * step / top, html_amount(to, by, tick * step));
     return top;
 }
 
@@ -112,7 +109,7 @@ static void put_lower_axis(page *to, double span, bool of_ranks)
     for (int tick = 0; tick * step < 0.97 * span && tick * step < 0x1p63; tick++)
         html_put(to, "<span class=\"tick\" style=\"left:%.1f%%\">%s</span>",
                  100 * tick * step / span,
-                 tick == 0 || of_ranks ? units_count(&to->memory, (int64_t)(tick * step))
+                 tick == 0 || of_ranks ? html_count(to, tick * step)
                                        : units_time(&to->memory, (uint64_t)(tick * step)));
 }
 
@@ -167,7 +164,7 @@ void html_chart(page *to, const chart *drawn)
     if (shows_limit)
         html_put(to,
                  "<div class=\"limit\" style=\"bottom:%.1f%%\">the cgroup&#39;s limit, %s</div>",
-                 100 * (double)drawn->limit / top, units_bytes(&to->memory, drawn->limit));
+                 100 * (double)drawn->limit / top, html_bytes(to, drawn->limit));
     open_svg(to, "curves", steps);
     for (size_t index = 0; index < drawn->count; index++)
         if (highest(&drawn->curves[index]) > 0)

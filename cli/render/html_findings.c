@@ -2,10 +2,9 @@
  * keyboard and without the script. */
 #include "cli/render/html_page.h"
 
-#include "cli/support/units.h"
+#include "finding/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     OPEN_FINDINGS = 2,
@@ -15,34 +14,31 @@ enum {
     STRIP_HEIGHT = 20,
 };
 
-/* A bar for each rank, or for the highest of each run of ranks, so that a single one still shows.
- */
+/* A bar for each rank, or for the highest of several, so that one odd rank still shows. */
 static void put_rank_strip(page *to, const report_finding *finding)
 {
     const size_t ranks = to->ranks.count;
-    const size_t cells = ranks < STRIP_CELLS ? ranks : STRIP_CELLS;
+    const size_t cells = MIN(ranks, STRIP_CELLS);
     uint64_t highest[STRIP_CELLS] = {0};
     uint64_t least = UINT64_MAX;
     uint64_t most = 0;
-    for (size_t index = 0; index < finding->shares.count; index++) {
-        const report_share share = finding->shares.items[index];
+    FOR_EACH (share, finding->shares) {
         const size_t place = html_rank_index(to, share.rank);
         if (place == ranks)
             continue;
         uint64_t *const cell = &highest[place * cells / ranks];
-        *cell = share.count > *cell ? share.count : *cell;
-        least = share.count < least ? share.count : least;
-        most = share.count > most ? share.count : most;
+        *cell = MAX(share.count, *cell);
+        least = MIN(share.count, least);
+        most = MAX(share.count, most);
     }
     /* The headline has said all there is of a single rank. */
     if (ranks < 2 || most == 0 || finding->shares.count < 2)
         return;
 
-    html_put(to, "<div class=\"spread\"><p>On %s: %s",
-             html_ranks(to, finding->shares.items, finding->shares.count),
-             units_count(&to->memory, (int64_t)least));
+    html_put(to, "<div class=\"spread\"><p>On %s: %s", html_ranks(to, finding->shares),
+             html_count(to, least));
     if (most > least)
-        html_put(to, " to %s", units_count(&to->memory, (int64_t)most));
+        html_put(to, " to %s", html_count(to, most));
     html_put(to,
              " each</p><div class=\"strip\"><span>%" PRId32 "</span><svg viewBox=\"0 0 %zu %d\" "
              "preserveAspectRatio=\"none\" aria-hidden=\"true\"><path d=\"",
@@ -58,8 +54,7 @@ static void put_clue(page *to, const report_clue *clue, bool full, bool first)
 {
     html_put(to, "<div class=\"clue\"><p><b>%s</b> ", html_text(to, clue->role));
     if (clue->count > 0)
-        html_put(to, "%s %s ", units_count(&to->memory, (int64_t)clue->count),
-                 html_text(to, clue->kind));
+        html_put(to, "%s %s ", html_count(to, clue->count), html_text(to, clue->kind));
     if (*clue->site->call)
         html_put(to, "by <code>%s</code> ", html_text(to, clue->site->call));
     html_put(to, "at %s</p>\n", html_frame(to, &clue->site->at));
@@ -79,15 +74,10 @@ static void put_other_stacks(page *to, const report_finding *finding)
              html_counted(to, count - 1, "other path"));
     for (size_t index = 1; index < count && index <= SHOWN_STACKS; index++) {
         const report_origin *const origin = finding->origins.items[index];
-        html_put(to, "<p>%s of them:</p>", units_count(&to->memory, (int64_t)origin->count));
+        html_put(to, "<p>%s of them:</p>", html_count(to, origin->count));
         html_stack(to, origin->site, true);
     }
     html_put(to, "</details>\n");
-}
-
-static bool is_held(const report_finding *finding)
-{
-    return strcmp(finding->problem, "leak") == 0 || strcmp(finding->problem, "live") == 0;
 }
 
 static void put_summary(page *to, const report_finding *finding)
@@ -100,17 +90,17 @@ static void put_summary(page *to, const report_finding *finding)
         html_put(to, " <span class=\"tag\">new</span>");
     if (finding->baseline == BASELINE_GROWN)
         html_put(to, " <span class=\"tag\">up from %s</span>",
-                 units_count(&to->memory, (int64_t)finding->baseline_count));
+                 html_count(to, finding->baseline_count));
     if (*finding->detail)
         html_put(to, " <small>%s</small>", html_text(to, finding->detail));
     html_put(to, "</span><span class=\"amount\"><b>%s</b>",
-             is_held(finding)      ? html_counted(to, finding->count, "object")
+             haft_problem_counts_objects(finding->problem)
+                 ? html_counted(to, finding->count, "object")
              : finding->count == 1 ? "once"
                                    : html_counted(to, finding->count, "time"));
     if (finding->bytes > 0)
-        html_put(to, ", %s", units_bytes(&to->memory, (int64_t)finding->bytes));
-    html_put(to, " <small>%s</small></span></summary>\n",
-             html_ranks(to, finding->shares.items, finding->shares.count));
+        html_put(to, ", %s", html_bytes(to, finding->bytes));
+    html_put(to, " <small>%s</small></span></summary>\n", html_ranks(to, finding->shares));
 }
 
 static void put_list(page *to, const char *id, const finding_list *list, size_t open)
@@ -120,9 +110,9 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
         const bool full = index < HTML_FULL_FINDINGS;
         html_put(to,
                  "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\"%s data-ranks=\"",
-                 is_held(finding) ? "warn" : "bad", id, index + 1, html_text(to, finding->problem),
-                 index < open ? " open" : "");
-        html_put_rank_runs(to, finding->shares.items, finding->shares.count);
+                 haft_problem_counts_objects(finding->problem) ? "warn" : "bad", id, index + 1,
+                 html_text(to, finding->problem), index < open ? " open" : "");
+        html_put_rank_runs(to, finding->shares);
         html_put(to, "\">\n");
         put_summary(to, finding);
         html_put(to, "<div class=\"body\">\n");

@@ -3,9 +3,7 @@
  * read, and zooming is only widening some boxes and hiding others. */
 #include "cli/render/html_page.h"
 
-#include "cli/render/usage_words.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,29 +22,21 @@ typedef struct flame {
     ARRAY(struct flame *) callees;
 } flame;
 
-typedef struct flame_graph {
-    flame root;
-    map frames; /* by caller, name and place */
-} flame_graph;
-
-static flame *descend(flame_graph *graph, flame *caller, const char *name, const char *place,
+/* @p frames has every frame of the graph, by caller, name and place. */
+static flame *descend(map *frames, flame *caller, const char *name, const char *place,
                       uint64_t bytes)
 {
-    const uint64_t key[] = {(uintptr_t)caller, text_hash(TEXT_HASH_START, name, strlen(name)),
-                            text_hash(TEXT_HASH_START, place, strlen(place))};
-    void **const slot = map_slot(&graph->frames, key, sizeof key);
-    if (!*slot) {
-        arena *const memory = &graph->frames.memory;
-        const flame fresh = {.name = name, .place = arena_text(memory, place)};
-        *slot = arena_copy(memory, &fresh, sizeof fresh);
-        ARRAY_ADD(caller->callees, *slot);
+    const uint64_t key[] = {(uintptr_t)caller, text_digest(name), text_digest(place)};
+    flame *const callee = map_record(frames, key, sizeof key, sizeof *callee);
+    if (!callee->name) {
+        *callee = (flame){.name = name, .place = arena_text(&frames->memory, place)};
+        ARRAY_ADD(caller->callees, callee);
     }
-    flame *const callee = *slot;
     callee->bytes = report_sum(callee->bytes, bytes);
     return callee;
 }
 
-static flame *descend_to_frame(flame_graph *graph, flame *caller, const source_frame *frame,
+static flame *descend_to_frame(map *frames, flame *caller, const source_frame *frame,
                                uint64_t bytes)
 {
     char place[256];
@@ -55,20 +45,18 @@ static flame *descend_to_frame(flame_graph *graph, flame *caller, const source_f
     else
         snprintf(place, sizeof place, "%s+0x%" PRIx64, text_base_name(frame->module),
                  frame->offset);
-    return descend(graph, caller, frame->function, place, bytes);
+    return descend(frames, caller, frame->function, place, bytes);
 }
 
-static void add_stack(flame_graph *graph, const source_site *site, uint64_t bytes)
+static void add_stack(map *frames, flame *root, const source_site *site, uint64_t bytes)
 {
-    flame *at = &graph->root;
+    flame *at = root;
     at->bytes = report_sum(at->bytes, bytes);
-    const size_t end = site->shown_end;
-    for (size_t index = end < site->first_caller + DEEPEST ? end : site->first_caller + DEEPEST;
-         index > site->first_caller; index--)
-        at = descend_to_frame(graph, at, &site->frames[index - 1], bytes);
-    at = descend_to_frame(graph, at, &site->at, bytes);
+    for (size_t index = MIN(site->callers.count, DEEPEST); index > 0; index--)
+        at = descend_to_frame(frames, at, &site->callers.items[index - 1], bytes);
+    at = descend_to_frame(frames, at, &site->at, bytes);
     if (usage_is_in_mpi(site))
-        descend(graph, at, site->call, "", bytes);
+        descend(frames, at, site->call, "", bytes);
 }
 
 static int widest_first(const void *left_slot, const void *right_slot)
@@ -84,7 +72,7 @@ static void put_frame(page *to, flame *frame, uint64_t of_caller, uint64_t least
 {
     const bool shown = frame->bytes >= least;
     if (shown) {
-        const uint64_t hash = text_hash(TEXT_HASH_START, frame->name, strlen(frame->name));
+        const uint64_t hash = text_digest(frame->name);
         static const char *const colours[COLOURS] = {"c1", "c3", "c4"};
         html_put(to,
                  "<div style=\"width:%.2f%%\"><span class=\"%s\" data-bytes=\"%" PRIu64
@@ -93,12 +81,12 @@ static void put_frame(page *to, flame *frame, uint64_t of_caller, uint64_t least
                  *frame->place              ? colours[hash % COLOURS]
                  : frame->callees.count > 0 ? "total"
                                             : "c2",
-                 frame->bytes, units_bytes(&to->memory, (int64_t)frame->bytes),
-                 html_text(to, frame->name), html_text(to, frame->place));
+                 frame->bytes, html_bytes(to, frame->bytes), html_text(to, frame->name),
+                 html_text(to, frame->place));
     }
     ARRAY_SORT(frame->callees, widest_first);
-    for (size_t index = 0; index < frame->callees.count; index++)
-        put_frame(to, frame->callees.items[index], frame->bytes, least);
+    FOR_EACH (callee, frame->callees)
+        put_frame(to, callee, frame->bytes, least);
     memory_free(frame->callees.items);
     if (shown)
         html_put(to, "</div>");
@@ -106,20 +94,19 @@ static void put_frame(page *to, flame *frame, uint64_t of_caller, uint64_t least
 
 static void put_graph(page *to, const usage *all)
 {
-    flame_graph graph = {.root = {.name = "all", .place = ""}};
-    for (size_t index = 0; index < all->stacks.count; index++) {
-        const heap_stack *const stack = all->stacks.items[index];
+    flame root = {.name = "all", .place = ""};
+    map frames = {0};
+    FOR_EACH (stack, all->stacks)
         if (stack->held.at_peak.bytes > 0)
-            add_stack(&graph, stack->site, (uint64_t)stack->held.at_peak.bytes);
-    }
+            add_stack(&frames, &root, stack->site, (uint64_t)stack->held.at_peak.bytes);
     html_put(to,
              "<div class=\"card\"><div id=\"flame-tools\" hidden>"
              "<input type=\"search\" placeholder=\"Search functions and files\" "
              "aria-label=\"Search the flame graph\"><output></output></div>\n<div id=\"flame\">");
-    put_frame(to, &graph.root, graph.root.bytes, graph.root.bytes / LEAST_SHARE + 1);
+    put_frame(to, &root, root.bytes, root.bytes / LEAST_SHARE + 1);
     html_put(to, "</div>\n<p class=\"aside\" id=\"flame-status\">Callers are above what they call, "
                  "and width is bytes.</p></div>\n");
-    map_free(&graph.frames);
+    map_free(&frames);
 }
 
 bool html_has_heap(const page *to)
@@ -134,9 +121,8 @@ void html_heap(page *to)
         return;
     const int64_t peak = all->heap.at_peak.bytes;
     html_section(to, "heap", "The heap at its peak",
-                 arena_format(&to->memory, "%s%s%s.", all->sampled ? "About " : "",
-                              units_bytes(&to->memory, peak),
-                              all->heaps > 1 ? ", with each process at its own peak" : ""));
+                 html_format(to, "%s%s%s.", all->sampled ? "About " : "", html_bytes(to, peak),
+                             all->heaps > 1 ? ", with each process at its own peak" : ""));
     put_graph(to, all);
     html_put(to, "<div class=\"card\" id=\"peak-heap\"><h3>The lines that held most</h3>"
                  "<ol class=\"holders\">\n");
@@ -150,8 +136,7 @@ void html_heap(page *to)
                      100 * (double)bytes / (double)peak, html_frame(to, &line->site->at),
                      usage_is_in_mpi(line->site) ? ", inside " : "",
                      usage_is_in_mpi(line->site) ? html_text(to, line->site->call) : "",
-                     html_ranks(to, line->shares.items, line->shares.count),
-                     units_bytes(&to->memory, bytes));
+                     html_ranks(to, line->shares), html_bytes(to, bytes));
     }
     html_put(to, "</ol></div></section>\n");
 }

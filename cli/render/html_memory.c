@@ -1,9 +1,6 @@
 /* The section on the processes' memory: over time, and side by side. */
 #include "cli/render/html_chart.h"
 
-#include "cli/render/usage_words.h"
-#include "cli/support/units.h"
-
 enum {
     TIME_STEPS = 120,
     RANK_COLUMNS = 200,
@@ -26,11 +23,6 @@ static chart *new_chart(page *to, const char *title, size_t steps)
     return drawn;
 }
 
-static void add_to(int64_t *sum, int64_t part)
-{
-    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
-}
-
 /* A step has the value at its end, or the heap's peak if that falls in it. */
 static void add_process(chart *drawn, const process_usage *process, uint64_t origin_ns)
 {
@@ -40,9 +32,9 @@ static void add_process(chart *drawn, const process_usage *process, uint64_t ori
         if (ns > usage_lifetime_ns(process) + drawn->step && !state_may_run(process->state))
             return;
         const bool has_peak = process->peak_ns < ns && ns <= process->peak_ns + drawn->step;
-        add_to(&drawn->curves[RESIDENT].values[step], trace_at(&process->resident, ns));
-        add_to(&drawn->curves[HEAP].values[step],
-               has_peak ? process->heap.at_peak.bytes : trace_at(&process->heap_trace, ns));
+        report_add_to(&drawn->curves[RESIDENT].values[step], trace_at(&process->resident, ns));
+        report_add_to(&drawn->curves[HEAP].values[step],
+                      has_peak ? process->heap.at_peak.bytes : trace_at(&process->heap_trace, ns));
     }
 }
 
@@ -54,8 +46,8 @@ static void put_over_time(page *to, const char *title, const process_usage *cons
     for (size_t index = 0; index < count; index++) {
         const uint64_t start_ns = processes[index]->started_ns;
         const uint64_t last_ns = report_sum(start_ns, usage_lifetime_ns(processes[index]));
-        origin_ns = start_ns < origin_ns ? start_ns : origin_ns;
-        end_ns = last_ns > end_ns ? last_ns : end_ns;
+        origin_ns = MIN(start_ns, origin_ns);
+        end_ns = MAX(last_ns, end_ns);
     }
     if (end_ns <= origin_ns)
         return;
@@ -83,13 +75,12 @@ static void put_over_ranks(page *to, const usage *all)
         new_chart(to, "Each rank at its peak", (size_t)((ranks + step - 1) / step));
     drawn->over_ranks = true;
     drawn->step = step;
-    for (size_t index = 0; index < all->processes.count; index++) {
-        const process_usage *const process = all->processes.items[index];
+    FOR_EACH (process, all->processes) {
         const int64_t peaks[] = {
             [RESIDENT] = process->peak_resident, [HEAP] = process->heap.at_peak.bytes};
         for (size_t kind = 0; process->rank >= 0 && kind < COUNT_OF(peaks); kind++) {
             int64_t *const column = &drawn->curves[kind].values[(uint64_t)process->rank / step];
-            *column = peaks[kind] > *column ? peaks[kind] : *column;
+            *column = MAX(peaks[kind], *column);
         }
     }
     html_chart(to, drawn);
@@ -110,27 +101,26 @@ static int highest_first(const void *left_slot, const void *right_slot)
 
 static void put_row(page *to, const char *name, const process_usage *process, double full)
 {
-    arena *const memory = &to->memory;
     const bool has_heap = to->job->usage->heaps > 0;
     html_put(to,
              "<tr><th scope=\"row\">%s%s</th><td class=\"%s\">%s</td><td class=\"wide\">"
              "<div class=\"bar\"><i class=\"total\" style=\"width:%.1f%%\"></i>"
              "<i class=\"c1\" style=\"width:%.1f%%\"></i></div></td>",
-             name, html_text(to, words_process(memory, process)),
+             name, html_text(to, words_process(&to->memory, process)),
              state_is_cut_short(process->state) ? "state bad" : "state", state_name(process->state),
              100 * (double)process->peak_resident / full,
              100 * (double)process->heap.at_peak.bytes / full);
     if (has_heap)
-        html_put(to, "<td class=\"n\">%s</td>", units_bytes(memory, process->heap.at_peak.bytes));
-    html_put(to, "<td class=\"n\">%s</td></tr>\n", units_bytes(memory, process->peak_resident));
+        html_put(to, "<td class=\"n\">%s</td>", html_bytes(to, process->heap.at_peak.bytes));
+    html_put(to, "<td class=\"n\">%s</td></tr>\n", html_bytes(to, process->peak_resident));
 }
 
 static void put_table(page *to, const process_usage *const *sorted, size_t count)
 {
-    const size_t listed = count < LISTED_PROCESSES ? count : LISTED_PROCESSES;
+    const size_t listed = MIN(count, LISTED_PROCESSES);
     int64_t full = 1;
     for (size_t index = 0; index < count; index++) {
-        full = sorted[index]->peak_resident > full ? sorted[index]->peak_resident : full;
+        full = MAX(sorted[index]->peak_resident, full);
         full = peak_of(sorted[index]) > full ? peak_of(sorted[index]) : full;
     }
     html_put(
@@ -151,12 +141,12 @@ static const char *lead_of(page *to, const process_usage *const *sorted, size_t 
     const usage *const all = to->job->usage;
     const double median = (double)peak_of(sorted[count / 2]);
     const double ratio = median > 0 ? (double)peak_of(sorted[0]) / median : 0;
-    return arena_format(
-        &to->memory, "%s%s",
+    return html_format(
+        to, "%s%s",
         ratio < 1.5 ? ""
-                    : arena_format(&to->memory, "The peak of %s is %.1f times %s. ",
-                                   html_text(to, words_process(&to->memory, sorted[0])), ratio,
-                                   count == 2 ? "the other&#39;s" : "the median"),
+                    : html_format(to, "The peak of %s is %.1f times %s. ",
+                                  html_text(to, words_process(&to->memory, sorted[0])), ratio,
+                                  count == 2 ? "the other&#39;s" : "the median"),
         !all->heaps    ? "<code>haft run --heap</code> adds the lines that hold the memory."
         : all->sampled ? "The heap&#39;s figures are estimates, from a sample of its blocks."
                        : "");
@@ -183,8 +173,8 @@ void html_memory(page *to)
     put_over_time(to, html_text(to, words_process(&to->memory, sorted[0])), sorted, 1);
     if (count > 1) {
         html_put(to, "</div><div class=\"card\">\n");
-        put_over_time(to, arena_format(&to->memory, "All %s", html_counted(to, count, "process")),
-                      sorted, count);
+        put_over_time(to, html_format(to, "All %s", html_counted(to, count, "process")), sorted,
+                      count);
         html_put(to, "<p class=\"aside\">A page that processes share counts once for each.</p>\n");
     }
     html_put(to, "</div></div><div class=\"card\">\n");

@@ -2,7 +2,6 @@
 #include "cli/render/html_page.h"
 
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,7 +18,7 @@ static const char *escape(page *to, const char *text, size_t length, bool keep_t
     static const char special[] = "&<>\"'";
     static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
     static const char more[] = "&hellip;";
-    const size_t shown = length < TEXT_LIMIT ? length : TEXT_LIMIT;
+    const size_t shown = MIN(length, TEXT_LIMIT);
     char *const copy = arena_new(&to->memory, LONGEST_ESCAPE * shown + sizeof more);
     char *end = copy;
     size_t at = 0;
@@ -52,20 +51,19 @@ const char *html_code(page *to, const char *text, size_t length)
 const char *html_counted(page *to, uint64_t count, const char *noun)
 {
     const char *const ending = text_ends_with(noun, "s") && count != 1 ? "es" : haft_plural(count);
-    return arena_format(&to->memory, "%s %s%s", units_count(&to->memory, (int64_t)count), noun,
-                        ending);
+    return html_format(to, "%s %s%s", html_count(to, count), noun, ending);
 }
 
 const char *html_frame(page *to, const source_frame *frame)
 {
     const char *where = "unknown place";
     if (*frame->file)
-        where = arena_format(&to->memory, "%s:%" PRIu32, html_text(to, frame->file), frame->line);
+        where = html_format(to, "%s:%" PRIu32, html_text(to, frame->file), frame->line);
     else if (*frame->module)
-        where = arena_format(&to->memory, "%s+0x%" PRIx64,
-                             html_text(to, text_base_name(frame->module)), frame->offset);
-    return arena_format(&to->memory, "<span class=\"site\"><code>%s</code>%s%s</span>", where,
-                        *frame->function ? " in " : "", html_text(to, frame->function));
+        where = html_format(to, "%s+0x%" PRIx64, html_text(to, text_base_name(frame->module)),
+                            frame->offset);
+    return html_format(to, "<span class=\"site\"><code>%s</code>%s%s</span>", where,
+                       *frame->function ? " in " : "", html_text(to, frame->function));
 }
 
 /* The last of the evenly spaced ranks that start at @p first. */
@@ -80,8 +78,10 @@ static size_t end_of_run(const report_share *shares, size_t count, size_t first)
     return last - first >= (stride == 1 ? 2U : 5U) ? last : first;
 }
 
-const char *html_ranks(page *to, const report_share *shares, size_t count)
+const char *html_ranks(page *to, share_list list)
 {
+    const report_share *shares = list.items;
+    size_t count = list.count;
     if (count > 0 && shares[0].rank < 0) {
         shares++;
         count--;
@@ -89,41 +89,45 @@ const char *html_ranks(page *to, const report_share *shares, size_t count)
     if (count == 0)
         return "";
     if (count > 1 && count == to->ranks.count)
-        return arena_format(&to->memory, "all %s", html_counted(to, count, "rank"));
+        return html_format(to, "all %s", html_counted(to, count, "rank"));
 
     const char *text = count == 1 ? "rank" : "ranks";
     size_t first = 0;
     for (size_t ranges = 0; first < count && ranges < SHOWN_RANGES; ranges++) {
         const size_t last = end_of_run(shares, count, first);
-        text =
-            arena_format(&to->memory, "%s%s %" PRId32, text, first ? "," : "", shares[first].rank);
+        text = html_format(to, "%s%s %" PRId32, text, first ? "," : "", shares[first].rank);
         if (last > first) {
             const int32_t stride = shares[first + 1].rank - shares[first].rank;
-            text = arena_format(&to->memory, "%s&ndash;%" PRId32, text, shares[last].rank);
+            text = html_format(to, "%s&ndash;%" PRId32, text, shares[last].rank);
             if (stride > 1)
-                text = arena_format(&to->memory, "%s in steps of %" PRId32, text, stride);
+                text = html_format(to, "%s in steps of %" PRId32, text, stride);
         }
         first = last + 1;
     }
     if (first == count)
         return text;
-    return arena_format(&to->memory, "%s and %s more", text,
-                        units_count(&to->memory, (int64_t)(count - first)));
+    return html_format(to, "%s and %s more", text, html_count(to, count - first));
 }
 
-void html_put_rank_runs(page *to, const report_share *shares, size_t count)
+void html_put_rank_runs(page *to, share_list list)
 {
-    size_t first = count > 0 && shares[0].rank < 0;
-    for (size_t ranges = 0; first < count && ranges < FILTERED_RANGES; ranges++) {
-        const size_t last = end_of_run(shares, count, first);
+    const report_share *const shares = list.items;
+    size_t first = list.count > 0 && shares[0].rank < 0;
+    for (size_t ranges = 0; first < list.count && ranges < FILTERED_RANGES; ranges++) {
+        const size_t last = end_of_run(shares, list.count, first);
         html_put(to, "%s%" PRId32, ranges ? "," : "", shares[first].rank);
         if (last > first)
             html_put(to, "-%" PRId32 "/%" PRId32, shares[last].rank,
                      shares[first + 1].rank - shares[first].rank);
         first = last + 1;
     }
-    if (first < count)
+    if (first < list.count)
         html_put(to, ",+");
+}
+
+static int rising(const void *left, const void *right)
+{
+    return ORDER(*(const int32_t *)left, *(const int32_t *)right);
 }
 
 size_t html_rank_index(const page *to, int32_t rank)
@@ -131,15 +135,10 @@ size_t html_rank_index(const page *to, int32_t rank)
     /* Nearly always, every rank from 0 has left a file. */
     if (rank >= 0 && (size_t)rank < to->ranks.count && to->ranks.items[rank] == rank)
         return (size_t)rank;
-    size_t low = 0;
-    for (size_t high = to->ranks.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (to->ranks.items[middle] < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < to->ranks.count && to->ranks.items[low] == rank ? low : to->ranks.count;
+    const int32_t *const found =
+        to->ranks.count ? bsearch(&rank, to->ranks.items, to->ranks.count, sizeof rank, rising)
+                        : NULL;
+    return found ? (size_t)(found - to->ranks.items) : to->ranks.count;
 }
 
 void html_section(page *to, const char *id, const char *title, const char *lead)
@@ -156,5 +155,5 @@ void html_left_out(page *to, size_t shown, size_t total)
         html_put(to,
                  "<p class=\"aside\">%s more are left out here; "
                  "<code>haft report --format json</code> has them all.</p>\n",
-                 units_count(&to->memory, (int64_t)(total - shown)));
+                 html_count(to, total - shown));
 }

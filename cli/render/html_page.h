@@ -3,7 +3,8 @@
 #ifndef HAFT_CLI_RENDER_HTML_PAGE_H
 #define HAFT_CLI_RENDER_HTML_PAGE_H
 
-#include "cli/report/report.h"
+#include "cli/render/usage_words.h"
+#include "cli/support/units.h"
 
 /* Of each list of findings, this many come with source lines and stacks, and the rest up to the
  * second figure with their sites only. */
@@ -23,6 +24,10 @@ typedef struct page {
 } page;
 
 #define html_put(to, ...) fprintf((to)->out, __VA_ARGS__)
+#define html_format(to, ...) arena_format(&(to)->memory, __VA_ARGS__)
+#define html_count(to, count) units_count(&(to)->memory, (int64_t)(count))
+#define html_bytes(to, bytes) units_bytes(&(to)->memory, (int64_t)(bytes))
+#define html_amount(to, by, amount) words_amount(&(to)->memory, by, (int64_t)(amount))
 
 /* @p text made safe between tags and in a quoted attribute. */
 const char *html_text(page *to, const char *text);
@@ -37,10 +42,10 @@ const char *html_counted(page *to, uint64_t count, const char *noun);
 const char *html_frame(page *to, const source_frame *frame);
 
 /* "rank 3", "all 8 ranks", "ranks 0-3, 7"; short however many there are; "" for none. */
-const char *html_ranks(page *to, const report_share *shares, size_t count);
+const char *html_ranks(page *to, share_list list);
 
 /* The same ranks for the script's filter: "0-9998/2,17", ending in "+" if some are left out. */
-void html_put_rank_runs(page *to, const report_share *shares, size_t count);
+void html_put_rank_runs(page *to, share_list list);
 
 /* The place of @p rank among the page's ranks, or their number if it is not one. */
 size_t html_rank_index(const page *to, int32_t rank);

@@ -3,9 +3,7 @@
  * section's size depends on how many ways there are to differ, and not on the size of the job. */
 #include "cli/render/html_page.h"
 
-#include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
-#include "cli/timeline/usage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,30 +68,23 @@ static void load_values(comparison *all, const trait *of)
     const report *const job = all->to->job;
     memset(all->values, 0, all->ranks * sizeof *all->values);
     if (of->finding) {
-        for (size_t index = 0; index < of->finding->shares.count; index++)
-            add_value(all, of->finding->shares.items[index].rank,
-                      of->finding->shares.items[index].count);
+        FOR_EACH_AT (share, of->finding->shares)
+            add_value(all, share->rank, share->count);
     } else if (of->type == CUT_SHORT || of->type == PEAK_HEAP) {
-        for (size_t index = 0; index < job->usage->processes.count; index++) {
-            const process_usage *const process = job->usage->processes.items[index];
+        FOR_EACH (process, job->usage->processes)
             add_value(all, process->rank,
                       of->type == PEAK_HEAP ? (uint64_t)process->heap.at_peak.bytes
                                             : state_is_cut_short(process->state));
-        }
     } else {
         const measure by = of->type == PEAK_OBJECTS ? BY_OBJECTS : BY_BYTES;
-        for (size_t index = 0; index < job->timeline->logs.count; index++) {
-            const timeline_log *const log = &job->timeline->logs.items[index];
+        FOR_EACH_AT (log, job->timeline->logs)
             add_value(all, job->files.items[log->file].rank, (uint64_t)level_by(log->peak, by));
-        }
     }
 }
 
 static int rising(const void *left, const void *right)
 {
-    const uint64_t one = *(const uint64_t *)left;
-    const uint64_t other = *(const uint64_t *)right;
-    return (one > other) - (one < other);
+    return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* Sets the trait's usual value, the median, and returns whether most ranks have just that. */
@@ -117,10 +108,11 @@ static bool find_usual(comparison *all, trait *of)
     return 2 * equal > all->ranks;
 }
 
-/* Where ranks vary anyway, only half as much again, or a third less, stands out. */
+/* If most ranks have just the usual value (@p agreed), any other stands out. Otherwise, and for
+ * peaks and growth, the larger of the two must be 1.5 times the smaller. */
 static bool strays(const trait *of, uint64_t value, bool agreed)
 {
-    const uint64_t low = value < of->usual ? value : of->usual;
+    const uint64_t low = MIN(value, of->usual);
     const uint64_t gap = (value < of->usual ? of->usual : value) - low;
     if (of->type >= PEAK_OBJECTS)
         return gap >= LEAST_PEAK_GAP && gap >= low / 2;
@@ -178,8 +170,8 @@ static void put_trait(comparison *all, const group *members, const trait *of)
     for (size_t rank = 0; rank < all->ranks; rank++) {
         if (all->groups[rank] != members)
             continue;
-        least = all->values[rank] < least ? all->values[rank] : least;
-        most = all->values[rank] > most ? all->values[rank] : most;
+        least = MIN(all->values[rank], least);
+        most = MAX(all->values[rank], most);
     }
     if (of->finding)
         html_put(to, "<li><a href=\"#%s-%zu\">%s of %s</a> at %s: ",
@@ -191,11 +183,10 @@ static void put_trait(comparison *all, const group *members, const trait *of)
     else
         html_put(to, "<li><a href=\"#timeline\">peak of %s</a>: ",
                  of->type == PEAK_BYTES ? "bytes" : "objects");
-    const char *(*const amount)(arena *, int64_t) =
-        of->type >= PEAK_BYTES ? units_bytes : units_count;
-    html_put(to, "<b>%s%s%s</b>, usually %s</li>", amount(&to->memory, (int64_t)least),
-             most > least ? " to " : "", most > least ? amount(&to->memory, (int64_t)most) : "",
-             of->usual ? amount(&to->memory, (int64_t)of->usual) : "none");
+    const measure by = of->type >= PEAK_BYTES ? BY_BYTES : BY_OBJECTS;
+    html_put(to, "<b>%s%s%s</b>, usually %s</li>", html_amount(to, by, least),
+             most > least ? " to " : "", most > least ? html_amount(to, by, most) : "",
+             of->usual ? html_amount(to, by, of->usual) : "none");
 }
 
 /* 0 for the rest; the rarest groups get a colour of their own. */
@@ -209,15 +200,15 @@ static size_t colour_of(const group *members)
 static void put_group(comparison *all, const group *members)
 {
     page *const to = all->to;
-    report_share *const shares = memory_new(members->size, sizeof *shares);
-    for (size_t rank = 0, count = 0; rank < all->ranks; rank++)
+    share_list shares = {0};
+    for (size_t rank = 0; rank < all->ranks; rank++)
         if (all->groups[rank] == members)
-            shares[count++].rank = to->ranks.items[rank];
+            ARRAY_ADD(shares, (report_share){.rank = to->ranks.items[rank]});
     html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", colour_of(members),
-             html_ranks(to, shares, members->size));
+             html_ranks(to, shares));
     if (members->size > 1 && members->size < all->ranks)
         html_put(to, " <small>%s</small>", html_counted(to, members->size, "rank"));
-    memory_free(shares);
+    memory_free(shares.items);
 
     /* The chain runs from the last trait to the first, which matters most. */
     size_t nearest_root[SHOWN_TRAITS] = {0};
@@ -269,17 +260,15 @@ static void put_map(const comparison *all)
         html_put(to, "\"/>");
     }
     html_put(to, "</svg><p class=\"aside\">A square is %s, and a row %s.</p>\n",
-             html_counted(to, per_cell, "rank"),
-             units_count(&to->memory, (int64_t)(per_cell * MAP_COLUMNS)));
+             html_counted(to, per_cell, "rank"), html_count(to, per_cell * MAP_COLUMNS));
 }
 
 static int rarest_first(const void *left, const void *right)
 {
     const group *one = *(group *const *)left;
     const group *other = *(group *const *)right;
-    if (one->size != other->size)
-        return one->size < other->size ? -1 : 1;
-    return one->first_rank < other->first_rank ? -1 : 1;
+    const int order = ORDER(one->size, other->size);
+    return order ? order : ORDER(one->first_rank, other->first_rank);
 }
 
 static void put_comparison(comparison *all)
@@ -295,15 +284,14 @@ static void put_comparison(comparison *all)
         }
     }
     qsort(odd, count, sizeof(group *), rarest_first);
-    const size_t shown = count < SHOWN_GROUPS ? count : SHOWN_GROUPS;
+    const size_t shown = MIN(count, SHOWN_GROUPS);
     size_t unshown_ranks = all->ranks - all->rest.size;
     const char *const lead =
-        count == 0 ? arena_format(&to->memory, "None of the %s differs from the rest.",
-                                  html_counted(to, all->ranks, "rank"))
-                   : arena_format(&to->memory, "%s of %s %s out.",
-                                  units_count(&to->memory, (int64_t)unshown_ranks),
-                                  html_counted(to, all->ranks, "rank"),
-                                  unshown_ranks == 1 ? "stands" : "stand");
+        count == 0 ? html_format(to, "None of the %s differs from the rest.",
+                                 html_counted(to, all->ranks, "rank"))
+                   : html_format(to, "%s of %s %s out.", html_count(to, unshown_ranks),
+                                 html_counted(to, all->ranks, "rank"),
+                                 unshown_ranks == 1 ? "stands" : "stand");
     for (size_t index = 0; index < shown; index++) {
         odd[index]->number = index + 1;
         unshown_ranks -= odd[index]->size;

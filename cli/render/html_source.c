@@ -86,15 +86,14 @@ static void put_frame(page *to, const source_frame *frame)
 
 void html_stack(page *to, const source_site *site, bool open)
 {
-    const size_t end = site->shown_end;
-    if (end <= site->first_caller)
+    const size_t callers = site->callers.count;
+    if (!callers)
         return;
-    const size_t callers = end - site->first_caller;
     html_put(to, "<details class=\"stack\"%s><summary>Stack, %s</summary><ol>", open ? " open" : "",
              html_counted(to, 1 + callers, "frame"));
     put_frame(to, &site->at);
     for (size_t index = 0; index < callers && index < SHOWN_FRAMES; index++)
-        put_frame(to, &site->frames[site->first_caller + index]);
+        put_frame(to, &site->callers.items[index]);
     if (callers > SHOWN_FRAMES)
         html_put(to, "<li class=\"foreign\">&hellip;</li>");
     html_put(to, "</ol></details>\n");

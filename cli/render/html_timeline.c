@@ -1,9 +1,6 @@
 /* The sections on growth, and on what the event logs say. */
 #include "cli/render/html_chart.h"
 
-#include "cli/render/usage_words.h"
-#include "cli/support/units.h"
-
 enum {
     SHOWN_HOLDERS = 10,
     SHOWN_KINDS = 24,
@@ -13,14 +10,13 @@ enum {
 
 static const char *amount(page *to, level held, measure by)
 {
-    return by == BY_OBJECTS ? units_count(&to->memory, held.objects)
-                            : units_bytes(&to->memory, held.bytes);
+    return html_amount(to, by, level_by(held, by));
 }
 
 /* The first kinds have a colour of their own, and a curve in the charts. */
 static const char *colour_of(page *to, size_t kind)
 {
-    return arena_format(&to->memory, "c%zu", kind + 1 < CHART_CURVES ? kind + 1 : CHART_CURVES);
+    return html_format(to, "c%zu", kind + 1 < CHART_CURVES ? kind + 1 : CHART_CURVES);
 }
 
 /* @p line in at most @p most steps, over the length of the whole job. */
@@ -28,14 +24,11 @@ static curve curve_of(const timeline *job, const series *line, measure by, size_
 {
     const size_t joined = (job->line.count + most - 1) / most;
     curve drawn = {.count = (job->line.count + joined - 1) / joined};
-    for (size_t step = 0; step < line->count; step++) {
-        const int64_t value = level_by(line->steps[step], by);
-        int64_t *const into = &drawn.values[step / joined];
-        *into = value > *into ? value : *into;
-    }
+    for (size_t step = 0; step < line->count; step++)
+        drawn.values[step / joined] =
+            MAX(drawn.values[step / joined], level_by(line->steps[step], by));
     /* Processes that ended earlier still count in `now`. */
-    const int64_t now = level_by(line->now, by);
-    drawn.last = now < drawn.values[drawn.count - 1] ? now : drawn.values[drawn.count - 1];
+    drawn.last = MIN(level_by(line->now, by), drawn.values[drawn.count - 1]);
     return drawn;
 }
 
@@ -113,14 +106,12 @@ static void put_marks(page *to, const mark_list *marks, const char *title)
              "<th class=\"n\">Time</th><th class=\"n\">Live objects</th>"
              "<th class=\"n\">Live bytes</th></tr></thead><tbody>\n",
              title);
-    for (size_t index = 0; index < marks->count; index++) {
-        const timeline_mark *const mark = &marks->items[index];
+    FOR_EACH_AT (mark, *marks)
         html_put(to,
                  "<tr><td>%s</td><td class=\"n\">%s</td><td class=\"n\">%s</td>"
                  "<td class=\"n\">%s</td></tr>\n",
                  html_text(to, mark->label), units_time(&to->memory, mark->ns),
                  amount(to, mark->live, BY_OBJECTS), amount(to, mark->live, BY_BYTES));
-    }
     html_put(to, "</tbody></table></details>\n");
 }
 
@@ -138,16 +129,15 @@ void html_timeline(page *to)
         return;
     }
     const bool several = job->logs.count > 1;
-    html_section(to, "timeline", "Timeline",
-                 arena_format(&to->memory, "%s and %s in %s.%s",
-                              html_counted(to, job->allocations, "allocation"),
-                              html_counted(to, job->frees, "free"),
-                              units_time(&to->memory, job->end_ns),
-                              several ? arena_format(&to->memory,
-                                                     " The charts add up %s by the clock; the "
-                                                     "tables take each at its own peak.",
-                                                     html_counted(to, job->logs.count, "log"))
-                                      : ""));
+    html_section(
+        to, "timeline", "Timeline",
+        html_format(to, "%s and %s in %s.%s", html_counted(to, job->allocations, "allocation"),
+                    html_counted(to, job->frees, "free"), units_time(&to->memory, job->end_ns),
+                    several ? html_format(to,
+                                          " The charts add up %s by the clock; the "
+                                          "tables take each at its own peak.",
+                                          html_counted(to, job->logs.count, "log"))
+                            : ""));
     if (job->peak.objects > 0) {
         html_put(to, "<div class=\"card\">\n");
         put_chart(to, job, BY_OBJECTS);
@@ -169,14 +159,12 @@ void html_timeline(page *to)
 static void put_growth(page *to, const growing_line *line, size_t number)
 {
     const report_finding *const growth = &line->finding;
-    arena *const memory = &to->memory;
-    const char *(*const units)(arena *, int64_t) = line->by == BY_BYTES ? units_bytes : units_count;
-    const char *const bytes = units_bytes(memory, (int64_t)growth->bytes);
+    const char *const bytes = html_bytes(to, growth->bytes);
     const char *const most =
         line->by == BY_BYTES
-            ? arena_format(memory, "%s</b> %s", bytes, words_rate(memory, line->bytes_per_second))
-            : arena_format(memory, "%s</b>%s%s", html_counted(to, growth->count, "object"),
-                           growth->bytes ? ", " : "", growth->bytes ? bytes : "");
+            ? html_format(to, "%s</b> %s", bytes, words_rate(&to->memory, line->bytes_per_second))
+            : html_format(to, "%s</b>%s%s", html_counted(to, growth->count, "object"),
+                          growth->bytes ? ", " : "", growth->bytes ? bytes : "");
     html_put(to, "<details class=\"finding grows\" id=\"growth-%zu\"%s><summary>", number,
              number <= OPEN_GROWTH ? " open" : "");
     curve spark = {.style = "c2", .filled = true, .count = line->most.count};
@@ -190,10 +178,9 @@ static void put_growth(page *to, const growing_line *line, size_t number)
              html_text(to, growth->kind), html_frame(to, &growth->site->at),
              line->final == 0
                  ? "all freed by the end"
-                 : arena_format(memory, "%s live %s", units(memory, (int64_t)line->final),
-                                to->job->running ? "now" : "at the end"),
-             units(memory, (int64_t)line->from), most,
-             html_ranks(to, growth->shares.items, growth->shares.count),
+                 : html_format(to, "%s live %s", html_amount(to, line->by, line->final),
+                               to->job->running ? "now" : "at the end"),
+             html_amount(to, line->by, line->from), most, html_ranks(to, growth->shares),
              html_frame(to, &growth->site->at));
     html_source(to, &growth->site->at);
     html_stack(to, growth->site, true);

@@ -3,7 +3,6 @@
 #include "cli/render/render.h"
 
 #include "cli/render/json_values.h"
-#include "cli/render/memory_report.h"
 
 #include <haft/base.h>
 
@@ -27,9 +26,9 @@ static json_t *clues_of(const report_finding *finding)
 static void write_ranks(FILE *out, const report_finding *finding)
 {
     const char *separator = "";
-    for (size_t index = 0; index < finding->shares.count; index++) {
-        if (finding->shares.items[index].rank != NO_RANK) {
-            fprintf(out, "%s%" PRId32, separator, finding->shares.items[index].rank);
+    FOR_EACH_AT (share, finding->shares) {
+        if (share->rank != NO_RANK) {
+            fprintf(out, "%s%" PRId32, separator, share->rank);
             separator = ", ";
         }
     }
@@ -89,24 +88,22 @@ static void write_findings(FILE *out, const char *key, const finding_list *list)
     fputs(list->count ? "\n]" : "]", out);
 }
 
-static json_t *json_of_texts(const char *const *texts, size_t count)
+static json_t *json_of_texts(text_list texts)
 {
     json_t *array = json_array();
-    for (size_t index = 0; index < count; index++)
-        json_array_append_new(array, json_of_text(texts[index]));
+    FOR_EACH (text, texts)
+        json_array_append_new(array, json_of_text(text));
     return array;
 }
 
 static json_t *suppressions_of(const report *job)
 {
     json_t *array = json_array();
-    for (size_t index = 0; index < job->suppressions.count; index++) {
-        const suppression_use *rule = &job->suppressions.items[index];
+    FOR_EACH_AT (rule, job->suppressions)
         json_array_append_new(array,
                               json_pack("{sosIsosI}", "file", json_of_text(rule->file), "line",
                                         (json_int_t)rule->line, "rule", json_of_text(rule->text),
                                         "hidden", (json_int_t)rule->hidden));
-    }
     return array;
 }
 
@@ -127,7 +124,7 @@ void render_json(const report *job, FILE *out)
     memory_write_json(job, out);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
     write_member(out, "suppressions", suppressions_of(job));
-    write_member(out, "errors", json_of_texts(job->errors.items, job->errors.count));
-    write_member(out, "notes", json_of_texts(job->notes.items, job->notes.count));
+    write_member(out, "errors", json_of_texts(job->errors));
+    write_member(out, "notes", json_of_texts(job->notes));
     fputs("}\n", out);
 }

@@ -18,13 +18,11 @@ json_t *json_of_frame(const source_frame *frame)
     return object;
 }
 
-json_t *json_of_ranks(const report_finding *finding)
+static json_t *with_frames(json_t *array, frame_span frames)
 {
-    json_t *ranks = json_array();
-    for (size_t index = 0; index < finding->shares.count; index++)
-        if (finding->shares.items[index].rank != NO_RANK)
-            json_array_append_new(ranks, json_integer(finding->shares.items[index].rank));
-    return ranks;
+    FOR_EACH_AT (frame, frames)
+        json_array_append_new(array, json_of_frame(frame));
+    return array;
 }
 
 json_t *json_of_stack(const source_site *site)
@@ -32,9 +30,7 @@ json_t *json_of_stack(const source_site *site)
     json_t *stack = json_array();
     if (*site->at.file || *site->at.function || site->at.offset)
         json_array_append_new(stack, json_of_frame(&site->at));
-    for (size_t index = site->first_caller; index < site->shown_end; index++)
-        json_array_append_new(stack, json_of_frame(&site->frames[index]));
-    return stack;
+    return with_frames(stack, site->callers);
 }
 
 void json_set_site(json_t *object, const source_site *site)
@@ -42,9 +38,6 @@ void json_set_site(json_t *object, const source_site *site)
     json_object_set_new(object, "site", json_of_frame(&site->at));
     json_set_text(object, "call", site->call);
     json_object_set_new(object, "stack", json_of_stack(site));
-    json_t *inside = site->inside_count ? json_array() : NULL;
-    for (size_t index = 0; index < site->inside_count; index++)
-        json_array_append_new(inside, json_of_frame(&site->inside[index]));
-    if (inside)
-        json_object_set_new(object, "inside", inside);
+    if (site->inside.count)
+        json_object_set_new(object, "inside", with_frames(json_array(), site->inside));
 }

@@ -14,7 +14,4 @@ json_t *json_of_stack(const source_site *site);
 /* Sets "site", "stack", and where they are known "call" and "inside". */
 void json_set_site(json_t *object, const source_site *site);
 
-/* A finding's ranks, as an array. */
-json_t *json_of_ranks(const report_finding *finding);
-
 #endif

@@ -1,6 +1,5 @@
-/* Processes, the heap, growth and the timeline in the JSON report. docs/formats.md lists the keys.
- */
-#include "cli/render/memory_report.h"
+/* Processes, the heap, growth and the timeline in JSON. docs/formats.md lists the keys. */
+#include "cli/render/render.h"
 
 #include "cli/render/json_values.h"
 #include "cli/timeline/timeline.h"
@@ -26,10 +25,13 @@ static json_t *joined(json_t *object, json_t *more)
     return object;
 }
 
-static json_t *json_of_source(const timeline_source *source)
+static json_t *json_of_ranks(const report_finding *finding)
 {
-    return json_pack("{soso}", "kind", json_of_text(source->kind->name), "site",
-                     json_of_frame(&source->site->at));
+    json_t *ranks = json_array();
+    FOR_EACH_AT (share, finding->shares)
+        if (share->rank != NO_RANK)
+            json_array_append_new(ranks, json_integer(share->rank));
+    return ranks;
 }
 
 static json_t *json_of_line(const report_finding *line, json_t *figures)
@@ -118,10 +120,10 @@ static void write_array(FILE *out, const char *before, const usage *all, size_t 
 static json_t *json_of_holders(const timeline *line, measure by)
 {
     json_t *const array = json_array();
-    for (size_t index = 0; index < line->holders[by].count; index++) {
-        const timeline_source *const source = line->holders[by].items[index];
-        json_array_append_new(array,
-                              joined(json_of_source(source), json_of_level(source->at_peak[by])));
+    FOR_EACH (source, line->holders[by]) {
+        json_t *const object = json_pack("{soso}", "kind", json_of_text(source->kind->name), "site",
+                                         json_of_frame(&source->site->at));
+        json_array_append_new(array, joined(object, json_of_level(source->at_peak[by])));
     }
     return array;
 }
@@ -129,20 +131,17 @@ static json_t *json_of_holders(const timeline *line, measure by)
 static json_t *json_of_kinds(const timeline *line)
 {
     json_t *const array = json_array();
-    for (size_t index = 0; index < line->kinds.count; index++) {
-        const timeline_kind *const kind = line->kinds.items[index];
+    FOR_EACH (kind, line->kinds)
         json_array_append_new(array, json_pack("{sososo}", "kind", json_of_text(kind->name), "peak",
                                                json_of_level(kind->peak), "final",
                                                json_of_level(kind->line.now)));
-    }
     return array;
 }
 
 static json_t *json_of_marks(const mark_list *marks)
 {
     json_t *const array = json_array();
-    for (size_t index = 0; index < marks->count; index++) {
-        const timeline_mark *const mark = &marks->items[index];
+    FOR_EACH_AT (mark, *marks) {
         json_t *const object =
             json_pack("{sosf}", "label", json_of_text(mark->label), "seconds", seconds(mark->ns));
         json_array_append_new(array, joined(object, json_of_level(mark->live)));
@@ -152,19 +151,22 @@ static json_t *json_of_marks(const mark_list *marks)
 
 static json_t *json_of_logs(const report *job)
 {
+    static const char *const states[] = {[LOG_COMPLETE] = "complete",
+                                         [LOG_AT_LIMIT] = "limit",
+                                         [LOG_CUT] = "cut",
+                                         [LOG_UNREADABLE] = "unreadable"};
     json_t *const array = json_array();
-    for (size_t index = 0; index < job->timeline->logs.count; index++) {
-        const timeline_log *const log = &job->timeline->logs.items[index];
+    FOR_EACH_AT (log, job->timeline->logs) {
         const report_file *const file = &job->files.items[log->file];
         json_t *const object = json_object();
         if (file->rank != NO_RANK)
             json_object_set_new(object, "rank", json_integer(file->rank));
         json_t *const figures = json_pack(
-            "{sisssIsIsIsosos{sfsf}}", "pid", file->pid, "state", timeline_state_name(log->state),
-            "allocations", (json_int_t)log->allocations, "frees", (json_int_t)log->frees,
-            "inherited_frees", (json_int_t)log->inherited_frees, "peak", json_of_level(log->peak),
-            "final", json_of_level(log->final), "peak_seconds", "objects",
-            seconds(log->peak_ns[BY_OBJECTS]), "bytes", seconds(log->peak_ns[BY_BYTES]));
+            "{sisssIsIsIsosos{sfsf}}", "pid", file->pid, "state", states[log->state], "allocations",
+            (json_int_t)log->allocations, "frees", (json_int_t)log->frees, "inherited_frees",
+            (json_int_t)log->inherited_frees, "peak", json_of_level(log->peak), "final",
+            json_of_level(log->final), "peak_seconds", "objects", seconds(log->peak_ns[BY_OBJECTS]),
+            "bytes", seconds(log->peak_ns[BY_BYTES]));
         json_array_append_new(array, joined(object, figures));
     }
     return array;

@@ -1,7 +1,6 @@
 /* Where the memory went, in a few lines of the text report. */
-#include "cli/render/memory_report.h"
+#include "cli/render/render.h"
 
-#include "base/text.h"
 #include "cli/render/usage_words.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
@@ -18,13 +17,8 @@ enum {
     RANKS_WIDTH = 60,
 };
 
-#define PRINT(from, out, ...) (text_print(out, arena_format(from, __VA_ARGS__)), fputc('\n', out))
-
-static const char *place_of(arena *from, const source_frame *frame)
-{
-    const char *const text = report_frame_text(from, frame);
-    return *text ? text : "an unknown place";
-}
+#define PRINT(from, out, ...) \
+    fprintf(out, "%s\n", text_printable(from, arena_format(from, __VA_ARGS__)))
 
 static const char *level_text(arena *from, level amount)
 {
@@ -108,21 +102,21 @@ static void print_growth(arena *from, const usage *all, const growing_line *line
 {
     const report_finding *const growth = &line->finding;
     const bool in_bytes = line->by == BY_BYTES;
-    const char *(*const amount)(arena *, int64_t) = in_bytes ? units_bytes : units_count;
     const char *const rate = words_rate(from, line->bytes_per_second);
     PRINT(from, out, "haft%s: growth of %s from %s to %s%s%s%s; %s live %s",
-          ranks_label(from, growth), growth->kind, amount(from, (int64_t)line->from),
+          ranks_label(from, growth), growth->kind,
+          words_amount(from, line->by, (int64_t)line->from),
           in_bytes && all->sampled ? "about " : "",
           in_bytes ? units_bytes(from, (int64_t)growth->bytes)
                    : level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
-          *rate ? ", by " : "", *rate ? rate + 1 : "", amount(from, (int64_t)line->final),
+          *rate ? ", by " : "", *rate ? rate + 1 : "",
+          words_amount(from, line->by, (int64_t)line->final),
           all->states[STATE_RUNNING] ? "now" : "at the end");
     const source_site *const site = growth->site;
     PRINT(from, out, "  created at      %s",
-          in_bytes ? words_line(from, site) : place_of(from, &site->at));
-    for (size_t index = site->first_caller;
-         index < site->shown_end && index < site->first_caller + SHOWN_CALLERS; index++)
-        PRINT(from, out, "    called from   %s", place_of(from, &site->frames[index]));
+          in_bytes ? words_line(from, site) : words_place(from, &site->at));
+    for (size_t index = 0; index < site->callers.count && index < SHOWN_CALLERS; index++)
+        PRINT(from, out, "    called from   %s", words_place(from, &site->callers.items[index]));
 }
 
 static void print_heap(arena *from, const usage *all, FILE *out)
@@ -170,7 +164,7 @@ static void print_logged_peak(arena *from, const timeline *line, FILE *out)
          index++) {
         const timeline_source *const source = line->holders[by].items[index];
         PRINT(from, out, "  %s: %s, from %s", source->kind->name,
-              level_text(from, source->at_peak[by]), place_of(from, &source->site->at));
+              level_text(from, source->at_peak[by]), words_place(from, &source->site->at));
     }
 }
 

@@ -1,7 +1,7 @@
 /* The heap as a profile for pprof and the viewers that read its format: a gzipped protocol buffer,
  * after profile.proto. Its repeated fields may come in any order, so each string, function and
  * location is written when it is first met, and a large job's profile is never held in memory. */
-#include "cli/render/pprof.h"
+#include "cli/render/render.h"
 
 #include "cli/support/text.h"
 #include "cli/timeline/usage.h"
@@ -38,17 +38,12 @@ enum {
 
 typedef ARRAY(unsigned char) message;
 
-typedef struct numbering {
-    map numbers;
-    uintptr_t count;
-} numbering;
-
 typedef struct profile {
     FILE *out;
     z_stream gzip;
-    numbering strings;
-    numbering functions;
-    numbering locations;
+    map strings;
+    map functions;
+    map locations;
     map stacks; /* a site to the start of its samples: a message with its locations */
     arena memory;
 } profile;
@@ -112,45 +107,35 @@ static void write_field(profile *to, unsigned field, message inner)
     compress_fields(to, outer, Z_NO_FLUSH);
 }
 
-/* Sets @p number, which counts from 1, and returns whether the key is new. */
-static bool number_of(numbering *known, const void *key, size_t size, uint64_t *number)
-{
-    void **const slot = map_slot(&known->numbers, key, size);
-    const bool is_new = !*slot;
-    if (is_new)
-        *slot = (void *)++known->count;
-    *number = (uintptr_t)*slot;
-    return is_new;
-}
-
 static uint64_t string_of(profile *to, const char *text)
 {
-    uint64_t number;
-    if (number_of(&to->strings, text, strlen(text) + 1, &number)) {
+    size_t number;
+    if (map_number(&to->strings, text, strlen(text) + 1, &number)) {
         const char *const valid = text_as_utf8(&to->memory, text);
         message bytes = {0};
         put_raw(&bytes, valid, strlen(valid));
         write_field(to, PROFILE_STRING, bytes);
     }
-    return number - 1;
+    return number;
 }
 
 static uint64_t location_of(profile *to, const char *name, const char *file, uint32_t line)
 {
     const uint64_t names[] = {string_of(to, name), string_of(to, file)};
-    uint64_t place[] = {0, line};
-    if (number_of(&to->functions, names, sizeof names, &place[0])) {
-        message function = pair(place[0], names[0]);
+    size_t place[] = {0, line};
+    /* Ids count from 1. */
+    if (map_number(&to->functions, names, sizeof names, &place[0])) {
+        message function = pair(place[0] + 1, names[0]);
         put_number(&function, FUNCTION_FILE, names[1]);
         write_field(to, PROFILE_FUNCTION, function);
     }
-    uint64_t number;
-    if (number_of(&to->locations, place, sizeof place, &number)) {
-        message location = pair(number, 1);
-        put_message(&location, LOCATION_LINE, pair(place[0], line));
+    size_t number;
+    if (map_number(&to->locations, place, sizeof place, &number)) {
+        message location = pair(number + 1, 1);
+        put_message(&location, LOCATION_LINE, pair(place[0] + 1, line));
         write_field(to, PROFILE_LOCATION, location);
     }
-    return number;
+    return number + 1;
 }
 
 static uint64_t frame_location(profile *to, const source_frame *frame)
@@ -162,18 +147,16 @@ static uint64_t frame_location(profile *to, const source_frame *frame)
 
 static const message *stack_of(profile *to, const source_site *site)
 {
-    void **const slot = map_slot(&to->stacks, &site, sizeof(void *));
-    if (*slot)
-        return *slot;
-    message stack = {0};
+    message *const stack = map_record(&to->stacks, &site, sizeof(void *), sizeof *stack);
+    if (stack->count)
+        return stack;
     if (usage_is_in_mpi(site))
-        put_number(&stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
-    put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->at));
-    for (size_t index = site->first_caller, end = site->shown_end; index < end; index++)
-        put_number(&stack, SAMPLE_LOCATION, frame_location(to, &site->frames[index]));
-    const message kept = {arena_copy(&to->memory, stack.items, stack.count), stack.count, 0};
-    memory_free(stack.items);
-    return *slot = arena_copy(&to->memory, &kept, sizeof kept);
+        put_number(stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
+    put_number(stack, SAMPLE_LOCATION, frame_location(to, &site->at));
+    FOR_EACH_AT (caller, site->callers)
+        put_number(stack, SAMPLE_LOCATION, frame_location(to, caller));
+    ARRAY_KEEP(&to->memory, *stack);
+    return stack;
 }
 
 static void write_sample(profile *to, const heap_share *share)
@@ -236,13 +219,13 @@ void render_pprof(const report *job, FILE *out)
                      Z_DEFAULT_STRATEGY) != Z_OK)
         refuse("there is no memory to compress the profile");
     write_heading(&to, job);
-    for (size_t index = 0; index < job->usage->shares.count; index++)
-        write_sample(&to, &job->usage->shares.items[index]);
+    FOR_EACH_AT (share, job->usage->shares)
+        write_sample(&to, share);
     compress_fields(&to, (message){0}, Z_FINISH);
     deflateEnd(&to.gzip);
-    map_free(&to.strings.numbers);
-    map_free(&to.functions.numbers);
-    map_free(&to.locations.numbers);
+    map_free(&to.strings);
+    map_free(&to.functions);
+    map_free(&to.locations);
     map_free(&to.stacks);
     arena_free(&to.memory);
 }

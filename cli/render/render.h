@@ -8,6 +8,10 @@
 report_renderer render_text;
 report_renderer render_json;
 report_renderer render_sarif;
+/* One page that needs no network, and reads in full without its script. */
+report_renderer render_html;
+/* The report must have been loaded with its usage's `keeps_shares` set. */
+report_renderer render_pprof;
 /* The rules that would hide the report's findings. */
 report_renderer render_suppressions;
 
@@ -16,5 +20,24 @@ void render_finding(const report_finding *finding, FILE *out);
 
 /* The report's errors, and its notes if @p with_notes, on standard error. */
 void render_messages(const report *job, bool with_notes);
+
+/* The report's first lines, if the job still runs or was killed: who held most, and where. */
+void memory_print_state(const report *job, FILE *out);
+
+/* Growth and the peaks; nothing without --heap or --log. */
+void memory_print(const report *job, FILE *out);
+
+/* Writes the members "ranks", "heap", "growth" and "timeline", each after a comma. */
+void memory_write_json(const report *job, FILE *out);
+
+/* What a problem means and what to do about it, for readers who have no manual at hand. */
+typedef struct advice {
+    const char *problem;
+    const char *meaning;
+    const char *remedy;
+} advice;
+
+/* Never NULL: a problem that has no row gets general words. */
+const advice *advice_for(const char *problem);
 
 #endif

@@ -2,8 +2,7 @@
  * the current folder are named relative to it. */
 #include "cli/render/render.h"
 
-#include "cli/render/advice.h"
-#include "cli/render/json_values.h"
+#include "cli/support/json.h"
 #include "cli/support/text.h"
 #include "finding/text.h"
 
@@ -100,9 +99,8 @@ static json_t *stack_of(writer *log, const report_clue *clue)
 {
     const source_site *site = clue->site;
     json_t *frames = json_pack("[{so}]", "location", location_of(log, &site->at));
-    for (size_t index = site->first_caller; index < site->shown_end; index++)
-        json_array_append_new(
-            frames, json_pack("{so}", "location", location_of(log, &site->frames[index])));
+    FOR_EACH_AT (caller, site->callers)
+        json_array_append_new(frames, json_pack("{so}", "location", location_of(log, caller)));
     return json_pack("{soso}", "message", message_of(&log->scratch, clue->role), "frames", frames);
 }
 
@@ -123,8 +121,8 @@ static void add_code_flow(writer *log, const report_finding *finding, json_t *re
     const bool has_history = !haft_problem_counts_objects(finding->problem);
     for (size_t index = finding->clue_count - 1; has_history && index > 0; index--)
         add_step(log, steps, &finding->clues[index].site->at, finding->clues[index].role);
-    for (size_t index = site->shown_end; index > site->first_caller; index--)
-        add_step(log, steps, &site->frames[index - 1], "called from");
+    for (size_t index = site->callers.count; index > 0; index--)
+        add_step(log, steps, &site->callers.items[index - 1], "called from");
     add_step(log, steps, &site->at, finding->clues[0].role);
     if (json_array_size(steps) > 1)
         json_object_set_new(result, "codeFlows",
@@ -179,8 +177,8 @@ static void set_rule(writer *log, const report_finding *finding, json_t *result)
 {
     const char *slash = *finding->kind ? "/" : "";
     const char *id = arena_format(&log->scratch, "%s%s%s", finding->problem, slash, finding->kind);
-    void **slot = map_slot(&log->rule_numbers, id, strlen(id));
-    if (!*slot) {
+    size_t number;
+    if (map_number(&log->rule_numbers, id, strlen(id), &number)) {
         const char *title = arena_format(&log->scratch, "%s%s%s", finding->problem,
                                          *slash ? " of " : "", finding->kind);
         const advice *words = advice_for(finding->problem);
@@ -189,10 +187,9 @@ static void set_rule(writer *log, const report_finding *finding, json_t *result)
                                         "shortDescription", message_of(&log->scratch, title),
                                         "fullDescription", "text", words->meaning, "help", "text",
                                         words->meaning, " ", words->remedy));
-        *slot = (void *)(uintptr_t)json_array_size(log->rules);
     }
     json_object_set_new(result, "ruleId", json_of_text(id));
-    json_object_set_new(result, "ruleIndex", json_integer((json_int_t)((uintptr_t)*slot - 1)));
+    json_object_set_new(result, "ruleIndex", json_integer((json_int_t)number));
 }
 
 /* Stays the same when the line moves. */
@@ -250,14 +247,14 @@ static void notify(writer *log, json_t *notifications, const char *level, const 
 static json_t *invocation_of(writer *log, const report *job)
 {
     json_t *notifications = json_array();
-    for (size_t index = 0; index < job->errors.count; index++)
-        notify(log, notifications, "error", job->errors.items[index]);
+    FOR_EACH (error, job->errors)
+        notify(log, notifications, "error", error);
     if (job->cut_short)
         notify(log, notifications, "warning", "the job was cut short, so leaks may be missing");
     if (job->running)
         notify(log, notifications, "warning", "the job has not ended, so leaks are not yet known");
-    for (size_t index = 0; index < job->notes.count; index++)
-        notify(log, notifications, "note", job->notes.items[index]);
+    FOR_EACH (note, job->notes)
+        notify(log, notifications, "note", note);
     return json_pack("{sbso}", "executionSuccessful",
                      !job->errors.count && !job->cut_short && !job->running,
                      "toolExecutionNotifications", notifications);

@@ -46,15 +46,11 @@ void render_suppressions(const report *job, FILE *out)
     const finding_list *const lists[] = {&job->findings, &job->known};
     map written = {0};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
-        for (size_t index = 0; index < lists[list]->count; index++) {
-            report_finding *finding = lists[list]->items[index];
-            for (size_t origin = 0; origin < finding->origins.count; origin++) {
-                const char *rule =
-                    rule_for(&written.memory, finding, finding->origins.items[origin]->site);
-                void **slot = map_slot(&written, rule, strlen(rule));
-                if (!*slot)
+        FOR_EACH (finding, *lists[list]) {
+            FOR_EACH (origin, finding->origins) {
+                const char *rule = rule_for(&written.memory, finding, origin->site);
+                if (map_add(&written, rule))
                     fprintf(out, "%s\n", rule);
-                *slot = finding;
             }
         }
     }

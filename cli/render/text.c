@@ -2,7 +2,7 @@
  * that one search finds both. */
 #include "cli/render/render.h"
 
-#include "cli/render/memory_report.h"
+#include "cli/render/usage_words.h"
 #include "cli/support/text.h"
 #include "finding/text.h"
 
@@ -31,82 +31,57 @@ typedef struct printer {
     arena scratch;
 } printer;
 
-/* @p style may be NULL. */
+/* @p style may be NULL. A newline may only end @p format; any other is escaped. */
 __attribute__((format(printf, 3, 4))) static void put(printer *to, const char *style,
                                                       const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const bool styled = style && to->colour;
-    fputs(styled ? style : "", to->out);
-    text_print(to->out, arena_format_list(&to->scratch, format, arguments));
-    fputs(styled ? "\033[0m" : "", to->out);
+    char *const text = arena_format_list(&to->scratch, format, arguments);
     va_end(arguments);
+    const bool ends_line = text_ends_with(format, "\n");
+    text[strlen(text) - ends_line] = '\0';
+    const bool styled = style && to->colour;
+    fprintf(to->out, "%s%s%s%s", styled ? style : "", text_printable(&to->scratch, text),
+            styled ? "\033[0m" : "", ends_line ? "\n" : "");
 }
 
-static void end_line(printer *to)
+static void print_frames(printer *to, const char *label, frame_span frames, size_t limit)
 {
-    fputc('\n', to->out);
-}
-
-static const char *place_of(printer *to, const source_frame *frame)
-{
-    const char *text = report_frame_text(&to->scratch, frame);
-    return *text ? text : "an unknown place";
-}
-
-static void print_callers(printer *to, const source_site *site)
-{
-    for (size_t index = site->first_caller; index < site->shown_end; index++) {
-        put(to, faint, "  %-*s %s", LABEL_WIDTH, "  called from",
-            place_of(to, &site->frames[index]));
-        end_line(to);
-    }
-}
-
-/* Shows MPI's frames, so that its errors do not look like the user's. */
-static void print_inside(printer *to, const source_site *site)
-{
-    for (size_t index = 0; index < site->inside_count && index < INSIDE_LIMIT; index++) {
-        put(to, faint, "  %-*s %s", LABEL_WIDTH, "  inside", place_of(to, &site->inside[index]));
-        end_line(to);
-    }
+    for (size_t index = 0; index < frames.count && index < limit; index++)
+        put(to, faint, "    %-*s %s\n", LABEL_WIDTH - 2, label,
+            words_place(&to->scratch, &frames.items[index]));
 }
 
 static void print_clue(printer *to, const report_clue *clue)
 {
     const char *label = arena_format(&to->scratch, "%s at", clue->role);
     put(to, NULL, "  %-*s ", LABEL_WIDTH, label);
-    put(to, bold, "%s", place_of(to, &clue->site->at));
+    put(to, bold, "%s", words_place(&to->scratch, &clue->site->at));
     if (*clue->site->call)
         put(to, NULL, ", by %s", clue->site->call);
     char amount[HAFT_TEXT_LIMIT];
-    put(to, NULL, "%s",
+    put(to, NULL, "%s\n",
         haft_clue_amount(
             &(haft_clue){.kind = clue->kind, .count = clue->count, .bytes = clue->bytes}, amount));
-    end_line(to);
-    print_inside(to, clue->site);
-    print_callers(to, clue->site);
+    /* MPI's frames are shown, so that its errors do not look like the user's. */
+    print_frames(to, "inside", clue->site->inside, INSIDE_LIMIT);
+    print_frames(to, "called from", clue->site->callers, SIZE_MAX);
 }
 
 static void print_other_stacks(printer *to, const report_finding *finding)
 {
     /* Stacks that differ only in what is not shown would all read the same. */
-    if (finding->origins.count > 1) {
-        const source_site *second = finding->origins.items[1]->site;
-        if (second->first_caller >= second->shown_end)
-            return;
-    }
+    if (finding->origins.count > 1 && !finding->origins.items[1]->site->callers.count)
+        return;
     for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {
         const report_origin *origin = finding->origins.items[index];
-        put(to, NULL, "  %" PRIu64 " of them by another stack:", origin->count);
-        end_line(to);
-        print_callers(to, origin->site);
+        put(to, NULL, "  %" PRIu64 " of them by another stack:\n", origin->count);
+        print_frames(to, "called from", origin->site->callers, SIZE_MAX);
     }
     if (finding->origins.count > STACK_LIMIT) {
         const size_t more = finding->origins.count - STACK_LIMIT;
-        put(to, NULL, "  and by %zu more stack%s", more, haft_plural(more));
-        end_line(to);
+        put(to, NULL, "  and by %zu more stack%s\n", more, haft_plural(more));
     }
 }
 
@@ -131,7 +106,7 @@ static void print_finding(printer *to, const report_finding *finding, const char
         put(to, NULL, " (new)");
     if (finding->baseline == BASELINE_GROWN)
         put(to, NULL, " (up from %" PRIu64 ")", finding->baseline_count);
-    end_line(to);
+    put(to, NULL, "\n");
     for (size_t index = 0; index < finding->clue_count; index++) {
         print_clue(to, &finding->clues[index]);
         if (index == 0)
@@ -142,38 +117,31 @@ static void print_finding(printer *to, const report_finding *finding, const char
 
 static void print_unfinished(printer *to, const report *job)
 {
-    if (job->cut_short) {
+    if (job->cut_short)
         put(to, NULL,
             "haft: %zu process%s ended before the audit did, by an abort, a signal or a missing "
-            "finalize",
-            job->cut_short, job->cut_short == 1 ? "" : "es");
-        if (job->unfinished.count)
-            put(to, NULL, "; what was live then need not be a leak");
-        end_line(to);
-    } else if (job->unfinished.count) {
-        put(to, NULL, "haft: what is live now is unfinished, and need not be a leak");
-        end_line(to);
-    }
+            "finalize%s\n",
+            job->cut_short, job->cut_short == 1 ? "" : "es",
+            job->unfinished.count ? "; what was live then need not be a leak" : "");
+    else if (job->unfinished.count)
+        put(to, NULL, "haft: what is live now is unfinished, and need not be a leak\n");
     for (size_t index = 0; index < job->unfinished.count && index < UNFINISHED_LIMIT; index++)
         print_finding(to, job->unfinished.items[index], yellow);
     if (job->unfinished.count > UNFINISHED_LIMIT) {
-        put(to, NULL, "haft: and %zu more unfinished; --format json lists all",
+        put(to, NULL, "haft: and %zu more unfinished; --format json lists all\n",
             job->unfinished.count - UNFINISHED_LIMIT);
-        end_line(to);
     }
 }
 
 static void print_suppressions(printer *to, const report *job)
 {
-    for (size_t index = 0; index < job->suppressions.count; index++) {
-        const suppression_use *rule = &job->suppressions.items[index];
+    FOR_EACH_AT (rule, job->suppressions) {
         put(to, NULL, "haft: %s:%zu: ", rule->file, rule->line);
         if (rule->hidden)
             put(to, NULL, "hid %" PRIu64, rule->hidden);
         else
             put(to, yellow, "unused suppression");
-        put(to, NULL, ": %s", rule->text);
-        end_line(to);
+        put(to, NULL, ": %s\n", rule->text);
     }
 }
 
@@ -194,7 +162,7 @@ static void print_summary(printer *to, const report *job)
         put(to, NULL, "; %" PRIu64 " suppressed", job->suppressed);
     if (job->processes && (job->errors.count || job->cut_short || job->running))
         put(to, yellow, "; the report is incomplete");
-    end_line(to);
+    put(to, NULL, "\n");
 }
 
 static printer printer_for(FILE *out)
@@ -216,9 +184,9 @@ void render_text(const report *job, FILE *out)
 {
     printer to = printer_for(out);
     memory_print_state(job, out);
-    for (size_t index = 0; index < job->findings.count; index++)
-        if (!job->findings.items[index]->printed)
-            print_finding(&to, job->findings.items[index], red);
+    FOR_EACH (finding, job->findings)
+        if (!finding->printed)
+            print_finding(&to, finding, red);
     print_unfinished(&to, job);
     memory_print(job, out);
     print_suppressions(&to, job);
@@ -226,10 +194,11 @@ void render_text(const report *job, FILE *out)
     arena_free(&to.scratch);
 }
 
-static void print_messages(const char *const *messages, size_t count)
+static void print_messages(text_list messages)
 {
+    const size_t count = messages.count;
     for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++)
-        complain("%s", messages[index]);
+        complain("%s", messages.items[index]);
     if (count > MESSAGE_LIMIT)
         complain("and %zu more such messages; --format json lists all", count - MESSAGE_LIMIT);
 }
@@ -237,6 +206,6 @@ static void print_messages(const char *const *messages, size_t count)
 void render_messages(const report *job, bool with_notes)
 {
     if (with_notes)
-        print_messages(job->notes.items, job->notes.count);
-    print_messages(job->errors.items, job->errors.count);
+        print_messages(job->notes);
+    print_messages(job->errors);
 }

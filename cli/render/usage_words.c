@@ -19,12 +19,21 @@ const char *words_process(arena *from, const process_usage *process)
                         process->pid, process->host);
 }
 
+const char *words_place(arena *from, const source_frame *frame)
+{
+    const char *const text = report_frame_text(from, frame);
+    return *text ? text : "an unknown place";
+}
+
+const char *words_amount(arena *from, measure by, int64_t amount)
+{
+    return by == BY_BYTES ? units_bytes(from, amount) : units_count(from, amount);
+}
+
 const char *words_line(arena *from, const source_site *site)
 {
-    const char *const place = report_frame_text(from, &site->at);
-    const bool in_mpi = usage_is_in_mpi(site);
-    return arena_format(from, "%s%s%s", *place ? place : "an unknown place",
-                        in_mpi ? ", inside " : "", in_mpi ? site->call : "");
+    const char *const place = words_place(from, &site->at);
+    return usage_is_in_mpi(site) ? arena_format(from, "%s, inside %s", place, site->call) : place;
 }
 
 const char *words_rate(arena *from, double bytes_per_second)

@@ -8,6 +8,12 @@
 /* "rank 1 on n7", or "app (pid 12) on n7". */
 const char *words_process(arena *from, const process_usage *process);
 
+/* "a.c:12 in solve", or "an unknown place". */
+const char *words_place(arena *from, const source_frame *frame);
+
+/* "1,200", or "1.2 KiB". */
+const char *words_amount(arena *from, measure by, int64_t amount);
+
 /* "a.c:12 in solve", or "a.c:12 in solve, inside MPI_Recv". */
 const char *words_line(arena *from, const source_site *site);
 

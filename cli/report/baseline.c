@@ -167,17 +167,17 @@ static uint64_t hash_line(const char *line)
 static void hash_lines(report *job)
 {
     finding_list sorted = {0};
-    for (size_t index = 0; index < job->findings.count; index++)
-        if (job->findings.items[index]->site->at.line)
-            ARRAY_ADD(sorted, job->findings.items[index]);
+    FOR_EACH (finding, job->findings)
+        if (finding->site->at.line)
+            ARRAY_ADD(sorted, finding);
     ARRAY_SORT(sorted, by_source_line);
 
     input source = {0};
     const char *path = NULL;
     const char *line = NULL;
     uint32_t number = 0;
-    for (size_t index = 0; index < sorted.count; index++) {
-        const source_frame *at = &sorted.items[index]->site->at;
+    FOR_EACH (finding, sorted) {
+        const source_frame *at = &finding->site->at;
         if (!path || strcmp(path, at->path) != 0) {
             path = at->path;
             line = input_read(&source, path, SOURCE_LIMIT) ? NULL : source.bytes;
@@ -186,7 +186,7 @@ static void hash_lines(report *job)
         for (; line && number < at->line; number++)
             if ((line = strchr(line, '\n')))
                 line++;
-        sorted.items[index]->line_hash = line ? hash_line(line) : 0;
+        finding->line_hash = line ? hash_line(line) : 0;
     }
     memory_free(source.bytes);
     memory_free(sorted.items);

@@ -32,7 +32,7 @@ typedef struct choice {
 
 static void consider(const pattern_index *index, const char *stretch, size_t length, choice *best)
 {
-    const size_t size = length < PIECE_LIMIT ? length : PIECE_LIMIT;
+    const size_t size = MIN(length, PIECE_LIMIT);
     for (size_t start = 0; size && start + size <= length; start++) {
         const uint64_t piece = piece_at(stretch + start, size);
         const bucket *known = map_find(&index->buckets, &piece, sizeof piece);
@@ -46,18 +46,15 @@ void pattern_index_add(pattern_index *index, size_t number, const text_list *pat
 {
     /* A rule of nothing but wildcards gets the empty piece, which every text has. */
     choice best = {.rules = SIZE_MAX};
-    for (size_t each = 0; each < patterns->count; each++) {
-        for (const char *at = patterns->items[each]; *at; at += strspn(at, "*?")) {
+    FOR_EACH (pattern, *patterns) {
+        for (const char *at = pattern; *at; at += strspn(at, "*?")) {
             const size_t length = strcspn(at, "*?");
             consider(index, at, length, &best);
             at += length;
         }
     }
     index->piece_sizes |= 1U << best.size;
-    void **slot = map_slot(&index->buckets, &best.piece, sizeof best.piece);
-    if (!*slot)
-        *slot = arena_new(&index->buckets.memory, sizeof(bucket));
-    bucket *into = *slot;
+    bucket *into = map_record(&index->buckets, &best.piece, sizeof best.piece, sizeof *into);
     rule_chain *link =
         arena_copy(&index->buckets.memory, &(rule_chain){number, NULL}, sizeof *link);
     *(into->count++ ? &into->last->next : &into->first) = link;
@@ -81,9 +78,7 @@ const rule_chain *const *pattern_index_find(pattern_index *index, const char *te
         }
     }
     ARRAY_ADD(chains, NULL);
-    *slot = arena_copy(&index->results.memory, chains.items, chains.count * sizeof(rule_chain *));
-    memory_free(chains.items);
-    return *slot;
+    return *slot = ARRAY_KEEP(&index->results.memory, chains);
 }
 
 void pattern_index_free(pattern_index *index)

@@ -1,4 +1,4 @@
-/* Finds, among very many rules, the few that a text could help to fit. */
+/* Finds, among very many rules, the few whose patterns could fit a text. */
 #ifndef HAFT_CLI_REPORT_PATTERN_INDEX_H
 #define HAFT_CLI_REPORT_PATTERN_INDEX_H
 

@@ -8,14 +8,15 @@
 
 #include <inttypes.h>
 
-/* Where entries that are equal but for their numbers go. */
+/* What becomes of all entries with one problem, kind and stack. */
 typedef struct route {
     report_finding *finding;
     report_origin *origin;
     suppression_use *suppression; /* if one hides them */
 } route;
 
-/* Keys of the maps, with no padding. Words are stored once, so that their pointers tell. */
+/* Keys of the maps, with no padding. Each word is stored once, so equal words have equal pointers.
+ */
 typedef struct merge_key {
     const char *problem;
     const char *kind;
@@ -30,21 +31,30 @@ struct report_index {
     finding_list all;
 };
 
-report *report_new(void)
+static report *new_report(symbolizer *symbols, bool borrowed)
 {
     report *job = memory_new(1, sizeof *job);
-    job->folder = job->command = "";
-    job->symbols = symbolizer_new();
+    *job = (report){.folder = "", .command = "", .symbols = symbols, .borrows_symbols = borrowed};
     job->index = arena_new(&job->memory, sizeof *job->index);
     return job;
+}
+
+report *report_new(void)
+{
+    return new_report(symbolizer_new(), false);
+}
+
+report *report_new_beside(const report *first)
+{
+    return new_report(first->symbols, true);
 }
 
 void report_free(report *job)
 {
     struct report_index *index = job->index;
-    for (size_t each = 0; each < index->all.count; each++) {
-        memory_free(index->all.items[each]->shares.items);
-        memory_free(index->all.items[each]->origins.items);
+    FOR_EACH (finding, index->all) {
+        memory_free(finding->shares.items);
+        memory_free(finding->origins.items);
     }
     map_free(&index->words);
     map_free(&index->routes);
@@ -55,7 +65,8 @@ void report_free(report *job)
     for (size_t each = 0; each < COUNT_OF(arrays); each++)
         memory_free(arrays[each]);
     suppress_free(&job->suppressions);
-    symbolizer_free(job->symbols);
+    if (!job->borrows_symbols)
+        symbolizer_free(job->symbols);
     arena_free(&job->memory);
     memory_free(job);
 }
@@ -79,6 +90,11 @@ void report_note(report *job, const char *format, ...)
 uint64_t report_sum(uint64_t left, uint64_t right)
 {
     return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
+}
+
+void report_add_to(int64_t *sum, int64_t part)
+{
+    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
 }
 
 static void count_hidden(report *job, suppression_use *rule, uint64_t count)
@@ -164,6 +180,14 @@ void report_add(report *job, const report_entry *entry)
     report_add_share(path->finding, entry->rank, entry->count, entry->bytes);
 }
 
+void report_add_created(report *job, const source_site *site, report_entry entry)
+{
+    entry.detail = "";
+    entry.clues = &(report_clue){.role = "created", .site = site, .kind = ""};
+    entry.clue_count = 1;
+    report_add(job, &entry);
+}
+
 void report_add_share(report_finding *finding, int32_t rank, uint64_t count, uint64_t bytes)
 {
     finding->count = report_sum(finding->count, count);
@@ -212,8 +236,9 @@ static int by_falling_count(const void *left_slot, const void *right_slot)
     const report_origin *right = *(report_origin *const *)right_slot;
     int order = ORDER(right->count, left->count);
     for (size_t index = 0;
-         !order && index < left->site->frame_count && index < right->site->frame_count; index++)
-        order = report_compare_frames(&left->site->frames[index], &right->site->frames[index]);
+         !order && index < MIN(left->site->frames.count, right->site->frames.count); index++)
+        order = report_compare_frames(&left->site->frames.items[index],
+                                      &right->site->frames.items[index]);
     return order;
 }
 
@@ -238,34 +263,27 @@ static int by_process(const void *left_slot, const void *right_slot)
     return order ? order : ORDER(left->started_ns, right->started_ns);
 }
 
+/* A process with two files counts once. */
 static void count_processes(report *job)
 {
-    enum {
-        AUDITED = 1,
-        CUT_SHORT = 2,
-        RUNNING = 4
-    };
     map seen = {0};
-    for (size_t index = 0; index < job->files.count; index++) {
-        const report_file *file = &job->files.items[index];
+    FOR_EACH_AT (file, job->files) {
         if (!file->audited)
             continue;
-        void **slot = map_slot(&seen, &file->process, sizeof file->process);
-        const uintptr_t marks = AUDITED | CUT_SHORT * state_is_cut_short(file->state) |
-                                RUNNING * state_may_run(file->state);
-        const uintptr_t added = marks & ~(uintptr_t)*slot;
-        job->processes += (added & AUDITED) != 0;
-        job->cut_short += (added & CUT_SHORT) != 0;
-        job->running += (added & RUNNING) != 0;
-        *slot = (void *)((uintptr_t)*slot | marks);
+        size_t *const counts[] = {&job->processes, &job->cut_short, &job->running};
+        const bool applies[] = {true, state_is_cut_short(file->state), state_may_run(file->state)};
+        void **counted = map_slot(&seen, &file->process, sizeof file->process); /* a bit for each */
+        for (size_t bit = 0; bit < COUNT_OF(counts); bit++) {
+            *counts[bit] += applies[bit] && !((uintptr_t)*counted >> bit & 1);
+            *counted = (void *)((uintptr_t)*counted | (uintptr_t)applies[bit] << bit);
+        }
     }
     map_free(&seen);
 }
 
 void report_close(report *job)
 {
-    for (size_t index = 0; index < job->index->all.count; index++) {
-        report_finding *finding = job->index->all.items[index];
+    FOR_EACH (finding, job->index->all) {
         report_merge_shares(finding);
         ARRAY_SORT(finding->origins, by_falling_count);
         const report_origin *commonest = finding->origins.items[0];
@@ -273,7 +291,6 @@ void report_close(report *job)
         finding->detail = commonest->detail;
         finding->clues = commonest->clues;
         finding->clue_count = commonest->clue_count;
-        finding->stack_count = finding->origins.count;
     }
     ARRAY_SORT(job->findings, by_importance);
     ARRAY_SORT(job->unfinished, by_importance);
@@ -281,29 +298,18 @@ void report_close(report *job)
     count_processes(job);
 }
 
-const char *report_ranges_text(arena *from, const report_share *shares, size_t count)
-{
-    ARRAY(char) text = {0};
-    for (size_t first = 0, last = 0; first < count; first = ++last) {
-        if (shares[first].rank < 0)
-            continue;
-        while (last + 1 < count && shares[last + 1].rank - 1 == shares[last].rank)
-            last++;
-        char range[32];
-        const int length = sprintf(range, "%s%" PRId32, text.count ? "," : "", shares[first].rank);
-        if (last > first)
-            sprintf(range + length, "-%" PRId32, shares[last].rank);
-        for (const char *letter = range; *letter; letter++)
-            ARRAY_ADD(text, *letter);
-    }
-    const char *copy = arena_copy(from, text.items, text.count);
-    memory_free(text.items);
-    return copy;
-}
-
 const char *report_ranks_text(arena *from, const report_finding *finding)
 {
-    return report_ranges_text(from, finding->shares.items, finding->shares.count);
+    const report_share *shares = finding->shares.items;
+    text_buffer text = {0};
+    for (size_t first = 0, last = 0; first < finding->shares.count; first = ++last) {
+        if (shares[first].rank < 0)
+            continue;
+        while (last + 1 < finding->shares.count && shares[last + 1].rank - 1 == shares[last].rank)
+            last++;
+        text_add_range(&text, shares[first].rank, shares[last].rank);
+    }
+    return ARRAY_KEEP(from, text);
 }
 
 const char *report_frame_text(arena *from, const source_frame *frame)

@@ -17,6 +17,8 @@ typedef struct report_share {
     uint64_t count;
 } report_share;
 
+typedef ARRAY(report_share) share_list;
+
 typedef struct report_clue {
     const char *role; /* "created", "first freed", "holds", ... */
     const source_site *site;
@@ -51,11 +53,10 @@ typedef struct report_finding {
     size_t clue_count;
     uint64_t count; /* summed over ranks, like bytes */
     uint64_t bytes;
-    ARRAY(report_share) shares; /* by rising rank, each rank once */
-    size_t stack_count;         /* how many distinct stacks led to the line */
+    share_list shares; /* by rising rank, each rank once */
     baseline_state baseline;
     uint64_t baseline_count;
-    ARRAY(report_origin *) origins; /* stack_count of them, by falling count */
+    ARRAY(report_origin *) origins; /* one for each distinct stack, by falling count */
     const char *tool;               /* "haft" or "memcheck" */
     bool printed;                   /* while the program ran */
     uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
@@ -65,7 +66,6 @@ typedef ARRAY(report_finding *) finding_list;
 
 /* One findings file. A process has two if it is audited and also uses libhaft. */
 typedef struct report_file {
-    const char *path;
     const char *log_path; /* its event log, or NULL if there is none */
     const char *host;
     const char *program;
@@ -84,6 +84,7 @@ typedef struct report {
     const char *folder;
     const char *command; /* what haft run ran, or "" */
     symbolizer *symbols;
+    bool borrows_symbols;
     arena memory; /* lives as long as the report */
 
     ARRAY(report_file) files; /* by rising rank */
@@ -121,10 +122,15 @@ typedef struct report_entry {
 } report_entry;
 
 report *report_new(void);
+/* An empty report with the symbolizer of @p first, so that their sites agree. */
+report *report_new_beside(const report *first);
 void report_free(report *job);
 
 /* Merges an entry into its finding, unless a suppression hides it. */
 void report_add(report *job, const report_entry *entry);
+
+/* The same for an entry whose only clue is where its objects were created. */
+void report_add_created(report *job, const source_site *site, report_entry entry);
 
 /* Whether a suppression hides @p subject. If so, @p count is added to what it hid. */
 bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
@@ -141,12 +147,10 @@ void report_close(report *job);
 
 /* The sum, or INT64_MAX if that is less: JSON holds no more. */
 uint64_t report_sum(uint64_t left, uint64_t right);
+void report_add_to(int64_t *sum, int64_t part);
 
 /* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
 const char *report_headline(arena *from, const report_finding *finding);
-
-/* Rising ranks as ranges. */
-const char *report_ranges_text(arena *from, const report_share *shares, size_t count);
 
 __attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);

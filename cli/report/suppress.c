@@ -88,8 +88,8 @@ static bool frame_fits(const char *pattern, const source_frame *frame)
 
 static bool stack_fits(const char *pattern, const suppress_subject *subject)
 {
-    for (size_t index = 0; index < subject->site->frame_count; index++)
-        if (frame_fits(pattern, &subject->site->frames[index]))
+    FOR_EACH_AT (frame, subject->site->frames)
+        if (frame_fits(pattern, frame))
             return true;
     return frame_fits(pattern, &subject->site->at);
 }
@@ -105,8 +105,8 @@ static const struct {
 
 static bool rule_fits(const suppression_use *rule, const suppress_subject *subject)
 {
-    for (size_t term = 0; term < rule->term_count; term++)
-        if (!rule->terms[term].fits(rule->terms[term].pattern, subject))
+    FOR_EACH_AT (term, rule->terms)
+        if (!term->fits(term->pattern, subject))
             return false;
     return true;
 }
@@ -116,9 +116,9 @@ static void index_rules(suppression_list *rules)
     text_list patterns = {0};
     for (size_t number = 0; number < rules->count; number++, patterns.count = 0) {
         const suppression_use *rule = &rules->items[number];
-        for (size_t term = 0; term < rule->term_count; term++) {
-            ARRAY_ADD(patterns, rule->terms[term].pattern);
-            rules->looks_at_stacks |= rule->terms[term].fits == stack_fits;
+        FOR_EACH_AT (term, rule->terms) {
+            ARRAY_ADD(patterns, term->pattern);
+            rules->looks_at_stacks |= term->fits == stack_fits;
         }
         pattern_index_add(&rules->index, number, &patterns);
     }
@@ -161,8 +161,8 @@ suppression_use *suppress_match(suppression_list *rules, const suppress_subject 
     for (size_t index = 0; index < COUNT_OF(words); index++)
         try_rules_with(&for_rule, words[index]);
     try_rules_with_frame(&for_rule, &site->at);
-    for (size_t index = 0; rules->looks_at_stacks && index < site->frame_count; index++)
-        try_rules_with_frame(&for_rule, &site->frames[index]);
+    for (size_t index = 0; rules->looks_at_stacks && index < site->frames.count; index++)
+        try_rules_with_frame(&for_rule, &site->frames.items[index]);
     return for_rule.first < rules->count ? &rules->items[for_rule.first] : NULL;
 }
 
@@ -232,23 +232,21 @@ static const char *parse_term(arena *memory, const char **at, suppression_term *
 
 static const char *parse_line(suppression_list *rules, suppression_use rule, const char *line)
 {
-    ARRAY(suppression_term) terms = {0};
     const char *start = skip_spaces(line);
+    if (!*start || *start == '#')
+        return NULL;
     const char *end = start;
     const char *trouble = NULL;
     for (const char *at = start; !trouble && *at && *at != '#'; at = skip_spaces(at)) {
         suppression_term term = {0};
         trouble = parse_term(&rules->memory, &at, &term);
-        ARRAY_ADD(terms, term);
+        ARRAY_ADD(rule.terms, term);
         end = at;
     }
-    if (!trouble && terms.count) {
-        rule.text = arena_copy(&rules->memory, start, (size_t)(end - start));
-        rule.terms = arena_copy(&rules->memory, terms.items, terms.count * sizeof *terms.items);
-        rule.term_count = terms.count;
+    ARRAY_KEEP(&rules->memory, rule.terms);
+    rule.text = arena_copy(&rules->memory, start, (size_t)(end - start));
+    if (!trouble)
         ARRAY_ADD(*rules, rule);
-    }
-    memory_free(terms.items);
     return trouble;
 }
 
@@ -276,16 +274,16 @@ bool suppress_parse(suppression_list *rules, const char *path, const char *text,
     return bad_lines == 0;
 }
 
-bool suppress_load(suppression_list *rules, const char *path, text_list *errors)
+void suppress_load(suppression_list *rules, const char *path, text_list *errors)
 {
     input file = {0};
     const char *trouble = input_read_text(&file, path, FILE_LIMIT);
     if (trouble)
         ARRAY_ADD(*errors, arena_format(&rules->memory, "cannot read the suppressions in %s: %s",
                                         path, trouble));
-    const bool loaded = !trouble && suppress_parse(rules, path, file.bytes, errors);
+    else
+        suppress_parse(rules, path, file.bytes, errors);
     memory_free(file.bytes);
-    return loaded;
 }
 
 void suppress_free(suppression_list *rules)

@@ -9,8 +9,7 @@ typedef struct suppression_use {
     const char *file;
     size_t line;
     const char *text;
-    const struct suppression_term *terms;
-    size_t term_count;
+    ARRAY(struct suppression_term) terms;
     uint64_t hidden; /* the summed count of what it hid; 0 means unused */
 } suppression_use;
 
@@ -32,10 +31,10 @@ typedef struct suppress_subject {
     bool unfinished;
 } suppress_subject;
 
-/* Adds a file's rules. Returns false after naming each bad line in @p errors. */
-bool suppress_load(suppression_list *rules, const char *path, text_list *errors);
+/* Adds a file's rules. Each bad line is named in @p errors. */
+void suppress_load(suppression_list *rules, const char *path, text_list *errors);
 
-/* The same for the text of the file named @p path. */
+/* The same for the text of the file named @p path. Returns whether all is well. */
 bool suppress_parse(suppression_list *rules, const char *path, const char *text, text_list *errors);
 
 /* The first rule that hides @p subject, or NULL. */

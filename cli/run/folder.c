@@ -11,6 +11,7 @@
 #include "cli/run/folder.h"
 
 #include "cli/report/report.h"
+#include "cli/support/input.h"
 #include "cli/support/text.h"
 
 #include <errno.h>
@@ -58,15 +59,16 @@ static bool remove_file(const run_folder *folder, arena *scratch, const char *na
     return unlink(arena_format(scratch, "%s/%s", folder->path, name)) == 0 || errno == ENOENT;
 }
 
-/* Leaves @p record all zero if there is none to read. */
-static void peek(const run_folder *folder, arena *scratch, const char *name, run_record *record)
+/* Gives all zero if there is no record to read. */
+static run_record peek(const run_folder *folder, arena *scratch, const char *name)
 {
-    input buffer = {0};
-    record_read(scratch, &buffer, arena_format(scratch, "%s/%s", folder->path, name), record);
-    memory_free(buffer.bytes);
+    run_record record;
+    record_read(scratch, arena_format(scratch, "%s/%s", folder->path, name), &record);
+    return record;
 }
 
-/* If it is not, the lock is now the caller's, so that no other run removes the record too. */
+/* Whether a live run has this record. If none has, the caller now holds its lock, so that no other
+ * run removes it too. */
 static bool is_in_use(int descriptor)
 {
     struct stat status;
@@ -107,13 +109,12 @@ static fate replace(run_folder *folder, const char *name)
     fate result = GONE;
     if (descriptor >= 0 || errno != ENOENT) {
         const bool in_use = is_in_use(descriptor);
-        run_record other;
-        peek(folder, &scratch, name, &other);
+        const run_record other = peek(folder, &scratch, name);
         result = fate_of(&folder->record, &other, in_use);
         if (result == GONE && !remove_file(folder, &scratch, name))
             result = STUCK;
-        for (size_t index = 0; result == GONE && index < other.file_count; index++)
-            if (!remove_file(folder, &scratch, other.files[index]))
+        for (size_t index = 0; result == GONE && index < other.files.count; index++)
+            if (!remove_file(folder, &scratch, other.files.items[index]))
                 result = STUCK;
     }
     const int error = errno;
@@ -165,7 +166,7 @@ static bool create_record(run_folder *folder, bool *later_step)
         }
         if (errno != EEXIST)
             return false;
-        /* It was free a moment ago. */
+        /* The name was free a moment ago, so another run is starting too. */
         own->shared |= before == GONE;
     }
     return false;
@@ -189,10 +190,9 @@ static bool is_others_record(const run_folder *folder, const char *name)
 
 static bool replace_the_rest(run_folder *folder, const text_list *names)
 {
-    for (size_t index = 0; index < names->count; index++)
-        if (is_others_record(folder, names->items[index]) &&
-            !is_usual_name(&folder->record, names->items[index]) &&
-            replace(folder, names->items[index]) == STUCK)
+    FOR_EACH (name, *names)
+        if (is_others_record(folder, name) && !is_usual_name(&folder->record, name) &&
+            replace(folder, name) == STUCK)
             return false;
     return true;
 }
@@ -204,9 +204,8 @@ static bool remove_unlisted(const run_folder *folder, arena *scratch, const text
     text_list now = {0};
     bool done = folder_list(scratch, folder->path, &now);
     bool alone = true;
-    for (size_t index = 0; index < now.count; index++)
-        alone &= !is_others_record(folder, now.items[index]);
-    memory_free(now.items);
+    FOR_EACH (name, now)
+        alone &= !is_others_record(folder, name);
     for (size_t index = 0; done && alone && index < names->count; index++)
         if (is_process_file(names->items[index]))
             done = remove_file(folder, scratch, names->items[index]);
@@ -228,8 +227,7 @@ bool folder_begin(run_folder *folder)
         ready = replace_the_rest(folder, &names) &&
                 (!around || remove_unlisted(folder, &scratch, &names));
     for (size_t index = 0; around && index < names.count; index++)
-        *map_slot(&folder->older, names.items[index], strlen(names.items[index])) = folder;
-    memory_free(names.items);
+        map_add(&folder->older, names.items[index]);
     arena_free(&scratch);
     return ready && (!own->shared || record_write_shared(folder->record_file));
 }
@@ -237,8 +235,7 @@ bool folder_begin(run_folder *folder)
 const char *folder_end(run_folder *folder, int status)
 {
     const run_record *own = &folder->record;
-    run_record found;
-    peek(folder, folder->memory, text_base_name(own->path), &found);
+    const run_record found = peek(folder, folder->memory, text_base_name(own->path));
     if (!found.id || strcmp(found.id, own->id) != 0)
         return arena_format(folder->memory,
                             "%s was removed or replaced during the run, so findings may be lost; "
@@ -254,8 +251,8 @@ bool folder_rank_is_running(const run_folder *folder, int32_t rank)
     arena scratch = {0};
     bool running = false;
     for (int choice = USUAL_NAME; choice <= JOB_NAME && !running; choice++) {
-        run_record other;
-        peek(folder, &scratch, record_name(&scratch, &folder->record, rank, choice), &other);
+        const run_record other =
+            peek(folder, &scratch, record_name(&scratch, &folder->record, rank, choice));
         running = other.id && !other.ended && record_same_launch(&other, &folder->record);
     }
     arena_free(&scratch);

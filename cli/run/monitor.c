@@ -4,7 +4,9 @@
 
 #include "base/common.h"
 #include "cli/report/report.h"
+#include "cli/support/input.h"
 #include "cli/support/text.h"
+#include "cli/support/units.h"
 #include "finding/record/store.h"
 #include "finding/record/vitals.h"
 
@@ -97,29 +99,22 @@ static bool adopt(monitor *all, int descriptor, pid_t child)
 static void search(monitor *all, pid_t child)
 {
     arena scratch = {0};
-    text_list names = {0};
-    if (all->record->rank == NO_RANK) {
-        folder_list(&scratch, all->folder, &names);
-    } else {
-        input buffer = {0};
-        run_record own;
-        record_read(&scratch, &buffer, all->record->path, &own);
-        for (size_t index = 0; index < own.file_count; index++)
-            ARRAY_ADD(names, own.files[index]);
-        memory_free(buffer.bytes);
-    }
-    for (size_t index = 0; index < names.count; index++) {
-        const char *const name = names.items[index];
-        if (!text_ends_with(name, HAFT_STORE_SUFFIX) || map_find(all->older, name, strlen(name)) ||
-            map_find(&all->known_files, name, strlen(name)))
+    const run_folder *const folder = all->folder;
+    run_record listed = {0};
+    if (folder->record.rank == NO_RANK)
+        folder_list(&scratch, folder->path, &listed.files);
+    else
+        record_read(&scratch, folder->record.path, &listed);
+    FOR_EACH (name, listed.files) {
+        if (!text_ends_with(name, HAFT_STORE_SUFFIX) || map_has(&folder->older, name) ||
+            map_has(&all->known_files, name))
             continue;
-        const int descriptor = open(arena_format(&scratch, "%s/%s", all->folder, name),
+        const int descriptor = open(arena_format(&scratch, "%s/%s", folder->path, name),
                                     O_RDWR | O_CLOEXEC | O_NONBLOCK);
         if (descriptor < 0 || adopt(all, descriptor, child))
-            *map_slot(&all->known_files, name, strlen(name)) = all;
+            map_add(&all->known_files, name);
         close(descriptor);
     }
-    memory_free(names.items);
     arena_free(&scratch);
 }
 
@@ -127,8 +122,7 @@ static void search(monitor *all, pid_t child)
 static void follow_all(monitor *all, pid_t child)
 {
     size_t kept = 0;
-    for (size_t index = 0; index < all->processes.count; index++) {
-        const monitored *const process = &all->processes.items[index];
+    FOR_EACH_AT (process, all->processes) {
         if (follow(process) && process->start->header.pid != child)
             release(process);
         else
@@ -139,9 +133,7 @@ static void follow_all(monitor *all, pid_t child)
 
 struct timespec monitor_tick(monitor *all, pid_t child)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    const uint64_t now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!all->started_ns) {
         all->started_ns = now_ns;
         all->sample_due_ns = haft_vitals_interval_ns(0);
@@ -156,7 +148,7 @@ struct timespec monitor_tick(monitor *all, pid_t child)
         all->sample_due_ns = ns + haft_vitals_interval_ns(ns);
     }
     const uint64_t pause = all->sample_due_ns - ns;
-    return (struct timespec){(time_t)(pause / 1000000000), (long)(pause % 1000000000)};
+    return (struct timespec){(time_t)(pause / SECOND_NS), (long)(pause % SECOND_NS)};
 }
 
 static void record_child(haft_store_start *start, int wait_status, const struct rusage *used)
@@ -173,7 +165,8 @@ static void record_child(haft_store_start *start, int wait_status, const struct 
     record_status(start, wait_status);
 }
 
-/* After a success, one of which only the heap is followed is most likely a daemon. */
+/* A process that uses neither MPI nor libhaft (phase 0), and outlives a command that succeeded, is
+ * most likely a daemon. */
 static bool is_worth_a_wait(const monitored *process, int childs_status)
 {
     const uint32_t phase = process->start->header.phase;
@@ -184,8 +177,7 @@ void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage
 {
     search(all, child);
     int tries = DYING_TRIES;
-    for (size_t index = 0; index < all->processes.count; index++) {
-        const monitored *const process = &all->processes.items[index];
+    FOR_EACH_AT (process, all->processes) {
         if (process->start->header.pid == child)
             record_child(process->start, wait_status, used);
         else

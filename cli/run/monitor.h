@@ -3,16 +3,14 @@
 #ifndef HAFT_CLI_RUN_MONITOR_H
 #define HAFT_CLI_RUN_MONITOR_H
 
-#include "cli/load/run_record.h"
+#include "cli/run/folder.h"
 
 #include <sys/resource.h>
 #include <time.h>
 
-/* Set the first three fields, and leave the rest zero. */
+/* Set the folder, and leave the rest zero. */
 typedef struct monitor {
-    const char *folder;
-    const run_record *record;
-    const map *older; /* the names that were in the folder before the run */
+    const run_folder *folder;
     uint64_t started_ns;
     uint64_t sample_due_ns; /* these two count from the start */
     uint64_t search_due_ns;

@@ -1,9 +1,10 @@
-/* What a haft run without --out does about being killed outright. */
+/* Launchers end a job with SIGKILL. So a haft run without --out leaves a process behind to remove
+ * its temporary folder, and a rank prints each misuse before its program goes on. */
 #include "cli/run/watch.h"
 
 #include "cli/load/load.h"
-#include "cli/load/run_record.h"
 #include "cli/render/render.h"
+#include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "finding/record/store_watcher.h"
 
@@ -23,10 +24,9 @@ static void remove_folder(const char *folder)
     arena scratch = {0};
     text_list names = {0};
     folder_list(&scratch, folder, &names);
-    for (size_t index = 0; index < names.count; index++)
-        unlink(arena_format(&scratch, "%s/%s", folder, names.items[index]));
+    FOR_EACH (name, names)
+        unlink(arena_format(&scratch, "%s/%s", folder, name));
     rmdir(folder);
-    memory_free(names.items);
     arena_free(&scratch);
 }
 
@@ -60,7 +60,7 @@ void sweeper_finish(const char *folder)
 void watch_start(watch *rank)
 {
     const char *path =
-        arena_format(&rank->printed.memory, "%s" HAFT_WATCHER_SUFFIX, rank->record_path);
+        arena_format(&rank->printed.memory, "%s" HAFT_WATCHER_SUFFIX, rank->folder->record.path);
     rank->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
     if (rank->fifo < 0 || fcntl(rank->fifo, F_SETOWN, getpid()) != 0 ||
         fcntl(rank->fifo, F_SETFL, O_NONBLOCK | O_ASYNC) != 0)
@@ -70,24 +70,19 @@ void watch_start(watch *rank)
 static void **slot_of(watch *rank, const report_finding *finding)
 {
     const char *key =
-        arena_format(&rank->printed.memory, "%u %s %s %s", finding->site->place, finding->problem,
+        arena_format(&rank->printed.memory, "%zu %s %s %s", finding->site->place, finding->problem,
                      finding->kind, finding->clue_count ? "" : finding->detail);
     return map_slot(&rank->printed, key, strlen(key));
 }
 
 static void print_news(watch *rank)
 {
-    report *const whole = rank->job;
-    report *job = report_new();
-    /* Borrowed, so that places agree and each binary is read once. */
-    symbolizer *const own = job->symbols;
-    job->symbols = whole->symbols;
-    for (size_t index = 0; index < whole->suppressions.count; index++)
-        ARRAY_ADD(job->suppressions, whole->suppressions.items[index]);
-    load_rank(job, rank->folder, rank->record_path);
+    report *job = report_new_beside(rank->job);
+    FOR_EACH_AT (rule, rank->job->suppressions)
+        ARRAY_ADD(job->suppressions, *rule);
+    load_rank(job, rank->folder->path, rank->folder->record.path);
     baseline_compare(rank->baseline, job);
-    for (size_t index = 0; index < job->findings.count; index++) {
-        const report_finding *finding = job->findings.items[index];
+    FOR_EACH (finding, job->findings) {
         void **slot = slot_of(rank, finding);
         if (!*slot && strcmp(finding->problem, "leak") != 0) {
             render_finding(finding, stderr);
@@ -95,7 +90,6 @@ static void print_news(watch *rank)
         }
     }
     fflush(stderr);
-    job->symbols = own;
     load_free(job);
 }
 

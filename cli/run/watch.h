@@ -3,6 +3,7 @@
 #define HAFT_CLI_RUN_WATCH_H
 
 #include "cli/report/baseline.h"
+#include "cli/run/folder.h"
 
 /* Starts a process that removes @p folder if haft is killed. */
 void sweeper_start(const char *folder);
@@ -14,10 +15,9 @@ void sweeper_finish(const char *folder);
 typedef struct watch {
     report *job; /* the final report */
     baseline *baseline;
-    const char *folder;
-    const char *record_path;
+    const run_folder *folder;
     int fifo;
-    map printed; /* each finding to the count with which it was */
+    map printed; /* each finding to the count that it had when it was printed */
 } watch;
 
 /* From now on SIGIO says that a process waits. If that cannot be had, all is printed at the end. */

@@ -118,6 +118,7 @@ bool folder_list(arena *memory, const char *folder, text_list *names)
     const int error = names->count > FOLDER_LIMIT ? EOVERFLOW : errno;
     closedir(stream);
     ARRAY_SORT(*names, by_name);
+    ARRAY_KEEP(memory, *names);
     errno = error;
     return !error;
 }

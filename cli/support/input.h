@@ -33,11 +33,10 @@ const char *input_read(input *into, const char *path, size_t limit);
 const char *input_read_start(input *into, int descriptor, size_t wanted, size_t limit);
 
 /* As input_read, for a text file that the user named, which may be a pipe. A byte order mark is
- * dropped.
- */
+ * dropped. */
 const char *input_read_text(input *into, const char *path, size_t limit);
 
-/* Lists a folder, with numbers in names in their order. Returns false with errno set. */
+/* Lists a folder into @p memory, with rank-2 before rank-10. Returns false with errno set. */
 bool folder_list(arena *memory, const char *folder, text_list *names);
 
 /* Takes fields from bytes. Past the end it gives zeros and "", and `failed` stays set. */

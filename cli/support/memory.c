@@ -96,6 +96,13 @@ void *arena_copy(arena *from, const void *bytes, size_t size)
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
+void *arena_take(arena *from, void *block, size_t size)
+{
+    void *copy = arena_copy(from, block, size);
+    memory_free(block);
+    return copy;
+}
+
 char *arena_text(arena *from, const char *text)
 {
     return arena_copy(from, text, strlen(text));
@@ -149,6 +156,34 @@ void *map_find(const map *in, const void *key, size_t size)
     struct map_entry *entry;
     HASH_FIND(hh, in->entries, key, size, entry);
     return entry ? entry->value : NULL;
+}
+
+void *map_record(map *in, const void *key, size_t size, size_t record_size)
+{
+    void **slot = map_slot(in, key, size);
+    if (!*slot)
+        *slot = arena_new(&in->memory, record_size);
+    return *slot;
+}
+
+bool map_number(map *in, const void *key, size_t size, size_t *number)
+{
+    void **slot = map_slot(in, key, size);
+    const bool is_new = !*slot;
+    if (is_new)
+        *slot = (void *)(uintptr_t)HASH_COUNT(in->entries);
+    *number = (uintptr_t)*slot - 1;
+    return is_new;
+}
+
+bool map_add(map *set, const char *text)
+{
+    return map_number(set, text, strlen(text), &(size_t){0});
+}
+
+bool map_has(const map *set, const char *text)
+{
+    return map_find(set, text, strlen(text));
 }
 
 void map_free(map *in)

@@ -4,8 +4,11 @@
 #define HAFT_CLI_SUPPORT_MEMORY_H
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h> /* MIN and MAX */
 
 /* Zeroed. */
 void *memory_new(size_t count, size_t size);
@@ -37,6 +40,21 @@ void memory_free(void *block);
             qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
     } while (0)
 
+/* Moves a complete array into an arena, after which it must not grow or be freed. */
+#define ARRAY_KEEP(memory, array) \
+    ((array).items =              \
+         arena_take(memory, (array).items, (array).count * sizeof(__typeof__(*(array).items))))
+
+/* Loops over an array that does not grow meanwhile. The first gives each item, and the second its
+ * address. */
+#define FOR_EACH(item, array)                                                                   \
+    for (__typeof__(*(array).items) item, *item##_at = (array).items;                           \
+         item##_at && item##_at < (array).items + (array).count && ((item) = *item##_at, true); \
+         item##_at++)
+#define FOR_EACH_AT(item, array)                             \
+    for (__typeof__(*(array).items) *(item) = (array).items; \
+         (item) && (item) < (array).items + (array).count; (item)++)
+
 typedef ARRAY(const char *) text_list;
 
 #define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
@@ -56,6 +74,8 @@ typedef struct arena {
 void *arena_new(arena *from, size_t size);
 /* Copies @p size bytes and adds a terminator. */
 void *arena_copy(arena *from, const void *bytes, size_t size);
+/* The same, and frees @p block. */
+void *arena_take(arena *from, void *block, size_t size);
 char *arena_text(arena *from, const char *text);
 __attribute__((format(printf, 2, 3))) char *arena_format(arena *from, const char *format, ...);
 __attribute__((format(printf, 2, 0))) char *arena_format_list(arena *from, const char *format,
@@ -72,6 +92,15 @@ typedef struct map {
 void **map_slot(map *in, const void *key, size_t size);
 /* The value for a key, or NULL. */
 void *map_find(const map *in, const void *key, size_t size);
+/* The value for a key, which for a new key is @p record_size zero bytes in the map's memory. */
+void *map_record(map *in, const void *key, size_t size, size_t record_size);
+/* For a map that numbers its keys from 0, in the order in which they came. Returns whether this key
+ * is new. */
+bool map_number(map *in, const void *key, size_t size, size_t *number);
 void map_free(map *in);
+
+/* For a map that is a set of texts. Adding returns whether the text is new. */
+bool map_add(map *set, const char *text);
+bool map_has(const map *set, const char *text);
 
 #endif

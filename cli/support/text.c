@@ -5,19 +5,20 @@
 #include "cli/support/status.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
-const char *text_as_utf8(arena *from, const char *text)
+/* @p plain_length gives 0 for a byte that must be escaped. */
+static const char *escaped(arena *from, const char *text, size_t (*plain_length)(const char *))
 {
-    size_t size = 1;
-    for (const char *at = text; *at;) {
-        const size_t length = haft_utf8_length(at);
-        size += length ? length : strlen("\\xNN");
-        at += length ? length : 1;
-    }
-    char *copy = arena_new(from, size);
+    const char *plain_end = text;
+    for (size_t length; *plain_end && (length = plain_length(plain_end));)
+        plain_end += length;
+    if (!*plain_end)
+        return text;
+    char *copy = arena_new(from, strlen("\\xNN") * strlen(text) + 1);
     for (char *end = copy; *text;) {
-        const size_t length = haft_utf8_length(text);
+        const size_t length = plain_length(text);
         end = length ? mempcpy(end, text, length)
                      : end + sprintf(end, "\\x%02x", (unsigned char)*text);
         text += length ? length : 1;
@@ -25,17 +26,24 @@ const char *text_as_utf8(arena *from, const char *text)
     return copy;
 }
 
-void text_print(FILE *out, const char *text)
+const char *text_as_utf8(arena *from, const char *text)
 {
-    while (*text) {
-        size_t plain = 0;
-        for (size_t length; (length = haft_text_plain_length(text + plain));)
-            plain += length;
-        fwrite(text, 1, plain, out);
-        text += plain;
-        if (*text)
-            fprintf(out, "\\x%02x", (unsigned char)*text++);
-    }
+    return escaped(from, text, haft_utf8_length);
+}
+
+const char *text_printable(arena *from, const char *text)
+{
+    return escaped(from, text, haft_text_plain_length);
+}
+
+void text_add_range(text_buffer *ranges, int64_t first, int64_t last)
+{
+    char range[48];
+    const int length = sprintf(range, "%s%" PRId64, ranges->count ? "," : "", first);
+    if (last > first)
+        sprintf(range + length, "-%" PRId64, last);
+    for (const char *letter = range; *letter; letter++)
+        ARRAY_ADD(*ranges, *letter);
 }
 
 /* Not fnmatch, for which the brackets and backslashes in C++ names would be syntax. */
@@ -96,9 +104,8 @@ void complain(const char *format, ...)
     arena scratch = {0};
     va_list arguments;
     va_start(arguments, format);
-    fputs("haft: ", stderr);
-    text_print(stderr, arena_format_list(&scratch, format, arguments));
-    fputc('\n', stderr);
+    fprintf(stderr, "haft: %s\n",
+            text_printable(&scratch, arena_format_list(&scratch, format, arguments)));
     fflush(stderr);
     va_end(arguments);
     arena_free(&scratch);

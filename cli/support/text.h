@@ -10,11 +10,16 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* A copy of @p text that is valid UTF-8: each other byte is written as \xNN. Jansson takes it. */
+/* @p text as valid UTF-8, which Jansson takes: itself, or a copy with each other byte as \xNN. */
 const char *text_as_utf8(arena *from, const char *text);
 
-/* Writes @p text with control characters, direction overrides and invalid bytes as \xNN. */
-void text_print(FILE *out, const char *text);
+/* The same, and control characters and direction overrides are written as \xNN too. */
+const char *text_printable(arena *from, const char *text);
+
+typedef ARRAY(char) text_buffer; /* not terminated */
+
+/* Appends to a list such as "0-3,7". */
+void text_add_range(text_buffer *ranges, int64_t first, int64_t last);
 
 /* Whether @p text fits @p pattern, in which * stands for any bytes and ? for one. */
 bool text_matches(const char *pattern, const char *text);
@@ -28,8 +33,9 @@ const char *text_base_name(const char *path);
 /* FNV-1a, which stored fingerprints depend on. Start with TEXT_HASH_START. */
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const void *bytes, size_t size);
+#define text_digest(text) text_hash(TEXT_HASH_START, text, strlen(text))
 
-/* Writes "haft: ", the message as text_print would, and a newline to standard error. */
+/* Writes "haft: ", the printable form of the message, and a newline to standard error. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 
 /* Says what is wrong with the command line, and exits. */

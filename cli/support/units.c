@@ -27,7 +27,7 @@ const char *units_count(arena *from, int64_t count)
 /* @p units rise, and end with one that has no name. */
 static const char *in_units(arena *from, double amount, const unit *units)
 {
-    const double size = amount < 0 ? -amount : amount;
+    const double size = MAX(amount, -amount);
     while (units[1].name && size >= units[1].size)
         units++;
     return arena_format(from, size >= 999 * units->size ? "%.0f %s" : "%.3g %s",
@@ -46,4 +46,11 @@ const char *units_time(arena *from, uint64_t ns)
     static const unit units[] = {{"ns", 1},     {"us", 1e3},   {"ms", 1e6}, {"s", 1e9},
                                  {"min", 60e9}, {"h", 3600e9}, {NULL, 0}};
     return in_units(from, (double)ns, units);
+}
+
+uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }

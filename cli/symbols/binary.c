@@ -46,7 +46,6 @@ struct binary {
     arena *strings;
     range_list units;
     map scopes;
-    ARRAY(scope *) scope_list;
     range_list symbols;
     map symbols_by_name; /* to a function's address */
     bool has_symbols;
@@ -138,32 +137,20 @@ static Dwarf_Die *entry_at(const range_list *ranges, Dwarf_Addr address)
 
 static scope *scope_of(binary *file, Dwarf_Die *entry)
 {
-    void **slot = map_slot(&file->scopes, &entry->addr, sizeof entry->addr);
-    if (!*slot) {
-        *slot = arena_new(&file->scopes.memory, sizeof(scope));
-        ARRAY_ADD(file->scope_list, *slot);
-    }
-    return *slot;
+    return map_record(&file->scopes, &entry->addr, sizeof entry->addr, sizeof(scope));
 }
 
-static void add_functions(range_list *ranges, Dwarf_Die *parent, int depth)
+/* Adds the ranges of a unit's functions, or of any other entry's children. */
+static void add_inner(range_list *ranges, Dwarf_Die *parent, bool in_unit, int depth)
 {
     Dwarf_Die child;
-    if (depth > NESTING_LIMIT || dwarf_child(parent, &child) != 0)
-        return;
-    do {
-        if (dwarf_tag(&child) == DW_TAG_subprogram)
+    for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        if (!in_unit || dwarf_tag(&child) == DW_TAG_subprogram)
             add_ranges(ranges, &child);
         /* Lambdas, OpenMP regions and Fortran's contained procedures lie inside other entries. */
-        add_functions(ranges, &child, depth + 1);
-    } while (dwarf_siblingof(&child, &child) == 0);
-}
-
-static void add_children(range_list *ranges, Dwarf_Die *parent)
-{
-    Dwarf_Die child;
-    for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child))
-        add_ranges(ranges, &child);
+        if (in_unit && depth < NESTING_LIMIT)
+            add_inner(ranges, &child, true, depth + 1);
+    }
 }
 
 /* The function of a unit, or the child of any other entry, that holds @p address; or NULL. */
@@ -171,11 +158,9 @@ static Dwarf_Die *inner_at(binary *file, Dwarf_Die *parent, bool is_unit, Dwarf_
 {
     scope *known = scope_of(file, parent);
     if (!known->has_inner) {
-        if (is_unit)
-            add_functions(&known->inner, parent, 0);
-        else
-            add_children(&known->inner, parent);
+        add_inner(&known->inner, parent, is_unit, 0);
         ARRAY_SORT(known->inner, by_start);
+        ARRAY_KEEP(&file->scopes.memory, known->inner);
         known->has_inner = true;
     }
     return entry_at(&known->inner, address);
@@ -250,12 +235,6 @@ binary *binary_open(const char *path, const binary_identity *wanted, char **debu
 void binary_close(binary *file)
 {
     dwfl_end(file->session);
-    for (size_t index = 0; index < file->scope_list.count; index++) {
-        memory_free(file->scope_list.items[index]->inner.items);
-        memory_free(file->scope_list.items[index]->calls.items);
-        memory_free(file->scope_list.items[index]->jumps.items);
-    }
-    memory_free(file->scope_list.items);
     memory_free(file->units.items);
     memory_free(file->symbols.items);
     map_free(&file->scopes);
@@ -370,9 +349,8 @@ static bool read_call(Dwarf_Die *entry, code_range *call)
 static void add_calls(scope *function, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
-    if (depth > NESTING_LIMIT || dwarf_child(parent, &child) != 0)
-        return;
-    do {
+    for (int end = depth > NESTING_LIMIT || dwarf_child(parent, &child); !end;
+         end = dwarf_siblingof(&child, &child)) {
         const int tag = dwarf_tag(&child);
         code_range call = {0};
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
@@ -384,7 +362,7 @@ static void add_calls(scope *function, Dwarf_Die *parent, int depth)
                 dwarf_hasattr(&child, DW_AT_GNU_tail_call))
                 ARRAY_ADD(function->jumps, call);
         }
-    } while (dwarf_siblingof(&child, &child) == 0);
+    }
 }
 
 static const scope *with_calls(binary *file, Dwarf_Die *function)
@@ -396,6 +374,8 @@ static const scope *with_calls(binary *file, Dwarf_Die *function)
     if (!known->has_calls) {
         add_calls(known, function, 0);
         ARRAY_SORT(known->calls, by_start);
+        ARRAY_KEEP(&file->scopes.memory, known->calls);
+        ARRAY_KEEP(&file->scopes.memory, known->jumps);
         known->has_calls = true;
     }
     return known;

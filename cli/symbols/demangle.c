@@ -3,7 +3,6 @@
 #include "cli/symbols/demangle.h"
 
 #include "cli/support/text.h"
-#include "cli/symbols/rust.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

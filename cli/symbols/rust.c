@@ -1,7 +1,7 @@
 /* Rust's names. The grammar of v0 is in the rustc book, under "Symbol Mangling". Types are only
  * read as far as needed to name the type that a method belongs to, and to skip generic arguments.
  */
-#include "cli/symbols/rust.h"
+#include "cli/symbols/demangle.h"
 
 #include <ctype.h>
 #include <stdbool.h>

@@ -19,17 +19,18 @@ typedef struct source_frame {
     bool absolute;   /* `offset` is an address in the process, as Memcheck gives them */
 } source_frame;
 
+typedef struct frame_span {
+    const source_frame *items;
+    size_t count;
+} frame_span;
+
 typedef struct source_site {
-    source_frame at;  /* the user's line: the first frame outside MPI, its bindings and haft */
-    const char *call; /* what was called there, such as MPI_Comm_dup; may be "" */
-    const source_frame *frames; /* the stack, innermost first; may be empty */
-    size_t frame_count;
-    size_t first_caller; /* the frames from this one on led to `at` */
-    size_t shown_end;    /* those from this one on only started main or a thread */
-    /* Where Memcheck saw it happen within `call`, innermost first; some of `frames`. */
-    const source_frame *inside;
-    size_t inside_count;
-    uint32_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
+    source_frame at;    /* the user's line: the first frame outside MPI, its bindings and haft */
+    const char *call;   /* what was called there, such as MPI_Comm_dup; may be "" */
+    frame_span frames;  /* the whole stack, innermost first; may be empty. These two are parts: */
+    frame_span callers; /* what led to `at`, without what only started main or a thread */
+    frame_span inside;  /* where Memcheck saw it happen within `call` */
+    size_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
 } source_site;
 
 #endif

@@ -15,14 +15,9 @@
 typedef struct module {
     const char *path;
     binary *file;   /* NULL if there is none to read */
-    map by_offset;  /* to a resolved */
+    map by_offset;  /* to a frame_list */
     map tail_calls; /* offset and callee to a uint64_t */
 } module;
-
-typedef struct resolved {
-    size_t count;
-    source_frame frames[];
-} resolved;
 
 struct symbolizer {
     arena memory;
@@ -30,10 +25,9 @@ struct symbolizer {
     map foreign_sites;
     map modules;
     map places;
-    uint32_t place_count;
     ARRAY(module *) module_list;
-    ARRAY(const char *) folders;
-    ARRAY(const char *) complaints;
+    text_list folders;
+    text_list complaints;
     char *debug_path;
     uint64_t started_ns;
     bool keep_raw;
@@ -50,8 +44,7 @@ symbolizer *symbolizer_new(void)
 
 void symbolizer_free(symbolizer *symbols)
 {
-    for (size_t index = 0; index < symbols->module_list.count; index++) {
-        module *each = symbols->module_list.items[index];
+    FOR_EACH (each, symbols->module_list) {
         if (each->file)
             binary_close(each->file);
         map_free(&each->by_offset);
@@ -89,9 +82,9 @@ void symbolizer_keep_raw(symbolizer *symbols)
     symbols->keep_raw = true;
 }
 
-const char *symbolizer_complaint(const symbolizer *symbols, size_t index)
+text_list symbolizer_complaints(const symbolizer *symbols)
 {
-    return index < symbols->complaints.count ? symbols->complaints.items[index] : NULL;
+    return symbols->complaints;
 }
 
 static binary *find_in_folder(symbolizer *symbols, const char *folder, const char *path,
@@ -120,7 +113,6 @@ static binary *find_renamed(symbolizer *symbols, const char *folder, const binar
     for (size_t index = 0; !file && index < names.count; index++)
         file = binary_open(arena_format(&scratch, "%s/%s", folder, names.items[index]), wanted,
                            &symbols->debug_path, &symbols->memory);
-    memory_free(names.items);
     arena_free(&scratch);
     return file;
 }
@@ -171,26 +163,20 @@ static source_frame raw_frame(const char *path, uint64_t offset)
     return (source_frame){.file = "", .path = "", .function = "", .module = path, .offset = offset};
 }
 
-static void add_frames(symbolizer *symbols, module *in, uint64_t offset, frame_list *frames)
+static void add_frames(module *in, uint64_t offset, frame_list *frames)
 {
     const source_frame raw = raw_frame(in->path, offset);
     if (!in->file) {
         ARRAY_ADD(*frames, raw);
         return;
     }
-    void **slot = map_slot(&in->by_offset, &offset, sizeof offset);
-    const resolved *known = *slot;
-    if (known) {
-        for (size_t index = 0; index < known->count; index++)
-            ARRAY_ADD(*frames, known->frames[index]);
-        return;
+    frame_list *known = map_record(&in->by_offset, &offset, sizeof offset, sizeof *known);
+    if (!known->count) {
+        binary_frames(in->file, &raw, known);
+        ARRAY_KEEP(&in->by_offset.memory, *known);
     }
-    const size_t first = frames->count;
-    binary_frames(in->file, &raw, frames);
-    const size_t size = (frames->count - first) * sizeof(source_frame);
-    resolved *kept = *slot = arena_new(&symbols->memory, sizeof *kept + size);
-    kept->count = frames->count - first;
-    memcpy(kept->frames, frames->items + first, size);
+    FOR_EACH_AT (frame, *known)
+        ARRAY_ADD(*frames, *frame);
 }
 
 static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, const char *callee,
@@ -198,7 +184,7 @@ static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, cons
 {
     if (!in->file)
         return;
-    const uint64_t key[] = {offset, text_hash(TEXT_HASH_START, callee, strlen(callee))};
+    const uint64_t key[] = {offset, text_digest(callee)};
     void **slot = map_slot(&in->tail_calls, key, sizeof key);
     if (!*slot) {
         const uint64_t found = binary_tail_call(in->file, offset, callee);
@@ -206,31 +192,29 @@ static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, cons
     }
     const uint64_t jump = *(const uint64_t *)*slot;
     if (jump)
-        add_frames(symbols, in, jump, frames);
+        add_frames(in, jump, frames);
 }
 
-/* Keeps the stack, and takes the user's line from it. */
-static source_site *site_with_stack(symbolizer *symbols, const source_frame *frames, size_t count)
+/* Takes over the stack, and finds the user's line in it. Sets @p first_caller to the next frame. */
+static source_site *site_with_stack(symbolizer *symbols, frame_list frames, size_t *first_caller)
 {
+    ARRAY_KEEP(&symbols->memory, frames);
     source_site *site = arena_new(&symbols->memory, sizeof *site);
-    *site = (source_site){.at = raw_frame("", 0), .call = ""};
-    if (!count)
-        return site;
-    const size_t first = users_frame(frames, count);
-    site->at = frames[first];
-    site->first_caller = first + 1;
-    site->frames = arena_copy(&symbols->memory, frames, count * sizeof *frames);
-    site->frame_count = count;
+    *site = (source_site){.call = "", .frames = {frames.items, frames.count}};
+    *first_caller = frames.count ? users_frame(site->frames) + 1 : 0;
+    site->at = frames.count ? frames.items[*first_caller - 1] : raw_frame("", 0);
     return site;
 }
 
-/* A line that the program itself named stands, whatever the stack says. */
-static void set_given_line(source_site *site, const char *file, const char *function, int32_t line)
+/* A line that the program itself named stands, whatever the stack says. Returns the new first
+ * caller. */
+static size_t set_given_line(source_site *site, size_t first_caller, const char *file,
+                             const char *function, int32_t line)
 {
     const char *path = file;
-    size_t first_caller = site->first_caller - (site->first_caller > 0);
-    for (size_t index = 0; index < site->frame_count; index++) {
-        const source_frame *frame = &site->frames[index];
+    first_caller -= first_caller > 0;
+    for (size_t index = 0; index < site->frames.count; index++) {
+        const source_frame *frame = &site->frames.items[index];
         const bool same_file = strcmp(text_base_name(frame->file), text_base_name(file)) == 0;
         /* For a call over several lines, __LINE__ and the line table differ. */
         if (*function ? strcmp(frame->function, function) == 0 ||
@@ -244,30 +228,27 @@ static void set_given_line(source_site *site, const char *file, const char *func
     }
     /* Older files have one line of Python, and above it only the interpreter. */
     if (text_matches("*/mpi4py/*", site->at.module)) {
-        first_caller = site->frame_count;
+        first_caller = site->frames.count;
         site->at = raw_frame("", 0);
     }
-    site->first_caller = first_caller;
     site->at.file = file;
     site->at.path = path;
     site->at.line = line > 0 ? (uint32_t)line : 0;
     if (*function)
         site->at.function = function;
+    return first_caller;
 }
 
-static void complete(symbolizer *symbols, source_site *site)
+static void complete(symbolizer *symbols, source_site *site, size_t first_caller)
 {
-    site->shown_end = site_stack_end(site);
+    site->callers = shown_callers(site->frames, first_caller);
     const source_frame *at = &site->at;
     arena scratch = {0};
     /* One line of a header is one place, whichever programs it was compiled into. */
     const char *key = at->line ? arena_format(&scratch, "%u:%s", at->line, at->path)
                                : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset,
                                               at->module, at->file, site->call);
-    void **slot = map_slot(&symbols->places, key, strlen(key));
-    if (!*slot)
-        *slot = (void *)(uintptr_t)++symbols->place_count;
-    site->place = (uint32_t)((uintptr_t)*slot - 1);
+    map_number(&symbols->places, key, strlen(key), &site->place);
     arena_free(&scratch);
 }
 
@@ -324,15 +305,16 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
         module *in = find_module(symbols, stored.frames[index].path, stored.frames[index].build_id);
         if (index == 0 && !*stored.file && *function)
             add_tail_call(symbols, in, stored.frames[index].offset, function, &frames);
-        add_frames(symbols, in, stored.frames[index].offset, &frames);
+        add_frames(in, stored.frames[index].offset, &frames);
     }
-    site = site_with_stack(symbols, frames.items, frames.count);
-    memory_free(frames.items);
+    size_t first_caller;
+    site = site_with_stack(symbols, frames, &first_caller);
     if (*stored.file)
-        set_given_line(site, arena_text(&symbols->memory, stored.file), function, stored.line);
+        first_caller = set_given_line(site, first_caller, arena_text(&symbols->memory, stored.file),
+                                      function, stored.line);
     else
         site->call = function;
-    complete(symbols, site);
+    complete(symbols, site, first_caller);
     *map_slot(&symbols->sites, bytes, size) = site;
     return site;
 }
@@ -362,17 +344,17 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
         copy.module = arena_text(&symbols->memory, copy.module);
         ARRAY_ADD(copies, copy);
     }
-    source_site *site = *slot = site_with_stack(symbols, copies.items, copies.count);
-    memory_free(copies.items);
-    if (site->first_caller > 1) {
-        const source_frame *called = &site->frames[site->first_caller - 2];
-        site->call = called->function;
-        site->inside = site->frames;
+    size_t first_caller;
+    source_site *site = *slot = site_with_stack(symbols, copies, &first_caller);
+    if (first_caller > 1) {
+        const source_frame *called = &site->frames.items[first_caller - 2];
+        const source_frame *inside = site->frames.items;
         /* Memcheck's own malloc or memcpy says nothing. */
-        while (site->inside < called && text_matches("*/vgpreload_*", site->inside->module))
-            site->inside++;
-        site->inside_count = (size_t)(called - site->inside);
+        while (inside < called && text_matches("*/vgpreload_*", inside->module))
+            inside++;
+        site->call = called->function;
+        site->inside = (frame_span){inside, (size_t)(called - inside)};
     }
-    complete(symbols, site);
+    complete(symbols, site, first_caller);
     return site;
 }

@@ -2,6 +2,7 @@
 #ifndef HAFT_CLI_SYMBOLS_SYMBOLS_H
 #define HAFT_CLI_SYMBOLS_SYMBOLS_H
 
+#include "cli/support/memory.h"
 #include "cli/symbols/source.h"
 
 typedef struct symbolizer symbolizer;
@@ -17,8 +18,8 @@ void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns);
 /* From now on no binary is opened, and frames stay module and offset. */
 void symbolizer_keep_raw(symbolizer *symbols);
 
-/* Sentence number @p index on a binary that is gone or has changed, or NULL past the last. */
-const char *symbolizer_complaint(const symbolizer *symbols, size_t index);
+/* A sentence on each binary that is gone or has changed. */
+text_list symbolizer_complaints(const symbolizer *symbols);
 
 /* The site with these frames, which another tool has symbolised. They are copied. */
 const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,

@@ -67,6 +67,8 @@ static bool fits_any(const char *const *patterns, size_t count, const char *text
     return false;
 }
 
+#define FITS_ANY(patterns, text) fits_any(patterns, COUNT_OF(patterns), text)
+
 /* The name of a C++ function template starts with its return type. */
 static const char *without_return_type(const char *function)
 {
@@ -84,19 +86,17 @@ static const char *without_return_type(const char *function)
 
 static bool is_mpis(const source_frame *frame)
 {
-    return haft_is_mpi_library(frame->module) ||
-           fits_any(mpi_parts, COUNT_OF(mpi_parts), text_base_name(frame->module));
+    return haft_is_mpi_library(frame->module) || FITS_ANY(mpi_parts, text_base_name(frame->module));
 }
 
 static bool is_users(const source_frame *frame)
 {
     const char *module = text_base_name(frame->module);
-    if (is_mpis(frame) || fits_any(other_modules, COUNT_OF(other_modules), module))
+    if (is_mpis(frame) || FITS_ANY(other_modules, module))
         return false;
     if (*frame->path)
-        return !fits_any(other_sources, COUNT_OF(other_sources), frame->path);
-    return !fits_any(other_functions, COUNT_OF(other_functions),
-                     without_return_type(frame->function));
+        return !FITS_ANY(other_sources, frame->path);
+    return !FITS_ANY(other_functions, without_return_type(frame->function));
 }
 
 /* A library without lines may as well be one that MPI uses, such as a network's driver. */
@@ -106,16 +106,16 @@ static bool is_surely_users(const source_frame *frame)
 }
 
 /* How many of the frames are within an MPI call, or on a thread of MPI's. */
-static size_t frames_in_mpi(const source_frame *frames, size_t count)
+static size_t frames_in_mpi(frame_span frames)
 {
     size_t end = 0;
-    for (size_t index = 0; index < count && !is_surely_users(&frames[index]); index++)
-        if (is_mpis(&frames[index]))
+    for (size_t index = 0; index < frames.count && !is_surely_users(&frames.items[index]); index++)
+        if (is_mpis(&frames.items[index]))
             end = index + 1;
     return end;
 }
 
-bool is_mpis_own_error(const source_frame *frames, size_t count, bool is_leak)
+bool is_mpis_own_error(frame_span frames, bool is_leak)
 {
     /* The last two read past a block in every run: MPICH 5, and glibc's loader at $ORIGIN. */
     static const char *const functions[] = {"*MPI_Init",
@@ -127,10 +127,10 @@ bool is_mpis_own_error(const source_frame *frames, size_t count, bool is_leak)
     /* What the program left pending may be touched in these, but they allocate nothing for it. */
     static const char *const of_leaks[] = {"*MPI_Finalize", "*MPI_Session_finalize",
                                            "start_thread"};
-    const bool in_mpi = frames_in_mpi(frames, count) > 0;
-    for (size_t index = 0; index < count && !is_surely_users(&frames[index]); index++)
-        if (fits_any(functions, COUNT_OF(functions), frames[index].function) ||
-            (is_leak && in_mpi && fits_any(of_leaks, COUNT_OF(of_leaks), frames[index].function)))
+    const bool in_mpi = frames_in_mpi(frames) > 0;
+    for (size_t index = 0; index < frames.count && !is_surely_users(&frames.items[index]); index++)
+        if (FITS_ANY(functions, frames.items[index].function) ||
+            (is_leak && in_mpi && FITS_ANY(of_leaks, frames.items[index].function)))
             return true;
     return false;
 }
@@ -149,40 +149,41 @@ static bool is_pythons(const char *path)
     return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
 }
 
-/* Under a script, a frame without a line says less than the script's does. */
-size_t users_frame(const source_frame *frames, size_t count)
+/* If the stack has Python's frames, native ones without a line are passed over. */
+size_t users_frame(frame_span frames)
 {
     size_t script = 0;
-    while (script < count && !is_script(&frames[script]))
+    while (script < frames.count && !is_script(&frames.items[script]))
         script++;
     /* Only Memcheck's stacks start inside MPI. */
-    const size_t start = count && frames[0].absolute ? frames_in_mpi(frames, count) : 0;
-    for (size_t index = start; index < count; index++) {
-        const source_frame *frame = &frames[index];
-        if (script < count &&
+    const size_t start = frames.count && frames.items[0].absolute ? frames_in_mpi(frames) : 0;
+    for (size_t index = start; index < frames.count; index++) {
+        const source_frame *frame = &frames.items[index];
+        if (script < frames.count &&
             (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
             continue;
-        /* The entry point is in the program's file, but says less than the library's own frame. */
+        /* _start is in the program's file, but the innermost frame tells the user more. */
         if (is_users(frame))
             return strcmp(frame->function, "_start") == 0 ? 0 : index;
     }
-    return script < count ? script : 0;
+    return script < frames.count ? script : 0;
 }
 
-size_t site_stack_end(const source_site *site)
+frame_span shown_callers(frame_span frames, size_t first_caller)
 {
-    size_t end = site->first_caller - (site->first_caller > 0);
-    for (; end < site->frame_count; end++) {
-        const source_frame *frame = &site->frames[end];
-        if (strcmp(frame->function, "main") == 0 && !frame->inlined)
-            return end + 1;
+    size_t end = first_caller - (first_caller > 0);
+    bool has_main = false;
+    for (; end < frames.count && !has_main; end++) {
+        const source_frame *frame = &frames.items[end];
         if (text_matches("__libc_start_main*", frame->function) ||
             strstr(frame->function, "__rust_begin_short_backtrace"))
             break;
+        has_main = strcmp(frame->function, "main") == 0 && !frame->inlined;
     }
-    while (end > site->first_caller &&
-           (text_matches("libc.so*", text_base_name(site->frames[end - 1].module)) ||
-            strstr(site->frames[end - 1].function, "call_once")))
+    while (!has_main && end > first_caller &&
+           (text_matches("libc.so*", text_base_name(frames.items[end - 1].module)) ||
+            strstr(frames.items[end - 1].function, "call_once")))
         end--;
-    return end > site->first_caller ? end : site->first_caller;
+    return end > first_caller ? (frame_span){frames.items + first_caller, end - first_caller}
+                              : (frame_span){0};
 }

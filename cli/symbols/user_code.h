@@ -6,12 +6,12 @@
 
 /* The index of the first frame outside MPI, its bindings, haft and the languages' runtimes, headers
  * included; 0 if there is none. */
-size_t users_frame(const source_frame *frames, size_t count);
+size_t users_frame(frame_span frames);
 
 /* Whether an error that Memcheck found with this stack cannot be the program's doing. */
-bool is_mpis_own_error(const source_frame *frames, size_t count, bool is_leak);
+bool is_mpis_own_error(frame_span frames, bool is_leak);
 
-/* Where a site's frames that are worth showing end: what started main or a thread is left out. */
-size_t site_stack_end(const source_site *site);
+/* The frames from number @p first_caller on, without those that only started main or a thread. */
+frame_span shown_callers(frame_span frames, size_t first_caller);
 
 #endif

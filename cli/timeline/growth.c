@@ -32,8 +32,7 @@ static int64_t least_rise(const growth_run *run)
 {
     if (run->by == BY_OBJECTS)
         return LEAST_OBJECTS;
-    const int64_t share = run->heap_peak / SMALL_SHARE;
-    return share < LEAST_BYTES ? LEAST_BYTES : share < AMPLE_BYTES ? share : AMPLE_BYTES;
+    return MAX(LEAST_BYTES, MIN(run->heap_peak / SMALL_SHARE, AMPLE_BYTES));
 }
 
 static void reach(growth_track *track, size_t windows)
@@ -48,8 +47,7 @@ void growth_record(growth_track *track, measure by, size_t window, uint64_t ns, 
     reach(track, window + 1);
     const uint64_t before = track->live;
     track->live = live < 0 ? 0 : (uint64_t)(live < MOST_HELD ? live : MOST_HELD);
-    if (track->live < track->floors[window])
-        track->floors[window] = track->live;
+    track->floors[window] = MIN(track->floors[window], track->live);
 
     if (track->live > track->peak) {
         if (track->peak == 0)
@@ -67,7 +65,7 @@ static int64_t least(const uint64_t *floors, size_t first, size_t last)
 {
     uint64_t found = floors[first];
     for (size_t window = first; window <= last; window++)
-        found = floors[window] < found ? floors[window] : found;
+        found = MIN(floors[window], found);
     return (int64_t)found;
 }
 
@@ -75,7 +73,7 @@ static int64_t most(const uint64_t *floors, size_t first, size_t last)
 {
     uint64_t found = floors[first];
     for (size_t window = first; window <= last; window++)
-        found = floors[window] > found ? floors[window] : found;
+        found = MAX(floors[window], found);
     return (int64_t)found;
 }
 
@@ -144,16 +142,15 @@ static rise find_rise(const growth_track *track, const growth_run *run)
 static growing_line *line_for(growth_list *list, measure by, const char *kind,
                               const source_site *site)
 {
-    arena *const memory = &list->by_place.memory;
-    const char *const key = arena_format(memory, "%u %s", site->place, kind);
-    void **const slot = map_slot(&list->by_place, key, strlen(key));
-    if (!*slot) {
-        const growing_line fresh = {
-            .finding = {.problem = "growth", .kind = kind, .detail = "", .site = site}, .by = by};
-        *slot = arena_copy(memory, &fresh, sizeof fresh);
-        ARRAY_ADD(*list, *slot);
+    const char *const key = arena_format(&list->by_place.memory, "%zu %s", site->place, kind);
+    growing_line *const line = map_record(&list->by_place, key, strlen(key), sizeof *line);
+    if (!line->finding.site) {
+        line->finding =
+            (report_finding){.problem = "growth", .kind = kind, .detail = "", .site = site};
+        line->by = by;
+        ARRAY_ADD(*list, line);
     }
-    return *slot;
+    return line;
 }
 
 /* Over the second half of the rise, since its first window may lie before the line began. */
@@ -202,15 +199,15 @@ static int largest_first(const void *left_slot, const void *right_slot)
 void growth_close(growth_list *list, report *job)
 {
     size_t kept = 0;
-    for (size_t index = 0; index < list->count; index++) {
-        report_finding *const finding = &list->items[index]->finding;
+    FOR_EACH (line, *list) {
+        report_finding *const finding = &line->finding;
         const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
         if (report_suppresses(job, &subject, finding->count)) {
             memory_free(finding->shares.items);
             continue;
         }
         report_merge_shares(finding);
-        list->items[kept++] = list->items[index];
+        list->items[kept++] = line;
     }
     list->count = kept;
     ARRAY_SORT(*list, largest_first);
@@ -218,8 +215,8 @@ void growth_close(growth_list *list, report *job)
 
 void growth_free(growth_list *list)
 {
-    for (size_t index = 0; index < list->count; index++)
-        memory_free(list->items[index]->finding.shares.items);
+    FOR_EACH (line, *list)
+        memory_free(line->finding.shares.items);
     memory_free(list->items);
     map_free(&list->by_place);
 }

@@ -1,11 +1,12 @@
 /* Stacks are summed by line within a process first, since a line may grow through many stacks of
  * which none grows by itself. */
-#include "cli/timeline/heap.h"
+#include "cli/timeline/usage.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-/* Ending MPI may take most of a second, during which a short run's growth is held too. */
+/* Data counts as built once if it was then held for this long, and for BUILDING_SHARE times as long
+ * as it took to build. Less would hide a short run's growth, which is held while MPI ends. */
 #define LEAST_HELD_NS UINT64_C(1500000000)
 #define BUILDING_SHARE 10
 
@@ -18,51 +19,42 @@ typedef struct local_line {
 
 typedef ARRAY(local_line) local_lines;
 
-static void add_to(int64_t *sum, int64_t part)
-{
-    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
-}
-
 static void add_holding(holding *sum, const holding *part)
 {
-    add_to(&sum->live.objects, part->live.objects);
-    add_to(&sum->live.bytes, part->live.bytes);
-    add_to(&sum->at_peak.objects, part->at_peak.objects);
-    add_to(&sum->at_peak.bytes, part->at_peak.bytes);
-    add_to(&sum->untouched_bytes, part->untouched_bytes);
+    report_add_to(&sum->live.objects, part->live.objects);
+    report_add_to(&sum->live.bytes, part->live.bytes);
+    report_add_to(&sum->at_peak.objects, part->at_peak.objects);
+    report_add_to(&sum->at_peak.bytes, part->at_peak.bytes);
+    report_add_to(&sum->untouched_bytes, part->untouched_bytes);
     sum->bytes_per_second += part->bytes_per_second;
 }
 
-static void add_stack(report *job, const process_usage *process, const heap_stack *part)
+static void add_stack(usage *all, const process_usage *process, const heap_stack *part)
 {
-    usage *const all = job->usage;
-    void **const slot = map_slot(&all->stacks_by_site, &part->site, sizeof(void *));
-    if (!*slot) {
-        *slot = arena_copy(&job->memory, &(heap_stack){.site = part->site}, sizeof *part);
-        ARRAY_ADD(all->stacks, *slot);
-    }
-    add_holding(&((heap_stack *)*slot)->held, &part->held);
+    heap_stack *const sum =
+        map_record(&all->stacks_by_site, &part->site, sizeof(void *), sizeof *sum);
+    if (!sum->site)
+        ARRAY_ADD(all->stacks, sum);
+    sum->site = part->site;
+    add_holding(&sum->held, &part->held);
     if (all->keeps_shares)
         ARRAY_ADD(all->shares, (heap_share){process, *part});
 }
 
-/* A shared line's `scratch` is its number, from 1, among this process's lines. */
-static local_line *line_of(report *job, local_lines *lines, const source_site *site)
+static local_line *line_of(usage *all, local_lines *lines, const source_site *site)
 {
-    usage *const all = job->usage;
-    void **const slot = map_slot(&all->lines_by_place, &site->place, sizeof site->place);
-    if (!*slot) {
-        const heap_line fresh = {
-            .finding = {.problem = "peak", .kind = "memory", .detail = "", .site = site}};
-        *slot = arena_copy(&job->memory, &fresh, sizeof fresh);
-        ARRAY_ADD(all->lines, *slot);
+    heap_line *const shared =
+        map_record(&all->lines_by_place, &site->place, sizeof site->place, sizeof *shared);
+    if (!shared->finding.site) {
+        shared->finding =
+            (report_finding){.problem = "peak", .kind = "memory", .detail = "", .site = site};
+        ARRAY_ADD(all->lines, shared);
     }
-    heap_line *const shared = *slot;
-    if (!shared->scratch) {
+    if (!shared->local_number) {
         ARRAY_ADD(*lines, (local_line){.shared = shared, .largest_stack = -1});
-        shared->scratch = lines->count;
+        shared->local_number = lines->count;
     }
-    return &lines->items[shared->scratch - 1];
+    return &lines->items[shared->local_number - 1];
 }
 
 /* The history skips the time in which nothing is allocated, so data that a program builds and then
@@ -109,7 +101,7 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
                             .end_ns = usage_lifetime_ns(process),
                             .heap_peak = process->heap.at_peak.bytes,
                             .window_ns = window_ns};
-    /* It rises steadily through most of a short run, but only once. */
+    /* What MPI allocates while it starts rises through most of a short run, and is not growth. */
     const bool starts_mpi =
         fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) == 0;
     if (!starts_mpi && !is_built_and_held(&bytes, (int64_t)track.peak, run.end_ns))
@@ -134,7 +126,7 @@ static void add_line(usage *all, process_usage *process, local_line *line)
     holding *const held = &line->sum.stack.held;
     held->bytes_per_second = follow_line(all, process, &line->sum);
     heap_line *const shared = line->shared;
-    shared->scratch = 0;
+    shared->local_number = 0;
     if (line->largest_stack > shared->largest_stack) {
         shared->largest_stack = line->largest_stack;
         shared->finding.site = line->sum.stack.site;
@@ -152,20 +144,20 @@ void heap_add(report *job, process_usage *process, const heap_reading *stacks, s
     byte_trace *const whole = &process->heap_trace;
     local_lines lines = {0};
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
-        add_stack(job, process, &each->stack);
+        add_stack(job->usage, process, &each->stack);
         add_holding(&process->heap, &each->stack.held);
-        local_line *const line = line_of(job, &lines, each->stack.site);
+        local_line *const line = line_of(job->usage, &lines, each->stack.site);
         add_holding(&line->sum.stack.held, &each->stack.held);
         for (size_t step = 0; step + 1 < whole->count; step++)
-            add_to(&line->sum.history[step], each->history[step]);
+            report_add_to(&line->sum.history[step], each->history[step]);
         const int64_t size = level_max(each->stack.held.live, each->stack.held.at_peak).bytes;
         if (size > line->largest_stack) {
             line->largest_stack = size;
             line->sum.stack.site = each->stack.site;
         }
     }
-    for (size_t index = 0; index < lines.count; index++)
-        add_line(job->usage, process, &lines.items[index]);
+    FOR_EACH_AT (line, lines)
+        add_line(job->usage, process, line);
     memory_free(lines.items);
     whole->points[whole->count - 1].bytes = process->heap.live.bytes;
     job->usage->heaps += !process->has_heap;

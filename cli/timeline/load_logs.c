@@ -1,9 +1,7 @@
 /* Reads a job's logs one after another, says which of them end early, and ranks the results. */
-#include "cli/timeline/load_logs.h"
+#include "cli/timeline/timeline.h"
 
 #include "cli/support/input.h"
-#include "cli/timeline/replay.h"
-#include "cli/timeline/usage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,22 +21,17 @@ static const char *const faults[] = {
 
 static log_outcome read_log(report *job, size_t index)
 {
-    const report_file *const file = &job->files.items[index];
-    log_outcome outcome = {.state = LOG_UNREADABLE};
-    const int fd = input_open(file->log_path);
-    FILE *const stream = fd < 0 ? NULL : fdopen(fd, "rb");
+    const int descriptor = input_open(job->files.items[index].log_path);
+    FILE *const stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
     struct stat status;
-    if (!stream || fstat(fd, &status) != 0) {
-        outcome.reason = strerror(errno);
-    } else {
-        timeline *const line = job->timeline;
-        outcome = timeline_replay(line, job->symbols, file->rank, stream, (uint64_t)status.st_size);
-        line->logs.items[line->logs.count - 1].file = index;
-    }
+    const log_outcome outcome =
+        stream && fstat(descriptor, &status) == 0
+            ? timeline_replay(job, index, stream, (uint64_t)status.st_size)
+            : (log_outcome){.state = LOG_UNREADABLE, .reason = input_trouble(errno)};
     if (stream)
         fclose(stream);
-    else if (fd >= 0)
-        close(fd);
+    else if (descriptor >= 0)
+        close(descriptor);
     return outcome;
 }
 
@@ -89,9 +82,9 @@ static void rank_results(timeline *line)
 {
     if (line->sources.count == 0)
         return;
-    qsort(line->kinds.items, line->kinds.count, sizeof(timeline_kind *), by_peak);
-    for (size_t index = 0; index < line->kinds.count; index++)
-        series_widen(&line->kinds.items[index]->line, line->line.shift);
+    ARRAY_SORT(line->kinds, by_peak);
+    FOR_EACH (kind, line->kinds)
+        series_widen(&kind->line, line->line.shift);
 
     for (measure by = 0; by < MEASURES; by++) {
         qsort_r(line->sources.items, line->sources.count, sizeof(timeline_source *), by_holdings,
@@ -104,20 +97,34 @@ static void rank_results(timeline *line)
 
 void timeline_load(report *job)
 {
-    for (size_t index = 0; index < job->files.count; index++) {
-        const report_file *const file = &job->files.items[index];
+    FOR_EACH_AT (file, job->files) {
         if (!file->log_path)
             continue;
         if (!job->timeline) {
             job->timeline = memory_new(1, sizeof *job->timeline);
             job->timeline->started_ns = UINT64_MAX;
-            job->timeline->growth = &usage_of(job)->growth;
         }
-        if (file->started_ns < job->timeline->started_ns)
-            job->timeline->started_ns = file->started_ns;
+        job->timeline->started_ns = MIN(job->timeline->started_ns, file->started_ns);
     }
     if (!job->timeline)
         return;
     read_logs(job);
     rank_results(job->timeline);
+}
+
+void timeline_free(timeline *line)
+{
+    if (!line)
+        return;
+    for (measure by = 0; by < MEASURES; by++)
+        memory_free(line->holders[by].items);
+    memory_free(line->logs.items);
+    memory_free(line->kinds.items);
+    memory_free(line->sources.items);
+    memory_free(line->marks.items);
+    memory_free(line->phases.items);
+    map_free(&line->kinds_by_name);
+    map_free(&line->sources_by_place);
+    arena_free(&line->memory);
+    memory_free(line);
 }

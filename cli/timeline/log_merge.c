@@ -158,8 +158,8 @@ static void retire_top(log_merge *merge)
 const char *log_merge_advance(log_merge *merge, log_moment until)
 {
     const log_moment from = merge->reached;
-    until.ticks = until.ticks > from.ticks ? until.ticks : from.ticks;
-    until.ns = until.ns > from.ns ? until.ns : from.ns;
+    until.ticks = MAX(until.ticks, from.ticks);
+    until.ns = MAX(until.ns, from.ns);
     /* Between two rounds, time is taken to pass evenly with the ticks. */
     const uint64_t span = until.ns - from.ns;
     const double rate =
@@ -192,10 +192,10 @@ const char *log_merge_advance(log_merge *merge, log_moment until)
 
 void log_merge_free(log_merge *merge)
 {
-    for (size_t index = 0; index < merge->threads.count; index++) {
-        if (merge->threads.items[index])
-            memory_free(merge->threads.items[index]->bytes);
-        memory_free(merge->threads.items[index]);
+    FOR_EACH (thread, merge->threads) {
+        if (thread)
+            memory_free(thread->bytes);
+        memory_free(thread);
     }
     memory_free(merge->threads.items);
     memory_free(merge->due.items);

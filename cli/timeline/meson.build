@@ -6,6 +6,5 @@ command_sources += files(
   'log_reader.c',
   'replay.c',
   'series.c',
-  'timeline.c',
   'usage.c',
 )

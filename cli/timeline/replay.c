@@ -3,7 +3,9 @@
  * Nobody knows a peak to be the last until the log ends, and copying every site's holdings at each
  * new one would be quadratic. So peaks are numbered, and a site saves what it holds just before
  * its first change after the newest peak. */
-#include "cli/timeline/replay.h"
+#include "cli/timeline/timeline.h"
+
+#include "cli/timeline/usage.h"
 
 #include <string.h>
 
@@ -16,7 +18,6 @@ typedef struct local_kind {
 typedef struct local_source {
     local_kind *kind;
     const source_site *site;
-    uint64_t allocations;
     level now;
     uint64_t saved_peak[MEASURES];
     level saved[MEASURES];
@@ -92,10 +93,10 @@ static timeline_kind *shared_kind(timeline *job, const char *name)
     return kind;
 }
 
-static void **source_slot(map *in, const void *kind, const source_site *site)
+static void *find_record(map *in, const void *kind, const source_site *site, size_t size)
 {
     const uintptr_t key[] = {(uintptr_t)kind, site->place};
-    return map_slot(in, key, sizeof key);
+    return map_record(in, key, sizeof key, size);
 }
 
 /* NULL past a limit. */
@@ -110,16 +111,16 @@ static local_source *find_source(replay *play, const log_event *event)
         (*kind)->shared = shared;
     }
     local_site *const site = &play->sites.items[event->site];
-    void **const slot = source_slot(&play->sources_by_place, *kind, site->site);
-    if (!*slot) {
+    local_source *const source =
+        find_record(&play->sources_by_place, *kind, site->site, sizeof *source);
+    if (!source->site) {
         if (play->sources.count == TIMELINE_SOURCE_LIMIT)
             return NULL;
-        local_source *source = *slot = arena_new(&play->memory, sizeof *source);
         source->kind = *kind;
         source->site = site->site;
         ARRAY_ADD(play->sources, source);
     }
-    return site->last = *slot;
+    return site->last = source;
 }
 
 static size_t present_window(const replay *play)
@@ -128,15 +129,14 @@ static size_t present_window(const replay *play)
     return count == 0 ? 0 : (size_t)((count - 1) >> play->window_shift);
 }
 
-static void count_allocation(replay *play, local_source *source)
+static void count_allocation(replay *play)
 {
-    source->allocations++;
     play->log.allocations++;
     if (present_window(play) < GROWTH_WINDOWS)
         return;
     play->window_shift++;
-    for (size_t index = 0; index < play->sources.count; index++)
-        growth_widen(&play->sources.items[index]->track);
+    FOR_EACH (source, play->sources)
+        growth_widen(&source->track);
 }
 
 static void save_holdings(const replay *play, local_source *source)
@@ -204,7 +204,7 @@ static const char *on_event(void *context, const log_event *event)
                    : "the job has more than 4096 kinds";
     level change = {1, (int64_t)event->bytes};
     if (event->tag == HAFT_LOG_ALLOC) {
-        count_allocation(play, source);
+        count_allocation(play);
     } else if (play->forked && source->now.objects == 0) {
         play->log.inherited_frees++;
         return NULL;
@@ -219,18 +219,16 @@ static const char *on_event(void *context, const log_event *event)
     return NULL;
 }
 
-static void add_source(const replay *play, local_source *source, int32_t rank)
+static void add_source(const replay *play, local_source *source, growth_list *growth, int32_t rank)
 {
     timeline *const job = play->job;
-    void **const slot = source_slot(&job->sources_by_place, source->kind->shared, source->site);
-    timeline_source *into = *slot;
-    if (!into) {
-        into = *slot = arena_new(&job->memory, sizeof *into);
+    timeline_source *const into =
+        find_record(&job->sources_by_place, source->kind->shared, source->site, sizeof *into);
+    if (!into->site) {
         into->kind = source->kind->shared;
         into->site = source->site;
         ARRAY_ADD(job->sources, into);
     }
-    into->allocations += source->allocations;
     save_holdings(play, source);
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
@@ -239,17 +237,16 @@ static void add_source(const replay *play, local_source *source, int32_t rank)
                             .rank = rank,
                             .windows = present_window(play) + 1,
                             .end_ns = play->log.end_ns};
-    growth_judge(job->growth, &run, &source->track, into->kind->name, source->site);
+    growth_judge(growth, &run, &source->track, into->kind->name, source->site);
 }
 
-static void add_to_job(replay *play, int32_t rank)
+static void add_to_job(replay *play, growth_list *growth, int32_t rank)
 {
     timeline *const job = play->job;
     timeline_log *const log = &play->log;
-    for (size_t index = 0; index < play->sources.count; index++)
-        add_source(play, play->sources.items[index], rank);
-    for (size_t index = 0; index < play->kinds.count; index++) {
-        local_kind *const kind = play->kinds.items[index];
+    FOR_EACH (source, play->sources)
+        add_source(play, source, growth, rank);
+    FOR_EACH (kind, play->kinds) {
         if (!kind)
             continue;
         series_reach(&kind->line, log->end_ns);
@@ -262,7 +259,7 @@ static void add_to_job(replay *play, int32_t rank)
     job->peak = level_sum(job->peak, log->peak);
     job->allocations += log->allocations;
     job->frees += log->frees;
-    job->end_ns = log->end_ns > job->end_ns ? log->end_ns : job->end_ns;
+    job->end_ns = MAX(log->end_ns, job->end_ns);
     ARRAY_ADD(job->logs, *log);
 }
 
@@ -278,13 +275,13 @@ static void end_marks(timeline *job, mark_keeper *keeper)
     memory_free(keeper->labels);
 }
 
-log_outcome timeline_replay(timeline *job, symbolizer *symbols, int32_t rank, FILE *file,
-                            uint64_t size)
+log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size)
 {
-    replay play = {.job = job,
-                   .symbols = symbols,
-                   .marks = start_marks(&job->marks),
-                   .phases = start_marks(&job->phases)};
+    replay play = {.job = job->timeline,
+                   .symbols = job->symbols,
+                   .log.file = file,
+                   .marks = start_marks(&job->timeline->marks),
+                   .phases = start_marks(&job->timeline->phases)};
     /* Kind 0 and site 0, which has no file, function, line or frames. */
     static const char other_kinds[] = "(further kinds)";
     static const uint8_t unknown_site[2 + sizeof(int32_t) + 1];
@@ -292,13 +289,13 @@ log_outcome timeline_replay(timeline *job, symbolizer *symbols, int32_t rank, FI
     on_site(&play, unknown_site, sizeof unknown_site);
 
     const log_outcome outcome =
-        log_read(file, size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
+        log_read(log, size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
     play.log.state = outcome.state;
     play.log.end_ns = play.log.start_ns + outcome.ns;
-    add_to_job(&play, rank);
+    add_to_job(&play, &usage_of(job)->growth, job->files.items[file].rank);
 
-    end_marks(job, &play.marks);
-    end_marks(job, &play.phases);
+    end_marks(play.job, &play.marks);
+    end_marks(play.job, &play.phases);
     memory_free(play.kind_names.items);
     memory_free(play.kinds.items);
     memory_free(play.sites.items);

@@ -5,7 +5,6 @@
 #define HAFT_CLI_TIMELINE_TIMELINE_H
 
 #include "cli/report/report.h"
-#include "cli/timeline/growth.h"
 #include "cli/timeline/log_reader.h"
 #include "cli/timeline/series.h"
 
@@ -39,7 +38,6 @@ typedef struct timeline_kind {
 typedef struct timeline_source {
     const timeline_kind *kind;
     const source_site *site;
-    uint64_t allocations;
     level at_peak[MEASURES];
 } timeline_source;
 
@@ -63,7 +61,6 @@ typedef struct timeline {
     ARRAY(timeline_kind *) kinds; /* by falling peak of objects */
     source_list sources;
     source_list holders[MEASURES]; /* the TIMELINE_TOP_SITES that held most at the peak */
-    growth_list *growth;           /* the report's, to which the logs add */
     mark_list marks;               /* of the first log that has any, like the phases */
     mark_list phases;
 
@@ -72,9 +69,12 @@ typedef struct timeline {
     map sources_by_place;
 } timeline;
 
+/* Reads the logs of @p job's files, and sets its timeline if there are any. A log that ends early
+ * becomes a note, and an unreadable one an error. */
+void timeline_load(report *job);
 void timeline_free(timeline *line);
 
-/* "complete", "limit", "cut" or "unreadable". */
-const char *timeline_state_name(log_state state);
+/* Plays the log of the report's file number @p file into its timeline; see replay.c. */
+log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size);
 
 #endif

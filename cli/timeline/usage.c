@@ -20,10 +20,9 @@ usage *usage_of(report *job)
 process_usage *usage_process(report *job, const report_file *file)
 {
     usage *const all = usage_of(job);
-    void **const slot = map_slot(&all->processes_by_token, &file->process, sizeof file->process);
-    process_usage *process = *slot;
-    if (!process) {
-        process = *slot = arena_new(&job->memory, sizeof *process);
+    process_usage *const process =
+        map_record(&all->processes_by_token, &file->process, sizeof file->process, sizeof *process);
+    if (!process->host) {
         process->host = arena_text(&job->memory, file->host);
         process->program = arena_text(&job->memory, file->program);
         process->started_ns = file->started_ns;
@@ -32,8 +31,8 @@ process_usage *usage_process(report *job, const report_file *file)
         ARRAY_ADD(all->processes, process);
     }
     /* It has two files if it is audited and also uses libhaft. */
-    process->rank = file->rank > process->rank ? file->rank : process->rank;
-    process->state = file->state > process->state ? file->state : process->state;
+    process->rank = MAX(file->rank, process->rank);
+    process->state = MAX(file->state, process->state);
     return process;
 }
 
@@ -110,10 +109,7 @@ static sharers *sharers_of(map *groups, const process_usage *process, haft_limit
 {
     const uint64_t key[] = {process->kernel, kind == HAFT_LIMIT_CGROUP ? process->cgroup : 0, kind,
                             state_may_run(process->state), state_is_cut_short(process->state)};
-    void **const slot = map_slot(groups, key, sizeof key);
-    if (!*slot)
-        *slot = arena_new(&groups->memory, sizeof(sharers));
-    return *slot;
+    return map_record(groups, key, sizeof key, sizeof(sharers));
 }
 
 static bool is_shared(haft_limit_kind kind)
@@ -165,8 +161,7 @@ void usage_close(report *job)
 {
     usage *const all = usage_of(job);
     map groups = {0};
-    for (size_t index = 0; index < all->processes.count; index++) {
-        const process_usage *const process = all->processes.items[index];
+    FOR_EACH (process, all->processes) {
         all->states[process->state]++;
         for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
             if (!is_shared(kind))
@@ -177,8 +172,7 @@ void usage_close(report *job)
             group->bytes_per_second += trace_rate(&process->resident);
         }
     }
-    for (size_t index = 0; index < all->processes.count; index++) {
-        process_usage *const process = all->processes.items[index];
+    FOR_EACH (process, all->processes) {
         find_nearest_limit(&groups, process);
         const process_usage *const soonest = all->soonest_full;
         if (process->seconds_left && (!soonest || process->seconds_left < soonest->seconds_left ||
@@ -188,8 +182,8 @@ void usage_close(report *job)
     }
     map_free(&groups);
 
-    for (size_t index = 0; index < all->lines.count; index++)
-        report_merge_shares(&all->lines.items[index]->finding);
+    FOR_EACH (line, all->lines)
+        report_merge_shares(&line->finding);
     ARRAY_SORT(all->processes, by_rank);
     ARRAY_SORT(all->lines, by_peak);
     growth_close(&all->growth, job);
@@ -199,8 +193,8 @@ void usage_free(usage *all)
 {
     if (!all)
         return;
-    for (size_t index = 0; index < all->lines.count; index++)
-        memory_free(all->lines.items[index]->finding.shares.items);
+    FOR_EACH (line, all->lines)
+        memory_free(line->finding.shares.items);
     memory_free(all->processes.items);
     memory_free(all->lines.items);
     memory_free(all->stacks.items);
@@ -216,8 +210,7 @@ void usage_free(usage *all)
 static const process_usage *best(const usage *all, int (*score)(const process_usage *process))
 {
     const process_usage *found = NULL;
-    for (size_t index = 0; index < all->processes.count; index++) {
-        const process_usage *const each = all->processes.items[index];
+    FOR_EACH (each, all->processes) {
         const int lead = score(each) - (found ? score(found) : 0);
         if (lead > 0 || (found && lead == 0 && usage_held(each) > usage_held(found)))
             found = each;
@@ -238,9 +231,9 @@ const process_usage *usage_largest(const usage *all)
 const process_usage *usage_highest_peak(const usage *all)
 {
     const process_usage *found = NULL;
-    for (size_t index = 0; index < all->processes.count; index++)
-        if (!found || all->processes.items[index]->heap.at_peak.bytes > found->heap.at_peak.bytes)
-            found = all->processes.items[index];
+    FOR_EACH (process, all->processes)
+        if (!found || process->heap.at_peak.bytes > found->heap.at_peak.bytes)
+            found = process;
     return found;
 }
 

@@ -30,7 +30,7 @@ typedef struct heap_line {
     report_finding finding; /* `site` is its largest stack, and the shares are bytes at the peak */
     holding held;
     int64_t largest_stack;
-    size_t scratch; /* for heap.c */
+    size_t local_number; /* from 1, among the lines of the process that is being added; else 0 */
 } heap_line;
 
 typedef struct heap_stack {
@@ -94,7 +94,7 @@ typedef struct usage {
     map processes_by_token;
     map lines_by_place;
     map stacks_by_site;
-    map notes; /* the processes' own, which the report has */
+    map notes; /* those from the processes that the report has already */
 } usage;
 
 /* The report's usage, which the first call creates. */
@@ -102,6 +102,19 @@ usage *usage_of(report *job);
 
 /* The process that wrote @p file, which the first call creates. */
 process_usage *usage_process(report *job, const report_file *file);
+
+/* A stack that holds or held something, and its live bytes at each point of the process's
+ * `heap_trace` but the last, which is the present. No figure is negative or above HEAP_MOST. */
+typedef struct heap_reading {
+    heap_stack stack;
+    int64_t history[GROWTH_WINDOWS - 1];
+} heap_reading;
+
+#define HEAP_MOST (INT64_C(1) << 52)
+
+/* Adds a process's heap to the job's usage: by stack, by line, and as growth. Sets the process's
+ * `heap` and `top`, and the bytes of its trace's last point. */
+void heap_add(report *job, process_usage *process, const heap_reading *stacks, size_t count);
 
 /* Sorts and sums, after the last file and the last event log. */
 void usage_close(report *job);
@@ -131,7 +144,7 @@ uint64_t usage_lifetime_ns(const process_usage *process);
 /* Whether the heap was followed, and explains much of what is resident. */
 bool usage_is_mostly_heap(const process_usage *process);
 
-/* Of the heap if so, and else of the resident memory. */
+/* These go by the heap if usage_is_mostly_heap, and else by the resident memory. */
 int64_t usage_held(const process_usage *process);
 double usage_rate(const process_usage *process);
 

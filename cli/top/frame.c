@@ -2,8 +2,6 @@
  * lines are those that hold objects. */
 #include "cli/top/frame.h"
 
-#include "base/text.h"
-#include "cli/load/load.h"
 #include "cli/render/usage_words.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
@@ -19,21 +17,6 @@ typedef struct top_line {
     const report_finding *finding;
     const holding *held; /* NULL for a line of objects */
 } top_line;
-
-report *top_load(const report *first, const char *folder)
-{
-    report *const job = report_new();
-    symbolizer_free(job->symbols);
-    job->symbols = first->symbols;
-    load_glance(job, folder);
-    return job;
-}
-
-void top_unload(report *job)
-{
-    job->symbols = symbolizer_new();
-    load_free(job);
-}
 
 static bool is_done(const process_usage *process)
 {
@@ -68,7 +51,7 @@ size_t top_row_count(const top_view *view, top_table table)
     return table == TOP_RANKS ? view->ranks.count : view->lines.count;
 }
 
-/* Tells a row from the others in any reading. */
+/* A number by which a row is found again in the next reading of the folder. */
 static uint64_t identity(const top_view *view, top_table table, size_t row)
 {
     if (table == TOP_RANKS)
@@ -82,15 +65,14 @@ static void fill(top_view *view, const report *job)
     const usage *const all = job->usage;
     view->job = job;
     view->ranks.count = view->lines.count = 0;
-    for (size_t index = 0; index < all->processes.count; index++)
-        ARRAY_ADD(view->ranks, all->processes.items[index]);
-    for (size_t index = 0; index < all->lines.count; index++) {
-        const heap_line *const line = all->lines.items[index];
+    FOR_EACH (process, all->processes)
+        ARRAY_ADD(view->ranks, process);
+    FOR_EACH (line, all->lines) {
         if (line->held.live.bytes || line->held.at_peak.bytes)
             ARRAY_ADD(view->lines, (top_line){&line->finding, &line->held});
     }
-    for (size_t index = 0; index < job->unfinished.count; index++)
-        ARRAY_ADD(view->lines, (top_line){job->unfinished.items[index], NULL});
+    FOR_EACH (finding, job->unfinished)
+        ARRAY_ADD(view->lines, (top_line){finding, NULL});
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
@@ -107,7 +89,8 @@ void top_view_free(top_view *view)
 
 void top_show(top_view *view, const report *job)
 {
-    /* The first row is "whichever is largest", until it is opened. */
+    /* The choice follows its rank or line. But on the first row it stays there, unless that is
+     * open. */
     bool follows[TOP_TABLES];
     uint64_t followed[TOP_TABLES];
     for (top_table table = 0; table < TOP_TABLES; table++) {
@@ -130,11 +113,7 @@ __attribute__((format(printf, 3, 4))) static void add_row(top_frame *frame, row_
     va_start(arguments, format);
     const char *const raw = arena_format_list(&frame->memory, format, arguments);
     va_end(arguments);
-    const size_t size = strlen("\\xNN") * strlen(raw) + 1;
-    char *const safe = arena_new(&frame->memory, size);
-    stpcpy(safe, raw);
-    haft_text_escape(safe, size);
-    ARRAY_ADD(frame->rows, (top_row){style, safe});
+    ARRAY_ADD(frame->rows, (top_row){style, text_printable(&frame->memory, raw)});
 }
 
 static void add_objects(top_frame *frame, const report *job)
@@ -143,8 +122,7 @@ static void add_objects(top_frame *frame, const report *job)
         const char *name;
         uint64_t count;
     } kinds[SHOWN_KINDS] = {0};
-    for (size_t index = 0; index < job->unfinished.count; index++) {
-        const report_finding *const finding = job->unfinished.items[index];
+    FOR_EACH (finding, job->unfinished) {
         size_t kind = 0;
         while (kind + 1 < SHOWN_KINDS && kinds[kind].name && kinds[kind].name != finding->kind)
             kind++;
@@ -256,9 +234,8 @@ static void add_stack(top_frame *frame, const top_line *line)
     if (*ranks)
         add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
     add_row(frame, ROW_PLAIN, "  created at   %s", words_line(from, site));
-    for (size_t index = site->first_caller; index < site->shown_end; index++)
-        add_row(frame, ROW_PLAIN, "  called from  %s",
-                report_frame_text(from, &site->frames[index]));
+    FOR_EACH_AT (caller, site->callers)
+        add_row(frame, ROW_PLAIN, "  called from  %s", report_frame_text(from, caller));
 }
 
 static void add_process(top_frame *frame, const usage *all, const process_usage *process)
@@ -289,7 +266,7 @@ top_frame top_draw(const top_view *view, size_t height)
         add_table(&frame, view, TOP_RANKS, room - (lines < room / 2 ? lines : room / 2));
         add_table(&frame, view, TOP_LINES, height - frame.rows.count);
     }
-    frame.rows.count = frame.rows.count < height ? frame.rows.count : height;
+    frame.rows.count = MIN(frame.rows.count, height);
     return frame;
 }
 
@@ -304,8 +281,8 @@ void top_print(const report *job, FILE *out)
     top_view view = {.active = TOP_TABLES};
     top_show(&view, job);
     top_frame frame = top_draw(&view, PRINTED_HEIGHT);
-    for (size_t row = 0; row < frame.rows.count; row++)
-        fprintf(out, "%s\n", frame.rows.items[row].text);
+    FOR_EACH_AT (row, frame.rows)
+        fprintf(out, "%s\n", row->text);
     top_frame_free(&frame);
     top_view_free(&view);
 }

@@ -1,5 +1,4 @@
-/* What haft top shows, as rows of text. A terminal gets them through ncurses, anything else once.
- */
+/* What haft top shows, as rows of text. A terminal gets them live, and anything else once. */
 #ifndef HAFT_CLI_TOP_FRAME_H
 #define HAFT_CLI_TOP_FRAME_H
 
@@ -39,10 +38,6 @@ typedef struct top_frame {
     ARRAY(top_row) rows;
     arena memory;
 } top_frame;
-
-/* Reads @p folder into a new report that borrows the symbolizer of @p first. */
-report *top_load(const report *first, const char *folder);
-void top_unload(report *job);
 
 /* Shows @p job from now on, or sorts it anew. The chosen line and rank stay chosen, so the report
  * that was shown before must still be there. */

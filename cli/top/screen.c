@@ -2,7 +2,9 @@
  * shares only the symbolizer with this one, whose sites never change once they are made. */
 #include "cli/top/screen.h"
 
+#include "cli/load/load.h"
 #include "cli/support/text.h"
+#include "cli/support/units.h"
 #include "cli/top/frame.h"
 
 #include <curses.h>
@@ -28,22 +30,17 @@ typedef struct source {
     report *_Atomic latest; /* NULL once it has been taken */
 } source;
 
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 static void *keep_reading(void *context)
 {
     source *const from = context;
     for (;;) {
-        const double began = seconds_now();
-        report *const unseen = atomic_exchange(&from->latest, top_load(from->first, from->folder));
+        const uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+        report *const job = report_new_beside(from->first);
+        load_glance(job, from->folder);
+        report *const unseen = atomic_exchange(&from->latest, job);
         if (unseen)
-            top_unload(unseen);
-        sleep(1 + (unsigned)(PAUSE_FACTOR * (seconds_now() - began)));
+            load_free(unseen);
+        sleep(1 + (unsigned)(PAUSE_FACTOR * (clock_ns(CLOCK_MONOTONIC) - began_ns) / SECOND_NS));
     }
     return NULL;
 }
@@ -81,9 +78,7 @@ static void move_choice(top_view *view, long rows)
 {
     const long last = (long)top_row_count(view, view->active) - 1;
     const long wanted = (long)view->chosen[view->active] + rows;
-    view->chosen[view->active] = (size_t)(wanted < 0 || last < 0 ? 0
-                                          : wanted > last        ? last
-                                                                 : wanted);
+    view->chosen[view->active] = (size_t)MAX(0, MIN(wanted, last));
 }
 
 static void obey(top_view *view, int key)
@@ -149,7 +144,7 @@ void top_screen(const report *first, const char *folder)
         if (fresh) {
             top_show(&view, fresh);
             if (shown)
-                top_unload(shown);
+                load_free(shown);
             shown = fresh;
         }
         if (shown)

@@ -1,9 +1,8 @@
 /* Fuzzes an event log from its bytes to every format that shows it. The log is read as two ranks,
  * so that merging and the comparison of ranks are covered too. */
 #include "cli/load/load.h"
-#include "cli/render/html.h"
-#include "cli/render/memory_report.h"
-#include "cli/timeline/load_logs.h"
+#include "cli/render/render.h"
+#include "cli/timeline/timeline.h"
 #include "cli/timeline/usage.h"
 
 #include <stdlib.h>
@@ -24,12 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     job->folder = "out";
     const char *const path = arena_format(&job->memory, "/proc/self/fd/%d", fd);
     for (int32_t rank = 0; rank < 2; rank++)
-        ARRAY_ADD(job->files, (report_file){.path = "",
-                                            .log_path = path,
-                                            .host = "",
-                                            .program = "",
-                                            .run_id = "",
-                                            .rank = rank});
+        ARRAY_ADD(
+            job->files,
+            (report_file){.log_path = path, .host = "", .program = "", .run_id = "", .rank = rank});
     report_close(job);
     timeline_load(job);
     usage_close(job);

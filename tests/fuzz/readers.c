@@ -3,8 +3,7 @@
 #include "tests/fuzz/readers.h"
 
 #include "cli/load/load.h"
-#include "cli/load/read_findings.h"
-#include "cli/load/read_memcheck.h"
+#include "cli/load/readers.h"
 #include "cli/load/run_record.h"
 #include "cli/render/render.h"
 #include "cli/report/baseline.h"
