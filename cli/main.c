@@ -45,7 +45,7 @@ int main(int argc, char **argv)
         failure_status = commands[row].failure_status;
         const request asked = request_parse(commands[row].which, argc - 1, argv + 1);
         const int status = commands[row].perform(&asked);
-        load_free(asked.job);
+        report_free(asked.job);
         return status;
     }
     if (strcmp(word, "--version") == 0)

@@ -119,7 +119,7 @@ static bool copy_words(input *into, int descriptor, size_t file_size)
                       length <= HAFT_STORE_LIMIT && length % sizeof *live == 0;
     if (fits) {
         if (into->capacity <= length)
-            into->bytes = memory_resize(into->bytes, into->capacity = (size_t)length + 1, 1);
+            into->bytes = memory_resize(into->bytes, into->capacity = (size_t)length + 1);
         into->size = (size_t)length;
         into->bytes[length] = '\0';
         for (size_t word = 0; word < length / sizeof *live; word++)

@@ -60,9 +60,9 @@ static void read_record(loader *in, const char *path)
     if (trouble)
         report_error(in->job, "cannot read %s: %s", path, trouble);
     if (record.id)
-        ARRAY_ADD(in->runs.records, record);
+        ARRAY_ADD(&in->scratch, in->runs.records, record);
     if (record.id && record.ended)
-        map_add(&in->ended_runs, record.id);
+        map_add(&in->scratch, &in->ended_runs, record.id);
 }
 
 static void choose_runs(loader *in)
@@ -101,7 +101,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         file.state = STATE_ENDED;
 
     const uint64_t identity[] = {file.process, file.started_ns};
-    void **original = map_slot(&in->read_before, identity, sizeof identity);
+    void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
     if (*original) {
         report_note(job, "%s is left out, as a copy of %s", path, (const char *)*original);
         return NULL;
@@ -111,7 +111,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     file.host = arena_text(&job->memory, file.host);
     file.program = arena_text(&job->memory, file.program);
     file.run_id = arena_text(&job->memory, file.run_id);
-    ARRAY_ADD(job->files, file);
+    ARRAY_ADD(&job->memory, job->files, file);
     symbolizer_set_start(job->symbols, file.started_ns);
     /* Another host's pages arrive one by one. */
     if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
@@ -136,7 +136,7 @@ static const char *read_memcheck_file(loader *in, const char *path)
 static void read_process_files(loader *in)
 {
     FOR_EACH (name, in->names)
-        map_add(&in->present, name);
+        map_add(&in->scratch, &in->present, name);
     FOR_EACH (name, in->names) {
         if (text_ends_with(name, RECORD_SUFFIX))
             continue;
@@ -153,7 +153,7 @@ static void read_process_files(loader *in)
             report_error(in->job, "cannot read %s: %s", path, trouble);
         if (in->own_files && in->left_out == left_out && is_process_file(name) &&
             !text_ends_with(name, HAFT_LOG_SUFFIX))
-            ARRAY_ADD(*in->own_files, name);
+            ARRAY_ADD(&in->job->memory, *in->own_files, name);
         count_file(in);
     }
     report_close(in->job);
@@ -198,10 +198,7 @@ static void finish(loader *in)
         report_note(job, "%s", complaint);
 
     memory_free(in->buffer.bytes);
-    runs_free(&in->runs);
-    map_free(&in->present);
-    map_free(&in->read_before);
-    map_free(&in->ended_runs);
+    arena_free(&in->runs.memory);
     arena_free(&in->scratch);
 }
 
@@ -268,12 +265,11 @@ void load_run(report *job, const char *folder, const map *older, run_record *rec
         if (!map_has(older, name))
             in.names.items[kept++] = name;
     in.names.count = kept;
-    ARRAY_ADD(in.runs.records, *record);
+    ARRAY_ADD(&in.scratch, in.runs.records, *record);
     read_whole_job(&in);
     FOR_EACH_AT (file, job->files)
         if (file->log_path)
-            ARRAY_ADD(record->files, text_base_name(file->log_path));
-    ARRAY_KEEP(&job->memory, record->files);
+            ARRAY_ADD(&job->memory, record->files, text_base_name(file->log_path));
     finish(&in);
 }
 
@@ -287,11 +283,4 @@ void load_rank(report *job, const char *folder, const char *record_path)
     choose_runs(&in);
     read_process_files(&in);
     finish(&in);
-}
-
-void load_free(report *job)
-{
-    timeline_free(job->timeline);
-    usage_free(job->usage);
-    report_free(job);
 }

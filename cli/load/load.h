@@ -21,7 +21,4 @@ void load_run(report *job, const char *folder, const map *older, run_record *rec
 /* Reads only the files that one rank's record lists. */
 void load_rank(report *job, const char *folder, const char *record_path);
 
-/* Frees a report with all that was loaded into it. */
-void load_free(report *job);
-
 #endif

@@ -17,6 +17,7 @@ typedef struct stored_site {
 
 typedef struct reader {
     report *job;
+    arena scratch;
     int32_t rank;
     uint32_t phase;
     ARRAY(stored_site) sites;
@@ -103,7 +104,7 @@ static const source_site *site_number(void *context, uint64_t number)
 static void **leak_mark(reader *file, uint64_t site, const char *kind)
 {
     const uint64_t key[] = {site, text_digest(kind)};
-    return map_slot(&file->leaks, key, sizeof key);
+    return map_slot(&file->scratch, &file->leaks, key, sizeof key);
 }
 
 static bool add_finding(reader *file, cursor body)
@@ -161,7 +162,7 @@ static bool add_counter(reader *file, cursor body)
 /* Every rank may say the same. */
 static void add_note(report *job, const char *sentence)
 {
-    if (*sentence && map_add(&usage_of(job)->notes, sentence))
+    if (*sentence && map_add(&job->memory, &usage_of(job)->notes, sentence))
         report_note(job, "%s", sentence);
 }
 
@@ -174,17 +175,17 @@ const char *findings_read(report *job, const report_file *identity, const char *
     reader file = {.job = job, .rank = identity->rank, .phase = start.header.phase};
     if (identity->audited)
         vitals_read(job, identity, &start.vitals);
-    totals_reader totals = {.site_number = site_number, .context = &file};
+    totals_reader totals = {.site_number = site_number, .context = &file, .scratch = &file.scratch};
     cursor records = records_of(bytes, size, &start.header);
     cursor body;
     bool sound = true;
     for (uint32_t type; sound && next_record(&records, &type, &body);) {
         if (type == HAFT_RECORD_SITE)
-            ARRAY_ADD(file.sites, (stored_site){.bytes = body});
+            ARRAY_ADD(&file.scratch, file.sites, (stored_site){.bytes = body});
         else if (type == HAFT_RECORD_FINDING)
             sound = add_finding(&file, body);
         else if (type == HAFT_RECORD_COUNTER && file.phase != HAFT_STORE_FINISHED)
-            ARRAY_ADD(file.counters, body);
+            ARRAY_ADD(&file.scratch, file.counters, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
         else /* 0 is zeros, where a file system lost a page */
@@ -193,9 +194,7 @@ const char *findings_read(report *job, const report_file *identity, const char *
     sound &= totals_finish(&totals, job, identity, file.phase == HAFT_STORE_RUNNING);
     FOR_EACH (counter, file.counters)
         sound &= add_counter(&file, counter);
-    memory_free(file.sites.items);
-    memory_free(file.counters.items);
-    map_free(&file.leaks);
+    arena_free(&file.scratch);
 
     if (start.header.length > size)
         return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, size,

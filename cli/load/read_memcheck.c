@@ -118,7 +118,7 @@ static void on_text(void *data, const char *text, int length)
 {
     reader *in = data;
     for (int index = 0; index < length && in->text.count < TEXT_LIMIT; index++)
-        ARRAY_ADD(in->text, text[index]);
+        ARRAY_ADD(&in->memory, in->text, text[index]);
 }
 
 static void on_doctype(void *data, const char *name, const char *system, const char *public,
@@ -161,7 +161,7 @@ static void end_frame(reader *in)
     if (*frame->function)
         frame->offset = 0;
     frame->absolute = true;
-    ARRAY_ADD(in->frames, *frame);
+    ARRAY_ADD(&in->memory, in->frames, *frame);
 }
 
 static void end_stack(reader *in)
@@ -198,7 +198,7 @@ static void end_error(reader *in)
     each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
                                       each->aside ? "; " : "", each->aside ? each->aside : "");
     report_add(in->job, &each->entry);
-    *map_slot(&in->errors, each->unique, strlen(each->unique)) = each;
+    *map_slot(&in->memory, &in->errors, each->unique, strlen(each->unique)) = each;
 }
 
 static void set_kind(error *each, const char *kind)
@@ -335,9 +335,6 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
         trouble = in.ended ? "it was not written under haft run" : "it is cut short";
     file->cut_short = in.accepted && !in.ended;
     XML_ParserFree(in.parser);
-    memory_free(in.text.items);
-    memory_free(in.frames.items);
-    map_free(&in.errors);
     arena_free(&in.memory);
     return trouble;
 }

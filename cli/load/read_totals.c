@@ -37,7 +37,7 @@ bool totals_take(totals_reader *in, uint32_t type, cursor body)
         cursor_take(&body, &total.record, sizeof total.record);
         total.live = level_of(total.record.live);
         total.kind = cursor_text(&body);
-        ARRAY_ADD(in->totals, total);
+        ARRAY_ADD(in->scratch, in->totals, total);
     } else if (type == HAFT_RECORD_HISTORY) {
         uint64_t number;
         cursor_take(&body, &number, sizeof number);
@@ -48,7 +48,7 @@ bool totals_take(totals_reader *in, uint32_t type, cursor body)
     } else if (type == HAFT_RECORD_PENDING) {
         if (body.left < sizeof(haft_pending_record))
             return false;
-        ARRAY_ADD(in->pending, body);
+        ARRAY_ADD(in->scratch, in->pending, body);
     } else if (type == HAFT_RECORD_HEAP) {
         if (body.left < sizeof(haft_heap_record))
             return false;
@@ -182,12 +182,11 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
             read.history[step] = bounded(bytes);
         }
         if ((read.stack.site = in->site_number(in->context, total->record.site)))
-            ARRAY_ADD(stacks, read);
+            ARRAY_ADD(in->scratch, stacks, read);
         else
             sound = false;
     }
-    heap_add(job, process, stacks.items, stacks.count);
-    memory_free(stacks.items);
+    heap_add(job->usage, in->scratch, process, stacks.items, stacks.count);
     return sound;
 }
 
@@ -195,9 +194,6 @@ bool totals_finish(totals_reader *in, report *job, const report_file *file, bool
 {
     FOR_EACH (body, in->pending)
         add_pending(in, body);
-    const bool sound = in->heap.at ? add_heap(in, job, usage_process(job, file))
-                                   : !unfinished || add_unfinished(in, job, file->rank);
-    memory_free(in->totals.items);
-    memory_free(in->pending.items);
-    return sound;
+    return in->heap.at ? add_heap(in, job, usage_process(job, file))
+                       : !unfinished || add_unfinished(in, job, file->rank);
 }

@@ -32,10 +32,11 @@ process_state vitals_state(const haft_store_start *start, process_state seen);
 /* Adds the process to the report's usage; see finding/record/vitals.h. */
 void vitals_read(report *job, const report_file *file, const haft_vitals *vitals);
 
-/* A file's totals by stack. Set the first two fields, and leave the rest zero. */
+/* A file's totals by stack. Set the first three fields, and leave the rest zero. */
 typedef struct totals_reader {
     const source_site *(*site_number)(void *context, uint64_t number); /* NULL for a bad number */
     void *context;
+    arena *scratch;
     ARRAY(struct stored_total) totals;
     ARRAY(cursor) pending;
     cursor heap;
@@ -45,7 +46,7 @@ typedef struct totals_reader {
 bool totals_take(totals_reader *in, uint32_t type, cursor body);
 
 /* Adds the heap of --heap to the report's usage. Totals of another kind of run become unfinished
- * objects, if @p unfinished. Frees the reader, and returns false if a record is damaged. */
+ * objects, if @p unfinished. Returns false if a record is damaged. */
 bool totals_finish(totals_reader *in, report *job, const report_file *file, bool unfinished);
 
 #endif

@@ -47,7 +47,6 @@ static const char *parse_first_line(arena *memory, json_t *line, run_record *rec
 const char *record_parse(arena *memory, const char *text, size_t size, run_record *record)
 {
     const char *trouble = size ? NULL : "it is empty";
-    text_list files = {0};
     for (const char *at = text; !trouble && at < text + size;) {
         const char *end = memchr(at, '\n', (size_t)(text + size - at));
         json_t *line = end ? json_loadb(at, (size_t)(end - at), 0, NULL) : NULL;
@@ -58,7 +57,7 @@ const char *record_parse(arena *memory, const char *text, size_t size, run_recor
         else if (!line)
             trouble = end ? "a line is damaged" : "it is cut short";
         else if (name && is_process_file(name))
-            ARRAY_ADD(files, arena_text(memory, name));
+            ARRAY_ADD(memory, record->files, arena_text(memory, name));
         else if (json_is_true(json_object_get(line, "shared")))
             record->shared = true;
         else if (unaudited)
@@ -68,8 +67,6 @@ const char *record_parse(arena *memory, const char *text, size_t size, run_recor
         json_decref(line);
         at = end ? end + 1 : text + size;
     }
-    ARRAY_KEEP(memory, files);
-    record->files = files;
     return trouble;
 }
 

@@ -24,7 +24,7 @@ static launch *new_launch(run_set *runs, const run_record *record)
 {
     const launch fresh = {.record = record, .size = record ? record->size : 0};
     launch *each = arena_copy(&runs->memory, &fresh, sizeof fresh);
-    ARRAY_ADD(runs->launches, each);
+    ARRAY_ADD(&runs->memory, runs->launches, each);
     return each;
 }
 
@@ -33,7 +33,7 @@ static void **slot_of_job(run_set *runs, const char *run_id, bool spawned)
 {
     char key[1 + RUN_ID_JOB_DIGITS + 1] = {(char)spawned};
     snprintf(key + 1, sizeof key - 1, "%s", run_id);
-    return map_slot(&runs->launches_by_job, key, sizeof key);
+    return map_slot(&runs->memory, &runs->launches_by_job, key, sizeof key);
 }
 
 static launch *launch_of_record(run_set *runs, const run_record *record)
@@ -73,7 +73,7 @@ void runs_choose(run_set *runs)
     FOR_EACH_AT (record, runs->records) {
         const bool belongs = !latest || shared || goes_with(record, latest) ||
                              (record->spawned && record->started_ns >= start_ns);
-        *map_slot(&runs->launches_by_id, record->id, strlen(record->id)) =
+        *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) =
             belongs ? launch_of_record(runs, record) : &replaced;
     }
 }
@@ -81,7 +81,7 @@ void runs_choose(run_set *runs)
 static void **slot_of_rank(run_set *runs, const launch *of, int32_t rank)
 {
     const uintptr_t key[] = {(uintptr_t)of, (uintptr_t)rank};
-    return map_slot(&runs->recorded_ranks, key, sizeof key);
+    return map_slot(&runs->memory, &runs->recorded_ranks, key, sizeof key);
 }
 
 /* A rank's files are not given up when only its record is lost. */
@@ -113,11 +113,11 @@ bool runs_include(run_set *runs, const char *run_id, int32_t rank)
 }
 
 /* Notes the gap before @p rank as one range, since a damaged size may be two billion. */
-static void advance_to(launch *of, int64_t rank)
+static void advance_to(run_set *runs, launch *of, int64_t rank)
 {
     const int64_t end = MIN(rank, of->size);
     if (end > of->next_rank) {
-        text_add_range(&of->missing_ranges, of->next_rank, end - 1);
+        text_add_range(&runs->memory, &of->missing_ranges, of->next_rank, end - 1);
         of->missing += end - of->next_rank;
     }
     of->next_rank = MAX(of->next_rank, rank + 1);
@@ -147,20 +147,9 @@ void runs_check_ranks(run_set *runs, report *job)
         of->size = MAX(of->size, file->world_size);
     }
     FOR_EACH_AT (file, job->files)
-        advance_to(launch_of(runs, file->run_id, file->rank), file->rank);
+        advance_to(runs, launch_of(runs, file->run_id, file->rank), file->rank);
     FOR_EACH (each, runs->launches) {
-        advance_to(each, each->size);
+        advance_to(runs, each, each->size);
         report_missing(job, each, runs->launches.count > 1);
-        memory_free(each->missing_ranges.items);
     }
-}
-
-void runs_free(run_set *runs)
-{
-    memory_free(runs->records.items);
-    memory_free(runs->launches.items);
-    map_free(&runs->launches_by_id);
-    map_free(&runs->launches_by_job);
-    map_free(&runs->recorded_ranks);
-    arena_free(&runs->memory);
 }

@@ -24,6 +24,4 @@ bool runs_include(run_set *runs, const char *run_id, int32_t rank);
 /* Adds an error to a closed report for each launch that lacks the files of some ranks. */
 void runs_check_ranks(run_set *runs, report *job);
 
-void runs_free(run_set *runs);
-
 #endif

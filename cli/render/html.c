@@ -231,7 +231,7 @@ void render_html(const report *job, FILE *out)
     FOR_EACH_AT (file, job->files) {
         const int32_t rank = file->rank;
         if (rank >= 0 && (to.ranks.count == 0 || to.ranks.items[to.ranks.count - 1] != rank))
-            ARRAY_ADD(to.ranks, rank);
+            ARRAY_ADD(&to.memory, to.ranks, rank);
     }
 
     const verdict outcome = judge(&to);
@@ -248,7 +248,5 @@ void render_html(const report *job, FILE *out)
     put_suppressions(&to);
     html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
 
-    memory_free(to.ranks.items);
-    map_free(&to.sources);
     arena_free(&to.memory);
 }

@@ -22,22 +22,19 @@ typedef struct flame {
     ARRAY(struct flame *) callees;
 } flame;
 
-/* @p frames has every frame of the graph, by caller, name and place. */
-static flame *descend(map *frames, flame *caller, const char *name, const char *place,
-                      uint64_t bytes)
+static flame *descend(page *to, flame *caller, const char *name, const char *place, uint64_t bytes)
 {
     const uint64_t key[] = {(uintptr_t)caller, text_digest(name), text_digest(place)};
-    flame *const callee = map_record(frames, key, sizeof key, sizeof *callee);
+    flame *const callee = map_record(&to->memory, &to->flames, key, sizeof key, sizeof *callee);
     if (!callee->name) {
-        *callee = (flame){.name = name, .place = arena_text(&frames->memory, place)};
-        ARRAY_ADD(caller->callees, callee);
+        *callee = (flame){.name = name, .place = arena_text(&to->memory, place)};
+        ARRAY_ADD(&to->memory, caller->callees, callee);
     }
     callee->bytes = report_sum(callee->bytes, bytes);
     return callee;
 }
 
-static flame *descend_to_frame(map *frames, flame *caller, const source_frame *frame,
-                               uint64_t bytes)
+static flame *descend_to_frame(page *to, flame *caller, const source_frame *frame, uint64_t bytes)
 {
     char place[256];
     if (*frame->file)
@@ -45,18 +42,18 @@ static flame *descend_to_frame(map *frames, flame *caller, const source_frame *f
     else
         snprintf(place, sizeof place, "%s+0x%" PRIx64, text_base_name(frame->module),
                  frame->offset);
-    return descend(frames, caller, frame->function, place, bytes);
+    return descend(to, caller, frame->function, place, bytes);
 }
 
-static void add_stack(map *frames, flame *root, const source_site *site, uint64_t bytes)
+static void add_stack(page *to, flame *root, const source_site *site, uint64_t bytes)
 {
     flame *at = root;
     at->bytes = report_sum(at->bytes, bytes);
     for (size_t index = MIN(site->callers.count, DEEPEST); index > 0; index--)
-        at = descend_to_frame(frames, at, &site->callers.items[index - 1], bytes);
-    at = descend_to_frame(frames, at, &site->at, bytes);
+        at = descend_to_frame(to, at, &site->callers.items[index - 1], bytes);
+    at = descend_to_frame(to, at, &site->at, bytes);
     if (usage_is_in_mpi(site))
-        descend(frames, at, site->call, "", bytes);
+        descend(to, at, site->call, "", bytes);
 }
 
 static int widest_first(const void *left_slot, const void *right_slot)
@@ -67,38 +64,34 @@ static int widest_first(const void *left_slot, const void *right_slot)
     return order ? order : strcmp(left->place, right->place);
 }
 
-/* Also frees the frame's list of callees. Frames of one function have one colour. */
+/* Frames of one function have one colour. */
 static void put_frame(page *to, flame *frame, uint64_t of_caller, uint64_t least)
 {
-    const bool shown = frame->bytes >= least;
-    if (shown) {
-        const uint64_t hash = text_digest(frame->name);
-        static const char *const colours[COLOURS] = {"c1", "c3", "c4"};
-        html_put(to,
-                 "<div style=\"width:%.2f%%\"><span class=\"%s\" data-bytes=\"%" PRIu64
-                 "\" title=\"%s\"><b>%s</b> %s</span>",
-                 (double)(int)(1e4 * (double)frame->bytes / (double)of_caller) / 100,
-                 *frame->place              ? colours[hash % COLOURS]
-                 : frame->callees.count > 0 ? "total"
-                                            : "c2",
-                 frame->bytes, html_bytes(to, frame->bytes), html_text(to, frame->name),
-                 html_text(to, frame->place));
-    }
+    if (frame->bytes < least)
+        return;
+    const uint64_t hash = text_digest(frame->name);
+    static const char *const colours[COLOURS] = {"c1", "c3", "c4"};
+    html_put(to,
+             "<div style=\"width:%.2f%%\"><span class=\"%s\" data-bytes=\"%" PRIu64
+             "\" title=\"%s\"><b>%s</b> %s</span>",
+             (double)(int)(1e4 * (double)frame->bytes / (double)of_caller) / 100,
+             *frame->place              ? colours[hash % COLOURS]
+             : frame->callees.count > 0 ? "total"
+                                        : "c2",
+             frame->bytes, html_bytes(to, frame->bytes), html_text(to, frame->name),
+             html_text(to, frame->place));
     ARRAY_SORT(frame->callees, widest_first);
     FOR_EACH (callee, frame->callees)
         put_frame(to, callee, frame->bytes, least);
-    memory_free(frame->callees.items);
-    if (shown)
-        html_put(to, "</div>");
+    html_put(to, "</div>");
 }
 
 static void put_graph(page *to, const usage *all)
 {
     flame root = {.name = "all", .place = ""};
-    map frames = {0};
     FOR_EACH (stack, all->stacks)
         if (stack->held.at_peak.bytes > 0)
-            add_stack(&frames, &root, stack->site, (uint64_t)stack->held.at_peak.bytes);
+            add_stack(to, &root, stack->site, (uint64_t)stack->held.at_peak.bytes);
     html_put(to,
              "<div class=\"card\"><div id=\"flame-tools\" hidden>"
              "<input type=\"search\" placeholder=\"Search functions and files\" "
@@ -106,7 +99,6 @@ static void put_graph(page *to, const usage *all)
     put_frame(to, &root, root.bytes, root.bytes / LEAST_SHARE + 1);
     html_put(to, "</div>\n<p class=\"aside\" id=\"flame-status\">Callers are above what they call, "
                  "and width is bytes.</p></div>\n");
-    map_free(&frames);
 }
 
 bool html_has_heap(const page *to)

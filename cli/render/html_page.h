@@ -21,6 +21,7 @@ typedef struct page {
     ARRAY(int32_t) ranks; /* those that left a file, rising */
     map sources;          /* files already read, by path */
     size_t source_bytes;
+    map flames; /* the frames of the flame graph, by caller, name and place */
 } page;
 
 #define html_put(to, ...) fprintf((to)->out, __VA_ARGS__)

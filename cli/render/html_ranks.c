@@ -123,7 +123,7 @@ static void add_trait(comparison *all, trait added)
 {
     load_values(all, &added);
     const bool agreed = find_usual(all, &added);
-    ARRAY_ADD(all->traits, added);
+    ARRAY_ADD(&all->to->memory, all->traits, added);
     for (size_t rank = 0; rank < all->ranks; rank++) {
         if (!strays(&added, all->values[rank], agreed))
             continue;
@@ -203,12 +203,12 @@ static void put_group(comparison *all, const group *members)
     share_list shares = {0};
     for (size_t rank = 0; rank < all->ranks; rank++)
         if (all->groups[rank] == members)
-            ARRAY_ADD(shares, (report_share){.rank = to->ranks.items[rank]});
+            ARRAY_ADD(&to->memory, shares, (report_share){.rank = to->ranks.items[rank]});
     html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", colour_of(members),
              html_ranks(to, shares));
     if (members->size > 1 && members->size < all->ranks)
         html_put(to, " <small>%s</small>", html_counted(to, members->size, "rank"));
-    memory_free(shares.items);
+    arena_release(shares.items);
 
     /* The chain runs from the last trait to the first, which matters most. */
     size_t nearest_root[SHOWN_TRAITS] = {0};
@@ -274,7 +274,7 @@ static int rarest_first(const void *left, const void *right)
 static void put_comparison(comparison *all)
 {
     page *const to = all->to;
-    group **const odd = memory_new(all->ranks, sizeof(group *));
+    group **const odd = arena_new(&to->memory, all->ranks * sizeof(group *));
     size_t count = 0;
     for (size_t rank = 0; rank < all->ranks; rank++) {
         group *const members = all->groups[rank];
@@ -314,7 +314,6 @@ static void put_comparison(comparison *all)
         html_put(to, "</table>\n");
     }
     html_put(to, "</div></section>\n");
-    memory_free(odd);
 }
 
 void html_rank_section(page *to)
@@ -329,5 +328,4 @@ void html_rank_section(page *to)
         all.groups[rank] = &all.rest;
     add_traits(&all);
     put_comparison(&all);
-    memory_free(all.traits.items);
 }

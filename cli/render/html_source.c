@@ -30,7 +30,7 @@ static bool changed_since_run(const report *job, const char *path)
 
 static const source_file *find_file(page *to, const char *path)
 {
-    void **const slot = map_slot(&to->sources, path, strlen(path) + 1);
+    void **const slot = map_slot(&to->memory, &to->sources, path, strlen(path) + 1);
     if (*slot)
         return *slot;
     source_file *const file = *slot = arena_new(&to->memory, sizeof *file);

@@ -36,7 +36,13 @@ enum {
     WIRE_BYTES = 2
 };
 
-typedef ARRAY(unsigned char) message;
+/* An ARRAY of bytes. */
+typedef struct message {
+    arena *memory;
+    unsigned char *items;
+    size_t count;
+    size_t capacity;
+} message;
 
 typedef struct profile {
     FILE *out;
@@ -46,13 +52,14 @@ typedef struct profile {
     map locations;
     map stacks; /* a site to the start of its samples: a message with its locations */
     arena memory;
+    arena scratch; /* for one sample */
 } profile;
 
 static void put_varint(message *into, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
-        ARRAY_ADD(*into, (unsigned char)(value | 0x80));
-    ARRAY_ADD(*into, (unsigned char)value);
+        ARRAY_ADD(into->memory, *into, (unsigned char)(value | 0x80));
+    ARRAY_ADD(into->memory, *into, (unsigned char)value);
 }
 
 static void put_number(message *into, unsigned field, uint64_t value)
@@ -64,28 +71,25 @@ static void put_number(message *into, unsigned field, uint64_t value)
 static void put_raw(message *into, const void *bytes, size_t size)
 {
     for (size_t index = 0; index < size; index++)
-        ARRAY_ADD(*into, ((const unsigned char *)bytes)[index]);
+        ARRAY_ADD(into->memory, *into, ((const unsigned char *)bytes)[index]);
 }
 
-/* Frees @p inner. */
 static void put_message(message *into, unsigned field, message inner)
 {
     put_varint(into, field << 3 | WIRE_BYTES);
     put_varint(into, inner.count);
     put_raw(into, inner.items, inner.count);
-    memory_free(inner.items);
 }
 
 /* A message whose first two fields are numbers. */
-static message pair(uint64_t first, uint64_t second)
+static message pair(profile *to, uint64_t first, uint64_t second)
 {
-    message both = {0};
+    message both = {.memory = &to->scratch};
     put_number(&both, 1, first);
     put_number(&both, 2, second);
     return both;
 }
 
-/* Frees @p fields. */
 static void compress_fields(profile *to, message fields, int flush)
 {
     to->gzip.next_in = fields.items;
@@ -97,12 +101,11 @@ static void compress_fields(profile *to, message fields, int flush)
         deflate(&to->gzip, flush);
         fwrite(block, 1, sizeof block - to->gzip.avail_out, to->out);
     } while (to->gzip.avail_out == 0);
-    memory_free(fields.items);
 }
 
 static void write_field(profile *to, unsigned field, message inner)
 {
-    message outer = {0};
+    message outer = {.memory = &to->scratch};
     put_message(&outer, field, inner);
     compress_fields(to, outer, Z_NO_FLUSH);
 }
@@ -110,9 +113,9 @@ static void write_field(profile *to, unsigned field, message inner)
 static uint64_t string_of(profile *to, const char *text)
 {
     size_t number;
-    if (map_number(&to->strings, text, strlen(text) + 1, &number)) {
+    if (map_number(&to->memory, &to->strings, text, strlen(text) + 1, &number)) {
         const char *const valid = text_as_utf8(&to->memory, text);
-        message bytes = {0};
+        message bytes = {.memory = &to->scratch};
         put_raw(&bytes, valid, strlen(valid));
         write_field(to, PROFILE_STRING, bytes);
     }
@@ -124,15 +127,15 @@ static uint64_t location_of(profile *to, const char *name, const char *file, uin
     const uint64_t names[] = {string_of(to, name), string_of(to, file)};
     size_t place[] = {0, line};
     /* Ids count from 1. */
-    if (map_number(&to->functions, names, sizeof names, &place[0])) {
-        message function = pair(place[0] + 1, names[0]);
+    if (map_number(&to->memory, &to->functions, names, sizeof names, &place[0])) {
+        message function = pair(to, place[0] + 1, names[0]);
         put_number(&function, FUNCTION_FILE, names[1]);
         write_field(to, PROFILE_FUNCTION, function);
     }
     size_t number;
-    if (map_number(&to->locations, place, sizeof place, &number)) {
-        message location = pair(number + 1, 1);
-        put_message(&location, LOCATION_LINE, pair(place[0] + 1, line));
+    if (map_number(&to->memory, &to->locations, place, sizeof place, &number)) {
+        message location = pair(to, number + 1, 1);
+        put_message(&location, LOCATION_LINE, pair(to, place[0] + 1, line));
         write_field(to, PROFILE_LOCATION, location);
     }
     return number + 1;
@@ -147,15 +150,16 @@ static uint64_t frame_location(profile *to, const source_frame *frame)
 
 static const message *stack_of(profile *to, const source_site *site)
 {
-    message *const stack = map_record(&to->stacks, &site, sizeof(void *), sizeof *stack);
+    message *const stack =
+        map_record(&to->memory, &to->stacks, &site, sizeof(void *), sizeof *stack);
     if (stack->count)
         return stack;
+    stack->memory = &to->memory;
     if (usage_is_in_mpi(site))
         put_number(stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
     put_number(stack, SAMPLE_LOCATION, frame_location(to, &site->at));
     FOR_EACH_AT (caller, site->callers)
         put_number(stack, SAMPLE_LOCATION, frame_location(to, caller));
-    ARRAY_KEEP(&to->memory, *stack);
     return stack;
 }
 
@@ -165,7 +169,7 @@ static void write_sample(profile *to, const heap_share *share)
     if (!held->live.bytes && !held->at_peak.bytes)
         return;
     const message *const stack = stack_of(to, share->stack.site);
-    message sample = {0};
+    message sample = {.memory = &to->scratch};
     put_raw(&sample, stack->items, stack->count);
     const int64_t values[] = {held->live.objects, held->live.bytes, held->at_peak.objects,
                               held->at_peak.bytes};
@@ -177,9 +181,10 @@ static void write_sample(profile *to, const heap_share *share)
     const char *const labels[][2] = {{"host", share->process->host}, {"rank", rank}};
     for (size_t index = 0; index < 1U + (share->process->rank != NO_RANK); index++) {
         const uint64_t key = string_of(to, labels[index][0]);
-        put_message(&sample, SAMPLE_LABEL, pair(key, string_of(to, labels[index][1])));
+        put_message(&sample, SAMPLE_LABEL, pair(to, key, string_of(to, labels[index][1])));
     }
     write_field(to, PROFILE_SAMPLE, sample);
+    arena_free(&to->scratch);
 }
 
 static void write_heading(profile *to, const report *job)
@@ -191,16 +196,16 @@ static void write_heading(profile *to, const report *job)
     string_of(to, "");
     for (size_t row = 0; row < COUNT_OF(types); row++) {
         const uint64_t name = string_of(to, types[row][0]);
-        write_field(to, PROFILE_SAMPLE_TYPE, pair(name, string_of(to, types[row][1])));
+        write_field(to, PROFILE_SAMPLE_TYPE, pair(to, name, string_of(to, types[row][1])));
     }
     /* One mapping that has its names already keeps pprof from looking for binaries. */
     const process_usage *const first = usage_highest_peak(job->usage);
-    message mapping = pair(1, 0);
+    message mapping = pair(to, 1, 0);
     put_number(&mapping, MAPPING_FILE, string_of(to, first ? first->program : ""));
     put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
     write_field(to, PROFILE_MAPPING, mapping);
 
-    message rest = {0};
+    message rest = {.memory = &to->scratch};
     put_number(&rest, PROFILE_TIME, first ? first->started_ns : 0);
     put_number(&rest, PROFILE_DEFAULT_TYPE, string_of(to, "peak_space"));
     if (job->usage->sampled)
@@ -223,9 +228,6 @@ void render_pprof(const report *job, FILE *out)
         write_sample(&to, share);
     compress_fields(&to, (message){0}, Z_FINISH);
     deflateEnd(&to.gzip);
-    map_free(&to.strings);
-    map_free(&to.functions);
-    map_free(&to.locations);
-    map_free(&to.stacks);
+    arena_free(&to.scratch);
     arena_free(&to.memory);
 }

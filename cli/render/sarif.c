@@ -21,7 +21,8 @@ typedef struct writer {
     map rule_numbers;
     map artifacts;    /* by path, since finding one takes system calls */
     map fingerprints; /* to how often each was used */
-    arena scratch;
+    arena memory;
+    arena scratch; /* for one result */
 } writer;
 
 static const char *uri_path(arena *memory, const char *path)
@@ -55,7 +56,7 @@ static json_t *message_of(arena *memory, const char *text)
 
 static const char *uri_of(writer *log, const char *given)
 {
-    void **slot = map_slot(&log->artifacts, given, strlen(given));
+    void **slot = map_slot(&log->memory, &log->artifacts, given, strlen(given));
     if (*slot)
         return *slot;
     char *real = realpath(given, NULL);
@@ -64,7 +65,7 @@ static const char *uri_of(writer *log, const char *given)
     const size_t length = strlen(log->root);
     if (strncmp(path, log->root, length) == 0 && path[length] == '/')
         path += length + 1;
-    return *slot = (void *)uri_path(&log->artifacts.memory, path);
+    return *slot = (void *)uri_path(&log->memory, path);
 }
 
 static json_t *artifact_of(writer *log, const char *path)
@@ -178,7 +179,7 @@ static void set_rule(writer *log, const report_finding *finding, json_t *result)
     const char *slash = *finding->kind ? "/" : "";
     const char *id = arena_format(&log->scratch, "%s%s%s", finding->problem, slash, finding->kind);
     size_t number;
-    if (map_number(&log->rule_numbers, id, strlen(id), &number)) {
+    if (map_number(&log->memory, &log->rule_numbers, id, strlen(id), &number)) {
         const char *title = arena_format(&log->scratch, "%s%s%s", finding->problem,
                                          *slash ? " of " : "", finding->kind);
         const advice *words = advice_for(finding->problem);
@@ -201,7 +202,7 @@ static json_t *fingerprint_of(writer *log, const report_finding *finding)
     uint64_t hash = finding->line_hash;
     for (size_t index = 0; index < COUNT_OF(words); index++)
         hash = text_hash(hash, words[index], strlen(words[index]) + 1);
-    void **uses = map_slot(&log->fingerprints, &hash, sizeof hash);
+    void **uses = map_slot(&log->memory, &log->fingerprints, &hash, sizeof hash);
     *uses = (void *)((uintptr_t)*uses + 1);
     return json_pack("{so}", "haft/v1",
                      json_sprintf("%016" PRIx64 ":%" PRIuPTR, hash, (uintptr_t)*uses));
@@ -284,9 +285,7 @@ void render_sarif(const report *job, FILE *out)
     fputs(",\n\"invocations\": [", out);
     json_write(out, invocation_of(&log, job));
     fputs("]}]}\n", out);
-    map_free(&log.rule_numbers);
-    map_free(&log.artifacts);
-    map_free(&log.fingerprints);
+    arena_free(&log.memory);
     arena_free(&log.scratch);
     free(root);
 }

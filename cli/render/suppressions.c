@@ -44,15 +44,16 @@ void render_suppressions(const report *job, FILE *out)
     fputs("# For haft's --suppressions. A line hides the findings that fit all of its terms.\n",
           out);
     const finding_list *const lists[] = {&job->findings, &job->known};
+    arena memory = {0};
     map written = {0};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         FOR_EACH (finding, *lists[list]) {
             FOR_EACH (origin, finding->origins) {
-                const char *rule = rule_for(&written.memory, finding, origin->site);
-                if (map_add(&written, rule))
+                const char *rule = rule_for(&memory, finding, origin->site);
+                if (map_add(&memory, &written, rule))
                     fprintf(out, "%s\n", rule);
             }
         }
     }
-    map_free(&written);
+    arena_free(&memory);
 }

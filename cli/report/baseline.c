@@ -169,7 +169,7 @@ static void hash_lines(report *job)
     finding_list sorted = {0};
     FOR_EACH (finding, job->findings)
         if (finding->site->at.line)
-            ARRAY_ADD(sorted, finding);
+            ARRAY_ADD(&job->memory, sorted, finding);
     ARRAY_SORT(sorted, by_source_line);
 
     input source = {0};
@@ -189,7 +189,6 @@ static void hash_lines(report *job)
         finding->line_hash = line ? hash_line(line) : 0;
     }
     memory_free(source.bytes);
-    memory_free(sorted.items);
 }
 
 /* In the form that the finding would have after a trip through JSON. */
@@ -210,7 +209,7 @@ static side side_of(arena *memory, report_finding *finding)
     };
 }
 
-static void **slot_for(map *keys, const side *entry, const char *call, unsigned pass)
+static void **slot_for(arena *memory, map *keys, const side *entry, const char *call, unsigned pass)
 {
     const char *const words[] = {entry->problem, entry->kind, entry->file,
                                  pass & SAME_FUNCTION ? entry->function : "",
@@ -219,32 +218,33 @@ static void **slot_for(map *keys, const side *entry, const char *call, unsigned 
                       pass & SAME_COUNT ? entry->count : 0};
     for (size_t index = 0; index < COUNT_OF(words); index++)
         key[0] = text_hash(key[0], words[index], strlen(words[index]) + 1);
-    return map_slot(keys, key, sizeof key);
+    return map_slot(memory, keys, key, sizeof key);
 }
 
 static void pair_off(baseline *earlier, side *present, size_t count, unsigned pass)
 {
+    arena scratch = {0};
     map keys = {0};
     for (size_t index = earlier->count; index-- > 0;) {
         side *entry = &earlier->entries[index];
         if (entry->partner)
             continue;
-        void **slot = slot_for(&keys, entry, entry->call, pass);
+        void **slot = slot_for(&scratch, &keys, entry, entry->call, pass);
         entry->next = *slot;
         *slot = entry;
     }
     for (side *entry = present; entry < present + count; entry++) {
         if (entry->partner)
             continue;
-        void **slot = slot_for(&keys, entry, entry->call, pass);
+        void **slot = slot_for(&scratch, &keys, entry, entry->call, pass);
         if (!*slot) /* "call" is optional in a baseline */
-            slot = slot_for(&keys, entry, "", pass);
+            slot = slot_for(&scratch, &keys, entry, "", pass);
         if ((entry->partner = *slot)) {
             entry->partner->partner = entry;
             *slot = entry->partner->next;
         }
     }
-    map_free(&keys);
+    arena_free(&scratch);
 }
 
 static int by_position(const void *left, const void *right)
@@ -280,7 +280,8 @@ void baseline_apply(baseline *earlier, report *job)
     job->findings.count = 0;
     for (size_t index = 0; index < count; index++) {
         report_finding *finding = job->findings.items[index];
-        ARRAY_ADD(*(finding->baseline == BASELINE_KNOWN ? &job->known : &job->findings), finding);
+        ARRAY_ADD(&job->memory,
+                  *(finding->baseline == BASELINE_KNOWN ? &job->known : &job->findings), finding);
     }
 }
 

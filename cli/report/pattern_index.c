@@ -54,9 +54,9 @@ void pattern_index_add(pattern_index *index, size_t number, const text_list *pat
         }
     }
     index->piece_sizes |= 1U << best.size;
-    bucket *into = map_record(&index->buckets, &best.piece, sizeof best.piece, sizeof *into);
-    rule_chain *link =
-        arena_copy(&index->buckets.memory, &(rule_chain){number, NULL}, sizeof *link);
+    bucket *into =
+        map_record(index->memory, &index->buckets, &best.piece, sizeof best.piece, sizeof *into);
+    rule_chain *link = arena_copy(index->memory, &(rule_chain){number, NULL}, sizeof *link);
     *(into->count++ ? &into->last->next : &into->first) = link;
     into->last = link;
 }
@@ -64,7 +64,7 @@ void pattern_index_add(pattern_index *index, size_t number, const text_list *pat
 const rule_chain *const *pattern_index_find(pattern_index *index, const char *text)
 {
     const size_t length = strlen(text);
-    void **slot = map_slot(&index->results, text, length);
+    void **slot = map_slot(index->memory, &index->results, text, length);
     if (*slot)
         return *slot;
     ARRAY(const rule_chain *) chains = {0};
@@ -74,15 +74,9 @@ const rule_chain *const *pattern_index_find(pattern_index *index, const char *te
             const uint64_t piece = piece_at(text + start, size);
             const bucket *found = map_find(&index->buckets, &piece, sizeof piece);
             if (found)
-                ARRAY_ADD(chains, found->first);
+                ARRAY_ADD(index->memory, chains, found->first);
         }
     }
-    ARRAY_ADD(chains, NULL);
-    return *slot = ARRAY_KEEP(&index->results.memory, chains);
-}
-
-void pattern_index_free(pattern_index *index)
-{
-    map_free(&index->buckets);
-    map_free(&index->results);
+    ARRAY_ADD(index->memory, chains, NULL);
+    return *slot = chains.items;
 }

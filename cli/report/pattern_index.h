@@ -10,8 +10,9 @@ typedef struct rule_chain {
     struct rule_chain *next;
 } rule_chain;
 
-/* All zero is empty. */
+/* Set the arena, and leave the rest zero. */
 typedef struct pattern_index {
+    arena *memory;
     map buckets;          /* by their piece of text */
     map results;          /* of pattern_index_find, by text */
     unsigned piece_sizes; /* a bit for each size in use */
@@ -23,7 +24,5 @@ void pattern_index_add(pattern_index *index, size_t number, const text_list *pat
 /* Chains of rules, ending with NULL. A rule that fits is in a chain of one of the texts that it
  * fits. Add every rule before the first call. */
 const rule_chain *const *pattern_index_find(pattern_index *index, const char *text);
-
-void pattern_index_free(pattern_index *index);
 
 #endif

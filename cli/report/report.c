@@ -51,22 +51,9 @@ report *report_new_beside(const report *first)
 
 void report_free(report *job)
 {
-    struct report_index *index = job->index;
-    FOR_EACH (finding, index->all) {
-        memory_free(finding->shares.items);
-        memory_free(finding->origins.items);
-    }
-    map_free(&index->words);
-    map_free(&index->routes);
-    map_free(&index->findings);
-    void *const arrays[] = {index->all.items, job->files.items,      job->findings.items,
-                            job->known.items, job->unfinished.items, job->errors.items,
-                            job->notes.items};
-    for (size_t each = 0; each < COUNT_OF(arrays); each++)
-        memory_free(arrays[each]);
-    suppress_free(&job->suppressions);
     if (!job->borrows_symbols)
         symbolizer_free(job->symbols);
+    arena_free(&job->suppressions.memory);
     arena_free(&job->memory);
     memory_free(job);
 }
@@ -75,7 +62,7 @@ void report_error(report *job, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    ARRAY_ADD(job->errors, arena_format_list(&job->memory, format, arguments));
+    ARRAY_ADD(&job->memory, job->errors, arena_format_list(&job->memory, format, arguments));
     va_end(arguments);
 }
 
@@ -83,7 +70,7 @@ void report_note(report *job, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    ARRAY_ADD(job->notes, arena_format_list(&job->memory, format, arguments));
+    ARRAY_ADD(&job->memory, job->notes, arena_format_list(&job->memory, format, arguments));
     va_end(arguments);
 }
 
@@ -113,7 +100,7 @@ bool report_suppresses(report *job, const suppress_subject *subject, uint64_t co
 
 static const char *word(report *job, const char *text)
 {
-    void **slot = map_slot(&job->index->words, text, strlen(text));
+    void **slot = map_slot(&job->memory, &job->index->words, text, strlen(text));
     if (!*slot)
         *slot = arena_text(&job->memory, text);
     return *slot;
@@ -143,18 +130,18 @@ static route *new_route(report *job, const report_entry *entry, const source_sit
         return path;
     if (entry->clue_count)
         key.where = site->place;
-    void **slot = map_slot(&job->index->findings, &key, sizeof key);
+    void **slot = map_slot(&job->memory, &job->index->findings, &key, sizeof key);
     if (!*slot) {
         const report_finding fresh = {.problem = key.problem,
                                       .kind = key.kind,
                                       .tool = entry->from_memcheck ? "memcheck" : "haft"};
         *slot = arena_copy(&job->memory, &fresh, sizeof fresh);
-        ARRAY_ADD(job->index->all, *slot);
-        ARRAY_ADD(*(entry->unfinished ? &job->unfinished : &job->findings), *slot);
+        ARRAY_ADD(&job->memory, job->index->all, *slot);
+        ARRAY_ADD(&job->memory, *(entry->unfinished ? &job->unfinished : &job->findings), *slot);
     }
     path->finding = *slot;
     path->origin = new_origin(job, entry, site);
-    ARRAY_ADD(path->finding->origins, path->origin);
+    ARRAY_ADD(&job->memory, path->finding->origins, path->origin);
     return path;
 }
 
@@ -167,7 +154,7 @@ void report_add(report *job, const report_entry *entry)
                            entry->clue_count ? (uintptr_t)site
                                              : (uintptr_t)word(job, entry->detail),
                            entry->unfinished + 2U * entry->from_memcheck};
-    void **slot = map_slot(&job->index->routes, &key, sizeof key);
+    void **slot = map_slot(&job->memory, &job->index->routes, &key, sizeof key);
     if (!*slot)
         *slot = new_route(job, entry, site, key);
     const route *path = *slot;
@@ -177,7 +164,7 @@ void report_add(report *job, const report_entry *entry)
     }
 
     path->origin->count = report_sum(path->origin->count, entry->count);
-    report_add_share(path->finding, entry->rank, entry->count, entry->bytes);
+    report_add_share(&job->memory, path->finding, entry->rank, entry->count, entry->bytes);
 }
 
 void report_add_created(report *job, const source_site *site, report_entry entry)
@@ -188,12 +175,13 @@ void report_add_created(report *job, const source_site *site, report_entry entry
     report_add(job, &entry);
 }
 
-void report_add_share(report_finding *finding, int32_t rank, uint64_t count, uint64_t bytes)
+void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint64_t count,
+                      uint64_t bytes)
 {
     finding->count = report_sum(finding->count, count);
     finding->bytes = report_sum(finding->bytes, bytes);
     if (!finding->shares.count || finding->shares.items[finding->shares.count - 1].rank != rank)
-        ARRAY_ADD(finding->shares, (report_share){.rank = rank});
+        ARRAY_ADD(memory, finding->shares, (report_share){.rank = rank});
     report_share *share = &finding->shares.items[finding->shares.count - 1];
     share->count = report_sum(share->count, count);
 }
@@ -266,19 +254,21 @@ static int by_process(const void *left_slot, const void *right_slot)
 /* A process with two files counts once. */
 static void count_processes(report *job)
 {
+    arena scratch = {0};
     map seen = {0};
     FOR_EACH_AT (file, job->files) {
         if (!file->audited)
             continue;
         size_t *const counts[] = {&job->processes, &job->cut_short, &job->running};
         const bool applies[] = {true, state_is_cut_short(file->state), state_may_run(file->state)};
-        void **counted = map_slot(&seen, &file->process, sizeof file->process); /* a bit for each */
+        void **counted =
+            map_slot(&scratch, &seen, &file->process, sizeof file->process); /* a bit for each */
         for (size_t bit = 0; bit < COUNT_OF(counts); bit++) {
             *counts[bit] += applies[bit] && !((uintptr_t)*counted >> bit & 1);
             *counted = (void *)((uintptr_t)*counted | (uintptr_t)applies[bit] << bit);
         }
     }
-    map_free(&seen);
+    arena_free(&scratch);
 }
 
 void report_close(report *job)
@@ -307,9 +297,9 @@ const char *report_ranks_text(arena *from, const report_finding *finding)
             continue;
         while (last + 1 < finding->shares.count && shares[last + 1].rank - 1 == shares[last].rank)
             last++;
-        text_add_range(&text, shares[first].rank, shares[last].rank);
+        text_add_range(from, &text, shares[first].rank, shares[last].rank);
     }
-    return ARRAY_KEEP(from, text);
+    return arena_copy(from, text.items, text.count);
 }
 
 const char *report_frame_text(arena *from, const source_frame *frame)

@@ -136,7 +136,8 @@ void report_add_created(report *job, const source_site *site, report_entry entry
 bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
 
 /* Adds to a finding, and to a rank's share of it. Merge the shares after the last. */
-void report_add_share(report_finding *finding, int32_t rank, uint64_t count, uint64_t bytes);
+void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint64_t count,
+                      uint64_t bytes);
 void report_merge_shares(report_finding *finding);
 
 /* Orders frames by file and line. */

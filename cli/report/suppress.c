@@ -113,16 +113,16 @@ static bool rule_fits(const suppression_use *rule, const suppress_subject *subje
 
 static void index_rules(suppression_list *rules)
 {
+    rules->index.memory = &rules->memory;
     text_list patterns = {0};
     for (size_t number = 0; number < rules->count; number++, patterns.count = 0) {
         const suppression_use *rule = &rules->items[number];
         FOR_EACH_AT (term, rule->terms) {
-            ARRAY_ADD(patterns, term->pattern);
+            ARRAY_ADD(&rules->memory, patterns, term->pattern);
             rules->looks_at_stacks |= term->fits == stack_fits;
         }
         pattern_index_add(&rules->index, number, &patterns);
     }
-    memory_free(patterns.items);
 }
 
 typedef struct search {
@@ -240,13 +240,12 @@ static const char *parse_line(suppression_list *rules, suppression_use rule, con
     for (const char *at = start; !trouble && *at && *at != '#'; at = skip_spaces(at)) {
         suppression_term term = {0};
         trouble = parse_term(&rules->memory, &at, &term);
-        ARRAY_ADD(rule.terms, term);
+        ARRAY_ADD(&rules->memory, rule.terms, term);
         end = at;
     }
-    ARRAY_KEEP(&rules->memory, rule.terms);
     rule.text = arena_copy(&rules->memory, start, (size_t)(end - start));
     if (!trouble)
-        ARRAY_ADD(*rules, rule);
+        ARRAY_ADD(&rules->memory, *rules, rule);
     return trouble;
 }
 
@@ -262,12 +261,14 @@ bool suppress_parse(suppression_list *rules, const char *path, const char *text,
         const char *trouble =
             parse_line(rules, (suppression_use){.file = path, .line = number}, line);
         if (trouble) {
-            ARRAY_ADD(*errors, arena_format(&rules->memory, "%s:%zu: %s", path, number, trouble));
+            ARRAY_ADD(&rules->memory, *errors,
+                      arena_format(&rules->memory, "%s:%zu: %s", path, number, trouble));
             bad_lines++;
         }
         if (rules->count > RULE_LIMIT) {
-            ARRAY_ADD(*errors, arena_format(&rules->memory, "%s:%zu: the limit is %d rules", path,
-                                            number, RULE_LIMIT));
+            ARRAY_ADD(&rules->memory, *errors,
+                      arena_format(&rules->memory, "%s:%zu: the limit is %d rules", path, number,
+                                   RULE_LIMIT));
             return false;
         }
     }
@@ -279,16 +280,10 @@ void suppress_load(suppression_list *rules, const char *path, text_list *errors)
     input file = {0};
     const char *trouble = input_read_text(&file, path, FILE_LIMIT);
     if (trouble)
-        ARRAY_ADD(*errors, arena_format(&rules->memory, "cannot read the suppressions in %s: %s",
-                                        path, trouble));
+        ARRAY_ADD(
+            &rules->memory, *errors,
+            arena_format(&rules->memory, "cannot read the suppressions in %s: %s", path, trouble));
     else
         suppress_parse(rules, path, file.bytes, errors);
     memory_free(file.bytes);
-}
-
-void suppress_free(suppression_list *rules)
-{
-    memory_free(rules->items);
-    pattern_index_free(&rules->index);
-    arena_free(&rules->memory);
 }

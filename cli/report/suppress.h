@@ -40,6 +40,4 @@ bool suppress_parse(suppression_list *rules, const char *path, const char *text,
 /* The first rule that hides @p subject, or NULL. */
 suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject);
 
-void suppress_free(suppression_list *rules);
-
 #endif

@@ -227,7 +227,7 @@ bool folder_begin(run_folder *folder)
         ready = replace_the_rest(folder, &names) &&
                 (!around || remove_unlisted(folder, &scratch, &names));
     for (size_t index = 0; around && index < names.count; index++)
-        map_add(&folder->older, names.items[index]);
+        map_add(folder->memory, &folder->older, names.items[index]);
     arena_free(&scratch);
     return ready && (!own->shared || record_write_shared(folder->record_file));
 }
@@ -263,5 +263,4 @@ void folder_close(run_folder *folder)
 {
     if (folder->record_file)
         fclose(folder->record_file);
-    map_free(&folder->older);
 }

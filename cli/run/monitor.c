@@ -91,7 +91,7 @@ static bool adopt(monitor *all, int descriptor, pid_t child)
     }
     if (is_child && haft_vitals_lock(descriptor, HAFT_LOCKED_BY_PARENT))
         process.start->vitals.flags |= HAFT_VITALS_PARENT;
-    ARRAY_ADD(all->processes, process);
+    ARRAY_ADD(all->folder->memory, all->processes, process);
     return true;
 }
 
@@ -112,7 +112,7 @@ static void search(monitor *all, pid_t child)
         const int descriptor = open(arena_format(&scratch, "%s/%s", folder->path, name),
                                     O_RDWR | O_CLOEXEC | O_NONBLOCK);
         if (descriptor < 0 || adopt(all, descriptor, child))
-            map_add(&all->known_files, name);
+            map_add(all->folder->memory, &all->known_files, name);
         close(descriptor);
     }
     arena_free(&scratch);
@@ -185,6 +185,4 @@ void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage
                 usleep(DYING_MICROSECONDS);
         release(process);
     }
-    memory_free(all->processes.items);
-    map_free(&all->known_files);
 }

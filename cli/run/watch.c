@@ -60,7 +60,7 @@ void sweeper_finish(const char *folder)
 void watch_start(watch *rank)
 {
     const char *path =
-        arena_format(&rank->printed.memory, "%s" HAFT_WATCHER_SUFFIX, rank->folder->record.path);
+        arena_format(&rank->job->memory, "%s" HAFT_WATCHER_SUFFIX, rank->folder->record.path);
     rank->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
     if (rank->fifo < 0 || fcntl(rank->fifo, F_SETOWN, getpid()) != 0 ||
         fcntl(rank->fifo, F_SETFL, O_NONBLOCK | O_ASYNC) != 0)
@@ -70,16 +70,16 @@ void watch_start(watch *rank)
 static void **slot_of(watch *rank, const report_finding *finding)
 {
     const char *key =
-        arena_format(&rank->printed.memory, "%zu %s %s %s", finding->site->place, finding->problem,
+        arena_format(&rank->job->memory, "%zu %s %s %s", finding->site->place, finding->problem,
                      finding->kind, finding->clue_count ? "" : finding->detail);
-    return map_slot(&rank->printed, key, strlen(key));
+    return map_slot(&rank->job->memory, &rank->printed, key, strlen(key));
 }
 
 static void print_news(watch *rank)
 {
     report *job = report_new_beside(rank->job);
     FOR_EACH_AT (rule, rank->job->suppressions)
-        ARRAY_ADD(job->suppressions, *rule);
+        ARRAY_ADD(&job->memory, job->suppressions, *rule);
     load_rank(job, rank->folder->path, rank->folder->record.path);
     baseline_compare(rank->baseline, job);
     FOR_EACH (finding, job->findings) {
@@ -90,7 +90,7 @@ static void print_news(watch *rank)
         }
     }
     fflush(stderr);
-    load_free(job);
+    report_free(job);
 }
 
 void watch_answer(void *context)
@@ -111,5 +111,4 @@ void watch_end(watch *rank)
         report_finding *finding = job->findings.items[index];
         finding->printed = finding->count && (uintptr_t)*slot_of(rank, finding) == finding->count;
     }
-    map_free(&rank->printed);
 }

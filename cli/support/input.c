@@ -114,11 +114,10 @@ bool folder_list(arena *memory, const char *folder, text_list *names)
     const struct dirent *entry;
     while (errno = 0, names->count <= FOLDER_LIMIT && (entry = readdir(stream)))
         if (entry->d_name[0] != '.')
-            ARRAY_ADD(*names, arena_text(memory, entry->d_name));
+            ARRAY_ADD(memory, *names, arena_text(memory, entry->d_name));
     const int error = names->count > FOLDER_LIMIT ? EOVERFLOW : errno;
     closedir(stream);
     ARRAY_SORT(*names, by_name);
-    ARRAY_KEEP(memory, *names);
     errno = error;
     return !error;
 }

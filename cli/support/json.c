@@ -7,7 +7,7 @@
 
 static void *allocate(size_t size)
 {
-    return memory_resize(NULL, size, 1);
+    return memory_resize(NULL, size);
 }
 
 void json_use_command_memory(void)

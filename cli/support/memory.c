@@ -12,16 +12,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define uthash_malloc(size) memory_new(1, size)
-#define uthash_free(block, size) memory_free(block)
+#define uthash_malloc(size) arena_resize(memory, NULL, size)
+#define uthash_free(block, size) arena_release(block)
 #include <uthash.h>
 
 #define CHUNK_SIZE ((size_t)32 * 1024)
 
 int failure_status = REPORT_INCOMPLETE;
 
-struct arena_chunk {
-    struct arena_chunk *next;
+/* An arena's blocks form a ring. The arena points to an empty one, which never moves. */
+struct arena_block {
+    struct arena_block *previous;
+    struct arena_block *next;
     alignas(max_align_t) unsigned char bytes[];
 };
 
@@ -50,12 +52,9 @@ void *memory_try_resize(void *block, size_t bytes)
     return haft_realloc(block, bytes ? bytes : 1, HAFT_MEM_OTHER);
 }
 
-void *memory_resize(void *block, size_t count, size_t size)
+void *memory_resize(void *block, size_t size)
 {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes))
-        return checked(NULL);
-    return checked(memory_try_resize(block, bytes));
+    return checked(memory_try_resize(block, size));
 }
 
 void memory_free(void *block)
@@ -63,44 +62,66 @@ void memory_free(void *block)
     haft_free(block);
 }
 
-void *memory_make_room(void *items, size_t count, size_t *capacity, size_t size)
+static void *attach(arena *to, struct arena_block *block)
+{
+    if (!to->blocks) {
+        to->blocks = memory_new(1, sizeof *to->blocks);
+        to->blocks->previous = to->blocks->next = to->blocks;
+    }
+    block->previous = to->blocks;
+    block->next = to->blocks->next;
+    block->previous->next = block->next->previous = block;
+    return block->bytes;
+}
+
+/* NULL for NULL. */
+static struct arena_block *detach(void *bytes)
+{
+    if (!bytes)
+        return NULL;
+    struct arena_block *block = (struct arena_block *)bytes - 1;
+    block->previous->next = block->next;
+    block->next->previous = block->previous;
+    return block;
+}
+
+void *arena_resize(arena *from, void *block, size_t size)
+{
+    return attach(from, memory_resize(detach(block), sizeof(struct arena_block) + size));
+}
+
+void arena_release(void *block)
+{
+    memory_free(detach(block));
+}
+
+void *arena_make_room(arena *from, void *items, size_t count, size_t *capacity, size_t size)
 {
     if (count < *capacity)
         return items;
     *capacity += *capacity / 2 + 2;
-    return memory_resize(items, *capacity, size);
+    if (*capacity > PTRDIFF_MAX / size)
+        return checked(NULL);
+    return arena_resize(from, items, *capacity * size);
 }
 
 void *arena_new(arena *from, size_t size)
 {
     size = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
+    if (size > CHUNK_SIZE / 4)
+        return attach(from, memory_new(1, sizeof(struct arena_block) + size));
     if (size > from->room) {
-        const size_t room = size > CHUNK_SIZE / 4 ? size : CHUNK_SIZE;
-        struct arena_chunk *chunk = memory_new(1, sizeof *chunk + room);
-        /* A large block goes behind the present chunk, whose room is still of use. */
-        if (room == size && from->chunks) {
-            chunk->next = from->chunks->next;
-            from->chunks->next = chunk;
-            return chunk->bytes;
-        }
-        chunk->next = from->chunks;
-        *from = (arena){chunk, room};
+        from->chunk = attach(from, memory_new(1, sizeof(struct arena_block) + CHUNK_SIZE));
+        from->room = CHUNK_SIZE;
     }
     from->room -= size;
-    return from->chunks->bytes + from->room;
+    return from->chunk + from->room;
 }
 
 void *arena_copy(arena *from, const void *bytes, size_t size)
 {
     void *copy = arena_new(from, size + 1);
     return size ? memcpy(copy, bytes, size) : copy;
-}
-
-void *arena_take(arena *from, void *block, size_t size)
-{
-    void *copy = arena_copy(from, block, size);
-    memory_free(block);
-    return copy;
 }
 
 char *arena_text(arena *from, const char *text)
@@ -131,20 +152,18 @@ char *arena_format(arena *from, const char *format, ...)
 
 void arena_free(arena *from)
 {
-    while (from->chunks) {
-        struct arena_chunk *next = from->chunks->next;
-        memory_free(from->chunks);
-        from->chunks = next;
-    }
-    from->room = 0;
+    while (from->blocks && from->blocks->next != from->blocks)
+        arena_release(from->blocks->next->bytes);
+    memory_free(from->blocks);
+    *from = (arena){0};
 }
 
-void **map_slot(map *in, const void *key, size_t size)
+void **map_slot(arena *memory, map *in, const void *key, size_t size)
 {
     struct map_entry *entry;
     HASH_FIND(hh, in->entries, key, size, entry);
     if (!entry) {
-        entry = arena_new(&in->memory, sizeof *entry + size);
+        entry = arena_new(memory, sizeof *entry + size);
         memcpy(entry->key, key, size);
         HASH_ADD_KEYPTR(hh, in->entries, entry->key, size, entry);
     }
@@ -158,17 +177,17 @@ void *map_find(const map *in, const void *key, size_t size)
     return entry ? entry->value : NULL;
 }
 
-void *map_record(map *in, const void *key, size_t size, size_t record_size)
+void *map_record(arena *memory, map *in, const void *key, size_t size, size_t record_size)
 {
-    void **slot = map_slot(in, key, size);
+    void **slot = map_slot(memory, in, key, size);
     if (!*slot)
-        *slot = arena_new(&in->memory, record_size);
+        *slot = arena_new(memory, record_size);
     return *slot;
 }
 
-bool map_number(map *in, const void *key, size_t size, size_t *number)
+bool map_number(arena *memory, map *in, const void *key, size_t size, size_t *number)
 {
-    void **slot = map_slot(in, key, size);
+    void **slot = map_slot(memory, in, key, size);
     const bool is_new = !*slot;
     if (is_new)
         *slot = (void *)(uintptr_t)HASH_COUNT(in->entries);
@@ -176,18 +195,12 @@ bool map_number(map *in, const void *key, size_t size, size_t *number)
     return is_new;
 }
 
-bool map_add(map *set, const char *text)
+bool map_add(arena *memory, map *set, const char *text)
 {
-    return map_number(set, text, strlen(text), &(size_t){0});
+    return map_number(memory, set, text, strlen(text), &(size_t){0});
 }
 
 bool map_has(const map *set, const char *text)
 {
     return map_find(set, text, strlen(text));
-}
-
-void map_free(map *in)
-{
-    HASH_CLEAR(hh, in->entries);
-    arena_free(&in->memory);
 }

@@ -1,5 +1,8 @@
 /* The command's memory: nothing here returns NULL, since a report that lacks a part would mislead.
- * Running out ends the command with a message. */
+ * Running out ends the command with a message.
+ *
+ * Nearly all of it belongs to an arena, and is freed with that. So do arrays and maps: each call
+ * that adds to one names the arena that owns it. */
 #ifndef HAFT_CLI_SUPPORT_MEMORY_H
 #define HAFT_CLI_SUPPORT_MEMORY_H
 
@@ -12,12 +15,12 @@
 
 /* Zeroed. */
 void *memory_new(size_t count, size_t size);
-void *memory_resize(void *block, size_t count, size_t size);
+void *memory_resize(void *block, size_t size);
 /* The one exception: it returns NULL, and leaves @p block as it was. */
 void *memory_try_resize(void *block, size_t bytes);
 void memory_free(void *block);
 
-/* A growing array; all zero is empty. Free `items` with memory_free. */
+/* A growing array; all zero is empty. */
 #define ARRAY(type)      \
     struct {             \
         type *items;     \
@@ -26,12 +29,12 @@ void memory_free(void *block);
     }
 
 /* Appends a value, which may be a compound literal. */
-#define ARRAY_ADD(array, ...)                                                             \
-    do {                                                                                  \
-        (array).items = memory_make_room((array).items, (array).count, &(array).capacity, \
-                                         sizeof(__typeof__(*(array).items)));             \
-        (array).items[(array).count] = (__VA_ARGS__);                                     \
-        (array).count++;                                                                  \
+#define ARRAY_ADD(memory, array, ...)                                                            \
+    do {                                                                                         \
+        (array).items = arena_make_room(memory, (array).items, (array).count, &(array).capacity, \
+                                        sizeof(__typeof__(*(array).items)));                     \
+        (array).items[(array).count] = (__VA_ARGS__);                                            \
+        (array).count++;                                                                         \
     } while (0)
 
 #define ARRAY_SORT(array, compare)                                                            \
@@ -39,11 +42,6 @@ void memory_free(void *block);
         if ((array).count > 1)                                                                \
             qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
     } while (0)
-
-/* Moves a complete array into an arena, after which it must not grow or be freed. */
-#define ARRAY_KEEP(memory, array) \
-    ((array).items =              \
-         arena_take(memory, (array).items, (array).count * sizeof(__typeof__(*(array).items))))
 
 /* Loops over an array that does not grow meanwhile. The first gives each item, and the second its
  * address. */
@@ -62,11 +60,10 @@ typedef ARRAY(const char *) text_list;
 /* For comparison functions: -1, 0 or 1. */
 #define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
 
-void *memory_make_room(void *items, size_t count, size_t *capacity, size_t size);
-
 /* Blocks that are freed together; all zero is empty. */
 typedef struct arena {
-    struct arena_chunk *chunks;
+    struct arena_block *blocks;
+    unsigned char *chunk; /* the block from which small ones are cut */
     size_t room;
 } arena;
 
@@ -74,33 +71,34 @@ typedef struct arena {
 void *arena_new(arena *from, size_t size);
 /* Copies @p size bytes and adds a terminator. */
 void *arena_copy(arena *from, const void *bytes, size_t size);
-/* The same, and frees @p block. */
-void *arena_take(arena *from, void *block, size_t size);
 char *arena_text(arena *from, const char *text);
 __attribute__((format(printf, 2, 3))) char *arena_format(arena *from, const char *format, ...);
 __attribute__((format(printf, 2, 0))) char *arena_format_list(arena *from, const char *format,
                                                               va_list arguments);
 void arena_free(arena *from);
 
+/* For a block that changes its size, or goes early. It starts as NULL, and is not zeroed. */
+void *arena_resize(arena *from, void *block, size_t size);
+void arena_release(void *block);
+void *arena_make_room(arena *from, void *items, size_t count, size_t *capacity, size_t size);
+
 /* A map from bytes to a pointer; all zero is empty. */
 typedef struct map {
     struct map_entry *entries;
-    arena memory;
 } map;
 
 /* Where the value for a key is kept, which holds NULL for a new key and never moves. */
-void **map_slot(map *in, const void *key, size_t size);
+void **map_slot(arena *memory, map *in, const void *key, size_t size);
 /* The value for a key, or NULL. */
 void *map_find(const map *in, const void *key, size_t size);
-/* The value for a key, which for a new key is @p record_size zero bytes in the map's memory. */
-void *map_record(map *in, const void *key, size_t size, size_t record_size);
+/* The value for a key, which for a new key is @p record_size  zero bytes. */
+void *map_record(arena *memory, map *in, const void *key, size_t size, size_t record_size);
 /* For a map that numbers its keys from 0, in the order in which they came. Returns whether this key
  * is new. */
-bool map_number(map *in, const void *key, size_t size, size_t *number);
-void map_free(map *in);
+bool map_number(arena *memory, map *in, const void *key, size_t size, size_t *number);
 
 /* For a map that is a set of texts. Adding returns whether the text is new. */
-bool map_add(map *set, const char *text);
+bool map_add(arena *memory, map *set, const char *text);
 bool map_has(const map *set, const char *text);
 
 #endif

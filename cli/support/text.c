@@ -36,14 +36,14 @@ const char *text_printable(arena *from, const char *text)
     return escaped(from, text, haft_text_plain_length);
 }
 
-void text_add_range(text_buffer *ranges, int64_t first, int64_t last)
+void text_add_range(arena *memory, text_buffer *ranges, int64_t first, int64_t last)
 {
     char range[48];
     const int length = sprintf(range, "%s%" PRId64, ranges->count ? "," : "", first);
     if (last > first)
         sprintf(range + length, "-%" PRId64, last);
     for (const char *letter = range; *letter; letter++)
-        ARRAY_ADD(*ranges, *letter);
+        ARRAY_ADD(memory, *ranges, *letter);
 }
 
 /* Not fnmatch, for which the brackets and backslashes in C++ names would be syntax. */

@@ -19,7 +19,7 @@ const char *text_printable(arena *from, const char *text);
 typedef ARRAY(char) text_buffer; /* not terminated */
 
 /* Appends to a list such as "0-3,7". */
-void text_add_range(text_buffer *ranges, int64_t first, int64_t last);
+void text_add_range(arena *memory, text_buffer *ranges, int64_t first, int64_t last);
 
 /* Whether @p text fits @p pattern, in which * stands for any bytes and ? for one. */
 bool text_matches(const char *pattern, const char *text);

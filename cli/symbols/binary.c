@@ -9,8 +9,8 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <memory.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +43,7 @@ struct binary {
     Dwfl *session;
     Dwfl_Module *module;
     Dwarf_Addr bias;
-    arena *strings;
+    arena *memory;
     range_list units;
     map scopes;
     range_list symbols;
@@ -100,14 +100,14 @@ static const char *symbol_name(Dwarf_Die *function)
     return name ? name : attribute_text(function, DW_AT_name);
 }
 
-static void add_ranges(range_list *ranges, Dwarf_Die *entry)
+static void add_ranges(binary *file, range_list *ranges, Dwarf_Die *entry)
 {
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
         if (start && start < end) /* the linker leaves the functions that it dropped at 0 */
-            ARRAY_ADD(*ranges, (code_range){start, end, *entry, NULL});
+            ARRAY_ADD(file->memory, *ranges, (code_range){start, end, *entry, NULL});
 }
 
 static int by_start(const void *left, const void *right)
@@ -137,19 +137,19 @@ static Dwarf_Die *entry_at(const range_list *ranges, Dwarf_Addr address)
 
 static scope *scope_of(binary *file, Dwarf_Die *entry)
 {
-    return map_record(&file->scopes, &entry->addr, sizeof entry->addr, sizeof(scope));
+    return map_record(file->memory, &file->scopes, &entry->addr, sizeof entry->addr, sizeof(scope));
 }
 
 /* Adds the ranges of a unit's functions, or of any other entry's children. */
-static void add_inner(range_list *ranges, Dwarf_Die *parent, bool in_unit, int depth)
+static void add_inner(binary *file, range_list *ranges, Dwarf_Die *parent, bool in_unit, int depth)
 {
     Dwarf_Die child;
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
         if (!in_unit || dwarf_tag(&child) == DW_TAG_subprogram)
-            add_ranges(ranges, &child);
+            add_ranges(file, ranges, &child);
         /* Lambdas, OpenMP regions and Fortran's contained procedures lie inside other entries. */
         if (in_unit && depth < NESTING_LIMIT)
-            add_inner(ranges, &child, true, depth + 1);
+            add_inner(file, ranges, &child, true, depth + 1);
     }
 }
 
@@ -158,9 +158,8 @@ static Dwarf_Die *inner_at(binary *file, Dwarf_Die *parent, bool is_unit, Dwarf_
 {
     scope *known = scope_of(file, parent);
     if (!known->has_inner) {
-        add_inner(&known->inner, parent, is_unit, 0);
+        add_inner(file, &known->inner, parent, is_unit, 0);
         ARRAY_SORT(known->inner, by_start);
-        ARRAY_KEEP(&file->scopes.memory, known->inner);
         known->has_inner = true;
     }
     return entry_at(&known->inner, address);
@@ -195,9 +194,9 @@ static void read_symbols(binary *file)
             dwfl_module_getsym_info(file->module, index, &symbol, &address, NULL, NULL, NULL);
         if (!name || !symbol.st_size || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
             continue;
-        ARRAY_ADD(file->symbols,
+        ARRAY_ADD(file->memory, file->symbols,
                   (code_range){.start = address, .end = address + symbol.st_size, .symbol = name});
-        void **slot = map_slot(&file->symbols_by_name, name, strlen(name));
+        void **slot = map_slot(file->memory, &file->symbols_by_name, name, strlen(name));
         /* Two static functions may share a name, and then neither is known to be meant. */
         *slot = (void *)(*slot ? UINTPTR_MAX : (uintptr_t)address);
     }
@@ -205,13 +204,13 @@ static void read_symbols(binary *file)
 }
 
 binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
-                    arena *strings)
+                    arena *memory)
 {
     const int descriptor = input_open(path);
     if (descriptor < 0)
         return NULL;
-    binary *file = memory_new(1, sizeof *file);
-    file->strings = strings;
+    binary *file = arena_new(memory, sizeof *file);
+    file->memory = memory;
     file->callbacks = (Dwfl_Callbacks){.find_elf = dwfl_build_id_find_elf,
                                        .find_debuginfo = dwfl_standard_find_debuginfo,
                                        .section_address = dwfl_offline_section_address,
@@ -227,7 +226,7 @@ binary *binary_open(const char *path, const binary_identity *wanted, char **debu
         return NULL;
     }
     for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(file->module, unit, &file->bias));)
-        add_ranges(&file->units, unit);
+        add_ranges(file, &file->units, unit);
     ARRAY_SORT(file->units, by_start);
     return file;
 }
@@ -235,11 +234,6 @@ binary *binary_open(const char *path, const binary_identity *wanted, char **debu
 void binary_close(binary *file)
 {
     dwfl_end(file->session);
-    memory_free(file->units.items);
-    memory_free(file->symbols.items);
-    map_free(&file->scopes);
-    map_free(&file->symbols_by_name);
-    memory_free(file);
 }
 
 static const char *function_name(binary *file, Dwarf_Die *function)
@@ -248,7 +242,7 @@ static const char *function_name(binary *file, Dwarf_Die *function)
     const char *plain = attribute_text(function, DW_AT_name);
     /* Only these manglings say more than the plain name does. */
     const char *qualified = symbol && (text_matches("_Z*", symbol) || text_matches("_R*", symbol))
-                                ? demangle(file->strings, symbol)
+                                ? demangle(file->memory, symbol)
                                 : NULL;
     return qualified ? qualified : plain ? plain : "";
 }
@@ -269,7 +263,7 @@ static void set_source(binary *file, Dwarf_Die *unit, const char *name, source_f
         if (!given || strcmp(given, name) != 0)
             frame->file = name + length + 1;
     } else if (name[0] != '/') {
-        frame->path = arena_format(file->strings, "%s/%s", folder, name);
+        frame->path = arena_format(file->memory, "%s/%s", folder, name);
     }
 }
 
@@ -292,7 +286,7 @@ static const char *name_from_symbol_table(binary *file, Dwarf_Addr address)
         return "";
     while (range > file->symbols.items && range[-1].start == range->start)
         range--;
-    const char *readable = demangle(file->strings, range->symbol);
+    const char *readable = demangle(file->memory, range->symbol);
     return readable ? readable : range->symbol;
 }
 
@@ -315,7 +309,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
         Dwarf_Die *call = &calls[count - 1];
         frame.function = function_name(file, call);
         frame.inlined = true;
-        ARRAY_ADD(*frames, frame);
+        ARRAY_ADD(file->memory, *frames, frame);
 
         frame = *raw;
         frame.line = (uint32_t)attribute_number(call, DW_AT_call_line);
@@ -328,7 +322,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
     frame.function = count ? function_name(file, &calls[0]) : "";
     if (!*frame.function)
         frame.function = name_from_symbol_table(file, raw->offset - 1);
-    ARRAY_ADD(*frames, frame);
+    ARRAY_ADD(file->memory, *frames, frame);
 }
 
 /* Reads one call that the compiler described, in DWARF 5's terms or in the GNU ones before them. */
@@ -346,7 +340,7 @@ static bool read_call(Dwarf_Die *entry, code_range *call)
            dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &call->entry);
 }
 
-static void add_calls(scope *function, Dwarf_Die *parent, int depth)
+static void add_calls(binary *file, scope *function, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
     for (int end = depth > NESTING_LIMIT || dwarf_child(parent, &child); !end;
@@ -354,13 +348,13 @@ static void add_calls(scope *function, Dwarf_Die *parent, int depth)
         const int tag = dwarf_tag(&child);
         code_range call = {0};
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
-            add_calls(function, &child, depth + 1);
+            add_calls(file, function, &child, depth + 1);
         } else if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
                    read_call(&child, &call)) {
-            ARRAY_ADD(function->calls, call);
+            ARRAY_ADD(file->memory, function->calls, call);
             if (dwarf_hasattr(&child, DW_AT_call_tail_call) ||
                 dwarf_hasattr(&child, DW_AT_GNU_tail_call))
-                ARRAY_ADD(function->jumps, call);
+                ARRAY_ADD(file->memory, function->jumps, call);
         }
     }
 }
@@ -372,10 +366,8 @@ static const scope *with_calls(binary *file, Dwarf_Die *function)
         return &none;
     scope *known = scope_of(file, function);
     if (!known->has_calls) {
-        add_calls(known, function, 0);
+        add_calls(file, known, function, 0);
         ARRAY_SORT(known->calls, by_start);
-        ARRAY_KEEP(&file->scopes.memory, known->calls);
-        ARRAY_KEEP(&file->scopes.memory, known->jumps);
         known->has_calls = true;
     }
     return known;

@@ -16,9 +16,10 @@ typedef struct binary_identity {
 } binary_identity;
 
 /* Opens @p path. Returns NULL if it cannot, or if it is not the @p wanted one. @p debug_path is
- * libdw's list of folders for separate debug files. Strings go to @p strings. */
+ * libdw's list of folders for separate debug files. All that is made of it, such as lists of
+ * frames, lives in @p memory. */
 binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
-                    arena *strings);
+                    arena *memory);
 void binary_close(binary *file);
 
 /* Appends the frames of a return address, innermost first: one, and one more for each inlined

@@ -25,7 +25,8 @@ struct symbolizer {
     map foreign_sites;
     map modules;
     map places;
-    ARRAY(module *) module_list;
+    ARRAY(binary *) binaries;
+    frame_list stack; /* of the site that is being made */
     text_list folders;
     text_list complaints;
     char *debug_path;
@@ -44,26 +45,15 @@ symbolizer *symbolizer_new(void)
 
 void symbolizer_free(symbolizer *symbols)
 {
-    FOR_EACH (each, symbols->module_list) {
-        if (each->file)
-            binary_close(each->file);
-        map_free(&each->by_offset);
-        map_free(&each->tail_calls);
-    }
-    memory_free(symbols->module_list.items);
-    memory_free(symbols->folders.items);
-    memory_free(symbols->complaints.items);
-    map_free(&symbols->sites);
-    map_free(&symbols->foreign_sites);
-    map_free(&symbols->modules);
-    map_free(&symbols->places);
+    FOR_EACH (file, symbols->binaries)
+        binary_close(file);
     arena_free(&symbols->memory);
     memory_free(symbols);
 }
 
 void symbolizer_add_folder(symbolizer *symbols, const char *folder)
 {
-    ARRAY_ADD(symbols->folders, folder);
+    ARRAY_ADD(&symbols->memory, symbols->folders, folder);
     /* libdw takes a relative folder to be beside the binary. */
     char *absolute = realpath(folder, NULL);
     if (absolute)
@@ -136,7 +126,7 @@ static binary *find_binary(symbolizer *symbols, const char *path, const char *bu
     for (size_t index = 0; !file && *build_id && index < symbols->folders.count; index++)
         file = find_renamed(symbols, symbols->folders.items[index], &wanted);
     if (!file)
-        ARRAY_ADD(symbols->complaints,
+        ARRAY_ADD(&symbols->memory, symbols->complaints,
                   arena_format(memory,
                                "%s is gone or was rebuilt since the run, so its frames have no "
                                "lines; --debug-dir names a folder with a copy",
@@ -147,15 +137,14 @@ static binary *find_binary(symbolizer *symbols, const char *path, const char *bu
 /* @p path is followed by the build id, as in the stored form. */
 static module *find_module(symbolizer *symbols, const char *path, const char *build_id)
 {
-    void **slot = map_slot(&symbols->modules, path, strlen(path) + 1 + strlen(build_id));
-    if (!*slot) {
-        module *found = *slot = arena_new(&symbols->memory, sizeof *found);
+    module *found = map_record(&symbols->memory, &symbols->modules, path,
+                               strlen(path) + 1 + strlen(build_id), sizeof *found);
+    if (!found->path) {
         found->path = arena_text(&symbols->memory, path);
-        if (*path && !symbols->keep_raw)
-            found->file = find_binary(symbols, path, build_id);
-        ARRAY_ADD(symbols->module_list, found);
+        if (*path && !symbols->keep_raw && (found->file = find_binary(symbols, path, build_id)))
+            ARRAY_ADD(&symbols->memory, symbols->binaries, found->file);
     }
-    return *slot;
+    return found;
 }
 
 static source_frame raw_frame(const char *path, uint64_t offset)
@@ -163,44 +152,46 @@ static source_frame raw_frame(const char *path, uint64_t offset)
     return (source_frame){.file = "", .path = "", .function = "", .module = path, .offset = offset};
 }
 
-static void add_frames(module *in, uint64_t offset, frame_list *frames)
+static void add_frames(symbolizer *symbols, module *in, uint64_t offset)
 {
     const source_frame raw = raw_frame(in->path, offset);
     if (!in->file) {
-        ARRAY_ADD(*frames, raw);
+        ARRAY_ADD(&symbols->memory, symbols->stack, raw);
         return;
     }
-    frame_list *known = map_record(&in->by_offset, &offset, sizeof offset, sizeof *known);
-    if (!known->count) {
+    frame_list *known =
+        map_record(&symbols->memory, &in->by_offset, &offset, sizeof offset, sizeof *known);
+    if (!known->count)
         binary_frames(in->file, &raw, known);
-        ARRAY_KEEP(&in->by_offset.memory, *known);
-    }
     FOR_EACH_AT (frame, *known)
-        ARRAY_ADD(*frames, *frame);
+        ARRAY_ADD(&symbols->memory, symbols->stack, *frame);
 }
 
-static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, const char *callee,
-                          frame_list *frames)
+static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, const char *callee)
 {
     if (!in->file)
         return;
     const uint64_t key[] = {offset, text_digest(callee)};
-    void **slot = map_slot(&in->tail_calls, key, sizeof key);
+    void **slot = map_slot(&symbols->memory, &in->tail_calls, key, sizeof key);
     if (!*slot) {
         const uint64_t found = binary_tail_call(in->file, offset, callee);
         *slot = arena_copy(&symbols->memory, &found, sizeof found);
     }
     const uint64_t jump = *(const uint64_t *)*slot;
     if (jump)
-        add_frames(in, jump, frames);
+        add_frames(symbols, in, jump);
 }
 
-/* Takes over the stack, and finds the user's line in it. Sets @p first_caller to the next frame. */
-static source_site *site_with_stack(symbolizer *symbols, frame_list frames, size_t *first_caller)
+/* Moves `stack` into a new site, and finds the user's line in it. Sets @p first_caller to the next
+ * frame. */
+static source_site *site_with_stack(symbolizer *symbols, size_t *first_caller)
 {
-    ARRAY_KEEP(&symbols->memory, frames);
+    const frame_span frames = {arena_copy(&symbols->memory, symbols->stack.items,
+                                          symbols->stack.count * sizeof(source_frame)),
+                               symbols->stack.count};
+    symbols->stack.count = 0;
     source_site *site = arena_new(&symbols->memory, sizeof *site);
-    *site = (source_site){.call = "", .frames = {frames.items, frames.count}};
+    *site = (source_site){.call = "", .frames = frames};
     *first_caller = frames.count ? users_frame(site->frames) + 1 : 0;
     site->at = frames.count ? frames.items[*first_caller - 1] : raw_frame("", 0);
     return site;
@@ -248,7 +239,7 @@ static void complete(symbolizer *symbols, source_site *site, size_t first_caller
     const char *key = at->line ? arena_format(&scratch, "%u:%s", at->line, at->path)
                                : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset,
                                               at->module, at->file, site->call);
-    map_number(&symbols->places, key, strlen(key), &site->place);
+    map_number(&symbols->memory, &symbols->places, key, strlen(key), &site->place);
     arena_free(&scratch);
 }
 
@@ -291,7 +282,6 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
         return site;
 
     const char *function = arena_text(&symbols->memory, stored.function);
-    frame_list frames = {0};
     for (uint8_t index = 0; index < stored.frame_count; index++) {
         const char *script_function = haft_script_function(stored.frames[index].build_id);
         if (script_function) {
@@ -299,23 +289,23 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
             frame.file = frame.path = arena_text(&symbols->memory, stored.frames[index].path);
             frame.function = arena_text(&symbols->memory, script_function);
             frame.line = (uint32_t)stored.frames[index].offset;
-            ARRAY_ADD(frames, frame);
+            ARRAY_ADD(&symbols->memory, symbols->stack, frame);
             continue;
         }
         module *in = find_module(symbols, stored.frames[index].path, stored.frames[index].build_id);
         if (index == 0 && !*stored.file && *function)
-            add_tail_call(symbols, in, stored.frames[index].offset, function, &frames);
-        add_frames(in, stored.frames[index].offset, &frames);
+            add_tail_call(symbols, in, stored.frames[index].offset, function);
+        add_frames(symbols, in, stored.frames[index].offset);
     }
     size_t first_caller;
-    site = site_with_stack(symbols, frames, &first_caller);
+    site = site_with_stack(symbols, &first_caller);
     if (*stored.file)
         first_caller = set_given_line(site, first_caller, arena_text(&symbols->memory, stored.file),
                                       function, stored.line);
     else
         site->call = function;
     complete(symbols, site, first_caller);
-    *map_slot(&symbols->sites, bytes, size) = site;
+    *map_slot(&symbols->memory, &symbols->sites, bytes, size) = site;
     return site;
 }
 
@@ -331,21 +321,20 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
         digest = text_hash(digest, &frame->line, sizeof frame->line);
         digest = text_hash(digest, &frame->offset, sizeof frame->offset);
     }
-    void **slot = map_slot(&symbols->foreign_sites, &digest, sizeof digest);
+    void **slot = map_slot(&symbols->memory, &symbols->foreign_sites, &digest, sizeof digest);
     if (*slot)
         return *slot;
 
-    frame_list copies = {0};
     for (size_t index = 0; index < count; index++) {
         source_frame copy = frames[index];
         copy.file = arena_text(&symbols->memory, copy.file);
         copy.path = arena_text(&symbols->memory, copy.path);
         copy.function = arena_text(&symbols->memory, copy.function);
         copy.module = arena_text(&symbols->memory, copy.module);
-        ARRAY_ADD(copies, copy);
+        ARRAY_ADD(&symbols->memory, symbols->stack, copy);
     }
     size_t first_caller;
-    source_site *site = *slot = site_with_stack(symbols, copies, &first_caller);
+    source_site *site = *slot = site_with_stack(symbols, &first_caller);
     if (first_caller > 1) {
         const source_frame *called = &site->frames.items[first_caller - 2];
         const source_frame *inside = site->frames.items;

@@ -142,13 +142,14 @@ static rise find_rise(const growth_track *track, const growth_run *run)
 static growing_line *line_for(growth_list *list, measure by, const char *kind,
                               const source_site *site)
 {
-    const char *const key = arena_format(&list->by_place.memory, "%zu %s", site->place, kind);
-    growing_line *const line = map_record(&list->by_place, key, strlen(key), sizeof *line);
+    const char *const key = arena_format(list->memory, "%zu %s", site->place, kind);
+    growing_line *const line =
+        map_record(list->memory, &list->by_place, key, strlen(key), sizeof *line);
     if (!line->finding.site) {
         line->finding =
             (report_finding){.problem = "growth", .kind = kind, .detail = "", .site = site};
         line->by = by;
-        ARRAY_ADD(*list, line);
+        ARRAY_ADD(list->memory, *list, line);
     }
     return line;
 }
@@ -171,7 +172,7 @@ void growth_judge(growth_list *list, const growth_run *run, growth_track *track,
     growing_line *const line = found.top ? line_for(list, run->by, kind, site) : NULL;
     if (!line || line->by != run->by)
         return;
-    report_add_share(&line->finding, run->rank, (uint64_t)track->at_peak.objects,
+    report_add_share(list->memory, &line->finding, run->rank, (uint64_t)track->at_peak.objects,
                      (uint64_t)track->at_peak.bytes);
     line->from = report_sum(line->from, (uint64_t)least(track->floors, found.first, found.top));
     line->final = report_sum(line->final, track->live);
@@ -202,21 +203,11 @@ void growth_close(growth_list *list, report *job)
     FOR_EACH (line, *list) {
         report_finding *const finding = &line->finding;
         const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
-        if (report_suppresses(job, &subject, finding->count)) {
-            memory_free(finding->shares.items);
+        if (report_suppresses(job, &subject, finding->count))
             continue;
-        }
         report_merge_shares(finding);
         list->items[kept++] = line;
     }
     list->count = kept;
     ARRAY_SORT(*list, largest_first);
-}
-
-void growth_free(growth_list *list)
-{
-    FOR_EACH (line, *list)
-        memory_free(line->finding.shares.items);
-    memory_free(list->items);
-    map_free(&list->by_place);
 }

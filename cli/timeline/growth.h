@@ -36,12 +36,13 @@ typedef struct growing_line {
     growth_track most;       /* of the process in which it grew most */
 } growing_line;
 
-/* An ARRAY of them; all zero is empty. */
+/* An ARRAY of them. */
 typedef struct growth_list {
     growing_line **items;
     size_t count;
     size_t capacity;
     map by_place;
+    arena *memory;
 } growth_list;
 
 /* The process whose tracks are judged. */
@@ -68,7 +69,5 @@ void growth_judge(growth_list *list, const growth_run *run, growth_track *track,
 
 /* Drops the lines that @p job's suppressions hide, and sorts the rest, largest first. */
 void growth_close(growth_list *list, report *job);
-
-void growth_free(growth_list *list);
 
 #endif

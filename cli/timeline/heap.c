@@ -32,26 +32,26 @@ static void add_holding(holding *sum, const holding *part)
 static void add_stack(usage *all, const process_usage *process, const heap_stack *part)
 {
     heap_stack *const sum =
-        map_record(&all->stacks_by_site, &part->site, sizeof(void *), sizeof *sum);
+        map_record(all->memory, &all->stacks_by_site, &part->site, sizeof(void *), sizeof *sum);
     if (!sum->site)
-        ARRAY_ADD(all->stacks, sum);
+        ARRAY_ADD(all->memory, all->stacks, sum);
     sum->site = part->site;
     add_holding(&sum->held, &part->held);
     if (all->keeps_shares)
-        ARRAY_ADD(all->shares, (heap_share){process, *part});
+        ARRAY_ADD(all->memory, all->shares, (heap_share){process, *part});
 }
 
-static local_line *line_of(usage *all, local_lines *lines, const source_site *site)
+static local_line *line_of(usage *all, arena *scratch, local_lines *lines, const source_site *site)
 {
-    heap_line *const shared =
-        map_record(&all->lines_by_place, &site->place, sizeof site->place, sizeof *shared);
+    heap_line *const shared = map_record(all->memory, &all->lines_by_place, &site->place,
+                                         sizeof site->place, sizeof *shared);
     if (!shared->finding.site) {
         shared->finding =
             (report_finding){.problem = "peak", .kind = "memory", .detail = "", .site = site};
-        ARRAY_ADD(all->lines, shared);
+        ARRAY_ADD(all->memory, all->lines, shared);
     }
     if (!shared->local_number) {
-        ARRAY_ADD(*lines, (local_line){.shared = shared, .largest_stack = -1});
+        ARRAY_ADD(scratch, *lines, (local_line){.shared = shared, .largest_stack = -1});
         shared->local_number = lines->count;
     }
     return &lines->items[shared->local_number - 1];
@@ -132,21 +132,23 @@ static void add_line(usage *all, process_usage *process, local_line *line)
         shared->finding.site = line->sum.stack.site;
     }
     if (held->at_peak.bytes)
-        report_add_share(&shared->finding, process->rank, (uint64_t)held->at_peak.bytes, 0);
+        report_add_share(all->memory, &shared->finding, process->rank,
+                         (uint64_t)held->at_peak.bytes, 0);
     add_holding(&shared->held, held);
     process->heap.bytes_per_second += held->bytes_per_second;
     add_holding(&all->heap, held);
     keep_if_large(process, shared, held);
 }
 
-void heap_add(report *job, process_usage *process, const heap_reading *stacks, size_t count)
+void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
+              size_t count)
 {
     byte_trace *const whole = &process->heap_trace;
     local_lines lines = {0};
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
-        add_stack(job->usage, process, &each->stack);
+        add_stack(all, process, &each->stack);
         add_holding(&process->heap, &each->stack.held);
-        local_line *const line = line_of(job->usage, &lines, each->stack.site);
+        local_line *const line = line_of(all, scratch, &lines, each->stack.site);
         add_holding(&line->sum.stack.held, &each->stack.held);
         for (size_t step = 0; step + 1 < whole->count; step++)
             report_add_to(&line->sum.history[step], each->history[step]);
@@ -157,9 +159,8 @@ void heap_add(report *job, process_usage *process, const heap_reading *stacks, s
         }
     }
     FOR_EACH_AT (line, lines)
-        add_line(job->usage, process, line);
-    memory_free(lines.items);
+        add_line(all, process, line);
     whole->points[whole->count - 1].bytes = process->heap.live.bytes;
-    job->usage->heaps += !process->has_heap;
+    all->heaps += !process->has_heap;
     process->has_heap = true;
 }

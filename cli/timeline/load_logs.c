@@ -91,7 +91,7 @@ static void rank_results(timeline *line)
                 &by);
         for (size_t index = 0; index < line->sources.count && index < TIMELINE_TOP_SITES; index++)
             if (level_by(line->sources.items[index]->at_peak[by], by) > 0)
-                ARRAY_ADD(line->holders[by], line->sources.items[index]);
+                ARRAY_ADD(line->memory, line->holders[by], line->sources.items[index]);
     }
 }
 
@@ -101,7 +101,8 @@ void timeline_load(report *job)
         if (!file->log_path)
             continue;
         if (!job->timeline) {
-            job->timeline = memory_new(1, sizeof *job->timeline);
+            job->timeline = arena_new(&job->memory, sizeof *job->timeline);
+            job->timeline->memory = &job->memory;
             job->timeline->started_ns = UINT64_MAX;
         }
         job->timeline->started_ns = MIN(job->timeline->started_ns, file->started_ns);
@@ -110,21 +111,4 @@ void timeline_load(report *job)
         return;
     read_logs(job);
     rank_results(job->timeline);
-}
-
-void timeline_free(timeline *line)
-{
-    if (!line)
-        return;
-    for (measure by = 0; by < MEASURES; by++)
-        memory_free(line->holders[by].items);
-    memory_free(line->logs.items);
-    memory_free(line->kinds.items);
-    memory_free(line->sources.items);
-    memory_free(line->marks.items);
-    memory_free(line->phases.items);
-    map_free(&line->kinds_by_name);
-    map_free(&line->sources_by_place);
-    arena_free(&line->memory);
-    memory_free(line);
 }

@@ -78,7 +78,7 @@ static bool take_event(const log_merge *merge, log_thread *thread, log_event *ev
 
 static void heap_add(log_merge *merge, log_thread *thread)
 {
-    ARRAY_ADD(merge->due, thread);
+    ARRAY_ADD(&merge->memory, merge->due, thread);
     log_thread **const heap = merge->due.items;
     size_t at = merge->due.count - 1;
     for (; at > 0 && heap[(at - 1) / 2]->due > thread->due; at = (at - 1) / 2)
@@ -112,7 +112,7 @@ static const char *make_room(log_merge *merge, log_thread *thread, uint64_t leng
     merge->waiting_bytes = others + thread->capacity;
     if (kept > 0)
         memmove(thread->bytes, thread->bytes + thread->next, kept);
-    thread->bytes = memory_resize(thread->bytes, thread->capacity, 1);
+    thread->bytes = arena_resize(&merge->memory, thread->bytes, thread->capacity);
     thread->next = 0;
     thread->size = kept;
     return NULL;
@@ -125,9 +125,9 @@ const char *log_merge_add(log_merge *merge, uint64_t number, uint64_t length, FI
     if (length == 0)
         return NULL;
     while (merge->threads.count <= number)
-        ARRAY_ADD(merge->threads, NULL);
+        ARRAY_ADD(&merge->memory, merge->threads, NULL);
     if (!merge->threads.items[number])
-        merge->threads.items[number] = memory_new(1, sizeof(log_thread));
+        merge->threads.items[number] = arena_new(&merge->memory, sizeof(log_thread));
     log_thread *const thread = merge->threads.items[number];
 
     const bool was_idle = thread->next == thread->size;
@@ -149,7 +149,7 @@ static void retire_top(log_merge *merge)
 {
     log_thread *const thread = merge->due.items[0];
     merge->waiting_bytes -= thread->capacity;
-    memory_free(thread->bytes);
+    arena_release(thread->bytes);
     thread->bytes = NULL;
     thread->next = thread->size = thread->capacity = 0;
     heap_replace_top(merge, merge->due.items[--merge->due.count]);
@@ -188,15 +188,4 @@ const char *log_merge_advance(log_merge *merge, log_moment until)
     }
     merge->reached = until;
     return NULL;
-}
-
-void log_merge_free(log_merge *merge)
-{
-    FOR_EACH (thread, merge->threads) {
-        if (thread)
-            memory_free(thread->bytes);
-        memory_free(thread);
-    }
-    memory_free(merge->threads.items);
-    memory_free(merge->due.items);
 }

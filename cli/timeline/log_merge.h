@@ -19,6 +19,7 @@ typedef struct log_moment {
 /* All zero but for the visitor is empty. */
 typedef struct log_merge {
     const log_visitor *visitor;
+    arena memory;
     uint32_t kinds; /* defined so far, like the sites */
     uint32_t sites;
     log_moment reached;
@@ -45,7 +46,5 @@ const char *log_merge_add(log_merge *merge, uint64_t number, uint64_t length, FI
 
 /* Passes on every event up to @p until, and keeps the later ones. */
 const char *log_merge_advance(log_merge *merge, log_moment until);
-
-void log_merge_free(log_merge *merge);
 
 #endif

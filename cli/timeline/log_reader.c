@@ -150,6 +150,6 @@ log_outcome log_read(FILE *file, uint64_t size, const log_visitor *visitor)
 
     outcome.state = outcome.reason ? LOG_UNREADABLE : in.state;
     outcome.ns = in.merge.reached.ns;
-    log_merge_free(&in.merge);
+    arena_free(&in.merge.memory);
     return outcome;
 }

@@ -66,8 +66,8 @@ static void on_start(void *context, uint64_t started_ns, bool forked)
 static void on_kind(void *context, const char *name, size_t length)
 {
     replay *play = context;
-    ARRAY_ADD(play->kind_names, arena_copy(&play->memory, name, length));
-    ARRAY_ADD(play->kinds, NULL);
+    ARRAY_ADD(&play->memory, play->kind_names, arena_copy(&play->memory, name, length));
+    ARRAY_ADD(&play->memory, play->kinds, NULL);
 }
 
 static const char *on_site(void *context, const void *bytes, size_t size)
@@ -76,7 +76,7 @@ static const char *on_site(void *context, const void *bytes, size_t size)
     const source_site *site = symbolizer_site(play->symbols, bytes, size);
     if (!site)
         return "a site is damaged";
-    ARRAY_ADD(play->sites, (local_site){.site = site});
+    ARRAY_ADD(&play->memory, play->sites, (local_site){.site = site});
     return NULL;
 }
 
@@ -86,17 +86,18 @@ static timeline_kind *shared_kind(timeline *job, const char *name)
     timeline_kind *kind = map_find(&job->kinds_by_name, name, strlen(name) + 1);
     if (kind || job->kinds.count == TIMELINE_KIND_LIMIT)
         return kind;
-    kind = arena_new(&job->memory, sizeof *kind);
-    kind->name = arena_text(&job->memory, name);
-    *map_slot(&job->kinds_by_name, name, strlen(name) + 1) = kind;
-    ARRAY_ADD(job->kinds, kind);
+    kind = arena_new(job->memory, sizeof *kind);
+    kind->name = arena_text(job->memory, name);
+    *map_slot(job->memory, &job->kinds_by_name, name, strlen(name) + 1) = kind;
+    ARRAY_ADD(job->memory, job->kinds, kind);
     return kind;
 }
 
-static void *find_record(map *in, const void *kind, const source_site *site, size_t size)
+static void *find_record(arena *memory, map *in, const void *kind, const source_site *site,
+                         size_t size)
 {
     const uintptr_t key[] = {(uintptr_t)kind, site->place};
-    return map_record(in, key, sizeof key, size);
+    return map_record(memory, in, key, sizeof key, size);
 }
 
 /* NULL past a limit. */
@@ -112,13 +113,13 @@ static local_source *find_source(replay *play, const log_event *event)
     }
     local_site *const site = &play->sites.items[event->site];
     local_source *const source =
-        find_record(&play->sources_by_place, *kind, site->site, sizeof *source);
+        find_record(&play->memory, &play->sources_by_place, *kind, site->site, sizeof *source);
     if (!source->site) {
         if (play->sources.count == TIMELINE_SOURCE_LIMIT)
             return NULL;
         source->kind = *kind;
         source->site = site->site;
-        ARRAY_ADD(play->sources, source);
+        ARRAY_ADD(&play->memory, play->sources, source);
     }
     return site->last = source;
 }
@@ -166,13 +167,14 @@ static void apply(replay *play, local_source *source, uint64_t ns, level change)
     play->log.peak = level_max(play->log.peak, play->line.now);
 }
 
-static void keep_mark(mark_keeper *keeper, const log_event *event, uint64_t ns, level live)
+static void keep_mark(replay *play, const log_event *event, uint64_t ns)
 {
+    mark_keeper *const keeper = event->tag == HAFT_LOG_MARK ? &play->marks : &play->phases;
     mark_list *const list = keeper->list;
     if (!list || keeper->seen++ % keeper->stride != 0)
         return;
     if (!keeper->labels)
-        keeper->labels = memory_new(TIMELINE_MARK_LIMIT, sizeof *keeper->labels);
+        keeper->labels = arena_new(&play->memory, TIMELINE_MARK_LIMIT * sizeof *keeper->labels);
     if (list->count == TIMELINE_MARK_LIMIT) {
         keeper->stride *= 2;
         list->count /= 2;
@@ -182,7 +184,7 @@ static void keep_mark(mark_keeper *keeper, const log_event *event, uint64_t ns, 
         }
     }
     *(char *)mempcpy(keeper->labels[list->count], event->label, (size_t)event->bytes) = '\0';
-    ARRAY_ADD(*list, (timeline_mark){.ns = ns, .live = live});
+    ARRAY_ADD(play->job->memory, *list, (timeline_mark){.ns = ns, .live = play->line.now});
 }
 
 static const char *on_event(void *context, const log_event *event)
@@ -190,8 +192,7 @@ static const char *on_event(void *context, const log_event *event)
     replay *play = context;
     const uint64_t ns = play->log.start_ns + event->ns;
     if (event->tag >= HAFT_LOG_MARK) {
-        keep_mark(event->tag == HAFT_LOG_MARK ? &play->marks : &play->phases, event, ns,
-                  play->line.now);
+        keep_mark(play, event, ns);
         return NULL;
     }
 
@@ -222,12 +223,12 @@ static const char *on_event(void *context, const log_event *event)
 static void add_source(const replay *play, local_source *source, growth_list *growth, int32_t rank)
 {
     timeline *const job = play->job;
-    timeline_source *const into =
-        find_record(&job->sources_by_place, source->kind->shared, source->site, sizeof *into);
+    timeline_source *const into = find_record(job->memory, &job->sources_by_place,
+                                              source->kind->shared, source->site, sizeof *into);
     if (!into->site) {
         into->kind = source->kind->shared;
         into->site = source->site;
-        ARRAY_ADD(job->sources, into);
+        ARRAY_ADD(job->memory, job->sources, into);
     }
     save_holdings(play, source);
     for (measure by = 0; by < MEASURES; by++)
@@ -260,7 +261,7 @@ static void add_to_job(replay *play, growth_list *growth, int32_t rank)
     job->allocations += log->allocations;
     job->frees += log->frees;
     job->end_ns = MAX(log->end_ns, job->end_ns);
-    ARRAY_ADD(job->logs, *log);
+    ARRAY_ADD(job->memory, job->logs, *log);
 }
 
 static mark_keeper start_marks(mark_list *list)
@@ -271,8 +272,7 @@ static mark_keeper start_marks(mark_list *list)
 static void end_marks(timeline *job, mark_keeper *keeper)
 {
     for (size_t index = 0; keeper->labels && index < keeper->list->count; index++)
-        keeper->list->items[index].label = arena_text(&job->memory, keeper->labels[index]);
-    memory_free(keeper->labels);
+        keeper->list->items[index].label = arena_text(job->memory, keeper->labels[index]);
 }
 
 log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size)
@@ -296,11 +296,6 @@ log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size)
 
     end_marks(play.job, &play.marks);
     end_marks(play.job, &play.phases);
-    memory_free(play.kind_names.items);
-    memory_free(play.kinds.items);
-    memory_free(play.sites.items);
-    memory_free(play.sources.items);
-    map_free(&play.sources_by_place);
     arena_free(&play.memory);
     return outcome;
 }

@@ -64,7 +64,7 @@ typedef struct timeline {
     mark_list marks;               /* of the first log that has any, like the phases */
     mark_list phases;
 
-    arena memory;
+    arena *memory; /* the report's */
     map kinds_by_name;
     map sources_by_place;
 } timeline;
@@ -72,7 +72,6 @@ typedef struct timeline {
 /* Reads the logs of @p job's files, and sets its timeline if there are any. A log that ends early
  * becomes a note, and an unreadable one an error. */
 void timeline_load(report *job);
-void timeline_free(timeline *line);
 
 /* Plays the log of the report's file number @p file into its timeline; see replay.c. */
 log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size);

@@ -12,23 +12,25 @@
 
 usage *usage_of(report *job)
 {
-    if (!job->usage)
+    if (!job->usage) {
         job->usage = arena_new(&job->memory, sizeof *job->usage);
+        job->usage->memory = job->usage->growth.memory = &job->memory;
+    }
     return job->usage;
 }
 
 process_usage *usage_process(report *job, const report_file *file)
 {
     usage *const all = usage_of(job);
-    process_usage *const process =
-        map_record(&all->processes_by_token, &file->process, sizeof file->process, sizeof *process);
+    process_usage *const process = map_record(all->memory, &all->processes_by_token, &file->process,
+                                              sizeof file->process, sizeof *process);
     if (!process->host) {
         process->host = arena_text(&job->memory, file->host);
         process->program = arena_text(&job->memory, file->program);
         process->started_ns = file->started_ns;
         process->pid = file->pid;
         process->rank = NO_RANK;
-        ARRAY_ADD(all->processes, process);
+        ARRAY_ADD(all->memory, all->processes, process);
     }
     /* It has two files if it is audited and also uses libhaft. */
     process->rank = MAX(file->rank, process->rank);
@@ -105,11 +107,11 @@ typedef struct sharers {
     double bytes_per_second;
 } sharers;
 
-static sharers *sharers_of(map *groups, const process_usage *process, haft_limit_kind kind)
+static sharers *sharers_of(usage *all, const process_usage *process, haft_limit_kind kind)
 {
     const uint64_t key[] = {process->kernel, kind == HAFT_LIMIT_CGROUP ? process->cgroup : 0, kind,
                             state_may_run(process->state), state_is_cut_short(process->state)};
-    return map_record(groups, key, sizeof key, sizeof(sharers));
+    return map_record(all->memory, &all->sharers, key, sizeof key, sizeof(sharers));
 }
 
 static bool is_shared(haft_limit_kind kind)
@@ -117,14 +119,14 @@ static bool is_shared(haft_limit_kind kind)
     return kind == HAFT_LIMIT_CGROUP || kind == HAFT_LIMIT_HOST;
 }
 
-static void find_nearest_limit(map *groups, process_usage *process)
+static void find_nearest_limit(usage *all, process_usage *process)
 {
     process->limit = HAFT_LIMIT_HOST;
     int64_t room = INT64_MAX;
     for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
         /* Ranks that die one after another never held all that at once. */
         if (is_shared(kind))
-            process->used[kind] = (int64_t)haft_min(sharers_of(groups, process, kind)->resident,
+            process->used[kind] = (int64_t)haft_min(sharers_of(all, process, kind)->resident,
                                                     (uint64_t)process->limits[kind]);
         const int64_t left = process->limits[kind] - process->used[kind];
         if (process->limits[kind] && left < room &&
@@ -134,7 +136,7 @@ static void find_nearest_limit(map *groups, process_usage *process)
         }
     }
     const sharers *const group =
-        is_shared(process->limit) ? sharers_of(groups, process, process->limit) : NULL;
+        is_shared(process->limit) ? sharers_of(all, process, process->limit) : NULL;
     const double rate = group ? group->bytes_per_second : usage_rate(process);
     process->sharers = group ? group->count : 1;
     if (state_may_run(process->state) && room > 0 && (double)room < rate * MONTH_SECONDS)
@@ -160,50 +162,31 @@ static int by_peak(const void *left_slot, const void *right_slot)
 void usage_close(report *job)
 {
     usage *const all = usage_of(job);
-    map groups = {0};
     FOR_EACH (process, all->processes) {
         all->states[process->state]++;
         for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
             if (!is_shared(kind))
                 continue;
-            sharers *const group = sharers_of(&groups, process, kind);
+            sharers *const group = sharers_of(all, process, kind);
             group->count++;
             group->resident = report_sum(group->resident, (uint64_t)process->used[kind]);
             group->bytes_per_second += trace_rate(&process->resident);
         }
     }
     FOR_EACH (process, all->processes) {
-        find_nearest_limit(&groups, process);
+        find_nearest_limit(all, process);
         const process_usage *const soonest = all->soonest_full;
         if (process->seconds_left && (!soonest || process->seconds_left < soonest->seconds_left ||
                                       (process->seconds_left == soonest->seconds_left &&
                                        usage_held(process) > usage_held(soonest))))
             all->soonest_full = process;
     }
-    map_free(&groups);
 
     FOR_EACH (line, all->lines)
         report_merge_shares(&line->finding);
     ARRAY_SORT(all->processes, by_rank);
     ARRAY_SORT(all->lines, by_peak);
     growth_close(&all->growth, job);
-}
-
-void usage_free(usage *all)
-{
-    if (!all)
-        return;
-    FOR_EACH (line, all->lines)
-        memory_free(line->finding.shares.items);
-    memory_free(all->processes.items);
-    memory_free(all->lines.items);
-    memory_free(all->stacks.items);
-    memory_free(all->shares.items);
-    growth_free(&all->growth);
-    map_free(&all->processes_by_token);
-    map_free(&all->lines_by_place);
-    map_free(&all->stacks_by_site);
-    map_free(&all->notes);
 }
 
 /* The process with the highest @p score above 0; of equals, the one that holds most. */

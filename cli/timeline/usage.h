@@ -77,6 +77,7 @@ typedef struct heap_share {
 } heap_share;
 
 typedef struct usage {
+    arena *memory;                     /* the report's */
     ARRAY(process_usage *) processes;  /* by rising rank */
     size_t states[STATES];             /* how many of them are in each */
     const process_usage *soonest_full; /* NULL if none is coming near its limit */
@@ -92,6 +93,7 @@ typedef struct usage {
     ARRAY(heap_share) shares;
 
     map processes_by_token;
+    map sharers; /* of each limit */
     map lines_by_place;
     map stacks_by_site;
     map notes; /* those from the processes that the report has already */
@@ -114,12 +116,11 @@ typedef struct heap_reading {
 
 /* Adds a process's heap to the job's usage: by stack, by line, and as growth. Sets the process's
  * `heap` and `top`, and the bytes of its trace's last point. */
-void heap_add(report *job, process_usage *process, const heap_reading *stacks, size_t count);
+void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
+              size_t count);
 
 /* Sorts and sums, after the last file and the last event log. */
 void usage_close(report *job);
-
-void usage_free(usage *all);
 
 /* Of the processes that may still run, or else of all, the one that holds most. NULL if none. */
 const process_usage *usage_largest(const usage *all);

@@ -66,25 +66,19 @@ static void fill(top_view *view, const report *job)
     view->job = job;
     view->ranks.count = view->lines.count = 0;
     FOR_EACH (process, all->processes)
-        ARRAY_ADD(view->ranks, process);
+        ARRAY_ADD(&view->memory, view->ranks, process);
     FOR_EACH (line, all->lines) {
         if (line->held.live.bytes || line->held.at_peak.bytes)
-            ARRAY_ADD(view->lines, (top_line){&line->finding, &line->held});
+            ARRAY_ADD(&view->memory, view->lines, (top_line){&line->finding, &line->held});
     }
     FOR_EACH (finding, job->unfinished)
-        ARRAY_ADD(view->lines, (top_line){finding, NULL});
+        ARRAY_ADD(&view->memory, view->lines, (top_line){finding, NULL});
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
     if (view->lines.count)
         qsort_r(view->lines.items, view->lines.count, sizeof(top_line), by_line_memory,
                 &view->by_rate);
-}
-
-void top_view_free(top_view *view)
-{
-    memory_free(view->ranks.items);
-    memory_free(view->lines.items);
 }
 
 void top_show(top_view *view, const report *job)
@@ -113,7 +107,7 @@ __attribute__((format(printf, 3, 4))) static void add_row(top_frame *frame, row_
     va_start(arguments, format);
     const char *const raw = arena_format_list(&frame->memory, format, arguments);
     va_end(arguments);
-    ARRAY_ADD(frame->rows, (top_row){style, text_printable(&frame->memory, raw)});
+    ARRAY_ADD(&frame->memory, frame->rows, (top_row){style, text_printable(&frame->memory, raw)});
 }
 
 static void add_objects(top_frame *frame, const report *job)
@@ -270,12 +264,6 @@ top_frame top_draw(const top_view *view, size_t height)
     return frame;
 }
 
-void top_frame_free(top_frame *frame)
-{
-    memory_free(frame->rows.items);
-    arena_free(&frame->memory);
-}
-
 void top_print(const report *job, FILE *out)
 {
     top_view view = {.active = TOP_TABLES};
@@ -283,6 +271,6 @@ void top_print(const report *job, FILE *out)
     top_frame frame = top_draw(&view, PRINTED_HEIGHT);
     FOR_EACH_AT (row, frame.rows)
         fprintf(out, "%s\n", row->text);
-    top_frame_free(&frame);
-    top_view_free(&view);
+    arena_free(&frame.memory);
+    arena_free(&view.memory);
 }

@@ -26,6 +26,7 @@ typedef struct top_row {
 /* One reading of the folder, in the order in which it is shown. */
 typedef struct top_view {
     const report *job;
+    arena memory;
     bool by_rate; /* and not by memory */
     ARRAY(const process_usage *) ranks;
     ARRAY(struct top_line) lines;
@@ -42,14 +43,11 @@ typedef struct top_frame {
 /* Shows @p job from now on, or sorts it anew. The chosen line and rank stay chosen, so the report
  * that was shown before must still be there. */
 void top_show(top_view *view, const report *job);
-void top_view_free(top_view *view);
 
 size_t top_row_count(const top_view *view, top_table table);
 
 /* At most @p height rows. The work follows the height, and not the size of the job. */
 top_frame top_draw(const top_view *view, size_t height);
-
-void top_frame_free(top_frame *frame);
 
 /* Writes one frame. */
 void top_print(const report *job, FILE *out);

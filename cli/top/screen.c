@@ -39,7 +39,7 @@ static void *keep_reading(void *context)
         load_glance(job, from->folder);
         report *const unseen = atomic_exchange(&from->latest, job);
         if (unseen)
-            load_free(unseen);
+            report_free(unseen);
         sleep(1 + (unsigned)(PAUSE_FACTOR * (clock_ns(CLOCK_MONOTONIC) - began_ns) / SECOND_NS));
     }
     return NULL;
@@ -64,7 +64,7 @@ static void draw(const top_view *view)
     for (size_t row = 0; row < frame.rows.count; row++)
         draw_row((int)row, frame.rows.items[row].text, looks[frame.rows.items[row].style],
                  (short)(frame.rows.items[row].style == ROW_ALERT));
-    top_frame_free(&frame);
+    arena_free(&frame.memory);
     draw_row(LINES - 1,
              !view->job            ? "q quit   reading the folder..."
              : view->shows_details ? "q quit   Enter back"
@@ -144,7 +144,7 @@ void top_screen(const report *first, const char *folder)
         if (fresh) {
             top_show(&view, fresh);
             if (shown)
-                load_free(shown);
+                report_free(shown);
             shown = fresh;
         }
         if (shown)

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     const char *const path = arena_format(&job->memory, "/proc/self/fd/%d", fd);
     for (int32_t rank = 0; rank < 2; rank++)
         ARRAY_ADD(
-            job->files,
+            &job->memory, job->files,
             (report_file){.log_path = path, .host = "", .program = "", .run_id = "", .rank = rank});
     report_close(job);
     timeline_load(job);
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     memory_print(job, out);
     memory_write_json(job, out);
     render_html(job, out);
-    load_free(job);
+    report_free(job);
     fclose(out);
     close(fd);
     return 0;

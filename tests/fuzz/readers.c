@@ -150,6 +150,6 @@ reading read_and_render(const char *format, const void *bytes, size_t size)
     symbolizer_keep_raw(job->symbols);
     const reading result = readers[row].read(job, bytes, size);
     render_all(job);
-    load_free(job);
+    report_free(job);
     return result;
 }

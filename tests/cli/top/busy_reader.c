@@ -41,7 +41,7 @@ int main(int argc, char **argv)
         whole = is_whole(job, seen);
         if (!whole)
             render_json(job, stderr);
-        load_free(job);
+        report_free(job);
     }
     printf("%ld readings\n", readings);
     return !whole;
