@@ -133,7 +133,8 @@ class EarlyEnds(InFolder):
         findings = read(out)["findings"]
         log = only_log(out)
         for damage, cause in ((lambda: log.write_bytes(b"haftlog\x09"), "format version"),
-                              (lambda: log.write_bytes(b"something else"), "not an event log")):
+                              (lambda: log.write_bytes(b"something else"), "not an event log"),
+                              (lambda: (log.unlink(), os.mkfifo(log)), "not a regular file")):
             with self.subTest(cause):
                 damage()
                 done = report(out, "json")
