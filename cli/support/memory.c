@@ -16,7 +16,10 @@
 #define uthash_free(block, size) arena_release(block)
 #include <uthash.h>
 
-#define CHUNK_SIZE ((size_t)32 * 1024)
+/* Chunks double in size, so that a brief arena is cheap and a large one wastes little at the end of
+ * each. */
+#define FIRST_CHUNK ((size_t)8 * 1024)
+#define LARGEST_CHUNK ((size_t)256 * 1024)
 
 int failure_status = REPORT_INCOMPLETE;
 
@@ -108,11 +111,12 @@ void *arena_make_room(arena *from, void *items, size_t count, size_t *capacity, 
 void *arena_new(arena *from, size_t size)
 {
     size = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
-    if (size > CHUNK_SIZE / 4)
+    if (size > FIRST_CHUNK)
         return attach(from, memory_new(1, sizeof(struct arena_block) + size));
     if (size > from->room) {
-        from->chunk = attach(from, memory_new(1, sizeof(struct arena_block) + CHUNK_SIZE));
-        from->room = CHUNK_SIZE;
+        from->chunk_size = MAX(FIRST_CHUNK, MIN(2 * from->chunk_size, LARGEST_CHUNK));
+        from->chunk = attach(from, memory_new(1, sizeof(struct arena_block) + from->chunk_size));
+        from->room = from->chunk_size;
     }
     from->room -= size;
     return from->chunk + from->room;

@@ -64,6 +64,7 @@ typedef ARRAY(const char *) text_list;
 typedef struct arena {
     struct arena_block *blocks;
     unsigned char *chunk; /* the block from which small ones are cut */
+    size_t chunk_size;
     size_t room;
 } arena;
 
