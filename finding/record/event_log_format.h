@@ -1,9 +1,14 @@
-/* The event log's format, for its writer and its reader. docs/formats.md describes it in full.
+/* The event log's format, for its writer and its reader.  Numbers are unsigned.
  *
  *   file    = magic, version byte, record...
  *   record  = type, length, payload           numbers are LEB128 unless a width is given
  *   ROUND   = ticks, nanoseconds, (thread, length, event...)...
  *   event   = tag byte, ticks since the thread's last event, ...
+ *
+ * START is first, and comes once. A round completes the log up to its own tick, and may hold later
+ * events, which a reader keeps for the next. Ticks and nanoseconds count from the start. Kinds and
+ * sites are numbered from 1, and 0 is an unknown one. A free repeats the site and size of its
+ * allocation.
  *
  * A reader skips records and labelled events that it does not know, and bytes past the last field
  * that it knows of START and END. Any other change needs a new version. */
@@ -21,7 +26,7 @@
 typedef enum haft_log_record {
     HAFT_LOG_START = 1, /* nanoseconds since 1970, flags */
     HAFT_LOG_KIND = 2,  /* number, name */
-    HAFT_LOG_SITE = 3,  /* number, the site as finding/record/store_site.h encodes it */
+    HAFT_LOG_SITE = 3,  /* number, the site as store_format.h lays it out */
     HAFT_LOG_ROUND = 4, /* what every thread has logged since the last round */
     HAFT_LOG_END = 5,   /* a haft_log_end */
 } haft_log_record;

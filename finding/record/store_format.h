@@ -1,6 +1,22 @@
-/* The layout of a findings file, for its writer and for haft report. docs/formats.md describes it.
- * Numbers are in the writer's byte order, since counters are changed in place. A later release may
- * lengthen the header or a record and add record types without changing the version. */
+/* The layout of a findings file, for its writer and for haft report.
+ * Numbers are in the writer's byte order, since counters are changed in place. Text ends with a
+ * zero byte. A later release may lengthen the header or a record and add record types without
+ * changing the version, so a reader skips the types and trailing bytes that it does not know.
+ *
+ *   file    = header, vitals (vitals.h; absent in older files), record...
+ *   record  = haft_record_head, that many bytes, padding; the first is the process's
+ *   site    = file, function, line (4 bytes), number of frames (1), frame...
+ *             A site with a function and no file names the call that was made.
+ *   frame   = offset (8); then the number, from 1, of an earlier frame in the same module (1), or 0
+ *             and the module's path and build id
+ *
+ * A build id is hexadecimal. A module that has none has the digest of site/fingerprint.c, or "" in
+ * older files. A Python frame has its line as the offset, its file as the module, and
+ * "script:FUNCTION" as the build id.
+ *
+ * The phase is 0 if nothing but perhaps the heap was audited, 1 while the process runs, 2 in or
+ * after MPI_Finalize, and 3 once it has finished. Counters are unfinished objects in phase 1, leaks
+ * in phase 2 unless they have HAFT_COUNTER_OUTLIVES_FINALIZE, and ignored in phase 3. */
 #ifndef HAFT_FINDING_RECORD_STORE_FORMAT_H
 #define HAFT_FINDING_RECORD_STORE_FORMAT_H
 
@@ -25,8 +41,8 @@ typedef struct haft_store_header {
     uint64_t started_ns; /* since 1970 */
     uint32_t phase;      /* a haft_store_phase, or 0 if nothing was audited */
     uint32_t lost;       /* records that found no room */
-    int32_t rank;
-    int32_t world_size;
+    int32_t rank;        /* -1 if none */
+    int32_t world_size;  /* 0 if unknown */
     int32_t pid;
     uint32_t reserved;
 } haft_store_header;

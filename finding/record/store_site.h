@@ -1,5 +1,5 @@
 /* The stored form of a site. It refers to nothing outside itself, so equal sites of different
- * processes are equal bytes, and haft report symbolises each once. docs/formats.md has the layout.
+ * processes are equal bytes, and haft report symbolises each once. store_format.h has the layout.
  */
 #ifndef HAFT_FINDING_RECORD_STORE_SITE_H
 #define HAFT_FINDING_RECORD_STORE_SITE_H
