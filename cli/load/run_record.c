@@ -1,4 +1,9 @@
-/* Run records: JSON, one object a line, only ever appended to. docs/formats.md has the keys. */
+/* Run records: JSON, one object a line, only ever appended to. The keys are:
+ *
+ *   first line     haft-run (the version), id, job, command, started_ns, rank, size, spawned and,
+ *                  in a Slurm step, batch; run_record.h says what each means
+ *   further lines  one of: file, shared, unaudited
+ *   last line      status, the command's; it is missing if haft run was killed */
 #include "cli/load/run_record.h"
 
 #include "cli/report/report.h"
