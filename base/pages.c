@@ -106,7 +106,8 @@ void haft_pages_each_used(const void *start, size_t size,
 
 void haft_pages_unmap(void *start, size_t size)
 {
-    munmap(start, size);
+    if (start)
+        munmap(start, size);
 }
 
 size_t haft_pages_discard(void *start, size_t size)

@@ -25,6 +25,7 @@ void haft_pages_each_used(const void *start, size_t size,
                           void (*visit)(const void *start, size_t size, void *argument),
                           void *argument);
 
+/* NULL does nothing. */
 void haft_pages_unmap(void *start, size_t size);
 
 /* Gives back the whole pages within the range, which then read as zeros. Returns their bytes. */

@@ -113,31 +113,25 @@ static size_t array_size(const haft_leaks *leaks)
     return haft_max(leaks->capacity, 1) * sizeof(uint32_t);
 }
 
-static void unmap_array(const haft_leaks *leaks, uint32_t *array)
+static void end(search *state, const haft_leaks *leaks)
 {
-    if (array)
-        haft_pages_unmap(array, array_size(leaks));
+    haft_leak_index_close(&state->index);
+    haft_pages_unmap(state->stack, array_size(leaks));
+    haft_pages_unmap(state->roots, array_size(leaks));
 }
 
 static bool begin(search *state, const haft_leaks *leaks)
 {
     *state = (search){.roots = haft_pages_grow(NULL, 0, array_size(leaks)),
                       .stack = haft_pages_grow(NULL, 0, array_size(leaks)),
+                      .root = REACHABLE,
                       .watched = haft_tool_watches_memory()};
     if (!state->roots || !state->stack || !haft_leak_index_open(&state->index, leaks)) {
-        unmap_array(leaks, state->roots);
-        unmap_array(leaks, state->stack);
+        end(state, leaks);
         return false;
     }
     memset(state->roots, 0xff, leaks->count * sizeof *state->roots); /* UNCLAIMED */
     return true;
-}
-
-/* Leaves the roots to the caller. */
-static void end(search *state, const haft_leaks *leaks)
-{
-    haft_leak_index_close(&state->index);
-    unmap_array(leaks, state->stack);
 }
 
 static bool is_unclaimed(const haft_leak *item, void *argument)
@@ -152,7 +146,6 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
     search state;
     if (leaks->unlisted_count || !begin(&state, leaks))
         return false;
-    state.root = REACHABLE;
     state.marker = marker;
     for (size_t i = 0; i < range_count; i++)
         haft_pages_each_used(ranges[i].start, ranges[i].size, search_words, &state);
@@ -161,10 +154,8 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
         search_words(block.start, block.size, &state);
         search_claimed(&state, SIZE_MAX);
     }
-    end(&state, leaks);
-
     haft_leaks_filter(leaks, is_unclaimed, &state);
-    unmap_array(leaks, state.roots);
+    end(&state, leaks);
     return true;
 }
 
@@ -178,14 +169,12 @@ bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argume
     search state;
     if (leaks->unlisted_count || leaks->count == 0 || !begin(&state, leaks))
         return !leaks->unlisted_count && leaks->count == 0;
-    state.root = REACHABLE;
     for (uint32_t item = 0; item < leaks->count; item++)
         if (holds(&leaks->items[item], argument))
             claim(&state, item);
     search_claimed(&state, LEAK_SEARCH_LIMIT);
-    end(&state, leaks);
     haft_leaks_filter(leaks, is_claimed, &state);
-    unmap_array(leaks, state.roots);
+    end(&state, leaks);
     return true;
 }
 
@@ -226,7 +215,8 @@ void haft_leaks_find_roots(haft_leaks *leaks)
             search_claimed(&state, LEAK_SEARCH_LIMIT);
         }
     }
-    end(&state, leaks);
     settle_roots(state.roots, leaks->count);
     leaks->roots = state.roots;
+    state.roots = NULL;
+    end(&state, leaks);
 }

@@ -34,7 +34,7 @@ typedef struct haft_leak_row {
     uint64_t first_number; /* UINT64_MAX if its things have no numbers */
     const char *call;
     /* For a row that heads a group. */
-    uint64_t held_bytes;
+    uint64_t held_count, held_bytes;
     uint32_t child_count;
     struct haft_leak_row *first_child;
     /* For the others. */
@@ -146,10 +146,8 @@ void haft_leaks_clear(haft_leaks *leaks)
         haft_raw_free(each);
     }
     haft_raw_free(leaks->tallies);
-    if (leaks->items)
-        haft_pages_unmap(leaks->items, leaks->capacity * sizeof *leaks->items);
-    if (leaks->roots)
-        haft_pages_unmap(leaks->roots, leaks->capacity * sizeof *leaks->roots);
+    haft_pages_unmap(leaks->items, leaks->capacity * sizeof *leaks->items);
+    haft_pages_unmap(leaks->roots, leaks->capacity * sizeof *leaks->roots);
     *leaks = (haft_leaks){.since = leaks->since, .scope = leaks->scope};
 }
 
@@ -226,109 +224,92 @@ static void list_under_parents(row *rows)
         each->next_child = parent->first_child;
         parent->first_child = each;
         parent->child_count++;
+        parent->held_count += each->key.kind ? each->count : 0;
         parent->held_bytes += each->bytes;
     }
 }
 
-static bool visit_group(const row *head, const char *problem, haft_leak_visitor *visit,
-                        void *argument)
+/* The first row from @p each on that heads a group, or NULL. */
+static const row *group_from(const row *each)
+{
+    while (each && (!each->key.kind || each->listed_under_parent))
+        each = each->hh.next;
+    return each;
+}
+
+/* Returns the head of the largest group, or NULL. */
+static const row *make_groups(haft_leaks *leaks)
+{
+    sum_into_rows(leaks);
+    HASH_SORT(leaks->rows, tallies_then_largest);
+    list_under_parents(leaks->rows);
+    HASH_SORT(leaks->rows, tallies_then_largest);
+    return group_from(leaks->rows);
+}
+
+static haft_clue clue_of(const row *sum, const char *role)
+{
+    return (haft_clue){role, haft_site_get((haft_site_id)sum->key.site), sum->key.kind, sum->count,
+                       sum->bytes};
+}
+
+/* Returns whether the group is wanted on the terminal. */
+static bool report_group(const haft_scope *scope, const row *head, const char *problem, bool print)
 {
     haft_clue clues[HAFT_CLUE_LIMIT];
     clues[0] = (haft_clue){.role = "created", .site = haft_site_get((haft_site_id)head->key.site)};
     uint32_t place = head->child_count; /* the children are linked last first */
     for (const row *child = head->first_child; child; child = child->next_child)
-        clues[place--] = (haft_clue){child->key.role, haft_site_get((haft_site_id)child->key.site),
-                                     child->key.kind, child->count, child->bytes};
+        clues[place--] = clue_of(child, child->key.role);
     char detail[96] = "";
     if (head->call)
         snprintf(detail, sizeof detail, "from %s", head->call);
     else if (head->first_number != UINT64_MAX)
         snprintf(detail, sizeof detail, "(%sallocation %" PRIu64 ")",
                  head->count > 1 ? "the first is " : "", head->first_number);
-    return visit(&(haft_finding){problem, head->key.kind, detail, head->count, head->bytes, clues,
-                                 1 + head->child_count},
-                 argument);
-}
-
-void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_leak_visitor *visit,
-                           void *argument)
-{
-    sum_into_rows(leaks);
-    HASH_SORT(leaks->rows, tallies_then_largest);
-    list_under_parents(leaks->rows);
-    HASH_SORT(leaks->rows, tallies_then_largest);
-    for (const row *each = leaks->rows; each; each = each->hh.next)
-        if (each->key.kind && !each->listed_under_parent &&
-            !visit_group(each, problem, visit, argument))
-            return;
-}
-
-typedef struct totals {
-    const haft_scope *scope;
-    uint64_t groups, count, bytes;
-    bool wanted; /* on the terminal */
-} totals;
-
-static bool report_group(const haft_finding *group, void *argument)
-{
-    totals *const sum = argument;
-    sum->count += group->count;
-    sum->bytes += group->bytes;
-    for (uint32_t i = 1; i < group->clue_count; i++) {
-        sum->count += group->clues[i].kind ? group->clues[i].count : 0;
-        sum->bytes += group->clues[i].bytes;
-    }
-    const bool shown = sum->groups++ < haft_option_value(HAFT_OPTION_LEAK_GROUPS);
-    sum->wanted |= haft_report_group(sum->scope, group, shown);
-    return true;
+    return haft_report_group(scope,
+                             &(haft_finding){problem, head->key.kind, detail, head->count,
+                                             head->bytes, clues, 1 + head->child_count},
+                             print);
 }
 
 uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
 {
-    totals sum = {.scope = leaks->scope};
-    haft_leaks_each_group(leaks, problem, report_group, &sum);
+    const uint64_t shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS);
+    uint64_t groups = 0, count = 0, bytes = 0;
+    bool wanted = false;
+    for (const row *head = make_groups(leaks); head; head = group_from(head->hh.next)) {
+        count += head->count + head->held_count;
+        bytes += head->bytes + head->held_bytes;
+        wanted |= report_group(leaks->scope, head, problem, groups++ < shown);
+    }
     if (leaks->unlisted_count)
-        sum.wanted |= haft_report_group(
+        wanted |= haft_report_group(
             leaks->scope,
             &(haft_finding){problem, "memory", "(there was no memory to find their sites)",
                             leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},
             true);
-    sum.count += leaks->unlisted_count;
-    sum.bytes += leaks->unlisted_bytes;
-    if (sum.count == 0)
+    count += leaks->unlisted_count;
+    bytes += leaks->unlisted_bytes;
+    if (count == 0)
         return 0;
 
-    const uint64_t shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS);
     char summary[HAFT_DETAIL_LIMIT], hidden[96] = "";
-    if (sum.groups > shown)
+    if (groups > shown)
         snprintf(hidden, sizeof hidden, "; %" PRIu64 " not shown (HAFT_LEAK_GROUPS=%" PRIu64 ")",
-                 sum.groups - shown, shown);
+                 groups - shown, shown);
     snprintf(summary, sizeof summary,
-             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %" PRIu64 " group%s%s",
-             sum.count, sum.bytes, haft_plural(sum.bytes), sum.groups, haft_plural(sum.groups),
-             hidden);
-    haft_report_end(sum.wanted ? summary : NULL, fatal);
-    return sum.count;
-}
-
-typedef struct clue_list {
-    haft_clue *clues;
-    uint32_t count, limit;
-} clue_list;
-
-static bool add_clue(const haft_finding *group, void *argument)
-{
-    clue_list *const list = argument;
-    if (list->count == list->limit)
-        return false;
-    list->clues[list->count++] =
-        (haft_clue){"holds", group->clues[0].site, group->kind, group->count, group->bytes};
-    return true;
+             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %" PRIu64 " group%s%s", count,
+             bytes, haft_plural(bytes), groups, haft_plural(groups), hidden);
+    haft_report_end(wanted ? summary : NULL, fatal);
+    return count;
 }
 
 uint32_t haft_leaks_main_holders(haft_leaks *leaks, haft_clue *clues, uint32_t limit)
 {
-    clue_list list = {clues, 0, limit};
-    haft_leaks_each_group(leaks, "", add_clue, &list);
-    return list.count;
+    uint32_t count = 0;
+    for (const row *head = make_groups(leaks); head && count < limit;
+         head = group_from(head->hh.next))
+        clues[count++] = clue_of(head, "holds");
+    return count;
 }

@@ -1,7 +1,7 @@
 /* A census of what is live, from which leak reports are made. The heap, the tables and the auditor
  * all add to one, so that a block can be listed under the object that holds it. In order:
  *
- *     add items  ->  remove some  ->  find_roots  ->  report, or each_group  ->  clear
+ *     add items  ->  remove some  ->  find_roots  ->  report, or main_holders  ->  clear
  *                    (optional)      (optional)
  */
 #ifndef HAFT_FINDING_LEAKS_H
@@ -77,13 +77,8 @@ void haft_leaks_filter(haft_leaks *leaks, haft_leak_test *keep, void *argument);
 /* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);
 
-/* A census is grouped once, by one of the next three: a group for each kind and site, largest
+/* A census is grouped once, by one of the next two: a group for each kind and site, largest
  * first, with what it holds as further clues. */
-
-/* Calls @p visit with each group as a finding of @p problem, until it returns false. */
-typedef bool haft_leak_visitor(const haft_finding *group, void *argument);
-void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_leak_visitor *visit,
-                           void *argument);
 
 /* Reports the groups as findings of @p problem, and returns how many things they count. */
 uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal);
