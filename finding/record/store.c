@@ -12,7 +12,6 @@
 #include "finding/site/intern.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 
 /* Where the file has a site, or with a problem a repeated finding. */
@@ -34,18 +33,11 @@ static bool matches(const void *record, const void *key)
     return memcmp(record, key, offsetof(saved, in_file)) == 0;
 }
 
-static bool fill(void *record, const void *key, uint32_t id)
-{
-    (void)id;
-    *(saved *)record = *(const saved *)key;
-    return true;
-}
-
 /* The table takes nothing from the heap, so a finding is saved even when that is corrupt. Without
  * memory, @p key itself is returned, and the record is only written again next time. */
 static saved *recall(saved *key)
 {
-    static haft_intern_type written = {.matches = matches, .fill = fill};
+    static haft_intern_type written = {.matches = matches};
     const uint64_t hash = haft_mix((uintptr_t)key->site + (uintptr_t)key->problem);
     saved *const known = (saved *)haft_intern(&written, hash, key, sizeof *key);
     return known ? known : key;
@@ -64,27 +56,11 @@ static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = star
 typedef struct visit {
     int error;
     int cancel_state;
-    haft_store_header *header; /* NULL if there is no file */
 } visit;
 
 static bool wanted(void)
 {
     return *haft_option_text(HAFT_OPTION_OUT) != '\0';
-}
-
-static visit enter(bool create)
-{
-    visit call = {.error = errno};
-    const int32_t rank = haft_rank();
-    /* open and close are cancellation points, and the lock must not go with a thread. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
-    haft_fork_watch(&fork_hooks);
-    haft_lock_take(&lock);
-    call.header = create ? haft_store_file_open(rank) : haft_store_file_header();
-    /* haft_set_rank may have been called since. */
-    if (call.header && !call.header->world_size)
-        call.header->rank = rank;
-    return call;
 }
 
 static void restore(const visit *call)
@@ -97,6 +73,26 @@ static void leave(const visit *call)
 {
     haft_lock_drop(&lock);
     restore(call);
+}
+
+/* Takes the lock and returns the file's header. If there is no file, returns NULL unlocked. */
+static haft_store_header *enter(visit *call, bool create)
+{
+    if (!wanted())
+        return NULL;
+    call->error = errno;
+    const int32_t rank = haft_rank();
+    /* open and close are cancellation points, and the lock must not go with a thread. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
+    haft_fork_watch(&fork_hooks);
+    haft_lock_take(&lock);
+    haft_store_header *const header =
+        create ? haft_store_file_open(rank) : haft_store_file_header();
+    if (!header)
+        leave(call);
+    else if (!header->world_size) /* haft_set_rank may have been called since */
+        header->rank = rank;
+    return header;
 }
 
 static bool save_site(const haft_site *site, uint32_t *number)
@@ -168,11 +164,10 @@ static bool save_repeat(const haft_finding *finding)
 
 bool haft_store_finding(const haft_finding *finding, bool first)
 {
-    if (!wanted())
-        return true;
-    const visit call = enter(true);
-    const bool stored =
-        call.header && (first ? append_finding(finding) != NULL : save_repeat(finding));
+    visit call;
+    if (!enter(&call, true))
+        return !wanted();
+    const bool stored = first ? append_finding(finding) != NULL : save_repeat(finding);
     haft_lock_drop(&lock);
     if (stored && first && strcmp(finding->problem, "leak") != 0)
         haft_store_await_watcher();
@@ -182,19 +177,19 @@ bool haft_store_finding(const haft_finding *finding, bool first)
 
 void *haft_store_in_case_of_death(const haft_finding *finding)
 {
-    if (!wanted())
+    visit call;
+    if (!enter(&call, true))
         return NULL;
-    const visit call = enter(true);
-    void *const record = call.header ? append_finding(finding) : NULL;
+    void *const record = append_finding(finding);
     leave(&call);
     return record;
 }
 
 void haft_store_withdraw(void *saved_finding)
 {
-    if (!saved_finding)
+    visit call;
+    if (!saved_finding || !enter(&call, false))
         return;
-    const visit call = enter(false);
     ((haft_record_head *)saved_finding - 1)->type = HAFT_RECORD_WITHDRAWN;
     haft_store_file_flush();
     leave(&call);
@@ -202,35 +197,34 @@ void haft_store_withdraw(void *saved_finding)
 
 void haft_store_set_phase(haft_store_phase phase)
 {
-    if (!wanted())
+    visit call;
+    haft_store_header *const header = enter(&call, phase == HAFT_STORE_RUNNING);
+    if (!header)
         return;
-    const visit call = enter(phase == HAFT_STORE_RUNNING);
-    if (call.header)
-        call.header->phase = phase;
+    header->phase = phase;
     haft_store_file_flush();
     leave(&call);
 }
 
 void haft_store_set_world(int32_t rank, int32_t size)
 {
-    if (!wanted())
+    visit call;
+    haft_store_header *const header = enter(&call, true);
+    if (!header)
         return;
-    const visit call = enter(true);
-    if (call.header) {
-        call.header->rank = rank;
-        call.header->world_size = size;
-    }
+    header->rank = rank;
+    header->world_size = size;
     haft_store_file_flush();
     leave(&call);
 }
 
 const haft_store_header *haft_store_header_get(bool create)
 {
-    if (!wanted())
-        return NULL;
-    const visit call = enter(create);
-    leave(&call);
-    return call.header;
+    visit call;
+    const haft_store_header *const header = enter(&call, create);
+    if (header)
+        leave(&call);
+    return header;
 }
 
 static void *append(haft_record_type type, const void *bytes, uint64_t size, const haft_site *site,
@@ -256,8 +250,10 @@ static void *append(haft_record_type type, const void *bytes, uint64_t size, con
 void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
                         const haft_site *site, const char *text)
 {
-    const visit call = enter(false);
-    void *const record = call.header ? append(type, bytes, size, site, text) : NULL;
+    visit call;
+    if (!enter(&call, false))
+        return NULL;
+    void *const record = append(type, bytes, size, site, text);
     leave(&call);
     return record;
 }
@@ -277,12 +273,10 @@ haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *si
 
 int haft_store_open_companion(const char *suffix, char *path)
 {
-    if (!wanted())
+    visit call;
+    if (!enter(&call, true))
         return -1;
-    char unwanted_path[PATH_MAX];
-    const visit call = enter(true);
-    const int descriptor =
-        call.header ? haft_store_file_companion(suffix, path ? path : unwanted_path) : -1;
+    const int descriptor = haft_store_file_companion(suffix, path);
     leave(&call);
     return descriptor;
 }

@@ -10,8 +10,10 @@
  * written out by plain calls: each record when it is committed, and all of it when flushed. */
 #include "finding/record/store_file.h"
 
+#include "base/common.h"
 #include "base/options.h"
 #include "base/output.h"
+#include "finding/record/event_log_clock.h"
 #include "finding/record/vitals.h"
 
 #include <ctype.h>
@@ -19,16 +21,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FIRST_SIZE 4096
@@ -198,16 +197,14 @@ static void pack_process(haft_packer *packer, const char *host)
 
 static int create(int32_t rank)
 {
-    struct timespec now;
     struct utsname system;
-    clock_gettime(CLOCK_REALTIME, &now);
     uname(&system);
     haft_store_header header = {
         .version = HAFT_STORE_VERSION,
         .header_size = sizeof(haft_store_start),
         .length = sizeof(haft_store_start),
         .process = process_token(),
-        .started_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+        .started_ns = haft_log_nanoseconds(CLOCK_REALTIME),
         .rank = rank,
         .pid = getpid(),
     };
@@ -259,8 +256,7 @@ void *haft_store_file_reserve(haft_record_type type, uint64_t size)
 {
     haft_store_header *header = haft_store_file_header();
     const uint64_t end =
-        (header->length + sizeof(haft_record_head) + size + HAFT_STORE_ALIGNMENT - 1) &
-        ~(uint64_t)(HAFT_STORE_ALIGNMENT - 1);
+        haft_round_up(header->length + sizeof(haft_record_head) + size, HAFT_STORE_ALIGNMENT);
     const int error = make_room(end);
     if (error) {
         header->lost += header->lost < UINT32_MAX;
@@ -289,7 +285,7 @@ void haft_store_file_commit(void)
 void haft_store_file_flush(void)
 {
     haft_store_sample_vitals();
-    if (file.unmapped && file.mapping_count)
+    if (file.unmapped)
         write_out(sizeof(haft_store_start));
 }
 

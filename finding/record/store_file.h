@@ -15,7 +15,7 @@ haft_store_header *haft_store_file_open(int32_t rank);
 void *haft_store_file_reserve(haft_record_type type, uint64_t size);
 void haft_store_file_commit(void);
 
-/* Brings the vitals up to date, and with them a file that could not be mapped. */
+/* Brings the vitals up to date, and with them an open file that could not be mapped. */
 void haft_store_file_flush(void);
 
 /* As haft_store_open_companion, for an open file. */

@@ -4,6 +4,7 @@
 #include "finding/record/vitals.h"
 
 #include "base/common.h"
+#include "finding/record/event_log_clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TICK_NS (UINT64_C(1) << 24)
@@ -151,9 +151,7 @@ static uint64_t resource_limit(int resource)
 
 static uint64_t elapsed_ns(const haft_store_start *start)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const uint64_t ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    const uint64_t ns = haft_log_nanoseconds(CLOCK_REALTIME);
     return ns - haft_min(ns, start->header.started_ns);
 }
 
@@ -203,32 +201,41 @@ static bool record_sample(haft_store_start *start, int folder, const char *statu
     return true;
 }
 
-static void sample_self(haft_store_start *start)
+/* Samples the calling process, and adds @p flags. Returns its vitals, or NULL without a file. */
+static haft_vitals *sample_self(uint32_t flags)
 {
+    haft_store_start *const start = own;
+    if (!start)
+        return NULL;
     const int error = errno;
     record_sample(start, AT_FDCWD, "/proc/self/status");
+    errno = error;
+    start->vitals.flags |= flags;
+    return &start->vitals;
+}
+
+static void describe_self(haft_vitals *vitals)
+{
+    const int error = errno;
+    struct sysinfo host = {0};
+    sysinfo(&host);
+    vitals->kernel = this_kernel();
+    vitals->pid_space = this_pid_space();
+    vitals->start_ticks = start_ticks(AT_FDCWD, "/proc/self/stat");
+    vitals->limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
+    vitals->limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
+    vitals->limits[HAFT_LIMIT_HOST] = (uint64_t)host.totalram * host.mem_unit;
+    find_cgroup(vitals);
+    haft_poke(&vitals->oom_kills, count_oom_kills(vitals));
     errno = error;
 }
 
 void haft_vitals_begin(haft_store_start *start)
 {
-    if (start) {
-        const int error = errno;
-        haft_vitals *const vitals = &start->vitals;
-        struct sysinfo host = {0};
-        sysinfo(&host);
-        vitals->kernel = this_kernel();
-        vitals->pid_space = this_pid_space();
-        vitals->start_ticks = start_ticks(AT_FDCWD, "/proc/self/stat");
-        vitals->limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
-        vitals->limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
-        vitals->limits[HAFT_LIMIT_HOST] = (uint64_t)host.totalram * host.mem_unit;
-        find_cgroup(vitals);
-        haft_poke(&vitals->oom_kills, count_oom_kills(vitals));
-        sample_self(start);
-        errno = error;
-    }
+    if (start)
+        describe_self(&start->vitals);
     own = start;
+    sample_self(0);
 }
 
 uint64_t haft_vitals_interval_ns(uint64_t elapsed)
@@ -244,43 +251,31 @@ void haft_store_sample_vitals(void)
     /* Twice the interval leaves the work to haft run, where that takes samples too. */
     const uint64_t ns = elapsed_ns(start);
     if (ns >= haft_sample_ns(haft_peek(&start->vitals.resident)) + 2 * haft_vitals_interval_ns(ns))
-        sample_self(start);
+        sample_self(0);
 }
 
 uint64_t haft_store_resident_bytes(void)
 {
-    haft_store_start *const start = own;
-    if (!start)
-        return 0;
-    sample_self(start);
-    return haft_sample_bytes(haft_peek(&start->vitals.resident));
+    const haft_vitals *const vitals = sample_self(0);
+    return vitals ? haft_sample_bytes(haft_peek(&vitals->resident)) : 0;
 }
 
 void haft_store_note_refusal(size_t bytes)
 {
     haft_store_start *const start = own;
-    if (!start)
-        return;
-    haft_poke(&start->vitals.refused, sample_of(elapsed_ns(start), bytes));
-    sample_self(start);
+    if (start)
+        haft_poke(&start->vitals.refused, sample_of(elapsed_ns(start), bytes));
+    sample_self(0);
 }
 
 void haft_store_note_abort(void)
 {
-    haft_store_start *const start = own;
-    if (!start)
-        return;
-    sample_self(start);
-    start->vitals.flags |= HAFT_VITALS_ABORTED;
+    sample_self(HAFT_VITALS_ABORTED);
 }
 
 __attribute__((destructor)) static void note_exit(void)
 {
-    haft_store_start *const start = own;
-    if (!start)
-        return;
-    sample_self(start);
-    start->vitals.flags |= HAFT_VITALS_EXITING;
+    sample_self(HAFT_VITALS_EXITING);
 }
 
 bool haft_vitals_same_kernel(const haft_vitals *vitals)

@@ -69,7 +69,9 @@ static const void *add(haft_intern_type *type, uint64_t hash, const void *key, s
     if (!added)
         return NULL;
     *added = (haft_intern_header){(uint32_t)hash, type->count + 1};
-    if (!type->fill(added + 1, key, added->id))
+    if (!type->fill)
+        memcpy(added + 1, key, size);
+    else if (!type->fill(added + 1, key, added->id))
         return NULL;
     type->count++;
     insert(type->index, added);

@@ -25,10 +25,11 @@ typedef struct haft_intern_room {
     size_t left, taken;
 } haft_intern_room;
 
-/* One table, in static storage. Its user sets the two functions. */
+/* One table, in static storage. Its user sets the functions. */
 typedef struct haft_intern_type {
     haft_intern_matcher *matches;
-    /* Fills the zeroed record number @p id, under the lock; false if it cannot. */
+    /* Fills the zeroed record number @p id, under the lock; false if it cannot. Without this
+     * function, a record starts as a copy of its key. */
     bool (*fill)(void *record, const void *key, uint32_t id);
     uint32_t count;
     haft_intern_room room;
