@@ -102,11 +102,6 @@ void haft_section_enter_by_lock(void)
     haft_lock_take(&pause_lock);
 }
 
-void haft_section_leave_by_lock(void)
-{
-    haft_sections_resume(); /* which also opens sections for the first time */
-}
-
 void haft_sections_pause(void)
 {
     haft_lock_take(&pause_lock);

@@ -31,8 +31,15 @@ static inline bool haft_section_try(haft_thread *thread)
     return false;
 }
 
+/* Between these two no other thread is in a section, and the caller may not enter one. */
+void haft_sections_pause(void);
+void haft_sections_resume(void);
+
+/* The same for a caller that holds every lock of HAFT_RANK_PAUSE. */
+void haft_sections_stop(void);
+void haft_sections_restart(void);
+
 void haft_section_enter_by_lock(void);
-void haft_section_leave_by_lock(void);
 
 /* Always enters: when it cannot do so freely, it holds the stoppers' lock instead and returns
  * NULL. Pass the result to haft_section_leave. */
@@ -48,7 +55,7 @@ static inline haft_thread *haft_section_enter(void)
 static inline void haft_section_leave(haft_thread *thread)
 {
     if (haft_unlikely(!thread)) {
-        haft_section_leave_by_lock();
+        haft_sections_resume(); /* which also opens sections for the first time */
         return;
     }
     haft_section_leave_quietly(thread);
@@ -60,14 +67,6 @@ static inline bool haft_in_section(void)
 {
     return haft_this_thread && haft_peek(&haft_this_thread->in_section);
 }
-
-/* Between these two no other thread is in a section, and the caller may not enter one. */
-void haft_sections_pause(void);
-void haft_sections_resume(void);
-
-/* The same for a caller that holds every lock of HAFT_RANK_PAUSE. */
-void haft_sections_stop(void);
-void haft_sections_restart(void);
 
 /* Whether the kernel has the barrier. Without it, all that would rely on it goes under locks. */
 bool haft_barrier_available(void);

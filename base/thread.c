@@ -31,8 +31,9 @@ static haft_thread *merge_heaps(haft_thread *one, haft_thread *other)
     return top;
 }
 
-static void end_thread(haft_thread *thread)
+static void end_thread(void *record)
 {
+    haft_thread *const thread = record;
     for (int id = HAFT_PART_COUNT - 1; id >= 0; id--) {
         void *const part = atomic_load(&thread->parts[id]);
         if (part && known_parts[id]->thread_ended)
@@ -45,11 +46,6 @@ static void end_thread(haft_thread *thread)
     thread->idle_below[0] = thread->idle_below[1] = NULL;
     idle = merge_heaps(idle, thread);
     haft_lock_drop(&lock);
-}
-
-static void on_thread_exit(void *thread)
-{
-    end_thread(thread);
 }
 
 static haft_thread *take_record(void)
@@ -73,7 +69,7 @@ haft_thread *haft_thread_start(void)
 {
     haft_lock_take(&lock);
     if (!have_exit_key)
-        have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+        have_exit_key = pthread_key_create(&exit_key, end_thread) == 0;
     haft_thread *const thread = have_exit_key ? take_record() : NULL;
     if (thread) {
         atomic_store(&thread->running, true);

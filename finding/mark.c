@@ -64,6 +64,6 @@ haft_mark haft_mark_of_birth(void)
 
 haft_mark haft_mark_take(const char *label)
 {
-    haft_log_mark(label ? label : "");
+    haft_log_mark(label);
     return haft_mark_now();
 }

@@ -39,7 +39,7 @@ static bool lies_within(uint64_t offset, uint64_t length, size_t size)
 static bool gives_names(const ElfW(Shdr) * section, const char *names, size_t names_size)
 {
     static const char *const by_name[] = {".debug_line", ".zdebug_line", ".gnu_debuglink"};
-    for (size_t row = 0; row < sizeof by_name / sizeof *by_name; row++)
+    for (size_t row = 0; row < HAFT_COUNT_OF(by_name); row++)
         if (lies_within(section->sh_name, strlen(by_name[row]), names_size) &&
             memcmp(names + section->sh_name, by_name[row], strlen(by_name[row])) == 0)
             return true;

@@ -27,8 +27,3 @@ const char *haft_name_keep(const char *text)
     const haft_span key = {text, strnlen(text, HAFT_NAME_LIMIT)};
     return haft_intern(&names, haft_hash_bytes(0, text, key.length), &key, key.length + 1);
 }
-
-uint32_t haft_name_id(const char *name)
-{
-    return haft_intern_id(name);
-}

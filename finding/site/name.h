@@ -2,16 +2,11 @@
 #ifndef HAFT_FINDING_SITE_NAME_H
 #define HAFT_FINDING_SITE_NAME_H
 
-#include <stdint.h>
-
 /* Longer text keeps its first HAFT_NAME_LIMIT bytes. */
 #define HAFT_NAME_LIMIT 4095
 
 /* The stored copy of @p text, so that equal names are equal pointers. NULL counts as "".
  * Returns NULL when memory runs out. */
 const char *haft_name_keep(const char *text);
-
-/* A stored name's number: they count from 1 without gaps. */
-uint32_t haft_name_id(const char *name);
 
 #endif
