@@ -1,4 +1,4 @@
-/* Threads that run against each other freely. steps.c forces the orders that chance rarely finds;
+/* Threads that run against each other freely. steps/ forces the orders that chance rarely finds;
  * these give ThreadSanitizer everything else to look at. */
 #include "tests/host/harness.h"
 
