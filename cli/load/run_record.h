@@ -37,7 +37,7 @@ typedef struct run_record {
 /* Whether haft gives such a name to a process's file. */
 bool is_process_file(const char *name);
 
-/* Returns NULL, or what is wrong in a few words.   */
+/* Returns NULL, or what is wrong in a few words. */
 const char *record_read(arena *memory, const char *path, run_record *record);
 const char *record_parse(arena *memory, const char *text, size_t size, run_record *record);
 

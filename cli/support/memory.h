@@ -92,7 +92,7 @@ typedef struct map {
 void **map_slot(arena *memory, map *in, const void *key, size_t size);
 /* The value for a key, or NULL. */
 void *map_find(const map *in, const void *key, size_t size);
-/* The value for a key, which for a new key is @p record_size  zero bytes. */
+/* The value for a key, which for a new key is @p record_size zero bytes. */
 void *map_record(arena *memory, map *in, const void *key, size_t size, size_t record_size);
 /* For a map that numbers its keys from 0, in the order in which they came. Returns whether this key
  * is new. */

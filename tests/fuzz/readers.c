@@ -68,9 +68,9 @@ static reading read_record(report *job, const char *bytes, size_t size)
     run_record record = {0};
     const bool complained = record_parse(&job->memory, bytes, size, &record) || !record.ended;
     /* A rerun removes these. */
-    for (size_t index = 0; index < record.file_count; index++)
-        require(!strchr(record.files[index], '/'));
-    return (reading){complained, record.file_count};
+    FOR_EACH (name, record.files)
+        require(!strchr(name, '/'));
+    return (reading){complained, record.files.count};
 }
 
 static reading read_suppressions(report *job, const char *bytes, size_t size)

@@ -7,7 +7,8 @@ loader_test_dep = declare_dependency(
   compile_args: '-DPLUGINS="@0@"'.format(meson.current_build_dir()))
 
 unit_tests += {
-  'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c'),
+  'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c',
+                              'test_unwind_rule.c'),
              'dependencies': loader_test_dep, 'depends': plugins},
 }
 
