@@ -1,8 +1,6 @@
 /* Two threads free one object. */
 #include "tests/host/steps/scene.h"
 
-#include "handlemem/table.h"
-
 enum {
     GROUP = 4
 };

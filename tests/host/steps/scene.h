@@ -6,6 +6,7 @@
 
 #include "base/pages.h"
 #include "base/section.h"
+#include "handlemem/table.h"
 #include "tests/host/harness.h"
 
 enum {
