@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define WORD_LIMIT 256
+#define SCRIPT_LIMIT MEBIBYTE
 
 typedef struct program {
     bool is_static;
@@ -108,15 +109,42 @@ static const char *obstacle_named(arena *memory, const char *word, bool is_argum
     return path && !haft_is_launcher(word) ? obstacle_in(path, needs_mpi) : NULL;
 }
 
+/* If @p path is a script, adds its lines to @p texts, but for comments. */
+static void add_script(arena *memory, const char *path, text_list *texts)
+{
+    const int descriptor = input_open(path);
+    if (descriptor < 0)
+        return;
+    input script = {0};
+    if (!input_read_start(&script, descriptor, SCRIPT_LIMIT, SIZE_MAX) &&
+        (text_ends_with(path, ".sh") || strncmp(script.bytes, "#!", 2) == 0)) {
+        char *rest = script.bytes;
+        for (const char *line; (line = strsep(&rest, "\n"));)
+            if (line[strspn(line, " \t")] != '#')
+                ARRAY_ADD(memory, *texts, arena_text(memory, line));
+    }
+    memory_free(script.bytes);
+    close(descriptor);
+}
+
 bool unaudited_names_only_tools(arena *memory, char *const *arguments)
 {
-    for (size_t index = 0; arguments[index] && index < WORD_LIMIT; index++) {
-        char *rest = arena_copy(memory, arguments[index], strlen(arguments[index]) + 1);
-        for (const char *word; (word = strsep(&rest, " \t\n;&|()'\""));) {
+    text_list texts = {0};
+    const char *const command = child_path(memory, arguments[0]);
+    ARRAY_ADD(memory, texts, command ? command : arguments[0]);
+    for (size_t index = 1; arguments[index] && index < WORD_LIMIT; index++)
+        ARRAY_ADD(memory, texts, arguments[index]);
+    map seen = {0};
+    for (size_t index = 0; index < texts.count; index++) {
+        char *rest = arena_text(memory, texts.items[index]);
+        for (const char *word; (word = strsep(&rest, " \t\r\n;&|()`='\""));) {
+            if (!*word || !map_add(memory, &seen, word))
+                continue;
             bool needs_mpi = false;
-            if (*word && (haft_is_launcher(word) ||
-                          obstacle_named(memory, word, index > 0, &needs_mpi) || needs_mpi))
+            if (haft_is_launcher(word) || obstacle_named(memory, word, true, &needs_mpi) ||
+                needs_mpi)
                 return false;
+            add_script(memory, word, &texts);
         }
     }
     return true;

@@ -95,6 +95,19 @@ class Harm(Case):
         self.assertEqual(self.audit("--heap", "sh", "-c", "mpiexec --version; :").job.returncode,
                          harness.NOT_AUDITED_STATUS)
 
+    def test_a_script_file_passes_unless_it_or_one_that_it_names_launches_a_job(self) -> None:
+        scripts = {"tools": "#!/bin/sh\n# not with mpiexec\n[ $# = 0 ] || ./tools\ncat notes\n",
+                   "notes": "start it with mpiexec\n",
+                   "step.sh": "[ $# = 0 ] && launcher=mpiexec\n$launcher --version\n:\n",
+                   "job": "#!/bin/sh\n./tools\n. ./step.sh\n"}
+        for name, text in scripts.items():
+            (self.folder / name).write_text(text)
+            (self.folder / name).chmod(0o755)
+        self.assertIn("nothing to report", self.assert_unharmed("--heap", "./tools").job.stderr)
+        for command in (["./job"], ["sh", "job"], ["sh", "step.sh"], ["sh", "-c", "./job; :"]):
+            self.assertEqual(self.audit("--heap", *command).job.returncode,
+                             harness.NOT_AUDITED_STATUS, command)
+
 
 class Findings(Case):
     def test_leaks_and_misuse_are_named_and_survived(self) -> None:
