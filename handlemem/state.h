@@ -14,7 +14,8 @@
  *
  * A plain table is OWNED: the high half is the number of the thread cache that allocated the
  * object. A table that is counted, or checked by tracing or a tool, is SHARED and has no owners:
- * the high half is twice the retains, plus HAFT_USER until the user's free.
+ * the high half is twice the retains, plus HAFT_USER until the user's free. Direct objects are
+ * shared in any table.
  *
  *                     the allocating thread: plain store
  *     unused, free ------------------------------------------> live
@@ -24,9 +25,10 @@
  *          +---------------------- claimed <---------------------+
  *
  * From claimed to free: in an owned table, whoever empties the owner's inbox, under the table's
- * lock. In a shared one, the claimer runs the destructor and caches the slot still claimed.
+ * lock. In a shared one, the claimer runs the destructor and caches the slot still claimed, and the
+ * next allocation makes it live.
  *
- * WHERE A SLOT GOES once it is not live:
+ * WHERE A SLOT GOES once it is not live. The pool is the table's common store of free slots.
  *
  *     owner's free -> own cache <-----------------> pool          cache.h, exchange.c, pool.c
  *                         ^                          ^
@@ -35,8 +37,9 @@
  *
  * A FREE FROM ANOTHER THREAD. Thread B frees what thread A allocated. B changes live to claimed by
  * compare-and-swap, which refuses the handle from then on, and notes the claim in its outbox. When
- * that is full, B takes the table's lock and moves the claims to A's inbox. When A's cache is next
- * empty, A takes the lock, checks that each state still reads claimed, and reuses the slots.
+ * that is full, or B refills its cache or ends, B takes the table's lock and moves the claims to
+ * A's inbox. When A's cache is next empty, A takes the lock, checks that each state still reads
+ * claimed, and reuses the slots. If A has ended, B checks them and gives the slots to the pool.
  *
  * TWO RACING FREES of one handle.
  *
@@ -44,8 +47,8 @@
  *    reports the double free.
  *  - One is the owner's. It may read live before B's claim, and store free after it. Both calls
  *    then succeed, and the slot is in A's cache. But the claim has been overwritten, so whoever
- *    checks it reports the double free and releases nothing. A claim includes its owner, so an old
- *    one cannot pass for the claim on a later object of another thread's with the same handle.
+ *    checks it reports the double free and releases nothing. A claim records the owner, so it
+ *    cannot match a later object that has the same handle and another owner.
  *
  * That check is sound only if A is not between its read and its store. A knows that of itself. For
  * any other thread, A announces each free: it writes the word into one of its next cache entries

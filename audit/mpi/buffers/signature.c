@@ -1,4 +1,5 @@
-/* The buffers of each MPI function; signature.h explains the columns. */
+/* The buffers of each MPI function, named without MPI_, _init, _begin and _c. signature.h explains
+ * the columns. */
 #include "audit/mpi/buffers/signature.h"
 
 #include "base/common.h"
