@@ -71,11 +71,13 @@ static void look_within(uintptr_t start, uintptr_t end, uint64_t *repaid_ns)
     const uint64_t credit = (uint64_t)FIRST_BUDGET_NS * TIME_SHARE;
     if (*repaid_ns > now + credit)
         return;
+    /* In processor time, or being descheduled here would use up the budget. */
+    const uint64_t began = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (size_t at = haft_regions_first_below(&regions, end);
          at < regions.count && regions.items[at].end > start; at++)
         look_at(&regions.items[at]);
-    *repaid_ns =
-        haft_max(*repaid_ns, now) + (haft_log_nanoseconds(CLOCK_MONOTONIC) - now) * TIME_SHARE;
+    const uint64_t cost = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
+    *repaid_ns = haft_max(*repaid_ns, now) + cost * TIME_SHARE;
 }
 
 static uint64_t all_repaid_ns;

@@ -198,6 +198,7 @@ static void record_step(total *each, uint64_t place)
 static void take_step(void)
 {
     const uint64_t place = file.next_step % HAFT_HISTORY_STEPS, now = file_time();
+    const uint64_t began = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     struct haft_history_step *const step = &file.heap->steps[place];
     PUBLISH(step->time_ns, 0);
     for (total *each = newest; each; each = each->older)
@@ -211,8 +212,11 @@ static void take_step(void)
     while (haft_round_up(file.next_step + 1, stride) >= stride * HAFT_HISTORY_STEPS)
         stride *= 2;
     file.next_step = haft_round_up(file.next_step + 1, stride);
-    /* With many totals a step is slow, and may take only a fiftieth of the time. */
-    const uint64_t pause = haft_max(stride * FIRST_STEP_NS, 50 * (file_time() - now));
+    /* With many totals a step is slow, and may take only a fiftieth of the time. That is processor
+     * time: a thread that was descheduled here must not stop the history for fifty times as long.
+     */
+    const uint64_t cost = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
+    const uint64_t pause = haft_max(stride * FIRST_STEP_NS, 50 * cost);
     haft_poke(&file.step_due_ns, file.origin_ns + now + pause);
 }
 
