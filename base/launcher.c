@@ -51,9 +51,10 @@ bool haft_is_launcher(const char *program)
 {
     /* Not hydra_*, which would take in a user's hydra_solver. */
     static const char *const patterns[] = {
-        "mpiexec", "mpiexec.*", "mpiexec_mpt", "mpirun",       "mpirun.*",      "mpirun_rsh",
-        "orterun", "orted",     "prterun",     "prte",         "prted",         "prun",
-        "srun",    "aprun",     "jsrun",       "hydra_*proxy", "hydra_persist", "hydra_nameserver"};
+        "mpiexec", "mpiexec[._-]*", "mpirun",        "mpirun[._-]*",
+        "orterun", "orted",         "prterun",       "prte",
+        "prted",   "prun",          "srun",          "aprun",
+        "jsrun",   "hydra_*proxy",  "hydra_persist", "hydra_nameserver"};
     const char *const slash = strrchr(program, '/');
     for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
         if (fnmatch(patterns[row], slash ? slash + 1 : program, 0) == 0)

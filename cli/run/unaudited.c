@@ -127,25 +127,39 @@ static void add_script(arena *memory, const char *path, text_list *texts)
     close(descriptor);
 }
 
+/* Adds the parts of @p text to @p texts. It is cut at the first of these groups that it has, so
+ * that a path with a space or an equals sign is tried whole before its parts are. */
+static void add_parts(arena *memory, const char *text, text_list *texts)
+{
+    static const char *const separators[] = {"'\"", " \t\r\n;&|()`", "="};
+    for (size_t row = 0; row < COUNT_OF(separators); row++) {
+        if (!strpbrk(text, separators[row]))
+            continue;
+        char *rest = arena_text(memory, text);
+        for (const char *part; (part = strsep(&rest, separators[row]));)
+            ARRAY_ADD(memory, *texts, part);
+        return;
+    }
+}
+
 bool unaudited_names_only_tools(arena *memory, char *const *arguments)
 {
     text_list texts = {0};
-    const char *const command = child_path(memory, arguments[0]);
-    ARRAY_ADD(memory, texts, command ? command : arguments[0]);
-    for (size_t index = 1; arguments[index] && index < WORD_LIMIT; index++)
+    for (size_t index = 0; arguments[index] && index < WORD_LIMIT; index++)
         ARRAY_ADD(memory, texts, arguments[index]);
     map seen = {0};
     for (size_t index = 0; index < texts.count; index++) {
-        char *rest = arena_text(memory, texts.items[index]);
-        for (const char *word; (word = strsep(&rest, " \t\r\n;&|()`='\""));) {
-            if (!*word || !map_add(memory, &seen, word))
-                continue;
-            bool needs_mpi = false;
-            if (haft_is_launcher(word) || obstacle_named(memory, word, true, &needs_mpi) ||
-                needs_mpi)
-                return false;
-            add_script(memory, word, &texts);
-        }
+        const char *const text = texts.items[index];
+        if (!*text || !map_add(memory, &seen, text))
+            continue;
+        bool needs_mpi = false;
+        if (haft_is_launcher(text) || obstacle_named(memory, text, index > 0, &needs_mpi) ||
+            needs_mpi)
+            return false;
+        const char *const path = access(text, R_OK) == 0 ? text : child_path(memory, text);
+        if (path)
+            add_script(memory, path, &texts);
+        add_parts(memory, text, &texts);
     }
     return true;
 }

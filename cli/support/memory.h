@@ -45,6 +45,7 @@ void memory_free(void *block);
 
 /* Loops over an array that does not grow meanwhile. The first gives each item, and the second its
  * address. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): item is declared */
 #define FOR_EACH(item, array)                                                                   \
     for (__typeof__(*(array).items) item, *item##_at = (array).items;                           \
          item##_at && item##_at < (array).items + (array).count && ((item) = *item##_at, true); \
@@ -52,6 +53,7 @@ void memory_free(void *block);
 #define FOR_EACH_AT(item, array)                             \
     for (__typeof__(*(array).items) *(item) = (array).items; \
          (item) && (item) < (array).items + (array).count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef ARRAY(const char *) text_list;
 

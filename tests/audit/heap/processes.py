@@ -108,6 +108,20 @@ class Harm(Case):
             self.assertEqual(self.audit("--heap", *command).job.returncode,
                              harness.NOT_AUDITED_STATUS, command)
 
+    def test_a_program_that_haft_cannot_enter_is_found_under_any_name(self) -> None:
+        static = self.build("parked.c", "-static")
+        for folder in ("n=4", "a b"):
+            (self.folder / folder).mkdir()
+            shutil.copy(static, self.folder / folder / "app")
+        for name, line in (("job", "./n=4/app"), ("quoted", "X=1 './a b/app'")):
+            (self.folder / "a b" / name).write_text(f"#!/bin/sh\n{line}\n:\n")
+            (self.folder / "a b" / name).chmod(0o755)
+        path = {"PATH": f"{self.folder}/a b:{os.environ['PATH']}"}
+        for command in (["./n=4/app"], ["./a b/app"], ["env", "./a b/app"], ["app"], ["job"],
+                        ["env", "job"], ["sh", "-c", "job; :"], ["quoted"]):
+            self.assertEqual(self.audit("--heap", *command, settings=path).job.returncode,
+                             harness.NOT_AUDITED_STATUS, command)
+
 
 class Findings(Case):
     def test_leaks_and_misuse_are_named_and_survived(self) -> None:
@@ -127,7 +141,8 @@ class Findings(Case):
         self.assert_marks("parked.c", self.audit("--heap", program))
 
     def test_the_command_and_the_heap_agree_on_what_is_a_launcher(self) -> None:
-        self.assertEqual(self.audit("--heap", self.build("parked.c", name="jsrun")).places(), {})
+        for name in ("jsrun", "mpiexec-mpich", "mpirun_dbg"):
+            self.assertEqual(self.audit("--heap", self.build("parked.c", name=name)).places(), {})
         static = self.build("parked.c", "-static", name="hydra_solver")
         self.assertIn("is linked statically", self.audit("--heap", static).output())
 
@@ -163,6 +178,13 @@ class Findings(Case):
 class Totals(Case):
     def test_data_that_is_built_and_then_held_is_no_growth(self) -> None:
         self.assertEqual(self.audit("--heap", self.build("ends.c")).report["growth"], [])
+
+    def test_a_stall_inside_a_measurement_hides_no_growth(self) -> None:
+        result = self.audit("--heap", self.build("stalls.c", "-rdynamic"))
+        self.assertEqual(result.job.returncode, 0, result.output())
+        lines = (PROGRAMS / "stalls.c").read_text().splitlines()
+        self.assertEqual([lines[each["site"]["line"] - 1].split()[-2]
+                          for each in result.report["growth"]], ["large", "small"])
 
     def test_the_peak_has_what_was_touched_also_after_a_kill(self) -> None:
         program = self.build("holders.c")
