@@ -23,9 +23,6 @@ enum {
     LEAST_ADDRESS_SPACE = 16 * ADDRESS_SPACE_PER_THREAD,
     /* With more tables than this, fewer threads do, in proportion. */
     TABLES_AT_FULL_SIZE = 64,
-    /* Slots that are used together are spent together. So many are worth the lock, to have them
-     * replaced at once; fewer wait in the outbox. */
-    LONG_RUN = 24,
 };
 
 HAFT_THREAD_LOCAL size_t haft_cache_offset = offsetof(haft_table, no_cache);
@@ -234,8 +231,7 @@ void haft_cache_unlock(haft_table *table, haft_cache *cache)
     haft_lock_drop(&table->lock);
 }
 
-/* Notes a new peak, and lets through inline the entries that cannot set another. */
-static void note_peak(haft_cache *cache)
+void haft_cache_note_peak(haft_cache *cache)
 {
     const int64_t live = cache->slots - haft_cache_held(cache);
     if (live > (int64_t)haft_peek(&cache->peak))
@@ -244,45 +240,4 @@ static void note_peak(haft_cache *cache)
     const uint64_t end = haft_min(top + (haft_peek(&cache->peak) - (uint64_t)live), cache->bottom);
     for (uint64_t i = top; i < end; i++)
         cache->entries[i].word &= ~HAFT_ENTRY_PEAK;
-}
-
-HAFT_INLINE bool is_spent(const haft_table *table, const haft_cache *cache, uint32_t index)
-{
-    return (cache->entries[index].word & ~HAFT_ENTRY_PEAK) + table->view.generation_step >=
-           cache->limit;
-}
-
-inline __attribute__((always_inline)) uint32_t haft_cache_shed(const haft_table *table,
-                                                               haft_cache *cache)
-{
-    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
-    const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
-    const uint64_t first_spent = cache->limit - table->view.generation_step;
-    const haft_cache_entry *const entries = &cache->entries[top];
-    uint64_t *const outbox = &cache->outbox[sent];
-    size_t count = 0;
-    for (uint64_t last;
-         count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
-        outbox[count] = last;
-    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
-    haft_cache_move_top(cache, count * sizeof *entries);
-    return (uint32_t)count;
-}
-
-bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
-{
-    uint32_t top = haft_cache_top(cache);
-    if (top < cache->bottom && is_spent(table, cache, top)) {
-        if (top + LONG_RUN < cache->bottom && is_spent(table, cache, top + LONG_RUN))
-            return false;
-        top += haft_cache_shed(table, cache);
-    }
-    if (top >= cache->bottom || is_spent(table, cache, top))
-        return false;
-    const uint64_t entry = cache->entries[top].word;
-    *word = (entry & ~HAFT_ENTRY_PEAK) + table->view.generation_step;
-    haft_cache_move_top(cache, HAFT_CACHE_POP);
-    if (entry & HAFT_ENTRY_PEAK)
-        note_peak(cache);
-    return true;
 }

@@ -21,6 +21,9 @@ enum {
     HAFT_CACHES_START = 2 * HAFT_CACHE_SIZE,
     /* An inbox holds this many outboxes. Emptying a full one costs a barrier on all threads. */
     HAFT_INBOX_BATCHES = 32,
+    /* Slots that are used together are spent together. So many are worth the lock, to have them
+     * replaced at once; fewer wait in the outbox. */
+    HAFT_LONG_RUN = 24,
 };
 
 /* In an entry's word: taking it may set a new peak. It also puts the word above every limit. */
@@ -175,11 +178,52 @@ HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
 haft_cache *haft_cache_lock(haft_table *table);
 void haft_cache_unlock(haft_table *table, haft_cache *cache);
 
+/* Notes a new peak, and lets through inline the entries that cannot set another. */
+void haft_cache_note_peak(haft_cache *cache);
+
+HAFT_INLINE bool haft_cache_is_spent(const haft_table *table, const haft_cache *cache,
+                                     uint32_t index)
+{
+    return (cache->entries[index].word & ~HAFT_ENTRY_PEAK) + table->view.generation_step >=
+           cache->limit;
+}
+
 /* Moves the top entries that have no generation left to the outbox, and returns how many. */
-uint32_t haft_cache_shed(const haft_table *table, haft_cache *cache);
+HAFT_INLINE uint32_t haft_cache_shed(const haft_table *table, haft_cache *cache)
+{
+    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
+    const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
+    const uint64_t first_spent = cache->limit - table->view.generation_step;
+    const haft_cache_entry *const entries = &cache->entries[top];
+    uint64_t *const outbox = &cache->outbox[sent];
+    size_t count = 0;
+    for (uint64_t last;
+         count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
+        outbox[count] = last;
+    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
+    haft_cache_move_top(cache, count * sizeof *entries);
+    return (uint32_t)count;
+}
 
 /* Takes the top entry that has a generation left. False if that needs an exchange first. */
-bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word);
+HAFT_INLINE bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
+{
+    uint32_t top = haft_cache_top(cache);
+    if (top < cache->bottom && haft_cache_is_spent(table, cache, top)) {
+        if (top + HAFT_LONG_RUN < cache->bottom &&
+            haft_cache_is_spent(table, cache, top + HAFT_LONG_RUN))
+            return false;
+        top += haft_cache_shed(table, cache);
+    }
+    if (top >= cache->bottom || haft_cache_is_spent(table, cache, top))
+        return false;
+    const uint64_t entry = cache->entries[top].word;
+    *word = (entry & ~HAFT_ENTRY_PEAK) + table->view.generation_step;
+    haft_cache_move_top(cache, HAFT_CACHE_POP);
+    if (entry & HAFT_ENTRY_PEAK)
+        haft_cache_note_peak(cache);
+    return true;
+}
 
 /* The rest need the table's lock. */
 
