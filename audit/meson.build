@@ -15,6 +15,10 @@ if not have_auditor
   subdir_done()
 endif
 
+if get_option('optimization') == '0'
+  warning('without optimisation, pointers that haft leaves on the stack hide leaks from --heap')
+endif
+
 audit_folder = get_option('libdir') / 'haft'
 # Callers are told apart by return address, which a tail call would replace.
 audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt', aligned_jumps,

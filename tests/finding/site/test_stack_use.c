@@ -37,6 +37,9 @@ static void misuse_and_leak(void)
 Test(stack_use, is_small_for_first_calls_and_for_findings)
 {
     SKIP_IF(dlsym(RTLD_DEFAULT, "__tsan_init"), "a sanitizer's frames are larger");
+#ifndef __OPTIMIZE__
+    SKIP_IF(true, "the limit is for an optimised build");
+#endif
     SKIP_IF(under_a_tool(), "the tool would see the painted stack as dead");
     set_option("HAFT_STACK_DEPTH", "64");
     const size_t for_calls = stack_used_by(first_calls);
