@@ -63,7 +63,9 @@ Test(options, refuse_bad_values_and_keep_the_old)
         {"HAFT_LOG_LIMIT", "1 2"},
         {"HAFT_LOG_LIMIT", "0x10"},
         {"HAFT_LOG_LIMIT", "18446744073709551616"},
+        {"HAFT_LOG_LIMIT", "99999999999999999999"},
         {"HAFT_LOG_LIMIT", "16777216T"},
+        {"HAFT_LOG_LIMIT", "1 Gigs"},
         {"HAFT_ON_ERROR", "or"},
         {"HAFT_ON_ERROR", "abor"},
         {"HAFT_FAIL_RATE", "1.01"},
@@ -72,6 +74,11 @@ Test(options, refuse_bad_values_and_keep_the_old)
         {"HAFT_FAIL_RATE", "0,5"},
         {"HAFT_FAIL_RATE", "1e-"},
         {"HAFT_FAIL_RATE", "1e-99"},
+        {"HAFT_FAIL_RATE", "0.1.2"},
+        {"HAFT_FAIL_RATE", "0e+1"},
+        {"HAFT_FAIL_RATE", "0.1 each"},
+        {"HAFT_FAIL_RATE", "1e-x"},
+        {"HAFT_FAIL_RATE", "1e-3%"},
         {"HAFT_MAX_OBJECTS", "1000"},
         {"HAFT_MAX_OBJECTS", "=5"},
         {"HAFT_MAX_OBJECTS", "a=1,b"},
@@ -95,6 +102,7 @@ Test(options, refuse_bad_values_and_keep_the_old)
     assert_status(haft_option_get("", text, sizeof text), HAFT_ERR_NOT_FOUND);
     assert_status(haft_option_set(NULL, "1"), HAFT_ERR_ARGUMENT);
     assert_status(haft_option_set("HAFT_TRACE", NULL), HAFT_ERR_ARGUMENT);
+    assert_status(haft_option_get(NULL, text, sizeof text), HAFT_ERR_ARGUMENT);
     assert_status(haft_option_get("HAFT_TRACE", NULL, 2), HAFT_ERR_ARGUMENT);
 }
 
@@ -179,11 +187,13 @@ Test(options, that_need_tracing_say_so_when_it_is_off)
 {
     setenv("HAFT_GUARD_PAGES", "yes", 1);
     setenv("HAFT_CLASS_LIMITS", "other=1M", 1);
+    setenv("HAFT_BREAK_AT", "7", 1);
     setenv("HAFT_VALIDATE", "no", 1);
     set_option("HAFT_FILL", "zero"); /* a runtime may prepare for its user's HAFT_TRACE */
     allocate_something();
     expect_printed("haft: setting: HAFT_GUARD_PAGES is ignored: it needs HAFT_TRACE=1\n"
-                   "haft: setting: HAFT_CLASS_LIMITS is ignored: it needs HAFT_TRACE=1\n");
+                   "haft: setting: HAFT_CLASS_LIMITS is ignored: it needs HAFT_TRACE=1\n"
+                   "haft: setting: HAFT_BREAK_AT is ignored: it needs HAFT_TRACE=1\n");
 }
 
 Test(options, every_status_has_a_text_of_its_own)
