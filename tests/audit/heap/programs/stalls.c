@@ -1,6 +1,6 @@
 /* Grows steadily, by small blocks and by touching a large one. It loses the processor once inside
  * each of haft's two measurements, through the functions that they call. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -20,6 +20,7 @@ static long (*real_syscall)(long, ...);
 static int stalls_in_step, stalls_in_look;
 static char *volatile blocks[STEPS], *volatile large;
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
 long syscall(long number, ...)
 {
     long words[6];
@@ -42,6 +43,7 @@ int mincore(void *start, size_t length, unsigned char *pages)
         usleep(STALL_US);
     return (int)syscall(SYS_mincore, start, length, pages);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 int main(void)
 {
