@@ -1,6 +1,6 @@
 unit_tests += {
   'tables': {'sources': files('test_table.c', 'test_handles.c', 'test_counts.c', 'test_misuse.c',
-                              'test_batch.c', 'test_costly.c'),
+                              'test_batch.c', 'test_costly.c', 'test_stale.c', 'test_references.c'),
                 'dependencies': test_support, 'also_traced': true},
   'table-damage': {'sources': files('test_damage.c'), 'dependencies': test_support},
 }

@@ -131,6 +131,11 @@ int wait_for(pid_t child)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+void set_limit(int resource, rlim_t limit)
+{
+    CHECK_EQUAL(setrlimit(resource, &(struct rlimit){limit, limit}), 0);
+}
+
 uint64_t next_random(uint64_t *state)
 {
     return haft_mix(*state += UINT64_C(0x9e3779b97f4a7c15));

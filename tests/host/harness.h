@@ -9,9 +9,14 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    MIB = 1 << 20
+};
 
 _Noreturn void fail(const char *file, int line, const char *text, int64_t got, int64_t wanted);
 
@@ -52,6 +57,9 @@ uint64_t take_findings(const char *problem);
 
 /* Returns the exit status of @p child, or 128 plus its signal. */
 int wait_for(pid_t child);
+
+/* Sets both the soft and the hard limit of @p resource. */
+void set_limit(int resource, rlim_t limit);
 
 uint64_t next_random(uint64_t *state);
 

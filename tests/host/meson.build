@@ -42,9 +42,9 @@ endforeach
 # A sanitizer's own memory and runtime would be what these measure and load, and it would have to
 # be told of each switch between fibers.
 if get_option('b_sanitize') == 'none'
-  foreach name : ['limits', 'soak', 'fibers']
-    program = executable('host_' + name, name + '.c', dependencies: host_dep,
-                         build_by_default: false)
+  foreach name, sources : {'limits': ['limits.c', 'own_limits.c', 'unwritable.c'],
+                           'soak': 'soak.c', 'fibers': 'fibers.c'}
+    program = executable('host_' + name, sources, dependencies: host_dep, build_by_default: false)
     foreach label : ['plain', 'traced']
       test('@0@-@1@'.format(name, label), program, env: host_settings[label].get('env', []),
            suite: 'host', timeout: 600)

@@ -1,0 +1,142 @@
+/* The host goes on when haft cannot print, save or log. */
+#include "tests/host/harness.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static char folder[] = "/tmp/haft-limits-XXXXXX";
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+/* Has much to print, to save and to log. */
+static void misbehave(void)
+{
+    enum {
+        SITES = 2000
+    };
+    haft_set_finding_hook(NULL, NULL);
+    haft_init();
+    haft_table *const table = new_table(0);
+    for (int line = 1; line <= SITES; line++) {
+        for (int i = 0; i < 50; i++)
+            free_object(table, new_object(table));
+        errno = EDOM;
+        CHECK_EQUAL(haft_object_free_at(table, 0, "host.c", line, "run"), HAFT_ERR_NULL_HANDLE);
+        CHECK_EQUAL(errno, EDOM);
+    }
+    new_object(table);
+    CHECK_EQUAL(haft_finalize(), HAFT_OK);
+    CHECK_EQUAL(haft_finding_count(), SITES + traced());
+}
+
+static void misbehave_after(void (*prepare)(void))
+{
+    CHECK(mkdtemp(folder));
+    const pid_t child = fork();
+    if (child == 0) {
+        CHECK_EQUAL(haft_option_set("HAFT_OUT", folder), HAFT_OK);
+        CHECK_EQUAL(haft_option_set("HAFT_LOG", traced() ? "1" : "0"), HAFT_OK);
+        prepare();
+        misbehave();
+        exit(0);
+    }
+    const int status = wait_for(child);
+    nftw(folder, remove_one, 4, FTW_DEPTH);
+    need(status != 77);
+    CHECK_EQUAL(status, 0);
+}
+
+static void close_stderr(void)
+{
+    close(STDERR_FILENO);
+}
+
+static void fill_stderr(void)
+{
+    CHECK_EQUAL(dup2(open("/dev/full", O_WRONLY), STDERR_FILENO), STDERR_FILENO);
+}
+
+static void break_stderr(void)
+{
+    int ends[2];
+    CHECK_EQUAL(pipe(ends), 0);
+    dup2(ends[1], STDERR_FILENO);
+    close(ends[0]);
+}
+
+static void lose_the_folder(void)
+{
+    break_stderr();
+    CHECK_EQUAL(haft_option_set("HAFT_OUT", "/dev/null/out"), HAFT_OK);
+}
+
+static void limit_files(void)
+{
+    dup2(fileno(tmpfile()), STDERR_FILENO);
+    set_limit(RLIMIT_FSIZE, 10000);
+}
+
+static void limit_descriptors(void)
+{
+    fill_stderr();
+    set_limit(RLIMIT_NOFILE, 3);
+}
+
+/* The small disk is mounted for this process only. */
+static void fill_the_disk(void)
+{
+    break_stderr();
+    const uid_t user = geteuid();
+    const gid_t group = getegid();
+    need(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
+    dprintf(open("/proc/self/setgroups", O_WRONLY), "deny");
+    need(dprintf(open("/proc/self/uid_map", O_WRONLY), "0 %u 1", user) > 0 &&
+         dprintf(open("/proc/self/gid_map", O_WRONLY), "0 %u 1", group) > 0 &&
+         mount("small", folder, "tmpfs", 0, "size=64k") == 0);
+}
+
+CASE(the_host_survives_a_closed_standard_error)
+{
+    misbehave_after(close_stderr);
+}
+
+CASE(the_host_survives_a_full_standard_error)
+{
+    misbehave_after(fill_stderr);
+}
+
+CASE(the_host_survives_a_standard_error_that_nobody_reads)
+{
+    misbehave_after(break_stderr);
+}
+
+CASE(the_host_survives_having_nowhere_to_save_or_print)
+{
+    misbehave_after(lose_the_folder);
+}
+
+CASE(the_host_survives_a_limit_on_file_size)
+{
+    misbehave_after(limit_files);
+}
+
+CASE(the_host_survives_a_limit_on_open_files)
+{
+    misbehave_after(limit_descriptors);
+}
+
+CASE(the_host_survives_a_full_disk)
+{
+    misbehave_after(fill_the_disk);
+}
