@@ -12,8 +12,8 @@
 #include "handlemem/page.h"
 #include "handlemem/reference.h"
 
-/* Enough for the resting slots of a default table with objects of up to 4 KiB. */
-#define IDLE_BYTES_LIMIT ((size_t)8 << 20)
+/* In a default table a little over 2,048 slots rest. This holds them at 4 KiB each. */
+#define IDLE_BYTES_LIMIT ((size_t)10 << 20)
 
 static uint64_t *bitmap(const haft_table *table, haft_page *page, uint32_t set)
 {
@@ -109,12 +109,18 @@ static bool unshelve(haft_table *table)
     return true;
 }
 
+/* The next refills take the free slots, and then the first rested page. Trimming those would only
+ * have them faulted in again at once; and there are no more free slots than were once in use. */
+static bool is_next_in_line(const haft_table *table, const haft_page *page)
+{
+    return page->counts[HAFT_SET_FREE] > 0 || page == table->central.sets[HAFT_SET_RESTED];
+}
+
 /* Kept bytes and costly slots must last until the user's own trim. */
 static void limit_idle_pages(haft_table *table, haft_page *page)
 {
-    const uint32_t *const counts = page->counts;
-    if (!(counts[HAFT_SET_RESTED] | counts[HAFT_SET_RESTING] | counts[HAFT_SET_RESTING + 1]) ||
-        !has_all(table, page) || table->layout.params.kept_bytes || table->layout.costly)
+    if (is_next_in_line(table, page) || page->idle || page->trimmed || !has_all(table, page) ||
+        table->layout.params.kept_bytes || table->layout.costly)
         return;
     page->idle = true;
     table->central.idle_bytes += table->layout.page_size;
@@ -187,6 +193,7 @@ bool haft_pool_wake(haft_table *table)
 {
     struct haft_central *const central = &table->central;
     const bool any = central->sets[HAFT_SET_RESTING] || central->sets[HAFT_SET_RESTING + 1];
+    haft_page *const overtaken = central->sets[HAFT_SET_RESTED];
     central->rest_phase ^= 1;
     const uint32_t set = HAFT_SET_RESTING + central->rest_phase;
     for (haft_page *page = central->sets[set]; page; page = page->next[set]) {
@@ -199,6 +206,8 @@ bool haft_pool_wake(haft_table *table)
         page->counts[set] = 0;
     }
     central->sets[set] = NULL;
+    if (overtaken)
+        limit_idle_pages(table, overtaken);
     haft_carryover_wake(central->carryover, central->rest_phase);
     return any;
 }

@@ -7,7 +7,8 @@
 #include <sys/resource.h>
 
 enum {
-    MAPPING_LIMIT = 65530 /* Linux's default */
+    MAPPING_LIMIT = 65530, /* Linux's default */
+    WIDEST_WINDOW = 64
 };
 
 static haft_table *table_of(size_t object_size, size_t max_objects)
@@ -121,6 +122,55 @@ CASE(resting_slots_do_not_stay_resident_under_an_address_space_limit)
 {
     set_limit(RLIMIT_AS, (rlim_t)8192 * MIB);
     churn_in_little_memory();
+}
+
+static long page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+static void cycle_windows(haft_table *table, size_t window, size_t allocations)
+{
+    haft_handle handles[WIDEST_WINDOW];
+    for (size_t done = 0; done < allocations; done += window) {
+        for (size_t i = 0; i < window; i++)
+            handles[i] = new_object(table);
+        for (size_t i = 0; i < window; i++)
+            CHECK_EQUAL(haft_object_free(table, handles[i]), HAFT_OK);
+    }
+}
+
+/* A page that is given back while its slots rest has to be faulted in again, every period. When
+ * traced, the quarantine's slots come to rest too, and so the objects must be smaller. */
+CASE(small_objects_churn_without_page_faults)
+{
+    for (size_t window = 1; window <= WIDEST_WINDOW; window *= 8) {
+        haft_table *const table = table_of(traced() ? 1024 : 4096, 0);
+        cycle_windows(table, window, 1 << 20);
+        const long before = page_faults();
+        cycle_windows(table, window, 1 << 20);
+        CHECK(page_faults() - before < 200);
+        CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
+    }
+}
+
+/* In the first table free slots share pages with resting ones, and in the second rested ones do. */
+CASE(a_page_that_was_given_back_is_faulted_in_once_for_each_rest)
+{
+    /* Poison touches every system page of an object. */
+    const struct {
+        size_t size, max_objects, allocations_a_fault;
+    } rows[] = {{64 << 10, 0, traced() ? 3 : 24}, {1024, 1 << 24, 12}};
+    const size_t allocations = 1 << 19;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        haft_table *const table = table_of(rows[i].size, rows[i].max_objects);
+        const long before = page_faults();
+        cycle_windows(table, WIDEST_WINDOW, allocations);
+        CHECK((size_t)(page_faults() - before) < allocations / rows[i].allocations_a_fault);
+        CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
+    }
 }
 
 static size_t count_mappings(void)
