@@ -1,6 +1,6 @@
-/* haft_malloc_at and haft_free_at. A first attempt serves a site seen before, when nothing is
- * recorded, and calls nothing. A second admits what takes a call: a site that must be compared, a
- * stack, a queue to refill, the findings file and the event log. All else goes to traced.c. */
+/* haft_malloc_at and haft_free_at. A first attempt serves a site seen before, and calls nothing
+ * until it has the block. A second admits what takes a call: a site that must be compared, a stack,
+ * a queue to refill. All else goes to traced.c. */
 #include "trmem/fast.h"
 
 #include "base/backend.h"
@@ -92,10 +92,10 @@ void haft_traced_free(void *block, const char *file, int line, const char *funct
         haft_traced_release(block, haft_traced_begin(&call));
 }
 
-/* The first attempts again, with a stack and with records. HAFT_CALLER is the program only if the
+/* The first attempts again, with a stack. HAFT_CALLER is the program only if the
  * compiler made the call of these a jump; @p caller tells. */
-HAFT_INLINE haft_site_id recorded_site(haft_caller here, const char *file, int line,
-                                       const char *function, const void *caller)
+HAFT_INLINE haft_site_id site_with_stack(haft_caller here, const char *file, int line,
+                                         const char *function, const void *caller)
 {
     haft_thread_heap *const heap = haft_this_heap;
     const uint32_t depth = haft_peek(&haft_traced_depth);
@@ -108,20 +108,20 @@ HAFT_INLINE haft_site_id recorded_site(haft_caller here, const char *file, int l
                                                       : HAFT_SITE_UNKNOWN;
 }
 
-__attribute__((noinline)) static void *malloc_recorded(size_t size, haft_mem_class mem_class,
-                                                       const char *file, int line,
-                                                       const char *function, const void *caller)
+__attribute__((noinline)) static void *malloc_with_stack(size_t size, haft_mem_class mem_class,
+                                                         const char *file, int line,
+                                                         const char *function, const void *caller)
 {
-    const haft_site_id site = recorded_site(HAFT_CALLER, file, line, function, caller);
+    const haft_site_id site = site_with_stack(HAFT_CALLER, file, line, function, caller);
     if (haft_unlikely(!site || !is_small(size, mem_class)))
         return haft_heap_allocate(size, mem_class, file, line, function, caller);
     return malloc_small(size, mem_class, site);
 }
 
-__attribute__((noinline)) static void free_recorded(void *block, const char *file, int line,
-                                                    const char *function, const void *caller)
+__attribute__((noinline)) static void free_with_stack(void *block, const char *file, int line,
+                                                      const char *function, const void *caller)
 {
-    const haft_site_id site = recorded_site(HAFT_CALLER, file, line, function, caller);
+    const haft_site_id site = site_with_stack(HAFT_CALLER, file, line, function, caller);
     if (haft_likely(site))
         free_small(block, site);
     else
@@ -134,20 +134,72 @@ HAFT_INLINE bool fits_first_attempt(haft_thread_heap *heap, const char *file, in
     return haft_likely(heap) && haft_site_is_cached(&heap->sites, file, line, function, site);
 }
 
+HAFT_INLINE void *malloc_first(haft_thread_heap *heap, haft_block wanted, bool recorded)
+{
+    void *const block = haft_try_malloc(heap, wanted, false);
+    if (haft_unlikely(!block))
+        return malloc_again(wanted.size, wanted.mem_class, wanted.created);
+    if (recorded)
+        haft_record_allocation(heap, &wanted);
+    return block;
+}
+
+HAFT_INLINE void free_first(haft_thread_heap *heap, void *block, haft_site_id site, bool recorded)
+{
+    haft_block was;
+    const haft_block_state found = haft_try_free(heap, block, site, &was, false);
+    if (haft_unlikely(found != HAFT_BLOCK_LIVE))
+        free_slowly(block, site, found);
+    else if (recorded)
+        haft_record_free(heap, &was);
+}
+
+static void *malloc_recorded(size_t size, haft_mem_class mem_class, const char *file, int line,
+                             const char *function, const void *caller)
+{
+    haft_thread_heap *const heap = haft_this_heap;
+    haft_block wanted = {.size = size, .mem_class = mem_class};
+    if (fits_first_attempt(heap, file, line, function, &wanted.created) &&
+        is_small(size, mem_class))
+        return malloc_first(heap, wanted, true);
+    return haft_heap_allocate(size, mem_class, file, line, function, caller);
+}
+
+static void free_recorded(void *block, const char *file, int line, const char *function,
+                          const void *caller)
+{
+    haft_thread_heap *const heap = haft_this_heap;
+    haft_site_id site;
+    if (fits_first_attempt(heap, file, line, function, &site))
+        free_first(heap, block, site, true);
+    else
+        haft_heap_release(block, file, line, function, caller);
+}
+
+static __typeof__(haft_heap_allocate) *const malloc_on_path[] = {
+    [HAFT_PATH_RECORDED] = malloc_recorded,
+    [HAFT_PATH_STACKS] = malloc_with_stack,
+    [HAFT_PATH_GENERAL] = haft_heap_allocate,
+};
+
+static __typeof__(haft_heap_release) *const free_on_path[] = {
+    [HAFT_PATH_RECORDED] = free_recorded,
+    [HAFT_PATH_STACKS] = free_with_stack,
+    [HAFT_PATH_GENERAL] = haft_heap_release,
+};
+
 void *haft_malloc_at(size_t size, haft_mem_class mem_class, const char *file, int line,
                      const char *function)
 {
     const haft_traced_path path = haft_peek(&haft_allowed_path);
     if (haft_unlikely(path != HAFT_PATH_FAST))
-        return (path == HAFT_PATH_RECORDED ? malloc_recorded : haft_heap_allocate)(
-            size, mem_class, file, line, function, __builtin_return_address(0));
+        return malloc_on_path[path](size, mem_class, file, line, function,
+                                    __builtin_return_address(0));
     haft_thread_heap *const heap = haft_this_heap;
     haft_block wanted = {.size = size, .mem_class = mem_class};
     if (fits_first_attempt(heap, file, line, function, &wanted.created) &&
-        is_small(size, mem_class)) {
-        void *const block = haft_try_malloc(heap, wanted, false);
-        return haft_likely(block) ? block : malloc_again(size, mem_class, wanted.created);
-    }
+        is_small(size, mem_class))
+        return malloc_first(heap, wanted, false);
     void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
     if (plain)
         return plain(haft_max(size, HAFT_MIN_ALIGNMENT));
@@ -158,17 +210,13 @@ void haft_free_at(void *block, const char *file, int line, const char *function)
 {
     const haft_traced_path path = haft_peek(&haft_allowed_path);
     if (haft_unlikely(path != HAFT_PATH_FAST)) {
-        (path == HAFT_PATH_RECORDED ? free_recorded : haft_heap_release)(
-            block, file, line, function, __builtin_return_address(0));
+        free_on_path[path](block, file, line, function, __builtin_return_address(0));
         return;
     }
     haft_thread_heap *const heap = haft_this_heap;
     haft_site_id site;
     if (fits_first_attempt(heap, file, line, function, &site)) {
-        haft_block was;
-        const haft_block_state found = haft_try_free(heap, block, site, &was, false);
-        if (haft_unlikely(found != HAFT_BLOCK_LIVE))
-            free_slowly(block, site, found);
+        free_first(heap, block, site, false);
         return;
     }
     void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);

@@ -48,9 +48,10 @@ void haft_traced_follow_options(void)
     atomic_store(&slabs_allowed, slabs);
     atomic_store(&haft_traced_logging, haft_option_value(HAFT_OPTION_LOG));
     atomic_store(&haft_traced_depth, (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH));
-    const bool recorded =
-        haft_traced_depth || haft_traced_logging || *haft_option_text(HAFT_OPTION_OUT);
-    const haft_traced_path allowed = recorded ? HAFT_PATH_RECORDED : HAFT_PATH_FAST;
+    const bool recorded = haft_traced_logging || *haft_option_text(HAFT_OPTION_OUT);
+    const haft_traced_path allowed = haft_traced_depth ? HAFT_PATH_STACKS
+                                     : recorded        ? HAFT_PATH_RECORDED
+                                                       : HAFT_PATH_FAST;
     atomic_store(&haft_allowed_path, fast ? allowed : HAFT_PATH_GENERAL);
 }
 

@@ -28,7 +28,8 @@ extern HAFT_THREAD_LOCAL haft_thread_heap *haft_this_heap;
 /* Which paths the options allow. */
 typedef enum haft_traced_path {
     HAFT_PATH_FAST,
-    HAFT_PATH_RECORDED, /* the same with a stack, the findings file or the event log */
+    HAFT_PATH_RECORDED, /* the same with the findings file or the event log */
+    HAFT_PATH_STACKS,   /* the same with a stack, recorded or not */
     HAFT_PATH_GENERAL
 } haft_traced_path;
 extern HAFT_HIDDEN _Atomic haft_traced_path haft_allowed_path;

@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .measure import Job
-from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, REALLOC_HEAP, ROOT, STACKS_HEAP,
-                    STACKS_TABLE, TABLE, TRACED_HEAP, TRACED_TABLE, UNSAFE_LIST, Failure, Peer,
-                    environment_of, worker_of)
+from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, REALLOC_HEAP, RECORDED_HEAP, ROOT,
+                    STACKS_HEAP, STACKS_TABLE, TABLE, TRACED_HEAP, TRACED_TABLE, UNSAFE_LIST,
+                    Failure, Peer, environment_of, worker_of)
 from .results import Record, toolchain
 
 RECORDED = ROOT / "bench/instructions.json"
@@ -39,6 +39,7 @@ PATHS = [
     ("untraced heap", Job("window"), HEAP),
     ("untraced heap, by realloc", Job("window"), REALLOC_HEAP),
     ("traced heap", Job("window"), TRACED_HEAP),
+    ("traced heap, with a findings file", Job("window"), RECORDED_HEAP),
     ("traced heap, stacks of 16", Job("window"), STACKS_HEAP),
 ]
 FOR_COMPARISON = [

@@ -46,6 +46,8 @@ HEAP = Peer("haft_malloc", "peer_heap.c", package="haft-jemalloc")
 REALLOC_HEAP = Peer("haft_realloc", "peer_heap.c", ("-DBY_REALLOC=true",), "haft-jemalloc")
 TRACED_HEAP = Peer("haft_malloc, traced", "peer_heap.c", (), "haft-jemalloc", TRACED)
 STACKS_HEAP = Peer("haft_malloc, with stacks", "peer_heap.c", (), "haft-jemalloc", WITH_STACKS)
+RECORDED_HEAP = Peer("haft_malloc, recorded", "peer_heap.c", (), "haft-jemalloc",
+                     {**TRACED, "HAFT_OUT": str(BUILD / "findings")})
 GLIBC = Peer("glibc", "peer_malloc.c")
 JEMALLOC = malloc("jemalloc", "libjemalloc.so.2")
 MIMALLOC = malloc("mimalloc", "libmimalloc.so.2")
