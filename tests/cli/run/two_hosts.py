@@ -30,11 +30,14 @@ class TwoHosts(isolated.Case):
         with cls.second.stdout as ready:
             ready.readline()
         there = f"nsenter --target {cls.second.pid} --net"
-        subprocess.run(["sh", "-ec", f"""
+        # The kernel marks a link as running up to a second later, and MPI passes it over till then.
+        subprocess.run(["timeout", "30", "sh", "-ec", f"""
             ip link add wire type veth peer name wire netns {cls.second.pid}
             ip address add {HOSTS["first"]}/24 dev wire; ip link set wire up
             {there} ip address add {HOSTS["second"]}/24 dev wire; {there} ip link set wire up
-            {there} ip link set lo up"""], check=True)
+            {there} ip link set lo up
+            until ip link show wire | grep -q 'state UP' &&
+                {there} ip link show wire | grep -q 'state UP'; do sleep 0.1; done"""], check=True)
 
     def setUp(self):
         super().setUp()
