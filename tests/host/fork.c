@@ -4,6 +4,7 @@
 
 #include <glob.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,16 +50,28 @@ static void be_the_child(void)
     _exit(0);
 }
 
+/* Older sanitizers do not take their malloc's locks around fork, so the child can wait for ever for
+ * one that a worker held. ThreadSanitizer checks nothing in such a child anyway. So under a
+ * sanitizer only the parent's side is tested. */
+static void fork_a_child(void)
+{
+    const pid_t child = fork();
+    while (child == 0 && SANITIZED)
+        pause();
+    if (child == 0)
+        be_the_child();
+    CHECK(child > 0);
+    if (SANITIZED)
+        kill(child, SIGKILL);
+    CHECK_EQUAL(wait_for(child), SANITIZED ? 128 + SIGKILL : 0);
+}
+
 static void work_or_fork(size_t number)
 {
     for (uint64_t seed = number; number > 0 && !done;)
         use_everything(&seed);
-    for (int i = 0; number == 0 && i < FORKS; i++) {
-        const pid_t child = fork();
-        if (child == 0)
-            be_the_child();
-        CHECK_EQUAL(wait_for(child), 0);
-    }
+    for (int i = 0; number == 0 && i < FORKS; i++)
+        fork_a_child();
     done = true;
 }
 

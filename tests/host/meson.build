@@ -15,9 +15,10 @@ host_programs = {
                       include_directories: internal_include, dependencies: [threads, dl],
                       build_by_default: false),
 }
+sanitized_flag = '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())
 foreach name : ['races', 'capacity', 'fork']
-  host_programs += {name: executable('host_' + name, name + '.c', build_by_default: false,
-                                     dependencies: host_dep)}
+  host_programs += {name: executable('host_' + name, name + '.c', c_args: sanitized_flag,
+                                     dependencies: host_dep, build_by_default: false)}
 endforeach
 
 confine = executable('confine', 'confine.c', include_directories: internal_include,
