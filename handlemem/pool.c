@@ -1,7 +1,7 @@
 /* The pool is four bitmaps in each page: free slots, those that have rested, and those that began
  * to rest in this period and in the one before. So a free needs no memory, no link lies where a
  * stray write could reach it, slots come back in address order, and a trim can tell an empty page
- * from its counts.
+ * from one count.
  *
  * Up to 131,072 slots may be resting, whatever their size. So past IDLE_BYTES_LIMIT, a page that
  * holds nothing else is trimmed at once. */
@@ -34,15 +34,6 @@ static bool has(const haft_table *table, haft_slot_place place, uint32_t set)
     return bitmap(table, place.page, set)[place.index / 64] >> place.index % 64 & 1;
 }
 
-static bool has_all(const haft_table *table, const haft_page *page)
-{
-    uint32_t pooled = page->retired;
-    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
-        pooled += page->counts[set];
-    return pooled ==
-           haft_min(table->central.fresh - page->first_slot, 1U << table->layout.page_shift);
-}
-
 static void end_idleness(haft_table *table, haft_page *page)
 {
     table->central.idle_bytes -= page->idle ? table->layout.page_size : 0;
@@ -51,7 +42,7 @@ static void end_idleness(haft_table *table, haft_page *page)
 
 size_t haft_pool_trim(haft_table *table, haft_page *page)
 {
-    if (page->trimmed || !has_all(table, page))
+    if (page->trimmed || page->out > 0)
         return 0;
     end_idleness(table, page);
     haft_checked_validate(table, page, true);
@@ -64,7 +55,7 @@ haft_page *haft_pool_withdraw(haft_table *table)
     for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
         for (haft_page **link = &table->central.sets[set]; *link;) {
             haft_page *const page = *link;
-            if (!has_all(table, page)) {
+            if (page->out > 0) {
                 link = &page->next[set];
                 continue;
             }
@@ -116,10 +107,10 @@ static bool is_next_in_line(const haft_table *table, const haft_page *page)
     return page->counts[HAFT_SET_FREE] > 0 || page == table->central.sets[HAFT_SET_RESTED];
 }
 
-/* Kept bytes and costly slots must last until the user's own trim. */
+/* For a page with no slot out. Kept bytes and costly slots must last until the user's own trim. */
 static void limit_idle_pages(haft_table *table, haft_page *page)
 {
-    if (is_next_in_line(table, page) || page->idle || page->trimmed || !has_all(table, page) ||
+    if (is_next_in_line(table, page) || page->idle || page->trimmed ||
         table->layout.params.kept_bytes || table->layout.costly)
         return;
     page->idle = true;
@@ -140,19 +131,20 @@ static void add_run(haft_table *table, uint32_t slot, bool spent, uint64_t bits,
 {
     const haft_slot_place place = haft_place_of_word(table, slot);
     haft_page *const page = place.page;
+    page->out -= count;
     page->wrapped = page->wrapped || spent;
     for (uint64_t rest = spent && haft_peek(&page->epochs) ? bits : 0; rest; rest &= rest - 1)
         if (!haft_epoch_advance(
                 table, (haft_slot_place){page, place.index + (uint32_t)__builtin_ctzll(rest)})) {
             bits &= ~(rest & -rest);
-            count--;
-            page->retired++;
+            count--; /* retired */
         }
     const uint32_t set = spent ? HAFT_SET_RESTING + table->central.rest_phase : HAFT_SET_FREE;
     bitmap(table, page, set)[place.index / 64] |= bits;
     if (count > 0)
         add_members(table, page, set, count);
-    limit_idle_pages(table, page);
+    if (haft_unlikely(page->out == 0))
+        limit_idle_pages(table, page);
 }
 
 uint32_t haft_pool_give_run(haft_table *table, const uint64_t *words, uint32_t most)
@@ -206,7 +198,7 @@ bool haft_pool_wake(haft_table *table)
         page->counts[set] = 0;
     }
     central->sets[set] = NULL;
-    if (overtaken)
+    if (overtaken && overtaken->out == 0)
         limit_idle_pages(table, overtaken);
     haft_carryover_wake(central->carryover, central->rest_phase);
     return any;
@@ -257,6 +249,7 @@ static uint32_t take_members(haft_table *table, uint32_t set, uint64_t owner,
                 : haft_carryover_generation(table->central.carryover, entries[i].word & slot_mask)
                       << layout->slot_bits;
     }
+    page->out += count;
     page->counts[set] -= count;
     if (page->counts[set] == 0)
         table->central.sets[set] = page->next[set];
@@ -294,6 +287,7 @@ static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *
             bitmap(table, place.page, set)[place.index / 64] |= UINT64_C(1) << place.index % 64;
             add_members(table, place.page, set, 1);
         }
+        place.page->out += count;
         central->fresh = slot;
     }
     return count;

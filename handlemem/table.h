@@ -59,7 +59,7 @@ typedef struct haft_page {
     struct haft_page *older_run;
 
     /* The rest is under the table's lock. */
-    uint32_t retired;
+    uint32_t out; /* slots that are live, or in a cache or on their way to the pool */
     bool wrapped; /* some slot has been through all its generations */
     bool trimmed;
     bool idle;      /* counted in idle_bytes */

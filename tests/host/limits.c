@@ -73,11 +73,11 @@ CASE(the_most_tables_fit_in_half_a_gigabyte_and_leave_half_of_that)
           MAP_FAILED);
 }
 
-static long peak_resident_kib(void)
+static struct rusage usage_so_far(void)
 {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
+    return usage;
 }
 
 /* One object is live at a time; each row would keep 50 MiB or more if resting slots stayed. */
@@ -89,7 +89,7 @@ static void churn_in_little_memory(void)
         {64 << 10, 0, 0, 60000},   {3000, 0, 1 << 24, 100000}, {500, 0, 1 << 26, 140000},
         {9000, 0, 1 << 26, 20000}, {1 << 20, 0, 1 << 24, 300}, {8, 64 << 10, 1 << 26, 15000},
     };
-    const long before = peak_resident_kib();
+    const long before_kib = usage_so_far().ru_maxrss;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         haft_table *table;
         const haft_table_params params = {.name = "buffer",
@@ -109,7 +109,7 @@ static void churn_in_little_memory(void)
             CHECK_EQUAL(haft_object_free(table, handle), HAFT_OK);
         }
         CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
-        CHECK((peak_resident_kib() - before) / 1024 < (traced() ? 28 : 16));
+        CHECK((usage_so_far().ru_maxrss - before_kib) / 1024 < (traced() ? 28 : 16));
     }
 }
 
@@ -124,13 +124,6 @@ CASE(resting_slots_do_not_stay_resident_under_an_address_space_limit)
     churn_in_little_memory();
 }
 
-static long page_faults(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_minflt;
-}
-
 static void cycle_windows(haft_table *table, size_t window, size_t allocations)
 {
     haft_handle handles[WIDEST_WINDOW];
@@ -138,7 +131,7 @@ static void cycle_windows(haft_table *table, size_t window, size_t allocations)
         for (size_t i = 0; i < window; i++)
             handles[i] = new_object(table);
         for (size_t i = 0; i < window; i++)
-            CHECK_EQUAL(haft_object_free(table, handles[i]), HAFT_OK);
+            free_object(table, handles[i]);
     }
 }
 
@@ -149,9 +142,9 @@ CASE(small_objects_churn_without_page_faults)
     for (size_t window = 1; window <= WIDEST_WINDOW; window *= 8) {
         haft_table *const table = table_of(traced() ? 1024 : 4096, 0);
         cycle_windows(table, window, 1 << 20);
-        const long before = page_faults();
+        const long before = usage_so_far().ru_minflt;
         cycle_windows(table, window, 1 << 20);
-        CHECK(page_faults() - before < 200);
+        CHECK(usage_so_far().ru_minflt - before < 200);
         CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
     }
 }
@@ -166,9 +159,10 @@ CASE(a_page_that_was_given_back_is_faulted_in_once_for_each_rest)
     const size_t allocations = 1 << 19;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         haft_table *const table = table_of(rows[i].size, rows[i].max_objects);
-        const long before = page_faults();
+        const long before = usage_so_far().ru_minflt;
         cycle_windows(table, WIDEST_WINDOW, allocations);
-        CHECK((size_t)(page_faults() - before) < allocations / rows[i].allocations_a_fault);
+        CHECK((size_t)(usage_so_far().ru_minflt - before) <
+              allocations / rows[i].allocations_a_fault);
         CHECK_EQUAL(haft_table_destroy(table), HAFT_OK);
     }
 }

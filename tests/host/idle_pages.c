@@ -1,0 +1,91 @@
+/* The bound on resident memory holds only if every empty page is counted. One that was missed costs
+ * too little to measure, so these look at the pages themselves. */
+#include "handlemem/pool.h"
+#include "handlemem/reference.h"
+#include "tests/host/harness.h"
+
+enum {
+    MOST_OUT = 64
+};
+
+static uint32_t slots_in_pool(const haft_page *page)
+{
+    uint32_t count = 0;
+    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
+        count += page->counts[set];
+    return count;
+}
+
+/* No slot may have been retired. */
+static void check_pages(const haft_table *table)
+{
+    const struct haft_central *const central = &table->central;
+    size_t idle_bytes = 0;
+    for (uint32_t number = 0; number < table->page_count; number++) {
+        const haft_page *const page = table->directory[number];
+        const uint64_t issued =
+            haft_min(central->fresh - page->first_slot, 1U << table->layout.page_shift);
+        CHECK_EQUAL(page->out, issued - slots_in_pool(page));
+        const bool next_in_line =
+            page->counts[HAFT_SET_FREE] > 0 || page == central->sets[HAFT_SET_RESTED];
+        CHECK(page->out > 0 || next_in_line || page->idle || page->trimmed);
+        CHECK(page->out == 0 || !(page->idle || page->trimmed));
+        idle_bytes += page->idle ? table->layout.page_size : 0;
+    }
+    CHECK_EQUAL(central->idle_bytes, idle_bytes);
+}
+
+/* Takes, gives back and wakes in any order, as the caches of many threads could. */
+static void use_pool_at_random(haft_table *table, uint64_t seed)
+{
+    uint64_t out[MOST_OUT];
+    size_t count = 0;
+    for (uint32_t step = 0; step < 5000; step++) {
+        const uint64_t draw = next_random(&seed) % 16;
+        if (draw == 0) {
+            haft_pool_wake(table);
+        } else if (draw < 8 && count < MOST_OUT) {
+            haft_cache_entry entry;
+            CHECK_EQUAL(haft_pool_take(table, HAFT_USER, &entry, 1), 1);
+            out[count++] = entry.word;
+        } else if (count > 0) {
+            uint64_t *const chosen = &out[next_random(&seed) % count];
+            /* Most have used their last generation; the others were never allocated. */
+            const uint64_t generations = table->layout.payload_mask & ~table->layout.slot_mask;
+            const uint64_t word =
+                draw == 8 ? *chosen : (*chosen + table->view.generation_step) | generations;
+            haft_pool_give(table, &word, 1);
+            *chosen = out[--count];
+        }
+        check_pages(table);
+    }
+}
+
+CASE(every_empty_page_is_counted_given_back_or_next_in_line)
+{
+    for (uint32_t seed = 0; seed < 8; seed++) {
+        haft_table *table;
+        const haft_table_params params = {.name = "op", .kind = seed, .object_size = 4000 << seed};
+        CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+        haft_lock_take(&table->lock);
+        use_pool_at_random(table, seed);
+        haft_lock_drop(&table->lock);
+    }
+}
+
+CASE(a_page_whose_slots_are_all_retired_is_given_back)
+{
+    haft_table *table;
+    const haft_table_params params = {.name = "op", .object_size = MIB, .caller_bits = 20};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    CHECK_EQUAL(table->layout.page_shift, 0);
+    const haft_handle handle = new_object(table);
+    haft_reference reference;
+    CHECK_EQUAL(haft_reference_take(table, handle, &reference), HAFT_OK);
+    haft_page *const page = haft_place_of_issued(table, handle).page;
+    page->epochs[0] |= (1U << HAFT_EPOCH_BITS) - 1;
+    free_object(table, handle);
+    haft_table_trim(table);
+    CHECK_EQUAL(slots_in_pool(page), 0);
+    CHECK(page->trimmed);
+}
