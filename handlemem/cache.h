@@ -188,38 +188,27 @@ HAFT_INLINE bool haft_cache_is_spent(const haft_table *table, const haft_cache *
            cache->limit;
 }
 
-/* Moves the top entries that have no generation left to the outbox, and returns how many. */
-HAFT_INLINE uint32_t haft_cache_shed(const haft_table *table, haft_cache *cache)
-{
-    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
-    const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
-    const uint64_t first_spent = cache->limit - table->view.generation_step;
-    const haft_cache_entry *const entries = &cache->entries[top];
-    uint64_t *const outbox = &cache->outbox[sent];
-    size_t count = 0;
-    for (uint64_t last;
-         count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
-        outbox[count] = last;
-    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
-    haft_cache_move_top(cache, count * sizeof *entries);
-    return (uint32_t)count;
-}
-
-/* Takes the top entry that has a generation left. False if that needs an exchange first. */
+/* Takes the top entry that has a generation left, and moves those above it to the outbox. False if
+ * that needs an exchange first; no entry has moved then. */
 HAFT_INLINE bool haft_cache_pop(const haft_table *table, haft_cache *cache, uint64_t *word)
 {
-    uint32_t top = haft_cache_top(cache);
-    if (top < cache->bottom && haft_cache_is_spent(table, cache, top)) {
-        if (top + HAFT_LONG_RUN < cache->bottom &&
-            haft_cache_is_spent(table, cache, top + HAFT_LONG_RUN))
+    const uint32_t first = haft_cache_top(cache), bottom = cache->bottom;
+    uint32_t top = first, sent = haft_peek(&cache->outbox_count);
+    for (;; top++) {
+        if (haft_unlikely(top >= bottom))
             return false;
-        top += haft_cache_shed(table, cache);
+        if (!haft_cache_is_spent(table, cache, top))
+            break;
+        const bool long_run = top == first + 1 && first + HAFT_LONG_RUN < bottom &&
+                              haft_cache_is_spent(table, cache, first + HAFT_LONG_RUN);
+        if (long_run || haft_unlikely(sent >= table->layout.outbox_capacity))
+            return false;
+        cache->outbox[sent++] = cache->entries[top].word & ~HAFT_ENTRY_PEAK;
     }
-    if (top >= cache->bottom || haft_cache_is_spent(table, cache, top))
-        return false;
     const uint64_t entry = cache->entries[top].word;
     *word = (entry & ~HAFT_ENTRY_PEAK) + table->view.generation_step;
-    haft_cache_move_top(cache, HAFT_CACHE_POP);
+    haft_poke(&cache->outbox_count, sent);
+    haft_cache_move_top(cache, (top - first) * sizeof *cache->entries + HAFT_CACHE_POP);
     if (entry & HAFT_ENTRY_PEAK)
         haft_cache_note_peak(cache);
     return true;

@@ -153,11 +153,28 @@ static uint32_t find_slots(haft_table *table, haft_cache *cache, uint32_t spent,
     return count ? count : take_even_resting(table, cache, entries);
 }
 
+/* Moves the top entries that have no generation left to the outbox, and returns how many. */
+static uint32_t shed_spent(const haft_table *table, haft_cache *cache)
+{
+    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
+    const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
+    const uint64_t first_spent = cache->limit - table->view.generation_step;
+    const haft_cache_entry *const entries = &cache->entries[top];
+    uint64_t *const outbox = &cache->outbox[sent];
+    size_t count = 0;
+    for (uint64_t last;
+         count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
+        outbox[count] = last;
+    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
+    haft_cache_move_top(cache, count * sizeof *entries);
+    return (uint32_t)count;
+}
+
 bool haft_exchange_refill(haft_table *table, haft_cache *cache)
 {
     HAFT_STEP("exchange: refilling");
     empty_outbox(table, cache);
-    const uint32_t spent = haft_cache_shed(table, cache);
+    const uint32_t spent = shed_spent(table, cache);
     empty_outbox(table, cache);
 
     haft_cache_entry found[HAFT_OUTBOX_ENTRIES];
