@@ -36,23 +36,21 @@ HAFT_RARE void haft_report_racing_free(const void *block, haft_site_id site)
                        "%p: two threads freed it at once", block);
 }
 
-HAFT_INLINE void free_slowly(void *block, haft_site_id site, haft_block_state found)
+/* @p path is a constant, so that each caller gets only what its own path needs. */
+HAFT_INLINE void free_small(haft_thread_heap *heap, void *block, haft_site_id site,
+                            haft_traced_path path)
 {
-    if (found == HAFT_BLOCK_FREED)
-        haft_report_racing_free(block, site);
-    else if (block)
-        haft_traced_release(block, site);
-}
-
-HAFT_INLINE void free_small(void *block, haft_site_id site)
-{
-    haft_thread_heap *const heap = haft_this_heap;
+    const bool may_call = path == HAFT_PATH_STACKS || path == HAFT_PATH_GENERAL;
     haft_block was;
-    const haft_block_state found = haft_try_free(heap, block, site, &was, true);
-    if (haft_likely(found == HAFT_BLOCK_LIVE))
-        haft_record_free(heap, &was);
-    else
-        free_slowly(block, site, found);
+    const haft_block_state found = haft_try_free(heap, block, site, &was, may_call);
+    if (haft_likely(found == HAFT_BLOCK_LIVE)) {
+        if (path != HAFT_PATH_FAST)
+            haft_record_free(heap, &was);
+    } else if (found == HAFT_BLOCK_FREED) {
+        haft_report_racing_free(block, site);
+    } else if (block) {
+        haft_traced_release(block, site);
+    }
 }
 
 HAFT_INLINE bool may_try_again(void)
@@ -87,7 +85,7 @@ void haft_traced_free(void *block, const char *file, int line, const char *funct
     if (!block)
         return;
     if (may_try_again())
-        free_small(block, site_of(&call));
+        free_small(haft_this_heap, block, site_of(&call), HAFT_PATH_GENERAL);
     else
         haft_traced_release(block, haft_traced_begin(&call));
 }
@@ -102,7 +100,7 @@ HAFT_INLINE haft_site_id site_with_stack(haft_caller here, const char *file, int
     haft_site_id place;
     if (haft_unlikely(!heap || !haft_site_is_cached(&heap->sites, file, line, function, &place)))
         return HAFT_SITE_UNKNOWN;
-    if (!depth)
+    if (!depth) /* another thread has just changed the option */
         return place;
     return haft_likely(here.return_address == caller) ? haft_site_here(here, place, depth)
                                                       : HAFT_SITE_UNKNOWN;
@@ -123,7 +121,7 @@ __attribute__((noinline)) static void free_with_stack(void *block, const char *f
 {
     const haft_site_id site = site_with_stack(HAFT_CALLER, file, line, function, caller);
     if (haft_likely(site))
-        free_small(block, site);
+        free_small(haft_this_heap, block, site, HAFT_PATH_STACKS);
     else
         haft_heap_release(block, file, line, function, caller);
 }
@@ -144,16 +142,6 @@ HAFT_INLINE void *malloc_first(haft_thread_heap *heap, haft_block wanted, bool r
     return block;
 }
 
-HAFT_INLINE void free_first(haft_thread_heap *heap, void *block, haft_site_id site, bool recorded)
-{
-    haft_block was;
-    const haft_block_state found = haft_try_free(heap, block, site, &was, false);
-    if (haft_unlikely(found != HAFT_BLOCK_LIVE))
-        free_slowly(block, site, found);
-    else if (recorded)
-        haft_record_free(heap, &was);
-}
-
 static void *malloc_recorded(size_t size, haft_mem_class mem_class, const char *file, int line,
                              const char *function, const void *caller)
 {
@@ -171,7 +159,7 @@ static void free_recorded(void *block, const char *file, int line, const char *f
     haft_thread_heap *const heap = haft_this_heap;
     haft_site_id site;
     if (fits_first_attempt(heap, file, line, function, &site))
-        free_first(heap, block, site, true);
+        free_small(heap, block, site, HAFT_PATH_RECORDED);
     else
         haft_heap_release(block, file, line, function, caller);
 }
@@ -216,7 +204,7 @@ void haft_free_at(void *block, const char *file, int line, const char *function)
     haft_thread_heap *const heap = haft_this_heap;
     haft_site_id site;
     if (fits_first_attempt(heap, file, line, function, &site)) {
-        free_first(heap, block, site, false);
+        free_small(heap, block, site, HAFT_PATH_FAST);
         return;
     }
     void (*const plain)(void *) = __atomic_load_n(&haft_heap_shortcut.release, __ATOMIC_RELAXED);
