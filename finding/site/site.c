@@ -99,8 +99,7 @@ static bool holds(const struct haft_site_cache_entry *entry, const char *file, i
     if (entry->file != file || entry->line != line || entry->function != function)
         return false;
     const haft_site *const known = haft_site_get(entry->id);
-    return entry->constant ||
-           (same_text(file, known->file) && same_text(function, known->function));
+    return entry->key || (same_text(file, known->file) && same_text(function, known->function));
 }
 
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
@@ -115,9 +114,11 @@ haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const 
     *displaced = *entry;
 
     const haft_site_id id = store_without_stack(file, line, function);
-    if (id != HAFT_SITE_UNKNOWN)
-        *entry = (struct haft_site_cache_entry){file, function, line, id,
-                                                file && is_constant(file) && is_constant(function)};
+    if (id == HAFT_SITE_UNKNOWN)
+        return id;
+    const bool constant = file && is_constant(file) && is_constant(function);
+    *entry = (struct haft_site_cache_entry){file, function, line, id,
+                                            constant ? haft_site_cache_key(file, line) : 0};
     return id;
 }
 

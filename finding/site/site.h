@@ -36,20 +36,25 @@ typedef struct haft_site_cache {
         const char *function;
         int32_t line;
         haft_site_id id;
-        /* Otherwise their text must be compared, since another library, or another language's
-         * string, may have taken their place. */
-        bool constant;
+        /* 0 unless the strings are constant. Their text must be compared then, since another
+         * library, or another language's string, may have taken their place. */
+        uint64_t key;
     } entries[2 * HAFT_SITE_CACHE_PLACES]; /* the second half: what each place held before */
 } haft_site_cache;
 
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function);
 
+/* Never 0. Given the file it tells the line, so one comparison does for the line and constancy. */
+static inline uint64_t haft_site_cache_key(const char *file, int32_t line)
+{
+    return (uint64_t)(uintptr_t)file + (uint32_t)line + 1;
+}
+
 static inline struct haft_site_cache_entry *haft_site_cache_place(haft_site_cache *cache,
                                                                   const char *file, int32_t line)
 {
-    struct haft_site_cache_entry *entry =
-        &cache->entries[(uint8_t)((uintptr_t)file + (uint32_t)line)];
+    struct haft_site_cache_entry *entry = &cache->entries[(uint8_t)haft_site_cache_key(file, line)];
     __asm__("" : "+r"(entry)); /* gcc would work the address out twice */
     return entry;
 }
@@ -60,8 +65,8 @@ static inline bool haft_site_is_cached(haft_site_cache *cache, const char *file,
 {
     const struct haft_site_cache_entry *const entry = haft_site_cache_place(cache, file, line);
     *id = entry->id;
-    return haft_likely(entry->file == file) && haft_likely(entry->line == line) &&
-           haft_likely(entry->function == function) && haft_likely(entry->constant);
+    return haft_likely(entry->key == haft_site_cache_key(file, line)) &&
+           haft_likely(entry->file == file) && haft_likely(entry->function == function);
 }
 
 /* The site of any call, without a stack. */
