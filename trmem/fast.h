@@ -6,7 +6,6 @@
 
 #include "base/section.h"
 #include "finding/mark.h"
-#include "finding/record/event_log.h"
 #include "trmem/classes.h"
 #include "trmem/traced.h"
 
@@ -68,23 +67,5 @@ HAFT_INLINE haft_block_state haft_try_free(haft_thread_heap *heap, char *block, 
 
 /* For a free that haft_try_free says came second. */
 void haft_report_racing_free(const void *block, haft_site_id site);
-
-/* These put a user's block into the findings file's totals and the event log, where those are on.
- * @p heap is NULL for a thread that has none. */
-HAFT_INLINE void haft_record_allocation(const haft_thread_heap *heap, const haft_block *block)
-{
-    if (heap && heap->tally && haft_class_is_users(block->mem_class))
-        haft_tally_alloc(heap->tally, haft_block_kind, block->created, block->size);
-    if (haft_peek(&haft_traced_logging) && haft_class_is_users(block->mem_class))
-        haft_log_alloc(haft_block_kind, block->created, block->size);
-}
-
-HAFT_INLINE void haft_record_free(const haft_thread_heap *heap, const haft_block *block)
-{
-    if (heap && heap->tally && haft_class_is_users(block->mem_class))
-        haft_tally_free(heap->tally, haft_block_kind, block->created, block->size);
-    if (haft_peek(&haft_traced_logging) && haft_class_is_users(block->mem_class))
-        haft_log_free(haft_block_kind, block->created, block->size);
-}
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/section.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
-#include "trmem/fast.h"
+#include "trmem/recording.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -218,8 +218,7 @@ void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_
     haft_block block = {.size = size, .mem_class = haft_class_known(mem_class), .created = site};
     if (!haft_block_allocate(&block, alignment, zeroed))
         return NULL;
-    haft_record_allocation(haft_this_heap, &block);
-    return block.start;
+    return haft_record_allocation(block.start, block.size, block.created, block.mem_class);
 }
 
 void haft_traced_release(void *pointer, haft_site_id site)
@@ -227,7 +226,7 @@ void haft_traced_release(void *pointer, haft_site_id site)
     haft_block block = {0};
     const haft_block_state state = haft_block_free(pointer, site, &block);
     if (state == HAFT_BLOCK_LIVE)
-        haft_record_free(haft_this_heap, &block);
+        haft_record_free(block.size, block.created, block.mem_class);
     else
         haft_report_bad_free(pointer, state, &block, site);
 }
@@ -244,7 +243,6 @@ void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haf
     }
     if (!haft_block_resize(&old, &moved))
         return NULL;
-    haft_record_free(haft_this_heap, &old);
-    haft_record_allocation(haft_this_heap, &moved);
-    return moved.start;
+    haft_record_free(old.size, old.created, old.mem_class);
+    return haft_record_allocation(moved.start, moved.size, moved.created, moved.mem_class);
 }

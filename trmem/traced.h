@@ -48,8 +48,10 @@ static inline void haft_count_allocation(haft_thread_heap *heap, haft_mem_class 
 
 static inline void haft_count_free(haft_thread_heap *heap, haft_mem_class mem_class, size_t size)
 {
-    heap->counts[mem_class].blocks_freed++;
-    heap->counts[mem_class].bytes_freed += size;
+    haft_class_counts *counts = &heap->counts[mem_class];
+    __asm__("" : "+r"(counts)); /* gcc would work the address out twice */
+    counts->blocks_freed++;
+    counts->bytes_freed += size;
 }
 
 /* Takes note of the options, now and whenever they change. */

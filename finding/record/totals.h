@@ -27,6 +27,8 @@ void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, h
 /* Adds the tally to the totals. */
 void haft_tally_flush(haft_tally *tally);
 
+/* Counts a change if its entry is at hand, and calls nothing. That is all it takes for the file to
+ * be right; the flushes of the two functions below serve only a whole heap's peak and history. */
 HAFT_INLINE bool haft_tally_try(haft_tally *tally, const char *kind, haft_site_id site,
                                 haft_amount change)
 {
@@ -35,8 +37,8 @@ HAFT_INLINE bool haft_tally_try(haft_tally *tally, const char *kind, haft_site_i
         haft_unlikely(entry->writer_kind != (uintptr_t)kind))
         return false;
     entry->change.bytes += change.bytes;
+    atomic_signal_fence(memory_order_seq_cst); /* or gcc uses slower vector instructions */
     entry->change.blocks += change.blocks;
-    tally->room -= change.bytes;
     return true;
 }
 
@@ -48,7 +50,7 @@ HAFT_INLINE void haft_tally_alloc(haft_tally *tally, const char *kind, haft_site
     const haft_amount change = {(int64_t)bytes, 1};
     if (haft_unlikely(!haft_tally_try(tally, kind, created, change)))
         haft_tally_change(tally, kind, created, change);
-    else if (haft_unlikely(((tally->turnover -= change.bytes) | tally->room) < 0))
+    else if (haft_unlikely(((tally->turnover -= change.bytes) | (tally->room -= change.bytes)) < 0))
         haft_tally_flush(tally);
 }
 
@@ -58,7 +60,7 @@ HAFT_INLINE void haft_tally_free(haft_tally *tally, const char *kind, haft_site_
     const haft_amount change = {-(int64_t)bytes, -1};
     if (haft_unlikely(!haft_tally_try(tally, kind, created, change)))
         haft_tally_change(tally, kind, created, change);
-    else if (haft_unlikely(tally->room > tally->most_room))
+    else if (haft_unlikely((tally->room -= change.bytes) > tally->most_room))
         haft_tally_flush(tally);
 }
 
