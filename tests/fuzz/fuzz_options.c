@@ -59,6 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(entry);
     memcpy(entry, data, size);
     char *only_entry[] = {entry, NULL};
+    /* Without tracing, some good values draw a complaint too. */
+    require(haft_option_set("HAFT_TRACE", "1") == HAFT_OK);
     complained = false;
     environ = only_entry;
     haft_options_check_environment(note_complaint);
