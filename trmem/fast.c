@@ -126,7 +126,7 @@ __attribute__((noinline)) static void free_with_stack(void *block, const char *f
         haft_heap_release(block, file, line, function, caller);
 }
 
-/* Without tracing, the shortcuts are set and no thread has a heap. */
+/* These also serve untraced calls: then no thread has a heap, and the shortcuts may be set. */
 HAFT_INLINE void *malloc_first(size_t size, haft_mem_class mem_class, const char *file, int line,
                                const char *function, const void *caller, haft_traced_path path)
 {

@@ -36,7 +36,7 @@ typedef struct haft_site_cache {
         const char *function;
         int32_t line;
         haft_site_id id;
-        /* 0 unless the strings are constant. Their text must be compared then, since another
+        /* 0 if the strings are not constant. Then their text must be compared, since another
          * library, or another language's string, may have taken their place. */
         uint64_t key;
     } entries[2 * HAFT_SITE_CACHE_PLACES]; /* the second half: what each place held before */

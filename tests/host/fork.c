@@ -37,7 +37,6 @@ static void use_everything(uint64_t *seed)
 /* A thread that did not come along may have had one object in each hand. */
 static void be_the_child(void)
 {
-    alarm(120);
     uint64_t seed = 0;
     for (int i = 0; i < 200; i++)
         use_everything(&seed);
@@ -56,10 +55,12 @@ static void be_the_child(void)
 static void fork_a_child(void)
 {
     const pid_t child = fork();
-    while (child == 0 && SANITIZED)
-        pause();
-    if (child == 0)
+    if (child == 0) {
+        alarm(120);
+        if (SANITIZED)
+            pause();
         be_the_child();
+    }
     CHECK(child > 0);
     if (SANITIZED)
         kill(child, SIGKILL);
