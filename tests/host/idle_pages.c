@@ -1,7 +1,6 @@
 /* The bound on resident memory holds only if every empty page is counted. One that was missed costs
- * too little to measure, so these look at the pages themselves. */
+ * too little to measure, so this looks at the pages themselves. */
 #include "handlemem/pool.h"
-#include "handlemem/reference.h"
 #include "tests/host/harness.h"
 
 enum {
@@ -71,21 +70,4 @@ CASE(every_empty_page_is_counted_given_back_or_next_in_line)
         use_pool_at_random(table, seed);
         haft_lock_drop(&table->lock);
     }
-}
-
-CASE(a_page_whose_slots_are_all_retired_is_given_back)
-{
-    haft_table *table;
-    const haft_table_params params = {.name = "op", .object_size = MIB, .caller_bits = 20};
-    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
-    CHECK_EQUAL(table->layout.page_shift, 0);
-    const haft_handle handle = new_object(table);
-    haft_reference reference;
-    CHECK_EQUAL(haft_reference_take(table, handle, &reference), HAFT_OK);
-    haft_page *const page = haft_place_of_issued(table, handle).page;
-    page->epochs[0] |= (1U << HAFT_EPOCH_BITS) - 1;
-    free_object(table, handle);
-    haft_table_trim(table);
-    CHECK_EQUAL(slots_in_pool(page), 0);
-    CHECK(page->trimmed);
 }

@@ -62,6 +62,20 @@ CASE(a_slot_or_a_place_that_has_used_up_its_references_is_retired)
     CHECK(new_table(1) != table);
 }
 
+CASE(a_page_whose_slots_are_all_retired_is_given_back)
+{
+    haft_table *table;
+    const haft_table_params params = {.name = "op", .object_size = MIB, .caller_bits = 20};
+    CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+    CHECK_EQUAL(table->layout.page_shift, 0);
+    const haft_handle handle = new_object(table);
+    const haft_page *const page = haft_place_of_issued(table, handle).page;
+    wear_out(table, handle, (1U << HAFT_EPOCH_BITS) - 1);
+    for (uint32_t set = 0; set < HAFT_SET_COUNT; set++)
+        CHECK_EQUAL(page->counts[set], 0);
+    CHECK(page->trimmed);
+}
+
 static haft_table *watched;
 static haft_handle steady;
 static volatile sig_atomic_t lookups;
