@@ -3,6 +3,9 @@
 # runs a second time with HAFT_TRACE=1}. All but the first are optional.
 # They run natively, and again in the Valgrind and sanitizer setups.
 unit_tests = {}
+
+sanitized = get_option('b_sanitize') != 'none'
+
 subdir('support')
 subdir('base')
 subdir('finding')

@@ -7,7 +7,7 @@ case_runner = files('case.py')
 audit_tests = {}
 
 # A library built with a sanitizer cannot be preloaded into a program built without.
-if get_option('b_sanitize') != 'none' or not have_command or not is_variable('audit_library')
+if sanitized or not have_command or not is_variable('audit_library')
   subdir_done()
 endif
 subdir('heap')

@@ -15,7 +15,7 @@ host_programs = {
                       include_directories: internal_include, dependencies: [threads, dl],
                       build_by_default: false),
 }
-sanitized_flag = '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())
+sanitized_flag = '-DSANITIZED=@0@'.format(sanitized.to_int())
 foreach name : ['races', 'capacity', 'fork']
   host_programs += {name: executable('host_' + name, name + '.c', c_args: sanitized_flag,
                                      dependencies: host_dep, build_by_default: false)}

@@ -1,6 +1,5 @@
 # meson test --setup valgrind --suite unit, in an ordinary build.
 # meson test --suite unit with -Db_sanitize=address,undefined, --suite threads with =thread.
-sanitized = get_option('b_sanitize') != 'none'
 
 add_test_setup('native', is_default: not sanitized, exclude_suites: 'planted')
 add_test_setup('valgrind', exe_wrapper: find_program('under-valgrind'), timeout_multiplier: 5,

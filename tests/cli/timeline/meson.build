@@ -20,7 +20,7 @@ endforeach
 timeline_environment = {
   'COMMAND': haft_command.full_path(),
   'PROGRAMS': meson.current_build_dir(),
-  'SANITIZED': (get_option('b_sanitize') != 'none').to_string(),
+  'SANITIZED': sanitized.to_string(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 foreach name, suite : {'timeline': 'timeline', 'page': 'timeline', 'log_threads': 'threads'}

@@ -8,7 +8,7 @@ top_environment = cli_environment + {
   'TEST_BUSY_READER': busy_reader.full_path(),
   'TEST_NO_MAPPING': no_mapping.full_path(),
   'TEST_NCURSES': ncurses.found().to_string(),
-  'SANITIZED': (get_option('b_sanitize') != 'none').to_string(),
+  'SANITIZED': sanitized.to_string(),
 }
 foreach name : ['states', 'heap']
   test('cli_' + name, find_program('python3'), args: files('test_@0@.py'.format(name)),
