@@ -1,5 +1,10 @@
 # What haft run preloads. docs/auditor.md explains it.
-audit_sources = files('dynamic.c', 'modules.c', 'python.c')
+# A folder adds to the first list what both auditors need, to the second what only the one for
+# --heap and --buffers does, and to the third what lies behind malloc.
+audit_sources = files('modules.c', 'python.c')
+full_audit_sources = []
+heap_sources = []
+subdir('hook')
 subdir('heap')
 subdir('mpi')
 
@@ -46,7 +51,7 @@ heap_objects = static_library('haft-audit-heap-objects', heap_sources,
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
 
-audit_heap_library = shared_module('haft-audit-heap', 'mpi/heap_calls.c', buffers_sources,
+audit_heap_library = shared_module('haft-audit-heap', full_audit_sources,
   objects: [audit_objects, heap_objects],
   c_args: [audit_arguments, '-fexceptions'],
   link_args: [audit_link_arguments, '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=mremap',

@@ -1,8 +1,8 @@
 /* Tells MPI's libraries by the symbols that they define, since vendors rename the files. */
 #include "audit/modules.h"
 
-#include "audit/dynamic.h"
-#include "audit/names.h"
+#include "audit/hook/elf.h"
+#include "audit/hook/names.h"
 
 /* The first that matches counts. */
 static const struct {

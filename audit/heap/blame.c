@@ -1,11 +1,13 @@
 /* Whose fault a leak is. A block belongs to the innermost code on its stack that did not merely
  * allocate it for its caller. */
-#include "audit/heap/leak_check.h"
+#include "audit/heap/blame.h"
 
 #include "audit/heap/state.h"
-#include "audit/names.h"
+#include "audit/hook/names.h"
 #include "base/mpi_libraries.h"
+#include "finding/mark.h"
 #include "finding/record/store.h"
+#include "finding/record/totals.h"
 
 /* These hand their blocks to the caller: strdup, operator new. */
 static const char *const passing_on[] = {
@@ -56,7 +58,7 @@ static bool is_runtimes_own(const haft_site *site)
     return false;
 }
 
-bool audit_is_runtimes_own(haft_site_id site)
+static bool audit_is_runtimes_own(haft_site_id site)
 {
     static enum __attribute__((packed)) {
         UNDECIDED,
@@ -66,4 +68,27 @@ bool audit_is_runtimes_own(haft_site_id site)
     if (owners[site] == UNDECIDED)
         owners[site] = is_runtimes_own(haft_site_get(site)) ? RUNTIME : PROGRAM;
     return owners[site] == RUNTIME;
+}
+
+/* What a forked child inherited is its parent's to report. */
+static bool is_programs(const haft_leak *leak, void *argument)
+{
+    haft_amount *const apart = argument;
+    if (leak->number <= haft_mark_of_birth())
+        return false;
+    if (leak->mem_class != audit_heap.mpi_class && !audit_is_runtimes_own(leak->site))
+        return true;
+    apart->bytes += (int64_t)leak->size;
+    apart->blocks++;
+    return false;
+}
+
+void audit_report_lost(haft_leaks *lost)
+{
+    audit_drop_main_variables(lost);
+    haft_amount apart = {0};
+    haft_leaks_filter(lost, is_programs, &apart);
+    haft_totals_set_lost_by_runtimes(apart);
+    haft_leaks_find_roots(lost);
+    haft_leaks_report(lost, "leak", false);
 }

@@ -1,7 +1,7 @@
 /* The variables of a Fortran main program last until the process ends, so what they hold is no
  * leak. gfortran keeps them on the stack, where exit would overwrite them. So when main returns,
  * its frame and the main program's are copied to static memory, which the leak check searches. */
-#include "audit/heap/leak_check.h"
+#include "audit/heap/blame.h"
 
 #include "audit/heap/state.h"
 

@@ -1,12 +1,11 @@
 /* Stops the heap and the threads, finds what cannot be reached, and then sorts out whose it is. */
 #include "audit/heap/leak_check.h"
 
+#include "audit/heap/blame.h"
 #include "audit/heap/roots.h"
 #include "audit/heap/state.h"
 #include "audit/heap/touched.h"
 #include "base/section.h"
-#include "finding/mark.h"
-#include "finding/record/totals.h"
 #include "trmem/heap.h"
 #include "trmem/reach.h"
 
@@ -31,19 +30,6 @@ static bool find_unreachable(haft_leaks *leaks, bool *all_stopped)
     return found;
 }
 
-/* What a forked child inherited is its parent's to report. */
-static bool is_programs(const haft_leak *leak, void *argument)
-{
-    haft_amount *const apart = argument;
-    if (leak->number <= haft_mark_of_birth())
-        return false;
-    if (leak->mem_class != audit_heap.mpi_class && !audit_is_runtimes_own(leak->site))
-        return true;
-    apart->bytes += (int64_t)leak->size;
-    apart->blocks++;
-    return false;
-}
-
 void audit_check_leaks(void)
 {
     haft_leaks leaks = {0};
@@ -54,10 +40,6 @@ void audit_check_leaks(void)
                         program_invocation_short_name);
         return;
     }
-    audit_drop_main_variables(&leaks);
-    haft_amount apart = {0};
-    haft_leaks_filter(&leaks, is_programs, &apart);
-    haft_totals_set_lost_by_runtimes(apart);
     if (leaks.count && !all_stopped)
         audit_heap_note("%s ended while threads ran, which haft may not stop here with ptrace: a "
                         "block that only "
@@ -65,7 +47,6 @@ void audit_check_leaks(void)
                         program_invocation_short_name);
     if (leaks.count && audit_heap.mode == AUDIT_HEAP_SAMPLED)
         audit_heap_note("the leaks of memory are those among the sampled blocks; --heap finds all");
-    haft_leaks_find_roots(&leaks);
-    haft_leaks_report(&leaks, "leak", false);
+    audit_report_lost(&leaks);
     haft_leaks_clear(&leaks);
 }

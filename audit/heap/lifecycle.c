@@ -1,11 +1,12 @@
 /* Whether and how this process's heap is traced; and the ends of its threads, and its own. */
+#include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/leak_check.h"
 #include "audit/heap/mappings.h"
 #include "audit/heap/sampling.h"
 #include "audit/heap/stop.h"
 #include "audit/heap/touched.h"
-#include "audit/names.h"
+#include "audit/hook/names.h"
 #include "audit/start.h"
 #include "base/launcher.h"
 #include "base/options.h"

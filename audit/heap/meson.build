@@ -1,4 +1,4 @@
-heap_sources = files(
+heap_sources += files(
   'blame.c',
   'blocks.c',
   'exports.c',

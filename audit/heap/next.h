@@ -2,7 +2,7 @@
 #ifndef HAFT_AUDIT_HEAP_NEXT_H
 #define HAFT_AUDIT_HEAP_NEXT_H
 
-#include "audit/dynamic.h"
+#include "audit/hook/elf.h"
 
 #include <malloc.h>
 #include <stdlib.h>

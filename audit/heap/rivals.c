@@ -7,7 +7,7 @@
  * - An allocator's further functions, such as dallocx. A program that links to one is left alone.
  */
 #include "audit/heap/state.h"
-#include "audit/names.h"
+#include "audit/hook/names.h"
 #include "valgrind/annotate.h"
 
 static bool is_own(const audit_elf *module)
@@ -67,8 +67,9 @@ static uintptr_t new_target(const char *name)
     return audit_elf_address_of(&replacement, name);
 }
 
-static uintptr_t rebound(const char *name, uintptr_t address)
+static uintptr_t rebound(const char *name, uintptr_t address, const void *unused)
 {
+    (void)unused;
     return (audit_elf_contains(&allocator, address) && (name[0] == '_') ? new_target(name) : 0)
                ?: address;
 }
@@ -77,7 +78,7 @@ static bool rebind(const audit_elf *module, void *unused)
 {
     (void)unused;
     if (!is_own(module))
-        audit_elf_rebind(module, rebound);
+        audit_elf_rebind(module, rebound, NULL);
     return false;
 }
 

@@ -4,7 +4,7 @@
 #include "audit/heap/blocks.h"
 #include "audit/heap/mappings.h"
 #include "audit/heap/touched.h"
-#include "audit/names.h"
+#include "audit/hook/names.h"
 #include "base/pages.h"
 #include "finding/record/store_format.h"
 #include "trmem/large.h"

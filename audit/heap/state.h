@@ -2,9 +2,9 @@
 #ifndef HAFT_AUDIT_HEAP_STATE_H
 #define HAFT_AUDIT_HEAP_STATE_H
 
-#include "audit/dynamic.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
+#include "audit/hook/elf.h"
 #include "base/backend.h"
 #include "base/lock.h"
 #include "trmem/block.h"

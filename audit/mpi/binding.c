@@ -1,6 +1,7 @@
 /* The auditor's ways in: a module has been loaded, a symbol is first called, the process ends. */
 #include "audit/mpi/binding.h"
 
+#include "audit/hook/hook.h"
 #include "audit/mpi/gate.h"
 #include "audit/mpi/lifecycle.h"
 #include "audit/mpi/plan.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Recursive, because starting the auditor calls MPI, which may call itself through a wrapper. Never
  * call dlopen or dlsym under it: a constructor that calls MPI holds the loader's lock. */
@@ -56,27 +56,9 @@ __attribute__((cold)) static audit_word bind_and_call(audit_call *call)
 
 static void look_for_mpi(void)
 {
-    int saved_errno = errno;
     audit_gate_attach(bind_and_call);
-    errno = saved_errno;
 }
-
-/* The start-up code that the compiler puts in every library calls this hook of gprof's, if anyone
- * defines it: after the loader has relocated the library, and before its constructors. That is the
- * only notice of a dlopen that does not change which paths dlopen searches. A sanitized auditor
- * cannot run so early. */
-#if !AUDIT_SANITIZED
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-AUDIT_EXPORT void __gmon_start__(void);
-void __gmon_start__(void)
-{
-    static bool libc_started; /* clearenv also leaves no environment */
-    libc_started |= environ != NULL;
-    if (libc_started)
-        look_for_mpi();
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#endif
+AUDIT_WATCH_LIBRARIES(look_for_mpi);
 
 static void end(int status, void *unused)
 {
@@ -89,6 +71,5 @@ static void end(int status, void *unused)
  * all. atexit would tie it to this library's own destructor. */
 __attribute__((constructor)) static void begin(void)
 {
-    look_for_mpi(); /* a program built with -pg has the hook above to itself */
     on_exit(end, NULL);
 }

@@ -2,6 +2,7 @@
  * job, and before most constructors, so it neither allocates nor starts libhaft. */
 #include "audit/mpi/gate.h"
 
+#include "audit/hook/hook.h"
 #include "audit/mpi/unknown.h"
 #include "audit/mpi/wrappers.h"
 #include "base/output.h"
@@ -55,15 +56,6 @@ static const audit_abi_description *choose_abi(const audit_elf *library)
     return asked ? asked : *seen;
 }
 
-/* The loader adds the library's base to the value, and the sum wraps round. */
-static bool redirect(audit_symbol *symbol, uintptr_t wrapper)
-{
-    if (!wrapper || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
-        return false;
-    symbol->st_value = wrapper - audit_gate.library.base;
-    return true;
-}
-
 static bool redirect_rows(audit_handler *first_handler)
 {
     const audit_elf *library = &audit_gate.library;
@@ -74,7 +66,7 @@ static bool redirect_rows(audit_handler *first_handler)
             (audit_entry){.handler = first_handler,
                           .real = symbol ? (void *)(library->base + symbol->st_value) : NULL,
                           .is_twin = number % 2};
-        if (symbol && !redirect(symbol, audit_wrapper(number)))
+        if (symbol && !audit_hook_redirect(library, symbol, audit_wrapper(number)))
             return false;
     }
     return true;
@@ -87,36 +79,17 @@ static bool redirect_unknown_functions(size_t symbol_count)
         const uintptr_t address = library->base + each->st_value;
         const char *name = library->names + each->st_name;
         if (audit_elf_contains(library, address) && audit_is_unknown_function(each, name) &&
-            !redirect(each, audit_wrap_unknown(name, address)))
+            !audit_hook_redirect(library, each, audit_wrap_unknown(name, address)))
             return false;
     }
     return true;
 }
 
-static uintptr_t redirected(const char *name, uintptr_t address)
+static bool redirect_all(const audit_elf *library, const void *first_handler)
 {
-    const audit_elf *library = &audit_gate.library;
-    const uintptr_t now =
-        audit_elf_contains(library, address) ? audit_elf_address_of(library, name) : 0;
-    return now && !audit_elf_contains(library, now) ? now : address;
-}
-
-static bool fails_to_rebind(const audit_elf *module, void *unused)
-{
-    (void)unused;
-    return !audit_elf_rebind(module, redirected);
-}
-
-static bool redirect_all(audit_handler *first_handler)
-{
-    const audit_elf *library = &audit_gate.library;
-    const size_t count = audit_elf_symbol_count(library), bytes = count * sizeof(audit_symbol);
-    if (!audit_elf_set_writable(library, library->symbols, bytes, true))
-        return false;
     audit_unknown_forget();
-    bool whole = redirect_rows(first_handler) && redirect_unknown_functions(count);
-    audit_elf_set_writable(library, library->symbols, bytes, false);
-    return whole && !audit_find_module(fails_to_rebind, NULL);
+    return redirect_rows((audit_handler *)first_handler) &&
+           redirect_unknown_functions(audit_elf_symbol_count(library));
 }
 
 void audit_gate_attach(audit_handler *first_handler)
@@ -124,7 +97,7 @@ void audit_gate_attach(audit_handler *first_handler)
     static bool given_up;
     audit_elf library;
     /* A library that was closed before its first call may come back, with its symbols as new. */
-    if (given_up || !audit_modules_added() || !audit_find_module(copy_if_mpi, &library) ||
+    if (given_up || !audit_find_module(copy_if_mpi, &library) ||
         !audit_elf_contains(&library, audit_elf_address_of(&library, "PMPI_Init")))
         return;
 
@@ -136,7 +109,7 @@ void audit_gate_attach(audit_handler *first_handler)
     }
     audit_gate.library = library;
     audit_gate.abi = choose_abi(&library);
-    if (audit_gate.abi && !redirect_all(first_handler)) {
+    if (audit_gate.abi && !audit_hook_edit(&library, redirect_all, (const void *)first_handler)) {
         haft_print_line("not auditing: the functions of %s cannot be redirected", library.path);
         audit_gate.abi = NULL;
     }

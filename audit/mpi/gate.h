@@ -1,15 +1,9 @@
-/* How MPI calls come to the auditor.
- *
- * The auditor exports no MPI function. When an MPI library has been loaded, and before any of its
- * users' code runs, the gate points that library's own dynamic symbols at the wrappers. From then
- * on the loader itself gives out a wrapper wherever it would have given out MPI's function: to lazy
- * calls, later libraries, dlsym, dlvsym and other PMPI tools. Addresses that it has already stored
- * are rewritten. So a function that the MPI lacks stays missing, and no way to one that it has
- * leads past the auditor. */
+/* How MPI calls come to the auditor. It exports no MPI function; the gate finds the MPI library,
+ * and has audit/hook/ point each of its functions at a wrapper. */
 #ifndef HAFT_AUDIT_MPI_GATE_H
 #define HAFT_AUDIT_MPI_GATE_H
 
-#include "audit/dynamic.h"
+#include "audit/hook/elf.h"
 #include "audit/mpi/abi/abi.h"
 #include "audit/mpi/call.h"
 

@@ -32,3 +32,4 @@ audit_sources += files(
   'weight.c',
   'wrappers.c',
 )
+full_audit_sources += files('heap_calls.c')

@@ -2,10 +2,10 @@
  * there, so everything that can be saved is saved before. */
 #include "audit/mpi/misuse.h"
 
+#include "audit/hook/names.h"
 #include "audit/mpi/guard.h"
 #include "audit/mpi/ledger.h"
 #include "audit/mpi/trail.h"
-#include "audit/names.h"
 #include "finding/misuse.h"
 #include "finding/record/event_log.h"
 

@@ -2,12 +2,12 @@
  * read too; whatever they hold can only make the auditor check less. */
 #include "audit/mpi/unknown.h"
 
+#include "audit/hook/names.h"
 #include "audit/mpi/gate.h"
 #include "audit/mpi/proxy.h"
 #include "audit/mpi/quarantine.h"
 #include "audit/mpi/uses.h"
 #include "audit/mpi/wrappers.h"
-#include "audit/names.h"
 #include "base/output.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@
 #ifndef HAFT_AUDIT_MPI_UNKNOWN_H
 #define HAFT_AUDIT_MPI_UNKNOWN_H
 
-#include "audit/dynamic.h"
+#include "audit/hook/elf.h"
 #include "audit/mpi/kinds.h"
 
 /* Whether @p symbol defines a function with a C name of MPI's that is in neither table. */

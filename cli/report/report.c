@@ -28,6 +28,7 @@ struct report_index {
     map words;
     map routes;   /* by site */
     map findings; /* by place */
+    map gaps;     /* by their text */
     finding_list all;
 };
 
@@ -72,6 +73,31 @@ void report_note(report *job, const char *format, ...)
     va_start(arguments, format);
     ARRAY_ADD(&job->memory, job->notes, arena_format_list(&job->memory, format, arguments));
     va_end(arguments);
+}
+
+void report_unchecked(report *job, bool whole, int32_t rank, const char *what, const char *why)
+{
+    arena scratch = {0};
+    const char *const key = arena_format(&scratch, "%d%s\n%s", whole, what, why);
+    report_gap **const gap =
+        (report_gap **)map_slot(&job->memory, &job->index->gaps, key, strlen(key));
+    arena_free(&scratch);
+    if (!*gap) {
+        *gap = arena_new(&job->memory, sizeof **gap);
+        **gap = (report_gap){.what = arena_text(&job->memory, what),
+                             .why = arena_text(&job->memory, why),
+                             .whole = whole};
+        ARRAY_ADD(&job->memory, job->unchecked, *gap);
+    }
+    ARRAY_ADD(&job->memory, (*gap)->shares, (report_share){rank, 1});
+}
+
+bool report_is_incomplete(const report *job)
+{
+    FOR_EACH (gap, job->unchecked)
+        if (gap->whole)
+            return true;
+    return job->errors.count;
 }
 
 uint64_t report_sum(uint64_t left, uint64_t right)

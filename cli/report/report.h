@@ -64,6 +64,14 @@ typedef struct report_finding {
 
 typedef ARRAY(report_finding *) finding_list;
 
+/* Something that was not checked. Processes that say the same share one. */
+typedef struct report_gap {
+    const char *what;
+    const char *why;
+    bool whole; /* a check that was asked for could not be made at all, so the run does not pass */
+    share_list shares; /* by rising rank, each rank once */
+} report_gap;
+
 /* One findings file. A process has two if it is audited and also uses libhaft. */
 typedef struct report_file {
     const char *log_path; /* its event log, or NULL if there is none */
@@ -98,6 +106,7 @@ typedef struct report {
     bool has_baseline;
     suppression_list suppressions;
     uint64_t suppressed;
+    ARRAY(report_gap *) unchecked;
     text_list errors; /* sentences on missing and unreadable files: the status is 2 */
     text_list notes;  /* other sentences that the reader should see */
 
@@ -152,6 +161,12 @@ void report_add_to(int64_t *sum, int64_t part);
 
 /* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
 const char *report_headline(arena *from, const report_finding *finding);
+
+/* Lists a gap of @p rank, which may be NO_RANK. */
+void report_unchecked(report *job, bool whole, int32_t rank, const char *what, const char *why);
+
+/* Whether something is missing that keeps the run from passing: an error, or a whole check. */
+bool report_is_incomplete(const report *job);
 
 __attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);

@@ -6,12 +6,15 @@
 #include "base/launcher.h"
 #include "base/lock.h"
 #include "base/options.h"
+#include "base/output.h"
 #include "finding/record/store_file.h"
 #include "finding/record/store_site.h"
 #include "finding/record/store_watcher.h"
 #include "finding/site/intern.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Where the file has a site, or with a problem a repeated finding. */
@@ -256,6 +259,26 @@ void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
     void *const record = append(type, bytes, size, site, text);
     leave(&call);
     return record;
+}
+
+void *haft_store_unchecked(haft_gap gap, const char *what, const char *why_format, ...)
+{
+    struct {
+        uint32_t gap;
+        char texts[768];
+    } record = {.gap = gap};
+    char *const why = record.texts + snprintf(record.texts, 256, "%.255s", what) + 1;
+    va_list arguments;
+    va_start(arguments, why_format);
+    vsnprintf(why, 512, why_format, arguments);
+    va_end(arguments);
+    void *const saved_gap = haft_store_header_get(true)
+                                ? haft_store_append(HAFT_RECORD_UNCHECKED, &record,
+                                                    (uint64_t)(why - (char *)&record), NULL, why)
+                                : NULL;
+    if (!saved_gap && gap != HAFT_GAP_WHOLE_AT_EXIT)
+        haft_print_line("not checked: %s: %s", what, why);
+    return saved_gap;
 }
 
 haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,

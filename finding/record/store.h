@@ -26,6 +26,12 @@ bool haft_store_finding(const haft_finding *finding, bool first);
 void *haft_store_in_case_of_death(const haft_finding *finding);
 void haft_store_withdraw(void *saved_finding);
 
+/* Records that @p what, such as "leaks of memory", was not checked, and why. Both are plain phrases
+ * without a rank or a pid, so that processes which say the same are listed once. If that cannot be
+ * saved it is printed, and the result is NULL; else haft_store_withdraw takes the result. */
+__attribute__((format(printf, 3, 4))) void *haft_store_unchecked(haft_gap gap, const char *what,
+                                                                 const char *why_format, ...);
+
 /* What the file says of its process, which is what a reader sees if the process dies now. */
 typedef enum haft_store_phase {
     HAFT_STORE_RUNNING = 1,    /* being audited; the first such call creates the file. Live

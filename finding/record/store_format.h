@@ -57,8 +57,18 @@ typedef enum haft_record_type {
     HAFT_RECORD_HEAP = 7,
     HAFT_RECORD_HISTORY = 9,
     HAFT_RECORD_NOTE = 10,      /* a sentence for the report's notes */
-    HAFT_RECORD_WITHDRAWN = 32, /* once a finding; readers skip it */
+    HAFT_RECORD_UNCHECKED = 11, /* a haft_gap in 4 bytes, what was not checked, and why */
+    HAFT_RECORD_WITHDRAWN = 32, /* once a finding or a gap; readers skip it */
 } haft_record_type;
+
+/* How much of a check is missing, which decides the exit status. */
+typedef enum haft_gap {
+    HAFT_GAP_PARTIAL = 0, /* what was reported is certain, but there may be more */
+    HAFT_GAP_WHOLE = 1,   /* a check that was asked for could not be made at all */
+    /* The same, but only if the process went on to call exit, and so should have made the check
+     * and withdrawn this record. */
+    HAFT_GAP_WHOLE_AT_EXIT = 2,
+} haft_gap;
 
 typedef struct haft_record_head {
     uint32_t type;

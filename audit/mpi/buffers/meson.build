@@ -8,7 +8,7 @@ if host_machine.cpu_family() == 'x86_64'
     gnu_symbol_visibility: 'hidden'))
 endif
 
-buffers_sources = region_sources + files(
+full_audit_sources += region_sources + files(
   'arguments.c',
   'blocks.c',
   'datatype.c',

@@ -1,6 +1,6 @@
 /* Tests on the names of files and symbols. */
-#ifndef HAFT_AUDIT_NAMES_H
-#define HAFT_AUDIT_NAMES_H
+#ifndef HAFT_AUDIT_HOOK_NAMES_H
+#define HAFT_AUDIT_HOOK_NAMES_H
 
 #include <fnmatch.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* Reads a module's dynamic section, as the System V ABI and GNU's hash table lay it out. */
-#include "audit/dynamic.h"
+#include "audit/hook/elf.h"
 
-#include "audit/names.h"
+#include "audit/hook/names.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -24,6 +24,9 @@ static void read_dynamic(audit_elf *module, const ElfW(Dyn) * entry)
             break;
         case DT_GNU_HASH:
             module->gnu_hash = address;
+            break;
+        case DT_VERSYM:
+            module->versions = address;
             break;
         case DT_RELA:
         case DT_JMPREL:
@@ -72,6 +75,11 @@ bool audit_elf_contains(const audit_elf *module, uintptr_t address)
     return segment_at(module, PT_LOAD, address) != NULL;
 }
 
+bool audit_elf_is_auditor(const audit_elf *module)
+{
+    return audit_elf_contains(module, (uintptr_t)audit_elf_is_auditor);
+}
+
 /* A bucket gives the first symbol of a run. The last hash of a run has its lowest bit set. */
 typedef struct gnu_table {
     uint32_t bucket_count, first_symbol;
@@ -111,23 +119,33 @@ static bool defines(const audit_elf *module, size_t index, const char *name)
     return symbol->st_shndx != SHN_UNDEF && strcmp(module->names + symbol->st_name, name) == 0;
 }
 
+static bool is_default_version(const audit_elf *module, size_t index)
+{
+    const ElfW(Versym) hidden = 0x8000;
+    return !module->versions || !(module->versions[index] & hidden);
+}
+
 audit_symbol *audit_elf_find(const audit_elf *module, const char *name)
 {
-    if (!module->gnu_hash) {
-        for (size_t i = 0, count = audit_elf_symbol_count(module); i < count; i++)
-            if (defines(module, i, name))
-                return &module->symbols[i];
-        return NULL;
-    }
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    const gnu_table table = gnu_table_of(module);
-    uint32_t index = table.bucket_count ? table.buckets[hash % table.bucket_count] : 0;
-    for (; index; index = ends_run(&table, index) ? 0 : index + 1)
-        if (defines(module, index, name))
-            return &module->symbols[index];
-    return NULL;
+    /* Without GNU's table, all symbols are one run. */
+    const gnu_table table = module->gnu_hash ? gnu_table_of(module) : (gnu_table){0};
+    const size_t count = module->gnu_hash ? SIZE_MAX : audit_elf_symbol_count(module);
+    uint32_t index =
+        table.bucket_count ? table.buckets[hash % table.bucket_count] : !module->gnu_hash;
+    audit_symbol *found = NULL;
+    for (; index && index < count; index++) {
+        if (defines(module, index, name)) {
+            found = &module->symbols[index];
+            if (is_default_version(module, index))
+                break;
+        }
+        if (module->gnu_hash && ends_run(&table, index))
+            break;
+    }
+    return found;
 }
 
 uintptr_t audit_elf_address_of(const audit_elf *module, const char *name)
@@ -165,7 +183,7 @@ bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, 
 }
 
 static bool rebind_slot(const audit_elf *module, const ElfW(Rela) * relocation,
-                        audit_elf_rebinder *rebinder)
+                        audit_elf_rebinder *rebinder, const void *argument)
 {
     const audit_symbol *symbol = &module->symbols[ELF64_R_SYM(relocation->r_info)];
     const int type = ELF64_ST_TYPE(symbol->st_info);
@@ -174,7 +192,7 @@ static bool rebind_slot(const audit_elf *module, const ElfW(Rela) * relocation,
     void *slot = (void *)(module->base + relocation->r_offset);
     uintptr_t address;
     memcpy(&address, slot, sizeof address);
-    const uintptr_t wanted = rebinder(module->names + symbol->st_name, address);
+    const uintptr_t wanted = rebinder(module->names + symbol->st_name, address, argument);
     if (wanted == address)
         return true;
     if (!audit_elf_set_writable(module, slot, sizeof wanted, true))
@@ -183,11 +201,11 @@ static bool rebind_slot(const audit_elf *module, const ElfW(Rela) * relocation,
     return audit_elf_set_writable(module, slot, sizeof wanted, false);
 }
 
-bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder)
+bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder, const void *argument)
 {
     for (size_t table = 0; table < 2; table++)
         for (size_t i = 0; i < module->relocations[table].bytes / sizeof(ElfW(Rela)); i++)
-            if (!rebind_slot(module, &module->relocations[table].first[i], rebinder))
+            if (!rebind_slot(module, &module->relocations[table].first[i], rebinder, argument))
                 return false;
     return true;
 }

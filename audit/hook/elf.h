@@ -1,8 +1,8 @@
 /* The dynamic symbols and relocations of a loaded module, read from memory. The loader's own
  * functions will not do: dlopen would run a library's constructors before their turn. Nothing here
  * allocates. */
-#ifndef HAFT_AUDIT_DYNAMIC_H
-#define HAFT_AUDIT_DYNAMIC_H
+#ifndef HAFT_AUDIT_HOOK_ELF_H
+#define HAFT_AUDIT_HOOK_ELF_H
 
 #include "finding/site/loader.h"
 
@@ -19,6 +19,7 @@ typedef struct audit_elf {
     audit_symbol *symbols; /* NULL if it has none */
     const char *names;
     const uint32_t *hash, *gnu_hash;
+    const ElfW(Versym) * versions;
     struct {
         const ElfW(Rela) * first;
         size_t bytes;
@@ -30,10 +31,12 @@ audit_elf audit_elf_at(const void *address);
 
 bool audit_elf_contains(const audit_elf *module, uintptr_t address);
 
+bool audit_elf_is_auditor(const audit_elf *module);
+
 /* Counts the undefined ones too. */
 size_t audit_elf_symbol_count(const audit_elf *module);
 
-/* The module's own definition of @p name, or NULL. */
+/* The module's own definition of @p name, or NULL. Of several versions it is the default one. */
 audit_symbol *audit_elf_find(const audit_elf *module, const char *name);
 
 /* The address of that definition, or 0. */
@@ -46,11 +49,11 @@ bool audit_elf_needs(const audit_elf *module, const char *const *patterns);
 bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, bool writable);
 
 /* What a slot that was bound to @p name, at @p address, should hold. */
-typedef uintptr_t audit_elf_rebinder(const char *name, uintptr_t address);
+typedef uintptr_t audit_elf_rebinder(const char *name, uintptr_t address, const void *argument);
 
 /* Passes every address that the loader has stored in @p module for a symbol through @p rebinder.
  * Returns false if a slot could not be written. */
-bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder);
+bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder, const void *argument);
 
 /* Visits the modules in the order in which they were loaded, until @p visit returns true. Returns
  * whether it did. The loader's lock is held meanwhile. */
