@@ -51,5 +51,6 @@ int command_report(const request *asked)
         return REPORT_INCOMPLETE;
     if (job->findings.count)
         return REPORT_FINDINGS;
-    return job->cut_short || job->running ? REPORT_INCOMPLETE : EXIT_SUCCESS;
+    return report_is_incomplete(job) || job->cut_short || job->running ? REPORT_INCOMPLETE
+                                                                       : EXIT_SUCCESS;
 }

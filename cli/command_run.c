@@ -92,7 +92,7 @@ static void print_outcome(const request *asked, const run_record *record, int st
     const report *job = asked->job;
     const bool whole_job = record->rank == NO_RANK;
     const bool has_news = job->findings.count || job->cut_short || job->usage->growth.count ||
-                          job->usage->heaps ||
+                          job->usage->heaps || job->unchecked.count ||
                           (whole_job && (job->suppressions.count || job->has_baseline));
     /* With --out, a rank inside a launcher leaves the printing to haft report. */
     const bool prints = has_news && (whole_job || !asked->out);
@@ -145,13 +145,13 @@ static int run_and_report(const request *asked, run_folder *folder)
     baseline_compare(asked->baseline, job);
     watch_end(&rank);
     print_outcome(asked, record, status);
-    if (status || (!job->errors.count && !job->findings.count))
+    if (status || (!report_is_incomplete(job) && !job->findings.count))
         return status;
     if (inside && asked->out && !record->spawned) {
         child_release_signals();
         wait_for_other_ranks(folder);
     }
-    return job->errors.count ? RUN_FAILED : RUN_FINDINGS;
+    return job->errors.count || !job->findings.count ? RUN_FAILED : RUN_FINDINGS;
 }
 
 int command_run(const request *asked)

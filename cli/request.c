@@ -65,12 +65,12 @@ static const struct {
      "      haft run -- mpiexec -n 4 ./app\n"
      "      mpiexec -n 4 haft run --out DIR -- ./app\n",
      "  Exits with the command's status if that is not 0, else 125 if haft failed or audited\n"
-     "  nothing, else 23 if there are findings.\n"},
+     "  nothing, else 23 if there are findings, else 125 if a check could not be made.\n"},
     {REPORT,
      "haft report [OPTION...] DIR\n"
      "  Merges the files that haft run --out DIR left into one report, on standard output.\n",
      "  Exits with 2 if a file is missing or unreadable, else 1 if there are findings, else 2 if\n"
-     "  the job was cut short or still runs.\n"},
+     "  a check could not be made, or the job was cut short or still runs.\n"},
     {TOP,
      "haft top [OPTION...] DIR\n"
      "  Shows the memory of a job that runs with --out DIR, by rank and by line: live on a\n"

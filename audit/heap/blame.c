@@ -27,11 +27,6 @@ static const char *const runtimes[] = {
     "libpsm*", "libhwloc*", "libevent?(_core|_pthreads)[.-]*", "libibverbs*", "librdmacm*",
     "libnl-*", "libnuma.*", NULL};
 
-bool audit_is_systems(const char *path)
-{
-    return fnmatch("?(/usr)/@(bin|sbin|lib|lib64|libexec)/*", path, FNM_EXTMATCH) == 0;
-}
-
 /* Leaks in a job script's tools, such as sed, must not fail the job. A program of the system's that
  * has used MPI is a rank, though, and no such tool. */
 static bool is_in_helper_tool(const char *module)

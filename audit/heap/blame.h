@@ -6,9 +6,6 @@
 
 void audit_report_lost(haft_leaks *lost);
 
-/* Whether @p path is where the operating system keeps its programs and libraries. */
-bool audit_is_systems(const char *path);
-
 /* Removes the blocks that an optimised main program may have held in registers, and notes that. */
 void audit_drop_main_variables(haft_leaks *unreachable);
 

@@ -54,6 +54,11 @@ static bool is_shell_or_launcher(const char *name)
     return haft_is_launcher(name) || audit_matches_any(name, others);
 }
 
+bool audit_is_systems(const char *path)
+{
+    return fnmatch("?(/usr)/@(bin|sbin|lib|lib64|libexec)/*", path, FNM_EXTMATCH) == 0;
+}
+
 /* The last part of the path of a process's executable, in @p path. */
 static const char *executable_of(pid_t process, char path[static PATH_MAX])
 {

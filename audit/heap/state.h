@@ -54,6 +54,9 @@ void audit_heap_start(void);
 bool audit_heap_enter(void);
 void audit_heap_leave(void);
 
+/* Whether @p path is where the operating system keeps its programs and libraries. */
+bool audit_is_systems(const char *path);
+
 /* Adds a sentence to the report's notes. */
 __attribute__((format(printf, 1, 2))) void audit_heap_note(const char *format, ...);
 

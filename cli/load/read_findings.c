@@ -58,6 +58,17 @@ static cursor records_of(const char *bytes, size_t size, const haft_store_header
     return (cursor){.at = bytes + header->header_size, .left = end - header->header_size};
 }
 
+/* The state of a process that has finalized is "finished" however it ended, so this asks what the
+ * state would be without that. */
+static bool ran_exit(haft_store_start start, process_state seen)
+{
+    start.header.phase = HAFT_STORE_RUNNING;
+    const process_state state = vitals_state(&start, seen);
+    return (start.vitals.flags & (HAFT_VITALS_EXITING | HAFT_VITALS_ABORTED)) ==
+               HAFT_VITALS_EXITING &&
+           (state == STATE_EXITED || state == STATE_CRASHED);
+}
+
 const char *findings_identify(const char *bytes, size_t size, process_state seen, report_file *file)
 {
     haft_store_start start;
@@ -76,6 +87,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .pid = header.pid,
         .rank = MAX(header.rank, NO_RANK),
         .world_size = MAX(header.world_size, 0),
+        .ran_exit = ran_exit(start, seen),
         .heap_only = header.phase == 0,
         .audited = header.phase != 0,
     };
@@ -159,6 +171,17 @@ static bool add_counter(reader *file, cursor body)
     return true;
 }
 
+static bool add_gap(report *job, const report_file *identity, cursor body)
+{
+    uint32_t gap;
+    cursor_take(&body, &gap, sizeof gap);
+    const char *const what = cursor_text(&body);
+    const char *const why = cursor_text(&body);
+    if (!body.failed && (gap != HAFT_GAP_WHOLE_AT_EXIT || identity->ran_exit))
+        report_unchecked(job, gap != HAFT_GAP_PARTIAL, identity->rank, what, why);
+    return !body.failed;
+}
+
 /* Every rank may say the same. */
 static void add_note(report *job, const char *sentence)
 {
@@ -188,6 +211,8 @@ const char *findings_read(report *job, const report_file *identity, const char *
             ARRAY_ADD(&file.scratch, file.counters, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
+        else if (type == HAFT_RECORD_UNCHECKED)
+            sound = add_gap(job, identity, body);
         else /* 0 is zeros, where a file system lost a page */
             sound = type && totals_take(&totals, type, body);
     }
@@ -196,6 +221,9 @@ const char *findings_read(report *job, const report_file *identity, const char *
         sound &= add_counter(&file, counter);
     arena_free(&file.scratch);
 
+    if (start.header.lost)
+        report_unchecked(job, true, identity->rank, "part of what a process found",
+                         "there was no room to save it");
     if (start.header.length > size)
         return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, size,
                             start.header.length);

@@ -50,7 +50,7 @@ static verdict judge(page *to)
         return (verdict){"bad",
                          html_counted(to, job->findings.count,
                                       job->has_baseline ? "new or grown finding" : "finding")};
-    if (job->errors.count > 0 || job->processes == 0)
+    if (report_is_incomplete(job) || job->processes == 0)
         return (verdict){"warn", "This report is incomplete"};
     if (job->cut_short > 0)
         return (verdict){"warn", "The job was cut short"};
@@ -61,6 +61,8 @@ static verdict judge(page *to)
                                              html_counted(to, job->usage->growth.count, "line"))};
     if (job->known.count > 0)
         return (verdict){"good", "Nothing new since the baseline"};
+    if (job->unchecked.count > 0)
+        return (verdict){"warn", "No findings in what was checked"};
     if (job->usage->sampled)
         return (verdict){"good", "No findings in a sample of the heap"};
     return (verdict){"good", job->suppressed > 0 ? "No findings but suppressed ones"
@@ -201,6 +203,10 @@ static void put_summary(page *to, verdict outcome)
     put_tiles(to);
     put_state(to);
     put_sentences(to, "bad", job->errors);
+    text_list gaps = {0};
+    FOR_EACH (gap, job->unchecked)
+        ARRAY_ADD(&to->memory, gaps, report_gap_text(&to->memory, gap));
+    put_sentences(to, report_is_incomplete(job) ? "bad" : "warn", gaps);
     put_sentences(to, "warn", job->notes);
     html_put(to, "</section>\n");
 }

@@ -23,10 +23,10 @@ static json_t *clues_of(const report_finding *finding)
     return clues;
 }
 
-static void write_ranks(FILE *out, const report_finding *finding)
+static void write_ranks(FILE *out, share_list shares)
 {
     const char *separator = "";
-    FOR_EACH_AT (share, finding->shares) {
+    FOR_EACH_AT (share, shares) {
         if (share->rank != NO_RANK) {
             fprintf(out, "%s%" PRId32, separator, share->rank);
             separator = ", ";
@@ -66,7 +66,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     fputc('{', out);
     json_write_members(out, object);
     fputs(", \"ranks\": [", out);
-    write_ranks(out, finding);
+    write_ranks(out, finding->shares);
     fputs("], \"other_stacks\": [", out);
     write_other_stacks(out, finding);
     fputs("]}", out);
@@ -86,6 +86,20 @@ static void write_findings(FILE *out, const char *key, const finding_list *list)
         write_finding(out, list->items[index]);
     }
     fputs(list->count ? "\n]" : "]", out);
+}
+
+static void write_gaps(FILE *out, const report *job)
+{
+    fputs(",\n\"unchecked\": [", out);
+    FOR_EACH (gap, job->unchecked) {
+        fputs(gap == job->unchecked.items[0] ? "{" : ",\n  {", out);
+        json_write_members(out, json_pack("{sososb}", "what", json_of_text(gap->what), "why",
+                                          json_of_text(gap->why), "partial", !gap->whole));
+        fputs(", \"ranks\": [", out);
+        write_ranks(out, gap->shares);
+        fputs("]}", out);
+    }
+    fputc(']', out);
 }
 
 static json_t *json_of_texts(text_list texts)
@@ -121,6 +135,7 @@ void render_json(const report *job, FILE *out)
         write_findings(out, "known", &job->known);
         write_member(out, "gone", json_integer((json_int_t)job->fixed));
     }
+    write_gaps(out, job);
     memory_write_json(job, out);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
     write_member(out, "suppressions", suppressions_of(job));

@@ -29,7 +29,7 @@ static const char *level_text(arena *from, level amount)
 
 static const char *ranks_label(arena *from, const report_finding *finding)
 {
-    const char *const ranks = report_ranks_text(from, finding);
+    const char *const ranks = report_ranks_text(from, finding->shares);
     if (strlen(ranks) > RANKS_WIDTH)
         return arena_format(from, "[%zu ranks]", finding->shares.count);
     return *ranks ? arena_format(from, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks) : "";

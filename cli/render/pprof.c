@@ -210,6 +210,8 @@ static void write_heading(profile *to, const report *job)
     put_number(&rest, PROFILE_DEFAULT_TYPE, string_of(to, "peak_space"));
     if (job->usage->sampled)
         put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
+    FOR_EACH (gap, job->unchecked)
+        put_number(&rest, PROFILE_COMMENT, string_of(to, report_gap_text(&to->scratch, gap)));
     compress_fields(to, rest, Z_NO_FLUSH);
 }
 

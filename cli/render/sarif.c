@@ -212,7 +212,7 @@ static json_t *result_of(writer *log, const report_finding *finding)
 {
     static const char *const states[] = {
         [BASELINE_NEW] = "new", [BASELINE_GROWN] = "updated", [BASELINE_KNOWN] = "unchanged"};
-    const char *ranks = report_ranks_text(&log->scratch, finding);
+    const char *ranks = report_ranks_text(&log->scratch, finding->shares);
     const char *call = finding->site->call;
     const char *text =
         arena_format(&log->scratch, "%s%s%s%s%.200s%s", report_headline(&log->scratch, finding),
@@ -250,6 +250,9 @@ static json_t *invocation_of(writer *log, const report *job)
     json_t *notifications = json_array();
     FOR_EACH (error, job->errors)
         notify(log, notifications, "error", error);
+    FOR_EACH (gap, job->unchecked)
+        notify(log, notifications, gap->whole ? "error" : "warning",
+               report_gap_text(&log->scratch, gap));
     if (job->cut_short)
         notify(log, notifications, "warning", "the job was cut short, so leaks may be missing");
     if (job->running)
@@ -257,7 +260,7 @@ static json_t *invocation_of(writer *log, const report *job)
     FOR_EACH (note, job->notes)
         notify(log, notifications, "note", note);
     return json_pack("{sbso}", "executionSuccessful",
-                     !job->errors.count && !job->cut_short && !job->running,
+                     !report_is_incomplete(job) && !job->cut_short && !job->running,
                      "toolExecutionNotifications", notifications);
 }
 

@@ -45,6 +45,8 @@ void render_suppressions(const report *job, FILE *out)
           out);
     const finding_list *const lists[] = {&job->findings, &job->known};
     arena memory = {0};
+    FOR_EACH (gap, job->unchecked)
+        fprintf(out, "# %s\n", text_printable(&memory, report_gap_text(&memory, gap)));
     map written = {0};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         FOR_EACH (finding, *lists[list]) {

@@ -85,14 +85,13 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     }
 }
 
-static const char *ranks_label(printer *to, const report_finding *finding)
+static const char *ranks_label(printer *to, share_list shares)
 {
-    const char *ranks = report_ranks_text(&to->scratch, finding);
+    const char *ranks = report_ranks_text(&to->scratch, shares);
     const char *comma = strlen(ranks) > RANKS_WIDTH ? strchr(ranks + RANKS_WIDTH, ',') : NULL;
     if (comma)
         return arena_format(&to->scratch, "[ranks %.*s,... %zu in all]", (int)(comma - ranks),
-                            ranks,
-                            finding->shares.count - (finding->shares.items[0].rank == NO_RANK));
+                            ranks, shares.count - (shares.items[0].rank == NO_RANK));
     if (!*ranks)
         return "";
     return arena_format(&to->scratch, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks);
@@ -100,7 +99,7 @@ static const char *ranks_label(printer *to, const report_finding *finding)
 
 static void print_finding(printer *to, const report_finding *finding, const char *style)
 {
-    put(to, NULL, "haft%s: ", ranks_label(to, finding));
+    put(to, NULL, "haft%s: ", ranks_label(to, finding->shares));
     put(to, style, "%s", report_headline(&to->scratch, finding));
     if (finding->baseline == BASELINE_NEW)
         put(to, NULL, " (new)");
@@ -133,6 +132,20 @@ static void print_unfinished(printer *to, const report *job)
     }
 }
 
+static void print_gaps(printer *to, const report *job)
+{
+    const size_t count = job->unchecked.count;
+    for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++) {
+        const report_gap *const gap = job->unchecked.items[index];
+        put(to, NULL, "haft%s: ", ranks_label(to, gap->shares));
+        put(to, yellow, "unchecked");
+        put(to, NULL, ": %s: %s\n", gap->what, gap->why);
+    }
+    if (count > MESSAGE_LIMIT)
+        put(to, NULL, "haft: and %zu more unchecked; --format json lists all\n",
+            count - MESSAGE_LIMIT);
+}
+
 static void print_suppressions(printer *to, const report *job)
 {
     FOR_EACH_AT (rule, job->suppressions) {
@@ -160,7 +173,7 @@ static void print_summary(printer *to, const report *job)
         put(to, NULL, "; %zu known, %zu gone", job->known.count, job->fixed);
     if (job->suppressed)
         put(to, NULL, "; %" PRIu64 " suppressed", job->suppressed);
-    if (job->processes && (job->errors.count || job->cut_short || job->running))
+    if (job->processes && (report_is_incomplete(job) || job->cut_short || job->running))
         put(to, yellow, "; the report is incomplete");
     put(to, NULL, "\n");
 }
@@ -190,6 +203,7 @@ void render_text(const report *job, FILE *out)
     print_unfinished(&to, job);
     memory_print(job, out);
     print_suppressions(&to, job);
+    print_gaps(&to, job);
     print_summary(&to, job);
     arena_free(&to.scratch);
 }

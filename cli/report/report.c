@@ -89,7 +89,17 @@ void report_unchecked(report *job, bool whole, int32_t rank, const char *what, c
                              .whole = whole};
         ARRAY_ADD(&job->memory, job->unchecked, *gap);
     }
-    ARRAY_ADD(&job->memory, (*gap)->shares, (report_share){rank, 1});
+    /* Gaps may also come after report_close, so the ranks are kept in order here. */
+    share_list *const shares = &(*gap)->shares;
+    size_t place = shares->count;
+    while (place && shares->items[place - 1].rank > rank)
+        place--;
+    if (place && shares->items[place - 1].rank == rank)
+        return;
+    ARRAY_ADD(&job->memory, *shares, (report_share){0});
+    memmove(&shares->items[place + 1], &shares->items[place],
+            (shares->count - 1 - place) * sizeof *shares->items);
+    shares->items[place] = (report_share){rank, 1};
 }
 
 bool report_is_incomplete(const report *job)
@@ -217,23 +227,23 @@ static int by_rank(const void *left, const void *right)
     return ORDER(((const report_share *)left)->rank, ((const report_share *)right)->rank);
 }
 
-void report_merge_shares(report_finding *finding)
+void report_merge_shares(share_list *list)
 {
-    report_share *shares = finding->shares.items;
+    report_share *shares = list->items;
     size_t rising = 1;
-    while (rising < finding->shares.count && shares[rising - 1].rank < shares[rising].rank)
+    while (rising < list->count && shares[rising - 1].rank < shares[rising].rank)
         rising++;
-    if (rising >= finding->shares.count)
+    if (rising >= list->count)
         return;
-    ARRAY_SORT(finding->shares, by_rank);
+    ARRAY_SORT(*list, by_rank);
     size_t last = 0;
-    for (size_t index = 1; index < finding->shares.count; index++) {
+    for (size_t index = 1; index < list->count; index++) {
         if (shares[index].rank == shares[last].rank)
             shares[last].count = report_sum(shares[last].count, shares[index].count);
         else
             shares[++last] = shares[index];
     }
-    finding->shares.count = last + 1;
+    list->count = last + 1;
 }
 
 int report_compare_frames(const source_frame *left, const source_frame *right)
@@ -300,7 +310,7 @@ static void count_processes(report *job)
 void report_close(report *job)
 {
     FOR_EACH (finding, job->index->all) {
-        report_merge_shares(finding);
+        report_merge_shares(&finding->shares);
         ARRAY_SORT(finding->origins, by_falling_count);
         const report_origin *commonest = finding->origins.items[0];
         finding->site = commonest->site;
@@ -314,18 +324,26 @@ void report_close(report *job)
     count_processes(job);
 }
 
-const char *report_ranks_text(arena *from, const report_finding *finding)
+const char *report_ranks_text(arena *from, share_list list)
 {
-    const report_share *shares = finding->shares.items;
+    const report_share *shares = list.items;
     text_buffer text = {0};
-    for (size_t first = 0, last = 0; first < finding->shares.count; first = ++last) {
+    for (size_t first = 0, last = 0; first < list.count; first = ++last) {
         if (shares[first].rank < 0)
             continue;
-        while (last + 1 < finding->shares.count && shares[last + 1].rank - 1 == shares[last].rank)
+        while (last + 1 < list.count && shares[last + 1].rank - 1 == shares[last].rank)
             last++;
         text_add_range(from, &text, shares[first].rank, shares[last].rank);
     }
     return arena_copy(from, text.items, text.count);
+}
+
+const char *report_gap_text(arena *from, const report_gap *gap)
+{
+    const char *const ranks = report_ranks_text(from, gap->shares);
+    const char *const where = !*ranks ? "" : strpbrk(ranks, ",-") ? " on ranks " : " on rank ";
+    return arena_format(from, "unchecked%s%.200s%s: %s: %s", where, ranks,
+                        strlen(ranks) > 200 ? "..." : "", gap->what, gap->why);
 }
 
 const char *report_frame_text(arena *from, const source_frame *frame)

@@ -84,6 +84,7 @@ typedef struct report_file {
     int32_t rank;       /* or NO_RANK */
     int32_t world_size; /* 0 if unknown */
     process_state state;
+    bool ran_exit;  /* it called exit and has ended, and nobody killed it on the way */
     bool heap_only; /* its process uses neither MPI nor libhaft */
     bool audited;   /* false if it holds only findings about settings, or from untraced code */
 } report_file;
@@ -147,7 +148,7 @@ bool report_suppresses(report *job, const suppress_subject *subject, uint64_t co
 /* Adds to a finding, and to a rank's share of it. Merge the shares after the last. */
 void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint64_t count,
                       uint64_t bytes);
-void report_merge_shares(report_finding *finding);
+void report_merge_shares(share_list *list);
 
 /* Orders frames by file and line. */
 int report_compare_frames(const source_frame *left, const source_frame *right);
@@ -171,8 +172,11 @@ bool report_is_incomplete(const report *job);
 __attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);
 
-/* A finding's ranks as ranges, such as "0-3,7"; "" if it has none. */
-const char *report_ranks_text(arena *from, const report_finding *finding);
+/* Ranks as ranges, such as "0-3,7"; "" if there are none. */
+const char *report_ranks_text(arena *from, share_list list);
+
+/* "unchecked on ranks 0-3: what: why". */
+const char *report_gap_text(arena *from, const report_gap *gap);
 
 /* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
 const char *report_frame_text(arena *from, const source_frame *frame);

@@ -205,7 +205,7 @@ void growth_close(growth_list *list, report *job)
         const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
         if (report_suppresses(job, &subject, finding->count))
             continue;
-        report_merge_shares(finding);
+        report_merge_shares(&finding->shares);
         list->items[kept++] = line;
     }
     list->count = kept;

@@ -183,7 +183,7 @@ void usage_close(report *job)
     }
 
     FOR_EACH (line, all->lines)
-        report_merge_shares(&line->finding);
+        report_merge_shares(&line->finding.shares);
     ARRAY_SORT(all->processes, by_rank);
     ARRAY_SORT(all->lines, by_peak);
     growth_close(&all->growth, job);

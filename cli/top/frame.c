@@ -223,7 +223,7 @@ static void add_stack(top_frame *frame, const top_line *line)
 {
     arena *const from = &frame->memory;
     const source_site *const site = line->finding->site;
-    const char *const ranks = report_ranks_text(from, line->finding);
+    const char *const ranks = report_ranks_text(from, line->finding->shares);
     add_line(frame, ROW_HEADING, line);
     if (*ranks)
         add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
