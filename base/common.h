@@ -65,11 +65,4 @@ static inline uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t 
     return haft_mix(hash ^ word);
 }
 
-/* Copies a public struct between a caller and a library that may know different lengths of it. */
-static inline void haft_copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
-{
-    memset(to, 0, to_size);
-    memcpy(to, from, haft_min(to_size, from_size));
-}
-
 #endif

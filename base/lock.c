@@ -1,9 +1,11 @@
 /* Locks, and the fork handlers that take them all. */
 #include "base/lock.h"
 
+#include "base/io.h"
 #include "base/section.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 /* A lock joins its rank under that rank's own gate. One gate for all would deadlock: a thread may
  * take a new lock while it holds a lower one, for which fork is waiting. */
@@ -13,12 +15,25 @@ static struct {
     _Atomic(haft_fork_hooks *) hooks;
 } ranks[HAFT_RANK_COUNT];
 
+/* Mutexes are not fair, so a thread that forks in a loop could keep them all to itself. After a
+ * fork that kept other threads waiting, the next one therefore waits as long again. */
+static _Atomic uint32_t waiting_threads;
+static pthread_mutex_t fork_turn = PTHREAD_MUTEX_INITIALIZER; /* guards the two times */
+static uint64_t fork_began_ns, next_fork_ns;
+
 HAFT_THREAD_LOCAL uint32_t haft_locks_held;
 HAFT_THREAD_LOCAL void (*haft_deferred_work)(void);
 
+HAFT_RARE static void wait_for(pthread_mutex_t *mutex)
+{
+    atomic_fetch_add(&waiting_threads, 1);
+    pthread_mutex_lock(mutex);
+    atomic_fetch_sub(&waiting_threads, 1);
+}
+
 HAFT_RARE static void join_rank(haft_lock *lock)
 {
-    pthread_mutex_lock(&ranks[lock->rank].gate);
+    wait_for(&ranks[lock->rank].gate);
     if (!atomic_load(&lock->listed)) {
         lock->next = ranks[lock->rank].locks;
         ranks[lock->rank].locks = lock;
@@ -31,7 +46,8 @@ void haft_lock_take(haft_lock *lock)
 {
     if (haft_unlikely(!atomic_load(&lock->listed)))
         join_rank(lock);
-    pthread_mutex_lock(&lock->mutex);
+    if (haft_unlikely(pthread_mutex_trylock(&lock->mutex) != 0))
+        wait_for(&lock->mutex);
     haft_locks_held++;
 }
 
@@ -66,7 +82,7 @@ void haft_fork_watch(haft_fork_hooks *hooks)
 {
     if (atomic_load(&hooks->listed))
         return;
-    pthread_mutex_lock(&ranks[hooks->rank].gate);
+    wait_for(&ranks[hooks->rank].gate);
     if (!atomic_load(&hooks->listed)) {
         hooks->next = atomic_load(&ranks[hooks->rank].hooks);
         atomic_store(&ranks[hooks->rank].hooks, hooks);
@@ -77,6 +93,11 @@ void haft_fork_watch(haft_fork_hooks *hooks)
 
 static void before_fork(void)
 {
+    pthread_mutex_lock(&fork_turn);
+    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
+    if (now < next_fork_ns)
+        haft_sleep(next_fork_ns - now);
+    fork_began_ns = haft_max(now, next_fork_ns);
     for (int rank = 0; rank < HAFT_RANK_COUNT; rank++) {
         pthread_mutex_lock(&ranks[rank].gate);
         for (haft_lock *lock = ranks[rank].locks; lock; lock = lock->next)
@@ -91,6 +112,10 @@ static void before_fork(void)
 
 static void after_fork(bool in_child)
 {
+    if (in_child)
+        atomic_store(&waiting_threads, 0);
+    else if (atomic_load(&waiting_threads))
+        next_fork_ns = 2 * haft_nanoseconds(CLOCK_MONOTONIC) - fork_began_ns;
     for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--) {
         if (rank == HAFT_RANK_PAUSE)
             haft_sections_restart();
@@ -98,6 +123,7 @@ static void after_fork(bool in_child)
             pthread_mutex_unlock(&lock->mutex);
         pthread_mutex_unlock(&ranks[rank].gate);
     }
+    pthread_mutex_unlock(&fork_turn);
     if (in_child)
         haft_threads_clear_sections();
     for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--)

@@ -2,13 +2,11 @@
  * another rank's. One that is longer goes out in several, each of whole lines. */
 #include "base/output.h"
 
+#include "base/io.h"
 #include "base/launcher.h"
 #include "base/lock.h"
 #include "base/text.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -21,48 +19,6 @@ static struct {
     size_t prefix_length; /* of what the next line starts with */
     char text[PIPE_BUF + LINE_LIMIT];
 } message;
-
-static int write_fully(int fd, const char *data, size_t size)
-{
-    while (size > 0) {
-        const ssize_t written = write(fd, data, size);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return written < 0 ? errno : EIO;
-        data += written;
-        size -= (size_t)written;
-    }
-    return 0;
-}
-
-/* The host owns the signal handlers, so the two signals that write can raise are blocked for the
- * call and, if it raised one, taken back. */
-bool haft_write_all(int fd, const void *data, size_t size)
-{
-    sigset_t signals, mask, pending;
-    int cancel_state;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_sigmask(SIG_BLOCK, &signals, &mask);
-    sigpending(&pending);
-
-    const int error = write_fully(fd, data, size);
-
-    const int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
-    if (raised && !sigismember(&pending, raised)) {
-        sigemptyset(&signals);
-        sigaddset(&signals, raised);
-        sigtimedwait(&signals, NULL, &(const struct timespec){0});
-    }
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
-    if (error)
-        errno = error;
-    return !error;
-}
 
 void haft_message_begin(void)
 {
@@ -85,7 +41,7 @@ void haft_message_line(const char *format, ...)
     line[length++] = '\n';
 
     if (message.length + length > PIPE_BUF) {
-        haft_write_all(STDERR_FILENO, message.text, message.length);
+        haft_write(STDERR_FILENO, message.text, message.length, HAFT_IN_SEQUENCE);
         memmove(message.text, line, length);
         message.length = 0;
     }
@@ -94,6 +50,6 @@ void haft_message_line(const char *format, ...)
 
 void haft_message_end(void)
 {
-    haft_write_all(STDERR_FILENO, message.text, message.length);
+    haft_write(STDERR_FILENO, message.text, message.length, HAFT_IN_SEQUENCE);
     haft_lock_drop(&message_lock);
 }

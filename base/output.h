@@ -1,13 +1,6 @@
-/* Writing that cannot hurt the host. */
+/* haft's messages on standard error. */
 #ifndef HAFT_BASE_OUTPUT_H
 #define HAFT_BASE_OUTPUT_H
-
-#include <stdbool.h>
-#include <stddef.h>
-
-/* Writes all of @p data, or returns false with errno set. A closed pipe or a limit on file size
- * raises no signal, and the thread cannot be cancelled meanwhile. */
-bool haft_write_all(int fd, const void *data, size_t size);
 
 /* A message to standard error, of one or more lines. The first starts with "haft" and the rank,
  * and all are escaped as text.h says. It needs no heap and little stack, and any lock may be held.

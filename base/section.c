@@ -1,13 +1,13 @@
 /* The stopper's side of sections. */
 #include "base/section.h"
 
+#include "base/io.h"
 #include "base/step.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 atomic_bool haft_sections_stopped = true;
@@ -37,23 +37,16 @@ __attribute__((constructor(101))) static void register_early(void)
     haft_barrier_available();
 }
 
-/* The kernel is short of memory, or the host has installed a seccomp filter since haft came to rely
- * on the barrier. No processor holds a store back for anywhere near this long. */
-static void outwait_store_buffers(void)
-{
-    struct timespec rest = {.tv_nsec = 1000000};
-    while (syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &rest, &rest) != 0 && errno == EINTR)
-        continue;
-}
-
 void haft_barrier_all_threads(void)
 {
     if (!haft_barrier_available())
         return;
     HAFT_STEP("barrier");
     const int saved_errno = errno;
+    /* It fails if the kernel is short of memory, or the host has since installed a seccomp filter.
+     * Waiting then does the same: no processor holds a store back for anywhere near 1 ms. */
     if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
-        outwait_store_buffers();
+        haft_sleep(1000000);
     errno = saved_errno;
 }
 
@@ -63,15 +56,10 @@ void haft_wait_briefly(uint32_t round)
         SPINS = 200,
         YIELDS = 50
     };
-    if (round < SPINS)
-        return;
-    if (round < SPINS + YIELDS) {
+    if (round >= SPINS + YIELDS)
+        haft_sleep(50000); /* yielding does not help a thread of lower priority */
+    else if (round >= SPINS)
         sched_yield();
-        return;
-    }
-    /* Yielding does not help a thread of lower priority. The C library's nanosleep would be a
-     * cancellation point, under a lock. */
-    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 50000}, NULL);
 }
 
 void haft_section_await(const haft_thread *thread)

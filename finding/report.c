@@ -71,6 +71,7 @@ static bool call_hook(const haft_scope *scope, const haft_finding *finding)
     haft_lock_drop(&hook_lock);
     if (!hook.function || in_hook)
         return true;
+    HAFT_UNCANCELLABLE; /* the hook may print, from within a free */
     in_hook = true;
     const bool print = hook.function(finding, hook.argument);
     in_hook = false;

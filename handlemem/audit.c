@@ -33,8 +33,7 @@ haft_status haft_table_each(haft_table *table, haft_object_visitor *visit, void 
     return HAFT_OK;
 }
 
-haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stats,
-                                       size_t stats_size)
+haft_status haft_table_get_stats(haft_table *table, haft_table_stats *stats)
 {
     if (!table || !stats)
         return HAFT_ERR_ARGUMENT;
@@ -55,7 +54,7 @@ haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stat
     now.peak = table->central.peak = haft_min(haft_max(peak, now.live), now.max_objects);
     now.bytes = now.pages * table->layout.page_size;
     haft_lock_drop(&table->lock);
-    haft_copy_sized(stats, stats_size, &now, sizeof now);
+    *stats = now;
     return open ? HAFT_OK : HAFT_ERR_NO_TABLE;
 }
 

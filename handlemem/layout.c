@@ -113,11 +113,10 @@ static void plan_caches(haft_layout *layout)
     layout->rest_allocations = (uint32_t)haft_min(REST_ALLOCATIONS, spares * generations);
 }
 
-haft_status haft_layout_plan(const haft_table_params *given, size_t given_size, haft_layout *layout)
+haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout)
 {
-    *layout = (haft_layout){0};
+    *layout = (haft_layout){.params = *given};
     haft_table_params *const params = &layout->params;
-    haft_copy_sized(params, sizeof *params, given, given_size);
     if (!params_are_valid(params))
         return HAFT_ERR_ARGUMENT;
     if (params->scope && !haft_scope_is_open(params->scope))

@@ -10,7 +10,6 @@
 /* Larger traced objects are checked and poisoned with the C library's functions. */
 #define HAFT_SHORT_OBJECT ((size_t)512)
 
-haft_status haft_layout_plan(const haft_table_params *given, size_t given_size,
-                             haft_layout *layout);
+haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout);
 
 #endif

@@ -160,15 +160,14 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
     return opened ? HAFT_OK : HAFT_ERR_NO_MEMORY;
 }
 
-haft_status haft_table_create_sized(const haft_table_params *params, size_t params_size,
-                                    haft_table **table)
+haft_status haft_table_create(const haft_table_params *params, haft_table **table)
 {
     if (table)
         *table = NULL;
     if (!params || !table)
         return HAFT_ERR_ARGUMENT;
     haft_layout layout;
-    haft_status status = haft_layout_plan(params, params_size, &layout);
+    haft_status status = haft_layout_plan(params, &layout);
     if (status != HAFT_OK)
         return status;
 

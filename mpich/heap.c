@@ -1,10 +1,12 @@
 /* MPICH's tracing heap, on trmem. It is set up when the library is loaded, because MPICH
  * allocates before it calls MPL_trinit, and haft's options are fixed from then on. */
+#include "base/io.h"
 #include "mpich/adapter.h"
 #include "mpich/mappings.h"
 #include "mpich/mpl.h"
 #include "mpich/settings.h"
 
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -34,6 +36,15 @@ static _Atomic uint64_t max_overhead;
 static _Atomic int world_rank = -1;
 static haft_mark end_of_init;
 
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
+{
+    HAFT_UNCANCELLABLE;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+}
+
 static haft_mem_class class_of(int mpl_class)
 {
     const bool known = mpl_class >= 0 && mpl_class < HAFT_MPICH_CLASS_COUNT;
@@ -50,8 +61,8 @@ static void watch_overhead(void)
         haft_heap_get_stats(HAFT_MEM_ALL, &stats) != HAFT_OK || stats.overhead_bytes <= limit)
         return;
     if (atomic_compare_exchange_strong(&max_overhead, &limit, 2 * stats.overhead_bytes))
-        fprintf(stderr, "haft: tracing takes %ju bytes on rank %d, over MPL_TRMEM_MAX_OVERHEAD\n",
-                (uintmax_t)stats.overhead_bytes, world_rank);
+        say("haft: tracing takes %ju bytes on rank %d, over MPL_TRMEM_MAX_OVERHEAD\n",
+            (uintmax_t)stats.overhead_bytes, world_rank);
 }
 
 static void *allocated(void *block, size_t size, const char *file, int line)
@@ -59,8 +70,7 @@ static void *allocated(void *block, size_t size, const char *file, int line)
     if (block == NULL)
         return NULL;
     if (log_bits & HAFT_MPICH_LOG_ALLOCATIONS)
-        fprintf(stderr, "[%d] allocated %zu bytes at %p in %s:%d\n", world_rank, size, block, file,
-                line);
+        say("[%d] allocated %zu bytes at %p in %s:%d\n", world_rank, size, block, file, line);
     watch_overhead();
     return block;
 }
@@ -68,7 +78,7 @@ static void *allocated(void *block, size_t size, const char *file, int line)
 static void freeing(const void *block, const char *file, int line)
 {
     if (block != NULL && (log_bits & HAFT_MPICH_LOG_FREES))
-        fprintf(stderr, "[%d] freeing %p in %s:%d\n", world_rank, block, file, line);
+        say("[%d] freeing %p in %s:%d\n", world_rank, block, file, line);
 }
 
 static void *watched_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
@@ -164,8 +174,7 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
         return mapping;
     haft_mpich_mapping_add(mapping, length);
     if (log_bits & HAFT_MPICH_LOG_MAPPINGS)
-        fprintf(stderr, "[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file,
-                line);
+        say("[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file, line);
     return mapping;
 }
 
@@ -189,9 +198,9 @@ int MPL_trvalid2(const char *heading, int line, const char *file)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral" /* the format is MPICH's interface */
     if (line > 0)
-        fprintf(stderr, heading, line, file);
+        say(heading, line, file);
     else
-        fprintf(stderr, "%s\n", heading);
+        say("%s\n", heading);
 #pragma GCC diagnostic pop
     return (int)damaged;
 }

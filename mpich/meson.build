@@ -6,7 +6,7 @@ endif
 
 mpich_adapter_sources = files('heap.c', 'lifetime.c', 'mappings.c', 'pools.c', 'settings.c')
 
-shared_library('haft-mpich', mpich_adapter_sources,
+shared_library('haft-mpich', mpich_adapter_sources, '../base/parse.c',
   include_directories: internal_include,
   link_args: stay_loaded,
   dependencies: [haft_dep, threads],

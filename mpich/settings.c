@@ -2,55 +2,37 @@
  * here those that check or log memory turn tracing on. A HAFT_ variable wins over them. */
 #include "mpich/settings.h"
 
-#include <ctype.h>
-#include <errno.h>
+#include "base/io.h"
+#include "base/parse.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
-/* The value without the blanks around it, and its length; 0 if it is unset. */
-static size_t read_trimmed(const char *name, const char **value)
+static bool parse_number(haft_span text, uint64_t *value)
 {
-    const char *text = getenv(name);
-    if (text == NULL)
-        return 0;
-    while (isspace((unsigned char)*text))
-        text++;
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        length--;
-    *value = text;
-    return length;
+    return haft_parse_number(text, UINT64_MAX, value);
+}
+
+/* 0 if the variable is unset, empty or not what it @p takes. */
+static uint64_t read_setting(const char *name, bool (*parse)(haft_span, uint64_t *),
+                             const char *takes)
+{
+    const char *const text = getenv(name) ?: "";
+    const haft_span trimmed = haft_span_trimmed(text, strlen(text));
+    uint64_t value = 0;
+    if (trimmed.length > 0 && !parse(trimmed, &value))
+        fprintf(stderr, "haft: %s is ignored: it takes %s\n", name, takes);
+    return value;
 }
 
 static bool read_switch(const char *name)
 {
-    static const char *const words[] = {"no", "yes", "0", "1", "off", "on", "false", "true"};
-    const char *value = NULL;
-    const size_t length = read_trimmed(name, &value);
-    if (length == 0)
-        return false;
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strlen(words[i]) == length && strncasecmp(value, words[i], length) == 0)
-            return i % 2 == 1;
-    fprintf(stderr, "haft: %s is ignored: it takes yes or no\n", name);
-    return false;
+    return read_setting(name, haft_parse_switch, "yes or no");
 }
 
 static uint64_t read_number(const char *name)
 {
-    const char *value = NULL;
-    const size_t length = read_trimmed(name, &value);
-    if (length == 0)
-        return 0;
-    char *end;
-    errno = 0;
-    const uint64_t number = strtoull(value, &end, 10);
-    if (isdigit((unsigned char)*value) && end == value + length && errno == 0)
-        return number;
-    fprintf(stderr, "haft: %s is ignored: it takes a number in plain digits\n", name);
-    return 0;
+    return read_setting(name, parse_number, "a whole number");
 }
 
 static void suggest(const char *option, const char *value, const char *because)
@@ -64,6 +46,7 @@ static void suggest(const char *option, const char *value, const char *because)
 
 haft_mpich_settings haft_mpich_settings_load(void)
 {
+    HAFT_UNCANCELLABLE;
     const bool zero = read_switch("MPL_TRMEM_INITZERO");
     if (read_switch("MPL_TRMEM_INIT")) {
         suggest("HAFT_TRACE", "1", "MPL_TRMEM_INIT");

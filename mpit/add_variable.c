@@ -135,15 +135,24 @@ static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
     return haft_category_join(given->category, kind, variable->entry.index);
 }
 
-haft_status haft_mpit_add_variable_sized(haft_mpit_registry *registry, haft_mpit_kind kind,
-                                         const haft_mpit_variable *variable, size_t variable_size)
+static haft_status check_and_add(const haft_mpit_registry *registry, haft_mpit_kind kind,
+                                 const haft_mpit_variable *variable)
 {
-    if (registry == NULL || variable == NULL || (kind != HAFT_MPIT_CVAR && kind != HAFT_MPIT_PVAR))
+    if (registry == NULL || variable == NULL)
         return HAFT_ERR_ARGUMENT;
-    haft_mpit_variable given;
-    haft_copy_sized(&given, sizeof given, variable, variable_size);
+    haft_mpit_variable given = *variable;
     normalise(kind, &given);
     int enumeration;
     const haft_status status = check(&given, &enumeration);
     return status != HAFT_OK ? status : add(registry->provider, kind, &given, enumeration);
+}
+
+haft_status haft_mpit_add_cvar(haft_mpit_registry *registry, const haft_mpit_variable *variable)
+{
+    return check_and_add(registry, HAFT_MPIT_CVAR, variable);
+}
+
+haft_status haft_mpit_add_pvar(haft_mpit_registry *registry, const haft_mpit_variable *variable)
+{
+    return check_and_add(registry, HAFT_MPIT_PVAR, variable);
 }

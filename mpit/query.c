@@ -73,8 +73,7 @@ static void describe_enum(const haft_enum *enumeration, haft_mpit_info *info)
     info->item_count = enumeration->item_count;
 }
 
-haft_status haft_mpit_describe_sized(haft_mpit_kind kind, int index, haft_mpit_info *info,
-                                     size_t info_size)
+haft_status haft_mpit_describe(haft_mpit_kind kind, int index, haft_mpit_info *info)
 {
     const haft_status status = enter_up_to_date(haft_catalog_is_kind(kind) && info != NULL);
     if (status != HAFT_OK)
@@ -84,16 +83,15 @@ haft_status haft_mpit_describe_sized(haft_mpit_kind kind, int index, haft_mpit_i
         return haft_interface_leave(HAFT_ERR_NOT_FOUND);
 
     const haft_mpit_entry *entry = found;
-    haft_mpit_info whole = {.name = entry->name,
-                            .description = entry->description != NULL ? entry->description : "",
-                            .enumeration = -1};
+    *info = (haft_mpit_info){.name = entry->name,
+                             .description = entry->description != NULL ? entry->description : "",
+                             .enumeration = -1};
     if (kind == HAFT_MPIT_ENUM)
-        describe_enum(found, &whole);
+        describe_enum(found, info);
     else if (kind == HAFT_MPIT_CATEGORY)
-        describe_category(found, &whole);
+        describe_category(found, info);
     else
-        describe_variable(found, &whole);
-    haft_copy_sized(info, info_size, &whole, sizeof whole);
+        describe_variable(found, info);
     return haft_interface_leave(HAFT_OK);
 }
 

@@ -2,6 +2,7 @@
  * user only afterwards. */
 #include "trmem/heap.h"
 
+#include "base/io.h"
 #include "base/section.h"
 #include "finding/text.h"
 #include "trmem/mapping.h"
@@ -117,6 +118,7 @@ static bool dump_block(const haft_block_info *block, void *stream)
 
 haft_status haft_heap_dump(FILE *stream, haft_mark since)
 {
+    HAFT_UNCANCELLABLE;
     return stream ? haft_heap_each(since, dump_block, stream) : HAFT_ERR_ARGUMENT;
 }
 
@@ -159,15 +161,14 @@ static void add_up(totals *sum, bool with_overhead)
     sum->all.overhead_bytes = footprint - sum->all.live_bytes;
 }
 
-haft_status haft_heap_get_stats_sized(haft_mem_class mem_class, haft_heap_stats *stats,
-                                      size_t stats_size)
+haft_status haft_heap_get_stats(haft_mem_class mem_class, haft_heap_stats *stats)
 {
     const bool all = mem_class == HAFT_MEM_ALL;
     if (!stats || (!all && !haft_mem_class_name(mem_class)))
         return HAFT_ERR_ARGUMENT;
     totals sum;
     add_up(&sum, all);
-    haft_copy_sized(stats, stats_size, all ? &sum.all : &sum.classes[mem_class], sizeof *stats);
+    *stats = all ? sum.all : sum.classes[mem_class];
     return HAFT_OK;
 }
 
@@ -182,6 +183,7 @@ haft_status haft_heap_dump_classes(FILE *stream)
 {
     if (!stream)
         return HAFT_ERR_ARGUMENT;
+    HAFT_UNCANCELLABLE;
     totals sum;
     add_up(&sum, true);
     fprintf(stream, "%-20s %12s %14s %12s %14s %14s\n", "class", "live blocks", "live bytes",

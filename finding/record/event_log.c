@@ -192,8 +192,6 @@ static void open_once(void)
             sched_yield();
         return;
     }
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     shared.counts_cycles = haft_log_clock_start();
     haft_log_file_open(shared.forked ? HAFT_LOG_FORKED : 0);
     shared.start_ticks = haft_log_ordered_ticks();
@@ -201,7 +199,6 @@ static void open_once(void)
     const int error = enter();
     shared.state = OPEN;
     leave(error);
-    pthread_setcancelstate(cancellation, NULL);
 }
 
 /* This thread's buffer, or NULL if the log has stopped. */

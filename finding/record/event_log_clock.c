@@ -1,10 +1,10 @@
 /* Chooses and reads the event log's clock; the header says why there are two. */
 #include "finding/record/event_log_clock.h"
 
-#include <fcntl.h>
+#include "base/io.h"
+
 #include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool counts_cycles;
 static _Atomic uint64_t last_tick;
@@ -13,14 +13,11 @@ static _Atomic uint64_t last_tick;
 static bool kernel_trusts_cycles(void)
 {
     char sources[256] = "";
-    const int fd =
-        open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    const bool listed = read(fd, sources, sizeof sources - 1) > 0 &&
-                        (strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc "));
-    close(fd);
-    return listed;
+    const int list =
+        haft_open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY);
+    haft_read(list, sources, sizeof sources - 1, HAFT_IN_SEQUENCE);
+    haft_close(list);
+    return strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc ");
 }
 
 bool haft_log_clock_start(void)
@@ -31,9 +28,7 @@ bool haft_log_clock_start(void)
 
 uint64_t haft_log_nanoseconds(clockid_t clock)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return haft_nanoseconds(clock);
 }
 
 uint64_t haft_log_ordered_ticks(void)

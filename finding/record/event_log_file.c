@@ -4,17 +4,10 @@
 #include "finding/record/event_log_file.h"
 
 #include "base/options.h"
-#include "base/output.h"
-#include "finding/record/event_log_clock.h"
 #include "finding/record/store.h"
 #include "finding/record/store_site.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <pthread.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <time.h>
 
 enum {
     END_SIZE = 3,
@@ -26,42 +19,17 @@ enum {
 
 static struct {
     bool open;
-    int fd;
-    dev_t device;
-    ino_t inode;
+    haft_kept_file kept;
     uint64_t written;
     uint64_t limit;
     size_t waiting_size;
-    char path[PATH_MAX];
     uint8_t waiting[WAITING_LIMIT];
 } file;
 
-static bool is_the_log(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_dev == file.device && status.st_ino == file.inode;
-}
-
-/* A program may close descriptors that it did not open, and the number may then name its data. */
-static bool regain_descriptor(void)
-{
-    if (is_the_log(file.fd))
-        return true;
-    const int low = open(file.path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (low < 0)
-        return false;
-    file.fd = is_the_log(low) ? fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-    close(low);
-    return file.fd >= 0;
-}
-
 void haft_log_file_abandon(void)
 {
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (file.open && is_the_log(file.fd))
-        close(file.fd);
-    pthread_setcancelstate(cancellation, NULL);
+    if (file.open)
+        haft_kept_file_close(&file.kept);
     file.open = false;
     file.written = 0;
     file.waiting_size = 0;
@@ -71,14 +39,10 @@ static void write_bytes(const uint8_t *bytes, size_t size)
 {
     if (!file.open || size == 0)
         return;
-    /* The callers hold a lock, which a thread that is cancelled in open or close would keep. */
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (regain_descriptor() && haft_write_all(file.fd, bytes, size))
+    if (haft_write(haft_kept_file_descriptor(&file.kept), bytes, size, (off_t)file.written))
         file.written += size;
     else
         haft_log_file_abandon();
-    pthread_setcancelstate(cancellation, NULL);
 }
 
 void haft_log_file_write(void)
@@ -165,19 +129,12 @@ void haft_log_file_add_end(haft_log_end why)
 void haft_log_file_open(uint64_t flags)
 {
     file.limit = haft_option_value(HAFT_OPTION_LOG_LIMIT);
-    file.fd = haft_store_open_companion(HAFT_LOG_SUFFIX, file.path);
-    struct stat status;
-    if (file.fd < 0 || fstat(file.fd, &status) != 0)
-        return;
-    file.open = true;
-    file.device = status.st_dev;
-    file.inode = status.st_ino;
-
+    file.open = haft_store_open_companion(HAFT_LOG_SUFFIX, &file.kept);
     if (file.limit > HAFT_LOG_MAGIC_SIZE) {
         haft_log_file_add(HAFT_LOG_MAGIC, HAFT_LOG_MAGIC_SIZE);
         haft_log_file_add_number(HAFT_LOG_VERSION);
     }
-    const uint64_t now = haft_log_nanoseconds(CLOCK_REALTIME);
+    const uint64_t now = haft_nanoseconds(CLOCK_REALTIME);
     haft_log_file_begin(HAFT_LOG_START, haft_log_number_size(now) + haft_log_number_size(flags));
     haft_log_file_add_number(now);
     haft_log_file_add_number(flags);

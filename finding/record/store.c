@@ -55,44 +55,33 @@ static void start_afresh_in_child(void)
 
 static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = start_afresh_in_child};
 
-/* What a call must leave as it found it. */
-typedef struct visit {
-    int error;
-    int cancel_state;
-} visit;
-
 static bool wanted(void)
 {
     return *haft_option_text(HAFT_OPTION_OUT) != '\0';
 }
 
-static void restore(const visit *call)
-{
-    pthread_setcancelstate(call->cancel_state, NULL);
-    errno = call->error;
-}
+static int callers_errno; /* guarded by the lock */
 
-static void leave(const visit *call)
+static void leave(void)
 {
+    const int saved_errno = callers_errno;
     haft_lock_drop(&lock);
-    restore(call);
+    errno = saved_errno;
 }
 
 /* Takes the lock and returns the file's header. If there is no file, returns NULL unlocked. */
-static haft_store_header *enter(visit *call, bool create)
+static haft_store_header *enter(bool create)
 {
     if (!wanted())
         return NULL;
-    call->error = errno;
     const int32_t rank = haft_rank();
-    /* open and close are cancellation points, and the lock must not go with a thread. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     haft_fork_watch(&fork_hooks);
     haft_lock_take(&lock);
+    callers_errno = errno;
     haft_store_header *const header =
         create ? haft_store_file_open(rank) : haft_store_file_header();
     if (!header)
-        leave(call);
+        leave();
     else if (!header->world_size) /* haft_set_rank may have been called since */
         header->rank = rank;
     return header;
@@ -167,66 +156,59 @@ static bool save_repeat(const haft_finding *finding)
 
 bool haft_store_finding(const haft_finding *finding, bool first)
 {
-    visit call;
-    if (!enter(&call, true))
+    if (!enter(true))
         return !wanted();
     const bool stored = first ? append_finding(finding) != NULL : save_repeat(finding);
-    haft_lock_drop(&lock);
+    leave();
     if (stored && first && strcmp(finding->problem, "leak") != 0)
         haft_store_await_watcher();
-    restore(&call);
     return stored;
 }
 
 void *haft_store_in_case_of_death(const haft_finding *finding)
 {
-    visit call;
-    if (!enter(&call, true))
+    if (!enter(true))
         return NULL;
     void *const record = append_finding(finding);
-    leave(&call);
+    leave();
     return record;
 }
 
 void haft_store_withdraw(void *saved_finding)
 {
-    visit call;
-    if (!saved_finding || !enter(&call, false))
+    if (!saved_finding || !enter(false))
         return;
     ((haft_record_head *)saved_finding - 1)->type = HAFT_RECORD_WITHDRAWN;
     haft_store_file_flush();
-    leave(&call);
+    leave();
 }
 
 void haft_store_set_phase(haft_store_phase phase)
 {
-    visit call;
-    haft_store_header *const header = enter(&call, phase == HAFT_STORE_RUNNING);
+    haft_store_header *const header = enter(phase == HAFT_STORE_RUNNING);
     if (!header)
         return;
     header->phase = phase;
     haft_store_file_flush();
-    leave(&call);
+    leave();
 }
 
 void haft_store_set_world(int32_t rank, int32_t size)
 {
-    visit call;
-    haft_store_header *const header = enter(&call, true);
+    haft_store_header *const header = enter(true);
     if (!header)
         return;
     header->rank = rank;
     header->world_size = size;
     haft_store_file_flush();
-    leave(&call);
+    leave();
 }
 
 const haft_store_header *haft_store_header_get(bool create)
 {
-    visit call;
-    const haft_store_header *const header = enter(&call, create);
+    const haft_store_header *const header = enter(create);
     if (header)
-        leave(&call);
+        leave();
     return header;
 }
 
@@ -253,11 +235,10 @@ static void *append(haft_record_type type, const void *bytes, uint64_t size, con
 void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
                         const haft_site *site, const char *text)
 {
-    visit call;
-    if (!enter(&call, false))
+    if (!enter(false))
         return NULL;
     void *const record = append(type, bytes, size, site, text);
-    leave(&call);
+    leave();
     return record;
 }
 
@@ -294,12 +275,11 @@ haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *si
     return record ? (haft_store_counter *)&record->live : &unsaved;
 }
 
-int haft_store_open_companion(const char *suffix, char *path)
+bool haft_store_open_companion(const char *suffix, haft_kept_file *companion)
 {
-    visit call;
-    if (!enter(&call, true))
-        return -1;
-    const int descriptor = haft_store_file_companion(suffix, path);
-    leave(&call);
-    return descriptor;
+    if (!enter(true))
+        return false;
+    const bool created = haft_store_file_companion(suffix, companion);
+    leave();
+    return created;
 }

@@ -6,6 +6,7 @@
 
 #include <haft/finding.h>
 
+#include "base/io.h"
 #include "finding/record/store_format.h"
 
 #include <stdatomic.h>
@@ -69,9 +70,8 @@ void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
 
 /* Creates a further file of this process, such as its event log: the findings file's name with
  * @p suffix in place of ".haft". haft report finds it by that name, and a rerun removes it.
- * Returns a descriptor above 2, for reading and writing and closed on exec, or -1. The path is
- * left in @p path, which has room for PATH_MAX bytes. */
-int haft_store_open_companion(const char *suffix, char *path);
+ */
+bool haft_store_open_companion(const char *suffix, haft_kept_file *companion);
 
 #define HAFT_LOG_SUFFIX ".haftlog"
 

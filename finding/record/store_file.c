@@ -1,50 +1,53 @@
 /* The findings file as a growing shared mapping. Whatever is stored in the mapping is in the file,
  * so no signal handler or exit path is needed, and SIGKILL loses nothing.
  *
- * Disk space is allocated before it is mapped, which turns a full disk into an error here and not
- * into SIGBUS later. The file doubles and is then mapped anew, whole; the old mappings stay, for
- * the counters that point into them. It is opened by path for that, because the program may have
- * closed any descriptor and given its number to a file of its own.
+ * A store to a mapped page that has no disk space raises SIGBUS. So the file is filled with zeros
+ * by plain writes before it is mapped, which turns a full disk or quota into an error here. Not
+ * every file system has fallocate, or keeps what it promises. The file grows by half at a time, and
+ * each new piece gets a mapping of its own, so that records never move.
  *
- * Some file systems refuse a writable shared mapping. The file is then kept in private memory and
- * written out by plain calls: each record when it is committed, and all of it when flushed. */
+ * Some file systems refuse a writable shared mapping, and copy-on-write ones need new space each
+ * time that a page is changed. There the pieces are private memory, and are written out by plain
+ * calls: each record when it is committed, and all of them when the file is flushed. */
 #include "finding/record/store_file.h"
 
 #include "base/common.h"
 #include "base/options.h"
 #include "base/output.h"
-#include "finding/record/event_log_clock.h"
+#include "base/pages.h"
 #include "finding/record/vitals.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
-#define FIRST_SIZE 4096
-#define MAPPING_LIMIT 20 /* doublings from FIRST_SIZE to HAFT_STORE_LIMIT */
-#define UNMAPPED_SIZE ((size_t)32 << 20)
+#define PIECE_LIMIT 40 /* enough to grow from one page to HAFT_STORE_LIMIT */
+
+/* The part of the file from `start` to `end`, both multiples of the page size. Its own records
+ * begin at `first`; the piece before it has those that share that page. */
+typedef struct piece {
+    unsigned char *bytes;
+    uint64_t start, first, end;
+} piece;
 
 static struct {
-    struct {
-        unsigned char *bytes;
-        size_t size;
-    } mappings[MAPPING_LIMIT];
-    uint32_t mapping_count;
-    uint64_t reserved_end;
+    piece pieces[PIECE_LIMIT];
+    uint32_t piece_count;
+    uint64_t filled;       /* the bytes that have disk space */
+    uint64_t reserved_end; /* of the record that is being written */
     bool unmapped;
     bool tried;
     bool complained;
-    char path[PATH_MAX];
+    haft_kept_file kept;
 } file;
 
 static void complain(int error)
@@ -54,91 +57,91 @@ static void complain(int error)
     file.complained = true;
 }
 
-/* A program that closed its standard output must not print into one of these files. */
-static int create_above_stderr(const char *path)
+/* Whether a store to a mapped page can fail for lack of space, although the page has been written
+ * before. */
+static bool needs_space_for_each_change(int descriptor)
 {
-    const int first = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (first < 0 || first > STDERR_FILENO)
-        return first;
-    const int moved = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(first);
-    return moved;
+    static const uint32_t copy_on_write[] = {0x9123683e /* btrfs */, 0xca451a4e /* bcachefs */,
+                                             0x3434 /* NILFS */, 0x24051905 /* UBIFS */};
+    struct statfs system = {0};
+    fstatfs(descriptor, &system);
+    for (size_t row = 0; row < HAFT_COUNT_OF(copy_on_write); row++)
+        if ((uint32_t)system.f_type == copy_on_write[row])
+            return true;
+    return false;
 }
 
-/* Passing ulimit -f would raise SIGXFSZ. */
-static bool may_have_size(uint64_t size)
+static bool fill_up_to(int descriptor, uint64_t end)
 {
-    struct rlimit limit;
-    return size <= (file.unmapped ? UNMAPPED_SIZE : HAFT_STORE_LIMIT) &&
-           (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur);
-}
-
-/* The next three return 0 or an errno. */
-static int add_mapping(size_t size, int flags, int descriptor)
-{
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
-    if (bytes == MAP_FAILED)
-        return errno;
-    file.mappings[file.mapping_count].bytes = bytes;
-    file.mappings[file.mapping_count++].size = size;
-    return 0;
-}
-
-/* The first mapping also holds the lock which shows that the process is alive. The program cannot
- * close that by mistake, and a forked child gives it up with the mapping. */
-static int extend(size_t from, size_t size)
-{
-    if (!may_have_size(size))
-        return EFBIG;
-    const int descriptor = open(file.path, O_RDWR | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno;
-    int error;
-    do
-        error = posix_fallocate(descriptor, (off_t)from, (off_t)(size - from));
-    while (error == EINTR);
-    if (!error && (error = add_mapping(size, MAP_SHARED, descriptor)) && from == 0) {
-        error = add_mapping(UNMAPPED_SIZE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-        file.unmapped = true;
+    static char zeros[64 << 10]; /* not const, which would put it in the library's file */
+    while (file.filled < end) {
+        const size_t size = haft_min(end - file.filled, sizeof zeros);
+        if (!haft_write(descriptor, zeros, size, (off_t)file.filled))
+            return false;
+        file.filled += size;
     }
-    if (!error && from == 0)
-        ((haft_store_start *)file.mappings[0].bytes)->vitals.flags =
+    return true;
+}
+
+/* Adds a piece for the records from @p first to at least @p needed; else sets errno. */
+static bool add_piece(int descriptor, uint64_t first, uint64_t needed)
+{
+    const size_t page = haft_page_size();
+    const uint64_t start = first & -page;
+    const uint64_t end =
+        haft_round_up(haft_min(haft_max(needed, first + first / 2), HAFT_STORE_LIMIT), page);
+    if (descriptor < 0)
+        return false;
+    errno = EFBIG;
+    if (needed > end || file.piece_count == PIECE_LIMIT || !fill_up_to(descriptor, end))
+        return false;
+    const int access = PROT_READ | PROT_WRITE;
+    void *const bytes = file.unmapped
+                            ? mmap(NULL, end - start, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                            : mmap(NULL, end - start, access, MAP_SHARED, descriptor, (off_t)start);
+    if (bytes == MAP_FAILED)
+        return false;
+    file.pieces[file.piece_count++] = (piece){bytes, start, first, end};
+    return true;
+}
+
+/* The first mapping also holds the lock which shows that the process is alive. It is made through
+ * a descriptor of its own, so that the lock goes with the mapping: the program cannot close it by
+ * mistake, and a forked child gives it up. */
+static bool add_first_piece(void)
+{
+    const int descriptor = haft_open(file.kept.path, O_RDWR);
+    file.unmapped = needs_space_for_each_change(file.kept.descriptor) ||
+                    !add_piece(descriptor, 0, sizeof(haft_store_start));
+    const bool added =
+        !file.unmapped || add_piece(file.kept.descriptor, 0, sizeof(haft_store_start));
+    if (added)
+        ((haft_store_start *)file.pieces[0].bytes)->vitals.flags =
             file.unmapped
                 ? HAFT_VITALS_UNMAPPED
                 : HAFT_VITALS_LOCKED * haft_vitals_lock(descriptor, HAFT_LOCKED_BY_PROCESS);
-    close(descriptor);
-    return error;
+    haft_close(descriptor);
+    return added;
 }
 
-static int make_room(uint64_t needed)
-{
-    const size_t present = file.mappings[file.mapping_count - 1].size;
-    if (needed <= present && !file.unmapped)
-        return 0;
-    if (!may_have_size(needed))
-        return EFBIG;
-    size_t size = present;
-    while (size < needed)
-        size *= 2;
-    return file.unmapped ? 0 : extend(present, size);
-}
-
-/* The start goes last, since it holds the length. */
+/* For a file that is not mapped: writes the records from @p from on, and then the header, since
+ * that holds the length. */
 static void write_out(uint64_t from)
 {
-    const unsigned char *const bytes = file.mappings[0].bytes;
-    const size_t size = (size_t)(haft_store_file_header()->length - from);
-    const int descriptor = open(file.path, O_WRONLY | O_CLOEXEC);
-    errno = descriptor < 0 ? errno : ENOSPC;
-    if (descriptor < 0 || pwrite(descriptor, bytes + from, size, (off_t)from) != (ssize_t)size) {
-        complain(errno);
-        haft_store_file_header()->lost |= 1;
+    haft_store_header *const header = haft_store_file_header();
+    const int descriptor = haft_kept_file_descriptor(&file.kept);
+    uint64_t end = header->length;
+    for (const piece *each = &file.pieces[file.piece_count - 1]; end > from; each--) {
+        const uint64_t first = haft_max(from, each->first);
+        if (!haft_write(descriptor, each->bytes + (first - each->start), end - first,
+                        (off_t)first)) {
+            complain(errno);
+            header->lost |= 1;
+        }
+        end = first;
     }
-    if (descriptor < 0)
-        return;
-    if (pwrite(descriptor, bytes, sizeof(haft_store_start), 0) < 0)
+    if (!haft_write(descriptor, header, sizeof(haft_store_start), 0))
         complain(errno);
-    close(descriptor);
 }
 
 /* The kernel's random bytes for this program are the same for both copies of the library in one
@@ -160,7 +163,7 @@ static int choose_path(const haft_store_header *header, struct utsname system)
     const char *out = haft_option_text(HAFT_OPTION_OUT);
     mkdir(out, 0777);
     /* Absolute, since the program may change its folder. */
-    if (!realpath(out, file.path))
+    if (!realpath(out, file.kept.path))
         return errno;
     for (char *letter = system.nodename; *letter; letter++)
         if (!isascii(*letter) || !isalnum(*letter))
@@ -168,11 +171,11 @@ static int choose_path(const haft_store_header *header, struct utsname system)
     char rank[32] = "";
     if (header->rank >= 0)
         snprintf(rank, sizeof rank, "rank-%" PRId32 ".", header->rank);
-    const size_t used = strlen(file.path);
-    const size_t room = sizeof file.path - used;
-    const int length =
-        snprintf(file.path + used, room, "/%s%s.%" PRId32 ".%012" PRIx64 HAFT_STORE_SUFFIX, rank,
-                 system.nodename, header->pid, (header->process + header->started_ns) << 16 >> 16);
+    const size_t used = strlen(file.kept.path);
+    const size_t room = sizeof file.kept.path - used;
+    const int length = snprintf(
+        file.kept.path + used, room, "/%s%s.%" PRId32 ".%012" PRIx64 HAFT_STORE_SUFFIX, rank,
+        system.nodename, header->pid, (header->process + header->started_ns) << 16 >> 16);
     return (size_t)length < room ? 0 : ENAMETOOLONG;
 }
 
@@ -181,11 +184,12 @@ static int choose_path(const haft_store_header *header, struct utsname system)
 static void add_to_run_list(const char *path)
 {
     const char *list = haft_option_text(HAFT_OPTION_RUN_LIST);
-    const int descriptor = *list ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-    if (descriptor < 0)
-        return;
-    dprintf(descriptor, "{\"file\":\"%s\"}\n", strrchr(path, '/') + 1);
-    close(descriptor);
+    const int descriptor = *list ? haft_open(list, O_WRONLY | O_APPEND) : -1;
+    char line[NAME_MAX + sizeof "{\"file\":\"\"}\n"];
+    snprintf(line, sizeof line, "{\"file\":\"%s\"}\n", strrchr(path, '/') + 1);
+    if (descriptor >= 0)
+        haft_write(descriptor, line, strlen(line), HAFT_IN_SEQUENCE);
+    haft_close(descriptor);
 }
 
 static void pack_process(haft_packer *packer, const char *host)
@@ -204,27 +208,28 @@ static int create(int32_t rank)
         .header_size = sizeof(haft_store_start),
         .length = sizeof(haft_store_start),
         .process = process_token(),
-        .started_ns = haft_log_nanoseconds(CLOCK_REALTIME),
+        .started_ns = haft_nanoseconds(CLOCK_REALTIME),
         .rank = rank,
         .pid = getpid(),
     };
     memcpy(header.magic, HAFT_STORE_MAGIC, sizeof header.magic);
-    int error = choose_path(&header, system);
+    const int error = choose_path(&header, system);
     if (error)
         return error;
-    /* Never used again, and never closed: NFS sends a file's pages when its last writer closes it,
-     * and this way that happens however the process ends. */
-    const int descriptor = create_above_stderr(file.path);
-    if (descriptor < 0)
+    /* It is never closed: NFS sends a file's pages when its last writer closes it, and this way
+     * that happens however the process ends. */
+    if (!haft_kept_file_create(&file.kept))
         return errno;
-    add_to_run_list(file.path);
+    add_to_run_list(file.kept.path);
     /* An empty file is left behind, which tells a reader that this process's findings are lost. */
-    if ((error = extend(0, FIRST_SIZE))) {
-        close(descriptor);
-        return error;
+    if (!add_first_piece()) {
+        const int reason = errno;
+        (void)!ftruncate(file.kept.descriptor, 0);
+        haft_kept_file_close(&file.kept);
+        return reason;
     }
     *haft_store_file_header() = header;
-    haft_vitals_begin((haft_store_start *)file.mappings[0].bytes);
+    haft_vitals_begin((haft_store_start *)file.pieces[0].bytes);
 
     haft_packer packer = {0};
     pack_process(&packer, system.nodename);
@@ -238,7 +243,7 @@ static int create(int32_t rank)
 
 haft_store_header *haft_store_file_header(void)
 {
-    return file.mapping_count ? (haft_store_header *)file.mappings[0].bytes : NULL;
+    return file.piece_count ? (haft_store_header *)file.pieces[0].bytes : NULL;
 }
 
 haft_store_header *haft_store_file_open(int32_t rank)
@@ -257,14 +262,16 @@ void *haft_store_file_reserve(haft_record_type type, uint64_t size)
     haft_store_header *header = haft_store_file_header();
     const uint64_t end =
         haft_round_up(header->length + sizeof(haft_record_head) + size, HAFT_STORE_ALIGNMENT);
-    const int error = make_room(end);
-    if (error) {
+    if (end > file.pieces[file.piece_count - 1].end &&
+        !add_piece(haft_kept_file_descriptor(&file.kept), header->length, end)) {
         header->lost += header->lost < UINT32_MAX;
-        complain(error);
+        complain(errno);
+        if (file.unmapped)
+            write_out(header->length);
         return NULL;
     }
-    haft_record_head *head =
-        (haft_record_head *)(file.mappings[file.mapping_count - 1].bytes + header->length);
+    const piece *const last = &file.pieces[file.piece_count - 1];
+    haft_record_head *head = (haft_record_head *)(last->bytes + (header->length - last->start));
     *head = (haft_record_head){.type = type, .size = (uint32_t)size};
     file.reserved_end = end;
     return head + 1;
@@ -289,23 +296,24 @@ void haft_store_file_flush(void)
         write_out(sizeof(haft_store_start));
 }
 
-int haft_store_file_companion(const char *suffix, char *path)
+bool haft_store_file_companion(const char *suffix, haft_kept_file *companion)
 {
-    const int stem = (int)(strlen(file.path) - strlen(HAFT_STORE_SUFFIX));
-    if (snprintf(path, PATH_MAX, "%.*s%s", stem, file.path, suffix) >= PATH_MAX)
-        return -1;
-    const int descriptor = create_above_stderr(path);
-    if (descriptor >= 0)
-        add_to_run_list(path);
-    return descriptor;
+    const int stem = (int)(strlen(file.kept.path) - strlen(HAFT_STORE_SUFFIX));
+    if (snprintf(companion->path, PATH_MAX, "%.*s%s", stem, file.kept.path, suffix) >= PATH_MAX ||
+        !haft_kept_file_create(companion))
+        return false;
+    add_to_run_list(companion->path);
+    return true;
 }
 
 void haft_store_file_disown(void)
 {
     haft_vitals_begin(NULL);
+    if (file.piece_count)
+        haft_kept_file_close(&file.kept);
     /* Replacing a mapping by one of its size cannot run into a limit. */
-    for (uint32_t index = 0; index < file.mapping_count; index++)
-        (void)mmap(file.mappings[index].bytes, file.mappings[index].size, PROT_READ | PROT_WRITE,
+    for (const piece *each = file.pieces; each < file.pieces + file.piece_count; each++)
+        (void)mmap(each->bytes, each->end - each->start, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
     memset(&file, 0, sizeof file);
 }

@@ -2,6 +2,7 @@
 #ifndef HAFT_FINDING_RECORD_STORE_FILE_H
 #define HAFT_FINDING_RECORD_STORE_FILE_H
 
+#include "base/io.h"
 #include "finding/record/store_format.h"
 
 /* The file's header, or NULL while there is no file. */
@@ -19,7 +20,7 @@ void haft_store_file_commit(void);
 void haft_store_file_flush(void);
 
 /* As haft_store_open_companion, for an open file. */
-int haft_store_file_companion(const char *suffix, char *path);
+bool haft_store_file_companion(const char *suffix, haft_kept_file *companion);
 
 /* For a forked child: what pointed into the file now points to private memory. */
 void haft_store_file_disown(void);

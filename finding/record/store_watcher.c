@@ -3,14 +3,12 @@
  * FIFO, and haft run takes it out when it has printed. */
 #include "finding/record/store_watcher.h"
 
+#include "base/io.h"
 #include "base/options.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 /* A program that survives this many will not abort on the next; the rest are printed at its end. */
 #define WAIT_LIMIT 32
@@ -26,14 +24,14 @@ void haft_store_await_watcher(void)
         return;
     waits++;
     /* For reading too, so that no write raises SIGPIPE. */
-    const int fifo = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    const int fifo = haft_open(path, O_RDWR | O_NONBLOCK);
     if (fifo < 0)
         return;
-    int unread = write(fifo, "", 1) == 1;
+    int unread = haft_write(fifo, "", 1, HAFT_IN_SEQUENCE);
     for (int left = PATIENCE_MILLISECONDS; unread && left && ioctl(fifo, FIONREAD, &unread) == 0;
          left--)
-        usleep(1000);
+        haft_sleep(1000000);
     if (unread)
         waits = WAIT_LIMIT;
-    close(fifo);
+    haft_close(fifo);
 }

@@ -6,13 +6,11 @@
 #include "finding/site/fingerprint.h"
 
 #include "base/common.h"
+#include "base/io.h"
 
-#include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static uint64_t add_word(uint64_t digest, uint64_t word)
 {
@@ -69,19 +67,13 @@ static uint64_t digest_of(const char *file, size_t size)
 /* Returns MAP_FAILED on any failure. */
 static void *map_file(const char *path, size_t *size)
 {
-    /* open and close are cancellation points, and malloc may be the caller. */
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    void *file = MAP_FAILED;
+    const int descriptor = haft_open(path, O_RDONLY | O_NONBLOCK);
     struct stat status;
-    if (descriptor >= 0) {
-        *size = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
-        if (*size >= sizeof(ElfW(Ehdr)))
-            file = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-        close(descriptor);
-    }
-    pthread_setcancelstate(cancel_state, NULL);
+    *size = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
+    void *const file = *size >= sizeof(ElfW(Ehdr))
+                           ? mmap(NULL, *size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+                           : MAP_FAILED;
+    haft_close(descriptor);
     return file;
 }
 

@@ -15,10 +15,12 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     BUILD_ID_LIMIT = 64,
+    PROC_PATH_SIZE = 72,
     HEAD_SIZE = 1024 /* the ELF header, the program headers and, as linkers lay it out, the id */
 };
 
@@ -67,20 +69,32 @@ static void write_build_id(const haft_loaded *loaded, char *digits)
 
 static const char replaced_mark[] = " (deleted)";
 
+/* The process's own folder in /proc. "/proc/self" is the main thread's, and shows no files once
+ * that thread has ended. The calling thread's number then serves, which unlike "/proc/thread-self"
+ * has map_files. */
+static const char *own_proc_file(char path[static PROC_PATH_SIZE], const char *name)
+{
+    if (readlink("/proc/self/exe", path, 1) > 0)
+        snprintf(path, PROC_PATH_SIZE, "/proc/self/%s", name);
+    else
+        snprintf(path, PROC_PATH_SIZE, "/proc/%d/%s", (int)syscall(SYS_gettid), name);
+    return path;
+}
+
 /* Asks the kernel for the name that the mapped file has now, and writes it in the zeroed @p path.
  * If the file has been replaced, the name ends in the mark above. */
 static void read_present_path(const haft_loaded *loaded, char path[PATH_MAX])
 {
     const size_t page = haft_page_size();
-    char link[64] = "";
-    for (size_t i = 0; i < loaded->segment_count && !link[0]; i++) {
+    char mapping[48] = "", link[PROC_PATH_SIZE];
+    for (size_t i = 0; i < loaded->segment_count && !mapping[0]; i++) {
         const uintptr_t start = loaded->bias + loaded->segments[i].p_vaddr;
         if (loaded->segments[i].p_type == PT_LOAD)
-            snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%zx", start & -page,
+            snprintf(mapping, sizeof mapping, "map_files/%" PRIxPTR "-%zx", start & -page,
                      haft_round_up(start + loaded->segments[i].p_filesz, page));
     }
-    if (readlink(link, path, PATH_MAX - 1) <= 0 &&
-        (loaded->name[0] || readlink("/proc/self/exe", path, PATH_MAX - 1) <= 0))
+    if (readlink(own_proc_file(link, mapping), path, PATH_MAX - 1) <= 0 &&
+        (loaded->name[0] || readlink(own_proc_file(link, "exe"), path, PATH_MAX - 1) <= 0))
         strncpy(path, loaded->name, PATH_MAX - 1);
 }
 
@@ -96,9 +110,11 @@ static bool describe_file(key *wanted)
     const bool replaced = mark && strcmp(mark, replaced_mark) == 0;
 
     write_build_id(loaded, wanted->build_id);
+    char link[PROC_PATH_SIZE];
     /* Only the command, which reads the findings file, has a use for a fingerprint. */
     if (!wanted->build_id[0] && haft_option_text(HAFT_OPTION_OUT)[0])
-        haft_fingerprint(replaced && !loaded->name[0] ? "/proc/self/exe" : path, wanted->build_id);
+        haft_fingerprint(replaced && !loaded->name[0] ? own_proc_file(link, "exe") : path,
+                         wanted->build_id);
 
     /* The loader has no name for the executable, and a library's may be relative to a folder that
      * the program has left. */

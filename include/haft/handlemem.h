@@ -99,14 +99,8 @@ typedef struct haft_table_params {
     void *slot_argument;
 } haft_table_params;
 
-HAFT_API haft_status haft_table_create_sized(const haft_table_params *params, size_t params_size,
-                                             haft_table **table);
-
 /** Fails with HAFT_ERR_ARGUMENT, HAFT_ERR_NO_MEMORY or HAFT_ERR_LIMIT, and sets *table to NULL. */
-static inline haft_status haft_table_create(const haft_table_params *params, haft_table **table)
-{
-    return haft_table_create_sized(params, sizeof *params, table);
-}
+HAFT_API haft_status haft_table_create(const haft_table_params *params, haft_table **table);
 
 /** Audits the table's live objects as leaks and releases it. No other thread may be in a call on
  *  it. Later calls on it fail with HAFT_ERR_NO_TABLE until a new table takes its place. With
@@ -204,13 +198,7 @@ typedef struct haft_table_stats {
     uint64_t bytes; /**< of those pages */
 } haft_table_stats;
 
-HAFT_API haft_status haft_table_get_stats_sized(haft_table *table, haft_table_stats *stats,
-                                                size_t stats_size);
-
-static inline haft_status haft_table_get_stats(haft_table *table, haft_table_stats *stats)
-{
-    return haft_table_get_stats_sized(table, stats, sizeof *stats);
-}
+HAFT_API haft_status haft_table_get_stats(haft_table *table, haft_table_stats *stats);
 
 /** The table after @p table, the first for NULL, and NULL after the last. */
 HAFT_API haft_table *haft_table_next(const haft_table *table);

@@ -1,5 +1,5 @@
 /* The fast paths of handlemem.h, which includes this. Programs use nothing here by name, but are
- * compiled with it: the structs and the two protocols below are ABI.
+ * compiled with it: a change to the structs or the two protocols below needs a new soname.
  *
  *   table: | view | builtin view | ... | cache of thread 0 | cache of thread 1 | ...
  *   cache: | free room | entry | entry | ... | end mark | ... | view |

@@ -156,23 +156,13 @@ HAFT_API haft_status haft_mpit_provide(haft_mpit_provider *provider, void *argum
  *  keep their indices and last values, and refuse writes until they are added again. */
 HAFT_API haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument);
 
-HAFT_API haft_status haft_mpit_add_variable_sized(haft_mpit_registry *registry, haft_mpit_kind kind,
-                                                  const haft_mpit_variable *variable,
-                                                  size_t variable_size);
-
 /** Adding the same variable again only puts it in the category named. Another variable of its name
  *  (and, for a performance variable, its class) gives HAFT_ERR_EXISTS. */
-static inline haft_status haft_mpit_add_cvar(haft_mpit_registry *registry,
-                                             const haft_mpit_variable *variable)
-{
-    return haft_mpit_add_variable_sized(registry, HAFT_MPIT_CVAR, variable, sizeof *variable);
-}
+HAFT_API haft_status haft_mpit_add_cvar(haft_mpit_registry *registry,
+                                        const haft_mpit_variable *variable);
 
-static inline haft_status haft_mpit_add_pvar(haft_mpit_registry *registry,
-                                             const haft_mpit_variable *variable)
-{
-    return haft_mpit_add_variable_sized(registry, HAFT_MPIT_PVAR, variable, sizeof *variable);
-}
+HAFT_API haft_status haft_mpit_add_pvar(haft_mpit_registry *registry,
+                                        const haft_mpit_variable *variable);
 
 /** The same name again must have the same items, or gives HAFT_ERR_EXISTS. */
 HAFT_API haft_status haft_mpit_add_enum(haft_mpit_registry *registry, const char *name,
@@ -224,13 +214,7 @@ typedef struct haft_mpit_info {
     bool atomic;
 } haft_mpit_info;
 
-HAFT_API haft_status haft_mpit_describe_sized(haft_mpit_kind kind, int index, haft_mpit_info *info,
-                                              size_t info_size);
-
-static inline haft_status haft_mpit_describe(haft_mpit_kind kind, int index, haft_mpit_info *info)
-{
-    return haft_mpit_describe_sized(kind, index, info, sizeof *info);
-}
+HAFT_API haft_status haft_mpit_describe(haft_mpit_kind kind, int index, haft_mpit_info *info);
 
 /** Stores the indices of the first @p capacity members of one kind that a category has. */
 HAFT_API haft_status haft_mpit_members(int category, haft_mpit_kind kind, int capacity,

@@ -94,13 +94,7 @@ typedef struct haft_heap_stats {
 /** For haft_heap_get_stats: the sum of all classes but haft's own. */
 #define HAFT_MEM_ALL ((haft_mem_class)0xffffffffU)
 
-HAFT_API haft_status haft_heap_get_stats_sized(haft_mem_class mem_class, haft_heap_stats *stats,
-                                               size_t stats_size);
-
-static inline haft_status haft_heap_get_stats(haft_mem_class mem_class, haft_heap_stats *stats)
-{
-    return haft_heap_get_stats_sized(mem_class, stats, sizeof *stats);
-}
+HAFT_API haft_status haft_heap_get_stats(haft_mem_class mem_class, haft_heap_stats *stats);
 
 typedef struct haft_block_info {
     const void *address; /**< another thread may have freed it since */

@@ -10,6 +10,9 @@ foreach order, flags : {'before': [], 'after': ['-DINCLUDE_HAFT_FIRST']}
        suite: 'base')
 endforeach
 
+test('cancellation-points', find_program('cancellation-points'), suite: 'base',
+     args: libhaft.get_shared_lib())
+
 # Python cannot load a sanitized library.
 if get_option('b_sanitize') == 'none'
   test('options-page', find_program('../../scripts/options-page'), suite: 'base',

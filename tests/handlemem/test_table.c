@@ -51,22 +51,17 @@ Test(table, refuses_parameters_out_of_range)
     assert_number(haft_table_trim(NULL), 0);
 }
 
-Test(table, serves_callers_whose_structs_are_shorter_or_longer)
+Test(table, copies_its_name_and_holds_a_million_objects_by_default)
 {
     char name[] = "request";
-    const haft_table_params params = {.name = name, .object_size = 8, .max_objects = 5};
     haft_table *table;
-    assert_ok(haft_table_create_sized(&params, offsetof(haft_table_params, max_objects), &table));
+    assert_ok(haft_table_create(&(haft_table_params){.name = name, .object_size = 8}, &table));
     name[0] = 'X';
 
-    haft_table_stats stats[2];
-    memset(stats, 0xff, sizeof stats);
-    assert_ok(haft_table_get_stats_sized(table, stats, offsetof(haft_table_stats, live)));
-    cr_assert_str_eq(stats->name, "request");
-    assert_number(stats->max_objects, 1 << 20);
-    assert_number(stats->live, UINT64_MAX);
-    assert_ok(haft_table_get_stats_sized(table, stats, sizeof stats));
-    cr_assert(is_filled(&stats[1], sizeof stats[1], 0));
+    haft_table_stats stats;
+    assert_ok(haft_table_get_stats(table, &stats));
+    cr_assert_str_eq(stats.name, "request");
+    assert_number(stats.max_objects, 1 << 20);
 }
 
 static void check_shape(size_t size, size_t alignment, size_t count)

@@ -2,6 +2,8 @@
  * found stays the parent's. */
 #include "tests/host/harness.h"
 
+#include "base/lock.h"
+
 #include <glob.h>
 #include <sched.h>
 #include <signal.h>
@@ -238,4 +240,42 @@ CASE(a_child_reports_damage_that_its_parent_had_not_noticed)
     if (child == 0)
         _exit(0);
     CHECK_EQUAL(wait_for(child), 0);
+}
+
+static _Atomic uint64_t forks_made;
+
+static void hold_the_locks_for_long(void)
+{
+    usleep(2000);
+}
+
+/* The last thread takes a lock many times, and the others fork until it has finished. */
+static void fork_or_lock(size_t number)
+{
+    enum {
+        LOCKINGS = 300000,
+        MOST_FORKS = 400
+    };
+    if (number == WORKERS) {
+        while (forks_made < WORKERS)
+            sched_yield();
+        for (int i = 0; i < LOCKINGS; i++)
+            haft_set_finding_hook(NULL, NULL);
+        done = true;
+    }
+    while (!done) {
+        const pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        CHECK(++forks_made < MOST_FORKS);
+    }
+}
+
+CASE(threads_that_fork_in_a_loop_leave_the_locks_to_others_too)
+{
+    static haft_fork_hooks slow = {.rank = HAFT_RANK_MESSAGE, .before = hold_the_locks_for_long};
+    skip_unless(!SANITIZED && !traced());
+    signal(SIGCHLD, SIG_IGN);
+    haft_fork_watch(&slow);
+    run_threads(WORKERS + 1, fork_or_lock);
 }

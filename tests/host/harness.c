@@ -5,6 +5,7 @@
 #include "base/section.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <linux/membarrier.h>
 #include <stdio.h>
@@ -134,6 +135,26 @@ int wait_for(pid_t child)
 void set_limit(int resource, rlim_t limit)
 {
     CHECK_EQUAL(setrlimit(resource, &(struct rlimit){limit, limit}), 0);
+}
+
+const char *new_out_folder(void)
+{
+    static char folder[] = "/tmp/haft-host-XXXXXX";
+    CHECK(mkdtemp(folder));
+    CHECK_EQUAL(haft_option_set("HAFT_OUT", folder), HAFT_OK);
+    CHECK_EQUAL(haft_option_set("HAFT_LOG", traced() ? "1" : "0"), HAFT_OK);
+    return folder;
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void remove_folder(const char *folder)
+{
+    nftw(folder, remove_one, 4, FTW_DEPTH);
 }
 
 uint64_t next_random(uint64_t *state)

@@ -61,6 +61,10 @@ int wait_for(pid_t child);
 /* Sets both the soft and the hard limit of @p resource. */
 void set_limit(int resource, rlim_t limit);
 
+/* Makes a folder, and has haft save its findings there, and with tracing its event log. */
+const char *new_out_folder(void);
+void remove_folder(const char *folder);
+
 uint64_t next_random(uint64_t *state);
 
 haft_table *new_table(size_t max_objects);

@@ -43,7 +43,8 @@ endforeach
 # A sanitizer's own memory and runtime would be what these measure and load, and it would have to
 # be told of each switch between fibers.
 if get_option('b_sanitize') == 'none'
-  foreach name, sources : {'limits': ['limits.c', 'own_limits.c', 'idle_pages.c', 'unwritable.c'],
+  foreach name, sources : {'limits': ['limits.c', 'own_limits.c', 'idle_pages.c', 'unwritable.c',
+                                      'cancellation.c'],
                            'soak': 'soak.c', 'fibers': 'fibers.c'}
     program = executable('host_' + name, sources, dependencies: host_dep, build_by_default: false)
     foreach label : ['plain', 'traced']

@@ -63,7 +63,6 @@ CASE(a_table_with_just_enough_room_never_refuses_or_gives_a_slot_twice)
     check_room(table, SHELF + WORKERS);
 }
 
-#ifndef RELEASED_HEADERS
 static void trade_batches(size_t number)
 {
     uint64_t seed = number;
@@ -95,7 +94,6 @@ CASE(batches_fit_a_table_with_just_enough_room)
     CHECK_EQUAL(stats_of(table).total, WORKERS * ROUNDS);
     check_room(table, SHELF + WORKERS * BATCH);
 }
-#endif
 
 static void trade_or_trim(size_t number)
 {
@@ -113,7 +111,6 @@ CASE(trimming_takes_no_slot_that_a_thread_is_using)
     check_room(table, 4096);
 }
 
-#ifndef RELEASED_HEADERS
 static _Atomic int64_t pages_out, slots_made;
 
 static void *acquire(size_t bytes, size_t alignment, void *unused)
@@ -180,7 +177,6 @@ CASE(lent_pages_come_and_go_while_threads_trade)
 {
     trade_costly_slots(true);
 }
-#endif
 
 /* Nothing but the table orders the first thread's writes before those of the second. */
 static void use_then_idle_or_take_over(size_t number)
@@ -432,7 +428,6 @@ CASE(libraries_init_and_finalize_on_threads_of_their_own)
     CHECK_EQUAL(haft_finalize(), HAFT_ERR_NOT_INITIALIZED);
 }
 
-#ifndef RELEASED_HEADERS
 static bool count_own(const haft_finding *finding, void *own)
 {
     *(uint64_t *)own += finding->count;
@@ -471,4 +466,3 @@ CASE(scopes_open_leak_and_close_on_threads_of_their_own)
     CHECK(!haft_table_next(NULL));
     CHECK_EQUAL(haft_finalize(), HAFT_ERR_NOT_INITIALIZED);
 }
-#endif

@@ -1,9 +1,10 @@
 /* The host goes on when haft cannot print, save or log. */
 #include "tests/host/harness.h"
 
+#include "finding/record/store.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,12 +12,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static char folder[] = "/tmp/haft-limits-XXXXXX";
+static const char *folder;
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+/* Stands in for the C library's, as on a file system where allocating space promises nothing. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int posix_fallocate(int descriptor, off_t offset, off_t length)
 {
-    (void)status, (void)type, (void)place;
-    return remove(path);
+    return ftruncate(descriptor, offset + length) == 0 ? 0 : errno;
 }
 
 /* Has much to print, to save and to log. */
@@ -40,21 +42,25 @@ static void misbehave(void)
     CHECK_EQUAL(haft_finding_count(), SITES + traced());
 }
 
-static void misbehave_after(void (*prepare)(void))
+/* Returns whether the findings file is there, and has lost nothing. */
+static bool misbehave_after(void (*prepare)(void))
 {
-    CHECK(mkdtemp(folder));
+    enum {
+        INCOMPLETE = 3
+    };
+    folder = new_out_folder();
     const pid_t child = fork();
     if (child == 0) {
-        CHECK_EQUAL(haft_option_set("HAFT_OUT", folder), HAFT_OK);
-        CHECK_EQUAL(haft_option_set("HAFT_LOG", traced() ? "1" : "0"), HAFT_OK);
         prepare();
         misbehave();
-        exit(0);
+        const haft_store_header *const saved = haft_store_header_get(false);
+        exit(saved && !saved->lost ? 0 : INCOMPLETE);
     }
     const int status = wait_for(child);
-    nftw(folder, remove_one, 4, FTW_DEPTH);
+    remove_folder(folder);
     need(status != 77);
-    CHECK_EQUAL(status, 0);
+    CHECK(status == 0 || status == INCOMPLETE);
+    return status == 0;
 }
 
 static void close_stderr(void)
@@ -93,6 +99,24 @@ static void limit_descriptors(void)
     set_limit(RLIMIT_NOFILE, 3);
 }
 
+static void use_up_descriptors(void)
+{
+    fill_stderr();
+    haft_store_set_phase(HAFT_STORE_RUNNING);
+    set_limit(RLIMIT_NOFILE, 32);
+    while (open("/dev/null", O_RDONLY) >= 0)
+        continue;
+}
+
+/* Whatever haft then wrote through a descriptor that it had kept would fail. */
+static void reuse_descriptors(void)
+{
+    fill_stderr();
+    haft_store_set_phase(HAFT_STORE_RUNNING);
+    for (int descriptor = STDERR_FILENO + 1; descriptor < 32; descriptor++)
+        dup2(STDERR_FILENO, descriptor);
+}
+
 /* The small disk is mounted for this process only. */
 static void fill_the_disk(void)
 {
@@ -108,35 +132,45 @@ static void fill_the_disk(void)
 
 CASE(the_host_survives_a_closed_standard_error)
 {
-    misbehave_after(close_stderr);
+    CHECK(misbehave_after(close_stderr));
 }
 
 CASE(the_host_survives_a_full_standard_error)
 {
-    misbehave_after(fill_stderr);
+    CHECK(misbehave_after(fill_stderr));
 }
 
 CASE(the_host_survives_a_standard_error_that_nobody_reads)
 {
-    misbehave_after(break_stderr);
+    CHECK(misbehave_after(break_stderr));
 }
 
 CASE(the_host_survives_having_nowhere_to_save_or_print)
 {
-    misbehave_after(lose_the_folder);
+    CHECK(!misbehave_after(lose_the_folder));
 }
 
 CASE(the_host_survives_a_limit_on_file_size)
 {
-    misbehave_after(limit_files);
+    CHECK(!misbehave_after(limit_files));
 }
 
 CASE(the_host_survives_a_limit_on_open_files)
 {
-    misbehave_after(limit_descriptors);
+    CHECK(!misbehave_after(limit_descriptors));
 }
 
 CASE(the_host_survives_a_full_disk)
 {
-    misbehave_after(fill_the_disk);
+    CHECK(!misbehave_after(fill_the_disk));
+}
+
+CASE(the_findings_file_grows_when_the_host_has_used_up_its_descriptors)
+{
+    CHECK(misbehave_after(use_up_descriptors));
+}
+
+CASE(the_findings_file_grows_when_the_host_has_reused_its_descriptor)
+{
+    CHECK(misbehave_after(reuse_descriptors));
 }

@@ -69,7 +69,6 @@ static haft_status bad_entries(haft_mpit_registry *registry, void *unused)
 
     REFUSED(haft_mpit_add_cvar(NULL, &variable));
     REFUSED(haft_mpit_add_cvar(registry, NULL));
-    REFUSED(haft_mpit_add_variable_sized(registry, HAFT_MPIT_ENUM, &variable, sizeof variable));
     return HAFT_OK;
 }
 

@@ -62,7 +62,6 @@ static void count_destruction(void *address, void *model)
     ((model_table *)model)->destroyed++;
 }
 
-#ifndef RELEASED_HEADERS
 static void *acquire(size_t bytes, size_t alignment, void *model)
 {
     ((model_table *)model)->pages_out++;
@@ -93,7 +92,7 @@ static void unmake(void *slot, void *argument)
         CHECK(model->live[i].address != slot);
 }
 
-static void draw_newer_params(model_table *model)
+static void draw_page_params(model_table *model)
 {
     haft_table_params *const params = &model->params;
     params->page_argument = params->slot_argument = model;
@@ -113,10 +112,6 @@ static void check_new_object(const model_table *model, const object *added)
           is_filled(added->address, model->params.object_size, *(uint8_t *)added->address));
     CHECK(!model->params.page_acquire || table_stats(model->table).pages == model->pages_out);
 }
-#else
-#define draw_newer_params(model)
-#define check_new_object(model, added)
-#endif
 
 static void open_table(model_table *model)
 {
@@ -132,7 +127,7 @@ static void open_table(model_table *model)
     params->destructor_argument = model;
     params->direct_objects = model->direct;
     params->direct_count = below(3) ? 0 : 4;
-    draw_newer_params(model);
+    draw_page_params(model);
     assert_ok(haft_table_create(params, &model->table));
 }
 

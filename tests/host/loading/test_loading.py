@@ -16,7 +16,8 @@ import _ctypes, ctypes, sys, threading
 from ctypes import byref, c_char_p, c_size_t, c_uint32, c_void_p
 
 class Params(ctypes.Structure):
-    _fields_ = [("name", c_char_p), ("kind", c_uint32), ("object_size", c_size_t)]
+    _fields_ = [("name", c_char_p), ("kind", c_uint32), ("object_size", c_size_t),
+                ("left_at_zero", ctypes.c_byte * 256)]
 
 def work(haft, table):
     handle = c_uint32()
@@ -32,8 +33,7 @@ for cycle in range(20):
     haft.haft_object_alloc_at.restype = haft.haft_object_lookup.restype = c_void_p
     table, params = c_void_p(), Params(b"thing", 2, 48)
     assert haft.haft_init() == 0
-    assert haft.haft_table_create_sized(byref(params), c_size_t(ctypes.sizeof(params)),
-                                        byref(table)) == 0
+    assert haft.haft_table_create(byref(params), byref(table)) == 0
     thread = threading.Thread(target=work, args=(haft, table))
     thread.start()
     thread.join()
