@@ -1,7 +1,7 @@
 # What haft run preloads. docs/auditor.md explains it.
 # A folder adds to the first list what both auditors need, to the second what only the one for
 # --heap and --buffers does, and to the third what lies behind malloc.
-audit_sources = files('modules.c', 'python.c')
+audit_sources = files('python.c')
 full_audit_sources = []
 heap_sources = []
 subdir('hook')

@@ -2,10 +2,10 @@
 #include "audit/mpi/binding.h"
 
 #include "audit/hook/hook.h"
-#include "audit/mpi/gate.h"
+#include "audit/mpi/calls/gate.h"
 #include "audit/mpi/lifecycle.h"
-#include "audit/mpi/plan.h"
-#include "audit/mpi/wrappers.h"
+#include "audit/mpi/calls/plan.h"
+#include "audit/mpi/calls/wrappers.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #ifndef HAFT_AUDIT_MPI_BINDING_H
 #define HAFT_AUDIT_MPI_BINDING_H
 
-#include "audit/mpi/call.h"
+#include "audit/mpi/calls/call.h"
 
 /* Where audit/mpi/buffers/ and audit/heap/ are linked in, each may put a handler of its own around
  * @p handler, or return that. @p name is the symbol's, without a leading P. The entry has its plan.

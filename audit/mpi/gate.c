@@ -1,10 +1,10 @@
 /* Finds the MPI library, tells its ABI, and redirects its symbols. This runs in every process of a
  * job, and before most constructors, so it neither allocates nor starts libhaft. */
-#include "audit/mpi/gate.h"
+#include "audit/mpi/calls/gate.h"
 
 #include "audit/hook/hook.h"
-#include "audit/mpi/unknown.h"
-#include "audit/mpi/wrappers.h"
+#include "audit/mpi/objects/unknown.h"
+#include "audit/mpi/calls/wrappers.h"
 #include "base/output.h"
 #include "base/parse.h"
 

@@ -1,7 +1,7 @@
 /* Tells the traced heap which MPI call a thread is in. Only libhaft-audit-heap.so has this file. */
 #include "audit/heap/heap.h"
 #include "audit/mpi/binding.h"
-#include "audit/mpi/trail.h"
+#include "audit/mpi/objects/trail.h"
 
 static haft_site_id find_site(const audit_heap_call *present)
 {

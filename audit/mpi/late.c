@@ -5,10 +5,10 @@
  * Until then the check costs nothing: MPI_Finalize puts handle_late in every entry. */
 #include "audit/mpi/lifecycle.h"
 
-#include "audit/mpi/ledger.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/trail.h"
-#include "audit/mpi/wrappers.h"
+#include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/objects/trail.h"
+#include "audit/mpi/calls/wrappers.h"
 #include "finding/misuse.h"
 
 /* In Open MPI's mpif.h, where the other null handles are 0. */

@@ -2,7 +2,7 @@
 #ifndef HAFT_AUDIT_MPI_LIFECYCLE_H
 #define HAFT_AUDIT_MPI_LIFECYCLE_H
 
-#include "audit/mpi/origin.h"
+#include "audit/mpi/objects/origin.h"
 
 /* At the first MPI call. Returns false, having said why, if this process cannot be audited. */
 bool audit_start(void);

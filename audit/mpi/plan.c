@@ -1,10 +1,10 @@
 /* Sorts a row's parameters by what has to be done with them, so that a call pays only for the
  * handles it has. */
-#include "audit/mpi/plan.h"
+#include "audit/mpi/calls/plan.h"
 
-#include "audit/mpi/handlers.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/words.h"
+#include "audit/mpi/objects/handlers.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/calls/words.h"
 
 #include <stdio.h>
 
@@ -22,7 +22,7 @@ static const struct row {
 #define ROW(name, handler, ...) \
     {#name, audit_handle_##handler, COUNT_WORDS(__VA_ARGS__), {__VA_ARGS__}},
 #define INNER(symbol, shown, ...) ROW(shown, __VA_ARGS__)
-#include "audit/mpi/calls.def"
+#include "audit/mpi/calls/calls.def"
 };
 
 /* Untouched, and so free, until a row is first called. */

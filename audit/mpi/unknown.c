@@ -1,13 +1,13 @@
 /* Finds unknown functions, and watches their arguments. Words beyond a function's parameters are
  * read too; whatever they hold can only make the auditor check less. */
-#include "audit/mpi/unknown.h"
+#include "audit/mpi/objects/unknown.h"
 
 #include "audit/hook/names.h"
-#include "audit/mpi/gate.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/quarantine.h"
-#include "audit/mpi/uses.h"
-#include "audit/mpi/wrappers.h"
+#include "audit/mpi/calls/gate.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/objects/quarantine.h"
+#include "audit/mpi/objects/uses.h"
+#include "audit/mpi/calls/wrappers.h"
 #include "base/output.h"
 
 #include <errno.h>
@@ -28,7 +28,7 @@ static bool is_in_a_table(const char *name)
 {
     static const char handle_free[][40] = {
 #define PASS(name) #name,
-#include "audit/mpi/unwrapped.def"
+#include "audit/mpi/calls/unwrapped.def"
     };
     for (size_t i = 0; i < HAFT_COUNT_OF(handle_free); i++)
         if (strcmp(name, handle_free[i]) == 0)

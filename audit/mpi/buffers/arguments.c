@@ -4,7 +4,7 @@
 #include "audit/mpi/buffers/starts.h"
 
 #include "audit/mpi/buffers/datatype.h"
-#include "audit/mpi/uses.h"
+#include "audit/mpi/objects/uses.h"
 #include "base/backend.h"
 
 /* This process in the call's communicator. */

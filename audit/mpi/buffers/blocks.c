@@ -3,8 +3,8 @@
 #include "audit/mpi/buffers/blocks.h"
 
 #include "audit/mpi/buffers/pending.h"
-#include "audit/mpi/ledger.h"
-#include "audit/mpi/trail.h"
+#include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/objects/trail.h"
 #include "base/backend.h"
 
 /* No other block begins this near the end of one that is known. */

@@ -5,7 +5,7 @@
 
 #include "audit/heap/heap.h"
 #include "audit/mpi/buffers/region.h"
-#include "audit/mpi/call.h"
+#include "audit/mpi/calls/call.h"
 
 bool blocks_are_known(void);
 

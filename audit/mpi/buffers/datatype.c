@@ -1,8 +1,8 @@
 /* Decoding a datatype takes many calls to MPI, so each layout is kept until its handle is freed. */
 #include "audit/mpi/buffers/datatype.h"
 
-#include "audit/mpi/ledger.h"
-#include "audit/mpi/map.h"
+#include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/objects/map.h"
 
 typedef struct known_type {
     audit_mapped mapped; /* by handle */

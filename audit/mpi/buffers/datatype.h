@@ -3,7 +3,7 @@
 #define HAFT_AUDIT_MPI_BUFFERS_DATATYPE_H
 
 #include "audit/mpi/buffers/region.h"
-#include "audit/mpi/call.h"
+#include "audit/mpi/calls/call.h"
 
 typedef struct type_layout {
     region bytes; /* of one element, as offsets; the caller releases it */

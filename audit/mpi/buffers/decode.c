@@ -3,7 +3,7 @@
 #include "audit/mpi/buffers/datatype.h"
 
 #include "audit/mpi/buffers/limit.h"
-#include "audit/mpi/kinds.h"
+#include "audit/mpi/calls/kinds.h"
 #include "base/backend.h"
 
 /* A constructor's arguments. Its ints, addresses and large counts follow each other in `numbers`.

@@ -5,7 +5,7 @@
 #define HAFT_AUDIT_MPI_BUFFERS_OWNERS_H
 
 #include "audit/mpi/buffers/pending.h"
-#include "audit/mpi/map.h"
+#include "audit/mpi/objects/map.h"
 
 /* The kind of the object, and its handle. */
 typedef audit_key owner_key;

@@ -4,7 +4,7 @@
 #include "audit/mpi/buffers/filter.h"
 #include "audit/mpi/buffers/limit.h"
 #include "audit/mpi/buffers/region.h"
-#include "audit/mpi/library.h"
+#include "audit/mpi/calls/library.h"
 #include "base/backend.h"
 
 haft_lock pending_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);

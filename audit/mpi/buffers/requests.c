@@ -3,8 +3,8 @@
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/owners.h"
 #include "audit/mpi/buffers/starts.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/trail.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/objects/trail.h"
 #include "base/backend.h"
 
 /* Arrays up to this long need no allocation. */

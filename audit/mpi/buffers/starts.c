@@ -4,8 +4,8 @@
 
 #include "audit/mpi/buffers/blocks.h"
 #include "audit/mpi/buffers/datatype.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/trail.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/objects/trail.h"
 
 owner_key buffers_owner_of(const audit_call *call)
 {

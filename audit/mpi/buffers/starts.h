@@ -4,7 +4,7 @@
 #define HAFT_AUDIT_MPI_BUFFERS_STARTS_H
 
 #include "audit/mpi/buffers/owners.h"
-#include "audit/mpi/call.h"
+#include "audit/mpi/calls/call.h"
 
 audit_handler buffers_handle_blocking;
 audit_handler buffers_handle_immediate;  /* ends with its request */

@@ -10,8 +10,8 @@
 #include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/buffers/limit.h"
 #include "audit/mpi/buffers/starts.h"
-#include "audit/mpi/proxy.h"
-#include "audit/mpi/trail.h"
+#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/objects/trail.h"
 #include "base/options.h"
 
 #include <stdio.h>

@@ -104,7 +104,7 @@ def symbols(folder: Path, library: Path, types: str) -> set[str]:
 def export_faults(folder: Path, library: Path, abi: str, described: set[str]) -> list[str]:
     exported = symbols(folder, library, "TWi")
     public = {match[1] for match in map(PUBLIC.fullmatch, exported) if match}
-    unwrapped = set(re.findall(r"PASS\((\w+)\)", (TABLES / "unwrapped.def").read_text()))
+    unwrapped = set(re.findall(r"PASS\((\w+)\)", (TABLES / "calls/unwrapped.def").read_text()))
     # Debian keeps both families' bindings in one folder, and the standard ABI has none.
     bindings = {path.resolve() for pattern in BINDINGS for path in library.parent.glob(pattern)
                 if abi != "standard" and pattern.startswith("libmpi_") == (abi == "openmpi")}
@@ -136,7 +136,7 @@ def main(mpi: str, folder: Path) -> str:
     known = mpis.require(mpi)
     (folder / "headers.c").write_text(HEADERS)
     header = output(folder, *known.compilers[".c"], "-E", "-P", "headers.c")
-    functions, described = prototypes(header), rows(TABLES / "calls.def")
+    functions, described = prototypes(header), rows(TABLES / "calls/calls.def")
     wrong = [fault for function, parameters in functions.items()
              for fault in faults(function, parameters, described.get(function, []))]
     if len(functions) < 400:

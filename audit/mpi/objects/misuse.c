@@ -1,0 +1,104 @@
+/* Turns a bad handle into a finding and an MPI error. Under the default handler the process ends
+ * there, so everything that can be saved is saved before. */
+#include "audit/mpi/objects/misuse.h"
+
+#include "audit/hook/names.h"
+#include "audit/mpi/objects/guard.h"
+#include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/objects/trail.h"
+#include "finding/misuse.h"
+#include "finding/record/event_log.h"
+
+static _Thread_local unsigned deleting_depth;
+
+void audit_deleting_attributes(bool begin)
+{
+    deleting_depth += begin ? 1 : -1;
+}
+
+bool audit_is_excused(const audit_call *call, audit_kind kind, const audit_history *history)
+{
+    if (audit_caller_of(call) == AUDIT_CALLER_MPI)
+        return true;
+    if (kind != AUDIT_COMM && kind != AUDIT_DATATYPE)
+        return false;
+    return (deleting_depth == 0 || history->callbacks_owed) && audit_is_in_callback(call);
+}
+
+audit_word audit_usable_handle(const audit_call *call, audit_kind kind)
+{
+    const audit_word handle = audit_first_handle(call, kind);
+    const bool is_freed = audit_ledger_suspects(kind, handle) &&
+                          audit_ledger_is_freed(kind, handle, &(audit_history){0});
+    return is_freed ? 0 : handle;
+}
+
+static bool has_fatal_handler(int (*get_errhandler)(audit_word, void *), audit_word object)
+{
+    audit_word stored = 0;
+    if (get_errhandler(object, &stored) != AUDIT_SUCCESS)
+        return true;
+    bool fatal = audit_handle_load(AUDIT_ERRHANDLER, &stored) == audit_abi.ERRORS_ARE_FATAL;
+    audit_mpi.Errhandler_free(&stored);
+    return fatal;
+}
+
+/* Since MPI 4 such an error goes to MPI_COMM_SELF, and without that to the initial handler. */
+static void raise_without_object(int code)
+{
+    audit_word comm = audit_abi.COMM_SELF;
+    if (!audit_mpi.world_is_open)
+        comm = audit_abi.COMM_NULL; /* MPI refuses it, and knows where to raise that */
+    else if (!audit_is_mpi_4() || (audit_abi.errors_go_to_world && *audit_abi.errors_go_to_world) ||
+             (audit_abi.errors_fall_back_on_world &&
+              has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
+        comm = audit_abi.COMM_WORLD;
+    if (audit_mpi_is_open())
+        audit_mpi.Comm_call_errhandler(comm, code);
+}
+
+/* An error with no good file goes to MPI_FILE_NULL's handler, which by default returns. Only
+ * MPICH's own ABI lets that be called. */
+static void raise_without_file(int code)
+{
+    if (audit_abi.int_handles)
+        audit_mpi.File_call_errhandler(audit_abi.FILE_NULL, code);
+    else if (has_fatal_handler(audit_mpi.File_get_errhandler, audit_abi.FILE_NULL))
+        raise_without_object(code);
+}
+
+int audit_raise(const audit_call *call, int code)
+{
+    const char *name = call->entry->plan->name;
+    audit_word handle;
+    /* The tool interface has no error handlers. */
+    if (audit_starts_with(name, "MPI_T_"))
+        return code;
+
+    audit_guards_check_all();
+    haft_log_close();
+    if ((handle = audit_usable_handle(call, AUDIT_FILE)))
+        audit_mpi.File_call_errhandler(handle, code);
+    else if ((handle = audit_usable_handle(call, AUDIT_WIN)))
+        audit_mpi.Win_call_errhandler(handle, code);
+    else if ((handle = audit_usable_handle(call, AUDIT_SESSION)))
+        audit_mpi.Session_call_errhandler(handle, code);
+    else if (audit_mpi.world_is_open && audit_starts_with(name, "MPI_File_"))
+        raise_without_file(code);
+    else if ((handle = audit_usable_handle(call, AUDIT_COMM)))
+        audit_mpi.Comm_call_errhandler(handle, code);
+    else
+        raise_without_object(code);
+    return code;
+}
+
+int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history)
+{
+    const haft_misuse misuse = {frees ? "double-free" : "stale-use",
+                                audit_kinds[kind].name,
+                                {{frees ? "freed again" : "used", audit_origin_unwound(call)->site},
+                                 {frees ? "first freed" : "freed", history->freed},
+                                 {"created", history->created}}};
+    haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
+    return audit_raise(call, audit_kinds[kind].error_class);
+}

@@ -1,0 +1,196 @@
+/* Each quarantine is a ring, oldest first, bounded in objects and in bytes. */
+#include "audit/mpi/objects/quarantine.h"
+
+#include "audit/mpi/objects/guard.h"
+#include "audit/mpi/objects/pin.h"
+
+#include <sched.h>
+
+#define LEAST_TYPE_QUARANTINE 16
+
+typedef struct quarantine {
+    audit_record **ring;
+    uint32_t oldest, count, limit;
+    uint64_t bytes;
+} quarantine;
+
+static quarantine quarantines[AUDIT_FIRST_PROXY];
+atomic_uint audit_closed_quarantines;
+
+/* Held communicators that have left the quarantine, and that some thread is about to free. */
+static atomic_uint comms_leaving;
+static _Thread_local unsigned own_comms_leaving;
+
+bool audit_quarantines_start(void)
+{
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
+        quarantines[kind].ring =
+            haft_calloc(audit_kinds[kind].quarantine, sizeof(audit_record *), HAFT_MEM_OTHER);
+        quarantines[kind].limit = audit_kinds[kind].quarantine;
+        if (!quarantines[kind].ring)
+            return false;
+    }
+    return true;
+}
+
+/* A quarantine's size is a power of two. */
+static audit_record **place_in(audit_kind kind, uint32_t age)
+{
+    return &quarantines[kind]
+                .ring[(quarantines[kind].oldest + age) & (audit_kinds[kind].quarantine - 1)];
+}
+
+static uint64_t held_bytes(const audit_record *record)
+{
+    return record->release ? record->bytes : 0;
+}
+
+static inline void count_leaving(const audit_record *record, unsigned change)
+{
+    if (record->kind == AUDIT_COMM && record->release) {
+        comms_leaving += change;
+        own_comms_leaving += change;
+    }
+}
+
+static inline void evict_oldest(audit_kind kind, audit_record **evicted)
+{
+    audit_record *oldest = *place_in(kind, 0);
+    quarantines[kind].oldest++;
+    quarantines[kind].count--;
+    quarantines[kind].bytes -= held_bytes(oldest);
+    audit_ledger_unlist(oldest);
+    count_leaving(oldest, 1);
+    oldest->older = *evicted;
+    *evicted = oldest;
+}
+
+AUDIT_HOT void audit_quarantine_add(audit_record *record, audit_record **evicted)
+{
+    quarantine *recent = &quarantines[record->kind];
+    recent->bytes += held_bytes(record);
+    if (record->kind == AUDIT_MEMORY && record->release)
+        audit_block_forbid(record);
+    while (recent->count >= recent->limit ||
+           (recent->count > 0 && recent->bytes > AUDIT_HELD_BYTES))
+        evict_oldest(record->kind, evicted);
+    *place_in(record->kind, recent->count++) = record;
+    audit_ledger_mark_freed(record);
+}
+
+void audit_quarantine_note_slot(uint32_t slot)
+{
+    static uint32_t highest = AUDIT_LAST_SAFE_SLOT;
+    quarantine *recent = &quarantines[AUDIT_DATATYPE];
+    audit_record *evicted = NULL;
+    bool locked = audit_ledger_lock(AUDIT_DATATYPE);
+    if (slot > highest && recent->limit > LEAST_TYPE_QUARANTINE) {
+        highest = slot;
+        recent->limit /= 2;
+        while (recent->count > recent->limit)
+            evict_oldest(AUDIT_DATATYPE, &evicted);
+    }
+    audit_ledger_unlock(locked);
+    audit_quarantine_dispose(evicted);
+}
+
+static inline void really_free(const audit_record *record)
+{
+    const audit_entry *release = record->release;
+    if (record->pin)
+        audit_unpin(record->kind, record->pin);
+    if (!release)
+        return;
+    if (record->kind == AUDIT_MEMORY)
+        audit_block_allow(record);
+    audit_word handle = 0;
+    audit_handle_store(record->kind, &handle, record->value);
+    bool by_value = release->plan->consumed.role == AUDIT_DROP;
+    ((audit_short_function *)release->real)(by_value ? record->value : (audit_word)&handle, 0, 0, 0,
+                                            0, 0);
+    count_leaving(record, -1U);
+}
+
+AUDIT_HOT void audit_quarantine_dispose(audit_record *evicted)
+{
+    while (evicted) {
+        audit_record *next = evicted->older;
+        really_free(evicted);
+        audit_record_discard(evicted);
+        evicted = next;
+    }
+}
+
+const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran)
+{
+    for (uint32_t age = quarantines[kind].count; age-- > 0;) {
+        const audit_record *record = *place_in(kind, age);
+        if (record->fortran == fortran)
+            return record->listed ? record : NULL;
+    }
+    return NULL;
+}
+
+void audit_quarantine_empty(audit_kind kind)
+{
+    bool locked = audit_ledger_lock(kind);
+    for (uint32_t age = 0; age < quarantines[kind].count; age++) {
+        audit_record *record = *place_in(kind, age);
+        const audit_record was = *record;
+        if (!was.release && !was.pin)
+            continue;
+        quarantines[kind].bytes -= held_bytes(record);
+        record->release = NULL;
+        record->pin = 0;
+        count_leaving(&was, 1);
+        audit_ledger_unlock(locked);
+        really_free(&was);
+        locked = audit_ledger_lock(kind);
+    }
+    audit_ledger_unlock(locked);
+    while (kind == AUDIT_COMM && comms_leaving > own_comms_leaving)
+        sched_yield();
+}
+
+void audit_quarantine_exempt(audit_kind kind, audit_word value)
+{
+    bool locked = audit_ledger_lock(kind);
+    audit_record *record = audit_ledger_find(kind, value);
+    if (record)
+        record->exempt = true;
+    audit_ledger_unlock(locked);
+}
+
+static void find_lingering(audit_record *record, void *found)
+{
+    if (record->state == AUDIT_LINGERING && record->release)
+        *(audit_record **)found = record;
+}
+
+/* These wait outside the quarantine for their attributes to go, which on MPI_COMM_SELF and other
+ * predefined objects is MPI's work. */
+static void release_lingering_keyvals(void)
+{
+    for (;;) {
+        audit_record *keyval = NULL;
+        bool locked = audit_ledger_lock(AUDIT_KEYVAL);
+        audit_ledger_each(AUDIT_KEYVAL, find_lingering, &keyval);
+        const audit_record was = keyval ? *keyval : (audit_record){0};
+        if (keyval)
+            keyval->release = NULL;
+        audit_ledger_unlock(locked);
+        if (!keyval)
+            return;
+        really_free(&was);
+    }
+}
+
+void audit_quarantines_empty(bool for_good)
+{
+    if (for_good) {
+        audit_closed_quarantines = ~0U;
+        release_lingering_keyvals();
+    }
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
+        audit_quarantine_empty(kind);
+}

@@ -1,0 +1,115 @@
+/* Under the default error handler a refused creation never returns, and the auditor may not change
+ * handlers, which other threads would see. So where a refusal is likely, its finding is saved
+ * before the call and withdrawn after it. */
+#include "audit/mpi/objects/shortage.h"
+
+#include "audit/mpi/objects/live.h"
+#include "audit/mpi/objects/quarantine.h"
+#include "finding/record/event_log.h"
+#include "finding/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LINES_SHOWN 5
+/* From this many communicators, windows and files, what is held back of them is given up. */
+#define CONTEXTS_TO_RECLAIM 1024
+/* Every MPI has a power of two of those, and keeps fewer than this for itself. */
+#define CONTEXT_MARGIN 128
+
+/* A wrong argument is the program's own business, and may be what it is testing. */
+static bool means_shortage(audit_kind kind, int code)
+{
+    int error_class = code;
+    if (kind == AUDIT_PVAR_SESSION || kind == AUDIT_PVAR_HANDLE || kind == AUDIT_CVAR_HANDLE ||
+        kind == AUDIT_EVENT)
+        return code == audit_abi.T_ERR_MEMORY || code == audit_abi.T_ERR_OUT_OF_HANDLES ||
+               code == audit_abi.T_ERR_OUT_OF_SESSIONS;
+    if (audit_mpi_is_open())
+        audit_mpi.Error_class(code, &error_class);
+    return error_class == audit_abi.ERR_NO_MEM || error_class == audit_abi.ERR_INTERN ||
+           error_class == audit_abi.ERR_OTHER || error_class == audit_abi.ERR_UNKNOWN ||
+           (kind == AUDIT_FILE && error_class == audit_abi.ERR_IO) ||
+           (kind == AUDIT_WIN && error_class == audit_abi.ERR_WIN);
+}
+
+typedef struct exhaustion {
+    haft_finding finding;
+    haft_clue clues[1 + LINES_SHOWN];
+    char detail[HAFT_DETAIL_LIMIT];
+} exhaustion;
+
+/* Returns false if too few objects live to explain a refusal. */
+static bool describe(exhaustion *text, const audit_origin *origin, const char *outcome)
+{
+    audit_kind kind = origin->tallies[0].kind;
+    unsigned rivals = 0;
+    for (audit_kind each = 0; each < AUDIT_KIND_COUNT; each++)
+        rivals |= (unsigned)audit_kinds_compete(kind, each) << each;
+    haft_leaks list = {0};
+    const uint64_t live = audit_list_live(&list, rivals);
+    text->clues[0] = (haft_clue){.role = "refused", .site = haft_site_get(origin->site)};
+    const uint32_t clue_count = 1 + haft_leaks_main_holders(&list, text->clues + 1, LINES_SHOWN);
+    haft_leaks_clear(&list);
+    snprintf(text->detail, sizeof text->detail, "in %s: %s, with %" PRIu64 " live",
+             origin->plan->name, outcome, live);
+    text->finding = (haft_finding){.problem = "exhaustion",
+                                   .kind = audit_kinds[kind].name,
+                                   .detail = text->detail,
+                                   .count = 1,
+                                   .clues = text->clues,
+                                   .clue_count = clue_count};
+    return live >= audit_kinds[kind].many;
+}
+
+void audit_note_failure(const audit_origin *origin, int code)
+{
+    exhaustion text;
+    if (means_shortage(origin->tallies[0].kind, code) &&
+        describe(&text, origin, "MPI refused one more")) {
+        haft_report(&text.finding);
+        haft_log_close();
+    }
+}
+
+/* Whether MPI may have no context id left. Only a new peak can be refused, so a program with a
+ * steady number pays nothing. */
+static bool contexts_may_end(uint32_t live)
+{
+    static _Atomic uint32_t peak;
+    if (live <= peak)
+        return false;
+    peak = live;
+    return __builtin_clz(live + CONTEXT_MARGIN) < __builtin_clz(live) && live > CONTEXTS_TO_RECLAIM;
+}
+
+static bool heap_lacks(int64_t bytes)
+{
+    void *volatile block = malloc(bytes > 0 ? (size_t)bytes : 1);
+    bool lacks = !block;
+    free(block);
+    return lacks;
+}
+
+audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin)
+{
+    const audit_kind kind = origin->tallies[0].kind;
+    const uint32_t contexts = audit_kinds_compete(kind, AUDIT_COMM) ? audit_ledger_live(kind) : 0;
+    if (contexts >= CONTEXTS_TO_RECLAIM) {
+        audit_quarantine_empty(AUDIT_COMM);
+        audit_quarantine_empty(AUDIT_WIN);
+    }
+
+    exhaustion text;
+    bool likely =
+        kind == AUDIT_MEMORY ? heap_lacks((int64_t)call->arguments[0]) : contexts_may_end(contexts);
+    void *saved = likely && describe(&text, origin, "the process ended there")
+                      ? haft_store_in_case_of_death(&text.finding)
+                      : NULL;
+    audit_word result = audit_call_real(call);
+    haft_store_withdraw(saved);
+    if (!audit_succeeded(result))
+        audit_note_failure(origin, (int)result);
+    return result;
+}

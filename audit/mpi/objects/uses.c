@@ -1,0 +1,161 @@
+/* The rarer checks: handles in arrays, and whether MPI would look at a freed one at all. A
+ * parameter that the standard calls insignificant may hold anything. */
+#include "audit/mpi/objects/uses.h"
+
+#include "audit/mpi/objects/handlers.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static bool is_inter(audit_word comm)
+{
+    int inter = 0;
+    audit_mpi.Comm_test_inter(comm, &inter);
+    return inter;
+}
+
+static bool is_root(const audit_call *call, int root)
+{
+    const audit_word comm = audit_first_handle(call, AUDIT_COMM);
+    int rank = -1;
+    if (root == audit_abi.ROOT)
+        return true;
+    if (!comm || is_inter(comm))
+        return false;
+    audit_mpi.Comm_rank(comm, &rank);
+    return rank == root;
+}
+
+static bool is_significant(const audit_call *call, audit_parameter parameter)
+{
+    const audit_plan *plan = call->entry->plan;
+    const audit_parameter *root_parameter = audit_plan_role(plan, AUDIT_ROOT);
+    int root = root_parameter ? (int)call->arguments[root_parameter->index] : 0;
+    if (root == audit_abi.PROC_NULL)
+        return parameter.kind == AUDIT_COMM;
+
+    switch ((audit_condition)parameter.condition) {
+    case AUDIT_AT_ROOT:
+        return is_root(call, root);
+    case AUDIT_UNLESS_IN_PLACE:
+        return root != audit_abi.ROOT &&
+               call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != audit_abi.IN_PLACE;
+    case AUDIT_UNLESS_NO_OP:
+        return audit_first_handle(call, AUDIT_OP) != audit_abi.NO_OP;
+    default:
+        return true;
+    }
+}
+
+int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle)
+{
+    audit_history history;
+    if (!audit_ledger_is_freed(parameter.kind, audit_handle_from(parameter.kind, handle),
+                               &history) ||
+        !is_significant(call, parameter) || audit_is_excused(call, parameter.kind, &history))
+        return AUDIT_SUCCESS;
+    return audit_refuse(call, parameter.kind, false, &history);
+}
+
+int audit_count_neighbours(audit_word comm, bool targets)
+{
+    int topology = audit_abi.UNDEFINED, count = 0, other, rank, weighted;
+    audit_mpi.Topo_test(comm, &topology);
+    if (topology == audit_abi.CART) {
+        audit_mpi.Cartdim_get(comm, &count);
+        return 2 * count;
+    }
+    if (topology == audit_abi.GRAPH) {
+        audit_mpi.Comm_rank(comm, &rank);
+        audit_mpi.Graph_neighbors_count(comm, rank, &count);
+    } else if (topology == audit_abi.DIST_GRAPH) {
+        audit_mpi.Dist_graph_neighbors_count(comm, targets ? &other : &count,
+                                             targets ? &count : &other, &weighted);
+    }
+    return count;
+}
+
+static int64_t array_length(const audit_call *call, audit_parameter parameter)
+{
+    if (parameter.role == AUDIT_AT)
+        return 1;
+    if (parameter.condition != AUDIT_ALWAYS && !is_significant(call, parameter))
+        return 0;
+    if (parameter.role == AUDIT_EACH)
+        return audit_count_argument(call, 0);
+    const audit_word comm = audit_first_handle(call, AUDIT_COMM);
+    int count = 0;
+    if (!comm)
+        return 0;
+    if (strstr(call->entry->plan->name, "eighbor_"))
+        return audit_count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
+    (is_inter(comm) ? audit_mpi.Comm_remote_size : audit_mpi.Comm_size)(comm, &count);
+    return count;
+}
+
+/* An all-to-all exchange of nothing needs no datatype. Its counts come two parameters earlier. */
+static bool exchanges_nothing(const audit_call *call, audit_parameter parameter, int64_t peer)
+{
+    if (parameter.role != AUDIT_PER_TARGET && parameter.role != AUDIT_PER_SOURCE)
+        return false;
+    const audit_word counts = call->arguments[parameter.index - 2];
+    return !counts || audit_number_at(counts, peer, call->entry->plan->large_counts) == 0;
+}
+
+bool audit_peek(audit_word address, audit_word *word)
+{
+    *word = 0;
+    if (address <= UINT16_MAX || address % sizeof(int))
+        return true;
+    /* In halves, since an int may be the last of its page. */
+    const struct iovec from[] = {{(void *)address, 4}, {(void *)(address + 4), 4}};
+    const int saved_errno = errno;
+    bool allowed =
+        process_vm_readv(getpid(), &(struct iovec){word, sizeof *word}, 1, from, 2, 0) >= 0 ||
+        errno == EFAULT;
+    errno = saved_errno;
+    return allowed;
+}
+
+/* The tool interface takes the address of a handle of any kind, or ignores the parameter. */
+static void pass_real_handle(audit_word *argument)
+{
+    audit_word stored;
+    audit_peek(*argument, &stored);
+    for (audit_kind kind = AUDIT_REQUEST; kind <= AUDIT_GROUP; kind++) {
+        const audit_proxy *record = audit_proxy_find(kind, audit_handle_load(kind, &stored));
+        if (record)
+            *argument = (audit_word)&record->real;
+    }
+}
+
+int audit_check_indirect(audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    for (size_t which = 0; which < plan->indirect_count; which++) {
+        audit_parameter parameter = plan->indirect[which];
+        if (parameter.role == AUDIT_ANY_OBJECT) {
+            pass_real_handle(&call->arguments[parameter.index]);
+            continue;
+        }
+        const char *array = (const char *)call->arguments[parameter.index];
+        int64_t length = array ? array_length(call, parameter) : 0;
+        for (int64_t i = 0; i < length; i++, array += audit_handle_size(parameter.kind)) {
+            audit_word handle = audit_handle_load(parameter.kind, array);
+            if (!audit_ledger_suspects(parameter.kind, handle) ||
+                exchanges_nothing(call, parameter, i))
+                continue;
+            int code = audit_judge_suspect(call, parameter, handle);
+            if (code != AUDIT_SUCCESS)
+                return code;
+        }
+    }
+    return AUDIT_SUCCESS;
+}
+
+audit_word audit_handle_use(audit_call *call)
+{
+    int code = audit_check_handles(call);
+    return code == AUDIT_SUCCESS ? audit_call_real(call) : (audit_word)code;
+}
