@@ -27,9 +27,23 @@ ci_packages=(
     chromium
     abigail-tools cmake git xz-utils
 )
+# Debian testing has dropped these. The tests that use them are skipped there.
+droppable_packages=(scalapack-mpi-test)
 
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# missing_packages PACKAGE...: prints those to install. A renamed package provides its old name.
+missing_packages() {
+    local present name
+    present=$(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+        sed -n 's/^installed //p' | tr ', ' '\n')
+    for name in $(printf '%s\n' "$@" | sort -u | grep -vxFf <(grep . <<<"$present")); do
+        if [[ " ${droppable_packages[*]} " != *" $name "* ]] || apt-cache show "$name" &>/dev/null; then
+            echo "$name"
+        fi
+    done
 }
 
 # need PACKAGE...: installs those that are missing, and says which.
@@ -38,15 +52,13 @@ need() {
         echo "This is not Debian, so nothing is installed. Debian's names for what is needed: $*" >&2
         return
     fi
-    local installed missing
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
-    mapfile -t missing < <(printf '%s\n' "$@" | sort -u | grep -vxF "$installed")
-    ((${#missing[@]} > 0)) || return 0
+    [[ -n $(missing_packages "$@") ]] || return 0
 
-    echo "Installing Debian packages: ${missing[*]}" >&2
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+    local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
     # A source that cannot be reached need not be one that has these packages.
     as_root "${apt[@]}" update >&2 || true
+    mapfile -t missing < <(missing_packages "$@")
+    echo "Installing Debian packages: ${missing[*]}" >&2
     if ! as_root "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null; then
         echo "That failed. As root, run: apt-get install ${missing[*]}" >&2
         return 1
