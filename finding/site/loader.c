@@ -1,127 +1,97 @@
-/* glibc 2.35 and later have _dl_find_object, which takes no lock and may be called from a signal
- * handler. Older C libraries offer only dl_iterate_phdr, which waits for the loader. There, the
- * permanent files are listed at the start, and the others are not found where waiting is unsafe. */
+/* Finds the loaded file that holds an address.
+ *
+ * glibc 2.35 and later have _dl_find_object, which takes no lock and may be called from a signal
+ * handler. One build runs on older ones too, so that function is a weak reference. Without it, the
+ * files that the program started with are read from the loader's list, where they never change. The
+ * others take dl_iterate_phdr, which waits for the loader: they are not found where that is unsafe.
+ */
 #include "finding/site/loader.h"
 
 #include "base/lock.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
+
+/* glibc's struct dl_find_object, which the headers of older releases lack. */
+typedef struct found_object {
+    uint64_t flags;
+    const char *start, *end;
+    const struct link_map *file;
+    const void *unwind_index;
+    uint64_t unused[12];
+} found_object;
+
+/* The tests define this name, to try the older way on any C library. */
+#ifdef HAFT_NO_FIND_OBJECT
+static int (*const find_object)(const void *, found_object *) = NULL;
+#else
+__attribute__((weak)) int find_object(const void *, found_object *) __asm__("_dl_find_object");
+#endif
 
 const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *address)
 {
+    const uintptr_t in_file = (uintptr_t)address - loaded->bias;
+    if ((intptr_t)in_file < 0) /* most files of a long list are passed over here */
+        return NULL;
     for (size_t i = 0; i < loaded->segment_count; i++) {
         const ElfW(Phdr) *const segment = &loaded->segments[i];
-        if (segment->p_type == PT_LOAD &&
-            (uintptr_t)address - loaded->bias - segment->p_vaddr < segment->p_memsz)
+        if (segment->p_type == PT_LOAD && in_file - segment->p_vaddr < segment->p_memsz)
             return segment;
     }
     return NULL;
 }
 
-/* The tests define the second name, to try the older way. */
-#if defined(DLFO_EH_SEGMENT_TYPE) && !defined(HAFT_NO_FIND_OBJECT)
+/* These fields lie somewhere in the private part of glibc's struct link_map. Without the loader's
+ * lock they are the only way to program headers that a tool such as patchelf has moved. */
+typedef struct header_fields {
+    const ElfW(Phdr) * segments;
+    uintptr_t entry;
+    ElfW(Half) segment_count;
+} header_fields;
 
-bool haft_loader_find(const void *address, haft_loaded *loaded)
+/* The executable's values are known from the kernel, so a search of its link_map shows where the
+ * fields are. Returns their offset, or SIZE_MAX if they are not there. */
+static size_t locate_header_fields(void)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
-        return false;
-    const struct link_map *const map = found.dlfo_link_map;
-    const ElfW(Ehdr) *const header = found.dlfo_map_start;
-    *loaded = (haft_loaded){.start = found.dlfo_map_start,
-                            .name = map->l_name,
-                            .bias = map->l_addr,
-                            .unwind_index = found.dlfo_eh_frame};
-    if (!map->l_name[0]) { /* an executable with gaps is found a segment at a time */
-        loaded->segments = (const void *)getauxval(AT_PHDR);
-        loaded->segment_count = getauxval(AT_PHNUM);
-        loaded->start = (const char *)loaded->segments;
-    } else if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_phoff == sizeof *header) {
-        loaded->segments = (const void *)(header + 1);
-        loaded->segment_count = header->e_phnum;
+    const size_t limit = 128 * sizeof(void *);
+    found_object executable = {.file = _r_debug.r_map};
+    if (find_object)
+        find_object((const void *)getauxval(AT_ENTRY), &executable);
+    for (size_t at = sizeof *executable.file; executable.file && at < limit; at += sizeof(void *)) {
+        const header_fields *const fields = (const void *)((const char *)executable.file + at);
+        if ((uintptr_t)fields->segments == getauxval(AT_PHDR) &&
+            fields->segment_count == getauxval(AT_PHNUM))
+            return at;
     }
+    return SIZE_MAX;
+}
+
+/* Fills in the name, the bias and the segments. Returns false if the segments cannot be had. */
+static bool read_link_map(const struct link_map *file, haft_loaded *loaded)
+{
+    static _Atomic size_t known_offset;
+    size_t offset = atomic_load_explicit(&known_offset, memory_order_relaxed); /* guards no data */
+    if (haft_unlikely(!offset))
+        known_offset = offset = locate_header_fields();
+    if (offset == SIZE_MAX)
+        return false;
+    const header_fields *const fields = (const void *)((const char *)file + offset);
+    *loaded = (haft_loaded){.name = file->l_name,
+                            .bias = file->l_addr,
+                            .segments = fields->segments,
+                            .segment_count = fields->segment_count};
     return true;
 }
 
-#else
-
-static haft_loaded permanent[128];
-static _Atomic size_t permanent_count;
-static bool forked; /* a thread that did not come along may hold the loader's lock for ever */
-
-static haft_loaded read_segments(const struct dl_phdr_info *file)
-{
-    haft_loaded loaded = {.name = file->dlpi_name,
-                          .bias = file->dlpi_addr,
-                          .segments = file->dlpi_phdr,
-                          .segment_count = file->dlpi_phnum};
-    for (size_t i = 0; i < loaded.segment_count; i++) {
-        const char *const start = (const char *)(loaded.bias + loaded.segments[i].p_vaddr);
-        if (loaded.segments[i].p_type == PT_LOAD && !loaded.start)
-            loaded.start = start;
-        if (loaded.segments[i].p_type == PT_GNU_EH_FRAME)
-            loaded.unwind_index = start;
-    }
-    return loaded;
-}
-
-static int list_if_permanent(struct dl_phdr_info *file, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    permanent[permanent_count] = read_segments(file);
-    permanent_count += haft_loaded_is_permanent(&permanent[permanent_count]);
-    return permanent_count == HAFT_COUNT_OF(permanent);
-}
-
-static void note_fork(void)
-{
-    forked = true;
-}
-
-__attribute__((constructor(101))) static void list_permanent_files(void)
-{
-    static haft_fork_hooks hooks = {.rank = HAFT_RANK_OPTIONS, .in_child = note_fork};
-    haft_fork_watch(&hooks);
-    dl_iterate_phdr(list_if_permanent, NULL);
-}
-
-typedef struct search {
-    const void *address;
-    haft_loaded *loaded;
-} search;
-
-static int examine(struct dl_phdr_info *file, size_t size, void *argument)
-{
-    (void)size;
-    const search *const wanted = argument;
-    *wanted->loaded = read_segments(file);
-    return haft_loaded_segment(wanted->loaded, wanted->address) != NULL;
-}
-
-bool haft_loader_find(const void *address, haft_loaded *loaded)
-{
-    for (size_t i = 0; i < permanent_count; i++)
-        if (haft_loaded_segment(&permanent[i], address)) {
-            *loaded = permanent[i];
-            return true;
-        }
-    return !forked && !haft_lock_any_held() && dl_iterate_phdr(examine, &(search){address, loaded});
-}
-
-#endif
-
-static bool is_marked_nodelete(const haft_loaded *loaded)
+/* Fills in the start and the unwind index, from the segments. */
+static void read_segments(haft_loaded *loaded)
 {
     for (size_t i = 0; i < loaded->segment_count; i++) {
-        if (loaded->segments[i].p_type != PT_DYNAMIC)
-            continue;
-        const ElfW(Dyn) *entry = (const void *)(loaded->bias + loaded->segments[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == DT_FLAGS_1)
-                return entry->d_un.d_val & DF_1_NODELETE;
+        const char *const start = (const char *)(loaded->bias + loaded->segments[i].p_vaddr);
+        if (loaded->segments[i].p_type == PT_LOAD && !loaded->start)
+            loaded->start = start;
+        if (loaded->segments[i].p_type == PT_GNU_EH_FRAME)
+            loaded->unwind_index = start;
     }
-    return false;
 }
 
 static bool has_name(const struct link_map *file, const char *name)
@@ -152,26 +122,101 @@ static const struct link_map *add_needed(const struct link_map *user, const stru
 
 /* The loader's list begins with the files that the program started with: all up to the loader
  * itself, and then, breadth first, those that they need. That part never changes, so it can be read
- * without the loader's lock. */
+ * without the loader's lock. Returns NULL in a static executable. */
 static const struct link_map *last_initial_file(void)
 {
+    static _Atomic(const struct link_map *) known;
+    if (known)
+        return known;
     const struct link_map *const first = _r_debug.r_map, *last = first;
     while (last && !(last->l_name[0] && last->l_addr == _r_debug.r_ldbase))
         last = last->l_next;
     for (const struct link_map *user = last ? first : NULL; user;
          user = user == last ? NULL : user->l_next)
         last = add_needed(user, last);
-    return last;
+    return known = last;
+}
+
+static bool find_among_initial_files(const void *address, haft_loaded *loaded)
+{
+    const struct link_map *const last = last_initial_file();
+    for (const struct link_map *file = last ? _r_debug.r_map : NULL; file;
+         file = file == last ? NULL : file->l_next)
+        if (read_link_map(file, loaded) && haft_loaded_segment(loaded, address))
+            return true;
+    return false;
+}
+
+static bool forked; /* a thread that did not come along may hold the loader's lock for ever */
+
+static void note_fork(void)
+{
+    forked = last_initial_file() != NULL; /* without a loader, nothing holds it for long */
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_OPTIONS, .in_child = note_fork};
+    if (!find_object)
+        haft_fork_watch(&hooks);
+}
+
+typedef struct search {
+    const void *address;
+    haft_loaded *loaded;
+} search;
+
+static int examine(struct dl_phdr_info *file, size_t size, void *argument)
+{
+    (void)size;
+    const search *const wanted = argument;
+    *wanted->loaded = (haft_loaded){.name = file->dlpi_name,
+                                    .bias = file->dlpi_addr,
+                                    .segments = file->dlpi_phdr,
+                                    .segment_count = file->dlpi_phnum};
+    return haft_loaded_segment(wanted->loaded, wanted->address) != NULL;
+}
+
+static bool find_the_old_way(const void *address, haft_loaded *loaded)
+{
+    if (!find_among_initial_files(address, loaded) &&
+        (forked || haft_lock_any_held() || !dl_iterate_phdr(examine, &(search){address, loaded})))
+        return false;
+    read_segments(loaded);
+    return true;
+}
+
+bool haft_loader_find(const void *address, haft_loaded *loaded)
+{
+    found_object found;
+    if (find_object && find_object(address, &found) != 0)
+        return false;
+    if (!find_object || !read_link_map(found.file, loaded))
+        return find_the_old_way(address, loaded);
+    /* An executable with gaps is found a segment at a time, but must have one start. */
+    loaded->start = loaded->name[0] ? found.start : (const char *)loaded->segments;
+    loaded->unwind_index = found.unwind_index;
+    return true;
+}
+
+static bool is_marked_nodelete(const haft_loaded *loaded)
+{
+    for (size_t i = 0; i < loaded->segment_count; i++) {
+        if (loaded->segments[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (const void *)(loaded->bias + loaded->segments[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_FLAGS_1)
+                return entry->d_un.d_val & DF_1_NODELETE;
+    }
+    return false;
 }
 
 bool haft_loaded_is_permanent(const haft_loaded *loaded)
 {
-    static _Atomic(const struct link_map *) last;
     if (!loaded->name[0] || is_marked_nodelete(loaded))
         return true;
-    if (!last)
-        last = last_initial_file();
-    const struct link_map *each = last;
+    const struct link_map *each = last_initial_file();
     while (each && each->l_name != loaded->name)
         each = each->l_prev;
     return each != NULL;

@@ -2,6 +2,10 @@ plugins = []
 foreach name, size : {'first': 1000, 'twin': 1000, 'other': 3000}
   plugins += shared_module(name, 'plugin.c', c_args: '-DFRAME_SIZE=@0@'.format(size))
 endforeach
+plugins += custom_target(output: 'libmoved.so',
+  input: shared_module('unmoved', 'plugin.c', c_args: '-DFRAME_SIZE=1000',
+                       link_args: '-Wl,--build-id=0x0123456789abcdef'),
+  command: [find_program('move-headers'), '@INPUT@', '@OUTPUT@'])
 loader_test_dep = declare_dependency(
   dependencies: test_support,
   compile_args: '-DPLUGINS="@0@"'.format(meson.current_build_dir()))

@@ -1,4 +1,5 @@
 /* Sites while the loader is at work: libraries that come and go, and its lock. */
+#include "finding/site/loader.h"
 #include "finding/site/site.h"
 #include "tests/support/support.h"
 
@@ -52,6 +53,18 @@ Test(loader, a_relative_name_is_resolved_after_the_program_has_left_the_folder)
     cr_assert_eq(chdir("/"), 0);
     capture_through(plugin);
     cr_assert_eq(access(site->frames[0].module, R_OK), 0);
+    dlclose(plugin);
+}
+
+Test(loader, a_library_whose_program_headers_were_moved_keeps_its_build_id)
+{
+    void *const plugin = dlopen(PLUGINS "/libmoved.so", RTLD_NOW);
+    capture_through(plugin);
+    const void *const function = dlsym(plugin, "call_back");
+    cr_assert_str_eq(haft_module_at(function)->build_id, "0123456789abcdef");
+    haft_loaded loaded;
+    cr_assert(haft_loader_find(function, &loaded));
+    cr_assert_not_null(haft_loaded_segment(&loaded, function));
     dlclose(plugin);
 }
 
