@@ -4,18 +4,15 @@
 audit_sources = files('python.c')
 full_audit_sources = []
 heap_sources = []
+subdir('glibc')
 subdir('hook')
 subdir('heap')
 subdir('mpi')
 
-# One build serves every MPI, so either option asks for it, and only both together leave it out.
-have_auditor = false
-foreach name : ['audit_mpich', 'audit_openmpi']
-  feature = get_option(name).require(cc.sizeof('void *') == 8,
-                                     error_message: 'the auditor needs a 64-bit system')
-  have_auditor = (cc.has_header('uthash.h', required: feature)
-                  and cc.has_header('xxhash.h', required: feature)) or have_auditor
-endforeach
+auditor_feature = get_option('auditor').require(cc.sizeof('void *') == 8,
+                                                error_message: 'it needs a 64-bit system')
+have_auditor = (cc.has_header('uthash.h', required: auditor_feature)
+                and cc.has_header('xxhash.h', required: auditor_feature))
 if not have_auditor
   subdir_done()
 endif
@@ -28,8 +25,8 @@ audit_folder = get_option('libdir') / 'haft'
 # Callers are told apart by return address, which a tail call would replace.
 audit_arguments = ['-fno-optimize-sibling-calls', '-fno-plt', aligned_jumps,
                    '-DAUDIT_SANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())]
-# Hidden copies of libhaft and of the unwinder never meet the program's own. A shared libgcc would
-# be loaded in place of a newer one that the program brings.
+# A hidden copy of libhaft never meets the program's own. A shared libgcc would be loaded in place
+# of a newer one that the program brings.
 audit_link_arguments = [stay_loaded, '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-z,now']
 
 audit_objects = static_library('haft-audit-objects', audit_sources,
@@ -42,7 +39,8 @@ subdir('mpi/buffers')
 audit_library = shared_module('haft-audit',
   objects: audit_objects,
   link_args: audit_link_arguments,
-  dependencies: haft_internal_dep,
+  link_depends: glibc_stubs,
+  dependencies: [any_glibc_dep, haft_internal_dep],
   install: true, install_dir: audit_folder)
 
 # malloc must jump to what it calls, however the rest is built.
@@ -53,11 +51,11 @@ heap_objects = static_library('haft-audit-heap-objects', heap_sources,
 
 audit_heap_library = shared_module('haft-audit-heap', full_audit_sources,
   objects: [audit_objects, heap_objects],
-  c_args: [audit_arguments, '-fexceptions'],
+  c_args: audit_arguments,
   link_args: [audit_link_arguments, '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=mremap',
               '-Wl,--version-script=' + meson.current_source_dir() / 'heap/versions.map'],
-  link_depends: 'heap/versions.map',
-  dependencies: [haft_internal_dep, region_dep],
+  link_depends: ['heap/versions.map', glibc_stubs],
+  dependencies: [any_glibc_dep, haft_internal_dep, region_dep],
   gnu_symbol_visibility: 'hidden',
   install: true, install_dir: audit_folder)
 

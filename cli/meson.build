@@ -53,7 +53,8 @@ memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c', 'run
   c_args: '-fno-sanitize=all',
   link_args: ['-fno-sanitize=all',
               '-Wl,--version-script=' + meson.current_source_dir() / 'run/no-exports.map'],
-  link_depends: 'run/no-exports.map',
+  link_depends: ['run/no-exports.map', glibc_stubs],
   include_directories: internal_include,
+  dependencies: any_glibc_dep,
   gnu_symbol_visibility: 'hidden',
   install: true, install_dir: get_option('libdir') / 'haft')

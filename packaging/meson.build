@@ -23,7 +23,7 @@ foreach part, row : {
   'haft-mpit': ['mpi_t', mpi_t_mpich.found(), 'libmpich-dev and the tool interface'],
   'haft command': ['command', have_command, 'libdw-dev, libjansson-dev, libexpat1-dev, uthash-dev'],
   'live view of haft top': ['top', have_command and ncurses.found(), 'libncurses-dev'],
-  'auditor': ['audit_mpich', have_auditor, 'uthash-dev and a 64-bit system'],
+  'auditor': ['auditor', have_auditor, 'libxxhash-dev and a 64-bit system'],
   'adapter for MPICH': ['mpich_adapter', have_mpich_adapter, 'uthash-dev'],
   'tests': ['tests', criterion.found(), 'libcriterion-dev'],
 }

@@ -10,6 +10,7 @@ audit_tests = {}
 if sanitized or not have_command or not is_variable('audit_library')
   subdir_done()
 endif
+subdir('glibc')
 subdir('heap')
 subdir('mpi')
 subdir('python')
