@@ -3,7 +3,7 @@
 # the project's root.
 
 core_packages=(gcc libc6-dev meson ninja-build pkgconf libjemalloc-dev uthash-dev libxxhash-dev valgrind)
-command_packages=(libdw-dev libjansson-dev libexpat1-dev zlib1g-dev libncurses-dev)
+command_packages=(libdw-dev libiberty-dev libjansson-dev libexpat1-dev zlib1g-dev libncurses-dev)
 mpich_packages=(mpich libmpich-dev)
 openmpi_packages=(openmpi-bin libopenmpi-dev)
 
@@ -21,6 +21,8 @@ bench_packages=(
 )
 # Large, and not needed in CI: a peer of --heap, and real programs.
 application_packages=(heaptrack lammps python3-numpy)
+# Real programs whose reports are only tested.
+verdict_packages=(gromacs quantum-espresso quantum-espresso-data default-jdk-headless)
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"
     clang libclang-rt-dev clang-format clang-tidy shellcheck flake8 mypy

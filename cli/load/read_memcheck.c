@@ -11,6 +11,10 @@
 #include <expat.h>
 #include <string.h>
 
+#if XML_MAJOR_VERSION == 2 && XML_MINOR_VERSION < 9 /* which deprecates the old name */
+#define XML_GetCurrentLineNumber64 XML_GetCurrentLineNumber
+#endif
+
 enum {
     DEPTH_LIMIT = 32,
     TEXT_LIMIT = 16 * 1024,
@@ -329,7 +333,7 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
     const char *trouble = in.trouble;
     if (!trouble && !parsed && !in.ended && !in.declined)
         trouble = arena_format(&job->memory, "line %lu is not Memcheck's XML: %s",
-                               (unsigned long)XML_GetCurrentLineNumber(in.parser),
+                               (unsigned long)XML_GetCurrentLineNumber64(in.parser),
                                XML_ErrorString(XML_GetErrorCode(in.parser)));
     if (!trouble && !in.accepted && !in.declined)
         trouble = in.ended ? "it was not written under haft run" : "it is cut short";
