@@ -2,6 +2,7 @@
  * found stays the parent's. */
 #include "tests/host/harness.h"
 
+#include "base/io.h"
 #include "base/lock.h"
 
 #include <glob.h>
@@ -242,40 +243,47 @@ CASE(a_child_reports_damage_that_its_parent_had_not_noticed)
     CHECK_EQUAL(wait_for(child), 0);
 }
 
-static _Atomic uint64_t forks_made;
+enum {
+    HOLD_NANOSECONDS = 200000000
+};
+
+static sem_t locks_are_held;
+static uint64_t held_from_ns, held_until_ns;
 
 static void hold_the_locks_for_long(void)
 {
-    usleep(2000);
+    held_from_ns = haft_nanoseconds(CLOCK_MONOTONIC);
+    sem_post(&locks_are_held);
+    haft_sleep(HOLD_NANOSECONDS);
+    held_until_ns = haft_nanoseconds(CLOCK_MONOTONIC);
 }
 
-/* The last thread takes a lock many times, and the others fork until it has finished. */
-static void fork_or_lock(size_t number)
+static void fork_and_reap(void)
 {
-    enum {
-        LOCKINGS = 300000,
-        MOST_FORKS = 400
-    };
-    if (number == WORKERS) {
-        while (forks_made < WORKERS)
-            sched_yield();
-        for (int i = 0; i < LOCKINGS; i++)
-            haft_set_finding_hook(NULL, NULL);
-        done = true;
-    }
-    while (!done) {
-        const pid_t child = fork();
-        if (child == 0)
-            _exit(0);
-        CHECK(++forks_made < MOST_FORKS);
-    }
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    CHECK_EQUAL(wait_for(child), 0);
 }
 
-CASE(threads_that_fork_in_a_loop_leave_the_locks_to_others_too)
+static void fork_twice_or_wait_for_a_lock(size_t number)
+{
+    if (number == 0) {
+        sem_wait(&locks_are_held);
+        haft_set_finding_hook(NULL, NULL);
+        return;
+    }
+    fork_and_reap();
+    const uint64_t first_ended_ns = held_until_ns;
+    fork_and_reap();
+    CHECK(held_from_ns - first_ended_ns >= HOLD_NANOSECONDS);
+}
+
+CASE(a_fork_that_kept_a_thread_waiting_leaves_the_locks_free_for_as_long)
 {
     static haft_fork_hooks slow = {.rank = HAFT_RANK_MESSAGE, .before = hold_the_locks_for_long};
     skip_unless(!SANITIZED && !traced());
-    signal(SIGCHLD, SIG_IGN);
+    sem_init(&locks_are_held, 0, 0);
     haft_fork_watch(&slow);
-    run_threads(WORKERS + 1, fork_or_lock);
+    run_threads(2, fork_twice_or_wait_for_a_lock);
 }
