@@ -6,7 +6,6 @@
 
 #include "finding/site/intern.h"
 #include "finding/site/loader.h"
-#include "finding/site/name.h"
 #include "finding/text.h"
 
 #include <dlfcn.h>
@@ -318,12 +317,11 @@ static bool is_interpreters(const void *address)
 static haft_site_id extend(haft_site_id native, const char *frame, uint32_t depth)
 {
     const haft_return_point *points[HAFT_STACK_LIMIT];
-    const haft_stack stack = haft_site_stack(native);
+    const haft_stack stack = haft_site_stack(native, points);
     uint32_t count = 0;
-    for (; count < haft_min(stack.count, HAFT_STACK_LIMIT / 2) &&
-           !is_interpreters(stack.frames[count]->address);
-         count++)
-        points[count] = stack.frames[count];
+    while (count < haft_min(stack.count, HAFT_STACK_LIMIT / 2) &&
+           !is_interpreters(stack.frames[count]->address))
+        count++;
 
     const uint32_t native_count = count, limit = haft_min(count + depth, HAFT_STACK_LIMIT);
     for (; frame && count < limit; frame = FIELD(char *, frame, python.at.back))

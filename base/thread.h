@@ -22,10 +22,15 @@ typedef struct haft_thread {
     uint64_t next_allocation;    /* this thread's run of allocation numbers; see finding/mark.h */
     _Atomic uint64_t allocations_end;
     _Atomic(void *) parts[HAFT_PART_COUNT];
+    uint32_t stack_loans; /* how often it has borrowed a cache; see finding/site/stack.h */
     atomic_bool running;
     struct haft_thread *older;
     struct haft_thread *idle_below[2]; /* private to thread.c */
 } haft_thread;
+
+/* Threads with a number below this get caches of their own at once. The rest get them when they
+ * turn out to be busy, and within a budget, so that memory does not grow with their number. */
+#define HAFT_FEW_THREADS 4
 
 /* One module's share of every thread's record. */
 typedef struct haft_part {
@@ -63,6 +68,13 @@ void haft_thread_end(void);
 
 /* The newest record; `older` leads to the rest, running or not. */
 haft_thread *haft_threads(void);
+
+/* The most threads that have used haft at one time; at least 1. */
+static inline uint32_t haft_thread_count(void)
+{
+    const haft_thread *const newest = haft_threads();
+    return newest ? newest->number + 1 : 1;
+}
 
 /* Whether a thread besides the caller has used haft and still runs. */
 bool haft_threads_others_run(void);

@@ -16,6 +16,7 @@ PAYLOAD_BITS = 26
 INVALID, BUILTIN, DIRECT, INDIRECT = range(4)
 HANDLE_MASK = (1 << 32) - 1
 HOLDER, RETAIN, CLAIMED = 1 << 32, 1 << 33, 1 << 63
+SITE_LIMIT, IS_PLACE = 1 << 22, (1 << 32) - 1
 
 
 def text(pointer: gdb.Value) -> str:
@@ -25,6 +26,10 @@ def text(pointer: gdb.Value) -> str:
 
 def length(array: gdb.Value) -> int:
     return int(array.type.sizeof // array[0].type.sizeof)
+
+
+def nonzero(array: gdb.Value) -> list[gdb.Value]:
+    return [array[i] for i in range(length(array)) if int(array[i])]
 
 
 class Slot(NamedTuple):
@@ -50,10 +55,41 @@ def is_live(state: int) -> bool:
     return 1 < state < CLAIMED
 
 
+class Sites:
+    """The stored sites of one copy of the library; finding/site/site.c explains them."""
+
+    def __init__(self, objfile: gdb.Objfile) -> None:
+        self.symbols = objfile.lookup_static_symbol("stored_sites").symtab.static_block()
+
+    def numbered(self, table: str, kind: str, number: int) -> gdb.Value:
+        blocks = self.symbols[table].value()["blocks"]
+        block, position = divmod(number, SITE_LIMIT // length(blocks))
+        return blocks[block].cast(gdb.lookup_type(kind, self.symbols).pointer())[position]
+
+    def describe(self, number: int) -> tuple[str, list[str]]:
+        """A site's own place, and the frames of its stack."""
+        frames: list[str] = []
+        while number:
+            node = self.numbered("stored_sites", "site_node", number)
+            number = int(node["outer"])
+            if number == IS_PLACE:
+                kind = gdb.lookup_type("haft_site", self.symbols).pointer().pointer()
+                place = node["groups"].address.cast(kind)[0]
+                file, function = text(place["file"]), text(place["function"])
+                if file or not frames:
+                    line = f"{file}:{int(place['line'])}"
+                    return line + (f" in {function}" if function else ""), frames
+                break
+            for group in nonzero(node["groups"]):
+                points = self.numbered("stored_groups", "frame_group", int(group))["frames"]
+                frames += [frame_text(int(point["address"]) - 1) for point in nonzero(points)]
+        return frames[0] if frames else "an unknown place", frames
+
+
 class Table:
-    def __init__(self, pointer: gdb.Value, blocks: gdb.Value) -> None:
+    def __init__(self, pointer: gdb.Value, sites: Sites) -> None:
         self.pointer = pointer
-        self.blocks = blocks
+        self.sites = sites
         self.layout = pointer["layout"]
         self.params = self.layout["params"]
         self.name = text(self.params["name"])
@@ -98,27 +134,8 @@ class Table:
         return last is not None and (handle >> 30 == DIRECT or bool(slot.page["wrapped"])
                                      or first <= handle <= last)
 
-    def site(self, number: gdb.Value) -> tuple[str, list[str]]:
-        """A site's own place, and the frames of its stack."""
-        if not int(number):
-            return "an unknown place", []
-        block, position = divmod(int(number), self.block_length())
-        site = self.blocks[block][position]
-        count = int(site["frame_count"])
-        # Pointers to its return points follow the site; see finding/site/site.c.
-        points = (site + 1).cast(gdb.lookup_type("haft_return_point").pointer().pointer())
-        frames = [frame_text(int(points[i]["address"]) - 1) for i in range(count)]
-        file, function = text(site["file"]), text(site["function"])
-        if not file and frames:
-            return frames[0], frames
-        return f"{file}:{int(site['line'])}" + (f" in {function}" if function else ""), frames
-
-    def block_length(self) -> int:
-        site_limit = 1 << 22  # HAFT_SITE_LIMIT
-        return site_limit // length(self.blocks)
-
     def clue(self, role: str, number: gdb.Value, remark: str = "") -> Iterator[str]:
-        place, frames = self.site(number)
+        place, frames = self.sites.describe(int(number))
         yield f"  {role} at  {place}{remark}"
         yield from (f"      #{depth} {frame}" for depth, frame in enumerate(frames))
 
@@ -190,15 +207,13 @@ def tables() -> Iterator[Table]:
     if not lists:
         raise gdb.GdbError("haft is not loaded, or was built without debug information.")
     for symbol in lists:
-        blocks = next(each.value() for each in gdb.lookup_static_symbols("by_id")
-                      if each.symtab.objfile == symbol.symtab.objfile
-                      and each.symtab.filename.endswith("finding/site/site.c"))
+        sites = Sites(symbol.symtab.objfile)
         places = symbol.value()
         for number in range(length(places)):
             if not int(places[number]):
                 break
             if places[number]["open"]:
-                yield Table(places[number], blocks)
+                yield Table(places[number], sites)
 
 
 def evaluate(expression: str, usage: str) -> int:
@@ -276,7 +291,8 @@ TABLE is a table's name, or an expression of type haft_table *."""
                 if not is_live(state):
                     continue
                 history = slot.history()
-                site = "" if history is None else table.site(history["created"])[0]
+                site = table.sites.describe(int(history["created"]))[0] if history is not None \
+                    else ""
                 print(f"{state & HANDLE_MASK:#010x} at {slot.object():#x}: "
                       f"{table.condition(state)}{site and ', created at '}{site}")
                 count += 1

@@ -4,7 +4,6 @@
 #include "base/lock.h"
 #include "finding/report.h"
 #include "finding/site/intern.h"
-#include "finding/site/name.h"
 #include "finding/text.h"
 
 #include <inttypes.h>

@@ -153,7 +153,7 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
 
 static bool in_one_function(haft_site_id a, haft_site_id b)
 {
-    const haft_site *const first = haft_site_get(a), *const second = haft_site_get(b);
+    const haft_site *const first = haft_site_place(a), *const second = haft_site_place(b);
     return a == b || (first->function[0] && first->function == second->function &&
                       first->file == second->file);
 }

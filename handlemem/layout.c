@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "base/pages.h"
 #include "finding/scope.h"
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 #include "handlemem/cache.h"
 #include "trmem/heap.h"
 #include "valgrind/annotate.h"

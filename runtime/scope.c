@@ -11,7 +11,7 @@
 #include "finalize/callbacks.h"
 #include "finding/mark.h"
 #include "finding/report.h"
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 #include "handlemem/costly.h"
 #include "handlemem/tables.h"
 #include "runtime/audit.h"

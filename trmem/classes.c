@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "finding/misuse.h"
 #include "finding/scope.h"
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -10,7 +10,7 @@
 #include "finding/misuse.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 #include "trmem/heap.h"
 #include "trmem/regions.h"
 

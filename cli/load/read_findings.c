@@ -12,6 +12,7 @@ static const char cut[] = "it is cut short";
 
 typedef struct stored_site {
     cursor bytes;
+    bool is_short;
     const source_site *site;
 } stored_site;
 
@@ -21,6 +22,8 @@ typedef struct reader {
     int32_t rank;
     uint32_t phase;
     ARRAY(stored_site) sites;
+    ARRAY(haft_frame) shared_frames;
+    map modules;
     ARRAY(cursor) counters;
     map leaks;
 } reader;
@@ -101,6 +104,49 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
     return body.failed ? "its first record is damaged" : NULL;
 }
 
+/* Frames of one module get the same pointers, which haft_site_encode goes by. */
+static bool add_shared_frame(reader *file, cursor body)
+{
+    haft_frame frame;
+    cursor_take(&body, &frame.offset, sizeof frame.offset);
+    void **const module = map_slot(&file->scratch, &file->modules, body.at, body.left);
+    if (*module)
+        body.at = *module;
+    *module = (void *)body.at;
+    frame.module = cursor_text(&body);
+    frame.build_id = cursor_text(&body);
+    ARRAY_ADD(&file->scratch, file->shared_frames, frame);
+    return !body.failed;
+}
+
+static const source_site *short_site(const reader *file, cursor body)
+{
+    haft_frame frames[UINT8_MAX];
+    haft_site site = {.frames = frames};
+    site.file = cursor_text(&body);
+    site.function = cursor_text(&body);
+    cursor_take(&body, &site.line, sizeof site.line);
+    while (body.left && !body.failed) {
+        uint64_t number = 0;
+        uint8_t byte = 0x80;
+        for (unsigned shift = 0; byte & 0x80 && shift < 64; shift += 7) {
+            cursor_take(&body, &byte, sizeof byte);
+            number |= (uint64_t)(byte & 0x7f) << shift;
+        }
+        if (number >= file->shared_frames.count || site.frame_count == UINT8_MAX)
+            return NULL;
+        frames[site.frame_count++] = file->shared_frames.items[number];
+    }
+    if (body.failed)
+        return NULL;
+    arena scratch = {0};
+    void *const bytes = arena_new(&scratch, haft_site_encode(&site, NULL));
+    const source_site *const found =
+        symbolizer_site(file->job->symbols, bytes, haft_site_encode(&site, bytes));
+    arena_free(&scratch);
+    return found;
+}
+
 static const source_site *site_number(void *context, uint64_t number)
 {
     reader *file = context;
@@ -108,7 +154,9 @@ static const source_site *site_number(void *context, uint64_t number)
         return NULL;
     stored_site *stored = &file->sites.items[number];
     if (!stored->site)
-        stored->site = symbolizer_site(file->job->symbols, stored->bytes.at, stored->bytes.left);
+        stored->site = stored->is_short ? short_site(file, stored->bytes)
+                                        : symbolizer_site(file->job->symbols, stored->bytes.at,
+                                                          stored->bytes.left);
     return stored->site;
 }
 
@@ -203,8 +251,11 @@ const char *findings_read(report *job, const report_file *identity, const char *
     cursor body;
     bool sound = true;
     for (uint32_t type; sound && next_record(&records, &type, &body);) {
-        if (type == HAFT_RECORD_SITE)
-            ARRAY_ADD(&file.scratch, file.sites, (stored_site){.bytes = body});
+        if (type == HAFT_RECORD_SITE || type == HAFT_RECORD_SHORT_SITE)
+            ARRAY_ADD(&file.scratch, file.sites,
+                      ((stored_site){body, type == HAFT_RECORD_SHORT_SITE, NULL}));
+        else if (type == HAFT_RECORD_SHARED_FRAME)
+            sound = add_shared_frame(&file, body);
         else if (type == HAFT_RECORD_FINDING)
             sound = add_finding(&file, body);
         else if (type == HAFT_RECORD_COUNTER && file.phase != HAFT_STORE_FINISHED)

@@ -6,7 +6,7 @@
 #include "cli/render/render.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
-#include "finding/record/store_watcher.h"
+#include "finding/record/store.h"
 
 #include <fcntl.h>
 #include <signal.h>

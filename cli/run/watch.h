@@ -11,7 +11,7 @@ void sweeper_start(const char *folder);
 /* Removes the folder now, and ends that process. */
 void sweeper_finish(const char *folder);
 
-/* Prints a rank's misuse while its process waits; see finding/record/store_watcher.c. */
+/* Prints a rank's misuse while its process waits; see finding/record/store.c. */
 typedef struct watch {
     report *job; /* the final report */
     baseline *baseline;

@@ -3,7 +3,7 @@
 #include "cli/timeline/log_reader.h"
 
 #include "cli/timeline/log_merge.h"
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 #include "finding/site/site.h"
 
 #include <string.h>

@@ -5,7 +5,6 @@
 
 #include "base/options.h"
 #include "finding/record/store.h"
-#include "finding/record/store_site.h"
 
 #include <time.h>
 

@@ -4,8 +4,7 @@ core_sources += files(
   'event_log_file.c',
   'store.c',
   'store_file.c',
-  'store_site.c',
-  'store_watcher.c',
+  'store_format.c',
   'totals.c',
   'vitals.c',
 )

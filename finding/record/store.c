@@ -7,29 +7,35 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/output.h"
+#include "finding/record/event_log_format.h"
 #include "finding/record/store_file.h"
-#include "finding/record/store_site.h"
-#include "finding/record/store_watcher.h"
 #include "finding/site/intern.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
-/* Where the file has a site, or with a problem a repeated finding. */
+enum {
+    /* A program that survives this many misuses will hardly abort on the next. */
+    WATCHER_WAIT_LIMIT = 32,
+    WATCHER_PATIENCE_MILLISECONDS = 10000
+};
+
+/* Where the file has a site or a shared frame; or, with a problem, a repeated finding. */
 typedef struct saved {
-    const haft_site *site;
+    const void *subject; /* the haft_site or the haft_return_point */
     const char *problem;
     const char *kind;
     uint32_t in_file; /* the rest holds only if this equals `file_number` */
-    uint32_t site_number;
+    uint32_t number;
     haft_finding_record *finding;
 } saved;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
 static uint32_t file_number = 1; /* rises in a forked child */
-static uint32_t site_count;
+static uint32_t site_count, frame_count;
 
 static bool matches(const void *record, const void *key)
 {
@@ -41,7 +47,7 @@ static bool matches(const void *record, const void *key)
 static saved *recall(saved *key)
 {
     static haft_intern_type written = {.matches = matches};
-    const uint64_t hash = haft_mix((uintptr_t)key->site + (uintptr_t)key->problem);
+    const uint64_t hash = haft_mix((uintptr_t)key->subject + (uintptr_t)key->problem);
     saved *const known = (saved *)haft_intern(&written, hash, key, sizeof *key);
     return known ? known : key;
 }
@@ -50,7 +56,7 @@ static void start_afresh_in_child(void)
 {
     haft_store_file_disown();
     file_number++;
-    site_count = 0;
+    site_count = frame_count = 0;
 }
 
 static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = start_afresh_in_child};
@@ -89,18 +95,82 @@ static haft_store_header *enter(bool create)
 
 static bool save_site(const haft_site *site, uint32_t *number)
 {
-    saved *const known = recall(&(saved){.site = site});
+    saved *const known = recall(&(saved){.subject = site});
     if (known->in_file != file_number) {
         void *record = haft_store_file_reserve(HAFT_RECORD_SITE, haft_site_encode(site, NULL));
         if (!record)
             return false;
         haft_site_encode(site, record);
         haft_store_file_commit();
-        known->site_number = site_count++;
+        known->number = site_count++;
         known->in_file = file_number;
     }
-    *number = known->site_number;
+    *number = known->number;
     return true;
+}
+
+static void pack_frame(haft_packer *packer, haft_frame frame)
+{
+    haft_pack(packer, &frame.offset, sizeof frame.offset);
+    haft_pack_text(packer, frame.module);
+    haft_pack_text(packer, frame.build_id);
+}
+
+/* Writes the number of a shared frame at @p out, and returns its end; NULL if there is no room. */
+static uint8_t *save_frame(const haft_return_point *point, uint8_t *out)
+{
+    saved *const known = recall(&(saved){.subject = point});
+    if (known->in_file != file_number) {
+        haft_packer packer = {0};
+        pack_frame(&packer, haft_frame_of(point));
+        void *const record = haft_store_file_reserve(HAFT_RECORD_SHARED_FRAME, packer.size);
+        if (!record)
+            return NULL;
+        pack_frame(&(haft_packer){.bytes = record}, haft_frame_of(point));
+        haft_store_file_commit();
+        known->number = frame_count++;
+        known->in_file = file_number;
+    }
+    return haft_log_put_number(out, known->number);
+}
+
+static bool save_short_site(haft_site_id id)
+{
+    /* Not on the caller's stack, which may be small; the lock guards them. */
+    static const haft_return_point *points[HAFT_STACK_LIMIT];
+    static uint8_t numbers[HAFT_STACK_LIMIT * HAFT_LOG_NUMBER_MAX];
+    const haft_stack stack = haft_site_stack(id, points);
+    uint8_t *end = numbers;
+    for (uint32_t i = 0; i < stack.count; i++)
+        if (!(end = save_frame(stack.frames[i], end)))
+            return false;
+
+    const haft_site *const place = haft_site_place(id);
+    const size_t length = (size_t)(end - numbers);
+    haft_packer packer = {
+        haft_store_file_reserve(HAFT_RECORD_SHORT_SITE, strlen(place->file) + 1 +
+                                                            strlen(place->function) + 1 +
+                                                            sizeof place->line + length),
+        0};
+    if (!packer.bytes)
+        return false;
+    haft_pack_text(&packer, place->file);
+    haft_pack_text(&packer, place->function);
+    haft_pack(&packer, &place->line, sizeof place->line);
+    haft_pack(&packer, numbers, length);
+    haft_store_file_commit();
+    return true;
+}
+
+bool haft_store_site(haft_site_id site, uint32_t *number)
+{
+    if (!enter(false))
+        return false;
+    const bool stored = save_short_site(site);
+    if (stored)
+        *number = site_count++;
+    leave();
+    return stored;
 }
 
 static void pack_finding(haft_packer *packer, const haft_finding *finding, const uint32_t *sites,
@@ -141,7 +211,7 @@ static haft_finding_record *append_finding(const haft_finding *finding)
 /* The first repeat gets a record of its own, which the later ones add to. */
 static bool save_repeat(const haft_finding *finding)
 {
-    saved key = {.site = finding->clue_count ? finding->clues[0].site : NULL,
+    saved key = {.subject = finding->clue_count ? finding->clues[0].site : NULL,
                  .problem = finding->problem,
                  .kind = finding->kind};
     saved *const known = recall(&key);
@@ -154,14 +224,38 @@ static bool save_repeat(const haft_finding *finding)
     return known->in_file == file_number;
 }
 
+/* A misuse often ends in MPI_Abort, and Hydra then kills every process and drops what is printed
+ * afterwards. Without --out nothing would be left to report from. So the process puts a byte in a
+ * FIFO, and waits until haft run has printed the finding and taken the byte out. */
+__attribute__((noinline)) static void await_watcher(void)
+{
+    static atomic_int waits;
+    const char *list = haft_option_text(HAFT_OPTION_RUN_LIST);
+    char path[PATH_MAX];
+    if (!*list || waits >= WATCHER_WAIT_LIMIT ||
+        snprintf(path, sizeof path, "%s" HAFT_WATCHER_SUFFIX, list) >= PATH_MAX)
+        return;
+    waits++;
+    const int fifo = haft_open(path, O_RDWR | O_NONBLOCK);
+    int unread = fifo >= 0 && haft_write(fifo, "", 1, HAFT_IN_SEQUENCE);
+    for (int left = WATCHER_PATIENCE_MILLISECONDS;
+         unread && left && ioctl(fifo, FIONREAD, &unread) == 0; left--)
+        haft_sleep(1000000);
+    if (unread)
+        waits = WATCHER_WAIT_LIMIT;
+    haft_close(fifo);
+}
+
 bool haft_store_finding(const haft_finding *finding, bool first)
 {
     if (!enter(true))
         return !wanted();
     const bool stored = first ? append_finding(finding) != NULL : save_repeat(finding);
     leave();
+    const int saved_errno = errno;
     if (stored && first && strcmp(finding->problem, "leak") != 0)
-        haft_store_await_watcher();
+        await_watcher();
+    errno = saved_errno;
     return stored;
 }
 
@@ -179,6 +273,14 @@ void haft_store_withdraw(void *saved_finding)
     if (!saved_finding || !enter(false))
         return;
     ((haft_record_head *)saved_finding - 1)->type = HAFT_RECORD_WITHDRAWN;
+    haft_store_file_flush();
+    leave();
+}
+
+void haft_store_flush(void)
+{
+    if (!enter(false))
+        return;
     haft_store_file_flush();
     leave();
 }

@@ -30,6 +30,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define RELEASE_STEP ((uint64_t)2 << 20)
 #define PIECE_LIMIT 40 /* enough to grow from one page to HAFT_STORE_LIMIT */
 
 /* The part of the file from `start` to `end`, both multiples of the page size. Its own records
@@ -277,6 +278,14 @@ void *haft_store_file_reserve(haft_record_type type, uint64_t size)
     return head + 1;
 }
 
+/* Most records are never touched again, so their pages need not count as the process's resident
+ * memory. The file keeps the contents, and a page that is used again comes back. */
+static void release_pages(void)
+{
+    for (const piece *each = file.pieces; each < file.pieces + file.piece_count; each++)
+        haft_pages_discard(each->bytes, each->end - each->start);
+}
+
 void haft_store_file_commit(void)
 {
     /* Pairs with a reader's load of the length, which may follow this process's death at any
@@ -287,6 +296,8 @@ void haft_store_file_commit(void)
     haft_store_sample_vitals();
     if (file.unmapped)
         write_out(from);
+    else if (from / RELEASE_STEP != file.reserved_end / RELEASE_STEP)
+        release_pages();
 }
 
 void haft_store_file_flush(void)

@@ -10,6 +10,11 @@
  *   frame   = offset (8); then the number, from 1, of an earlier frame in the same module (1), or 0
  *             and the module's path and build id
  *
+ * The sites of a heap's totals are many, and share most of their frames. They are stored as:
+ *
+ *   short site   = file, function, line (4), then for each frame the LEB128 number of a shared one
+ *   shared frame = offset (8), the module's path and build id
+ *
  * A build id is hexadecimal. A module that has none has the digest of site/fingerprint.c, or "" in
  * older files. A Python frame has its line as the offset, its file as the module, and
  * "script:FUNCTION" as the build id.
@@ -20,7 +25,7 @@
 #ifndef HAFT_FINDING_RECORD_STORE_FORMAT_H
 #define HAFT_FINDING_RECORD_STORE_FORMAT_H
 
-#include <stdint.h>
+#include <haft/finding.h>
 
 #define HAFT_STORE_SUFFIX ".haft"
 #define HAFT_STORE_MAGIC "haft\0fnd"
@@ -56,9 +61,11 @@ typedef enum haft_record_type {
     HAFT_RECORD_PENDING = 6,
     HAFT_RECORD_HEAP = 7,
     HAFT_RECORD_HISTORY = 9,
-    HAFT_RECORD_NOTE = 10,      /* a sentence for the report's notes */
-    HAFT_RECORD_UNCHECKED = 11, /* a haft_gap in 4 bytes, what was not checked, and why */
-    HAFT_RECORD_WITHDRAWN = 32, /* once a finding or a gap; readers skip it */
+    HAFT_RECORD_NOTE = 10,         /* a sentence for the report's notes */
+    HAFT_RECORD_UNCHECKED = 11,    /* a haft_gap in 4 bytes, what was not checked, and why */
+    HAFT_RECORD_SHARED_FRAME = 20, /* numbered from 0 */
+    HAFT_RECORD_SHORT_SITE = 21,   /* numbered together with the other sites */
+    HAFT_RECORD_WITHDRAWN = 32,    /* once a finding or a gap; readers skip it */
 } haft_record_type;
 
 /* How much of a check is missing, which decides the exit status. */
@@ -106,5 +113,10 @@ void haft_pack(haft_packer *packer, const void *bytes, uint64_t size);
 
 /* With its terminator. NULL counts as "". */
 void haft_pack_text(haft_packer *packer, const char *text);
+
+/* Returns the length of @p site's stored form, and writes it to @p out unless that is NULL. The
+ * form refers to nothing outside itself, so equal sites of different processes are equal bytes, and
+ * haft report symbolises each once. */
+size_t haft_site_encode(const haft_site *site, void *out);
 
 #endif

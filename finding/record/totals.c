@@ -107,10 +107,10 @@ static total *total_of(const char *kind, haft_site_id site)
 
 static void save(total *each)
 {
-    if (each->saved || !file.open)
+    if (each->saved || !file.open || !haft_store_site(each->site, &each->figures.site))
         return;
-    each->saved = haft_store_append(HAFT_RECORD_TOTAL, &each->figures, sizeof each->figures,
-                                    haft_site_get(each->site), each->kind);
+    each->saved = haft_store_append(HAFT_RECORD_TOTAL, &each->figures, sizeof each->figures, NULL,
+                                    each->kind);
     if (each->saved)
         PUBLISH(each->number, ++file.total_count);
 }

@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/pages.h"
+#include "base/parse.h"
 
 #include <errno.h>
 
@@ -16,7 +17,7 @@ enum {
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_INTERN);
 static HAFT_THREAD_LOCAL volatile bool holds_lock;
 
-void *haft_intern_allocate(haft_intern_room *room, size_t size)
+static void *allocate(haft_intern_room *room, size_t size)
 {
     size = haft_round_up(size, sizeof(uint64_t));
     if (size > room->left) {
@@ -65,7 +66,7 @@ static bool make_room(haft_intern_type *type)
 static const void *add(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
 {
     haft_intern_header *const added =
-        make_room(type) ? haft_intern_allocate(&type->room, sizeof *added + size) : NULL;
+        make_room(type) ? allocate(&type->room, sizeof *added + size) : NULL;
     if (!added)
         return NULL;
     *added = (haft_intern_header){(uint32_t)hash, type->count + 1};
@@ -88,24 +89,58 @@ static void note_lock_dropped(void)
     holds_lock = false;
 }
 
-const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
+bool haft_intern_lock(void)
 {
     static haft_fork_hooks hooks = {.rank = HAFT_RANK_INTERN,
                                     .before = note_lock_taken,
                                     .in_parent = note_lock_dropped,
                                     .in_child = note_lock_dropped};
-    const void *record = haft_intern_find(type, hash, type->matches, key);
-    if (record || holds_lock)
-        return record;
-    const int saved_errno = errno;
+    if (holds_lock)
+        return false;
     note_lock_taken();
     haft_fork_watch(&hooks);
     haft_lock_take(&lock);
-    record = haft_intern_find(type, hash, type->matches, key);
-    if (!record)
-        record = add(type, hash, key, size);
+    return true;
+}
+
+void haft_intern_unlock(void)
+{
     haft_lock_drop(&lock);
     note_lock_dropped();
+}
+
+const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size)
+{
+    const void *record = haft_intern_find(type, hash, type->matches, key);
+    if (record || !haft_intern_lock())
+        return record;
+    const int saved_errno = errno;
+    record = haft_intern_find(type, hash, type->matches, key) ?: add(type, hash, key, size);
+    haft_intern_unlock();
     errno = saved_errno;
     return record;
+}
+
+static bool is_name(const void *record, const void *key)
+{
+    const haft_span *const text = key;
+    const char *const name = record;
+    return strncmp(name, text->start, text->length) == 0 && name[text->length] == '\0';
+}
+
+static bool fill_name(void *record, const void *key, uint32_t id)
+{
+    (void)id;
+    const haft_span *const text = key;
+    memcpy(record, text->start, text->length);
+    return true;
+}
+
+const char *haft_name_keep(const char *text)
+{
+    static haft_intern_type names = {.matches = is_name, .fill = fill_name};
+    if (!text)
+        text = "";
+    const haft_span key = {text, strnlen(text, HAFT_NAME_LIMIT)};
+    return haft_intern(&names, haft_hash_bytes(0, text, key.length), &key, key.length + 1);
 }

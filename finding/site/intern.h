@@ -1,5 +1,5 @@
 /* The one hash table for records that are stored once and kept for the life of the process: names,
- * modules, return points and sites. uthash would not do: this is used from inside malloc, and
+ * modules, return points and places. uthash would not do: this is used from inside malloc, and
  * finding a record takes no lock. */
 #ifndef HAFT_FINDING_SITE_INTERN_H
 #define HAFT_FINDING_SITE_INTERN_H
@@ -55,8 +55,16 @@ HAFT_INLINE const void *haft_intern_find(const haft_intern_type *type, uint64_t 
  * adding would deadlock: in a signal handler that interrupted another addition, or during fork. */
 const void *haft_intern(haft_intern_type *type, uint64_t hash, const void *key, size_t size);
 
-/* For a `fill` function: zeroed memory that is kept for good, or NULL. */
-void *haft_intern_allocate(haft_intern_room *room, size_t size);
+/* The lock for additions, which numbering.h shares. Taking it fails in those same two cases. */
+bool haft_intern_lock(void);
+void haft_intern_unlock(void);
+
+/* Longer text keeps its first HAFT_NAME_LIMIT bytes. */
+#define HAFT_NAME_LIMIT 4095
+
+/* The stored copy of the name of a file, function, table or class, so that equal names are equal
+ * pointers. NULL counts as "". Returns NULL when memory runs out. */
+const char *haft_name_keep(const char *text);
 
 /* Records of one type are numbered from 1 without gaps. */
 static inline uint32_t haft_intern_id(const void *record)

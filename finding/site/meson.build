@@ -3,7 +3,7 @@ core_sources += files(
   'intern.c',
   'loader.c',
   'module.c',
-  'name.c',
+  'numbering.c',
   'site.c',
   'stack.c',
   'unwind.c',

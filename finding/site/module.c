@@ -9,7 +9,6 @@
 #include "finding/site/fingerprint.h"
 #include "finding/site/intern.h"
 #include "finding/site/loader.h"
-#include "finding/site/name.h"
 
 #include <errno.h>
 #include <inttypes.h>

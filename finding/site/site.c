@@ -1,86 +1,155 @@
-/* Stored sites. A site is identified by its names, its line and its return points. */
+/* Stored sites. A large program has a million distinct stacks, so they are stored by their parts,
+ * which are much fewer. Equal parts have equal numbers, and so equal sites do too.
+ *
+ *   group:  four return points, the innermost first
+ *   site:   four groups, and the site that holds any further frames; or a place
+ *   place:  a file, a function and a line. Each chain of sites ends in one, or in 0
+ *
+ * A haft_site with its array of frames is made only when someone asks for it. */
 #include "finding/site/site.h"
 
 #include "base/options.h"
-#include "base/pages.h"
 #include "base/thread.h"
 #include "finding/site/intern.h"
-#include "finding/site/name.h"
-
-typedef struct record {
-    haft_site site;
-    const haft_return_point *points[];
-} record;
-
-typedef struct key {
-    const haft_site *place;
-    haft_stack stack;
-} key;
 
 enum {
-    BLOCK = 4096
+    GROUP_FRAMES = 4,
+    NODE_GROUPS = 4,
+    NODE_FRAMES = NODE_GROUPS * GROUP_FRAMES
 };
 
+typedef struct frame_group {
+    const haft_return_point *frames[GROUP_FRAMES]; /* NULL after the last */
+} frame_group;
+
+#define IS_PLACE UINT32_MAX
+
+/* debugger/haft-gdb.py reads these too. */
+typedef struct site_node {
+    uint32_t groups[NODE_GROUPS]; /* 0 after the last; for a place, the address of its haft_site */
+    haft_site_id outer;           /* or IS_PLACE */
+} site_node;
+
+static haft_numbering stored_groups, stored_sites;
 static const haft_site unknown = {.file = "", .function = ""};
-static _Atomic(const haft_site **) by_id[HAFT_SITE_LIMIT / BLOCK];
-static atomic_bool at_limit;
 
-HAFT_INLINE bool matches(const void *stored, const void *wanted)
+static const site_node *node_of(haft_site_id id)
 {
-    const record *const a = stored;
-    const key *const b = wanted;
-    const uint32_t count = b->stack.count;
-    return a->site.file == b->place->file && a->site.function == b->place->function &&
-           a->site.line == b->place->line && a->site.frame_count == count &&
-           (count == 0 || memcmp(a->points, b->stack.frames, count * sizeof(void *)) == 0);
+    return haft_numbered(&stored_sites, id, sizeof(site_node));
 }
 
-static bool fill(void *storage, const void *wanted, uint32_t id)
+static haft_site_id without_stack(haft_site_id id)
 {
-    at_limit = id >= HAFT_SITE_LIMIT;
-    if (!at_limit && !by_id[id / BLOCK])
-        by_id[id / BLOCK] = haft_pages_keep(BLOCK * sizeof(haft_site *));
-    if (at_limit || !by_id[id / BLOCK])
-        return false;
-
-    record *const added = storage;
-    const key *const source = wanted;
-    static haft_intern_room frames_room; /* apart, since no search reads them */
-    const uint32_t count = source->stack.count;
-    haft_frame *const frames =
-        count ? haft_intern_allocate(&frames_room, count * sizeof *frames) : NULL;
-    if (count && !frames)
-        return false;
-    for (uint32_t i = 0; i < count; i++) {
-        const haft_return_point *const point = added->points[i] = source->stack.frames[i];
-        const haft_module *const module = point->module;
-        frames[i] =
-            (haft_frame){module->path, module->build_id, (uintptr_t)point->address - module->bias};
-    }
-    added->site = *source->place;
-    added->site.frame_count = count;
-    added->site.frames = frames;
-    by_id[id / BLOCK][id % BLOCK] = &added->site;
-    return true;
+    while (id != HAFT_SITE_UNKNOWN && node_of(id)->outer != IS_PLACE)
+        id = node_of(id)->outer;
+    return id;
 }
 
-static haft_site_id store(const haft_site *place, haft_stack stack)
+const haft_site *haft_site_place(haft_site_id id)
 {
-    static haft_intern_type sites = {.matches = matches, .fill = fill};
-    const key wanted = {place, stack};
-    const uint64_t seed =
-        haft_mix((uintptr_t)place->file + (uint32_t)place->line) + (uintptr_t)place->function;
-    const uint64_t hash = haft_hash_bytes(seed, stack.frames, stack.count * sizeof(void *));
-    const void *found = haft_intern_find(&sites, hash, matches, &wanted);
-    if (!found && !at_limit)
-        found = haft_intern(&sites, hash, &wanted, sizeof(record) + stack.count * sizeof(void *));
-    return found ? haft_intern_id(found) : HAFT_SITE_UNKNOWN;
+    const haft_site *place = &unknown;
+    if ((id = without_stack(id)) != HAFT_SITE_UNKNOWN)
+        memcpy(&place, node_of(id)->groups, sizeof(void *));
+    return place;
+}
+
+static bool is_place(const void *record, const void *key)
+{
+    const haft_site *const a = record, *const b = key;
+    return a->file == b->file && a->function == b->function && a->line == b->line;
 }
 
 static haft_site_id store_without_stack(const char *file, int32_t line, const char *function)
 {
-    const haft_site site = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
-    return site.file && site.function ? store(&site, (haft_stack){0}) : HAFT_SITE_UNKNOWN;
+    static haft_intern_type places = {.matches = is_place};
+    const haft_site key = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
+    const uint64_t hash =
+        haft_mix(haft_mix((uintptr_t)key.file + (uint32_t)line) + (uintptr_t)key.function);
+    const void *const place =
+        key.file && key.function ? haft_intern(&places, hash, &key, sizeof key) : NULL;
+    site_node node = {.outer = IS_PLACE};
+    memcpy(node.groups, &place, sizeof place);
+    return place ? haft_number_of(&stored_sites, &node, sizeof node) : HAFT_SITE_UNKNOWN;
+}
+
+/* The site that has up to NODE_FRAMES frames of its own, and then those of @p outer. */
+static haft_site_id store_node(haft_stack own, haft_site_id outer)
+{
+    site_node node = {.outer = outer};
+    for (uint32_t first = 0; first < own.count; first += GROUP_FRAMES) {
+        frame_group group;
+        for (uint32_t i = 0; i < GROUP_FRAMES; i++)
+            group.frames[i] = first + i < own.count ? own.frames[first + i] : NULL;
+        node.groups[first / GROUP_FRAMES] = haft_number_of(&stored_groups, &group, sizeof group);
+        if (!node.groups[first / GROUP_FRAMES])
+            return HAFT_SITE_UNKNOWN;
+    }
+    return haft_number_of(&stored_sites, &node, sizeof node);
+}
+
+haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
+{
+    haft_site_id id = stack.count ? without_stack(place) : HAFT_SITE_UNKNOWN;
+    while (stack.count) {
+        const uint32_t first = (stack.count - 1) / NODE_FRAMES * NODE_FRAMES;
+        id = store_node((haft_stack){stack.frames + first, stack.count - first}, id);
+        stack.count = id ? first : 0;
+    }
+    return id;
+}
+
+haft_stack haft_site_stack(haft_site_id id, const haft_return_point *frames[HAFT_STACK_LIMIT])
+{
+    uint32_t count = 0;
+    for (; id != HAFT_SITE_UNKNOWN && node_of(id)->outer != IS_PLACE; id = node_of(id)->outer)
+        for (uint32_t i = 0; i < NODE_GROUPS && node_of(id)->groups[i]; i++, count += GROUP_FRAMES)
+            memcpy(&frames[count],
+                   haft_numbered(&stored_groups, node_of(id)->groups[i], sizeof(frame_group)),
+                   sizeof(frame_group));
+    while (count > 0 && !frames[count - 1])
+        count--;
+    return (haft_stack){frames, count};
+}
+
+typedef struct expanded_site {
+    haft_site site;
+    haft_site_id id;
+    haft_frame frames[];
+} expanded_site;
+
+typedef struct expansion {
+    haft_site_id id;
+    haft_stack stack;
+} expansion;
+
+static bool is_expansion_of(const void *record, const void *key)
+{
+    return ((const expanded_site *)record)->id == ((const expansion *)key)->id;
+}
+
+static bool expand(void *record, const void *key, uint32_t number)
+{
+    (void)number;
+    expanded_site *const added = record;
+    const expansion *const source = key;
+    added->id = source->id;
+    added->site = *haft_site_place(source->id);
+    added->site.frame_count = source->stack.count;
+    added->site.frames = added->frames;
+    for (uint32_t i = 0; i < source->stack.count; i++)
+        added->frames[i] = haft_frame_of(source->stack.frames[i]);
+    return true;
+}
+
+const haft_site *haft_site_get(haft_site_id id)
+{
+    static haft_intern_type expanded = {.matches = is_expansion_of, .fill = expand};
+    const haft_return_point *frames[HAFT_STACK_LIMIT];
+    const expansion key = {id, haft_site_stack(id, frames)};
+    const size_t size = sizeof(expanded_site) + key.stack.count * sizeof(haft_frame);
+    const haft_site *const site =
+        key.stack.count ? haft_intern(&expanded, haft_mix(id), &key, size) : NULL;
+    return site ?: haft_site_place(id);
 }
 
 static bool same_text(const char *given, const char *stored)
@@ -98,14 +167,14 @@ static bool holds(const struct haft_site_cache_entry *entry, const char *file, i
 {
     if (entry->file != file || entry->line != line || entry->function != function)
         return false;
-    const haft_site *const known = haft_site_get(entry->id);
+    const haft_site *const known = haft_site_place(entry->id);
     return entry->key || (same_text(file, known->file) && same_text(function, known->function));
 }
 
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function)
 {
-    /* Two busy sites often share a place, and must not each store the other out. */
+    /* Two busy sites often share an entry, so the one that was there before is kept too. */
     struct haft_site_cache_entry *const displaced = entry + HAFT_SITE_CACHE_PLACES;
     if (holds(entry, file, line, function))
         return entry->id;
@@ -128,11 +197,6 @@ static haft_site_id place_of(const haft_call *call)
     haft_site_cache *const cache = haft_thread_part(&part);
     return cache ? haft_site_cached(cache, call->file, call->line, call->function)
                  : store_without_stack(call->file, call->line, call->function);
-}
-
-haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
-{
-    return stack.count ? store(haft_site_get(place), stack) : HAFT_SITE_UNKNOWN;
 }
 
 haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count)
@@ -190,20 +254,4 @@ haft_site_id haft_site_of(const haft_call *call)
         id = haft_stack_cached(caller, tag) ?: haft_stack_resolve(&caller, tag, &query);
     }
     return id ?: haft_site_here((haft_caller){.return_address = call->return_address}, place, 1);
-}
-
-const haft_site *haft_site_get(haft_site_id id)
-{
-    return id == HAFT_SITE_UNKNOWN ? &unknown : by_id[id / BLOCK][id % BLOCK];
-}
-
-haft_site_id haft_site_id_of(const haft_site *site)
-{
-    return site == &unknown ? HAFT_SITE_UNKNOWN : haft_intern_id(site);
-}
-
-haft_stack haft_site_stack(haft_site_id id)
-{
-    const haft_site *const site = haft_site_get(id);
-    return (haft_stack){id ? ((const record *)site)->points : NULL, site->frame_count};
 }

@@ -3,6 +3,7 @@
 #ifndef HAFT_FINDING_SITE_SITE_H
 #define HAFT_FINDING_SITE_SITE_H
 
+#include "finding/site/numbering.h"
 #include "finding/site/stack.h"
 
 /* Numbered from 1 without gaps. */
@@ -10,7 +11,7 @@ typedef uint32_t haft_site_id;
 
 /* What is left when memory or HAFT_SITE_LIMIT has run out: it has no file and no frames. */
 #define HAFT_SITE_UNKNOWN ((haft_site_id)0)
-#define HAFT_SITE_LIMIT (UINT32_C(1) << 22)
+#define HAFT_SITE_LIMIT HAFT_NUMBER_LIMIT
 
 /* A call into haft, before it is stored. */
 typedef struct haft_call {
@@ -45,7 +46,8 @@ typedef struct haft_site_cache {
 haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const char *file,
                                      int32_t line, const char *function);
 
-/* Never 0. Given the file it tells the line, so one comparison does for the line and constancy. */
+/* Combines the file and the line, and is never 0. An entry's key is 0 unless its strings are
+ * constant, so one comparison checks both that and the line. */
 static inline uint64_t haft_site_cache_key(const char *file, int32_t line)
 {
     return (uint64_t)(uintptr_t)file + (uint32_t)line + 1;
@@ -91,7 +93,8 @@ HAFT_INLINE uintptr_t haft_site_tag(haft_site_id place, uint32_t depth)
     return (uintptr_t)place << 9 | depth << 2 | 1;
 }
 
-/* The two halves of haft_site_here. The first calls nothing, and may return HAFT_SITE_UNKNOWN. */
+/* The two halves of haft_site_here. haft_site_here_cached makes no function call, and returns
+ * HAFT_SITE_UNKNOWN for a stack that is not in the thread's cache. */
 HAFT_INLINE haft_site_id haft_site_here_cached(haft_caller caller, haft_site_id place,
                                                uint32_t depth)
 {
@@ -132,12 +135,20 @@ HAFT_INLINE haft_site_id haft_site_of_caller(haft_site_cache *cache, haft_caller
     return depth || !file ? haft_site_here(caller, place, depth ?: 1) : place;
 }
 
-/* Never NULL. Lock-free. */
+/* The site with its frames, for a finding. Those take 24 bytes each for good, and the first call
+ * for a site takes a lock of HAFT_RANK_INTERN. Never NULL: without memory, it has no frames. */
 const haft_site *haft_site_get(haft_site_id id);
 
-haft_site_id haft_site_id_of(const haft_site *site);
+/* These two keep nothing and take no lock, so they suit code that looks at many sites. The first
+ * gives the file, function and line, with no frames. The second writes into @p frames. */
+const haft_site *haft_site_place(haft_site_id id);
+haft_stack haft_site_stack(haft_site_id id, const haft_return_point *frames[HAFT_STACK_LIMIT]);
 
-haft_stack haft_site_stack(haft_site_id id);
+static inline haft_frame haft_frame_of(const haft_return_point *point)
+{
+    const haft_module *const module = point->module;
+    return (haft_frame){module->path, module->build_id, (uintptr_t)point->address - module->bias};
+}
 
 /* A frame of a script has its file for a module, its line for an offset, and this mark and its
  * function's name for a build id. */

@@ -5,6 +5,7 @@
  * each trail is checked from its start. */
 #include "finding/site/stack.h"
 
+#include "base/pages.h"
 #include "base/thread.h"
 
 #include <errno.h>
@@ -13,8 +14,16 @@ HAFT_THREAD_LOCAL haft_stack_cache *haft_this_stack_cache;
 
 enum {
     HEADER_WORDS = sizeof(haft_trail) / sizeof(uintptr_t),
-    LONGEST_TRAIL = HEADER_WORDS + 2 * (HAFT_STACK_CHECK_LIMIT + 1)
+    LONGEST_TRAIL = HEADER_WORDS + 2 * (HAFT_STACK_CHECK_LIMIT + 1),
+    FIRST_ROOM = 2048,
+    /* What all caches together may grow by: 4 MiB. */
+    GROWTH_WORDS = 8 * HAFT_TRAIL_ROOM,
+    /* Of the threads that are busy, those with a number below this get a cache. */
+    OWNER_LIMIT = 128,
+    LOANS_UNTIL_BUSY = 200
 };
+
+static _Atomic(haft_stack_cache *) caches_to_lend;
 
 static void leave_cache(haft_thread *thread, void *cache)
 {
@@ -23,14 +32,48 @@ static void leave_cache(haft_thread *thread, void *cache)
     ((haft_stack_cache *)cache)->busy = false;
 }
 
+/* There are only as many of these as have ever been in use at once. */
+static haft_stack_cache *borrow_cache(void)
+{
+    haft_stack_cache *cache = atomic_load(&caches_to_lend);
+    while (cache && (haft_peek(&cache->lent) || atomic_exchange(&cache->lent, true)))
+        cache = cache->next_to_lend;
+    if (cache || !(cache = haft_pages_keep(sizeof *cache)))
+        return cache;
+    haft_poke(&cache->lent, true);
+    while (!atomic_compare_exchange_weak(&caches_to_lend, &cache->next_to_lend, cache))
+        continue;
+    return cache;
+}
+
 HAFT_RARE static haft_stack_cache *take_cache(void)
 {
     static const haft_part part = {
         .id = HAFT_PART_STACKS, .size = sizeof(haft_stack_cache), .thread_ended = leave_cache};
     const int saved_errno = errno;
-    haft_this_stack_cache = haft_thread_part(&part);
+    haft_thread *const thread = haft_thread_self();
+    if (thread && (thread->number < HAFT_FEW_THREADS ||
+                   (thread->number < OWNER_LIMIT && ++thread->stack_loans > LOANS_UNTIL_BUSY)))
+        haft_this_stack_cache = haft_thread_part(&part);
+    haft_stack_cache *const cache = haft_this_stack_cache ?: borrow_cache();
     errno = saved_errno;
-    return haft_this_stack_cache;
+    return cache;
+}
+
+/* For a cache that is new or full: doubles its room, or else forgets all its trails. */
+HAFT_RARE static void make_room(haft_stack_cache *cache)
+{
+    static _Atomic uint32_t grown_words;
+    if (cache->room == 0) {
+        cache->room = FIRST_ROOM;
+        cache->used = HEADER_WORDS;
+    } else if (cache->room < HAFT_TRAIL_ROOM && grown_words + cache->room <= GROWTH_WORDS) {
+        grown_words += cache->room;
+        cache->room *= 2;
+    } else {
+        memset(cache->slots, 0, sizeof cache->slots);
+        cache->used = HEADER_WORDS;
+    }
 }
 
 static haft_trail *trail_at(haft_stack_cache *cache, uint16_t index)
@@ -89,10 +132,8 @@ static uint16_t search(haft_stack_cache *cache, const haft_caller *caller, uintp
 static uintptr_t lay_trail(haft_stack_cache *cache, const haft_caller *caller, uintptr_t tag,
                            const haft_stack_query *query, uint16_t *slot)
 {
-    if (cache->used == 0 || cache->used > HAFT_TRAIL_ROOM - LONGEST_TRAIL) {
-        memset(cache->slots, 0, sizeof cache->slots);
-        cache->used = HEADER_WORDS;
-    }
+    if (cache->used + LONGEST_TRAIL > cache->room)
+        make_room(cache);
     haft_trail *const trail = trail_at(cache, (uint16_t)cache->used);
     haft_stack_check *end = trail->checks;
     const haft_stack stack = haft_unwind(&cache->unwinder, caller, query, &end);
@@ -130,5 +171,7 @@ uintptr_t haft_stack_resolve(const haft_caller *caller, uintptr_t tag,
     const uintptr_t result =
         found ? trail_at(cache, found)->result : lay_trail(cache, caller, tag, query, slot);
     haft_stack_cache_set_busy(cache, false);
+    /* Release: pairs with the exchange in borrow_cache. */
+    atomic_store_explicit(&cache->lent, false, memory_order_release);
     return result;
 }

@@ -9,6 +9,9 @@
  *   trail:  return address, sp, tag -> result
  *           word at place 1 == ...?  word at place 2 == ...?  ...  end
  *
+ * The first few threads get a cache of trails each, and so do later ones that turn out to be busy.
+ * The rest borrow one for each call, so that a thousand threads do not take a thousand caches.
+ *
  * It never calls malloc or waits for the loader, and may be called from signal handlers and
  * fibers. Only `describe`, and storing a new return address, take locks. */
 #ifndef HAFT_FINDING_SITE_STACK_H
@@ -28,13 +31,15 @@ typedef struct haft_trail {
 
 typedef struct haft_stack_cache {
     volatile bool busy; /* a call from a signal handler, or from `describe`, must leave it alone */
-    uint32_t used;
+    atomic_bool lent;
+    uint32_t used, room; /* words of `trails`; the room grows as far as memory allows */
+    struct haft_stack_cache *next_to_lend;
     haft_unwinder unwinder;
     uint16_t slots[1 << HAFT_TRAIL_SLOT_BITS]; /* indices into `trails`; 0 leads to an empty one */
     uintptr_t trails[HAFT_TRAIL_ROOM];
 } haft_stack_cache;
 
-/* NULL until the thread's first haft_stack_resolve. */
+/* NULL while the thread has no cache of its own. */
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL haft_stack_cache *haft_this_stack_cache;
 
 HAFT_INLINE uint16_t *haft_trail_slot(haft_stack_cache *cache, uint64_t hash)

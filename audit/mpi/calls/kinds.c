@@ -1,7 +1,7 @@
 /* The table of kinds. It is filled in at run time, from the ABI's description. */
 #include "audit/mpi/calls/kinds.h"
 
-#include "finding/site/name.h"
+#include "finding/site/intern.h"
 
 /* MPICH has 2,046 context ids for communicators, windows and files together. */
 #define CONTEXT_QUARANTINE 64

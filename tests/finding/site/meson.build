@@ -12,7 +12,7 @@ loader_test_dep = declare_dependency(
 
 unit_tests += {
   'stacks': {'sources': files('test_stack.c', 'test_loader.c', 'test_stack_use.c',
-                              'test_unwind_rule.c'),
+                              'test_site.c', 'test_unwind_rule.c'),
              'dependencies': loader_test_dep, 'depends': plugins},
 }
 

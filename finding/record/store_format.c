@@ -1,7 +1,4 @@
-/* The stored form of a site. A stack visits few modules, so a frame names its module by an earlier
- * frame where it can. */
-#include "finding/record/store_site.h"
-
+/* Writes the parts of records that store_format.h lays out. */
 #include "finding/record/store_format.h"
 
 #include <string.h>
