@@ -308,6 +308,11 @@ static const char *top_frame(void)
     return frame && python.is_initialized() ? frame : NULL;
 }
 
+const void *audit_python_code(void)
+{
+    return (const void *)python.code_start;
+}
+
 static bool is_interpreters(const void *address)
 {
     return (uintptr_t)address - python.code_start < python.code_size;

@@ -23,6 +23,9 @@ HAFT_INLINE bool audit_python_is_present(void)
  * Waits for the loader, the first time. */
 void audit_python_look_again(void);
 
+/* An address in the interpreter, once a site has had Python frames. */
+const void *audit_python_code(void);
+
 /* The site @p native with up to @p depth Python frames in place of the interpreter's own, or
  * @p native if this thread is running no Python code. Not for use inside free, which greenlet calls
  * between two stacks. */

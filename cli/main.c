@@ -50,6 +50,8 @@ int main(int argc, char **argv)
     }
     if (strcmp(word, "--version") == 0)
         printf("haft %s\n", haft_version());
+    else if (strcmp(word, "rules") == 0)
+        fputs(runtimes_built_in(), stdout);
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
         request_print_help(RUN | REPORT | TOP);
     else if (argc > 1)

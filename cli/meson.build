@@ -1,5 +1,5 @@
 command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat'],
-                     packages['zlib']]
+                     packages['zlib'], cc.find_library('iberty', required: get_option('command'))]
 ncurses = packages['ncursesw']
 have_command = cc.has_header('uthash.h', required: get_option('command'))
 foreach each : command_libraries

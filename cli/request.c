@@ -2,6 +2,7 @@
 #include "cli/request.h"
 
 #include "cli/render/render.h"
+#include "cli/support/input.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
 
@@ -24,6 +25,9 @@ enum {
     FORMAT,
     SUPPRESSIONS,
     BASELINE,
+    RUNTIME_LEAKS,
+    RUNTIME_RULES,
+    NO_RUNTIME_RULES,
     DEBUG_DIR
 };
 
@@ -47,6 +51,12 @@ static const struct {
      "hide the findings that FILE lists; may be repeated"},
     {BASELINE, RUN | REPORT, "baseline", "FILE",
      "fail only on what is new or has grown since this JSON report"},
+    {RUNTIME_LEAKS, RUN | REPORT, "runtime-leaks", "",
+     "show what MPI, Python and other runtimes lost"},
+    {RUNTIME_RULES, RUN | REPORT, "runtime-rules", "FILE",
+     "add to the rules that haft rules prints; may be repeated"},
+    {NO_RUNTIME_RULES, RUN | REPORT, "no-runtime-rules", "",
+     "turn the built-in rules off: every leak is a finding"},
     {DEBUG_DIR, RUN | REPORT | TOP, "debug-dir", "DIR",
      "look here too for binaries and debug files; may be repeated"},
     {'h', RUN | REPORT | TOP, "help", "", "print this help"},
@@ -95,6 +105,7 @@ void request_print_help(unsigned subcommands)
                 print_flag(flags[flag].name, flags[flag].value, flags[flag].help);
         printf("\n%s\n", manuals[row].statuses);
     }
+    puts("haft rules prints the rules on which leaks are a runtime's own.");
     puts("haft --version prints the version. haft(1) says more.");
 }
 
@@ -106,6 +117,17 @@ static void add_debug_folder(report *job, const char *folder)
     else if (!S_ISDIR(status.st_mode))
         report_error(job, "--debug-dir %s: %s", folder, strerror(ENOTDIR));
     symbolizer_add_folder(job->symbols, folder);
+}
+
+static void add_runtime_rules(report *job, const char *path)
+{
+    input file = {0};
+    const char *const trouble = input_read_text(&file, path, MEBIBYTE);
+    if (trouble)
+        report_error(job, "cannot read the rules in %s: %s", path, trouble);
+    else
+        runtimes_parse(&job->memory, &job->runtimes, path, file.bytes, &job->errors);
+    memory_free(file.bytes);
 }
 
 static const char *heap_mode(const char *value)
@@ -154,6 +176,15 @@ static void take_flag(request *asked, int id, const char *value)
             refuse("there can be only one --baseline");
         asked->baseline = baseline_load(asked->job, value);
         break;
+    case RUNTIME_LEAKS:
+        asked->job->lists_runtime_leaks = true;
+        break;
+    case RUNTIME_RULES:
+        add_runtime_rules(asked->job, value);
+        break;
+    case NO_RUNTIME_RULES:
+        memset(asked->job->runtimes.items, 0, asked->built_in_runtimes * sizeof(runtime));
+        break;
     default:
         add_debug_folder(asked->job, value);
         break;
@@ -170,6 +201,7 @@ request request_parse(subcommand which, int argc, char **argv)
     /* Static, so that leak checkers see it when a mistake ends the command. */
     static request asked;
     asked.job = report_new();
+    asked.built_in_runtimes = asked.job->runtimes.count;
     opterr = 0;
     /* The flags after the first operand of haft run are the command's. */
     const char *letters = which == RUN ? "+:h" : ":h";

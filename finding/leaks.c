@@ -34,12 +34,11 @@ typedef struct haft_leak_row {
     uint64_t first_number; /* UINT64_MAX if its things have no numbers */
     const char *call;
     /* For a row that heads a group. */
-    uint64_t held_count, held_bytes;
+    uint64_t held_bytes;
     uint32_t child_count;
     struct haft_leak_row *first_child;
     /* For the others. */
     struct haft_leak_row *next_child;
-    bool listed_under_parent;
     UT_hash_handle hh;
 } row;
 
@@ -213,26 +212,10 @@ static int tallies_then_largest(const row *a, const row *b)
     return 0;
 }
 
-/* What does not fit under its parent becomes a group by itself, so that no site is lost. */
-static void list_under_parents(row *rows)
-{
-    for (row *each = rows; each; each = each->hh.next) {
-        row *const parent = each->key.parent;
-        if (!parent || parent->child_count == HAFT_CLUE_LIMIT - 1)
-            continue;
-        each->listed_under_parent = true;
-        each->next_child = parent->first_child;
-        parent->first_child = each;
-        parent->child_count++;
-        parent->held_count += each->key.kind ? each->count : 0;
-        parent->held_bytes += each->bytes;
-    }
-}
-
 /* The first row from @p each on that heads a group, or NULL. */
 static const row *group_from(const row *each)
 {
-    while (each && (!each->key.kind || each->listed_under_parent))
+    while (each && each->key.parent)
         each = each->hh.next;
     return each;
 }
@@ -241,9 +224,18 @@ static const row *group_from(const row *each)
 static const row *make_groups(haft_leaks *leaks)
 {
     sum_into_rows(leaks);
+    for (const row *each = leaks->rows; each; each = each->hh.next)
+        if (each->key.parent)
+            each->key.parent->held_bytes += each->bytes;
     HASH_SORT(leaks->rows, tallies_then_largest);
-    list_under_parents(leaks->rows);
-    HASH_SORT(leaks->rows, tallies_then_largest);
+    for (row *each = leaks->rows; each; each = each->hh.next) {
+        row *const parent = each->key.parent;
+        if (parent) {
+            each->next_child = parent->first_child;
+            parent->first_child = each;
+            parent->child_count++;
+        }
+    }
     return group_from(leaks->rows);
 }
 
@@ -253,56 +245,81 @@ static haft_clue clue_of(const row *sum, const char *role)
                        sum->bytes};
 }
 
-/* Returns whether the group is wanted on the terminal. */
-static bool report_group(const haft_scope *scope, const row *head, const char *problem, bool print)
+static void visit_group(haft_leaks *leaks, const row *head, const char *problem,
+                        haft_group_visitor *visit, void *argument)
 {
-    haft_clue clues[HAFT_CLUE_LIMIT];
+    haft_clue few[HAFT_CLUE_LIMIT];
+    const uint32_t count = 1 + head->child_count;
+    haft_clue *const many = count > HAFT_CLUE_LIMIT ? haft_raw_alloc(count * sizeof *few) : NULL;
+    haft_clue *const clues = many ?: few;
+    const uint32_t listed = many ? count : (uint32_t)haft_min(count, HAFT_CLUE_LIMIT);
     clues[0] = (haft_clue){.role = "created", .site = haft_site_get((haft_site_id)head->key.site)};
-    uint32_t place = head->child_count; /* the children are linked last first */
-    for (const row *child = head->first_child; child; child = child->next_child)
-        clues[place--] = clue_of(child, child->key.role);
+    uint32_t place = count; /* the children are linked last first */
+    for (const row *child = head->first_child; child; child = child->next_child) {
+        if (--place < listed)
+            clues[place] = clue_of(child, child->key.role);
+        else if (child->key.kind)
+            leave_unlisted(leaks, child->count, child->bytes);
+    }
     char detail[96] = "";
     if (head->call)
         snprintf(detail, sizeof detail, "from %s", head->call);
     else if (head->first_number != UINT64_MAX)
         snprintf(detail, sizeof detail, "(%sallocation %" PRIu64 ")",
                  head->count > 1 ? "the first is " : "", head->first_number);
-    return haft_report_group(scope,
-                             &(haft_finding){problem, head->key.kind, detail, head->count,
-                                             head->bytes, clues, 1 + head->child_count},
-                             print);
+    visit(&(haft_finding){problem, head->key.kind, detail, head->count, head->bytes, clues, listed},
+          argument);
+    haft_raw_free(many);
+}
+
+void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_group_visitor *visit,
+                           void *argument)
+{
+    for (const row *head = make_groups(leaks); head; head = group_from(head->hh.next))
+        visit_group(leaks, head, problem, visit, argument);
+    if (leaks->unlisted_count)
+        visit(&(haft_finding){problem, "memory", "(there was no memory to find their sites)",
+                              leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},
+              argument);
+}
+
+typedef struct audit {
+    const haft_scope *scope;
+    uint64_t groups, shown; /* the second is the most that are printed */
+    uint64_t count, bytes;
+    bool wanted; /* on the terminal */
+} audit;
+
+static void report_group(const haft_finding *group, void *argument)
+{
+    audit *const sum = argument;
+    sum->count += group->count;
+    sum->bytes += group->bytes;
+    for (uint32_t index = 1; index < group->clue_count; index++) {
+        sum->count += group->clues[index].kind ? group->clues[index].count : 0;
+        sum->bytes += group->clues[index].bytes;
+    }
+    sum->wanted |=
+        haft_report_group(sum->scope, group, !group->clue_count || sum->groups++ < sum->shown);
 }
 
 uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
 {
-    const uint64_t shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS);
-    uint64_t groups = 0, count = 0, bytes = 0;
-    bool wanted = false;
-    for (const row *head = make_groups(leaks); head; head = group_from(head->hh.next)) {
-        count += head->count + head->held_count;
-        bytes += head->bytes + head->held_bytes;
-        wanted |= report_group(leaks->scope, head, problem, groups++ < shown);
-    }
-    if (leaks->unlisted_count)
-        wanted |= haft_report_group(
-            leaks->scope,
-            &(haft_finding){problem, "memory", "(there was no memory to find their sites)",
-                            leaks->unlisted_count, leaks->unlisted_bytes, NULL, 0},
-            true);
-    count += leaks->unlisted_count;
-    bytes += leaks->unlisted_bytes;
-    if (count == 0)
+    audit sum = {.scope = leaks->scope, .shown = haft_option_value(HAFT_OPTION_LEAK_GROUPS)};
+    haft_leaks_each_group(leaks, problem, report_group, &sum);
+    if (sum.count == 0)
         return 0;
 
     char summary[HAFT_DETAIL_LIMIT], hidden[96] = "";
-    if (groups > shown)
+    if (sum.groups > sum.shown)
         snprintf(hidden, sizeof hidden, "; %" PRIu64 " not shown (HAFT_LEAK_GROUPS=%" PRIu64 ")",
-                 groups - shown, shown);
+                 sum.groups - sum.shown, sum.shown);
     snprintf(summary, sizeof summary,
-             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %" PRIu64 " group%s%s", count,
-             bytes, haft_plural(bytes), groups, haft_plural(groups), hidden);
-    haft_report_end(wanted ? summary : NULL, fatal);
-    return count;
+             "in all, %" PRIu64 " not freed, %" PRIu64 " byte%s, in %" PRIu64 " group%s%s",
+             sum.count, sum.bytes, haft_plural(sum.bytes), sum.groups, haft_plural(sum.groups),
+             hidden);
+    haft_report_end(sum.wanted ? summary : NULL, fatal);
+    return sum.count;
 }
 
 uint32_t haft_leaks_main_holders(haft_leaks *leaks, haft_clue *clues, uint32_t limit)

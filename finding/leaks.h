@@ -77,8 +77,14 @@ void haft_leaks_filter(haft_leaks *leaks, haft_leak_test *keep, void *argument);
 /* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);
 
-/* A census is grouped once, by one of the next two: a group for each kind and site, largest
- * first, with what it holds as further clues. */
+/* A census is grouped once, by one of the next three: a group for each kind and site, largest
+ * first, with all that it holds as further clues. */
+
+typedef void haft_group_visitor(const haft_finding *group, void *argument);
+
+/* Passes each group to @p visit as a finding of @p problem. */
+void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_group_visitor *visit,
+                           void *argument);
 
 /* Reports the groups as findings of @p problem, and returns how many things they count. */
 uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal);

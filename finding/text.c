@@ -2,6 +2,7 @@
 #include "finding/text.h"
 
 #include "base/common.h"
+#include "finding/record/store.h"
 #include "finding/site/site.h"
 
 #include <inttypes.h>
@@ -98,7 +99,7 @@ void haft_print_finding(const haft_finding *finding)
 
     haft_message_begin();
     haft_message_line("%s", haft_headline(finding, text));
-    for (uint32_t i = 0; i < finding->clue_count; i++) {
+    for (uint32_t i = 0; i < finding->clue_count && i < HAFT_CLUE_LIMIT; i++) {
         const haft_clue *const clue = &finding->clues[i];
         const haft_site *const site = clue->site;
         haft_message_line("  %s at  %*s%s%s", clue->role, (int)(role_width - strlen(clue->role)),
@@ -108,5 +109,13 @@ void haft_print_finding(const haft_finding *finding)
             haft_message_line("      #%" PRIu32 " %s", frame,
                               frame_text(&site->frames[frame], text));
     }
+    haft_clue rest = {0};
+    for (uint32_t i = HAFT_CLUE_LIMIT; i < finding->clue_count; i++) {
+        rest.count += finding->clues[i].kind ? finding->clues[i].count : 0;
+        rest.bytes += finding->clues[i].bytes;
+    }
+    if (finding->clue_count > HAFT_CLUE_LIMIT)
+        haft_message_line("  and holds %" PRIu64 " more, %" PRIu64 " bytes, from other places",
+                          rest.count, rest.bytes);
     haft_message_end();
 }

@@ -1,89 +1,129 @@
-/* Whose fault a leak is. A block belongs to the innermost code on its stack that did not merely
- * allocate it for its caller. */
+/* Saves the blocks that the leak check could not reach. Nothing is judged here: every block is kept
+ * with its stack, and so is what the command needs to know about the modules on those stacks. It
+ * then decides which leaks are the program's, in cli/report/owner.c. */
 #include "audit/heap/blame.h"
 
+#include "audit/heap/fortran.h"
 #include "audit/heap/state.h"
-#include "audit/hook/names.h"
-#include "base/mpi_libraries.h"
+#include "audit/python.h"
 #include "finding/mark.h"
 #include "finding/record/store.h"
-#include "finding/record/totals.h"
 
-/* These hand their blocks to the caller: strdup, operator new. */
-static const char *const passing_on[] = {
-    "libc.so*",         "libc-2.*",       "libstdc++.so*", "libc++*.so*",
-    "libgfortran*.so*", "libifcore*.so*", "libflang*.so*", NULL};
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static const char *const loaders[] = {"ld-linux*", "ld-2.*", "ld64.so*", NULL};
+enum {
+    MODULE_LIMIT = 4096,
+    RECORD_LIMIT = 4 * PATH_MAX,
+};
 
-static const char *const runtimes[] = {
-    "libhaft-audit*", "libgcc_s*", "libpthread*", "libdl[.-]*", "libnss_*",
-    "lib?(g|i)omp?(5|target)[.-]*", "libcuda.so*", "libamdhip*", "libhsa-runtime*",
-    /* Python leaves its types and modules behind, and so do the modules that everyone has. */
-    "python[23]*([0-9.t])", "libpython[23]*", "*/lib-dynload/!(_ctypes.*)", "*/numpy/*",
-    "*/mpi4py/*",
-    /* What MPI libraries are built on, whose threads and constructors run outside any call. */
-    "libopen-@(pal|rte)*", "@(lib|)mca_*.so*", "libpmi*", "libuc[cmpst][._]*", "libfabric*",
-    "libpsm*", "libhwloc*", "libevent?(_core|_pthreads)[.-]*", "libibverbs*", "librdmacm*",
-    "libnl-*", "libnuma.*", NULL};
-
-/* Leaks in a job script's tools, such as sed, must not fail the job. A program of the system's that
- * has used MPI is a rank, though, and no such tool. */
-static bool is_in_helper_tool(const char *module)
+/* The name by which Python imports an extension module, such as numpy.linalg.lapack_lite; else "".
+ * As for Python, a folder is a package if it has an __init__.py. */
+static const char *python_name(const audit_elf *module, const char *path)
 {
-    const haft_store_header *const file = haft_store_header_get(false);
-    return audit_heap.is_helper && !(file && file->phase) && audit_is_systems(module);
+    static char name[PATH_MAX];
+    if (audit_elf_find(module, "Py_Initialize"))
+        return HAFT_PYTHON_INTERPRETER;
+    const char *const file = basename(path);
+    const int stem = (int)strcspn(file, ".");
+    snprintf(name, sizeof name, "PyInit_%.*s", stem, file);
+    if (!audit_elf_find(module, name))
+        return "";
+    const char *start = file;
+    while (start > path + 1) {
+        snprintf(name, sizeof name, "%.*s__init__.py", (int)(start - path), path);
+        if (syscall(SYS_faccessat, AT_FDCWD, name, F_OK) != 0)
+            break;
+        for (start--; start > path && start[-1] != '/';)
+            start--;
+    }
+    snprintf(name, sizeof name, "%.*s", (int)(file - start) + stem, start);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    return name;
 }
 
-static bool is_runtimes_own(const haft_site *site)
+/* Packs the names that the dynamic section has under @p tag. Returns whether there was one. */
+static bool pack_names(haft_packer *record, const audit_elf *module, ElfW(Sxword) tag)
 {
-    const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
-    while (frame < end && audit_matches_any(frame->module, passing_on))
-        frame++;
-    /* A whole stack in those libraries, such as a constructor's. */
-    if (frame == end)
-        return site->frame_count > 0 && site->frame_count < audit_heap.depth;
-    if (haft_script_function(frame->build_id) || is_in_helper_tool(frame->module) ||
-        audit_matches_any(frame->module, runtimes) || haft_is_mpi_library(frame->module))
-        return true;
-    /* A library's constructor, which the loader runs, or the loader itself. */
-    for (const haft_frame *outer = frame; outer < end; outer++)
-        if (audit_matches_any(outer->module, loaders) && strstr(frame->module, ".so"))
-            return true;
-    return false;
+    const uint64_t before = record->size;
+    for (const ElfW(Dyn) *entry = module->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+        const char *const name = entry->d_tag == tag ? module->names + entry->d_un.d_val : NULL;
+        if (name && record->size + strlen(name) + PATH_MAX + 3 < RECORD_LIMIT)
+            haft_pack_text(record, name);
+    }
+    return record->size > before;
 }
 
-static bool audit_is_runtimes_own(haft_site_id site)
+static void save_module(const haft_module *module, const void *address)
 {
-    static enum __attribute__((packed)) {
-        UNDECIDED,
-        PROGRAM,
-        RUNTIME
-    } owners[HAFT_SITE_LIMIT];
-    if (owners[site] == UNDECIDED)
-        owners[site] = is_runtimes_own(haft_site_get(site)) ? RUNTIME : PROGRAM;
-    return owners[site] == RUNTIME;
+    static const haft_module *saved[MODULE_LIMIT];
+    size_t place = 0;
+    while (place < MODULE_LIMIT && saved[place] && saved[place] != module)
+        place++;
+    if (place == MODULE_LIMIT || saved[place] || !module || !*module->path)
+        return;
+    saved[place] = module;
+
+    const bool loaded = haft_module_holds(module, address);
+    const audit_elf elf = audit_elf_at(loaded ? address : NULL);
+    const uint32_t flags =
+        (loaded ? 0 : HAFT_MODULE_UNLOADED) | (audit_heap.is_helper ? HAFT_MODULE_IN_HELPER : 0) |
+        (audit_elf_contains(&elf, getauxval(AT_ENTRY)) ? HAFT_MODULE_EXECUTABLE : 0);
+    static unsigned char bytes[RECORD_LIMIT];
+    haft_packer record = {.bytes = bytes};
+    haft_pack(&record, &flags, sizeof flags);
+    haft_pack_text(&record, module->path);
+    /* An unloaded library is only known by the name that it was loaded under. */
+    if (!pack_names(&record, &elf, DT_SONAME))
+        haft_pack_text(&record, loaded ? "" : basename(module->path));
+    haft_pack_text(&record, python_name(&elf, module->path));
+    pack_names(&record, &elf, DT_NEEDED);
+    haft_store_append(HAFT_RECORD_MODULE, bytes, record.size, NULL, "");
+}
+
+static void save_modules_of(haft_site_id site)
+{
+    static uint8_t done[HAFT_SITE_LIMIT / CHAR_BIT];
+    if (done[site / CHAR_BIT] >> site % CHAR_BIT & 1)
+        return;
+    done[site / CHAR_BIT] |= 1U << site % CHAR_BIT;
+    haft_store_header_get(true);
+    const haft_return_point *frames[HAFT_STACK_LIMIT];
+    const uint32_t count = haft_site_stack(site, frames).count;
+    for (uint32_t index = 0; index < count; index++) {
+        if (haft_script_function(frames[index]->module->build_id))
+            save_module(haft_module_at(audit_python_code()), audit_python_code());
+        else
+            save_module(frames[index]->module, frames[index]->address);
+    }
+}
+
+static void save_group(const haft_finding *group, void *unused)
+{
+    (void)unused;
+    haft_finding lost = *group;
+    lost.problem = HAFT_LOST;
+    if (group->count == 1 && group->clue_count && audit_is_fortran_mains(group->clues->site))
+        lost.problem = HAFT_LOST_BY_FORTRAN_MAIN;
+    haft_store_finding(&lost, true);
 }
 
 /* What a forked child inherited is its parent's to report. */
-static bool is_programs(const haft_leak *leak, void *argument)
+static bool is_own(const haft_leak *leak, void *unused)
 {
-    haft_amount *const apart = argument;
-    if (leak->number <= haft_mark_of_birth())
-        return false;
-    if (leak->mem_class != audit_heap.mpi_class && !audit_is_runtimes_own(leak->site))
-        return true;
-    apart->bytes += (int64_t)leak->size;
-    apart->blocks++;
-    return false;
+    (void)unused;
+    return leak->number > haft_mark_of_birth();
 }
 
 void audit_report_lost(haft_leaks *lost)
 {
-    audit_drop_main_variables(lost);
-    haft_amount apart = {0};
-    haft_leaks_filter(lost, is_programs, &apart);
-    haft_totals_set_lost_by_runtimes(apart);
+    haft_leaks_filter(lost, is_own, NULL);
+    for (size_t index = 0; index < lost->count; index++)
+        save_modules_of(lost->items[index].site);
     haft_leaks_find_roots(lost);
-    haft_leaks_report(lost, "leak", false);
+    haft_leaks_each_group(lost, "leak", save_group, NULL);
 }

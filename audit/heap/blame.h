@@ -4,9 +4,7 @@
 
 #include "finding/leaks.h"
 
+/* Saves them all in the findings file, for the command to judge. Prints nothing. */
 void audit_report_lost(haft_leaks *lost);
-
-/* Removes the blocks that an optimised main program may have held in registers, and notes that. */
-void audit_drop_main_variables(haft_leaks *unreachable);
 
 #endif

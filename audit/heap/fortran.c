@@ -1,21 +1,25 @@
 /* The variables of a Fortran main program last until the process ends, so what they hold is no
- * leak. gfortran keeps them on the stack, where exit would overwrite them. So when main returns,
- * its frame and the main program's are copied to static memory, which the leak check searches. */
-#include "audit/heap/blame.h"
+ * leak. gfortran keeps them on the stack, where exit would overwrite them. So haft calls main
+ * itself, and when that returns copies its frame and the main program's to static memory, which the
+ * leak check searches. main is a stub that calls the main program, unless that was inlined into it.
+ */
+#include "audit/heap/fortran.h"
 
 #include "audit/heap/state.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <sys/auxv.h>
 
 enum {
     KEPT_WORDS = 8192,
     FARTHEST_WORDS = 32768,
-    STUB_WORDS = 8,  /* main is a stub; one with a larger frame has the main program inlined */
-    STUB_BYTES = 64, /* and so has one with more code */
-    MOST_VARIABLES = 512,
+    STUB_WORDS = 16,   /* of stack, with the calls that the stub makes to start the runtime */
+    STUB_BYTES = 96,   /* of code */
+    USED_WORDS = 1024, /* of stack that the start of the process has left addresses in */
 };
+
+/* Leaves out the signature that aarch64 may put in a return address. */
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 typedef int main_function(int count, char **arguments, char **environment);
 
@@ -23,28 +27,50 @@ static main_function *fortran_main; /* NULL in any other program */
 static uintptr_t bias, code_start, code_size;
 static volatile uintptr_t kept[KEPT_WORDS];
 
+/* A static libgfortran has left no dynamic symbol, but it has the names of its settings. Its use of
+ * secure_getenv for those spares most other programs the search. */
+static bool holds_fortran_runtime(const audit_elf *executable, const ElfW(Phdr) * segment)
+{
+    static const char setting[] = "GFORTRAN_UNBUFFERED_ALL";
+    return audit_elf_needs(executable, (const char *const[]){"*secure_getenv", NULL}) &&
+           memmem((const void *)(bias + segment->p_vaddr), segment->p_filesz, setting,
+                  sizeof setting);
+}
+
 static bool find_fortran_code(void)
 {
     const audit_elf executable = audit_elf_at((const void *)getauxval(AT_ENTRY));
+    bool found = audit_elf_needs(&executable, (const char *const[]){"_gfortran_set_args", NULL});
     bias = executable.base;
-    for (size_t i = 0; i < executable.segment_count; i++)
-        if (executable.segments[i].p_type == PT_LOAD && executable.segments[i].p_flags & PF_X) {
-            code_start = bias + executable.segments[i].p_vaddr;
-            code_size = executable.segments[i].p_memsz;
+    for (size_t i = 0; i < executable.segment_count; i++) {
+        const ElfW(Phdr) *const segment = &executable.segments[i];
+        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
+            continue;
+        if (segment->p_flags & PF_X) {
+            code_start = bias + segment->p_vaddr;
+            code_size = segment->p_memsz;
         }
-    return audit_elf_needs(&executable, (const char *const[]){"_gfortran_set_args", NULL});
+        found = found || holds_fortran_runtime(&executable, segment);
+    }
+    return found;
 }
 
-/* Copies the dead stack below this frame, down to the first return address into the executable that
- * lies past the stub's frame. Nothing may be called after main, since it would overwrite that. */
+#define IS_RETURN_ADDRESS(word) (((word)&ADDRESS_BITS) - code_start < code_size)
+
+/* The main program's frame ends at the first return address into the executable that lies past the
+ * stub's frame. Older ones, such as a static runtime's constructors leave, are erased first.
+ * Nothing may be called after main, since it would overwrite the frames. */
 __attribute__((no_sanitize_address, section("audit_run_main"))) static int
 run_main(int count, char **arguments, char **environment)
 {
+    volatile uintptr_t *const top = __builtin_frame_address(0);
+    for (size_t down = STUB_WORDS; down < USED_WORDS; down++)
+        if (IS_RETURN_ADDRESS(*(top - down)))
+            *(top - down) = 0;
     const int status = fortran_main(count, arguments, environment);
-    const volatile uintptr_t *const top = __builtin_frame_address(0);
     for (size_t down = 1, used = 0; down < FARTHEST_WORDS && used < KEPT_WORDS; down++) {
         const uintptr_t word = *(top - down);
-        if (word - code_start < code_size && down > STUB_WORDS)
+        if (IS_RETURN_ADDRESS(word) && down > STUB_WORDS)
             break;
         kept[used] = word;
         used += word != 0;
@@ -76,53 +102,21 @@ int __libc_start_main(main_function *program, int count, char **arguments, void 
                 finish_loader, stack_end);
 }
 
-static bool is_optimised(void)
+static bool is_within(const haft_frame *frame, const void *function, size_t size)
 {
-    static const char stores_argc[] = "\x89\x7d\xfc"; /* x86-64's mov %edi, -4(%rbp) */
-    return !memmem((const void *)fortran_main, 16, stores_argc, sizeof stores_argc - 1);
+    const haft_module *const module = haft_module_at(function);
+    return module && frame->module == module->path &&
+           module->bias + frame->offset - (uintptr_t)function < size;
 }
 
-/* Its stack has main, and at most the main program. */
-static bool is_from_main_program(haft_site_id site)
+bool audit_is_fortran_mains(const haft_site *site)
 {
-    const haft_site *const stack = haft_site_get(site);
-    uint32_t own = 0;
-    while (own < stack->frame_count &&
-           strcmp(stack->frames[own].module, stack->frames->module) == 0)
-        own++;
+    const haft_frame *const frames = site->frames;
+    if (!fortran_main || site->frame_count < 2)
+        return false;
     const bool from_stub =
-        own == 2 && bias + stack->frames[1].offset - (uintptr_t)fortran_main < STUB_BYTES;
-    return (own == 1 || from_stub) && own < stack->frame_count &&
-           !strstr(stack->frames->module, ".so") &&
-           strstr(stack->frames[own].module, "/libhaft-audit");
-}
-
-void audit_drop_main_variables(haft_leaks *unreachable)
-{
-    if (!fortran_main || !is_optimised())
-        return;
-    /* A variable holds one block, so a call that lost two has leaked. */
-    static const void *blocks[MOST_VARIABLES];
-    static haft_site_id sites[MOST_VARIABLES];
-    size_t count = 0;
-    for (size_t i = 0; i < unreachable->count; i++) {
-        const haft_leak *const leak = &unreachable->items[i];
-        if (leak->mem_class == audit_heap.mpi_class || !is_from_main_program(leak->site))
-            continue;
-        size_t at = 0;
-        while (at < count && sites[at] != leak->site)
-            at++;
-        if (at < count) {
-            blocks[at] = NULL;
-        } else if (count < MOST_VARIABLES) {
-            sites[count] = leak->site;
-            blocks[count++] = leak->address;
-        }
-    }
-    const size_t before = unreachable->count;
-    haft_leaks_drop_reachable(unreachable, &(haft_range){blocks, count * sizeof *blocks}, 1, NULL);
-    if (unreachable->count < before)
-        audit_heap_note("blocks that the main program of %s allocated once are taken for its "
-                        "variables; only a build with -O0 shows whether they leaked",
-                        program_invocation_short_name);
+        site->frame_count > 2 && is_within(&frames[1], (const void *)fortran_main, STUB_BYTES);
+    return is_within(frames, (const void *)code_start, code_size) &&
+           is_within(&frames[1 + from_stub], __start_audit_run_main,
+                     (size_t)(__stop_audit_run_main - __start_audit_run_main));
 }

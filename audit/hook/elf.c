@@ -8,7 +8,7 @@
 
 static void read_dynamic(audit_elf *module, const ElfW(Dyn) * entry)
 {
-    for (; entry->d_tag != DT_NULL; entry++) {
+    for (module->dynamic = entry; entry->d_tag != DT_NULL; entry++) {
         /* The loader adds the base only where the section is writable. */
         uintptr_t value = entry->d_un.d_val;
         void *address = (void *)(value < module->base ? module->base + value : value);

@@ -16,6 +16,7 @@ typedef struct audit_elf {
     uintptr_t base;
     const ElfW(Phdr) * segments;
     size_t segment_count;
+    const ElfW(Dyn) * dynamic;
     audit_symbol *symbols; /* NULL if it has none */
     const char *names;
     const uint32_t *hash, *gnu_hash;

@@ -3,6 +3,7 @@
 #include "cli/load/readers.h"
 
 #include "cli/load/records.h"
+#include "cli/report/owner.h"
 #include "cli/support/text.h"
 #include "finding/report.h"
 
@@ -10,22 +11,23 @@
 
 static const char cut[] = "it is cut short";
 
-typedef struct stored_site {
+typedef struct site_record {
     cursor bytes;
     bool is_short;
     const source_site *site;
-} stored_site;
+} site_record;
 
 typedef struct reader {
     report *job;
     arena scratch;
     int32_t rank;
     uint32_t phase;
-    ARRAY(stored_site) sites;
+    ARRAY(site_record) sites;
     ARRAY(haft_frame) shared_frames;
     map modules;
     ARRAY(cursor) counters;
     map leaks;
+    judge judge;
 } reader;
 
 /* The vitals stay all zero for a file that has none. */
@@ -152,7 +154,7 @@ static const source_site *site_number(void *context, uint64_t number)
     reader *file = context;
     if (number >= file->sites.count)
         return NULL;
-    stored_site *stored = &file->sites.items[number];
+    site_record *stored = &file->sites.items[number];
     if (!stored->site)
         stored->site = stored->is_short ? short_site(file, stored->bytes)
                                         : symbolizer_site(file->job->symbols, stored->bytes.at,
@@ -167,32 +169,97 @@ static void **leak_mark(reader *file, uint64_t site, const char *kind)
     return map_slot(&file->scratch, &file->leaks, key, sizeof key);
 }
 
+/* A clue whose site has not been symbolised yet. */
+typedef struct stored_clue {
+    report_clue clue;
+    uint64_t site;
+} stored_clue;
+
+static bool add_entry(reader *file, report_entry entry, const stored_clue *clues, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        ARRAY_ADD(&file->scratch, entry.clues, clues[index].clue);
+        if (!(entry.clues.items[index].site = site_number(file, clues[index].site)))
+            return false;
+    }
+    report_add(file->job, &entry);
+    return true;
+}
+
+/* Optimised code may keep a variable in a register, or nowhere once it has been used for the last
+ * time. gfortran records its flags with -g. */
+static bool may_be_variable(reader *file, const stored_site *site)
+{
+    binary *const program =
+        site->frame_count ? symbolizer_binary(file->job->symbols, site->frames) : NULL;
+    const char *const compiler = program ? binary_compiler(program, site->frames->offset) : "";
+    char optimisation = strstr(compiler, " -") ? '0' : '?';
+    for (const char *flag = compiler; (flag = strstr(flag, " -O")); flag++)
+        optimisation = flag[strlen(" -O")];
+    return optimisation != '0' && !text_matches("GNU C*", compiler);
+}
+
+/* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
+ * it holds is judged by itself, so that none of the program's blocks hides behind it. */
+static bool add_lost(reader *file, report_entry entry, const stored_clue *clues, size_t count)
+{
+    report *const job = file->job;
+    stored_site site;
+    const cursor *const bytes = count ? &file->sites.items[clues->site].bytes : NULL;
+    if (bytes && !stored_site_decode(bytes->at, bytes->left, &site))
+        return false;
+    const runtime *const owner = count ? judge_lost_block(&file->judge, &site) : NULL;
+    if (count && !owner && strcmp(entry.problem, HAFT_LOST_BY_FORTRAN_MAIN) == 0 &&
+        may_be_variable(file, &site)) {
+        report_unchecked(job, false, file->rank,
+                         "blocks that a Fortran main program allocates once",
+                         "they are taken for its variables, unless it is built with -g -O0");
+        return true;
+    }
+    entry.problem = "leak";
+    if (!owner)
+        return add_entry(file, entry, clues, count);
+
+    report_lost_by_runtime(job, owner->name, entry.bytes);
+    entry.runtime = owner->name;
+    bool sound = !job->lists_runtime_leaks || add_entry(file, entry, clues, 1);
+    for (const stored_clue *held = clues + 1; held < clues + count; held++) {
+        const report_entry alone = {.problem = HAFT_LOST,
+                                    .kind = held->clue.kind,
+                                    .detail = "",
+                                    .count = held->clue.count,
+                                    .bytes = held->clue.bytes,
+                                    .rank = entry.rank};
+        sound &= add_lost(file, alone, &(stored_clue){clues->clue, held->site}, 1);
+    }
+    return sound;
+}
+
 static bool add_finding(reader *file, cursor body)
 {
     haft_finding_record record;
     cursor_take(&body, &record, sizeof record);
-    report_clue clues[HAFT_CLUE_LIMIT];
-    report_entry entry = {
-        .clues = clues, .count = record.count, .bytes = record.bytes, .rank = file->rank};
+    report_entry entry = {.count = record.count, .bytes = record.bytes, .rank = file->rank};
     entry.problem = cursor_text(&body);
     entry.kind = cursor_text(&body);
     entry.detail = cursor_text(&body);
-    while (entry.clue_count < record.clue_count && entry.clue_count < HAFT_CLUE_LIMIT) {
+    ARRAY(stored_clue) clues = {0};
+    while (clues.count < record.clue_count && !body.failed) {
         haft_clue_record numbers;
         cursor_take(&body, &numbers, sizeof numbers);
-        report_clue *clue = &clues[entry.clue_count++];
-        *clue = (report_clue){.count = numbers.count, .bytes = numbers.bytes};
-        clue->role = cursor_text(&body);
-        clue->kind = cursor_text(&body);
-        if (body.failed || !(clue->site = site_number(file, numbers.site)))
-            return false;
-        if (clue == clues && file->phase == HAFT_STORE_FINALIZING &&
-            strcmp(entry.problem, "leak") == 0)
-            *leak_mark(file, numbers.site, entry.kind) = file;
+        report_clue clue = {.count = numbers.count, .bytes = numbers.bytes};
+        clue.role = cursor_text(&body);
+        clue.kind = cursor_text(&body);
+        body.failed |= numbers.site >= file->sites.count;
+        ARRAY_ADD(&file->scratch, clues, (stored_clue){clue, numbers.site});
     }
-    if (!body.failed)
-        report_add(file->job, &entry);
-    return !body.failed;
+    if (body.failed)
+        return false;
+    if (text_matches(HAFT_LOST "*", entry.problem))
+        return add_lost(file, entry, clues.items, clues.count);
+    if (clues.count && file->phase == HAFT_STORE_FINALIZING && strcmp(entry.problem, "leak") == 0)
+        *leak_mark(file, clues.items->site, entry.kind) = file;
+    return add_entry(file, entry, clues.items, clues.count);
 }
 
 static bool add_counter(reader *file, cursor body)
@@ -244,6 +311,10 @@ const char *findings_read(report *job, const report_file *identity, const char *
     if (trouble)
         return trouble;
     reader file = {.job = job, .rank = identity->rank, .phase = start.header.phase};
+    file.judge = (judge){.runtimes = &job->runtimes,
+                         .symbols = job->symbols,
+                         .memory = &file.scratch,
+                         .uses_mpi = !identity->heap_only};
     if (identity->audited)
         vitals_read(job, identity, &start.vitals);
     totals_reader totals = {.site_number = site_number, .context = &file, .scratch = &file.scratch};
@@ -253,7 +324,7 @@ const char *findings_read(report *job, const report_file *identity, const char *
     for (uint32_t type; sound && next_record(&records, &type, &body);) {
         if (type == HAFT_RECORD_SITE || type == HAFT_RECORD_SHORT_SITE)
             ARRAY_ADD(&file.scratch, file.sites,
-                      ((stored_site){body, type == HAFT_RECORD_SHORT_SITE, NULL}));
+                      (site_record){body, type == HAFT_RECORD_SHORT_SITE, NULL});
         else if (type == HAFT_RECORD_SHARED_FRAME)
             sound = add_shared_frame(&file, body);
         else if (type == HAFT_RECORD_FINDING)
@@ -262,6 +333,8 @@ const char *findings_read(report *job, const report_file *identity, const char *
             ARRAY_ADD(&file.scratch, file.counters, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
+        else if (type == HAFT_RECORD_MODULE)
+            sound = judge_add_module(&file.judge, body);
         else if (type == HAFT_RECORD_UNCHECKED)
             sound = add_gap(job, identity, body);
         else /* 0 is zeros, where a file system lost a page */

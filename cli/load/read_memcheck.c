@@ -3,10 +3,10 @@
  */
 #include "cli/load/readers.h"
 
+#include "cli/report/owner.h"
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
 #include "cli/symbols/demangle.h"
-#include "cli/symbols/user_code.h"
 
 #include <expat.h>
 #include <string.h>
@@ -104,7 +104,7 @@ static void on_start(void *data, const char *name, const char **attributes)
         in->error->entry = (report_entry){.problem = "invalid-use",
                                           .kind = "memory",
                                           .count = 1,
-                                          .clues = in->error->clues,
+                                          .clues.items = in->error->clues,
                                           .rank = in->rank,
                                           .from_memcheck = true};
         in->error->unique = in->error->what = "";
@@ -171,8 +171,8 @@ static void end_frame(reader *in)
 static void end_stack(reader *in)
 {
     error *each = in->error;
-    if (each->entry.clue_count < STACK_LIMIT)
-        each->clues[each->entry.clue_count++] = (report_clue){
+    if (each->entry.clues.count < STACK_LIMIT)
+        each->clues[each->entry.clues.count++] = (report_clue){
             .role = each->role,
             .kind = "",
             .site = symbolizer_site_from(in->job->symbols, in->frames.items, in->frames.count)};
@@ -184,20 +184,21 @@ static bool is_repeated_leak(const reader *in, const error *each)
 {
     return strcmp(each->entry.problem, "leak") == 0 &&
            (!in->exited ||
-            (each->entry.clue_count && text_matches("haft_*", each->clues[0].site->call)));
+            (each->entry.clues.count && text_matches("haft_*", each->clues[0].site->call)));
 }
 
-static bool is_mpis_own(const error *each)
+static bool is_runtimes_own(const reader *in, const error *each)
 {
     const source_site *site = each->clues[0].site;
-    return site && is_mpis_own_error(site->frames, strcmp(each->entry.problem, "leak") == 0);
+    return site && judge_is_runtimes_error(&in->job->runtimes, site->frames,
+                                           strcmp(each->entry.problem, "leak") == 0);
 }
 
 static void end_error(reader *in)
 {
     error *each = in->error;
     in->error = NULL;
-    if (is_repeated_leak(in, each) || is_mpis_own(each))
+    if (is_repeated_leak(in, each) || is_runtimes_own(in, each))
         return;
     each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
                                       each->aside ? "; " : "", each->aside ? each->aside : "");

@@ -155,8 +155,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
     haft_heap_record heap;
     cursor_take(&in->heap, &heap, sizeof heap);
     job->usage->sampled |= heap.sample_interval != 0;
-    job->usage->lost_by_runtimes =
-        report_sum(job->usage->lost_by_runtimes, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
+    report_lost_by_runtime(job, NULL, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
     size_t places[HAFT_HISTORY_STEPS];
     read_steps(&heap, process, places);
     const bool at_peak = settle(in, &heap, process);

@@ -208,6 +208,9 @@ static void put_summary(page *to, verdict outcome)
         ARRAY_ADD(&to->memory, gaps, report_gap_text(&to->memory, gap));
     put_sentences(to, report_is_incomplete(job) ? "bad" : "warn", gaps);
     put_sentences(to, "warn", job->notes);
+    if (job->lost_by_runtimes)
+        html_put(to, "<p class=\"lead\">%s</p>\n",
+                 html_text(to, report_runtimes_text(&to->memory, job)));
     html_put(to, "</section>\n");
 }
 

@@ -84,7 +84,7 @@ static void put_summary(page *to, const report_finding *finding)
 {
     html_put(to, "<summary><span class=\"badge\">%s</span><span class=\"what\"><b>%s</b> ",
              html_text(to, finding->problem), html_text(to, finding->kind));
-    if (finding->clue_count > 0)
+    if (finding->clues.count > 0)
         html_put(to, "%s", html_frame(to, &finding->site->at));
     if (finding->baseline == BASELINE_NEW)
         html_put(to, " <span class=\"tag\">new</span>");
@@ -116,8 +116,10 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
         html_put(to, "\">\n");
         put_summary(to, finding);
         html_put(to, "<div class=\"body\">\n");
-        for (size_t clue = 0; clue < finding->clue_count && clue < SHOWN_CLUES; clue++)
-            put_clue(to, &finding->clues[clue], full, clue == 0);
+        for (size_t clue = 0; clue < finding->clues.count && clue < SHOWN_CLUES; clue++)
+            put_clue(to, &finding->clues.items[clue], full, clue == 0);
+        if (finding->clues.count > SHOWN_CLUES)
+            html_put(to, "<p>%s</p>\n", report_held_text(&to->memory, finding));
         if (full) {
             put_other_stacks(to, finding);
             put_rank_strip(to, finding);
@@ -125,6 +127,14 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
         html_put(to, "</div></details>\n");
     }
     html_left_out(to, HTML_LISTED_FINDINGS, list->count);
+}
+
+static void put_further_list(page *to, const char *id, const finding_list *list, const char *title,
+                             const char *lead)
+{
+    if (list->count > 0)
+        html_put(to, "<h3 id=\"%s\">%s</h3>\n<p class=\"lead\">%s</p>\n", id, title, lead);
+    put_list(to, id, list, 0);
 }
 
 /* The script adds a button for each problem, and shows this. */
@@ -139,21 +149,17 @@ static void put_filter(page *to)
 void html_findings(page *to)
 {
     const report *const job = to->job;
-    if (job->findings.count + job->unfinished.count + job->known.count == 0)
+    if (job->findings.count + job->unfinished.count + job->known.count + job->runtime_leaks.count ==
+        0)
         return;
     html_section(to, "findings", "Findings", "");
     put_filter(to);
     put_list(to, "finding", &job->findings, OPEN_FINDINGS);
-    if (job->unfinished.count > 0) {
-        html_put(to, "<h3 id=\"unfinished\">Live, and not yet audited</h3>\n"
-                     "<p class=\"lead\">These may not be leaks: their processes never reached the "
-                     "audit.</p>\n");
-        put_list(to, "unfinished", &job->unfinished, 0);
-    }
-    if (job->known.count > 0) {
-        html_put(to, "<h3 id=\"known\">Already in the baseline</h3>\n"
-                     "<p class=\"lead\">These do not fail the report.</p>\n");
-        put_list(to, "known", &job->known, 0);
-    }
+    put_further_list(to, "unfinished", &job->unfinished, "Live, and not yet audited",
+                     "These may not be leaks: their processes never reached the audit.");
+    put_further_list(to, "known", &job->known, "Already in the baseline",
+                     "These do not fail the report.");
+    put_further_list(to, "runtime", &job->runtime_leaks, "Lost by runtimes",
+                     "These do not fail the report.");
     html_put(to, "</section>\n");
 }

@@ -11,8 +11,7 @@
 static json_t *clues_of(const report_finding *finding)
 {
     json_t *clues = json_array();
-    for (const report_clue *clue = finding->clues; clue < finding->clues + finding->clue_count;
-         clue++) {
+    FOR_EACH_AT (clue, finding->clues) {
         json_t *object = json_pack("{so}", "role", json_of_text(clue->role));
         json_set_text(object, "kind", clue->kind);
         json_set_number(object, "count", clue->count);
@@ -57,6 +56,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_set_site(object, finding->site);
     json_set_text(object, "message", report_headline(&scratch, finding));
     json_set_text(object, "tool", finding->tool);
+    json_set_text(object, "runtime", finding->runtime);
     json_object_set_new(object, "clues", clues_of(finding));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
@@ -135,6 +135,8 @@ void render_json(const report *job, FILE *out)
         write_findings(out, "known", &job->known);
         write_member(out, "gone", json_integer((json_int_t)job->fixed));
     }
+    if (job->lists_runtime_leaks)
+        write_findings(out, "runtime_leaks", &job->runtime_leaks);
     write_gaps(out, job);
     memory_write_json(job, out);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));

@@ -181,7 +181,7 @@ void memory_write_json(const report *job, FILE *out)
     write_array(out, ",\n\"ranks\": ", all, all->processes.count, json_of_process);
     if (all->heaps) {
         fprintf(out, ",\n\"heap\": {\"estimated\": %s, \"lost_by_runtimes_bytes\": %" PRIu64,
-                all->sampled ? "true" : "false", all->lost_by_runtimes);
+                all->sampled ? "true" : "false", job->lost_by_runtimes);
         write_array(out, ", \"ranks\": ", all, all->processes.count, json_of_heap_process);
         write_array(out, ",\n \"at_peak\": ", all, all->lines.count, json_of_heap_line);
         fputc('}', out);

@@ -146,9 +146,6 @@ static void print_heap(arena *from, const usage *all, FILE *out)
         PRINT(from, out, "  and %s reserved but untouched, most by %s",
               units_bytes(from, all->heap.untouched_bytes),
               words_line(from, reserver->finding.site));
-    if (all->lost_by_runtimes)
-        PRINT(from, out, "  MPI and other runtimes leaked %s by themselves, which is not a finding",
-              units_bytes(from, (int64_t)all->lost_by_runtimes));
 }
 
 static void print_logged_peak(arena *from, const timeline *line, FILE *out)

@@ -21,4 +21,4 @@ command_sources += files(
 )
 command_sources += custom_target(
   input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,
-  command: [find_program('page/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])
+  command: [find_program('../support/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])

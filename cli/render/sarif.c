@@ -15,6 +15,9 @@
 #define SCHEMA \
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
+/* A lost owner may hold the blocks of thousands of lines; these are the largest. */
+#define CLUE_LIMIT 16
+
 typedef struct writer {
     const char *root; /* the current folder, with no slash at its end */
     json_t *rules;
@@ -120,11 +123,12 @@ static void add_code_flow(writer *log, const report_finding *finding, json_t *re
     const source_site *site = finding->site;
     json_t *steps = json_array();
     const bool has_history = !haft_problem_counts_objects(finding->problem);
-    for (size_t index = finding->clue_count - 1; has_history && index > 0; index--)
-        add_step(log, steps, &finding->clues[index].site->at, finding->clues[index].role);
+    for (size_t index = finding->clues.count - 1; has_history && index > 0; index--)
+        add_step(log, steps, &finding->clues.items[index].site->at,
+                 finding->clues.items[index].role);
     for (size_t index = site->callers.count; index > 0; index--)
         add_step(log, steps, &site->callers.items[index - 1], "called from");
-    add_step(log, steps, &site->at, finding->clues[0].role);
+    add_step(log, steps, &site->at, finding->clues.items[0].role);
     if (json_array_size(steps) > 1)
         json_object_set_new(result, "codeFlows",
                             json_pack("[{s[{sO}]}]", "threadFlows", "locations", steps));
@@ -136,8 +140,8 @@ static const char *links_of(writer *log, const report_finding *finding)
 {
     arena *memory = &log->scratch;
     const char *links = "";
-    for (size_t index = 1; index < finding->clue_count; index++) {
-        const report_clue *clue = &finding->clues[index];
+    for (size_t index = 1; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
+        const report_clue *clue = &finding->clues.items[index];
         if (*clue->site->at.path)
             links =
                 arena_format(memory, "%s; %s at [%s](%zu)", links, escaped(memory, clue->role),
@@ -150,8 +154,8 @@ static void add_clues(writer *log, const report_finding *finding, json_t *result
 {
     json_t *related = json_array();
     json_t *stacks = json_array();
-    for (size_t index = 0; index < finding->clue_count; index++) {
-        const report_clue *clue = &finding->clues[index];
+    for (size_t index = 0; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
+        const report_clue *clue = &finding->clues.items[index];
         json_t *stack = stack_of(log, clue);
         /* The stacks of one result must differ. */
         size_t other = 0;
@@ -228,7 +232,7 @@ static json_t *result_of(writer *log, const report_finding *finding)
     json_object_set_new(
         result, "message",
         json_pack("{ss+}", "text", escaped(&log->scratch, text), links_of(log, finding)));
-    if (finding->clue_count)
+    if (finding->clues.count)
         add_clues(log, finding, result);
     if (finding->count)
         json_object_set_new(result, "occurrenceCount", json_integer((json_int_t)finding->count));

@@ -15,6 +15,7 @@ enum {
     MESSAGE_LIMIT = 20,
     UNFINISHED_LIMIT = 20,
     STACK_LIMIT = 3,
+    HELD_LIMIT = 4,
     INSIDE_LIMIT = 4,
     RANKS_WIDTH = 60,
     LABEL_WIDTH = 15,
@@ -101,16 +102,23 @@ static void print_finding(printer *to, const report_finding *finding, const char
 {
     put(to, NULL, "haft%s: ", ranks_label(to, finding->shares));
     put(to, style, "%s", report_headline(&to->scratch, finding));
+    if (*finding->runtime)
+        put(to, NULL, " (lost by %s)", finding->runtime);
     if (finding->baseline == BASELINE_NEW)
         put(to, NULL, " (new)");
     if (finding->baseline == BASELINE_GROWN)
         put(to, NULL, " (up from %" PRIu64 ")", finding->baseline_count);
     put(to, NULL, "\n");
-    for (size_t index = 0; index < finding->clue_count; index++) {
-        print_clue(to, &finding->clues[index]);
-        if (index == 0)
+    size_t held_lines = 0;
+    FOR_EACH_AT (clue, finding->clues) {
+        held_lines += report_clue_is_held(finding, clue);
+        if (held_lines <= HELD_LIMIT)
+            print_clue(to, clue);
+        if (clue == finding->clues.items)
             print_other_stacks(to, finding);
     }
+    if (held_lines > HELD_LIMIT)
+        put(to, NULL, "  %s\n", report_held_text(&to->scratch, finding));
     arena_free(&to->scratch);
 }
 
@@ -130,6 +138,14 @@ static void print_unfinished(printer *to, const report *job)
         put(to, NULL, "haft: and %zu more unfinished; --format json lists all\n",
             job->unfinished.count - UNFINISHED_LIMIT);
     }
+}
+
+static void print_runtime_leaks(printer *to, const report *job)
+{
+    FOR_EACH (finding, job->runtime_leaks)
+        print_finding(to, finding, yellow);
+    if (job->lost_by_runtimes)
+        put(to, NULL, "haft: %s\n", report_runtimes_text(&to->scratch, job));
 }
 
 static void print_gaps(printer *to, const report *job)
@@ -202,6 +218,7 @@ void render_text(const report *job, FILE *out)
             print_finding(&to, finding, red);
     print_unfinished(&to, job);
     memory_print(job, out);
+    print_runtime_leaks(&to, job);
     print_suppressions(&to, job);
     print_gaps(&to, job);
     print_summary(&to, job);

@@ -1,6 +1,11 @@
 command_sources += files(
   'baseline.c',
+  'owner.c',
   'pattern_index.c',
   'report.c',
+  'runtimes.c',
   'suppress.c',
 )
+command_sources += custom_target(
+  input: 'runtimes.rules', output: 'runtime_rules.h', capture: true,
+  command: [find_program('../support/embed'), 'runtime_rules', '@INPUT@'])

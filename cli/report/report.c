@@ -2,8 +2,8 @@
  * distinct stack and each rank's share. Nothing else of a process's findings is kept. */
 #include "cli/report/report.h"
 
-#include "cli/support/input.h"
 #include "cli/support/text.h"
+#include "cli/support/units.h"
 #include "finding/text.h"
 
 #include <inttypes.h>
@@ -22,12 +22,15 @@ typedef struct merge_key {
     const char *kind;
     uintptr_t where;
     uintptr_t flags;
+    const void *owner; /* a runtime's name; for what a leak holds, the finding */
 } merge_key;
 
 struct report_index {
     map words;
     map routes;   /* by site */
     map findings; /* by place */
+    map held;     /* by finding, role, kind and place: the number of the clue */
+    map runtimes; /* the set of `leaky_runtimes` */
     map gaps;     /* by their text */
     finding_list all;
 };
@@ -37,6 +40,8 @@ static report *new_report(symbolizer *symbols, bool borrowed)
     report *job = memory_new(1, sizeof *job);
     *job = (report){.folder = "", .command = "", .symbols = symbols, .borrows_symbols = borrowed};
     job->index = arena_new(&job->memory, sizeof *job->index);
+    runtimes_parse(&job->memory, &job->runtimes, "the built-in rules", runtimes_built_in(),
+                   &job->errors);
     return job;
 }
 
@@ -142,38 +147,71 @@ static const char *word(report *job, const char *text)
     return *slot;
 }
 
+void report_lost_by_runtime(report *job, const char *name, uint64_t bytes)
+{
+    job->lost_by_runtimes = report_sum(job->lost_by_runtimes, bytes);
+    if (name && map_add(&job->memory, &job->index->runtimes, name))
+        ARRAY_ADD(&job->memory, job->leaky_runtimes, name);
+}
+
+static report_clue kept_clue(report *job, const report_clue *clue)
+{
+    return (report_clue){word(job, clue->role), clue->site, word(job, clue->kind),
+                         report_sum(clue->count, 0), report_sum(clue->bytes, 0)};
+}
+
+/* Whether a clue counts what a leak holds, or its retains. Such clues add up. */
+static bool adds_up(const char *problem, const report_clue *clue)
+{
+    return clue->count && haft_problem_counts_objects(problem);
+}
+
 static report_origin *new_origin(report *job, const report_entry *entry, const source_site *site)
 {
-    report_clue *clues = arena_copy(&job->memory, entry->clues, entry->clue_count * sizeof *clues);
-    for (size_t index = 0; index < entry->clue_count; index++) {
-        clues[index].role = word(job, clues[index].role);
-        clues[index].kind = word(job, clues[index].kind);
-        clues[index].count = report_sum(clues[index].count, 0);
-        clues[index].bytes = report_sum(clues[index].bytes, 0);
-    }
-    const report_origin origin = {site, word(job, entry->detail), clues, entry->clue_count, 0};
+    report_origin origin = {.site = site, .detail = word(job, entry->detail)};
+    FOR_EACH_AT (clue, entry->clues)
+        if (clue == entry->clues.items || !adds_up(entry->problem, clue))
+            ARRAY_ADD(&job->memory, origin.clues, kept_clue(job, clue));
     return arena_copy(&job->memory, &origin, sizeof origin);
+}
+
+static void add_held(report *job, report_finding *finding, report_clue part)
+{
+    const merge_key key = {part.role, part.kind, part.site->place, 0, finding};
+    void **const number = map_slot(&job->memory, &job->index->held, &key, sizeof key);
+    if (!*number) {
+        ARRAY_ADD(&job->memory, finding->clues,
+                  (report_clue){part.role, part.site, part.kind, 0, 0});
+        *number = (void *)finding->clues.count;
+    }
+    report_clue *const sum = &finding->clues.items[(uintptr_t)*number - 1];
+    sum->count = report_sum(sum->count, part.count);
+    sum->bytes = report_sum(sum->bytes, part.bytes);
 }
 
 static route *new_route(report *job, const report_entry *entry, const source_site *site,
                         merge_key key)
 {
     route *path = arena_new(&job->memory, sizeof *path);
-    path->suppression =
-        suppress_match(&job->suppressions,
-                       &(suppress_subject){entry->problem, entry->kind, site, entry->unfinished});
+    const suppress_subject subject = {entry->problem, entry->kind, site, entry->unfinished};
+    path->suppression = entry->runtime ? NULL : suppress_match(&job->suppressions, &subject);
     if (path->suppression)
         return path;
-    if (entry->clue_count)
+    if (entry->clues.count)
         key.where = site->place;
     void **slot = map_slot(&job->memory, &job->index->findings, &key, sizeof key);
     if (!*slot) {
         const report_finding fresh = {.problem = key.problem,
                                       .kind = key.kind,
+                                      .runtime = entry->runtime ?: "",
                                       .tool = entry->from_memcheck ? "memcheck" : "haft"};
         *slot = arena_copy(&job->memory, &fresh, sizeof fresh);
         ARRAY_ADD(&job->memory, job->index->all, *slot);
-        ARRAY_ADD(&job->memory, *(entry->unfinished ? &job->unfinished : &job->findings), *slot);
+        ARRAY_ADD(&job->memory,
+                  *(entry->runtime      ? &job->runtime_leaks
+                    : entry->unfinished ? &job->unfinished
+                                        : &job->findings),
+                  *slot);
     }
     path->finding = *slot;
     path->origin = new_origin(job, entry, site);
@@ -183,13 +221,13 @@ static route *new_route(report *job, const report_entry *entry, const source_sit
 
 void report_add(report *job, const report_entry *entry)
 {
-    const source_site *site =
-        entry->clue_count ? entry->clues[0].site : symbolizer_site_from(job->symbols, NULL, 0);
+    const source_site *site = entry->clues.count ? entry->clues.items[0].site
+                                                 : symbolizer_site_from(job->symbols, NULL, 0);
     /* Findings about settings have no site, and differ in their text. */
     const merge_key key = {word(job, entry->problem), word(job, entry->kind),
-                           entry->clue_count ? (uintptr_t)site
-                                             : (uintptr_t)word(job, entry->detail),
-                           entry->unfinished + 2U * entry->from_memcheck};
+                           entry->clues.count ? (uintptr_t)site
+                                              : (uintptr_t)word(job, entry->detail),
+                           entry->unfinished + 2U * entry->from_memcheck, entry->runtime};
     void **slot = map_slot(&job->memory, &job->index->routes, &key, sizeof key);
     if (!*slot)
         *slot = new_route(job, entry, site, key);
@@ -201,13 +239,15 @@ void report_add(report *job, const report_entry *entry)
 
     path->origin->count = report_sum(path->origin->count, entry->count);
     report_add_share(&job->memory, path->finding, entry->rank, entry->count, entry->bytes);
+    FOR_EACH_AT (clue, entry->clues)
+        if (clue != entry->clues.items && adds_up(entry->problem, clue))
+            add_held(job, path->finding, kept_clue(job, clue));
 }
 
 void report_add_created(report *job, const source_site *site, report_entry entry)
 {
     entry.detail = "";
-    entry.clues = &(report_clue){.role = "created", .site = site, .kind = ""};
-    entry.clue_count = 1;
+    entry.clues = (clue_list){&(report_clue){.role = "created", .site = site, .kind = ""}, 1, 1};
     report_add(job, &entry);
 }
 
@@ -266,6 +306,16 @@ static int by_falling_count(const void *left_slot, const void *right_slot)
     return order;
 }
 
+static int retains_then_largest(const void *left_slot, const void *right_slot)
+{
+    const report_clue *left = left_slot;
+    const report_clue *right = right_slot;
+    int order = ORDER(*left->kind != '\0', *right->kind != '\0');
+    order = order ? order : ORDER(right->bytes, left->bytes);
+    order = order ? order : ORDER(right->count, left->count);
+    return order ? order : report_compare_frames(&left->site->at, &right->site->at);
+}
+
 static int by_importance(const void *left_slot, const void *right_slot)
 {
     const report_finding *left = *(report_finding *const *)left_slot;
@@ -315,10 +365,14 @@ void report_close(report *job)
         const report_origin *commonest = finding->origins.items[0];
         finding->site = commonest->site;
         finding->detail = commonest->detail;
+        const clue_list held = finding->clues;
+        ARRAY_SORT(held, retains_then_largest);
         finding->clues = commonest->clues;
-        finding->clue_count = commonest->clue_count;
+        FOR_EACH (clue, held)
+            ARRAY_ADD(&job->memory, finding->clues, clue);
     }
     ARRAY_SORT(job->findings, by_importance);
+    ARRAY_SORT(job->runtime_leaks, by_importance);
     ARRAY_SORT(job->unfinished, by_importance);
     ARRAY_SORT(job->files, by_process);
     count_processes(job);
@@ -336,6 +390,37 @@ const char *report_ranks_text(arena *from, share_list list)
         text_add_range(from, &text, shares[first].rank, shares[last].rank);
     }
     return arena_copy(from, text.items, text.count);
+}
+
+bool report_clue_is_held(const report_finding *finding, const report_clue *clue)
+{
+    return *clue->kind && adds_up(finding->problem, clue);
+}
+
+const char *report_held_text(arena *from, const report_finding *finding)
+{
+    report_clue sum = {0};
+    size_t lines = 0;
+    FOR_EACH_AT (clue, finding->clues) {
+        if (!report_clue_is_held(finding, clue))
+            continue;
+        sum.count = report_sum(sum.count, clue->count);
+        sum.bytes = report_sum(sum.bytes, clue->bytes);
+        lines++;
+    }
+    return arena_format(from, "in all it holds %" PRIu64 ", %" PRIu64 " bytes, from %zu lines",
+                        sum.count, sum.bytes, lines);
+}
+
+const char *report_runtimes_text(arena *from, const report *job)
+{
+    const char *names = "";
+    FOR_EACH (name, job->leaky_runtimes)
+        names = arena_format(from, "%s%s%s", names, *names ? ", " : "", name);
+    return arena_format(from, "%s lost by %s is no finding%s",
+                        units_bytes(from, (int64_t)job->lost_by_runtimes),
+                        *names ? names : "MPI or other runtimes",
+                        *names && !job->lists_runtime_leaks ? "; --runtime-leaks shows where" : "");
 }
 
 const char *report_gap_text(arena *from, const report_gap *gap)

@@ -3,6 +3,7 @@
 #ifndef HAFT_CLI_REPORT_REPORT_H
 #define HAFT_CLI_REPORT_REPORT_H
 
+#include "cli/report/runtimes.h"
 #include "cli/report/state.h"
 #include "cli/report/suppress.h"
 #include "cli/symbols/symbols.h"
@@ -27,6 +28,8 @@ typedef struct report_clue {
     uint64_t bytes;
 } report_clue;
 
+typedef ARRAY(report_clue) clue_list;
+
 typedef enum baseline_state {
     BASELINE_NONE, /* no baseline was given */
     BASELINE_NEW,
@@ -38,8 +41,7 @@ typedef enum baseline_state {
 typedef struct report_origin {
     const source_site *site;
     const char *detail;
-    const report_clue *clues;
-    size_t clue_count;
+    clue_list clues;
     uint64_t count;
 } report_origin;
 
@@ -47,10 +49,11 @@ typedef struct report_origin {
 typedef struct report_finding {
     const char *problem; /* "live" for an unfinished object */
     const char *kind;
-    const char *detail;       /* of one occurrence; may be "" */
-    const source_site *site;  /* never NULL; all of it is "" for a finding about a setting */
-    const report_clue *clues; /* of the commonest occurrence; the first one's site is `site` */
-    size_t clue_count;
+    const char *detail;      /* of one occurrence; may be "" */
+    const source_site *site; /* never NULL; all of it is "" for a finding about a setting */
+    /* The first one's site is `site`. A misuse has those of its commonest occurrence. What a leak
+     * holds is summed by line over all stacks and ranks, largest first. */
+    clue_list clues;
     uint64_t count; /* summed over ranks, like bytes */
     uint64_t bytes;
     share_list shares; /* by rising rank, each rank once */
@@ -58,6 +61,7 @@ typedef struct report_finding {
     uint64_t baseline_count;
     ARRAY(report_origin *) origins; /* one for each distinct stack, by falling count */
     const char *tool;               /* "haft" or "memcheck" */
+    const char *runtime;            /* that lost it for itself, or "" */
     bool printed;                   /* while the program ran */
     uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
 } report_finding;
@@ -105,6 +109,11 @@ typedef struct report {
     finding_list known;      /* findings that the baseline already has, which do not fail */
     size_t fixed;            /* findings of the baseline that are gone */
     bool has_baseline;
+    runtime_list runtimes;     /* the rules on what is a runtime's own */
+    text_list leaky_runtimes;  /* the names of those that lost something */
+    uint64_t lost_by_runtimes; /* bytes */
+    bool lists_runtime_leaks;  /* set this before loading, to get the next */
+    finding_list runtime_leaks;
     suppression_list suppressions;
     uint64_t suppressed;
     ARRAY(report_gap *) unchecked;
@@ -122,8 +131,8 @@ typedef struct report_entry {
     const char *problem;
     const char *kind;
     const char *detail;
-    const report_clue *clues;
-    size_t clue_count;
+    clue_list clues;
+    const char *runtime; /* that lost it for itself, or NULL */
     uint64_t count;
     uint64_t bytes;
     int32_t rank;
@@ -141,6 +150,9 @@ void report_add(report *job, const report_entry *entry);
 
 /* The same for an entry whose only clue is where its objects were created. */
 void report_add_created(report *job, const source_site *site, report_entry entry);
+
+/* Counts bytes that a runtime lost for itself. @p name is NULL if an older file does not tell. */
+void report_lost_by_runtime(report *job, const char *name, uint64_t bytes);
 
 /* Whether a suppression hides @p subject. If so, @p count is added to what it hid. */
 bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
@@ -174,6 +186,15 @@ __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *
 
 /* Ranks as ranges, such as "0-3,7"; "" if there are none. */
 const char *report_ranks_text(arena *from, share_list list);
+
+/* Whether a clue counts things that a leak holds. */
+bool report_clue_is_held(const report_finding *finding, const report_clue *clue);
+
+/* "in all it holds 60, 6000 bytes, from 30 lines". */
+const char *report_held_text(arena *from, const report_finding *finding);
+
+/* The one sentence on what runtimes lost. */
+const char *report_runtimes_text(arena *from, const report *job);
 
 /* "unchecked on ranks 0-3: what: why". */
 const char *report_gap_text(arena *from, const report_gap *gap);

@@ -71,7 +71,7 @@ static void **slot_of(watch *rank, const report_finding *finding)
 {
     const char *key =
         arena_format(&rank->job->memory, "%zu %s %s %s", finding->site->place, finding->problem,
-                     finding->kind, finding->clue_count ? "" : finding->detail);
+                     finding->kind, finding->clues.count ? "" : finding->detail);
     return map_slot(&rank->job->memory, &rank->printed, key, strlen(key));
 }
 

@@ -9,7 +9,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <memory.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +23,7 @@ typedef struct code_range {
     Dwarf_Addr end;
     Dwarf_Die entry;
     const char *symbol; /* in place of the entry, for the symbol table */
+    const char *name;   /* that symbol demangled, once it has been needed */
 } code_range;
 
 typedef ARRAY(code_range) range_list;
@@ -48,6 +49,10 @@ struct binary {
     map scopes;
     range_list symbols;
     map symbols_by_name; /* to a function's address */
+    map defined;         /* a pattern to whether a symbol fits it */
+    const char *trouble; /* with the debug information */
+    bool has_own_debug_information;
+    bool has_units;
     bool has_symbols;
 };
 
@@ -107,7 +112,7 @@ static void add_ranges(binary *file, range_list *ranges, Dwarf_Die *entry)
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
         if (start && start < end) /* the linker leaves the functions that it dropped at 0 */
-            ARRAY_ADD(file->memory, *ranges, (code_range){start, end, *entry, NULL});
+            ARRAY_ADD(file->memory, *ranges, (code_range){start, end, *entry, NULL, NULL});
 }
 
 static int by_start(const void *left, const void *right)
@@ -165,10 +170,44 @@ static Dwarf_Die *inner_at(binary *file, Dwarf_Die *parent, bool is_unit, Dwarf_
     return entry_at(&known->inner, address);
 }
 
-static Dwarf_Die *function_at(binary *file, Dwarf_Addr address)
+/* The unit with the code at a return address, which it sets @p address to in the unit's terms. */
+static Dwarf_Die *unit_at(binary *file, uint64_t offset, Dwarf_Addr *address)
 {
-    Dwarf_Die *unit = entry_at(&file->units, address);
-    return unit ? inner_at(file, unit, true, address) : NULL;
+    if (!file->has_units) {
+        file->has_units = true;
+        if (!dwfl_module_getdwarf(file->module, &file->bias) && file->has_own_debug_information)
+            file->trouble =
+                "this libdw cannot read it; if it is compressed with zstd, use -gz=zlib";
+        for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(file->module, unit, &file->bias));)
+            add_ranges(file, &file->units, unit);
+        ARRAY_SORT(file->units, by_start);
+    }
+    /* The call is the instruction before the return address. */
+    *address = offset - 1 - file->bias;
+    return entry_at(&file->units, *address);
+}
+
+/* With -gsplit-dwarf the binary has only a unit's lines, and its entries are in a .dwo file. */
+static Dwarf_Die entries_of(binary *file, Dwarf_Die *unit)
+{
+    uint8_t type;
+    Dwarf_Die split;
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 ||
+        type != DW_UT_skeleton)
+        return *unit;
+    if (!split.addr)
+        file->trouble = "a .dwo file is missing, so inlined calls are not shown";
+    return split.addr ? split : *unit;
+}
+
+static Dwarf_Die *function_at(binary *file, uint64_t offset)
+{
+    Dwarf_Addr address;
+    Dwarf_Die *const unit = unit_at(file, offset, &address);
+    if (!unit)
+        return NULL;
+    Dwarf_Die entries = entries_of(file, unit);
+    return inner_at(file, &entries, true, address);
 }
 
 /* Of the names for one address, that with the fewest leading underscores is the one people know. */
@@ -203,6 +242,18 @@ static void read_symbols(binary *file)
     ARRAY_SORT(file->symbols, by_start_and_name);
 }
 
+static bool has_section(Elf *elf, const char *name)
+{
+    size_t names;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) == 0)
+            return true;
+    return false;
+}
+
 binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
                     arena *memory)
 {
@@ -225,15 +276,54 @@ binary *binary_open(const char *path, const binary_identity *wanted, char **debu
         binary_close(file);
         return NULL;
     }
-    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(file->module, unit, &file->bias));)
-        add_ranges(file, &file->units, unit);
-    ARRAY_SORT(file->units, by_start);
+    GElf_Addr bias;
+    file->has_own_debug_information =
+        has_section(dwfl_module_getelf(file->module, &bias), ".debug_info");
     return file;
 }
 
 void binary_close(binary *file)
 {
     dwfl_end(file->session);
+}
+
+void binary_complain(binary *file, text_list *complaints)
+{
+    if (file->trouble)
+        ARRAY_ADD(
+            file->memory, *complaints,
+            arena_format(file->memory, "the debug information of %s: %s",
+                         dwfl_module_info(file->module, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+                         file->trouble));
+    file->trouble = NULL;
+}
+
+bool binary_has_own_lines(binary *file, uint64_t offset)
+{
+    Dwarf_Addr address;
+    return file->has_own_debug_information &&
+           (unit_at(file, offset, &address) || !file->units.count);
+}
+
+const char *binary_compiler(binary *file, uint64_t offset)
+{
+    Dwarf_Addr address;
+    Dwarf_Die *const unit = unit_at(file, offset, &address);
+    if (!unit)
+        return "";
+    Dwarf_Die entries = entries_of(file, unit);
+    return attribute_text(&entries, DW_AT_producer) ?: "";
+}
+
+bool binary_defines(binary *file, const char *pattern)
+{
+    read_symbols(file);
+    void **const answer = map_slot(file->memory, &file->defined, pattern, strlen(pattern));
+    for (size_t index = 0; !*answer && index < file->symbols.count; index++)
+        if (fnmatch(pattern, file->symbols.items[index].symbol, 0) == 0)
+            *answer = file;
+    *answer = *answer ?: answer;
+    return *answer == file;
 }
 
 static const char *function_name(binary *file, Dwarf_Die *function)
@@ -267,35 +357,35 @@ static void set_source(binary *file, Dwarf_Die *unit, const char *name, source_f
     }
 }
 
-/* The function at @p address, then each call inlined there, outermost first. */
-static size_t calls_at(binary *file, Dwarf_Addr address, Dwarf_Die calls[NESTING_LIMIT])
+/* The function that returns to @p offset, then each call inlined there, outermost first. */
+static size_t calls_at(binary *file, uint64_t offset, Dwarf_Die calls[NESTING_LIMIT])
 {
     size_t count = 0;
-    for (Dwarf_Die *entry = function_at(file, address); entry && count < NESTING_LIMIT;
-         entry = inner_at(file, entry, false, address))
+    for (Dwarf_Die *entry = function_at(file, offset); entry && count < NESTING_LIMIT;
+         entry = inner_at(file, entry, false, offset - 1 - file->bias))
         if (!count || dwarf_tag(entry) == DW_TAG_inlined_subroutine)
             calls[count++] = *entry;
     return count;
 }
 
-static const char *name_from_symbol_table(binary *file, Dwarf_Addr address)
+const char *binary_symbol(binary *file, uint64_t offset)
 {
     read_symbols(file);
-    const code_range *range = range_at(&file->symbols, address);
+    code_range *range = range_at(&file->symbols, offset - 1);
     if (!range)
         return "";
     while (range > file->symbols.items && range[-1].start == range->start)
         range--;
-    const char *readable = demangle(file->memory, range->symbol);
-    return readable ? readable : range->symbol;
+    if (!range->name)
+        range->name = demangle(file->memory, range->symbol) ?: range->symbol;
+    return range->name;
 }
 
 void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
 {
-    /* The call is the instruction before the return address. */
-    const Dwarf_Addr address = raw->offset - 1 - file->bias;
+    Dwarf_Addr address;
     source_frame frame = *raw;
-    Dwarf_Die *unit = entry_at(&file->units, address);
+    Dwarf_Die *unit = unit_at(file, raw->offset, &address);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
     int line;
     if (row && dwarf_lineno(row, &line) == 0) {
@@ -304,7 +394,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
     }
 
     Dwarf_Die calls[NESTING_LIMIT];
-    size_t count = calls_at(file, address, calls);
+    size_t count = calls_at(file, raw->offset, calls);
     for (; count > 1; count--) {
         Dwarf_Die *call = &calls[count - 1];
         frame.function = function_name(file, call);
@@ -321,7 +411,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
     }
     frame.function = count ? function_name(file, &calls[0]) : "";
     if (!*frame.function)
-        frame.function = name_from_symbol_table(file, raw->offset - 1);
+        frame.function = binary_symbol(file, raw->offset);
     ARRAY_ADD(file->memory, *frames, frame);
 }
 
@@ -381,7 +471,7 @@ static Dwarf_Die *definition_of(binary *file, Dwarf_Die *target)
     read_symbols(file);
     const char *name = symbol_name(target);
     const void *address = name ? map_find(&file->symbols_by_name, name, strlen(name)) : NULL;
-    return address ? function_at(file, (uintptr_t)address - file->bias) : NULL;
+    return address ? function_at(file, (uintptr_t)address + 1) : NULL;
 }
 
 /* Whether @p symbol is the C or a Fortran name of @p callee. */
@@ -413,8 +503,8 @@ static size_t count_jumps(binary *file, Dwarf_Die *target, const char *callee, i
 
 uint64_t binary_tail_call(binary *file, uint64_t offset, const char *callee)
 {
-    const Dwarf_Addr address = offset - 1 - file->bias;
-    Dwarf_Die *target = entry_at(&with_calls(file, function_at(file, address))->calls, address);
+    const scope *const caller = with_calls(file, function_at(file, offset));
+    Dwarf_Die *target = entry_at(&caller->calls, offset - 1 - file->bias);
     Dwarf_Addr after = 0;
     if (!target || names_call(symbol_name(target), callee) ||
         count_jumps(file, target, callee, 1, &after) != 1)

@@ -26,6 +26,22 @@ void binary_close(binary *file);
  * call. Each starts as a copy of @p raw, which has the module and the offset. */
 void binary_frames(binary *file, const source_frame *raw, frame_list *frames);
 
+/* Adds a sentence, once, if debug information was needed and could not be read. */
+void binary_complain(binary *file, text_list *complaints);
+
+/* The symbol table's name for the function that returns to @p offset, or "". */
+const char *binary_symbol(binary *file, uint64_t offset);
+
+/* Whether the symbol of one of its functions fits the shell pattern. */
+bool binary_defines(binary *file, const char *pattern);
+
+/* Whether the code at @p offset was built with -g and not stripped. Separate debug files, as a
+ * distribution ships them, do not count. */
+bool binary_has_own_lines(binary *file, uint64_t offset);
+
+/* The compiler of the code at @p offset and its flags, as far as -g recorded them; or "". */
+const char *binary_compiler(binary *file, uint64_t offset);
+
 /* A function that ends by calling another jumps to it, and leaves no frame. If the call that
  * returns to @p offset went to a function whose one way of reaching @p callee is such a jump,
  * this gives the address after that jump; else 0. */

@@ -1,14 +1,14 @@
-/* The C++ demangler is the C++ runtime's. It is loaded on demand, so that the command needs no C++
- * to build, and starts no slower on each rank of a C program. */
+/* Turns symbols into names. C++ and Rust go through libiberty, the demangler of binutils and gdb.
+ */
 #include "cli/symbols/demangle.h"
 
 #include "cli/support/text.h"
 
-#include <dlfcn.h>
-#include <stdbool.h>
-#include <string.h>
-
-typedef char *demangler(const char *symbol, char *buffer, size_t *size, int *status);
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 static char *drop_parameters(char *name)
 {
@@ -26,19 +26,21 @@ static char *drop_parameters(char *name)
     return name;
 }
 
-static char *demangle_cxx(arena *from, const char *symbol)
+/* Rust's newer mangling spells out generic arguments, as in step::<i32>. Without them a function
+ * has one name in both manglings. */
+static char *drop_generic_arguments(char *name)
 {
-    static demangler *convert;
-    static bool tried;
-    if (!tried) {
-        void *runtime = dlopen("libstdc++.so.6", RTLD_LAZY);
-        convert = runtime ? (demangler *)dlsym(runtime, "__cxa_demangle") : NULL;
-        tried = true;
+    char *end = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (depth)
+            depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        else if (strncmp(at, "::<", 3) == 0)
+            depth = 1, at += 2;
+        else
+            *end++ = *at;
     }
-    int status;
-    char *full = convert ? convert(symbol, NULL, NULL, &status) : NULL;
-    char *name = full ? drop_parameters(arena_text(from, full)) : NULL;
-    free(full);
+    *end = '\0';
     return name;
 }
 
@@ -62,20 +64,16 @@ static const char *demangle_fortran(arena *from, const char *symbol)
 
 const char *demangle(arena *from, const char *symbol)
 {
-    if (text_matches("_R*", symbol))
-        return rust_demangle(from, symbol);
-    if (!text_matches("_Z*", symbol))
+    if (!text_matches("_Z*", symbol) && !text_matches("_R*", symbol))
         return demangle_fortran(from, symbol);
-    /* Link-time optimisation adds this, and the demangler does not take it. */
-    const char *suffix = strstr(symbol, ".llvm.");
-    char *name =
-        demangle_cxx(from, suffix ? arena_copy(from, symbol, (size_t)(suffix - symbol)) : symbol);
-    return name ? rust_tidy(name) : NULL;
-}
-
-static bool is_fortran_source(const char *file)
-{
-    return text_matches_any_case("*.f", file) || text_matches_any_case("*.f??", file);
+    /* Link-time optimisation adds this, and older demanglers do not take it. */
+    const char *const suffix = strstr(symbol, ".llvm.");
+    char *const full =
+        cplus_demangle(suffix ? arena_copy(from, symbol, (size_t)(suffix - symbol)) : symbol,
+                       DMGL_AUTO | DMGL_PARAMS);
+    char *const name = full ? arena_text(from, full) : NULL;
+    free(full);
+    return !name ? NULL : symbol[1] == 'R' ? drop_generic_arguments(name) : drop_parameters(name);
 }
 
 const char *demangle_memchecks(arena *from, char *name, const char *file)
@@ -83,8 +81,8 @@ const char *demangle_memchecks(arena *from, char *name, const char *file)
     const char *readable = demangle(from, name);
     if (readable)
         return readable;
-    if (!is_fortran_source(file))
-        return rust_tidy(drop_parameters(name));
+    if (!text_matches_any_case("*.f", file) && !text_matches_any_case("*.f??", file))
+        return drop_parameters(name);
     /* gfortran calls an external procedure name_, a contained one name.1, and the program MAIN__.
      */
     size_t length = strcspn(name, ".");

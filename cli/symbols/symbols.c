@@ -4,7 +4,6 @@
 
 #include "cli/support/input.h"
 #include "cli/support/text.h"
-#include "cli/symbols/binary.h"
 #include "cli/symbols/user_code.h"
 #include "finding/site/site.h"
 
@@ -72,8 +71,10 @@ void symbolizer_keep_raw(symbolizer *symbols)
     symbols->keep_raw = true;
 }
 
-text_list symbolizer_complaints(const symbolizer *symbols)
+text_list symbolizer_complaints(symbolizer *symbols)
 {
+    FOR_EACH (file, symbols->binaries)
+        binary_complain(file, &symbols->complaints);
     return symbols->complaints;
 }
 
@@ -243,59 +244,54 @@ static void complete(symbolizer *symbols, source_site *site, size_t first_caller
     arena_free(&scratch);
 }
 
-typedef struct stored_site {
-    const char *file;
-    const char *function;
-    int32_t line;
-    uint8_t frame_count;
-    struct {
-        uint64_t offset;
-        const char *path;
-        const char *build_id;
-    } frames[UINT8_MAX];
-} stored_site;
-
-static bool decode(cursor *bytes, stored_site *site)
+bool stored_site_decode(const void *bytes, size_t size, stored_site *site)
 {
-    site->file = cursor_text(bytes);
-    site->function = cursor_text(bytes);
-    cursor_take(bytes, &site->line, sizeof site->line);
-    cursor_take(bytes, &site->frame_count, sizeof site->frame_count);
-    for (uint8_t index = 0; index < site->frame_count && !bytes->failed; index++) {
+    cursor from = {.at = bytes, .left = size};
+    site->file = cursor_text(&from);
+    site->function = cursor_text(&from);
+    cursor_take(&from, &site->line, sizeof site->line);
+    cursor_take(&from, &site->frame_count, sizeof site->frame_count);
+    for (uint8_t index = 0; index < site->frame_count && !from.failed; index++) {
+        stored_frame *const frame = &site->frames[index];
         uint8_t earlier;
-        cursor_take(bytes, &site->frames[index].offset, sizeof(uint64_t));
-        cursor_take(bytes, &earlier, sizeof earlier);
+        cursor_take(&from, &frame->offset, sizeof frame->offset);
+        cursor_take(&from, &earlier, sizeof earlier);
         if (earlier > index)
             return false;
-        site->frames[index].path = earlier ? site->frames[earlier - 1].path : cursor_text(bytes);
-        site->frames[index].build_id =
-            earlier ? site->frames[earlier - 1].build_id : cursor_text(bytes);
+        frame->path = earlier ? site->frames[earlier - 1].path : cursor_text(&from);
+        frame->build_id = earlier ? site->frames[earlier - 1].build_id : cursor_text(&from);
+        frame->script_function = haft_script_function(frame->build_id);
     }
-    return !bytes->failed;
+    return !from.failed;
+}
+
+binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame)
+{
+    return frame->script_function ? NULL : find_module(symbols, frame->path, frame->build_id)->file;
 }
 
 const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size)
 {
     source_site *site = map_find(&symbols->sites, bytes, size);
     stored_site stored;
-    if (site || !decode(&(cursor){.at = bytes, .left = size}, &stored))
+    if (site || !stored_site_decode(bytes, size, &stored))
         return site;
 
     const char *function = arena_text(&symbols->memory, stored.function);
-    for (uint8_t index = 0; index < stored.frame_count; index++) {
-        const char *script_function = haft_script_function(stored.frames[index].build_id);
-        if (script_function) {
+    for (const stored_frame *each = stored.frames; each < stored.frames + stored.frame_count;
+         each++) {
+        if (each->script_function) {
             source_frame frame = raw_frame("", 0);
-            frame.file = frame.path = arena_text(&symbols->memory, stored.frames[index].path);
-            frame.function = arena_text(&symbols->memory, script_function);
-            frame.line = (uint32_t)stored.frames[index].offset;
+            frame.file = frame.path = arena_text(&symbols->memory, each->path);
+            frame.function = arena_text(&symbols->memory, each->script_function);
+            frame.line = (uint32_t)each->offset;
             ARRAY_ADD(&symbols->memory, symbols->stack, frame);
             continue;
         }
-        module *in = find_module(symbols, stored.frames[index].path, stored.frames[index].build_id);
-        if (index == 0 && !*stored.file && *function)
-            add_tail_call(symbols, in, stored.frames[index].offset, function);
-        add_frames(symbols, in, stored.frames[index].offset);
+        module *in = find_module(symbols, each->path, each->build_id);
+        if (each == stored.frames && !*stored.file && *function)
+            add_tail_call(symbols, in, each->offset, function);
+        add_frames(symbols, in, each->offset);
     }
     size_t first_caller;
     site = site_with_stack(symbols, &first_caller);

@@ -2,10 +2,28 @@
 #ifndef HAFT_CLI_SYMBOLS_SYMBOLS_H
 #define HAFT_CLI_SYMBOLS_SYMBOLS_H
 
-#include "cli/support/memory.h"
-#include "cli/symbols/source.h"
+#include "cli/symbols/binary.h"
 
 typedef struct symbolizer symbolizer;
+
+/* A site as the process wrote it. The strings point into its bytes. */
+typedef struct stored_frame {
+    uint64_t offset; /* or a script's line */
+    const char *path;
+    const char *build_id;
+    const char *script_function; /* NULL for machine code */
+} stored_frame;
+
+typedef struct stored_site {
+    const char *file;
+    const char *function;
+    int32_t line;
+    uint8_t frame_count;
+    stored_frame frames[UINT8_MAX];
+} stored_site;
+
+/* Returns false if the bytes are not what haft_site_encode writes. */
+bool stored_site_decode(const void *bytes, size_t size, stored_site *site);
 
 symbolizer *symbolizer_new(void);
 
@@ -18,12 +36,15 @@ void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns);
 /* From now on no binary is opened, and frames stay module and offset. */
 void symbolizer_keep_raw(symbolizer *symbols);
 
-/* A sentence on each binary that is gone or has changed. */
-text_list symbolizer_complaints(const symbolizer *symbols);
+/* A sentence on each binary that is gone, has changed, or whose lines cannot be read. */
+text_list symbolizer_complaints(symbolizer *symbols);
 
 /* The site with these frames, which another tool has symbolised. They are copied. */
 const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,
                                         size_t count);
+
+/* The file that @p frame lies in; NULL for a script, or if it is gone. */
+binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame);
 
 /* Frees every site too. */
 void symbolizer_free(symbolizer *symbols);

@@ -1,4 +1,5 @@
-/* A finding's line is the first frame that is the user's, so this decides where a report points. */
+/* Chooses the frames to show: a finding's line is the first frame that is the user's. File names
+ * are good enough for that, since no verdict depends on it; cli/report/owner.c makes those. */
 #include "cli/symbols/user_code.h"
 
 #include "base/mpi_libraries.h"
@@ -8,9 +9,9 @@
 
 /* What MPI libraries are made of. */
 static const char *const mpi_parts[] = {
-    "libopen-pal*", "libopen-rte*",  "mca_*.so",       "libmca_common_*", "libuc?.so*",
-    "libuc?_*.so*", "libfabric.so*", "lib*-fi.so*",    "libpmi.so*",      "libpmi2.so*",
-    "libpmix.so*",  "libhwloc.so*",  "libevent_*.so*",
+    "libopen-pal*", "libopen-rte*",  "mca_*.so",       "libmca_common_*",    "libuc?.so*",
+    "libuc?_*.so*", "libfabric.so*", "lib*-fi.so*",    "libpmi.so*",         "libpmi2.so*",
+    "libpmix.so*",  "libhwloc.so*",  "libevent_core*", "libevent_pthreads*",
 };
 
 static const char *const other_modules[] = {
@@ -105,34 +106,21 @@ static bool is_surely_users(const source_frame *frame)
     return (frame->line || (*frame->module && !strstr(frame->module, ".so"))) && is_users(frame);
 }
 
+size_t frames_before_users(frame_span frames)
+{
+    size_t count = 0;
+    while (count < frames.count && !is_surely_users(&frames.items[count]))
+        count++;
+    return count;
+}
+
 /* How many of the frames are within an MPI call, or on a thread of MPI's. */
 static size_t frames_in_mpi(frame_span frames)
 {
-    size_t end = 0;
-    for (size_t index = 0; index < frames.count && !is_surely_users(&frames.items[index]); index++)
-        if (is_mpis(&frames.items[index]))
-            end = index + 1;
+    size_t end = frames_before_users(frames);
+    while (end && !is_mpis(&frames.items[end - 1]))
+        end--;
     return end;
-}
-
-bool is_mpis_own_error(frame_span frames, bool is_leak)
-{
-    /* The last two read past a block in every run: MPICH 5, and glibc's loader at $ORIGIN. */
-    static const char *const functions[] = {"*MPI_Init",
-                                            "*MPI_Init_thread",
-                                            "*MPI_Session_init",
-                                            "*MPI_T_init_thread",
-                                            "MPIDI_UCX_comm_addr_exchange",
-                                            "is_dst"};
-    /* What the program left pending may be touched in these, but they allocate nothing for it. */
-    static const char *const of_leaks[] = {"*MPI_Finalize", "*MPI_Session_finalize",
-                                           "start_thread"};
-    const bool in_mpi = frames_in_mpi(frames) > 0;
-    for (size_t index = 0; index < frames.count && !is_surely_users(&frames.items[index]); index++)
-        if (FITS_ANY(functions, frames.items[index].function) ||
-            (is_leak && in_mpi && FITS_ANY(of_leaks, frames.items[index].function)))
-            return true;
-    return false;
 }
 
 static bool is_script(const source_frame *frame)

@@ -8,8 +8,8 @@
  * included; 0 if there is none. */
 size_t users_frame(frame_span frames);
 
-/* Whether an error that Memcheck found with this stack cannot be the program's doing. */
-bool is_mpis_own_error(frame_span frames, bool is_leak);
+/* How many frames come before the first that is surely the user's. */
+size_t frames_before_users(frame_span frames);
 
 /* The frames from number @p first_caller on, without those that only started main or a thread. */
 frame_span shown_callers(frame_span frames, size_t first_caller);

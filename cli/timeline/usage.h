@@ -86,8 +86,7 @@ typedef struct usage {
     size_t heaps; /* processes that ran under --heap */
     bool sampled; /* the heap's figures are estimates */
     holding heap;
-    uint64_t lost_by_runtimes; /* bytes that MPI, the loader or an interpreter leaked */
-    ARRAY(heap_line *) lines;  /* by falling bytes at the peak */
+    ARRAY(heap_line *) lines; /* by falling bytes at the peak */
     ARRAY(heap_stack *) stacks;
     bool keeps_shares; /* set this before loading, to get them */
     ARRAY(heap_share) shares;

@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/output.h"
+#include "base/pages.h"
 #include "finding/record/event_log_format.h"
 #include "finding/record/store_file.h"
 #include "finding/site/intern.h"
@@ -173,15 +174,14 @@ bool haft_store_site(haft_site_id site, uint32_t *number)
     return stored;
 }
 
-static void pack_finding(haft_packer *packer, const haft_finding *finding, const uint32_t *sites,
-                         uint32_t clue_count)
+static void pack_finding(haft_packer *packer, const haft_finding *finding, const uint32_t *sites)
 {
-    const haft_finding_record record = {finding->count, finding->bytes, clue_count};
+    const haft_finding_record record = {finding->count, finding->bytes, finding->clue_count};
     haft_pack(packer, &record, sizeof record);
     haft_pack_text(packer, finding->problem);
     haft_pack_text(packer, finding->kind);
     haft_pack_text(packer, finding->detail);
-    for (uint32_t index = 0; index < clue_count; index++) {
+    for (uint32_t index = 0; index < finding->clue_count; index++) {
         const haft_clue *clue = &finding->clues[index];
         const haft_clue_record numbers = {clue->count, clue->bytes, sites[index]};
         haft_pack(packer, &numbers, sizeof numbers);
@@ -190,21 +190,29 @@ static void pack_finding(haft_packer *packer, const haft_finding *finding, const
     }
 }
 
-static haft_finding_record *append_finding(const haft_finding *finding)
+static haft_finding_record *append_with_sites(const haft_finding *finding, uint32_t *sites)
 {
-    uint32_t sites[HAFT_CLUE_LIMIT];
-    const uint32_t clue_count =
-        finding->clue_count < HAFT_CLUE_LIMIT ? finding->clue_count : HAFT_CLUE_LIMIT;
-    for (uint32_t index = 0; index < clue_count; index++)
+    for (uint32_t index = 0; index < finding->clue_count; index++)
         if (!save_site(finding->clues[index].site, &sites[index]))
             return NULL;
     haft_packer packer = {0};
-    pack_finding(&packer, finding, sites, clue_count);
+    pack_finding(&packer, finding, sites);
     void *record = haft_store_file_reserve(HAFT_RECORD_FINDING, packer.size);
     if (!record)
         return NULL;
-    pack_finding(&(haft_packer){.bytes = record}, finding, sites, clue_count);
+    pack_finding(&(haft_packer){.bytes = record}, finding, sites);
     haft_store_file_commit();
+    return record;
+}
+
+static haft_finding_record *append_finding(const haft_finding *finding)
+{
+    uint32_t few[HAFT_CLUE_LIMIT];
+    const size_t size = finding->clue_count * sizeof *few;
+    uint32_t *const sites = size > sizeof few ? haft_pages_map(size, 0) : few;
+    haft_finding_record *const record = sites ? append_with_sites(finding, sites) : NULL;
+    if (sites != few)
+        haft_pages_unmap(sites, size);
     return record;
 }
 
@@ -253,7 +261,7 @@ bool haft_store_finding(const haft_finding *finding, bool first)
     const bool stored = first ? append_finding(finding) != NULL : save_repeat(finding);
     leave();
     const int saved_errno = errno;
-    if (stored && first && strcmp(finding->problem, "leak") != 0)
+    if (stored && first && strncmp(finding->problem, "leak", strlen("leak")) != 0)
         await_watcher();
     errno = saved_errno;
     return stored;

@@ -12,7 +12,7 @@
 
 #include <stdatomic.h>
 
-/* The most clues of one finding. */
+/* The most clues of a misuse, and the most that are printed of a leak. */
 #define HAFT_CLUE_LIMIT 16
 
 /* Appends a finding. @p first is false for a repeat of its problem, kind and first site.

@@ -63,6 +63,7 @@ typedef enum haft_record_type {
     HAFT_RECORD_HISTORY = 9,
     HAFT_RECORD_NOTE = 10,         /* a sentence for the report's notes */
     HAFT_RECORD_UNCHECKED = 11,    /* a haft_gap in 4 bytes, what was not checked, and why */
+    HAFT_RECORD_MODULE = 16,       /* see haft_module_flag */
     HAFT_RECORD_SHARED_FRAME = 20, /* numbered from 0 */
     HAFT_RECORD_SHORT_SITE = 21,   /* numbered together with the other sites */
     HAFT_RECORD_WITHDRAWN = 32,    /* once a finding or a gap; readers skip it */
@@ -76,6 +77,25 @@ typedef enum haft_gap {
      * and withdrawn this record. */
     HAFT_GAP_WHOLE_AT_EXIT = 2,
 } haft_gap;
+
+/* The problems under which --heap saves lost blocks. The command makes leaks of those that are the
+ * program's. The second is a single block that a Fortran main program allocated. */
+#define HAFT_LOST "leak, unjudged"
+#define HAFT_LOST_BY_FORTRAN_MAIN "leak, unjudged, in Fortran's main"
+
+/* Each module on the stack of such a finding has a record before it: these flags in 4 bytes, its
+ * path, its soname, its name as a Python module, and the libraries that it links, ending with "".
+ */
+typedef enum haft_module_flag {
+    HAFT_MODULE_EXECUTABLE = 1,
+    HAFT_MODULE_UNLOADED =
+        2, /* before the end, so its soname is a guess and its links are unknown */
+    HAFT_MODULE_IN_HELPER =
+        4, /* the process is not the command itself, and may be a script's tool */
+} haft_module_flag;
+
+/* The Python name of the module that holds the interpreter. */
+#define HAFT_PYTHON_INTERPRETER "builtins"
 
 typedef struct haft_record_head {
     uint32_t type;

@@ -148,12 +148,14 @@ class Languages(Case):
             fn main() { unsafe { haft_init(); let hold = [(1, &2)]; let mut go = || step(&hold);
                                  go(); haft_finalize() } }""")
         link = [f"-Clink-arg={each}" for each in LIBHAFT]
-        for flags, method in [(["-g"], "<app::grid::Halo<T> as core::ops::drop::Drop>::drop"),
-                              (["-Csymbol-mangling-version=v0"], "app::grid::Halo::drop")]:
+        for flags, generic, closure in [
+                (["-g"], "T", "{{closure}}"),
+                (["-Csymbol-mangling-version=v0"], "&[(i32, &i32); 1]", "{closure#0}")]:
             self.call("rustc", "-Awarnings", *flags, "app.rs", *link, status=0)
             functions = self.functions("./app")
             self.assertEqual([functions[0], *functions[2:]],
-                             [method, "app::step", "app::main::{{closure}}", "app::main"])
+                             [f"<app::grid::Halo<{generic}> as core::ops::drop::Drop>::drop",
+                              "app::step", f"app::main::{closure}", "app::main"])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,192 @@
+/* Applies the rules of runtimes.rules to a stack. A block is a runtime's if the stack has a frame
+ * of that runtime, and everything inside that frame worked for it: each inner frame lies in a
+ * library that one of its callers is linked against. Code that the runtime is not linked against
+ * was called back, and what a callback loses is the program's.
+ *
+ *     strdup <- libhwloc <- libmpi <- main      MPI's: it links hwloc, which links the C library
+ *     strdup <- libhwloc <- main                the program's: no frame is a runtime's
+ *     strdup <- libmine <- libmpi <- main       the program's: MPI does not link libmine
+ *
+ * The process has recorded each module's names and links, so most stacks are judged without opening
+ * a binary. Symbol tables are read only if that leaves the block to the program. */
+#include "cli/report/owner.h"
+
+#include "cli/support/text.h"
+#include "cli/symbols/user_code.h"
+#include "finding/record/store_format.h"
+
+typedef struct known_module {
+    uint32_t flags;
+    const char *name; /* by which others link it */
+    text_list needs;
+    const runtime *runtime; /* if the whole module is one's */
+} known_module;
+
+bool judge_add_module(judge *process, cursor body)
+{
+    known_module *const added = arena_new(process->memory, sizeof *added);
+    cursor_take(&body, &added->flags, sizeof added->flags);
+    const char *const path = cursor_text(&body);
+    const char *const soname = cursor_text(&body);
+    const char *const python = cursor_text(&body);
+    for (const char *needed; *(needed = cursor_text(&body));)
+        ARRAY_ADD(process->memory, added->needs, needed);
+    added->name = *soname ? soname : text_base_name(path);
+    added->runtime = runtime_with(process->runtimes, RULE_PYTHON, python)
+                         ?: runtime_with(process->runtimes, RULE_LIBRARY, soname);
+    if (strcmp(python, HAFT_PYTHON_INTERPRETER) == 0)
+        process->interpreter = added;
+    process->is_helper |= (added->flags & HAFT_MODULE_IN_HELPER) != 0;
+    *map_slot(process->memory, &process->modules, path, strlen(path)) = added;
+    return !body.failed;
+}
+
+/* A script's frames stand in for the interpreter's. */
+static const known_module *module_of(const judge *process, const stored_frame *frame)
+{
+    static const known_module unknown = {.name = ""};
+    return (frame->script_function ? process->interpreter
+                                   : map_find(&process->modules, frame->path, strlen(frame->path)))
+               ?: &unknown;
+}
+
+static bool links(const known_module *caller, const known_module *called)
+{
+    FOR_EACH (needed, caller->needs)
+        if (strcmp(needed, called->name) == 0)
+            return true;
+    return caller == called;
+}
+
+static bool has_lines(judge *process, const stored_frame *frame)
+{
+    binary *const file = symbolizer_binary(process->symbols, frame);
+    return file && binary_has_own_lines(file, frame->offset);
+}
+
+/* Whether the frames inside number @p outer all worked for @p owner, whose frame that is. If its
+ * module is @p shared with the program, or what it links is not known, links cannot tell the two
+ * apart. Then code that was built with -g is taken for the program's. */
+static bool all_work_for(judge *process, const stored_site *site, size_t outer,
+                         const runtime *owner, bool shared)
+{
+    const stored_frame *const frames = site->frames;
+    const known_module *const host = module_of(process, &frames[outer]);
+    for (size_t inner = outer; inner-- > 0;) {
+        const known_module *const called = module_of(process, &frames[inner]);
+        bool linked = false;
+        for (size_t caller = inner + 1; caller <= outer && !linked; caller++) {
+            const known_module *const module = module_of(process, &frames[caller]);
+            linked = !(shared && module == host) && links(module, called);
+        }
+        if (linked)
+            continue;
+        const bool may_call =
+            links(host, called) ||
+            (!(called->flags & HAFT_MODULE_EXECUTABLE) &&
+             (host->flags & HAFT_MODULE_UNLOADED || runtime_has(owner, RULE_LOADS, called->name)));
+        if (!may_call || (has_lines(process, &frames[inner]) &&
+                          !(called == host && has_lines(process, &frames[outer]))))
+            return false;
+    }
+    return true;
+}
+
+static const char *function_of(judge *process, const stored_frame *frame)
+{
+    binary *const file = symbolizer_binary(process->symbols, frame);
+    return file ? binary_symbol(file, frame->offset) : "";
+}
+
+/* Whether the runtime whose frames start at @p index was asked for the block, as by omp_alloc. */
+static bool hands_out(judge *process, const stored_site *site, size_t index, const runtime *owner)
+{
+    while (index + 1 < site->frame_count &&
+           module_of(process, &site->frames[index + 1])->runtime == owner)
+        index++;
+    return owner->patterns[RULE_EXCEPT].count &&
+           runtime_has(owner, RULE_EXCEPT, function_of(process, &site->frames[index]));
+}
+
+static const runtime *owner_by_module(judge *process, const stored_site *site)
+{
+    for (size_t index = 0; index < site->frame_count; index++) {
+        const stored_frame *const frame = &site->frames[index];
+        const known_module *const module = module_of(process, frame);
+        const bool shared = module->flags & HAFT_MODULE_EXECUTABLE;
+        /* An executable that holds a runtime may hold the program too, and its symbols tell. */
+        if (!module->runtime || (shared && symbolizer_binary(process->symbols, frame)) ||
+            (index && module == module_of(process, frame - 1)))
+            continue;
+        if (all_work_for(process, site, index, module->runtime, shared) &&
+            !hands_out(process, site, index, module->runtime))
+            return module->runtime;
+    }
+    return NULL;
+}
+
+static bool holds_runtime(binary *file, const runtime *candidate)
+{
+    FOR_EACH (pattern, candidate->patterns[RULE_DEFINES])
+        if (binary_defines(file, pattern))
+            return true;
+    return !candidate->patterns[RULE_DEFINES].count;
+}
+
+static const runtime *owner_by_function(judge *process, const stored_site *site)
+{
+    for (size_t index = 0; index < site->frame_count; index++) {
+        const stored_frame *const frame = &site->frames[index];
+        const known_module *const module = module_of(process, frame);
+        if (module->runtime && !(module->flags & HAFT_MODULE_EXECUTABLE))
+            continue;
+        const char *const function = function_of(process, frame);
+        FOR_EACH_AT (candidate, *process->runtimes)
+            if (runtime_has(candidate, RULE_FUNCTION, function) &&
+                holds_runtime(symbolizer_binary(process->symbols, frame), candidate) &&
+                all_work_for(process, site, index, candidate, true))
+                return candidate;
+    }
+    return NULL;
+}
+
+/* A tool such as sed, with nothing of the user's on its stack: no script and no plugin. */
+static const runtime *owner_by_folder(judge *process, const stored_site *site)
+{
+    const runtime *owner = NULL;
+    for (const stored_frame *frame = site->frames; frame < site->frames + site->frame_count;
+         frame++)
+        if (frame->script_function ||
+            (!module_of(process, frame)->runtime &&
+             !(owner = runtime_with(process->runtimes, RULE_FOLDER, frame->path))))
+            return NULL;
+    return owner;
+}
+
+const runtime *judge_lost_block(judge *process, const stored_site *site)
+{
+    const runtime *owner = runtime_with(process->runtimes, RULE_CALL, site->function)
+                               ?: owner_by_module(process, site);
+    if (!owner && process->is_helper && !process->uses_mpi)
+        owner = owner_by_folder(process, site);
+    return owner ?: owner_by_function(process, site);
+}
+
+bool judge_is_runtimes_error(const runtime_list *runtimes, frame_span frames, bool is_leak)
+{
+    frames.count = frames_before_users(frames);
+    FOR_EACH_AT (candidate, *runtimes) {
+        bool is_inside = false;
+        bool leaks_there = false;
+        FOR_EACH_AT (frame, frames) {
+            if (runtime_has(candidate, RULE_MEMCHECK, frame->function))
+                return true;
+            /* Memcheck gives no sonames, but a library's file is named after its soname. */
+            is_inside |= runtime_has(candidate, RULE_LIBRARY, text_base_name(frame->module));
+            leaks_there |= runtime_has(candidate, RULE_MEMCHECK_LEAK, frame->function);
+        }
+        if (is_leak && is_inside && leaks_there)
+            return true;
+    }
+    return false;
+}
