@@ -51,6 +51,5 @@ int command_report(const request *asked)
         return REPORT_INCOMPLETE;
     if (job->findings.count)
         return REPORT_FINDINGS;
-    return report_is_incomplete(job) || job->cut_short || job->running ? REPORT_INCOMPLETE
-                                                                       : EXIT_SUCCESS;
+    return report_is_final(job) ? EXIT_SUCCESS : REPORT_INCOMPLETE;
 }

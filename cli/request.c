@@ -14,52 +14,87 @@
 
 #define HELP_COLUMN 23
 
-/* Above every character, as getopt_long needs. */
-enum {
-    OUT = 256,
-    MPI,
-    HEAP,
-    BUFFERS,
-    VALGRIND,
-    LOG,
-    FORMAT,
-    SUPPRESSIONS,
-    BASELINE,
-    RUNTIME_LEAKS,
-    RUNTIME_RULES,
-    NO_RUNTIME_RULES,
-    DEBUG_DIR
-};
+/* A flag's id for getopt_long is this and its row, which is above every character. */
+#define FIRST_ID 256
 
-static const struct {
-    int id;
+static void take_heap(request *asked, const char *value)
+{
+    const bool samples = value && strcasecmp(value, "sample") == 0;
+    if (value && !samples && strcasecmp(value, "exact") != 0)
+        refuse("--heap is exact or sample, not '%s'", value);
+    asked->checks.heap = samples ? "sample" : "exact";
+}
+
+static void take_suppressions(request *asked, const char *path)
+{
+    suppress_load(&asked->job->suppressions, path, &asked->job->errors);
+}
+
+static void take_baseline(request *asked, const char *path)
+{
+    if (asked->baseline)
+        refuse("there can be only one --baseline");
+    asked->baseline = baseline_load(asked->job, path);
+}
+
+static void take_runtime_rules(request *asked, const char *path)
+{
+    report *const job = asked->job;
+    input file = {0};
+    const char *const trouble = input_read_text(&file, path, MEBIBYTE);
+    if (trouble)
+        report_error(job, "cannot read the rules in %s: %s", path, trouble);
+    else
+        runtimes_parse(&job->memory, &job->runtimes, path, file.bytes, &job->errors);
+    memory_free(file.bytes);
+}
+
+static void take_debug_folder(request *asked, const char *folder)
+{
+    struct stat status;
+    const int error = stat(folder, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (error)
+        report_error(asked->job, "--debug-dir %s: %s", folder, strerror(error));
+    symbolizer_add_folder(asked->job->symbols, folder);
+}
+
+/* Static, so that leak checkers see it when a mistake ends the command. */
+static request parsed;
+
+/* A flag sets a switch or a text, or is taken by a function. --help has none of them. */
+static const struct flag {
     unsigned subcommands;
     const char *name;
     const char *value; /* "" for a switch; in brackets if it may be left out */
     const char *help;
+    bool *on;
+    const char **text;
+    void (*take)(request *asked, const char *value);
 } flags[] = {
-    {OUT, RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's"},
-    {MPI, RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out"},
-    {HEAP, RUN, "heap", "[=MODE]",
-     "check malloc too: every block (exact, the default) or a sample"},
-    {BUFFERS, RUN, "buffers", "", "check the buffers of MPI operations too"},
-    {VALGRIND, RUN, "valgrind", "", "run the program under Memcheck too"},
-    {LOG, RUN, "log", "", "log every allocation, for the timeline and growth"},
-    {FORMAT, REPORT, "format", "NAME",
-     "text (the default), json, sarif, html, pprof or suppressions"},
-    {SUPPRESSIONS, RUN | REPORT, "suppressions", "FILE",
-     "hide the findings that FILE lists; may be repeated"},
-    {BASELINE, RUN | REPORT, "baseline", "FILE",
-     "fail only on what is new or has grown since this JSON report"},
-    {RUNTIME_LEAKS, RUN | REPORT, "runtime-leaks", "",
-     "show what MPI, Python and other runtimes lost"},
-    {RUNTIME_RULES, RUN | REPORT, "runtime-rules", "FILE",
-     "add to the rules that haft rules prints; may be repeated"},
-    {NO_RUNTIME_RULES, RUN | REPORT, "no-runtime-rules", "",
-     "turn the built-in rules off: every leak is a finding"},
-    {DEBUG_DIR, RUN | REPORT | TOP, "debug-dir", "DIR",
-     "look here too for binaries and debug files; may be repeated"},
-    {'h', RUN | REPORT | TOP, "help", "", "print this help"},
+    {RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's",
+     .text = &parsed.out},
+    {RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out",
+     .text = &parsed.checks.mpi},
+    {RUN, "heap", "[=MODE]", "check malloc too: every block (exact, the default) or a sample",
+     .take = take_heap},
+    {RUN, "buffers", "", "check the buffers of MPI operations too", .on = &parsed.checks.buffers},
+    {RUN, "valgrind", "", "run the program under Memcheck too", .on = &parsed.checks.valgrind},
+    {RUN, "log", "", "log every allocation, for the timeline and growth", .on = &parsed.checks.log},
+    {REPORT, "format", "NAME", "text (the default), json, sarif, html, pprof or suppressions",
+     .text = &parsed.format},
+    {RUN | REPORT, "suppressions", "FILE", "hide the findings that FILE lists; may be repeated",
+     .take = take_suppressions},
+    {RUN | REPORT, "baseline", "FILE",
+     "fail only on what is new or has grown since this JSON report", .take = take_baseline},
+    {RUN | REPORT, "runtime-leaks", "", "show what MPI, Python and other runtimes lost",
+     .on = &parsed.lists_runtime_leaks},
+    {RUN | REPORT, "runtime-rules", "FILE",
+     "add to the rules that haft rules prints; may be repeated", .take = take_runtime_rules},
+    {RUN | REPORT, "no-runtime-rules", "", "turn the built-in rules off: every leak is a finding",
+     .on = &parsed.drops_built_in_rules},
+    {RUN | REPORT | TOP, "debug-dir", "DIR",
+     "look here too for binaries and debug files; may be repeated", .take = take_debug_folder},
+    {RUN | REPORT | TOP, "help", "", "print this help", .take = NULL},
 };
 
 static const struct {
@@ -109,86 +144,9 @@ void request_print_help(unsigned subcommands)
     puts("haft --version prints the version. haft(1) says more.");
 }
 
-static void add_debug_folder(report *job, const char *folder)
-{
-    struct stat status;
-    if (stat(folder, &status) != 0)
-        report_error(job, "--debug-dir %s: %s", folder, strerror(errno));
-    else if (!S_ISDIR(status.st_mode))
-        report_error(job, "--debug-dir %s: %s", folder, strerror(ENOTDIR));
-    symbolizer_add_folder(job->symbols, folder);
-}
-
-static void add_runtime_rules(report *job, const char *path)
-{
-    input file = {0};
-    const char *const trouble = input_read_text(&file, path, MEBIBYTE);
-    if (trouble)
-        report_error(job, "cannot read the rules in %s: %s", path, trouble);
-    else
-        runtimes_parse(&job->memory, &job->runtimes, path, file.bytes, &job->errors);
-    memory_free(file.bytes);
-}
-
-static const char *heap_mode(const char *value)
-{
-    if (!value || strcasecmp(value, "exact") == 0)
-        return "exact";
-    if (strcasecmp(value, "sample") != 0)
-        refuse("--heap is exact or sample, not '%s'", value);
-    return "sample";
-}
-
 static int argument_rule(const char *value)
 {
     return *value == '[' ? optional_argument : *value ? required_argument : no_argument;
-}
-
-static void take_flag(request *asked, int id, const char *value)
-{
-    switch (id) {
-    case OUT:
-        asked->out = value;
-        break;
-    case MPI:
-        asked->checks.mpi = value;
-        break;
-    case HEAP:
-        asked->checks.heap = heap_mode(value);
-        break;
-    case BUFFERS:
-        asked->checks.buffers = true;
-        break;
-    case VALGRIND:
-        asked->checks.valgrind = true;
-        break;
-    case LOG:
-        asked->checks.log = true;
-        break;
-    case FORMAT:
-        asked->format = value;
-        break;
-    case SUPPRESSIONS:
-        suppress_load(&asked->job->suppressions, value, &asked->job->errors);
-        break;
-    case BASELINE:
-        if (asked->baseline)
-            refuse("there can be only one --baseline");
-        asked->baseline = baseline_load(asked->job, value);
-        break;
-    case RUNTIME_LEAKS:
-        asked->job->lists_runtime_leaks = true;
-        break;
-    case RUNTIME_RULES:
-        add_runtime_rules(asked->job, value);
-        break;
-    case NO_RUNTIME_RULES:
-        memset(asked->job->runtimes.items, 0, asked->built_in_runtimes * sizeof(runtime));
-        break;
-    default:
-        add_debug_folder(asked->job, value);
-        break;
-    }
 }
 
 request request_parse(subcommand which, int argc, char **argv)
@@ -196,12 +154,11 @@ request request_parse(subcommand which, int argc, char **argv)
     struct option options[COUNT_OF(flags) + 1] = {0};
     for (size_t row = 0, count = 0; row < COUNT_OF(flags); row++)
         if (flags[row].subcommands & which)
-            options[count++] = (struct option){flags[row].name, argument_rule(flags[row].value),
-                                               NULL, flags[row].id};
-    /* Static, so that leak checkers see it when a mistake ends the command. */
-    static request asked;
-    asked.job = report_new();
-    asked.built_in_runtimes = asked.job->runtimes.count;
+            options[count++] = (struct option){
+                flags[row].name, argument_rule(flags[row].value), NULL,
+                flags[row].on || flags[row].text || flags[row].take ? FIRST_ID + (int)row : 'h'};
+    parsed.job = report_new();
+    const size_t built_in = parsed.job->runtimes.count;
     opterr = 0;
     /* The flags after the first operand of haft run are the command's. */
     const char *letters = which == RUN ? "+:h" : ":h";
@@ -210,7 +167,7 @@ request request_parse(subcommand which, int argc, char **argv)
             request_print_help(which);
             exit(fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status);
         }
-        if (id == '?' && optopt && optopt < OUT)
+        if (id == '?' && optopt && optopt < FIRST_ID)
             refuse("haft %s has no option -%c", argv[0], optopt);
         if (id == '?')
             refuse("haft %s has no option %s", argv[0], argv[optind - 1]);
@@ -219,13 +176,22 @@ request request_parse(subcommand which, int argc, char **argv)
         /* As in "--out $UNSET -- ./app". */
         if (optarg && (!*optarg || strcmp(optarg, "--") == 0))
             refuse("--%s needs a value", options[row].name);
-        take_flag(&asked, id, optarg);
+        const struct flag *const flag = &flags[id - FIRST_ID];
+        if (flag->on)
+            *flag->on = true;
+        else if (flag->text)
+            *flag->text = optarg;
+        else
+            flag->take(&parsed, optarg);
     }
-    if (asked.job->errors.count) {
-        render_messages(asked.job, false);
+    parsed.job->lists_runtime_leaks = parsed.lists_runtime_leaks;
+    if (parsed.drops_built_in_rules)
+        memset(parsed.job->runtimes.items, 0, built_in * sizeof(runtime));
+    if (parsed.job->errors.count) {
+        render_messages(parsed.job, false);
         exit(failure_status);
     }
-    asked.arguments = argv;
-    asked.operands = argv + optind;
-    return asked;
+    parsed.arguments = argv;
+    parsed.operands = argv + optind;
+    return parsed;
 }

@@ -16,7 +16,8 @@ typedef struct request {
     baseline *baseline; /* or NULL */
     const char *out;    /* these two are NULL unless given */
     const char *format;
-    size_t built_in_runtimes; /* how many of the job's come first, and are not the user's */
+    bool lists_runtime_leaks;
+    bool drops_built_in_rules;
     run_checks checks;
     char **arguments; /* all of them, from the subcommand on */
     char **operands;  /* ends with NULL */

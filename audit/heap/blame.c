@@ -77,9 +77,10 @@ static void save_module(const haft_module *module, const void *address)
     haft_packer record = {.bytes = bytes};
     haft_pack(&record, &flags, sizeof flags);
     haft_pack_text(&record, module->path);
-    /* An unloaded library is only known by the name that it was loaded under. */
+    /* An unloaded library is only known by the name that it was loaded under, as is the auditor. */
     if (!pack_names(&record, &elf, DT_SONAME))
-        haft_pack_text(&record, loaded ? "" : basename(module->path));
+        haft_pack_text(&record,
+                       loaded && !audit_elf_is_auditor(&elf) ? "" : basename(module->path));
     haft_pack_text(&record, python_name(&elf, module->path));
     pack_names(&record, &elf, DT_NEEDED);
     haft_store_append(HAFT_RECORD_MODULE, bytes, record.size, NULL, "");

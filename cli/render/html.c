@@ -205,12 +205,11 @@ static void put_summary(page *to, verdict outcome)
     put_sentences(to, "bad", job->errors);
     text_list gaps = {0};
     FOR_EACH (gap, job->unchecked)
-        ARRAY_ADD(&to->memory, gaps, report_gap_text(&to->memory, gap));
+        ARRAY_ADD(&to->memory, gaps, words_gap(&to->memory, gap));
     put_sentences(to, report_is_incomplete(job) ? "bad" : "warn", gaps);
     put_sentences(to, "warn", job->notes);
     if (job->lost_by_runtimes)
-        html_put(to, "<p class=\"lead\">%s</p>\n",
-                 html_text(to, report_runtimes_text(&to->memory, job)));
+        html_put(to, "<p class=\"lead\">%s</p>\n", html_text(to, words_runtimes(&to->memory, job)));
     html_put(to, "</section>\n");
 }
 
@@ -257,5 +256,6 @@ void render_html(const report *job, FILE *out)
     put_suppressions(&to);
     html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
 
+    arena_free(&to.sources.memory);
     arena_free(&to.memory);
 }

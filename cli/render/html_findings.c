@@ -73,7 +73,7 @@ static void put_other_stacks(page *to, const report_finding *finding)
     html_put(to, "<details class=\"others\"><summary>%s to this line</summary>\n",
              html_counted(to, count - 1, "other path"));
     for (size_t index = 1; index < count && index <= SHOWN_STACKS; index++) {
-        const report_origin *const origin = finding->origins.items[index];
+        const report_entry *const origin = finding->origins.items[index];
         html_put(to, "<p>%s of them:</p>", html_count(to, origin->count));
         html_stack(to, origin->site, true);
     }
@@ -119,7 +119,7 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
         for (size_t clue = 0; clue < finding->clues.count && clue < SHOWN_CLUES; clue++)
             put_clue(to, &finding->clues.items[clue], full, clue == 0);
         if (finding->clues.count > SHOWN_CLUES)
-            html_put(to, "<p>%s</p>\n", report_held_text(&to->memory, finding));
+            html_put(to, "<p>%s</p>\n", words_holdings(&to->memory, finding));
         if (full) {
             put_other_stacks(to, finding);
             put_rank_strip(to, finding);

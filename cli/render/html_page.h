@@ -3,7 +3,7 @@
 #ifndef HAFT_CLI_RENDER_HTML_PAGE_H
 #define HAFT_CLI_RENDER_HTML_PAGE_H
 
-#include "cli/render/usage_words.h"
+#include "cli/render/words.h"
 #include "cli/support/units.h"
 
 /* Of each list of findings, this many come with source lines and stacks, and the rest up to the
@@ -19,8 +19,7 @@ typedef struct page {
     FILE *out;
     arena memory;
     ARRAY(int32_t) ranks; /* those that left a file, rising */
-    map sources;          /* files already read, by path */
-    size_t source_bytes;
+    source_files sources;
     map flames; /* the frames of the flame graph, by caller, name and place */
 } page;
 

@@ -1,14 +1,104 @@
-/* The report as JSON, whose keys docs/formats.md lists. Each finding has a line. Its ranks and
- * stacks are written as they come: as a tree they would take far more memory than the merge. */
+/* The report as JSON, whose keys docs/formats.md lists. A large job's lists would take far more
+ * memory as one tree than the report itself, so they are built and written an element at a time. */
 #include "cli/render/render.h"
 
-#include "cli/render/json_values.h"
+#include "cli/render/words.h"
+#include "cli/support/json.h"
+#include "cli/timeline/timeline.h"
 
 #include <haft/base.h>
 
 #include <inttypes.h>
 
-static json_t *clues_of(const report_finding *finding)
+/* Writes a member whose value is an array, with one element a line. @p element is a statement that
+ * writes `item`, if that is @p wanted. */
+#define WRITE_LIST_IF(out, key, list, wanted, element) \
+    do {                                               \
+        const char *separator = "\n  ";                \
+        fprintf(out, ",\n\"%s\": [", key);             \
+        FOR_EACH_AT (item, list) {                     \
+            if (wanted) {                              \
+                fputs(separator, out);                 \
+                element;                               \
+                separator = ",\n  ";                   \
+            }                                          \
+        }                                              \
+        fputc(']', out);                               \
+    } while (0)
+
+#define WRITE_LIST(out, key, list, value) \
+    WRITE_LIST_IF(out, key, list, true, json_write(out, value))
+
+static void write_member(FILE *out, const char *key, json_t *value)
+{
+    fprintf(out, ",\n\"%s\": ", key);
+    json_write(out, value);
+}
+
+/* Adds the members of @p more to @p object, and frees it. */
+static json_t *joined(json_t *object, json_t *more)
+{
+    json_object_update_new(object, more);
+    return object;
+}
+
+static json_t *json_of_frame(const source_frame *frame)
+{
+    json_t *object = json_object();
+    json_set_text(object, "file", frame->file);
+    json_set_number(object, "line", frame->line);
+    json_set_text(object, "function", frame->function);
+    json_set_text(object, "module", frame->module);
+    if (frame->offset)
+        json_object_set_new(object, frame->absolute ? "address" : "offset",
+                            json_sprintf("0x%" PRIx64, frame->offset));
+    if (frame->inlined)
+        json_object_set_new(object, "inlined", json_true());
+    return object;
+}
+
+static json_t *with_frames(json_t *array, frame_span frames)
+{
+    FOR_EACH_AT (frame, frames)
+        json_array_append_new(array, json_of_frame(frame));
+    return array;
+}
+
+static json_t *json_of_stack(const source_site *site)
+{
+    const bool is_known = *site->at.file || *site->at.function || site->at.offset;
+    return with_frames(with_frames(json_array(), (frame_span){&site->at, is_known}), site->callers);
+}
+
+static json_t *with_site(json_t *object, const source_site *site)
+{
+    json_object_set_new(object, "site", json_of_frame(&site->at));
+    json_set_text(object, "call", site->call);
+    json_object_set_new(object, "stack", json_of_stack(site));
+    if (site->inside.count)
+        json_object_set_new(object, "inside", with_frames(json_array(), site->inside));
+    return object;
+}
+
+static json_t *json_of_ranks(share_list shares)
+{
+    json_t *ranks = json_array();
+    FOR_EACH_AT (share, shares)
+        if (share->rank != NO_RANK)
+            json_array_append_new(ranks, json_integer(share->rank));
+    return ranks;
+}
+
+/* What a finding, a growing line and a line of the heap have in common. */
+static json_t *json_of_line(const report_finding *line, uint64_t count, uint64_t bytes)
+{
+    return with_site(json_pack("{sosIsIso}", "kind", json_of_text(line->kind), "count",
+                               (json_int_t)count, "bytes", (json_int_t)bytes, "ranks",
+                               json_of_ranks(line->shares)),
+                     line->site);
+}
+
+static json_t *json_of_clues(const report_finding *finding)
 {
     json_t *clues = json_array();
     FOR_EACH_AT (clue, finding->clues) {
@@ -16,31 +106,9 @@ static json_t *clues_of(const report_finding *finding)
         json_set_text(object, "kind", clue->kind);
         json_set_number(object, "count", clue->count);
         json_set_number(object, "bytes", clue->bytes);
-        json_set_site(object, clue->site);
-        json_array_append_new(clues, object);
+        json_array_append_new(clues, with_site(object, clue->site));
     }
     return clues;
-}
-
-static void write_ranks(FILE *out, share_list shares)
-{
-    const char *separator = "";
-    FOR_EACH_AT (share, shares) {
-        if (share->rank != NO_RANK) {
-            fprintf(out, "%s%" PRId32, separator, share->rank);
-            separator = ", ";
-        }
-    }
-}
-
-static void write_other_stacks(FILE *out, const report_finding *finding)
-{
-    for (size_t index = 1; index < finding->origins.count; index++) {
-        const report_origin *origin = finding->origins.items[index];
-        fputs(index > 1 ? ", " : "", out);
-        json_write(out, json_pack("{sIso}", "count", (json_int_t)origin->count, "stack",
-                                  json_of_stack(origin->site)));
-    }
 }
 
 static void write_finding(FILE *out, const report_finding *finding)
@@ -50,14 +118,12 @@ static void write_finding(FILE *out, const report_finding *finding)
                                          [BASELINE_GROWN] = "grown",
                                          [BASELINE_KNOWN] = "known"};
     arena scratch = {0};
-    json_t *object = json_pack("{sososIsI}", "problem", json_of_text(finding->problem), "kind",
-                               json_of_text(finding->kind), "count", (json_int_t)finding->count,
-                               "bytes", (json_int_t)finding->bytes);
-    json_set_site(object, finding->site);
-    json_set_text(object, "message", report_headline(&scratch, finding));
+    json_t *object = joined(json_pack("{so}", "problem", json_of_text(finding->problem)),
+                            json_of_line(finding, finding->count, finding->bytes));
+    json_set_text(object, "message", words_headline(&scratch, finding));
     json_set_text(object, "tool", finding->tool);
     json_set_text(object, "runtime", finding->runtime);
-    json_object_set_new(object, "clues", clues_of(finding));
+    json_object_set_new(object, "clues", json_of_clues(finding));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
     json_set_text(object, "baseline", states[finding->baseline]);
@@ -65,60 +131,176 @@ static void write_finding(FILE *out, const report_finding *finding)
     arena_free(&scratch);
     fputc('{', out);
     json_write_members(out, object);
-    fputs(", \"ranks\": [", out);
-    write_ranks(out, finding->shares);
-    fputs("], \"other_stacks\": [", out);
-    write_other_stacks(out, finding);
+    fputs(", \"other_stacks\": [", out);
+    for (size_t index = 1; index < finding->origins.count; index++) {
+        const report_entry *origin = finding->origins.items[index];
+        fputs(index > 1 ? ", " : "", out);
+        json_write(out, json_pack("{sIso}", "count", (json_int_t)origin->count, "stack",
+                                  json_of_stack(origin->site)));
+    }
     fputs("]}", out);
 }
 
-static void write_member(FILE *out, const char *key, json_t *value)
+static void write_findings(FILE *out, const char *key, finding_list list)
 {
-    fprintf(out, ",\n\"%s\": ", key);
-    json_write(out, value);
+    WRITE_LIST_IF(out, key, list, true, write_finding(out, *item));
 }
 
-static void write_findings(FILE *out, const char *key, const finding_list *list)
+static json_t *json_of_growth(const growing_line *line)
 {
-    fprintf(out, ",\n\"%s\": [", key);
-    for (size_t index = 0; index < list->count; index++) {
-        fputs(index ? ",\n  " : "\n  ", out);
-        write_finding(out, list->items[index]);
+    return joined(
+        json_of_line(&line->finding, line->finding.count, line->finding.bytes),
+        line->by == BY_OBJECTS
+            ? json_pack("{sIsI}", "from", (json_int_t)line->from, "final", (json_int_t)line->final)
+            : json_pack("{sIsIsf}", "from_bytes", (json_int_t)line->from, "final_bytes",
+                        (json_int_t)line->final, "bytes_per_second", line->bytes_per_second));
+}
+
+static bool holds_anything(const holding *held)
+{
+    return held->at_peak.bytes || held->live.bytes || held->untouched_bytes;
+}
+
+static json_t *json_of_heap_line(const heap_line *line)
+{
+    const holding *const held = &line->held;
+    json_t *const object = json_of_line(&line->finding, (uint64_t)held->at_peak.objects,
+                                        (uint64_t)held->at_peak.bytes);
+    json_object_set_new(object, "live_bytes", json_integer(held->live.bytes));
+    json_set_number(object, "untouched_bytes", (uint64_t)held->untouched_bytes);
+    return object;
+}
+
+static json_t *json_of_process(const process_usage *process)
+{
+    static const char *const limits[] = {[HAFT_LIMIT_CGROUP] = "cgroup",
+                                         [HAFT_LIMIT_ADDRESS_SPACE] = "ulimit -v",
+                                         [HAFT_LIMIT_DATA] = "ulimit -d"};
+    json_t *const object = json_pack(
+        "{sososisosssIsIsf}", "rank",
+        process->rank == NO_RANK ? json_null() : json_integer(process->rank), "host",
+        json_of_text(process->host), "pid", process->pid, "program", json_of_text(process->program),
+        "state", state_name(process->state), "resident_bytes",
+        (json_int_t)trace_latest(&process->resident), "peak_resident_bytes",
+        (json_int_t)process->peak_resident, "bytes_per_second", usage_rate(process));
+    if (process->has_heap)
+        joined(object, json_pack("{sIsI}", "live_bytes", (json_int_t)process->heap.live.bytes,
+                                 "peak_bytes", (json_int_t)process->heap.at_peak.bytes));
+    if (process->limit != HAFT_LIMIT_HOST)
+        joined(object, json_pack("{sssIsI}", "limit", limits[process->limit], "limit_bytes",
+                                 (json_int_t)process->limits[process->limit], "limit_used_bytes",
+                                 (json_int_t)process->used[process->limit]));
+    json_set_number(object, "signal", (uint64_t)process->signal);
+    if (usage_is_out_of_memory(process))
+        json_object_set_new(object, "out_of_memory", json_true());
+    return object;
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / 1e9;
+}
+
+static json_t *json_of_level(level amount)
+{
+    return json_pack("{sIsI}", "objects", (json_int_t)amount.objects, "bytes",
+                     (json_int_t)amount.bytes);
+}
+
+static json_t *json_of_holders(const timeline *line, measure by)
+{
+    json_t *const array = json_array();
+    FOR_EACH (source, line->holders[by]) {
+        json_t *const object = json_pack("{soso}", "kind", json_of_text(source->kind->name), "site",
+                                         json_of_frame(&source->site->at));
+        json_array_append_new(array, joined(object, json_of_level(source->at_peak[by])));
     }
-    fputs(list->count ? "\n]" : "]", out);
-}
-
-static void write_gaps(FILE *out, const report *job)
-{
-    fputs(",\n\"unchecked\": [", out);
-    FOR_EACH (gap, job->unchecked) {
-        fputs(gap == job->unchecked.items[0] ? "{" : ",\n  {", out);
-        json_write_members(out, json_pack("{sososb}", "what", json_of_text(gap->what), "why",
-                                          json_of_text(gap->why), "partial", !gap->whole));
-        fputs(", \"ranks\": [", out);
-        write_ranks(out, gap->shares);
-        fputs("]}", out);
-    }
-    fputc(']', out);
-}
-
-static json_t *json_of_texts(text_list texts)
-{
-    json_t *array = json_array();
-    FOR_EACH (text, texts)
-        json_array_append_new(array, json_of_text(text));
     return array;
 }
 
-static json_t *suppressions_of(const report *job)
+static json_t *json_of_kinds(const timeline *line)
 {
-    json_t *array = json_array();
-    FOR_EACH_AT (rule, job->suppressions)
-        json_array_append_new(array,
-                              json_pack("{sosIsosI}", "file", json_of_text(rule->file), "line",
-                                        (json_int_t)rule->line, "rule", json_of_text(rule->text),
-                                        "hidden", (json_int_t)rule->hidden));
+    json_t *const array = json_array();
+    FOR_EACH (kind, line->kinds)
+        json_array_append_new(array, json_pack("{sososo}", "kind", json_of_text(kind->name), "peak",
+                                               json_of_level(kind->peak), "final",
+                                               json_of_level(kind->line.now)));
     return array;
+}
+
+static json_t *json_of_marks(const mark_list *marks)
+{
+    json_t *const array = json_array();
+    FOR_EACH_AT (mark, *marks) {
+        json_t *const object =
+            json_pack("{sosf}", "label", json_of_text(mark->label), "seconds", seconds(mark->ns));
+        json_array_append_new(array, joined(object, json_of_level(mark->live)));
+    }
+    return array;
+}
+
+static json_t *json_of_logs(const report *job)
+{
+    static const char *const states[] = {[LOG_COMPLETE] = "complete",
+                                         [LOG_AT_LIMIT] = "limit",
+                                         [LOG_CUT] = "cut",
+                                         [LOG_UNREADABLE] = "unreadable"};
+    json_t *const array = json_array();
+    FOR_EACH_AT (log, job->timeline->logs) {
+        const report_file *const file = &job->files.items[log->file];
+        json_t *const object = json_object();
+        if (file->rank != NO_RANK)
+            json_object_set_new(object, "rank", json_integer(file->rank));
+        json_t *const figures = json_pack(
+            "{sisssIsIsIsosos{sfsf}}", "pid", file->pid, "state", states[log->state], "allocations",
+            (json_int_t)log->allocations, "frees", (json_int_t)log->frees, "inherited_frees",
+            (json_int_t)log->inherited_frees, "peak", json_of_level(log->peak), "final",
+            json_of_level(log->final), "peak_seconds", "objects", seconds(log->peak_ns[BY_OBJECTS]),
+            "bytes", seconds(log->peak_ns[BY_BYTES]));
+        json_array_append_new(array, joined(object, figures));
+    }
+    return array;
+}
+
+static json_t *json_of_timeline(const report *job)
+{
+    const timeline *const line = job->timeline;
+    return json_pack("{sfsIsIsososos{soso}sososo}", "seconds", seconds(line->end_ns), "allocations",
+                     (json_int_t)line->allocations, "frees", (json_int_t)line->frees, "peak",
+                     json_of_level(line->peak), "final", json_of_level(line->line.now), "kinds",
+                     json_of_kinds(line), "at_peak", "objects", json_of_holders(line, BY_OBJECTS),
+                     "bytes", json_of_holders(line, BY_BYTES), "marks", json_of_marks(&line->marks),
+                     "phases", json_of_marks(&line->phases), "logs", json_of_logs(job));
+}
+
+static void write_memory(FILE *out, const report *job, const usage *all)
+{
+    WRITE_LIST(out, "ranks", all->processes, json_of_process(*item));
+    if (all->heaps) {
+        fprintf(out, ",\n\"heap\": {\"estimated\": %s, \"lost_by_runtimes_bytes\": %" PRIu64,
+                all->sampled ? "true" : "false", job->lost_by_runtimes);
+        WRITE_LIST_IF(out, "ranks", all->processes, (*item)->has_heap,
+                      json_write(out, json_of_process(*item)));
+        WRITE_LIST_IF(out, "at_peak", all->lines, holds_anything(&(*item)->held),
+                      json_write(out, json_of_heap_line(*item)));
+        fputc('}', out);
+    }
+    if (all->heaps || job->timeline)
+        WRITE_LIST(out, "growth", all->growth, json_of_growth(*item));
+    if (job->timeline)
+        write_member(out, "timeline", json_of_timeline(job));
+}
+
+static json_t *json_of_gap(const report_gap *gap)
+{
+    return json_pack("{sosososb}", "what", json_of_text(gap->what), "why", json_of_text(gap->why),
+                     "ranks", json_of_ranks(gap->shares), "partial", !gap->whole);
+}
+
+static json_t *json_of_rule(const suppression_use *rule)
+{
+    return json_pack("{sosIsosI}", "file", json_of_text(rule->file), "line", (json_int_t)rule->line,
+                     "rule", json_of_text(rule->text), "hidden", (json_int_t)rule->hidden);
 }
 
 void render_json(const report *job, FILE *out)
@@ -129,19 +311,20 @@ void render_json(const report *job, FILE *out)
     write_member(out, "processes", json_integer((json_int_t)job->processes));
     write_member(out, "cut_short", json_integer((json_int_t)job->cut_short));
     write_member(out, "running", json_integer((json_int_t)job->running));
-    write_findings(out, "findings", &job->findings);
-    write_findings(out, "unfinished", &job->unfinished);
+    write_findings(out, "findings", job->findings);
+    write_findings(out, "unfinished", job->unfinished);
     if (job->has_baseline) {
-        write_findings(out, "known", &job->known);
+        write_findings(out, "known", job->known);
         write_member(out, "gone", json_integer((json_int_t)job->fixed));
     }
     if (job->lists_runtime_leaks)
-        write_findings(out, "runtime_leaks", &job->runtime_leaks);
-    write_gaps(out, job);
-    memory_write_json(job, out);
+        write_findings(out, "runtime_leaks", job->runtime_leaks);
+    WRITE_LIST(out, "unchecked", job->unchecked, json_of_gap(*item));
+    if (job->usage)
+        write_memory(out, job, job->usage);
     write_member(out, "suppressed", json_integer((json_int_t)job->suppressed));
-    write_member(out, "suppressions", suppressions_of(job));
-    write_member(out, "errors", json_of_texts(job->errors));
-    write_member(out, "notes", json_of_texts(job->notes));
+    WRITE_LIST(out, "suppressions", job->suppressions, json_of_rule(item));
+    WRITE_LIST(out, "errors", job->errors, json_of_text(*item));
+    WRITE_LIST(out, "notes", job->notes, json_of_text(*item));
     fputs("}\n", out);
 }

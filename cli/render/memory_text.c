@@ -1,7 +1,7 @@
 /* Where the memory went, in a few lines of the text report. */
 #include "cli/render/render.h"
 
-#include "cli/render/usage_words.h"
+#include "cli/render/words.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
@@ -14,7 +14,6 @@ enum {
     SHOWN_AT_PEAK = 5,
     SHOWN_AT_LOGGED_PEAK = 3,
     SMALL_SHARE = 100, /* a line that holds less than this part of the whole is not shown */
-    RANKS_WIDTH = 60,
 };
 
 #define PRINT(from, out, ...) \
@@ -25,14 +24,6 @@ static const char *level_text(arena *from, level amount)
     return arena_format(from, "%s object%s%s%s", units_count(from, amount.objects),
                         haft_plural((uint64_t)amount.objects), amount.bytes ? ", " : "",
                         amount.bytes ? units_bytes(from, amount.bytes) : "");
-}
-
-static const char *ranks_label(arena *from, const report_finding *finding)
-{
-    const char *const ranks = report_ranks_text(from, finding->shares);
-    if (strlen(ranks) > RANKS_WIDTH)
-        return arena_format(from, "[%zu ranks]", finding->shares.count);
-    return *ranks ? arena_format(from, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks) : "";
 }
 
 static void print_process_lines(arena *from, const process_usage *process, FILE *out)
@@ -104,7 +95,7 @@ static void print_growth(arena *from, const usage *all, const growing_line *line
     const bool in_bytes = line->by == BY_BYTES;
     const char *const rate = words_rate(from, line->bytes_per_second);
     PRINT(from, out, "haft%s: growth of %s from %s to %s%s%s%s; %s live %s",
-          ranks_label(from, growth), growth->kind,
+          words_ranks(from, "[", growth->shares, "]"), growth->kind,
           words_amount(from, line->by, (int64_t)line->from),
           in_bytes && all->sampled ? "about " : "",
           in_bytes ? units_bytes(from, (int64_t)growth->bytes)
@@ -134,11 +125,10 @@ static void print_heap(arena *from, const usage *all, FILE *out)
     for (size_t index = 0; index < all->lines.count; index++) {
         const heap_line *const line = all->lines.items[index];
         const int64_t bytes = line->held.at_peak.bytes;
-        const char *const ranks = ranks_label(from, &line->finding);
         if (index < SHOWN_AT_PEAK && bytes > peak / SMALL_SHARE)
-            PRINT(from, out, "  %10s %3.0f%%  %s%s%s", units_bytes(from, bytes),
+            PRINT(from, out, "  %10s %3.0f%%  %s%s", units_bytes(from, bytes),
                   100 * (double)bytes / (double)peak, words_line(from, line->finding.site),
-                  *ranks ? " " : "", ranks);
+                  words_ranks(from, " [", line->finding.shares, "]"));
         if (!reserver || line->held.untouched_bytes > reserver->held.untouched_bytes)
             reserver = line;
     }

@@ -10,14 +10,12 @@ command_sources += files(
   'html_source.c',
   'html_timeline.c',
   'json.c',
-  'json_values.c',
-  'memory_json.c',
   'memory_text.c',
   'pprof.c',
   'sarif.c',
   'suppressions.c',
   'text.c',
-  'usage_words.c',
+  'words.c',
 )
 command_sources += custom_target(
   input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,

@@ -3,6 +3,7 @@
  * location is written when it is first met, and a large job's profile is never held in memory. */
 #include "cli/render/render.h"
 
+#include "cli/render/words.h"
 #include "cli/support/text.h"
 #include "cli/timeline/usage.h"
 
@@ -143,8 +144,7 @@ static uint64_t location_of(profile *to, const char *name, const char *file, uin
 
 static uint64_t frame_location(profile *to, const source_frame *frame)
 {
-    const char *const name =
-        *frame->function ? frame->function : report_frame_text(&to->memory, frame);
+    const char *const name = *frame->function ? frame->function : words_frame(&to->memory, frame);
     return location_of(to, *name ? name : "unknown", frame->path, frame->line);
 }
 
@@ -211,7 +211,7 @@ static void write_heading(profile *to, const report *job)
     if (job->usage->sampled)
         put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
     FOR_EACH (gap, job->unchecked)
-        put_number(&rest, PROFILE_COMMENT, string_of(to, report_gap_text(&to->scratch, gap)));
+        put_number(&rest, PROFILE_COMMENT, string_of(to, words_gap(&to->scratch, gap)));
     compress_fields(to, rest, Z_NO_FLUSH);
 }
 

@@ -27,9 +27,6 @@ void memory_print_state(const report *job, FILE *out);
 /* Growth and the peaks; nothing without --heap or --log. */
 void memory_print(const report *job, FILE *out);
 
-/* Writes the members "ranks", "heap", "growth" and "timeline", each after a comma. */
-void memory_write_json(const report *job, FILE *out);
-
 /* What a problem means and what to do about it, for readers who have no manual at hand. */
 typedef struct advice {
     const char *problem;

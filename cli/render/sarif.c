@@ -2,6 +2,7 @@
  * the current folder are named relative to it. */
 #include "cli/render/render.h"
 
+#include "cli/render/words.h"
 #include "cli/support/json.h"
 #include "cli/support/text.h"
 #include "finding/text.h"
@@ -143,9 +144,8 @@ static const char *links_of(writer *log, const report_finding *finding)
     for (size_t index = 1; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
         const report_clue *clue = &finding->clues.items[index];
         if (*clue->site->at.path)
-            links =
-                arena_format(memory, "%s; %s at [%s](%zu)", links, escaped(memory, clue->role),
-                             escaped(memory, report_frame_text(memory, &clue->site->at)), index);
+            links = arena_format(memory, "%s; %s at [%s](%zu)", links, escaped(memory, clue->role),
+                                 escaped(memory, words_frame(memory, &clue->site->at)), index);
     }
     return links;
 }
@@ -216,15 +216,10 @@ static json_t *result_of(writer *log, const report_finding *finding)
 {
     static const char *const states[] = {
         [BASELINE_NEW] = "new", [BASELINE_GROWN] = "updated", [BASELINE_KNOWN] = "unchanged"};
-    const char *ranks = report_ranks_text(&log->scratch, finding->shares);
     const char *call = finding->site->call;
-    const char *text =
-        arena_format(&log->scratch, "%s%s%s%s%.200s%s", report_headline(&log->scratch, finding),
-                     *call ? ", by " : "", call,
-                     !*ranks                ? ""
-                     : strpbrk(ranks, ",-") ? ", on ranks "
-                                            : ", on rank ",
-                     ranks, strlen(ranks) > 200 ? "..." : "");
+    const char *text = arena_format(&log->scratch, "%s%s%s%s",
+                                    words_headline(&log->scratch, finding), *call ? ", by " : "",
+                                    call, words_ranks(&log->scratch, ", on ", finding->shares, ""));
     json_t *result = json_object();
     set_rule(log, finding, result);
     json_object_set_new(result, "level",
@@ -237,15 +232,16 @@ static json_t *result_of(writer *log, const report_finding *finding)
     if (finding->count)
         json_object_set_new(result, "occurrenceCount", json_integer((json_int_t)finding->count));
     json_object_set_new(result, "partialFingerprints", fingerprint_of(log, finding));
-    json_object_set_new(result, "properties", json_pack("{ss}", "ranks", ranks));
+    json_object_set_new(result, "properties",
+                        json_pack("{ss}", "ranks", words_ranges(&log->scratch, finding->shares)));
     if (finding->baseline != BASELINE_NONE)
         json_object_set_new(result, "baselineState", json_string(states[finding->baseline]));
     return result;
 }
 
-static void notify(writer *log, json_t *notifications, const char *level, const char *text)
+static void notify(writer *log, json_t *notifications, const char *severity, const char *text)
 {
-    json_array_append_new(notifications, json_pack("{ssso}", "level", level, "message",
+    json_array_append_new(notifications, json_pack("{ssso}", "level", severity, "message",
                                                    message_of(&log->scratch, text)));
 }
 
@@ -255,16 +251,14 @@ static json_t *invocation_of(writer *log, const report *job)
     FOR_EACH (error, job->errors)
         notify(log, notifications, "error", error);
     FOR_EACH (gap, job->unchecked)
-        notify(log, notifications, gap->whole ? "error" : "warning",
-               report_gap_text(&log->scratch, gap));
+        notify(log, notifications, gap->whole ? "error" : "warning", words_gap(&log->scratch, gap));
     if (job->cut_short)
         notify(log, notifications, "warning", "the job was cut short, so leaks may be missing");
     if (job->running)
         notify(log, notifications, "warning", "the job has not ended, so leaks are not yet known");
     FOR_EACH (note, job->notes)
         notify(log, notifications, "note", note);
-    return json_pack("{sbso}", "executionSuccessful",
-                     !report_is_incomplete(job) && !job->cut_short && !job->running,
+    return json_pack("{sbso}", "executionSuccessful", report_is_final(job),
                      "toolExecutionNotifications", notifications);
 }
 

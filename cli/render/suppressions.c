@@ -1,6 +1,7 @@
 /* A report as the suppression rules that would hide its findings. */
 #include "cli/render/render.h"
 
+#include "cli/render/words.h"
 #include "cli/support/text.h"
 
 #include <ctype.h>
@@ -46,7 +47,7 @@ void render_suppressions(const report *job, FILE *out)
     const finding_list *const lists[] = {&job->findings, &job->known};
     arena memory = {0};
     FOR_EACH (gap, job->unchecked)
-        fprintf(out, "# %s\n", text_printable(&memory, report_gap_text(&memory, gap)));
+        fprintf(out, "# %s\n", text_printable(&memory, words_gap(&memory, gap)));
     map written = {0};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         FOR_EACH (finding, *lists[list]) {

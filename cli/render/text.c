@@ -2,7 +2,7 @@
  * that one search finds both. */
 #include "cli/render/render.h"
 
-#include "cli/render/usage_words.h"
+#include "cli/render/words.h"
 #include "cli/support/text.h"
 #include "finding/text.h"
 
@@ -17,7 +17,6 @@ enum {
     STACK_LIMIT = 3,
     HELD_LIMIT = 4,
     INSIDE_LIMIT = 4,
-    RANKS_WIDTH = 60,
     LABEL_WIDTH = 15,
 };
 
@@ -76,7 +75,7 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     if (finding->origins.count > 1 && !finding->origins.items[1]->site->callers.count)
         return;
     for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {
-        const report_origin *origin = finding->origins.items[index];
+        const report_entry *origin = finding->origins.items[index];
         put(to, NULL, "  %" PRIu64 " of them by another stack:\n", origin->count);
         print_frames(to, "called from", origin->site->callers, SIZE_MAX);
     }
@@ -86,22 +85,10 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     }
 }
 
-static const char *ranks_label(printer *to, share_list shares)
-{
-    const char *ranks = report_ranks_text(&to->scratch, shares);
-    const char *comma = strlen(ranks) > RANKS_WIDTH ? strchr(ranks + RANKS_WIDTH, ',') : NULL;
-    if (comma)
-        return arena_format(&to->scratch, "[ranks %.*s,... %zu in all]", (int)(comma - ranks),
-                            ranks, shares.count - (shares.items[0].rank == NO_RANK));
-    if (!*ranks)
-        return "";
-    return arena_format(&to->scratch, "[rank%s %s]", strpbrk(ranks, ",-") ? "s" : "", ranks);
-}
-
 static void print_finding(printer *to, const report_finding *finding, const char *style)
 {
-    put(to, NULL, "haft%s: ", ranks_label(to, finding->shares));
-    put(to, style, "%s", report_headline(&to->scratch, finding));
+    put(to, NULL, "haft%s: ", words_ranks(&to->scratch, "[", finding->shares, "]"));
+    put(to, style, "%s", words_headline(&to->scratch, finding));
     if (*finding->runtime)
         put(to, NULL, " (lost by %s)", finding->runtime);
     if (finding->baseline == BASELINE_NEW)
@@ -118,7 +105,7 @@ static void print_finding(printer *to, const report_finding *finding, const char
             print_other_stacks(to, finding);
     }
     if (held_lines > HELD_LIMIT)
-        put(to, NULL, "  %s\n", report_held_text(&to->scratch, finding));
+        put(to, NULL, "  %s\n", words_holdings(&to->scratch, finding));
     arena_free(&to->scratch);
 }
 
@@ -145,7 +132,7 @@ static void print_runtime_leaks(printer *to, const report *job)
     FOR_EACH (finding, job->runtime_leaks)
         print_finding(to, finding, yellow);
     if (job->lost_by_runtimes)
-        put(to, NULL, "haft: %s\n", report_runtimes_text(&to->scratch, job));
+        put(to, NULL, "haft: %s\n", words_runtimes(&to->scratch, job));
 }
 
 static void print_gaps(printer *to, const report *job)
@@ -153,7 +140,7 @@ static void print_gaps(printer *to, const report *job)
     const size_t count = job->unchecked.count;
     for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++) {
         const report_gap *const gap = job->unchecked.items[index];
-        put(to, NULL, "haft%s: ", ranks_label(to, gap->shares));
+        put(to, NULL, "haft%s: ", words_ranks(&to->scratch, "[", gap->shares, "]"));
         put(to, yellow, "unchecked");
         put(to, NULL, ": %s: %s\n", gap->what, gap->why);
     }
@@ -189,7 +176,7 @@ static void print_summary(printer *to, const report *job)
         put(to, NULL, "; %zu known, %zu gone", job->known.count, job->fixed);
     if (job->suppressed)
         put(to, NULL, "; %" PRIu64 " suppressed", job->suppressed);
-    if (job->processes && (report_is_incomplete(job) || job->cut_short || job->running))
+    if (job->processes && !report_is_final(job))
         put(to, yellow, "; the report is incomplete");
     put(to, NULL, "\n");
 }

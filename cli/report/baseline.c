@@ -12,7 +12,6 @@
 #include <jansson.h>
 
 #define BASELINE_LIMIT (256 * MEBIBYTE)
-#define SOURCE_LIMIT (64 * MEBIBYTE)
 
 /* A finding of either report. */
 typedef struct side {
@@ -146,49 +145,17 @@ baseline *baseline_load(report *job, const char *path)
     return earlier;
 }
 
-static int by_source_line(const void *left_slot, const void *right_slot)
-{
-    const source_frame *left = &(*(report_finding *const *)left_slot)->site->at;
-    const source_frame *right = &(*(report_finding *const *)right_slot)->site->at;
-    const int order = strcmp(left->path, right->path);
-    return order ? order : ORDER(left->line, right->line);
-}
-
 /* Spaces are left out, so that indenting changes nothing. */
-static uint64_t hash_line(const char *line)
-{
-    uint64_t hash = TEXT_HASH_START;
-    for (; *line && *line != '\n'; line++)
-        if (!isspace((unsigned char)*line))
-            hash = text_hash(hash, line, 1);
-    return hash;
-}
-
 static void hash_lines(report *job)
 {
-    finding_list sorted = {0};
-    FOR_EACH (finding, job->findings)
-        if (finding->site->at.line)
-            ARRAY_ADD(&job->memory, sorted, finding);
-    ARRAY_SORT(sorted, by_source_line);
-
-    input source = {0};
-    const char *path = NULL;
-    const char *line = NULL;
-    uint32_t number = 0;
-    FOR_EACH (finding, sorted) {
-        const source_frame *at = &finding->site->at;
-        if (!path || strcmp(path, at->path) != 0) {
-            path = at->path;
-            line = input_read(&source, path, SOURCE_LIMIT) ? NULL : source.bytes;
-            number = 1;
-        }
-        for (; line && number < at->line; number++)
-            if ((line = strchr(line, '\n')))
-                line++;
-        finding->line_hash = line ? hash_line(line) : 0;
+    source_files files = {0};
+    FOR_EACH (finding, job->findings) {
+        const char *line = source_line(&files, finding->site->at.path, finding->site->at.line);
+        for (finding->line_hash = line ? TEXT_HASH_START : 0; line && *line; line++)
+            if (!isspace((unsigned char)*line))
+                finding->line_hash = text_hash(finding->line_hash, line, 1);
     }
-    memory_free(source.bytes);
+    arena_free(&files.memory);
 }
 
 /* In the form that the finding would have after a trip through JSON. */

@@ -30,7 +30,7 @@ bool judge_add_module(judge *process, cursor body)
     const char *const soname = cursor_text(&body);
     const char *const python = cursor_text(&body);
     for (const char *needed; *(needed = cursor_text(&body));)
-        ARRAY_ADD(process->memory, added->needs, needed);
+        ARRAY_ADD(process->memory, added->needs, text_base_name(needed));
     added->name = *soname ? soname : text_base_name(path);
     added->runtime = runtime_with(process->runtimes, RULE_PYTHON, python)
                          ?: runtime_with(process->runtimes, RULE_LIBRARY, soname);
@@ -95,7 +95,7 @@ static bool all_work_for(judge *process, const stored_site *site, size_t outer,
 static const char *function_of(judge *process, const stored_frame *frame)
 {
     binary *const file = symbolizer_binary(process->symbols, frame);
-    return file ? binary_symbol(file, frame->offset) : "";
+    return file ? symbol_table_name(binary_symbols(file), frame->offset) : "";
 }
 
 /* Whether the runtime whose frames start at @p index was asked for the block, as by omp_alloc. */
@@ -128,7 +128,7 @@ static const runtime *owner_by_module(judge *process, const stored_site *site)
 static bool holds_runtime(binary *file, const runtime *candidate)
 {
     FOR_EACH (pattern, candidate->patterns[RULE_DEFINES])
-        if (binary_defines(file, pattern))
+        if (symbol_table_has(binary_symbols(file), pattern))
             return true;
     return !candidate->patterns[RULE_DEFINES].count;
 }
@@ -150,7 +150,8 @@ static const runtime *owner_by_function(judge *process, const stored_site *site)
     return NULL;
 }
 
-/* A tool such as sed, with nothing of the user's on its stack: no script and no plugin. */
+/* A tool such as sed, with nothing of the user's on its stack: no script, no plugin, and
+ * nothing that was built with -g. */
 static const runtime *owner_by_folder(judge *process, const stored_site *site)
 {
     const runtime *owner = NULL;
@@ -158,7 +159,8 @@ static const runtime *owner_by_folder(judge *process, const stored_site *site)
          frame++)
         if (frame->script_function ||
             (!module_of(process, frame)->runtime &&
-             !(owner = runtime_with(process->runtimes, RULE_FOLDER, frame->path))))
+             (!(owner = runtime_with(process->runtimes, RULE_FOLDER, frame->path)) ||
+              has_lines(process, frame))))
             return NULL;
     return owner;
 }

@@ -2,16 +2,12 @@
  * distinct stack and each rank's share. Nothing else of a process's findings is kept. */
 #include "cli/report/report.h"
 
-#include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "finding/text.h"
-
-#include <inttypes.h>
 
 /* What becomes of all entries with one problem, kind and stack. */
 typedef struct route {
     report_finding *finding;
-    report_origin *origin;
+    report_entry *origin;
     suppression_use *suppression; /* if one hides them */
 } route;
 
@@ -115,6 +111,11 @@ bool report_is_incomplete(const report *job)
     return job->errors.count;
 }
 
+bool report_is_final(const report *job)
+{
+    return !report_is_incomplete(job) && !job->cut_short && !job->running;
+}
+
 uint64_t report_sum(uint64_t left, uint64_t right)
 {
     return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
@@ -166,9 +167,9 @@ static bool adds_up(const char *problem, const report_clue *clue)
     return clue->count && haft_problem_counts_objects(problem);
 }
 
-static report_origin *new_origin(report *job, const report_entry *entry, const source_site *site)
+static report_entry *new_origin(report *job, const report_entry *entry, const source_site *site)
 {
-    report_origin origin = {.site = site, .detail = word(job, entry->detail)};
+    report_entry origin = {.site = site, .detail = word(job, entry->detail)};
     FOR_EACH_AT (clue, entry->clues)
         if (clue == entry->clues.items || !adds_up(entry->problem, clue))
             ARRAY_ADD(&job->memory, origin.clues, kept_clue(job, clue));
@@ -296,8 +297,8 @@ int report_compare_frames(const source_frame *left, const source_frame *right)
 
 static int by_falling_count(const void *left_slot, const void *right_slot)
 {
-    const report_origin *left = *(report_origin *const *)left_slot;
-    const report_origin *right = *(report_origin *const *)right_slot;
+    const report_entry *left = *(report_entry *const *)left_slot;
+    const report_entry *right = *(report_entry *const *)right_slot;
     int order = ORDER(right->count, left->count);
     for (size_t index = 0;
          !order && index < MIN(left->site->frames.count, right->site->frames.count); index++)
@@ -362,7 +363,7 @@ void report_close(report *job)
     FOR_EACH (finding, job->index->all) {
         report_merge_shares(&finding->shares);
         ARRAY_SORT(finding->origins, by_falling_count);
-        const report_origin *commonest = finding->origins.items[0];
+        const report_entry *commonest = finding->origins.items[0];
         finding->site = commonest->site;
         finding->detail = commonest->detail;
         const clue_list held = finding->clues;
@@ -378,85 +379,7 @@ void report_close(report *job)
     count_processes(job);
 }
 
-const char *report_ranks_text(arena *from, share_list list)
-{
-    const report_share *shares = list.items;
-    text_buffer text = {0};
-    for (size_t first = 0, last = 0; first < list.count; first = ++last) {
-        if (shares[first].rank < 0)
-            continue;
-        while (last + 1 < list.count && shares[last + 1].rank - 1 == shares[last].rank)
-            last++;
-        text_add_range(from, &text, shares[first].rank, shares[last].rank);
-    }
-    return arena_copy(from, text.items, text.count);
-}
-
 bool report_clue_is_held(const report_finding *finding, const report_clue *clue)
 {
     return *clue->kind && adds_up(finding->problem, clue);
-}
-
-const char *report_held_text(arena *from, const report_finding *finding)
-{
-    report_clue sum = {0};
-    size_t lines = 0;
-    FOR_EACH_AT (clue, finding->clues) {
-        if (!report_clue_is_held(finding, clue))
-            continue;
-        sum.count = report_sum(sum.count, clue->count);
-        sum.bytes = report_sum(sum.bytes, clue->bytes);
-        lines++;
-    }
-    return arena_format(from, "in all it holds %" PRIu64 ", %" PRIu64 " bytes, from %zu lines",
-                        sum.count, sum.bytes, lines);
-}
-
-const char *report_runtimes_text(arena *from, const report *job)
-{
-    const char *names = "";
-    FOR_EACH (name, job->leaky_runtimes)
-        names = arena_format(from, "%s%s%s", names, *names ? ", " : "", name);
-    return arena_format(from, "%s lost by %s is no finding%s",
-                        units_bytes(from, (int64_t)job->lost_by_runtimes),
-                        *names ? names : "MPI or other runtimes",
-                        *names && !job->lists_runtime_leaks ? "; --runtime-leaks shows where" : "");
-}
-
-const char *report_gap_text(arena *from, const report_gap *gap)
-{
-    const char *const ranks = report_ranks_text(from, gap->shares);
-    const char *const where = !*ranks ? "" : strpbrk(ranks, ",-") ? " on ranks " : " on rank ";
-    return arena_format(from, "unchecked%s%.200s%s: %s: %s", where, ranks,
-                        strlen(ranks) > 200 ? "..." : "", gap->what, gap->why);
-}
-
-const char *report_frame_text(arena *from, const source_frame *frame)
-{
-    const char *in = *frame->function ? " in " : "";
-    if (*frame->file && frame->line)
-        return arena_format(from, "%s:%" PRIu32 "%s%s", frame->file, frame->line, in,
-                            frame->function);
-    if (frame->offset && frame->absolute)
-        return arena_format(from, "address 0x%" PRIx64 "%s%s", frame->offset,
-                            *frame->module ? " in " : "", text_base_name(frame->module));
-    if (frame->offset)
-        return arena_format(from, "%s%s0x%" PRIx64 "%s%s", text_base_name(frame->module),
-                            *frame->module ? "+" : "", frame->offset, in, frame->function);
-    const char *place = *frame->file ? frame->file : text_base_name(frame->module);
-    return arena_format(from, "%s%s%s", place, *place ? in : "", frame->function);
-}
-
-const char *report_headline(arena *from, const report_finding *finding)
-{
-    haft_finding sum = {
-        finding->problem, finding->kind, finding->detail, finding->count, finding->bytes, NULL, 0};
-    /* A leak's detail speaks of one process's objects, and would be wrong of the sum. */
-    if (haft_problem_counts_objects(finding->problem))
-        sum.detail = strcmp(finding->tool, "memcheck") == 0 ? "(found by Memcheck)" : "";
-    char text[HAFT_TEXT_LIMIT];
-    haft_headline(&sum, text);
-    if (strcmp(finding->problem, "live") == 0 && *finding->kind)
-        return arena_format(from, "unfinished%s", text + strlen("live of"));
-    return arena_text(from, text);
 }

@@ -37,13 +37,21 @@ typedef enum baseline_state {
     BASELINE_KNOWN,
 } baseline_state;
 
-/* The part of a finding that came by one stack. */
-typedef struct report_origin {
-    const source_site *site;
+/* What a reader found in one process. Nothing in it need outlive report_add. A finding keeps one
+ * for each of its stacks, with the count summed. */
+typedef struct report_entry {
+    const char *problem;
+    const char *kind;
     const char *detail;
+    const source_site *site; /* set by report_add */
     clue_list clues;
+    const char *runtime; /* that lost it for itself, or NULL */
     uint64_t count;
-} report_origin;
+    uint64_t bytes;
+    int32_t rank;
+    bool unfinished;
+    bool from_memcheck;
+} report_entry;
 
 /* The findings of one problem and kind at one source line. */
 typedef struct report_finding {
@@ -59,11 +67,11 @@ typedef struct report_finding {
     share_list shares; /* by rising rank, each rank once */
     baseline_state baseline;
     uint64_t baseline_count;
-    ARRAY(report_origin *) origins; /* one for each distinct stack, by falling count */
-    const char *tool;               /* "haft" or "memcheck" */
-    const char *runtime;            /* that lost it for itself, or "" */
-    bool printed;                   /* while the program ran */
-    uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
+    ARRAY(report_entry *) origins; /* one for each distinct stack, by falling count */
+    const char *tool;              /* "haft" or "memcheck" */
+    const char *runtime;           /* that lost it for itself, or "" */
+    bool printed;                  /* while the program ran */
+    uint64_t line_hash;            /* of the site's source text; 0 if that cannot be read */
 } report_finding;
 
 typedef ARRAY(report_finding *) finding_list;
@@ -126,20 +134,6 @@ typedef struct report {
     struct report_index *index; /* private to report.c */
 } report;
 
-/* What a reader found in one process. Nothing in it need outlive report_add. */
-typedef struct report_entry {
-    const char *problem;
-    const char *kind;
-    const char *detail;
-    clue_list clues;
-    const char *runtime; /* that lost it for itself, or NULL */
-    uint64_t count;
-    uint64_t bytes;
-    int32_t rank;
-    bool unfinished;
-    bool from_memcheck;
-} report_entry;
-
 report *report_new(void);
 /* An empty report with the symbolizer of @p first, so that their sites agree. */
 report *report_new_beside(const report *first);
@@ -172,35 +166,20 @@ void report_close(report *job);
 uint64_t report_sum(uint64_t left, uint64_t right);
 void report_add_to(int64_t *sum, int64_t part);
 
-/* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
-const char *report_headline(arena *from, const report_finding *finding);
-
 /* Lists a gap of @p rank, which may be NO_RANK. */
 void report_unchecked(report *job, bool whole, int32_t rank, const char *what, const char *why);
 
 /* Whether something is missing that keeps the run from passing: an error, or a whole check. */
 bool report_is_incomplete(const report *job);
 
+/* Whether nothing is missing at all: every process has also come to the end of its audit. */
+bool report_is_final(const report *job);
+
 __attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);
 
-/* Ranks as ranges, such as "0-3,7"; "" if there are none. */
-const char *report_ranks_text(arena *from, share_list list);
-
 /* Whether a clue counts things that a leak holds. */
 bool report_clue_is_held(const report_finding *finding, const report_clue *clue);
-
-/* "in all it holds 60, 6000 bytes, from 30 lines". */
-const char *report_held_text(arena *from, const report_finding *finding);
-
-/* The one sentence on what runtimes lost. */
-const char *report_runtimes_text(arena *from, const report *job);
-
-/* "unchecked on ranks 0-3: what: why". */
-const char *report_gap_text(arena *from, const report_gap *gap);
-
-/* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
-const char *report_frame_text(arena *from, const source_frame *frame);
 
 /* Each format has this shape. */
 typedef void report_renderer(const report *job, FILE *out);

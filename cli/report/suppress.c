@@ -13,12 +13,33 @@
 #define BAD_LINE_LIMIT 20
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-typedef bool matcher(const char *pattern, const suppress_subject *subject);
+typedef enum key {
+    PROBLEM,
+    KIND,
+    CALL,
+    FUNCTION,
+    FILE_NAME,
+    LIBRARY,
+    STACK,
+    KEYS
+} key;
+
+static const char *const keys[KEYS] = {"problem", "kind",    "call", "function",
+                                       "file",    "library", "stack"};
 
 typedef struct suppression_term {
-    matcher *fits;
+    key key;
     const char *pattern;
 } suppression_term;
+
+/* One text of a subject, which a term with that key may fit. */
+typedef struct fact {
+    key key;
+    const char *text;
+    bool (*fits)(const char *pattern, const char *text);
+} fact;
+
+typedef ARRAY(fact) fact_list;
 
 /* A pattern for a path may leave out leading folders. */
 static bool path_fits(const char *pattern, const char *path)
@@ -32,82 +53,49 @@ static bool path_fits(const char *pattern, const char *path)
     return true;
 }
 
-static bool problem_fits(const char *pattern, const suppress_subject *subject)
+static void add_frame(arena *memory, fact_list *facts, const source_frame *frame, bool in_stack)
 {
+    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FUNCTION, frame->function, text_matches});
+    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FILE_NAME, frame->file, path_fits});
+    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FILE_NAME, frame->path, path_fits});
+    fact library = {in_stack ? STACK : LIBRARY, frame->module, path_fits};
+    ARRAY_ADD(memory, *facts, library);
+    /* libfoo.so is how people name libfoo.so.3.1. */
+    const char *const version = strstr(text_base_name(frame->module), ".so.");
+    if (version) {
+        library.text =
+            arena_copy(memory, frame->module, (size_t)(version - frame->module) + strlen(".so"));
+        ARRAY_ADD(memory, *facts, library);
+    }
+}
+
+static fact_list facts_of(arena *memory, const suppress_subject *subject, bool with_stack)
+{
+    fact_list facts = {0};
+    ARRAY_ADD(memory, facts, (fact){PROBLEM, subject->problem, text_matches_any_case});
     /* What may be leaked may also be live when the job is cut short. */
-    return text_matches_any_case(pattern, subject->problem) ||
-           (subject->unfinished && text_matches_any_case(pattern, "leak"));
+    if (subject->unfinished)
+        ARRAY_ADD(memory, facts, (fact){PROBLEM, "leak", text_matches_any_case});
+    ARRAY_ADD(memory, facts, (fact){KIND, subject->kind, text_matches_any_case});
+    ARRAY_ADD(memory, facts, (fact){CALL, subject->site->call, text_matches_any_case});
+    add_frame(memory, &facts, &subject->site->at, false);
+    if (with_stack) {
+        add_frame(memory, &facts, &subject->site->at, true);
+        FOR_EACH_AT (frame, subject->site->frames)
+            add_frame(memory, &facts, frame, true);
+    }
+    return facts;
 }
 
-static bool kind_fits(const char *pattern, const suppress_subject *subject)
+static bool rule_fits(const suppression_use *rule, fact_list facts)
 {
-    return text_matches_any_case(pattern, subject->kind);
-}
-
-static bool call_fits(const char *pattern, const suppress_subject *subject)
-{
-    return text_matches_any_case(pattern, subject->site->call);
-}
-
-static bool function_fits(const char *pattern, const suppress_subject *subject)
-{
-    return text_matches(pattern, subject->site->at.function);
-}
-
-static bool file_fits(const char *pattern, const suppress_subject *subject)
-{
-    return path_fits(pattern, subject->site->at.file) || path_fits(pattern, subject->site->at.path);
-}
-
-/* libfoo.so is how people name libfoo.so.3.1. */
-static bool module_fits(const char *pattern, const char *module)
-{
-    if (path_fits(pattern, module))
-        return true;
-    const char *name = text_base_name(module);
-    const char *version = strstr(name, ".so.");
-    if (!version)
-        return false;
-    arena scratch = {0};
-    const bool fits = path_fits(
-        pattern, arena_copy(&scratch, module, (size_t)(version - module) + strlen(".so")));
-    arena_free(&scratch);
-    return fits;
-}
-
-static bool library_fits(const char *pattern, const suppress_subject *subject)
-{
-    return module_fits(pattern, subject->site->at.module);
-}
-
-static bool frame_fits(const char *pattern, const source_frame *frame)
-{
-    return text_matches(pattern, frame->function) || path_fits(pattern, frame->file) ||
-           path_fits(pattern, frame->path) || module_fits(pattern, frame->module);
-}
-
-static bool stack_fits(const char *pattern, const suppress_subject *subject)
-{
-    FOR_EACH_AT (frame, subject->site->frames)
-        if (frame_fits(pattern, frame))
-            return true;
-    return frame_fits(pattern, &subject->site->at);
-}
-
-static const struct {
-    const char *key;
-    matcher *fits;
-} keys[] = {
-    {"problem", problem_fits},   {"kind", kind_fits}, {"call", call_fits},
-    {"function", function_fits}, {"file", file_fits}, {"library", library_fits},
-    {"stack", stack_fits},
-};
-
-static bool rule_fits(const suppression_use *rule, const suppress_subject *subject)
-{
-    FOR_EACH_AT (term, rule->terms)
-        if (!term->fits(term->pattern, subject))
+    FOR_EACH_AT (term, rule->terms) {
+        bool fits = false;
+        FOR_EACH_AT (each, facts)
+            fits = fits || (each->key == term->key && each->fits(term->pattern, each->text));
+        if (!fits)
             return false;
+    }
     return true;
 }
 
@@ -119,33 +107,10 @@ static void index_rules(suppression_list *rules)
         const suppression_use *rule = &rules->items[number];
         FOR_EACH_AT (term, rule->terms) {
             ARRAY_ADD(&rules->memory, patterns, term->pattern);
-            rules->looks_at_stacks |= term->fits == stack_fits;
+            rules->looks_at_stacks |= term->key == STACK;
         }
         pattern_index_add(&rules->index, number, &patterns);
     }
-}
-
-typedef struct search {
-    suppression_list *rules;
-    const suppress_subject *subject;
-    size_t first; /* the lowest number of a rule that fits, so far */
-} search;
-
-static void try_rules_with(search *for_rule, const char *text)
-{
-    suppression_list *rules = for_rule->rules;
-    for (const rule_chain *const *chain = pattern_index_find(&rules->index, text); *chain; chain++)
-        for (const rule_chain *link = *chain; link && link->number < for_rule->first;
-             link = link->next)
-            if (rule_fits(&rules->items[link->number], for_rule->subject))
-                for_rule->first = link->number;
-}
-
-static void try_rules_with_frame(search *for_rule, const source_frame *frame)
-{
-    const char *const texts[] = {frame->function, frame->file, frame->path, frame->module};
-    for (size_t index = 0; index < COUNT_OF(texts); index++)
-        try_rules_with(for_rule, texts[index]);
 }
 
 suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject)
@@ -154,16 +119,17 @@ suppression_use *suppress_match(suppression_list *rules, const suppress_subject 
         return NULL;
     if (!rules->index.piece_sizes)
         index_rules(rules);
-    const source_site *site = subject->site;
-    search for_rule = {rules, subject, rules->count};
-    const char *const words[] = {subject->problem, subject->unfinished ? "leak" : "", subject->kind,
-                                 site->call};
-    for (size_t index = 0; index < COUNT_OF(words); index++)
-        try_rules_with(&for_rule, words[index]);
-    try_rules_with_frame(&for_rule, &site->at);
-    for (size_t index = 0; rules->looks_at_stacks && index < site->frames.count; index++)
-        try_rules_with_frame(&for_rule, &site->frames.items[index]);
-    return for_rule.first < rules->count ? &rules->items[for_rule.first] : NULL;
+    arena scratch = {0};
+    const fact_list facts = facts_of(&scratch, subject, rules->looks_at_stacks);
+    size_t first = rules->count; /* the lowest number of a rule that fits, so far */
+    FOR_EACH_AT (each, facts)
+        for (const rule_chain *const *chain = pattern_index_find(&rules->index, each->text); *chain;
+             chain++)
+            for (const rule_chain *link = *chain; link && link->number < first; link = link->next)
+                if (rule_fits(&rules->items[link->number], facts))
+                    first = link->number;
+    arena_free(&scratch);
+    return first < rules->count ? &rules->items[first] : NULL;
 }
 
 static size_t space_length(const char *at)
@@ -213,20 +179,19 @@ static const char *parse_term(arena *memory, const char **at, suppression_term *
     size_t length = 0;
     while ((*at)[length] && (*at)[length] != '=' && !space_length(*at + length))
         length++;
-    size_t row = 0;
-    while (row < COUNT_OF(keys) &&
-           (strlen(keys[row].key) != length || strncasecmp(keys[row].key, *at, length) != 0))
+    key row = 0;
+    while (row < KEYS && (strlen(keys[row]) != length || strncasecmp(keys[row], *at, length) != 0))
         row++;
-    if (row == COUNT_OF(keys))
+    if (row == KEYS)
         return arena_format(memory,
                             "'%.*s' is not a key; write key=pattern, with problem, kind, call, "
                             "function, file, library or stack",
                             length < 80 ? (int)length : 80, *at);
     *at = skip_spaces(*at + length);
     if (**at != '=')
-        return arena_format(memory, "= must follow '%s'", keys[row].key);
+        return arena_format(memory, "= must follow '%s'", keys[row]);
     *at = skip_spaces(*at + 1);
-    term->fits = keys[row].fits;
+    term->key = row;
     return parse_pattern(memory, at, &term->pattern);
 }
 

@@ -9,7 +9,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,8 +21,6 @@ typedef struct code_range {
     Dwarf_Addr start;
     Dwarf_Addr end;
     Dwarf_Die entry;
-    const char *symbol; /* in place of the entry, for the symbol table */
-    const char *name;   /* that symbol demangled, once it has been needed */
 } code_range;
 
 typedef ARRAY(code_range) range_list;
@@ -37,7 +34,7 @@ typedef struct scope {
     bool has_calls;
 } scope;
 
-/* libdw's own lookups walk a whole unit, or the whole symbol table, for each address, and need
+/* libdw's own lookups walk a whole unit for each address, and need
  * .debug_aranges, which clang omits. So these are sorted here, when first needed. */
 struct binary {
     Dwfl_Callbacks callbacks;
@@ -47,13 +44,10 @@ struct binary {
     arena *memory;
     range_list units;
     map scopes;
-    range_list symbols;
-    map symbols_by_name; /* to a function's address */
-    map defined;         /* a pattern to whether a symbol fits it */
+    symbol_table symbols;
     const char *trouble; /* with the debug information */
     bool has_own_debug_information;
     bool has_units;
-    bool has_symbols;
 };
 
 static bool is_wanted(Dwfl_Module *module, const char *path, const binary_identity *identity)
@@ -112,7 +106,7 @@ static void add_ranges(binary *file, range_list *ranges, Dwarf_Die *entry)
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
         if (start && start < end) /* the linker leaves the functions that it dropped at 0 */
-            ARRAY_ADD(file->memory, *ranges, (code_range){start, end, *entry, NULL, NULL});
+            ARRAY_ADD(file->memory, *ranges, (code_range){start, end, *entry});
 }
 
 static int by_start(const void *left, const void *right)
@@ -127,16 +121,11 @@ static int by_holding(const void *key, const void *element)
     return address < range->start ? -1 : address >= range->end;
 }
 
-static code_range *range_at(const range_list *ranges, Dwarf_Addr address)
-{
-    return ranges->count
-               ? bsearch(&address, ranges->items, ranges->count, sizeof(code_range), by_holding)
-               : NULL;
-}
-
 static Dwarf_Die *entry_at(const range_list *ranges, Dwarf_Addr address)
 {
-    code_range *range = range_at(ranges, address);
+    code_range *range = ranges->count ? bsearch(&address, ranges->items, ranges->count,
+                                                sizeof(code_range), by_holding)
+                                      : NULL;
     return range ? &range->entry : NULL;
 }
 
@@ -210,38 +199,6 @@ static Dwarf_Die *function_at(binary *file, uint64_t offset)
     return inner_at(file, &entries, true, address);
 }
 
-/* Of the names for one address, that with the fewest leading underscores is the one people know. */
-static int by_start_and_name(const void *left_slot, const void *right_slot)
-{
-    const code_range *left = left_slot;
-    const code_range *right = right_slot;
-    int order = by_start(left, right);
-    order = order ? order : ORDER(strspn(left->symbol, "_"), strspn(right->symbol, "_"));
-    return order ? order : strcmp(left->symbol, right->symbol);
-}
-
-static void read_symbols(binary *file)
-{
-    if (file->has_symbols)
-        return;
-    file->has_symbols = true;
-    const int count = dwfl_module_getsymtab(file->module);
-    for (int index = 0; index < count; index++) {
-        GElf_Sym symbol;
-        GElf_Addr address;
-        const char *name =
-            dwfl_module_getsym_info(file->module, index, &symbol, &address, NULL, NULL, NULL);
-        if (!name || !symbol.st_size || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
-            continue;
-        ARRAY_ADD(file->memory, file->symbols,
-                  (code_range){.start = address, .end = address + symbol.st_size, .symbol = name});
-        void **slot = map_slot(file->memory, &file->symbols_by_name, name, strlen(name));
-        /* Two static functions may share a name, and then neither is known to be meant. */
-        *slot = (void *)(*slot ? UINTPTR_MAX : (uintptr_t)address);
-    }
-    ARRAY_SORT(file->symbols, by_start_and_name);
-}
-
 static bool has_section(Elf *elf, const char *name)
 {
     size_t names;
@@ -276,6 +233,7 @@ binary *binary_open(const char *path, const binary_identity *wanted, char **debu
         binary_close(file);
         return NULL;
     }
+    file->symbols = (symbol_table){.module = file->module, .memory = memory};
     GElf_Addr bias;
     file->has_own_debug_information =
         has_section(dwfl_module_getelf(file->module, &bias), ".debug_info");
@@ -315,15 +273,9 @@ const char *binary_compiler(binary *file, uint64_t offset)
     return attribute_text(&entries, DW_AT_producer) ?: "";
 }
 
-bool binary_defines(binary *file, const char *pattern)
+symbol_table *binary_symbols(binary *file)
 {
-    read_symbols(file);
-    void **const answer = map_slot(file->memory, &file->defined, pattern, strlen(pattern));
-    for (size_t index = 0; !*answer && index < file->symbols.count; index++)
-        if (fnmatch(pattern, file->symbols.items[index].symbol, 0) == 0)
-            *answer = file;
-    *answer = *answer ?: answer;
-    return *answer == file;
+    return &file->symbols;
 }
 
 static const char *function_name(binary *file, Dwarf_Die *function)
@@ -368,19 +320,6 @@ static size_t calls_at(binary *file, uint64_t offset, Dwarf_Die calls[NESTING_LI
     return count;
 }
 
-const char *binary_symbol(binary *file, uint64_t offset)
-{
-    read_symbols(file);
-    code_range *range = range_at(&file->symbols, offset - 1);
-    if (!range)
-        return "";
-    while (range > file->symbols.items && range[-1].start == range->start)
-        range--;
-    if (!range->name)
-        range->name = demangle(file->memory, range->symbol) ?: range->symbol;
-    return range->name;
-}
-
 void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
 {
     Dwarf_Addr address;
@@ -411,7 +350,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames)
     }
     frame.function = count ? function_name(file, &calls[0]) : "";
     if (!*frame.function)
-        frame.function = binary_symbol(file, raw->offset);
+        frame.function = symbol_table_name(&file->symbols, raw->offset);
     ARRAY_ADD(file->memory, *frames, frame);
 }
 
@@ -468,10 +407,9 @@ static Dwarf_Die *definition_of(binary *file, Dwarf_Die *target)
 {
     if (dwarf_hasattr(target, DW_AT_low_pc) || dwarf_hasattr(target, DW_AT_ranges))
         return target;
-    read_symbols(file);
     const char *name = symbol_name(target);
-    const void *address = name ? map_find(&file->symbols_by_name, name, strlen(name)) : NULL;
-    return address ? function_at(file, (uintptr_t)address + 1) : NULL;
+    const uint64_t start = name ? symbol_table_address(&file->symbols, name) : 0;
+    return start ? function_at(file, start + 1) : NULL;
 }
 
 /* Whether @p symbol is the C or a Fortran name of @p callee. */

@@ -2,8 +2,8 @@
 #ifndef HAFT_CLI_SYMBOLS_BINARY_H
 #define HAFT_CLI_SYMBOLS_BINARY_H
 
-#include "cli/support/memory.h"
 #include "cli/symbols/source.h"
+#include "cli/symbols/symbol_table.h"
 
 typedef ARRAY(source_frame) frame_list;
 
@@ -29,11 +29,7 @@ void binary_frames(binary *file, const source_frame *raw, frame_list *frames);
 /* Adds a sentence, once, if debug information was needed and could not be read. */
 void binary_complain(binary *file, text_list *complaints);
 
-/* The symbol table's name for the function that returns to @p offset, or "". */
-const char *binary_symbol(binary *file, uint64_t offset);
-
-/* Whether the symbol of one of its functions fits the shell pattern. */
-bool binary_defines(binary *file, const char *pattern);
+symbol_table *binary_symbols(binary *file);
 
 /* Whether the code at @p offset was built with -g and not stripped. Separate debug files, as a
  * distribution ships them, do not count. */

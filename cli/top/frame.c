@@ -2,7 +2,7 @@
  * lines are those that hold objects. */
 #include "cli/top/frame.h"
 
-#include "cli/render/usage_words.h"
+#include "cli/render/words.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
 
@@ -190,7 +190,7 @@ static void add_line(top_frame *frame, row_style style, const top_line *line)
                 units_bytes(from, line->held->at_peak.bytes), words_line(from, &site));
     else
         add_row(frame, style, "%9s %-21s  %s", units_count(from, (int64_t)finding->count),
-                finding->kind, report_frame_text(from, &site.at));
+                finding->kind, words_frame(from, &site.at));
 }
 
 static void add_table(top_frame *frame, const top_view *view, top_table table, size_t height)
@@ -223,13 +223,13 @@ static void add_stack(top_frame *frame, const top_line *line)
 {
     arena *const from = &frame->memory;
     const source_site *const site = line->finding->site;
-    const char *const ranks = report_ranks_text(from, line->finding->shares);
+    const char *const ranks = words_ranges(from, line->finding->shares);
     add_line(frame, ROW_HEADING, line);
     if (*ranks)
         add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
     add_row(frame, ROW_PLAIN, "  created at   %s", words_line(from, site));
     FOR_EACH_AT (caller, site->callers)
-        add_row(frame, ROW_PLAIN, "  called from  %s", report_frame_text(from, caller));
+        add_row(frame, ROW_PLAIN, "  called from  %s", words_frame(from, caller));
 }
 
 static void add_process(top_frame *frame, const usage *all, const process_usage *process)

@@ -63,6 +63,16 @@ static void leak_at_many_lines(long count)
     printf("%ld\n", saved);
 }
 
+static void leave_gap(long gap)
+{
+    haft_store_unchecked((haft_gap)gap, "<threads>", "reason %ld\n", gap);
+}
+
+static void leave_at_once(long status)
+{
+    _exit((int)status);
+}
+
 static void limit_files(long bytes)
 {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)bytes, (rlim_t)bytes});
@@ -126,10 +136,13 @@ static const struct {
     const char *name;
     void (*step)(long number);
 } steps[] = {
-    {"phase", set_phase},   {"size", set_size},          {"comms", count_comms},
-    {"infos", count_infos}, {"leak", leak_comms},        {"lines", leak_at_many_lines},
-    {"limit", limit_files}, {"child", count_in_child},   {"reuse", reuse_descriptors},
-    {"die", die},           {"jump", leak_by_tail_call},
+    {"phase", set_phase},         {"size", set_size},
+    {"comms", count_comms},       {"infos", count_infos},
+    {"leak", leak_comms},         {"lines", leak_at_many_lines},
+    {"limit", limit_files},       {"child", count_in_child},
+    {"reuse", reuse_descriptors}, {"die", die},
+    {"jump", leak_by_tail_call},  {"gap", leave_gap},
+    {"leave", leave_at_once},
 };
 
 /* Each argument is NAME=NUMBER. */

@@ -5,3 +5,7 @@ test('heap processes', find_program('python3'), suite: 'audit', timeout: 600,
      # Meson's MALLOC_PERTURB_ would have glibc touch every block.
      env: {'PYTHONPATH': meson.current_source_dir() / '..', 'MALLOC_PERTURB_': '0'},
      depends: audit_heap_library)
+
+test('heap owners', find_program('python3'), suite: 'audit', timeout: 600,
+     args: ['-B', files('owners.py'), haft_command],
+     env: {'PYTHONPATH': meson.current_source_dir() / '..'}, depends: audit_heap_library)

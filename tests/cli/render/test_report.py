@@ -1,4 +1,5 @@
 """haft report: merging, source lines, faulty files, and the formats."""
+import gzip
 import json
 import os
 import re
@@ -168,6 +169,38 @@ class Formats(Case):
         self.assertLessEqual({"line_hash", "hidden", "inlined", "gone"}, keys)
         manual = (HERE.parent.parent / "docs/formats.md").read_text()
         self.assertEqual({key for key in keys if f"`{key}`" not in manual}, set())
+
+
+class Unchecked(Case):
+    PARTIAL, WHOLE, WHOLE_AT_EXIT = "gap=0", "gap=1", "gap=2"
+
+    def test_only_a_whole_gap_without_findings_changes_the_status(self):
+        for steps, run_status, report_status in (([self.PARTIAL], 0, 0), ([self.WHOLE], 125, 2),
+                                                 ([self.WHOLE, "leak=1"], 23, 1)):
+            job = self.record(WRITER, RUNNING, *steps, FINISHED, status=run_status)
+            self.assertIn("haft: unchecked: <threads>: reason", job.stderr)
+            self.assertEqual(len(self.report(status=report_status)["unchecked"]), 1)
+
+    def test_a_check_that_is_due_at_exit_is_missing_only_after_exit(self):
+        for ending, gaps in ([], 1), (["leave=0"], 0), (["die=9"], 0):
+            self.record(WRITER, RUNNING, self.WHOLE_AT_EXIT, FINISHED, *ending)
+            self.assertEqual(len(self.report()["unchecked"]), gaps, ending)
+
+    def test_ranks_share_a_gap_in_every_format(self):
+        for rank in (2, 0, 1):
+            self.call(WRITER, RUNNING, "size=3", self.WHOLE, self.WHOLE, FINISHED,
+                      env={"HAFT_OUT": "out"} | as_rank(rank, 3))
+        self.assertEqual(self.report()["unchecked"], [
+            {"what": "<threads>", "why": "reason 1\n", "ranks": [0, 1, 2], "partial": False}])
+        for form, text in (("text", "haft[ranks 0-2]: unchecked: <threads>: reason 1\\x0a\n"),
+                           ("sarif", "unchecked on ranks 0-2: <threads>: reason 1"),
+                           ("html", "unchecked on ranks 0-2: &lt;threads&gt;: reason 1"),
+                           ("suppressions", "# unchecked on ranks 0-2: <threads>: reason 1\\x0a\n")):
+            self.assertIn(text, self.haft("report", "--format", form, "out", status=2).stdout)
+        with open(self.folder / "profile", "wb") as profile:
+            self.haft("report", "--format", "pprof", "out", stdout=profile)
+        self.assertIn(b"unchecked on ranks 0-2",
+                      gzip.decompress((self.folder / "profile").read_bytes()))
 
 
 class Kept(Case):

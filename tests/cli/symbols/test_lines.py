@@ -52,6 +52,32 @@ class Lines(Case):
                               for each in self.stack()],
                              [("app.cpp", 4, "grid::Halo::open"), ("app.cpp", 6, "main")], flags)
 
+    def test_split_debug_information_gives_inlined_calls_or_a_note(self):
+        (self.folder / "app.c").write_text("""#include <haft/haft.h>
+            static inline void *make(void) { return haft_malloc_at(8, HAFT_MEM_OTHER, 0, 0, 0); }
+            int main(void) { haft_init(); make();
+                return haft_finalize(); }""")
+        for compiler, version in ("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4"), ("clang", "-gdwarf-5"):
+            if not shutil.which(compiler):
+                continue
+            self.call(compiler, "-O2", "-g", version, "-gsplit-dwarf", "-c", "app.c", LIBHAFT[0],
+                      status=0)
+            self.call(compiler, "app.o", *LIBHAFT, status=0)
+            self.record("./a.out", status=23)
+            self.assertEqual([(each["file"], each["line"], each["function"])
+                              for each in self.stack()],
+                             [("app.c", 2, "make"), ("app.c", 3, "main")], (compiler, version))
+        (self.folder / "app.dwo").unlink()
+        self.assertIn(".dwo file is missing", self.report()["notes"][0])
+
+    def test_debug_information_in_zstd_gives_lines_or_a_note(self):
+        if self.call("objcopy", "--compress-debug-sections=zstd", SUBJECT, "subject").returncode:
+            self.skipTest("needs an objcopy that knows zstd")
+        self.record("./subject", "widgets", env={"LD_LIBRARY_PATH": str(BUILD)})
+        report = self.report()
+        self.assertEqual(any("zstd" in note for note in report["notes"]),
+                         "line" not in report["findings"][0]["stack"][-1], report)
+
     def test_a_misuse_names_each_of_its_sites(self):
         self.record(SUBJECT, "again")
         [finding] = self.report()["findings"]

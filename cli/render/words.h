@@ -1,9 +1,30 @@
-/* The phrases about processes and their memory that the text report, the page and haft top share.
+/* The phrases that the formats of a report and haft top share.
  * They hold users' text as it is. */
-#ifndef HAFT_CLI_RENDER_USAGE_WORDS_H
-#define HAFT_CLI_RENDER_USAGE_WORDS_H
+#ifndef HAFT_CLI_RENDER_WORDS_H
+#define HAFT_CLI_RENDER_WORDS_H
 
 #include "cli/timeline/usage.h"
+
+/* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
+const char *words_headline(arena *from, const report_finding *finding);
+
+/* "in all it holds 60, 6000 bytes, from 30 lines" */
+const char *words_holdings(arena *from, const report_finding *finding);
+
+/* "2 KiB lost by MPI, Python is no finding" */
+const char *words_runtimes(arena *from, const report *job);
+
+/* "unchecked on ranks 0-3: what: why" */
+const char *words_gap(arena *from, const report_gap *gap);
+
+/* "0-3,7"; "" if there are no ranks. */
+const char *words_ranges(arena *from, share_list list);
+
+/* "ranks 0-3,7" between @p before and @p after, and short however many there are; or "". */
+const char *words_ranks(arena *from, const char *before, share_list list, const char *after);
+
+/* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
+const char *words_frame(arena *from, const source_frame *frame);
 
 /* "rank 1 on n7", or "app (pid 12) on n7". */
 const char *words_process(arena *from, const process_usage *process);

@@ -1,8 +1,9 @@
-/* Phrases about processes and their memory. */
-#include "cli/render/usage_words.h"
+/* Phrases about findings, processes and their memory. */
+#include "cli/render/words.h"
 
 #include "cli/support/text.h"
 #include "cli/support/units.h"
+#include "finding/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +11,96 @@
 
 /* Another host's writes take up to half of this to reach a file server. */
 #define STALE_NS UINT64_C(60000000000)
+
+#define RANKS_WIDTH 60
+
+const char *words_ranges(arena *from, share_list list)
+{
+    const report_share *shares = list.items;
+    text_buffer text = {0};
+    for (size_t first = 0, last = 0; first < list.count; first = ++last) {
+        if (shares[first].rank < 0)
+            continue;
+        while (last + 1 < list.count && shares[last + 1].rank - 1 == shares[last].rank)
+            last++;
+        text_add_range(from, &text, shares[first].rank, shares[last].rank);
+    }
+    return arena_copy(from, text.items, text.count);
+}
+
+const char *words_holdings(arena *from, const report_finding *finding)
+{
+    report_clue sum = {0};
+    size_t lines = 0;
+    FOR_EACH_AT (clue, finding->clues) {
+        if (!report_clue_is_held(finding, clue))
+            continue;
+        sum.count = report_sum(sum.count, clue->count);
+        sum.bytes = report_sum(sum.bytes, clue->bytes);
+        lines++;
+    }
+    return arena_format(from, "in all it holds %" PRIu64 ", %" PRIu64 " bytes, from %zu lines",
+                        sum.count, sum.bytes, lines);
+}
+
+const char *words_runtimes(arena *from, const report *job)
+{
+    const char *names = "";
+    FOR_EACH (name, job->leaky_runtimes)
+        names = arena_format(from, "%s%s%s", names, *names ? ", " : "", name);
+    return arena_format(from, "%s lost by %s is no finding%s",
+                        units_bytes(from, (int64_t)job->lost_by_runtimes),
+                        *names ? names : "MPI or other runtimes",
+                        *names && !job->lists_runtime_leaks ? "; --runtime-leaks shows where" : "");
+}
+
+const char *words_ranks(arena *from, const char *before, share_list list, const char *after)
+{
+    const char *ranges = words_ranges(from, list);
+    const char *const cut = strlen(ranges) > RANKS_WIDTH ? strchr(ranges + RANKS_WIDTH, ',') : NULL;
+    if (cut)
+        ranges = arena_format(from, "%.*s,... %zu in all", (int)(cut - ranges), ranges,
+                              list.count - (list.items[0].rank == NO_RANK));
+    return *ranges ? arena_format(from, "%srank%s %s%s", before, strpbrk(ranges, ",-") ? "s" : "",
+                                  ranges, after)
+                   : "";
+}
+
+const char *words_gap(arena *from, const report_gap *gap)
+{
+    return arena_format(from, "unchecked%s: %s: %s", words_ranks(from, " on ", gap->shares, ""),
+                        gap->what, gap->why);
+}
+
+const char *words_frame(arena *from, const source_frame *frame)
+{
+    const char *in = *frame->function ? " in " : "";
+    if (*frame->file && frame->line)
+        return arena_format(from, "%s:%" PRIu32 "%s%s", frame->file, frame->line, in,
+                            frame->function);
+    if (frame->offset && frame->absolute)
+        return arena_format(from, "address 0x%" PRIx64 "%s%s", frame->offset,
+                            *frame->module ? " in " : "", text_base_name(frame->module));
+    if (frame->offset)
+        return arena_format(from, "%s%s0x%" PRIx64 "%s%s", text_base_name(frame->module),
+                            *frame->module ? "+" : "", frame->offset, in, frame->function);
+    const char *place = *frame->file ? frame->file : text_base_name(frame->module);
+    return arena_format(from, "%s%s%s", place, *place ? in : "", frame->function);
+}
+
+const char *words_headline(arena *from, const report_finding *finding)
+{
+    haft_finding sum = {
+        finding->problem, finding->kind, finding->detail, finding->count, finding->bytes, NULL, 0};
+    /* A leak's detail speaks of one process's objects, and would be wrong of the sum. */
+    if (haft_problem_counts_objects(finding->problem))
+        sum.detail = strcmp(finding->tool, "memcheck") == 0 ? "(found by Memcheck)" : "";
+    char text[HAFT_TEXT_LIMIT];
+    haft_headline(&sum, text);
+    if (strcmp(finding->problem, "live") == 0 && *finding->kind)
+        return arena_format(from, "unfinished%s", text + strlen("live of"));
+    return arena_text(from, text);
+}
 
 const char *words_process(arena *from, const process_usage *process)
 {
@@ -21,7 +112,7 @@ const char *words_process(arena *from, const process_usage *process)
 
 const char *words_place(arena *from, const source_frame *frame)
 {
-    const char *const text = report_frame_text(from, frame);
+    const char *const text = words_frame(from, frame);
     return *text ? text : "an unknown place";
 }
 
