@@ -6,6 +6,7 @@
 #include "finding/text.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <time.h>
 
@@ -178,13 +179,24 @@ const char *words_held(arena *from, const usage *all, const process_usage *proce
                         *rate == '+' ? ", growing by " : "", *rate == '+' ? rate + 1 : "", age);
 }
 
+/* sigabbrev_np needs glibc 2.32. NULL for a signal that seldom ends a process. */
+static const char *signal_name(int number)
+{
+#define ROW(name) [SIG##name] = #name
+    static const char *const names[] = {
+        ROW(HUP),  ROW(INT),    ROW(QUIT), ROW(ILL),  ROW(TRAP), ROW(ABRT), ROW(BUS),  ROW(FPE),
+        ROW(KILL), ROW(USR1),   ROW(SEGV), ROW(USR2), ROW(PIPE), ROW(ALRM), ROW(TERM), ROW(XCPU),
+        ROW(XFSZ), ROW(VTALRM), ROW(PROF), ROW(IO),   ROW(PWR),  ROW(SYS)};
+    return (size_t)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
 const char *words_end(arena *from, const process_usage *process)
 {
     static const char *const verbs[STATES] = {[STATE_ENDED] = "ended early; it was last seen",
                                               [STATE_EXITED] = "exited early",
                                               [STATE_KILLED] = "was killed",
                                               [STATE_CRASHED] = "crashed"};
-    const char *const name = sigabbrev_np(process->signal);
+    const char *const name = signal_name(process->signal);
     const char *const signal =
         name ? arena_format(from, " %s SIG%s", process->state == STATE_KILLED ? "by" : "with", name)
              : "";

@@ -1,69 +1,137 @@
 #!/usr/bin/env python3
-"""Runs real programs under both modes of --heap: each must print what it prints without haft, and
-have no finding but those listed here as true. Takes a few minutes.
+"""Runs real programs under both modes of --heap. Each must print what it prints without haft, and
+have no finding but those listed here as true. Where Memcheck takes less than a minute, it must have
+lost at least the bytes that haft calls lost. Takes several minutes.
 
-usage: applications.py HAFT
+usage: applications.py HAFT [NAME...]
 """
 import re
 import shutil
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Optional, Sequence
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 import harness  # noqa: E402
 import mpis  # noqa: E402
 
+INPUTS = HERE / "inputs"
+CACHE = Path(mpis.KNOWN["mpich5-apps"].python).parents[2]
 NUMPY = """import numpy as np
 a = np.random.default_rng(1).random((300, 300))
 print(np.linalg.solve(a, a[0]).round(6)[:3], np.fft.fft(a).sum().round(3), np.zeros(10**9)[-1])"""
 GIT = ("git init -q r && cd r && cp -r {0} . && git add . && git -c user.name=a -c user.email=a@b "
        "commit -qm a && git gc -q && git ls-tree -r HEAD; rm -rf ../r")
+SETTINGS = {"OMP_NUM_THREADS": "1", "GMX_MAXBACKUP": "-1"}
+MEMCHECK = ["valgrind", "--undef-value-errors=no", "--smc-check=all-non-file",
+            "--trace-children=yes"]
 
 
-def jobs() -> list[tuple[str, str, int, list[object], bool]]:
-    """Name, MPI, ranks, command, and whether it is known to leave blocks to its exit."""
-    found: list[tuple[str, str, int, list[object], bool]] = [
-        ("gcc", "mpich", 0, ["g++", "-O1", "-w", "-S", "-o", "-", HERE / "programs/faulty.cpp"],
-         True),
-        ("git", "mpich", 0, ["sh", "-c", GIT.format(HERE / "programs")], False),
-        ("git log", "mpich", 0, ["git", "-C", HERE, "log", "-3", "--stat"], True),
-        ("NumPy", "mpich", 0, ["/usr/bin/python3", "-c", NUMPY], False)]
-    if shutil.which("lmp"):
-        found.append(("LAMMPS", "openmpi", 2,
-                      ["lmp", "-log", "none", "-in", HERE.parents[2] / "bench/melt.lammps"], False))
-    for mpi in ("mpich5-apps", "openmpi5-apps"):
-        python = mpis.KNOWN[mpi].python
-        if Path(python).exists():
-            found.append((f"petsc4py on {mpi}", mpi, 2,
-                          [python, HERE.parent / "applications/petsc_solve.py"], False))
-    return found
+@dataclass
+class Job:
+    name: str
+    command: Sequence[object]
+    mpi: str = "mpich"
+    ranks: int = 0
+    leaks: Optional[dict[str, int]] = None  # findings by kind under --heap; None for any number
+    results: str = r".+"  # the lines of its output that must not change
+    prepare: str = ""
+    memcheck: bool = False
 
 
-def results(output: str) -> str:
-    """Without LAMMPS's timings."""
-    return re.split(r"Loop time", re.sub(r".*CPU =.*", "", output))[0]
+JOBS = [
+    Job("gcc", ["g++", "-O1", "-w", "-S", "-o", "-", HERE / "programs/faulty.cpp"]),
+    Job("git", ["sh", "-c", GIT.format(HERE / "programs")], leaks={}),
+    Job("git log", ["git", "-C", HERE, "log", "-3", "--stat"]),
+    Job("NumPy", ["/usr/bin/python3", "-c", NUMPY], leaks={}),
+    Job("LAMMPS", ["lmp", "-log", "none", "-in", HERE.parents[2] / "bench/melt.lammps"], "openmpi",
+        2, {}, r"^[ \d.e+-]+$"),
+    *(Job(f"petsc4py on {mpi}",
+          [mpis.KNOWN[mpi].python, HERE.parent / "applications/petsc_solve.py"], mpi, 2, {})
+      for mpi in ("mpich5-apps", "openmpi5-apps")),
+    # It loses its domain decomposition, which holds the blocks of 40 lines, and three small arrays.
+    Job("GROMACS", ["gmx", "-quiet", "mdrun", "-nt", "1", "-reprod", "-g", "/dev/stdout"],
+        leaks={"memory": 2}, results=r"^(?: +-?\d\.\d{5}e[+-]\d\d)+$", memcheck=True,
+        prepare=f"gmx solvate -cs spc216 -box 1.9 -o conf.gro && cp {INPUTS}/water.top topol.top && "
+                f"echo SOL $(grep -c OW conf.gro) >> topol.top && gmx grompp -f {INPUTS}/water.mdp"),
+    # It leaves its own communicators, and those of four calls in BLACS.
+    Job("Quantum ESPRESSO", ["pw.x", "-in", INPUTS / "silicon.in"], "openmpi", 1, {"comm": 5},
+        r"^!.*", memcheck=True),
+    Job("PyTorch", [CACHE / "torch/bin/python", INPUTS / "train.py"], leaks={}),
+    Job("Julia", [CACHE / "julia/bin/julia", "--startup-file=no", INPUTS / "solve.jl"], leaks={},
+        memcheck=True),
+    Job("Java", ["java", "-Xmx64m", "Primes"], leaks={}, memcheck=True,
+        prepare=f"javac -d . {INPUTS}/Primes.java"),
+]
 
 
-def main(haft: Path, folder: Path) -> int:
+def lost_under_memcheck(job: Job, folder: Path) -> int:
+    done = harness.run([*harness.launcher(job.mpi, job.ranks), *MEMCHECK, *job.command], folder,
+                       SETTINGS, 600)
+    return sum(int(number.replace(",", "")) for number in
+               re.findall(r"(?:definitely|indirectly) lost: (\S+) bytes", done.stderr))
+
+
+def lost_under_haft(result: harness.Audit) -> int:
+    return int(result.report["heap"]["lost_by_runtimes_bytes"] + sum(
+        part.get("bytes", 0) for each in result.report["findings"] if each["kind"] == "memory"
+        for part in [each, *each["clues"]]))
+
+
+def objections(job: Job, mode: str, plain: harness.Finished, result: harness.Audit) -> list[str]:
+    findings = result.report["findings"]
+    kinds = [each["kind"] for each in findings]
+    counts = {kind: kinds.count(kind) for kind in kinds}
+    printed = [re.findall(job.results, each.stdout, re.MULTILINE) for each in (plain, result.job)]
+    # A sample may miss leaks of memory, but must invent none.
+    as_known = job.leaks is None or (counts == job.leaks if mode == "--heap" else all(
+        count <= job.leaks.get(kind, 0) for kind, count in counts.items()))
+    return [words for words, holds in (
+        ("it fails by itself", plain.returncode == 0 and printed[0]),
+        ("its results differ", printed[0] == printed[1]),
+        ("a misuse is reported", all(each["problem"] == "leak" for each in findings)),
+        (f"its leaks are not {job.leaks}", as_known),
+        ("the status is wrong",
+         result.job.returncode == (harness.FINDINGS_STATUS if findings else 0))) if not holds]
+
+
+def passes(haft: Path, job: Job, folder: Path) -> bool:
+    prepared = harness.run(["sh", "-c", job.prepare], folder, SETTINGS)
+    assert prepared.returncode == 0, prepared.stderr
+    plain = harness.run([*harness.launcher(job.mpi, job.ranks), *job.command], folder, SETTINGS)
+    good = True
+    for mode in ("--heap", "--heap=sample"):
+        result = harness.audit(haft, job.mpi, job.command, folder, job.ranks, [mode], SETTINGS)
+        wrong = objections(job, mode, plain, result)
+        said = f"{len(result.report['findings'])} findings"
+        if job.memcheck and mode == "--heap":
+            ours, memchecks = lost_under_haft(result), lost_under_memcheck(job, folder)
+            said += f", {ours} bytes lost, {memchecks} under Memcheck"
+            wrong += ["Memcheck finds less"] if ours > memchecks else []
+        print(f"{job.name}, {mode}: {said}: "
+              + (f"FAILED: {'; '.join(wrong)}\n{result.output()}" if wrong else "ok"), flush=True)
+        good = good and not wrong
+    return good
+
+
+def main(haft: Path, names: list[str]) -> int:
+    unknown = set(names) - {job.name for job in JOBS}
+    if unknown:
+        sys.exit(f"There is no job {min(unknown)}. They are: {', '.join(j.name for j in JOBS)}")
     failed = 0
-    for name, mpi, ranks, command, may_leak in jobs():
-        plain = harness.run([*harness.launcher(mpi, ranks), *command], folder)
-        for mode in ("--heap", "--heap=sample"):
-            result = harness.audit(haft, mpi, command, folder, ranks, [mode])
-            wrong = [place for place in result.places() if place[0] != "leak" or not may_leak]
-            status = harness.FINDINGS_STATUS if result.places() else 0
-            good = (plain.returncode == 0 and not wrong and result.job.returncode == status
-                    and results(result.job.stdout) == results(plain.stdout))
-            print(f"{name}, {mode}: {len(result.places())} findings: "
-                  + ("ok" if good else f"FAILED\n{result.output()}"), flush=True)
-            failed += not good
+    for job in (job for job in JOBS if job.name in names or not names):
+        if not shutil.which(str(job.command[0])):
+            print(f"{job.name}: skipped, since {job.command[0]} is not installed")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            failed += not passes(haft, job, Path(folder))
     return int(failed > 0)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(sys.argv[1]).resolve(), Path(scratch)))
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))

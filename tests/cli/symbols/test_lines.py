@@ -4,7 +4,7 @@ import shutil
 import time
 import unittest
 
-from harness import (FINISHED, HAFT, LIBHAFT, RUNNING, SUBJECT, WRITER, Case, line_of,
+from harness import (BUILD, FINISHED, HAFT, LIBHAFT, RUNNING, SUBJECT, WRITER, Case, line_of,
                      without_coverage)
 
 LEAKY = """#include <haft/haft.h>
