@@ -6,6 +6,7 @@ full_audit_sources = []
 heap_sources = []
 subdir('glibc')
 subdir('hook')
+subdir('exec')
 subdir('heap')
 subdir('mpi')
 

@@ -1,4 +1,5 @@
-/* Needs only libc, so that a small preloaded helper can be built with this file alone. */
+/* The variables of each launcher, and the names of programs that start others. This file uses only
+ * the C library, since the small library that --valgrind preloads is built with it too. */
 #include "base/launcher.h"
 
 #include "base/common.h"
@@ -47,17 +48,45 @@ const haft_launcher *haft_launcher_in_use(void)
     return NULL;
 }
 
+haft_program_role haft_role_of(const char *program)
+{
+    /* Each pattern begins with a letter. None is hydra_*, which would take in a user's
+     * hydra_solver. */
+    static const struct {
+        haft_program_role role;
+        const char *patterns[20];
+    } roles[] = {
+        {HAFT_ROLE_LAUNCHER,
+         {"mpiexec", "mpiexec[._-]*", "mpirun", "mpirun[._-]*", "orterun", "prterun", "prun",
+          "srun", "aprun", "jsrun"}},
+        {HAFT_ROLE_DAEMON,
+         {"orted", "prte", "prted", "hydra_*proxy", "hydra_persist", "hydra_nameserver",
+          "slurmstepd", "flux-shell"}},
+        {HAFT_ROLE_REMOTE_SHELL, {"ssh", "rsh"}},
+        {HAFT_ROLE_SHELL,
+         {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "busybox", "env", "timeout", "time",
+          "unshare", "numactl", "taskset", "sudo", "su", "haft"}},
+    };
+    const char *const name = basename(program);
+    for (size_t row = 0; row < HAFT_COUNT_OF(roles); row++)
+        for (const char *const *pattern = roles[row].patterns; *pattern; pattern++)
+            if (**pattern == *name && fnmatch(*pattern, name, 0) == 0)
+                return roles[row].role;
+    return HAFT_ROLE_PROGRAM;
+}
+
 bool haft_is_launcher(const char *program)
 {
-    /* Not hydra_*, which would take in a user's hydra_solver. */
-    static const char *const patterns[] = {
-        "mpiexec", "mpiexec[._-]*", "mpirun",        "mpirun[._-]*",
-        "orterun", "orted",         "prterun",       "prte",
-        "prted",   "prun",          "srun",          "aprun",
-        "jsrun",   "hydra_*proxy",  "hydra_persist", "hydra_nameserver"};
-    const char *const slash = strrchr(program, '/');
-    for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
-        if (fnmatch(patterns[row], slash ? slash + 1 : program, 0) == 0)
+    return haft_role_of(program) >= HAFT_ROLE_LAUNCHER;
+}
+
+bool haft_is_system_file(const char *path)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
+    if (strncmp(path, "/usr/", strlen("/usr/")) == 0)
+        path += strlen("/usr");
+    for (size_t row = 0; row < HAFT_COUNT_OF(folders); row++)
+        if (strncmp(path, folders[row], strlen(folders[row])) == 0)
             return true;
     return false;
 }

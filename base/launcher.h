@@ -18,8 +18,21 @@ const haft_launcher *haft_launcher_in_use(void);
 /* The value of an environment variable; -1 unless it is a whole number. */
 int32_t haft_launcher_number(const char *variable);
 
-/* Whether @p program, with or without its folder, is a launcher or one of its daemons. */
+typedef enum haft_program_role {
+    HAFT_ROLE_PROGRAM,      /* does work of its own; the others only start programs */
+    HAFT_ROLE_SHELL,        /* or a wrapper, such as env and timeout */
+    HAFT_ROLE_REMOTE_SHELL, /* starts its command on another host, in a new environment */
+    HAFT_ROLE_LAUNCHER,     /* starts the ranks of a job */
+    HAFT_ROLE_DAEMON,       /* does that for a launcher, on one host */
+} haft_program_role;
+
+/* These two go by the name of @p program, which may have a folder. A daemon counts as a launcher.
+ */
+haft_program_role haft_role_of(const char *program);
 bool haft_is_launcher(const char *program);
+
+/* Whether @p path, which has no symbolic links, is in one of the operating system's folders. */
+bool haft_is_system_file(const char *path);
 
 /* A negative rank means none. */
 void haft_rank_choose(int32_t rank);

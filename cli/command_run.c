@@ -2,20 +2,19 @@
  * earlier run's files are removed. */
 #include "cli/request.h"
 
+#include "base/io.h"
 #include "cli/load/load.h"
 #include "cli/render/render.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
 #include "cli/run/folder.h"
 #include "cli/run/launcher.h"
-#include "cli/run/unaudited.h"
-#include "cli/run/watch.h"
+#include "cli/run/signals.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "cli/timeline/usage.h"
+#include "finding/record/vitals.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/random.h>
 #include <time.h>
@@ -39,11 +38,11 @@ static const char *command_text(arena *memory, char *const *arguments)
     return text;
 }
 
-static run_record describe_run(arena *memory, char *const *arguments)
+static run_record describe_run(arena *memory, char *const *arguments, const run_checks *asked)
 {
     launcher_place place;
     launcher_find(arguments[0], &place);
-    const uint64_t started_ns = clock_ns(CLOCK_REALTIME);
+    const uint64_t started_ns = haft_nanoseconds(CLOCK_REALTIME);
     uint64_t token;
     if (getrandom(&token, sizeof token, 0) < 0)
         token = started_ns;
@@ -54,12 +53,17 @@ static run_record describe_run(arena *memory, char *const *arguments)
                            token),
         .job = arena_text(memory, place.job),
         .batch = arena_text(memory, place.batch),
+        .attempt = arena_text(memory, place.attempt),
         .command = command_text(memory, arguments),
         .started_ns = started_ns,
         .rank = place.rank,
         .size = place.size,
+        .host = haft_vitals_this_host(),
+        .pid = getpid(),
+        .start_ticks = haft_process_read(getpid(), HAFT_PROCESS_START_TICKS),
         .spawned = place.spawned,
         .scripted = place.scripted,
+        .may_be_empty = asked->heap != NULL,
     };
 }
 
@@ -87,9 +91,10 @@ static void refuse_stragglers(report *job)
     }
 }
 
-static void print_outcome(const request *asked, const run_record *record, int status)
+static void print_outcome(const request *asked, const run_record *record)
 {
     const report *job = asked->job;
+    const int status = record->status;
     const bool whole_job = record->rank == NO_RANK;
     const bool has_news = job->findings.count || job->cut_short || job->usage->growth.count ||
                           job->usage->heaps || job->unchecked.count ||
@@ -98,12 +103,15 @@ static void print_outcome(const request *asked, const run_record *record, int st
     const bool prints = has_news && (whole_job || !asked->out);
     if (prints)
         render_text(job, stderr);
-    if (!prints && job->findings.count && status == 0 && record->rank >= 0)
+    else if (job->findings.count && status == 0)
         complain("rank %" PRId32 " has %zu finding%s; see haft report %s", record->rank,
                  job->findings.count, haft_plural(job->findings.count), asked->out);
+    else if (report_is_incomplete(job) && !job->errors.count && status == 0)
+        complain("rank %" PRId32 " went partly unchecked; see haft report %s", record->rank,
+                 asked->out);
     /* If the command could not be started, it goes without saying that nothing was audited. */
     if (job->processes || (status != RUN_NOT_FOUND && status != RUN_NOT_EXECUTABLE))
-        render_messages(job, prints);
+        render_messages(job, prints || (whole_job && !job->processes));
     fflush(stderr);
 }
 
@@ -116,39 +124,28 @@ static int run_and_report(const request *asked, run_folder *folder)
     if (inside && !asked->out)
         watch_start(&rank);
     environment_direct(&job->memory, &asked->checks, folder->path, record);
-    monitor vitals = {.folder = folder};
-    const int status = child_run(asked->operands, &vitals, watch_answer, &rank);
+    record->status = child_run(asked->operands, &rank);
+    record->ended = true;
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */
     if (inside) {
-        load_rank(job, folder->path, record->path);
+        load_rank(job, folder->path, record);
     } else {
-        child_release_signals();
+        signals_release();
         load_run(job, folder->path, &folder->older, record);
     }
-    const bool only_tools = asked->checks.heap && !job->processes && !job->notes.count && !inside &&
-                            unaudited_names_only_tools(&job->memory, asked->operands);
-    if (only_tools)
-        complain("nothing to report: no MPI call was seen, and on this host only shells and "
-                 "small programs of the system's ran");
-    else if (!job->processes && !job->errors.count)
-        record->unaudited = asked->checks.heap && job->notes.count
-                                ? job->notes.items[0]
-                                : unaudited_cause(&job->memory, asked->operands, status);
-    if (asked->checks.heap && job->processes && !job->usage->heaps && !job->notes.count)
-        report_note(job, "no heap was seen; a program that has malloc linked in is left alone");
-    if (status == 0)
+    if (record->status == 0)
         refuse_stragglers(job);
-    const char *trouble = folder_end(folder, status);
-    if (trouble || record->unaudited)
-        report_error(job, "%s", trouble ? trouble : record->unaudited);
+    folder_end(folder);
+    if (folder->trouble)
+        report_error(job, "%s", folder->trouble);
     baseline_compare(asked->baseline, job);
     watch_end(&rank);
-    print_outcome(asked, record, status);
-    if (status || (!report_is_incomplete(job) && !job->findings.count))
-        return status;
+    print_outcome(asked, record);
+    if (record->status || (!report_is_incomplete(job) && !job->findings.count))
+        return record->status;
     if (inside && asked->out && !record->spawned) {
-        child_release_signals();
+        signals_release();
         wait_for_other_ranks(folder);
     }
     return job->errors.count || !job->findings.count ? RUN_FAILED : RUN_FINDINGS;
@@ -162,25 +159,25 @@ int command_run(const request *asked)
         refuse("haft run needs a command to run");
     if (!environment_preload(memory, &asked->checks))
         return RUN_FAILED;
-    int status = child_find(memory, arguments[0]);
+    int status = child_find(arguments[0]);
     if (status)
         return status;
 
-    child_hold_signals();
-    run_folder folder = {.memory = memory, .record = describe_run(memory, arguments)};
-    if (!folder_make(&folder, asked->out))
-        return RUN_FAILED;
-    if (!asked->out)
+    signals_hold();
+    run_folder folder = {.memory = memory,
+                         .record = describe_run(memory, arguments, &asked->checks)};
+    const bool may_start = folder_begin(&folder, asked->out);
+    const bool is_temporary = !asked->out && folder.path;
+    /* With no room for a folder, the processes fail to save their findings, and print them. */
+    folder.path = folder.path ?: "/dev/full";
+    if (is_temporary)
         sweeper_start(folder.path);
-    if (folder_begin(&folder)) {
-        status = run_and_report(asked, &folder);
-    } else {
-        complain("cannot write in the folder %s: %s", asked->out ? asked->out : folder.path,
-                 strerror(errno));
-        status = RUN_FAILED;
-    }
-    folder_close(&folder);
-    if (!asked->out)
+    if (!may_start)
+        complain("%s", folder.trouble);
+    status = may_start ? run_and_report(asked, &folder) : RUN_FAILED;
+    if (folder.record_file)
+        fclose(folder.record_file);
+    if (is_temporary)
         sweeper_finish(folder.path);
     return status;
 }

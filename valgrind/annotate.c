@@ -158,3 +158,8 @@ void haft_tool_check_leaks(void)
     wipe_stack(zero, zero, zero, zero, zero, zero);
     MEMCHECK(VALGRIND_DO_ADDED_LEAK_CHECK);
 }
+
+void haft_tool_print(MAYBE_UNUSED const char *message)
+{
+    MEMCHECK(VALGRIND_PRINTF("%s", message));
+}

@@ -43,6 +43,9 @@ void haft_tool_pool_destroyed(const void *pool);
  * and so is what only it points to. */
 void haft_tool_object_lost(const void *pool, const void *object, size_t size, size_t count);
 
+/* Adds a message to Valgrind's output. */
+void haft_tool_print(const char *message);
+
 /* Has Memcheck list what is lost now, since it forgets the objects of a destroyed pool. */
 void haft_tool_check_leaks(void);
 

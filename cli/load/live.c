@@ -32,8 +32,7 @@ static bool mount_shares_locks(const struct mntent *mount)
     return shares;
 }
 
-/* Whether the file system of a file on @p device shows the locks of other hosts. */
-static bool shares_locks(dev_t device)
+bool live_shares_locks(dev_t device)
 {
     static dev_t known;
     static bool shares;
@@ -71,7 +70,7 @@ static bool read_start(int descriptor, haft_store_start *start, struct stat *sta
 static process_state state_of_silent(int descriptor, const haft_vitals *vitals, dev_t device)
 {
     const bool sees_locks = vitals->flags & HAFT_VITALS_LOCKED &&
-                            (haft_vitals_same_kernel(vitals) || shares_locks(device));
+                            (haft_vitals_same_kernel(vitals) || live_shares_locks(device));
     if (!sees_locks && !haft_vitals_same_pids(vitals))
         return STATE_UNKNOWN;
     /* haft run outlives every signal but SIGKILL, which it hands on to its child. */

@@ -3,16 +3,16 @@
 #include "cli/load/load.h"
 
 #include "cli/load/readers.h"
+#include "cli/load/records.h"
 #include "cli/load/runs.h"
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
 #include "cli/timeline/usage.h"
+#include "finding/record/notice.h"
 #include "finding/record/store.h"
-#include "finding/record/store_format.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
 
 #define MEMCHECK_LIMIT (256 * MEBIBYTE)
@@ -29,8 +29,8 @@ typedef struct loader {
     text_list *own_files; /* if not NULL, gets the names that are of no other run */
     map read_before;      /* a file's identity to its path */
     map ended_runs;       /* by id */
+    map audited_pids;     /* of the findings files */
     size_t left_out;
-    size_t memchecks_cut;
     size_t progress;
     bool shows_progress;
     bool on_terminal;
@@ -65,13 +65,6 @@ static void read_record(loader *in, const char *path)
         map_add(&in->scratch, &in->ended_runs, record.id);
 }
 
-static void choose_runs(loader *in)
-{
-    runs_choose(&in->runs);
-    if (in->runs.latest)
-        in->job->command = arena_text(&in->job->memory, in->runs.latest->command);
-}
-
 static bool is_wanted(void *context, const char *run_id, int32_t rank)
 {
     loader *in = context;
@@ -80,12 +73,35 @@ static bool is_wanted(void *context, const char *run_id, int32_t rank)
     return wanted;
 }
 
-static const char *log_beside(loader *in, const char *name)
+const char *log_name_beside(arena *memory, const char *name)
 {
     const int stem = (int)(strlen(name) - strlen(HAFT_STORE_SUFFIX));
-    char log[NAME_MAX + sizeof HAFT_LOG_SUFFIX];
-    snprintf(log, sizeof log, "%.*s" HAFT_LOG_SUFFIX, stem, name);
-    return map_has(&in->present, log) ? path_of(in, &in->job->memory, log) : NULL;
+    return arena_format(memory, "%.*s" HAFT_LOG_SUFFIX, stem, name);
+}
+
+/* Whether the process that started @p worker has told it, or its process group, to end. */
+static bool was_told_to_end(const loader *in, const report_file *worker, uint32_t host,
+                            int32_t group)
+{
+    const int32_t targets[] = {worker->pid, (int32_t) - (uint32_t)worker->pid,
+                               (int32_t) - (uint32_t)group};
+    for (size_t row = 0; row < COUNT_OF(targets); row++) {
+        const uint64_t key = haft_notice_worker_key(host, worker->rank, targets[row]);
+        if (map_has(&in->present,
+                    haft_notice_named(worker->run_id, HAFT_NOTICE_WORKER_ENDED, key).text))
+            return true;
+    }
+    return false;
+}
+
+/* Other ranks depend on a rank of MPI, so its death is a failure whoever has caused it. */
+static bool is_dismissed_worker(const loader *in, const report_file *file)
+{
+    haft_store_start start = {0};
+    memcpy(&start, in->buffer.bytes, MIN(sizeof start, in->buffer.size));
+    return state_is_cut_short(file->state) && file->world_size <= 1 &&
+           vitals_fit_a_dismissal(&start.vitals, file->state) &&
+           was_told_to_end(in, file, haft_notice_host(file->host), start.header.process_group);
 }
 
 static const char *read_findings_file(loader *in, const char *name, const char *path)
@@ -99,6 +115,10 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         return trouble;
     if (file.state == STATE_UNKNOWN && (in->own_files || map_has(&in->ended_runs, file.run_id)))
         file.state = STATE_ENDED;
+    if (is_dismissed_worker(in, &file)) {
+        file.state = STATE_GONE;
+        file.ran_exit = false;
+    }
 
     const uint64_t identity[] = {file.process, file.started_ns};
     void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
@@ -107,11 +127,14 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         return NULL;
     }
     *original = (void *)path;
-    file.log_path = log_beside(in, name);
+    const char *const log = log_name_beside(&in->scratch, name);
+    file.log_path = map_has(&in->present, log) ? path_of(in, &job->memory, log) : NULL;
     file.host = arena_text(&job->memory, file.host);
     file.program = arena_text(&job->memory, file.program);
     file.run_id = arena_text(&job->memory, file.run_id);
     ARRAY_ADD(&job->memory, job->files, file);
+    if (file.audited)
+        *map_slot(&in->scratch, &in->audited_pids, &file.pid, sizeof file.pid) = in;
     symbolizer_set_start(job->symbols, file.started_ns);
     /* Another host's pages arrive one by one. */
     if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
@@ -120,42 +143,106 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     return NULL;
 }
 
-static const char *read_memcheck_file(loader *in, const char *path)
+static void note_unfinished_memcheck(loader *in, const report_file *process, uint32_t host)
 {
-    memcheck_file file = {.wanted = is_wanted, .context = in};
+    /* A helper such as Python's resource tracker ends a moment after its parent. */
+    const bool runs = host == haft_notice_this_host() &&
+                      haft_process_read(process->pid, HAFT_PROCESS_START_TICKS);
+    if (!was_told_to_end(in, process, host, 0))
+        report_unchecked(in->job, !runs, process->rank, process->program,
+                         runs ? "it still runs, so Memcheck has not looked for its leaks"
+                              : "Memcheck did not start, or ended before its leak check");
+}
+
+static const char *read_memcheck_file(loader *in, const char *name, const char *path)
+{
+    report *job = in->job;
+    memcheck_file file = {.wanted = is_wanted, .context = in, .program = "a program"};
     const char *trouble = input_read(&in->buffer, path, MEMCHECK_LIMIT);
-    if (!trouble)
-        trouble = memcheck_read(in->job, in->buffer.bytes, in->buffer.size, &file);
-    if (file.cut_short && !trouble) {
-        report_note(in->job, "%s ends before Memcheck's leak check", path);
-        in->memchecks_cut++;
-    }
-    return trouble;
+    if (trouble || (trouble = memcheck_read(job, in->buffer.bytes, in->buffer.size, &file)) ||
+        !file.run_id)
+        return trouble;
+    report_file process = {.host = "",
+                           .program = file.program,
+                           .run_id = file.run_id,
+                           .process = text_digest(name),
+                           .started_ns = in->runs.latest ? in->runs.latest->started_ns : 0,
+                           .rank = file.rank,
+                           .heap_only = true,
+                           .audited = true};
+    /* memcheck_preload.c names the file by the pid, and a digest of the host in 8 digits. */
+    char *rest, host[9] = "";
+    process.pid = (int32_t)strtol(name + strcspn(name, ".") + 1, &rest, 10);
+    snprintf(host, sizeof host, "%s", rest + (*rest == '.'));
+    if (file.cut_short && !file.left_by_exec)
+        note_unfinished_memcheck(in, &process, (uint32_t)strtoul(host, NULL, 16));
+    if (!file.left_by_exec && !map_find(&in->audited_pids, &process.pid, sizeof process.pid))
+        ARRAY_ADD(&job->memory, job->files, process);
+    return NULL;
+}
+
+/* finding/record/notice.h has the names and texts. */
+static const char *read_notice(loader *in, const char *name, const char *path)
+{
+    const char *const run_id = arena_copy(&in->scratch, name, strcspn(name, "."));
+    const char topic = name[strlen(run_id) + 1];
+    if (!is_wanted(in, run_id, NO_RANK))
+        return NULL;
+    if (topic == HAFT_NOTICE_OUT_OF_SIGHT)
+        runs_expect_processes(&in->runs, run_id);
+    /* A notice is withdrawn if its program fails to start, but stays in a rank's list. */
+    if (topic != HAFT_NOTICE_GAP || access(path, F_OK) != 0)
+        return NULL;
+    const char *const trouble = input_read(&in->buffer, path, MEBIBYTE);
+    char *const why = trouble || !in->buffer.size ? NULL : strrchr(in->buffer.bytes, '\n');
+    if (!why)
+        return trouble ?: "it is cut short, as a full disk leaves it";
+    *why = '\0';
+    char *rest;
+    const long gap = strtol(in->buffer.bytes, &rest, 10), rank = strtol(rest, &rest, 10);
+    report_unchecked(in->job, gap != HAFT_GAP_PARTIAL, MAX((int32_t)rank, NO_RANK),
+                     rest + (*rest == ' '), why + 1);
+    return NULL;
+}
+
+static void read_file(loader *in, const char *name)
+{
+    report *job = in->job;
+    const char *path = path_of(in, &job->memory, name);
+    const char *trouble = NULL;
+    const size_t left_out = in->left_out;
+    if (text_ends_with(name, HAFT_STORE_SUFFIX))
+        trouble = read_findings_file(in, name, path);
+    else if (text_ends_with(name, MEMCHECK_SUFFIX))
+        trouble = read_memcheck_file(in, name, path);
+    else if (text_ends_with(name, HAFT_NOTICE_SUFFIX))
+        trouble = read_notice(in, name, path);
+    else if (!is_process_file(name) && !text_matches(ATTEMPT_PREFIX "*", name))
+        report_note(job, "%s is not one of haft's files, and was not read", path);
+    if (trouble)
+        report_error(job, "cannot read %s: %s", path, trouble);
+    if (in->own_files && in->left_out == left_out && is_process_file(name) &&
+        !text_ends_with(name, HAFT_LOG_SUFFIX))
+        ARRAY_ADD(&job->memory, *in->own_files, name);
+    count_file(in);
 }
 
 static void read_process_files(loader *in)
 {
+    runs_choose(&in->runs);
+    if (in->runs.latest)
+        in->job->command = arena_text(&in->job->memory, in->runs.latest->command);
     FOR_EACH (name, in->names)
         map_add(&in->scratch, &in->present, name);
-    FOR_EACH (name, in->names) {
-        if (text_ends_with(name, RECORD_SUFFIX))
-            continue;
-        const char *path = path_of(in, &in->job->memory, name);
-        const char *trouble = NULL;
-        const size_t left_out = in->left_out;
-        if (text_ends_with(name, HAFT_STORE_SUFFIX))
-            trouble = read_findings_file(in, name, path);
-        else if (text_ends_with(name, MEMCHECK_SUFFIX))
-            trouble = read_memcheck_file(in, path);
-        else if (!is_process_file(name))
-            report_note(in->job, "%s is not one of haft's files, and was not read", path);
-        if (trouble)
-            report_error(in->job, "cannot read %s: %s", path, trouble);
-        if (in->own_files && in->left_out == left_out && is_process_file(name) &&
-            !text_ends_with(name, HAFT_LOG_SUFFIX))
-            ARRAY_ADD(&in->job->memory, *in->own_files, name);
-        count_file(in);
-    }
+    /* Memcheck's come last, so that a process that has a findings file too is counted once. */
+    FOR_EACH (name, in->names)
+        if (!text_ends_with(name, RECORD_SUFFIX) && !text_ends_with(name, MEMCHECK_SUFFIX))
+            read_file(in, name);
+    FOR_EACH (name, in->names)
+        if (text_ends_with(name, MEMCHECK_SUFFIX))
+            read_file(in, name);
+    if (in->on_terminal && in->names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
+        fprintf(stderr, "%60s\r", "");
     report_close(in->job);
 }
 
@@ -165,31 +252,31 @@ static void check_listed_files(loader *in)
         if (!runs_include(&in->runs, record->id, record->rank))
             continue;
         FOR_EACH (name, record->files)
-            if (!map_has(&in->present, name))
+            if (!map_has(&in->present, name) && !text_ends_with(name, HAFT_NOTICE_SUFFIX))
                 report_error(in->job, "%s is missing", path_of(in, &in->scratch, name));
     }
 }
 
-static void explain_emptiness(loader *in)
+static void name_earlier_attempts(loader *in)
 {
-    const run_record *latest = in->runs.latest;
-    if (!in->runs.records.count)
-        report_error(in->job, "%s has no findings file; haft run --out writes them",
-                     in->job->folder);
-    else if (latest && latest->unaudited)
-        report_error(in->job, "%s", latest->unaudited);
-    else
-        report_error(in->job, NOTHING_AUDITED);
+    FOR_EACH (name, in->names)
+        if (in->runs.latest && text_matches(ATTEMPT_PREFIX "*", name) &&
+            record_is_other_attempt(in->runs.latest, name + strlen(ATTEMPT_PREFIX)))
+            report_note(in->job, "the job was requeued; for an earlier attempt, run haft report %s",
+                        path_of(in, &in->scratch, name));
 }
 
-static void finish(loader *in)
+/* Reads the files in `names`, which belong to the runs in `runs`. */
+static void load(loader *in, bool is_one_rank)
 {
     report *job = in->job;
+    read_process_files(in);
+    check_listed_files(in);
+    runs_check(&in->runs, job, is_one_rank);
     if (in->left_out)
         report_note(job, "%zu file%s of other runs left out", in->left_out,
                     haft_plural(in->left_out));
-    if (job->cut_short < in->memchecks_cut)
-        job->cut_short = in->memchecks_cut;
+    name_earlier_attempts(in);
     if (!in->skips_logs)
         timeline_load(job);
     usage_close(job);
@@ -202,85 +289,66 @@ static void finish(loader *in)
     arena_free(&in->scratch);
 }
 
-static loader loader_with_progress(report *job, const char *folder)
+static loader list_folder(report *job, const char *folder, bool is_glance)
 {
     job->folder = folder;
-    return (loader){.job = job, .shows_progress = true, .on_terminal = isatty(STDERR_FILENO)};
-}
-
-static void list_folder(loader *in, arena *memory)
-{
-    if (folder_list(memory, in->job->folder, &in->names))
-        return;
-    report_error(in->job, "cannot read the folder %s: %s", in->job->folder,
-                 errno == EOVERFLOW ? "it has more than 10 million files" : strerror(errno));
-    in->names.count = 0;
-}
-
-static void read_whole_job(loader *in)
-{
-    choose_runs(in);
-    read_process_files(in);
-    if (in->on_terminal && in->names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
-        fprintf(stderr, "%60s\r", "");
-    check_listed_files(in);
-    if (in->job->processes)
-        runs_check_ranks(&in->runs, in->job);
+    loader in = {.job = job,
+                 .shows_progress = !is_glance,
+                 .on_terminal = !is_glance && isatty(STDERR_FILENO),
+                 .skips_logs = is_glance};
+    if (!folder_list(&job->memory, folder, &in.names)) {
+        report_error(job, "cannot read the folder %s: %s", folder,
+                     errno == EOVERFLOW ? "it has more than 10 million files" : strerror(errno));
+        in.names.count = 0;
+    }
+    return in;
 }
 
 static void load_latest(loader in)
 {
-    report *job = in.job;
-    list_folder(&in, &in.scratch);
     FOR_EACH (name, in.names) {
         if (text_ends_with(name, RECORD_SUFFIX)) {
             read_record(&in, path_of(&in, &in.scratch, name));
             count_file(&in);
         }
     }
-    read_whole_job(&in);
-    if (!job->processes && !job->errors.count)
-        explain_emptiness(&in);
-    finish(&in);
+    load(&in, false);
 }
 
 void load_job(report *job, const char *folder)
 {
-    load_latest(loader_with_progress(job, folder));
+    load_latest(list_folder(job, folder, false));
 }
 
 void load_glance(report *job, const char *folder)
 {
-    job->folder = folder;
-    load_latest((loader){.job = job, .skips_logs = true});
+    load_latest(list_folder(job, folder, true));
 }
 
 void load_run(report *job, const char *folder, const map *older, run_record *record)
 {
-    loader in = loader_with_progress(job, folder);
+    loader in = list_folder(job, folder, false);
     in.own_files = &record->files;
-    list_folder(&in, &job->memory);
     size_t kept = 0;
     FOR_EACH (name, in.names)
-        if (!map_has(older, name))
+        if (!map_has(older, name) || text_matches(ATTEMPT_PREFIX "*", name))
             in.names.items[kept++] = name;
     in.names.count = kept;
     ARRAY_ADD(&in.scratch, in.runs.records, *record);
-    read_whole_job(&in);
+    load(&in, false);
     FOR_EACH_AT (file, job->files)
         if (file->log_path)
             ARRAY_ADD(&job->memory, record->files, text_base_name(file->log_path));
-    finish(&in);
 }
 
-void load_rank(report *job, const char *folder, const char *record_path)
+void load_rank(report *job, const char *folder, const run_record *record)
 {
     job->folder = folder;
     loader in = {.job = job};
-    read_record(&in, record_path);
-    if (in.runs.records.count)
-        in.names = in.runs.records.items[0].files;
-    choose_runs(&in);
-    read_process_files(&in);
-    finish(&in);
+    read_record(&in, record->path);
+    FOR_EACH_AT (stored, in.runs.records) {
+        in.names = stored->files;
+        *stored = *record;
+    }
+    load(&in, true);
 }

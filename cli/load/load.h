@@ -5,8 +5,6 @@
 #include "cli/load/run_record.h"
 #include "cli/report/report.h"
 
-#define NOTHING_AUDITED "no MPI call was seen, and no use of libhaft, so nothing was audited"
-
 /* Reads the latest job in @p folder, with the other steps of its Slurm job and any job that ran
  * beside it. What is missing or unreadable goes to the report's errors. */
 void load_job(report *job, const char *folder);
@@ -18,7 +16,7 @@ void load_glance(report *job, const char *folder);
  * in @p older were there before it began. */
 void load_run(report *job, const char *folder, const map *older, run_record *record);
 
-/* Reads only the files that one rank's record lists. */
-void load_rank(report *job, const char *folder, const char *record_path);
+/* Reads only the files that the processes of one rank have added to its stored record. */
+void load_rank(report *job, const char *folder, const run_record *record);
 
 #endif

@@ -7,6 +7,7 @@
 #include "cli/support/text.h"
 #include "cli/symbols/binary.h"
 #include "cli/symbols/demangle.h"
+#include "finding/record/notice.h"
 
 #include <expat.h>
 #include <string.h>
@@ -66,11 +67,9 @@ typedef struct reader {
     XML_Parser parser;
     arena memory;
     const char *trouble;
-    bool accepted;
     bool declined;
     bool exited; /* the program has; its last leak check follows */
     bool ended;
-    int32_t rank;
     int depth;
     text_buffer text;
     error *error; /* NULL outside one */
@@ -98,14 +97,14 @@ static void on_start(void *data, const char *name, const char **attributes)
     } else if (in->depth > DEPTH_LIMIT) {
         stop(in, "its elements are nested more than 32 deep");
     } else if (strcmp(name, "error") == 0) {
-        if (!in->accepted)
+        if (!in->file->run_id)
             stop(in, "it was not written under haft run");
         in->error = arena_new(&in->memory, sizeof *in->error);
         in->error->entry = (report_entry){.problem = "invalid-use",
                                           .kind = "memory",
                                           .count = 1,
                                           .clues.items = in->error->clues,
-                                          .rank = in->rank,
+                                          .rank = in->file->rank,
                                           .from_memcheck = true};
         in->error->unique = in->error->what = "";
         in->error->role = "seen";
@@ -139,11 +138,13 @@ static void end_comment(reader *in, const char *text)
         return;
     char *rest;
     const long rank = strtol(text + strlen("haft "), &rest, 10);
-    in->rank = rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
-    in->accepted = in->file->wanted(in->file->context, rest + (*rest == ' '), in->rank);
-    in->declined = !in->accepted;
+    in->file->rank = rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
+    rest += *rest == ' ';
+    in->declined = !in->file->wanted(in->file->context, rest, in->file->rank);
     if (in->declined)
         stop(in, NULL);
+    else
+        in->file->run_id = arena_text(&in->job->memory, rest);
 }
 
 static void end_frame(reader *in)
@@ -285,6 +286,10 @@ static void on_end(void *data, const char *name)
         end_in_error(in, name, text);
     } else if (strcmp(name, "usercomment") == 0) {
         end_comment(in, text);
+    } else if (strcmp(name, "exe") == 0) { /* first Valgrind's, then the program's */
+        in->file->program = arena_text(&in->job->memory, text);
+    } else if (strcmp(name, "text") == 0) {
+        in->file->left_by_exec = strstr(text, HAFT_MEMCHECK_EXEC) != NULL;
     } else if (strcmp(name, "state") == 0) {
         in->exited = strcmp(text, "FINISHED") == 0;
     } else if (strcmp(name, "count") == 0) {
@@ -336,9 +341,9 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
         trouble = arena_format(&job->memory, "line %lu is not Memcheck's XML: %s",
                                (unsigned long)XML_GetCurrentLineNumber64(in.parser),
                                XML_ErrorString(XML_GetErrorCode(in.parser)));
-    if (!trouble && !in.accepted && !in.declined)
+    if (!trouble && !file->run_id && !in.declined)
         trouble = in.ended ? "it was not written under haft run" : "it is cut short";
-    file->cut_short = in.accepted && !in.ended;
+    file->cut_short = file->run_id && !in.ended;
     XML_ParserFree(in.parser);
     arena_free(&in.memory);
     return trouble;

@@ -74,6 +74,13 @@ static void read_end(process_usage *process, const haft_vitals *vitals)
         process->refused_bytes = (int64_t)haft_sample_bytes(vitals->refused);
 }
 
+bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state)
+{
+    process_usage end = {.state = state};
+    read_end(&end, vitals);
+    return state != STATE_CRASHED && !end.aborted && !end.oom_kill;
+}
+
 void vitals_read(report *job, const report_file *file, const haft_vitals *vitals)
 {
     process_usage *const process = usage_process(job, file);

@@ -12,6 +12,12 @@
  * writes nothing. */
 const char *live_read(input *into, const char *path, process_state *seen);
 
+/* Whether the file system of @p device shows the locks of other hosts. */
+bool live_shares_locks(dev_t device);
+
+/* The name of the event log that would go with the findings file called @p name. */
+const char *log_name_beside(arena *memory, const char *name);
+
 /* Fills @p file, but for its paths, from the start of a file's bytes; its strings point into them.
  * Returns NULL, or what is wrong in a few words, and then there is nothing more to read. */
 const char *findings_identify(const char *bytes, size_t size, process_state seen,
@@ -25,7 +31,12 @@ typedef struct memcheck_file {
     /* Asked before any error is added; if it says no, reading ends. */
     bool (*wanted)(void *context, const char *run_id, int32_t rank);
     void *context;
-    bool cut_short; /* set if Memcheck did not get to its end */
+    /* The reader sets the rest. */
+    const char *run_id; /* NULL unless the file is wanted */
+    const char *program;
+    int32_t rank;
+    bool cut_short; /* Memcheck did not get to its end */
+    bool left_by_exec;
 } memcheck_file;
 
 /* Adds the errors in Memcheck's XML to @p job. Returns NULL, or what is wrong in a few words. */

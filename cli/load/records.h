@@ -29,6 +29,9 @@ static inline bool next_record(cursor *records, uint32_t *type, cursor *body)
 /* The process's state, from what its file records and from what live_read has @p seen. */
 process_state vitals_state(const haft_store_start *start, process_state seen);
 
+/* Whether a process that was cut short can have ended because it was asked to. */
+bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state);
+
 /* Adds the process to the report's usage; see finding/record/vitals.h. */
 void vitals_read(report *job, const report_file *file, const haft_vitals *vitals);
 

@@ -1,17 +1,16 @@
-/* Run records: JSON, one object a line, only ever appended to. The keys are:
+/* Run records: JSON, one object a line, only ever appended to. run_record.h explains the keys.
  *
- *   first line     haft-run (the version), id, job, command, started_ns, rank, size, spawned and,
- *                  in a Slurm step, batch; run_record.h says what each means
+ *   first line     haft-run, which is the version, and all that is known at the start
  *   further lines  one of: file, shared, unaudited
- *   last line      status, the command's; it is missing if haft run was killed */
+ *   last line      status; it is missing if haft run was killed */
 #include "cli/load/run_record.h"
 
 #include "cli/report/report.h"
 #include "cli/support/input.h"
 #include "cli/support/json.h"
 #include "cli/support/text.h"
+#include "finding/record/notice.h"
 #include "finding/record/store.h"
-#include "finding/record/store_format.h"
 
 #define RECORD_VERSION 1
 #define RECORD_LIMIT (256 * MEBIBYTE)
@@ -20,32 +19,41 @@ bool is_process_file(const char *name)
 {
     return !strchr(name, '/') &&
            (text_ends_with(name, HAFT_STORE_SUFFIX) || text_ends_with(name, HAFT_LOG_SUFFIX) ||
-            text_ends_with(name, MEMCHECK_SUFFIX));
+            text_ends_with(name, MEMCHECK_SUFFIX) || text_ends_with(name, HAFT_NOTICE_SUFFIX));
 }
 
 static const char *parse_first_line(arena *memory, json_t *line, run_record *record)
 {
-    int version;
-    json_int_t started;
-    int spawned;
-    run_record read = {.batch = ""};
+    int version, spawned;
+    /* Earlier releases wrote `unaudited` instead, wherever a run with no process was not to pass.
+     */
+    int may_be_empty = true;
+    json_int_t started, host = 0, ticks = 0;
+    run_record read = {.batch = "", .attempt = ""};
     if (json_unpack(line, "{si}", "haft-run", &version) != 0)
         return "it is not a record of haft run's, or is cut short";
     if (version != RECORD_VERSION)
         return "its format version is not 1, so it needs a later haft";
-    if (json_unpack(line, "{sssssssIsisisb}", "id", &read.id, "job", &read.job, "command",
-                    &read.command, "started_ns", &started, "rank", &read.rank, "size", &read.size,
-                    "spawned", &spawned) != 0)
+    if (json_unpack(line, "{ss ss ss sI si si sb s?s s?s s?I s?i s?I s?b}", "id", &read.id, "job",
+                    &read.job, "command", &read.command, "started_ns", &started, "rank", &read.rank,
+                    "size", &read.size, "spawned", &spawned, "batch", &read.batch, "attempt",
+                    &read.attempt, "host", &host, "pid", &read.pid, "start_ticks", &ticks,
+                    "may_be_empty", &may_be_empty) != 0)
         return "its first line lacks a key";
-    json_unpack(line, "{ss}", "batch", &read.batch);
-    *record = (run_record){.id = arena_text(memory, read.id),
-                           .job = arena_text(memory, read.job),
-                           .batch = arena_text(memory, read.batch),
-                           .command = arena_text(memory, read.command),
-                           .started_ns = (uint64_t)started,
-                           .rank = MAX(read.rank, NO_RANK),
-                           .size = MAX(read.size, 0),
-                           .spawned = spawned};
+    *record =
+        (run_record){.id = arena_text(memory, read.id),
+                     .job = arena_text(memory, read.job),
+                     .batch = arena_text(memory, read.batch),
+                     .attempt = strchr(read.attempt, '/') ? "" : arena_text(memory, read.attempt),
+                     .command = arena_text(memory, read.command),
+                     .started_ns = (uint64_t)started,
+                     .rank = MAX(read.rank, NO_RANK),
+                     .size = MAX(read.size, 0),
+                     .host = (uint64_t)host,
+                     .pid = read.pid,
+                     .start_ticks = (uint64_t)ticks,
+                     .spawned = spawned,
+                     .may_be_empty = may_be_empty};
     return NULL;
 }
 
@@ -67,7 +75,7 @@ const char *record_parse(arena *memory, const char *text, size_t size, run_recor
             record->shared = true;
         else if (unaudited)
             record->unaudited = arena_text(memory, unaudited);
-        else if (json_object_get(line, "status"))
+        else if (json_unpack(line, "{si}", "status", &record->status) == 0)
             record->ended = true;
         json_decref(line);
         at = end ? end + 1 : text + size;
@@ -87,41 +95,37 @@ const char *record_read(arena *memory, const char *path, run_record *record)
     return trouble;
 }
 
-static void write_line(FILE *file, json_t *line)
+/* A failed write leaves the stream's error set, so only a last line needs @p flush. */
+static bool write_line(FILE *file, json_t *line, bool flush)
 {
     json_write(file, line);
     fputc('\n', file);
-}
-
-static bool write_last_line(FILE *file, json_t *line)
-{
-    write_line(file, line);
-    return fflush(file) == 0 && !ferror(file);
+    return (!flush || fflush(file) == 0) && !ferror(file);
 }
 
 bool record_write_start(FILE *file, const run_record *record)
 {
-    json_t *line =
-        json_pack("{sisssososIsisisb}", "haft-run", RECORD_VERSION, "id", record->id, "job",
-                  json_of_text(record->job), "command", json_of_text(record->command), "started_ns",
-                  (json_int_t)record->started_ns, "rank", record->rank, "size", record->size,
-                  "spawned", record->spawned);
+    json_t *line = json_pack(
+        "{si ss so so sI si si sb sI si sI sb}", "haft-run", RECORD_VERSION, "id", record->id,
+        "job", json_of_text(record->job), "command", json_of_text(record->command), "started_ns",
+        (json_int_t)record->started_ns, "rank", record->rank, "size", record->size, "spawned",
+        record->spawned, "host", (json_int_t)record->host, "pid", record->pid, "start_ticks",
+        (json_int_t)record->start_ticks, "may_be_empty", record->may_be_empty);
     json_set_text(line, "batch", record->batch);
-    return write_last_line(file, line);
+    json_set_text(line, "attempt", record->attempt);
+    return write_line(file, line, true);
 }
 
 bool record_write_shared(FILE *file)
 {
-    return write_last_line(file, json_pack("{sb}", "shared", true));
+    return write_line(file, json_pack("{sb}", "shared", true), true);
 }
 
-bool record_write_end(FILE *file, const run_record *record, int status)
+bool record_write_end(FILE *file, const run_record *record)
 {
     FOR_EACH (name, record->files)
-        write_line(file, json_pack("{so}", "file", json_of_text(name)));
-    if (record->unaudited)
-        write_line(file, json_pack("{so}", "unaudited", json_of_text(record->unaudited)));
-    return write_last_line(file, json_pack("{si}", "status", status));
+        write_line(file, json_pack("{so}", "file", json_of_text(name)), false);
+    return write_line(file, json_pack("{si}", "status", record->status), true);
 }
 
 bool record_same_batch(const run_record *one, const run_record *other)
@@ -132,5 +136,12 @@ bool record_same_batch(const run_record *one, const run_record *other)
 bool record_same_launch(const run_record *one, const run_record *other)
 {
     return one->rank != NO_RANK && other->rank != NO_RANK && !one->spawned && !other->spawned &&
-           one->size == other->size && strcmp(one->job, other->job) == 0;
+           one->size == other->size && strcmp(one->job, other->job) == 0 &&
+           !record_is_other_attempt(one, other->attempt);
+}
+
+bool record_is_other_attempt(const run_record *record, const char *attempt)
+{
+    return strncmp(record->attempt, attempt, strcspn(attempt, "-") + 1) == 0 &&
+           strcmp(record->attempt, attempt) != 0;
 }

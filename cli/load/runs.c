@@ -15,6 +15,7 @@ typedef struct launch {
     int64_t missing;
     text_buffer missing_ranges;
     bool has_files;
+    bool needs_files; /* it does not pass if no process was audited */
 } launch;
 
 /* Stands for every launch that is left out. */
@@ -62,7 +63,7 @@ void runs_choose(run_set *runs)
             runs->latest = record;
     }
     const run_record *latest = runs->latest;
-    if (!latest)
+    if (!runs->records.count)
         new_launch(runs, NULL);
     uint64_t start_ns = UINT64_MAX;
     for (size_t index = 0; latest && index < runs->records.count; index++) {
@@ -71,10 +72,14 @@ void runs_choose(run_set *runs)
             start_ns = record->started_ns;
     }
     FOR_EACH_AT (record, runs->records) {
-        const bool belongs = !latest || shared || goes_with(record, latest) ||
-                             (record->spawned && record->started_ns >= start_ns);
-        *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) =
-            belongs ? launch_of_record(runs, record) : &replaced;
+        const bool belongs =
+            !latest || (shared && !record_is_other_attempt(latest, record->attempt)) ||
+            goes_with(record, latest) || (record->spawned && record->started_ns >= start_ns);
+        launch *const of = belongs ? launch_of_record(runs, record) : &replaced;
+        *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) = of;
+        if (belongs &&
+            (!record->may_be_empty || !record->ended || record->status || record->unaudited))
+            of->needs_files = true;
     }
 }
 
@@ -112,7 +117,13 @@ bool runs_include(run_set *runs, const char *run_id, int32_t rank)
     return launch_of(runs, run_id, rank) != &replaced;
 }
 
-/* Notes the gap before @p rank as one range, since a damaged size may be two billion. */
+void runs_expect_processes(run_set *runs, const char *run_id)
+{
+    launch_of(runs, run_id, NO_RANK)->needs_files = true;
+}
+
+/* Notes the ranks that are missing before @p rank as one range, since a damaged size may be two
+ * billion. */
 static void advance_to(run_set *runs, launch *of, int64_t rank)
 {
     const int64_t end = MIN(rank, of->size);
@@ -123,33 +134,64 @@ static void advance_to(run_set *runs, launch *of, int64_t rank)
     of->next_rank = MAX(of->next_rank, rank + 1);
 }
 
+static const char *why_nothing_was_audited(report *job, const run_record *record)
+{
+    static const char nothing[] =
+        "no MPI call was seen, and no use of libhaft, so nothing was audited";
+    if (record->unaudited)
+        return record->unaudited;
+    if (record->status)
+        return arena_format(&job->memory, "%s: the command ended with status %d before any",
+                            nothing, record->status);
+    return job->unchecked.count || !record->ended
+               ? nothing
+               : arena_format(&job->memory,
+                              "%s. A program on another host must be linked dynamically and get "
+                              "LD_PRELOAD and HAFT_*, and --out must name a shared folder",
+                              nothing);
+}
+
 static void report_missing(report *job, const launch *of, bool several)
 {
     const run_record *record = of->record;
     const char *which =
         several && record ? arena_format(&job->memory, " for '%s'", record->command) : "";
-    if (!of->has_files && record && record->unaudited)
-        report_error(job, "%s has no findings file%s: %s", job->folder, which, record->unaudited);
-    else if (of->missing)
+    if (of->has_files && of->missing)
         report_error(
             job,
             "%s has no findings file of rank%s %.*s of %" PRId64 "%s: it is missing, or "
             "no MPI call was seen there. On several hosts, --out must name a shared folder",
             job->folder, haft_plural((uint64_t)of->missing), (int)of->missing_ranges.count,
             of->missing_ranges.items, of->size, which);
+    if (of->has_files)
+        return;
+    if (!record)
+        report_error(job, "%s has no findings file; haft run --out writes them", job->folder);
+    else if (of->needs_files && several)
+        report_error(job, "%s has no findings file%s: %s", job->folder, which,
+                     why_nothing_was_audited(job, record));
+    else if (of->needs_files)
+        report_error(job, "%s", why_nothing_was_audited(job, record));
+    else if (!report_is_incomplete(job))
+        report_note(job, "nothing to report%s: only shells and the system's small programs ran",
+                    which);
 }
 
-void runs_check_ranks(run_set *runs, report *job)
+void runs_check(run_set *runs, report *job, bool is_one_rank)
 {
+    /* A file that could not be read says all that there is to say. */
+    if (!job->processes && job->errors.count)
+        return;
     FOR_EACH_AT (file, job->files) {
         launch *of = launch_of(runs, file->run_id, file->rank);
-        of->has_files = true;
+        of->has_files |= file->audited;
         of->size = MAX(of->size, file->world_size);
     }
     FOR_EACH_AT (file, job->files)
         advance_to(runs, launch_of(runs, file->run_id, file->rank), file->rank);
     FOR_EACH (each, runs->launches) {
         advance_to(runs, each, each->size);
-        report_missing(job, each, runs->launches.count > 1);
+        if (!is_one_rank || !each->has_files)
+            report_missing(job, each, runs->launches.count > 1);
     }
 }

@@ -21,7 +21,11 @@ void runs_choose(run_set *runs);
 /* Whether the report is to have the file of a process with this HAFT_RUN_ID and rank. */
 bool runs_include(run_set *runs, const char *run_id, int32_t rank);
 
-/* Adds an error to a closed report for each launch that lacks the files of some ranks. */
-void runs_check_ranks(run_set *runs, report *job);
+/* Says that a run must not pass with no process audited, since some may have run out of sight. */
+void runs_expect_processes(run_set *runs, const char *run_id);
+
+/* Adds an error to a closed report for each launch in which nothing was audited, and, unless the
+ * report @p is_one_rank, for each that lacks the files of some ranks. */
+void runs_check(run_set *runs, report *job, bool is_one_rank);
 
 #endif

@@ -1,24 +1,14 @@
-/* Running the user's command as a shell would. */
+/* Runs the user's command as a shell would. */
 #ifndef HAFT_CLI_RUN_CHILD_H
 #define HAFT_CLI_RUN_CHILD_H
 
-#include "cli/run/monitor.h"
+#include "cli/run/watch.h"
 
-/* Looks for a program as execvp will. Returns NULL if there is none. */
-const char *child_path(arena *memory, const char *name);
+/* Looks for a program as execvp will. Returns 0, or a shell's status after saying what is wrong. */
+int child_find(const char *name);
 
-/* The same, but returns 0, or a shell's status after saying what is wrong. */
-int child_find(arena *memory, const char *name);
-
-/* From now on the signals that would end haft wait, to be passed on to the child. */
-void child_hold_signals(void);
-
-/* Runs the command to its end, and returns its status as a shell gives it. Meanwhile each SIGIO
- * calls @p on_input. */
-int child_run(char *const *arguments, monitor *vitals, void (*on_input)(void *context),
-              void *context);
-
-/* Lets signals end haft again. */
-void child_release_signals(void);
+/* Runs the command to its end, and returns its status as a shell gives it. Meanwhile it monitors
+ * the processes of @p rank's run, and prints what they ask to be printed. Hold signals first. */
+int child_run(char *const *arguments, watch *rank);
 
 #endif

@@ -19,23 +19,21 @@
     "--leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite " \
     "--num-callers=50"
 
-/* The absolute path of one of haft's files, or NULL. The first two are relative to the command. */
+/* The absolute path of the file @p name, or NULL. @p built and @p installed are its folder in a
+ * build tree and once installed, relative to the command. */
 static const char *locate(arena *memory, const char *built, const char *installed, const char *name)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
+    char self[PATH_MAX], path[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
         return NULL;
     *strrchr(self, '/') = '\0';
     const bool in_build_tree =
         access(arena_format(memory, "%s/" LAYOUT_BUILD_MARK, self), F_OK) == 0;
     const char *folder = in_build_tree ? built : installed;
-    char *path = realpath(folder[0] == '/' ? arena_format(memory, "%s/%s", folder, name)
-                                           : arena_format(memory, "%s/%s/%s", self, folder, name),
-                          NULL);
-    const char *found = path ? arena_text(memory, path) : NULL;
-    free(path);
-    free(self);
-    return found;
+    return realpath(arena_format(memory, "%s/%s/%s", *folder == '/' ? "" : self, folder, name),
+                    path)
+               ? arena_text(memory, path)
+               : NULL;
 }
 
 const char *environment_find_helper(arena *memory, const char *name)
@@ -83,7 +81,7 @@ static void choose_mpi(arena *memory, const char *given)
 
 static bool add_memcheck(arena *memory)
 {
-    if (child_find(memory, "valgrind") != 0)
+    if (child_find("valgrind") != 0)
         return false;
     const char *suppressions = locate(memory, LAYOUT_SOURCE_SUPPRESSIONS, LAYOUT_SUPPRESSIONS, ".");
     if (!suppressions) {
@@ -107,9 +105,9 @@ bool environment_preload(arena *memory, const run_checks *asked)
     }
     if (asked->valgrind && !add_memcheck(memory))
         return false;
-    /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. */
+    /* AddressSanitizer refuses to start behind a preloaded library, which might replace malloc. */
     prepend(memory, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
-    /* Only this one stands in for malloc, which a plain run leaves alone. */
+    /* Only the larger auditor replaces malloc. A plain run leaves that alone. */
     if (asked->heap || asked->buffers)
         return preload(memory, "../audit", "libhaft-audit-heap.so");
     return !LAYOUT_HAS_AUDITOR || preload(memory, "../audit", "libhaft-audit.so");

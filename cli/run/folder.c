@@ -1,18 +1,21 @@
-/* A run replaces the earlier runs in its folder, with two exceptions: the other steps of its Slurm
- * job, and a run that has not ended, which shows that by a lock on its record.
+/* A run replaces the earlier runs in its folder. It keeps the other steps of its Slurm job, and any
+ * run that may still be going. An earlier attempt of a requeued job moves to a subfolder.
  *
  * Inside a launcher there is one haft run for each rank. They start in any order and do not
  * communicate, and there may be 100,000. So each replaces only the record with its own usual name,
  * and rank 0 alone lists the folder to remove what no rank would. If the usual name belongs to a
  * run that stays, another name is taken.
  *
- * Some file systems have no locks, and there a live run looks ended. So a record is always removed
- * before its files, and a run checks after reading its files that its record is still there. */
+ * A record always goes before its files. So a run whose record is still there after it has read
+ * its files knows that it has seen them all. */
 #include "cli/run/folder.h"
 
-#include "cli/report/report.h"
+#include "base/io.h"
+#include "cli/load/readers.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
+#include "finding/record/store.h"
+#include "finding/record/vitals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,103 +28,166 @@
 /* An empty record that is younger than this has just been made, and is not locked yet. */
 #define NEW_RECORD_SECONDS 10
 
+/* A process's file names its run within this many bytes. */
+#define FILE_START_SIZE 16384
+
 typedef enum fate {
     GONE,
     KEPT_STEP,    /* of the same Slurm job */
-    KEPT_RUNNING, /* of some other job */
-    KEPT_SIBLING, /* a rank of the same job, or one that it spawned */
+    KEPT_RUNNING, /* of some other job, which shares the report */
+    KEPT,         /* a rank of the same job or one that it spawned, or a run that may be going */
     STUCK,        /* errno says why it could not be removed */
 } fate;
 
-bool folder_make(run_folder *folder, const char *out)
+static bool make_folder(run_folder *folder, char *path, bool is_template)
 {
-    const char *temporary = getenv("TMPDIR");
-    char *path = out ? arena_text(folder->memory, out)
-                     : arena_format(folder->memory, "%s/haft-XXXXXX",
-                                    temporary && *temporary ? temporary : "/tmp");
-    for (char *slash = path; out && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = path; !is_template && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         mkdir(path, 0777);
     }
-    const bool made = out ? mkdir(path, 0777) == 0 || errno == EEXIST : mkdtemp(path) != NULL;
-    char *absolute = made ? realpath(path, NULL) : NULL;
-    if (!absolute) {
-        complain("cannot make the folder %s: %s", path, strerror(errno));
+    char absolute[PATH_MAX];
+    if (!(is_template ? mkdtemp(path) != NULL : mkdir(path, 0777) == 0 || errno == EEXIST) ||
+        !realpath(path, absolute))
         return false;
-    }
     folder->path = arena_text(folder->memory, absolute);
-    free(absolute);
     return true;
 }
 
-static bool remove_file(const run_folder *folder, arena *scratch, const char *name)
+static const char *path_in(const run_folder *folder, arena *scratch, const char *name)
 {
-    return unlink(arena_format(scratch, "%s/%s", folder->path, name)) == 0 || errno == ENOENT;
+    return arena_format(scratch, "%s/%s", folder->path, name);
+}
+
+static bool is_still_written(const char *path)
+{
+    const int descriptor = text_ends_with(path, HAFT_STORE_SUFFIX) ? input_open(path) : -1;
+    const bool locked = haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS);
+    close(descriptor);
+    return locked;
+}
+
+/* Removes a file, or moves it into @p subfolder if that is not NULL. A process that has outlived
+ * its haft run keeps its file. */
+static bool clear_away(const run_folder *folder, arena *scratch, const char *name,
+                       const char *subfolder)
+{
+    const char *const path = path_in(folder, scratch, name);
+    return is_still_written(path) ||
+           (subfolder ? rename(path, arena_format(scratch, "%s/%s", subfolder, name))
+                      : unlink(path)) == 0 ||
+           errno == ENOENT;
 }
 
 /* Gives all zero if there is no record to read. */
 static run_record peek(const run_folder *folder, arena *scratch, const char *name)
 {
     run_record record;
-    record_read(scratch, arena_format(scratch, "%s/%s", folder->path, name), &record);
+    record_read(scratch, path_in(folder, scratch, name), &record);
     return record;
 }
 
-/* Whether a live run has this record. If none has, the caller now holds its lock, so that no other
- * run removes it too. */
-static bool is_in_use(int descriptor)
+/* Tells whether the run that wrote @p other is going. A live run holds a lock on its record, but
+ * not every file system has locks, or shows them to other hosts. After STATE_ENDED the caller holds
+ * that lock, so that no other run removes the record too. */
+static process_state state_of(const run_record *own, const run_record *other, int descriptor)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
-        return false;
+        return STATE_ENDED;
     if (!status.st_size && time(NULL) - status.st_mtime < NEW_RECORD_SECONDS)
-        return true;
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK;
-    /* Another run has just put its own record in this one's place. */
-    return fstat(descriptor, &status) == 0 && !status.st_nlink;
+        return STATE_RUNNING;
+    const bool has_locks = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    /* With no link left, another run has just put its own record in this one's place. */
+    if (has_locks ? fstat(descriptor, &status) == 0 && !status.st_nlink : errno == EWOULDBLOCK)
+        return STATE_RUNNING;
+    if (other->ended || !other->start_ticks)
+        return STATE_ENDED;
+    if (other->host != own->host)
+        return has_locks && live_shares_locks(status.st_dev) ? STATE_ENDED : STATE_UNKNOWN;
+    return haft_process_read(other->pid, HAFT_PROCESS_START_TICKS) == other->start_ticks
+               ? STATE_RUNNING
+               : STATE_ENDED;
 }
 
-static fate fate_of(const run_record *own, const run_record *other, bool in_use)
+static fate fate_of(const run_record *own, const run_record *other, process_state state)
 {
+    const fate if_unrelated = state == STATE_RUNNING   ? KEPT_RUNNING
+                              : state == STATE_UNKNOWN ? KEPT
+                                                       : GONE;
     if (!other->id)
-        return in_use ? KEPT_RUNNING : GONE;
+        return if_unrelated;
+    /* Slurm has ended an attempt before it starts the next, but for a host that it has lost. */
+    if (record_is_other_attempt(own, other->attempt))
+        return state == STATE_RUNNING ? KEPT : GONE;
     const bool same_launch = record_same_launch(own, other);
     const bool same_batch = record_same_batch(own, other);
     /* At a prompt that srun started, this is a rerun. In a script it is a step that has an earlier
      * one's name, as when Hydra gets the same port again. */
     if (same_launch && other->rank == own->rank && !(same_batch && own->scripted))
-        return in_use ? KEPT_RUNNING : GONE;
+        return if_unrelated;
     if (same_batch)
         return KEPT_STEP;
     if ((same_launch && *own->job) || (other->spawned && other->started_ns > own->started_ns))
-        return KEPT_SIBLING;
-    return in_use ? KEPT_RUNNING : GONE;
+        return KEPT;
+    return if_unrelated;
 }
 
-/* Removes the record called @p name and the files that it lists, if this run replaces it. */
+/* A haft run around a launcher lists its files only at its end. This finds those of one that was
+ * killed, by its id: a notice has that in its name, and the others near their start. */
+static void find_unlisted_files(const run_folder *folder, arena *scratch, run_record *killed)
+{
+    text_list names = {0};
+    input start = {0};
+    folder_list(scratch, folder->path, &names);
+    FOR_EACH (name, names) {
+        const int file = is_process_file(name) ? input_open(path_in(folder, scratch, name)) : -1;
+        if (file >= 0 && !input_read_start(&start, file, FILE_START_SIZE, SIZE_MAX) &&
+            (strstr(name, killed->id) ||
+             memmem(start.bytes, start.size, killed->id, strlen(killed->id)))) {
+            ARRAY_ADD(scratch, killed->files, name);
+            ARRAY_ADD(scratch, killed->files, log_name_beside(scratch, name));
+        }
+        close(file);
+    }
+    memory_free(start.bytes);
+}
+
+static bool clear_run_away(const run_folder *folder, arena *scratch, const char *name,
+                           run_record *other)
+{
+    const char *subfolder = NULL;
+    if (other->id && record_is_other_attempt(&folder->record, other->attempt)) {
+        subfolder = arena_format(scratch, "%s/" ATTEMPT_PREFIX "%s", folder->path, other->attempt);
+        if (mkdir(subfolder, 0777) != 0 && errno != EEXIST)
+            return false;
+        if (other->rank == NO_RANK && !other->ended)
+            find_unlisted_files(folder, scratch, other);
+    }
+    bool done = clear_away(folder, scratch, name, subfolder);
+    FOR_EACH (file, other->files)
+        done = done && clear_away(folder, scratch, file, subfolder);
+    return done;
+}
+
+/* Clears away the record called @p name and its files, if this run replaces it. */
 static fate replace(run_folder *folder, const char *name)
 {
     arena scratch = {0};
     /* NFS locks only what is open for writing. */
-    const int descriptor =
-        open(arena_format(&scratch, "%s/%s", folder->path, name), O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    const int descriptor = open(path_in(folder, &scratch, name), O_RDWR | O_CLOEXEC | O_NONBLOCK);
     fate result = GONE;
     if (descriptor >= 0 || errno != ENOENT) {
-        const bool in_use = is_in_use(descriptor);
-        const run_record other = peek(folder, &scratch, name);
-        result = fate_of(&folder->record, &other, in_use);
-        if (result == GONE && !remove_file(folder, &scratch, name))
+        run_record other = peek(folder, &scratch, name);
+        const process_state state = state_of(&folder->record, &other, descriptor);
+        /* The run may have ended, and listed its files, just before its lock was taken. */
+        if (!other.ended)
+            other = peek(folder, &scratch, name);
+        result = fate_of(&folder->record, &other, state);
+        if (result == GONE && !clear_run_away(folder, &scratch, name, &other))
             result = STUCK;
-        for (size_t index = 0; result == GONE && index < other.files.count; index++)
-            if (!remove_file(folder, &scratch, other.files.items[index]))
-                result = STUCK;
     }
-    const int error = errno;
-    if (descriptor >= 0)
-        close(descriptor);
+    haft_close(descriptor);
     arena_free(&scratch);
-    errno = error;
     folder->record.shared |= result == KEPT_RUNNING;
     return result;
 }
@@ -154,7 +220,7 @@ static bool create_record(run_folder *folder, bool *later_step)
         if (before == STUCK)
             return false;
         *later_step |= before == KEPT_STEP;
-        own->path = arena_format(folder->memory, "%s/%s", folder->path, name);
+        own->path = path_in(folder, folder->memory, name);
         if ((folder->record_file = fopen(own->path, "axe"))) {
             flock(fileno(folder->record_file), LOCK_EX | LOCK_NB);
             if (record_write_start(folder->record_file, own))
@@ -197,8 +263,8 @@ static bool replace_the_rest(run_folder *folder, const text_list *names)
     return true;
 }
 
-/* Files that no record lists are left by a run that was killed, or are those of a run that is going
- * on. The folder is listed again, lest such a run has begun since @p names was made. */
+/* Files that no record lists were left by a run that was killed, unless another run is going. The
+ * folder is listed again, in case one has begun since @p names was made. */
 static bool remove_unlisted(const run_folder *folder, arena *scratch, const text_list *names)
 {
     text_list now = {0};
@@ -208,11 +274,11 @@ static bool remove_unlisted(const run_folder *folder, arena *scratch, const text
         alone &= !is_others_record(folder, name);
     for (size_t index = 0; done && alone && index < names->count; index++)
         if (is_process_file(names->items[index]))
-            done = remove_file(folder, scratch, names->items[index]);
+            done = clear_away(folder, scratch, names->items[index], NULL);
     return done;
 }
 
-bool folder_begin(run_folder *folder)
+static bool take_place(run_folder *folder)
 {
     const run_record *own = &folder->record;
     bool later_step = false;
@@ -232,18 +298,37 @@ bool folder_begin(run_folder *folder)
     return ready && (!own->shared || record_write_shared(folder->record_file));
 }
 
-const char *folder_end(run_folder *folder, int status)
+bool folder_begin(run_folder *folder, const char *out)
+{
+    const char *const temporary = getenv("TMPDIR");
+    char *const path = out ? arena_text(folder->memory, out)
+                           : arena_format(folder->memory, "%s/haft-XXXXXX",
+                                          temporary && *temporary ? temporary : "/tmp");
+    folder->record.path = "";
+    const bool made = make_folder(folder, path, !out);
+    if (made && take_place(folder))
+        return true;
+    const int error = errno;
+    folder->trouble = arena_format(folder->memory, "cannot %s the folder %s: %s",
+                                   made ? "write in" : "make", path, strerror(error));
+    return error == ENOSPC || error == EDQUOT || error == EFBIG;
+}
+
+void folder_end(run_folder *folder)
 {
     const run_record *own = &folder->record;
+    if (folder->trouble)
+        return;
     const run_record found = peek(folder, folder->memory, text_base_name(own->path));
     if (!found.id || strcmp(found.id, own->id) != 0)
-        return arena_format(folder->memory,
-                            "%s was removed or replaced during the run, so findings may be lost; "
-                            "give each job its own --out",
-                            own->path);
-    if (!record_write_end(folder->record_file, own, status))
-        return arena_format(folder->memory, "cannot write %s: %s", own->path, strerror(errno));
-    return NULL;
+        folder->trouble =
+            arena_format(folder->memory,
+                         "%s was removed or replaced during the run, so findings may be lost; "
+                         "give each job its own --out",
+                         own->path);
+    else if (!record_write_end(folder->record_file, own))
+        folder->trouble =
+            arena_format(folder->memory, "cannot write %s: %s", own->path, strerror(errno));
 }
 
 bool folder_rank_is_running(const run_folder *folder, int32_t rank)
@@ -257,10 +342,4 @@ bool folder_rank_is_running(const run_folder *folder, int32_t rank)
     }
     arena_free(&scratch);
     return running;
-}
-
-void folder_close(run_folder *folder)
-{
-    if (folder->record_file)
-        fclose(folder->record_file);
 }

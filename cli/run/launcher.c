@@ -1,6 +1,6 @@
-/* What a launcher tells the processes that it starts. Ranks may not communicate, so that is all
- * that they have to agree on which job they belong to. Uses only libc: memcheck_preload.c, which
- * runs in the user's processes, needs it too. */
+/* Works out which job a haft run belongs to. Its ranks do not communicate, so they have only the
+ * launcher's variables to agree by. This file uses only the C library, since memcheck_preload.c
+ * needs it too. */
 #include "cli/run/launcher.h"
 
 #include "base/launcher.h"
@@ -31,12 +31,6 @@ static const haft_launcher *launcher_in_use(void)
 {
     const haft_launcher *launcher = haft_launcher_in_use();
     return launcher && is_slurms(launcher) && !is_in_slurm_step() ? NULL : launcher;
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 int32_t launcher_rank(void)
@@ -77,15 +71,16 @@ static void name_job(const haft_launcher *launcher, char *name, size_t size)
     /* Slurm's cray_shasta plugin sets both, and its PMI_JOBID is the same in every step. */
     else if (strcmp(launcher->job, "PMI_JOBID") == 0 && getenv("PALS_APID"))
         snprintf(name, size, "%s", text_of("PALS_APID"));
+    /* Flux sets PMI_RANK, but no PMI_JOBID. */
     else
-        snprintf(name, size, "%s", text_of(launcher->job));
+        snprintf(name, size, "%s", getenv(launcher->job) ?: text_of("FLUX_JOB_ID"));
 }
 
 /* Whatever a batch script runs is a step. At the prompt of an allocation only what srun starts is,
  * and anything else is more likely a rerun. */
 static bool is_step(const char *program, const launcher_place *place)
 {
-    return place->scripted || strcmp(base_name(program), "srun") == 0 ||
+    return place->scripted || strcmp(basename(program), "srun") == 0 ||
            (place->rank >= 0 && is_in_slurm_step());
 }
 
@@ -101,8 +96,13 @@ void launcher_find(const char *program, launcher_place *place)
         place->spawned = haft_launcher_number("PMI_SPAWNED") > 0 || getenv("OMPI_PARENT_PORT");
         name_job(launcher, place->job, sizeof place->job);
     }
-    /* A job that is requeued keeps its number, and is a rerun. */
-    if (getenv("SLURM_JOB_ID") && is_step(program, place))
+    if (!getenv("SLURM_JOB_ID"))
+        return;
+    /* A job that is requeued keeps its number. */
+    snprintf(place->attempt, sizeof place->attempt, "%llu-%llu",
+             strtoull(text_of("SLURM_JOB_ID"), NULL, 10),
+             strtoull(text_of("SLURM_RESTART_COUNT"), NULL, 10));
+    if (is_step(program, place))
         snprintf(place->batch, sizeof place->batch, "%s%s%s", text_of("SLURM_JOB_ID"),
                  getenv("SLURM_RESTART_COUNT") ? " restart " : "", text_of("SLURM_RESTART_COUNT"));
 }

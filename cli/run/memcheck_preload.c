@@ -4,13 +4,14 @@
  * haft run cannot simply put valgrind before the command: around a launcher that would check the
  * launcher, and no rank on another host. Nor can it find the program among a launcher's arguments,
  * or in a script. So each process of the job decides for itself. */
+#include "base/io.h"
 #include "base/launcher.h"
 #include "base/mpi_libraries.h"
 #include "cli/run/launcher.h"
+#include "finding/record/notice.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -20,10 +21,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-#define FAILED 125
 #define SUPPRESSION_LIMIT 16
 #define OPTION_SIZE (PATH_MAX + 64)
 
@@ -49,37 +48,13 @@ static int is_valgrinds(struct dl_phdr_info *module, size_t size, void *unused)
 
 static bool is_users_program(const char *path)
 {
-    static const char *const system_folders[] = {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*",
-                                                 "/usr/libexec/*"};
     const char *name = strrchr(path, '/') + 1;
     if (dl_iterate_phdr(is_valgrinds, NULL) || haft_is_launcher(name) ||
         fnmatch("valgrind*", name, 0) == 0 || strcmp(name, "haft") == 0)
         return false;
-    /* Python loads MPI late. */
-    if (dl_iterate_phdr(is_checked_library, NULL) || fnmatch("python*", name, 0) == 0)
-        return true;
-    /* Shells, env, timeout, ssh and the like only lead to the program. */
-    for (size_t row = 0; row < sizeof system_folders / sizeof *system_folders; row++)
-        if (fnmatch(system_folders[row], path, 0) == 0)
-            return false;
-    return true;
-}
-
-/* A process that was to be checked must not pass for clean. */
-_Noreturn static void fail(const char *what)
-{
-    dprintf(STDERR_FILENO, "haft: cannot %s: %s\n", what, strerror(errno));
-    _exit(FAILED);
-}
-
-static void list_file(const char *name)
-{
-    const char *list = getenv("HAFT_RUN_LIST");
-    const int descriptor = list && *list ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-    if (descriptor >= 0) {
-        dprintf(descriptor, "{\"file\":\"%s\"}\n", name);
-        close(descriptor);
-    }
+    /* The system's programs, such as shells, only lead to the user's. But Python loads MPI late. */
+    return !haft_is_system_file(path) || dl_iterate_phdr(is_checked_library, NULL) ||
+           fnmatch("python*", name, 0) == 0;
 }
 
 static size_t add_suppressions(const char *folder, const char **arguments)
@@ -87,7 +62,7 @@ static size_t add_suppressions(const char *folder, const char **arguments)
     static char options[SUPPRESSION_LIMIT][OPTION_SIZE];
     DIR *stream = opendir(folder);
     if (!stream)
-        fail("read Memcheck's suppressions");
+        return 0;
     size_t count = 0;
     for (const struct dirent *entry; count < SUPPRESSION_LIMIT && (entry = readdir(stream));) {
         if (fnmatch("*.supp", entry->d_name, 0) == 0) {
@@ -113,41 +88,48 @@ static const char *name_of(const char *program, const char *first_argument)
     return program;
 }
 
-/* glibc passes constructors the arguments of main. */
-__attribute__((constructor)) static void start_under_memcheck(int argc, char **argv)
+/* Returns only if Valgrind could not be started. */
+static void restart(const char *program, int argc, char **argv, const char *suppressions)
 {
-    const char *suppressions = getenv("HAFT_MEMCHECK");
-    const char *run_id = getenv("HAFT_RUN_ID");
-    char program[PATH_MAX] = "";
-    if (!suppressions || !run_id || argc < 1 ||
-        readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !is_users_program(program))
+    /* The name tells a reader the process and its host. The time tells apart the programs that one
+     * process runs in turn. */
+    char name[64], comment[64], text[160];
+    snprintf(name, sizeof name, "memcheck.%d.%08" PRIx32 "%08" PRIx32 ".haftxml", (int)getpid(),
+             haft_notice_this_host(), (uint32_t)haft_nanoseconds(CLOCK_REALTIME));
+    snprintf(comment, sizeof comment, "haft %" PRId32 " %s", launcher_rank(),
+             getenv("HAFT_RUN_ID"));
+    /* Memcheck overwrites this. If it never does, the file shows a process that went unchecked. */
+    snprintf(text, sizeof text, "<valgrindoutput><usercomment>%s</usercomment>", comment);
+    if (!haft_notice_write(name, text))
         return;
 
-    uint64_t token;
-    if (getrandom(&token, sizeof token, 0) < 0)
-        fail("name Memcheck's file");
-    char name[64];
-    char file_option[128];
-    char comment_option[128];
-    snprintf(name, sizeof name, "memcheck.%d.%016" PRIx64 ".haftxml", (int)getpid(), token);
+    char file_option[128], comment_option[128];
     snprintf(file_option, sizeof file_option, "--xml-file=%%q{HAFT_OUT}/%s", name);
-    snprintf(comment_option, sizeof comment_option, "--xml-user-comment=haft %" PRId32 " %s",
-             launcher_rank(), run_id);
-
-    size_t count = sizeof fixed_options / sizeof *fixed_options;
+    snprintf(comment_option, sizeof comment_option, "--xml-user-comment=%s", comment);
+    size_t count = HAFT_COUNT_OF(fixed_options);
     const size_t room = (count + 2 + SUPPRESSION_LIMIT + (size_t)argc + 1) * sizeof(char *);
     const char **arguments =
         mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (arguments == MAP_FAILED)
-        fail("start valgrind");
+        return;
     memcpy(arguments, fixed_options, sizeof fixed_options);
     arguments[count++] = file_option;
     arguments[count++] = comment_option;
     count += add_suppressions(suppressions, arguments + count);
     arguments[count++] = name_of(program, argv[0]);
     memcpy(arguments + count, argv + 1, (size_t)argc * sizeof *argv);
-
-    list_file(name);
     execvp(arguments[0], (char *const *)arguments);
-    fail("start valgrind");
+}
+
+/* glibc passes constructors the arguments of main. */
+__attribute__((constructor)) static void start_under_memcheck(int argc, char **argv)
+{
+    const char *suppressions = getenv("HAFT_MEMCHECK");
+    char program[PATH_MAX] = "";
+    if (!suppressions || argc < 1 || !haft_notices_begin() ||
+        readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !is_users_program(program))
+        return;
+    restart(program, argc, argv, suppressions);
+    dprintf(STDERR_FILENO, "haft: cannot start valgrind: %s\n", strerror(errno));
+    errno = 0; /* as main expects it */
 }

@@ -4,6 +4,7 @@ command_sources += files(
   'folder.c',
   'launcher.c',
   'monitor.c',
-  'unaudited.c',
+  'signals.c',
   'watch.c',
 )
+command_sources += notice_sources

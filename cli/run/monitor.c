@@ -1,8 +1,10 @@
-/* Files are looked for, and processes sampled, often at first and ever more rarely, so a short job
- * is seen and a long one puts no load on a shared file system. */
+/* Maps the start of each process's findings file, and writes its vitals there. Files are looked
+ * for, and processes sampled, often at first and ever more rarely. So a short job is seen, and a
+ * long one puts no load on a shared file system. */
 #include "cli/run/monitor.h"
 
 #include "base/common.h"
+#include "base/io.h"
 #include "cli/report/report.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
@@ -11,11 +13,16 @@
 #include "finding/record/vitals.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 #define LONGEST_SEARCH_PAUSE_NS UINT64_C(60000000000)
 
@@ -42,6 +49,35 @@ typedef struct exit_query {
 
 #define EXIT_QUERY _IOWR(0xFF, 11, exit_query)
 #define EXIT_QUERY_MASK 8U
+
+/* Even a page that a file has already may find no room when the disk is full, on a file system that
+ * copies on write. SIGBUS would then end haft, and the job with it. So the page is given up. */
+static void on_bus_error(int number, siginfo_t *fault, void *context)
+{
+    const size_t page = (size_t)getpagesize();
+    if (fault->si_code > SI_USER &&
+        mmap((void *)((uintptr_t)fault->si_addr & ~(page - 1)), page, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+        return;
+    /* A process sent it, so it must wait to be passed on. */
+    sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
+    syscall(SYS_rt_sigqueueinfo, getpid(), number, fault);
+}
+
+/* Call this before and after touching the mappings. */
+static void catch_bus_errors(bool catches)
+{
+    static struct sigaction before;
+    const struct sigaction handler = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
+    sigset_t bus;
+    sigemptyset(&bus);
+    sigaddset(&bus, SIGBUS);
+    if (catches)
+        sigaction(SIGBUS, &handler, &before);
+    sigprocmask(catches ? SIG_UNBLOCK : SIG_BLOCK, &bus, NULL);
+    if (!catches)
+        sigaction(SIGBUS, &before, NULL);
+}
 
 static void record_status(haft_store_start *start, int wait_status)
 {
@@ -71,7 +107,7 @@ static void release(const monitored *process)
 }
 
 /* Returns false if the file is so new that it must be tried again. */
-static bool adopt(monitor *all, int descriptor, pid_t child)
+static bool adopt(monitor *all, int descriptor)
 {
     haft_store_start copy;
     if (pread(descriptor, &copy, sizeof copy, 0) != sizeof copy ||
@@ -84,7 +120,7 @@ static bool adopt(monitor *all, int descriptor, pid_t child)
         .folder = haft_vitals_open_process(&copy),
         .start = mmap(NULL, sizeof copy, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0),
     };
-    const bool is_child = copy.header.pid == child;
+    const bool is_child = copy.header.pid == all->child;
     if (process.start == MAP_FAILED || (process.folder < 0 && !is_child)) {
         release(&process);
         return true;
@@ -96,7 +132,7 @@ static bool adopt(monitor *all, int descriptor, pid_t child)
 }
 
 /* Adopts the new findings files. */
-static void search(monitor *all, pid_t child)
+static void search(monitor *all)
 {
     arena scratch = {0};
     const run_folder *const folder = all->folder;
@@ -111,19 +147,19 @@ static void search(monitor *all, pid_t child)
             continue;
         const int descriptor = open(arena_format(&scratch, "%s/%s", folder->path, name),
                                     O_RDWR | O_CLOEXEC | O_NONBLOCK);
-        if (descriptor < 0 || adopt(all, descriptor, child))
+        if (descriptor < 0 || adopt(all, descriptor))
             map_add(all->folder->memory, &all->known_files, name);
         close(descriptor);
     }
     arena_free(&scratch);
 }
 
-/* Lets go of those that have ended, but for the child, whose end is recorded last. */
-static void follow_all(monitor *all, pid_t child)
+/* Releases the processes that have ended. The child stays, since monitor_end records its end. */
+static void follow_all(monitor *all)
 {
     size_t kept = 0;
     FOR_EACH_AT (process, all->processes) {
-        if (follow(process) && process->start->header.pid != child)
+        if (follow(process) && process->start->header.pid != all->child)
             release(process);
         else
             all->processes.items[kept++] = *process;
@@ -131,20 +167,22 @@ static void follow_all(monitor *all, pid_t child)
     all->processes.count = kept;
 }
 
-struct timespec monitor_tick(monitor *all, pid_t child)
+struct timespec monitor_tick(monitor *all)
 {
-    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = haft_nanoseconds(CLOCK_MONOTONIC);
     if (!all->started_ns) {
         all->started_ns = now_ns;
         all->sample_due_ns = haft_vitals_interval_ns(0);
     }
     const uint64_t ns = now_ns - all->started_ns;
     if (ns >= all->sample_due_ns) {
+        catch_bus_errors(true);
         if (ns >= all->search_due_ns) {
-            search(all, child);
+            search(all);
             all->search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
         }
-        follow_all(all, child);
+        follow_all(all);
+        catch_bus_errors(false);
         all->sample_due_ns = ns + haft_vitals_interval_ns(ns);
     }
     const uint64_t pause = all->sample_due_ns - ns;
@@ -173,16 +211,18 @@ static bool is_worth_a_wait(const monitored *process, int childs_status)
     return phase != HAFT_STORE_FINISHED && (phase || childs_status);
 }
 
-void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage *used)
+void monitor_end(monitor *all, int wait_status, const struct rusage *used)
 {
-    search(all, child);
+    catch_bus_errors(true);
+    search(all);
     int tries = DYING_TRIES;
     FOR_EACH_AT (process, all->processes) {
-        if (process->start->header.pid == child)
+        if (process->start->header.pid == all->child)
             record_child(process->start, wait_status, used);
         else
             while (!follow(process) && is_worth_a_wait(process, wait_status) && tries-- > 0)
                 usleep(DYING_MICROSECONDS);
         release(process);
     }
+    catch_bus_errors(false);
 }

@@ -8,9 +8,10 @@
 #include <sys/resource.h>
 #include <time.h>
 
-/* Set the folder, and leave the rest zero. */
+/* Set the first two fields, and leave the rest zero. */
 typedef struct monitor {
     const run_folder *folder;
+    pid_t child; /* the command */
     uint64_t started_ns;
     uint64_t sample_due_ns; /* these two count from the start */
     uint64_t search_due_ns;
@@ -19,9 +20,9 @@ typedef struct monitor {
 } monitor;
 
 /* Does what is due, and returns how long the caller may then sleep. */
-struct timespec monitor_tick(monitor *all, pid_t child);
+struct timespec monitor_tick(monitor *all);
 
-/* Records the end of @p child and of the others that have ended, and frees the monitor. */
-void monitor_end(monitor *all, pid_t child, int wait_status, const struct rusage *used);
+/* Records the end of the child and of the others that have ended, and frees the monitor. */
+void monitor_end(monitor *all, int wait_status, const struct rusage *used);
 
 #endif

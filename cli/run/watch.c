@@ -4,20 +4,17 @@
 
 #include "cli/load/load.h"
 #include "cli/render/render.h"
+#include "cli/run/signals.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/select.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-static pid_t sweeper;
+static helper sweeper;
 
 static void remove_folder(const char *folder)
 {
@@ -30,31 +27,22 @@ static void remove_folder(const char *folder)
     arena_free(&scratch);
 }
 
+static void sweep_when_haft_ends(const void *folder)
+{
+    setsid(); /* out of the group that the launcher kills */
+    if (read(STDIN_FILENO, &(char){0}, 1) == 0)
+        remove_folder(folder);
+}
+
 void sweeper_start(const char *folder)
 {
-    const pid_t parent = getpid();
-    if ((sweeper = fork()) != 0)
-        return;
-    /* Out of the group that the launcher kills, and holding nothing that it waits for. */
-    setsid();
-    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++)
-        close(descriptor);
-    sigset_t wake;
-    sigemptyset(&wake);
-    sigaddset(&wake, SIGHUP);
-    sigprocmask(SIG_BLOCK, &wake, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGHUP);
-    while (getppid() == parent)
-        sigwaitinfo(&wake, NULL);
-    remove_folder(folder);
-    _exit(0);
+    sweeper = helper_start(sweep_when_haft_ends, folder);
 }
 
 void sweeper_finish(const char *folder)
 {
     remove_folder(folder);
-    if (sweeper > 0 && kill(sweeper, SIGKILL) == 0)
-        waitpid(sweeper, NULL, 0);
+    helper_end(&sweeper);
 }
 
 void watch_start(watch *rank)
@@ -80,7 +68,7 @@ static void print_news(watch *rank)
     report *job = report_new_beside(rank->job);
     FOR_EACH_AT (rule, rank->job->suppressions)
         ARRAY_ADD(&job->memory, job->suppressions, *rule);
-    load_rank(job, rank->folder->path, rank->folder->record.path);
+    load_rank(job, rank->folder->path, &rank->folder->record);
     baseline_compare(rank->baseline, job);
     FOR_EACH (finding, job->findings) {
         void **slot = slot_of(rank, finding);
@@ -93,9 +81,8 @@ static void print_news(watch *rank)
     report_free(job);
 }
 
-void watch_answer(void *context)
+void watch_answer(watch *rank)
 {
-    watch *rank = context;
     int waiting = 0;
     while (ioctl(rank->fifo, FIONREAD, &waiting) == 0 && waiting > 0) {
         print_news(rank);

@@ -1,4 +1,4 @@
-/* What a haft run without --out does about being killed outright, as launchers kill. */
+/* Makes a haft run without --out lose nothing, and leave nothing, when a launcher kills it. */
 #ifndef HAFT_CLI_RUN_WATCH_H
 #define HAFT_CLI_RUN_WATCH_H
 
@@ -23,8 +23,8 @@ typedef struct watch {
 /* From now on SIGIO says that a process waits. If that cannot be had, all is printed at the end. */
 void watch_start(watch *rank);
 
-/* Prints what is new, and lets the process go on. Takes a watch. */
-void watch_answer(void *context);
+/* Prints what is new, and lets the process go on. */
+void watch_answer(watch *rank);
 
 /* Marks the findings of the final report that have been printed as they are. */
 void watch_end(watch *rank);

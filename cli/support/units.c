@@ -47,10 +47,3 @@ const char *units_time(arena *from, uint64_t ns)
                                  {"min", 60e9}, {"h", 3600e9}, {NULL, 0}};
     return in_units(from, (double)ns, units);
 }
-
-uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}

@@ -1,15 +1,12 @@
-/* Time, and amounts as people read them in any locale. */
+/* Times and amounts as people read them in any locale. */
 #ifndef HAFT_CLI_SUPPORT_UNITS_H
 #define HAFT_CLI_SUPPORT_UNITS_H
 
 #include "cli/support/memory.h"
 
 #include <stdint.h>
-#include <time.h>
 
 #define SECOND_NS UINT64_C(1000000000)
-
-uint64_t clock_ns(clockid_t clock);
 
 /* "12,345" */
 const char *units_count(arena *from, int64_t count);

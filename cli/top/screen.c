@@ -2,6 +2,7 @@
  * shares only the symbolizer with this one, whose sites never change once they are made. */
 #include "cli/top/screen.h"
 
+#include "base/io.h"
 #include "cli/load/load.h"
 #include "cli/support/text.h"
 #include "cli/support/units.h"
@@ -34,13 +35,14 @@ static void *keep_reading(void *context)
 {
     source *const from = context;
     for (;;) {
-        const uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+        const uint64_t began_ns = haft_nanoseconds(CLOCK_MONOTONIC);
         report *const job = report_new_beside(from->first);
         load_glance(job, from->folder);
         report *const unseen = atomic_exchange(&from->latest, job);
         if (unseen)
             report_free(unseen);
-        sleep(1 + (unsigned)(PAUSE_FACTOR * (clock_ns(CLOCK_MONOTONIC) - began_ns) / SECOND_NS));
+        sleep(1 + (unsigned)(PAUSE_FACTOR * (haft_nanoseconds(CLOCK_MONOTONIC) - began_ns) /
+                             SECOND_NS));
     }
     return NULL;
 }

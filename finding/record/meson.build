@@ -8,3 +8,6 @@ core_sources += files(
   'totals.c',
   'vitals.c',
 )
+
+# For the auditor and the command. libhaft has no use for these.
+notice_sources = files('notice.c', 'program.c')

@@ -49,7 +49,7 @@ typedef struct haft_store_header {
     int32_t rank;        /* -1 if none */
     int32_t world_size;  /* 0 if unknown */
     int32_t pid;
-    uint32_t reserved;
+    int32_t process_group; /* when the file was made; 0 in older files */
 } haft_store_header;
 
 typedef enum haft_record_type {

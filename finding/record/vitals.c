@@ -1,17 +1,18 @@
 /* Reads a process's memory and limits from /proc and from its cgroup. This runs inside malloc, so
- * it makes its system calls directly: a tool that wraps open or read may allocate, and both are
- * points at which a thread can be cancelled. */
+ * it allocates nothing, and reaches files through base/io.h.
+ *
+ * Once a process's main thread has ended, /proc/PID shows no memory, and the state of a zombie. So
+ * a process reads /proc/thread-self, and another process looks for a thread that still runs. */
 #include "finding/record/vitals.h"
 
 #include "base/common.h"
-#include "finding/record/event_log_clock.h"
+#include "base/io.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -25,24 +26,24 @@ typedef char file_text[2048];
 
 static haft_store_start *_Atomic own;
 
-/* Reads on until @p last is in the text, which then has at least half its size of what came before.
- * Leaves "" if the file cannot be read. */
+/* Reads a file until the label @p last has come, keeping at least half a buffer of what precedes
+ * it. The text is "" if the file cannot be read. */
 static const char *read_up_to(const char *last, int folder, const char *path, file_text text)
 {
-    const long descriptor = syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = haft_open_at(folder, path, O_RDONLY);
     text[0] = '\0';
     if (descriptor < 0)
         return text;
     const size_t full = sizeof(file_text) - 1;
     for (size_t kept = 0;; kept = full / 2) {
-        const long got = syscall(SYS_read, descriptor, text + kept, full - kept);
+        const ssize_t got = haft_read(descriptor, text + kept, full - kept, HAFT_IN_SEQUENCE);
         const size_t size = kept + (got < 0 ? 0 : (size_t)got);
         text[size] = '\0';
         if (size < full || strstr(text, last))
             break;
         memmove(text, text + full - full / 2, full / 2);
     }
-    syscall(SYS_close, descriptor);
+    haft_close(descriptor);
     return text;
 }
 
@@ -75,22 +76,41 @@ static uint64_t this_kernel(void)
     return haft_peek(&known);
 }
 
+/* The link reads "pid:[INODE]". */
 static uint64_t this_pid_space(void)
 {
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+    char link[32] = "";
+    return readlink("/proc/thread-self/ns/pid", link, sizeof link - 1) > 0 ? number_after(link, "[")
+                                                                           : 0;
 }
 
-/* Field 22 of a process's "stat"; 0 if it has ended. Its name, field 2, may hold anything. */
-static uint64_t start_ticks(int folder, const char *path)
+uint64_t haft_vitals_this_host(void)
+{
+    return haft_mix(this_kernel() + this_pid_space());
+}
+
+/* @p after_name is the end of field 2, which may itself hold spaces. */
+static uint64_t stat_field(const char *after_name, haft_process_fact wanted)
+{
+    for (unsigned number = 2; after_name && number < wanted; number++)
+        after_name = strchr(after_name + 1, ' ');
+    return after_name ? strtoull(after_name, NULL, 10) : 0;
+}
+
+static uint64_t read_fact(int folder, const char *path, haft_process_fact fact)
 {
     file_text text;
-    const char *field = strrchr(read_text(folder, path, text), ')');
-    if (!field || strncmp(field, ") Z", 3) == 0)
-        return 0;
-    for (int number = 2; field && number < 22; number++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    const char *const fields = strrchr(read_text(folder, path, text), ')');
+    const bool ended =
+        !fields || (strncmp(fields, ") Z", 3) == 0 && stat_field(fields, HAFT_PROCESS_THREADS) < 2);
+    return ended ? 0 : stat_field(fields, fact);
+}
+
+uint64_t haft_process_read(int32_t pid, haft_process_fact fact)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    return read_fact(AT_FDCWD, path, fact);
 }
 
 /* A limit may be set on any cgroup above the process's own, as Slurm sets it on the job's. */
@@ -106,7 +126,7 @@ static void find_cgroup(haft_vitals *vitals)
         {"0::", "/sys/fs/cgroup", "memory.max", "memory.events"},
     };
     file_text text;
-    read_text(AT_FDCWD, "/proc/self/cgroup", text);
+    read_text(AT_FDCWD, "/proc/thread-self/cgroup", text);
     const __typeof__(*versions) *version = &versions[!strstr(text, versions[0].label)];
     const char *name = strstr(text, version->label);
     if (!name)
@@ -151,7 +171,7 @@ static uint64_t resource_limit(int resource)
 
 static uint64_t elapsed_ns(const haft_store_start *start)
 {
-    const uint64_t ns = haft_log_nanoseconds(CLOCK_REALTIME);
+    const uint64_t ns = haft_nanoseconds(CLOCK_REALTIME);
     return ns - haft_min(ns, start->header.started_ns);
 }
 
@@ -208,7 +228,7 @@ static haft_vitals *sample_self(uint32_t flags)
     if (!start)
         return NULL;
     const int error = errno;
-    record_sample(start, AT_FDCWD, "/proc/self/status");
+    record_sample(start, AT_FDCWD, "/proc/thread-self/status");
     errno = error;
     start->vitals.flags |= flags;
     return &start->vitals;
@@ -221,7 +241,7 @@ static void describe_self(haft_vitals *vitals)
     sysinfo(&host);
     vitals->kernel = this_kernel();
     vitals->pid_space = this_pid_space();
-    vitals->start_ticks = start_ticks(AT_FDCWD, "/proc/self/stat");
+    vitals->start_ticks = read_fact(AT_FDCWD, "/proc/self/stat", HAFT_PROCESS_START_TICKS);
     vitals->limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
     vitals->limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
     vitals->limits[HAFT_LIMIT_HOST] = (uint64_t)host.totalram * host.mem_unit;
@@ -232,8 +252,10 @@ static void describe_self(haft_vitals *vitals)
 
 void haft_vitals_begin(haft_store_start *start)
 {
-    if (start)
+    if (start) {
+        start->header.process_group = getpgrp();
         describe_self(&start->vitals);
+    }
     own = start;
     sample_self(0);
 }
@@ -293,17 +315,32 @@ int haft_vitals_open_process(const haft_store_start *start)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", (int)start->header.pid);
-    const int folder =
-        haft_vitals_same_pids(&start->vitals) ? open(path, O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder < 0 || start_ticks(folder, "stat") == start->vitals.start_ticks)
+    const int folder = haft_vitals_same_pids(&start->vitals) ? haft_open(path, O_DIRECTORY) : -1;
+    if (folder < 0 ||
+        read_fact(folder, "stat", HAFT_PROCESS_START_TICKS) == start->vitals.start_ticks)
         return folder;
-    close(folder);
+    haft_close(folder);
     return -1;
 }
 
 bool haft_vitals_sample(haft_store_start *start, int process)
 {
-    return record_sample(start, process, "status");
+    if (record_sample(start, process, "status"))
+        return true;
+    /* The main thread is listed first, so the first few entries are enough. */
+    _Alignas(struct dirent64) char entries[1024];
+    const int threads = haft_open_at(process, "task", O_DIRECTORY);
+    const long size = syscall(SYS_getdents64, threads, entries, sizeof entries);
+    bool sampled = false;
+    for (long offset = 0; offset < size && !sampled;) {
+        const struct dirent64 *const entry = (const void *)(entries + offset);
+        char path[32];
+        snprintf(path, sizeof path, "%.12s/status", entry->d_name);
+        sampled = record_sample(start, threads, path);
+        offset += entry->d_reclen;
+    }
+    haft_close(threads);
+    return sampled;
 }
 
 bool haft_vitals_lock(int descriptor, int byte)

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Odd, which is what thins the history; see slot_of. */
+/* The length of the history. It must be odd; slot_of in vitals.c says why. */
 #define HAFT_VITALS_SLOTS 63
 
 /* The process keeps an open-file-description lock on one byte of its file, and the haft run that
@@ -79,7 +79,8 @@ typedef struct haft_store_start {
     haft_vitals vitals;
 } haft_store_start;
 
-/* The first five keep errno, allocate nothing and take no lock, so malloc may call them. */
+/* The next five functions keep errno, allocate nothing and take no lock, so malloc may call them.
+ */
 
 /* Describes the calling process in @p start, whose header is filled in, and makes that the place
  * to which the next four functions write. NULL, for a forked child, leaves them with none. */
@@ -101,6 +102,19 @@ void haft_store_note_abort(void);
  * here. */
 bool haft_vitals_same_kernel(const haft_vitals *vitals);
 bool haft_vitals_same_pids(const haft_vitals *vitals);
+
+/* A digest of this kernel and pid namespace. A pid means one process wherever it is equal. */
+uint64_t haft_vitals_this_host(void);
+
+/* The numbers of some fields of /proc/PID/stat. */
+typedef enum haft_process_fact {
+    HAFT_PROCESS_PARENT = 4,
+    HAFT_PROCESS_THREADS = 20,
+    HAFT_PROCESS_START_TICKS = 22,
+} haft_process_fact;
+
+/* Returns 0 if the process has ended. */
+uint64_t haft_process_read(int32_t pid, haft_process_fact fact);
 
 /* Opens the folder in /proc of the process that wrote @p start. Returns -1 if it has ended, or
  * cannot be seen from here. */

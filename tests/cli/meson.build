@@ -29,11 +29,11 @@ cli_environment = {
 }
 foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 'memcheck': 'load',
                       'report': 'render',
-                      'run': 'run', 'launchers': 'run'}
+                      'run': 'run', 'launchers': 'run', 'signals': 'run', 'unchecked': 'run'}
   test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,
        depends: [haft_command, memcheck_library, cli_subject, cli_writer,
-                 get_variable('audit_library', [])])
+                 get_variable('audit_library', []), get_variable('audit_heap_library', [])])
 endforeach
 subdir('top')
 subdir('timeline')

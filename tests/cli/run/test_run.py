@@ -45,21 +45,15 @@ class Statuses(Case):
         self.assertNotIn("no findings", result.stdout)
 
     def test_auditing_nothing_names_its_cause(self):
-        (self.folder / "app.c").write_text("int MPI_Init(void) { return 0; } int main(void) {}")
-        for flags in ["-static", "-o", "static"], ["-o", "inside"], ["-shared", "-o", "libmpi.so"]:
-            self.call("gcc", "app.c", *flags, status=0)
-        for flags in [], ["-shared", "-o", "user.so"]:
-            self.call("gcc", "app.c", *flags, "-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lmpi",
-                      status=0)
-        for command, cause in [(["timeout", "60", "./static"], "./static is linked statically"),
-                               (["./inside"], "./inside has MPI linked into it statically"),
-                               (["env", "-i", "./a.out"], "./a.out links MPI, but made no call"),
-                               (["true", "./user.so"], "./user.so links MPI"),
-                               (["true"], "no program in the command links MPI"),
-                               (["false"], "ended with status 1 before any")]:
+        (self.folder / "app.c").write_text("int main(void) {}")
+        self.call("gcc", "app.c", "-static", "-o", "static", status=0)
+        for command, cause in [("./static", "./static: it is linked statically"),
+                               ("true", "--out must name a shared folder"),
+                               ("false", "ended with status 1 before any")]:
             with self.subTest(cause):
-                self.assertIn(cause, self.record(*command).stderr)
-                self.assertIn(cause, self.report(status=2)["errors"][0])
+                self.assertIn(cause, self.record(command).stderr)
+                result = self.haft("report", "out", status=2)
+                self.assertIn(cause, result.stdout + result.stderr)
 
     def test_a_program_that_is_not_found_gives_127_and_keeps_the_earlier_run(self):
         self.record(SUBJECT, "block", status=23)
@@ -79,6 +73,20 @@ class Statuses(Case):
             result = self.haft("run", "--out", out, "touch", "ran", status=125)
             self.assertIn(out, result.stderr)
             self.assertFalse((self.folder / "ran").exists())
+
+    def test_the_command_runs_although_haft_has_no_room_for_its_record(self):
+        result = self.call("sh", "-c", 'ulimit -f 0; exec "$0" run --out out echo ran', HAFT,
+                           status=125)
+        self.assertEqual(result.stdout, "ran\n")
+        self.assertIn("cannot write in the folder out", result.stderr)
+
+    def test_the_command_outlives_a_file_that_haft_can_no_longer_write_to(self):
+        """The page of an emptied file raises SIGBUS, as does one that a full disk has no room for.
+        The process is stopped meanwhile, so only haft run touches it."""
+        script = ('"$0" die=19 & until grep -qs "\\.haft$" /proc/$PPID/maps; do sleep .05; done; '
+                  'truncate -s 0 out/*.haft; while grep -qs "\\.haft$" /proc/$PPID/maps; '
+                  'do sleep .05; done; kill -9 $!; exit 7')
+        self.record("sh", "-c", script, SUBJECT, status=7)
 
     def test_missing_parents_of_the_folder_are_made(self):
         self.haft("run", "--out", "a b/%c/", SUBJECT, "block", status=23)
@@ -278,6 +286,30 @@ class Steps(Case):
         self.step(9, 1, "clean", more={"SLURM_RESTART_COUNT": "1"})
         self.assertEqual(self.report(status=0)["processes"], 2)
 
+    def test_a_requeued_job_keeps_its_earlier_attempts_and_says_where(self):
+        for attempt, action in enumerate(["die=9", "block", "clean"]):
+            self.step(9, 0, "clean", action, more={"SLURM_RESTART_COUNT": str(attempt)})
+        report = self.report(status=0)
+        self.assertEqual([note.split()[-1] for note in report["notes"]],
+                         ["out/attempt-9-0", "out/attempt-9-1"])
+        self.assertIn("killed by SIGKILL", self.haft("report", "out/attempt-9-0", status=2).stdout)
+        self.haft("report", "out/attempt-9-1", status=1)
+
+    def test_an_attempt_whose_haft_run_was_killed_is_kept_too(self):
+        batch = {"SLURM_JOB_ID": "9", "ENVIRONMENT": "BATCH"}
+        self.haft("run", "--log", "--out", "out", "sh", "-c", '"$0" block; kill -9 $PPID', SUBJECT,
+                  env=batch, status=-9)
+        before = [file.name for file in self.files("*")]
+        self.record(SUBJECT, "clean", env=batch | {"SLURM_RESTART_COUNT": "1"}, status=0)
+        self.assertEqual([file.name for file in self.files("attempt-9-0/*")], before)
+        self.haft("report", "out/attempt-9-0", status=1)
+
+    def test_flux_jobs_are_told_apart_without_a_pmi_job(self):
+        for job, rank, action in ("a", 0, "clean"), ("a", 1, "block"), ("b", 0, "clean"):
+            self.record(SUBJECT, action,
+                        env={"PMI_RANK": str(rank), "PMI_SIZE": "2", "FLUX_JOB_ID": job})
+        self.assertEqual(self.report(status=2)["findings"], [])
+
     def test_one_steps_rank_does_not_stand_in_for_anothers(self):
         self.step(9, 0, "clean")
         self.step(9, 1, "clean", ranks=[0])
@@ -336,8 +368,30 @@ class SharedFolder(Case):
                 self.assertEqual(self.report(status=0)["processes"], 1)
                 self.assertEqual(len(self.files("*")), 2)
 
+    def without_locks(self):
+        (self.folder / "flock.c").write_text(
+            "#include <errno.h>\nint flock(int file, int how) { errno = ENOSYS; return -1; }")
+        self.call("gcc", "-shared", "-fPIC", "flock.c", "-o", "flock.so", status=0)
+        return {"LD_PRELOAD": str(self.folder / "flock.so"),
+                "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+    def test_a_run_that_is_going_is_kept_on_a_file_system_without_locks(self):
+        env = self.without_locks()
+        for host, processes in ("", 2), ("another host", 1):
+            leaky = self.start_leaky(env)
+            record = self.out / "job.haftrun"
+            if host:
+                with open(record, "r+") as file:
+                    text = re.sub(r'("host": -?)(\d)',
+                                  lambda at: at[1] + ("2" if at[2] == "1" else "1"), file.read())
+                    file.seek(0)
+                    file.write(text)
+            self.record(SUBJECT, "clean", env=env, status=0)
+            leaky.communicate("\n")
+            self.assertEqual(leaky.returncode, 23, host)
+            self.assertEqual(self.report()["processes"], processes)
+
     def test_a_run_whose_files_were_taken_fails(self):
-        """As where the file system has no locks."""
         for env in {}, as_rank(0, 1):
             leaky = self.start_leaky(env)
             shutil.rmtree(self.out)
@@ -346,11 +400,12 @@ class SharedFolder(Case):
             self.assertEqual(leaky.returncode, 125)
 
     def test_a_run_that_was_killed_is_replaced(self):
-        leaky = self.start_leaky({})
-        leaky.kill()
-        leaky.communicate()
-        self.record(SUBJECT, "clean", status=0)
-        self.assertEqual(len(self.files("*")), 2)
+        for env in {}, self.without_locks():
+            leaky = self.start_leaky(env)
+            leaky.kill()
+            leaky.communicate()
+            self.record(SUBJECT, "clean", env=env, status=0)
+            self.assertEqual(len(self.files("*")), 2)
 
 
 class Ranks(Case):
