@@ -6,8 +6,6 @@
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/record/totals.h"
-#include "handlemem/layout.h"
-#include "trmem/poison.h"
 #include "valgrind/annotate.h"
 
 /* The retains at one site, less the releases there. */
@@ -30,25 +28,20 @@ static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft
                           table->layout.params.scope};
 }
 
-/* The quick look that spares an undamaged slot the full check. Under a tool its bytes must first
- * be made readable, which only the full check does. */
-static bool looks_intact(const haft_table *table, haft_slot_place place, size_t poisoned_from)
+/* A quick look spares an undamaged slot the full check. Under Valgrind or a sanitizer its bytes
+ * must first be made readable, which only the full check does. */
+static bool allows_quick_look(const haft_table *table)
 {
-    static const uint64_t zone[] = {HAFT_POISON_WORD, HAFT_POISON_WORD};
-    _Static_assert(sizeof zone == HAFT_RED_ZONE, "a red zone is compared whole");
-    const char *const object = haft_place_object(place);
-    const size_t size = table->layout.params.object_size;
-    /* Bytes that each equal the one a red zone further on are all what that zone holds. */
-    return !table->layout.annotated && memcmp(object - sizeof zone, zone, sizeof zone) == 0 &&
-           memcmp(object + size, zone, sizeof zone) == 0 &&
-           (poisoned_from == size ||
-            memcmp(object + poisoned_from, object + poisoned_from + sizeof zone,
-                   size - poisoned_from) == 0);
+    const haft_table_params *const params = &table->layout.params;
+    return !table->layout.annotated &&
+           (!params->kept_bytes || params->object_size - params->kept_bytes >= HAFT_GRAIN);
 }
 
 static void check_freed(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
-    if (haft_likely(looks_intact(table, place, table->layout.params.kept_bytes)))
+    if (allows_quick_look(table) &&
+        haft_freed_object_is_intact(haft_place_object(place), table->layout.params.kept_bytes,
+                                    table->layout.params.object_size, true))
         return;
     const haft_history *const history = &place.page->histories[place.index];
     const haft_guarded freed = guarded(table, place, haft_history_site(&history->last_created),
@@ -59,7 +52,8 @@ static void check_freed(const haft_table *table, haft_slot_place place, haft_sit
 
 static void check_live(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
-    if (haft_likely(looks_intact(table, place, table->layout.params.object_size)))
+    if (allows_quick_look(table) &&
+        haft_red_zones_are_intact(haft_place_object(place), table->layout.params.object_size))
         return;
     const haft_guarded live =
         guarded(table, place, haft_history_site(&place.page->histories[place.index].created), 0);
@@ -94,7 +88,7 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
             haft_tool_allow(object, params->object_size);
         if (layout->filled)
             haft_fill_new(object, params->object_size);
-        if (history && !history->object && !layout->annotated && !layout->filled &&
+        if (history && !history->object && allows_quick_look(table) && !layout->filled &&
             !layout->logged && params->object_size <= HAFT_SHORT_OBJECT)
             history->object = object;
     }

@@ -4,7 +4,30 @@
 #define HAFT_HANDLEMEM_CHECKED_H
 
 #include "finding/leaks.h"
-#include "handlemem/table.h"
+#include "handlemem/layout.h"
+#include "trmem/poison.h"
+
+_Static_assert(HAFT_RED_ZONE == HAFT_GRAIN, "a red zone is checked as one grain");
+
+HAFT_INLINE bool haft_red_zones_are_intact(const char *object, size_t size)
+{
+    return haft_is_undamaged(haft_damage_at(object - HAFT_RED_ZONE) |
+                             haft_damage_at(object + size));
+}
+
+/* Whether a freed object is poison from byte @p kept on, and so are its red zones. With kept bytes,
+ * at least a grain must follow them. */
+HAFT_INLINE bool haft_freed_object_is_intact(const char *object, size_t kept, size_t size,
+                                             bool may_call)
+{
+    const char *start = object - HAFT_RED_ZONE;
+    if (haft_unlikely(kept)) {
+        if (!haft_word_is_poison(start) || !haft_word_is_poison(start + sizeof(uint64_t)))
+            return false;
+        start = object + kept;
+    }
+    return haft_is_poison(start, (size_t)(object + size + HAFT_RED_ZONE - start), may_call);
+}
 
 /* For a slot that the caller has taken and not yet made live; with no lock held. */
 void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id site);

@@ -42,47 +42,6 @@ void haft_fast_follow_options(void)
     following = true;
 }
 
-/* Keeps the compiler from counting a loop's rounds first, or making it a call of memset. */
-#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
-
-/* As wide as a red zone, so a loop over an object may end in that; and of any alignment. */
-typedef uint64_t chunk __attribute__((vector_size(HAFT_RED_ZONE), aligned(1), may_alias));
-#define CHUNK ((ptrdiff_t)sizeof(chunk))
-#define POISON ((chunk){HAFT_POISON_WORD, HAFT_POISON_WORD})
-
-HAFT_INLINE chunk damage_at(const char *place)
-{
-    return *(const chunk *)place ^ POISON;
-}
-
-/* Whether both red zones hold poison, and the object too from byte @p from on. */
-HAFT_INLINE bool is_intact(const char *object, size_t from, size_t size)
-{
-    chunk damage = damage_at(object - CHUNK) | damage_at(object + size);
-    const char *at = object + from, *const end = object + size;
-    for (; end - at > 3 * CHUNK; at += 4 * CHUNK) {
-        damage |= damage_at(at) | damage_at(at + CHUNK) | damage_at(at + 2 * CHUNK) |
-                  damage_at(at + 3 * CHUNK);
-        OPAQUE(at);
-    }
-    for (; at < end; at += CHUNK)
-        damage |= damage_at(at);
-    return !(damage[0] | damage[1]);
-}
-
-HAFT_INLINE void poison(char *object, size_t from, size_t size)
-{
-    char *at = object + from, *const end = object + size;
-    for (; end - at > 3 * CHUNK; at += 4 * CHUNK) {
-        ((chunk *)at)[0] = ((chunk *)at)[1] = ((chunk *)at)[2] = ((chunk *)at)[3] = POISON;
-        OPAQUE(at);
-    }
-    for (; at < end; at += CHUNK) {
-        *(chunk *)at = POISON;
-        OPAQUE(at);
-    }
-}
-
 NOINLINE static void *count_alloc(const haft_table *table, haft_tally *tally, haft_site_id site,
                                   void *object)
 {
@@ -112,7 +71,8 @@ HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle
     char *const object = history->object;
     uint64_t number;
     if (haft_unlikely(!object) || haft_unlikely(!history->poisoned) ||
-        haft_unlikely(!is_intact(object, params->kept_bytes, params->object_size)) ||
+        haft_unlikely(
+            !haft_freed_object_is_intact(object, params->kept_bytes, params->object_size, false)) ||
         !haft_allocation_number_try(haft_this_thread, &number))
         return haft_alloc_slowly(table, handle, site, NULL);
 
@@ -146,13 +106,14 @@ HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_h
     const size_t size = layout->params.object_size;
     haft_thread *const thread = haft_this_thread;
     if (haft_unlikely(!object) || haft_unlikely(history->retained) ||
-        haft_unlikely(!is_intact(object, size, size)) || !haft_section_try(thread))
+        haft_unlikely(!haft_red_zones_are_intact(object, size)) || !haft_section_try(thread))
         return haft_free_claimed(table, handle, site);
     if (haft_unlikely(!haft_cache_is_armed(cache)) || haft_unlikely(haft_cache_top(cache) == 0)) {
         haft_section_leave_quietly(thread);
         return haft_free_claimed(table, handle, site);
     }
-    poison(object, layout->params.kept_bytes, size);
+    const size_t kept = layout->params.kept_bytes;
+    haft_poison(object + kept, size - kept, false);
     history->poisoned = true;
     const haft_site_id created = haft_history_site(&history->created);
     haft_cache_add(cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)history});

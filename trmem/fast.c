@@ -1,16 +1,52 @@
-/* haft_malloc_at and haft_free_at. A first attempt serves a site seen before, and calls nothing
- * until it has the block. A second admits what takes a call: a site that must be compared, a stack,
- * a queue to refill. All else goes to traced.c. */
+/* haft_malloc_at and haft_free_at, for small traced blocks. There are three tiers:
+ *
+ *   first attempt    the call's site is in the thread's cache, and its queue has a block ready. No
+ *                    function is called, so no registers are saved
+ *   second attempt   also compares a site's text, captures a stack and refills the queue
+ *   traced.c         everything else
+ *
+ * The first attempt is written once, and compiled for each haft_traced_path, so that each pays only
+ * for its own options. bench/instructions.json has the counts that this is for. */
 #include "trmem/fast.h"
 
 #include "base/backend.h"
 #include "finding/misuse.h"
+#include "finding/record/event_log.h"
 #include "trmem/heap.h"
-#include "trmem/recording.h"
 
 HAFT_INLINE bool is_small(size_t size, haft_mem_class mem_class)
 {
     return haft_likely(size - 1 < HAFT_SMALL_LIMIT) && haft_class_is_users(mem_class);
+}
+
+HAFT_INLINE bool try_count(const haft_thread_heap *heap, haft_site_id created, haft_amount change)
+{
+    return !heap->tally || haft_tally_try(heap->tally, haft_block_kind, created, change);
+}
+
+__attribute__((noinline)) static void *log_allocation(void *block, size_t size,
+                                                      haft_site_id created)
+{
+    haft_log_alloc(haft_block_kind, created, size);
+    return block;
+}
+
+/* haft_record_allocation and haft_record_free, without a call where the total is at hand. */
+HAFT_INLINE void *record_allocation(const haft_thread_heap *heap, void *block, size_t size,
+                                    haft_site_id created)
+{
+    if (haft_unlikely(!try_count(heap, created, (haft_amount){(int64_t)size, 1})))
+        return haft_record_allocation(block, size, created, HAFT_MEM_OTHER);
+    return haft_peek(&haft_traced_logging) ? log_allocation(block, size, created) : block;
+}
+
+HAFT_INLINE void record_free(const haft_thread_heap *heap, const haft_block *was)
+{
+    if (haft_unlikely(!haft_class_is_users(was->mem_class) ||
+                      !try_count(heap, was->created, (haft_amount){-(int64_t)was->size, -1})))
+        haft_record_free(was->size, was->created, was->mem_class);
+    else if (haft_peek(&haft_traced_logging))
+        haft_log_free(haft_block_kind, was->created, was->size);
 }
 
 HAFT_INLINE void *malloc_small(size_t size, haft_mem_class mem_class, haft_site_id site)
@@ -20,7 +56,7 @@ HAFT_INLINE void *malloc_small(size_t size, haft_mem_class mem_class, haft_site_
     void *const block = haft_try_malloc(heap, wanted, true);
     if (haft_unlikely(!block))
         return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class, site);
-    return haft_record_allocation_quickly(heap, block, size, site);
+    return record_allocation(heap, block, size, site);
 }
 
 /* Apart from the first attempt, so that that need not keep the call's arguments. */
@@ -45,7 +81,7 @@ HAFT_INLINE void free_small(haft_thread_heap *heap, void *block, haft_site_id si
     const haft_block_state found = haft_try_free(heap, block, site, &was, may_call);
     if (haft_likely(found == HAFT_BLOCK_LIVE)) {
         if (path != HAFT_PATH_FAST)
-            haft_record_free_quickly(heap, &was);
+            record_free(heap, &was);
     } else if (found == HAFT_BLOCK_FREED) {
         haft_report_racing_free(block, site);
     } else if (block) {
@@ -100,8 +136,7 @@ HAFT_INLINE haft_site_id site_with_stack(haft_caller here, const char *file, int
     haft_site_id place;
     if (haft_unlikely(!heap || !haft_site_is_cached(&heap->sites, file, line, function, &place)))
         return HAFT_SITE_UNKNOWN;
-    if (!depth) /* another thread has just changed the option */
-        return place;
+    /* If another thread has just set the depth to 0, this keeps one frame. */
     return haft_likely(here.return_address == caller) ? haft_site_here(here, place, depth)
                                                       : HAFT_SITE_UNKNOWN;
 }
@@ -138,9 +173,8 @@ HAFT_INLINE void *malloc_first(size_t size, haft_mem_class mem_class, const char
         void *const block = haft_try_malloc(heap, wanted, false);
         if (haft_unlikely(!block))
             return malloc_again(size, mem_class, wanted.created);
-        return path == HAFT_PATH_FAST
-                   ? block
-                   : haft_record_allocation_quickly(heap, block, size, wanted.created);
+        return path == HAFT_PATH_FAST ? block
+                                      : record_allocation(heap, block, size, wanted.created);
     }
     void *(*const plain)(size_t) = __atomic_load_n(&haft_heap_shortcut.allocate, __ATOMIC_RELAXED);
     if (plain)

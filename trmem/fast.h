@@ -1,6 +1,6 @@
-/* The fast paths of tracing, for a small block under the default options. Unless they may, they
- * call nothing, so that they save few registers. They change nothing until they know that they can
- * finish. */
+/* Allocation and free of a small traced block from the thread's own queue, inline, for haft_malloc
+ * and for the auditor's malloc. With `may_call` false they call no function, so their caller needs
+ * to save few registers. They change nothing until they know that they can finish. */
 #ifndef HAFT_TRMEM_FAST_H
 #define HAFT_TRMEM_FAST_H
 
@@ -23,7 +23,7 @@ HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, boo
                     haft_allocation_number_try(thread, &wanted.number))) {
         block = haft_queue_take(queue, &wanted);
         haft_count_allocation(heap, wanted.mem_class, wanted.size);
-        if (may_call && slot_size > HAFT_LONG_SLOT)
+        if (may_call && slot_size > HAFT_LONG_POISON)
             haft_queue_prefetch(queue, slot_size);
         if (!block)
             __builtin_unreachable();

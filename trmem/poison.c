@@ -15,7 +15,8 @@ static size_t first_damage(const char *start, size_t size)
 {
     haft_tool_allow(start, size);
     const unsigned char *const bytes = (const unsigned char *)start;
-    if (size == 0 || (bytes[0] == HAFT_POISON && memcmp(bytes, bytes + 1, size - 1) == 0))
+    if (size >= 2 * HAFT_GRAIN ? haft_is_poison(start, size, true)
+                               : size == HAFT_GRAIN && haft_is_undamaged(haft_damage_at(start)))
         return size;
     size_t offset = 0;
     while (offset < size && bytes[offset] == HAFT_POISON)

@@ -1,5 +1,8 @@
-/* One byte value serves as both guard and poison. A freed block then only needs its own bytes
- * filled, and a reused one needs no guards written. As a pointer the value faults, and as a count
+/* Poison: the byte that fills the guards around a block or object, and the whole of a freed one.
+ * Any other byte found there was written by mistake.
+ *
+ * Guards and freed memory use the same value, so a free only fills the block's own bytes, and a
+ * block that is reused has its guards already. Read as a pointer the value faults, and as a count
  * it is negative. */
 #ifndef HAFT_TRMEM_POISON_H
 #define HAFT_TRMEM_POISON_H
@@ -8,6 +11,65 @@
 
 #define HAFT_POISON 0xfc
 #define HAFT_POISON_WORD UINT64_C(0xfcfcfcfcfcfcfcfc)
+
+HAFT_INLINE bool haft_word_is_poison(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return haft_likely(word == HAFT_POISON_WORD);
+}
+
+/* Sixteen bytes at any address, which the processor reads or writes at once. */
+typedef uint64_t haft_grain __attribute__((vector_size(16), may_alias, aligned(1)));
+#define HAFT_GRAIN sizeof(haft_grain)
+
+/* Above this size, the C library's wider vectors are worth a function call. */
+#define HAFT_LONG_POISON 128
+
+/* The bits of the grain at @p at that differ from poison. */
+HAFT_INLINE haft_grain haft_damage_at(const char *at)
+{
+    return *(const haft_grain *)at ^ HAFT_POISON_WORD;
+}
+
+HAFT_INLINE bool haft_is_undamaged(haft_grain damage)
+{
+    return (damage[0] | damage[1]) == 0;
+}
+
+/* Whether all @p size bytes, which are at least two grains, are poison. Fast paths pass false for
+ * @p may_call, here and below, since a function that makes no call needs to save no registers. */
+HAFT_INLINE bool haft_is_poison(const char *start, size_t size, bool may_call)
+{
+    /* If each byte equals the one a grain further on, all are what the first grain holds. */
+    if (may_call && size > HAFT_LONG_POISON)
+        return haft_is_undamaged(haft_damage_at(start)) &&
+               memcmp(start, start + HAFT_GRAIN, size - HAFT_GRAIN) == 0;
+    /* Two grains at a time; the last two may overlap the others. */
+    const char *const last = start + size - 2 * HAFT_GRAIN;
+    haft_grain damage = haft_damage_at(last) | haft_damage_at(last + HAFT_GRAIN);
+    for (; start < last; start += 2 * HAFT_GRAIN)
+        damage |= haft_damage_at(start) | haft_damage_at(start + HAFT_GRAIN);
+    return haft_is_undamaged(damage);
+}
+
+/* Fills @p size bytes. Unless they are whole grains, it may also fill part of the grain after them,
+ * or for less than a grain of the one before. Those must be guards. */
+HAFT_INLINE void haft_poison(char *start, size_t size, bool may_call)
+{
+    if (may_call && size > HAFT_LONG_POISON) {
+        __asm__("" : "+r"(size)); /* gcc would inline a string instruction, slow to start */
+        memset(start, HAFT_POISON, size);
+        return;
+    }
+    const haft_grain poison = {HAFT_POISON_WORD, HAFT_POISON_WORD};
+    haft_grain *at = (haft_grain *)start, *const last = (haft_grain *)(start + size) - 1;
+    for (; at < last; at += 2) {
+        at[0] = at[1] = poison;
+        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
+    }
+    *last = poison;
+}
 
 /* A heap block or a table object, with the guards on both sides of it. */
 typedef struct haft_guarded {

@@ -1,47 +1,69 @@
-/* The slabs that threads share. They come here only a batch at a time. */
+/* The slabs that threads share, and the chunks that they lie in. An empty slab gives its pages
+ * back and can take another slot size, and an empty chunk is unmapped.
+ *
+ * A slab in which one block survives keeps its size, so a program whose sizes drift would leave
+ * ever more of them behind. malloc has no such trouble, since it merges the holes. So once the
+ * slabs take clearly more than their blocks ever needed at one time, new blocks are left to malloc.
+ */
 #include "trmem/slab.h"
 
 #include "base/lock.h"
 #include "base/pages.h"
 #include "trmem/classes.h"
 
-#include <assert.h>
-
 enum {
     SLAB_SIZE = 1 << HAFT_SLAB_SHIFT,
     CHUNK_SIZE = 1 << HAFT_CHUNK_SHIFT,
-    RECORDS_SIZE = SLAB_SIZE / 2, /* of one slab; the least slot is twice a record */
-    HEADER_SIZE = 64 << 10,
-    FIRST_SLAB = 11,
-    /* The last piece stays empty, so that a long overrun does not reach the next chunk's header. */
-    SLAB_COUNT = HAFT_SLABS_IN_CHUNK - FIRST_SLAB - 1,
-    LOCK_COUNT = 8,
+    /* A chunk's last pieces stay empty, so that a long overrun does not reach the next header. */
+    SLABS_END = HAFT_SLABS_IN_CHUNK - 4,
+    /* Slots of this size and above need few records, and have chunks of their own with less room
+     * set aside for those. */
+    WIDE_SLOT = 128,
+    /* What the slabs may waste in any case, and which share of their peak besides. */
+    HOLES_ALLOWED = 8 << 20,
+    HOLES_SHARE = 4,
 };
 
-static_assert(HEADER_SIZE + SLAB_COUNT * RECORDS_SIZE < FIRST_SLAB * SLAB_SIZE,
-              "records end before the first slab");
-
+/* The start of a chunk's first piece. */
 typedef struct chunk {
     haft_slab slabs[HAFT_SLABS_IN_CHUNK];
-    struct chunk *older;
+    struct chunk *older, *newer;
+    uint32_t slabs_in_use;
+    bool wide;
 } chunk;
 
 _Atomic uint64_t haft_chunk_map[HAFT_CHUNK_LIMIT / 64];
 
-_Alignas(64) const unsigned char haft_poisoned_slot[] = {
-    [0 ... HAFT_SIZE_CLASSES * HAFT_SLAB_GRAIN - 1] = HAFT_POISON};
-
-static haft_lock class_locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] =
-                                                HAFT_LOCK_INIT(HAFT_RANK_HEAP)};
 static haft_slab *with_room[HAFT_SIZE_CLASSES];
 
-static haft_lock spare_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
-static haft_slab *spare;
+/* The bytes of the slots that have been touched, and of those that have been handed out. */
+static _Atomic int64_t touched_bytes, taken_bytes, peak_taken_bytes, diverted_bytes;
+
+static haft_lock chunks_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static haft_slab *spare[2]; /* by `wide` */
 static chunk *newest_chunk;
+/* One is kept, or a heap that rises and falls across a chunk's end would keep mapping it. */
+static chunk *empty_chunk;
+
+static chunk *chunk_of(const haft_slab *slab)
+{
+    return (chunk *)((uintptr_t)slab & ~(uintptr_t)(CHUNK_SIZE - 1));
+}
+
+static size_t records_size(const chunk *home)
+{
+    return SLAB_SIZE / (home->wide ? WIDE_SLOT : haft_slot_size(1)) * sizeof(haft_slot_record);
+}
+
+/* The header and the gap before the first slab take one piece each. */
+static size_t slab_count(const chunk *home)
+{
+    return (size_t)(SLABS_END - 2) * SLAB_SIZE / (SLAB_SIZE + records_size(home));
+}
 
 static char *slab_start(const haft_slab *slab)
 {
-    chunk *const home = (chunk *)((uintptr_t)slab & ~(uintptr_t)(CHUNK_SIZE - 1));
+    chunk *const home = chunk_of(slab);
     return (char *)home + (size_t)(slab - home->slabs) * SLAB_SIZE;
 }
 
@@ -61,39 +83,6 @@ static bool has_room(const haft_slab *slab)
     return slab->free_count > 0 || haft_peek(&slab->slots_in_use) < capacity_of(slab);
 }
 
-static void add_chunk(void)
-{
-    chunk *const added = haft_pages_map(CHUNK_SIZE, CHUNK_SIZE);
-    if (!added)
-        return;
-    for (size_t i = SLAB_COUNT; i-- > 0;) {
-        haft_slab *const slab = &added->slabs[FIRST_SLAB + i];
-        slab->records = (haft_slot_record *)((char *)added + HEADER_SIZE + i * RECORDS_SIZE) + 1;
-        slab->next = spare;
-        spare = slab;
-    }
-    added->older = newest_chunk;
-    newest_chunk = added;
-    const uintptr_t number = (uintptr_t)added >> HAFT_CHUNK_SHIFT;
-    atomic_fetch_or(&haft_chunk_map[number / 64], UINT64_C(1) << number % 64);
-}
-
-static haft_slab *new_slab(size_t slot_size)
-{
-    haft_lock_take(&spare_lock);
-    if (!spare)
-        add_chunk();
-    haft_slab *const slab = spare;
-    if (slab)
-        spare = slab->next;
-    haft_lock_drop(&spare_lock);
-    if (!slab)
-        return NULL;
-    slab->slot_size = (uint32_t)slot_size;
-    slab->reciprocal = UINT32_MAX / slab->slot_size + 1;
-    return slab;
-}
-
 static void link_slab(haft_slab **list, haft_slab *slab)
 {
     slab->previous = NULL;
@@ -108,6 +97,81 @@ static void unlink_slab(haft_slab **list, const haft_slab *slab)
     *(slab->previous ? &slab->previous->next : list) = slab->next;
     if (slab->next)
         slab->next->previous = slab->previous;
+}
+
+static void toggle_in_map(const chunk *which)
+{
+    const uintptr_t number = (uintptr_t)which >> HAFT_CHUNK_SHIFT;
+    atomic_fetch_xor(&haft_chunk_map[number / 64], UINT64_C(1) << number % 64);
+}
+
+static void add_chunk(bool wide)
+{
+    chunk *const added = haft_pages_map(CHUNK_SIZE, CHUNK_SIZE);
+    if (!added)
+        return;
+    added->wide = wide;
+    for (size_t i = 0; i < slab_count(added); i++) {
+        haft_slab *const slab = &added->slabs[SLABS_END - 1 - i];
+        slab->records =
+            (haft_slot_record *)((char *)added + SLAB_SIZE + i * records_size(added)) + 1;
+        link_slab(&spare[wide], slab);
+    }
+    added->older = newest_chunk;
+    if (newest_chunk)
+        newest_chunk->newer = added;
+    newest_chunk = added;
+    toggle_in_map(added);
+}
+
+/* Unmaps the chunk that was kept empty, and keeps @p next, which may be NULL. So only a second free
+ * that stalls until two chunks have been emptied could still look at the first. */
+static void replace_empty_chunk(chunk *next)
+{
+    chunk *const gone = empty_chunk;
+    empty_chunk = next;
+    if (!gone)
+        return;
+    toggle_in_map(gone);
+    for (size_t i = 0; i < slab_count(gone); i++)
+        unlink_slab(&spare[gone->wide], &gone->slabs[SLABS_END - 1 - i]);
+    *(gone->newer ? &gone->newer->older : &newest_chunk) = gone->older;
+    if (gone->older)
+        gone->older->newer = gone->newer;
+    haft_pages_unmap(gone, CHUNK_SIZE);
+}
+
+/* Blocks in the backend are slower and have larger records. So if the program's heap has since
+ * grown far beyond the holes, slabs are the better choice again. */
+static bool should_divert(void)
+{
+    const int64_t peak = haft_peek(&peak_taken_bytes), touched = haft_peek(&touched_bytes);
+    return touched > peak + peak / HOLES_SHARE + HOLES_ALLOWED &&
+           haft_peek(&diverted_bytes) < 2 * (touched - haft_peek(&taken_bytes));
+}
+
+void haft_slabs_count_diverted(int64_t bytes)
+{
+    atomic_fetch_add(&diverted_bytes, bytes);
+}
+
+static haft_slab *new_slab(size_t slot_size)
+{
+    const bool wide = slot_size >= WIDE_SLOT;
+    haft_lock_take(&chunks_lock);
+    if (!spare[wide])
+        add_chunk(wide);
+    haft_slab *const slab = spare[wide];
+    if (slab) {
+        unlink_slab(&spare[wide], slab);
+        chunk_of(slab)->slabs_in_use++;
+        if (empty_chunk == chunk_of(slab))
+            empty_chunk = NULL;
+        slab->slot_size = (uint32_t)slot_size;
+        slab->reciprocal = UINT32_MAX / slab->slot_size + 1;
+    }
+    haft_lock_drop(&chunks_lock);
+    return slab;
 }
 
 static bool is_sound(haft_slot slot, size_t slot_size)
@@ -126,17 +190,23 @@ static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)
     return damaged;
 }
 
-static void release_slab(haft_slab *slab)
+static void release_if_empty(haft_slab **list, haft_slab *slab)
 {
+    if (slab->free_count != haft_peek(&slab->slots_in_use))
+        return;
+    chunk *const home = chunk_of(slab);
+    unlink_slab(list, slab);
     validate_slab(slab, HAFT_SITE_UNKNOWN);
+    touched_bytes -= (int64_t)slab->free_count * slab->slot_size;
     haft_poke(&slab->slots_in_use, 0);
     slab->free_count = 0;
     haft_pages_discard(slab_start(slab), SLAB_SIZE);
-    haft_pages_discard(slab->records - 1, RECORDS_SIZE);
-    haft_lock_take(&spare_lock);
-    slab->next = spare;
-    spare = slab;
-    haft_lock_drop(&spare_lock);
+    haft_pages_discard(slab->records - 1, records_size(home));
+    haft_lock_take(&chunks_lock);
+    link_slab(&spare[home->wide], slab);
+    if (--home->slabs_in_use == 0)
+        replace_empty_chunk(home);
+    haft_lock_drop(&chunks_lock);
 }
 
 static haft_slot take_slot(haft_slab *slab)
@@ -157,44 +227,52 @@ static haft_slot take_slot(haft_slab *slab)
 
 size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted)
 {
-    const size_t size_class = slot_size / HAFT_SLAB_GRAIN - 1;
-    haft_slab **const list = &with_room[size_class];
-    size_t count = 0;
-    haft_lock_take(&class_locks[size_class % LOCK_COUNT]);
-    while (count < wanted) {
-        if (!*list) {
-            haft_slab *const added = count == 0 ? new_slab(slot_size) : NULL;
-            if (!added)
-                break;
-            link_slab(list, added);
-        }
+    haft_slab **const list = &with_room[slot_size / HAFT_SLAB_GRAIN - 1];
+    haft_slab *const added = *list || should_divert() ? NULL : new_slab(slot_size);
+    if (added)
+        link_slab(list, added);
+    size_t count = 0, fresh = 0;
+    while (count < wanted && *list) {
+        fresh += (*list)->free_count == 0;
         slots[count++] = take_slot(*list);
         if (!has_room(*list))
             unlink_slab(list, *list);
     }
-    haft_lock_drop(&class_locks[size_class % LOCK_COUNT]);
+    if (fresh)
+        touched_bytes += (int64_t)(fresh * slot_size);
+    const int64_t taken = taken_bytes += (int64_t)(count * slot_size);
+    if (taken > haft_peek(&peak_taken_bytes))
+        haft_poke(&peak_taken_bytes, taken);
     return count;
 }
 
 void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
 {
-    const size_t size_class = slot_size / HAFT_SLAB_GRAIN - 1;
-    haft_slab **const list = &with_room[size_class];
-    haft_lock_take(&class_locks[size_class % LOCK_COUNT]);
+    haft_slab **const list = &with_room[slot_size / HAFT_SLAB_GRAIN - 1];
+    taken_bytes -= (int64_t)(count * slot_size);
     for (size_t i = 0; i < count; i++) {
         haft_slab *const slab = haft_slab_of(slots[i].block);
-        if (slab->free_count == 0 && !has_room(slab))
+        if (!has_room(slab))
             link_slab(list, slab);
         slots[i].record->next_free = slab->first_free;
         slab->first_free = (uint32_t)(slots[i].record - slab->records);
-        /* A class keeps its last slab, or one block coming and going would cost system calls. */
-        if (++slab->free_count == haft_peek(&slab->slots_in_use) &&
-            (slab->previous || slab->next)) {
-            unlink_slab(list, slab);
-            release_slab(slab);
-        }
+        slab->free_count++;
+        /* A size keeps its last slab, or one block coming and going would cost system calls. */
+        if (slab->previous || slab->next)
+            release_if_empty(list, slab);
     }
-    haft_lock_drop(&class_locks[size_class % LOCK_COUNT]);
+}
+
+void haft_slab_trim(size_t slot_size)
+{
+    haft_slab **const list = &with_room[slot_size / HAFT_SLAB_GRAIN - 1];
+    for (haft_slab *slab = *list, *next; slab; slab = next) {
+        next = slab->next;
+        release_if_empty(list, slab);
+    }
+    haft_lock_take(&chunks_lock);
+    replace_empty_chunk(NULL);
+    haft_lock_drop(&chunks_lock);
 }
 
 static haft_block describe(haft_slot slot)

@@ -1,5 +1,6 @@
-/* Slabs of haft's own for small traced blocks: several times faster than a map over another
- * allocator, and half its overhead.
+/* The memory of small traced blocks. A slab is 64 KiB of slots of one size, and slabs are mapped
+ * a chunk at a time. That is several times faster than a table over another allocator's blocks,
+ * and has half the overhead.
  *
  *   chunk: | slab headers | records of slab 0, 1, ... | gap | slab 0 | slab 1 | ...
  *   slot:  | 8 guard bytes | block, aligned to 16 | 8 to 24 guard bytes |
@@ -19,7 +20,7 @@ enum {
     HAFT_SMALL_LIMIT = (HAFT_SIZE_CLASSES - 1) * HAFT_SLAB_GRAIN,
 
     HAFT_CHUNK_SHIFT = 23,
-    HAFT_SLAB_SHIFT = 18,
+    HAFT_SLAB_SHIFT = 16,
     HAFT_SLABS_IN_CHUNK = 1 << (HAFT_CHUNK_SHIFT - HAFT_SLAB_SHIFT),
     HAFT_CHUNK_LIMIT = 1 << (48 - HAFT_CHUNK_SHIFT), /* Linux maps nothing higher unless asked to */
 };
@@ -104,52 +105,9 @@ static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const vo
     return record;
 }
 
-extern HAFT_HIDDEN const unsigned char haft_poisoned_slot[HAFT_SIZE_CLASSES * HAFT_SLAB_GRAIN];
-
-typedef uint64_t haft_grain __attribute__((vector_size(HAFT_SLAB_GRAIN), may_alias, aligned(1)));
-
-HAFT_INLINE bool haft_word_is_poison(const char *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return haft_likely(word == HAFT_POISON_WORD);
-}
-
-HAFT_INLINE haft_grain haft_damage_of_two(const char *at)
-{
-    const haft_grain *const grains = (const haft_grain *)at;
-    return (grains[0] ^ HAFT_POISON_WORD) | (grains[1] ^ HAFT_POISON_WORD);
-}
-
-/* Above this, the C library's wider vectors are worth a call, where the caller may make one. */
-#define HAFT_LONG_SLOT 128
-
-/* Both of these go two grains at a time, and the last two may overlap the others. */
 HAFT_INLINE bool haft_slot_is_poison(const char *block, size_t slot_size, bool may_call)
 {
-    if (may_call && slot_size > HAFT_LONG_SLOT)
-        return memcmp(block - HAFT_SLAB_GUARD, haft_poisoned_slot, slot_size) == 0;
-    const char *at = block - HAFT_SLAB_GUARD, *const last = at + slot_size - 2 * sizeof(haft_grain);
-    haft_grain damage = haft_damage_of_two(last);
-    for (; at < last; at += 2 * sizeof(haft_grain))
-        damage |= haft_damage_of_two(at);
-    return (damage[0] | damage[1]) == 0;
-}
-
-HAFT_INLINE void haft_slot_poison(char *block, size_t slot_size, bool may_call)
-{
-    if (may_call && slot_size > HAFT_LONG_SLOT) {
-        __asm__("" : "+r"(slot_size)); /* gcc would inline a string instruction, slow to start */
-        memset(block, HAFT_POISON, slot_size - HAFT_SLAB_GRAIN);
-        return;
-    }
-    const haft_grain poison = {HAFT_POISON_WORD, HAFT_POISON_WORD};
-    haft_grain *at = (haft_grain *)block, *const last = (haft_grain *)(block + slot_size) - 2;
-    for (; at < last; at += 2) {
-        at[0] = at[1] = poison;
-        __asm__("" : "+r"(at)); /* keeps a few stores from becoming a call of memset */
-    }
-    *last = poison;
+    return haft_is_poison(block - HAFT_SLAB_GUARD, slot_size, may_call);
 }
 
 /* Three words that may overlap cover the 8 to 24 bytes behind the block. */
@@ -160,9 +118,19 @@ HAFT_INLINE bool haft_slot_guards_intact(const char *block, size_t size, size_t 
            haft_word_is_poison(block + (size + last) / 2) && haft_word_is_poison(block + last);
 }
 
-/* Hands up to @p wanted poisoned slots to a thread. Returns how many; 0 without memory. */
+/* These three need the lock of @p slot_size, which small.c has.
+ *
+ * haft_slab_take hands out up to @p wanted poisoned slots, and returns how many. That is 0 without
+ * memory, and also while the slabs are largely holes: then the block should come from the backend.
+ */
 size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted);
 void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count);
+
+/* Gives the system even the empty slab and the empty chunk that are kept for the next block. */
+void haft_slab_trim(size_t slot_size);
+
+/* Counts the bytes of small blocks that lie in the backend's memory; a free is negative. */
+void haft_slabs_count_diverted(int64_t bytes);
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block);
 

@@ -3,6 +3,10 @@
  * checked when it is reused.
  *
  *   | from the slabs | used up | ready | waiting | room |
+ *
+ * Queues of its own let a thread work without a lock, but they hold memory. So only the first
+ * threads and the busy ones get them, within a budget, and they are shorter the more threads there
+ * are. The other threads share one set of queues, under locks.
  */
 #ifndef HAFT_TRMEM_SMALL_H
 #define HAFT_TRMEM_SMALL_H
@@ -22,6 +26,7 @@ typedef struct haft_queue {
 
 typedef struct haft_small_cache {
     haft_queue queues[HAFT_SIZE_CLASSES];
+    uint32_t shared_uses; /* how often the thread has made do with a shared queue */
 } haft_small_cache;
 
 static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_size)
@@ -81,7 +86,7 @@ HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_s
 {
     *queue->waiting_end++ = slot;
     slot.record->freed = site;
-    haft_slot_poison(slot.block, slot_size, may_call);
+    haft_poison(slot.block, slot_size - HAFT_SLAB_GRAIN, may_call);
 }
 
 /* For a queue with nothing ready: makes ready the slots that have waited enough, if they are a
@@ -95,10 +100,15 @@ static inline bool haft_queue_refill(haft_queue *queue)
     return true;
 }
 
-/* Allocation and free with every rare case handled. The first returns NULL without memory. The
- * second is as haft_slab_identify, and frees the block if it is live. */
+/* Allocation with every rare case handled. NULL if the slabs give nothing; see haft_slab_take. */
 char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted);
+
+/* As haft_slab_identify, and frees the block if it is live. */
 haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab, char *pointer,
                                  haft_site_id site, haft_block *block);
+
+/* For when address space has run out: gives the slabs all that @p cache and the shared queues
+ * hold, and the system all that is then empty. */
+void haft_small_trim(haft_small_cache *cache);
 
 #endif

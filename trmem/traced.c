@@ -4,10 +4,12 @@
 #include "base/backend.h"
 #include "base/fault.h"
 #include "base/options.h"
+#include "base/pages.h"
 #include "base/section.h"
 #include "finding/mark.h"
 #include "finding/misuse.h"
-#include "trmem/recording.h"
+#include "finding/record/event_log.h"
+#include "trmem/classes.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -97,6 +99,30 @@ haft_site_id haft_traced_begin(const haft_call *call)
     return site;
 }
 
+static void count_if_diverted(const haft_block *block, int64_t sign)
+{
+    if (block->size <= HAFT_SMALL_LIMIT && haft_peek(&slabs_allowed))
+        haft_slabs_count_diverted(sign * (int64_t)haft_slot_size(block->size));
+}
+
+static char *allocate_anywhere(haft_thread_heap *heap, const haft_block *block, size_t alignment,
+                               bool zeroed)
+{
+    const bool small = block->size <= HAFT_SMALL_LIMIT && alignment == HAFT_MIN_ALIGNMENT &&
+                       haft_peek(&slabs_allowed);
+    char *start = small ? haft_small_allocate(&heap->small, block) : NULL;
+    if (start)
+        return zeroed ? memset(start, 0, block->size) : start;
+    start = haft_large_allocate(block, alignment, zeroed);
+    if (!start && haft_address_space_limit() != UINT64_MAX) {
+        haft_small_trim(&heap->small);
+        start = haft_large_allocate(block, alignment, zeroed);
+    }
+    if (start)
+        count_if_diverted(block, 1);
+    return start;
+}
+
 /* With @p old, the block replaces that one; @p in_backend if it is to be resized, not copied. */
 static bool place_block(haft_block *block, size_t alignment, bool zeroed, const haft_block *old,
                         bool in_backend)
@@ -107,18 +133,13 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, const 
         errno = ENOMEM;
         return false;
     }
-    const bool small = block->size <= HAFT_SMALL_LIMIT && alignment == HAFT_MIN_ALIGNMENT &&
-                       haft_peek(&slabs_allowed);
     haft_thread *section;
     haft_thread_heap *const heap = enter(&section);
     /* haft's own blocks have no numbers: how many there are depends on the options. */
     if (haft_class_lifetime(block->mem_class) != HAFT_LIFETIME_OWN)
         block->number = haft_allocation_number(haft_this_thread);
-    if (in_backend)
-        block->start = haft_large_resize(old->start, block);
-    else
-        block->start = small ? haft_small_allocate(&heap->small, block)
-                             : haft_large_allocate(block, alignment, zeroed);
+    block->start = in_backend ? haft_large_resize(old->start, block)
+                              : allocate_anywhere(heap, block, alignment, zeroed);
     if (block->start)
         haft_count_allocation(heap, block->mem_class, block->size);
     if (block->start && in_backend)
@@ -133,8 +154,6 @@ static bool place_block(haft_block *block, size_t alignment, bool zeroed, const 
     const size_t kept = old ? haft_min(old->size, block->size) : 0;
     if (!zeroed)
         haft_fill_new(block->start + kept, block->size - kept);
-    else if (small)
-        memset(block->start, 0, block->size);
     if (block->number)
         haft_break_if_wanted(block->number);
     return true;
@@ -188,6 +207,8 @@ haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *b
                                         : haft_large_free(&heap->large, pointer, site, block);
     if (state == HAFT_BLOCK_LIVE)
         haft_count_free(heap, block->mem_class, block->size);
+    if (state == HAFT_BLOCK_LIVE && !slab)
+        count_if_diverted(block, -1);
     haft_section_leave(section);
     if (state == HAFT_BLOCK_LIVE)
         haft_class_refund(block->mem_class, block->size);
@@ -210,6 +231,28 @@ bool haft_block_resize(const haft_block *old, haft_block *block)
     if (state != HAFT_BLOCK_LIVE) /* another thread freed it meanwhile */
         haft_report_bad_free(old->start, state, &freed, block->created);
     return true;
+}
+
+void *haft_record_allocation(void *block, size_t size, haft_site_id created,
+                             haft_mem_class mem_class)
+{
+    if (!haft_class_is_users(mem_class))
+        return block;
+    if (haft_this_heap && haft_this_heap->tally)
+        haft_tally_alloc(haft_this_heap->tally, haft_block_kind, created, size);
+    if (haft_peek(&haft_traced_logging))
+        haft_log_alloc(haft_block_kind, created, size);
+    return block;
+}
+
+void haft_record_free(size_t size, haft_site_id created, haft_mem_class mem_class)
+{
+    if (!haft_class_is_users(mem_class))
+        return;
+    if (haft_this_heap && haft_this_heap->tally)
+        haft_tally_free(haft_this_heap->tally, haft_block_kind, created, size);
+    if (haft_peek(&haft_traced_logging))
+        haft_log_free(haft_block_kind, created, size);
 }
 
 void *haft_traced_allocate(size_t size, size_t alignment, bool zeroed, haft_mem_class mem_class,

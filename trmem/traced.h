@@ -76,9 +76,15 @@ void haft_traced_release(void *pointer, haft_site_id site);
 /* @p block is not NULL, and @p size not 0. */
 void *haft_traced_resize(void *block, size_t size, haft_mem_class mem_class, haft_site_id site);
 
-/* The same three without the findings file's totals and the event log, for a caller that keeps
- * those itself. @p block comes with a size, class and site, and is completed. A pointer that is not
- * a live block is described but not reported. */
+/* Put a user's block into the findings file's totals and the event log, where those are on. The
+ * first returns @p block, so that a fast path can end in a jump to it. */
+void *haft_record_allocation(void *block, size_t size, haft_site_id created,
+                             haft_mem_class mem_class);
+void haft_record_free(size_t size, haft_site_id created, haft_mem_class mem_class);
+
+/* Allocation, free and resize without the findings file's totals and the event log, for a caller
+ * that keeps those itself. @p block comes with a size, class and site, and is completed. A pointer
+ * that is not a live block is described but not reported. */
 bool haft_block_allocate(haft_block *block, size_t alignment, bool zeroed);
 haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *block);
 bool haft_block_resize(const haft_block *old, haft_block *block);
