@@ -92,9 +92,6 @@ static _Atomic(const haft_backend *) chosen;
 void haft_backend_set(const haft_backend *backend)
 {
     haft_poke(&chosen, backend);
-    /* glibc's malloc sets itself up at its first call, which is a cancellation point in 2.36. That
-     * must not be left to whichever thread first needs a large block. */
-    backend->release(backend->allocate(HAFT_MIN_ALIGNMENT));
 }
 
 const haft_backend *haft_backend_get(void)

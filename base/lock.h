@@ -43,16 +43,8 @@ void haft_lock_drop(haft_lock *lock);
 
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL uint32_t haft_locks_held;
 
-/* Also true inside a section. */
-bool haft_lock_any_held(void);
-
-/* Has this thread call @p work once it is outside every lock and section. One can wait at a time.
- */
-void haft_defer(void (*work)(void));
-
-/* Calls that work, unless a lock is held. */
-void haft_run_deferred(void);
-
+/* While this is set, the thread calls it after each lock that it drops and each section that it
+ * leaves. It should do nothing until haft_lock_any_held is false, and then clear this. */
 extern HAFT_THREAD_LOCAL void (*haft_deferred_work)(void);
 
 /* What a module does around fork, in static storage. `before` runs once the locks up to `rank`
@@ -73,5 +65,19 @@ void haft_fork_install(void);
 
 /* Registers @p hooks, once however often it is called. */
 void haft_fork_watch(haft_fork_hooks *hooks);
+
+/* For fork.c: the locks and hooks of each rank. They join it under that rank's own gate. One gate
+ * for all would deadlock: a thread may take a new lock while it holds a lower one, for which fork
+ * is waiting. */
+typedef struct haft_rank_list {
+    pthread_mutex_t gate;
+    haft_lock *locks;
+    _Atomic(haft_fork_hooks *) hooks;
+} haft_rank_list;
+
+extern HAFT_HIDDEN haft_rank_list haft_ranks[HAFT_RANK_COUNT];
+
+/* How many threads are waiting for a lock or a gate. */
+extern HAFT_HIDDEN _Atomic uint32_t haft_waiting_threads;
 
 #endif

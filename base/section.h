@@ -60,12 +60,17 @@ static inline void haft_section_leave(haft_thread *thread)
     }
     haft_section_leave_quietly(thread);
     if (haft_unlikely(haft_deferred_work))
-        haft_run_deferred();
+        haft_deferred_work();
 }
 
 static inline bool haft_in_section(void)
 {
     return haft_this_thread && haft_peek(&haft_this_thread->in_section);
+}
+
+static inline bool haft_lock_any_held(void)
+{
+    return haft_locks_held > 0 || haft_in_section();
 }
 
 /* Whether the kernel has the barrier. Without it, all that would rely on it goes under locks. */

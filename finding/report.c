@@ -3,8 +3,8 @@
 #include "finding/report.h"
 
 #include "base/backend.h"
-#include "base/lock.h"
 #include "base/options.h"
+#include "base/section.h"
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
 #include "finding/repeats.h"
@@ -125,6 +125,9 @@ static atomic_bool reserve_taken;
 
 static void deliver_waiting(void)
 {
+    if (haft_lock_any_held())
+        return;
+    haft_deferred_work = NULL;
     const int saved_errno = errno;
     waiting *oldest = NULL;
     while (newest_waiting) {
@@ -148,7 +151,7 @@ static void deliver_waiting(void)
 
 static void hold(const haft_scope *scope, const haft_finding *finding)
 {
-    haft_defer(deliver_waiting);
+    haft_deferred_work = deliver_waiting;
     /* Past fault injection: a test that fails allocations still wants its hook called. */
     waiting *const copy = atomic_exchange(&reserve_taken, true)
                               ? haft_backend_get()->allocate(sizeof *copy)

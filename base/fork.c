@@ -1,0 +1,95 @@
+/* The fork handlers. They take every lock in the order of lock.h, stop all sections, and run the
+ * modules' hooks, so that the child finds nothing half done. */
+#include "base/backend.h"
+#include "base/io.h"
+#include "base/section.h"
+
+#include <time.h>
+
+/* Mutexes are not fair, so a thread that forks in a loop could keep them all to itself. After a
+ * fork that kept other threads waiting, the next one therefore waits as long again. */
+static pthread_mutex_t fork_turn = PTHREAD_MUTEX_INITIALIZER; /* guards the two times */
+static uint64_t fork_began_ns, next_fork_ns;
+
+void haft_fork_watch(haft_fork_hooks *hooks)
+{
+    if (atomic_load(&hooks->listed))
+        return;
+    pthread_mutex_lock(&haft_ranks[hooks->rank].gate);
+    if (!atomic_load(&hooks->listed)) {
+        hooks->next = atomic_load(&haft_ranks[hooks->rank].hooks);
+        atomic_store(&haft_ranks[hooks->rank].hooks, hooks);
+        atomic_store(&hooks->listed, true);
+    }
+    pthread_mutex_unlock(&haft_ranks[hooks->rank].gate);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&fork_turn);
+    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
+    if (now < next_fork_ns)
+        haft_sleep(next_fork_ns - now);
+    fork_began_ns = haft_max(now, next_fork_ns);
+    for (int rank = 0; rank < HAFT_RANK_COUNT; rank++) {
+        pthread_mutex_lock(&haft_ranks[rank].gate);
+        for (haft_lock *lock = haft_ranks[rank].locks; lock; lock = lock->next)
+            pthread_mutex_lock(&lock->mutex);
+        if (rank == HAFT_RANK_PAUSE)
+            haft_sections_stop();
+        for (const haft_fork_hooks *hooks = haft_ranks[rank].hooks; hooks; hooks = hooks->next)
+            if (hooks->before)
+                hooks->before();
+    }
+}
+
+static void after_fork(bool in_child)
+{
+    if (in_child)
+        atomic_store(&haft_waiting_threads, 0);
+    else if (atomic_load(&haft_waiting_threads))
+        next_fork_ns = 2 * haft_nanoseconds(CLOCK_MONOTONIC) - fork_began_ns;
+    for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--) {
+        if (rank == HAFT_RANK_PAUSE)
+            haft_sections_restart();
+        for (haft_lock *lock = haft_ranks[rank].locks; lock; lock = lock->next)
+            pthread_mutex_unlock(&lock->mutex);
+        pthread_mutex_unlock(&haft_ranks[rank].gate);
+    }
+    pthread_mutex_unlock(&fork_turn);
+    if (in_child)
+        haft_threads_clear_sections();
+    for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--)
+        for (const haft_fork_hooks *hooks = haft_ranks[rank].hooks; hooks; hooks = hooks->next) {
+            void (*const hook)(void) = in_child ? hooks->in_child : hooks->in_parent;
+            if (hook)
+                hook();
+        }
+    if (in_child)
+        haft_threads_end_others();
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(false);
+}
+
+static void after_fork_in_child(void)
+{
+    after_fork(true);
+}
+
+/* Handlers that are registered later run earlier before a fork. haft's must come after the
+ * host's, which may call haft, and before malloc's, which haft calls under its locks. So they are
+ * registered at load time, once a first allocation has made malloc register its own.
+ *
+ * That allocation matters in the auditor too: glibc 2.36 sets its malloc up with a call that is a
+ * cancellation point, which must not be left to whichever thread first needs a large block. */
+__attribute__((constructor(101))) void haft_fork_install(void)
+{
+    static atomic_bool installed;
+    if (atomic_exchange(&installed, true))
+        return;
+    haft_raw_free(haft_backend_get()->allocate(HAFT_MIN_ALIGNMENT));
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
