@@ -6,7 +6,7 @@
 #include "audit/heap/next.h"
 #include "audit/hook/elf.h"
 #include "base/backend.h"
-#include "base/lock.h"
+#include "base/section.h"
 #include "trmem/block.h"
 
 #include <limits.h>

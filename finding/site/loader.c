@@ -7,7 +7,7 @@
  */
 #include "finding/site/loader.h"
 
-#include "base/lock.h"
+#include "base/section.h"
 
 #include <sys/auxv.h>
 
