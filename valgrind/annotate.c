@@ -112,11 +112,13 @@ void haft_tool_object_allocated(const void *pool MAYBE_UNUSED, const void *objec
 void haft_tool_object_freed(const void *pool MAYBE_UNUSED, const void *object, size_t size)
 {
     MEMCHECK(VALGRIND_MEMPOOL_FREE(pool, object));
-    /* Memcheck's totals count a pool's allocations but not its frees, so a clean program would
-     * seem to leak. They do count a free that it refuses. */
+#if HAFT_HAVE_VALGRIND && __VALGRIND_MAJOR__ == 3 && __VALGRIND_MINOR__ < 27
+    /* These releases' totals count a pool's allocations but not its frees, so a clean program would
+     * seem to leak. They do count a free that Memcheck refuses. */
     MEMCHECK(VALGRIND_DISABLE_ERROR_REPORTING);
     MEMCHECK(VALGRIND_FREELIKE_BLOCK(object, 0));
     MEMCHECK(VALGRIND_ENABLE_ERROR_REPORTING);
+#endif
     haft_tool_forbid(object, size);
 }
 
