@@ -5,7 +5,6 @@
 #include "cli/support/status.h"
 #include "cli/support/text.h"
 #include "cli/top/frame.h"
-#include "cli/top/screen.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -8,7 +8,7 @@ typedef struct stored_total {
     cursor history;
 } stored_total;
 
-_Static_assert(HAFT_HISTORY_STEPS < GROWTH_WINDOWS, "a trace also holds the present");
+_Static_assert(HAFT_HISTORY_STEPS < HISTORY_POINTS, "a trace also holds the present");
 
 static int64_t bounded(int64_t figure)
 {
@@ -92,25 +92,20 @@ static bool add_unfinished(const totals_reader *in, report *job, int32_t rank)
 /* Fills the process's trace with the steps by rising time, and @p places with where each lies. */
 static void read_steps(const haft_heap_record *heap, process_usage *process, size_t *places)
 {
-    byte_trace *const steps = &process->heap_trace;
+    history *const steps = &process->heap_history;
     steps->count = 0;
     for (size_t place = 0; place < HAFT_HISTORY_STEPS; place++) {
-        const struct trace_point point = {heap->steps[place].time_ns & INT64_MAX,
-                                          bounded(heap->steps[place].live_bytes)};
-        if (!point.ns)
+        const uint64_t ns = heap->steps[place].time_ns & INT64_MAX;
+        if (!ns)
             continue;
-        size_t at = steps->count++;
-        for (; at > 0 && steps->points[at - 1].ns > point.ns; at--) {
-            steps->points[at] = steps->points[at - 1];
-            places[at] = places[at - 1];
-        }
-        steps->points[at] = point;
+        const size_t at = history_insert(steps, ns, bounded(heap->steps[place].live_bytes));
+        memmove(&places[at + 1], &places[at], (steps->count - 1 - at) * sizeof *places);
         places[at] = place;
     }
     /* While a process waits, its rate falls. For a dead one, the rate of its last steps stands. */
-    uint64_t now_ns = trace_end_ns(steps);
+    uint64_t now_ns = history_end_ns(steps);
     if (state_may_run(process->state))
-        now_ns = MAX(now_ns, trace_end_ns(&process->resident));
+        now_ns = MAX(now_ns, history_end_ns(&process->resident));
     steps->points[steps->count++].ns = now_ns;
 }
 
@@ -126,12 +121,12 @@ static double part_touched_since(const totals_reader *in, const haft_heap_record
         untouched += (double)bounded(total->record.untouched_bytes);
         live += (double)bounded(total->live.bytes);
     }
-    const byte_trace *const steps = &process->heap_trace;
+    const history *const steps = &process->heap_history;
     if (process->state == STATE_FINISHED || untouched <= 0 || steps->count < 2)
         return 0;
-    const double new_heap = live - (double)steps->points[steps->count - 2].bytes;
-    const double gained = (double)trace_latest(&process->resident) - (double)heap->resident_bytes -
-                          (new_heap > 0 ? new_heap : 0);
+    const double new_heap = live - (double)steps->points[steps->count - 2].amount;
+    const double gained = (double)history_latest(&process->resident) -
+                          (double)heap->resident_bytes - (new_heap > 0 ? new_heap : 0);
     return gained <= 0 ? 0 : gained < untouched ? gained / untouched : 1;
 }
 
@@ -159,7 +154,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
     size_t places[HAFT_HISTORY_STEPS];
     read_steps(&heap, process, places);
     const bool at_peak = settle(in, &heap, process);
-    process->peak_ns = at_peak ? trace_end_ns(&process->heap_trace) : heap.peak_ns & INT64_MAX;
+    process->peak_ns = at_peak ? history_end_ns(&process->heap_history) : heap.peak_ns & INT64_MAX;
 
     ARRAY(heap_reading) stacks = {0};
     bool sound = true;
@@ -173,7 +168,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
         if (!held->live.bytes && !held->at_peak.bytes && !held->untouched_bytes &&
             !total->history.at)
             continue;
-        for (size_t step = 0; step + 1 < process->heap_trace.count; step++) {
+        for (size_t step = 0; step + 1 < process->heap_history.count; step++) {
             /* A stack without a history has always been small, and is taken as level. */
             int64_t bytes = held->live.bytes < HAFT_HISTORY_LEAST_BYTES ? held->live.bytes : 0;
             if (total->history.at)

@@ -37,28 +37,21 @@ process_state vitals_state(const haft_store_start *start, process_state seen)
     return exited ? STATE_EXITED : seen;
 }
 
-static int rising(const void *left, const void *right)
-{
-    return ORDER(*(const haft_sample *)left, *(const haft_sample *)right);
-}
-
 static int64_t signed_bytes(uint64_t bytes)
 {
     return (int64_t)report_sum(bytes, 0);
 }
 
-static void read_resident(byte_trace *resident, const haft_vitals *vitals)
+static void read_resident(history *resident, const haft_vitals *vitals)
 {
-    _Static_assert(HAFT_VITALS_SLOTS < GROWTH_WINDOWS, "a trace also holds the latest sample");
-    haft_sample samples[HAFT_VITALS_SLOTS + 1] = {vitals->resident};
-    for (size_t slot = 0; slot < HAFT_VITALS_SLOTS; slot++)
-        samples[slot + 1] = vitals->history[slot];
-    qsort(samples, COUNT_OF(samples), sizeof *samples, rising);
+    _Static_assert(HAFT_VITALS_SLOTS < HISTORY_POINTS, "the latest sample needs a point too");
     resident->count = 0;
-    for (size_t index = 0; index < COUNT_OF(samples); index++)
-        if (samples[index] && (index == 0 || samples[index] != samples[index - 1]))
-            resident->points[resident->count++] = (struct trace_point){
-                haft_sample_ns(samples[index]), (int64_t)haft_sample_bytes(samples[index])};
+    for (size_t slot = 0; slot <= HAFT_VITALS_SLOTS; slot++) {
+        const bool is_latest = slot == HAFT_VITALS_SLOTS;
+        const haft_sample sample = is_latest ? vitals->resident : vitals->history[slot];
+        if (sample && (is_latest || sample != vitals->resident))
+            history_insert(resident, haft_sample_ns(sample), (int64_t)haft_sample_bytes(sample));
+    }
 }
 
 static void read_end(process_usage *process, const haft_vitals *vitals)

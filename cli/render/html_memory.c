@@ -32,9 +32,10 @@ static void add_process(chart *drawn, const process_usage *process, uint64_t ori
         if (ns > usage_lifetime_ns(process) + drawn->step && !state_may_run(process->state))
             return;
         const bool has_peak = process->peak_ns < ns && ns <= process->peak_ns + drawn->step;
-        report_add_to(&drawn->curves[RESIDENT].values[step], trace_at(&process->resident, ns));
+        report_add_to(&drawn->curves[RESIDENT].values[step], history_at(&process->resident, ns));
         report_add_to(&drawn->curves[HEAP].values[step],
-                      has_peak ? process->heap.at_peak.bytes : trace_at(&process->heap_trace, ns));
+                      has_peak ? process->heap.at_peak.bytes
+                               : history_at(&process->heap_history, ns));
     }
 }
 

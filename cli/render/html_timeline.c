@@ -169,7 +169,7 @@ static void put_growth(page *to, const growing_line *line, size_t number)
              number <= OPEN_GROWTH ? " open" : "");
     curve spark = {.style = "c2", .filled = true, .count = line->most.count};
     for (size_t step = 0; step < spark.count; step++)
-        spark.last = spark.values[step] = (int64_t)line->most.floors[step];
+        spark.last = spark.values[step] = line->most.points[step].amount;
     html_spark(to, &spark);
     html_put(to,
              "<span class=\"what\"><b>%s</b> %s <small>%s</small></span>"

@@ -181,7 +181,7 @@ static json_t *json_of_process(const process_usage *process)
         process->rank == NO_RANK ? json_null() : json_integer(process->rank), "host",
         json_of_text(process->host), "pid", process->pid, "program", json_of_text(process->program),
         "state", state_name(process->state), "resident_bytes",
-        (json_int_t)trace_latest(&process->resident), "peak_resident_bytes",
+        (json_int_t)history_latest(&process->resident), "peak_resident_bytes",
         (json_int_t)process->peak_resident, "bytes_per_second", usage_rate(process));
     if (process->has_heap)
         joined(object, json_pack("{sIsI}", "live_bytes", (json_int_t)process->heap.live.bytes,

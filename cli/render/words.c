@@ -175,7 +175,7 @@ const char *words_held(arena *from, const usage *all, const process_usage *proce
             ? arena_format(from, ", as of %s ago", units_time(from, now_ns - seen_ns))
             : "";
     return arena_format(from, "%s%s resident%s%s%s", process->has_heap ? heap : "",
-                        units_bytes(from, trace_latest(&process->resident)),
+                        units_bytes(from, history_latest(&process->resident)),
                         *rate == '+' ? ", growing by " : "", *rate == '+' ? rate + 1 : "", age);
 }
 

@@ -7,8 +7,10 @@
  * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
  * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
  * - the line then stayed level for at most a quarter of the time that the rise took;
- * - and it was not built in under 1/SETUP_SHARE of the time for which it was then held. */
+ * - and it was not built at once and then held; see is_built_and_held. */
 #include "cli/timeline/growth.h"
+
+#include "cli/support/units.h"
 
 #include <string.h>
 
@@ -16,7 +18,6 @@ enum {
     PARTS = 4,
     LEAST_PART = 16,
     LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
-    SETUP_SHARE = 100,
     LARGE_SHARE = 4,
     SMALL_SHARE = 100,
     LEAST_OBJECTS = 16,
@@ -24,73 +25,40 @@ enum {
     AMPLE_BYTES = 1 << 20,
 };
 
-#define SETUP_LEAST_HELD_NS UINT64_C(1000000000)
 #define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
 
 /* Less is more likely a program's fixed set, or a runtime's start. */
-static int64_t least_rise(const growth_run *run)
+static int64_t least_rise(const growth_subject *subject)
 {
-    if (run->by == BY_OBJECTS)
+    if (subject->by == BY_OBJECTS)
         return LEAST_OBJECTS;
-    return MAX(LEAST_BYTES, MIN(run->heap_peak / SMALL_SHARE, AMPLE_BYTES));
+    return MAX(LEAST_BYTES, MIN(subject->heap_peak / SMALL_SHARE, AMPLE_BYTES));
 }
 
-static void reach(growth_track *track, size_t windows)
+static int64_t least(const history *floors, size_t first, size_t last)
 {
-    while (track->count < windows)
-        track->floors[track->count++] = track->live;
-}
-
-void growth_record(growth_track *track, measure by, size_t window, uint64_t ns, level now)
-{
-    const int64_t live = level_by(now, by);
-    reach(track, window + 1);
-    const uint64_t before = track->live;
-    track->live = live < 0 ? 0 : (uint64_t)(live < MOST_HELD ? live : MOST_HELD);
-    track->floors[window] = MIN(track->floors[window], track->live);
-
-    if (track->live > track->peak) {
-        if (track->peak == 0)
-            track->first_ns = ns;
-        track->peak = track->live;
-        track->at_peak = now;
-        track->peak_ns = ns;
-        track->fell_ns = 0;
-    } else if (track->live < before && track->fell_ns == 0) {
-        track->fell_ns = ns;
-    }
-}
-
-static int64_t least(const uint64_t *floors, size_t first, size_t last)
-{
-    uint64_t found = floors[first];
+    int64_t found = INT64_MAX;
     for (size_t window = first; window <= last; window++)
-        found = MIN(floors[window], found);
-    return (int64_t)found;
+        found = MIN(floors->points[window].amount, found);
+    return found;
 }
 
-static int64_t most(const uint64_t *floors, size_t first, size_t last)
+static int64_t most(const history *floors, size_t first, size_t last)
 {
-    uint64_t found = floors[first];
+    int64_t found = 0;
     for (size_t window = first; window <= last; window++)
-        found = MAX(floors[window], found);
-    return (int64_t)found;
-}
-
-void growth_widen(growth_track *track)
-{
-    reach(track, GROWTH_WINDOWS);
-    track->count = GROWTH_WINDOWS / 2;
-    for (size_t window = 0; window < track->count; window++)
-        track->floors[window] = (uint64_t)least(track->floors, 2 * window, 2 * window + 1);
+        found = MAX(floors->points[window].amount, found);
+    return found;
 }
 
 /* Whether the floor climbs from window @p first to a new height at @p top, without falling back. */
-static bool rises_steadily(const uint64_t *floors, const growth_run *run, size_t first, size_t top)
+static bool rises_steadily(const history *floors, const growth_subject *subject, size_t first,
+                           size_t top)
 {
-    const int64_t rise = (int64_t)floors[top] - least(floors, first, top);
+    const int64_t height = floors->points[top].amount;
+    const int64_t rise = height - least(floors, first, top);
     /* A height that was reached before is the next tooth of a saw. */
-    if (rise < least_rise(run) || 2 * ((int64_t)floors[top] - most(floors, 0, first)) < rise)
+    if (rise < least_rise(subject) || 2 * (height - most(floors, 0, first)) < rise)
         return false;
     int64_t gains[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
@@ -101,15 +69,34 @@ static bool rises_steadily(const uint64_t *floors, const growth_run *run, size_t
             return false;
     }
     /* The tail of a cache that fills is a small rise, and over a long stretch it slows down. */
-    return rise * PARTS >= (int64_t)floors[top] ||
-           (top - first >= run->windows / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
+    return rise * PARTS >= height ||
+           (top - first >= floors->count / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
 }
 
-/* Counted in allocations, a pool that is built at once and then only used looks like growth. */
-static bool is_setup(const growth_track *track, uint64_t end_ns)
+/* A history skips the time in which nothing is allocated, so data that a program builds and then
+ * only computes on rises through all of its windows. The clock tells that from growth. */
+static bool is_built_and_held(const growth_subject *subject, int64_t height)
 {
-    const uint64_t held = (track->fell_ns ? track->fell_ns : end_ns) - track->peak_ns;
-    return held >= SETUP_LEAST_HELD_NS && track->peak_ns - track->first_ns < held / SETUP_SHARE;
+    const int64_t nearly_all = height - height / 8;
+    const struct history_point *first = subject->held->points;
+    const struct history_point *const end = first + subject->held->count;
+    while (first < end && first->amount <= 0)
+        first++;
+    const struct history_point *built = first;
+    while (built < end && built->amount < nearly_all)
+        built++;
+    const struct history_point *fell = built;
+    while (fell < end && fell->amount >= nearly_all)
+        fell++;
+    if (built == end)
+        return false;
+    built -= built > first; /* it may have been complete just after the window before */
+    const uint64_t until_ns = fell < end ? fell->ns : subject->end_ns;
+    const uint64_t held_ns = until_ns - MIN(built->ns, until_ns), build_ns = built->ns - first->ns;
+    /* Filling a large heap takes longer than making objects. Lower limits would hide the growth of
+     * a short run, which is held while MPI ends. */
+    return (held_ns >= SECOND_NS && build_ns < held_ns / 100) ||
+           (subject->by == BY_BYTES && held_ns >= SECOND_NS * 3 / 2 && build_ns < held_ns / 10);
 }
 
 /* The windows in which a rise began and reached its top; equal if there was none. */
@@ -118,69 +105,77 @@ typedef struct rise {
     size_t top;
 } rise;
 
-static rise find_rise(const growth_track *track, const growth_run *run)
+static rise find_rise(const history *floors, const growth_subject *subject)
 {
-    const size_t windows = run->windows;
-    const uint64_t *const floors = track->floors;
-    const uint64_t height = (uint64_t)most(floors, 0, windows - 1);
+    const size_t windows = floors->count;
+    const int64_t height = most(floors, 0, windows - 1);
     size_t top = 0;
-    while (floors[top] != height)
+    while (floors->points[top].amount != height)
         top++;
     size_t held = 0;
-    while (top + held + 1 < windows && floors[top + held + 1] > height / 2)
+    while (top + held + 1 < windows && floors->points[top + held + 1].amount > height / 2)
         held++;
 
     size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
-    if (run->by == BY_BYTES && (int64_t)height >= run->heap_peak / LARGE_SHARE)
+    if (subject->by == BY_BYTES && height >= subject->heap_peak / LARGE_SHARE)
         shortest /= 2;
     for (size_t first = 0; first < top && top - first >= shortest; first++)
-        if (held * PARTS <= top - first && rises_steadily(floors, run, first, top))
+        if (held * PARTS <= top - first && rises_steadily(floors, subject, first, top))
             return (rise){first, top};
     return (rise){0};
 }
 
-static growing_line *line_for(growth_list *list, measure by, const char *kind,
-                              const source_site *site)
+/* Over the second half of the rise, since its first window may lie before the line began. */
+static double rate_of(const history *floors, rise found)
 {
-    const char *const key = arena_format(list->memory, "%zu %s", site->place, kind);
+    const struct history_point from = floors->points[(found.first + found.top) / 2];
+    const struct history_point to = floors->points[found.top];
+    return to.ns > from.ns ? 1e9 * (double)(to.amount - from.amount) / (double)(to.ns - from.ns)
+                           : 0;
+}
+
+static history floors_of(const growth_subject *subject)
+{
+    history floors = *subject->held;
+    for (size_t window = 0; window < floors.count; window++) {
+        const int64_t at_start = window ? subject->held->points[window - 1].amount : 0;
+        int64_t *const floor = &floors.points[window].amount;
+        *floor =
+            MAX(0, MIN(*floor, subject->by == BY_BYTES ? MIN(at_start, MOST_HELD) : MOST_HELD));
+    }
+    return floors;
+}
+
+void growth_judge(growth_list *list, const growth_subject *subject)
+{
+    const int64_t height = most(subject->held, 0, subject->held->count - 1);
+    if (height < least_rise(subject) || is_built_and_held(subject, height))
+        return;
+    const history floors = floors_of(subject);
+    const rise found = find_rise(&floors, subject);
+    if (!found.top)
+        return;
+    const char *const key =
+        arena_format(list->memory, "%zu %s", subject->site->place, subject->kind);
     growing_line *const line =
         map_record(list->memory, &list->by_place, key, strlen(key), sizeof *line);
-    if (!line->finding.site) {
-        line->finding =
-            (report_finding){.problem = "growth", .kind = kind, .detail = "", .site = site};
-        line->by = by;
+    if (!line->finding.kind) {
+        line->finding = (report_finding){.problem = "growth", .kind = subject->kind, .detail = ""};
+        line->by = subject->by;
         ARRAY_ADD(list->memory, *list, line);
     }
-    return line;
-}
-
-/* Over the second half of the rise, since its first window may lie before the line began. */
-static double rate_of(const growth_track *track, const growth_run *run, rise found)
-{
-    const size_t middle = (found.first + found.top) / 2;
-    const uint64_t ns = run->window_ns[found.top] - run->window_ns[middle];
-    return ns ? 1e9 * (double)(track->floors[found.top] - track->floors[middle]) / (double)ns : 0;
-}
-
-void growth_judge(growth_list *list, const growth_run *run, growth_track *track, const char *kind,
-                  const source_site *site)
-{
-    reach(track, run->windows);
-    if ((int64_t)track->peak < least_rise(run) || is_setup(track, run->end_ns))
+    if (line->by != subject->by)
         return;
-    const rise found = find_rise(track, run);
-    growing_line *const line = found.top ? line_for(list, run->by, kind, site) : NULL;
-    if (!line || line->by != run->by)
-        return;
-    report_add_share(list->memory, &line->finding, run->rank, (uint64_t)track->at_peak.objects,
-                     (uint64_t)track->at_peak.bytes);
-    line->from = report_sum(line->from, (uint64_t)least(track->floors, found.first, found.top));
-    line->final = report_sum(line->final, track->live);
-    if (run->by == BY_BYTES)
-        line->bytes_per_second += rate_of(track, run, found);
-    if (track->peak > line->most.peak) {
-        line->most = *track;
-        line->finding.site = site;
+    report_add_share(list->memory, &line->finding, subject->rank, (uint64_t)subject->peak.objects,
+                     (uint64_t)subject->peak.bytes);
+    line->from = report_sum(line->from, (uint64_t)least(&floors, found.first, found.top));
+    line->final = report_sum(line->final, (uint64_t)MAX(subject->final, 0));
+    if (subject->by == BY_BYTES)
+        line->bytes_per_second += rate_of(&floors, found);
+    if (height > line->highest) {
+        line->highest = height;
+        line->most = floors;
+        line->finding.site = subject->site;
     }
 }
 

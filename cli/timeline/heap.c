@@ -1,14 +1,9 @@
-/* Stacks are summed by line within a process first, since a line may grow through many stacks of
- * which none grows by itself. */
+/* Adds a process's heap to the job's usage. Its stacks are first summed by line, since a line may
+ * grow through many stacks of which none grows by itself. */
 #include "cli/timeline/usage.h"
 
 #include <fnmatch.h>
 #include <string.h>
-
-/* Data counts as built once if it was then held for this long, and for BUILDING_SHARE times as long
- * as it took to build. Less would hide a short run's growth, which is held while MPI ends. */
-#define LEAST_HELD_NS UINT64_C(1500000000)
-#define BUILDING_SHARE 10
 
 /* One line in this process. */
 typedef struct local_line {
@@ -57,56 +52,29 @@ static local_line *line_of(usage *all, arena *scratch, local_lines *lines, const
     return &lines->items[shared->local_number - 1];
 }
 
-/* The history skips the time in which nothing is allocated, so data that a program builds and then
- * only computes on rises through all of its steps. */
-static bool is_built_and_held(const byte_trace *line, int64_t height, uint64_t end_ns)
-{
-    const int64_t nearly_all = height - height / 8;
-    const struct trace_point *first = line->points, *const end = first + line->count;
-    while (first < end && first->bytes <= 0)
-        first++;
-    const struct trace_point *built = first;
-    while (built < end && built->bytes < nearly_all)
-        built++;
-    const struct trace_point *fell = built;
-    while (fell < end && fell->bytes >= nearly_all)
-        fell++;
-    if (built == end)
-        return false;
-    built -= built > first; /* it may have been complete just after the step before */
-    const uint64_t until_ns = fell < end ? fell->ns : end_ns;
-    const uint64_t held_ns = until_ns > built->ns ? until_ns - built->ns : 0;
-    return held_ns >= LEAST_HELD_NS && built->ns - first->ns < held_ns / BUILDING_SHARE;
-}
-
 /* Judges the line's growth, and returns its rate. */
 static double follow_line(usage *all, const process_usage *process, const heap_reading *line)
 {
     const holding *const held = &line->stack.held;
-    byte_trace bytes = process->heap_trace;
-    growth_track track = {0};
-    uint64_t window_ns[GROWTH_WINDOWS];
     /* The history has no counts of blocks. */
-    const int64_t blocks = level_max(held->live, held->at_peak).objects;
+    level peak = level_max(held->live, held->at_peak);
+    history bytes = process->heap_history;
     for (size_t step = 0; step < bytes.count; step++) {
-        struct trace_point *const point = &bytes.points[step];
-        point->bytes = step + 1 < bytes.count ? line->history[step] : held->live.bytes;
-        window_ns[step] = point->ns;
-        growth_record(&track, BY_BYTES, step, point->ns, (level){blocks, point->bytes});
+        bytes.points[step].amount = step + 1 < bytes.count ? line->history[step] : held->live.bytes;
+        peak.bytes = MAX(peak.bytes, bytes.points[step].amount);
     }
-    track.at_peak = level_max(track.at_peak, held->at_peak);
-    const growth_run run = {.by = BY_BYTES,
-                            .rank = process->rank,
-                            .windows = bytes.count,
-                            .end_ns = usage_lifetime_ns(process),
-                            .heap_peak = process->heap.at_peak.bytes,
-                            .window_ns = window_ns};
     /* What MPI allocates while it starts rises through most of a short run, and is not growth. */
-    const bool starts_mpi =
-        fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) == 0;
-    if (!starts_mpi && !is_built_and_held(&bytes, (int64_t)track.peak, run.end_ns))
-        growth_judge(&all->growth, &run, &track, "memory", line->stack.site);
-    return trace_rate(&bytes);
+    if (fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) != 0)
+        growth_judge(&all->growth, &(growth_subject){.kind = "memory",
+                                                     .site = line->stack.site,
+                                                     .rank = process->rank,
+                                                     .by = BY_BYTES,
+                                                     .held = &bytes,
+                                                     .peak = peak,
+                                                     .final = held->live.bytes,
+                                                     .end_ns = usage_lifetime_ns(process),
+                                                     .heap_peak = process->heap.at_peak.bytes});
+    return history_rate(&bytes);
 }
 
 static void keep_if_large(process_usage *process, const heap_line *line, const holding *held)
@@ -143,7 +111,7 @@ static void add_line(usage *all, process_usage *process, local_line *line)
 void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
               size_t count)
 {
-    byte_trace *const whole = &process->heap_trace;
+    history *const whole = &process->heap_history;
     local_lines lines = {0};
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
         add_stack(all, process, &each->stack);
@@ -160,7 +128,7 @@ void heap_add(usage *all, arena *scratch, process_usage *process, const heap_rea
     }
     FOR_EACH_AT (line, lines)
         add_line(all, process, line);
-    whole->points[whole->count - 1].bytes = process->heap.live.bytes;
+    whole->points[whole->count - 1].amount = process->heap.live.bytes;
     all->heaps += !process->has_heap;
     process->has_heap = true;
 }

@@ -1,26 +1,242 @@
 /* Reads an event log's records. A record is used only if all of it is in the file: half a round
- * would hold one thread's allocations without another's frees, and show a peak that never was. */
+ * would hold one thread's allocations without another's frees, and show a peak that never was.
+ *
+ * Threads are merged by tick. A round holds every event up to its own tick, and may hold a few
+ * later ones, whose predecessors on other threads are still to come. Those wait for the next round.
+ * A function that can fail returns a sentence on why, or else NULL. */
 #include "cli/timeline/log_reader.h"
 
-#include "cli/timeline/log_merge.h"
+#include "cli/support/memory.h"
 #include "finding/site/intern.h"
 #include "finding/site/site.h"
 
 #include <string.h>
 
 static const char bad_record[] = "a record is damaged";
+static const char bad_event[] = "an event is damaged";
 static const char read_failed[] = "reading failed";
 
 /* Times stay far enough below 2^64 to be added. This is the year 2262, or 292 years. */
 #define NS_LIMIT (UINT64_C(1) << 63)
+
+typedef struct log_thread {
+    uint8_t *bytes;
+    size_t next; /* where the first event not yet passed on starts */
+    size_t size;
+    size_t capacity;
+    uint64_t ticks; /* of the event before that */
+    uint64_t due;   /* of that event */
+    uint8_t last_short[HAFT_LOG_SHORT_SIZE];
+} log_thread;
+
+/* One moment on both of a log's clocks. */
+typedef struct log_moment {
+    uint64_t ticks;
+    uint64_t ns;
+} log_moment;
 
 typedef struct reader {
     FILE *file;
     uint64_t offset;
     bool started;
     log_state state; /* if the file were to end here */
-    log_merge merge;
+    const log_visitor *visitor;
+    arena memory;
+    uint32_t kinds; /* defined so far, like the sites */
+    uint32_t sites;
+    log_moment reached;
+    uint64_t waiting_bytes;
+    ARRAY(log_thread *) threads; /* by number */
+    ARRAY(log_thread *) due;     /* those with events, as a heap by the tick of the next */
 } reader;
+
+/* Takes a LEB128 number off the front of [*at, end). */
+static bool take_number(const uint8_t **at, const uint8_t *end, uint64_t *number)
+{
+    *number = 0;
+    for (unsigned shift = 0; *at < end && shift < 64; shift += 7) {
+        const uint8_t byte = *(*at)++;
+        *number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static size_t short_size(uint8_t tag)
+{
+    return tag >> 1 == HAFT_LOG_REPEAT ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE;
+}
+
+static bool find_due(log_thread *thread)
+{
+    const uint8_t *at = thread->bytes + thread->next;
+    const uint8_t *const end = thread->bytes + thread->size;
+    uint64_t waited;
+    const uint8_t tag = *at++;
+    if (tag < HAFT_LOG_ALLOC) {
+        if ((size_t)(end - at) < short_size(tag) - 1)
+            return false;
+        waited = *at;
+    } else if (!take_number(&at, end, &waited)) {
+        return false;
+    }
+    return !__builtin_add_overflow(thread->ticks, waited, &thread->due);
+}
+
+/* Takes the event that find_due has looked at. */
+static bool take_event(const reader *in, log_thread *thread, log_event *event)
+{
+    const uint8_t *at = thread->bytes + thread->next;
+    const uint8_t *const end = thread->bytes + thread->size;
+    uint64_t kind = 0;
+    uint64_t site = 0;
+    if (*at < HAFT_LOG_ALLOC) {
+        event->tag = at[0] & 1 ? HAFT_LOG_FREE : HAFT_LOG_ALLOC;
+        if (short_size(*at) == HAFT_LOG_SHORT_SIZE)
+            memcpy(thread->last_short, at, HAFT_LOG_SHORT_SIZE);
+        const uint8_t *const fields = thread->last_short;
+        kind = fields[0] >> 1;
+        site = fields[2] | (uint64_t)fields[3] << 8;
+        event->bytes = fields[4] | (uint64_t)fields[5] << 8;
+        at += short_size(*at);
+    } else {
+        event->tag = *at++;
+        const bool labelled = event->tag >= HAFT_LOG_MARK;
+        uint64_t waited;
+        if (!take_number(&at, end, &waited) ||
+            (!labelled && !(take_number(&at, end, &kind) && take_number(&at, end, &site))) ||
+            !take_number(&at, end, &event->bytes))
+            return false;
+        if (labelled) {
+            if (event->bytes > (uint64_t)(end - at) || event->bytes > HAFT_LOG_LABEL_LIMIT)
+                return false;
+            event->label = (const char *)at;
+            at += event->bytes;
+        }
+    }
+    event->kind = (uint32_t)kind;
+    event->site = (uint32_t)site;
+    thread->next = (size_t)(at - thread->bytes);
+    thread->ticks = thread->due;
+    return kind <= in->kinds && site <= in->sites;
+}
+
+static void heap_add(reader *in, log_thread *thread)
+{
+    ARRAY_ADD(&in->memory, in->due, thread);
+    log_thread **const heap = in->due.items;
+    size_t at = in->due.count - 1;
+    for (; at > 0 && heap[(at - 1) / 2]->due > thread->due; at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = thread;
+}
+
+static void heap_replace_top(reader *in, log_thread *thread)
+{
+    log_thread **const heap = in->due.items;
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < in->due.count; at = child) {
+        child += child + 1 < in->due.count && heap[child + 1]->due < heap[child]->due;
+        if (heap[child]->due >= thread->due)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = thread;
+}
+
+static const char *make_room(reader *in, log_thread *thread, uint64_t length)
+{
+    if (length <= thread->capacity - thread->size)
+        return NULL;
+    /* Twice what is kept, so that a thread that is always behind is not copied at every round. */
+    const size_t kept = thread->size - thread->next;
+    const uint64_t others = in->waiting_bytes - thread->capacity;
+    if (length > LOG_WAITING_LIMIT || others + 2 * kept + length > LOG_WAITING_LIMIT)
+        return "more than 1 GiB of events wait to be put in order";
+    thread->capacity = 2 * kept + (size_t)length;
+    in->waiting_bytes = others + thread->capacity;
+    if (kept > 0)
+        memmove(thread->bytes, thread->bytes + thread->next, kept);
+    thread->bytes = arena_resize(&in->memory, thread->bytes, thread->capacity);
+    thread->next = 0;
+    thread->size = kept;
+    return NULL;
+}
+
+/* Reads @p length bytes of thread @p number's events. */
+static const char *read_events(reader *in, uint64_t number, uint64_t length)
+{
+    if (number >= HAFT_LOG_THREAD_LIMIT)
+        return "it has more than 65536 threads";
+    if (length == 0)
+        return NULL;
+    while (in->threads.count <= number)
+        ARRAY_ADD(&in->memory, in->threads, NULL);
+    if (!in->threads.items[number])
+        in->threads.items[number] = arena_new(&in->memory, sizeof(log_thread));
+    log_thread *const thread = in->threads.items[number];
+
+    const bool was_idle = thread->next == thread->size;
+    const char *const no_room = make_room(in, thread, length);
+    if (no_room)
+        return no_room;
+    if (fread(thread->bytes + thread->size, (size_t)length, 1, in->file) != 1)
+        return read_failed;
+    thread->size += (size_t)length;
+    if (was_idle) {
+        if (!find_due(thread))
+            return bad_event;
+        heap_add(in, thread);
+    }
+    return NULL;
+}
+
+static void retire_top(reader *in)
+{
+    log_thread *const thread = in->due.items[0];
+    in->waiting_bytes -= thread->capacity;
+    arena_release(thread->bytes);
+    thread->bytes = NULL;
+    thread->next = thread->size = thread->capacity = 0;
+    heap_replace_top(in, in->due.items[--in->due.count]);
+}
+
+/* Passes on every event up to @p until, and keeps the later ones. */
+static const char *advance(reader *in, log_moment until)
+{
+    const log_moment from = in->reached;
+    until.ticks = MAX(until.ticks, from.ticks);
+    until.ns = MAX(until.ns, from.ns);
+    /* Between two rounds, time is taken to pass evenly with the ticks. */
+    const uint64_t span = until.ns - from.ns;
+    const double rate =
+        until.ticks > from.ticks ? (double)span / (double)(until.ticks - from.ticks) : 0;
+
+    log_event event = {0};
+    while (in->due.count > 0 && in->due.items[0]->due <= until.ticks) {
+        log_thread *const thread = in->due.items[0];
+        if (!take_event(in, thread, &event))
+            return bad_event;
+        const double passed =
+            thread->ticks > from.ticks ? (double)(thread->ticks - from.ticks) * rate : 0;
+        event.ns = from.ns + (passed < (double)span ? (uint64_t)passed : span);
+        in->reached.ns = event.ns;
+        if (event.tag <= HAFT_LOG_PHASE) {
+            const char *const refusal = in->visitor->event(in->visitor->context, &event);
+            if (refusal)
+                return refusal;
+        }
+        if (thread->next == thread->size)
+            retire_top(in);
+        else if (!find_due(thread))
+            return bad_event;
+        else if (in->due.count > 1)
+            heap_replace_top(in, thread);
+    }
+    in->reached = until;
+    return NULL;
+}
 
 /* Reads a number that must end before @p end. */
 static bool read_number(reader *in, uint64_t end, uint64_t *number)
@@ -33,7 +249,7 @@ static bool read_number(reader *in, uint64_t end, uint64_t *number)
         bytes[count++] = (uint8_t)byte;
     }
     const uint8_t *at = bytes;
-    return log_take_number(&at, bytes + count, number);
+    return take_number(&at, bytes + count, number);
 }
 
 static const char *read_round(reader *in, uint64_t end)
@@ -48,41 +264,41 @@ static const char *read_round(reader *in, uint64_t end)
         if (!read_number(in, end, &thread) || !read_number(in, end, &length) ||
             length > end - in->offset)
             return bad_record;
-        const char *const failure = log_merge_add(&in->merge, thread, length, in->file);
+        const char *const failure = read_events(in, thread, length);
         if (failure)
             return failure;
         in->offset += length;
     }
-    return log_merge_advance(&in->merge, moment);
+    return advance(in, moment);
 }
 
 /* Each of these records starts with a number. */
 static const char *use_record(reader *in, uint64_t type, const uint8_t *at, const uint8_t *end)
 {
-    const log_visitor *const visitor = in->merge.visitor;
+    const log_visitor *const visitor = in->visitor;
     uint64_t first;
     uint64_t flags;
-    if (!log_take_number(&at, end, &first))
+    if (!take_number(&at, end, &first))
         return bad_record;
     const size_t rest = (size_t)(end - at);
 
     switch (type) {
     case HAFT_LOG_START:
-        if (!log_take_number(&at, end, &flags) || first >= NS_LIMIT)
+        if (!take_number(&at, end, &flags) || first >= NS_LIMIT)
             return bad_record;
         in->started = true;
         visitor->start(visitor->context, first, flags & HAFT_LOG_FORKED);
         return NULL;
     case HAFT_LOG_KIND:
-        if (first != in->merge.kinds + 1 || first > HAFT_LOG_KIND_LIMIT || rest > HAFT_NAME_LIMIT)
+        if (first != in->kinds + 1 || first > HAFT_LOG_KIND_LIMIT || rest > HAFT_NAME_LIMIT)
             return bad_record;
-        in->merge.kinds++;
+        in->kinds++;
         visitor->kind(visitor->context, (const char *)at, rest);
         return NULL;
     case HAFT_LOG_SITE:
-        if (first != in->merge.sites + 1 || first > HAFT_SITE_LIMIT)
+        if (first != in->sites + 1 || first > HAFT_SITE_LIMIT)
             return bad_record;
-        in->merge.sites++;
+        in->sites++;
         return visitor->site(visitor->context, at, rest);
     default:
         in->state = first == HAFT_LOG_CLOSED     ? LOG_COMPLETE
@@ -129,7 +345,7 @@ static const char *read_magic(reader *in, uint64_t size)
 
 log_outcome log_read(FILE *file, uint64_t size, const log_visitor *visitor)
 {
-    reader in = {.file = file, .state = LOG_CUT, .merge.visitor = visitor};
+    reader in = {.file = file, .state = LOG_CUT, .visitor = visitor};
     log_outcome outcome = {.reason = read_magic(&in, size)};
 
     while (!outcome.reason && (outcome.offset = in.offset) < size) {
@@ -146,10 +362,10 @@ log_outcome log_read(FILE *file, uint64_t size, const log_visitor *visitor)
     }
     /* Threads that ran on while the log was closed. */
     if (!outcome.reason && in.state == LOG_COMPLETE)
-        outcome.reason = log_merge_advance(&in.merge, (log_moment){.ticks = UINT64_MAX});
+        outcome.reason = advance(&in, (log_moment){.ticks = UINT64_MAX});
 
     outcome.state = outcome.reason ? LOG_UNREADABLE : in.state;
-    outcome.ns = in.merge.reached.ns;
-    arena_free(&in.merge.memory);
+    outcome.ns = in.reached.ns;
+    arena_free(&in.memory);
     return outcome;
 }

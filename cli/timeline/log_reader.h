@@ -3,9 +3,33 @@
 #ifndef HAFT_CLI_TIMELINE_LOG_READER_H
 #define HAFT_CLI_TIMELINE_LOG_READER_H
 
-#include "cli/timeline/log_visitor.h"
+#include "finding/record/event_log_format.h"
 
+#include <stdbool.h>
 #include <stdio.h>
+
+/* The most bytes of events that may wait to be merged, and the longest record of another type. */
+#define LOG_WAITING_LIMIT (UINT64_C(1) << 30)
+#define LOG_RECORD_LIMIT (UINT64_C(1) << 20)
+
+typedef struct log_event {
+    haft_log_tag tag;
+    uint32_t kind;     /* 0 or a defined one, like the site */
+    uint32_t site;     /* of the allocation, for a free too */
+    uint64_t ns;       /* since the log's start; never falls */
+    uint64_t bytes;    /* for a mark or a phase, the length of the label */
+    const char *label; /* not terminated, and valid during the call */
+} log_event;
+
+/* Kinds and sites are numbered from 1 in the order of these calls. A function that returns a
+ * sentence ends the reading, with that as the reason. */
+typedef struct log_visitor {
+    void (*start)(void *context, uint64_t started_ns, bool forked);
+    void (*kind)(void *context, const char *name, size_t length);
+    const char *(*site)(void *context, const void *bytes, size_t size);
+    const char *(*event)(void *context, const log_event *event);
+    void *context;
+} log_visitor;
 
 typedef enum log_state {
     LOG_COMPLETE,

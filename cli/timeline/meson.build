@@ -2,7 +2,6 @@ command_sources += files(
   'growth.c',
   'heap.c',
   'load_logs.c',
-  'log_merge.c',
   'log_reader.c',
   'replay.c',
   'series.c',

@@ -21,7 +21,9 @@ typedef struct local_source {
     level now;
     uint64_t saved_peak[MEASURES];
     level saved[MEASURES];
-    growth_track track;
+    level highest;  /* when it had most objects */
+    size_t windows; /* that have a floor so far */
+    int64_t floors[HISTORY_POINTS];
 } local_source;
 
 typedef struct local_site {
@@ -43,6 +45,7 @@ typedef struct replay {
     timeline_log log;
     bool forked;
     unsigned window_shift; /* a window of growth is 2^shift allocations */
+    uint64_t window_end_ns[HISTORY_POINTS];
     uint64_t peak_number[MEASURES];
     ARRAY(const char *) kind_names;
     ARRAY(local_kind *) kinds; /* NULL until used */
@@ -130,14 +133,29 @@ static size_t present_window(const replay *play)
     return count == 0 ? 0 : (size_t)((count - 1) >> play->window_shift);
 }
 
+/* Since the source last changed, its floor has been what it holds now. */
+static void fill_floors(local_source *source, size_t windows)
+{
+    while (source->windows < windows)
+        source->floors[source->windows++] = source->now.objects;
+}
+
+/* When the windows run out, they are joined in pairs. */
 static void count_allocation(replay *play)
 {
     play->log.allocations++;
-    if (present_window(play) < GROWTH_WINDOWS)
+    if (present_window(play) < HISTORY_POINTS)
         return;
     play->window_shift++;
-    FOR_EACH (source, play->sources)
-        growth_widen(&source->track);
+    for (size_t window = 0; window < HISTORY_POINTS / 2; window++)
+        play->window_end_ns[window] = play->window_end_ns[2 * window + 1];
+    FOR_EACH (source, play->sources) {
+        fill_floors(source, HISTORY_POINTS);
+        source->windows = HISTORY_POINTS / 2;
+        for (size_t window = 0; window < source->windows; window++)
+            source->floors[window] =
+                MIN(source->floors[2 * window], source->floors[2 * window + 1]);
+    }
 }
 
 static void save_holdings(const replay *play, local_source *source)
@@ -153,8 +171,13 @@ static void save_holdings(const replay *play, local_source *source)
 static void apply(replay *play, local_source *source, uint64_t ns, level change)
 {
     save_holdings(play, source);
+    const size_t window = present_window(play);
+    fill_floors(source, window + 1);
     source->now = level_sum(source->now, change);
-    growth_record(&source->track, BY_OBJECTS, present_window(play), ns, source->now);
+    source->floors[window] = MIN(source->floors[window], source->now.objects);
+    if (source->now.objects > source->highest.objects)
+        source->highest = source->now;
+    play->window_end_ns[window] = ns;
     series_change(&source->kind->line, ns, change);
     series_change(&play->line, ns, change);
 
@@ -234,11 +257,18 @@ static void add_source(const replay *play, local_source *source, growth_list *gr
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
 
-    const growth_run run = {.by = BY_OBJECTS,
-                            .rank = rank,
-                            .windows = present_window(play) + 1,
-                            .end_ns = play->log.end_ns};
-    growth_judge(growth, &run, &source->track, into->kind->name, source->site);
+    history floors = {0};
+    fill_floors(source, present_window(play) + 1);
+    for (size_t window = 0; window < source->windows; window++)
+        history_insert(&floors, play->window_end_ns[window], source->floors[window]);
+    growth_judge(growth, &(growth_subject){.kind = into->kind->name,
+                                           .site = source->site,
+                                           .rank = rank,
+                                           .by = BY_OBJECTS,
+                                           .held = &floors,
+                                           .peak = source->highest,
+                                           .final = source->now.objects,
+                                           .end_ns = play->log.end_ns});
 }
 
 static void add_to_job(replay *play, growth_list *growth, int32_t rank)

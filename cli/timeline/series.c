@@ -1,5 +1,6 @@
-/* Series of live objects and bytes. Step lengths are powers of two from one origin, so any two
- * series can be brought to the same steps without splitting one. */
+/* Series and histories. The steps of a series double in length whenever time outruns them. Their
+ * lengths are powers of two, so any two series can be given the same steps without splitting one.
+ */
 #include "cli/timeline/series.h"
 
 void series_widen(series *line, unsigned shift)
@@ -37,4 +38,46 @@ void series_add(series *sum, series *part)
     for (size_t step = 0; step < part->count; step++)
         sum->steps[step] = level_sum(sum->steps[step], part->steps[step]);
     sum->now = level_sum(sum->now, part->now);
+}
+
+size_t history_insert(history *line, uint64_t ns, int64_t amount)
+{
+    size_t place = line->count++;
+    for (; place > 0 && line->points[place - 1].ns > ns; place--)
+        line->points[place] = line->points[place - 1];
+    line->points[place] = (struct history_point){ns, amount};
+    return place;
+}
+
+int64_t history_latest(const history *line)
+{
+    return line->count ? line->points[line->count - 1].amount : 0;
+}
+
+uint64_t history_end_ns(const history *line)
+{
+    return line->count ? line->points[line->count - 1].ns : 0;
+}
+
+int64_t history_at(const history *line, uint64_t ns)
+{
+    struct history_point before = {0};
+    for (const struct history_point *next = line->points; next < line->points + line->count;
+         before = *next++)
+        if (next->ns > ns)
+            return before.amount +
+                   (int64_t)((double)(next->amount - before.amount) * (double)(ns - before.ns) /
+                             (double)(next->ns - before.ns));
+    return before.amount;
+}
+
+double history_rate(const history *line)
+{
+    if (line->count < 2)
+        return 0;
+    const struct history_point *const last = &line->points[line->count - 1];
+    const struct history_point *const first = last - (line->count + 2) / 4;
+    return last->ns > first->ns
+               ? 1e9 * (double)(last->amount - first->amount) / (double)(last->ns - first->ns)
+               : 0;
 }

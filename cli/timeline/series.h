@@ -1,5 +1,8 @@
-/* What was live over time, in a fixed number of steps. A step keeps the most that was live in it,
- * so no spike is lost, and steps double in length whenever time outruns them. */
+/* What was live over time, in a fixed amount of memory.
+ *
+ * A history is what growth and rates are judged by: of resident memory, of the heap, or of one
+ * line. A series is what a chart of an event log draws. It has even steps, so that those of several
+ * processes can be added, and a step keeps the most that was live in it, so no spike is lost. */
 #ifndef HAFT_CLI_TIMELINE_SERIES_H
 #define HAFT_CLI_TIMELINE_SERIES_H
 
@@ -37,7 +40,8 @@ static inline level level_max(level one, level other)
 }
 
 enum {
-    SERIES_STEPS = 512
+    SERIES_STEPS = 512,
+    HISTORY_POINTS = 64,
 };
 
 /* All zero is empty. */
@@ -67,5 +71,27 @@ void series_widen(series *line, unsigned shift);
 
 /* Adds @p part, which counts as 0 after its last step and may be widened. */
 void series_add(series *sum, series *part);
+
+/* Bytes or objects at some moments, by rising time. All zero is empty. */
+typedef struct history {
+    size_t count;
+    struct history_point {
+        uint64_t ns;
+        int64_t amount;
+    } points[HISTORY_POINTS];
+} history;
+
+/* Adds a point, for which there must be room, and returns its place. */
+size_t history_insert(history *line, uint64_t ns, int64_t amount);
+
+/* The amount and the time of the last point; 0 if there is none. */
+int64_t history_latest(const history *line);
+uint64_t history_end_ns(const history *line);
+
+/* The amount at any time, on straight lines from 0 through the points, and level after the last. */
+int64_t history_at(const history *line, uint64_t ns);
+
+/* The change in a second, over the last quarter of the points. */
+double history_rate(const history *line);
 
 #endif

@@ -38,39 +38,6 @@ process_usage *usage_process(report *job, const report_file *file)
     return process;
 }
 
-int64_t trace_latest(const byte_trace *line)
-{
-    return line->count ? line->points[line->count - 1].bytes : 0;
-}
-
-uint64_t trace_end_ns(const byte_trace *line)
-{
-    return line->count ? line->points[line->count - 1].ns : 0;
-}
-
-int64_t trace_at(const byte_trace *line, uint64_t ns)
-{
-    struct trace_point before = {0};
-    for (const struct trace_point *next = line->points; next < line->points + line->count;
-         before = *next++)
-        if (next->ns > ns)
-            return before.bytes +
-                   (int64_t)((double)(next->bytes - before.bytes) * (double)(ns - before.ns) /
-                             (double)(next->ns - before.ns));
-    return before.bytes;
-}
-
-double trace_rate(const byte_trace *line)
-{
-    if (line->count < 2)
-        return 0;
-    const struct trace_point *const last = &line->points[line->count - 1];
-    const struct trace_point *const first = last - (line->count + 2) / 4;
-    return last->ns > first->ns
-               ? 1e9 * (double)(last->bytes - first->bytes) / (double)(last->ns - first->ns)
-               : 0;
-}
-
 bool usage_is_in_mpi(const source_site *site)
 {
     return strncmp(site->call, "MPI", 3) == 0;
@@ -78,25 +45,25 @@ bool usage_is_in_mpi(const source_site *site)
 
 uint64_t usage_lifetime_ns(const process_usage *process)
 {
-    return haft_max(trace_end_ns(&process->resident), trace_end_ns(&process->heap_trace));
+    return haft_max(history_end_ns(&process->resident), history_end_ns(&process->heap_history));
 }
 
 bool usage_is_mostly_heap(const process_usage *process)
 {
     return process->has_heap &&
-           (trace_latest(&process->resident) - USUAL_OTHER_BYTES) / 2 <= process->heap.live.bytes;
+           (history_latest(&process->resident) - USUAL_OTHER_BYTES) / 2 <= process->heap.live.bytes;
 }
 
 int64_t usage_held(const process_usage *process)
 {
     return usage_is_mostly_heap(process) ? process->heap.live.bytes
-                                         : trace_latest(&process->resident);
+                                         : history_latest(&process->resident);
 }
 
 double usage_rate(const process_usage *process)
 {
     return usage_is_mostly_heap(process) ? process->heap.bytes_per_second
-                                         : trace_rate(&process->resident);
+                                         : history_rate(&process->resident);
 }
 
 /* The processes that count against one limit. Only their private memory is summed, since shared
@@ -170,7 +137,7 @@ void usage_close(report *job)
             sharers *const group = sharers_of(all, process, kind);
             group->count++;
             group->resident = report_sum(group->resident, (uint64_t)process->used[kind]);
-            group->bytes_per_second += trace_rate(&process->resident);
+            group->bytes_per_second += history_rate(&process->resident);
         }
     }
     FOR_EACH (process, all->processes) {
@@ -190,18 +157,18 @@ void usage_close(report *job)
 }
 
 /* The process with the highest @p score above 0; of equals, the one that holds most. */
-static const process_usage *best(const usage *all, int (*score)(const process_usage *process))
+static const process_usage *best(const usage *all, int64_t (*score)(const process_usage *process))
 {
     const process_usage *found = NULL;
     FOR_EACH (each, all->processes) {
-        const int lead = score(each) - (found ? score(found) : 0);
+        const int64_t lead = score(each) - (found ? score(found) : 0);
         if (lead > 0 || (found && lead == 0 && usage_held(each) > usage_held(found)))
             found = each;
     }
     return found;
 }
 
-static int is_present(const process_usage *process)
+static int64_t is_present(const process_usage *process)
 {
     return 1 + state_may_run(process->state);
 }
@@ -221,7 +188,7 @@ const process_usage *usage_highest_peak(const usage *all)
 }
 
 /* A launcher kills every other rank once one has ended, so a kill is the weakest sign. */
-static int blame(const process_usage *process)
+static int64_t blame(const process_usage *process)
 {
     if (!state_is_cut_short(process->state))
         return 0;

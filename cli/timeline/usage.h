@@ -10,15 +10,6 @@ enum {
     USAGE_TOP_LINES = 4 /* kept for each process */
 };
 
-/* Bytes at some moments of a process's life, by rising time since its start. */
-typedef struct byte_trace {
-    size_t count;
-    struct trace_point {
-        uint64_t ns;
-        int64_t bytes;
-    } points[GROWTH_WINDOWS];
-} byte_trace;
-
 typedef struct holding {
     level live;
     level at_peak;
@@ -50,7 +41,7 @@ typedef struct process_usage {
     bool oom_kill;         /* the kernel killed in its cgroup just as it died */
     int64_t refused_bytes; /* an allocation that failed just before it died */
 
-    byte_trace resident; /* empty for a file of haft's first release */
+    history resident; /* empty for a file of haft's first release */
     int64_t peak_resident;
     uint64_t kernel;
     uint64_t cgroup;
@@ -63,7 +54,7 @@ typedef struct process_usage {
     bool has_heap;
     holding heap;
     uint64_t peak_ns;
-    byte_trace heap_trace;
+    history heap_history;
     struct process_line {
         const heap_line *line; /* NULL past the last */
         holding held;
@@ -105,16 +96,16 @@ usage *usage_of(report *job);
 process_usage *usage_process(report *job, const report_file *file);
 
 /* A stack that holds or held something, and its live bytes at each point of the process's
- * `heap_trace` but the last, which is the present. No figure is negative or above HEAP_MOST. */
+ * `heap_history` but the last, which is the present. No figure is negative or above HEAP_MOST. */
 typedef struct heap_reading {
     heap_stack stack;
-    int64_t history[GROWTH_WINDOWS - 1];
+    int64_t history[HISTORY_POINTS - 1];
 } heap_reading;
 
 #define HEAP_MOST (INT64_C(1) << 52)
 
 /* Adds a process's heap to the job's usage: by stack, by line, and as growth. Sets the process's
- * `heap` and `top`, and the bytes of its trace's last point. */
+ * `heap` and `top`, and the bytes of its history's last point. */
 void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
               size_t count);
 
@@ -147,15 +138,5 @@ bool usage_is_mostly_heap(const process_usage *process);
 /* These go by the heap if usage_is_mostly_heap, and else by the resident memory. */
 int64_t usage_held(const process_usage *process);
 double usage_rate(const process_usage *process);
-
-/* The bytes and the time of the last point; 0 if there is none. */
-int64_t trace_latest(const byte_trace *line);
-uint64_t trace_end_ns(const byte_trace *line);
-
-/* The bytes at any time, on straight lines from 0 through the points, and level after the last. */
-int64_t trace_at(const byte_trace *line, uint64_t ns);
-
-/* Bytes a second, over the last quarter of the points. */
-double trace_rate(const byte_trace *line);
 
 #endif

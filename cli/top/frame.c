@@ -171,7 +171,7 @@ static void add_rank(top_frame *frame, row_style style, const process_usage *pro
             process->rank == NO_RANK ? "-" : arena_format(from, "%d", (int)process->rank),
             state_name(process->state),
             process->has_heap ? units_bytes(from, process->heap.live.bytes) : "-",
-            process->resident.count ? units_bytes(from, trace_latest(&process->resident)) : "-",
+            process->resident.count ? units_bytes(from, history_latest(&process->resident)) : "-",
             words_rate(from, usage_rate(process)), limit ? units_bytes(from, limit) : "-",
             process->seconds_left ? units_time(from, (uint64_t)(1e9 * process->seconds_left)) : "-",
             process->rank == NO_RANK ? words_process(from, process) : process->host);

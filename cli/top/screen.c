@@ -1,7 +1,6 @@
-/* A second thread reads the folder, so that keys are answered at once however large the job is. It
- * shares only the symbolizer with this one, whose sites never change once they are made. */
-#include "cli/top/screen.h"
-
+/* haft top on a terminal. A second thread reads the folder, so that keys are answered at once
+ * however large the job is. It shares only the symbolizer with this one, whose sites never change
+ * once they are made. */
 #include "base/io.h"
 #include "cli/load/load.h"
 #include "cli/support/text.h"
