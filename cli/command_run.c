@@ -121,7 +121,7 @@ static int run_and_report(const request *asked, run_folder *folder)
     run_record *record = &folder->record;
     const bool inside = record->rank != NO_RANK;
     watch rank = {.job = job, .baseline = asked->baseline, .folder = folder, .fifo = -1};
-    if (inside && !asked->out)
+    if (inside && !asked->out && !folder->trouble)
         watch_start(&rank);
     environment_direct(&job->memory, &asked->checks, folder->path, record);
     record->status = child_run(asked->operands, &rank);
@@ -167,17 +167,14 @@ int command_run(const request *asked)
     run_folder folder = {.memory = memory,
                          .record = describe_run(memory, arguments, &asked->checks)};
     const bool may_start = folder_begin(&folder, asked->out);
-    const bool is_temporary = !asked->out && folder.path;
-    /* With no room for a folder, the processes fail to save their findings, and print them. */
-    folder.path = folder.path ?: "/dev/full";
-    if (is_temporary)
+    if (!asked->out)
         sweeper_start(folder.path);
     if (!may_start)
         complain("%s", folder.trouble);
     status = may_start ? run_and_report(asked, &folder) : RUN_FAILED;
     if (folder.record_file)
         fclose(folder.record_file);
-    if (is_temporary)
+    if (!asked->out)
         sweeper_finish(folder.path);
     return status;
 }

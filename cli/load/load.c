@@ -30,6 +30,7 @@ typedef struct loader {
     map read_before;      /* a file's identity to its path */
     map ended_runs;       /* by id */
     map audited_pids;     /* of the findings files */
+    map told_to_end;      /* the targets of all notices of ended workers */
     size_t left_out;
     size_t progress;
     bool shows_progress;
@@ -94,14 +95,34 @@ static bool was_told_to_end(const loader *in, const report_file *worker, uint32_
     return false;
 }
 
-/* Other ranks depend on a rank of MPI, so its death is a failure whoever has caused it. */
-static bool is_dismissed_worker(const loader *in, const report_file *file)
+/* A worker that its parent ends has not failed. But other ranks depend on a rank of MPI, so its
+ * death is a failure whoever has caused it. */
+static void excuse_worker(const loader *in, report_file *file)
 {
     haft_store_start start = {0};
     memcpy(&start, in->buffer.bytes, MIN(sizeof start, in->buffer.size));
-    return state_is_cut_short(file->state) && file->world_size <= 1 &&
-           vitals_fit_a_dismissal(&start.vitals, file->state) &&
-           was_told_to_end(in, file, haft_notice_host(file->host), start.header.process_group);
+    if (file->world_size > 1 || !vitals_fit_a_dismissal(&start.vitals, file->state) ||
+        !was_told_to_end(in, file, haft_notice_host(file->host), start.header.process_group))
+        return;
+    file->ran_exit = false;
+    if (state_is_cut_short(file->state))
+        file->state = STATE_GONE;
+}
+
+/* The names of a process's files end with its pid, a token and the suffix. */
+static int32_t pid_in_name(const char *name)
+{
+    const char *start = strchr(name, '\0');
+    for (int dots = 0; start > name && dots < 3; dots += *start == '.')
+        start--;
+    return (int32_t)strtol(start + (*start == '.'), NULL, 10);
+}
+
+/* A worker may be ended just as it makes its file, which then does not say whose it is. */
+static const char *unless_ended_at_birth(const loader *in, const char *name, const char *trouble)
+{
+    const int32_t pid = pid_in_name(name);
+    return map_find(&in->told_to_end, &pid, sizeof pid) ? NULL : trouble;
 }
 
 static const char *read_findings_file(loader *in, const char *name, const char *path)
@@ -110,15 +131,16 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     report_file file;
     process_state seen;
     const char *trouble = live_read(&in->buffer, path, &seen);
-    if (trouble || (trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &file)) ||
-        !is_wanted(in, file.run_id, file.rank))
+    if (trouble)
         return trouble;
+    if ((trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &file)))
+        return unless_ended_at_birth(in, name, trouble);
+    if (!is_wanted(in, file.run_id, file.rank))
+        return NULL;
     if (file.state == STATE_UNKNOWN && (in->own_files || map_has(&in->ended_runs, file.run_id)))
         file.state = STATE_ENDED;
-    if (is_dismissed_worker(in, &file)) {
-        file.state = STATE_GONE;
-        file.ran_exit = false;
-    }
+    if (in->told_to_end.entries)
+        excuse_worker(in, &file);
 
     const uint64_t identity[] = {file.process, file.started_ns};
     void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
@@ -159,23 +181,24 @@ static const char *read_memcheck_file(loader *in, const char *name, const char *
     report *job = in->job;
     memcheck_file file = {.wanted = is_wanted, .context = in, .program = "a program"};
     const char *trouble = input_read(&in->buffer, path, MEMCHECK_LIMIT);
-    if (trouble || (trouble = memcheck_read(job, in->buffer.bytes, in->buffer.size, &file)) ||
-        !file.run_id)
+    if (trouble)
         return trouble;
+    if ((trouble = memcheck_read(job, in->buffer.bytes, in->buffer.size, &file)) || !file.run_id)
+        return file.run_id ? trouble : unless_ended_at_birth(in, name, trouble);
     report_file process = {.host = "",
                            .program = file.program,
                            .run_id = file.run_id,
                            .process = text_digest(name),
                            .started_ns = in->runs.latest ? in->runs.latest->started_ns : 0,
+                           .pid = pid_in_name(name),
                            .rank = file.rank,
                            .heap_only = true,
                            .audited = true};
-    /* memcheck_preload.c names the file by the pid, and a digest of the host in 8 digits. */
-    char *rest, host[9] = "";
-    process.pid = (int32_t)strtol(name + strcspn(name, ".") + 1, &rest, 10);
-    snprintf(host, sizeof host, "%s", rest + (*rest == '.'));
+    /* memcheck_preload.c begins the token with the host's digest. */
+    const char *const token = memrchr(name, '.', strlen(name) - strlen(MEMCHECK_SUFFIX));
+    const uint64_t host = token ? strtoull(token + 1, NULL, 16) >> 32 : 0;
     if (file.cut_short && !file.left_by_exec)
-        note_unfinished_memcheck(in, &process, (uint32_t)strtoul(host, NULL, 16));
+        note_unfinished_memcheck(in, &process, (uint32_t)host);
     if (!file.left_by_exec && !map_find(&in->audited_pids, &process.pid, sizeof process.pid))
         ARRAY_ADD(&job->memory, job->files, process);
     return NULL;
@@ -190,6 +213,11 @@ static const char *read_notice(loader *in, const char *name, const char *path)
         return NULL;
     if (topic == HAFT_NOTICE_OUT_OF_SIGHT)
         runs_expect_processes(&in->runs, run_id);
+    if (topic == HAFT_NOTICE_WORKER_ENDED) {
+        const int32_t target = (int32_t)strtoull(name + strlen(run_id) + 2, NULL, 16);
+        const int32_t pid = target < 0 ? (int32_t) - (uint32_t)target : target;
+        *map_slot(&in->scratch, &in->told_to_end, &pid, sizeof pid) = in;
+    }
     /* A notice is withdrawn if its program fails to start, but stays in a rank's list. */
     if (topic != HAFT_NOTICE_GAP || access(path, F_OK) != 0)
         return NULL;
@@ -227,6 +255,23 @@ static void read_file(loader *in, const char *name)
     count_file(in);
 }
 
+typedef enum reading_turn {
+    FIRST,
+    SECOND,
+    LAST,
+    NEVER
+} reading_turn;
+
+/* Notices explain the other files. A process under Memcheck may have a findings file too. */
+static reading_turn turn_of(const char *name)
+{
+    if (text_ends_with(name, HAFT_NOTICE_SUFFIX))
+        return FIRST;
+    return text_ends_with(name, MEMCHECK_SUFFIX) ? LAST
+           : text_ends_with(name, RECORD_SUFFIX) ? NEVER
+                                                 : SECOND;
+}
+
 static void read_process_files(loader *in)
 {
     runs_choose(&in->runs);
@@ -234,13 +279,10 @@ static void read_process_files(loader *in)
         in->job->command = arena_text(&in->job->memory, in->runs.latest->command);
     FOR_EACH (name, in->names)
         map_add(&in->scratch, &in->present, name);
-    /* Memcheck's come last, so that a process that has a findings file too is counted once. */
-    FOR_EACH (name, in->names)
-        if (!text_ends_with(name, RECORD_SUFFIX) && !text_ends_with(name, MEMCHECK_SUFFIX))
-            read_file(in, name);
-    FOR_EACH (name, in->names)
-        if (text_ends_with(name, MEMCHECK_SUFFIX))
-            read_file(in, name);
+    for (reading_turn turn = FIRST; turn < NEVER; turn++)
+        FOR_EACH (name, in->names)
+            if (turn_of(name) == turn)
+                read_file(in, name);
     if (in->on_terminal && in->names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
         fprintf(stderr, "%60s\r", "");
     report_close(in->job);

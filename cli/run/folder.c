@@ -304,7 +304,7 @@ bool folder_begin(run_folder *folder, const char *out)
     char *const path = out ? arena_text(folder->memory, out)
                            : arena_format(folder->memory, "%s/haft-XXXXXX",
                                           temporary && *temporary ? temporary : "/tmp");
-    folder->record.path = "";
+    folder->path = folder->record.path = path;
     const bool made = make_folder(folder, path, !out);
     if (made && take_place(folder))
         return true;

@@ -6,7 +6,7 @@
 
 typedef struct run_folder {
     arena *memory;
-    const char *path; /* absolute; NULL until the folder has been made */
+    const char *path; /* absolute, if the folder could be made */
     run_record record;
     FILE *record_file;   /* locked for as long as the run lasts */
     map older;           /* around a launcher: the names that were there when the run began */

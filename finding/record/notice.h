@@ -51,11 +51,11 @@ haft_notice_name haft_notice_gap(uint64_t key, haft_gap gap, const char *program
 uint32_t haft_notice_host(const char *name);
 uint32_t haft_notice_this_host(void);
 
-/* @p target is a pid, or a negated process group. A worker has the @p rank of the process that
- * started it, which tells it from the rank that a launcher starts. */
+/* @p target, the lower half of the key, is a pid or a negated process group. A worker has the @p
+ * rank of the process that started it, which tells it from the rank that a launcher starts. */
 static inline uint64_t haft_notice_worker_key(uint32_t host, int32_t rank, int32_t target)
 {
-    return haft_mix((uint64_t)host << 32 | (uint32_t)rank) + (uint32_t)target;
+    return haft_mix((uint64_t)host << 32 | (uint32_t)rank) << 32 | (uint32_t)target;
 }
 
 #endif

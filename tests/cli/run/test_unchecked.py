@@ -133,6 +133,10 @@ class Workers(Programs):
                 self.assertEqual(self.cut_short(script, env=env), 0, script)
         self.assertEqual(self.cut_short("os.killpg(w.pid, 15)", ["sh", "-c", "./worker; :"]), 0)
 
+    def test_nor_is_one_that_is_ended_as_it_makes_its_file(self):
+        empty = "open(f'out/host.{w.pid}.0123456789ab.haft', 'w'); "
+        self.assertEqual(self.cut_short(empty + "w.kill()"), 0)
+
     def test_any_other_death_still_is(self):
         self.assertEqual(self.cut_short("os.kill(w.pid, 11)"), 1)
         self.assertEqual(self.cut_short("os.system(f'kill -9 {w.pid}')"), 1)

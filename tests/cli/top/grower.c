@@ -4,6 +4,7 @@
 #include "finding/record/totals.h"
 #include "finding/record/vitals.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -230,12 +231,14 @@ static const struct {
     {"idle", idle},
 };
 
-int main(int argc, char **argv)
+/* The step "hand-over" ends the calling thread, and leaves the rest to a new one. */
+static void *take_steps(void *arguments)
 {
-    const char *const given_rank = getenv("PMI_RANK");
-    rank = given_rank ? strtol(given_rank, NULL, 10) : 0;
-    for (int index = 1; index < argc; index++) {
-        char *value = argv[index];
+    for (char **next = arguments; *next; next++) {
+        pthread_t heir;
+        if (strcmp(*next, "hand-over") == 0 && !pthread_create(&heir, NULL, take_steps, next + 1))
+            pthread_exit(NULL);
+        char *value = *next;
         const char *const name = strsep(&value, "=");
         size_t row = 0;
         while (strcmp(steps[row].name, name) != 0)
@@ -243,5 +246,14 @@ int main(int argc, char **argv)
                 abort();
         steps[row].step(value ? strtol(value, NULL, 10) : 0);
     }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    const char *const given_rank = getenv("PMI_RANK");
+    rank = given_rank ? strtol(given_rank, NULL, 10) : 0;
+    take_steps(argv + 1);
     return 0;
 }

@@ -62,6 +62,12 @@ class States(Watching):
         self.record(GROWER, "start=1", "touch=8", "finish", extra_groups=range(60000, 60700))
         self.assertGreater(self.report()["ranks"][0]["resident_bytes"], 8 * MEBIBYTE)
 
+    def test_a_process_is_followed_after_its_main_thread_has_ended(self):
+        job, pid = self.start_rank(0, 1, "start=1", "hand-over", "wait", "touch=64", "wait")
+        print(file=job.stdin, flush=True)
+        self.until(lambda: self.report()["ranks"][0]["resident_bytes"] > 64 * MEBIBYTE)
+        self.assertEqual(self.states(), ["running"])
+
     def test_from_another_host_the_lock_shows_life_and_nothing_is_guessed(self):
         job, _ = self.start(GROWER, "start=1", "close=64", "wait", env=OUT)
         self.move_to_another_host()
