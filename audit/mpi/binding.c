@@ -1,75 +1,89 @@
-/* The auditor's ways in: a module has been loaded, a symbol is first called, the process ends. */
-#include "audit/mpi/binding.h"
-
-#include "audit/hook/hook.h"
-#include "audit/mpi/calls/gate.h"
-#include "audit/mpi/lifecycle.h"
-#include "audit/mpi/calls/plan.h"
-#include "audit/mpi/calls/wrappers.h"
+/* Chooses the handler of each symbol, at its first call. The very first call starts the auditor, so
+ * a process that never calls MPI is left alone. */
+#include "audit/mpi/auditor.h"
+#include "audit/mpi/buffers/wrap.h"
+#include "audit/mpi/objects/handlers.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 /* Recursive, because starting the auditor calls MPI, which may call itself through a wrapper. Never
  * call dlopen or dlsym under it: a constructor that calls MPI holds the loader's lock. */
 static pthread_mutex_t binding = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static atomic_bool auditing;
-
-static audit_handler bind_and_call;
 
 static audit_word pass_on(audit_call *call)
 {
     return audit_call_with(call, call->arguments, AUDIT_MOST_PARAMETERS);
 }
 
-static void bind_entry(size_t number)
+static audit_handler *choose_handler(audit_row row, const audit_plan *plan)
 {
-    audit_entry *entry = &audit_entries[number];
-    if (!atomic_exchange(&audit_gate.in_use, true))
-        auditing = audit_gate.abi && audit_start();
-    audit_handler *handler = pass_on;
-    if (auditing) {
-        const char *name = audit_wrapper_name(number);
-        name += name[0] == 'P';
-        handler = audit_plan_bind(entry, (audit_row)(number / 2));
-        if (audit_buffers_wrap)
-            handler = audit_buffers_wrap(entry, name, handler);
-        if (audit_heap_wrap)
-            handler = audit_heap_wrap(entry, name, handler);
-        handler = audit_late_wrap(entry, handler);
-    }
-    /* Pairs with the acquire in each wrapper. */
-    atomic_store_explicit(&entry->handler, handler, memory_order_release);
+    static audit_handler *const by_action[AUDIT_ACTION_COUNT] = {
+        [AUDIT_ABORTS] = audit_handle_abort,
+        [AUDIT_INITIALIZES] = audit_handle_init,
+        [AUDIT_FINALIZES] = audit_handle_finalize,
+        [AUDIT_OPENS_SESSION] = audit_handle_open_session,
+        [AUDIT_CLOSES_SESSION] = audit_handle_close_session,
+        [AUDIT_OPENS_TOOL] = audit_handle_open_tool,
+        [AUDIT_BINDS_TO_THREADS] = audit_handle_bind_to_threads,
+        [AUDIT_ATTACHES_BUFFER] = audit_handle_attach_buffer,
+        [AUDIT_DISCONNECTS] = audit_handle_disconnect,
+        [AUDIT_DUPLICATES] = audit_handle_duplicate,
+        [AUDIT_SETS_ATTRIBUTE] = audit_handle_attach,
+        [AUDIT_DELETES_ATTRIBUTE] = audit_handle_detach,
+        [AUDIT_TAKES_DESTRUCTOR] = audit_handle_with_destructor,
+        [AUDIT_STARTS_GENERALIZED] = audit_handle_generalize,
+        [AUDIT_ENDS_GENERALIZED] = audit_handle_complete,
+        [AUDIT_TO_FORTRAN] = audit_handle_to_fortran,
+        [AUDIT_FROM_FORTRAN] = audit_handle_from_fortran,
+        [AUDIT_BY_FAMILY] = audit_handle_by_family,
+        [AUDIT_RETURNS_ERRHANDLER] = audit_handle_return_errhandler,
+    };
+    audit_handler *special = by_action[plan->action] ?: audit_quick_handler(row);
+    const audit_parameter made = plan->results[0];
+    if (special)
+        return special;
+    if (audit_plan_value(plan, AUDIT_FILE) && audit_plan_value(plan, AUDIT_DATATYPE))
+        return audit_handle_file_data;
+    if (plan->consumed.role != AUDIT_IGNORED)
+        return audit_has_proxies(plan->consumed.kind) ? audit_update_handler(plan)
+                                                      : audit_handle_free;
+    return !plan->result_count              ? audit_handle_use
+           : made.role == AUDIT_NEW_EACH    ? audit_handle_decode
+           : made.kind == AUDIT_MEMORY      ? audit_handle_allocate
+           : made.kind == AUDIT_PVAR_HANDLE ? audit_handle_watch
+                                            : audit_handle_create;
 }
 
-__attribute__((cold)) static audit_word bind_and_call(audit_call *call)
+static audit_handler *bind(audit_entry *entry, audit_row row)
 {
-    int saved_errno = errno;
+    static bool started, auditing;
+    if (!started) {
+        started = true;
+        auditing = audit_gate_enter() && audit_start();
+    }
+    if (!auditing)
+        return pass_on;
+    entry->plan = audit_plan_of(row);
+    audit_handler *handler = choose_handler(row, entry->plan);
+    if (audit_buffers_wrap)
+        handler = audit_buffers_wrap(entry, handler);
+    if (audit_heap_wrap)
+        handler = audit_heap_wrap(entry, handler);
+    return audit_late_wrap(entry, handler);
+}
+
+__attribute__((cold)) audit_word audit_bind_and_call(audit_call *call)
+{
+    const size_t number = (size_t)(call->entry - audit_entries);
+    audit_entry *entry = &audit_entries[number];
+    const int saved_errno = errno;
     pthread_mutex_lock(&binding);
-    if (call->entry->handler == bind_and_call)
-        bind_entry((size_t)(call->entry - audit_entries));
+    /* The store pairs with the acquire in each wrapper. */
+    if (entry->handler == audit_bind_and_call)
+        atomic_store_explicit(&entry->handler, bind(entry, (audit_row)(number / 2)),
+                              memory_order_release);
     pthread_mutex_unlock(&binding);
     errno = saved_errno;
-    return call->entry->handler(call);
-}
-
-static void look_for_mpi(void)
-{
-    audit_gate_attach(bind_and_call);
-}
-AUDIT_WATCH_LIBRARIES(look_for_mpi);
-
-static void end(int status, void *unused)
-{
-    (void)unused;
-    if (auditing)
-        audit_end(status);
-}
-
-/* This runs before libc registers the handler that calls destructors, so `end` runs after them
- * all. atexit would tie it to this library's own destructor. */
-__attribute__((constructor)) static void begin(void)
-{
-    on_exit(end, NULL);
+    return entry->handler(call);
 }

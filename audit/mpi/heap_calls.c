@@ -1,7 +1,7 @@
 /* Tells the traced heap which MPI call a thread is in. Only libhaft-audit-heap.so has this file. */
 #include "audit/heap/heap.h"
-#include "audit/mpi/binding.h"
-#include "audit/mpi/objects/trail.h"
+#include "audit/mpi/auditor.h"
+#include "audit/mpi/objects/origin.h"
 
 static haft_site_id find_site(const audit_heap_call *present)
 {
@@ -27,9 +27,8 @@ static audit_word handle(audit_call *call)
     return call->entry->heap_inner(call);
 }
 
-audit_handler *audit_heap_wrap(audit_entry *entry, const char *name, audit_handler *handler)
+audit_handler *audit_heap_wrap(audit_entry *entry, audit_handler *handler)
 {
-    (void)name;
     entry->heap_inner = handler;
     return audit_heap_is_traced() ? handle : handler;
 }

@@ -3,12 +3,9 @@
  * which usually aborts.
  *
  * Until then the check costs nothing: MPI_Finalize puts handle_late in every entry. */
-#include "audit/mpi/lifecycle.h"
-
+#include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/ledger.h"
 #include "audit/mpi/objects/proxy.h"
-#include "audit/mpi/objects/trail.h"
-#include "audit/mpi/calls/wrappers.h"
 #include "finding/misuse.h"
 
 /* In Open MPI's mpif.h, where the other null handles are 0. */
@@ -22,48 +19,44 @@ static bool takes_handle(audit_parameter parameter)
     return parameter.role >= AUDIT_VALUE && parameter.role <= AUDIT_UPDATE_EACH;
 }
 
-/* The standard lets a program work with these at any time. */
+/* Since MPI 4, an error handler may also be freed at any time. */
 static bool is_always_allowed(const audit_plan *plan)
 {
-    static const char *const parts[] = {"MPI_Info_", "MPI_Session_", "MPI_T_", "MPI_Abi_",
-                                        "MPI_Abort", "_c2f",         "_toint", "MPI_Get_hw_"};
-    for (size_t i = 0; i < HAFT_COUNT_OF(parts); i++)
-        if (strstr(plan->name, parts[i]))
-            return true;
-    return audit_is_mpi_4() && strcmp(plan->name, "MPI_Errhandler_free") == 0;
+    return plan->traits & AUDIT_ANY_TIME ||
+           (audit_is_mpi_4() && plan->consumed.kind == AUDIT_ERRHANDLER);
 }
 
-/* These two stop counting a live object, and return the tally that it was in, or NULL. */
+/* These two stop counting a live object, and return the counter that it was in, or NULL. */
 
-static const audit_tally *uncount_proxy(audit_kind kind, audit_word value, const void *place)
+static const audit_counter *uncount_proxy(audit_kind kind, audit_word value)
 {
-    audit_proxy *record = audit_is_proxy(kind, value) ? audit_proxy_get(kind, value)
-                                                      : audit_unproxied_take(kind, value, place);
-    const audit_tally *tally = record ? record->tally : NULL;
-    if (tally && !record->is_late)
-        audit_tally_count(tally, -1, 0);
-    if (tally)
+    audit_proxy *record = audit_proxy_find(kind, value);
+    const audit_counter *counter = record ? record->counter : NULL;
+    if (counter && !record->is_late)
+        audit_count_freed(counter, 0);
+    if (counter)
         record->is_late = true;
-    return tally;
+    return counter;
 }
 
-static const audit_tally *uncount_record(audit_kind kind, audit_word value)
+static const audit_counter *uncount_record(audit_kind kind, audit_word value, const void *place)
 {
     bool locked = audit_ledger_lock(kind);
-    audit_record *newest = audit_ledger_find(kind, value), *record = newest;
-    while (record && record->is_late)
-        record = record->older;
-    if (record && record->state == AUDIT_LIVE && record->tally) {
-        audit_tally_count(record->tally, -1, kind == AUDIT_MEMORY ? record->bytes : 0);
+    audit_record *newest = audit_ledger_find(kind, value);
+    audit_record *record = audit_ledger_choose(newest, place);
+    const audit_counter *counter = record ? record->counter : newest ? newest->counter : NULL;
+    if (record && (record != newest || newest->older)) {
+        audit_ledger_retire(record); /* so that the next call finds another reference */
+    } else if (record && counter && !record->is_late) {
+        audit_count_freed(counter, kind == AUDIT_MEMORY ? record->bytes : 0);
         record->is_late = true;
     }
-    const audit_tally *tally = record ? record->tally : newest ? newest->tally : NULL;
     audit_ledger_unlock(locked);
-    return tally;
+    return counter;
 }
 
-/* Returns the tally of one of the program's objects that @p parameter names, or NULL. */
-static const audit_tally *uncount(const audit_call *call, audit_parameter parameter)
+/* Returns the counter of one of the program's objects that @p parameter names, or NULL. */
+static const audit_counter *uncount(const audit_call *call, audit_parameter parameter)
 {
     const audit_kind kind = parameter.kind;
     const audit_role role = parameter.role;
@@ -73,25 +66,25 @@ static const audit_tally *uncount(const audit_call *call, audit_parameter parame
     if (role == AUDIT_UPDATE_EACH)
         count = audit_count_argument(call, 0);
 
-    const audit_tally *first = NULL;
+    const audit_counter *first = NULL;
     for (int64_t i = 0; argument && i < count; i++) {
         const char *place = by_value ? NULL : (char *)argument + i * audit_handle_size(kind);
         audit_word value =
             place ? audit_handle_load(kind, place) : audit_handle_from(kind, argument);
-        const audit_tally *tally = audit_has_proxies(kind) ? uncount_proxy(kind, value, place)
-                                                           : uncount_record(kind, value);
-        first = first ? first : tally;
+        const audit_counter *counter = audit_has_proxies(kind) ? uncount_proxy(kind, value)
+                                                               : uncount_record(kind, value, place);
+        first = first ? first : counter;
     }
     return first;
 }
 
-static void report(const audit_call *call, audit_kind kind, const audit_tally *tally)
+static void report(const audit_call *call, audit_kind kind, const audit_counter *counter)
 {
     const haft_misuse misuse = {"after-finalize",
                                 audit_kinds[kind].name,
                                 {{"called", audit_origin_unwound(call)->site},
                                  {"finalized", finalize_site},
-                                 {"created", tally ? tally->site : HAFT_SITE_UNKNOWN}}};
+                                 {"created", counter ? counter->site : HAFT_SITE_UNKNOWN}}};
     haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
 }
 
@@ -101,17 +94,17 @@ static bool judge(const audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     const audit_parameter *subject = NULL;
-    const audit_tally *own = NULL;
+    const audit_counter *own = NULL;
     for (size_t i = 0; i < plan->parameter_count; i++) {
         const audit_parameter *parameter = &plan->parameters[i];
         if (!takes_handle(*parameter) ||
             (subject && audit_kinds[parameter->kind].outlives_finalize))
             continue;
-        const audit_tally *tally =
+        const audit_counter *counter =
             audit_kinds[parameter->kind].outlives_finalize ? NULL : uncount(call, *parameter);
         if (!own) {
             subject = parameter;
-            own = tally;
+            own = counter;
         }
     }
     if (subject)
@@ -145,7 +138,7 @@ static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
 static bool converts_null_to_fortran(const audit_call *call)
 {
     const audit_kind kind = call->entry->plan->parameters[0].kind;
-    return strstr(call->entry->plan->name, "_c2f") &&
+    return call->entry->plan->action == AUDIT_TO_FORTRAN &&
            call->arguments[0] == audit_kinds[kind].null &&
            audit_caller_of(call) == AUDIT_CALLER_READER;
 }

@@ -1,18 +1,11 @@
 /* The auditor's start and end, and MPI's. Leaks are reported at exit, not in MPI_Finalize:
  * callbacks free objects inside that call, and info objects may be freed after it. If the process
  * dies first, the phase in its file tells a reader what its live counters mean. */
-#include "audit/mpi/lifecycle.h"
-
 #include "audit/heap/heap.h"
-#include "audit/mpi/calls/gate.h"
-#include "audit/mpi/objects/guard.h"
+#include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/handlers.h"
-#include "audit/mpi/objects/live.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "audit/mpi/objects/trail.h"
-#include "audit/mpi/objects/unknown.h"
 #include "audit/mpi/objects/uses.h"
-#include "audit/start.h"
 #include "base/options.h"
 #include "base/output.h"
 #include "finding/record/event_log.h"
@@ -21,35 +14,24 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static pid_t audited_process; /* a forked child has copies of the records, but no objects */
 static atomic_bool aborting;
 static atomic_bool threads_beside_world; /* sessions or the tool interface may admit them */
 
-static bool may_give_proxies(void)
-{
-    const char *function = audit_find_bypass();
-    if (function && haft_rank() <= 0)
-        haft_print_line("checking requests, groups and messages only for leaks: this MPI has "
-                        "functions that haft does not know, such as %s",
-                        function);
-    return !function;
-}
-
 bool audit_start(void)
 {
-    audit_start_library();
     if (!audit_library_start())
         return false;
     audit_origins_start();
-    audit_trails_start();
     audit_ledger_start();
-    if (!audit_kinds_start() || !audit_proxies_start(may_give_proxies()) ||
-        !audit_quarantines_start()) {
-        haft_print_line("not auditing: out of memory");
+    if (!audit_kinds_start() || !audit_proxies_start() || !audit_quarantines_start()) {
+        AUDIT_NOT_AUDITING("haft found no memory for its tables");
         return false;
     }
+    audit_check_for_bypass();
     audited_process = getpid();
     return true;
 }
@@ -151,6 +133,7 @@ audit_word audit_handle_bind_to_threads(audit_call *call)
 {
     admit_threads();
     audit_quarantine_close(AUDIT_COMM);
+    audit_note_gap(AUDIT_GAP_BOUND_TO_THREADS);
     return audit_handle_create(call);
 }
 
@@ -186,12 +169,15 @@ static void report_leaks(void)
     if (!leaks.unlisted_count) {
         haft_leaks_report(&leaks, "leak", false);
         haft_store_set_phase(HAFT_STORE_FINISHED);
+    } else {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
     }
     haft_leaks_clear(&leaks);
 }
 
-void audit_end(int status)
+static void end(int status, void *unused)
 {
+    (void)unused;
     if (getpid() != audited_process || !audit_has_begun())
         return;
     audit_guards_check_all();
@@ -205,4 +191,11 @@ void audit_end(int status)
     haft_report_repeats();
     haft_log_close();
     haft_report_end(NULL, haft_finding_count() > earlier_findings);
+}
+
+/* This runs before libc registers the handler that calls destructors, so `end` runs after them
+ * all. atexit would tie it to this library's own destructor. */
+__attribute__((constructor)) static void begin(void)
+{
+    on_exit(end, NULL);
 }

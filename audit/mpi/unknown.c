@@ -1,126 +1,168 @@
-/* Finds unknown functions, and watches their arguments. Words beyond a function's parameters are
- * read too; whatever they hold can only make the auditor check less. */
-#include "audit/mpi/objects/unknown.h"
-
+/* Functions that have no row in calls.def: a vendor's extensions, or a later standard's. Each gets
+ * a wrapper, and changes nothing until it is called. Nothing tells what its parameters are, so the
+ * wrapper looks at every word that could be one, and gives up the checks that could go wrong:
+ *
+ *   any call                     a freed value that is not in quarantine may be a new object's
+ *   a word is a handle           frees of that kind are no longer put off
+ *   a word points to a handle    the call may free it, so that kind's leaks are not reported
+ *
+ * A proxy in either place is swapped for MPI's own handle, for the length of the call. */
+#include "audit/hook/hook.h"
 #include "audit/hook/names.h"
-#include "audit/mpi/calls/gate.h"
-#include "audit/mpi/objects/proxy.h"
+#include "audit/mpi/auditor.h"
+#include "audit/mpi/buffers/wrap.h"
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
-#include "audit/mpi/calls/wrappers.h"
-#include "base/output.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define WRAPPER_COUNT 256
 #define WORD_COUNT 16
+/* An array of requests is followed past this many that are neither proxies nor null. */
+#define MOST_STRANGERS 256
+/* The wrapper's own frames lie within this many bytes below its arguments. */
+#define OWN_FRAMES 2048
 
-atomic_bool audit_unknown_was_called;
-atomic_uint audit_uncounted_kinds;
-
-static struct {
+static struct unknown_function {
     const char *name;
     uintptr_t address;
+    atomic_bool was_called;
 } functions[WRAPPER_COUNT];
 static size_t function_count;
+static bool any_unwrapped;
 
-static bool is_in_a_table(const char *name)
-{
-    static const char handle_free[][40] = {
-#define PASS(name) #name,
-#include "audit/mpi/calls/unwrapped.def"
-    };
-    for (size_t i = 0; i < HAFT_COUNT_OF(handle_free); i++)
-        if (strcmp(name, handle_free[i]) == 0)
-            return true;
-    for (size_t twin = 1; twin < AUDIT_ENTRY_COUNT; twin += 2)
-        if (strcmp(name, audit_wrapper_name(twin) + 1) == 0)
-            return true;
-    return false;
-}
+/* ---- A call ---- */
 
-bool audit_is_unknown_function(const audit_symbol *symbol, const char *name)
-{
-    const int type = ELF64_ST_TYPE(symbol->st_info);
-    name += name[0] == 'P';
-    if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
-        !(audit_starts_with(name, "MPI_") || audit_starts_with(name, "MPIX_")))
-        return false;
-    /* Fortran's names are in capitals or end in an underscore, or say so. */
-    const char *end = name + strlen(name);
-    return strpbrk(name, "abcdefghijklmnopqrstuvwxyz") && end[-1] != '_' &&
-           !(end - name > 4 && (strcmp(end - 2, "_f") == 0 || strcmp(end - 4, "_f08") == 0)) &&
-           !is_in_a_table(name);
-}
+typedef struct unknown_call {
+    const char *name;
+    struct swap {
+        void *place;
+        audit_word proxy, real;
+        audit_kind kind;
+    } * swaps;
+    size_t count, capacity;
+    bool may_complete; /* it has been given a request, a window or a file */
+} unknown_call;
 
-/* An extension may come in a library of its own, and look inside handles from there. */
-static bool find_extension(const audit_elf *module, void *found)
+static void stop_counting(const unknown_call *call, audit_kind kind)
 {
-    for (size_t i = 0, count = module->path[0] ? audit_elf_symbol_count(module) : 0; i < count;
-         i++) {
-        const char *name = module->names + module->symbols[i].st_name;
-        if ((name[0] == 'P' || audit_starts_with(name, "MPIX_")) &&
-            audit_elf_contains(module, module->base + module->symbols[i].st_value) &&
-            audit_is_unknown_function(&module->symbols[i], name)) {
-            *(const char **)found = name;
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *audit_find_bypass(void)
-{
-    /* A Fortran binding inside the library reaches the C functions without the loader. */
-    const char *found = "mpi_wait_";
-    if (function_count)
-        return functions[0].name + (functions[0].name[0] == 'P');
-    if (audit_elf_find(&audit_gate.library, found) || audit_find_module(find_extension, &found))
-        return found;
-    return NULL;
+    if (atomic_fetch_or(&audit_uncounted_kinds, 1U << kind) >> kind & 1)
+        return;
+    char what[64];
+    snprintf(what, sizeof what, "leaks of %s objects", audit_kinds[kind].name);
+    haft_store_unchecked(HAFT_GAP_PARTIAL, what,
+                         "%s, which haft does not know, may have freed some", call->name);
 }
 
 static bool is_live(audit_kind kind, audit_word word)
 {
-    const audit_word value = audit_handle_from(kind, word);
-    if (audit_has_proxies(kind))
-        return audit_unproxied_is_live(kind, value);
-    bool locked = audit_ledger_lock(AUDIT_INFO); /* always taken: this may be any thread */
-    const audit_record *record = audit_ledger_find(kind, value);
-    bool live = record && record->state == AUDIT_LIVE && record->tally;
+    const bool locked = audit_ledger_lock(AUDIT_INFO); /* always taken: this may be any thread */
+    const audit_record *record = audit_ledger_find(kind, audit_handle_from(kind, word));
+    const bool live = record && record->state == AUDIT_LIVE && record->counter;
     audit_ledger_unlock(locked);
     return live;
 }
 
-static void stop_counting(const char *function, audit_kind kind)
+/* For a kind that has a ledger. @p target is what @p word points to, or 0. */
+static void watch(unknown_call *call, audit_kind kind, audit_word word, audit_word target)
 {
-    if (!(atomic_fetch_or(&audit_uncounted_kinds, 1U << kind) >> kind & 1))
-        haft_print_line(
-            "not reporting leaks of %s objects: %s, which haft does not know, may have freed some",
-            audit_kinds[kind].name, function);
-}
-
-static void watch_word(const char *function, audit_word word)
-{
-    audit_word target;
-    const bool cannot_look = !audit_peek(word, &target);
-    for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {
-        /* An array of requests may begin with a null one. */
-        bool may_free =
-            kind == AUDIT_MEMORY || kind == AUDIT_EVENT
-                ? is_live(kind, word)
-                : target && (is_live(kind, audit_handle_load(kind, &target)) ||
-                             (kind == AUDIT_REQUEST &&
-                              audit_handle_load(kind, &target) == audit_abi.REQUEST_NULL));
-        may_free |= cannot_look;
-        if (may_free)
-            stop_counting(function, kind);
-        if (may_free || is_live(kind, word) ||
-            (kind == AUDIT_COMM && (audit_handle_from(kind, word) == audit_abi.COMM_WORLD ||
-                                    audit_handle_from(kind, word) == audit_abi.COMM_SELF)))
-            audit_quarantine_close(kind);
+    const audit_word value = audit_handle_from(kind, word);
+    const bool may_free = kind == AUDIT_MEMORY || kind == AUDIT_EVENT
+                              ? is_live(kind, word)
+                              : target && is_live(kind, audit_handle_load(kind, &target));
+    if (may_free)
+        stop_counting(call, kind);
+    if (may_free || is_live(kind, word) ||
+        (kind == AUDIT_COMM && (value == audit_abi.COMM_WORLD || value == audit_abi.COMM_SELF))) {
+        audit_quarantine_close(kind);
+        call->may_complete |= kind == AUDIT_WIN || kind == AUDIT_FILE;
     }
 }
+
+/* If @p stored, which was read at @p place, is a proxy, puts MPI's handle there. Without memory to
+ * remember that, the program keeps MPI's handle, which works as well. */
+static bool swap(unknown_call *call, audit_kind kind, audit_word place, audit_word stored)
+{
+    const audit_word value = audit_handle_load(kind, &stored);
+    const audit_proxy *record = audit_proxy_find(kind, value);
+    if (!record || place - (audit_word)record < sizeof *record)
+        return false;
+    audit_handle_store(kind, (void *)place, record->real);
+    if (!audit_proxy_find(kind, value)) { /* a stray word pointed into the table of proxies */
+        audit_handle_store(kind, (void *)place, value);
+        return false;
+    }
+    if (haft_raw_grow(&call->swaps, call->count, &call->capacity, sizeof *call->swaps))
+        call->swaps[call->count++] = (struct swap){(void *)place, value, record->real, kind};
+    stop_counting(call, kind);
+    call->may_complete |= kind == AUDIT_REQUEST;
+    return true;
+}
+
+/* Only requests come in arrays. One ends with the last proxy or null in a row; but if the argument
+ * before it could be its @p length, it may also hold requests that unknown functions have made. */
+static void swap_requests(unknown_call *call, audit_word place, audit_word stored, int length)
+{
+    for (int index = 0, strangers = 0;; audit_peek(place, &stored)) {
+        index++;
+        if (!swap(call, AUDIT_REQUEST, place, stored) &&
+            audit_handle_load(AUDIT_REQUEST, &stored) != audit_abi.REQUEST_NULL &&
+            (!stored || index >= length || length > 1 << 22 || ++strangers > MOST_STRANGERS))
+            return;
+        place += audit_handle_size(AUDIT_REQUEST);
+    }
+}
+
+static void examine(unknown_call *call, audit_word *word, int word_before)
+{
+    const audit_word given = *word;
+    audit_word target = 0;
+    const bool blind = (audit_word)word - given > OWN_FRAMES && !audit_peek(given, &target);
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
+        watch(call, kind, given, target);
+        if (blind) {
+            stop_counting(call, kind);
+            audit_quarantine_close(kind);
+        }
+    }
+    swap_requests(call, given, target, word_before);
+    for (audit_kind kind = AUDIT_FIRST_PROXY; kind < AUDIT_KIND_COUNT; kind++) {
+        const audit_proxy *record = audit_proxy_find(kind, audit_handle_from(kind, given));
+        if (record)
+            *word = record->real;
+        call->may_complete |= record && kind == AUDIT_REQUEST;
+        if (kind != AUDIT_REQUEST)
+            swap(call, kind, given, target);
+    }
+}
+
+/* Gives the program its proxies back, except for the objects that the call has freed. */
+static void swap_back(const unknown_call *call)
+{
+    for (size_t i = 0; i < call->count; i++) {
+        const struct swap *each = &call->swaps[i];
+        audit_proxy *record = audit_proxy_find(each->kind, each->proxy);
+        audit_word stored;
+        audit_peek((audit_word)each->place, &stored);
+        const audit_word now = audit_handle_load(each->kind, &stored);
+        if (record && now == each->real) {
+            audit_handle_store(each->kind, each->place, each->proxy);
+        } else if (record && record->counter && now == audit_kinds[each->kind].null) {
+            if (record->buffers)
+                audit_buffers_forget(record->buffers);
+            audit_proxy_free(each->kind, record, HAFT_SITE_UNKNOWN);
+        }
+    }
+    haft_raw_free(call->swaps);
+}
+
+/* A floating-point result comes in the register of the first such argument. So by calling this as a
+ * function that returns or takes a double, the register can be read and set. */
+static void do_nothing(void)
+{
+}
+static void (*volatile keep_registers)(void) = do_nothing;
 
 /* All that registers can carry is passed on, and more of the stack than any MPI function uses. A
  * floating-point result stays in its register. The call is variadic in case the function is. */
@@ -130,16 +172,35 @@ static void watch_word(const char *function, audit_word word)
 
 __attribute__((noinline)) static audit_word call_unknown(size_t number, PARAMETERS)
 {
-    const audit_word words[WORD_COUNT] = {EIGHT(a), EIGHT(b)};
-    const char *name = functions[number].name;
-    const int saved_errno = errno;
-    audit_unknown_was_called = true;
-    for (size_t i = 0; audit_has_begun() && i < WORD_COUNT; i++)
-        watch_word(name + (name[0] == 'P'), words[i]);
+    audit_word w[WORD_COUNT] = {EIGHT(a), EIGHT(b)};
+    struct unknown_function *function = &functions[number];
+    unknown_call call = {.name = function->name};
+    int saved_errno = errno;
+    if (audit_has_begun()) {
+        audit_unknown_was_called = true;
+        if (!atomic_exchange(&function->was_called, true))
+            haft_store_unchecked(HAFT_GAP_PARTIAL, "some uses of freed MPI objects",
+                                 "the program called %s, which haft does not know", call.name);
+        for (size_t i = 0; i < WORD_COUNT; i++)
+            examine(&call, &w[i], i > 0 ? (int)w[i - 1] : 0);
+    }
+    if (call.may_complete && audit_buffers_give_up)
+        audit_buffers_give_up();
     errno = saved_errno;
-    return ((audit_word(*)(audit_word, ...))functions[number].address)(EIGHT(a), EIGHT(b),
-                                                                       EIGHT(f));
+    const audit_word result = ((audit_word(*)(audit_word, ...))function->address)(
+        w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13],
+        w[14], w[15], EIGHT(f));
+    if (call.swaps) {
+        const double floating_result = ((double (*)(void))keep_registers)();
+        saved_errno = errno;
+        swap_back(&call);
+        errno = saved_errno;
+        ((void (*)(double))keep_registers)(floating_result);
+    }
+    return result;
 }
+
+/* ---- Finding and wrapping them ---- */
 
 /* Wrappers are numbered in octal. */
 /* clang-format off */
@@ -157,14 +218,16 @@ __attribute__((noinline)) static audit_word call_unknown(size_t number, PARAMETE
     }
 EACH_WRAPPER(WRAPPER)
 
-uintptr_t audit_wrap_unknown(const char *name, uintptr_t address)
+/* The address of the function's wrapper; 0 if there are too many. */
+static uintptr_t wrapper_for(const char *name, uintptr_t address)
 {
     size_t number = 0; /* a function's two names share one */
     while (number < function_count && functions[number].address != address)
         number++;
-    if (number == function_count && number < WRAPPER_COUNT) {
-        functions[number].name = name;
-        functions[function_count++].address = address;
+    if (number < WRAPPER_COUNT) {
+        functions[number].name = name + (name[0] == 'P');
+        functions[number].address = address;
+        function_count += number == function_count;
     }
     switch (number) {
 #define CASE(number) \
@@ -176,7 +239,90 @@ uintptr_t audit_wrap_unknown(const char *name, uintptr_t address)
     }
 }
 
-void audit_unknown_forget(void)
+static bool has_row(const char *name)
 {
-    function_count = 0;
+    static const char handle_free[][40] = {
+#define PASS(name) #name,
+#define ROW(...)
+#define INNER(...)
+#include "audit/mpi/calls/calls.def"
+    };
+    for (size_t i = 0; i < HAFT_COUNT_OF(handle_free); i++)
+        if (strcmp(name, handle_free[i]) == 0)
+            return true;
+    for (size_t twin = 1; twin < AUDIT_ENTRY_COUNT; twin += 2)
+        if (strcmp(name, audit_wrapper_name(twin) + 1) == 0)
+            return true;
+    return false;
+}
+
+/* Whether @p symbol defines a function with a C name of MPI's that has no row. */
+static bool is_unknown(const audit_symbol *symbol, const char *name)
+{
+    const int type = ELF64_ST_TYPE(symbol->st_info);
+    name += name[0] == 'P';
+    if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
+        !(audit_starts_with(name, "MPI_") || audit_starts_with(name, "MPIX_")))
+        return false;
+    /* Fortran's names are in capitals or end in an underscore, or say so. */
+    const char *end = name + strlen(name);
+    return strpbrk(name, "abcdefghijklmnopqrstuvwxyz") && end[-1] != '_' &&
+           !(end - name > 4 && (strcmp(end - 2, "_f") == 0 || strcmp(end - 4, "_f08") == 0)) &&
+           !has_row(name);
+}
+
+static bool redirect_unknown(const audit_elf *module, const void *unused)
+{
+    (void)unused;
+    bool whole = true;
+    for (size_t i = 0, count = audit_elf_symbol_count(module); i < count; i++) {
+        audit_symbol *symbol = &module->symbols[i];
+        const uintptr_t address = module->base + symbol->st_value;
+        const char *name = module->names + symbol->st_name;
+        if (audit_elf_contains(module, address) && is_unknown(symbol, name))
+            whole &= audit_hook_redirect(module, symbol, wrapper_for(name, address));
+    }
+    return whole;
+}
+
+void audit_wrap_unknown_functions(const audit_elf *module)
+{
+    /* Modules that have none, so that each is searched once. */
+    static const void *searched[4093];
+    const void **known = &searched[(uintptr_t)module->symbols % HAFT_COUNT_OF(searched)];
+    if (!module->path[0] || *known == module->names)
+        return;
+    /* A program's own library may define MPI_ names, but not PMPI_ or MPIX_ ones. */
+    const bool is_library = module->base == audit_mpi.module.base;
+    bool has_any = false, has_unwrapped = false;
+    for (size_t i = 0, count = audit_elf_symbol_count(module); i < count; i++) {
+        const audit_symbol *symbol = &module->symbols[i];
+        const char *name = module->names + symbol->st_name;
+        const bool is_own = audit_elf_contains(module, module->base + symbol->st_value);
+        if ((is_library ? is_own
+                        : name[0] == 'P' || (name[0] == 'M' && audit_starts_with(name, "MPIX_"))) &&
+            is_unknown(symbol, name)) {
+            has_any = true;
+            has_unwrapped |= is_own;
+        }
+    }
+    *known = has_any ? NULL : module->names;
+    if (has_unwrapped && !audit_hook_edit(module, redirect_unknown, NULL))
+        any_unwrapped = true;
+    if (has_unwrapped && audit_has_begun())
+        audit_check_for_bypass();
+}
+
+void audit_check_for_bypass(void)
+{
+    audit_word word = 0;
+    /* A Fortran binding inside the library reaches the C functions without the loader. */
+    const char *why = any_unwrapped ? "this MPI has functions that haft can neither tell nor watch"
+                      : audit_elf_find(&audit_mpi.module, "mpi_wait_")
+                          ? "this MPI's Fortran functions can use them unseen"
+                      : function_count && !audit_peek((audit_word)&word, &word)
+                          ? "this MPI has unknown functions, and process_vm_readv is refused"
+                          : NULL;
+    if (why && atomic_exchange(&audit_gives_proxies, false))
+        haft_store_unchecked(HAFT_GAP_PARTIAL, "MPI's requests, groups and messages", "%s", why);
 }

@@ -128,16 +128,6 @@ HAFT_INLINE uintptr_t locate(walk *at, haft_unwind_place place, uintptr_t cfa)
     return at->fp >= at->sp ? at->fp + place.offset : 0;
 }
 
-static uintptr_t without_signature(uintptr_t address)
-{
-#ifdef __aarch64__
-    register uintptr_t link __asm__("x30") = address;
-    __asm__("hint #7" : "+r"(link)); /* xpaclri, or nothing on older processors */
-    address = link;
-#endif
-    return address;
-}
-
 /* Moves to the caller's frame, and returns its return address; NULL where the stack ends. */
 HAFT_INLINE const char *step(walk *at, const haft_unwind_rule *rule)
 {
@@ -153,7 +143,7 @@ HAFT_INLINE const char *step(walk *at, const haft_unwind_rule *rule)
     }
     at->sp = cfa;
     /* An interrupted instruction is made to look like a call that was made there. */
-    return address ? (const char *)(without_signature(address) + rule->from_signal) : NULL;
+    return address ? (const char *)(haft_without_signature(address) + rule->from_signal) : NULL;
 }
 
 haft_stack haft_unwind(haft_unwinder *unwinder, const haft_caller *caller,

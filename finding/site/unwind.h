@@ -31,6 +31,17 @@ typedef struct haft_caller {
     ((haft_caller){__builtin_return_address(0), (uintptr_t)HAFT_CALLERS_SP, \
                    *(const uintptr_t *)__builtin_frame_address(0)})
 
+/* A return address as it was saved on the stack may be signed, on aarch64. */
+static inline uintptr_t haft_without_signature(uintptr_t address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = address;
+    __asm__("hint #7" : "+r"(link)); /* xpaclri, or nothing on older processors */
+    address = link;
+#endif
+    return address;
+}
+
 /* A return address in one module. Each is stored once, and lives as long as the process. */
 typedef struct haft_return_point {
     const char *address;

@@ -1,32 +1,27 @@
-/* All that differs between MPIs: the values of constants, and what a handle is. The auditor is
- * compiled without mpi.h, and reads these at run time. tests/audit/mpi/coverage.py holds each
- * description against the headers of the MPIs that it stands for. */
+/* All that differs between the binary interfaces of MPIs: the values of constants, and what a
+ * handle is. The auditor is compiled without mpi.h, and reads these at run time.
+ * tests/audit/mpi/coverage.py compares each description with the headers of real MPIs. */
 #ifndef HAFT_AUDIT_MPI_ABI_ABI_H
 #define HAFT_AUDIT_MPI_ABI_ABI_H
 
 #include "base/common.h"
 
+/* An argument or a result of an MPI function: a handle, a number or a pointer. */
+typedef uintptr_t audit_word;
+_Static_assert(sizeof(audit_word) == 8, "MPI_Count and MPI_Offset must fit in one word");
+
 /* The same in every ABI. */
 #define AUDIT_SUCCESS 0
 
-/* For a constant that an ABI lacks: no call takes or gives this value. */
-#define AUDIT_ABSENT INT32_MAX
-
 typedef struct audit_abi_description {
-    const char *name;     /* as --mpi has it */
-    const char *mark;     /* a symbol by which its libraries are known */
-    int standard_version; /* what MPI_Abi_get_version must give; 0 if that is not asked */
-
-    bool int_handles;   /* but for files and the tool interface's objects; else all are pointers */
-    bool pools_windows; /* a freed window's handle goes to the next window, and not to free() */
-    /* An error without an object goes to MPI_COMM_WORLD while MPI_COMM_SELF has the default
-     * handler. */
-    bool errors_fall_back_on_world;
-    const bool *errors_go_to_world; /* the library's switch for MPI 3's rule, if it has one */
+    const char *name; /* as --mpi has it */
+    const char *mark; /* a symbol that its mpi.h makes programs use, and so every release has */
+    bool int_handles; /* except for files and the tool interface's objects; else all are pointers */
     bool (*is_predefined)(uintptr_t handle);
-    /* Fills in what are addresses in the library; NULL if there are none. */
-    void (*find_addresses)(struct audit_abi_description *abi,
-                           uintptr_t (*find)(const char *variable));
+    /* Optional. Fills in the handles that are addresses of the library's variables. Returns the
+     * name of one that is needed and missing, or NULL. */
+    const char *(*find_addresses)(struct audit_abi_description *abi,
+                                  uintptr_t (*find)(const char *variable));
 
 #define HANDLE(name, ...) uintptr_t name;
 #define CONSTANT(type, name, ...) type name;

@@ -1,10 +1,9 @@
-/* The auditor's ledger finds a block of MPI_Alloc_mem only by its start, so they are indexed here
- * too. A freed one stays until its memory is known to have gone back to MPI. */
-#include "audit/mpi/buffers/blocks.h"
-
-#include "audit/mpi/buffers/pending.h"
+/* Whether a buffer fits the block that it lies in. audit_heap_find knows the blocks of --heap.
+ * Those of MPI_Alloc_mem need not come from the heap, and the ledger finds them only by their
+ * start, so they are indexed here. A freed one stays until its memory is known to have gone back to
+ * MPI. */
+#include "audit/mpi/buffers/handlers.h"
 #include "audit/mpi/objects/ledger.h"
-#include "audit/mpi/objects/trail.h"
 #include "base/backend.h"
 
 /* No other block begins this near the end of one that is known. */
@@ -98,10 +97,13 @@ audit_word buffers_handle_allocate(audit_call *call)
     char *const *place = (void *)call->arguments[2];
     const audit_word result = call->entry->inner(call);
     const audit_origin *origin = audit_origin_here(call);
-    mpi_block *made =
-        origin && audit_succeeded(result) && size > 0 ? haft_raw_alloc(sizeof *made) : NULL;
-    if (!made)
+    if (!origin || !audit_succeeded(result) || size <= 0)
         return result;
+    mpi_block *made = haft_raw_alloc(sizeof *made);
+    if (!made) {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
+        return result;
+    }
     made->block = (audit_block){.start = *place, .bytes = (size_t)size, .allocated = origin->site};
     made->entry.bytes = bytes_of(&made->block);
     haft_lock_take(&blocks_lock);

@@ -11,9 +11,6 @@ typedef struct type_layout {
     bool predefined;
 } type_layout;
 
-/* decode.c: works it out from how MPI says that the type was constructed. No lock may be held. */
-type_layout datatype_decode(audit_word type);
-
 /* The predefined types without holes that have been used: each is a handle, shifted left by a byte
  * that holds the type's size. Most calls use one, and finding it takes no lock. */
 extern HAFT_HIDDEN _Atomic uint64_t datatype_plain[256];

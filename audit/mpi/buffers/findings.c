@@ -1,6 +1,6 @@
-/* A finding's first clue is its site: the call that was given the buffer. */
-#include "audit/mpi/buffers/findings.h"
-
+/* The wording of the four findings about buffers. The first clue of each is the call that was given
+ * the buffer. */
+#include "audit/mpi/buffers/pending.h"
 #include "finding/misuse.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 # Regions need no MPI, and are tested without one.
-region_sources = files('checksum.c', 'index.c', 'limit.c', 'overlap.c', 'readable.c', 'region.c')
+region_sources = files('checksum.c', 'index.c', 'overlap.c', 'region.c')
 region_dep = declare_dependency()
 if host_machine.cpu_family() == 'x86_64'
   region_dep = declare_dependency(link_with: static_library('checksum-avx2', 'checksum_avx2.c',
@@ -12,15 +12,11 @@ full_audit_sources += region_sources + files(
   'arguments.c',
   'blocks.c',
   'datatype.c',
-  'decode.c',
-  'filter.c',
   'findings.c',
-  'frames.c',
   'frees.c',
   'owners.c',
   'pending.c',
   'requests.c',
-  'signature.c',
   'stack.c',
   'starts.c',
   'wrap.c',

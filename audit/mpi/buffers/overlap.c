@@ -1,8 +1,8 @@
 /* Whether two regions share a byte. Two repeats of one stride, such as the columns or faces of a
  * grid, take a few steps however long they are. Otherwise one region is taken apart, as far as it
  * lies within the other's range, and an answer that took long is remembered. */
-#include "audit/mpi/buffers/limit.h"
 #include "audit/mpi/buffers/region.h"
+#include "audit/mpi/calls/gaps.h"
 
 #define ANSWERS 16384
 
@@ -105,7 +105,7 @@ bool region_overlaps(region one, region other)
     int64_t steps_left = BUFFERS_STEP_LIMIT;
     const bool answer = overlaps(one, other, &steps_left);
     if (steps_left <= 0)
-        buffers_note_limit(BUFFERS_TOO_INTRICATE);
+        audit_note_gap(AUDIT_GAP_TOO_INTRICATE);
     /* Quick answers would only push slow ones out. */
     if (BUFFERS_STEP_LIMIT - steps_left > 16)
         haft_poke(place, question - !answer);

@@ -1,6 +1,10 @@
-/* An owner's operations are in an index, each as one byte at its label. A flush for one target
- * then costs nothing for those pending on others. */
-#include "audit/mpi/buffers/owners.h"
+/* Operations that end by a call on some other object than a request: one-sided operations, a
+ * window's memory, a split collective on a file, and an attached buffer.
+ *
+ * Each has a number, its label: the rank of its target, or for kept memory the negated address. An
+ * owner keeps its operations in an index of regions, where each stands as the one byte whose
+ * address is its label. So a flush for one target costs nothing for the operations on others. */
+#include "audit/mpi/buffers/pending.h"
 
 #include <stddef.h>
 
@@ -26,7 +30,7 @@ static void end(pending_operation *operation, held_block **unused)
         pending_drop(operation);
 }
 
-void owner_start(owner_key key, int64_t label, pending_operation *operation,
+void owner_start(audit_key key, int64_t label, pending_operation *operation,
                  const haft_caller *caller)
 {
     pending_start(operation, caller);
@@ -47,7 +51,7 @@ static pending_operation *next_of(const buffer_owner *owner, region labels)
     return entry ? (void *)((char *)entry - offsetof(pending_operation, among_owned)) : NULL;
 }
 
-held_block *owner_end(owner_key key, region labels, const haft_caller *caller, haft_site_id site)
+held_block *owner_end(audit_key key, region labels, const haft_caller *caller, haft_site_id site)
 {
     held_block *unused = NULL;
     haft_lock_take(&pending_lock);
@@ -66,7 +70,7 @@ held_block *owner_end(owner_key key, region labels, const haft_caller *caller, h
     return unused;
 }
 
-void owner_forget(owner_key key)
+void owner_forget(audit_key key)
 {
     haft_lock_take(&pending_lock);
     buffer_owner *owner = audit_map_find(owners, key);

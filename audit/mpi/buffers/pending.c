@@ -1,10 +1,6 @@
 /* The life of an operation, and the check of each new buffer against those that are pending. */
 #include "audit/mpi/buffers/pending.h"
 
-#include "audit/mpi/buffers/filter.h"
-#include "audit/mpi/buffers/limit.h"
-#include "audit/mpi/buffers/region.h"
-#include "audit/mpi/calls/library.h"
 #include "base/backend.h"
 
 haft_lock pending_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
@@ -62,7 +58,7 @@ static inline const pending_buffer *find_collision(const buffer_use *use)
     if (!other && buffer_is_written(use->access))
         other = index_find(&pending_indexes[PENDING_READ], use->bytes, NULL, NULL, &budget);
     if (haft_unlikely(budget <= 0))
-        buffers_note_limit(BUFFERS_TOO_INTERLEAVED);
+        audit_note_gap(AUDIT_GAP_TOO_INTERLEAVED);
     return (const pending_buffer *)other;
 }
 
@@ -80,7 +76,7 @@ static inline bool check_overlap(const buffer_use *use)
     if (haft_likely(!other))
         return false;
     /* The place of a dead variable has only been reused. */
-    if (stack_mark_is_overwritten(other->mark)) {
+    if (stack_canary_is_overwritten(other->canary)) {
         pending_report_frames_gone(other->operation, NULL, use->site);
         return true;
     }
@@ -129,7 +125,7 @@ static inline void add_buffer(pending_operation *operation, region bytes, buffer
     buffer->operation = operation;
     buffer->access = access;
     buffer->active = false;
-    buffer->mark.place = NULL;
+    buffer->canary.place = NULL;
 }
 
 /* Dropped operations with one buffer are kept for reuse, since malloc and free were a tenth of what
@@ -139,10 +135,8 @@ static size_t spare_count;
 
 static pending_operation *allocate(int64_t count)
 {
-    if (count + haft_peek(&active_count) > BUFFERS_PENDING_LIMIT) {
-        buffers_note_limit(BUFFERS_TOO_MANY);
+    if (count + haft_peek(&active_count) > BUFFERS_PENDING_LIMIT)
         return NULL;
-    }
     if (count == 1 && !audit_concurrent() && spare_count > 0)
         return spares[--spare_count];
     return haft_backend_get()->allocate(sizeof(pending_operation) +
@@ -153,6 +147,7 @@ pending_operation *pending_new(const buffer_set *set)
 {
     pending_operation *operation = allocate(set->count + set->partitions);
     if (!operation) {
+        audit_note_gap(AUDIT_GAP_TOO_MANY_PENDING);
         buffer_set_release(set);
         return NULL;
     }
@@ -222,15 +217,15 @@ void pending_start(pending_operation *operation, const haft_caller *caller)
     for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
         pending_buffer *buffer = &operation->buffers[i];
         const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
-        buffer->mark = stack_mark_of(start, caller);
-        if (buffer->mark.place && buffer_is_written(buffer->access))
+        buffer->canary = stack_canary_of(start, caller);
+        if (buffer->canary.place && buffer_is_written(buffer->access))
             pending_deepest_receive = haft_min(pending_deepest_receive, start);
     }
     activate(operation->buffers,
              operation->buffers + (sends_partitions(operation) ? 1 : operation->count));
 }
 
-void pending_mark_partitions(pending_operation *operation, int64_t first, int64_t last)
+void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last)
 {
     if (!operation->partitioned || first < 0 || first > last || last + 1 >= operation->count)
         return;
@@ -263,4 +258,64 @@ void pending_end(pending_operation *operation, held_block **unused)
         pending_set_active(&operation->buffers[i], false);
     if (haft_unlikely(operation->held))
         pending_hand_on_blocks(operation, unused);
+}
+
+void pending_only_keep(pending_operation *operation)
+{
+    for (uint32_t i = 0; i < operation->count; i++) {
+        pending_buffer *buffer = &operation->buffers[i];
+        pending_set_active(buffer, false);
+        buffer->access = BUFFER_KEPT;
+        buffer->checksum = 0;
+        buffer->freed = true;
+        pending_set_active(buffer, true);
+    }
+}
+
+/* ---- Stack frames that are gone ---- */
+
+void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
+                                haft_site_id site)
+{
+    bool reported = false;
+    for (uint32_t i = 0; i < operation->count; i++) {
+        pending_buffer *buffer = &operation->buffers[i];
+        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
+        if (!buffer->active || buffer->freed ||
+            !(stack_canary_is_overwritten(buffer->canary) || (operation->partitioned && reported) ||
+              (caller && stack_frame_is_gone(start, operation->stack_pointer, caller))))
+            continue;
+        const buffer_use use = pending_use_of(buffer);
+        if (!reported)
+            report_frame_gone(&use, site);
+        reported = buffer->freed = true;
+        buffer->checksum = 0;
+    }
+}
+
+HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive = UINTPTR_MAX;
+
+typedef struct noticing_call {
+    const haft_caller *caller;
+    haft_site_id site;
+} noticing_call;
+
+static bool report_if_frame_gone(index_entry *entry, void *argument)
+{
+    const noticing_call *call = argument;
+    const pending_buffer *buffer = (pending_buffer *)entry;
+    if (buffer->canary.place && !buffer->freed)
+        pending_report_frames_gone(buffer->operation, call->caller, call->site);
+    return false;
+}
+
+void pending_report_receives_below(const haft_caller *caller, haft_site_id site)
+{
+    const region below = {(int64_t)pending_deepest_receive,
+                          (int64_t)(caller->sp - pending_deepest_receive), NULL};
+    pending_deepest_receive = caller->sp;
+    haft_lock_take(&pending_lock);
+    index_find(&pending_indexes[PENDING_WRITTEN], below, report_if_frame_gone,
+               &(noticing_call){caller, site}, &(int64_t){BUFFERS_VISIT_LIMIT});
+    haft_lock_drop(&pending_lock);
 }

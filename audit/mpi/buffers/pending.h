@@ -1,8 +1,10 @@
 /* The operations whose buffers MPI may be using now, and the checks on them:
  *
- *   pending.c  a new buffer overlaps a pending one; a send buffer has changed by its end
- *   frees.c    a pending buffer is freed
- *   frames.c   a pending buffer was in a stack frame that is gone
+ *   pending.c   a new buffer overlaps a pending one; a send buffer has changed by its end; a
+ *               pending buffer was in a stack frame that is gone
+ *   frees.c     a pending buffer is freed
+ *   owners.c    operations that a call on a window or a file ends
+ *   findings.c  the wording of what they find
  *
  *   pending_new --> inactive --pending_start--> active --pending_end--> inactive --> pending_drop
  *                       ^---------- a persistent request goes round -------'
@@ -11,10 +13,26 @@
 #ifndef HAFT_AUDIT_MPI_BUFFERS_PENDING_H
 #define HAFT_AUDIT_MPI_BUFFERS_PENDING_H
 
-#include "audit/mpi/buffers/findings.h"
+#include "audit/heap/heap.h"
 #include "audit/mpi/buffers/index.h"
 #include "audit/mpi/buffers/stack.h"
+#include "audit/mpi/calls/gaps.h"
+#include "audit/mpi/calls/plan.h"
+#include "audit/mpi/objects/map.h"
 #include "base/lock.h"
+
+/* One buffer of one call. */
+typedef struct buffer_use {
+    region bytes;
+    buffer_access access;
+    haft_site_id site;     /* of the call, which is also the site's function */
+    haft_site_id prepared; /* of the call that made a persistent request, or unknown */
+} buffer_use;
+
+static inline bool buffer_is_written(buffer_access access)
+{
+    return access >= BUFFER_WRITTEN;
+}
 
 /* The buffers of one call, none of them empty. */
 typedef struct buffer_set {
@@ -32,10 +50,10 @@ typedef struct pending_buffer {
     index_entry entry;
     struct pending_operation *operation;
     uint64_t checksum; /* 0 if it is not to be compared */
-    stack_mark mark;
+    stack_canary canary;
     buffer_access access;
     bool active;
-    bool freed; /* and reported */
+    bool freed; /* its free has been reported, or is no mistake */
 } pending_buffer;
 
 /* Memory that the program has freed, and whose real free waits for an operation. */
@@ -45,9 +63,13 @@ typedef struct pending_operation {
     haft_site_id started, prepared;
     uintptr_t stack_pointer; /* at the start */
     held_block *held;
-    struct buffer_owner *owner; /* see owners.h */
+    struct buffer_owner *owner; /* or NULL */
     index_entry among_owned;
+    /* Once the program has freed its request: MPI's handle, and the next such; see requests.c. */
+    audit_word freed_request;
+    struct pending_operation *next_freed;
     bool has_request, persistent;
+    const audit_plan *plan; /* of the call that made it */
     /* The first buffer is then all the memory, as BUFFER_KEPT, and each other one a partition. */
     bool partitioned;
     uint32_t count;
@@ -73,7 +95,7 @@ pending_operation *pending_new(const buffer_set *set);
 void pending_start(pending_operation *operation, const haft_caller *caller);
 
 /* Partitions @p first to @p last have been declared ready, or have arrived. */
-void pending_mark_partitions(pending_operation *operation, int64_t first, int64_t last);
+void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last);
 
 /* For a blocking call: whether a buffer of it collides with a pending one; and the report. */
 bool pending_collides(const buffer_set *set);
@@ -87,6 +109,9 @@ const pending_buffer *pending_find_changed(const pending_operation *operation);
  * one that is inactive. Needs the lock. */
 void pending_end(pending_operation *operation, held_block **unused);
 
+/* From now on only keeps the buffers allocated, and reports nothing of them. Needs the lock. */
+void pending_only_keep(pending_operation *operation);
+
 /* Puts the buffer in its index, or takes it out. Needs the lock. */
 void pending_set_active(pending_buffer *buffer, bool active);
 
@@ -95,7 +120,35 @@ buffer_use pending_use_of(const pending_buffer *buffer);
 bool pending_any(void);
 void pending_drop(pending_operation *operation);
 
+/* No pending buffer that MPI writes lies lower on this thread's stack. */
+extern HAFT_HIDDEN HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive;
+
+/* For a call whose stack pointer is above that: reports those whose function has returned. */
+void pending_report_receives_below(const haft_caller *caller, haft_site_id site);
+
+/* Reports, once, an operation with a buffer in a frame that is gone. Without @p caller,
+ * only the canaries are looked at. Needs the lock. */
+void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
+                                haft_site_id site);
+
+/* Whether pending_report_frames_gone may have something to report. */
+static inline bool pending_may_outlive_frame(const pending_operation *operation,
+                                             const haft_caller *caller)
+{
+    for (uint32_t i = 0; i < haft_min(operation->count, BUFFERS_PER_CALL); i++) {
+        const pending_buffer *buffer = &operation->buffers[i];
+        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
+        if ((start >= operation->stack_pointer && start < caller->sp) ||
+            (buffer->canary.place && stack_canary_is_overwritten(buffer->canary)))
+            return true;
+    }
+    return false;
+}
+
 /* ---- frees.c ---- */
+
+/* Tells the filter in front of the hook of a buffer that comes (1) or goes (-1). Needs the lock. */
+void filter_count(const region *bytes, int32_t change);
 
 /* The heap's hook, while any buffer is active. */
 audit_release_hook pending_hold_if_used;
@@ -112,30 +165,34 @@ held_block *pending_end_all(void);
 /* Really frees a list of blocks. No lock at all may be held. */
 void pending_release(held_block *blocks);
 
-/* ---- frames.c ---- */
+/* ---- owners.c. An owner is a window, file, communicator or session, or the process itself; its
+ * key is its kind and its handle. These take the lock, unless they say that they need it. ---- */
 
-/* No pending buffer that MPI writes lies lower on this thread's stack. */
-extern HAFT_HIDDEN HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive;
+/* Starts @p operation, which unless it has a request is the owner's to free. */
+void owner_start(audit_key key, int64_t label, pending_operation *operation,
+                 const haft_caller *caller);
 
-/* For a call from above that: reports those whose function has returned. */
-void pending_report_receives_below(const haft_caller *caller, haft_site_id site);
+/* Checks and ends the operations with a label in @p labels. Call it before MPI completes them: from
+ * then on a peer may rightly write to a buffer that lies in a window, and another thread may reuse
+ * one. Pass the result to pending_release afterwards. */
+held_block *owner_end(audit_key key, region labels, const haft_caller *caller, haft_site_id site);
 
-/* Without @p caller, only the marks are looked at. Needs the lock. */
-void pending_report_frames_gone(pending_operation *operation, const haft_caller *caller,
-                                haft_site_id site);
+/* Frees the record of an owner that has no operations. */
+void owner_forget(audit_key key);
 
-/* Whether pending_report_frames_gone may have something to report. */
-static inline bool pending_may_outlive_frame(const pending_operation *operation,
-                                             const haft_caller *caller)
-{
-    for (uint32_t i = 0; i < haft_min(operation->count, BUFFERS_PER_CALL); i++) {
-        const pending_buffer *buffer = &operation->buffers[i];
-        const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
-        if ((start >= operation->stack_pointer && start < caller->sp) ||
-            (buffer->mark.place && stack_mark_is_overwritten(buffer->mark)))
-            return true;
-    }
-    return false;
-}
+/* Needs the lock. For an operation that its request has ended. */
+void owner_disown(pending_operation *operation);
+
+/* ---- findings.c. These may be called under a lock. ---- */
+
+/* @p how is the role of the clue at @p freed. @p allocated may be unknown. */
+void report_freed(const buffer_use *use, const char *how, haft_site_id freed,
+                  haft_site_id allocated);
+void report_frame_gone(const buffer_use *use, haft_site_id noticed);
+void report_changed(const buffer_use *use, haft_site_id completed);
+
+/* The two are of one call if @p within_call. */
+void report_overlap(const buffer_use *later, const buffer_use *earlier, bool within_call);
+void report_too_small(const buffer_use *use, const audit_block *block);
 
 #endif

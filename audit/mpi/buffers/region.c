@@ -3,6 +3,7 @@
  * nested repeats have the longest stride outermost. */
 #include "audit/mpi/buffers/region.h"
 
+#include "audit/mpi/calls/gaps.h"
 #include "base/backend.h"
 
 #include <stdlib.h>
@@ -43,6 +44,7 @@ static region new_shape(const region *parts, int64_t count, int64_t stride, bool
     const int64_t stored = stride ? 1 : count;
     region_shape *shape = haft_raw_alloc(sizeof *shape + (size_t)stored * sizeof *shape->parts);
     if (!shape) {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
         for (int64_t i = 0; i < stored; i++)
             region_release(parts[i]);
         return (region){0};
@@ -112,10 +114,12 @@ static bool join(region *first, region next)
 
 static void store_last(region_builder *builder)
 {
-    if (haft_raw_grow(&builder->earlier, builder->count, &builder->capacity, sizeof(region)))
+    if (haft_raw_grow(&builder->earlier, builder->count, &builder->capacity, sizeof(region))) {
         builder->earlier[builder->count++] = builder->last;
-    else
+    } else {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
         region_release(builder->last);
+    }
 }
 
 void region_add(region_builder *builder, region part)

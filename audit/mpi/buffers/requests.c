@@ -1,24 +1,14 @@
-/* A request's record points to its operation. That is looked up before the call, which may free
- * the record, and the call's results then say which operations are complete. */
-#include "audit/mpi/buffers/blocks.h"
-#include "audit/mpi/buffers/owners.h"
-#include "audit/mpi/buffers/starts.h"
+/* Calls that start, complete or free requests. A request's record points to its operation. That is
+ * looked up before the call, which may free the record, and the call's results then say which
+ * operations are complete. */
+#include "audit/mpi/buffers/handlers.h"
+#include "audit/mpi/objects/misuse.h"
 #include "audit/mpi/objects/proxy.h"
-#include "audit/mpi/objects/trail.h"
+#include "audit/mpi/objects/quarantine.h"
 #include "base/backend.h"
 
 /* Arrays up to this long need no allocation. */
 #define SHORT_ARRAY 32
-
-/* What a call that succeeds tells of its requests. Its results follow them among its arguments. */
-typedef enum outcome {
-    ALL_COMPLETE,
-    ALL_IF_FLAG,
-    ONE_BY_INDEX,    /* MPI_UNDEFINED if there is none */
-    SOME_BY_INDICES, /* their number, and then their indices */
-    ALL_IF_RETURNED, /* the flag is the function's result */
-    GIVEN_UP,        /* no completion may ever be seen, so the buffers count as free at once */
-} outcome;
 
 /* The call's requests, as they were before it. */
 typedef struct request_list {
@@ -49,6 +39,7 @@ static void read_list(const audit_call *call, request_list *list)
                      ? list->few
                      : haft_backend_get()->allocate((size_t)list->count * sizeof *list->each);
     if (haft_unlikely(!list->each)) {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
         pending_release(pending_end_all());
         list->count = 0;
     }
@@ -109,7 +100,6 @@ static void complete(const audit_call *call, const request_list *list, const int
 /* A receive into a frame that is gone may wreck the stack in the call, so this comes first. */
 static void check_frames(const audit_call *call, const request_list *list)
 {
-    buffers_check_receives(call);
     for (int i = 0; i < list->count; i++) {
         pending_operation *operation = list->each[i].operation;
         if (!operation || haft_likely(!pending_may_outlive_frame(operation, &call->caller)))
@@ -121,31 +111,32 @@ static void check_frames(const audit_call *call, const request_list *list)
     }
 }
 
-static audit_word handle_completion(audit_call *call)
+audit_word buffers_handle_completion(audit_call *call)
 {
-    const outcome told = *(const outcome *)call->entry->buffer_row;
+    const audit_trait action = call->entry->plan->action;
     request_list list;
     read_list(call, &list);
     const int *first = (const int *)list.results[0], *second = (const int *)list.results[1];
     check_frames(call, &list);
 
-    const audit_word result = call->entry->inner(call);
-    if (told == ALL_IF_RETURNED)
+    const audit_word result = buffers_make_progress(call);
+    if (action == AUDIT_RETURNS_FLAG)
         complete(call, &list, NULL, (bool)(uint8_t)result, true);
-    else if (told == GIVEN_UP || !audit_succeeded(result))
+    else if (action == AUDIT_FREES_REQUEST || action == AUDIT_COMPLETES_LATER ||
+             !audit_succeeded(result))
         complete(call, &list, NULL, list.count, false);
-    else if (told == ALL_COMPLETE || (told == ALL_IF_FLAG && list.count > 0 && *first))
+    else if (action == AUDIT_WAITS || (action == AUDIT_TESTS && list.count > 0 && *first))
         complete(call, &list, NULL, list.count, true);
-    else if (told == ONE_BY_INDEX && list.count > 0 && *first != audit_abi.UNDEFINED)
+    else if (action == AUDIT_COMPLETES_ONE && list.count > 0 && *first != audit_abi.UNDEFINED)
         complete(call, &list, first, 1, true);
-    else if (told == SOME_BY_INDICES && list.count > 0)
+    else if (action == AUDIT_COMPLETES_SOME && list.count > 0)
         complete(call, &list, second, *first, true);
     end_list(&list);
     return result;
 }
 
 /* Another thread may be waiting for the request, and frees its operation once MPI has cancelled. */
-static audit_word handle_cancel(audit_call *call)
+audit_word buffers_handle_cancel(audit_call *call)
 {
     request_list list;
     read_list(call, &list);
@@ -168,7 +159,7 @@ static bool uses_freed_block(const audit_call *call, const pending_operation *op
     return false;
 }
 
-static audit_word handle_start(audit_call *call)
+audit_word buffers_handle_start(audit_call *call)
 {
     request_list list;
     read_list(call, &list);
@@ -190,58 +181,144 @@ static audit_word handle_start(audit_call *call)
 }
 
 /* These act first, since the last partition lets another thread's wait return. */
-static audit_word handle_ready(audit_call *call)
+audit_word buffers_handle_ready(audit_call *call)
 {
     const audit_word *arguments = call->arguments;
     const size_t last = call->entry->plan->parameter_count - 1U;
     pending_operation *operation = operation_of(audit_handle_from(AUDIT_REQUEST, arguments[last]));
     if (operation)
-        pending_mark_partitions(operation, (int)arguments[0], (int)arguments[last - 1]);
+        pending_pass_partitions(operation, (int)arguments[0], (int)arguments[last - 1]);
     return call->entry->inner(call);
 }
 
-static audit_word handle_ready_list(audit_call *call)
+audit_word buffers_handle_ready_list(audit_call *call)
 {
     const int *partitions = (const int *)call->arguments[1];
     pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 2));
     for (int i = 0; operation && partitions && i < (int)call->arguments[0]; i++)
-        pending_mark_partitions(operation, partitions[i], partitions[i]);
+        pending_pass_partitions(operation, partitions[i], partitions[i]);
     return call->entry->inner(call);
 }
 
-static audit_word handle_arrived(audit_call *call)
+audit_word buffers_handle_arrived(audit_call *call)
 {
     pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 0));
     const audit_word result = call->entry->inner(call);
     if (operation && audit_succeeded(result) && *(const int *)call->arguments[2])
-        pending_mark_partitions(operation, (int)call->arguments[1], (int)call->arguments[1]);
+        pending_pass_partitions(operation, (int)call->arguments[1], (int)call->arguments[1]);
     return result;
 }
 
-audit_handler *buffers_request_handler(audit_entry *entry, const char *stem)
+/* ---- MPI_Request_free on an operation that is not complete. The program may learn of its end in
+ * ways that the auditor cannot follow, such as a reply, so nothing is reported of its buffers. But
+ * they must not be poisoned or reused while MPI needs them. So their frees are put off, and MPI's
+ * request is kept to tell for how long. The operations wait in a ring, under pending_lock. ---- */
+
+static pending_operation *last_freed;
+_Atomic size_t buffers_freed_request_count;
+
+static bool is_complete(audit_word request)
 {
-    static const struct {
-        const char *stems;
-        audit_handler *handler;
-        outcome told;
-    } rows[] = {
-        {"Wait Waitall", handle_completion, ALL_COMPLETE},
-        {"Test Testall Request_get_status Request_get_status_all", handle_completion, ALL_IF_FLAG},
-        {"Waitany Testany Request_get_status_any", handle_completion, ONE_BY_INDEX},
-        {"Waitsome Testsome Request_get_status_some", handle_completion, SOME_BY_INDICES},
-        {"Request_is_complete", handle_completion, ALL_IF_RETURNED},
-        {"Request_free Wait_enqueue Waitall_enqueue", handle_completion, GIVEN_UP},
-        {"Cancel", .handler = handle_cancel},
-        {"Start Startall", .handler = handle_start},
-        {"Pready Pready_range", .handler = handle_ready},
-        {"Pready_list", .handler = handle_ready_list},
-        {"Parrived", .handler = handle_arrived},
-    };
-    for (size_t i = 0; i < HAFT_COUNT_OF(rows); i++) {
-        if (buffer_stem_is_among(stem, rows[i].stems)) {
-            entry->buffer_row = &rows[i].told;
-            return rows[i].handler;
-        }
+    int complete = 0;
+    audit_word status[8];
+    return audit_mpi.Request_get_status(request, &complete, status) != AUDIT_SUCCESS || complete;
+}
+
+static void put_in_ring(pending_operation *operation)
+{
+    haft_lock_take(&pending_lock);
+    operation->next_freed = last_freed ? last_freed->next_freed : operation;
+    if (last_freed)
+        last_freed->next_freed = operation;
+    last_freed = operation;
+    buffers_freed_request_count++;
+    haft_lock_drop(&pending_lock);
+}
+
+/* The one that has waited longest, or NULL. */
+static pending_operation *take_from_ring(void)
+{
+    haft_lock_take(&pending_lock);
+    pending_operation *first = last_freed ? last_freed->next_freed : NULL;
+    if (first) {
+        last_freed->next_freed = first->next_freed;
+        if (--buffers_freed_request_count == 0)
+            last_freed = NULL;
     }
-    return NULL;
+    haft_lock_drop(&pending_lock);
+    return first;
+}
+
+static void free_request(const pending_operation *operation)
+{
+    audit_word stored = 0;
+    audit_handle_store(AUDIT_REQUEST, &stored, operation->freed_request);
+    audit_mpi.Request_free(&stored);
+}
+
+/* Two for each call, since a call adds at most one. */
+void buffers_test_freed_requests(const audit_call *call)
+{
+    if (audit_caller_of(call) == AUDIT_CALLER_MPI || audit_is_in_callback(call))
+        return;
+    pending_operation *operation;
+    for (int i = 0; i < 2 && (operation = take_from_ring()); i++) {
+        if (!is_complete(operation->freed_request)) {
+            put_in_ring(operation);
+            continue;
+        }
+        held_block *unused = NULL;
+        free_request(operation);
+        haft_lock_take(&pending_lock);
+        pending_end(operation, &unused);
+        pending_drop(operation);
+        haft_lock_drop(&pending_lock);
+        pending_release(unused);
+    }
+}
+
+/* The operations stay active, and so keep their buffers until MPI ends. */
+void buffers_let_go_of_requests(void)
+{
+    for (const pending_operation *operation; (operation = take_from_ring());)
+        free_request(operation);
+}
+
+static audit_word only_set_to_null(audit_word request)
+{
+    audit_handle_store(AUDIT_REQUEST, (void *)request, audit_abi.REQUEST_NULL);
+    return AUDIT_SUCCESS;
+}
+
+audit_word buffers_handle_request_free(audit_call *call)
+{
+    const void *place = (const void *)call->arguments[0];
+    audit_proxy *request =
+        place ? audit_proxy_find(AUDIT_REQUEST, audit_handle_load(AUDIT_REQUEST, place)) : NULL;
+    pending_operation *operation = request ? request->buffers : NULL;
+    if (operation && operation->owner) { /* a flush will end it */
+        haft_lock_take(&pending_lock);
+        pending_only_keep(operation);
+        operation->has_request = false;
+        haft_lock_drop(&pending_lock);
+        request->buffers = operation = NULL;
+    }
+    /* MPI refuses to free a request of a collective or of partitions while that is active. */
+    if (!operation || operation->partitioned || !audit_quarantine_is_open(AUDIT_REQUEST) ||
+        (operation->plan->buffers[0].condition != WHEN_PEER &&
+         audit_plan_value(operation->plan, AUDIT_COMM)) ||
+        is_complete(request->real))
+        return buffers_handle_completion(call);
+
+    const audit_entry *entry = call->entry;
+    operation->freed_request = request->real;
+    haft_lock_take(&pending_lock);
+    pending_only_keep(operation);
+    haft_lock_drop(&pending_lock);
+    put_in_ring(operation);
+    call->entry = &(audit_entry){
+        .real = (void *)only_set_to_null, .plan = entry->plan, .inner = entry->inner};
+    const audit_word result = buffers_make_progress(call);
+    call->entry = entry;
+    return result;
 }

@@ -1,30 +1,28 @@
 /* Two stack pointers can be compared only if they are on one stack. The earlier one may be another
- * thread's, and either may be a fiber's, whose stack can even be an array on the thread's own. */
+ * thread's, and either may be a fiber's, whose stack can even be an array on the thread's own. So
+ * everything here first makes sure that it is on the stack that the thread began with. */
 #include "audit/mpi/buffers/stack.h"
 
+#include "audit/hook/elf.h"
 #include "base/backend.h"
-#include "finding/site/loader.h"
 #include "finding/site/stack.h"
 #include "valgrind/annotate.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static bool is_in_libc(const haft_return_point *frame)
-{
-    haft_loaded module;
-    return haft_loader_find(frame->address, &module) && strstr(module.name, "/libc.so");
-}
-
-/* A thread begins with two frames of the C library, and a fiber with at most one. The main thread
- * has _start outside those. */
+/* The second frame of a thread's stack belongs to the code that started it: libc, or before glibc
+ * 2.34 libpthread. The second frame of a fiber's is already the program's. */
 static bool begins_a_thread(haft_stack stack)
 {
-    uint32_t of_libc = 0;
-    for (uint32_t i = 1; i <= haft_min(stack.count, 3); i++)
-        of_libc += is_in_libc(stack.frames[stack.count - i]);
-    return of_libc >= 2 && stack.count < HAFT_STACK_LIMIT;
+    if (stack.count < 2 || stack.count >= HAFT_STACK_LIMIT)
+        return false;
+    const audit_elf module = audit_elf_at(stack.frames[stack.count - 2]->address - 1);
+    return !audit_elf_is_auditor(&module) && (audit_elf_find(&module, "__libc_start_main") ||
+                                              audit_elf_find(&module, "pthread_create"));
 }
 
 /* Adds 1 to its answer, since the cache of stacks takes 0 for a miss. */
@@ -57,24 +55,24 @@ bool stack_is_unwound_from(uintptr_t then, const haft_caller *now)
         haft_stack_resolve(now, (uintptr_t)&query, &query) == 1)
         return false;
     /* The main thread's range is only what it may grow to, and other mappings can lie in that.
-     * This call does nothing, but fails if there is a gap. */
+     * This call does nothing, but fails if there is a gap. libc's msync is a cancellation point. */
     const uintptr_t page = then & ~(getauxval(AT_PAGESZ) - 1);
-    return msync((void *)page, now->sp - page, MS_ASYNC) == 0;
+    return syscall(SYS_msync, page, now->sp - page, MS_ASYNC) == 0;
 }
 
 #define NO_PLACE 1 /* 0 is not cached */
 
-typedef struct mark_search {
+typedef struct canary_search {
     const haft_caller *caller;
     uintptr_t address;
-} mark_search;
+} canary_search;
 
-/* The mark's place. The cache does not tell where it read, so this unwinds once more. */
-static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct,
-                               const void *context)
+/* The canary's place. The cache does not tell where it read, so this unwinds once more. */
+static uintptr_t describe_canary(haft_stack stack, const haft_return_point *direct,
+                                 const void *context)
 {
     (void)direct;
-    const mark_search *sought = context;
+    const canary_search *sought = context;
     struct {
         haft_unwinder unwinder;
         haft_stack_check checks[HAFT_STACK_CHECK_LIMIT];
@@ -89,7 +87,7 @@ static uintptr_t describe_mark(haft_stack stack, const haft_return_point *direct
     uint32_t frame = 1;
     for (const haft_stack_check *check = room->checks;
          end && check < end && frame < stack.count && place == NO_PLACE; check++) {
-        if (check->value != (uintptr_t)stack.frames[frame]->address)
+        if (haft_without_signature(check->value) != (uintptr_t)stack.frames[frame]->address)
             continue;
         frame++;
         if ((uintptr_t)check->place > sought->address)
@@ -104,28 +102,28 @@ static uintptr_t place_above(uintptr_t address, const haft_caller *now)
 {
     return haft_stack_cached(*now, address)
                ?: haft_stack_resolve(now, address,
-                                     &(haft_stack_query){HAFT_STACK_LIMIT, NULL, describe_mark,
-                                                         &(mark_search){now, address}});
+                                     &(haft_stack_query){HAFT_STACK_LIMIT, NULL, describe_canary,
+                                                         &(canary_search){now, address}});
 }
 
-stack_mark stack_find_mark(uintptr_t address, const haft_caller *now)
+stack_canary stack_find_canary(uintptr_t address, const haft_caller *now)
 {
     if (!is_in_threads_range(address) || !is_in_threads_range(now->sp))
-        return (stack_mark){0};
+        return (stack_canary){0};
     /* The elements of a long array share a few answers, so that they do not fill the cache. */
     const uintptr_t coarse = 1024;
     uintptr_t place = address - now->sp > coarse ? place_above(address & ~(coarse - 1), now) : 0;
     if (place != NO_PLACE && place <= address)
         place = place_above(address & ~(sizeof address - 1), now);
     const uintptr_t *word = (const uintptr_t *)place;
-    return place == NO_PLACE ? (stack_mark){0} : (stack_mark){word, *word};
+    return place == NO_PLACE ? (stack_canary){0} : (stack_canary){word, *word};
 }
 
-bool stack_mark_is_overwritten(stack_mark mark)
+bool stack_canary_is_overwritten(stack_canary canary)
 {
-    if (!mark.place || !is_in_threads_range((uintptr_t)mark.place))
+    if (!canary.place || !is_in_threads_range((uintptr_t)canary.place))
         return false;
     /* Memcheck knows that the word may be dead, and would blame this read. */
-    haft_tool_allow((void *)mark.place, sizeof *mark.place);
-    return *mark.place != mark.value;
+    haft_tool_allow((void *)canary.place, sizeof *canary.place);
+    return *canary.place != canary.value;
 }

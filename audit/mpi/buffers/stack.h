@@ -10,22 +10,22 @@
 /* Whether the stack from @p then up to the present call, @p now, is this thread's own. */
 bool stack_is_unwound_from(uintptr_t then, const haft_caller *now);
 
-/* The saved return address next above a buffer on the stack. It stays as it is while the buffer's
- * function lives, and is overwritten by the next call from that function's caller. */
-typedef struct stack_mark {
+/* A buffer's canary is the saved return address next above it on the stack. It stays as it is while
+ * the buffer's function lives, and is overwritten by the next call from that function's caller. */
+typedef struct stack_canary {
     const uintptr_t *place; /* NULL if there is none */
     uintptr_t value;
-} stack_mark;
+} stack_canary;
 
-stack_mark stack_find_mark(uintptr_t address, const haft_caller *now);
+stack_canary stack_find_canary(uintptr_t address, const haft_caller *now);
 
-static inline stack_mark stack_mark_of(uintptr_t address, const haft_caller *now)
+static inline stack_canary stack_canary_of(uintptr_t address, const haft_caller *now)
 {
-    return address - now->sp < STACK_REACH ? stack_find_mark(address, now) : (stack_mark){0};
+    return address - now->sp < STACK_REACH ? stack_find_canary(address, now) : (stack_canary){0};
 }
 
-/* False also if there is no mark, or it is on another thread's stack, which may be gone. */
-bool stack_mark_is_overwritten(stack_mark mark);
+/* False also if there is no canary, or it is on another thread's stack, which may be gone. */
+bool stack_canary_is_overwritten(stack_canary canary);
 
 /* True only if that is certain: @p address was above the stack pointer @p then, and is now below
  * it. Stacks grow downwards. */

@@ -1,16 +1,15 @@
-/* What can be judged from a call alone is judged before MPI gets it. An operation becomes pending
- * only when MPI has accepted it, so its message is on the way while its buffer is hashed. */
-#include "audit/mpi/buffers/starts.h"
-
-#include "audit/mpi/buffers/blocks.h"
+/* Calls that are given buffers. What can be judged from the call alone is judged before MPI gets
+ * it. An operation becomes pending only when MPI has accepted it, so its message is on the way
+ * while its buffer is hashed. */
 #include "audit/mpi/buffers/datatype.h"
+#include "audit/mpi/buffers/handlers.h"
+#include "audit/mpi/objects/misuse.h"
 #include "audit/mpi/objects/proxy.h"
-#include "audit/mpi/objects/trail.h"
 
-owner_key buffers_owner_of(const audit_call *call)
+audit_key buffers_owner_of(const audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
-    owner_key key = {AUDIT_KIND_COUNT, 0}; /* the process itself */
+    audit_key key = {AUDIT_KIND_COUNT, 0}; /* the process itself */
     /* The last, since MPI_Win_create also takes a communicator. */
     for (size_t i = 0; i < plan->parameter_count; i++) {
         const audit_kind kind = plan->parameters[i].kind;
@@ -19,9 +18,9 @@ owner_key buffers_owner_of(const audit_call *call)
         if (kind != AUDIT_WIN && kind != AUDIT_FILE && kind != AUDIT_COMM && kind != AUDIT_SESSION)
             continue;
         if (role == AUDIT_VALUE)
-            key = (owner_key){kind, audit_handle_from(kind, argument)};
+            key = (audit_key){kind, audit_handle_from(kind, argument)};
         else if ((role == AUDIT_NEW || role == AUDIT_FREE) && argument)
-            key = (owner_key){kind, audit_handle_load(kind, (const void *)argument)};
+            key = (audit_key){kind, audit_handle_load(kind, (const void *)argument)};
     }
     return key;
 }
@@ -31,12 +30,6 @@ void buffers_report_lost_receives(const audit_call *call)
     const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
     if (origin)
         pending_report_receives_below(&call->caller, origin->site);
-}
-
-audit_word buffers_handle_progress(audit_call *call)
-{
-    buffers_check_receives(call);
-    return call->entry->inner(call);
 }
 
 /* Gives the set its sites. Returns false if the call is MPI's own, which is not checked. */
@@ -143,7 +136,7 @@ audit_word buffers_handle_blocking(audit_call *call)
         locate(call, &set))
         pending_report_collision(&set);
     buffer_set_release(&set);
-    return call->entry->inner(call);
+    return buffers_make_progress(call);
 }
 
 /* Makes the call. Stores its operation, not yet started, or NULL if there is none to follow. */
@@ -164,8 +157,9 @@ static audit_word make_operation(audit_call *call, bool needs_request, pending_o
     }
     pending_operation *operation = *made = pending_new(&set);
     if (operation) {
-        operation->started = request ? request->tally->site : set.uses[0].site;
+        operation->started = request ? request->counter->site : set.uses[0].site;
         operation->has_request = request;
+        operation->plan = call->entry->plan;
     }
     if (request)
         request->buffers = operation;
@@ -194,7 +188,7 @@ audit_word buffers_handle_persistent(audit_call *call)
 
 audit_word buffers_handle_owned(audit_call *call)
 {
-    const buffer_parameter *first = call->entry->buffer_row;
+    const buffer_parameter *first = call->entry->plan->buffers;
     const audit_plan *plan = call->entry->plan;
     int64_t label = 0;
     if (first->access == BUFFER_KEPT)

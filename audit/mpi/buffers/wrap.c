@@ -1,22 +1,13 @@
-/* The way in for haft run --buffers: chooses the handler that goes around the auditor's own, for
- * each MPI function at its first call. Without the flag there is none.
- *
- *   starts.c    calls that are given buffers: signature.c -> arguments.c -> datatype.c, blocks.c
- *   requests.c  calls that start and complete requests
- *   this file   calls that end the operations of a window, a file or the process
- *   pending.h   what is pending, and the checks on it */
-#include "audit/mpi/binding.h"
-#include "audit/mpi/buffers/blocks.h"
+/* Chooses the handler that goes around the auditor's own, for each MPI function at its first call.
+ * Those here end the operations of a window, a file or the process, or keep up with datatypes. */
+#include "audit/mpi/buffers/wrap.h"
+
 #include "audit/mpi/buffers/datatype.h"
-#include "audit/mpi/buffers/limit.h"
-#include "audit/mpi/buffers/starts.h"
-#include "audit/mpi/objects/proxy.h"
-#include "audit/mpi/objects/trail.h"
+#include "audit/mpi/buffers/handlers.h"
+#include "audit/mpi/objects/origin.h"
 #include "base/options.h"
 
-#include <stdio.h>
-
-static audit_word end_owned(audit_call *call, owner_key owner, region labels)
+static audit_word end_owned(audit_call *call, audit_key owner, region labels)
 {
     buffers_check_receives(call);
     const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
@@ -45,7 +36,7 @@ static audit_word end_attached_memory(audit_call *call)
 
 static audit_word end_everything(audit_call *call)
 {
-    const owner_key owner = buffers_owner_of(call);
+    const audit_key owner = buffers_owner_of(call);
     const audit_word result = end_owned(call, owner, (region){INT64_MIN / 2, INT64_MAX, NULL});
     owner_forget(owner);
     return result;
@@ -54,15 +45,18 @@ static audit_word end_everything(audit_call *call)
 /* MPI frees its own memory here, and afterwards uses none of the program's. */
 static audit_word finalize(audit_call *call)
 {
+    buffers_let_go_of_requests();
     held_block *unused = pending_end_all();
     const audit_word result = call->entry->inner(call);
     pending_release(unused);
     return result;
 }
 
-/* In a program with only sessions, MPI ends with the last of them. */
-static audit_word finalize_session(audit_call *call)
+/* MPI_Comm_disconnect and MPI_Session_finalize wait for requests. In a program with only sessions,
+ * MPI ends with the last of them. */
+static audit_word disconnect(audit_call *call)
 {
+    buffers_let_go_of_requests();
     const audit_word result = end_everything(call);
     if (!audit_mpi_is_open() && !audit_mpi.sessions_changing)
         pending_release(pending_end_all());
@@ -86,66 +80,66 @@ static audit_word make_datatype(audit_call *call)
     return result;
 }
 
-static const struct {
-    const char *stems;
-    audit_handler *handler;
-} rows[] = {
-    {"Win_flush Win_flush_local Win_unlock", end_target},
-    {"Win_fence Win_complete Win_flush_all Win_flush_local_all Win_unlock_all", end_epoch},
-    {"Win_detach", end_attached_memory},
-    {"Win_free File_close Comm_free Comm_disconnect "
-     "Buffer_detach Comm_detach_buffer Session_detach_buffer "
-     "File_read_all_end File_read_at_all_end File_read_ordered_end "
-     "File_write_all_end File_write_at_all_end File_write_ordered_end",
-     end_everything},
-    {"Barrier Probe Iprobe Mprobe Improbe", buffers_handle_progress},
-    {"Finalize", finalize},
-    {"Session_finalize", finalize_session},
-    {"Type_free", free_datatype},
-    {"Alloc_mem", buffers_handle_allocate},
-    {"Free_mem", buffers_handle_free},
-};
-
-static bool cut_suffix(char *text, const char *suffix)
+static audit_handler *choose_handler(const audit_plan *plan)
 {
-    const size_t length = strlen(text), cut = strlen(suffix);
-    if (length <= cut || strcmp(text + length - cut, suffix) != 0)
-        return false;
-    text[length - cut] = '\0';
-    return true;
-}
-
-static audit_handler *choose_handler(audit_entry *entry, char *stem)
-{
-    const audit_plan *plan = entry->plan;
-    cut_suffix(stem, "_c");
-    const bool persistent = cut_suffix(stem, "_init"), split = cut_suffix(stem, "_begin");
-    const buffer_parameter *signature = entry->buffer_row = buffer_signature_of(stem);
-    if (signature) {
-        const bool owned =
-            split || signature->access == BUFFER_KEPT || audit_plan_value(plan, AUDIT_WIN);
-        if (!audit_gives_proxies || (!owned && !plan->result_count))
-            return buffers_handle_blocking;
-        return owned        ? buffers_handle_owned
-               : persistent ? buffers_handle_persistent
-                            : buffers_handle_immediate;
+    static audit_handler *const by_action[AUDIT_ACTION_COUNT] = {
+        [AUDIT_FINALIZES] = finalize,
+        [AUDIT_CLOSES_SESSION] = disconnect,
+        [AUDIT_DISCONNECTS] = disconnect,
+        [AUDIT_STARTS] = buffers_handle_start,
+        [AUDIT_CANCELS] = buffers_handle_cancel,
+        [AUDIT_FREES_REQUEST] = buffers_handle_request_free,
+        [AUDIT_READIES_RANGE] = buffers_handle_ready,
+        [AUDIT_READIES_LIST] = buffers_handle_ready_list,
+        [AUDIT_TESTS_PARTITION] = buffers_handle_arrived,
+        [AUDIT_WAITS... AUDIT_COMPLETES_LATER] = buffers_handle_completion,
+        [AUDIT_ENDS_TARGET] = end_target,
+        [AUDIT_ENDS_EPOCH] = end_epoch,
+        [AUDIT_DETACHES_MEMORY] = end_attached_memory,
+        [AUDIT_ENDS_ALL] = end_everything,
+        [AUDIT_MAKES_PROGRESS] = buffers_make_progress,
+    };
+    const audit_parameter made = plan->results[0];
+    if (plan->buffers[0].access) {
+        const bool owned = plan->action == AUDIT_BEGINS_SPLIT ||
+                           plan->buffers[0].access == BUFFER_KEPT ||
+                           audit_plan_value(plan, AUDIT_WIN);
+        return !audit_gives_proxies             ? buffers_handle_blocking
+               : owned                          ? buffers_handle_owned
+               : plan->action == AUDIT_PREPARES ? buffers_handle_persistent
+               : plan->result_count             ? buffers_handle_immediate
+                                                : buffers_handle_blocking;
     }
-    if (plan->results[0].kind == AUDIT_DATATYPE && plan->results[0].role == AUDIT_NEW)
-        return make_datatype;
-    for (size_t i = 0; i < HAFT_COUNT_OF(rows); i++)
-        if (buffer_stem_is_among(stem, rows[i].stems))
-            return rows[i].handler;
-    return buffers_request_handler(entry, stem);
+    return made.kind == AUDIT_DATATYPE && made.role == AUDIT_NEW ? make_datatype
+           : plan->consumed.kind == AUDIT_DATATYPE               ? free_datatype
+           : made.kind == AUDIT_MEMORY                           ? buffers_handle_allocate
+           : plan->consumed.kind == AUDIT_MEMORY                 ? buffers_handle_free
+                                                                 : by_action[plan->action];
 }
 
-audit_handler *audit_buffers_wrap(audit_entry *entry, const char *name, audit_handler *handler)
+audit_handler *audit_buffers_wrap(audit_entry *entry, audit_handler *handler)
 {
-    char stem[64];
-    if (!haft_option_value(HAFT_OPTION_BUFFERS) ||
-        (sscanf(name, "MPI_%63s", stem) != 1 && sscanf(name, "MPIX_%63s", stem) != 1))
+    if (!haft_option_value(HAFT_OPTION_BUFFERS))
         return handler;
     if (!audit_gives_proxies)
-        buffers_note_limit(BUFFERS_NO_PROXIES);
+        audit_note_gap(AUDIT_GAP_UNSEEN_COMPLETION);
     entry->inner = handler;
-    return choose_handler(entry, stem) ?: handler;
+    return choose_handler(entry->plan) ?: handler;
+}
+
+/* The blocks that they hold are never released, since MPI may not be done with them. */
+void audit_buffers_give_up(void)
+{
+    if (pending_any()) {
+        audit_note_gap(AUDIT_GAP_UNSEEN_COMPLETION);
+        pending_end_all();
+    }
+}
+
+void audit_buffers_forget(void *operation)
+{
+    haft_lock_take(&pending_lock);
+    owner_disown(operation);
+    pending_drop(operation);
+    haft_lock_drop(&pending_lock);
 }

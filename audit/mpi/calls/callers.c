@@ -1,37 +1,87 @@
-/* Tells MPI's libraries by the symbols that they define, since vendors rename the files. */
+/* A module is known by the symbols that it defines, since anyone can rename or move a file. */
 #include "audit/mpi/calls/callers.h"
 
-#include "audit/hook/elf.h"
+#include "audit/heap/heap.h"
 #include "audit/hook/names.h"
+#include "finding/site/stack.h"
 
-/* The first that matches counts. */
+/* The first that matches counts. The Fortran bindings of other MPIs than Open MPI are plain ones.
+ */
 static const struct {
     const char *name;
     audit_caller caller;
 } symbols[] = {
-    {"PMPI_Initialized", AUDIT_CALLER_MPI},           {"opal_init_util", AUDIT_CALLER_MPI},
-    {"ompi_waitall_f", AUDIT_CALLER_READER},          {"pmpi_init_", AUDIT_CALLER_BINDING},
-    {"mpi_init_f08_", AUDIT_CALLER_BINDING},          {"_ZN3MPI4InitEv", AUDIT_CALLER_BINDING},
-    {"Java_mpi_MPI_Init_1jni", AUDIT_CALLER_BINDING},
+    {"PMPI_Initialized", AUDIT_CALLER_MPI},   {"ompi_attr_create_keyval", AUDIT_CALLER_MPI},
+    {"opal_init_util", AUDIT_CALLER_MPI},     {"PyInit_MPI", AUDIT_CALLER_PYTHON},
+    {"pmpi_init_", AUDIT_CALLER_READER},      {"mpi_init_f08_", AUDIT_CALLER_READER},
+    {"_ZN3MPI4InitEv", AUDIT_CALLER_BINDING}, {"Java_mpi_MPI_Init_1jni", AUDIT_CALLER_BINDING},
 };
 
-audit_caller audit_caller_at(const void *address, const char *function)
+/* Open MPI finds its components by these prefixes. A program's own library may have one too, but
+ * does not use Open MPI's inner layers. */
+static bool is_component(const audit_elf *module)
 {
-    const audit_elf module = audit_elf_at(address);
-    if (audit_elf_contains(&module, (uintptr_t)symbols)) /* the auditor itself */
+    return audit_matches_any(module->path,
+                             (const char *const[]){"mca_*", "libmca_common_*", NULL}) &&
+           audit_elf_needs(module, (const char *const[]){"opal_*", "mca_base_*", NULL});
+}
+
+audit_caller audit_caller_at(const haft_return_point *frame, const char *function)
+{
+    const audit_elf module = audit_elf_at(frame ? frame->address - 1 : NULL);
+    if (audit_elf_is_auditor(&module))
         return AUDIT_CALLER_MPI;
     if (!module.path[0])
         return AUDIT_CALLER_PROGRAM;
     for (size_t i = 0; i < HAFT_COUNT_OF(symbols); i++)
         if (audit_elf_find(&module, symbols[i].name))
-            return symbols[i].caller;
+            return symbols[i].caller == AUDIT_CALLER_READER && !audit_mpi.is_open_mpi
+                       ? AUDIT_CALLER_BINDING
+                       : symbols[i].caller;
     if (function && audit_elf_find(&module, function))
         return AUDIT_CALLER_BINDING;
-    if (strstr(module.path, "/mpi4py/"))
-        return AUDIT_CALLER_PYTHON;
-    /* Open MPI itself finds its components by these prefixes. */
-    const char *file = basename(module.path);
-    const bool is_component =
-        audit_starts_with(file, "mca_") || audit_starts_with(file, "libmca_common_");
-    return is_component ? AUDIT_CALLER_MPI : AUDIT_CALLER_PROGRAM;
+    return is_component(&module) ? AUDIT_CALLER_MPI : AUDIT_CALLER_PROGRAM;
+}
+
+bool audit_is_not_programs(const haft_return_point *frame, const void *plan)
+{
+    return audit_caller_at(frame, plan ? ((const audit_plan *)plan)->name : NULL) !=
+           AUDIT_CALLER_PROGRAM;
+}
+
+static uintptr_t ask(const haft_caller *caller, const haft_stack_query *query)
+{
+    return haft_stack_cached(*caller, (uintptr_t)query)
+               ?: haft_stack_resolve(caller, (uintptr_t)query, query);
+}
+
+/* This and the next add 1 to their answers, since the cache takes 0 for a miss. */
+static uintptr_t describe_owner(haft_stack stack, const haft_return_point *direct, const void *none)
+{
+    (void)stack, (void)none;
+    return 1 + audit_caller_at(direct, NULL);
+}
+
+audit_caller audit_caller_of(const audit_call *call)
+{
+    static const haft_stack_query query = {.depth = 1, .describe = describe_owner};
+    return ask(&(haft_caller){.return_address = call->caller.return_address}, &query) - 1;
+}
+
+static uintptr_t describe_callback(haft_stack stack, const haft_return_point *direct,
+                                   const void *none)
+{
+    (void)direct, (void)none;
+    for (uint32_t i = 0; i < stack.count; i++)
+        if (audit_caller_at(stack.frames[i], NULL) == AUDIT_CALLER_MPI &&
+            !(audit_heap_runs_main && audit_heap_runs_main(stack.frames[i]->address)))
+            return 1 + true;
+    return 1 + false;
+}
+
+bool audit_is_in_callback(const audit_call *call)
+{
+    static const haft_stack_query query = {HAFT_STACK_LIMIT, audit_is_not_programs,
+                                           describe_callback, NULL};
+    return ask(&call->caller, &query) - 1;
 }

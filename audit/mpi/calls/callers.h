@@ -1,7 +1,10 @@
-/* Whose code an address is. MPI calls itself through the gate, and language bindings stand between
- * the program's line and the call, so each call is judged by where it returns to. */
+/* Whose code made an MPI call. MPI's calls to itself come through the wrappers too, and language
+ * bindings stand between the program's line and the call. So each call is judged by the module
+ * that it returns to. */
 #ifndef HAFT_AUDIT_MPI_CALLS_CALLERS_H
 #define HAFT_AUDIT_MPI_CALLS_CALLERS_H
+
+#include "audit/mpi/calls/plan.h"
 
 typedef enum audit_caller {
     AUDIT_CALLER_PROGRAM,
@@ -11,8 +14,17 @@ typedef enum audit_caller {
     AUDIT_CALLER_MPI,     /* the library itself; or the auditor, if that made a tail call */
 } audit_caller;
 
-/* A library that defines the MPI @p function which is being called, if that is not NULL, is a PMPI
- * tool. Takes no lock, and about a microsecond. */
-audit_caller audit_caller_at(const void *address, const char *function);
+/* Whose code @p frame, which may be NULL, returns to. A library that defines the MPI @p function,
+ * if that is not NULL, is a PMPI tool. Takes no lock, and about a microsecond. */
+audit_caller audit_caller_at(const haft_return_point *frame, const char *function);
+
+/* For a stack query, whose context is a plan or NULL: skips the frames of bindings and tools. */
+bool audit_is_not_programs(const haft_return_point *frame, const void *plan);
+
+/* These two are cached for each thread. */
+audit_caller audit_caller_of(const audit_call *call);
+
+/* Whether MPI is further up the stack, which means that @p call comes from a callback. */
+bool audit_is_in_callback(const audit_call *call);
 
 #endif

@@ -1,49 +1,22 @@
-/* A row of calls.def, read once into the form that the handlers walk. */
-#ifndef HAFT_AUDIT_MPI_PLAN_H
-#define HAFT_AUDIT_MPI_PLAN_H
+/* A plan is a row of calls.def, read at the function's first call into the form that the handlers
+ * walk. */
+#ifndef HAFT_AUDIT_MPI_CALLS_PLAN_H
+#define HAFT_AUDIT_MPI_CALLS_PLAN_H
 
-#include "audit/mpi/calls/kinds.h"
+#include "audit/mpi/calls/call.h"
+#include "audit/mpi/calls/parameter.h"
 
-/* How a parameter holds its handles. */
-typedef enum audit_role {
-    AUDIT_IGNORED,
-    AUDIT_VALUE,       /* used */
-    AUDIT_AT,          /* used, through a pointer */
-    AUDIT_EACH,        /* used: an array as long as the first argument says */
-    AUDIT_PER_TARGET,  /* used: an array with one for each process that is sent to */
-    AUDIT_PER_SOURCE,  /* or received from */
-    AUDIT_NEW,         /* created; the program must free it */
-    AUDIT_NEW_EACH,    /* an array of those */
-    AUDIT_BORROWED,    /* a result that needs no free */
-    AUDIT_FREE,        /* freed and set to null, through a pointer */
-    AUDIT_DROP,        /* freed, by value */
-    AUDIT_UPDATE,      /* used, and freed if MPI sets it to null */
-    AUDIT_UPDATE_EACH, /* an array of those, as long as the first argument says */
-    AUDIT_FORTRAN,     /* a Fortran handle, by value */
-    AUDIT_ANY_OBJECT,  /* may point to a handle of any kind */
-    /* These are no handles, but decide what a handle means. */
-    AUDIT_BUFFER, /* may be MPI_IN_PLACE */
-    AUDIT_ROOT,
-    AUDIT_FOUND,  /* points to whether anything was created */
-    AUDIT_LENGTH, /* the number of blocks of a new datatype */
-} audit_role;
+/* `address`, `count`, `type` and `deciding` are positions among the call's arguments. */
+typedef struct buffer_parameter {
+    uint8_t access;    /* buffer_access; BUFFER_NONE after the last */
+    uint8_t form;      /* buffer_form */
+    uint8_t condition; /* audit_condition. A buffer that is MPI_IN_PLACE never counts */
+    uint8_t address, count, type;
+    uint8_t deciding;   /* the peer, root or message that the condition speaks of */
+    bool may_be_result; /* it may be the very buffer that the call writes */
+} buffer_parameter;
 
-/* When MPI looks at a parameter at all. Where it does not, any value is legal. */
-typedef enum audit_condition {
-    AUDIT_ALWAYS,
-    AUDIT_AT_ROOT,
-    AUDIT_UNLESS_IN_PLACE,
-    AUDIT_UNLESS_NO_OP,
-} audit_condition;
-
-typedef struct audit_parameter {
-    uint8_t index;
-    uint8_t kind;      /* audit_kind */
-    uint8_t role;      /* audit_role */
-    uint8_t condition; /* audit_condition */
-    uint8_t family;    /* of a keyval: the kind of object that its attributes go on */
-} audit_parameter;
-
+#define BUFFERS_PER_CALL 3 /* in MPI_Compare_and_swap */
 #define AUDIT_MOST_USES 5
 #define AUDIT_MOST_RESULTS 2
 
@@ -51,6 +24,8 @@ typedef struct audit_plan {
     const char *name;
     uint8_t parameter_count;
     bool large_counts;
+    uint8_t action;  /* the audit_trait below AUDIT_ACTION_COUNT */
+    uint16_t traits; /* to be tested for the flags */
 
     uint8_t value_count, proxy_count, indirect_count, result_count;
     audit_parameter values[AUDIT_MOST_USES];   /* a ledger's handles, by value */
@@ -60,13 +35,16 @@ typedef struct audit_plan {
     audit_parameter consumed;  /* what the call may free; its role is AUDIT_IGNORED if nothing */
     audit_parameter qualifier; /* likewise: the one in the role AUDIT_FOUND or AUDIT_LENGTH */
 
+    buffer_parameter buffers[BUFFERS_PER_CALL]; /* the one that is written comes last */
     audit_parameter parameters[AUDIT_MOST_PARAMETERS];
     /* An inner row of Open MPI's has a plan for each kind that its first argument may name. */
     const struct audit_plan *families[AUDIT_SESSION + 1];
 } audit_plan;
 
-/* Sets the entry's plan, and returns its handler. */
-audit_handler *audit_plan_bind(audit_entry *entry, audit_row row);
+/* Calls must be serialised. */
+const audit_plan *audit_plan_of(audit_row row);
+
+unsigned audit_traits_of(audit_row row);
 
 /* The first parameter in @p role, or NULL. */
 const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role);

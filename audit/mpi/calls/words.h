@@ -1,26 +1,43 @@
 /* The words that calls.def uses for parameters. They are short, so only the files that expand its
  * rows include this. */
-#ifndef HAFT_AUDIT_MPI_WORDS_H
-#define HAFT_AUDIT_MPI_WORDS_H
+#ifndef HAFT_AUDIT_MPI_CALLS_WORDS_H
+#define HAFT_AUDIT_MPI_CALLS_WORDS_H
 
-#include "audit/mpi/calls/plan.h"
+#include "audit/mpi/calls/parameter.h"
 
-/* A parameter is written as one number: kind, role, condition and a keyval's family. */
+/* A word is one number with these fields. The last three are a buffer's. */
 enum {
     ROLE_SHIFT = 5,
     CONDITION_SHIFT = 10,
-    FAMILY_SHIFT = 12,
+    FAMILY_SHIFT = 15,
+    ACCESS_SHIFT = 20,
+    FORM_SHIFT = 25,
+    ALSO_WRITTEN = 1 << 29, /* a buffer that is read, and may be the very one that is written */
     FIELD_MASK = 31,
-    CONDITION_MASK = 3,
+    FORM_MASK = 15,
 };
 #define WORD(kind, role) ((kind) | (role) << ROLE_SHIFT)
 #define AS(role, word) (((word) & ~(FIELD_MASK << ROLE_SHIFT)) | (role) << ROLE_SHIFT)
 #define KEYVAL_OF(family) (WORD(AUDIT_KEYVAL, AUDIT_VALUE) | (family) << FAMILY_SHIFT)
 
+/* A buffer's datatype is the next one in the row, and its counts come just before that. It counts
+ * only where the next peer, root or message makes MPI look at it. */
+#define BUFFER(access, form) \
+    (WORD(0, AUDIT_BUFFER) | BUFFER_##access << ACCESS_SHIFT | FORM_##form << FORM_SHIFT)
+#define READ(form) BUFFER(READ, form)
+#define WRITE(form) BUFFER(WRITTEN, form)
+#define KEEP(form) BUFFER(KEPT, form)
+
 /* A kind alone is a handle passed by value. */
 enum {
     _ = WORD(0, AUDIT_IGNORED),
-    buffer = WORD(0, AUDIT_BUFFER),
+    sent = READ(PLAIN),
+    written = WRITE(PLAIN),
+    fetched = BUFFER(FETCHED, PLAIN),
+    received = BUFFER(RECEIVED, PLAIN),
+    compared = READ(ONE) | ALSO_WRITTEN,
+    replaced = sent | ALSO_WRITTEN, /* sent to one peer and received from the next, or broadcast */
+    peer = WORD(0, AUDIT_PEER),
     any_object = WORD(0, AUDIT_ANY_OBJECT),
     root = WORD(0, AUDIT_ROOT),
     found = WORD(0, AUDIT_FOUND),
@@ -58,17 +75,17 @@ enum {
 #define UPDATE(word) AS(AUDIT_UPDATE, word)
 #define UPDATE_EACH(word) AS(AUDIT_UPDATE_EACH, word)
 #define FORTRAN(word) AS(AUDIT_FORTRAN, word)
-#define AT_ROOT(word) ((word) | AUDIT_AT_ROOT << CONDITION_SHIFT)
-#define UNLESS_IN_PLACE(word) ((word) | AUDIT_UNLESS_IN_PLACE << CONDITION_SHIFT)
-#define UNLESS_NO_OP(word) ((word) | AUDIT_UNLESS_NO_OP << CONDITION_SHIFT)
+#define ONLY(when, word) ((word) | WHEN_##when << CONDITION_SHIFT)
+#define AT_ROOT(word) ONLY(ROOT, word)
 
-#define COUNT_WORDS(...) (sizeof(uint16_t[]){__VA_ARGS__} / sizeof(uint16_t))
+#define COUNT_WORDS(...) (sizeof(uint32_t[]){__VA_ARGS__} / sizeof(uint32_t))
 
-HAFT_INLINE audit_parameter audit_read_word(const uint16_t *words, size_t index)
+HAFT_INLINE audit_parameter audit_read_word(const uint32_t *words, size_t index)
 {
-    unsigned word = words[index];
+    const uint32_t word = words[index];
     return (audit_parameter){(uint8_t)index, word & FIELD_MASK, word >> ROLE_SHIFT & FIELD_MASK,
-                             word >> CONDITION_SHIFT & CONDITION_MASK, word >> FAMILY_SHIFT};
+                             word >> CONDITION_SHIFT & FIELD_MASK,
+                             word >> FAMILY_SHIFT & FIELD_MASK};
 }
 
 #endif

@@ -1,6 +1,7 @@
-/* Each wrapper is a few instructions that gather the arguments, so that some 1,400 of them compile
- * in seconds. The tables hold no pointers, which every process of a job would have to relocate. */
-#include "audit/mpi/calls/wrappers.h"
+/* The wrappers, to which MPI's symbols are pointed. Each only gathers its arguments and calls its
+ * entry's handler, so that some 1,400 of them compile in seconds. The tables hold no pointers,
+ * which every process of a job would have to relocate. */
+#include "audit/mpi/calls/call.h"
 
 #define COUNT(...) FOURTEENTH(__VA_ARGS__, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
 #define FOURTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, count, ...) count
@@ -40,19 +41,17 @@ audit_entry audit_entries[AUDIT_ENTRY_COUNT];
     }
 
 /* MPI's own code fills most of the instruction TLB, so the frequent ones share a page or two. */
-#define PLACE_frequent ~, AUDIT_HOT
-#define PLACE_quick ~, AUDIT_HOT
-#define SECOND(first, second, ...) second
-#define CHOOSE(...) SECOND(__VA_ARGS__)
+#define PLACE_usual
+#define PLACE_frequent AUDIT_HOT
+#define PLACE_quick AUDIT_HOT
 
 #define PLAIN(name) ((size_t)2 * AUDIT_ROW_##name)
 #define TWIN(name) (PLAIN(name) + 1)
 
-#define ROW(name, handler, ...)                    \
-    CHOOSE(PLACE_##handler, , ~)                   \
-    WRAPPER(name, PLAIN(name), COUNT(__VA_ARGS__)) \
-    WRAPPER(P##name, TWIN(name), COUNT(__VA_ARGS__))
-#define INNER(symbol, shown, handler, ...) WRAPPER(symbol, TWIN(symbol), COUNT(__VA_ARGS__))
+#define ROW(name, speed, traits, ...)                            \
+    PLACE_##speed WRAPPER(name, PLAIN(name), COUNT(__VA_ARGS__)) \
+        WRAPPER(P##name, TWIN(name), COUNT(__VA_ARGS__))
+#define INNER(symbol, shown, traits, ...) WRAPPER(symbol, TWIN(symbol), COUNT(__VA_ARGS__))
 #include "audit/mpi/calls/calls.def"
 
 uintptr_t audit_wrapper(size_t number)

@@ -1,16 +1,17 @@
-/* Each object has a list of its keyvals, newest first. A list may name too many, since a copy
- * callback can decline, but never too few. */
-#include "audit/mpi/objects/attributes.h"
-
+/* Which keyvals are set on each object. The auditor needs to know for two reasons. The delete
+ * callbacks of an object in quarantine must still run in the program's free, so the auditor deletes
+ * its attributes there. And a freed keyval stays valid for as long as an attribute has it.
+ *
+ * An object's map may name too many keyvals, since a copy callback can decline, but never too few.
+ */
 #include "audit/mpi/objects/handlers.h"
+#include "audit/mpi/objects/misuse.h"
+#include "audit/mpi/objects/proxy.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "audit/mpi/objects/trail.h"
-#include "audit/mpi/objects/uses.h"
 
 typedef struct audit_attribute {
-    struct audit_attribute *next;
+    audit_mapped mapped;  /* by the keyval's handle */
     audit_record *keyval; /* NULL if its creation was not seen */
-    int key;
 } audit_attribute;
 
 /* The object and keyval of a call, which are its first two handles. */
@@ -28,44 +29,38 @@ static pairing pairing_of(const audit_call *call)
                      (int)call->arguments[handles[1].index]};
 }
 
-static audit_attribute **find_attribute(audit_record *object, int key)
+static void insert(audit_record *object, int key, audit_record *keyval)
 {
-    audit_attribute **link = &object->attributes;
-    while (*link && (*link)->key != key)
-        link = &(*link)->next;
-    return link;
-}
-
-static bool insert(audit_record *object, audit_attribute **link, int key, audit_record *keyval)
-{
-    audit_attribute *attribute = haft_malloc(sizeof *attribute, HAFT_MEM_OTHER);
-    if (!attribute) {
+    const audit_key sought = {(uint64_t)key, 0};
+    if (audit_map_find(object->attributes, sought))
+        return;
+    audit_attribute *attribute = audit_map_add(&object->attributes, sought, sizeof *attribute);
+    if (!attribute)
         object->callbacks_owed = true;
-        return false;
-    }
-    *attribute = (audit_attribute){*link, keyval, key};
-    *link = attribute;
-    if (keyval)
+    else if ((attribute->keyval = keyval))
         keyval->attached++;
-    return true;
 }
 
-static void unlink_attribute(audit_attribute **link, audit_record **evicted)
+static void forget(audit_record *object, int key, audit_record **evicted)
 {
-    audit_attribute *attribute = *link;
+    audit_attribute *attribute = audit_map_find(object->attributes, (audit_key){(uint64_t)key, 0});
     if (!attribute)
         return;
     audit_record *keyval = attribute->keyval;
-    *link = attribute->next;
-    haft_free(attribute);
+    audit_map_remove(&object->attributes, &attribute->mapped);
     if (keyval && --keyval->attached == 0 && keyval->state == AUDIT_LINGERING)
         audit_quarantine_add(keyval, evicted);
+}
+
+static int key_of(const audit_mapped *attribute)
+{
+    return (int)attribute->key.first;
 }
 
 void audit_attributes_forget(audit_record *object, audit_record **evicted)
 {
     while (object->attributes)
-        unlink_attribute(&object->attributes, evicted);
+        forget(object, key_of(audit_map_newest(object->attributes)), evicted);
 }
 
 static int delete_if_set(const audit_record *object, int key)
@@ -87,14 +82,14 @@ int audit_attributes_delete(audit_record *object)
     bool locked = audit_ledger_lock(object->kind);
     /* A callback may itself set and delete attributes. */
     while (object->attributes && code == AUDIT_SUCCESS) {
-        int key = object->attributes->key;
+        int key = key_of(audit_map_newest(object->attributes));
         audit_ledger_unlock(locked);
         audit_deleting_attributes(true);
         code = delete_if_set(object, key);
         audit_deleting_attributes(false);
         locked = audit_ledger_lock(object->kind);
         if (code == AUDIT_SUCCESS)
-            unlink_attribute(find_attribute(object, key), &evicted);
+            forget(object, key, &evicted);
     }
     audit_ledger_unlock(locked);
     audit_quarantine_dispose(evicted);
@@ -121,8 +116,8 @@ audit_word audit_handle_attach(audit_call *call)
         if (!object)
             object = audit_ledger_add(pair.kind, pair.object, NULL, 0);
     }
-    if (object && object->state != AUDIT_FREED && !*find_attribute(object, pair.key))
-        insert(object, &object->attributes, pair.key, keyval);
+    if (object && object->state != AUDIT_FREED)
+        insert(object, pair.key, keyval);
     audit_ledger_unlock(locked);
     return result;
 }
@@ -139,7 +134,7 @@ audit_word audit_handle_detach(audit_call *call)
     bool locked = audit_ledger_lock(pair.kind);
     audit_record *object = audit_ledger_find(pair.kind, pair.object);
     if (object)
-        unlink_attribute(find_attribute(object, pair.key), &evicted);
+        forget(object, pair.key, &evicted);
     audit_ledger_unlock(locked);
     audit_quarantine_dispose(evicted);
     return result;
@@ -160,12 +155,8 @@ audit_word audit_handle_duplicate(audit_call *call)
     bool locked = audit_ledger_lock(kind);
     const audit_record *original = audit_ledger_find(kind, audit_handle_argument(call, kind, 0));
     audit_record *copy = original && original->attributes ? audit_ledger_find(kind, made) : NULL;
-    if (copy) {
-        audit_attribute **end = &copy->attributes;
-        for (const audit_attribute *each = original->attributes; each; each = each->next)
-            if (insert(copy, end, each->key, each->keyval))
-                end = &(*end)->next;
-    }
+    for (const audit_mapped *each = copy ? original->attributes : NULL; each; each = each->hh.next)
+        insert(copy, key_of(each), ((const audit_attribute *)each)->keyval);
     audit_ledger_unlock(locked);
     return result;
 }

@@ -1,12 +1,8 @@
 /* Calls that may free objects with proxies. MPI works on a copy of the program's handles, and
  * whichever it has set to null afterwards are gone. That one rule covers every wait and test, a
  * persistent request that outlives its completion, and a call that fails half way. */
-#include "audit/mpi/objects/attributes.h"
-#include "audit/mpi/objects/fortran.h"
 #include "audit/mpi/objects/handlers.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "audit/mpi/objects/shortage.h"
-#include "audit/mpi/objects/trail.h"
 #include "audit/mpi/objects/uses.h"
 
 /* Arrays up to this long need no allocation. */
@@ -31,29 +27,10 @@ __attribute__((cold)) static int refuse(const audit_call *call, audit_word value
                                         const audit_proxy *record)
 {
     audit_parameter consumed = call->entry->plan->consumed;
-    if (record && record->tally) /* named twice in one array */
+    if (record && record->counter) /* named twice in one array */
         return audit_refuse(call, consumed.kind, true,
-                            &(audit_history){.created = record->tally->site});
+                            &(audit_history){.created = record->counter->site});
     return audit_proxy_refuse(call, consumed.kind, value, consumed.role == AUDIT_FREE);
-}
-
-/* Returns whether the record is still needed, for MPI_Grequest_complete. */
-static bool abandon(audit_proxy *record)
-{
-    uint32_t incomplete = AUDIT_INCOMPLETE;
-    record->tally = NULL;
-    return atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED);
-}
-
-HAFT_INLINE void release(audit_kind kind, audit_proxy *record, const audit_origin *origin)
-{
-    audit_proxy_note_freed(record, origin);
-    /* Relaxed: abandon looks again. */
-    if (haft_unlikely(haft_peek(&record->progress)) && abandon(record))
-        return;
-    if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
-        audit_proxy_free_owned(record->real, origin);
-    haft_object_free(audit_proxy_tables[kind], record->handle);
 }
 
 /* MPI_Comm_idup's request has ended in a call that failed, so its communicator may never have come
@@ -63,8 +40,8 @@ __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
     audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(AUDIT_COMM);
     audit_record *record = audit_ledger_find(AUDIT_COMM, comm);
-    const audit_tally *tally = record && record->state == AUDIT_LIVE ? record->tally : NULL;
-    if (tally) {
+    const audit_counter *counter = record && record->state == AUDIT_LIVE ? record->counter : NULL;
+    if (counter) {
         audit_attributes_forget(record, &evicted);
         if (audit_ledger_retire(record)) {
             audit_ledger_unlist(record);
@@ -73,23 +50,10 @@ __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
     }
     audit_ledger_unlock(locked);
     audit_quarantine_dispose(evicted);
-    if (tally)
-        audit_note_failure(tally->origin, code);
-}
-
-/* The record to release for a handle of MPI's own that the call has changed, or NULL. */
-__attribute__((cold)) static audit_proxy *
-update_unproxied(const audit_call *call, audit_word before, audit_word after, const void *place)
-{
-    audit_kind kind = call->entry->plan->consumed.kind;
-    if (call->entry->is_twin && !audit_origin_here(call))
-        return NULL;
-    audit_proxy *record = audit_unproxied_take(kind, before, place);
-    if (!record || after == audit_kinds[kind].null)
-        return record;
-    record->real = after;
-    audit_unproxied_add(kind, record, place);
-    return NULL;
+    if (counter) {
+        audit_note_gap(AUDIT_GAP_FAILED_DUPLICATE);
+        audit_note_failure(counter->origin, code);
+    }
 }
 
 /* @p argument points to @p count handles of @p size bytes, and @p reals has room for as many. */
@@ -103,7 +67,7 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
         slot before = {.real = audit_sized_load(size, given + i * size)};
         if (audit_is_proxy(kind, before.real)) {
             before.record = audit_proxy_get(kind, before.real);
-            if (haft_unlikely(!before.record || !before.record->tally ||
+            if (haft_unlikely(!before.record || !before.record->counter ||
                               (count > 1 && is_repeated(before.record, slots, i) &&
                                plan->consumed.role != AUDIT_EACH)))
                 return (audit_word)refuse(call, before.real, before.record);
@@ -134,14 +98,12 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
         if (after == slots[i].real)
             continue;
         audit_sized_store(size, given + i * size, after);
-        if (haft_unlikely(!record) && !audit_gives_proxies)
-            record = update_unproxied(call, slots[i].real, after, given + i * size);
         if (record) {
             if (haft_unlikely(!audit_succeeded(result)) && kind == AUDIT_REQUEST &&
                 record->duplicate)
                 forget_duplicate(record->duplicate, (int)result);
             origin = origin ? origin : audit_origin_anyway(call);
-            release(kind, record, origin);
+            audit_proxy_free(kind, record, origin->site);
         }
     }
     if (kind == AUDIT_MESSAGE && plan->result_count && audit_succeeded(result))
@@ -218,11 +180,9 @@ static audit_word update_other(audit_call *call)
     audit_mpi.Error_class((int)result, &code);
     if (code != audit_abi.ERR_TRUNCATE)
         return result;
-    audit_proxy *message = audit_is_proxy(AUDIT_MESSAGE, value)
-                               ? audit_proxy_get(AUDIT_MESSAGE, value)
-                               : audit_unproxied_take(AUDIT_MESSAGE, value, given);
+    audit_proxy *message = audit_proxy_find(AUDIT_MESSAGE, value);
     if (message)
-        release(AUDIT_MESSAGE, message, audit_origin_anyway(call));
+        audit_proxy_free(AUDIT_MESSAGE, message, audit_origin_anyway(call)->site);
     return result;
 }
 
@@ -239,15 +199,6 @@ audit_handler *audit_update_handler(const audit_plan *plan)
     return update_other;
 }
 
-audit_word audit_handle_generalize(audit_call *call)
-{
-    call->made = NULL;
-    audit_word result = audit_handle_create(call);
-    if (call->made && audit_gives_proxies)
-        call->made->progress = AUDIT_INCOMPLETE;
-    return result;
-}
-
 /* The standard lets a copy of the handle be completed after MPI_Request_free. */
 audit_word audit_handle_complete(audit_call *call)
 {
@@ -261,13 +212,4 @@ audit_word audit_handle_complete(audit_call *call)
     if (atomic_exchange(&record->progress, AUDIT_ORDINARY) == AUDIT_ABANDONED)
         haft_object_free(audit_proxy_tables[AUDIT_REQUEST], (haft_handle)value);
     return audit_call_real(call);
-}
-
-audit_word audit_handle_watch(audit_call *call)
-{
-    call->made = NULL;
-    audit_word result = audit_handle_create(call);
-    if (call->made)
-        call->made->owner = call->arguments[0]; /* by now MPI's own handle */
-    return result;
 }

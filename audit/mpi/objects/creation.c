@@ -1,16 +1,70 @@
 /* Calls that have handles as results. Not every result is the program's to free: it may be null
  * or predefined, or the call may be MPI's own. Even those show that a value is in use again. */
-#include "audit/mpi/objects/fortran.h"
-#include "audit/mpi/objects/guard.h"
 #include "audit/mpi/objects/handlers.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "audit/mpi/objects/shortage.h"
-#include "audit/mpi/objects/trail.h"
 #include "audit/mpi/objects/uses.h"
-#include "audit/mpi/objects/weight.h"
 
 /* No block lies below this. */
 #define LOWEST_ADDRESS 65536
+/* A length, a displacement and MPI's own description of each. */
+#define BYTES_A_BLOCK 64
+/* A full quarantine of datatypes below this stays within AUDIT_HELD_BYTES. */
+#define LIGHT_BYTES 16384
+/* MPI-IO's flat copy has an entry for each contiguous piece, and nothing tells how many. */
+#define FILE_TYPE_BYTES (AUDIT_HELD_BYTES / 16)
+
+/* Until it is set, a datatype that is not made from a list weighs nothing. */
+static bool has_heavy_types;
+
+static uint64_t add_part(uint64_t bytes, audit_word type)
+{
+    const audit_record *part = audit_ledger_find(AUDIT_DATATYPE, type);
+    return part && bytes <= AUDIT_HELD_BYTES ? bytes + part->bytes : bytes;
+}
+
+/* A guess at the memory behind the datatype that @p call has made, so that the quarantine holds few
+ * large ones: what its own lists take, and the datatypes that it keeps alive. Needs the lock. */
+__attribute__((noinline)) static uint64_t weigh(const audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    int64_t blocks = plan->qualifier.role == AUDIT_LENGTH ? audit_count_argument(call, 0) : 0;
+    uint64_t bytes = (uint64_t)blocks * BYTES_A_BLOCK;
+    if (has_heavy_types) {
+        for (size_t i = 0; i < plan->value_count; i++)
+            if (plan->values[i].kind == AUDIT_DATATYPE)
+                bytes = add_part(
+                    bytes, audit_handle_argument(call, AUDIT_DATATYPE, plan->values[i].index));
+        const char *parts =
+            plan->indirect_count ? (const char *)call->arguments[plan->indirect[0].index] : NULL;
+        audit_word previous = 0;
+        for (int64_t i = 0; parts && i < blocks; i++) {
+            audit_word part = audit_handle_at(AUDIT_DATATYPE, parts, i);
+            if (part != previous)
+                bytes = add_part(bytes, part);
+            previous = part;
+        }
+    }
+    if (bytes < LIGHT_BYTES)
+        return 0;
+    has_heavy_types = true;
+    return bytes;
+}
+
+AUDIT_HOT void audit_record_datatype(const audit_call *call, audit_counter *counter,
+                                     const void *place)
+{
+    const audit_word value = audit_handle_load(AUDIT_DATATYPE, place);
+    const bool locked = audit_ledger_lock(AUDIT_DATATYPE);
+    const bool may_weigh = has_heavy_types || call->entry->plan->qualifier.role == AUDIT_LENGTH;
+    audit_record *record =
+        audit_ledger_add(AUDIT_DATATYPE, value, counter, may_weigh ? weigh(call) : 0);
+    if (record)
+        record->place = place;
+    audit_ledger_unlock(locked);
+    const uint32_t slot = value & ((UINT32_C(1) << HAFT_PAYLOAD_BITS) - 1);
+    if (audit_abi.int_handles && haft_unlikely(slot > AUDIT_LAST_SAFE_SLOT))
+        audit_quarantine_note_slot(slot);
+}
 
 static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word value)
 {
@@ -22,57 +76,36 @@ static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word va
            audit_type_parts(value) < 0;
 }
 
-static void record_in_ledger(const audit_call *call, audit_parameter result, audit_tally *tally,
+static void record_in_ledger(const audit_call *call, audit_parameter result, audit_counter *counter,
                              const void *place)
 {
     audit_kind kind = result.kind;
     audit_word value = audit_handle_load(kind, place);
     if (value == audit_kinds[kind].null || (kind == AUDIT_INFO && audit_abi.is_predefined(value)))
         return;
-    if (tally && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
-        tally = NULL;
+    if (counter && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
+        counter = NULL;
+    if (counter && kind == AUDIT_DATATYPE) {
+        audit_record_datatype(call, counter, place);
+        return;
+    }
 
-    bool locked = audit_ledger_lock(kind);
-    if (tally) {
-        uint64_t bytes = kind == AUDIT_DATATYPE ? audit_weigh_new_type(call)
-                         : kind == AUDIT_MEMORY ? call->arguments[0]
-                                                : 0;
-        audit_record *record = audit_ledger_add(kind, value, tally, bytes);
-        if (record) {
-            record->place = place;
-            record->family = result.family;
-            if (kind == AUDIT_MEMORY)
-                audit_guard_set(record);
-        }
+    const bool locked = audit_ledger_lock(kind);
+    const uint64_t bytes = kind == AUDIT_MEMORY ? call->arguments[0] : 0;
+    audit_record *record = counter ? audit_ledger_add(kind, value, counter, bytes) : NULL;
+    if (record) {
+        record->place = place;
+        record->family = result.family;
+        audit_guard_set(record);
     } else {
         audit_ledger_revive(kind, value);
     }
     audit_ledger_unlock(locked);
-    if (kind == AUDIT_DATATYPE && tally)
-        audit_quarantine_note_datatype(value);
 }
 
-static inline audit_proxy *record_proxy(audit_tally *tally, void *place)
+static audit_counter *counter_of(audit_origin *origin, size_t result)
 {
-    audit_kind kind = tally->kind;
-    audit_word real = audit_handle_load(kind, place);
-    if (real == audit_kinds[kind].null || real == audit_kinds[kind].constant)
-        return NULL;
-    audit_proxy *record = audit_proxy_add(kind, tally, real);
-    if (haft_unlikely(!record))
-        return NULL;
-    if (!audit_gives_proxies)
-        return audit_unproxied_add(kind, record, place);
-    if (tally->origin->caller == AUDIT_CALLER_READER)
-        audit_handle_store(kind, place, audit_new_for_reader(kind, record));
-    else
-        audit_handle_store(kind, place, audit_proxy_value(kind, record->handle));
-    return record;
-}
-
-static audit_tally *tally_of(audit_origin *origin, size_t result)
-{
-    return origin && origin->tallies[result].counter ? &origin->tallies[result] : NULL;
+    return origin && origin->counters[result].live ? &origin->counters[result] : NULL;
 }
 
 void audit_record_results(audit_call *call, audit_origin *origin)
@@ -81,24 +114,26 @@ void audit_record_results(audit_call *call, audit_origin *origin)
     if (plan->qualifier.role == AUDIT_FOUND && !*(int *)call->arguments[plan->qualifier.index])
         return;
     for (size_t i = 0; i < plan->result_count; i++) {
-        audit_tally *tally = tally_of(origin, i);
+        audit_counter *counter = counter_of(origin, i);
         void *place = (void *)call->arguments[plan->results[i].index];
         if (!place) /* the tool interface's results are optional */
             continue;
-        if (!audit_has_proxies(plan->results[i].kind))
-            record_in_ledger(call, plan->results[i], tally, place);
-        else if (tally)
-            call->made = record_proxy(tally, place);
+        const audit_kind kind = plan->results[i].kind;
+        if (!audit_has_proxies(kind))
+            record_in_ledger(call, plan->results[i], counter, place);
+        else if (counter && (call->made = audit_proxy_add(kind, counter, place)) &&
+                 origin->caller == AUDIT_CALLER_READER)
+            audit_handle_store(kind, place, audit_new_for_reader(kind, call->made));
     }
 }
 
 static inline audit_word make(const audit_call *call, audit_origin *origin)
 {
-    const audit_tally *tally = tally_of(origin, 0);
-    if (haft_unlikely(tally && audit_may_run_out(tally->kind, tally)))
+    const audit_counter *counter = counter_of(origin, 0);
+    if (haft_unlikely(counter && audit_may_run_out(counter->kind, counter)))
         return audit_call_near_limit(call, origin);
     audit_word result = audit_call_real(call);
-    if (haft_unlikely(!audit_succeeded(result)) && tally)
+    if (haft_unlikely(!audit_succeeded(result)) && counter)
         audit_note_failure(origin, (int)result);
     return result;
 }
@@ -143,7 +178,7 @@ audit_word audit_handle_allocate(audit_call *call)
         return result;
     /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
     audit_word block = audit_handle_load(AUDIT_MEMORY, (void *)call->arguments[2]);
-    if (size > 0 && block < LOWEST_ADDRESS && tally_of(origin, 0))
+    if (size > 0 && block < LOWEST_ADDRESS && counter_of(origin, 0))
         audit_note_failure(origin, audit_abi.ERR_NO_MEM);
     else
         audit_record_results(call, origin);
@@ -157,10 +192,47 @@ audit_word audit_handle_decode(audit_call *call)
     if (!audit_succeeded(result))
         return result;
     audit_parameter array = call->entry->plan->results[0];
-    audit_tally *tally = tally_of(audit_origin_here(call), 0);
+    audit_counter *counter = counter_of(audit_origin_here(call), 0);
     const char *parts = (const char *)call->arguments[array.index];
     int64_t count = audit_type_parts(audit_handle_argument(call, AUDIT_DATATYPE, 0));
     for (int64_t i = 0; i < count; i++)
-        record_in_ledger(call, array, tally, parts + i * audit_handle_size(AUDIT_DATATYPE));
+        record_in_ledger(call, array, counter, parts + i * audit_handle_size(AUDIT_DATATYPE));
+    return result;
+}
+
+/* MPI-IO keeps a flat copy of each datatype that it is given. */
+audit_word audit_handle_file_data(audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    bool locked = audit_ledger_lock(AUDIT_DATATYPE);
+    for (size_t i = 0; i < plan->value_count; i++) {
+        if (plan->values[i].kind != AUDIT_DATATYPE)
+            continue;
+        audit_record *type = audit_ledger_find(
+            AUDIT_DATATYPE, audit_handle_argument(call, AUDIT_DATATYPE, plan->values[i].index));
+        if (type && type->state == AUDIT_LIVE && type->bytes < FILE_TYPE_BYTES) {
+            type->bytes = FILE_TYPE_BYTES;
+            has_heavy_types = true;
+        }
+    }
+    audit_ledger_unlock(locked);
+    return plan->result_count ? audit_handle_create(call) : audit_handle_use(call);
+}
+
+audit_word audit_handle_generalize(audit_call *call)
+{
+    call->made = NULL;
+    audit_word result = audit_handle_create(call);
+    if (call->made)
+        call->made->progress = AUDIT_INCOMPLETE;
+    return result;
+}
+
+audit_word audit_handle_watch(audit_call *call)
+{
+    call->made = NULL;
+    audit_word result = audit_handle_create(call);
+    if (call->made)
+        call->made->owner = call->arguments[0]; /* by now MPI's own handle */
     return result;
 }

@@ -1,8 +1,5 @@
 /* Conversions between C and Fortran handles, and the inner functions through which Open MPI's
  * bindings make keyvals, attributes and error handlers. */
-#include "audit/mpi/objects/fortran.h"
-
-#include "audit/mpi/calls/gate.h"
 #include "audit/mpi/objects/handlers.h"
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
@@ -19,15 +16,14 @@ static _Thread_local struct {
  * to convert an array of ints that each hold their own offset. */
 static size_t field_offset(audit_kind kind)
 {
-    static const char *const conversions[AUDIT_KIND_COUNT] = {[AUDIT_REQUEST] = "PMPI_Request_c2f",
-                                                              [AUDIT_MESSAGE] = "PMPI_Message_c2f",
-                                                              [AUDIT_GROUP] = "PMPI_Group_c2f"};
     static _Atomic size_t offsets[AUDIT_KIND_COUNT];
     if (!offsets[kind]) {
         _Alignas(16) int ruler[128];
         for (size_t i = 0; i < HAFT_COUNT_OF(ruler); i++)
             ruler[i] = (int)(i * sizeof *ruler);
-        int (*convert)(void *) = (int (*)(void *))audit_find_function(conversions[kind]);
+        int (*convert)(void *) = kind == AUDIT_REQUEST   ? audit_mpi.Request_c2f
+                                 : kind == AUDIT_MESSAGE ? audit_mpi.Message_c2f
+                                                         : audit_mpi.Group_c2f;
         offsets[kind] = (size_t)convert(ruler);
     }
     return offsets[kind];

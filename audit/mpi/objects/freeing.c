@@ -1,25 +1,8 @@
-/* The free of an object in a ledger. Where the kind allows, the program's handle is set to null
- * and MPI hears of it only when the object leaves quarantine. */
-#include "audit/mpi/objects/attributes.h"
-#include "audit/mpi/objects/guard.h"
+/* Frees an object that is in a ledger. Where its kind allows, the program's handle is only set to
+ * null, and MPI hears of the free when the object leaves quarantine. */
 #include "audit/mpi/objects/handlers.h"
-#include "audit/mpi/objects/pin.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "audit/mpi/objects/trail.h"
-
-/* Of the references that share a value, the one that was stored at @p place, or else the newest. */
-static audit_record *choose_reference(audit_record *newest, const void *place)
-{
-    audit_record *chosen = NULL;
-    for (audit_record *each = newest; each; each = each->older) {
-        if (each->state != AUDIT_LIVE)
-            continue;
-        if (each->place == place)
-            return each;
-        chosen = chosen ? chosen : each;
-    }
-    return chosen;
-}
+#include "audit/mpi/objects/uses.h"
 
 /* Needs the lock. */
 static inline void finish(audit_record *record, const audit_origin *origin, audit_record **evicted)
@@ -42,7 +25,7 @@ static inline void finish(audit_record *record, const audit_origin *origin, audi
 /* Whether MPI would accept the free, and nothing shows that it is put off. Needs the lock. */
 static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
-    return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->tally && record->listed &&
+    return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->counter && record->listed &&
            !record->older && record->family == call->entry->plan->consumed.family &&
            !record->callbacks_owed && !record->exempt && audit_quarantine_is_open(record->kind);
 }
@@ -102,7 +85,9 @@ HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_on
 
     bool locked = audit_ledger_lock(kind);
     audit_record *newest = audit_ledger_find(kind, value);
-    audit_record *record = choose_reference(newest, place);
+    audit_record *record = newest && newest->state == AUDIT_LIVE && !newest->older
+                               ? newest
+                               : audit_ledger_choose(newest, place);
     if (haft_unlikely(!record)) {
         if (newest && newest->state == AUDIT_FREED && !audit_record_is_stale(newest))
             newest = NULL;

@@ -1,6 +1,6 @@
-/* Writes and checks guards. */
-#include "audit/mpi/objects/guard.h"
-
+/* Guard bytes after the blocks of MPI_Alloc_mem, which show an overrun. None go before a block,
+ * where they would spoil the alignment that the program asked MPI for. */
+#include "audit/mpi/objects/ledger.h"
 #include "finding/report.h"
 #include "valgrind/annotate.h"
 
@@ -61,7 +61,7 @@ void audit_guard_check(audit_record *block, const audit_origin *noticed)
              reach == AUDIT_GUARD_BYTES ? "at least " : "", reach, reach == 1 ? "byte" : "bytes",
              block->bytes);
     const haft_clue clues[] = {
-        {.role = "created", .site = haft_site_get(block->tally->site)},
+        {.role = "created", .site = haft_site_get(block->counter->site)},
         {.role = "noticed", .site = haft_site_get(noticed ? noticed->site : HAFT_SITE_UNKNOWN)},
     };
     haft_report(&(haft_finding){.problem = "overrun",

@@ -1,43 +1,70 @@
-/* What is done around a call. The first ones follow from a row's parameters; calls.def names the
- * others without their prefix. */
-#ifndef HAFT_AUDIT_MPI_HANDLERS_H
-#define HAFT_AUDIT_MPI_HANDLERS_H
+/* The handlers: what the auditor does around a call to check its handles and to keep its records.
+ * binding.c chooses one for each row of calls.def. They also share the few functions here. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_HANDLERS_H
+#define HAFT_AUDIT_MPI_OBJECTS_HANDLERS_H
 
-#include "audit/mpi/objects/origin.h"
+#include "audit/mpi/objects/ledger.h"
+#include "finding/leaks.h"
 
-audit_handler audit_handle_use;       /* uses.c: only takes handles */
-audit_handler audit_handle_create;    /* creation.c: has results */
-audit_handler audit_handle_free;      /* freeing.c: frees one of a ledger's objects */
-audit_handler audit_handle_file_data; /* weight.c: takes a file and datatypes */
+/* ---- uses.c: calls that only take handles ---- */
+audit_handler audit_handle_use;
 
-/* quick.c: the handler compiled for this row alone, or NULL. */
-audit_handler *audit_quick_handler(audit_row row);
+/* ---- creation.c: calls with handles as results ---- */
+audit_handler audit_handle_create, audit_handle_allocate, audit_handle_decode;
+audit_handler audit_handle_with_destructor, audit_handle_file_data;
+audit_handler audit_handle_generalize, audit_handle_watch;
 
-/* completion.c: for a call that may free objects that have proxies. */
-audit_handler *audit_update_handler(const audit_plan *plan);
-
-/* creation.c: records the results of a call that succeeded. @p origin is NULL for MPI's own. */
+/* Records the results of a call that succeeded. @p origin is NULL for a call of MPI's own. */
 void audit_record_results(audit_call *call, audit_origin *origin);
 
-/* creation.c */
-audit_handler audit_handle_allocate, audit_handle_decode, audit_handle_with_destructor;
+/* Records the new datatype that @p call has stored at @p place. */
+void audit_record_datatype(const audit_call *call, audit_counter *counter, const void *place);
 
-/* completion.c */
-audit_handler audit_handle_generalize, audit_handle_complete, audit_handle_watch;
+/* ---- quick.c: the handler that is compiled for this row alone, or NULL ---- */
+audit_handler *audit_quick_handler(audit_row row);
 
-/* attributes.c */
-audit_handler audit_handle_attach, audit_handle_detach, audit_handle_duplicate;
+/* ---- freeing.c: calls that free an object in a ledger ---- */
+audit_handler audit_handle_free, audit_handle_disconnect, audit_handle_attach_buffer;
 
-/* freeing.c */
-audit_handler audit_handle_disconnect, audit_handle_attach_buffer;
+/* ---- completion.c: calls that may free objects that have proxies ---- */
+audit_handler *audit_update_handler(const audit_plan *plan);
+audit_handler audit_handle_complete;
 
-/* fortran.c */
+/* ---- fortran.c ---- */
 audit_handler audit_handle_to_fortran, audit_handle_from_fortran;
 audit_handler audit_handle_by_family, audit_handle_return_errhandler;
 
-/* lifecycle.c */
-audit_handler audit_handle_init, audit_handle_finalize, audit_handle_abort;
-audit_handler audit_handle_open_session, audit_handle_close_session, audit_handle_open_tool;
-audit_handler audit_handle_bind_to_threads;
+/* ---- attributes.c ---- */
+audit_handler audit_handle_attach, audit_handle_detach, audit_handle_duplicate;
+
+/* Has MPI delete the attributes of a communicator or datatype, newest first as its free would.
+ * Stops at a callback that fails, and returns its code. The caller holds no lock. */
+int audit_attributes_delete(audit_record *object);
+
+/* MPI has freed the object. Keyvals that this releases may push others onto @p evicted. Needs the
+ * ledger's lock. */
+void audit_attributes_forget(audit_record *object, audit_record **evicted);
+
+/* ---- live.c ---- */
+
+/* For the one report of leaks, at the end. */
+#define AUDIT_EVERY_KIND (~0U)
+
+/* Adds those of @p kinds, which has a bit for each, and returns how many. No lock may be held. */
+uint64_t audit_list_live(haft_leaks *list, unsigned kinds);
+
+/* Whether so many objects live that the next may be refused. */
+static inline bool audit_may_run_out(audit_kind kind, const audit_counter *counter)
+{
+    /* A total of proxies would be shared between threads, so each origin's count is used. */
+    int64_t live = audit_has_proxies(kind) ? audit_counter_live(counter) : audit_ledger_live(kind);
+    return live >= audit_kinds[kind].many;
+}
+
+/* Makes the call so that a refusal is seen even if it then ends the process. */
+audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin);
+
+/* Reports an exhaustion, if @p code and the number of live objects suggest one. */
+void audit_note_failure(const audit_origin *origin, int code);
 
 #endif

@@ -1,9 +1,9 @@
-/* One hash table a kind. The chains are written out, since uthash took a sixth of the time of a
- * datatype's whole life. Records are on the heap: a haft table delays the reuse of slots, to catch
- * stale handles that nobody has here, and would touch more memory than the cache holds. */
+/* A ledger is a hash table of its own, since uthash took a sixth of the time of a datatype's whole
+ * life. Records are on the heap. A haft table would delay the reuse of their slots, which nothing
+ * needs here, and so touch more memory than the cache holds. */
 #include "audit/mpi/objects/ledger.h"
 
-#include "audit/mpi/objects/unknown.h"
+#include "audit/mpi/calls/gaps.h"
 
 _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
@@ -48,10 +48,14 @@ AUDIT_HOT void audit_record_discard(audit_record *record)
 
 static inline void count(const audit_record *record, int change)
 {
-    if (!record->tally || record->is_late)
+    if (!record->counter || record->is_late)
         return;
     ADJUST(&audit_ledgers[audit_supply_of(record->kind)].live, change);
-    audit_tally_count(record->tally, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
+    const uint64_t bytes = record->kind == AUDIT_MEMORY ? record->bytes : 0;
+    if (change > 0)
+        audit_count_created(record->counter, bytes);
+    else
+        audit_count_freed(record->counter, bytes);
 }
 
 static void link_in(audit_ledger *ledger, audit_record *record)
@@ -111,7 +115,51 @@ AUDIT_HOT void audit_ledger_mark_freed(audit_record *record)
         ADJUST(audit_filter_entry(record->kind, record->value), 1);
 }
 
-/* The live chain of @p value, if it has one. A freed object's record gives way. */
+/* References that are not the newest of their value can be found by where they were stored, so that
+ * freeing any of them takes constant time. Of several at one place, the last is found. */
+typedef struct reference {
+    audit_mapped mapped;
+    audit_record *record;
+} reference;
+
+static audit_mapped *references;
+
+static audit_key key_of(const audit_record *record, const void *place)
+{
+    return (audit_key){record->value, (uintptr_t)place * AUDIT_KIND_COUNT + record->kind};
+}
+
+HAFT_RARE static void put_behind(audit_record *older, audit_record *newer)
+{
+    const audit_key key = key_of(older, older->place);
+    reference *entry =
+        audit_map_find(references, key) ?: audit_map_add(&references, key, sizeof *entry);
+    if (entry)
+        entry->record = older;
+    older->was_shared = true;
+    older->newer = newer;
+    audit_ledger_unlist(older);
+    /* Attributes belong to the object, and so to its newest reference. But a window that is being
+     * freed shares only its value with the one that another thread has just made. */
+    if (older->state == AUDIT_LIVE) {
+        newer->attributes = older->attributes;
+        older->attributes = NULL;
+    }
+}
+
+audit_record *audit_ledger_choose(audit_record *newest, const void *place)
+{
+    if (newest && newest->older && newest->place != place) {
+        const reference *entry = audit_map_find(references, key_of(newest, place));
+        if (entry && entry->record->state == AUDIT_LIVE)
+            return entry->record;
+    }
+    while (newest && newest->state != AUDIT_LIVE)
+        newest = newest->older;
+    return newest;
+}
+
+/* The newest record of @p value, if that is live. The record of a freed object is unlisted. */
 static inline audit_record *find_unless_freed(audit_kind kind, audit_word value)
 {
     audit_record *known = audit_ledger_find(kind, value);
@@ -126,30 +174,25 @@ void audit_ledger_revive(audit_kind kind, audit_word value)
     find_unless_freed(kind, value);
 }
 
-AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_tally *tally,
+AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_counter *counter,
                                          uint64_t bytes)
 {
     audit_record *older = find_unless_freed(kind, value);
     audit_record *record = new_record(kind);
-    if (!record)
+    if (!record) {
+        audit_note_gap(AUDIT_GAP_NO_MEMORY);
         return NULL;
+    }
     static const audit_record blank; /* a copy is quicker than the string instruction for zeros */
     *record = blank;
     record->value = value;
     record->older = older;
-    record->tally = tally;
+    record->counter = counter;
     record->bytes = bytes;
     record->kind = kind;
     list(record);
-    if (older) {
-        audit_ledger_unlist(older);
-        /* Attributes belong to the object, and so to the head of its chain. But a window that is
-         * being freed shares only its value with the one that another thread has just made. */
-        if (older->state == AUDIT_LIVE) {
-            record->attributes = older->attributes;
-            older->attributes = NULL;
-        }
-    }
+    if (older)
+        put_behind(older, record);
     count(record, 1);
     return record;
 }
@@ -157,21 +200,23 @@ AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audi
 AUDIT_HOT bool audit_ledger_retire(audit_record *record)
 {
     count(record, -1);
+    if (haft_unlikely(record->was_shared)) {
+        reference *entry = audit_map_find(references, key_of(record, record->place));
+        if (entry && entry->record == record)
+            audit_map_remove(&references, &entry->mapped);
+    }
     if (record->listed && !record->older)
         return true;
 
+    if (record->older)
+        record->older->newer = record->newer;
+    if (record->newer)
+        record->newer->older = record->older;
     if (record->listed) {
-        audit_record *heir = record->older;
-        if (!heir->attributes)
-            heir->attributes = record->attributes;
-        list(heir);
+        if (!record->older->attributes)
+            record->older->attributes = record->attributes;
+        list(record->older);
         audit_ledger_unlist(record);
-    } else {
-        audit_record *newer = audit_ledger_find(record->kind, record->value);
-        while (newer && newer->older != record)
-            newer = newer->older;
-        if (newer)
-            newer->older = record->older;
     }
     haft_free(record);
     return false;
@@ -179,7 +224,7 @@ AUDIT_HOT bool audit_ledger_retire(audit_record *record)
 
 audit_history audit_record_history(const audit_record *record)
 {
-    return (audit_history){.created = record->tally ? record->tally->site : HAFT_SITE_UNKNOWN,
+    return (audit_history){.created = record->counter ? record->counter->site : HAFT_SITE_UNKNOWN,
                            .freed = record->freed,
                            .callbacks_owed = record->callbacks_owed};
 }

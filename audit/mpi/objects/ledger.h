@@ -1,14 +1,17 @@
-/* The ledgers: records of the objects whose real handles the program holds, found by value.
+/* The ledgers: records of the objects for which the program holds MPI's own handle. There is one
+ * for each such kind, and it finds a record by the handle's value.
  *
- * MPI may give out one value several times, each to be freed: the records then form a chain, newest
- * first. A freed object's record stays while it is in its kind's quarantine (quarantine.h).
+ * MPI may give out one value several times, and each of these references must be freed. Their
+ * records then form a list, and the value finds the newest. A freed object's record stays for as
+ * long as it is in quarantine (quarantine.h).
  *
  * Most calls only need to know that a handle is not a freed one. A counting filter answers that
- * with one load and no lock, and only a suspect is looked up. */
-#ifndef HAFT_AUDIT_MPI_LEDGER_H
-#define HAFT_AUDIT_MPI_LEDGER_H
+ * with one load and no lock, and only a handle that it suspects is looked up. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_LEDGER_H
+#define HAFT_AUDIT_MPI_OBJECTS_LEDGER_H
 
-#include "audit/mpi/objects/misuse.h"
+#include "audit/mpi/objects/map.h"
+#include "audit/mpi/objects/origin.h"
 #include "base/lock.h"
 
 #include <haft/trmem.h>
@@ -22,21 +25,22 @@ typedef enum audit_state {
 
 typedef struct audit_record {
     audit_word value;
-    struct audit_record *next;  /* in its bucket */
-    struct audit_record *older; /* with the same value */
-    audit_tally *tally;         /* NULL if it is here only for its attributes */
+    struct audit_record *next;          /* in its bucket */
+    struct audit_record *older, *newer; /* with the same value */
+    audit_counter *counter;             /* NULL if it is here only for its attributes */
     const void *place;          /* where MPI stored the handle, which tells equal ones apart */
     const audit_entry *release; /* how to free it, while it is held */
-    audit_word pin;             /* what keeps its value taken; see pin.h */
+    audit_word pin;             /* what keeps its value taken; see quarantine.h */
     uint64_t bytes;             /* a block's size; a guess at what a large datatype takes */
-    struct audit_attribute *attributes;
-    uint32_t attached; /* a keyval's attributes */
-    int32_t fortran;   /* its Fortran handle, where that differs; 0 if it has had none */
+    audit_mapped *attributes;   /* see attributes.c */
+    uint32_t attached;          /* a keyval's attributes */
+    int32_t fortran;            /* its Fortran handle, where that differs; 0 if it has had none */
     haft_site_id freed;
     uint8_t kind;        /* audit_kind */
     uint8_t state;       /* audit_state */
     uint8_t family;      /* a keyval's */
     bool listed;         /* it is the one that its value finds */
+    bool was_shared;     /* a newer reference has had its value */
     bool callbacks_owed; /* MPI, not the auditor, deletes its attributes, perhaps after the free */
     bool is_late;        /* used after MPI_Finalize, and so no longer counted */
     bool exempt;         /* its free has effects, and so cannot be put off */
@@ -131,8 +135,12 @@ static inline audit_record *audit_ledger_find(audit_kind kind, audit_word value)
     return record;
 }
 
+/* Of the live references that share the value of @p newest, the one that was stored at @p place, or
+ * else the newest. NULL if there is none. */
+audit_record *audit_ledger_choose(audit_record *newest, const void *place);
+
 /* Records a new object, or one more reference. NULL if there is no room: it goes unaudited. */
-audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_tally *tally,
+audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_counter *counter,
                                uint64_t bytes);
 
 /* MPI has given @p value out again, so it no longer names a freed object. */
@@ -150,5 +158,24 @@ void audit_ledger_unlist(audit_record *record);
 void audit_ledger_each(audit_kind kind, void (*visit)(audit_record *, void *), void *argument);
 
 audit_history audit_record_history(const audit_record *record);
+
+/* ---- guard.c: the guard bytes after each block of MPI_Alloc_mem ---- */
+
+#define AUDIT_GUARD_BYTES 256
+
+/* A block of no bytes has no guard, so that MPI's answer to that request stays what it was. */
+void audit_guard_set(const audit_record *block);
+
+/* Reports a damaged guard, once. @p noticed may be NULL. Needs the ledger's lock. */
+void audit_guard_check(audit_record *block, const audit_origin *noticed);
+
+/* Memcheck and AddressSanitizer must still see the accesses that they would see without the guard,
+ * and without the block's being held back. The first is for a held block; the second undoes that
+ * and the guard's own marking, before MPI gets the block back. */
+void audit_block_forbid(const audit_record *block);
+void audit_block_allow(const audit_record *block);
+
+/* Checks all live blocks, unless MPI has ended and may have taken them along. */
+void audit_guards_check_all(void);
 
 #endif

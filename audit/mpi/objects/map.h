@@ -1,6 +1,7 @@
-/* A hash table of records, each found by two words. The caller locks. */
-#ifndef HAFT_AUDIT_MPI_MAP_H
-#define HAFT_AUDIT_MPI_MAP_H
+/* A hash table of records, each found by a key of two words. It remembers the order in which they
+ * were added. The caller locks. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_MAP_H
+#define HAFT_AUDIT_MPI_OBJECTS_MAP_H
 
 #include "base/hash.h"
 
@@ -17,10 +18,18 @@ typedef struct audit_mapped {
 /* The record with @p key, or NULL. */
 void *audit_map_find(audit_mapped *map, audit_key key);
 
-/* Adds a zeroed record of @p size bytes under a new key. NULL without memory. */
+/* Adds a zeroed record of @p size bytes under a new key. Without memory it returns NULL, and
+ * notes the gap. */
 void *audit_map_add(audit_mapped **map, audit_key key, size_t size);
 
 /* Removes the record and frees it. */
 void audit_map_remove(audit_mapped **map, audit_mapped *record);
+
+/* The record that was added last to a map that is not empty. The map itself points to the first,
+ * and each record's `hh.next` to the next. */
+static inline void *audit_map_newest(const audit_mapped *map)
+{
+    return ELMT_FROM_HH(map->hh.tbl, map->hh.tbl->tail);
+}
 
 #endif

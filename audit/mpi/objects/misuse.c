@@ -1,11 +1,8 @@
-/* Turns a bad handle into a finding and an MPI error. Under the default handler the process ends
- * there, so everything that can be saved is saved before. */
+/* Turns a bad handle into a finding and an MPI error. */
 #include "audit/mpi/objects/misuse.h"
 
-#include "audit/hook/names.h"
-#include "audit/mpi/objects/guard.h"
 #include "audit/mpi/objects/ledger.h"
-#include "audit/mpi/objects/trail.h"
+#include "audit/mpi/objects/proxy.h"
 #include "finding/misuse.h"
 #include "finding/record/event_log.h"
 
@@ -49,9 +46,9 @@ static void raise_without_object(int code)
     audit_word comm = audit_abi.COMM_SELF;
     if (!audit_mpi.world_is_open)
         comm = audit_abi.COMM_NULL; /* MPI refuses it, and knows where to raise that */
-    else if (!audit_is_mpi_4() || (audit_abi.errors_go_to_world && *audit_abi.errors_go_to_world) ||
-             (audit_abi.errors_fall_back_on_world &&
-              has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
+    /* MPICH falls back on MPI_COMM_WORLD while MPI_COMM_SELF has the default handler. */
+    else if (!audit_is_mpi_4() || (audit_mpi.errors_go_to_world && *audit_mpi.errors_go_to_world) ||
+             (!audit_mpi.is_open_mpi && has_fatal_handler(audit_mpi.Comm_get_errhandler, comm)))
         comm = audit_abi.COMM_WORLD;
     if (audit_mpi_is_open())
         audit_mpi.Comm_call_errhandler(comm, code);
@@ -67,12 +64,18 @@ static void raise_without_file(int code)
         raise_without_object(code);
 }
 
+static bool concerns_files(const audit_plan *plan)
+{
+    for (size_t i = 0; i < plan->parameter_count; i++)
+        if (plan->parameters[i].kind == AUDIT_FILE)
+            return true;
+    return plan->traits & AUDIT_ON_FILE;
+}
+
 int audit_raise(const audit_call *call, int code)
 {
-    const char *name = call->entry->plan->name;
     audit_word handle;
-    /* The tool interface has no error handlers. */
-    if (audit_starts_with(name, "MPI_T_"))
+    if (call->entry->plan->traits & AUDIT_TOOL)
         return code;
 
     audit_guards_check_all();
@@ -83,7 +86,7 @@ int audit_raise(const audit_call *call, int code)
         audit_mpi.Win_call_errhandler(handle, code);
     else if ((handle = audit_usable_handle(call, AUDIT_SESSION)))
         audit_mpi.Session_call_errhandler(handle, code);
-    else if (audit_mpi.world_is_open && audit_starts_with(name, "MPI_File_"))
+    else if (audit_mpi.world_is_open && concerns_files(call->entry->plan))
         raise_without_file(code);
     else if ((handle = audit_usable_handle(call, AUDIT_COMM)))
         audit_mpi.Comm_call_errhandler(handle, code);
@@ -101,4 +104,18 @@ int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audi
                                  {"created", history->created}}};
     haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
     return audit_raise(call, audit_kinds[kind].error_class);
+}
+
+int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees)
+{
+    haft_handle handle = (haft_handle)value;
+    /* A variable that was never set can look like a proxy. That is an error, but no finding. */
+    if (haft_handle_check(audit_proxy_tables[kind], handle) == HAFT_ERR_NEVER_ISSUED)
+        return audit_raise(call, audit_kinds[kind].error_class);
+    audit_history history = {0};
+    for (const audit_freed_proxy *each = audit_freed_proxies;
+         each < audit_freed_proxies + AUDIT_FREED_PROXIES; each++)
+        if (each->handle == handle)
+            history = (audit_history){.created = each->created, .freed = each->freed};
+    return audit_refuse(call, kind, frees, &history);
 }

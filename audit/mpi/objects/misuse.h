@@ -1,16 +1,14 @@
-/* A misuse is saved first, then raised through the error handler that MPI would have used. */
-#ifndef HAFT_AUDIT_MPI_MISUSE_H
-#define HAFT_AUDIT_MPI_MISUSE_H
+/* What happens when a call is given a freed handle. The finding is saved first. Then the error is
+ * raised through the handler that MPI would have used, which by default ends the process. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_MISUSE_H
+#define HAFT_AUDIT_MPI_OBJECTS_MISUSE_H
 
 #include "audit/mpi/objects/origin.h"
 
-/* What is known of a freed object. Either site may be HAFT_SITE_UNKNOWN. */
-typedef struct audit_history {
-    haft_site_id created, freed;
-    bool callbacks_owed;
-} audit_history;
-
 /* The caller of any of these holds no lock. */
+
+/* Refuses a value in a proxy's form that is not live; returns the error code. */
+int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
 
 /* Reports a double free if @p frees, else a stale use; raises it, and returns the error code. */
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history);
@@ -25,7 +23,8 @@ audit_word audit_usable_handle(const audit_call *call, audit_kind kind);
  * operation needs, and passes it to callbacks: a reduction's datatype, for one. */
 bool audit_is_excused(const audit_call *call, audit_kind kind, const audit_history *history);
 
-/* Brackets calls whose only callbacks delete attributes, and so are given no freed object. */
+/* Call this before and after an MPI call whose only callbacks delete attributes. MPI passes those
+ * no freed object, so nothing is excused in them. */
 void audit_deleting_attributes(bool begin);
 
 #endif

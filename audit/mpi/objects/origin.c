@@ -1,9 +1,11 @@
-/* Stores each origin once. This is the slow path: trail.c caches the result for each thread. */
+/* Each origin is stored once, in a map. A thread finds it again through the cache of stacks in
+ * finding/site/stack.h, which takes no lock. */
 #include "audit/mpi/objects/origin.h"
 
 #include "audit/mpi/objects/map.h"
+#include "audit/python.h"
+#include "audit/start.h"
 #include "base/lock.h"
-#include "base/options.h"
 #include "finding/record/event_log.h"
 
 typedef struct stored_origin {
@@ -17,7 +19,10 @@ static audit_mapped *origins;
 /* Used when memory runs out. Their plan has no results, so they count nothing. */
 static audit_origin nowhere[AUDIT_CALLER_MPI];
 
+atomic_bool audit_gives_proxies = true, audit_unknown_was_called;
+atomic_uint audit_uncounted_kinds;
 bool audit_recording;
+static uint32_t depth;
 static bool logging;
 static _Atomic uint64_t created[AUDIT_KIND_COUNT];
 
@@ -26,6 +31,7 @@ void audit_origins_start(void)
     static const audit_plan unknown = {.name = "an MPI call"};
     for (audit_caller caller = 0; caller < AUDIT_CALLER_MPI; caller++)
         nowhere[caller] = (audit_origin){.plan = &unknown, .caller = caller};
+    depth = audit_stack_depth();
     logging = haft_option_value(HAFT_OPTION_LOG);
     audit_recording = logging || haft_option_value(HAFT_OPTION_MPI_COUNTS);
 }
@@ -49,14 +55,16 @@ void audit_begin(void)
     pthread_once(&once, set_running);
 }
 
-static void add_tallies(audit_origin *origin)
+static void add_counters(audit_origin *origin)
 {
     const audit_plan *plan = origin->plan;
     for (size_t i = 0; i < plan->result_count; i++) {
+        if (audit_has_proxies(plan->results[i].kind) && !audit_gives_proxies)
+            continue;
         const audit_kind_row *kind = &audit_kinds[plan->results[i].kind];
-        origin->tallies[i] = (audit_tally){
-            .counter = haft_store_counter_new(kind->name, haft_site_get(origin->site),
-                                              kind->outlives_finalize),
+        origin->counters[i] = (audit_counter){
+            .live = haft_store_counter_new(kind->name, haft_site_get(origin->site),
+                                           kind->outlives_finalize),
             .origin = origin,
             .site = origin->site,
             .kind = plan->results[i].kind,
@@ -64,7 +72,7 @@ static void add_tallies(audit_origin *origin)
     }
 }
 
-audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller)
+static audit_origin *origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller)
 {
     const audit_key key = {(uintptr_t)plan, (uint64_t)site << 32 | caller};
     audit_begin();
@@ -72,19 +80,70 @@ audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_c
     stored_origin *stored = audit_map_find(origins, key);
     if (!stored && (stored = audit_map_add(&origins, key, sizeof *stored))) {
         stored->origin = (audit_origin){.plan = plan, .site = site, .caller = caller};
-        add_tallies(&stored->origin);
+        add_counters(&stored->origin);
     }
     haft_lock_drop(&lock);
     return stored ? &stored->origin : &nowhere[caller];
 }
 
-void audit_record_change(const audit_tally *tally, int64_t change, uint64_t bytes)
+static uintptr_t describe_origin(haft_stack stack, const haft_return_point *direct,
+                                 const void *context)
+{
+    const audit_plan *plan = context;
+    const audit_caller caller = audit_caller_at(direct, NULL);
+    if (caller == AUDIT_CALLER_PYTHON)
+        audit_python_look_again();
+    const haft_site_id place = haft_site_of(&(haft_call){.function = plan->name});
+    /* A call that only seems to be MPI's is a callback's last, which the compiler made a jump. */
+    return (uintptr_t)origin_of(plan, haft_site_from_stack(place, stack) ?: place,
+                                caller == AUDIT_CALLER_MPI ? AUDIT_CALLER_PROGRAM : caller);
+}
+
+/* The native stack does not decide Python's, which is therefore read at each call. */
+__attribute__((noinline)) static audit_origin *with_python(audit_origin *native)
+{
+    const haft_site_id site = audit_python_site(native->site, HAFT_STACK_LIMIT);
+    return site == native->site ? native : origin_of(native->plan, site, native->caller);
+}
+
+static audit_origin *find_origin(const audit_call *call, audit_caller caller)
+{
+    const audit_plan *plan = call->entry->plan; /* one line may call several, through a pointer */
+    /* One that seems to be MPI's has another tag, so that audit_origin_here does not find it. */
+    const uintptr_t tag = (uintptr_t)plan + (caller == AUDIT_CALLER_MPI ? 2 : 0);
+    return with_python((audit_origin *)haft_stack_resolve(
+        &call->caller, tag,
+        &(haft_stack_query){depth, audit_is_not_programs, describe_origin, plan}));
+}
+
+audit_origin *audit_origin_unwound(const audit_call *call)
+{
+    return find_origin(call, audit_caller_of(call));
+}
+
+__attribute__((noinline)) static audit_origin *search(const audit_call *call)
+{
+    const audit_caller caller = audit_caller_of(call);
+    return caller == AUDIT_CALLER_MPI ? NULL : find_origin(call, caller);
+}
+
+/* One copy for all handlers: with MPI's own code, they only just fit the instruction cache. */
+AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
+{
+    audit_origin *origin =
+        (audit_origin *)haft_stack_cached(call->caller, (uintptr_t)call->entry->plan);
+    if (haft_unlikely(!origin))
+        return search(call);
+    return audit_python_is_present() ? with_python(origin) : origin;
+}
+
+void audit_record_change(const audit_counter *counter, int64_t change, uint64_t bytes)
 {
     if (change > 0)
-        created[tally->kind]++;
+        created[counter->kind]++;
     if (logging)
-        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[tally->kind].name, tally->site,
-                                                      bytes);
+        (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[counter->kind].name,
+                                                      counter->site, bytes);
 }
 
 uint64_t audit_created(audit_kind kind)

@@ -1,57 +1,89 @@
-/* Origins: one MPI function, called with one stack. Each counts the live objects that it created
- * in the findings file itself, so the file is right however the process ends. */
-#ifndef HAFT_AUDIT_MPI_ORIGIN_H
-#define HAFT_AUDIT_MPI_ORIGIN_H
+/* Where objects come from. An origin is one MPI function, called with one call stack. It counts
+ * the live objects that it created in the findings file itself, so the file is right however the
+ * process ends. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_ORIGIN_H
+#define HAFT_AUDIT_MPI_OBJECTS_ORIGIN_H
 
 #include "audit/mpi/calls/callers.h"
-#include "audit/mpi/calls/plan.h"
-#include "finding/record/store.h"
 #include "finding/site/site.h"
 
-/* The live objects from one result of one origin. */
-typedef struct audit_tally {
-    haft_store_counter *counter;
+/* Counts the live objects that one result of one origin has created. */
+typedef struct audit_counter {
+    haft_store_counter *live; /* NULL if they are not followed */
     const struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
     bool heap_listed;  /* for live.c */
-} audit_tally;
+} audit_counter;
 
 /* Lives as long as the process. */
 typedef struct audit_origin {
-    audit_tally tallies[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
+    audit_counter counters[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
     const audit_plan *plan;
     haft_site_id site;
     audit_caller caller; /* the direct one */
 } audit_origin;
 
-void audit_origins_start(void);
+/* What is known of a freed object. Either site may be HAFT_SITE_UNKNOWN. */
+typedef struct audit_history {
+    haft_site_id created, freed;
+    bool callbacks_owed; /* MPI may yet pass it to the delete callbacks of its attributes */
+} audit_history;
 
-/* Never NULL: when memory runs out, the origin is one with no site and no tallies. */
-audit_origin *audit_origin_of(const audit_plan *plan, haft_site_id site, audit_caller caller);
+/* False if a proxy could reach MPI unseen. Objects of the kinds that have proxies are then not
+ * followed at all. */
+extern HAFT_HIDDEN atomic_bool audit_gives_proxies;
+
+/* Set once the program has called a function that has no row, which may have made or freed any
+ * object; and a bit for each kind whose leaks therefore cannot be told. */
+extern HAFT_HIDDEN atomic_bool audit_unknown_was_called;
+extern HAFT_HIDDEN atomic_uint audit_uncounted_kinds;
+
+void audit_origins_start(void);
 
 /* Marks the process as audited. A process in which MPI only calls itself is not. */
 void audit_begin(void);
 bool audit_has_begun(void);
 
+/* The origin of @p call, or NULL if MPI itself made the call. The caller holds no lock. */
+audit_origin *audit_origin_here(const audit_call *call);
+
+/* The origin of @p call, whoever made it. When memory runs out, it has no site or counters. */
+audit_origin *audit_origin_unwound(const audit_call *call);
+
+/* audit_origin_unwound, for a frequent call. One that is given a proxy is the program's, even if
+ * MPI seems to have made it. */
+HAFT_INLINE audit_origin *audit_origin_anyway(const audit_call *call)
+{
+    audit_origin *origin = audit_origin_here(call);
+    return haft_likely(origin) ? origin : audit_origin_unwound(call);
+}
+
 /* How many objects of @p kind the program has created; kept only with HAFT_MPI_COUNTS. */
 uint64_t audit_created(audit_kind kind);
 
-/* Whether each creation and free is also logged or counted. */
+/* Whether each creation and free also goes to the event log, or to HAFT_MPI_COUNTS. */
 extern HAFT_HIDDEN bool audit_recording;
-void audit_record_change(const audit_tally *tally, int64_t change, uint64_t bytes);
+void audit_record_change(const audit_counter *counter, int64_t change, uint64_t bytes);
 
-/* Counts an object in (@p change is 1) or out (-1). */
-HAFT_INLINE void audit_tally_count(const audit_tally *tally, int64_t change, uint64_t bytes)
+/* Relaxed, here and below: a counter orders nothing, and is read when the process has ended. */
+HAFT_INLINE int64_t audit_counter_live(const audit_counter *counter)
 {
-    /* Relaxed: the counter orders nothing, and is read when the process has ended. */
-    haft_store_counter *counter = tally->counter;
-    if (audit_concurrent())
-        atomic_fetch_add_explicit(counter, change, memory_order_relaxed);
-    else
-        haft_poke(counter, haft_peek(counter) + change);
-    if (haft_unlikely(audit_recording))
-        audit_record_change(tally, change, bytes);
+    return haft_peek(counter->live);
 }
+
+HAFT_INLINE void audit_count_change(const audit_counter *counter, int64_t change, uint64_t bytes)
+{
+    if (audit_concurrent())
+        atomic_fetch_add_explicit(counter->live, change, memory_order_relaxed);
+    else
+        haft_poke(counter->live, audit_counter_live(counter) + change);
+    if (haft_unlikely(audit_recording))
+        audit_record_change(counter, change, bytes);
+}
+
+/* Every object is counted in and out by these two. */
+#define audit_count_created(counter, bytes) audit_count_change(counter, 1, bytes)
+#define audit_count_freed(counter, bytes) audit_count_change(counter, -1, bytes)
 
 #endif

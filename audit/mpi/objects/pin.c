@@ -1,8 +1,11 @@
-/* A handle that is a pointer came from malloc, which gives a block that was just freed to the next
- * request of its size. An MPICH window's slot likewise goes to the next window. Neither is relied
- * on: a pin counts only if it is seen to have the value. These blocks must come from libc's heap,
- * not haft's, since that is where MPI's came from. */
-#include "audit/mpi/objects/pin.h"
+/* Pins, which keep the value of a freed window or file from the next one.
+ *
+ * A handle that is a pointer came from malloc, which gives a block that was just freed to the next
+ * request of its size: so the pin is such a block. It must come from libc's heap, as MPI's did.
+ * MPICH gives a freed window's slot to the next window, so there the pin is a tiny window. Neither
+ * is relied on: a pin counts only if it is seen to have the value. */
+#include "audit/mpi/calls/gaps.h"
+#include "audit/mpi/objects/quarantine.h"
 
 #include <stdlib.h>
 
@@ -65,6 +68,10 @@ static audit_word free_and_pin_block(const audit_call *call, audit_kind kind, au
 static audit_word pin_with_window(audit_word value)
 {
     audit_word stored_comm = 0, stored_window = 0;
+    if (audit_contexts_are_few()) {
+        audit_note_gap(AUDIT_GAP_FEW_CONTEXTS);
+        return 0;
+    }
     if (audit_mpi.Comm_split(audit_abi.COMM_SELF, 0, 0, &stored_comm) != AUDIT_SUCCESS)
         return 0;
     const audit_word alone = audit_handle_load(AUDIT_COMM, &stored_comm);
@@ -81,7 +88,7 @@ static audit_word pin_with_window(audit_word value)
 
 static bool is_from_malloc(audit_kind kind)
 {
-    return kind != AUDIT_WIN || !audit_abi.pools_windows;
+    return kind != AUDIT_WIN || audit_mpi.is_open_mpi;
 }
 
 audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_word value,

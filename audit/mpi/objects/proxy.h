@@ -1,21 +1,23 @@
-/* Proxies. For requests, messages, groups and the tool interface's objects the program gets a
- * handle from a haft table, and each call swaps it for MPI's own. No callback is given one of
- * these, so the program cannot tell. In return every object has a value to itself, where MPI gives
- * all finished sends one value; a freed one stays refused; and a look-up is one load.
+/* Proxies. For requests, messages, groups and the tool interface's objects, the program gets a
+ * handle from a haft table, and each call swaps it for MPI's own. No callback is given one of these
+ * kinds, so the program cannot tell. In return every object has a value to itself, where MPI gives
+ * all finished sends the same one; a freed value stays refused; and a look-up is one load.
  *
- * MPICH's handles are ints in the same layout, and a proxy differs in its kind bits. Where a
- * handle is a pointer, the upper half is a mark that no address has. Any other value, such as a
- * predefined handle, is passed on as it is. */
-#ifndef HAFT_AUDIT_MPI_PROXY_H
-#define HAFT_AUDIT_MPI_PROXY_H
+ * MPICH's handles are ints in the same layout, and a proxy differs from them in its kind bits.
+ * Where a handle is a pointer, the upper half of a proxy is a pattern that no address has. Any
+ * other value, such as a predefined handle, is passed on as it is. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_PROXY_H
+#define HAFT_AUDIT_MPI_OBJECTS_PROXY_H
 
-#include "audit/mpi/objects/misuse.h"
+#include "audit/mpi/calls/gaps.h"
+#include "audit/mpi/objects/origin.h"
 
 #include <haft/handlemem.h>
 
 #define AUDIT_PROXY_MARK (UINT64_C(0x4aff57a0) << 32)
 
-/* A generalized request that the program has yet to declare complete. It may be freed first. */
+/* A record's `progress`. A generalized request is incomplete until the program declares it
+ * complete. If the program frees it before that, it is abandoned, and its record stays. */
 enum {
     AUDIT_ORDINARY,
     AUDIT_INCOMPLETE,
@@ -24,7 +26,7 @@ enum {
 
 typedef struct audit_proxy {
     audit_word real;
-    audit_tally *tally; /* NULL once abandoned */
+    audit_counter *counter; /* NULL once abandoned */
     union {
         audit_word duplicate; /* the communicator that a request is making, or 0 */
         audit_word owner;     /* MPI's handle of the session of a performance variable's handle */
@@ -49,12 +51,8 @@ extern HAFT_HIDDEN HAFT_THREAD_LOCAL uint32_t audit_next_freed_proxy;
 extern HAFT_HIDDEN haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
 extern HAFT_HIDDEN audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
 
-/* False if a handle could reach MPI unseen; see unknown.h. The records are then kept all the same,
- * and found through unproxied.c. */
-extern HAFT_HIDDEN bool audit_gives_proxies;
-
 /* Returns false when memory runs out. */
-bool audit_proxies_start(bool gives_proxies);
+bool audit_proxies_start(void);
 
 /* What the program holds for @p handle. */
 static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
@@ -80,43 +78,66 @@ static inline audit_proxy *audit_proxy_find(audit_kind kind, audit_word value)
     return audit_is_proxy(kind, value) ? audit_proxy_get(kind, value) : NULL;
 }
 
-/* Returns NULL if the table is full or memory has run out; the object then goes unaudited. */
-HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_tally *tally, audit_word real)
+/* Puts a proxy in place of the handle that MPI has just stored at @p place, and returns its record.
+ * NULL if that handle needs no free, or there is no room: the object then goes unaudited. */
+HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_counter *counter, void *place)
 {
+    const audit_word real = audit_handle_load(kind, place);
+    if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
+        return NULL;
     haft_handle handle;
     audit_proxy *record = haft_object_alloc(audit_proxy_tables[kind], &handle);
-    if (haft_unlikely(!record))
+    if (haft_unlikely(!record)) {
+        audit_note_gap(AUDIT_GAP_TOO_MANY_OBJECTS);
         return NULL;
-    *record = (audit_proxy){.real = real, .tally = tally, .handle = handle};
-    audit_tally_count(tally, 1, 0);
+    }
+    *record = (audit_proxy){.real = real, .counter = counter, .handle = handle};
+    audit_count_created(counter, 0);
+    audit_handle_store(kind, place, audit_proxy_value(kind, handle));
     return record;
 }
 
-/* Counts the object as freed by @p freed, and leaves its record. */
-HAFT_INLINE void audit_proxy_note_freed(const audit_proxy *record, const audit_origin *freed)
+/* Frees the handles in a session of the tool interface, as MPI does when that is freed. */
+void audit_proxy_free_owned(audit_word session, haft_site_id freed);
+
+/* MPI has freed the object, in a call at @p freed. */
+HAFT_INLINE void audit_proxy_free(audit_kind kind, audit_proxy *record, haft_site_id freed)
 {
     /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
     audit_freed_proxy *note = &audit_freed_proxies[audit_next_freed_proxy++ % AUDIT_FREED_PROXIES];
-    const audit_tally *tally = record->tally;
+    const audit_counter *counter = record->counter;
     haft_poke(&note->handle, record->handle);
-    haft_poke(&note->created, tally->site);
-    haft_poke(&note->freed, freed->site);
-    audit_tally_count(tally, -1, 0);
+    haft_poke(&note->created, counter->site);
+    haft_poke(&note->freed, freed);
+    audit_count_freed(counter, 0);
+    if (haft_unlikely(haft_peek(&record->progress))) { /* relaxed: the exchange looks again */
+        uint32_t incomplete = AUDIT_INCOMPLETE;
+        record->counter = NULL;
+        if (atomic_compare_exchange_strong(&record->progress, &incomplete, AUDIT_ABANDONED))
+            return;
+    }
+    if (haft_unlikely(kind == AUDIT_PVAR_SESSION))
+        audit_proxy_free_owned(record->real, freed);
+    haft_object_free(audit_proxy_tables[kind], record->handle);
 }
 
-/* Refuses a value in a proxy's form that is not live; returns the error code. */
-int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
+/* ---- fortran.c: proxies under Open MPI's Fortran binding ---- */
 
-/* Freeing a session of the tool interface frees the handles in it. */
-void audit_proxy_free_owned(audit_word session, const audit_origin *freed);
+/* A proxy's Fortran handle is its haft handle. But the binding does not always ask MPI_Request_c2f
+ * and the like for that: it may read a field of the object that the C handle points to. Where it
+ * will do so it gets a shadow, a pointer that puts this field on the record's `handle`. */
+audit_word audit_shadow(audit_kind kind, const audit_proxy *record);
 
-/* Lets @p record be found by MPI's handle, which is stored at @p place. Returns it; or without
- * memory frees it, and returns NULL. */
-audit_proxy *audit_unproxied_add(audit_kind kind, audit_proxy *record, const void *place);
+/* What the binding gets as the result of a call that created @p record. */
+audit_word audit_new_for_reader(audit_kind kind, const audit_proxy *record);
 
-/* Finds a record of @p real, which can then be found no more; or returns NULL. */
-audit_proxy *audit_unproxied_take(audit_kind kind, audit_word real, const void *place);
+/* Set at the first conversion of a proxy from Fortran, so that C programs never have to ask. */
+extern HAFT_HIDDEN atomic_bool audit_fortran_seen;
 
-bool audit_unproxied_is_live(audit_kind kind, audit_word real);
+static inline bool audit_is_from_reader(const audit_call *call)
+{
+    /* Relaxed: the binding converts in the thread that then makes the call. */
+    return haft_peek(&audit_fortran_seen) && audit_caller_of(call) == AUDIT_CALLER_READER;
+}
 
 #endif

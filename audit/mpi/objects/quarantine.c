@@ -1,12 +1,15 @@
 /* Each quarantine is a ring, oldest first, bounded in objects and in bytes. */
 #include "audit/mpi/objects/quarantine.h"
 
-#include "audit/mpi/objects/guard.h"
-#include "audit/mpi/objects/pin.h"
+#include "audit/mpi/calls/gaps.h"
 
 #include <sched.h>
 
 #define LEAST_TYPE_QUARANTINE 16
+/* The context ids that the quarantines and MPI itself may have, beside the program's. */
+#define CONTEXT_MARGIN 256
+/* A freed communicator or window is no longer recent when this many more are live. */
+#define RECENT_CONTEXTS 1024
 
 typedef struct quarantine {
     audit_record **ring;
@@ -20,6 +23,7 @@ atomic_uint audit_closed_quarantines;
 /* Held communicators that have left the quarantine, and that some thread is about to free. */
 static atomic_uint comms_leaving;
 static _Thread_local unsigned own_comms_leaving;
+static _Atomic uint32_t contexts_at_last_free;
 
 bool audit_quarantines_start(void)
 {
@@ -71,6 +75,8 @@ AUDIT_HOT void audit_quarantine_add(audit_record *record, audit_record **evicted
     recent->bytes += held_bytes(record);
     if (record->kind == AUDIT_MEMORY && record->release)
         audit_block_forbid(record);
+    if (audit_kinds_compete(record->kind, AUDIT_COMM))
+        contexts_at_last_free = audit_ledger_live(AUDIT_COMM);
     while (recent->count >= recent->limit ||
            (recent->count > 0 && recent->bytes > AUDIT_HELD_BYTES))
         evict_oldest(record->kind, evicted);
@@ -131,14 +137,16 @@ const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortr
     return NULL;
 }
 
-void audit_quarantine_empty(audit_kind kind)
+bool audit_quarantine_empty(audit_kind kind)
 {
+    bool held_any = false;
     bool locked = audit_ledger_lock(kind);
     for (uint32_t age = 0; age < quarantines[kind].count; age++) {
         audit_record *record = *place_in(kind, age);
         const audit_record was = *record;
         if (!was.release && !was.pin)
             continue;
+        held_any = true;
         quarantines[kind].bytes -= held_bytes(record);
         record->release = NULL;
         record->pin = 0;
@@ -150,6 +158,31 @@ void audit_quarantine_empty(audit_kind kind)
     audit_ledger_unlock(locked);
     while (kind == AUDIT_COMM && comms_leaving > own_comms_leaving)
         sched_yield();
+    return held_any;
+}
+
+/* Every MPI has a power of two of them: MPICH from 2,048 and Open MPI from 4,096, depending on the
+ * network. A window or a file may take two. */
+bool audit_contexts_are_few(void)
+{
+    const bool locked = audit_ledger_lock(AUDIT_COMM);
+    const uint32_t live = audit_ledger_live(AUDIT_COMM);
+    const uint32_t most =
+        live + audit_ledgers[AUDIT_WIN].listed + audit_ledgers[AUDIT_FILE].listed + CONTEXT_MARGIN;
+    audit_ledger_unlock(locked);
+    return most >= (audit_mpi.is_open_mpi ? 4096 : 2048) &&
+           __builtin_clz(most) < __builtin_clz(live | 1);
+}
+
+void audit_quarantine_spare_contexts(void)
+{
+    if (!audit_contexts_are_few())
+        return;
+    const bool held_comms = audit_quarantine_empty(AUDIT_COMM);
+    const bool held_windows = !audit_mpi.is_open_mpi && audit_quarantine_empty(AUDIT_WIN);
+    if ((held_comms || held_windows) &&
+        audit_ledger_live(AUDIT_COMM) < contexts_at_last_free + RECENT_CONTEXTS)
+        audit_note_gap(AUDIT_GAP_FEW_CONTEXTS);
 }
 
 void audit_quarantine_exempt(audit_kind kind, audit_word value)
@@ -161,35 +194,30 @@ void audit_quarantine_exempt(audit_kind kind, audit_word value)
     audit_ledger_unlock(locked);
 }
 
-static void find_lingering(audit_record *record, void *found)
+/* A freed keyval waits outside the quarantine until its attributes are gone. Those on MPI_COMM_SELF
+ * go only as MPI ends, so MPI must be told of the free before. This puts a copy on @p evicted. */
+static void release_if_lingering(audit_record *keyval, void *evicted)
 {
-    if (record->state == AUDIT_LINGERING && record->release)
-        *(audit_record **)found = record;
-}
-
-/* These wait outside the quarantine for their attributes to go, which on MPI_COMM_SELF and other
- * predefined objects is MPI's work. */
-static void release_lingering_keyvals(void)
-{
-    for (;;) {
-        audit_record *keyval = NULL;
-        bool locked = audit_ledger_lock(AUDIT_KEYVAL);
-        audit_ledger_each(AUDIT_KEYVAL, find_lingering, &keyval);
-        const audit_record was = keyval ? *keyval : (audit_record){0};
-        if (keyval)
-            keyval->release = NULL;
-        audit_ledger_unlock(locked);
-        if (!keyval)
-            return;
-        really_free(&was);
-    }
+    audit_record *copy = keyval->state == AUDIT_LINGERING && keyval->release
+                             ? haft_malloc(sizeof *copy, HAFT_MEM_OTHER)
+                             : NULL;
+    if (!copy)
+        return;
+    *copy = *keyval;
+    keyval->release = NULL;
+    copy->older = *(audit_record **)evicted;
+    *(audit_record **)evicted = copy;
 }
 
 void audit_quarantines_empty(bool for_good)
 {
     if (for_good) {
+        audit_record *evicted = NULL;
         audit_closed_quarantines = ~0U;
-        release_lingering_keyvals();
+        const bool locked = audit_ledger_lock(AUDIT_KEYVAL);
+        audit_ledger_each(AUDIT_KEYVAL, release_if_lingering, &evicted);
+        audit_ledger_unlock(locked);
+        audit_quarantine_dispose(evicted);
     }
     for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
         audit_quarantine_empty(kind);

@@ -1,20 +1,18 @@
-/* Quarantines: the last few freed objects of each kind in a ledger. While an object is in one, its
- * value is kept from MPI, so a handle with that value can only be a stale one. */
-#ifndef HAFT_AUDIT_MPI_QUARANTINE_H
-#define HAFT_AUDIT_MPI_QUARANTINE_H
+/* Quarantines: the last few freed objects of each kind that has a ledger. While an object is in
+ * one, MPI cannot give its value to another, so a handle with that value can only be a stale one.
+ *
+ * Most objects are held: MPI is told of their free only when they leave. Freeing a window or
+ * closing a file is collective and has effects, so it cannot wait. Those are pinned instead:
+ * straight after the free, something cheap is made that takes the same value (pin.c). */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_QUARANTINE_H
+#define HAFT_AUDIT_MPI_OBJECTS_QUARANTINE_H
 
 #include "audit/mpi/objects/ledger.h"
-
-#include <haft/handlemem.h>
 
 /* The most bytes of blocks, and of large datatypes, that are held back. */
 #define AUDIT_HELD_BYTES (UINT64_C(16) << 20)
 
 bool audit_quarantines_start(void);
-
-/* With more communicators, windows and files than this live, none is held back, so that a program
- * can still use every context id. */
-#define AUDIT_CONTEXTS_TO_SPARE 512
 
 /* A bit for each kind of which nothing is held back any more. */
 extern HAFT_HIDDEN atomic_uint audit_closed_quarantines;
@@ -32,12 +30,15 @@ static inline void audit_quarantine_close(audit_kind kind)
 /* Whether there is room to keep this object's value taken. */
 static inline bool audit_quarantine_has_room(const audit_record *record)
 {
-    if (!audit_quarantine_is_open(record->kind))
-        return false;
-    if (audit_kinds_compete(record->kind, AUDIT_COMM))
-        return audit_ledger_live(AUDIT_COMM) <= AUDIT_CONTEXTS_TO_SPARE;
-    return record->bytes <= AUDIT_HELD_BYTES;
+    return audit_quarantine_is_open(record->kind) && record->bytes <= AUDIT_HELD_BYTES;
 }
+
+/* Communicators, windows and files each take a context id, of which MPI has a fixed number. Whether
+ * so many live that the ids which the quarantines hold might be missed. */
+bool audit_contexts_are_few(void);
+
+/* Before a call that needs a context id: gives those back if so. No lock may be held. */
+void audit_quarantine_spare_contexts(void);
 
 /* The free of this object will go to MPI at once. No lock may be held. */
 void audit_quarantine_exempt(audit_kind kind, audit_word value);
@@ -53,13 +54,6 @@ void audit_quarantine_add(audit_record *record, audit_record **evicted);
 #define AUDIT_LAST_SAFE_SLOT 448 /* the rest is for datatypes that MPICH makes inside another */
 void audit_quarantine_note_slot(uint32_t slot);
 
-static inline void audit_quarantine_note_datatype(audit_word handle)
-{
-    uint32_t slot = handle & ((UINT32_C(1) << HAFT_PAYLOAD_BITS) - 1);
-    if (audit_abi.int_handles && haft_unlikely(slot > AUDIT_LAST_SAFE_SLOT))
-        audit_quarantine_note_slot(slot);
-}
-
 /* Really frees the evicted objects. The caller holds no lock. */
 void audit_quarantine_dispose(audit_record *evicted);
 
@@ -67,10 +61,18 @@ void audit_quarantine_dispose(audit_record *evicted);
 const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran);
 
 /* Really frees all that is held of @p kind, and for communicators waits for other threads that are
- * doing so. The records stay until their values are reused. */
-void audit_quarantine_empty(audit_kind kind);
+ * doing so. The records stay until their values are reused. Returns whether anything was held. */
+bool audit_quarantine_empty(audit_kind kind);
 
 /* Empties every quarantine, as MPI may be about to end; if @p for_good, nothing is held again. */
 void audit_quarantines_empty(bool for_good);
+
+/* ---- pin.c ---- */
+
+/* Makes @p call, which frees the object @p value, and stores the pin; 0 if none could be had. */
+audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_word value,
+                              audit_word *pin);
+
+void audit_unpin(audit_kind kind, audit_word pin);
 
 #endif

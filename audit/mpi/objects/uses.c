@@ -8,42 +8,40 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static bool is_inter(audit_word comm)
+/* The buffer that alone has @p parameter as its datatype, or NULL. */
+static const buffer_parameter *buffer_of(const audit_plan *plan, audit_parameter parameter)
 {
-    int inter = 0;
-    audit_mpi.Comm_test_inter(comm, &inter);
-    return inter;
-}
-
-static bool is_root(const audit_call *call, int root)
-{
-    const audit_word comm = audit_first_handle(call, AUDIT_COMM);
-    int rank = -1;
-    if (root == audit_abi.ROOT)
-        return true;
-    if (!comm || is_inter(comm))
-        return false;
-    audit_mpi.Comm_rank(comm, &rank);
-    return rank == root;
+    const buffer_parameter *found = NULL;
+    for (size_t i = 0; i < BUFFERS_PER_CALL && parameter.kind == AUDIT_DATATYPE; i++)
+        if (plan->buffers[i].access && plan->buffers[i].type == parameter.index) {
+            if (found)
+                return NULL;
+            found = &plan->buffers[i];
+        }
+    return found;
 }
 
 static bool is_significant(const audit_call *call, audit_parameter parameter)
 {
-    const audit_plan *plan = call->entry->plan;
-    const audit_parameter *root_parameter = audit_plan_role(plan, AUDIT_ROOT);
-    int root = root_parameter ? (int)call->arguments[root_parameter->index] : 0;
+    const audit_parameter *root_parameter = audit_plan_role(call->entry->plan, AUDIT_ROOT);
+    const buffer_parameter *buffer = buffer_of(call->entry->plan, parameter);
+    const int root = root_parameter ? (int)call->arguments[root_parameter->index] : 0;
+    audit_membership member;
     if (root == audit_abi.PROC_NULL)
         return parameter.kind == AUDIT_COMM;
+    if (buffer && call->arguments[buffer->address] == audit_abi.IN_PLACE)
+        return false;
 
-    switch ((audit_condition)parameter.condition) {
-    case AUDIT_AT_ROOT:
-        return is_root(call, root);
-    case AUDIT_UNLESS_IN_PLACE:
-        return root != audit_abi.ROOT &&
-               call->arguments[audit_plan_role(plan, AUDIT_BUFFER)->index] != audit_abi.IN_PLACE;
-    case AUDIT_UNLESS_NO_OP:
+    switch (buffer ? buffer->condition : parameter.condition) {
+    case WHEN_ROOT:
+        return root == audit_abi.ROOT ||
+               (audit_membership_in(audit_first_handle(call, AUDIT_COMM), &member) &&
+                !member.inter && member.rank == root);
+    case WHEN_CONTRIBUTOR:
+        return root != audit_abi.ROOT;
+    case WHEN_OPERATING:
         return audit_first_handle(call, AUDIT_OP) != audit_abi.NO_OP;
-    default:
+    default: /* MPI checks the datatype even of a message to nobody */
         return true;
     }
 }
@@ -58,40 +56,19 @@ int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit
     return audit_refuse(call, parameter.kind, false, &history);
 }
 
-int audit_count_neighbours(audit_word comm, bool targets)
-{
-    int topology = audit_abi.UNDEFINED, count = 0, other, rank, weighted;
-    audit_mpi.Topo_test(comm, &topology);
-    if (topology == audit_abi.CART) {
-        audit_mpi.Cartdim_get(comm, &count);
-        return 2 * count;
-    }
-    if (topology == audit_abi.GRAPH) {
-        audit_mpi.Comm_rank(comm, &rank);
-        audit_mpi.Graph_neighbors_count(comm, rank, &count);
-    } else if (topology == audit_abi.DIST_GRAPH) {
-        audit_mpi.Dist_graph_neighbors_count(comm, targets ? &other : &count,
-                                             targets ? &count : &other, &weighted);
-    }
-    return count;
-}
-
 static int64_t array_length(const audit_call *call, audit_parameter parameter)
 {
     if (parameter.role == AUDIT_AT)
         return 1;
-    if (parameter.condition != AUDIT_ALWAYS && !is_significant(call, parameter))
+    if (!is_significant(call, parameter))
         return 0;
     if (parameter.role == AUDIT_EACH)
         return audit_count_argument(call, 0);
     const audit_word comm = audit_first_handle(call, AUDIT_COMM);
-    int count = 0;
-    if (!comm)
-        return 0;
-    if (strstr(call->entry->plan->name, "eighbor_"))
+    audit_membership member;
+    if (comm && call->entry->plan->traits & AUDIT_NEIGHBOURS)
         return audit_count_neighbours(comm, parameter.role == AUDIT_PER_TARGET);
-    (is_inter(comm) ? audit_mpi.Comm_remote_size : audit_mpi.Comm_size)(comm, &count);
-    return count;
+    return audit_membership_in(comm, &member) ? member.peers : 0;
 }
 
 /* An all-to-all exchange of nothing needs no datatype. Its counts come two parameters earlier. */

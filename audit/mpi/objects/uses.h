@@ -1,15 +1,12 @@
-/* The check of every handle that a call takes. */
-#ifndef HAFT_AUDIT_MPI_USES_H
-#define HAFT_AUDIT_MPI_USES_H
+/* Checks every handle that a call takes, and puts MPI's own handles in place of proxies. */
+#ifndef HAFT_AUDIT_MPI_OBJECTS_USES_H
+#define HAFT_AUDIT_MPI_OBJECTS_USES_H
 
 #include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/objects/misuse.h"
 #include "audit/mpi/objects/proxy.h"
 
-/* How many processes a neighbourhood collective on @p comm sends to, or else receives from. */
-int audit_count_neighbours(audit_word comm, bool targets);
-
-/* These return MPI_SUCCESS, or the code of the error that they raised. */
-
+/* The slow parts of audit_check_handles, with the same result. */
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
 int audit_check_indirect(audit_call *call);
 
@@ -17,7 +14,7 @@ int audit_check_indirect(audit_call *call);
  * forbids looking. Keeps errno. */
 bool audit_peek(audit_word address, audit_word *word);
 
-/* Refuses a call that uses a freed handle; else puts MPI's handles in place of proxies. */
+/* Returns AUDIT_SUCCESS, or the code of the error that it raised for a freed handle. */
 HAFT_INLINE int audit_check_handles(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
@@ -37,7 +34,7 @@ HAFT_INLINE int audit_check_handles(audit_call *call)
         if (!audit_is_proxy(kind, value))
             continue;
         const audit_proxy *record = audit_proxy_get(kind, value);
-        if (haft_unlikely(!record || !record->tally))
+        if (haft_unlikely(!record || !record->counter))
             return audit_proxy_refuse(call, kind, value, false);
         *argument = record->real;
     }

@@ -3,8 +3,8 @@
 
 usage: coverage.py HAFT MPI
 
-Every function that the library exports must be in calls.def or in unwrapped.def, as its prototype
-says. Every inner function that a language binding calls must have a row, or be known to take no
+Every function that the library exports must have a row in calls.def, as its prototype says.
+Every inner function that a language binding calls must have a row, or be known to take no
 proxy. Every constant of the ABI's description must be the header's.
 """
 import re
@@ -26,6 +26,7 @@ KINDS = {
 }
 THROUGH_POINTER = {"AT", "EACH", "PER_TARGET", "PER_SOURCE", "NEW", "NEW_EACH", "BORROWED",
                    "FREE", "UPDATE", "UPDATE_EACH"}
+BUFFERS = {"sent", "written", "fetched", "received", "compared", "replaced"}
 # An array of predefined datatypes, as a result.
 EXEMPT = {("MPI_T_event_get_info", 4)}
 BINDINGS = ["libmpichfort.so*", "libmpichcxx.so*", "libmpifort.so*", "libmpicxx.so*",
@@ -34,7 +35,7 @@ BINDINGS = ["libmpichfort.so*", "libmpichcxx.so*", "libmpifort.so*", "libmpicxx.
 HARMLESS_INNER = re.compile(
     r"MPII_(Keyval|Errhandler|Op)_set_\w+|MPIR_Err_\w+|MPIR_Dup_fn|impi_(free|malloc|realloc)"
     r"|ompi_(fortran|info_get|errhandler_invoke|op_set_cxx|datatype_match_size|mpi_errors_)\w*"
-    r"|mpi_conversion_fn_null_|mpirinitf_")
+    r"|ompi_coll_base_add_release_arrays_cb|mpi_conversion_fn_null_|mpirinitf_")
 PUBLIC = re.compile(r"P?(MPIX?_\w*[a-z]\w*)")
 HEADERS = """#define OMPI_OMIT_MPI1_COMPAT_DECLS 0
 #include <mpi.h>
@@ -56,16 +57,13 @@ def prototypes(header: str) -> dict[str, list[str]]:
             for name, parameters in re.findall(r"\w[\s*]+(MPI[XO]?_\w+)\s*\(([^()]*)\)", header)}
 
 
-def rows(table: Path) -> dict[str, list[str]]:
-    found = {}
-    text = re.sub(r",\s*\n\s*", ", ", table.read_text())
-    for macro, inside in re.findall(r"^([A-Z_]+)\((.*)\)$", text, re.MULTILINE):
-        name, *words = inside.split(", ")
-        skipped = {"SPECIAL": 1, "INNER": 2}.get(macro, 0)
-        found[name] = words[skipped:]
-        if macro.endswith("LARGE"):
-            found[name + "_c"] = found[name]
-    return found
+def table(folder: Path) -> tuple[dict[str, list[str]], set[str]]:
+    """The words of each row, and the functions that need no wrapper."""
+    text = output(folder, "cc", "-E", "-P", "-xc", "-DROW(name, a, b, ...)=@name: __VA_ARGS__;",
+                  "-DINNER=ROW", "-DPASS(name)=@name;", TABLES / "calls/calls.def")
+    return ({name: re.sub(r"ONLY\(\w+, ", "ONLY(", words).replace(",", " ").split()
+             for name, words in re.findall(r"@\s*(\w+)\s*:([^;]*);", text)},
+            set(re.findall(r"@\s*(\w+)\s*;", text)))
 
 
 def kind_of(function: str, parameter: str) -> str:
@@ -88,6 +86,11 @@ def faults(function: str, parameters: list[str], row: list[str]) -> list[str]:
         is_pointer = bool(re.search(r"[*\[]", parameter))
         if not kind:
             fits = named not in KINDS.values() or roles == ["FORTRAN"]
+            if named in BUFFERS or {"READ", "WRITE", "KEEP"} & set(roles):
+                fits = "void" in parameter and ("const" in parameter) <= (
+                    named in ("sent", "compared") or "READ" in roles)
+            elif named in ("peer", "root"):
+                fits = bool(re.fullmatch(r"int \w*(dest|source|rank|root|leader)", parameter))
         else:
             frees = re.search(r"_free|_close|_disconnect|_finalize", function) and is_pointer
             fits = (named == kind and is_pointer == bool(THROUGH_POINTER & set(roles))
@@ -101,18 +104,20 @@ def symbols(folder: Path, library: Path, types: str) -> set[str]:
     return set(re.findall(rf" [{types}] (\w+)", output(folder, "nm", "-D", library)))
 
 
-def export_faults(folder: Path, library: Path, abi: str, described: set[str]) -> list[str]:
+def export_faults(folder: Path, library: Path, abi: str, described: set[str],
+                  unwrapped: set[str]) -> list[str]:
     exported = symbols(folder, library, "TWi")
+    for inner_library in library.parent.glob("libopen_mpi.so.*") if abi == "openmpi" else []:
+        exported |= symbols(folder, inner_library, "TWi")
     public = {match[1] for match in map(PUBLIC.fullmatch, exported) if match}
-    unwrapped = set(re.findall(r"PASS\((\w+)\)", (TABLES / "calls/unwrapped.def").read_text()))
     # Debian keeps both families' bindings in one folder, and the standard ABI has none.
     bindings = {path.resolve() for pattern in BINDINGS for path in library.parent.glob(pattern)
                 if abi != "standard" and pattern.startswith("libmpi_") == (abi == "openmpi")}
     inner = {name for path in bindings for name in symbols(folder, path, "U") & exported
              if not PUBLIC.fullmatch(name) and not HARMLESS_INNER.fullmatch(name)}
     print(f"{library}: {len(public)} functions, {len(bindings)} bindings")
-    return ([f"{name} is in no table" for name in sorted((public | inner) - described - unwrapped)]
-            + [f"{name} is in both tables" for name in described & unwrapped]
+    return ([f"{name} has no row" for name in sorted((public | inner) - described - unwrapped)]
+            + [f"{name} has two rows" for name in described & unwrapped]
             + ["too few exports were read"] * (len(public) < 400))
 
 
@@ -129,21 +134,21 @@ def build_comparison(mpi: str, folder: Path, header: str) -> Path:
     return harness.build(mpi, Path(__file__).resolve().parent / "programs/description.c", folder,
                          f"-I{ROOT}", f"-I{ROOT}/include", "-D_GNU_SOURCE",
                          f"-DCONSTANTS={constants}",
-                         f"-DDESCRIPTION=audit_abi_{abi}", TABLES / f"abi/{abi}.c")
+                         f"-DDESCRIPTION=audit_abi_{abi}", TABLES / "abi/abi.c")
 
 
 def main(mpi: str, folder: Path) -> str:
     known = mpis.require(mpi)
     (folder / "headers.c").write_text(HEADERS)
     header = output(folder, *known.compilers[".c"], "-E", "-P", "headers.c")
-    functions, described = prototypes(header), rows(TABLES / "calls/calls.def")
+    functions, (described, unwrapped) = prototypes(header), table(folder)
     wrong = [fault for function, parameters in functions.items()
              for fault in faults(function, parameters, described.get(function, []))]
     if len(functions) < 400:
         wrong.append(f"only {len(functions)} prototypes were read")
     library, *differences = output(folder, build_comparison(mpi, folder, header)).splitlines()
     return "\n".join(wrong + differences
-                     + export_faults(folder, Path(library), known.abi, set(described)))
+                     + export_faults(folder, Path(library), known.abi, set(described), unwrapped))
 
 
 if __name__ == "__main__":

@@ -80,6 +80,13 @@ class Libraries(Job):
         source = PROGRAMS / "helper_user.c"
         self.assertEqual(counts, {line_of(source, "OFTEN"): 200, line_of(source, "SELDOM"): 4})
 
+    def test_a_library_is_not_taken_for_mpis_by_its_name_or_folder(self) -> None:
+        (self.folder / "mpi4py").mkdir()
+        for name in "mpi4py/libhelper.so", "mca_solver.so":
+            helper = self.build("helper_library.c", *LIBRARY, name=name)
+            [finding] = self.audit(self.build("helper_user.c", helper)).report["findings"]
+            self.assertEqual((finding["call"], finding["count"]), ("MPI_Comm_dup", 204))
+
     def test_a_stripped_library_gives_module_and_offset(self) -> None:
         program = self.build_helper_user()
         harness.run(["cp", "libhelper.so", "unstripped"], self.folder)

@@ -66,13 +66,35 @@ class OtherMpis(Job):
         result = self.audit("env", "LD_LIBRARY_PATH=.", program)
         self.assertEqual(result.job.returncode, harness.FINDINGS_STATUS, result.output())
         self.assert_marks("unknown_functions.c", result)
-        for said in "only for leaks", "leaks of request objects", "leaks of comm objects":
-            self.assertIn(said, result.job.stderr)
+        gaps = {each["what"] for each in result.report["unchecked"]}
+        self.assertLessEqual({"leaks of request objects", "leaks of comm objects"}, gaps)
+        self.assertIn(renamed("MPI_Testsome"), result.job.stderr)
 
         unused = self.audit("env", "LD_LIBRARY_PATH=.", program, "without them")
         line = line_of(PROGRAMS / "unknown_functions.c", "UNUSED")
         self.assertEqual(set(unused.places()) - set(result.places()),
                          {("leak", "request", "unknown_functions.c", line)})
+        self.assertEqual(unused.report["unchecked"], [])
+
+    def test_an_extension_gets_mpis_own_handles_and_until_then_turns_nothing_off(self) -> None:
+        extension = self.build("extension.c", *LIBRARY, "-DLIBRARY", name="libextension.so")
+        program = self.build("extension.c")
+        unused = self.audit(program, extension, options=["--buffers"])
+        self.assert_marks("extension.c", unused)
+        self.assertEqual(unused.report["unchecked"], [])
+        used = self.audit(program, extension, "call it", options=["--buffers"])
+        self.assertEqual(used.job.returncode, harness.FINDINGS_STATUS, used.output())
+        self.assert_marks("extension.c", used)
+        self.assertIn("MPIX_Finish", str(used.report["unchecked"]))
+
+    def test_a_second_mpi_library_is_listed_as_unchecked(self) -> None:
+        program = self.build("steady.c")
+        second = self.copy_library(program, "libmpi(?:ch)?", {})
+        second = second.rename(self.folder / "second.so")
+        result = self.audit(self.build("extension.c"), second)
+        self.assertEqual(result.job.returncode, harness.FINDINGS_STATUS, result.output())
+        [gap] = result.report["unchecked"]
+        self.assertIn("second.so", gap["why"])
 
     @unittest.skipUnless(MPI == "mpich", "programs need Open MPI's mark")
     def test_an_unknown_mpi_is_left_alone_unless_it_is_named(self) -> None:
@@ -81,7 +103,8 @@ class OtherMpis(Job):
                    self.build("helper_user.c", PROGRAMS / "helper_library.c")]
         result = self.audit(*command)
         self.assertEqual(result.job.returncode, harness.NOT_AUDITED_STATUS, result.output())
-        self.assertRegex(result.job.stderr, r"not auditing: \S+libmpich\S+ is neither")
+        self.assertRegex(result.job.stderr, r"\S+libmpich\S+ is neither")
+        self.assertEqual([each["what"] for each in result.report["unchecked"]], ["MPI's calls"])
         self.assert_marks("helper_library.c", self.audit(*command, options=["--mpi", "mpich"]))
 
     @unittest.skipUnless(MPI == "openmpi", "only Open MPI's binding reads inside handles")

@@ -30,7 +30,7 @@ int main(void)
     dladdr((void *)find("PMPI_Init"), &library);
     puts(library.dli_fname);
     if (abi.find_addresses)
-        abi.find_addresses(&abi, find);
+        HOLDS(!abi.find_addresses(&abi, find))
     CONSTANTS
 
     const size_t handle = abi.int_handles ? sizeof(int) : sizeof(void *);
@@ -44,8 +44,8 @@ int main(void)
     HOLDS(sizeof(MPI_File) == sizeof(void *) && sizeof(MPI_T_pvar_handle) == sizeof(void *))
     HOLDS(sizeof(MPI_Count) == 8 && sizeof(MPI_Aint) == 8 && sizeof(MPI_Offset) == 8)
     HOLDS(abi.is_predefined((uintptr_t)MPI_ERRORS_RETURN) && abi.is_predefined((uintptr_t)MPI_INFO_ENV))
-#ifdef MPI_ABI_VERSION
-    HOLDS(abi.standard_version == MPI_ABI_VERSION)
+#if MPI_ABI_VERSION > 0
+    HOLDS(&DESCRIPTION == &audit_abi_standard && MPI_ABI_VERSION == 1)
 #endif
     return 0;
 }

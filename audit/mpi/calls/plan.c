@@ -2,26 +2,18 @@
  * handles it has. */
 #include "audit/mpi/calls/plan.h"
 
-#include "audit/mpi/objects/handlers.h"
-#include "audit/mpi/objects/proxy.h"
 #include "audit/mpi/calls/words.h"
 
 #include <stdio.h>
 
-/* These are chosen by the parameters. */
-#define audit_handle_plain NULL
-#define audit_handle_frequent NULL
-#define audit_handle_quick NULL
-
 static const struct row {
     const char *name;
-    audit_handler *handler;
+    uint16_t traits;
     uint8_t count;
-    uint16_t words[AUDIT_MOST_PARAMETERS];
+    uint32_t words[AUDIT_MOST_PARAMETERS];
 } rows[AUDIT_ROW_COUNT] = {
-#define ROW(name, handler, ...) \
-    {#name, audit_handle_##handler, COUNT_WORDS(__VA_ARGS__), {__VA_ARGS__}},
-#define INNER(symbol, shown, ...) ROW(shown, __VA_ARGS__)
+#define ROW(name, speed, traits, ...) {#name, traits, COUNT_WORDS(__VA_ARGS__), {__VA_ARGS__}},
+#define INNER(symbol, shown, ...) ROW(shown, usual, __VA_ARGS__)
 #include "audit/mpi/calls/calls.def"
 };
 
@@ -69,12 +61,68 @@ static void sort_parameter(audit_plan *plan, audit_parameter parameter)
     }
 }
 
+/* The first position after @p index with a peer, a root or a message; or 0. */
+static uint8_t next_deciding(const audit_plan *plan, uint8_t index)
+{
+    while (++index < plan->parameter_count) {
+        const audit_parameter next = plan->parameters[index];
+        if (next.role == AUDIT_PEER || next.role == AUDIT_ROOT || next.kind == AUDIT_MESSAGE)
+            return index;
+    }
+    return 0;
+}
+
+/* Describes the buffer that @p word stands for at @p buffer, and returns the place for the next. */
+static buffer_parameter *read_buffer(const audit_plan *plan, uint8_t index, uint32_t word,
+                                     buffer_parameter *buffer)
+{
+    const buffer_form form = word >> FORM_SHIFT & FORM_MASK;
+    uint8_t datatype = index;
+    while (datatype < plan->parameter_count - 1 &&
+           plan->parameters[datatype].kind != AUDIT_DATATYPE)
+        datatype++;
+    const uint8_t deciding = next_deciding(plan, index);
+    const audit_role decider = plan->parameters[deciding].role;
+    const audit_condition implied = plan->traits & AUDIT_NEIGHBOURS ? WHEN_NEIGHBOUR
+                                    : !deciding                     ? WHEN_ALWAYS
+                                    : decider == AUDIT_PEER         ? WHEN_PEER
+                                    : decider == AUDIT_ROOT         ? WHEN_CONTRIBUTOR
+                                                                    : WHEN_MESSAGE;
+    *buffer = (buffer_parameter){
+        .access = word >> ACCESS_SHIFT & FIELD_MASK,
+        .form = form,
+        .condition = plan->parameters[index].condition ?: implied,
+        .address = index,
+        .count = form == FORM_BYTES || form == FORM_MANY_BYTES ? index + 1
+                 : form == FORM_VARYING || form == FORM_TYPED  ? datatype - 2
+                                                               : datatype - 1,
+        .type = datatype,
+        .deciding = deciding,
+        .may_be_result = word & ALSO_WRITTEN,
+    };
+    if (word != replaced)
+        return buffer + 1;
+
+    buffer[1] = buffer[0];
+    if (decider == AUDIT_ROOT) {
+        buffer[0].condition = WHEN_ROOT;
+        buffer[1].condition = WHEN_BESIDE_ROOT;
+        buffer[1].access = BUFFER_WRITTEN;
+    } else {
+        buffer[1].deciding = next_deciding(plan, deciding);
+        buffer[1].access = BUFFER_RECEIVED;
+    }
+    return buffer + 2;
+}
+
 /* Reads a row as if each communicator in it were an object of @p family. */
 static void read_row(audit_plan *plan, const struct row *row, audit_kind family)
 {
     plan->name = row->name;
     plan->parameter_count = row->count;
-    plan->large_counts = strcmp(row->name + strlen(row->name) - 2, "_c") == 0;
+    plan->traits = row->traits;
+    plan->action = (uint8_t)row->traits;
+    plan->large_counts = row->traits & AUDIT_LARGE_COUNTS;
     for (uint8_t index = 0; index < row->count; index++) {
         audit_parameter parameter = audit_read_word(row->words, index);
         if (parameter.kind == AUDIT_COMM)
@@ -84,6 +132,10 @@ static void read_row(audit_plan *plan, const struct row *row, audit_kind family)
         plan->parameters[index] = parameter;
         sort_parameter(plan, parameter);
     }
+    buffer_parameter *buffer = plan->buffers;
+    for (uint8_t index = 0; index < row->count; index++)
+        if (plan->parameters[index].role == AUDIT_BUFFER)
+            buffer = read_buffer(plan, index, row->words[index], buffer);
 }
 
 /* Open MPI's inner rows are written for communicators, and serve the other kinds too. */
@@ -114,26 +166,20 @@ static void read_families(audit_plan *plan, const struct row *row)
     }
 }
 
-audit_handler *audit_plan_bind(audit_entry *entry, audit_row row)
+const audit_plan *audit_plan_of(audit_row row)
 {
     audit_plan *plan = &plans[row];
-    audit_handler *special = rows[row].handler;
     if (!plan->name) {
         read_row(plan, &rows[row], AUDIT_COMM);
-        if (special == audit_handle_by_family || special == audit_handle_return_errhandler)
+        if (plan->action == AUDIT_BY_FAMILY || plan->action == AUDIT_RETURNS_ERRHANDLER)
             read_families(plan, &rows[row]);
     }
-    entry->plan = plan;
-    if (special)
-        return special;
-    if (audit_gives_proxies && audit_quick_handler(row))
-        return audit_quick_handler(row);
-    if (audit_plan_value(plan, AUDIT_FILE) && audit_plan_value(plan, AUDIT_DATATYPE))
-        return audit_handle_file_data;
-    if (plan->consumed.role != AUDIT_IGNORED)
-        return audit_has_proxies(plan->consumed.kind) ? audit_update_handler(plan)
-                                                      : audit_handle_free;
-    return plan->result_count ? audit_handle_create : audit_handle_use;
+    return plan;
+}
+
+unsigned audit_traits_of(audit_row row)
+{
+    return rows[row].traits;
 }
 
 const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role)

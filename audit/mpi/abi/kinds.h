@@ -1,9 +1,10 @@
-/* The kinds of MPI object, and how each is kept from being mistaken for a later one. Every MPI
- * gives a freed handle's value to the very next object, and one value to several at once. */
-#ifndef HAFT_AUDIT_MPI_KINDS_H
-#define HAFT_AUDIT_MPI_KINDS_H
+/* The kinds of MPI object, and how a handle of each kind is stored. Every MPI gives a freed
+ * handle's value to the very next object, and one value to several objects at once. So each kind
+ * also says how the auditor tells its objects apart. */
+#ifndef HAFT_AUDIT_MPI_ABI_KINDS_H
+#define HAFT_AUDIT_MPI_ABI_KINDS_H
 
-#include "audit/mpi/calls/library.h"
+#include "audit/mpi/abi/library.h"
 
 typedef enum audit_kind {
     /* The program gets MPI's own handle, because callbacks receive these; see ledger.h. */
@@ -32,14 +33,14 @@ typedef enum audit_kind {
 /* What happens to a ledger's object at the program's free. */
 typedef enum audit_disposal {
     AUDIT_HOLD,    /* nothing, until it leaves quarantine */
-    AUDIT_PIN,     /* it is freed, and something else takes its value; see pin.h */
+    AUDIT_PIN,     /* it is freed, and something else takes its value; see quarantine.h */
     AUDIT_RELEASE, /* it is freed, and known as such until MPI gives the value out again */
 } audit_disposal;
 
 typedef struct audit_kind_row {
     const char *name; /* a stored name, once started */
     audit_word null;
-    audit_word constant;   /* a further result that needs no free, or `null` again */
+    audit_word constant;   /* another result that needs no free, such as MPI_GROUP_EMPTY */
     audit_word proxy_form; /* see audit_is_proxy */
     bool outlives_finalize;
     int error_class; /* of a misuse */

@@ -1,5 +1,5 @@
 /* The table of kinds. It is filled in at run time, from the ABI's description. */
-#include "audit/mpi/calls/kinds.h"
+#include "audit/mpi/abi/kinds.h"
 
 #include "finding/site/intern.h"
 

@@ -1,9 +1,10 @@
 /* The MPI library under the auditor: its state, and the functions that the auditor itself calls. */
-#ifndef HAFT_AUDIT_MPI_LIBRARY_H
-#define HAFT_AUDIT_MPI_LIBRARY_H
+#ifndef HAFT_AUDIT_MPI_ABI_LIBRARY_H
+#define HAFT_AUDIT_MPI_ABI_LIBRARY_H
 
+#include "audit/hook/elf.h"
 #include "audit/mpi/abi/abi.h"
-#include "audit/mpi/calls/call.h"
+#include "finding/record/store.h"
 
 /* A handle is a word. Where MPI stores one, read it with audit_handle_load. */
 #define AUDIT_MPI_FUNCTIONS(FUNCTION)                                                \
@@ -27,6 +28,8 @@
     FUNCTION(Graph_neighbors_count, audit_word, int, int *)                          \
     FUNCTION(Initialized, int *)                                                     \
     FUNCTION(Query_thread, int *)                                                    \
+    FUNCTION(Request_free, void *)                                                   \
+    FUNCTION(Request_get_status, audit_word, int *, void *)                          \
     FUNCTION(Topo_test, audit_word, int *)                                           \
     FUNCTION(Type_delete_attr, audit_word, int)                                      \
     FUNCTION(Type_free, void *)                                                      \
@@ -40,11 +43,14 @@
     FUNCTION(Win_create, void *, int64_t, int, audit_word, audit_word, void *)       \
     FUNCTION(Win_free, void *)
 
-/* NULL in an MPI that is older, or was built without files. */
+/* NULL in an MPI that is older, was built without files, or has a macro for it. */
 #define AUDIT_OPTIONAL_FUNCTIONS(FUNCTION)                                               \
     FUNCTION(Abi_get_version, int *, int *)                                              \
     FUNCTION(File_call_errhandler, audit_word, int)                                      \
     FUNCTION(File_get_errhandler, audit_word, void *)                                    \
+    FUNCTION(Group_c2f, void *)                                                          \
+    FUNCTION(Message_c2f, void *)                                                        \
+    FUNCTION(Request_c2f, void *)                                                        \
     FUNCTION(Session_call_errhandler, audit_word, int)                                   \
     FUNCTION(Type_get_contents_c, audit_word, int64_t, int64_t, int64_t, int64_t, int *, \
              int64_t *, int64_t *, void *)                                               \
@@ -59,13 +65,22 @@ typedef struct audit_library {
     AUDIT_MPI_FUNCTIONS(AUDIT_MEMBER)
     AUDIT_OPTIONAL_FUNCTIONS(AUDIT_MEMBER)
 #undef AUDIT_MEMBER
+    audit_elf module; /* the one that defines MPI's C functions */
+    bool is_open_mpi; /* whichever ABI it offers; any other MPI is taken to behave as MPICH does */
+    const bool *errors_go_to_world; /* Open MPI's switch for MPI 3's rule, or NULL */
 } audit_library;
 
 extern HAFT_HIDDEN audit_library audit_mpi;
 
-/* Fills in audit_abi and audit_mpi. Returns false, having said why, if the library is not what it
- * was taken for. */
+/* Looks up the functions above. Call it before @p module's symbols are pointed at wrappers. */
+void audit_library_note(const audit_elf *module);
+
+/* At the first MPI call: tells the library's ABI, and fills in audit_abi. Returns false, having
+ * recorded why, if the library lacks something that the auditor relies on. */
 bool audit_library_start(void);
+
+/* Records that this process's MPI calls are not checked at all. The further arguments say why. */
+#define AUDIT_NOT_AUDITING(...) haft_store_unchecked(HAFT_GAP_WHOLE, "MPI's calls", __VA_ARGS__)
 
 static inline bool audit_concurrent(void)
 {
@@ -90,5 +105,18 @@ int audit_type_envelope(audit_word type, int64_t sizes[4]);
 
 /* How many datatypes MPI_Type_get_contents gives for @p type, or -1 if that is predefined. */
 int64_t audit_type_parts(audit_word type);
+
+/* This process's place in a communicator. */
+typedef struct audit_membership {
+    int rank, size;
+    int peers; /* the size of the group that it exchanges data with */
+    bool inter;
+} audit_membership;
+
+/* Returns false if @p comm is 0, or MPI refuses it. */
+bool audit_membership_in(audit_word comm, audit_membership *member);
+
+/* How many processes a neighbourhood collective on @p comm sends to, or else receives from. */
+int audit_count_neighbours(audit_word comm, bool targets);
 
 #endif
