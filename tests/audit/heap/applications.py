@@ -38,6 +38,7 @@ class Job:
     ranks: int = 0
     leaks: Optional[dict[str, int]] = None  # findings by kind under --heap; None for any number
     results: str = r".+"  # the lines of its output that must not change
+    log: str = ""  # a file that has those lines, if the standard output has not
     prepare: str = ""
     memcheck: bool = False
 
@@ -53,10 +54,11 @@ JOBS = [
           [mpis.KNOWN[mpi].python, HERE.parent / "applications/petsc_solve.py"], mpi, 2, {})
       for mpi in ("mpich5-apps", "openmpi5-apps")),
     # It loses its domain decomposition, which holds the blocks of 40 lines, and three small arrays.
-    Job("GROMACS", ["gmx", "-quiet", "mdrun", "-nt", "1", "-reprod", "-g", "/dev/stdout"],
+    Job("GROMACS", ["gmx", "-quiet", "mdrun", "-nt", "1", "-reprod"], log="md.log",
         leaks={"memory": 2}, results=r"^(?: +-?\d\.\d{5}e[+-]\d\d)+$", memcheck=True,
-        prepare=f"gmx solvate -cs spc216 -box 1.9 -o conf.gro && cp {INPUTS}/water.top topol.top && "
-                f"echo SOL $(grep -c OW conf.gro) >> topol.top && gmx grompp -f {INPUTS}/water.mdp"),
+        prepare=f"""set -e; gmx solvate -cs spc216 -box 1.9 -o conf.gro
+                    (cat {INPUTS}/water.top; echo SOL $(grep -c OW conf.gro)) > topol.top
+                    gmx grompp -f {INPUTS}/water.mdp"""),
     # It leaves its own communicators, and those of four calls in BLACS.
     Job("Quantum ESPRESSO", ["pw.x", "-in", INPUTS / "silicon.in"], "openmpi", 1, {"comm": 5},
         r"^!.*", memcheck=True),
@@ -81,6 +83,11 @@ def lost_under_haft(result: harness.Audit) -> int:
         for part in [each, *each["clues"]]))
 
 
+def read_log(job: Job, folder: Path, done: harness.Finished) -> None:
+    if job.log:
+        done.stdout = (folder / job.log).read_text()
+
+
 def objections(job: Job, mode: str, plain: harness.Finished, result: harness.Audit) -> list[str]:
     findings = result.report["findings"]
     kinds = [each["kind"] for each in findings]
@@ -102,9 +109,11 @@ def passes(haft: Path, job: Job, folder: Path) -> bool:
     prepared = harness.run(["sh", "-c", job.prepare], folder, SETTINGS)
     assert prepared.returncode == 0, prepared.stderr
     plain = harness.run([*harness.launcher(job.mpi, job.ranks), *job.command], folder, SETTINGS)
+    read_log(job, folder, plain)
     good = True
     for mode in ("--heap", "--heap=sample"):
         result = harness.audit(haft, job.mpi, job.command, folder, job.ranks, [mode], SETTINGS)
+        read_log(job, folder, result.job)
         wrong = objections(job, mode, plain, result)
         said = f"{len(result.report['findings'])} findings"
         if job.memcheck and mode == "--heap":

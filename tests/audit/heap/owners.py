@@ -4,6 +4,7 @@
 usage: owners.py HAFT [TEST...]
 """
 import json
+import re
 import shutil
 import sys
 import sysconfig
@@ -163,7 +164,7 @@ class Rules(Case):
         job = self.haft("run", "--heap", "--out", "out", program, HAFT_ON_ERROR="abort",
                         HAFT_PRINT="1")
         self.assertEqual(job.returncode, 0, job.stderr)
-        self.assertEqual([line for line in job.stderr.splitlines() if "lost" in line or "leak" in line],
+        self.assertEqual(re.findall(".*(?:lost|leak).*", job.stderr),
                          ["haft: 4.88 KiB lost by NCCL is no finding; --runtime-leaks shows where"])
         [leak] = self.report("--runtime-leaks")["runtime_leaks"]
         self.assertEqual((leak["runtime"], leak["count"], leak["site"]["function"]),

@@ -195,7 +195,8 @@ class Unchecked(Case):
         for form, text in (("text", "haft[ranks 0-2]: unchecked: <threads>: reason 1\\x0a\n"),
                            ("sarif", "unchecked on ranks 0-2: <threads>: reason 1"),
                            ("html", "unchecked on ranks 0-2: &lt;threads&gt;: reason 1"),
-                           ("suppressions", "# unchecked on ranks 0-2: <threads>: reason 1\\x0a\n")):
+                           ("suppressions",
+                            "# unchecked on ranks 0-2: <threads>: reason 1\\x0a\n")):
             self.assertIn(text, self.haft("report", "--format", form, "out", status=2).stdout)
         with open(self.folder / "profile", "wb") as profile:
             self.haft("report", "--format", "pprof", "out", stdout=profile)
