@@ -128,6 +128,10 @@ class Modules(Case):
             job = self.haft("run", "--heap", "--runtime-rules", rules, "--", *command)
             self.assertEqual(job.returncode, status, job.stderr)
 
+    @unittest.skipUnless(shutil.which("perl"), "needs Perl")
+    def test_what_perl_leaves_to_its_exit_fails_nothing(self) -> None:
+        self.assert_excused("Perl", "perl", "-e", "1")
+
     @unittest.skipUnless(shutil.which("java"), "needs Java")
     def test_the_jvms_own_leaks_fail_nothing(self) -> None:
         (self.folder / "App.java").write_text(
