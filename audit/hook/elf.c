@@ -98,6 +98,17 @@ static bool ends_run(const gnu_table *table, uint32_t symbol)
     return table->hashes[symbol - table->first_symbol] & 1;
 }
 
+/* A program that defines no symbol has an empty hash table, which does not tell how many undefined
+ * ones it has. Each that it uses is in a relocation. */
+static size_t symbols_in_relocations(const audit_elf *module)
+{
+    size_t last = 0;
+    for (size_t table = 0; table < HAFT_COUNT_OF(module->relocations); table++)
+        for (size_t i = 0; i < module->relocations[table].bytes / sizeof(ElfW(Rela)); i++)
+            last = haft_max(last, ELF64_R_SYM(module->relocations[table].first[i].r_info));
+    return last + 1;
+}
+
 size_t audit_elf_symbol_count(const audit_elf *module)
 {
     if (!module->gnu_hash)
@@ -107,7 +118,7 @@ size_t audit_elf_symbol_count(const audit_elf *module)
     for (uint32_t i = 0; i < table.bucket_count; i++)
         last = table.buckets[i] > last ? table.buckets[i] : last;
     if (!last)
-        return table.first_symbol;
+        return symbols_in_relocations(module);
     while (!ends_run(&table, last))
         last++;
     return (size_t)last + 1;
