@@ -68,3 +68,39 @@ need() {
     # Meson remembers what it did not find.
     rm -f build/build.ninja
 }
+
+# Prints the address of the Debian mirror that this machine's apt uses.
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt fills it in
+    local ask=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
+    [[ -n $("${ask[@]}") ]] || as_root apt-get -qq update >&2
+    "${ask[@]}" | sed -n 1p | grep . || {
+        echo "This needs a Debian mirror among apt's sources." >&2
+        return 1
+    }
+}
+
+# unpack_packages DIR SUITE ARCHITECTURE PACKAGE...: unpacks these and all that they depend on in
+# DIR, once. Nothing is installed, so they may be of any release and processor.
+unpack_packages() {
+    local root=$1 stamp=$1/haft-packages work=$1/apt mirror file
+    [[ ! -f $stamp || $(<"$stamp") != "${*:2}" ]] || return 0
+    mirror=$(debian_mirror)
+    echo "Unpacking from Debian $2 for $3: ${*:4}" >&2
+    rm -rf "$root"
+    mkdir -p "$work"/{lists,archives}/partial
+    echo "deb $mirror $2 main" >"$work/sources.list"
+    local apt=(apt-get -qq -o Dir::State="$work" -o Dir::State::status=/dev/null
+        -o Dir::Cache="$work" -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts=-
+        -o APT::Architecture="$3" -o APT::Architectures="$3" -o Debug::NoLocking=true)
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "${@:4}"
+    for file in "$work"/archives/*.deb; do
+        dpkg-deb --extract "$file" "$root"
+    done
+    rm -r "$work"
+    find "$root" -lname '/*' | while read -r file; do
+        ln -sfn "$root$(readlink "$file")" "$file"
+    done
+    echo "${*:2}" >"$stamp"
+}

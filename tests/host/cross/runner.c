@@ -1,4 +1,5 @@
-/* Runs the tests that criterion/criterion.h collected, each in a forked process. */
+/* Runs the tests that criterion/criterion.h collected, each in a forked process. Those that
+ * TESTS_LEFT_OUT names are skipped. */
 #include "criterion/criterion.h"
 
 #include <stdarg.h>
@@ -53,9 +54,10 @@ static int run(const cr_entry *test)
 int main(void)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
+    const char *const left_out = getenv("TESTS_LEFT_OUT") ?: "";
     int passed = 0, failed = 0;
     for (const cr_entry *test = entries; test; test = test->next) {
-        const int status = test->name ? run(test) : CR_SKIPPED;
+        const int status = test->name && !strstr(left_out, test->name) ? run(test) : CR_SKIPPED;
         passed += status == 0;
         if (status != 0 && status != CR_SKIPPED) {
             printf("FAILED %s/%s\n", test->suite, test->name);

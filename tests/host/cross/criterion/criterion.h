@@ -1,6 +1,4 @@
-/* Stands in for as much of Criterion as the unit tests use. The real one starts each test by
- * executing itself again, which qemu-user cannot do unless root has registered it with the kernel.
- */
+/* Stands in for as much of Criterion as the unit tests use, on systems that it is not built for. */
 #ifndef HAFT_TESTS_HOST_CROSS_CRITERION_H
 #define HAFT_TESTS_HOST_CROSS_CRITERION_H
 
@@ -56,6 +54,8 @@ _Noreturn void cr_end(int status, const char *file, int line, const char *format
 #define cr_assert_gt(a, b, ...) cr_assert((a) > (b), __VA_ARGS__)
 #define cr_assert_geq(a, b, ...) cr_assert((a) >= (b), __VA_ARGS__)
 #define cr_assert_lt(a, b, ...) cr_assert((a) < (b), __VA_ARGS__)
+#define cr_expect_lt cr_assert_lt
+#define cr_expect cr_assert
 #define cr_assert_leq(a, b, ...) cr_assert((a) <= (b), __VA_ARGS__)
 #define cr_assert_str_eq(a, b, ...) cr_assert(strcmp(a, b) == 0, __VA_ARGS__)
 #define cr_assert_str_neq(a, b, ...) cr_assert(strcmp(a, b) != 0, __VA_ARGS__)
