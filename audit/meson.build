@@ -7,6 +7,7 @@ heap_sources = []
 subdir('glibc')
 subdir('hook')
 subdir('exec')
+subdir('memory')
 subdir('heap')
 subdir('mpi')
 

@@ -8,8 +8,8 @@
 
 /* Mutexes are not fair, so a thread that forks in a loop could keep them all to itself. After a
  * fork that kept other threads waiting, the next one therefore waits as long again. */
-static pthread_mutex_t fork_turn = PTHREAD_MUTEX_INITIALIZER; /* guards the two times */
-static uint64_t fork_began_ns, next_fork_ns;
+static _Atomic uint32_t turns_given, present_turn;
+static uint64_t fork_began_ns, next_fork_ns; /* for the thread whose turn it is */
 
 void haft_fork_watch(haft_fork_hooks *hooks)
 {
@@ -24,9 +24,11 @@ void haft_fork_watch(haft_fork_hooks *hooks)
     pthread_mutex_unlock(&haft_ranks[hooks->rank].gate);
 }
 
-static void before_fork(void)
+void haft_locks_take_all(void)
 {
-    pthread_mutex_lock(&fork_turn);
+    const uint32_t turn = turns_given++;
+    for (uint32_t round = 0; present_turn != turn; round++)
+        haft_wait_briefly(round);
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
     if (now < next_fork_ns)
         haft_sleep(next_fork_ns - now);
@@ -56,7 +58,7 @@ static void after_fork(bool in_child)
             pthread_mutex_unlock(&lock->mutex);
         pthread_mutex_unlock(&haft_ranks[rank].gate);
     }
-    pthread_mutex_unlock(&fork_turn);
+    present_turn = in_child ? turns_given : present_turn + 1;
     if (in_child)
         haft_threads_clear_sections();
     for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--)
@@ -69,7 +71,7 @@ static void after_fork(bool in_child)
         haft_threads_end_others();
 }
 
-static void after_fork_in_parent(void)
+void haft_locks_drop_all(void)
 {
     after_fork(false);
 }
@@ -91,5 +93,8 @@ __attribute__((constructor(101))) void haft_fork_install(void)
     if (atomic_exchange(&installed, true))
         return;
     haft_raw_free(haft_backend_get()->allocate(HAFT_MIN_ALIGNMENT));
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    /* pthread_atfork would name this library, and exit would then remove the handlers along with
+     * its destructors, perhaps in the middle of another thread's fork. The library is never
+     * unloaded. */
+    __register_atfork(haft_locks_take_all, haft_locks_drop_all, after_fork_in_child, NULL);
 }

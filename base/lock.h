@@ -63,6 +63,17 @@ typedef struct haft_fork_hooks {
  * earlier. */
 void haft_fork_install(void);
 
+/* What those handlers do before a fork, and after it in the parent. In between no other thread
+ * holds a lock of haft's or is in a section, and the caller may take none. */
+void haft_locks_take_all(void);
+void haft_locks_drop_all(void);
+
+/* What pthread_atfork calls. No header of glibc's declares it. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((visibility("default"))) int __register_atfork(void (*before)(void),
+                                                             void (*in_parent)(void),
+                                                             void (*in_child)(void), void *module);
+
 /* Registers @p hooks, once however often it is called. */
 void haft_fork_watch(haft_fork_hooks *hooks);
 

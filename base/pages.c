@@ -2,13 +2,16 @@
 #include "base/pages.h"
 
 #include "base/fault.h"
+#include "base/io.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+    PAGES_AT_ONCE = 1024
+};
 
 size_t haft_page_size(void)
 {
@@ -68,39 +71,87 @@ void *haft_pages_grow(void *start, size_t old_size, size_t new_size)
     return grown;
 }
 
-static bool read_pagemap(int pagemap, uintptr_t address, uint64_t *entries, size_t size)
+/* Visits runs of pages within a range. Returns where @p ask, which sets bit 0 of a byte for each
+ * page that is wanted, first failed; or else the range's end. */
+static uintptr_t each_run(uintptr_t start, uintptr_t end,
+                          bool (*ask)(uintptr_t first, size_t count, unsigned char *wanted,
+                                      int file),
+                          int file, haft_pages_visitor *visit, void *argument)
 {
-    const off_t offset = (off_t)(address / haft_page_size() * sizeof *entries);
-    return pread(pagemap, entries, size, offset) == (ssize_t)size;
-}
-
-void haft_pages_each_used(const void *start, size_t size,
-                          void (*visit)(const void *start, size_t size, void *argument),
-                          void *argument)
-{
-    const uint64_t present_or_swapped = UINT64_C(3) << 62; /* of a page's entry in pagemap */
     const size_t page = haft_page_size();
-    const uintptr_t end = (uintptr_t)start + size;
-    uintptr_t at = (uintptr_t)start;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    uint64_t entries[128];
-    /* An emulator's pagemap may not even show the stack that this runs on. */
-    const bool trusted = read_pagemap(pagemap, (uintptr_t)&cancel_state, entries, sizeof entries) &&
-                         entries[0] & present_or_swapped;
-    while (trusted && at < end && read_pagemap(pagemap, at, entries, sizeof entries)) {
-        for (size_t i = 0; i < HAFT_COUNT_OF(entries) && at < end; i++) {
-            const uintptr_t next = haft_min(haft_round_up(at + 1, page), end);
-            if (entries[i] & present_or_swapped)
-                visit((const void *)at, next - at, argument);
-            at = next;
+    unsigned char wanted[PAGES_AT_ONCE];
+    while (start < end) {
+        const uintptr_t first = start & -page;
+        const size_t count = haft_min((end - first - 1) / page + 1, PAGES_AT_ONCE);
+        if (!ask(first, count, wanted, file))
+            break;
+        for (size_t at = 0, next = 0; at < count; at = next) {
+            while (next < count && (wanted[next] & 1) == (wanted[at] & 1))
+                next++;
+            const uintptr_t run_end = haft_min(first + next * page, end);
+            if (wanted[at] & 1)
+                visit((const void *)start, run_end - start, argument);
+            start = run_end;
         }
     }
-    if (pagemap >= 0)
-        close(pagemap);
-    pthread_setcancelstate(cancel_state, NULL);
-    if (at < end)
+    return start;
+}
+
+static bool ask_mincore(uintptr_t first, size_t count, unsigned char *wanted, int unused)
+{
+    (void)unused;
+    return mincore((void *)first, count * haft_page_size(), wanted) == 0;
+}
+
+void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor *visit,
+                              void *argument)
+{
+    each_run((uintptr_t)start, (uintptr_t)start + size, ask_mincore, -1, visit, argument);
+}
+
+/* A page's entry has bit 63 if it is present, 62 if it is swapped out, and 61 if it is a file's. */
+static bool read_pagemap(uintptr_t first, size_t count, unsigned char *wanted, int pagemap,
+                         bool files)
+{
+    uint64_t entries[128];
+    const uint64_t number = first / haft_page_size();
+    for (size_t at = 0; at < count; at++) {
+        const size_t place = at % HAFT_COUNT_OF(entries);
+        const size_t size = haft_min(count - at, HAFT_COUNT_OF(entries)) * sizeof *entries;
+        if (!place && haft_read(pagemap, entries, size, (off_t)((number + at) * sizeof *entries)) !=
+                          (ssize_t)size)
+            return false;
+        wanted[at] = entries[place] >> 62 && (files || !(entries[place] >> 61 & 1));
+    }
+    return true;
+}
+
+static bool ask_for_used(uintptr_t first, size_t count, unsigned char *wanted, int pagemap)
+{
+    return read_pagemap(first, count, wanted, pagemap, true);
+}
+
+static bool ask_for_written(uintptr_t first, size_t count, unsigned char *wanted, int pagemap)
+{
+    return read_pagemap(first, count, wanted, pagemap, false);
+}
+
+void haft_pages_each_used(const void *start, size_t size, bool only_private,
+                          haft_pages_visitor *visit, void *argument)
+{
+    const uintptr_t end = (uintptr_t)start + size;
+    uintptr_t at = (uintptr_t)start;
+    /* Not /proc/self, which is empty once the main thread has ended. */
+    const int pagemap = haft_open("/proc/thread-self/pagemap", O_RDONLY);
+    /* An emulator's pagemap may not even show the stack that this runs on. */
+    unsigned char trusted = false;
+    if (ask_for_used((uintptr_t)&trusted, 1, &trusted, pagemap) && trusted)
+        at = each_run(at, end, only_private ? ask_for_written : ask_for_used, pagemap, visit,
+                      argument);
+    haft_close(pagemap);
+    if (at < end && only_private)
+        haft_pages_each_resident((const void *)at, end - at, visit, argument);
+    else if (at < end)
         visit((const void *)at, end - at, argument);
 }
 

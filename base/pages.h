@@ -19,11 +19,17 @@ bool haft_pages_commit(void *start, size_t size);
  * longer. It may move, but is not copied. Returns NULL, and changes nothing, on failure. */
 void *haft_pages_grow(void *start, size_t old_size, size_t new_size);
 
-/* Calls @p visit for the parts of a range whose pages are resident or swapped out, so that memory
- * which was never touched stays so. Where the system does not tell, that is the whole range. */
-void haft_pages_each_used(const void *start, size_t size,
-                          void (*visit)(const void *start, size_t size, void *argument),
-                          void *argument);
+typedef void haft_pages_visitor(const void *start, size_t size, void *argument);
+
+/* Visits the parts of a range whose pages are resident. It needs no file descriptor. */
+void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor *visit,
+                              void *argument);
+
+/* Visits those that are resident or swapped out, so that memory which was never touched stays so.
+ * With @p only_private, pages that are still a file's are left out. Where the system does not tell,
+ * it visits more. */
+void haft_pages_each_used(const void *start, size_t size, bool only_private,
+                          haft_pages_visitor *visit, void *argument);
 
 /* NULL does nothing. */
 void haft_pages_unmap(void *start, size_t size);

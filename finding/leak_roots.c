@@ -94,7 +94,7 @@ static inline void search_words(const void *start, size_t size, void *argument)
 static inline void search_range(search *state, const void *start, size_t size)
 {
     if (size > SPARSE_SIZE)
-        haft_pages_each_used(start, size, search_words, state);
+        haft_pages_each_used(start, size, false, search_words, state);
     else
         search_words(start, size, state);
 }
@@ -148,7 +148,7 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
         return false;
     state.marker = marker;
     for (size_t i = 0; i < range_count; i++)
-        haft_pages_each_used(ranges[i].start, ranges[i].size, search_words, &state);
+        search_range(&state, ranges[i].start, ranges[i].size);
     search_claimed(&state, SIZE_MAX);
     for (haft_range block; marker && marker->take_marked(&block);) {
         search_words(block.start, block.size, &state);
@@ -202,21 +202,55 @@ static bool are_all_alike(const haft_leaks *leaks)
     return true;
 }
 
+static void assign_roots(search *state, const haft_leaks *leaks)
+{
+    for (state->root = 0; state->root < leaks->count; state->root++) {
+        if (state->root + PREFETCH_DISTANCE < leaks->count)
+            __builtin_prefetch(leaks->items[state->root + PREFETCH_DISTANCE].address);
+        if (state->roots[state->root] == UNCLAIMED) {
+            claim(state, state->root);
+            search_claimed(state, LEAK_SEARCH_LIMIT);
+        }
+    }
+    settle_roots(state->roots, leaks->count);
+}
+
 void haft_leaks_find_roots(haft_leaks *leaks)
 {
     search state;
     if (are_all_alike(leaks) || !begin(&state, leaks))
         return;
-    for (state.root = 0; state.root < leaks->count; state.root++) {
-        if (state.root + PREFETCH_DISTANCE < leaks->count)
-            __builtin_prefetch(leaks->items[state.root + PREFETCH_DISTANCE].address);
-        if (state.roots[state.root] == UNCLAIMED) {
-            claim(&state, state.root);
-            search_claimed(&state, LEAK_SEARCH_LIMIT);
-        }
-    }
-    settle_roots(state.roots, leaks->count);
+    assign_roots(&state, leaks);
     leaks->roots = state.roots;
     state.roots = NULL;
     end(&state, leaks);
+}
+
+/* `roots` has been changed to say, for each item, whether it is doubtful. */
+static bool is_certain(const haft_leak *item, void *argument)
+{
+    const search *const state = argument;
+    return !state->roots[item - state->index.items];
+}
+
+bool haft_leaks_keep_certain(haft_leaks *leaks, uint64_t unseen_pointers)
+{
+    search state;
+    haft_site_id last_site = 0;
+    for (size_t i = 0; i < leaks->count; i++)
+        last_site = (haft_site_id)haft_max(last_site, leaks->items[i].site);
+    const size_t size = (last_site + (size_t)1) * sizeof(uint32_t);
+    uint32_t *const roots_at_site = haft_pages_map(size, 0);
+    const bool begun = roots_at_site && begin(&state, leaks);
+    if (begun) {
+        assign_roots(&state, leaks);
+        for (uint32_t i = 0; i < leaks->count; i++)
+            roots_at_site[leaks->items[i].site] += state.roots[i] == i;
+        for (uint32_t i = 0; i < leaks->count; i++)
+            state.roots[i] = roots_at_site[leaks->items[state.roots[i]].site] <= unseen_pointers;
+        haft_leaks_filter(leaks, is_certain, &state);
+        end(&state, leaks);
+    }
+    haft_pages_unmap(roots_at_site, size);
+    return begun;
 }

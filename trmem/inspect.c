@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/section.h"
 #include "finding/text.h"
+#include "trmem/large_quarantine.h"
 #include "trmem/mapping.h"
 #include "trmem/traced.h"
 
@@ -56,19 +57,11 @@ uint64_t haft_heap_validate_at(const char *file, int line, const char *function)
     return haft_tracing() ? haft_traced_validate(haft_site_of(HAFT_THIS_CALL)) : 0;
 }
 
-static void drain(haft_thread_heap *heap, void *argument)
-{
-    (void)argument;
-    haft_large_drain(&heap->large, 0, HAFT_SITE_UNKNOWN);
-}
-
 void haft_heap_settle(bool last)
 {
-    if (last)
-        haft_large_end_quarantine();
     haft_traced_validate(HAFT_SITE_UNKNOWN);
     haft_sections_pause();
-    haft_traced_each_heap(drain, NULL);
+    haft_large_drain(last);
     haft_sections_resume();
 }
 

@@ -1,23 +1,20 @@
 /* Traced blocks that do not come from slabs: large or specially aligned ones, those on guard pages,
- * and all of them under Valgrind or a sanitizer, which must see each as a block of its own. */
+ * those of a sampled heap, and all of them under Valgrind or a sanitizer, which must see each as a
+ * block of its own. Each lies in a longer allocation from the backend, and has a record elsewhere.
+ *
+ *   | padding for alignment | guard | block | guard | rest of the padding |
+ */
 #ifndef HAFT_TRMEM_LARGE_H
 #define HAFT_TRMEM_LARGE_H
 
 #include "trmem/block.h"
-
-/* One thread's freed blocks, oldest first. */
-typedef struct haft_large_quarantine {
-    struct haft_large *oldest, *newest;
-    uint64_t bytes;
-} haft_large_quarantine;
 
 /* NULL without memory. */
 char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed);
 
 /* Both describe the block unless the result is HAFT_BLOCK_FOREIGN. The second frees a live one. */
 haft_block_state haft_large_identify(const void *pointer, haft_block *block);
-haft_block_state haft_large_free(haft_large_quarantine *quarantine, void *pointer,
-                                 haft_site_id site, haft_block *block);
+haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *block);
 
 /* A traced realloc moves its block, so that a pointer kept across it shows up as a use after free.
  * These are the exceptions, which go to the backend's realloc: a large block that changes by less
@@ -28,20 +25,14 @@ bool haft_large_resizes_in_backend(const haft_block *old, size_t size);
 /* NULL without memory; the block is then unchanged. */
 char *haft_large_resize(void *pointer, const haft_block *wanted);
 
-/* Checks and releases the oldest blocks, until at most @p bytes are left. */
-void haft_large_drain(haft_large_quarantine *quarantine, uint64_t bytes, haft_site_id found);
-
-/* From now on nothing is held back, so that a process can end with no heap in use. */
-void haft_large_end_quarantine(void);
-
 uint64_t haft_large_validate(haft_site_id found);
 void haft_large_each(haft_live_block_visitor *visit, void *argument);
 
 /* The bytes of all blocks, with their guards and records. */
 uint64_t haft_large_footprint(void);
 
-/* Puts the records in pages that are never given back, where no overrun of a block reaches them.
- * Call it before the first block. */
-void haft_large_keep_records_apart(void);
+/* The program has made a range unreadable or unwritable. If it lies in a live block, haft will not
+ * touch that block's bytes. */
+void haft_large_keep_out(const void *start, size_t size);
 
 #endif

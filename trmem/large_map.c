@@ -8,6 +8,8 @@
 
 #include "base/backend.h"
 #include "base/lock.h"
+#include "base/pages.h"
+#include "trmem/classes.h"
 
 #include <stdalign.h>
 
@@ -15,6 +17,7 @@ enum {
     SHARD_COUNT = 16,
     OWN_BUCKETS = 64,
     LEAST_CELL = 256,
+    RECORDS_AT_ONCE = 32,
 };
 
 typedef struct shard {
@@ -29,6 +32,51 @@ static shard shards[SHARD_COUNT] = {
     [0 ... SHARD_COUNT - 1] = {.lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP)}};
 
 static _Atomic uint64_t shifts_in_use; /* a bit for each size of cell */
+
+struct haft_large_host haft_large_host;
+_Atomic uint32_t haft_large_on_guard_pages;
+
+static haft_lock spare_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static haft_large *spare;
+
+haft_large *haft_large_record_new(void)
+{
+    haft_large *record;
+    if (haft_large_host.stands_in) {
+        haft_lock_take(&spare_lock);
+        if (!spare && (spare = haft_pages_keep(RECORDS_AT_ONCE * sizeof *spare)))
+            for (size_t i = 1; i < RECORDS_AT_ONCE; i++)
+                spare[i - 1].next_in_bucket = &spare[i];
+        if ((record = spare))
+            spare = record->next_in_bucket;
+        haft_lock_drop(&spare_lock);
+    } else {
+        record = haft_backend_get()->allocate(sizeof *record);
+    }
+    if (record)
+        *record = (haft_large){0};
+    return record;
+}
+
+void haft_large_record_free(haft_large *record)
+{
+    if (!haft_large_host.stands_in) {
+        haft_raw_free(record);
+        return;
+    }
+    haft_lock_take(&spare_lock);
+    record->next_in_bucket = spare;
+    spare = record;
+    haft_lock_drop(&spare_lock);
+}
+
+haft_guarded haft_large_guarded(const haft_large *record)
+{
+    return (haft_guarded){HAFT_BLOCK_KIND, haft_large_start(record),
+                          record->size,    record->front,
+                          record->back,    record->created,
+                          record->freed,   haft_class_scope(record->mem_class)};
+}
 
 static uint64_t cell_hash(uintptr_t address, int shift)
 {
@@ -126,8 +174,7 @@ static bool is_newer(const haft_large *record, const haft_large *other)
                                          : record->number > other->number;
 }
 
-haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
-                                 haft_large_state (*next_state)(const haft_large *record))
+haft_large *haft_large_map_claim(const void *start, haft_site_id freed)
 {
     haft_large *found = NULL;
     for (uint64_t shifts = atomic_load(&shifts_in_use); shifts && !found; shifts &= shifts - 1) {
@@ -137,7 +184,7 @@ haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
         while (found && (haft_large_start(found) != start || found->state != HAFT_LARGE_LIVE))
             found = found->next_in_bucket;
         if (found) {
-            found->state = next_state(found);
+            found->state = HAFT_LARGE_HELD;
             found->freed = freed;
         }
         haft_lock_drop(&part->lock);
@@ -145,10 +192,18 @@ haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
     return found;
 }
 
-static bool search_cell(uint64_t hash, uintptr_t address, haft_large *best, bool found)
+void haft_large_map_set_gone(haft_large *record)
+{
+    shard *const part = lock_shard(hash_of(record));
+    record->state = HAFT_LARGE_GONE;
+    haft_lock_drop(&part->lock);
+}
+
+static haft_large *search_cell(uint64_t hash, uintptr_t address, haft_large *best,
+                               haft_large *found)
 {
     shard *const part = lock_shard(hash);
-    for (const haft_large *each = *bucket_of(part, hash); each; each = each->next_in_bucket) {
+    for (haft_large *each = *bucket_of(part, hash); each; each = each->next_in_bucket) {
         /* The memory of a block that is gone may be anyone's by now. */
         const bool holds =
             each->state == HAFT_LARGE_GONE
@@ -156,17 +211,17 @@ static bool search_cell(uint64_t hash, uintptr_t address, haft_large *best, bool
                 : address - (~each->hidden_start - each->front) < haft_large_extent(each);
         if (holds && (!found || is_newer(each, best))) {
             *best = *each;
-            found = true;
+            found = each;
         }
     }
     haft_lock_drop(&part->lock);
     return found;
 }
 
-bool haft_large_map_find(const void *address, haft_large *copy)
+haft_large *haft_large_map_find(const void *address, haft_large *copy)
 {
     const uintptr_t at = (uintptr_t)address;
-    bool found = false;
+    haft_large *found = NULL;
     for (uint64_t shifts = atomic_load(&shifts_in_use); shifts; shifts &= shifts - 1) {
         const int shift = __builtin_ctzll(shifts);
         const uintptr_t cell = (uintptr_t)1 << shift;
@@ -174,7 +229,7 @@ bool haft_large_map_find(const void *address, haft_large *copy)
         for (size_t i = 0; i < HAFT_COUNT_OF(near); i++) {
             found = search_cell(cell_hash(near[i], shift), at, copy, found);
             if (found && copy->state == HAFT_LARGE_LIVE)
-                return true;
+                return found;
         }
     }
     return found;

@@ -3,25 +3,41 @@
 #define HAFT_TRMEM_LARGE_MAP_H
 
 #include "trmem/block.h"
+#include "trmem/poison.h"
 
 typedef enum haft_large_state {
     HAFT_LARGE_LIVE,
     HAFT_LARGE_HELD, /* in quarantine */
-    HAFT_LARGE_GONE, /* too large to hold; only its record waits, to explain a second free */
+    HAFT_LARGE_GONE, /* released; only its record waits, to explain a second free */
 } haft_large_state;
 
 typedef struct haft_large {
-    struct haft_large *next_in_bucket, *next_in_quarantine;
+    struct haft_large *next_in_bucket, *next_in_queue;
     /* Inverted, or Valgrind and LeakSanitizer would find every leaked block reachable from here. */
     uintptr_t hidden_start;
     void *held; /* and this keeps a quarantined block, or a hidden wrapper, from looking leaked */
-    size_t size, front, back;
+    size_t size;
+    size_t allocated, lead; /* the backend's allocation, and how far into it the block starts */
     uint64_t number;
+    uint64_t sum;         /* of a freed block's bytes, if `is_summed` */
+    uint32_t front, back; /* the guards */
     haft_site_id created, freed;
-    haft_mem_class mem_class;
-    haft_large_state state;
-    bool on_guard_pages;
+    uint16_t mem_class;
+    uint8_t state; /* a haft_large_state */
+    bool on_guard_pages, is_summed, is_watched_whole;
+    bool block_is_protected, guards_are_protected; /* by the program, so that an access may fault */
 } haft_large;
+
+/* Set before the first block, by a copy of haft that stands in for a program's malloc. */
+extern HAFT_HIDDEN struct haft_large_host {
+    /* Records then lie in pages of their own, where no overrun of a block reaches them. */
+    bool stands_in;
+    /* Only for a sampled heap, which must tell its few traced blocks from the rest: is told which
+     * addresses are theirs. All blocks are then large ones, and haft never writes inside one. */
+    void (*cover)(const void *start, size_t size, bool traced);
+} haft_large_host;
+
+extern HAFT_HIDDEN _Atomic uint32_t haft_large_on_guard_pages;
 
 static inline char *haft_large_start(const haft_large *record)
 {
@@ -33,17 +49,31 @@ static inline size_t haft_large_extent(const haft_large *record)
     return record->front + record->size + record->back;
 }
 
+haft_guarded haft_large_guarded(const haft_large *record);
+
+static inline void haft_large_cover(const haft_large *record, bool traced)
+{
+    if (haft_large_host.cover)
+        haft_large_host.cover(haft_large_start(record) - record->front, haft_large_extent(record),
+                              traced);
+}
+
+/* All zeros; NULL without memory. */
+haft_large *haft_large_record_new(void);
+void haft_large_record_free(haft_large *record);
+
 /* A record's address and sizes must not change while it is in the map. */
 void haft_large_map_add(haft_large *record);
 void haft_large_map_remove(const haft_large *record);
 
-/* Finds the live record that starts at @p start, and under its shard's lock gives it the site
- * @p freed and the state that @p next_state returns. So of racing frees exactly one gets it. */
-haft_large *haft_large_map_claim(const void *start, haft_site_id freed,
-                                 haft_large_state (*next_state)(const haft_large *record));
+/* Finds the live record that starts at @p start, and under its shard's lock makes it a held one,
+ * with the site @p freed. So of racing frees exactly one gets it. */
+haft_large *haft_large_map_claim(const void *start, haft_site_id freed);
+void haft_large_map_set_gone(haft_large *record);
 
-/* Copies the record whose block or guards hold @p address: a live one, or else the newest. */
-bool haft_large_map_find(const void *address, haft_large *copy);
+/* Copies the record whose block or guards hold @p address: a live one, or else the newest. Returns
+ * the record itself, which only the block's owner may use; or NULL. */
+haft_large *haft_large_map_find(const void *address, haft_large *copy);
 
 /* Visits all records, each under its shard's lock. */
 void haft_large_map_each(void (*visit)(haft_large *record, void *argument), void *argument);

@@ -27,8 +27,9 @@ static uintptr_t page_end(uintptr_t address)
     return haft_round_up(address, haft_page_size());
 }
 
-static void account(const haft_region *each, int64_t sign)
+static void account(haft_regions *all, const haft_region *each, int64_t sign)
 {
+    (void)all;
     const uint64_t size = each->end - each->start;
     mapped[each->mem_class] += (uint64_t)sign * size;
     const char *const name =
@@ -42,10 +43,10 @@ static haft_regions mappings = {.account = account};
 
 static bool is_covered(uintptr_t start, uintptr_t end)
 {
-    for (size_t at = haft_regions_first_below(&mappings, end);
-         at < mappings.count && page_end(mappings.items[at].end) >= end; at++) {
-        end = mappings.items[at].start;
-        if (end <= start)
+    HAFT_EACH_REGION (each, &mappings, start, end) {
+        if (each->start > start)
+            break;
+        if ((start = page_end(each->end)) >= end)
             return true;
     }
     return false;
@@ -90,17 +91,15 @@ int haft_munmap_at(void *address, size_t length, const char *file, int line, con
     haft_lock_take(&lock);
     if (start == page_end(start) && length <= PTRDIFF_MAX && end > start &&
         is_covered(start, end)) {
-        const int result = mappings.count < mappings.capacity || haft_regions_make_room(&mappings)
-                               ? munmap(address, length)
-                               : -1;
+        const int result = haft_regions_make_room(&mappings) ? munmap(address, length) : -1;
         if (result == 0)
             haft_regions_forget(&mappings, start, end);
         unlock();
         return result;
     }
-    const size_t nearest = haft_regions_first_below(&mappings, start + 1);
-    const bool within = nearest < mappings.count && page_end(mappings.items[nearest].end) > start;
-    const haft_site_id created = within ? mappings.items[nearest].site : HAFT_SITE_UNKNOWN;
+    const haft_region *const nearest = haft_regions_from(&mappings, start & -haft_page_size());
+    const bool within = nearest && nearest->start <= start;
+    const haft_site_id created = within ? nearest->site : HAFT_SITE_UNKNOWN;
     unlock();
 
     haft_report_misuse(
@@ -120,8 +119,7 @@ uint64_t haft_mapped_bytes(haft_mem_class mem_class)
 void haft_mappings_census(haft_leaks *leaks, uint32_t lifetimes)
 {
     haft_lock_take(&lock);
-    for (const haft_region *each = mappings.items; each && each < mappings.items + mappings.count;
-         each++)
+    HAFT_EACH_REGION (each, &mappings, 0, UINTPTR_MAX)
         if (haft_class_lifetime(each->mem_class) & lifetimes)
             haft_leaks_add(leaks, &(haft_leak){.kind = kind,
                                                .address = (const void *)each->start,

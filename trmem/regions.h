@@ -1,5 +1,5 @@
-/* Ranges of addresses that do not overlap, as a sorted array: the system calls that make them dwarf
- * its cost. The user serialises the calls. */
+/* An index of address ranges that do not overlap, such as mappings. Each call takes logarithmic
+ * time. The user serialises the calls. */
 #ifndef HAFT_TRMEM_REGIONS_H
 #define HAFT_TRMEM_REGIONS_H
 
@@ -15,20 +15,24 @@ typedef struct haft_region {
 
 /* Start with all zeros but for `account`. */
 typedef struct haft_regions {
-    /* Is told of each region that comes (@p sign is 1) or goes (-1), and so of parts too. */
-    void (*account)(const haft_region *region, int64_t sign);
-    haft_region *items; /* highest first, the order in which Linux hands addresses out */
-    size_t count, capacity;
+    /* Optional. Is told of each region that comes (@p sign is 1) or goes (-1), also of parts. */
+    void (*account)(struct haft_regions *regions, const haft_region *region, int64_t sign);
+    struct haft_region_node *root, *spare;
 } haft_regions;
 
 /* Makes room for a new region, and for the second half of one that it splits. */
 bool haft_regions_make_room(haft_regions *regions);
 
-/* Both of these need that room. The second may split a region in two. */
+/* Both of these need that room. The first replaces whatever was listed in its range. */
 void haft_regions_insert(haft_regions *regions, haft_region added);
 void haft_regions_forget(haft_regions *regions, uintptr_t start, uintptr_t end);
 
-/* The index of the first region that starts below @p address, or their count. */
-size_t haft_regions_first_below(const haft_regions *regions, uintptr_t address);
+/* The region that holds @p address, or else the next one above it; NULL if there is none. */
+haft_region *haft_regions_from(const haft_regions *regions, uintptr_t address);
+
+/* Loops over the regions that share a byte with a range, by rising address. */
+#define HAFT_EACH_REGION(each, regions, low, high)                                                 \
+    for (haft_region * (each) = haft_regions_from(regions, low); (each) && (each)->start < (high); \
+         (each) = haft_regions_from(regions, (each)->end))
 
 #endif

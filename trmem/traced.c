@@ -10,6 +10,7 @@
 #include "finding/misuse.h"
 #include "finding/record/event_log.h"
 #include "trmem/classes.h"
+#include "trmem/large_map.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -43,7 +44,8 @@ void haft_traced_follow_options(void)
     static const haft_option extras[] = {HAFT_OPTION_VALIDATE,  HAFT_OPTION_FILL,
                                          HAFT_OPTION_BREAK_AT,  HAFT_OPTION_FAIL_AT,
                                          HAFT_OPTION_FAIL_RATE, HAFT_OPTION_CLASS_LIMITS};
-    const bool slabs = !haft_tool_watches_memory() && !haft_option_value(HAFT_OPTION_GUARD_PAGES);
+    const bool slabs = !haft_tool_watches_memory() && !haft_large_host.cover &&
+                       !haft_option_value(HAFT_OPTION_GUARD_PAGES);
     bool fast = slabs;
     for (size_t i = 0; i < HAFT_COUNT_OF(extras); i++)
         fast = fast && !haft_option_value(extras[i]);
@@ -204,7 +206,7 @@ haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *b
     haft_thread *section;
     haft_thread_heap *const heap = enter(&section);
     const haft_block_state state = slab ? haft_small_free(&heap->small, slab, pointer, site, block)
-                                        : haft_large_free(&heap->large, pointer, site, block);
+                                        : haft_large_free(pointer, site, block);
     if (state == HAFT_BLOCK_LIVE)
         haft_count_free(heap, block->mem_class, block->size);
     if (state == HAFT_BLOCK_LIVE && !slab)

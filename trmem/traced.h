@@ -16,7 +16,6 @@ typedef struct haft_class_counts {
 typedef struct haft_thread_heap {
     haft_site_cache sites;
     haft_class_counts counts[HAFT_MEM_CLASS_LIMIT];
-    haft_large_quarantine large;
     haft_thread *thread;
     haft_tally *tally; /* NULL without HAFT_OUT */
     haft_small_cache small;

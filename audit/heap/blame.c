@@ -4,7 +4,8 @@
 #include "audit/heap/blame.h"
 
 #include "audit/heap/fortran.h"
-#include "audit/heap/state.h"
+#include "audit/hook/elf.h"
+#include "audit/memory/context.h"
 #include "audit/python.h"
 #include "finding/mark.h"
 #include "finding/record/store.h"

@@ -3,9 +3,14 @@
  * listed here, so that any other pointer is known to be a mistake. */
 #include "audit/heap/blocks.h"
 
+#include "audit/heap/heap.h"
 #include "audit/heap/mappings.h"
-#include "audit/heap/sampling.h"
-#include "audit/heap/touched.h"
+#include "audit/heap/next.h"
+#include "audit/heap/start.h"
+#include "audit/memory/sampling.h"
+#include "audit/memory/space.h"
+#include "base/backend.h"
+#include "base/section.h"
 #include "finding/record/vitals.h"
 #include "trmem/traced.h"
 
@@ -33,19 +38,24 @@ static bool replace_untraced(const void *block, void *old, void *new)
     return false;
 }
 
+static bool lists_untraced(void)
+{
+    return audit_heap.mode < AUDIT_HEAP_OFF || audit_heap.mode == AUDIT_HEAP_EXACT;
+}
+
 static void *list_untraced(void *block)
 {
-    if (block && audit_heap.sees_every_free && !replace_untraced(block, NULL, block))
+    if (block && lists_untraced() && !replace_untraced(block, NULL, block))
         atomic_store(&untraced_overflowed, true);
     return block;
 }
 
-void audit_untraced_each(void (*visit)(void *block, void *argument), void *argument)
+void audit_untraced_each(haft_pages_visitor *visit, void *argument)
 {
-    for (size_t row = 0; row < UNTRACED_ROWS; row++)
+    for (size_t row = 0; audit_all_blocks_known() && row < UNTRACED_ROWS; row++)
         for (size_t i = 0; i < UNTRACED_IN_ROW; i++)
             if (haft_peek(&untraced[row][i]))
-                visit(haft_peek(&untraced[row][i]), argument);
+                visit(untraced[row][i], audit_next.malloc_usable_size(untraced[row][i]), argument);
 }
 
 bool audit_all_blocks_known(void)
@@ -59,8 +69,23 @@ static bool is_surely_untraced(void *block)
 {
     return audit_heap.mode < AUDIT_HEAP_SAMPLED ||
            (audit_heap.mode == AUDIT_HEAP_SAMPLED
-                ? !audit_may_be_traced(block)
+                ? !audit_sample_covers(block) && !audit_heap.sees_every_free
                 : !haft_slab_of(block) && replace_untraced(block, block, block));
+}
+
+static void note_resident(const void *start, size_t size, void *word)
+{
+    (void)size;
+    memcpy(word, start, sizeof(size_t));
+}
+
+/* For the start of a traced block whose memory has been given back, when not every block is known.
+ * It is an untraced block by now only if glibc has put a size before it, where haft left zeros. */
+static bool may_be_reused(const size_t *pointer)
+{
+    size_t size = 0;
+    haft_pages_each_resident(pointer - 1, sizeof size, note_resident, &size);
+    return !audit_next_is_glibc() || audit_heap.mode == AUDIT_HEAP_EXACT || size;
 }
 
 /* As haft_block_identify, but HAFT_BLOCK_FOREIGN is one of the allocator's own, and a pointer that
@@ -72,49 +97,40 @@ static haft_block_state identify(void *pointer, haft_block *block)
     const haft_block_state state = haft_block_identify(pointer, block);
     if (state != HAFT_BLOCK_FOREIGN && !block->given_back)
         return state;
-    if (!audit_all_blocks_known() && !haft_slab_of(pointer))
+    if (!audit_all_blocks_known() && !haft_slab_of(pointer) &&
+        (state == HAFT_BLOCK_FOREIGN || may_be_reused(pointer)))
         return HAFT_BLOCK_FOREIGN;
     return state == HAFT_BLOCK_FOREIGN ? HAFT_BLOCK_FREED_INTERIOR : state;
 }
 
+bool audit_is_traced(void *pointer)
+{
+    return identify(pointer, &(haft_block){0}) != HAFT_BLOCK_FOREIGN;
+}
+
 static void *allocate_untraced(size_t size, size_t alignment, bool zeroed)
 {
-    if (!audit_next.malloc) /* an old dlsym allocates, and can do without */
-        return NULL;
-    if (zeroed)
-        return list_untraced(audit_next.calloc(1, size));
-    return list_untraced(alignment > HAFT_MIN_ALIGNMENT ? audit_next.memalign(alignment, size)
-                                                        : audit_next.malloc(size));
+    return list_untraced(audit_next_allocate(size, alignment, zeroed));
 }
 
 static void free_untraced(void *block)
 {
-    if (audit_heap.sees_every_free)
+    if (lists_untraced())
         replace_untraced(block, block, NULL);
-    audit_next.free(block);
+    else if (audit_sample_covers(block)) /* a traced block began here once */
+        audit_sample_cover(block, 1, false);
+    audit_next_release(block);
 }
 
-/* MPI may call the program back, and what is allocated there is the program's own. */
-static bool is_callback(const void *return_address, const audit_heap_call *call)
+/* As audit_heap_enter, also for a call that comes before the mode is decided. */
+static bool enter(void)
 {
-    const char *const module = audit_module_of(return_address);
-    return module == audit_module_of(call->caller.return_address) ||
-           module == audit_module_of((const void *)getauxval(AT_ENTRY));
-}
-
-haft_block audit_block_from(haft_caller caller, size_t size)
-{
-    audit_heap_call *const call = &audit_heap_self.call;
-    if (caller.sp >= call->caller.sp) /* a longjmp has left it */
-        call->find_site = NULL;
-    if (call->find_site && !is_callback(caller.return_address, call)) {
-        if (!call->site)
-            call->site = call->find_site(call);
-        if (call->site)
-            return (haft_block){
-                .size = size, .created = call->site, .mem_class = audit_heap.mpi_class};
+    if (haft_unlikely(!audit_heap_is_traced())) {
+        audit_heap_start();
+        if (audit_heap.mode == AUDIT_HEAP_OFF)
+            audit_heap_self.until_sample = SIZE_MAX;
     }
-    return (haft_block){.size = size, .created = audit_allocation_site(caller)};
+    return audit_heap_enter();
 }
 
 static void count(const haft_block *block, int64_t sign)
@@ -130,7 +146,7 @@ static void count(const haft_block *block, int64_t sign)
 static void count_in(const haft_block *block, size_t touched)
 {
     if (block->size >= AUDIT_MEASURED_SIZE)
-        audit_touched_add(block->start, block->size, touched, block->created);
+        audit_space_insert(&audit_host_memory, block->start, block->size, touched, block->created);
     else
         count(block, 1);
 }
@@ -138,17 +154,16 @@ static void count_in(const haft_block *block, size_t touched)
 /* Comes before the block is given back. Returns its bytes that were in use. */
 static size_t count_out(const haft_block *block)
 {
-    if (block->size > HAFT_SMALL_LIMIT)
-        audit_touched_look_for_peak(block->start, block->size);
     if (block->size >= AUDIT_MEASURED_SIZE)
-        return audit_touched_remove(block->start, block->size);
+        return audit_space_forget(&audit_host_memory, block->start, block->size);
+    audit_spaces_look_for_peak(block->size);
     count(block, -1);
     return block->size;
 }
 
 static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
-    haft_block block = audit_block_from(caller, size);
+    haft_block block = {.size = size, .created = audit_site_of(caller)};
     if (!haft_block_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
         return NULL;
     count_in(&block, 0);
@@ -166,7 +181,7 @@ static void *or_refused(void *block, size_t size, int errno_before)
 void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
     const int saved_errno = errno;
-    if (!audit_heap_enter())
+    if (!enter())
         return allocate_untraced(size, alignment, zeroed);
     void *const block = audit_sample_new(size) ? allocate_traced(size, alignment, zeroed, caller)
                                                : allocate_untraced(size, alignment, zeroed);
@@ -174,7 +189,7 @@ void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller cal
     return or_refused(block, size, saved_errno);
 }
 
-void audit_free_traced(void *pointer, haft_site_id site)
+static void free_traced(void *pointer, haft_site_id site)
 {
     haft_block block = {0};
     haft_block_state state = identify(pointer, &block);
@@ -185,7 +200,6 @@ void audit_free_traced(void *pointer, haft_site_id site)
     if (state == HAFT_BLOCK_LIVE) {
         const haft_block was = block;
         const size_t touched = count_out(&was);
-        audit_unprotect(was.start, was.size);
         state = haft_block_free(pointer, site, &block);
         if (state == HAFT_BLOCK_LIVE)
             return;
@@ -215,6 +229,22 @@ static haft_site_id site_of_free(void *pointer, haft_caller caller)
                           sound ? audit_heap.free_depth : audit_heap.depth);
 }
 
+/* Traced blocks that were freed while the thread was busy, as UCX's hook on munmap may do. */
+static HAFT_THREAD_LOCAL struct {
+    uint32_t count;
+    void *blocks[16];
+} postponed;
+
+static void free_postponed(void)
+{
+    while (postponed.count) {
+        void **const last = &postponed.blocks[--postponed.count], *const block = *last;
+        *last = NULL;
+        free_traced(block, HAFT_SITE_UNKNOWN);
+    }
+    audit_heap_self.before_leaving = NULL;
+}
+
 static void free_or_postpone(void *block, haft_caller caller, haft_site_id site)
 {
     audit_heap_thread *const self = &audit_heap_self;
@@ -227,10 +257,11 @@ static void free_or_postpone(void *block, haft_caller caller, haft_site_id site)
         !self->begun && (uintptr_t)audit_module_of(caller.return_address) == getauxval(AT_BASE);
     self->ended |= after_end;
     if (audit_heap_enter()) {
-        audit_free_traced(block, caller.return_address ? site_of_free(block, caller) : site);
+        free_traced(block, caller.return_address ? site_of_free(block, caller) : site);
         audit_heap_leave();
-    } else if (self->postponed_count < HAFT_COUNT_OF(self->postponed)) {
-        self->postponed[self->postponed_count++] = block;
+    } else if (postponed.count < HAFT_COUNT_OF(postponed.blocks)) {
+        postponed.blocks[postponed.count++] = block;
+        self->before_leaving = free_postponed;
     }
     self->ended &= !after_end;
 }
@@ -261,7 +292,7 @@ size_t audit_usable_size(void *pointer)
     haft_block block = {0};
     const haft_block_state state = identify(pointer, &block);
     if (state == HAFT_BLOCK_FOREIGN)
-        return audit_next.malloc_usable_size(pointer);
+        return audit_next_size(pointer);
     return state == HAFT_BLOCK_LIVE ? block.size : 0;
 }
 
@@ -271,40 +302,57 @@ static void *copy_into(void *new, void *old, size_t size)
     return new ? memcpy(new, old, haft_min(audit_usable_size(old), size)) : NULL;
 }
 
+void *audit_copy_untraced(void *pointer)
+{
+    const size_t size = audit_usable_size(pointer);
+    void *const copy = audit_next.calloc(1, size); /* its spare bytes may become the block's */
+    return copy_into(copy, pointer, size);
+}
+
 static void *resize_untraced(void *old, size_t size, haft_caller caller)
 {
-    if (size >= audit_heap.always_traced) {
+    const size_t old_size = audit_next_size(old);
+    if (size >= audit_heap.always_traced && old_size) {
         void *const new = copy_into(allocate_traced(size, 0, false, caller), old, size);
         if (new)
             free_untraced(old);
         return new;
     }
     /* Usable sizes on both sides, since the old block's exact one is not known. */
-    const size_t old_size = audit_next.malloc_usable_size(old);
     void *const resized = audit_next.realloc(old, size);
-    const size_t new_size = resized ? audit_next.malloc_usable_size(resized) : 0;
-    if (!audit_sample_grown(old_size, haft_min(new_size, audit_heap.always_traced - 1)))
+    if (!resized || !audit_sample_grown(old_size, old_size ? haft_min(audit_next_size(resized),
+                                                                      audit_heap.always_traced - 1)
+                                                           : size))
         return resized;
-    void *const traced = copy_into(allocate_traced(size, 0, false, caller), resized, size);
-    if (traced)
-        audit_next.free(resized);
-    return traced ? traced : resized;
+    void *const traced = allocate_traced(size, 0, false, caller);
+    if (!traced)
+        return resized;
+    memcpy(traced, resized, size);
+    free_untraced(resized);
+    return traced;
 }
 
 static void *resize_traced(const haft_block *old, size_t size, haft_caller caller)
 {
-    haft_block block = audit_block_from(caller, size);
+    haft_block block = {.size = size, .created = audit_site_of(caller)};
     if (!audit_sample_again(old->size, size)) {
         void *const new = copy_into(audit_next.malloc(size), old->start, size);
         if (new)
-            audit_free_traced(old->start, block.created);
+            free_traced(old->start, block.created);
         return new;
     }
     const size_t touched = count_out(old);
-    audit_unprotect(old->start, old->size);
     const bool resized = haft_block_resize(old, &block);
     count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
     return resized ? block.start : NULL;
+}
+
+static void *resize_while_busy(void *untraced_block, size_t size)
+{
+    replace_untraced(untraced_block, untraced_block, NULL);
+    void *const resized = audit_next.realloc(untraced_block, size);
+    list_untraced(resized ?: untraced_block);
+    return resized;
 }
 
 void *audit_resize(void *pointer, size_t size, haft_caller caller)
@@ -320,7 +368,9 @@ void *audit_resize(void *pointer, size_t size, haft_caller caller)
     if (audit_heap.mode == AUDIT_HEAP_OFF)
         return audit_next.realloc(pointer, size);
     const int saved_errno = errno;
-    if (!audit_heap_enter()) {
+    if (!enter()) {
+        if (!audit_heap_self.is_last && is_surely_untraced(pointer))
+            return resize_while_busy(pointer, size);
         void *const new = copy_into(allocate_untraced(size, 0, false), pointer, size);
         if (new)
             audit_free(pointer, caller);
@@ -351,4 +401,20 @@ bool audit_heap_find(const void *inner, audit_block *found)
     *found = (audit_block){block.start, block.size, block.created, block.freed,
                            state == HAFT_BLOCK_FREED || state == HAFT_BLOCK_FREED_INTERIOR};
     return state != HAFT_BLOCK_FOREIGN && !block.given_back;
+}
+
+void audit_heap_remember_bytes(void)
+{
+    if (!audit_heap_enter())
+        return;
+    haft_totals_step();
+    haft_totals_remember();
+    audit_heap_leave();
+}
+
+uint64_t audit_heap_bytes_at(haft_site_id site)
+{
+    const int64_t bytes =
+        audit_heap_is_traced() ? haft_totals_remembered(haft_block_kind, site) : 0;
+    return bytes > 0 ? (uint64_t)bytes : 0;
 }

@@ -3,6 +3,11 @@
  * sampled, and otherwise a jump to a function that can afford a stack frame. Those jumps must be
  * tail calls, so that HAFT_CALLER there is still the program. */
 #include "audit/heap/blocks.h"
+#include "audit/heap/heap.h"
+#include "audit/heap/next.h"
+#include "audit/heap/start.h"
+#include "audit/memory/sampling.h"
+#include "base/backend.h"
 #include "trmem/fast.h"
 
 #include <errno.h>
@@ -109,7 +114,7 @@ NOINLINE static void free_traced(void *block)
 HAFT_INLINE bool can_free_directly(const void *block)
 {
     return haft_likely(!audit_heap.sees_every_free) &&
-           haft_likely(!haft_peek(&audit_heap_release_hook)) && !audit_may_be_traced(block);
+           haft_likely(!haft_peek(&audit_heap_release_hook)) && !audit_sample_covers(block);
 }
 
 AUDIT_EXPORT void free(void *block)
@@ -146,12 +151,15 @@ AUDIT_EXPORT void *realloc(void *block, size_t size)
 
 AUDIT_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-    return realloc_traced(block, product(count, size));
+    audit_next_find();
+    return audit_next.first_realloc(block, product(count, size));
 }
 
 AUDIT_EXPORT size_t malloc_usable_size(void *block)
 {
-    return block ? audit_usable_size(block) : 0;
+    audit_next_find();
+    return block && audit_is_traced(block) ? audit_usable_size(block)
+                                           : audit_next.malloc_usable_size(block);
 }
 
 /* What the program's allocator makes of an alignment that is no power of two differs from one to

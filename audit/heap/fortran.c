@@ -5,7 +5,8 @@
  */
 #include "audit/heap/fortran.h"
 
-#include "audit/heap/state.h"
+#include "audit/heap/heap.h"
+#include "audit/hook/elf.h"
 
 #include <dlfcn.h>
 #include <sys/auxv.h>

@@ -1,37 +1,24 @@
 /* The program's heap, as the MPI auditor sees it. libhaft-audit-heap.so stands in for malloc and
  * its relatives, and puts trmem/ behind them:
  *
- *   exports.c     malloc, free and the rest: the fast paths, and what goes straight to next.h
- *   blocks.c      every other case of a traced block
- *   sampling.c    which blocks those are
- *   mappings.c    mmap and its relatives
- *   touched.c     how much of them is in use
- *   lifecycle.c   whether to trace, and the ends of threads
- *   rivals.c      other ways to the allocator
- *   leak_check.c  the check at exit, with roots.c, stop.c, blame.c and fortran.c
+ *   exports.c    malloc, free and the rest: the fast paths, and what goes straight to next.h
+ *   blocks.c     every other case of a traced block
+ *   mappings.c   mmap and its relatives; segments.c has System V's
+ *   start.c      whether to trace
+ *   take_over.c  other ways to the allocator, with further.c
+ *   ending.c     the leak check at exit, with blame.c and fortran.c
  *
  * Nothing here may be called with a lock of haft's held. */
 #ifndef HAFT_AUDIT_HEAP_HEAP_H
 #define HAFT_AUDIT_HEAP_HEAP_H
 
-#include "finding/site/site.h"
-
-/* Whether HAFT_HEAP is on, and this process's heap can be seen. */
-bool audit_heap_is_traced(void);
-
-/* A call of the program's into MPI. What the thread allocates meanwhile is MPI's, and is put on the
- * site of that call. */
-typedef struct audit_heap_call {
-    /* NULL outside a call. Is asked at the first allocation; HAFT_SITE_UNKNOWN leaves blocks their
-     * own stacks. */
-    haft_site_id (*find_site)(const struct audit_heap_call *call);
-    const void *context;
-    haft_caller caller;
-    haft_site_id site; /* HAFT_SITE_UNKNOWN at first */
-} audit_heap_call;
+#include "audit/memory/context.h"
 
 /* The thread's own copy, which a longjmp or a fiber cannot leave dangling. */
-audit_heap_call *audit_heap_present_call(void);
+static inline audit_heap_call *audit_heap_present_call(void)
+{
+    return &audit_heap_self.call;
+}
 
 /* Remembers what each site holds now, before MPI_Finalize frees it; and tells that. Both are weak,
  * since libhaft-audit.so lacks them. */

@@ -22,6 +22,7 @@ typedef struct reader {
     arena scratch;
     int32_t rank;
     uint32_t phase;
+    bool has_lost_blocks; /* of the program's */
     ARRAY(site_record) sites;
     ARRAY(haft_frame) shared_frames;
     map modules;
@@ -217,6 +218,7 @@ static bool add_lost(reader *file, report_entry entry, const stored_clue *clues,
         return true;
     }
     entry.problem = "leak";
+    file->has_lost_blocks |= !owner;
     if (!owner)
         return add_entry(file, entry, clues, count);
 
@@ -341,6 +343,8 @@ const char *findings_read(report *job, const report_file *identity, const char *
             sound = type && totals_take(&totals, type, body);
     }
     sound &= totals_finish(&totals, job, identity, file.phase == HAFT_STORE_RUNNING);
+    if (file.has_lost_blocks && usage_of(job)->sampled)
+        add_note(job, "the leaks of memory are those among the sampled blocks; --heap finds all");
     FOR_EACH (counter, file.counters)
         sound &= add_counter(&file, counter);
     arena_free(&file.scratch);

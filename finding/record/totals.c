@@ -4,16 +4,16 @@
  * record until it holds something, and a forked child can go on from its parent's figures. */
 #include "finding/record/totals.h"
 
+#include "base/io.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
 #include "base/thread.h"
-#include "finding/record/event_log_clock.h"
 #include "finding/record/store.h"
 #include "finding/record/vitals.h"
-#include "finding/site/intern.h"
 
 #include <errno.h>
+#include <time.h>
 
 enum {
     /* A thread keeps back at most this share of the peak, within these bounds. That is also the
@@ -24,38 +24,47 @@ enum {
     /* Makes a busy thread whose heap is level take steps too. */
     TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
+    /* A thread of a whole heap changes the totals directly this often before it gets entries of its
+     * own, so that a thousand quiet threads cost little memory. */
+    DIRECT_CHANGES = 256,
+    CHUNK = 4096, /* totals, or places by site */
 };
 
+/* A large program has hundreds of thousands, so they are kept small. */
 typedef struct total {
     const char *kind;
-    haft_site_id site;
-    uint32_t number; /* in the file, or 0 */
-    haft_total_record figures;
+    haft_total_record figures; /* with haft's own number of the site, not the file's */
     int64_t remembered_bytes;
     haft_total_record *saved;
     haft_history_record *history;
-    struct total *older;
+    uint32_t number;     /* in the file, or 0 */
+    uint32_t other_kind; /* the next total of this site, or 0 */
 } total;
 
 typedef struct thread_tally {
     haft_tally tally;
-    uint32_t used_count;
-    struct {
-        total *total;
-        uint32_t place;
-    } used[HAFT_PENDING_PLACES / 2];
+    uint32_t direct_changes, used_count;
+    uint16_t used[HAFT_PENDING_PLACES / 2];          /* places of entries */
     haft_pending_entry unsaved[HAFT_PENDING_PLACES]; /* the entries, while there is no file */
 } thread_tally;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
-static _Atomic(total *) newest;
+
+/* Totals are numbered from 1, and added under the lock. Finding one takes no lock. */
+static total *chunks[2 * HAFT_SITE_LIMIT / CHUNK];
+static _Atomic(_Atomic uint32_t *) first_by_site[HAFT_SITE_LIMIT / CHUNK];
+static uint32_t total_count;
+
+static total *total_at(uint32_t index)
+{
+    return &chunks[index / CHUNK][index % CHUNK];
+}
 
 static struct {
     bool whole_heap;
     uint64_t sample_interval;
     int64_t idle_bytes;
     haft_totals_look *look;
-    _Atomic(total *) *by_site; /* spares a compiler, with its many stacks, 3% in look-ups */
     haft_amount live;
     int64_t peak_bytes;
     uint64_t peak_number;
@@ -76,41 +85,42 @@ static struct {
 /* A reader in another process may load the word at any moment. */
 #define PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
-static bool matches(const void *record, const void *key)
+static total *find_total(const char *kind, haft_site_id site)
 {
-    const total *const a = record, *const b = key;
-    return a->kind == b->kind && a->site == b->site;
+    _Atomic uint32_t *const firsts = atomic_load(&first_by_site[site / CHUNK]);
+    uint32_t index = firsts ? atomic_load(&firsts[site % CHUNK]) : 0;
+    while (index && total_at(index)->kind != kind)
+        index = total_at(index)->other_kind;
+    return index ? total_at(index) : NULL;
 }
 
-static bool fill(void *record, const void *key, uint32_t id)
-{
-    (void)id;
-    total *const added = record;
-    *added = *(const total *)key;
-    added->older = atomic_load(&newest);
-    atomic_store(&newest, added);
-    return true;
-}
-
+/* Needs the lock. NULL without memory. */
 static total *total_of(const char *kind, haft_site_id site)
 {
-    static haft_intern_type totals = {.matches = matches, .fill = fill};
-    const total key = {.kind = kind, .site = site};
-    total *found = heap.by_site ? atomic_load(&heap.by_site[site]) : NULL;
-    if (found && found->kind == kind)
+    total *const found = find_total(kind, site);
+    const uint32_t index = total_count + 1;
+    if (found || index / CHUNK == HAFT_COUNT_OF(chunks))
         return found;
-    found = (total *)haft_intern(&totals, haft_mix((uintptr_t)kind + site), &key, sizeof key);
-    if (heap.by_site)
-        atomic_store(&heap.by_site[site], found);
-    return found;
+    total **const chunk = &chunks[index / CHUNK];
+    _Atomic uint32_t *const firsts =
+        first_by_site[site / CHUNK] ?: haft_pages_keep(CHUNK * sizeof *firsts);
+    first_by_site[site / CHUNK] = firsts;
+    if (!firsts || (!*chunk && !(*chunk = haft_pages_keep(CHUNK * sizeof(total)))))
+        return NULL;
+    *total_at(index) =
+        (total){.kind = kind, .figures.site = site, .other_kind = firsts[site % CHUNK]};
+    firsts[site % CHUNK] = total_count = index;
+    return total_at(index);
 }
 
 static void save(total *each)
 {
-    if (each->saved || !file.open || !haft_store_site(each->site, &each->figures.site))
+    if (each->saved || !file.open)
         return;
-    each->saved = haft_store_append(HAFT_RECORD_TOTAL, &each->figures, sizeof each->figures, NULL,
-                                    each->kind);
+    haft_total_record record = each->figures;
+    if (haft_store_site(each->figures.site, &record.site))
+        each->saved =
+            haft_store_append(HAFT_RECORD_TOTAL, &record, sizeof record, NULL, each->kind);
     if (each->saved)
         PUBLISH(each->number, ++file.total_count);
 }
@@ -139,7 +149,7 @@ static void change_total(total *each, haft_amount change, int64_t untouched_byte
 
 static uint64_t file_time(void)
 {
-    return haft_max(haft_log_nanoseconds(CLOCK_MONOTONIC) - file.origin_ns, 1);
+    return haft_max(haft_nanoseconds(CLOCK_MONOTONIC) - file.origin_ns, 1);
 }
 
 static void open_file(void)
@@ -150,15 +160,15 @@ static void open_file(void)
     if (!header)
         return;
     file.open = true;
-    file.origin_ns = haft_log_nanoseconds(CLOCK_MONOTONIC) -
-                     (haft_log_nanoseconds(CLOCK_REALTIME) - header->started_ns);
+    file.origin_ns =
+        haft_nanoseconds(CLOCK_MONOTONIC) - (haft_nanoseconds(CLOCK_REALTIME) - header->started_ns);
     if (heap.whole_heap)
         file.heap = haft_store_append(HAFT_RECORD_HEAP, NULL, sizeof *file.heap, NULL, NULL);
     if (file.heap)
         PUBLISH(file.heap->sample_interval, heap.sample_interval);
-    for (total *each = newest; each; each = each->older)
-        if (each->figures.peak_number)
-            save(each);
+    for (uint32_t index = 1; index <= total_count; index++)
+        if (total_at(index)->figures.peak_number)
+            save(total_at(index));
 }
 
 /* Ends a series of changes. Only here can the heap reach a peak. */
@@ -198,15 +208,16 @@ static void record_step(total *each, uint64_t place)
 static void take_step(void)
 {
     const uint64_t place = file.next_step % HAFT_HISTORY_STEPS, now = file_time();
-    const uint64_t began = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     struct haft_history_step *const step = &file.heap->steps[place];
     PUBLISH(step->time_ns, 0);
-    for (total *each = newest; each; each = each->older)
-        record_step(each, place);
+    for (uint32_t index = 1; index <= total_count; index++)
+        record_step(total_at(index), place);
     PUBLISH(step->live_bytes, heap.live.bytes);
     PUBLISH(step->resident_bytes, haft_store_resident_bytes());
     PUBLISH(file.heap->resident_bytes, step->resident_bytes);
     PUBLISH(step->time_ns, now);
+    haft_store_flush();
 
     uint64_t stride = 1;
     while (haft_round_up(file.next_step + 1, stride) >= stride * HAFT_HISTORY_STEPS)
@@ -215,14 +226,14 @@ static void take_step(void)
     /* With many totals a step is slow, and may take only a fiftieth of the time. That is processor
      * time: a thread that was descheduled here must not stop the history for fifty times as long.
      */
-    const uint64_t cost = haft_log_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
+    const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
     const uint64_t pause = haft_max(stride * FIRST_STEP_NS, 50 * cost);
     haft_poke(&file.step_due_ns, file.origin_ns + now + pause);
 }
 
 static bool step_is_due(void)
 {
-    return haft_log_nanoseconds(CLOCK_MONOTONIC) >= haft_peek(&file.step_due_ns);
+    return haft_nanoseconds(CLOCK_MONOTONIC) >= haft_peek(&file.step_due_ns);
 }
 
 static void step(bool even_if_early)
@@ -237,14 +248,24 @@ static void step(bool even_if_early)
 static void add_entries(thread_tally *own)
 {
     for (uint32_t i = 0; i < own->used_count; i++) {
-        haft_pending_entry *const entry = &own->tally.entries[own->used[i].place];
-        const haft_amount change = entry->change;
+        haft_pending_entry *const entry = &own->tally.entries[own->used[i]];
+        const haft_pending_entry was = *entry;
         PUBLISH(entry->total, 0);
         *entry = (haft_pending_entry){0};
-        if (change.bytes || change.blocks)
-            change_total(own->used[i].total, change, 0);
+        total *const changed =
+            was.change.bytes || was.change.blocks
+                ? total_of((const char *)(uintptr_t)was.writer_kind, was.writer_site)
+                : NULL;
+        if (changed)
+            change_total(changed, was.change, 0);
     }
     own->used_count = 0;
+}
+
+static bool changes_directly(const thread_tally *own)
+{
+    /* A sample is rare, and so large that it would be flushed at once. */
+    return heap.whole_heap && (heap.sample_interval || own->direct_changes < DIRECT_CHANGES);
 }
 
 void haft_tally_flush(haft_tally *tally)
@@ -256,7 +277,7 @@ void haft_tally_flush(haft_tally *tally)
     haft_lock_take(&lock);
     add_entries(own);
     publish_heap();
-    if (file.open && tally->entries == own->unsaved) {
+    if (file.open && tally->entries == own->unsaved && !changes_directly(own)) {
         haft_pending_record *const record =
             haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL, NULL);
         tally->entries = record ? record->entries : own->unsaved;
@@ -274,7 +295,7 @@ void haft_tally_flush(haft_tally *tally)
     errno = saved_errno;
 }
 
-/* The entry of a kind and site, by linear probing; NULL without memory. */
+/* The entry of a kind and site, by linear probing. */
 static haft_pending_entry *entry_of(thread_tally *own, const char *kind, haft_site_id site)
 {
     if (own->used_count == HAFT_COUNT_OF(own->used))
@@ -286,35 +307,40 @@ static haft_pending_entry *entry_of(thread_tally *own, const char *kind, haft_si
         if (entries[place].writer_site == site && entries[place].writer_kind == (uintptr_t)kind)
             return &entries[place];
 
-    const int saved_errno = errno;
-    total *const found = total_of(kind, site);
-    /* Most stacks of a whole heap hold nothing for long, and are saved only when a flush finds
+    /* Most stacks of a whole heap hold nothing for long, and get a total only when a flush finds
      * that they do. */
-    if (found && !heap.whole_heap && !__atomic_load_n(&found->number, __ATOMIC_RELAXED)) {
+    total *found = find_total(kind, site);
+    if (!heap.whole_heap && !(found && __atomic_load_n(&found->number, __ATOMIC_RELAXED))) {
+        const int saved_errno = errno;
         haft_lock_take(&lock);
-        save(found);
+        if ((found = total_of(kind, site)))
+            save(found);
         haft_lock_drop(&lock);
+        errno = saved_errno;
     }
-    errno = saved_errno;
-    if (!found)
-        return NULL;
-    own->used[own->used_count].total = found;
-    own->used[own->used_count++].place = place;
+    own->used[own->used_count++] = (uint16_t)place;
     entries[place].writer_kind = (uintptr_t)kind;
     entries[place].writer_site = site;
-    PUBLISH(entries[place].total, __atomic_load_n(&found->number, __ATOMIC_RELAXED));
+    PUBLISH(entries[place].total, found ? __atomic_load_n(&found->number, __ATOMIC_RELAXED) : 0);
     return &entries[place];
 }
 
 void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, haft_amount change)
 {
     thread_tally *const own = (thread_tally *)tally;
+    if (changes_directly(own)) {
+        own->direct_changes++;
+        if (change.bytes < 0)
+            heap.look(true);
+        haft_totals_change(kind, site, change, 0);
+        if (!changes_directly(own) || step_is_due())
+            haft_tally_flush(tally);
+        return;
+    }
     /* The file may have been created since. */
     if (!heap.whole_heap && tally->entries == own->unsaved && haft_store_header_get(false))
         haft_tally_flush(tally);
     haft_pending_entry *const entry = entry_of(own, kind, site);
-    if (!entry)
-        return;
     entry->change.bytes += change.bytes;
     entry->change.blocks += change.blocks;
     tally->room -= change.bytes;
@@ -326,8 +352,8 @@ void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,
                         int64_t untouched_bytes)
 {
     const int saved_errno = errno;
-    total *const found = total_of(kind, site);
     haft_lock_take(&lock);
+    total *const found = total_of(kind, site);
     if (found)
         change_total(found, change, untouched_bytes);
     publish_heap();
@@ -343,25 +369,15 @@ int64_t haft_totals_below_peak(void)
 void haft_totals_remember(void)
 {
     haft_lock_take(&lock);
-    for (total *each = newest; each; each = each->older)
-        each->remembered_bytes = each->figures.live.bytes;
+    for (uint32_t index = 1; index <= total_count; index++)
+        total_at(index)->remembered_bytes = total_at(index)->figures.live.bytes;
     haft_lock_drop(&lock);
 }
 
 int64_t haft_totals_remembered(const char *kind, haft_site_id site)
 {
-    const total *const found = total_of(kind, site);
+    const total *const found = find_total(kind, site);
     return found ? found->remembered_bytes : 0;
-}
-
-void haft_totals_set_lost_by_runtimes(haft_amount lost)
-{
-    haft_lock_take(&lock);
-    if (file.heap) {
-        PUBLISH(file.heap->lost_by_runtimes.bytes, lost.bytes);
-        PUBLISH(file.heap->lost_by_runtimes.blocks, lost.blocks);
-    }
-    haft_lock_drop(&lock);
 }
 
 void haft_totals_step(void)
@@ -384,7 +400,8 @@ static void keep_own_entries(void)
 static void forget_file_in_child(void)
 {
     file = (__typeof__(file)){.inherited_bytes = heap.live.bytes};
-    for (total *each = newest; each; each = each->older) {
+    for (uint32_t index = 1; index <= total_count; index++) {
+        total *const each = total_at(index);
         if (each->saved) { /* or the child would copy every page of totals */
             each->number = 0;
             each->saved = NULL;
@@ -422,8 +439,6 @@ haft_tally *haft_tally_self(void)
 void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_totals_look *look)
 {
     heap.whole_heap = true;
-    if (!sample_interval && haft_address_space_limit() == UINT64_MAX)
-        heap.by_site = haft_pages_map(HAFT_SITE_LIMIT * sizeof *heap.by_site, 0);
     heap.sample_interval = sample_interval;
     heap.idle_bytes = idle_bytes;
     heap.look = look;

@@ -84,8 +84,6 @@ int64_t haft_totals_below_peak(void);
 void haft_totals_remember(void);
 int64_t haft_totals_remembered(const char *kind, haft_site_id site);
 
-void haft_totals_set_lost_by_runtimes(haft_amount lost);
-
 /* Flushes the caller's tally and takes a step of the history, due or not. */
 void haft_totals_step(void);
 

@@ -137,11 +137,18 @@ static const struct link_map *last_initial_file(void)
     return known = last;
 }
 
-static bool find_among_initial_files(const void *address, haft_loaded *loaded)
+static bool alone;
+
+void haft_loader_go_unlocked(void)
+{
+    alone = true;
+}
+
+static bool find_without_lock(const void *address, haft_loaded *loaded)
 {
     const struct link_map *const last = last_initial_file();
     for (const struct link_map *file = last ? _r_debug.r_map : NULL; file;
-         file = file == last ? NULL : file->l_next)
+         file = file == last && !alone ? NULL : file->l_next)
         if (read_link_map(file, loaded) && haft_loaded_segment(loaded, address))
             return true;
     return false;
@@ -179,8 +186,9 @@ static int examine(struct dl_phdr_info *file, size_t size, void *argument)
 
 static bool find_the_old_way(const void *address, haft_loaded *loaded)
 {
-    if (!find_among_initial_files(address, loaded) &&
-        (forked || haft_lock_any_held() || !dl_iterate_phdr(examine, &(search){address, loaded})))
+    if (!find_without_lock(address, loaded) &&
+        (alone || forked || haft_lock_any_held() ||
+         !dl_iterate_phdr(examine, &(search){address, loaded})))
         return false;
     read_segments(loaded);
     return true;

@@ -19,6 +19,9 @@ typedef struct haft_loaded {
 /* Returns false if no loaded file holds @p address. */
 bool haft_loader_find(const void *address, haft_loaded *loaded);
 
+/* No other thread will run again, so the loader's list can be read whoever holds its lock. */
+void haft_loader_go_unlocked(void);
+
 /* The loaded segment that holds @p address, or NULL. */
 const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *address);
 

@@ -20,6 +20,14 @@ PROGRAMS = HERE / "programs"
 MODES = ("--heap", "--heap=sample")
 
 
+def names_in(source: str) -> list[str]:
+    return re.findall(r"RUN\((\w+)\)", (PROGRAMS / source).read_text())[1:]
+
+
+def gaps(result: harness.Audit) -> str:
+    return "\n".join(f"{each['what']}: {each['why']}" for each in result.report["unchecked"])
+
+
 class Case(unittest.TestCase):
     def setUp(self) -> None:
         scratch = tempfile.TemporaryDirectory()
@@ -53,7 +61,7 @@ class Harm(Case):
         plugin = self.build("plugin.c", "-shared", "-fPIC", name="plugin.so")
         linked = shutil.copy(plugin, self.folder / "linked.so")
         program = self.build("harmless.c", "-Wl,--no-as-needed", linked)
-        for name in re.findall(r"RUN\((\w+)\)", (PROGRAMS / "harmless.c").read_text())[1:]:
+        for name in names_in("harmless.c"):
             for mode in MODES:
                 with self.subTest(name=name, mode=mode):
                     result = self.assert_unharmed(mode, program, name)
@@ -63,7 +71,8 @@ class Harm(Case):
     def test_a_heap_beside_jemalloc_or_libhaft_is_traced(self) -> None:
         libhaft = ["-DLIBHAFT", f"-I{HERE.parents[2]}/include", f"-L{BUILD}", "-lhaft",
                    f"-Wl,-rpath,{BUILD}"]
-        for flags in (["-ljemalloc"], libhaft, [*libhaft, "-ljemalloc"]):
+        for flags in (["-ljemalloc"], ["-DFURTHER", "-ljemalloc"], libhaft,
+                      [*libhaft, "-ljemalloc"]):
             program = self.build("allocators.cpp", *flags)
             with self.subTest(flags=flags):
                 self.assert_marks("allocators.cpp", self.audit("--heap", program))
@@ -71,14 +80,39 @@ class Harm(Case):
 
     def test_a_heap_that_cannot_be_seen_is_left_alone_and_named(self) -> None:
         for flags, reason in ((["-DOWN"], "a malloc of its own"),
-                              (["-DFURTHER", "-ljemalloc"], "its allocator's own functions"),
                               (["-fsanitize=address"], "a sanitizer")):
             with self.subTest(flags=flags):
                 result = self.audit("--heap", self.build("allocators.cpp", *flags),
                                     settings={"ASAN_OPTIONS": "detect_leaks=0"})
                 self.assertEqual((result.job.stdout, result.places()), ("x" * 30 + "\n", {}))
-                self.assertRegex(result.job.stderr,
-                                 f"the heap of program is not traced: .*{reason}")
+                self.assertRegex(gaps(result), f"the heap of program: .*{reason}")
+                self.assertEqual(result.job.returncode, harness.NOT_AUDITED_STATUS)
+
+    def test_an_allocator_is_served_by_any_of_its_names(self) -> None:
+        for library in ("c", "jemalloc", ":libtcmalloc_minimal.so.4", "mimalloc"):
+            program = self.build("further.c", "-Wl,--no-as-needed", f"-l{library}")
+            for mode in MODES:
+                with self.subTest(library=library, mode=mode):
+                    result = self.assert_unharmed(mode, program)
+                    self.assertEqual(result.job.stdout, f"{0 if library == 'c' else 3} kept\n")
+                    self.assertEqual("own functions" in gaps(result), library != "c")
+        own = self.build("further.c", "-DOWN", "-l:libjemalloc.a", "-lm")
+        self.assertEqual(self.audit("--heap", own).job.stdout, harness.run([own], self.folder).stdout)
+
+    def test_memory_stays_within_its_bound(self) -> None:
+        program = self.build("usage.c")
+        for name in ("aligned", "threads"):
+            plain = int(harness.run([program, name], self.folder).stdout)
+            for mode, share, extra_kib in (("--heap", 1.5, 32 << 10),
+                                           ("--heap=sample", 1.05, 16 << 10)):
+                with self.subTest(name=name, mode=mode):
+                    self.assertLess(int(self.audit(mode, program, name).job.stdout),
+                                    share * plain + extra_kib)
+
+    def test_sampling_writes_nothing_that_the_program_can_read(self) -> None:
+        program = self.build("usage.c")
+        self.assertEqual(self.audit("--heap=sample", program, "patterns").job.stdout, "0\n")
+        self.assertNotEqual(self.audit("--heap", program, "patterns").job.stdout, "0\n")
 
     def test_the_tools_of_a_job_script_leave_no_file_and_fail_nothing(self) -> None:
         self.assert_unharmed("--heap", "bash", "-c", "ls -l / | sort | sed s/a/b/ | awk '{ n++ }'; "
@@ -123,7 +157,41 @@ class Harm(Case):
                              harness.NOT_AUDITED_STATUS, command)
 
 
+class Endings(Case):
+    def test_no_end_is_changed_and_none_hides_a_leak(self) -> None:
+        program = self.build("endings.c")
+        for name in names_in("endings.c"):
+            for mode in MODES:
+                with self.subTest(name=name, mode=mode):
+                    result = self.assert_unharmed(mode, program, name)
+                    self.assertEqual(result.job.stdout, name + "\n")
+                    self.assertEqual("could not be stopped" in gaps(result),
+                                     name == "a_thread_cannot_be_stopped", gaps(result))
+            with self.subTest(name=name, leaks=True):
+                self.assert_marks("endings.c", self.audit("--heap", program, name, "lose"))
+
+    def test_a_check_that_cannot_be_made_does_not_pass(self) -> None:
+        result = self.audit("--heap", self.build("ends.c"), "without", "descriptors")
+        self.assertIn("a free file descriptor", gaps(result))
+        self.assertEqual(result.job.returncode, harness.NOT_AUDITED_STATUS)
+
+
 class Findings(Case):
+    def test_misuse_of_a_traced_block_of_any_size_is_named_and_survived(self) -> None:
+        program = self.build("misuse.c")
+        for size in (50000, 80000, 1 << 20, 10 << 20, 100 << 20):
+            for mode in MODES:
+                with self.subTest(size=size, mode=mode):
+                    result = self.audit(mode, program, size)
+                    self.assert_marks("misuse.c", result)
+                    self.assertEqual(result.job.stdout, "survived\n")
+
+    def test_sampling_takes_the_same_blocks_in_each_run(self) -> None:
+        program = self.build("random_heap.c")
+        first, *others = (self.audit("--heap=sample", program, 5).report["heap"]["at_peak"]
+                          for _ in range(3))
+        self.assertEqual(others, [first, first])
+
     def test_leaks_and_misuse_are_named_and_survived(self) -> None:
         result = self.audit("--heap", self.build("faulty.cpp"))
         self.assert_marks("faulty.cpp", result)
@@ -137,8 +205,8 @@ class Findings(Case):
 
     def test_a_program_is_no_runtime_by_the_name_of_its_folder(self) -> None:
         (self.folder / "libevent-demo").mkdir()
-        program = self.build("parked.c", name="libevent-demo/hydra_solver")
-        self.assert_marks("parked.c", self.audit("--heap", program))
+        for name in ("libevent-demo/hydra_solver", "slurm_test", "time", "sh"):
+            self.assert_marks("parked.c", self.audit("--heap", self.build("parked.c", name=name)))
 
     def test_the_command_and_the_heap_agree_on_what_is_a_launcher(self) -> None:
         for name in ("jsrun", "mpiexec-mpich", "mpirun_dbg"):

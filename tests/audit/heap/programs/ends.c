@@ -1,7 +1,8 @@
 /* Builds its data and then only holds it; or, with an argument, overruns a large block so far that
- * the C library's heap is destroyed. */
+ * the C library's heap is destroyed; or, with two, ends with no file descriptor to be had. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -9,6 +10,10 @@ static char *volatile blocks[500];
 
 int main(int argc, char **argv)
 {
+    if (argc > 2) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+        return 0;
+    }
     if (argc > 1) {
         blocks[0] = malloc(8000); /* EXPECT: overrun memory x 1 */
         memset(blocks[0], 1, 8800);

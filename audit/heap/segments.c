@@ -1,0 +1,28 @@
+/* System V segments, in which UCX keeps unexpected messages. Each counts for the process that made
+ * it. */
+#include "audit/heap/next.h"
+#include "audit/memory/context.h"
+#include "audit/memory/space.h"
+
+#include <unistd.h>
+
+AUDIT_STAND_IN(shmat);
+void *stand_in_shmat(int id, const void *address, int flags)
+{
+    audit_next_find();
+    void *const start = audit_next.shmat(id, address, flags);
+    struct shmid_ds segment;
+    if (start != MAP_FAILED && audit_heap_is_traced() && shmctl(id, IPC_STAT, &segment) == 0 &&
+        segment.shm_cpid == getpid())
+        audit_space_add(&audit_host_memory, start, segment.shm_segsz, HAFT_CALLER);
+    return start;
+}
+
+AUDIT_STAND_IN(shmdt);
+int stand_in_shmdt(const void *start)
+{
+    audit_next_find();
+    audit_space_remove(&audit_host_memory, start,
+                       audit_space_bytes_from(&audit_host_memory, start));
+    return audit_next.shmdt(start);
+}

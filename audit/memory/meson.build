@@ -1,0 +1,11 @@
+heap_sources += files(
+  'context.c',
+  'kernel.c',
+  'own.c',
+  'proc.c',
+  'roots.c',
+  'sampling.c',
+  'search.c',
+  'space.c',
+  'stop.c',
+)

@@ -1,0 +1,13 @@
+/* Reading /proc at the end of a process, when neither malloc nor stdio may be used. */
+#ifndef HAFT_AUDIT_MEMORY_PROC_H
+#define HAFT_AUDIT_MEMORY_PROC_H
+
+/* The whole text of a file, in pages of its own that are never given back; or NULL. Nothing is
+ * mapped or unmapped between its first byte and its last. */
+char *audit_proc_read(const char *path);
+
+/* Visits the entries of an open folder whose names are numbers, from the start. */
+void audit_proc_each(int folder, void (*visit)(int folder, int number, void *argument),
+                     void *argument);
+
+#endif

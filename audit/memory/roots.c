@@ -1,0 +1,101 @@
+/* Reads the list of mappings, keeps the pages that were used, and takes out what must not be
+ * searched. */
+#include "audit/memory/roots.h"
+
+#include "audit/hook/names.h"
+#include "audit/memory/kernel.h"
+#include "audit/memory/own.h"
+#include "audit/memory/proc.h"
+#include "trmem/large.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A larger mapping that cannot be read is a reservation, such as a virtual machine makes for its
+ * heap. Asking about each page of terabytes would take seconds. */
+#define LARGEST_PROTECTED ((uintptr_t)4 << 30)
+
+static void add(const void *start, size_t size, void *argument)
+{
+    audit_roots *const roots = argument;
+    roots->failed |= !haft_regions_make_room(&roots->ranges);
+    if (!roots->failed)
+        haft_regions_insert(&roots->ranges, (haft_region){.start = (uintptr_t)start,
+                                                          .end = (uintptr_t)start + size});
+}
+
+static void leave_out(const void *start, size_t size, void *argument)
+{
+    audit_roots *const roots = argument;
+    roots->failed |= !haft_regions_make_room(&roots->ranges);
+    if (!roots->failed)
+        haft_regions_forget(&roots->ranges, (uintptr_t)start, (uintptr_t)start + size);
+}
+
+static void leave_out_block(const haft_block *block, void *roots)
+{
+    leave_out(block->start, block->size, roots);
+}
+
+/* Reading a device's memory can have effects. */
+static bool is_device(const char *name)
+{
+    static const char *const plain[] = {"/dev/zero", "/dev/shm/", "/dev/hugepages/",
+                                        "anon_inode:[io_uring]"};
+    for (size_t i = 0; i < HAFT_COUNT_OF(plain); i++)
+        if (audit_starts_with(name, plain[i]))
+            return false;
+    return audit_starts_with(name, "/dev/") || audit_starts_with(name, "/sys/") ||
+           audit_starts_with(name, "anon_inode:") || audit_starts_with(name, "[v");
+}
+
+static void add_mapping(audit_roots *roots, const audit_mapping *each)
+{
+    const bool readable = each->permissions[0] == 'r', writable = each->permissions[1] == 'w',
+               executable = each->permissions[2] == 'x', shared = each->permissions[3] == 's';
+    const bool is_code = executable && !writable && each->name[0] == '/';
+    if (each->start >= each->end || is_device(each->name) || is_code ||
+        (!readable && each->end - each->start > LARGEST_PROTECTED))
+        return;
+    /* The program may have written a page before it protected it. A file that it could only ever
+     * read has no pointers. */
+    const bool is_memory =
+        audit_starts_with(each->name, "/dev/") || audit_starts_with(each->name, "/memfd:");
+    haft_pages_each_used((const void *)each->start, each->end - each->start,
+                         !writable && !(shared && is_memory), add, roots);
+}
+
+static audit_mapping parse(const char *line)
+{
+    audit_mapping each = {0};
+    int name_at = 0;
+    char *rest;
+    each.start = strtoull(line, &rest, 16);
+    each.end = strtoull(rest + 1, &rest, 16);
+    sscanf(rest, "%4s %*s %*s %*s %n", each.permissions, &name_at);
+    each.name = rest + name_at;
+    return each;
+}
+
+audit_roots audit_roots_find(const audit_threads *threads, const audit_allocator *allocator)
+{
+    char *text = audit_proc_read("/proc/thread-self/maps");
+    audit_roots roots = {.failed = !text};
+    audit_mapping main_stack = {0};
+    for (const char *line; (line = strsep(&text, "\n")) && *line;) {
+        audit_mapping each = parse(line);
+        if (strcmp(each.name, "[stack]") == 0)
+            main_stack = each;
+        roots.request_queues += strstr(each.name, "[io_uring]") || strstr(each.name, "/[aio]");
+        allocator->narrow(&each);
+        add_mapping(&roots, &each);
+    }
+    audit_own_mappings_each(leave_out, &roots);
+    audit_dead_stacks_each(threads, main_stack.start, main_stack.end, leave_out, &roots);
+    haft_large_each(leave_out_block, &roots);
+
+    audit_registers_each(threads, add, &roots);
+    audit_kernel_pointers_each(add, &roots);
+    allocator->each_untraced(add, &roots);
+    return roots;
+}

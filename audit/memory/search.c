@@ -1,0 +1,83 @@
+/* Joins the roots to the heap's own search, and keeps only what is certain. */
+#include "audit/memory/search.h"
+
+#include "base/section.h"
+#include "finding/record/store.h"
+#include "trmem/heap.h"
+#include "trmem/reach.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* How many pointers haft may have failed to see. */
+    IN_REGISTERS = 64,
+    IN_REQUEST_QUEUE = 64,
+};
+
+static int exit_status;
+
+static void make_readable(int signal, siginfo_t *fault, void *context)
+{
+    (void)signal, (void)context;
+    static uintptr_t last_page = UINTPTR_MAX;
+    static uint32_t attempts;
+    const uintptr_t size = haft_page_size(), page = (uintptr_t)fault->si_addr & -size;
+    attempts = page == last_page ? attempts + 1 : 0;
+    last_page = page;
+    if (attempts == 0)
+        syscall(SYS_mprotect, page, size, PROT_READ);
+    else if (attempts == 1) /* with the default key */
+        syscall(SYS_pkey_mprotect, page, size, PROT_READ | PROT_WRITE, 0);
+    else if (attempts == 2)
+        syscall(SYS_mmap, page, size, PROT_READ | PROT_WRITE,
+                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    else
+        syscall(SYS_exit_group, exit_status);
+}
+
+void audit_survive_faults(int status)
+{
+    exit_status = status;
+    const struct sigaction action = {.sa_sigaction = make_readable, .sa_flags = SA_SIGINFO};
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
+}
+
+static bool drop_reachable(haft_leaks *lost, const audit_roots *roots)
+{
+    size_t count = 1;
+    HAFT_EACH_REGION (each, &roots->ranges, 0, UINTPTR_MAX)
+        count++;
+    haft_range *const ranges = haft_pages_map(count * sizeof *ranges, 0);
+    if (!ranges || roots->failed)
+        return false;
+    count = 0;
+    HAFT_EACH_REGION (each, &roots->ranges, 0, UINTPTR_MAX)
+        ranges[count++] = (haft_range){(const void *)each->start, each->end - each->start};
+    haft_heap_census_large(lost);
+    return haft_heap_find_unreachable(lost, ranges, count);
+}
+
+bool audit_find_lost(haft_leaks *lost, const audit_threads *threads,
+                     const audit_allocator *allocator)
+{
+    haft_sections_pause();
+    const audit_roots roots = audit_roots_find(threads, allocator);
+    bool searched = drop_reachable(lost, &roots);
+    const size_t unreached = lost->count;
+    const uint64_t unseen = (uint64_t)threads->unstopped * IN_REGISTERS +
+                            (uint64_t)roots.request_queues * IN_REQUEST_QUEUE;
+    if (searched && unseen && unreached)
+        searched = haft_leaks_keep_certain(lost, unseen);
+    haft_sections_resume();
+    if (searched && lost->count < unreached)
+        haft_store_unchecked(
+            HAFT_GAP_PARTIAL, AUDIT_LEAKS " from lines that lost only a few blocks", "%s",
+            threads->unstopped
+                ? "a thread could not be stopped, and its registers may point to them"
+                : "the kernel may hold pointers to them for asynchronous input or output");
+    return searched;
+}

@@ -1,0 +1,70 @@
+/* Spaces. A space is one kind of memory, and a block is a range of it with the site that took it.
+ * Whatever sees memory come and go says only that, and its blocks then have their place in the
+ * totals, the peak, the history and the growth of a report. To follow a further kind of memory,
+ * write one file with a space and the wrappers of its functions, as audit/heap/segments.c does:
+ *
+ *     static audit_space pool = AUDIT_SPACE("pool-memory", AUDIT_COUNT_ALL);
+ *     static void *(*real_pool_take)(size_t size);
+ *
+ *     static void *wrap_pool_take(size_t size)
+ *     {
+ *         void *const block = real_pool_take(size);
+ *         if (block)
+ *             audit_space_add(&pool, block, size, HAFT_CALLER);
+ *         return block;
+ *     }
+ *
+ *     ...the same for pool_give, with audit_space_remove...
+ *     AUDIT_HOOK_LIBRARY("pool_take", AUDIT_HOOK(pool_take), AUDIT_HOOK(pool_give));
+ *
+ * A block stays where it is, and is never read or written. */
+#ifndef HAFT_AUDIT_MEMORY_SPACE_H
+#define HAFT_AUDIT_MEMORY_SPACE_H
+
+#include "trmem/regions.h"
+
+typedef enum audit_counting {
+    AUDIT_COUNT_ALL,
+    /* Only the pages that are resident, so that untouched address space does not pass for use. haft
+     * has no thread of its own to ask the kernel with; it does so at each step of the history, and
+     * before memory is given back. */
+    AUDIT_COUNT_RESIDENT,
+} audit_counting;
+
+/* In static storage. */
+typedef struct audit_space {
+    haft_regions blocks;
+    const char *kind; /* as reports name it */
+    audit_counting counting;
+    struct audit_space *older;
+} audit_space;
+
+#define AUDIT_SPACE(name, how)            \
+    {                                     \
+        .kind = (name), .counting = (how) \
+    }
+
+/* Anonymous mappings, and the heap's blocks from AUDIT_MEASURED_SIZE up. */
+extern HAFT_HIDDEN audit_space audit_host_memory;
+#define AUDIT_MEASURED_SIZE ((size_t)1 << 20)
+
+/* These three keep errno, and do nothing for memory that haft itself takes. A new block replaces
+ * whatever was listed in its range. Remove a range before it is given back; it may be any part of
+ * any blocks. The third tells the bytes from @p address to the end of its block, or 0. */
+void audit_space_add(audit_space *space, const void *start, size_t size, haft_caller caller);
+void audit_space_remove(audit_space *space, const void *start, size_t size);
+size_t audit_space_bytes_from(const audit_space *space, const void *address);
+
+/* The first two for a thread that has entered, and that moves a block: @p touched of its bytes are
+ * known to be in use, which is what the second returns. */
+void audit_space_insert(audit_space *space, const void *start, size_t size, size_t touched,
+                        haft_site_id site);
+size_t audit_space_forget(audit_space *space, const void *start, size_t size);
+
+/* Before memory is given back: looks, if what has been touched since could make a new peak. */
+void audit_spaces_look_for_peak(size_t bytes);
+
+/* For haft_totals_start_heap. */
+void audit_spaces_look(bool falling);
+
+#endif

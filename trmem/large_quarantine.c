@@ -1,0 +1,234 @@
+/* A freed block passes through up to two of three queues:
+ *
+ *   held       up to HAFT_QUARANTINE bytes of blocks that fit
+ *   oversized  in a program's heap, the blocks that do not, until its next large allocation
+ *   gone       a few records whose memory has been released, to explain a second free
+ *
+ * A write to a held block shows in its poison. Poison would cost too much for an oversized block,
+ * and a sampled one must keep its bytes, so for those two a sum of the bytes is compared. */
+#include "trmem/large_quarantine.h"
+
+#include "base/backend.h"
+#include "base/lock.h"
+#include "base/options.h"
+#include "base/pages.h"
+#include "finding/misuse.h"
+#include "valgrind/annotate.h"
+
+#include <sys/mman.h>
+
+enum {
+    GONE_RECORDS = 16,
+    /* Besides the newest oversized block, this much of older ones is held. */
+    OVERSIZED_BYTES = 8 << 20,
+    /* glibc always unmaps a block of this size, so giving up its pages costs nothing more. */
+    DISCARDED_SIZE = 32 << 20,
+    /* What the sum covers of most blocks; see is_chosen. */
+    WATCHED_HEAD = 4096,
+};
+
+typedef struct queue {
+    haft_large *oldest, *newest;
+    _Atomic uint64_t weight;
+} queue;
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+static queue held, oversized, gone;
+static atomic_bool ended;
+
+uint64_t haft_large_quarantine_limit(void)
+{
+    return haft_peek(&ended) ? 0 : haft_option_value(HAFT_OPTION_QUARANTINE);
+}
+
+static uint64_t weight_of(const haft_large *record)
+{
+    return record->state == HAFT_LARGE_GONE ? 1 : record->allocated + sizeof *record;
+}
+
+static void push(queue *into, haft_large *record)
+{
+    haft_lock_take(&lock);
+    *(into->oldest ? &into->newest->next_in_queue : &into->oldest) = record;
+    into->newest = record;
+    haft_poke(&into->weight, haft_peek(&into->weight) + weight_of(record));
+    haft_lock_drop(&lock);
+}
+
+/* The oldest record, if the queue weighs more than @p limit. */
+static haft_large *pop_above(queue *from, uint64_t limit)
+{
+    if (haft_peek(&from->weight) <= limit)
+        return NULL;
+    haft_lock_take(&lock);
+    haft_large *const record = haft_peek(&from->weight) > limit ? from->oldest : NULL;
+    if (record) {
+        from->oldest = record->next_in_queue;
+        haft_poke(&from->weight, haft_peek(&from->weight) - weight_of(record));
+    }
+    haft_lock_drop(&lock);
+    return record;
+}
+
+static void add_bytes(const void *start, size_t size, void *total)
+{
+    typedef uint64_t four_words __attribute__((vector_size(32), may_alias, aligned(1)));
+    const unsigned char *at = start, *const end = at + size;
+    four_words sums = {0};
+    for (; at + sizeof sums <= end; at += sizeof sums)
+        sums += *(const four_words *)at;
+    uint64_t sum = sums[0] + sums[1] + sums[2] + sums[3];
+    while (at < end)
+        sum += *at++;
+    *(uint64_t *)total += sum;
+}
+
+static uint64_t sum_of(const haft_large *record)
+{
+    const size_t size =
+        record->is_watched_whole ? record->size : haft_min(record->size, WATCHED_HEAD);
+    uint64_t sum = 0;
+    if (size >= DISCARDED_SIZE)
+        haft_pages_each_resident(haft_large_start(record), size, add_bytes, &sum);
+    else
+        add_bytes(haft_large_start(record), size, &sum);
+    return sum;
+}
+
+/* Summing a work array takes as long as filling it. But a program repeats its mistakes, so it is
+ * enough to watch the whole of the first, second, fourth, eighth... block from each site. */
+static bool is_chosen(haft_site_id site)
+{
+    static _Atomic uint32_t frees[1024];
+    _Atomic uint32_t *const count = &frees[site % HAFT_COUNT_OF(frees)];
+    haft_poke(count, haft_peek(count) + 1);
+    return haft_is_power_of_two(haft_peek(count));
+}
+
+bool haft_large_check_freed(haft_large *record, haft_site_id found)
+{
+    if (record->state != HAFT_LARGE_HELD || record->on_guard_pages)
+        return false;
+    const haft_guarded block = haft_large_guarded(record);
+    if (!record->is_summed) {
+        const bool damaged = haft_check_poison(&block, 0, found);
+        haft_tool_forbid(block.start - block.front, haft_large_extent(record));
+        return damaged;
+    }
+    const uint64_t before = record->sum;
+    if ((record->sum = sum_of(record)) != before)
+        haft_report_misuse(
+            &(haft_misuse){"write-after-free",
+                           block.kind,
+                           {{"created", block.created}, {"freed", block.freed}, {"found", found}}},
+            "%p: written within its %zu bytes", (void *)block.start, block.size);
+    return record->sum != before;
+}
+
+static void release_memory(const haft_large *record)
+{
+    char *const start = haft_large_start(record), *const base = start - record->lead;
+    haft_tool_allow(base, record->allocated);
+    if (record->on_guard_pages) {
+        haft_pages_unmap(base, record->allocated + haft_page_size());
+        atomic_fetch_sub(&haft_large_on_guard_pages, 1);
+        return;
+    }
+    /* The program may read these bytes in a later block, and must not find haft's pattern. */
+    if (haft_large_host.cover && !record->guards_are_protected) {
+        memset(start - record->front, 0, record->front);
+        memset(start + record->size, 0, record->back);
+    }
+    haft_tool_show_wrapper(base, record->allocated);
+    haft_raw_free(base);
+}
+
+static void forget_above(uint64_t limit)
+{
+    for (haft_large *record; (record = pop_above(&gone, limit)); haft_large_record_free(record))
+        haft_large_map_remove(record);
+}
+
+static void release(haft_large *record, bool remembered)
+{
+    haft_large_cover(record, false);
+    /* Its start stays covered, so that a second free is seen. */
+    if (haft_large_host.cover)
+        haft_large_host.cover(haft_large_start(record), 1, true);
+    haft_large_map_set_gone(record);
+    release_memory(record);
+    if (remembered) {
+        push(&gone, record);
+        forget_above(haft_large_quarantine_limit() ? GONE_RECORDS : 0);
+    } else {
+        haft_large_map_remove(record);
+        haft_large_record_free(record);
+    }
+}
+
+static void release_above(queue *from, uint64_t limit, haft_site_id found)
+{
+    for (haft_large *record; (record = pop_above(from, limit));) {
+        haft_large_check_freed(record, found);
+        release(record, from == &oversized || haft_large_host.cover);
+    }
+}
+
+void haft_large_make_way(haft_site_id found)
+{
+    release_above(&oversized, 0, found);
+}
+
+void haft_large_drain(bool last)
+{
+    if (last)
+        atomic_store(&ended, true);
+    release_above(&held, 0, HAFT_SITE_UNKNOWN);
+    forget_above(0);
+}
+
+/* A huge block is held without its pages, and only where address space is free. */
+static bool can_hold_oversized(const haft_large *record)
+{
+    return haft_large_host.stands_in && !record->on_guard_pages && haft_large_quarantine_limit() &&
+           (record->size < DISCARDED_SIZE ||
+            (haft_address_space_limit() == UINT64_MAX &&
+             haft_pages_discard(haft_large_start(record), record->size)));
+}
+
+static void watch(haft_large *record, bool fits)
+{
+    char *const start = haft_large_start(record);
+    record->held = start - record->lead;
+    if (record->on_guard_pages) {
+        mprotect(record->held, record->allocated, PROT_NONE);
+    } else if (fits && !haft_large_host.cover) {
+        memset(start, HAFT_POISON, record->size);
+    } else {
+        record->is_summed = true;
+        record->is_watched_whole = is_chosen(record->created);
+        record->sum = sum_of(record);
+    }
+}
+
+void haft_large_retire(haft_large *record)
+{
+    const haft_site_id site = record->freed;
+    char *const start = haft_large_start(record);
+    const bool fits = weight_of(record) <= haft_large_quarantine_limit();
+    const bool holds = !record->block_is_protected && (fits || can_hold_oversized(record));
+    if (holds)
+        watch(record, fits);
+    if (record->on_guard_pages) /* LeakSanitizer must not read it now */
+        haft_tool_remove_roots(start - record->lead, record->allocated);
+    haft_tool_block_freed(start, record->size);
+    if (!holds) {
+        release(record, true);
+    } else if (fits) {
+        push(&held, record);
+        release_above(&held, haft_large_quarantine_limit(), site);
+    } else {
+        release_above(&oversized, OVERSIZED_BYTES, site);
+        push(&oversized, record);
+    }
+}
