@@ -71,9 +71,11 @@ static void save_module(const haft_module *module, const void *address)
 
     const bool loaded = haft_module_holds(module, address);
     const audit_elf elf = audit_elf_at(loaded ? address : NULL);
-    const uint32_t flags =
-        (loaded ? 0 : HAFT_MODULE_UNLOADED) | (audit_heap.is_helper ? HAFT_MODULE_IN_HELPER : 0) |
-        (audit_elf_contains(&elf, getauxval(AT_ENTRY)) ? HAFT_MODULE_EXECUTABLE : 0);
+    const uint32_t as_program =
+        HAFT_MODULE_EXECUTABLE | (audit_has_fortran_main() ? HAFT_MODULE_FORTRAN_MAIN : 0);
+    const uint32_t flags = (loaded ? 0 : HAFT_MODULE_UNLOADED) |
+                           (audit_heap.is_helper ? HAFT_MODULE_IN_HELPER : 0) |
+                           (audit_elf_contains(&elf, getauxval(AT_ENTRY)) ? as_program : 0);
     static unsigned char bytes[RECORD_LIMIT];
     haft_packer record = {.bytes = bytes};
     haft_pack(&record, &flags, sizeof flags);
@@ -107,11 +109,7 @@ static void save_modules_of(haft_site_id site)
 static void save_group(const haft_finding *group, void *unused)
 {
     (void)unused;
-    haft_finding lost = *group;
-    lost.problem = HAFT_LOST;
-    if (group->count == 1 && group->clue_count && audit_is_fortran_mains(group->clues->site))
-        lost.problem = HAFT_LOST_BY_FORTRAN_MAIN;
-    haft_store_finding(&lost, true);
+    haft_store_finding(group, true);
 }
 
 /* What a forked child inherited is its parent's to report. */
@@ -127,5 +125,5 @@ void audit_report_lost(haft_leaks *lost)
     for (size_t index = 0; index < lost->count; index++)
         save_modules_of(lost->items[index].site);
     haft_leaks_find_roots(lost);
-    haft_leaks_each_group(lost, "leak", save_group, NULL);
+    haft_leaks_each_group(lost, HAFT_LOST, save_group, NULL);
 }

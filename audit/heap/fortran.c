@@ -15,7 +15,6 @@ enum {
     KEPT_WORDS = 8192,
     FARTHEST_WORDS = 32768,
     STUB_WORDS = 16,   /* of stack, with the calls that the stub makes to start the runtime */
-    STUB_BYTES = 96,   /* of code */
     USED_WORDS = 1024, /* of stack that the start of the process has left addresses in */
 };
 
@@ -103,21 +102,7 @@ int __libc_start_main(main_function *program, int count, char **arguments, void 
                 finish_loader, stack_end);
 }
 
-static bool is_within(const haft_frame *frame, const void *function, size_t size)
+bool audit_has_fortran_main(void)
 {
-    const haft_module *const module = haft_module_at(function);
-    return module && frame->module == module->path &&
-           module->bias + frame->offset - (uintptr_t)function < size;
-}
-
-bool audit_is_fortran_mains(const haft_site *site)
-{
-    const haft_frame *const frames = site->frames;
-    if (!fortran_main || site->frame_count < 2)
-        return false;
-    const bool from_stub =
-        site->frame_count > 2 && is_within(&frames[1], (const void *)fortran_main, STUB_BYTES);
-    return is_within(frames, (const void *)code_start, code_size) &&
-           is_within(&frames[1 + from_stub], __start_audit_run_main,
-                     (size_t)(__stop_audit_run_main - __start_audit_run_main));
+    return fortran_main;
 }

@@ -2,10 +2,8 @@
 #ifndef HAFT_AUDIT_HEAP_FORTRAN_H
 #define HAFT_AUDIT_HEAP_FORTRAN_H
 
-#include "finding/site/site.h"
+#include <stdbool.h>
 
-/* Whether a Fortran main program itself allocated at @p site. If it was optimised, it may have
- * kept the variable in a register, or nowhere after its last use. */
-bool audit_is_fortran_mains(const haft_site *site);
+bool audit_has_fortran_main(void);
 
 #endif

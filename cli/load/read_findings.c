@@ -187,19 +187,6 @@ static bool add_entry(reader *file, report_entry entry, const stored_clue *clues
     return true;
 }
 
-/* Optimised code may keep a variable in a register, or nowhere once it has been used for the last
- * time. gfortran records its flags with -g. */
-static bool may_be_variable(reader *file, const stored_site *site)
-{
-    binary *const program =
-        site->frame_count ? symbolizer_binary(file->job->symbols, site->frames) : NULL;
-    const char *const compiler = program ? binary_compiler(program, site->frames->offset) : "";
-    char optimisation = strstr(compiler, " -") ? '0' : '?';
-    for (const char *flag = compiler; (flag = strstr(flag, " -O")); flag++)
-        optimisation = flag[strlen(" -O")];
-    return optimisation != '0' && !text_matches("GNU C*", compiler);
-}
-
 /* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
  * it holds is judged by itself, so that none of the program's blocks hides behind it. */
 static bool add_lost(reader *file, report_entry entry, const stored_clue *clues, size_t count)
@@ -210,8 +197,7 @@ static bool add_lost(reader *file, report_entry entry, const stored_clue *clues,
     if (bytes && !stored_site_decode(bytes->at, bytes->left, &site))
         return false;
     const runtime *const owner = count ? judge_lost_block(&file->judge, &site) : NULL;
-    if (count && !owner && strcmp(entry.problem, HAFT_LOST_BY_FORTRAN_MAIN) == 0 &&
-        may_be_variable(file, &site)) {
+    if (count && !owner && entry.count == 1 && judge_may_be_variable(&file->judge, &site)) {
         report_unchecked(job, false, file->rank,
                          "blocks that a Fortran main program allocates once",
                          "they are taken for its variables, unless it is built with -g -O0");
@@ -226,8 +212,7 @@ static bool add_lost(reader *file, report_entry entry, const stored_clue *clues,
     entry.runtime = owner->name;
     bool sound = !job->lists_runtime_leaks || add_entry(file, entry, clues, 1);
     for (const stored_clue *held = clues + 1; held < clues + count; held++) {
-        const report_entry alone = {.problem = HAFT_LOST,
-                                    .kind = held->clue.kind,
+        const report_entry alone = {.kind = held->clue.kind,
                                     .detail = "",
                                     .count = held->clue.count,
                                     .bytes = held->clue.bytes,
@@ -257,7 +242,7 @@ static bool add_finding(reader *file, cursor body)
     }
     if (body.failed)
         return false;
-    if (text_matches(HAFT_LOST "*", entry.problem))
+    if (strcmp(entry.problem, HAFT_LOST) == 0)
         return add_lost(file, entry, clues.items, clues.count);
     if (clues.count && file->phase == HAFT_STORE_FINALIZING && strcmp(entry.problem, "leak") == 0)
         *leak_mark(file, clues.items->site, entry.kind) = file;

@@ -174,6 +174,35 @@ const runtime *judge_lost_block(judge *process, const stored_site *site)
     return owner ?: owner_by_function(process, site);
 }
 
+static bool is_in_fortran_main(judge *process, const stored_site *site)
+{
+    size_t own = 0;
+    while (own < site->frame_count &&
+           module_of(process, &site->frames[own])->flags & HAFT_MODULE_FORTRAN_MAIN)
+        own++;
+    if (!own)
+        return false;
+    const char *const function = function_of(process, site->frames);
+    if (*function)
+        return text_matches("MAIN__*", function) || strcmp(function, "main") == 0;
+    /* Without symbols: only main, and perhaps one function, lie below the auditor's frame. */
+    return own <= 2 && own < site->frame_count &&
+           text_matches("libhaft-audit*", module_of(process, &site->frames[own])->name);
+}
+
+bool judge_may_be_variable(judge *process, const stored_site *site)
+{
+    if (!is_in_fortran_main(process, site))
+        return false;
+    binary *const program = symbolizer_binary(process->symbols, site->frames);
+    const char *const compiler = program ? binary_compiler(program, site->frames->offset) : "";
+    /* gcc records its flags, and the last -O counts. */
+    char optimisation = strstr(compiler, " -") ? '0' : '?';
+    for (const char *flag = compiler; (flag = strstr(flag, " -O")); flag++)
+        optimisation = flag[strlen(" -O")];
+    return optimisation != '0' && !text_matches("GNU C*", compiler);
+}
+
 bool judge_is_runtimes_error(const runtime_list *runtimes, frame_span frames, bool is_leak)
 {
     frames.count = frames_before_users(frames);

@@ -24,6 +24,11 @@ bool judge_add_module(judge *process, cursor body);
 /* The runtime that lost, for itself, a block from @p site; NULL if it is the program's. */
 const runtime *judge_lost_block(judge *process, const stored_site *site);
 
+/* Whether a Fortran main program allocated at @p site, and may have been optimised. It may then
+ * keep a variable in a register, or nowhere after its last use, so one lost block need not be a
+ * leak. */
+bool judge_may_be_variable(judge *process, const stored_site *site);
+
 /* Whether an error that Memcheck found with this stack cannot be the program's doing. */
 bool judge_is_runtimes_error(const runtime_list *runtimes, frame_span frames, bool is_leak);
 

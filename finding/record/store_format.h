@@ -78,10 +78,8 @@ typedef enum haft_gap {
     HAFT_GAP_WHOLE_AT_EXIT = 2,
 } haft_gap;
 
-/* The problems under which --heap saves lost blocks. The command makes leaks of those that are the
- * program's. The second is a single block that a Fortran main program allocated. */
+/* The problem under which --heap saves lost blocks. The command makes leaks of the program's. */
 #define HAFT_LOST "leak, unjudged"
-#define HAFT_LOST_BY_FORTRAN_MAIN "leak, unjudged, in Fortran's main"
 
 /* Each module on the stack of such a finding has a record before it: these flags in 4 bytes, its
  * path, its soname, its name as a Python module, and the libraries that it links, ending with "".
@@ -92,6 +90,7 @@ typedef enum haft_module_flag {
         2, /* before the end, so its soname is a guess and its links are unknown */
     HAFT_MODULE_IN_HELPER =
         4, /* the process is not the command itself, and may be a script's tool */
+    HAFT_MODULE_FORTRAN_MAIN = 8, /* an executable whose main the auditor called; see fortran.c */
 } haft_module_flag;
 
 /* The Python name of the module that holds the interpreter. */

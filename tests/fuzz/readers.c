@@ -25,13 +25,11 @@ static void add_sample(report *job)
                                 .function = "setup",
                                 .module = "/lib/libsolver.so.1",
                                 .line = 41};
-    const report_clue clue = {"created", symbolizer_site_from(job->symbols, &frame, 1), "", 0, 0};
-    report_add(job, &(report_entry){.problem = "leak",
-                                    .kind = "comm",
-                                    .detail = "",
-                                    .clues = &clue,
-                                    .clue_count = 1,
-                                    .count = 1});
+    report_clue clue = {"created", symbolizer_site_from(job->symbols, &frame, 1), "", 0, 0};
+    report_add(
+        job,
+        &(report_entry){
+            .problem = "leak", .kind = "comm", .detail = "", .clues = {&clue, 1, 1}, .count = 1});
 }
 
 static reading close_and_count(report *job, bool complained)

@@ -225,7 +225,7 @@ class Fortran(Case):
         text = (Path(__file__).parent
                 / "cases/takes_no_variable_of_a_fortran_main_for_a_leak.f90").read_text()
         for flags in ("-O0", "-O1", "-O1 -no-pie", "-O0 -static-libgfortran",
-                      "-O1 -static-libgfortran -s"):
+                      "-O1 -static-libgfortran", "-O0 -static-libgfortran -s"):
             with self.subTest(flags=flags):
                 self.assert_leaks(1, self.build("app", text, *flags.split(), suffix=".f90"))
 
