@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
 """Runs MPI programs under haft, and compares each report with the program's own marks.
 
-usage: case.py HAFT MPI CASE...      (a folder stands for every case in it; mpis.py names the MPIs)
+usage: case.py HAFT MPI CASE... [-k WORD]
+
+A folder stands for every case in it, or with -k for those with WORD in their name. mpis.py names
+the MPIs.
 
 A guilty line is marked `EXPECT: problem kind`, perhaps followed by ` x COUNT`. The problem `growth`
 asks for the line under "growth" and `peak` for the first of the heap's peak; neither is a finding.
@@ -17,6 +20,7 @@ The opening comment may also say:
   ENDS BADLY        the job is aborted or killed; else it must run to its end, its own checks passed
 A case with no mark must print what it prints without haft, and without RUN must be silent.
 """
+import argparse
 import re
 import sys
 import tempfile
@@ -81,11 +85,11 @@ def faults(haft: Path, mpi: str, case: Path, macro: str, folder: Path) -> Option
     return wrong + [result.output()] if wrong else []
 
 
-def main(haft: Path, mpi: str, paths: list[Path]) -> int:
+def main(haft: Path, mpi: str, paths: list[Path], word: str) -> int:
     mpis.require(mpi)
     cases = [case for path in paths
              for case in (sorted(path.iterdir()) if path.is_dir() else [path])
-             if case.suffix in (*mpis.WRAPPERS, ".py") and applies(mpi, case)]
+             if word in case.name and case.suffix in (*mpis.WRAPPERS, ".py") and applies(mpi, case)]
     passed = failed = 0
     for case in cases:
         for macro in words(case.read_text(), "VARIANTS") or [""]:
@@ -103,7 +107,11 @@ def main(haft: Path, mpi: str, paths: list[Path]) -> int:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4:
-        sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2],
-                  [Path(each).resolve() for each in sys.argv[3:]]))
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("haft", type=Path)
+    parser.add_argument("mpi")
+    parser.add_argument("cases", type=Path, nargs="+")
+    parser.add_argument("-k", default="")
+    given = parser.parse_args()
+    sys.exit(main(given.haft.resolve(), given.mpi, [each.resolve() for each in given.cases],
+                  given.k))

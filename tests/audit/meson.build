@@ -20,6 +20,6 @@ foreach name, each : audit_tests
     test(mpi + ' ' + name, find_program('python3'),
          args: ['-B', each['script'], haft_command, mpi, each.get('args', [])],
          env: {'PYTHONPATH': meson.current_source_dir()}, suite: 'audit', timeout: 900,
-         depends: [audit_library, memcheck_library])
+         depends: [audit_library, audit_heap_library, memcheck_library])
   endforeach
 endforeach
