@@ -231,12 +231,22 @@ static const struct {
     {"idle", idle},
 };
 
-/* The step "hand-over" ends the calling thread, and leaves the rest to a new one. */
-static void *take_steps(void *arguments)
+int main(int argc, char **argv);
+
+static void *take_over(void *arguments)
 {
-    for (char **next = arguments; *next; next++) {
+    exit(main(0, arguments));
+}
+
+/* The step "hand-over" ends the main thread, and leaves the rest to a new one. */
+int main(int argc, char **argv)
+{
+    (void)argc;
+    const char *const given_rank = getenv("PMI_RANK");
+    rank = given_rank ? strtol(given_rank, NULL, 10) : 0;
+    for (char **next = argv + 1; *next; next++) {
         pthread_t heir;
-        if (strcmp(*next, "hand-over") == 0 && !pthread_create(&heir, NULL, take_steps, next + 1))
+        if (strcmp(*next, "hand-over") == 0 && pthread_create(&heir, NULL, take_over, next) == 0)
             pthread_exit(NULL);
         char *value = *next;
         const char *const name = strsep(&value, "=");
@@ -246,14 +256,5 @@ static void *take_steps(void *arguments)
                 abort();
         steps[row].step(value ? strtol(value, NULL, 10) : 0);
     }
-    return NULL;
-}
-
-int main(int argc, char **argv)
-{
-    (void)argc;
-    const char *const given_rank = getenv("PMI_RANK");
-    rank = given_rank ? strtol(given_rank, NULL, 10) : 0;
-    take_steps(argv + 1);
     return 0;
 }
