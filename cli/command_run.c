@@ -2,21 +2,18 @@
  * earlier run's files are removed. */
 #include "cli/request.h"
 
-#include "base/io.h"
 #include "cli/load/load.h"
 #include "cli/render/render.h"
 #include "cli/run/child.h"
+#include "cli/run/describe.h"
 #include "cli/run/environment.h"
 #include "cli/run/folder.h"
-#include "cli/run/launcher.h"
 #include "cli/run/signals.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
 #include "cli/timeline/usage.h"
-#include "finding/record/vitals.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,48 +21,6 @@
 #define PATIENCE_SECONDS 30
 #define PATIENCE_RANKS 256
 #define POLL_MICROSECONDS 20000
-
-#define COMMAND_LIMIT 1000
-
-static const char *command_text(arena *memory, char *const *arguments)
-{
-    const char *text = arguments[0];
-    for (size_t index = 1; arguments[index]; index++) {
-        if (strlen(text) + strlen(arguments[index]) > COMMAND_LIMIT)
-            return arena_format(memory, "%s ...", text);
-        text = arena_format(memory, "%s %s", text, arguments[index]);
-    }
-    return text;
-}
-
-static run_record describe_run(arena *memory, char *const *arguments, const run_checks *asked)
-{
-    launcher_place place;
-    launcher_find(arguments[0], &place);
-    const uint64_t started_ns = haft_nanoseconds(CLOCK_REALTIME);
-    uint64_t token;
-    if (getrandom(&token, sizeof token, 0) < 0)
-        token = started_ns;
-    const uint64_t job =
-        text_hash(TEXT_HASH_START + (uint64_t)place.size, place.job, strlen(place.job));
-    return (run_record){
-        .id = arena_format(memory, "%0*" PRIx32 "%016" PRIx64, RUN_ID_JOB_DIGITS, (uint32_t)job,
-                           token),
-        .job = arena_text(memory, place.job),
-        .batch = arena_text(memory, place.batch),
-        .attempt = arena_text(memory, place.attempt),
-        .command = command_text(memory, arguments),
-        .started_ns = started_ns,
-        .rank = place.rank,
-        .size = place.size,
-        .host = haft_vitals_this_host(),
-        .pid = getpid(),
-        .start_ticks = haft_process_read(getpid(), HAFT_PROCESS_START_TICKS),
-        .spawned = place.spawned,
-        .scripted = place.scripted,
-        .may_be_empty = asked->heap != NULL,
-    };
-}
 
 /* A launcher ends every rank as soon as one fails, which would cut short those that still work
  * after MPI_Finalize, or are in Memcheck's leak check. */
@@ -164,8 +119,8 @@ int command_run(const request *asked)
         return status;
 
     signals_hold();
-    run_folder folder = {.memory = memory,
-                         .record = describe_run(memory, arguments, &asked->checks)};
+    run_folder folder = {.memory = memory, .record = describe_run(memory, arguments)};
+    folder.record.may_be_empty = asked->checks.heap != NULL;
     const bool may_start = folder_begin(&folder, asked->out);
     if (!asked->out)
         sweeper_start(folder.path);

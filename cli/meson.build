@@ -48,7 +48,7 @@ install_man('haft.1')
 meson.override_find_program('haft', haft_command)
 
 # It is loaded into programs that were built with no sanitizer.
-memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c', 'run/launcher.c',
+memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c',
   '../base/io.c', '../base/launcher.c', '../finding/record/notice.c',
   c_args: '-fno-sanitize=all',
   link_args: ['-fno-sanitize=all',

@@ -1,4 +1,6 @@
-/* A process is alive if it holds its lock, or if /proc still has it. Neither needs it to do
+/* Reads a findings file whose process may still run, and tells whether it does.
+ *
+ * A process is alive if it holds its lock, or if /proc still has it. Neither needs it to do
  * anything, so one that waits or hangs is not taken for dead. A lock that is not held shows a death
  * only where this host would see the lock. */
 #include "cli/load/readers.h"
@@ -73,7 +75,7 @@ static process_state state_of_silent(int descriptor, const haft_vitals *vitals, 
                             (haft_vitals_same_kernel(vitals) || live_shares_locks(device));
     if (!sees_locks && !haft_vitals_same_pids(vitals))
         return STATE_UNKNOWN;
-    /* haft run outlives every signal but SIGKILL, which it hands on to its child. */
+    /* Only SIGKILL ends haft run before it has recorded an end, and its child dies with it. */
     return vitals->flags & HAFT_VITALS_PARENT &&
                    !haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PARENT)
                ? STATE_KILLED

@@ -1,5 +1,5 @@
-/* From a folder of files to a closed report: picks the runs that belong in it, reads their
- * processes' files one at a time, and works out which are missing. */
+/* Makes a report of a folder. It picks the runs that belong in the report, reads their processes'
+ * files one at a time, and works out which are missing. */
 #include "cli/load/load.h"
 
 #include "cli/load/readers.h"
@@ -84,8 +84,7 @@ const char *log_name_beside(arena *memory, const char *name)
 static bool was_told_to_end(const loader *in, const report_file *worker, uint32_t host,
                             int32_t group)
 {
-    const int32_t targets[] = {worker->pid, (int32_t) - (uint32_t)worker->pid,
-                               (int32_t) - (uint32_t)group};
+    const int32_t targets[] = {worker->pid, -MAX(worker->pid, 0), -MAX(group, 0)};
     for (size_t row = 0; row < COUNT_OF(targets); row++) {
         const uint64_t key = haft_notice_worker_key(host, worker->rank, targets[row]);
         if (map_has(&in->present,
@@ -158,7 +157,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     if (file.audited)
         *map_slot(&in->scratch, &in->audited_pids, &file.pid, sizeof file.pid) = in;
     symbolizer_set_start(job->symbols, file.started_ns);
-    /* Another host's pages arrive one by one. */
+    /* A process on another host may have written only some of its pages to the server so far. */
     if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
         (state_may_run(file.state) ? report_note : report_error)(job, "%s is incomplete: %s", path,
                                                                  trouble);
@@ -215,7 +214,7 @@ static const char *read_notice(loader *in, const char *name, const char *path)
         runs_expect_processes(&in->runs, run_id);
     if (topic == HAFT_NOTICE_WORKER_ENDED) {
         const int32_t target = (int32_t)strtoull(name + strlen(run_id) + 2, NULL, 16);
-        const int32_t pid = target < 0 ? (int32_t) - (uint32_t)target : target;
+        const int32_t pid = abs(MAX(target, -INT32_MAX));
         *map_slot(&in->scratch, &in->told_to_end, &pid, sizeof pid) = in;
     }
     /* A notice is withdrawn if its program fails to start, but stays in a rank's list. */

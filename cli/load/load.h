@@ -1,4 +1,4 @@
-/* From a folder of files to a closed report. */
+/* Makes a report, ready to be rendered, of the files that haft run leaves in a folder. */
 #ifndef HAFT_CLI_LOAD_LOAD_H
 #define HAFT_CLI_LOAD_LOAD_H
 
@@ -9,7 +9,7 @@
  * beside it. What is missing or unreadable goes to the report's errors. */
 void load_job(report *job, const char *folder);
 
-/* The same without event logs, and in silence. */
+/* The same for haft top: it skips event logs, and prints no progress. */
 void load_glance(report *job, const char *folder);
 
 /* Reads only the files of one run around a launcher, and sets its record's list of them. The names

@@ -1,4 +1,4 @@
-/* The parts of a findings file, for read_findings.c and live.c. */
+/* Walks the records of a findings file, and reads its vitals and its totals. */
 #ifndef HAFT_CLI_LOAD_RECORDS_H
 #define HAFT_CLI_LOAD_RECORDS_H
 

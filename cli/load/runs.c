@@ -29,7 +29,7 @@ static launch *new_launch(run_set *runs, const run_record *record)
     return each;
 }
 
-/* The ids of a launch's ranks start alike. */
+/* The run ids of a launch's ranks begin with the same digits, which are the key here. */
 static void **slot_of_job(run_set *runs, const char *run_id, bool spawned)
 {
     char key[1 + RUN_ID_JOB_DIGITS + 1] = {(char)spawned};
@@ -89,7 +89,8 @@ static void **slot_of_rank(run_set *runs, const launch *of, int32_t rank)
     return map_slot(&runs->memory, &runs->recorded_ranks, key, sizeof key);
 }
 
-/* A rank's files are not given up when only its record is lost. */
+/* Finds the launch of a rank whose record is lost, so that its files are still read. If the launch
+ * has a record of that rank, the file is from an earlier run. */
 static launch *launch_without_record(run_set *runs, const char *run_id, int32_t rank)
 {
     launch *of = *slot_of_job(runs, run_id, false);

@@ -7,7 +7,6 @@
 #include "base/io.h"
 #include "base/launcher.h"
 #include "base/mpi_libraries.h"
-#include "cli/run/launcher.h"
 #include "finding/record/notice.h"
 
 #include <dirent.h>
@@ -96,8 +95,7 @@ static void restart(const char *program, int argc, char **argv, const char *supp
     char name[64], comment[64], text[160];
     snprintf(name, sizeof name, "memcheck.%d.%08" PRIx32 "%08" PRIx32 ".haftxml", (int)getpid(),
              haft_notice_this_host(), (uint32_t)haft_nanoseconds(CLOCK_REALTIME));
-    snprintf(comment, sizeof comment, "haft %" PRId32 " %s", launcher_rank(),
-             getenv("HAFT_RUN_ID"));
+    snprintf(comment, sizeof comment, "haft %" PRId32 " %s", haft_rank(), getenv("HAFT_RUN_ID"));
     /* Memcheck overwrites this. If it never does, the file shows a process that went unchecked. */
     snprintf(text, sizeof text, "<valgrindoutput><usercomment>%s</usercomment>", comment);
     if (!haft_notice_write(name, text))

@@ -1,8 +1,8 @@
 command_sources += files(
   'child.c',
+  'describe.c',
   'environment.c',
   'folder.c',
-  'launcher.c',
   'monitor.c',
   'signals.c',
   'watch.c',

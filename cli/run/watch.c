@@ -1,5 +1,5 @@
-/* Launchers end a job with SIGKILL. So a haft run without --out leaves a process behind to remove
- * its temporary folder, and a rank prints each misuse before its program goes on. */
+/* Prepares a haft run without --out for SIGKILL, with which launchers end a job. A helper process
+ * removes the temporary folder then, and a rank prints each misuse before its program goes on. */
 #include "cli/run/watch.h"
 
 #include "cli/load/load.h"

@@ -1,4 +1,5 @@
-/* Files are read and not mapped, since a job that still runs, or a rerun, may change them. */
+/* Reads files and folders. A file is copied and not mapped, since a job that still runs, or a
+ * rerun, may change it. */
 #include "cli/support/input.h"
 
 #include <dirent.h>

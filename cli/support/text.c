@@ -1,5 +1,5 @@
-/* Users' text on its way out. It is judged as UTF-8 whatever the locale, so that a report reads the
- * same in a batch job as on a desktop. */
+/* Escapes and matches users' text. It is judged as UTF-8 whatever the locale, so that a report
+ * reads the same in a batch job as on a desktop. */
 #include "cli/support/text.h"
 
 #include "cli/support/status.h"

@@ -1,4 +1,4 @@
-/* Users' text on its way out. File names, symbols and labels may hold any bytes, and must stay
+/* Escapes and matches users' text. File names, symbols and labels may hold any bytes, and must stay
  * text in a terminal, in JSON and in a page. */
 #ifndef HAFT_CLI_SUPPORT_TEXT_H
 #define HAFT_CLI_SUPPORT_TEXT_H

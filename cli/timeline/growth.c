@@ -27,7 +27,7 @@ enum {
 
 #define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
 
-/* Less is more likely a program's fixed set, or a runtime's start. */
+/* A smaller rise is more likely a program's fixed set of objects, or a runtime starting. */
 static int64_t least_rise(const growth_subject *subject)
 {
     if (subject->by == BY_OBJECTS)
@@ -57,7 +57,7 @@ static bool rises_steadily(const history *floors, const growth_subject *subject,
 {
     const int64_t height = floors->points[top].amount;
     const int64_t rise = height - least(floors, first, top);
-    /* A height that was reached before is the next tooth of a saw. */
+    /* A line that has been this high before only rises and falls by turns. */
     if (rise < least_rise(subject) || 2 * (height - most(floors, 0, first)) < rise)
         return false;
     int64_t gains[PARTS];

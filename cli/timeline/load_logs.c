@@ -1,4 +1,4 @@
-/* Reads a job's logs one after another, says which of them end early, and ranks the results. */
+/* Reads a job's logs one after another, says which of them end early, and sorts the results. */
 #include "cli/timeline/timeline.h"
 
 #include "cli/support/input.h"

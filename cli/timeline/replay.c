@@ -1,8 +1,8 @@
-/* Plays one log in a single pass, with constant work for each event.
+/* Replays one event log into the timeline, in a single pass and with constant work for each event.
  *
- * Nobody knows a peak to be the last until the log ends, and copying every site's holdings at each
- * new one would be quadratic. So peaks are numbered, and a site saves what it holds just before
- * its first change after the newest peak. */
+ * Only at the log's end is a peak known to be the highest, and copying every site's holdings at
+ * each new peak would be quadratic. So peaks are numbered, and a site saves what it holds just
+ * before its first change after the newest peak. */
 #include "cli/timeline/timeline.h"
 
 #include "cli/timeline/usage.h"
@@ -28,7 +28,7 @@ typedef struct local_source {
 
 typedef struct local_site {
     const source_site *site;
-    local_source *last; /* spares the map: nearly every site makes one kind only */
+    local_source *last; /* saves a lookup, since most sites make only one kind */
 } local_site;
 
 /* Keeps every `stride`th mark, and doubles that when it is full. */

@@ -83,9 +83,12 @@ class Statuses(Case):
     def test_the_command_outlives_a_file_that_haft_can_no_longer_write_to(self):
         """The page of an emptied file raises SIGBUS, as does one that a full disk has no room for.
         The process is stopped meanwhile, so only haft run touches it."""
-        script = ('"$0" die=19 & until grep -qs "\\.haft$" /proc/$PPID/maps; do sleep .05; done; '
-                  'truncate -s 0 out/*.haft; while grep -qs "\\.haft$" /proc/$PPID/maps; '
-                  'do sleep .05; done; kill -9 $!; exit 7')
+        script = """exec >/dev/null 2>&1; "$0" die=19 &
+                    is_mapped() { sleep .05; grep -q '[.]haft$' /proc/$PPID/maps; }
+                    until is_mapped; do :; done
+                    truncate -s 0 out/*.haft
+                    while is_mapped; do :; done
+                    kill -9 $!; exit 7"""
         self.record("sh", "-c", script, SUBJECT, status=7)
 
     def test_missing_parents_of_the_folder_are_made(self):
