@@ -74,7 +74,7 @@ static void save_module(const haft_module *module, const void *address)
     const uint32_t as_program =
         HAFT_MODULE_EXECUTABLE | (audit_has_fortran_main() ? HAFT_MODULE_FORTRAN_MAIN : 0);
     const uint32_t flags = (loaded ? 0 : HAFT_MODULE_UNLOADED) |
-                           (audit_heap.is_helper ? HAFT_MODULE_IN_HELPER : 0) |
+                           (audit_heap.is_command ? 0 : HAFT_MODULE_IN_HELPER) |
                            (audit_elf_contains(&elf, getauxval(AT_ENTRY)) ? as_program : 0);
     static unsigned char bytes[RECORD_LIMIT];
     haft_packer record = {.bytes = bytes};

@@ -55,7 +55,9 @@ static bool find_fortran_code(void)
     return found;
 }
 
-#define IS_RETURN_ADDRESS(word) (((word)&ADDRESS_BITS) - code_start < code_size)
+/* A frame may also hold pointers to functions, which are aligned. A return address seldom is, and
+ * passing over one only keeps one more frame. */
+#define IS_RETURN_ADDRESS(word) (((word)&ADDRESS_BITS) - code_start < code_size && (word) % 16)
 
 /* The main program's frame ends at the first return address into the executable that lies past the
  * stub's frame. Older ones, such as a static runtime's constructors leave, are erased first.

@@ -92,11 +92,11 @@ static audit_heap_mode choose_mode(void)
     const uint64_t wanted = haft_option_value(HAFT_OPTION_HEAP);
     if (wanted == HAFT_HEAP_OFF || !*haft_option_text(HAFT_OPTION_OUT))
         return AUDIT_HEAP_OFF;
-    const bool is_command = strcmp(executable_of(getppid(), path), "haft") == 0;
+    audit_heap.is_command = strcmp(executable_of(getppid(), path), "haft") == 0;
     const char *const name = executable_of(getpid(), path);
     if (is_shell_or_launcher(path))
         return AUDIT_HEAP_OFF;
-    audit_heap.is_helper = !is_command && haft_is_system_file(path);
+    audit_heap.is_helper = !audit_heap.is_command && haft_is_system_file(path);
     const char *const obstacle = find_obstacle();
     if (!obstacle)
         return begin_tracing(wanted == HAFT_HEAP_SAMPLE);

@@ -174,28 +174,38 @@ const runtime *judge_lost_block(judge *process, const stored_site *site)
     return owner ?: owner_by_function(process, site);
 }
 
-static bool is_in_fortran_main(judge *process, const stored_site *site)
+static bool is_in_program(const judge *process, const stored_frame *frame)
 {
-    size_t own = 0;
-    while (own < site->frame_count &&
-           module_of(process, &site->frames[own])->flags & HAFT_MODULE_FORTRAN_MAIN)
-        own++;
-    if (!own)
+    return module_of(process, frame)->flags & HAFT_MODULE_FORTRAN_MAIN;
+}
+
+static bool is_main_program(judge *process, const stored_frame *frame, const stored_frame *end)
+{
+    if (!is_in_program(process, frame))
         return false;
-    const char *const function = function_of(process, site->frames);
+    const char *const function = function_of(process, frame);
     if (*function)
         return text_matches("MAIN__*", function) || strcmp(function, "main") == 0;
-    /* Without symbols: only main, and perhaps one function, lie below the auditor's frame. */
-    return own <= 2 && own < site->frame_count &&
-           text_matches("libhaft-audit*", module_of(process, &site->frames[own])->name);
+    /* Without symbols: at most main lies between it and the auditor's frame. */
+    frame += 1 + (frame + 1 < end && is_in_program(process, frame + 1));
+    return frame < end && text_matches("libhaft-audit*", module_of(process, frame)->name);
 }
 
 bool judge_may_be_variable(judge *process, const stored_site *site)
 {
-    if (!is_in_fortran_main(process, site))
+    const stored_frame *frame = site->frames, *const end = frame + site->frame_count;
+    /* The runtime allocates the result of a function such as pack, for its caller. */
+    const bool is_result =
+        frame < end && (text_matches("libgfortran*", module_of(process, frame)->name) ||
+                        (is_in_program(process, frame) &&
+                         text_matches("_gfortran*", function_of(process, frame))));
+    while (is_result && frame < end && !is_main_program(process, frame, end) &&
+           !(is_in_program(process, frame) && has_lines(process, frame)))
+        frame++;
+    if (frame == end || !is_main_program(process, frame, end))
         return false;
-    binary *const program = symbolizer_binary(process->symbols, site->frames);
-    const char *const compiler = program ? binary_compiler(program, site->frames->offset) : "";
+    binary *const program = symbolizer_binary(process->symbols, frame);
+    const char *const compiler = program ? binary_compiler(program, frame->offset) : "";
     /* gcc records its flags, and the last -O counts. */
     char optimisation = strstr(compiler, " -") ? '0' : '?';
     for (const char *flag = compiler; (flag = strstr(flag, " -O")); flag++)

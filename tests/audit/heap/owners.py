@@ -229,6 +229,20 @@ class Fortran(Case):
             with self.subTest(flags=flags):
                 self.assert_leaks(1, self.build("app", text, *flags.split(), suffix=".f90"))
 
+    def test_results_of_the_runtime_and_of_subroutines_are_variables_too(self) -> None:
+        text = """module m
+                  contains
+                  subroutine fill(a); real, allocatable :: a(:, :); allocate(a(30, 30))
+                  call random_number(a); end
+                  end
+                  use m; real, allocatable :: a(:, :), b(:, :), c(:)
+                  call fill(a); b = matmul(a, transpose(a)); c = pack(a, a > 0.5)
+                  print *, sum(b), sum(c)
+                  end"""
+        for flags in ("-g -O2", "-O2", "-g -O2 -static-libgfortran", "-O0 -static-libgfortran"):
+            with self.subTest(flags=flags):
+                self.assert_leaks(0, self.build("app", text, *flags.split(), suffix=".f90"))
+
     def test_a_block_that_the_main_program_drops_is_a_leak_where_that_is_certain(self) -> None:
         text = """real, pointer :: a(:)
                   do i = 0, command_argument_count()
