@@ -169,6 +169,16 @@ Test(leaks, in_a_cycle_or_a_long_list_make_one_finding)
                    count, 8 * count, count + 3);
 }
 
+Test(leaks, keep_all_that_one_owner_holds_in_one_finding)
+{
+    void **const owner = AT("owner", BLOCK(40 * sizeof(void *)));
+    for (int i = 0; i < 40; i++)
+        owner[i] = haft_calloc_at(1, 8, HAFT_MEM_OTHER, "a.c", i + 1, NULL);
+    assert_ok(haft_finalize());
+    expect_printed("haft: leak of memory: 1 not freed, *  and holds 25 more, 200 bytes, from other "
+                   "places\nhaft: in all, 41 not freed, 640 bytes, in 1 group\n");
+}
+
 Test(leaks, are_each_counted_once_however_they_refer_to_each_other)
 {
     haft_set_finding_hook(add_up, NULL);
@@ -178,7 +188,7 @@ Test(leaks, are_each_counted_once_however_they_refer_to_each_other)
             COUNT = 200
         };
         void **blocks[COUNT];
-        for (int i = 0; i < COUNT; i++) /* more sites than fit under one root */
+        for (int i = 0; i < COUNT; i++) /* more sites than are printed under one root */
             blocks[i] = haft_calloc_at(3, 8, HAFT_MEM_OTHER, "a.c", (int)draw(&seed, 40), NULL);
         for (int link = 0; link < round * 10; link++) {
             void **const from = blocks[draw(&seed, COUNT)];

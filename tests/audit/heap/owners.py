@@ -246,13 +246,13 @@ class Fortran(Case):
     def test_a_block_that_the_main_program_drops_is_a_leak_where_that_is_certain(self) -> None:
         text = """real, pointer :: a(:)
                   do i = 0, command_argument_count()
-                    allocate(a(1000)); call random_number(a); print *, sum(a); nullify(a)
+                    allocate(a(1000 + i)); a = command_argument_count()
+                    print *, sum(a); nullify(a)
                   end do
                   end"""
         self.assert_leaks(1, self.build("app", text, "-g", "-O0", suffix=".f90"))
         optimised = self.build("app", text, "-g", "-O2", "-static-libgfortran", suffix=".f90")
-        self.assertGreaterEqual(len(self.haft("run", "--heap", optimised, *"abcd").stderr
-                                    .split("leak of memory")), 2)
+        self.assertIn("leak of memory", self.haft("run", "--heap", optimised, *"abcd").stderr)
         self.assert_leaks(0, optimised)
         [gap] = self.report()["unchecked"]
         self.assertEqual((gap["partial"], "Fortran main program" in gap["what"]), (True, True))
