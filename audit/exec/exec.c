@@ -57,6 +57,7 @@ static int withdraw_if_failed(const haft_notice_name *gap, int result)
 }
 
 /* Defines the wrapper of a function that starts a program. @p checked is its gap. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define STARTS_PROGRAM(name, parameters, arguments, checked)    \
     static int(*real_##name) parameters;                        \
     static int wrap_##name parameters                           \
@@ -64,6 +65,8 @@ static int withdraw_if_failed(const haft_notice_name *gap, int result)
         const haft_notice_name gap = checked;                   \
         return withdraw_if_failed(&gap, real_##name arguments); \
     }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static haft_notice_name before_exec_at(int folder, const char *name, char *const *environment)
 {

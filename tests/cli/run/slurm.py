@@ -4,6 +4,7 @@ The manual's recipe on a real Slurm of one node, on 127.0.0.1, with its files in
 """
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -102,6 +103,14 @@ class Slurm(isolated.Case):
     def test_around_srun(self):
         self.compile("mpich")
         self.three_steps(f"{HAFT} run --out out -- srun --mpi=pmi2")
+
+    def test_a_signal_from_scancel_reaches_a_task_once(self):
+        (self.folder / "listen.py").write_text(
+            "import os, signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [s.SIGRTMIN])\n"
+            "os.system(f'scancel --signal={s.SIGRTMIN:d} $SLURM_JOB_ID.$SLURM_STEP_ID')\n"
+            "print('came', [bool(s.sigtimedwait([s.SIGRTMIN], wait)) for wait in (30, 1)])\n")
+        said = self.batch(f"srun -n 1 {HAFT} run -- {sys.executable} listen.py")
+        self.assertIn("came [True, False]", said)
 
     def test_inside_hydra(self):
         self.compile("mpich")

@@ -1,5 +1,4 @@
 /* Starts a program in the way that the first argument names. Usage: starter WAY PROGRAM */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

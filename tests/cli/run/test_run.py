@@ -311,7 +311,9 @@ class Steps(Case):
         for job, rank, action in ("a", 0, "clean"), ("a", 1, "block"), ("b", 0, "clean"):
             self.record(SUBJECT, action,
                         env={"PMI_RANK": str(rank), "PMI_SIZE": "2", "FLUX_JOB_ID": job})
-        self.assertEqual(self.report(status=2)["findings"], [])
+        report = self.report(status=2)
+        self.assertEqual(report["findings"], [])
+        self.assertIn("rank 1 of 2", report["errors"][0])
 
     def test_one_steps_rank_does_not_stand_in_for_anothers(self):
         self.step(9, 0, "clean")

@@ -34,7 +34,8 @@ class Starting(Programs):
         self.build("dynamic")
 
     def test_a_static_program_is_named_however_it_is_started(self):
-        self.call("gcc", "-pthread", HERE / "run/starter.c", "-o", "starter", status=0)
+        self.call("gcc", "-D_GNU_SOURCE", "-pthread", HERE / "run/starter.c", "-o", "starter",
+                  status=0)
         path = {"PATH": f"/nowhere:{self.folder}"}
         for way in ("execve execv execvp execvpe execl execlp execle fexecve posix_spawn "
                     "posix_spawnp").split():
