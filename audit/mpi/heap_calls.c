@@ -4,6 +4,8 @@
 #include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/origin.h"
 
+#include <unwind.h>
+
 static haft_site_id find_site(const audit_heap_call *present)
 {
     const audit_origin *origin =
@@ -11,8 +13,8 @@ static haft_site_id find_site(const audit_heap_call *present)
     return origin ? origin->site : HAFT_SITE_UNKNOWN;
 }
 
-/* The executable, or a library that calls MPI and is no part of it. Only those give it callbacks.
- */
+/* Whether @p frame is in the executable, or in a library that calls MPI and is no part of it. Only
+ * those give MPI callbacks. */
 static bool is_programs(const haft_return_point *frame)
 {
     /* A module's address, with the answer in its lowest bit. */
@@ -33,22 +35,29 @@ static bool is_programs(const haft_return_point *frame)
     return answer & 1;
 }
 
-/* Also when an error handler throws. */
-static void end_call(const audit_heap_call *outer)
+/* An error handler may throw, which ends the call too. The unwinder tells this personality routine
+ * of that. A cleanup attribute would do the same, but needs a second copy of the unwinder. */
+HAFT_HIDDEN _Unwind_Reason_Code audit_heap_on_throw(int version, _Unwind_Action action);
+__attribute__((used)) _Unwind_Reason_Code audit_heap_on_throw(int version, _Unwind_Action action)
 {
-    *audit_heap_present_call() = *outer;
+    (void)version;
+    if (action & _UA_CLEANUP_PHASE)
+        audit_heap_present_call()->find_site = NULL;
+    return _URC_CONTINUE_UNWIND;
 }
 
 static audit_word handle(audit_call *call)
 {
+    __asm__(".cfi_personality 0x1b, audit_heap_on_throw");
     audit_heap_call *const present = audit_heap_present_call();
     if (present->find_site && audit_caller_of(call) == AUDIT_CALLER_MPI)
         return call->entry->heap_inner(call);
-    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): end_call reads it */
-    __attribute__((cleanup(end_call), unused)) const audit_heap_call outer = *present;
+    const audit_heap_call outer = *present;
     *present =
         (audit_heap_call){find_site, is_programs, call->entry, call->caller, HAFT_SITE_UNKNOWN};
-    return call->entry->heap_inner(call);
+    const audit_word result = call->entry->heap_inner(call);
+    *audit_heap_present_call() = outer; /* a fiber may have changed threads meanwhile */
+    return result;
 }
 
 audit_handler *audit_heap_wrap(audit_entry *entry, audit_handler *handler)

@@ -53,6 +53,13 @@ def debian(name: str, launcher: list[str], python: Optional[str] = None) -> Mpi:
                launcher, python=python)
 
 
+def debian_open_mpi() -> list[str]:
+    """From version 5 on, the launcher is PRRTE's."""
+    if shutil.which("orterun"):
+        return ["mpirun.openmpi", *OPEN_MPI, *OPEN_MPI_4]
+    return [*ONLY_LOOPBACK, "mpirun.openmpi", *OPEN_MPI, *OPEN_MPI_5]
+
+
 def conda(name: str, abi: str, python: bool = False) -> Mpi:
     prefix = (CACHE / name).resolve()
     flags = ["-mpi-abi"] if abi == "standard" else []
@@ -83,7 +90,7 @@ def intel() -> Mpi:
 KNOWN = {
     "mpich": debian("mpich", ["mpiexec.mpich", *HYDRA]),
     # Debian builds mpi4py for Open MPI, and for its own interpreter.
-    "openmpi": debian("openmpi", ["mpirun.openmpi", *OPEN_MPI, *OPEN_MPI_4], "/usr/bin/python3"),
+    "openmpi": debian("openmpi", debian_open_mpi(), "/usr/bin/python3"),
     "mpich5": mpich5(),
     "mpich5-abi": conda("mpich5", "standard"),
     "openmpi5": conda("openmpi5", "openmpi", python=True),
