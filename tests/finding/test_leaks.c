@@ -175,8 +175,13 @@ Test(leaks, keep_all_that_one_owner_holds_in_one_finding)
     for (int i = 0; i < 40; i++)
         owner[i] = haft_calloc_at(1, 8, HAFT_MEM_OTHER, "a.c", i + 1, NULL);
     assert_ok(haft_finalize());
-    expect_printed("haft: leak of memory: 1 not freed, *  and holds 25 more, 200 bytes, from other "
-                   "places\nhaft: in all, 41 not freed, 640 bytes, in 1 group\n");
+    char parts[1024] = "";
+    for (int line = 1; line <= 15; line++)
+        sprintf(parts + strlen(parts), "  holds what was created at a.c:%d (1 of *\n", line);
+    expect_printed("haft: leak of memory: 1 not freed, *\n  created at <owner>\n%s"
+                   "  and holds 25 more, 200 bytes, from other places\n"
+                   "haft: in all, 41 not freed, 640 bytes, in 1 group\n",
+                   parts);
 }
 
 Test(leaks, are_each_counted_once_however_they_refer_to_each_other)
