@@ -3,7 +3,7 @@
  * then decides which leaks are the program's, in cli/report/owner.c. */
 #include "audit/heap/blame.h"
 
-#include "audit/heap/fortran.h"
+#include "audit/heap/heap.h"
 #include "audit/hook/elf.h"
 #include "audit/memory/context.h"
 #include "audit/python.h"

@@ -3,8 +3,6 @@
  * itself, and when that returns copies its frame and the main program's to static memory, which the
  * leak check searches. main is a stub that calls the main program, unless that was inlined into it.
  */
-#include "audit/heap/fortran.h"
-
 #include "audit/heap/heap.h"
 #include "audit/hook/elf.h"
 

@@ -28,6 +28,9 @@ __attribute__((weak, visibility("hidden"))) uint64_t audit_heap_bytes_at(haft_si
 /* Whether @p code is in the frame that haft keeps above a Fortran program's main. */
 __attribute__((weak, visibility("hidden"))) bool audit_heap_runs_main(const char *code);
 
+/* Whether haft called main itself, since it is a Fortran program's. */
+bool audit_has_fortran_main(void);
+
 typedef enum audit_release {
     AUDIT_RELEASE_FREE,
     AUDIT_RELEASE_REALLOC,
