@@ -9,7 +9,7 @@
 
 /* What MPI libraries are made of. */
 static const char *const mpi_parts[] = {
-    "libopen-pal*", "libopen-rte*",  "mca_*.so",       "libmca_common_*",    "libuc?.so*",
+    "libopen-pal*", "libopen-rte*",  "mca_*_*.so",     "libmca_common_*",    "libuc?.so*",
     "libuc?_*.so*", "libfabric.so*", "lib*-fi.so*",    "libpmi.so*",         "libpmi2.so*",
     "libpmix.so*",  "libhwloc.so*",  "libevent_core*", "libevent_pthreads*",
 };
