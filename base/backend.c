@@ -1,5 +1,6 @@
-/* The library refers to jemalloc weakly: linking it would make dlopen of haft fail, since jemalloc
- * needs more static thread-local storage than a running process has left. */
+/* Chooses the raw heap, and adapts jemalloc's calls to it. The library refers to jemalloc
+ * weakly: linking it would make dlopen of haft fail, since jemalloc needs more static thread-
+ * local storage than a running process has left. */
 #include "base/backend.h"
 
 #include "base/common.h"

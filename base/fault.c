@@ -1,4 +1,5 @@
-/* Whether a request fails depends only on its number and the options, so a run can be repeated. */
+/* Decides which requests for memory fail under HAFT_FAIL_AT and HAFT_FAIL_RATE. Whether a
+ * request fails depends only on its number and the options, so a run can be repeated. */
 #include "base/fault.h"
 
 #include "base/common.h"

@@ -1,5 +1,6 @@
-/* A message goes out in one write of at most PIPE_BUF bytes, which a pipe never interleaves with
- * another rank's. One that is longer goes out in several, each of whole lines. */
+/* Writes messages to standard error. A message goes out in one write of at most PIPE_BUF bytes,
+ * which a pipe never interleaves with another rank's. One that is longer goes out in several,
+ * each of whole lines. */
 #include "base/output.h"
 
 #include "base/io.h"

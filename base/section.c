@@ -1,4 +1,4 @@
-/* The stopper's side of sections. */
+/* Stops the sections of all other threads, and lets them go on; section.h explains how. */
 #include "base/section.h"
 
 #include "base/io.h"

@@ -1,5 +1,5 @@
-/* Text is judged as UTF-8 whatever the locale, so that a report reads the same in a batch job as on
- * a desktop. */
+/* Decodes and escapes users' text. Text is judged as UTF-8 whatever the locale, so that a report
+ * reads the same in a batch job as on a desktop. */
 #include "base/text.h"
 
 #include "base/common.h"

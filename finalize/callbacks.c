@@ -1,5 +1,6 @@
-/* One stack of callbacks for each priority. A run takes them off one at a time and calls each with
- * no lock held, so a callback may register, cancel or even run others. */
+/* Registers and runs the callbacks of finalize. One stack of callbacks for each priority. A run
+ * takes them off one at a time and calls each with no lock held, so a callback may register,
+ * cancel or even run others. */
 #include "finalize/callbacks.h"
 
 #include "base/hash.h"

@@ -1,4 +1,5 @@
-/* Runs of allocation numbers, and marks. */
+/* Numbers allocations, and takes marks: points in that order, from which later ones can be listed.
+ */
 #include "finding/mark.h"
 
 #include "base/lock.h"

@@ -5,8 +5,6 @@ core_sources += files(
   'leak_roots.c',
   'leaks.c',
   'mark.c',
-  'misuse.c',
-  'repeats.c',
   'report.c',
   'text.c',
 )

@@ -7,13 +7,16 @@
 #include "base/section.h"
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
-#include "finding/repeats.h"
+#include "finding/site/intern.h"
 #include "finding/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A finding that waits for its thread to drop its locks, with room for what it points to. */
 typedef struct waiting {
     struct waiting *next;
     const haft_scope *scope;
@@ -52,9 +55,73 @@ uint64_t haft_finding_count(void)
     return atomic_load(&finding_count);
 }
 
+/* Misuses are counted by problem, kind and site, so that one in a loop is printed once. */
+typedef struct sort {
+    const char *problem;
+    const char *kind;
+    const haft_site *site;
+} sort;
+
+typedef struct occurrences {
+    sort sort;
+    _Atomic uint64_t seen;
+    _Atomic uint64_t held_back; /* repeats that would have been printed */
+    _Atomic(struct occurrences *) newer;
+} occurrences;
+
+static _Atomic(occurrences *) first_counted;
+
+static bool matches(const void *record, const void *key)
+{
+    const sort *const a = record, *const b = key;
+    return a->problem == b->problem && a->kind == b->kind && a->site == b->site;
+}
+
+static bool fill(void *record, const void *key, uint32_t id)
+{
+    (void)id;
+    static _Atomic(occurrences *) *end = &first_counted;
+    occurrences *const added = record;
+    added->sort = *(const sort *)key;
+    atomic_store(end, added);
+    end = &added->newer;
+    return true;
+}
+
 static void forget_the_parents(void)
 {
     atomic_store(&finding_count, 0);
+    for (occurrences *each = first_counted; each; each = each->newer)
+        each->seen = each->held_back = 0;
+}
+
+/* NULL for a finding without a site, or when there is no memory. */
+static occurrences *occurrences_of(const haft_finding *finding)
+{
+    static haft_intern_type counted = {.matches = matches, .fill = fill};
+    if (finding->clue_count == 0)
+        return NULL;
+
+    const sort key = {haft_name_keep(finding->problem), haft_name_keep(finding->kind),
+                      finding->clues[0].site};
+    if (!key.problem || !key.kind)
+        return NULL;
+    const uint64_t hash =
+        haft_mix((uintptr_t)key.problem + haft_mix((uintptr_t)key.kind) + (uintptr_t)key.site);
+    return (occurrences *)haft_intern(&counted, hash, &key, sizeof(occurrences));
+}
+
+void haft_report_repeats(void)
+{
+    for (occurrences *each = first_counted; each; each = each->newer) {
+        const uint64_t repeats = atomic_exchange(&each->held_back, 0);
+        atomic_store(&each->seen, 0);
+        char site[HAFT_TEXT_LIMIT];
+        if (repeats)
+            haft_print_line("%s of %s happened %" PRIu64 " more time%s at %s", each->sort.problem,
+                            each->sort.kind, repeats, haft_plural(repeats),
+                            haft_site_text(each->sort.site, site));
+    }
 }
 
 __attribute__((constructor(101))) static void watch_forks(void)
@@ -113,13 +180,15 @@ static bool publish(const haft_scope *scope, const haft_finding *given, bool fir
 
 static void deliver(const haft_scope *scope, const haft_finding *finding)
 {
-    const bool first = haft_repeats_count(finding);
+    occurrences *const counted = occurrences_of(finding);
+    const bool first = !counted || atomic_fetch_add(&counted->seen, 1) == 0;
     if (publish(scope, finding, first, first) && !first)
-        haft_repeats_hold_back(finding);
+        atomic_fetch_add(&counted->held_back, 1);
     stop_if_wanted();
 }
 
-/* The first needs no malloc, whose own records a long overrun may just have destroyed. */
+/* Room for one waiting finding, so that the first needs no malloc: a long overrun, which is what it
+ * may be about, can have destroyed malloc's own records. */
 static waiting reserve;
 static atomic_bool reserve_taken;
 
@@ -181,6 +250,23 @@ void haft_report_in(const haft_scope *scope, const haft_finding *finding)
     else
         deliver(scope, finding);
     errno = saved_errno;
+}
+
+void haft_report_misuse(const haft_scope *scope, const char *problem, const char *kind,
+                        const haft_clue given[static HAFT_MISUSE_CLUES], const char *format, ...)
+{
+    char detail[HAFT_DETAIL_LIMIT];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+
+    haft_clue clues[HAFT_MISUSE_CLUES];
+    uint32_t count = 0;
+    for (size_t i = 0; i < HAFT_MISUSE_CLUES; i++)
+        if (given[i].site)
+            clues[count++] = given[i];
+    haft_report_in(scope, &(haft_finding){problem, kind, detail, 1, 0, clues, count});
 }
 
 bool haft_report_group(const haft_scope *scope, const haft_finding *finding, bool print)

@@ -21,6 +21,20 @@ static inline void haft_report(const haft_finding *finding)
     haft_report_in(NULL, finding);
 }
 
+/* One clue, for HAFT_CLUES. If its site is not known, haft_report_misuse leaves it out. */
+static inline haft_clue haft_clue_at(const char *role, haft_site_id site)
+{
+    return (haft_clue){.role = role, .site = site ? haft_site_get(site) : NULL};
+}
+
+#define HAFT_MISUSE_CLUES 4
+#define HAFT_CLUES(...) ((const haft_clue[HAFT_MISUSE_CLUES]){__VA_ARGS__})
+
+/* The short way to call haft_report_in. The last arguments make the finding's detail. */
+__attribute__((format(printf, 5, 6), cold)) void
+haft_report_misuse(const haft_scope *scope, const char *problem, const char *kind,
+                   const haft_clue clues[static HAFT_MISUSE_CLUES], const char *format, ...);
+
 /* Reports one group of an audit, with no lock held. It is never taken for a repeat, and does not
  * end the process: haft_report_end does, so that the whole audit is seen first. Returns
  * false if the hook or HAFT_PRINT wanted it kept off the terminal. */

@@ -1,8 +1,9 @@
 /* Allocations that no fast path could finish. */
-#include "handlemem/alloc.h"
+#include "handlemem/slow.h"
 
 #include "base/fault.h"
 #include "base/step.h"
+#include "handlemem/attach.h"
 #include "handlemem/audit.h"
 #include "handlemem/checked.h"
 #include "handlemem/costly.h"

@@ -3,9 +3,8 @@
 #include <haft/handlemem.h>
 
 #include "base/step.h"
-#include "handlemem/alloc.h"
 #include "handlemem/claims.h"
-#include "handlemem/free.h"
+#include "handlemem/slow.h"
 
 #include <errno.h>
 

@@ -59,9 +59,6 @@ typedef struct haft_cache {
     struct haft_cache *next;
 } haft_cache;
 
-/* How many caches a new table, number @p id, must have room for. */
-uint32_t haft_cache_count(uint32_t id);
-
 static inline haft_cache *haft_cache_numbered(haft_table *table, uint32_t number)
 {
     return (haft_cache *)((char *)table + HAFT_CACHES_START) + number;
@@ -173,11 +170,6 @@ HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
     return NULL;
 }
 
-/* Takes the table's lock and returns a cache for the caller; NULL, with no lock, if the table is
- * destroyed. The second function brings the central counts up to date, and drops the lock. */
-haft_cache *haft_cache_lock(haft_table *table);
-void haft_cache_unlock(haft_table *table, haft_cache *cache);
-
 /* Notes a new peak, and lets through inline the entries that cannot set another. */
 void haft_cache_note_peak(haft_cache *cache);
 
@@ -224,8 +216,5 @@ void haft_cache_settle(haft_table *table, haft_cache *cache);
 
 /* The allocations so far, with those not yet reported. */
 uint64_t haft_caches_allocations(const haft_table *table);
-
-/* Forgets every cache of a table that is being destroyed. */
-void haft_caches_close(haft_table *table);
 
 #endif

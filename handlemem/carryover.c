@@ -1,4 +1,5 @@
-/* The records are mapped, not from the heap, so that a clean program ends with no heap in use. */
+/* Keeps the generations of a destroyed table's slots for the next table. The records are mapped,
+ * not from the heap, so that a clean program ends with no heap in use. */
 #include "handlemem/carryover.h"
 
 #include "base/pages.h"

@@ -1,4 +1,5 @@
-/* Direct objects and lent pages are the caller's memory, so their slots only get a history. */
+/* Red zones, poison, histories and Valgrind's annotations for the objects of checked tables.
+ * Direct objects and lent pages are the caller's memory, so their slots only get a history. */
 #include "handlemem/checked.h"
 
 #include <haft/trmem.h>

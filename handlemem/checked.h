@@ -4,7 +4,7 @@
 #define HAFT_HANDLEMEM_CHECKED_H
 
 #include "finding/leaks.h"
-#include "handlemem/layout.h"
+#include "handlemem/table.h"
 #include "trmem/poison.h"
 
 _Static_assert(HAFT_RED_ZONE == HAFT_GRAIN, "a red zone is checked as one grain");

@@ -1,7 +1,9 @@
-/* The inboxes, and the check of each claim in them. state.h says why that check is sound. */
+/* Returns an object that another thread has freed, or claimed, to the thread that allocated it.
+ * Each claim goes into that thread's inbox, and is checked there. state.h says why that check is
+ * sound. */
 #include "handlemem/claims.h"
 
-#include "finding/misuse.h"
+#include "finding/report.h"
 #include "handlemem/pool.h"
 
 #include <inttypes.h>
@@ -9,10 +11,8 @@
 HAFT_RARE static void report_race(haft_table *table, haft_handle handle)
 {
     table->central.out++; /* both frees were counted */
-    haft_report_misuse_in(
-        table->layout.params.scope,
-        &(haft_misuse){.problem = "double-free", .kind = table->layout.params.name},
-        "0x%08" PRIx32 ": two threads freed it at once", handle);
+    haft_report_misuse(table->layout.params.scope, "double-free", table->layout.params.name,
+                       HAFT_CLUES({0}), "0x%08" PRIx32 ": two threads freed it at once", handle);
 }
 
 /* Whether the claim on the live word @p word stands. If not, that is reported. */

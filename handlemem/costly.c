@@ -1,6 +1,7 @@
-/* Registering memory is slow, and may itself use haft. So a page is acquired before the lock is
- * taken (see take_locking in alloc.c), and a trim takes its pages out of the pool, drops the lock
- * for the callbacks, and then shelves them. */
+/* Calls the user's callbacks that lend pages to a table, and that set up and end its slots.
+ * Registering memory is slow, and may itself use haft. So a page is acquired before the lock is
+ * taken (see take_locking in alloc.c), and a trim takes its pages out of the pool, drops the
+ * lock for the callbacks, and then shelves them. */
 #include "handlemem/costly.h"
 
 #include "base/output.h"

@@ -1,7 +1,7 @@
 /* Lookup out of line, in both directions, and the explanation of a handle that fails it. */
 #include "handlemem/diagnose.h"
 
-#include "finding/misuse.h"
+#include "finding/report.h"
 #include "handlemem/page.h"
 
 #include <inttypes.h>
@@ -205,13 +205,12 @@ haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action actio
         snprintf(why, sizeof why, "%s", words_for(reason));
 
     const bool again = action == HAFT_ACTION_FREE && reason == HAFT_ERR_FREED;
-    haft_report_misuse_in(table->layout.params.scope,
-                          &(haft_misuse){problem_of(action, reason),
-                                         table->layout.params.name,
-                                         {{again ? "freed again" : roles[action], site},
-                                          {again ? "first freed" : "freed", known.freed},
-                                          {"created", known.created}}},
-                          "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
+    haft_report_misuse(table->layout.params.scope, problem_of(action, reason),
+                       table->layout.params.name,
+                       HAFT_CLUES(haft_clue_at(again ? "freed again" : roles[action], site),
+                                  haft_clue_at(again ? "first freed" : "freed", known.freed),
+                                  haft_clue_at("created", known.created)),
+                       "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
     return reason;
 }
 

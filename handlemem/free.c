@@ -1,9 +1,10 @@
 /* Frees that no fast path could finish, and reference counts.
  * state.h explains the protocol. The static functions report nothing, and return why they refuse.
  */
-#include "handlemem/free.h"
+#include "handlemem/slow.h"
 
 #include "base/step.h"
+#include "handlemem/attach.h"
 #include "handlemem/checked.h"
 #include "handlemem/diagnose.h"
 #include "handlemem/exchange.h"

@@ -1,5 +1,5 @@
-/* Checks the parameters and derives the rest. */
-#include "handlemem/layout.h"
+/* Checks a table's parameters, and derives its handle bits, strides and batch sizes from them. */
+#include "handlemem/table.h"
 
 #include "base/backend.h"
 #include "base/fault.h"

@@ -1,8 +1,9 @@
-/* A table reserves one address range if it can, so that a lookup is arithmetic, and commits pages
- * as it grows. Otherwise it maps them in runs that grow with it, and is looked up through its
- * directory. Either way nothing is unmapped while the table exists: a trimmed page reads as zeros,
- * so a lookup can race with anything. Pages that the caller lends do go back, but a lookup reads
- * only states, and theirs lie apart. */
+/* Maps, trims and finds the pages that hold a table's slots. A table reserves one address range
+ * if it can, so that a lookup is arithmetic, and commits pages as it grows. Otherwise it maps
+ * them in runs that grow with it, and is looked up through its directory. Either way nothing is
+ * unmapped while the table exists: a trimmed page reads as zeros, so a lookup can race with
+ * anything. Pages that the caller lends do go back, but a lookup reads only states, and theirs
+ * lie apart. */
 #include "handlemem/page.h"
 
 #include <haft/trmem.h>

@@ -4,7 +4,8 @@
 
 #include "handlemem/table.h"
 
-/* Sets up the directory, the direct objects and the view. After a failure too, call the second. */
+/* Sets up the directory, the direct objects and the view. haft_pages_close undoes that, and must
+ * also follow a failure. */
 bool haft_pages_open(haft_table *table);
 void haft_pages_close(haft_table *table);
 
@@ -17,7 +18,7 @@ size_t haft_page_trim(haft_table *table, haft_page *page);
 /* Makes a trimmed page usable again. Only a lent one can fail. */
 bool haft_page_revive(haft_table *table, haft_page *page);
 
-/* The lent page that holds @p address, or NULL. The second function hides a page from the first. */
+/* The lent page that holds @p address, or NULL. It no longer finds one that is unlisted. */
 haft_page *haft_page_lent_at(const haft_table *table, const void *address);
 void haft_page_unlist(haft_table *table, haft_page *page);
 

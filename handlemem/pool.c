@@ -1,7 +1,7 @@
-/* The pool is four bitmaps in each page: free slots, those that have rested, and those that began
- * to rest in this period and in the one before. So a free needs no memory, no link lies where a
- * stray write could reach it, slots come back in address order, and a trim can tell an empty page
- * from one count.
+/* The free slots of a table that are in no thread's cache. The pool is four bitmaps in each
+ * page: free slots, those that have rested, and those that began to rest in this period and in
+ * the one before. So a free needs no memory, no link lies where a stray write could reach it,
+ * slots come back in address order, and a trim can tell an empty page from one count.
  *
  * Up to 131,072 slots may be resting, whatever their size. So past IDLE_BYTES_LIMIT, a page that
  * holds nothing else is trimmed at once. */

@@ -1,4 +1,5 @@
-/* A reference is a handle, with its table in place of its kind, and the slot's epoch:
+/* 64-bit references to objects, which unlike handles never repeat. A reference is a handle, with
+ * its table in place of its kind, and the slot's epoch:
  *
  *   | table: 12 | epoch: 24 | storage class: 2 | payload: 26 |
  *

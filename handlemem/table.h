@@ -263,4 +263,13 @@ static inline uint32_t haft_page_slots(const haft_table *table, const haft_page 
 /* The table, open or not, at a place in the list of tables; NULL if none was ever there. */
 haft_table *haft_table_numbered(uint32_t id);
 
+/* Bytes of red zone on each side of an object in a checked table. */
+#define HAFT_RED_ZONE ((size_t)16)
+
+/* Larger traced objects are checked and poisoned with the C library's functions. */
+#define HAFT_SHORT_OBJECT ((size_t)512)
+
+/* layout.c: from a table's parameters to its handle bits, strides and batch sizes. */
+haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout);
+
 #endif

@@ -1,4 +1,4 @@
-/* What teardown needs of the list of tables. */
+/* The list of tables, and the counts of objects by table name. */
 #ifndef HAFT_HANDLEMEM_TABLES_H
 #define HAFT_HANDLEMEM_TABLES_H
 
@@ -24,11 +24,26 @@ bool haft_table_is_owned(const haft_table *table, const haft_table_choice *choic
 haft_table *haft_tables_next(const haft_table *table, const haft_table_choice *choice);
 haft_table *haft_tables_next_locking(const haft_table *table, const haft_table_choice *choice);
 
-/* For tables that no other thread uses: takes back what the caches hold, which reports any racing
- * frees still unseen, and checks red zones and poison. */
-void haft_tables_settle(const haft_table_choice *choice);
+/* Lists a new place for tables under its `id`, with the lock held. */
+void haft_tables_add(haft_table *table);
 
-/* With no audit but Valgrind's. */
-void haft_tables_release(const haft_table_choice *choice);
+/* Counts of objects by table name, destroyed tables included, for the tool interface. Tables of
+ * further names work as usual, and are not counted. */
+#define HAFT_TOTALS_LIMIT 4096
+
+typedef struct haft_totals {
+    uint64_t live;
+    uint64_t peak; /* the highest of any one table */
+    uint64_t total;
+} haft_totals;
+
+/* Once a table works, and before it stops working; with the list of tables locked. */
+void haft_totals_enter(const haft_table *table);
+void haft_totals_leave(haft_table *table);
+
+/* Names are numbered from 0 as they first appear, and stay. NULL past the last. Lock-free. */
+const char *haft_totals_name(size_t number);
+
+haft_totals haft_totals_count(size_t number);
 
 #endif

@@ -2,14 +2,20 @@
  * allocates before it calls MPL_trinit, and haft's options are fixed from then on. */
 #include "base/io.h"
 #include "mpich/adapter.h"
-#include "mpich/mappings.h"
+#include "mpich/ending.h"
 #include "mpich/mpl.h"
 #include "mpich/settings.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#define HASH_NONFATAL_OOM 1
+#define uthash_malloc(size) haft_malloc(size, HAFT_MEM_OTHER)
+#define uthash_free(block, size) haft_free(block)
+#include <uthash.h>
 
 /* In the order of MPL_memory_class. */
 static const char *const class_names[HAFT_MPICH_CLASS_COUNT] = {
@@ -35,6 +41,55 @@ static uint64_t log_bits;
 static _Atomic uint64_t max_overhead;
 static _Atomic int world_rank = -1;
 static haft_mark end_of_init;
+
+/* MPICH leaves some of its shared memory mapped, and its own tracing never lists a mapping. No
+ * application can mend that, so finalize unmaps what is left instead of reporting it. */
+typedef struct kept_mapping {
+    void *address;
+    size_t length;
+    UT_hash_handle hh;
+} kept_mapping;
+
+static kept_mapping *mappings;
+static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* One that cannot be noted is reported after all, if MPICH leaves it. */
+static void remember_mapping(void *address, size_t length)
+{
+    kept_mapping *added = haft_malloc(sizeof *added, HAFT_MEM_OTHER);
+    if (added == NULL)
+        return;
+    *added = (kept_mapping){.address = address, .length = length};
+    pthread_mutex_lock(&mappings_lock);
+    HASH_ADD_PTR(mappings, address, added);
+    if (added->hh.tbl == NULL)
+        haft_free(added);
+    pthread_mutex_unlock(&mappings_lock);
+}
+
+static void forget_mapping(void *address)
+{
+    kept_mapping *found;
+    pthread_mutex_lock(&mappings_lock);
+    HASH_FIND_PTR(mappings, &address, found);
+    if (found != NULL)
+        HASH_DEL(mappings, found);
+    pthread_mutex_unlock(&mappings_lock);
+    haft_free(found);
+}
+
+/* No other thread is in MPICH by now. */
+void haft_mpich_mappings_release(void)
+{
+    kept_mapping *each = mappings;
+    HASH_CLEAR(hh, mappings);
+    while (each != NULL) {
+        kept_mapping *const next = each->hh.next;
+        (void)haft_munmap(each->address, each->length);
+        haft_free(each);
+        each = next;
+    }
+}
 
 __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
 {
@@ -172,7 +227,7 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
                                  class_of(mpl_class), file, line, NULL);
     if (mapping == MAP_FAILED)
         return mapping;
-    haft_mpich_mapping_add(mapping, length);
+    remember_mapping(mapping, length);
     if (log_bits & HAFT_MPICH_LOG_MAPPINGS)
         say("[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file, line);
     return mapping;
@@ -181,7 +236,7 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
 void MPL_trmunmap(void *address, size_t length, int mpl_class, int line, const char *file)
 {
     (void)mpl_class; /* haft remembers it */
-    haft_mpich_mapping_remove(address);
+    forget_mapping(address);
     (void)haft_munmap_at(address, length, file, line, NULL);
 }
 

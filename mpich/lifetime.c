@@ -1,9 +1,8 @@
 /* MPICH's init and finalize, as one counted user of haft. MPICH runs its callbacks by ranges of
  * priority at its own two points; the audit comes when it has freed all that it means to. */
 #include "mpich/adapter.h"
-#include "mpich/mappings.h"
+#include "mpich/ending.h"
 #include "mpich/mpl.h"
-#include "mpich/pools.h"
 
 #include <haft/finalize.h>
 #include <haft/runtime.h>

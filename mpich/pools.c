@@ -1,6 +1,6 @@
 /* One haft table for each of MPICH's pools. Only the rare paths are here: glue/haft_objects.h
  * inlines allocation, lookup and free into MPICH. */
-#include "mpich/pools.h"
+#include "mpich/ending.h"
 
 #include "handlemem/table.h"
 #include "mpich/adapter.h"

@@ -1,5 +1,6 @@
-/* For each kind of entry, an array by index and a uthash index by name. Entries are separate
- * blocks, so that growing the array moves nothing that a handle or a tool points to. */
+/* The tool interface's variables, categories and enums, by index and by name. For each kind of
+ * entry, an array by index and a uthash index by name. Entries are separate blocks, so that
+ * growing the array moves nothing that a handle or a tool points to. */
 #include "mpit/catalog.h"
 
 #include <string.h>

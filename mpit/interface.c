@@ -6,7 +6,7 @@
 #include "mpit/interface.h"
 
 #include "base/lock.h"
-#include "handlemem/totals.h"
+#include "handlemem/tables.h"
 #include "mpit/category.h"
 #include "mpit/own.h"
 #include "mpit/view.h"

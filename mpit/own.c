@@ -3,7 +3,7 @@
 #include "mpit/own.h"
 
 #include "base/options.h"
-#include "handlemem/totals.h"
+#include "handlemem/tables.h"
 #include "trmem/classes.h"
 
 #include <haft/trmem.h>

@@ -1,5 +1,6 @@
-/* The runtime updates its variables without the interface's lock, so each number is moved with
- * one atomic access. All are relaxed and pair with nothing: a number carries no other data.
+/* Reads and writes the values of the tool interface's variables. The runtime updates its
+ * variables without the interface's lock, so each number is moved with one atomic access. All
+ * are relaxed and pair with nothing: a number carries no other data.
  *
  * A gauge keeps its extremes since a tool last looked, whatever handles exist. Setting one thus
  * costs the same with no tool as with a thousand sessions, and takes no lock. */

@@ -1,1 +1,1 @@
-core_sources += files('env.c', 'proctable.c', 'string_pool.c', 'token.c')
+core_sources += files('env.c', 'proctable.c', 'token.c')

@@ -1,7 +1,8 @@
-/* The last finalize releases process tables and environment copies that users may still hold, so
- * what a user holds is a token, not an address: a slot's number and a serial. A stale token is
- * refused without touching freed memory, even when a newer object has the same slot or address.
- * Handle tables would do the same, but they are audited and gone before this teardown step. */
+/* The tokens by which users hold process tables and environment copies. The last finalize
+ * releases process tables and environment copies that users may still hold, so what a user holds
+ * is a token, not an address: a slot's number and a serial. A stale token is refused without
+ * touching freed memory, even when a newer object has the same slot or address. Handle tables
+ * would do the same, but they are audited and gone before this teardown step. */
 #include "procinfo/token.h"
 
 #include "base/lock.h"
@@ -82,14 +83,9 @@ haft_status haft_token_add(const haft_token_kind *kind, void *object, void **tok
 static void report_stale(const haft_token_kind *kind, void *caller)
 {
     const haft_call call = {.return_address = caller};
-    const haft_clue clue = {.role = "used",
-                            .site = haft_site_get(haft_site_with_stack(&call, &caller, 1))};
-    haft_report(&(haft_finding){.problem = "stale-use",
-                                .kind = kind->name,
-                                .detail = "that was destroyed, perhaps by haft_finalize",
-                                .count = 1,
-                                .clues = &clue,
-                                .clue_count = 1});
+    haft_report_misuse(NULL, "stale-use", kind->name,
+                       HAFT_CLUES(haft_clue_at("used", haft_site_with_stack(&call, &caller, 1))),
+                       "that was destroyed, perhaps by haft_finalize");
 }
 
 void *haft_token_enter(const haft_token_kind *kind, const void *token, void *caller)

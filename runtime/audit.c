@@ -1,6 +1,7 @@
-/* One census of both objects and blocks, so that either can be listed under the other. The process,
- * each scope and each destroyed table are audited apart. The last two also list what their leaks
- * hold of the rest, since that cannot be told once the objects are gone; it is not listed again. */
+/* The leak audit: lists what is still live, and reports it. One census of both objects and
+ * blocks, so that either can be listed under the other. The process, each scope and each
+ * destroyed table are audited apart. The last two also list what their leaks hold of the rest,
+ * since that cannot be told once the objects are gone; it is not listed again. */
 #include "runtime/audit.h"
 
 #include <haft/runtime.h>
@@ -12,8 +13,8 @@
 #include "finding/report.h"
 #include "handlemem/audit.h"
 #include "handlemem/costly.h"
+#include "handlemem/lifetime.h"
 #include "handlemem/table.h"
-#include "handlemem/tables.h"
 #include "trmem/heap.h"
 
 enum {

@@ -10,7 +10,7 @@
 #include "finding/record/store.h"
 #include "finding/report.h"
 #include "handlemem/costly.h"
-#include "handlemem/tables.h"
+#include "handlemem/lifetime.h"
 #include "procinfo/token.h"
 #include "runtime/audit.h"
 #include "runtime/scope.h"

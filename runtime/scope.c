@@ -13,7 +13,7 @@
 #include "finding/report.h"
 #include "finding/site/intern.h"
 #include "handlemem/costly.h"
-#include "handlemem/tables.h"
+#include "handlemem/lifetime.h"
 #include "runtime/audit.h"
 #include "trmem/heap.h"
 #include "trmem/traced.h"

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/parse.h"
-#include "finding/misuse.h"
+#include "finding/report.h"
 #include "finding/scope.h"
 #include "finding/site/intern.h"
 
@@ -130,11 +130,11 @@ bool haft_class_charge(haft_mem_class mem_class, size_t size, size_t replaced, h
     while (charged - replaced + size <= cap)
         if (atomic_compare_exchange_weak(&row->charged, &charged, charged + size))
             return true;
-    haft_report_misuse_in(row->scope, &(haft_misuse){"exhaustion", "memory", {{"refused", site}}},
-                          "in class %s: %" PRIu64
-                          " bytes are live, and %zu more would pass its cap "
-                          "of %" PRIu64 " in HAFT_CLASS_LIMITS",
-                          row->name, charged - replaced, size, cap);
+    haft_report_misuse(row->scope, "exhaustion", "memory",
+                       HAFT_CLUES(haft_clue_at("refused", site)),
+                       "in class %s: %" PRIu64 " bytes are live, and %zu more would pass its cap "
+                       "of %" PRIu64 " in HAFT_CLASS_LIMITS",
+                       row->name, charged - replaced, size, cap);
     return false;
 }
 

@@ -10,8 +10,8 @@
 #include "trmem/fast.h"
 
 #include "base/backend.h"
-#include "finding/misuse.h"
 #include "finding/record/event_log.h"
+#include "finding/report.h"
 #include "trmem/heap.h"
 
 HAFT_INLINE bool is_small(size_t size, haft_mem_class mem_class)
@@ -68,7 +68,8 @@ __attribute__((noinline)) static void *malloc_again(size_t size, haft_mem_class 
 
 HAFT_RARE void haft_report_racing_free(const void *block, haft_site_id site)
 {
-    haft_report_misuse(&(haft_misuse){"double-free", HAFT_BLOCK_KIND, {{"freed again", site}}},
+    haft_report_misuse(NULL, "double-free", HAFT_BLOCK_KIND,
+                       HAFT_CLUES(haft_clue_at("freed again", site)),
                        "%p: two threads freed it at once", block);
 }
 

@@ -12,7 +12,7 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
-#include "finding/misuse.h"
+#include "finding/report.h"
 #include "valgrind/annotate.h"
 
 #include <sys/mman.h>
@@ -117,11 +117,11 @@ bool haft_large_check_freed(haft_large *record, haft_site_id found)
     }
     const uint64_t before = record->sum;
     if ((record->sum = sum_of(record)) != before)
-        haft_report_misuse(
-            &(haft_misuse){"write-after-free",
-                           block.kind,
-                           {{"created", block.created}, {"freed", block.freed}, {"found", found}}},
-            "%p: written within its %zu bytes", (void *)block.start, block.size);
+        haft_report_misuse(NULL, "write-after-free", block.kind,
+                           HAFT_CLUES(haft_clue_at("created", block.created),
+                                      haft_clue_at("freed", block.freed),
+                                      haft_clue_at("found", found)),
+                           "%p: written within its %zu bytes", (void *)block.start, block.size);
     return record->sum != before;
 }
 

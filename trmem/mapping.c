@@ -7,7 +7,6 @@
 #include "base/options.h"
 #include "base/pages.h"
 #include "finding/mark.h"
-#include "finding/misuse.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
 #include "finding/site/intern.h"
@@ -102,11 +101,12 @@ int haft_munmap_at(void *address, size_t length, const char *file, int line, con
     const haft_site_id created = within ? nearest->site : HAFT_SITE_UNKNOWN;
     unlock();
 
-    haft_report_misuse(
-        &(haft_misuse){
-            "bad-unmap", kind, {{"unmapped", haft_site_of(HAFT_THIS_CALL)}, {"created", created}}},
-        "%p, %zu bytes: %s", address, length,
-        within ? "not whole pages of the mapping there" : "haft_mmap has nothing there");
+    haft_report_misuse(NULL, "bad-unmap", kind,
+                       HAFT_CLUES(haft_clue_at("unmapped", haft_site_of(HAFT_THIS_CALL)),
+                                  haft_clue_at("created", created)),
+                       "%p, %zu bytes: %s", address, length,
+                       within ? "not whole pages of the mapping there"
+                              : "haft_mmap has nothing there");
     errno = EINVAL;
     return -1;
 }

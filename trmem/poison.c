@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 #include "base/options.h"
-#include "finding/misuse.h"
+#include "finding/report.h"
 #include "valgrind/annotate.h"
 
 enum {
@@ -30,9 +30,9 @@ static bool check_guard(const haft_guarded *block, const char *problem, char *gu
     const size_t offset = first_damage(guard, size);
     if (offset == size)
         return false;
-    haft_report_misuse_in(
-        block->scope,
-        &(haft_misuse){problem, block->kind, {{"created", block->created}, {"found", found}}},
+    haft_report_misuse(
+        block->scope, problem, block->kind,
+        HAFT_CLUES(haft_clue_at("created", block->created), haft_clue_at("found", found)),
         "%p: written at offset %td of %zu bytes", (void *)block->start,
         guard + offset - block->start, block->size);
     memset(guard, HAFT_POISON, size);
@@ -53,14 +53,12 @@ static bool check_freed_range(const haft_guarded *block, char *start, size_t siz
     if (offset == size)
         return reported;
     if (!reported)
-        haft_report_misuse_in(
-            block->scope,
-            &(haft_misuse){
-                "write-after-free",
-                block->kind,
-                {{"created", block->created}, {"freed", block->freed}, {"found", found}}},
-            "%p: written at offset %td of %zu bytes", (void *)block->start,
-            start + offset - block->start, block->size);
+        haft_report_misuse(block->scope, "write-after-free", block->kind,
+                           HAFT_CLUES(haft_clue_at("created", block->created),
+                                      haft_clue_at("freed", block->freed),
+                                      haft_clue_at("found", found)),
+                           "%p: written at offset %td of %zu bytes", (void *)block->start,
+                           start + offset - block->start, block->size);
     memset(start, HAFT_POISON, size);
     return true;
 }

@@ -1,4 +1,5 @@
-/* The rare cases of small blocks: a queue that is new, empty or full, and damage. */
+/* Allocates and frees small traced blocks where the fast paths cannot: the thread's queue is
+ * missing, empty or full, or a block is damaged. */
 #include "trmem/small.h"
 
 #include "base/lock.h"

@@ -7,8 +7,8 @@
 #include "base/pages.h"
 #include "base/section.h"
 #include "finding/mark.h"
-#include "finding/misuse.h"
 #include "finding/record/event_log.h"
+#include "finding/report.h"
 #include "trmem/classes.h"
 #include "trmem/large_map.h"
 #include "valgrind/annotate.h"
@@ -170,22 +170,20 @@ void haft_report_bad_free(const void *pointer, haft_block_state state, const haf
                           haft_site_id site)
 {
     if (state == HAFT_BLOCK_FREED)
-        haft_report_misuse_in(haft_class_scope(block->mem_class),
-                              &(haft_misuse){"double-free",
-                                             HAFT_BLOCK_KIND,
-                                             {{"freed again", site},
-                                              {"first freed", block->freed},
-                                              {"created", block->created}}},
-                              "%p, a block of %zu bytes", pointer, block->size);
+        haft_report_misuse(haft_class_scope(block->mem_class), "double-free", HAFT_BLOCK_KIND,
+                           HAFT_CLUES(haft_clue_at("freed again", site),
+                                      haft_clue_at("first freed", block->freed),
+                                      haft_clue_at("created", block->created)),
+                           "%p, a block of %zu bytes", pointer, block->size);
     else if (state == HAFT_BLOCK_INTERIOR)
-        haft_report_misuse_in(haft_class_scope(block->mem_class),
-                              &(haft_misuse){"interior-free",
-                                             HAFT_BLOCK_KIND,
-                                             {{"freed", site}, {"created", block->created}}},
-                              "%p: at offset %td of a block of %zu bytes", pointer,
-                              (const char *)pointer - block->start, block->size);
+        haft_report_misuse(
+            haft_class_scope(block->mem_class), "interior-free", HAFT_BLOCK_KIND,
+            HAFT_CLUES(haft_clue_at("freed", site), haft_clue_at("created", block->created)),
+            "%p: at offset %td of a block of %zu bytes", pointer,
+            (const char *)pointer - block->start, block->size);
     else
-        haft_report_misuse(&(haft_misuse){"foreign-free", HAFT_BLOCK_KIND, {{"freed", site}}},
+        haft_report_misuse(NULL, "foreign-free", HAFT_BLOCK_KIND,
+                           HAFT_CLUES(haft_clue_at("freed", site)),
                            "%p: not from haft's heap, or freed long ago", pointer);
 }
 

@@ -1,5 +1,6 @@
-/* Memcheck is reached through client requests, which are a few idle instructions elsewhere, and
- * the sanitizers through weak symbols. Nothing is linked. */
+/* Tells Memcheck and the sanitizers which memory may be used. Memcheck is reached through client
+ * requests, which are a few idle instructions elsewhere, and the sanitizers through weak
+ * symbols. Nothing is linked. */
 #include "valgrind/annotate.h"
 
 #include <stdint.h>

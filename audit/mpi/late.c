@@ -6,7 +6,7 @@
 #include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/ledger.h"
 #include "audit/mpi/objects/proxy.h"
-#include "finding/misuse.h"
+#include "finding/report.h"
 
 /* In Open MPI's mpif.h, where the other null handles are 0. */
 #define OPEN_MPI_FORTRAN_COMM_NULL 2
@@ -80,12 +80,12 @@ static const audit_counter *uncount(const audit_call *call, audit_parameter para
 
 static void report(const audit_call *call, audit_kind kind, const audit_counter *counter)
 {
-    const haft_misuse misuse = {"after-finalize",
-                                audit_kinds[kind].name,
-                                {{"called", audit_origin_unwound(call)->site},
-                                 {"finalized", finalize_site},
-                                 {"created", counter ? counter->site : HAFT_SITE_UNKNOWN}}};
-    haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
+    haft_report_misuse(
+        NULL, "after-finalize", audit_kinds[kind].name,
+        HAFT_CLUES(haft_clue_at("called", audit_origin_unwound(call)->site),
+                   haft_clue_at("finalized", finalize_site),
+                   haft_clue_at("created", counter ? counter->site : HAFT_SITE_UNKNOWN)),
+        "in %s", call->entry->plan->name);
 }
 
 /* The finding is about the first of the program's own objects; or else about what the call makes,

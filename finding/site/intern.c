@@ -1,5 +1,6 @@
-/* Records are only ever added, and never move. An index that is half full is replaced by a larger
- * one; a reader that is still in the old one finds nothing there, and asks again under the lock. */
+/* Adds records to the tables of intern.h, and stores names in one. Records are only ever added,
+ * and never move. An index that is half full is replaced by a larger one; a reader that is still
+ * in the old one finds nothing there, and asks again under the lock. */
 #include "finding/site/intern.h"
 
 #include "base/lock.h"

@@ -1,7 +1,7 @@
-/* Reads the headers that the loader has mapped. The loader tells nobody of a dlclose, and often
- * puts the next library at the same address. So a module is known by its address, its name and its
- * first bytes, and whoever remembers one that can be unloaded checks those again before each use.
- */
+/* Describes the executable or library that holds an address. It reads the headers that the
+ * loader has mapped. The loader tells nobody of a dlclose, and often puts the next library at
+ * the same address. So a module is known by its address, its name and its first bytes, and
+ * whoever remembers one that can be unloaded checks those again before each use. */
 #include "finding/site/module.h"
 
 #include "base/options.h"

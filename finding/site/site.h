@@ -113,28 +113,6 @@ HAFT_INLINE haft_site_id haft_site_here(haft_caller caller, haft_site_id place, 
                : haft_site_here_slowly(caller.return_address, caller.sp, caller.fp, place, depth);
 }
 
-/* For the fast path of an `_at` function, which passes HAFT_CALLER and HAFT_STACK_DEPTH: the site
- * of the call if both caches have it, else HAFT_SITE_UNKNOWN. Calls nothing. */
-HAFT_INLINE haft_site_id haft_site_of_caller_cached(haft_site_cache *cache, haft_caller caller,
-                                                    const char *file, int32_t line,
-                                                    const char *function, uint32_t depth)
-{
-    haft_site_id place;
-    if (haft_unlikely(!haft_site_is_cached(cache, file, line, function, &place)))
-        return HAFT_SITE_UNKNOWN;
-    return depth ? haft_site_here_cached(caller, place, depth) : place;
-}
-
-/* The same for any call. */
-HAFT_INLINE haft_site_id haft_site_of_caller(haft_site_cache *cache, haft_caller caller,
-                                             const char *file, int32_t line, const char *function,
-                                             uint32_t depth)
-{
-    const haft_site_id place = haft_site_cached(cache, file, line, function);
-    /* A caller that names no file is still told apart by its module and offset. */
-    return depth || !file ? haft_site_here(caller, place, depth ?: 1) : place;
-}
-
 /* The site with its frames, for a finding. Those take 24 bytes each for good, and the first call
  * for a site takes a lock of HAFT_RANK_INTERN. Never NULL: without memory, it has no frames. */
 const haft_site *haft_site_get(haft_site_id id);

@@ -1,6 +1,7 @@
-/* Finds older trails, and lays new ones. Many stacks can start at one address and depth, and their
- * trails form a tree that forks wherever a word differs. The tree is kept in the slots: a trail
- * that fails at some word is filed under the hash of the words so far and the one it expected, and
+/* The slow side of each thread's cache of stacks; stack.h explains its trails. It finds older
+ * trails, and lays new ones. Many stacks can start at one address and depth, and their trails
+ * form a tree that forks wherever a word differs. The tree is kept in the slots: a trail that
+ * fails at some word is filed under the hash of the words so far and the one it expected, and
  * the search goes on under the hash with the word that was found. A slot is only a hint, since
  * each trail is checked from its start. */
 #include "finding/site/stack.h"

@@ -1,5 +1,6 @@
-/* Each return address is looked up in the unwind tables once, and its rule kept. A frame then costs
- * one search of a hash table and one read of the stack. */
+/* Follows a call stack from frame to frame. Each return address is looked up in the unwind
+ * tables once, and its rule kept. A frame then costs one search of a hash table and one read of
+ * the stack. */
 #include "finding/site/unwind.h"
 
 #include "finding/site/intern.h"

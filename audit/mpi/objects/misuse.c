@@ -3,8 +3,8 @@
 
 #include "audit/mpi/objects/ledger.h"
 #include "audit/mpi/objects/proxy.h"
-#include "finding/misuse.h"
 #include "finding/record/event_log.h"
+#include "finding/report.h"
 
 static _Thread_local unsigned deleting_depth;
 
@@ -97,12 +97,12 @@ int audit_raise(const audit_call *call, int code)
 
 int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history)
 {
-    const haft_misuse misuse = {frees ? "double-free" : "stale-use",
-                                audit_kinds[kind].name,
-                                {{frees ? "freed again" : "used", audit_origin_unwound(call)->site},
-                                 {frees ? "first freed" : "freed", history->freed},
-                                 {"created", history->created}}};
-    haft_report_misuse(&misuse, "in %s", call->entry->plan->name);
+    haft_report_misuse(
+        NULL, frees ? "double-free" : "stale-use", audit_kinds[kind].name,
+        HAFT_CLUES(haft_clue_at(frees ? "freed again" : "used", audit_origin_unwound(call)->site),
+                   haft_clue_at(frees ? "first freed" : "freed", history->freed),
+                   haft_clue_at("created", history->created)),
+        "in %s", call->entry->plan->name);
     return audit_raise(call, audit_kinds[kind].error_class);
 }
 

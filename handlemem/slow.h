@@ -1,8 +1,14 @@
-/* The slow paths of frees. With tracing, @p site is that of the call. */
-#ifndef HAFT_HANDLEMEM_FREE_H
-#define HAFT_HANDLEMEM_FREE_H
+/* The slow paths of allocation and free, in alloc.c and free.c. With tracing, @p site is that of
+ * the call. */
+#ifndef HAFT_HANDLEMEM_SLOW_H
+#define HAFT_HANDLEMEM_SLOW_H
 
 #include "handlemem/table.h"
+
+/* Undoes the pop of a haft_object_try_alloc that failed, and allocates. With tracing, @p site is
+ * that of the call, and @p call may be NULL. */
+void *haft_alloc_slowly(haft_table *table, haft_handle *handle, haft_site_id site,
+                        const haft_call *call);
 
 /* Frees any object, and reports any bad handle. With tracing, @p call may be NULL. */
 haft_status haft_free_slowly(haft_table *table, haft_handle handle, haft_site_id site,
