@@ -104,7 +104,7 @@ static bool swap(unknown_call *call, audit_kind kind, audit_word place, audit_wo
  * before it could be its @p length, it may also hold requests that unknown functions have made. */
 static void swap_requests(unknown_call *call, audit_word place, audit_word stored, int length)
 {
-    for (int index = 0, strangers = 0;; audit_peek(place, &stored)) {
+    for (int index = 0, strangers = 0;; stored = audit_peek(place)) {
         index++;
         if (!swap(call, AUDIT_REQUEST, place, stored) &&
             audit_handle_load(AUDIT_REQUEST, &stored) != audit_abi.REQUEST_NULL &&
@@ -117,15 +117,9 @@ static void swap_requests(unknown_call *call, audit_word place, audit_word store
 static void examine(unknown_call *call, audit_word *word, int word_before)
 {
     const audit_word given = *word;
-    audit_word target = 0;
-    const bool blind = (audit_word)word - given > OWN_FRAMES && !audit_peek(given, &target);
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
+    const audit_word target = (audit_word)word - given > OWN_FRAMES ? audit_peek(given) : 0;
+    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
         watch(call, kind, given, target);
-        if (blind) {
-            stop_counting(call, kind);
-            audit_quarantine_close(kind);
-        }
-    }
     swap_requests(call, given, target, word_before);
     for (audit_kind kind = AUDIT_FIRST_PROXY; kind < AUDIT_KIND_COUNT; kind++) {
         const audit_proxy *record = audit_proxy_find(kind, audit_handle_from(kind, given));
@@ -143,8 +137,7 @@ static void swap_back(const unknown_call *call)
     for (size_t i = 0; i < call->count; i++) {
         const struct swap *each = &call->swaps[i];
         audit_proxy *record = audit_proxy_find(each->kind, each->proxy);
-        audit_word stored;
-        audit_peek((audit_word)each->place, &stored);
+        const audit_word stored = audit_peek((audit_word)each->place);
         const audit_word now = audit_handle_load(each->kind, &stored);
         if (record && now == each->real) {
             audit_handle_store(each->kind, each->place, each->proxy);
@@ -315,13 +308,10 @@ void audit_wrap_unknown_functions(const audit_elf *module)
 
 void audit_check_for_bypass(void)
 {
-    audit_word word = 0;
     /* A Fortran binding inside the library reaches the C functions without the loader. */
-    const char *why = any_unwrapped ? "this MPI has functions that haft can neither tell nor watch"
+    const char *why = any_unwrapped ? "this MPI has unknown functions that haft cannot watch"
                       : audit_elf_find(&audit_mpi.module, "mpi_wait_")
                           ? "this MPI's Fortran functions can use them unseen"
-                      : function_count && !audit_peek((audit_word)&word, &word)
-                          ? "this MPI has unknown functions, and process_vm_readv is refused"
                           : NULL;
     if (why && atomic_exchange(&audit_gives_proxies, false))
         haft_store_unchecked(HAFT_GAP_PARTIAL, "MPI's requests, groups and messages", "%s", why);

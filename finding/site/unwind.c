@@ -77,7 +77,7 @@ const haft_return_point *haft_return_point_at(const void *address)
 
 /* Tables can be wrong, as where assembly code switches stacks, so the kernel is asked before a page
  * is first read. This call compares the word and wakes nobody. */
-HAFT_RARE static bool is_readable(uintptr_t place)
+HAFT_RARE bool haft_is_readable(uintptr_t place)
 {
     const int saved_errno = errno;
     const bool readable =
@@ -105,7 +105,7 @@ HAFT_INLINE uintptr_t read_word(walk *at, uintptr_t place)
     if (haft_unlikely(!page || place % sizeof place))
         return 0;
     if (haft_unlikely(*known != page)) {
-        if (page != at->sp >> PAGE_BITS && !is_readable(place))
+        if (page != at->sp >> PAGE_BITS && !haft_is_readable(place))
             return 0;
         *known = page;
     }

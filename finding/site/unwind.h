@@ -31,6 +31,9 @@ typedef struct haft_caller {
     ((haft_caller){__builtin_return_address(0), (uintptr_t)HAFT_CALLERS_SP, \
                    *(const uintptr_t *)__builtin_frame_address(0)})
 
+/* Whether the four bytes at @p place, a multiple of 4, can be read. Keeps errno. */
+bool haft_is_readable(uintptr_t place);
+
 /* A return address as it was saved on the stack may be signed, on aarch64. */
 static inline uintptr_t haft_without_signature(uintptr_t address)
 {

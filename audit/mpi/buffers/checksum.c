@@ -5,7 +5,7 @@
  * a mapping is made or changed there. */
 #include "audit/heap/heap.h"
 #include "audit/mpi/buffers/region.h"
-#include "audit/mpi/calls/gaps.h"
+#include "finding/site/unwind.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -31,7 +31,8 @@
 static _Atomic uintptr_t readable_pages[PLACES];
 static atomic_bool any_remembered;
 
-/* Both calls fail on a device's memory, and neither raises a signal. The first needs Linux 5.14. */
+/* Both calls fail on a device's memory, and neither raises a signal. The first needs Linux 5.14,
+ * and a container may refuse the second. */
 static bool kernel_can_read(uintptr_t start, uintptr_t end)
 {
     const uintptr_t page_size = getauxval(AT_PAGESZ);
@@ -39,12 +40,12 @@ static bool kernel_can_read(uintptr_t start, uintptr_t end)
     if (madvise((void *)start, end - start, MADV_POPULATE_READ) == 0)
         return true;
     char byte;
-    while (start < end && process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1,
-                                           &(struct iovec){(void *)start, 1}, 1, 0) == 1)
-        start += page_size;
-    if (start < end && errno != EFAULT)
-        audit_note_gap(AUDIT_GAP_CANNOT_READ);
-    return start >= end;
+    for (; start < end; start += page_size)
+        if (process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1,
+                             &(struct iovec){(void *)start, 1}, 1, 0) != 1 &&
+            (errno == EFAULT || !haft_is_readable(start)))
+            return false;
+    return true;
 }
 
 HAFT_RARE static bool learn(uintptr_t first, uintptr_t last)

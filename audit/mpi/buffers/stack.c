@@ -89,8 +89,10 @@ static uintptr_t describe_canary(haft_stack stack, const haft_return_point *dire
          end && check < end && frame < stack.count && place == NO_PLACE; check++) {
         if (haft_without_signature(check->value) != (uintptr_t)stack.frames[frame]->address)
             continue;
-        frame++;
-        if ((uintptr_t)check->place > sought->address)
+        /* It is the top of the frame that counts: aarch64 saves the address below the variables. */
+        const haft_unwind_place saved = stack.frames[frame++ - 1]->rule.return_address;
+        if ((uintptr_t)check->place - (saved.base == HAFT_UNWIND_CFA ? saved.offset : 0) >
+            sought->address)
             place = (uintptr_t)check->place;
     }
     haft_raw_free(room);

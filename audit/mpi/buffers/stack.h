@@ -10,8 +10,9 @@
 /* Whether the stack from @p then up to the present call, @p now, is this thread's own. */
 bool stack_is_unwound_from(uintptr_t then, const haft_caller *now);
 
-/* A buffer's canary is the saved return address next above it on the stack. It stays as it is while
- * the buffer's function lives, and is overwritten by the next call from that function's caller. */
+/* A buffer's canary is the return address that its function saved on the stack. It stays as it is
+ * while the buffer's function lives, and is overwritten by the next call from that function's
+ * caller. */
 typedef struct stack_canary {
     const uintptr_t *place; /* NULL if there is none */
     uintptr_t value;

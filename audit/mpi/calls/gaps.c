@@ -23,7 +23,6 @@ static const struct {
     [AUDIT_GAP_TOO_MANY_PENDING] = {"some buffers", "too many operations were pending"},
     [AUDIT_GAP_TOO_MUCH_HELD] = {"some buffers after their free",
                                  "MPI was still using too much freed memory to keep it all"},
-    [AUDIT_GAP_CANNOT_READ] = {"changes to some send buffers", "process_vm_readv is refused"},
     [AUDIT_GAP_UNSEEN_COMPLETION] = {"the buffers of some pending operations",
                                      "MPI could complete them where haft does not see it"},
 };

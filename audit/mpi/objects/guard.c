@@ -1,26 +1,16 @@
 /* Guard bytes after the blocks of MPI_Alloc_mem, which show an overrun. None go before a block,
  * where they would spoil the alignment that the program asked MPI for. */
 #include "audit/mpi/objects/ledger.h"
-#include "finding/report.h"
+#include "trmem/poison.h"
 #include "valgrind/annotate.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-
-/* Unlikely in text, small numbers and the upper bytes of doubles. */
-#define GUARD_BYTE 0xad
-
-static unsigned char *guard_of(const audit_record *block)
-{
-    return (unsigned char *)block->value + block->bytes;
-}
 
 void audit_guard_set(const audit_record *block)
 {
     if (!block->bytes)
         return;
-    memset(guard_of(block), GUARD_BYTE, AUDIT_GUARD_BYTES);
-    haft_tool_forbid(guard_of(block), AUDIT_GUARD_BYTES);
+    char *const guard = (char *)block->value + block->bytes;
+    haft_poison(guard, AUDIT_GUARD_BYTES, true);
+    haft_tool_forbid(guard, AUDIT_GUARD_BYTES);
 }
 
 void audit_block_forbid(const audit_record *block)
@@ -34,43 +24,17 @@ void audit_block_allow(const audit_record *block)
         haft_tool_allow_unwritten((void *)block->value, block->bytes + AUDIT_GUARD_BYTES);
 }
 
-/* How far past its end the block was written, as far as its guard shows. */
-static size_t reach_of_damage(const audit_record *block)
+void audit_guard_check(audit_record *block, const audit_origin *found)
 {
-    unsigned char guard[AUDIT_GUARD_BYTES];
-    haft_tool_allow(guard_of(block), sizeof guard);
-    memcpy(guard, guard_of(block), sizeof guard);
-    haft_tool_forbid(guard_of(block), sizeof guard);
-    if (guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, sizeof guard - 1) == 0)
-        return 0;
-    size_t reach = sizeof guard;
-    while (reach > 1 && guard[reach - 1] == GUARD_BYTE)
-        reach--;
-    return reach;
-}
-
-void audit_guard_check(audit_record *block, const audit_origin *noticed)
-{
-    size_t reach = block->bytes && !block->overrun ? reach_of_damage(block) : 0;
-    if (!reach)
+    if (!block->bytes || block->overrun)
         return;
-    block->overrun = true;
-
-    char detail[HAFT_DETAIL_LIMIT];
-    snprintf(detail, sizeof detail, "from MPI_Alloc_mem: written %s%zu %s past its %" PRIu64,
-             reach == AUDIT_GUARD_BYTES ? "at least " : "", reach, reach == 1 ? "byte" : "bytes",
-             block->bytes);
-    const haft_clue clues[] = {
-        {.role = "created", .site = haft_site_get(block->counter->site)},
-        {.role = "noticed", .site = haft_site_get(noticed ? noticed->site : HAFT_SITE_UNKNOWN)},
-    };
-    haft_report(&(haft_finding){.problem = "overrun",
-                                .kind = audit_kinds[AUDIT_MEMORY].name,
-                                .detail = detail,
-                                .count = 1,
-                                .bytes = block->bytes,
-                                .clues = clues,
-                                .clue_count = noticed ? 2 : 1});
+    const haft_guarded guarded = {.kind = audit_kinds[AUDIT_MEMORY].name,
+                                  .start = (char *)block->value,
+                                  .size = block->bytes,
+                                  .back = AUDIT_GUARD_BYTES,
+                                  .created = block->counter->site};
+    block->overrun = haft_check_guards(&guarded, found ? found->site : HAFT_SITE_UNKNOWN);
+    haft_forbid_guards(&guarded);
 }
 
 static void check_if_live(audit_record *block, void *unused)

@@ -166,8 +166,8 @@ audit_history audit_record_history(const audit_record *record);
 /* A block of no bytes has no guard, so that MPI's answer to that request stays what it was. */
 void audit_guard_set(const audit_record *block);
 
-/* Reports a damaged guard, once. @p noticed may be NULL. Needs the ledger's lock. */
-void audit_guard_check(audit_record *block, const audit_origin *noticed);
+/* Reports a damaged guard, once. @p found may be NULL. Needs the ledger's lock. */
+void audit_guard_check(audit_record *block, const audit_origin *found);
 
 /* Memcheck and AddressSanitizer must still see the accesses that they would see without the guard,
  * and without the block's being held back. The first is for a held block; the second undoes that

@@ -80,26 +80,25 @@ static bool exchanges_nothing(const audit_call *call, audit_parameter parameter,
     return !counts || audit_number_at(counts, peer, call->entry->plan->large_counts) == 0;
 }
 
-bool audit_peek(audit_word address, audit_word *word)
+audit_word audit_peek(audit_word address)
 {
-    *word = 0;
-    if (address <= UINT16_MAX || address % sizeof(int))
-        return true;
-    /* In halves, since an int may be the last of its page. */
-    const struct iovec from[] = {{(void *)address, 4}, {(void *)(address + 4), 4}};
-    const int saved_errno = errno;
-    bool allowed =
-        process_vm_readv(getpid(), &(struct iovec){word, sizeof *word}, 1, from, 2, 0) >= 0 ||
-        errno == EFAULT;
-    errno = saved_errno;
-    return allowed;
+    uint32_t halves[2] = {0}; /* an int may be the last of its page */
+    for (size_t i = 0; i < 2 && address > UINT16_MAX && address % sizeof *halves == 0; i++) {
+        /* The kernel makes the copy, since Memcheck would blame a read of stray memory. */
+        const struct iovec to = {&halves[i], 4}, from = {(void *)(address + 4 * i), 4};
+        const int saved_errno = errno;
+        if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno != EFAULT &&
+            haft_is_readable((uintptr_t)from.iov_base))
+            memcpy(to.iov_base, from.iov_base, 4);
+        errno = saved_errno;
+    }
+    return audit_sized_load(sizeof halves, halves);
 }
 
 /* The tool interface takes the address of a handle of any kind, or ignores the parameter. */
 static void pass_real_handle(audit_word *argument)
 {
-    audit_word stored;
-    audit_peek(*argument, &stored);
+    const audit_word stored = audit_peek(*argument);
     for (audit_kind kind = AUDIT_REQUEST; kind <= AUDIT_GROUP; kind++) {
         const audit_proxy *record = audit_proxy_find(kind, audit_handle_load(kind, &stored));
         if (record)

@@ -10,9 +10,8 @@
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
 int audit_check_indirect(audit_call *call);
 
-/* Reads the word at what may be no address at all, and stores 0 if so. Returns false if the system
- * forbids looking. Keeps errno. */
-bool audit_peek(audit_word address, audit_word *word);
+/* The word at what may be no address at all; 0 if it cannot be read. Keeps errno. */
+audit_word audit_peek(audit_word address);
 
 /* Returns AUDIT_SUCCESS, or the code of the error that it raised for a freed handle. */
 HAFT_INLINE int audit_check_handles(audit_call *call)
