@@ -30,6 +30,7 @@
 /* Page numbers; page 0 is never readable. */
 static _Atomic uintptr_t readable_pages[PLACES];
 static atomic_bool any_remembered;
+_Atomic uint64_t fixed_mapping_count;
 
 /* Both calls fail on a device's memory, and neither raises a signal. The first needs Linux 5.14,
  * and a container may refuse the second. */
@@ -89,6 +90,8 @@ static void forget(const void *start, size_t length)
 
 void audit_heap_note_mapping(const void *start, size_t length, int protection, int flags)
 {
+    if (flags & MAP_FIXED)
+        fixed_mapping_count++;
     if (!(protection & PROT_READ && flags & MAP_ANONYMOUS))
         forget(start, length);
 }

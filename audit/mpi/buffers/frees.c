@@ -59,6 +59,7 @@ struct held_block {
     region bytes;
     audit_release how;
     haft_site_id freed;
+    uint64_t fixed_mappings; /* their count at the free */
 };
 
 static held_block *held_to_the_end; /* for operations that MPI may not be done with */
@@ -121,8 +122,10 @@ void pending_release(held_block *blocks)
         const held_block block = *blocks;
         haft_raw_free(blocks);
         held_bytes -= block.bytes.length;
-        audit_heap_release((void *)block.bytes.start, (size_t)block.bytes.length, block.how,
-                           block.freed);
+        /* The program may have mapped something new where it takes nothing to be. */
+        if (block.how != AUDIT_RELEASE_UNMAP || block.fixed_mappings == fixed_mapping_count)
+            audit_heap_release((void *)block.bytes.start, (size_t)block.bytes.length, block.how,
+                               block.freed);
         blocks = block.next;
     }
 }
@@ -168,6 +171,7 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
                                         [AUDIT_RELEASE_UNMAP] = "unmapped"};
     audit_block traced = {0};
     audit_heap_find((void *)block.bytes.start, &traced);
+    block.fixed_mappings = fixed_mapping_count;
     block.freed = audit_heap_site(return_address);
     /* Safe in this free: what greenlet frees between two stacks is no buffer of MPI's. */
     if (audit_python_is_present())

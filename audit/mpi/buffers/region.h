@@ -104,6 +104,9 @@ bool region_overlaps(region one, region other);
  * no hole. */
 uint64_t region_checksum(const region *bytes);
 
+/* How often the program has mapped memory over whatever was there. */
+extern HAFT_HIDDEN _Atomic uint64_t fixed_mapping_count;
+
 /* XXH3 once more, compiled for AVX2, without which it is half as fast as memcpy. */
 uint64_t checksum_avx2(const void *start, size_t length);
 

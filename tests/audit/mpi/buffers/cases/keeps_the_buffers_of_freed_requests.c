@@ -69,6 +69,14 @@ int main(int argc, char **argv)
     MPI_Recv(&got, 1, MPI_CHAR, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     CHECK(got == 'a' + BY_MUNMAP && msync(mapped, BYTES, MS_ASYNC) != 0);
 
+    mapped = take(BY_MUNMAP);
+    MPI_Issend(mapped, 1, MPI_CHAR, 0, 0, MPI_COMM_SELF, &request);
+    MPI_Request_free(&request);
+    munmap(mapped, BYTES);
+    CHECK(mmap(mapped, BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == mapped);
+    MPI_Recv(&got, 1, MPI_CHAR, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    CHECK(msync(mapped, BYTES, MS_ASYNC) == 0);
+
     /* The program is wrong without haft, and a marked case is not compared with a plain run. */
     MPI_Info_create(&info); /* EXPECT: leak info */
     return MPI_Finalize();
