@@ -7,6 +7,7 @@
  * every log that is cut between rounds a true picture of an earlier moment. */
 #include "finding/record/event_log.h"
 
+#include "base/io.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/thread.h"
@@ -123,7 +124,7 @@ static void add_round(void)
 {
     const uint64_t now = haft_log_ordered_ticks();
     const uint64_t ticks = now > shared.start_ticks ? now - shared.start_ticks : 0;
-    const uint64_t nanoseconds = haft_log_nanoseconds(CLOCK_MONOTONIC) - shared.start_nanoseconds;
+    const uint64_t nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC) - shared.start_nanoseconds;
     shared.next_round_ticks = now + ROUND_TICKS;
 
     uint64_t size = haft_log_number_size(ticks) + haft_log_number_size(nanoseconds);
@@ -195,7 +196,7 @@ static void open_once(void)
     shared.counts_cycles = haft_log_clock_start();
     haft_log_file_open(shared.forked ? HAFT_LOG_FORKED : 0);
     shared.start_ticks = haft_log_ordered_ticks();
-    shared.start_nanoseconds = haft_log_nanoseconds(CLOCK_MONOTONIC);
+    shared.start_nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC);
     const int error = enter();
     shared.state = OPEN;
     leave(error);

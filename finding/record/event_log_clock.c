@@ -26,11 +26,6 @@ bool haft_log_clock_start(void)
     return counts_cycles;
 }
 
-uint64_t haft_log_nanoseconds(clockid_t clock)
-{
-    return haft_nanoseconds(clock);
-}
-
 uint64_t haft_log_ordered_ticks(void)
 {
 #ifdef __x86_64__
@@ -39,7 +34,7 @@ uint64_t haft_log_ordered_ticks(void)
         return haft_log_quick_ticks();
     }
 #endif
-    const uint64_t now = haft_log_nanoseconds(CLOCK_MONOTONIC);
+    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
     uint64_t last = atomic_load(&last_tick);
     uint64_t tick;
     do

@@ -17,8 +17,6 @@ bool haft_log_clock_start(void);
 /* Later than every tick taken by what happened before this call, on any thread. */
 uint64_t haft_log_ordered_ticks(void);
 
-uint64_t haft_log_nanoseconds(clockid_t clock);
-
 /* The cycle counter, at a third of the cost. The processor may read it a few dozen nanoseconds
  * ahead of the instructions before it. */
 static inline uint64_t haft_log_quick_ticks(void)

@@ -53,10 +53,11 @@ HAFT_RARE static haft_stack_cache *take_cache(void)
         .id = HAFT_PART_STACKS, .size = sizeof(haft_stack_cache), .thread_ended = leave_cache};
     const int saved_errno = errno;
     haft_thread *const thread = haft_thread_self();
-    if (thread && (thread->number < HAFT_FEW_THREADS ||
-                   (thread->number < OWNER_LIMIT && ++thread->stack_loans > LOANS_UNTIL_BUSY)))
+    const bool owns = !thread || thread->number < HAFT_FEW_THREADS ||
+                      (thread->number < OWNER_LIMIT && ++thread->stack_loans > LOANS_UNTIL_BUSY);
+    if (owns && thread)
         haft_this_stack_cache = haft_thread_part(&part);
-    haft_stack_cache *const cache = haft_this_stack_cache ?: borrow_cache();
+    haft_stack_cache *const cache = owns ? haft_this_stack_cache : borrow_cache();
     errno = saved_errno;
     return cache;
 }
