@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
+#include "base/thread.h"
 #include "finding/report.h"
 #include "valgrind/annotate.h"
 
@@ -39,6 +40,14 @@ static atomic_bool ended;
 uint64_t haft_large_quarantine_limit(void)
 {
     return haft_peek(&ended) ? 0 : haft_option_value(HAFT_OPTION_QUARANTINE);
+}
+
+/* malloc gives threads arenas of their own, and a thread that runs alone for a while fills the
+ * quarantine from its arena, which then stays that large. So with many threads less is held. */
+static uint64_t held_limit(void)
+{
+    return haft_large_quarantine_limit() * HAFT_FEW_THREADS /
+           haft_max(haft_thread_count(), HAFT_FEW_THREADS);
 }
 
 static uint64_t weight_of(const haft_large *record)
@@ -225,8 +234,9 @@ void haft_large_retire(haft_large *record)
     if (!holds) {
         release(record, true);
     } else if (fits) {
+        const uint64_t weight = weight_of(record); /* another thread may release it next */
         push(&held, record);
-        release_above(&held, haft_large_quarantine_limit(), site);
+        release_above(&held, haft_max(held_limit(), weight), site);
     } else {
         release_above(&oversized, OVERSIZED_BYTES, site);
         push(&oversized, record);
