@@ -11,7 +11,7 @@ foreach order, flags : {'before': [], 'after': ['-DINCLUDE_HAFT_FIRST']}
 endforeach
 
 test('cancellation-points', find_program('cancellation-points'), suite: 'base',
-     args: libhaft.get_shared_lib())
+     args: [libhaft.get_shared_lib(), have_auditor ? [audit_library, audit_heap_library] : []])
 
 # Python cannot load a sanitized library.
 if get_option('b_sanitize') == 'none'

@@ -1,9 +1,11 @@
 /* A thread with a cancellation pending runs through every call of haft's, to a cancellation point
- * of its own. */
+ * of its own. And a thread that outlives the main one still gets findings that name the program. */
 #include "tests/host/harness.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool finished;
@@ -48,4 +50,30 @@ CASE(no_call_is_a_cancellation_point)
     remove_folder(folder);
     CHECK(finished);
     CHECK(result == PTHREAD_CANCELED);
+}
+
+static char program[PATH_MAX];
+
+static bool exit_with_verdict(const haft_finding *finding, void *unused)
+{
+    (void)unused;
+    _exit(strcmp(finding->clues[0].site->frames[0].module, program) != 0);
+}
+
+static void *misuse_after_main(void *unused)
+{
+    while (access("/proc/self/exe", F_OK) == 0)
+        usleep(1000);
+    haft_set_finding_hook(exit_with_verdict, NULL);
+    (void)haft_object_free_at(new_table(0), 0, NULL, 0, NULL);
+    _exit(2);
+    return unused;
+}
+
+CASE(a_finding_names_the_program_after_the_main_thread_has_ended)
+{
+    CHECK(realpath("/proc/self/exe", program));
+    pthread_t thread;
+    CHECK_EQUAL(pthread_create(&thread, NULL, misuse_after_main, NULL), 0);
+    pthread_exit(NULL);
 }

@@ -2,14 +2,18 @@
 #include "tests/host/harness.h"
 
 #include "finding/record/store.h"
+#include "finding/record/vitals.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 static const char *folder;
@@ -19,6 +23,16 @@ static const char *folder;
 int posix_fallocate(int descriptor, off_t offset, off_t length)
 {
     return ftruncate(descriptor, offset + length) == 0 ? 0 : errno;
+}
+
+static bool on_btrfs;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int fstatfs(int descriptor, struct statfs *system)
+{
+    (void)descriptor;
+    system->f_type = on_btrfs ? BTRFS_SUPER_MAGIC : EXT4_SUPER_MAGIC;
+    return 0;
 }
 
 /* Has much to print, to save and to log. */
@@ -173,4 +187,30 @@ CASE(the_findings_file_grows_when_the_host_has_used_up_its_descriptors)
 CASE(the_findings_file_grows_when_the_host_has_reused_its_descriptor)
 {
     CHECK(misbehave_after(reuse_descriptors));
+}
+
+/* There a full disk would raise SIGBUS at any store to a mapped page. */
+CASE(a_findings_file_on_a_copy_on_write_file_system_is_written_and_not_mapped)
+{
+    on_btrfs = true;
+    folder = new_out_folder();
+    CHECK_EQUAL(haft_option_set("HAFT_PRINT", "0"), HAFT_OK);
+    misbehave();
+    char pattern[64];
+    glob_t files;
+    snprintf(pattern, sizeof pattern, "%s/*.haft", folder);
+    CHECK_EQUAL(glob(pattern, 0, NULL, &files), 0);
+    FILE *const file = fopen(files.gl_pathv[0], "r");
+    remove_folder(folder);
+
+    haft_store_start start;
+    CHECK_EQUAL(fread(&start, sizeof start, 1, file), 1);
+    CHECK(start.vitals.flags & HAFT_VITALS_UNMAPPED);
+    uint64_t findings = 0;
+    for (haft_record_head head; (uint64_t)ftell(file) < start.header.length;) {
+        CHECK(fread(&head, sizeof head, 1, file) == 1 && head.type != 0);
+        findings += head.type == HAFT_RECORD_FINDING;
+        fseek(file, (long)haft_round_up(head.size, HAFT_STORE_ALIGNMENT), SEEK_CUR);
+    }
+    CHECK_EQUAL(findings, haft_finding_count());
 }
