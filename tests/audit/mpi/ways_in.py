@@ -35,11 +35,12 @@ class Loader(Job):
 
     def test_the_auditor_defines_no_mpi_function_and_needs_only_libc(self) -> None:
         auditor = HAFT.parent.parent / "audit/libhaft-audit.so"
-        listing = harness.run(["nm", "-D", "--defined-only", auditor], self.folder).stdout
-        self.assertEqual(set(re.findall(r"\S+$", listing, re.M)), {"__gmon_start__", "dladdr"})
+        listing = harness.run(["readelf", "--dyn-syms", "-W", auditor], self.folder).stdout
+        self.assertEqual(set(re.findall(r"(?:DEFAULT|PROTECTED) +\d+ (\S+)", listing)),
+                         {"__gmon_start__", "dladdr"})
         needed = re.findall(r"NEEDED.*\[(lib\w+)",
                             harness.run(["readelf", "-d", auditor], self.folder).stdout)
-        self.assertEqual(needed, ["libc"])
+        self.assertEqual(set(needed) - {"libdl", "libpthread"}, {"libc"})  # all glibc's
 
 
 class OtherMpis(Job):

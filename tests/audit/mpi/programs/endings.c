@@ -40,6 +40,7 @@ int main(int argc, char **argv)
         raise(SIGTERM);
     if (rank == 0 && strcmp(ending, "kill") == 0)
         raise(SIGKILL);
+    alarm(20); /* now and then, the launcher of MPICH 5.0.2 overlooks that a rank has ended */
     for (;;)
         pause();
 }
