@@ -35,11 +35,10 @@ static bool start_queue(haft_queue *queue, size_t slot_size, uint32_t parts, boo
 {
     static _Atomic uint64_t budget_used;
     const size_t quarantine = haft_option_value(HAFT_OPTION_QUARANTINE);
-    const size_t share = slot_size / HAFT_SLAB_GRAIN <= COMMON_SIZES
-                             ? quarantine / 4 * 3 / COMMON_SIZES
-                             : quarantine / 4 / 3 / COMMON_SIZES;
+    const bool common = slot_size / HAFT_SLAB_GRAIN <= COMMON_SIZES;
+    const size_t share = (common ? quarantine / 4 * 3 : quarantine / 4 / 3) / COMMON_SIZES;
     const size_t held = share / parts / haft_max(slot_size, LEAST_WEIGHT);
-    const size_t batch_bytes = haft_max(BATCH_BYTES / parts, LEAST_BATCH_BYTES);
+    const size_t batch_bytes = haft_max(BATCH_BYTES / (common ? 1 : 2) / parts, LEAST_BATCH_BYTES);
     const size_t batch = haft_min(haft_max(batch_bytes / slot_size, 1), LARGEST_BATCH);
     /* The room after a compaction is more than what was moved. */
     const size_t length = 2 * held + 4 * batch;

@@ -24,9 +24,9 @@ enum {
     WATCHER_PATIENCE_MILLISECONDS = 10000
 };
 
-/* Where the file has a site or a shared frame; or, with a problem, a repeated finding. */
+/* Where the file has a site, or with a problem a repeated finding. */
 typedef struct saved {
-    const void *subject; /* the haft_site or the haft_return_point */
+    const haft_site *site;
     const char *problem;
     const char *kind;
     uint32_t in_file; /* the rest holds only if this equals `file_number` */
@@ -48,7 +48,7 @@ static bool matches(const void *record, const void *key)
 static saved *recall(saved *key)
 {
     static haft_intern_type written = {.matches = matches};
-    const uint64_t hash = haft_mix((uintptr_t)key->subject + (uintptr_t)key->problem);
+    const uint64_t hash = haft_mix((uintptr_t)key->site + (uintptr_t)key->problem);
     saved *const known = (saved *)haft_intern(&written, hash, key, sizeof *key);
     return known ? known : key;
 }
@@ -96,7 +96,7 @@ static haft_store_header *enter(bool create)
 
 static bool save_site(const haft_site *site, uint32_t *number)
 {
-    saved *const known = recall(&(saved){.subject = site});
+    saved *const known = recall(&(saved){.site = site});
     if (known->in_file != file_number) {
         void *record = haft_store_file_reserve(HAFT_RECORD_SITE, haft_site_encode(site, NULL));
         if (!record)
@@ -117,22 +117,24 @@ static void pack_frame(haft_packer *packer, haft_frame frame)
     haft_pack_text(packer, frame.build_id);
 }
 
-/* Writes the number of a shared frame at @p out, and returns its end; NULL if there is no room. */
+/* Writes the number of a shared frame at @p out, and returns its end; NULL if there is no room.
+ * Frames are saved in the order of their numbers, so a forked child first catches up. */
 static uint8_t *save_frame(const haft_return_point *point, uint8_t *out)
 {
-    saved *const known = recall(&(saved){.subject = point});
-    if (known->in_file != file_number) {
+    static haft_numbering frames;
+    const uint32_t number = haft_number_of(&frames, &point, sizeof(void *));
+    for (; frame_count < number; frame_count++) {
+        const haft_return_point *const *const next =
+            haft_numbered(&frames, frame_count + 1, sizeof(void *));
         haft_packer packer = {0};
-        pack_frame(&packer, haft_frame_of(point));
+        pack_frame(&packer, haft_frame_of(*next));
         void *const record = haft_store_file_reserve(HAFT_RECORD_SHARED_FRAME, packer.size);
         if (!record)
             return NULL;
-        pack_frame(&(haft_packer){.bytes = record}, haft_frame_of(point));
+        pack_frame(&(haft_packer){.bytes = record}, haft_frame_of(*next));
         haft_store_file_commit();
-        known->number = frame_count++;
-        known->in_file = file_number;
     }
-    return haft_log_put_number(out, known->number);
+    return number ? haft_log_put_number(out, number - 1) : NULL;
 }
 
 static bool save_short_site(haft_site_id id)
@@ -219,7 +221,7 @@ static haft_finding_record *append_finding(const haft_finding *finding)
 /* The first repeat gets a record of its own, which the later ones add to. */
 static bool save_repeat(const haft_finding *finding)
 {
-    saved key = {.subject = finding->clue_count ? finding->clues[0].site : NULL,
+    saved key = {.site = finding->clue_count ? finding->clues[0].site : NULL,
                  .problem = finding->problem,
                  .kind = finding->kind};
     saved *const known = recall(&key);

@@ -30,7 +30,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define RELEASE_STEP ((uint64_t)2 << 20)
+#define RELEASE_STEP ((uint64_t)1 << 20)
 #define PIECE_LIMIT 40 /* enough to grow from one page to HAFT_STORE_LIMIT */
 
 /* The part of the file from `start` to `end`, both multiples of the page size. Its own records

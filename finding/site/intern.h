@@ -1,5 +1,5 @@
 /* The one hash table for records that are stored once and kept for the life of the process: names,
- * modules, return points and places. uthash would not do: this is used from inside malloc, and
+ * modules and return points. uthash would not do: this is used from inside malloc, and
  * finding a record takes no lock. */
 #ifndef HAFT_FINDING_SITE_INTERN_H
 #define HAFT_FINDING_SITE_INTERN_H

@@ -1,4 +1,4 @@
-/* Adds values, under the lock of intern.h. An index that is three quarters full is replaced by a
+/* Adds values, under the lock of intern.h. An index that is seven eighths full is replaced by a
  * larger one; a reader that is still in the old one finds nothing, and asks again under the lock.
  */
 #include "finding/site/numbering.h"
@@ -31,7 +31,7 @@ static bool make_room(haft_numbering *table, size_t size)
         return false;
     haft_number_index *const old = table->index;
     const size_t old_slots = old ? old->mask + 1 : 0;
-    if (table->count < old_slots / 4 * 3)
+    if (table->count < old_slots / 8 * 7)
         return true;
     const size_t slots = haft_max(2 * old_slots, FIRST_SLOTS);
     haft_number_index *const index = haft_pages_keep(sizeof *index + slots * sizeof *index->slots);

@@ -24,52 +24,61 @@ typedef struct frame_group {
 
 #define IS_PLACE UINT32_MAX
 
-/* debugger/haft-gdb.py reads these too. */
 typedef struct site_node {
-    uint32_t groups[NODE_GROUPS]; /* 0 after the last; for a place, the address of its haft_site */
+    uint32_t groups[NODE_GROUPS]; /* 0 after the last; for a place, the first is its number */
     haft_site_id outer;           /* or IS_PLACE */
 } site_node;
 
-static haft_numbering stored_groups, stored_sites;
+/* A node as it is stored. A group's number needs three bytes, and the fourth holds a byte of
+ * `outer`, the lowest first. debugger/haft-gdb.py reads this too. */
+typedef struct packed_node {
+    uint32_t words[NODE_GROUPS];
+} packed_node;
+
+static haft_numbering stored_places, stored_groups, stored_sites;
 static const haft_site unknown = {.file = "", .function = ""};
 
-static const site_node *node_of(haft_site_id id)
+static haft_site_id number_node(site_node node)
 {
-    return haft_numbered(&stored_sites, id, sizeof(site_node));
+    packed_node packed;
+    for (uint32_t i = 0; i < NODE_GROUPS; i++)
+        packed.words[i] = node.groups[i] << 8 | (uint8_t)(node.outer >> 8 * i);
+    return haft_number_of(&stored_sites, &packed, sizeof packed);
+}
+
+/* HAFT_SITE_UNKNOWN reads as the place of number 0. */
+HAFT_INLINE site_node node_of(haft_site_id id)
+{
+    if (id == HAFT_SITE_UNKNOWN)
+        return (site_node){.outer = IS_PLACE};
+    const packed_node *const packed = haft_numbered(&stored_sites, id, sizeof *packed);
+    site_node node = {0};
+    for (uint32_t i = 0; i < NODE_GROUPS; i++) {
+        node.groups[i] = packed->words[i] >> 8;
+        node.outer |= (packed->words[i] & UINT8_MAX) << 8 * i;
+    }
+    return node;
 }
 
 static haft_site_id without_stack(haft_site_id id)
 {
-    while (id != HAFT_SITE_UNKNOWN && node_of(id)->outer != IS_PLACE)
-        id = node_of(id)->outer;
+    for (haft_site_id outer; (outer = node_of(id).outer) != IS_PLACE;)
+        id = outer;
     return id;
 }
 
 const haft_site *haft_site_place(haft_site_id id)
 {
-    const haft_site *place = &unknown;
-    if ((id = without_stack(id)) != HAFT_SITE_UNKNOWN)
-        memcpy(&place, node_of(id)->groups, sizeof(void *));
-    return place;
-}
-
-static bool is_place(const void *record, const void *key)
-{
-    const haft_site *const a = record, *const b = key;
-    return a->file == b->file && a->function == b->function && a->line == b->line;
+    const uint32_t number = node_of(without_stack(id)).groups[0];
+    return number ? haft_numbered(&stored_places, number, sizeof(haft_site)) : &unknown;
 }
 
 static haft_site_id store_without_stack(const char *file, int32_t line, const char *function)
 {
-    static haft_intern_type places = {.matches = is_place};
-    const haft_site key = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
-    const uint64_t hash =
-        haft_mix(haft_mix((uintptr_t)key.file + (uint32_t)line) + (uintptr_t)key.function);
-    const void *const place =
-        key.file && key.function ? haft_intern(&places, hash, &key, sizeof key) : NULL;
-    site_node node = {.outer = IS_PLACE};
-    memcpy(node.groups, &place, sizeof place);
-    return place ? haft_number_of(&stored_sites, &node, sizeof node) : HAFT_SITE_UNKNOWN;
+    const haft_site place = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
+    const uint32_t number =
+        place.file && place.function ? haft_number_of(&stored_places, &place, sizeof place) : 0;
+    return number ? number_node((site_node){{number}, IS_PLACE}) : HAFT_SITE_UNKNOWN;
 }
 
 /* The site that has up to NODE_FRAMES frames of its own, and then those of @p outer. */
@@ -84,7 +93,7 @@ static haft_site_id store_node(haft_stack own, haft_site_id outer)
         if (!node.groups[first / GROUP_FRAMES])
             return HAFT_SITE_UNKNOWN;
     }
-    return haft_number_of(&stored_sites, &node, sizeof node);
+    return number_node(node);
 }
 
 haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
@@ -101,10 +110,10 @@ haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
 haft_stack haft_site_stack(haft_site_id id, const haft_return_point *frames[HAFT_STACK_LIMIT])
 {
     uint32_t count = 0;
-    for (; id != HAFT_SITE_UNKNOWN && node_of(id)->outer != IS_PLACE; id = node_of(id)->outer)
-        for (uint32_t i = 0; i < NODE_GROUPS && node_of(id)->groups[i]; i++, count += GROUP_FRAMES)
+    for (site_node node = node_of(id); node.outer != IS_PLACE; node = node_of(node.outer))
+        for (uint32_t i = 0; i < NODE_GROUPS && node.groups[i]; i++, count += GROUP_FRAMES)
             memcpy(&frames[count],
-                   haft_numbered(&stored_groups, node_of(id)->groups[i], sizeof(frame_group)),
+                   haft_numbered(&stored_groups, node.groups[i], sizeof(frame_group)),
                    sizeof(frame_group));
     while (count > 0 && !frames[count - 1])
         count--;
