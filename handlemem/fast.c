@@ -203,6 +203,13 @@ NOINLINE static haft_status free_of_another(haft_table *table, haft_handle handl
                : free_untraced(table, handle, file, line, function, caller);
 }
 
+/* Not inlined, or a free of another thread's object would save this one's registers too. */
+NOINLINE static haft_status free_at_known_site(haft_table *table, haft_handle handle,
+                                               haft_site_id site, haft_cache *cache)
+{
+    return free_traced(table, cache, handle, site);
+}
+
 HAFT_INLINE haft_status resume_free(haft_table *table, haft_handle handle, const char *file,
                                     int line, const char *function)
 {
@@ -219,7 +226,7 @@ HAFT_INLINE haft_status resume_free(haft_table *table, haft_handle handle, const
     if (haft_peek(&haft_allowed_path) >= HAFT_PATH_STACKS ||
         !haft_site_is_cached(cache->sites, file, line, function, &site))
         return free_with_stack(table, handle, file, line, function, __builtin_return_address(0));
-    return free_traced(table, cache, handle, site);
+    return free_at_known_site(table, handle, site, cache);
 }
 
 void *haft_object_alloc_resume(haft_table *table, haft_handle *handle, const char *file, int line,
