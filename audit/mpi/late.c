@@ -31,7 +31,7 @@ static bool is_always_allowed(const audit_plan *plan)
 static const audit_counter *uncount_proxy(audit_kind kind, audit_word value)
 {
     audit_proxy *record = audit_proxy_find(kind, value);
-    const audit_counter *counter = record ? record->counter : NULL;
+    audit_counter *counter = record ? record->counter : NULL;
     if (counter && !record->is_late)
         audit_count_freed(counter, 0);
     if (counter)
@@ -44,7 +44,7 @@ static const audit_counter *uncount_record(audit_kind kind, audit_word value, co
     bool locked = audit_ledger_lock(kind);
     audit_record *newest = audit_ledger_find(kind, value);
     audit_record *record = audit_ledger_choose(newest, place);
-    const audit_counter *counter = record ? record->counter : newest ? newest->counter : NULL;
+    audit_counter *counter = record ? record->counter : newest ? newest->counter : NULL;
     if (record && (record != newest || newest->older)) {
         audit_ledger_retire(record); /* so that the next call finds another reference */
     } else if (record && counter && !record->is_late) {

@@ -27,7 +27,7 @@ bool audit_start(void)
         return false;
     audit_origins_start();
     audit_ledger_start();
-    if (!audit_kinds_start() || !audit_proxies_start() || !audit_quarantines_start()) {
+    if (!audit_kinds_start() || !audit_proxies_start()) {
         AUDIT_NOT_AUDITING("haft found no memory for its tables");
         return false;
     }
@@ -153,9 +153,9 @@ static void print_counts(void)
     size_t length = 0;
     const char *separator = " ";
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++)
-        if (audit_created(kind)) {
+        if (audit_created[kind]) {
             length += (size_t)snprintf(line + length, sizeof line - length, "%s%" PRIu64 " %s",
-                                       separator, audit_created(kind), audit_kinds[kind].name);
+                                       separator, audit_created[kind], audit_kinds[kind].name);
             separator = ", ";
         }
     haft_print_line("created%s", length ? line : " nothing");
@@ -178,7 +178,7 @@ static void report_leaks(void)
 static void end(int status, void *unused)
 {
     (void)unused;
-    if (getpid() != audited_process || !audit_has_begun())
+    if (getpid() != audited_process || !audit_has_begun)
         return;
     audit_guards_check_all();
     if (haft_option_value(HAFT_OPTION_MPI_COUNTS))

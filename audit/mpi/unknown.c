@@ -169,7 +169,7 @@ __attribute__((noinline)) static audit_word call_unknown(size_t number, PARAMETE
     struct unknown_function *function = &functions[number];
     unknown_call call = {.name = function->name};
     int saved_errno = errno;
-    if (audit_has_begun()) {
+    if (audit_has_begun) {
         audit_unknown_was_called = true;
         if (!atomic_exchange(&function->was_called, true))
             haft_store_unchecked(HAFT_GAP_PARTIAL, "some uses of freed MPI objects",
@@ -302,7 +302,7 @@ void audit_wrap_unknown_functions(const audit_elf *module)
     *known = has_any ? NULL : module->names;
     if (has_unwrapped && !audit_hook_edit(module, redirect_unknown, NULL))
         any_unwrapped = true;
-    if (has_unwrapped && audit_has_begun())
+    if (has_unwrapped && audit_has_begun)
         audit_check_for_bypass();
 }
 

@@ -377,14 +377,13 @@ void *haft_store_unchecked(haft_gap gap, const char *what, const char *why_forma
 haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,
                                            bool outlives_finalize)
 {
-    static haft_store_counter unsaved;
     const haft_counter_record counter = {.flags = outlives_finalize ? HAFT_COUNTER_OUTLIVES_FINALIZE
                                                                     : 0};
     haft_counter_record *const record =
         haft_store_header_get(true) ? haft_store_append(HAFT_RECORD_COUNTER, &counter,
                                                         sizeof counter, site, kind ? kind : "")
                                     : NULL;
-    return record ? (haft_store_counter *)&record->live : &unsaved;
+    return record ? (haft_store_counter *)&record->live : NULL;
 }
 
 bool haft_store_open_companion(const char *suffix, haft_kept_file *companion)

@@ -54,9 +54,9 @@ void haft_store_set_world(int32_t rank, int32_t size);
  * the process ends. Change it with relaxed operations; under a lock a load and a store do. */
 typedef _Atomic int64_t haft_store_counter;
 
-/* A new counter, at 0, for objects of @p kind created at @p site. Keep the pointer: it is never
- * NULL and stays writable for good, also in a forked child and when nothing can be saved (it
- * may then be shared, so never read it for a decision). Counters of one kind and site add up. */
+/* A new counter, at 0, for objects of @p kind created at @p site. NULL if it cannot be saved.
+ * The pointer stays writable for good, also in a forked child. Counters of one kind and site add
+ * up. */
 haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,
                                            bool outlives_finalize);
 

@@ -8,9 +8,8 @@
 /* ---- starts.c ---- */
 
 audit_handler buffers_handle_blocking;
-audit_handler buffers_handle_immediate;  /* ends with its request */
-audit_handler buffers_handle_persistent; /* only makes a request */
-audit_handler buffers_handle_owned;      /* ends by a call on a window, file or the like */
+audit_handler buffers_handle_request; /* ends with its request */
+audit_handler buffers_handle_owned;   /* ends by a call on a window, file or the like */
 
 /* A receive into a frame that is gone may wreck the stack in any call that lets its message in, so
  * such a call first does this. */

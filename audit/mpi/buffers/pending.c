@@ -89,22 +89,14 @@ static inline bool check_overlap(const buffer_use *use)
     return true;
 }
 
-bool pending_collides(const buffer_set *set)
+bool pending_collides(const buffer_set *set, bool report)
 {
     bool collides = false;
     haft_lock_take(&pending_lock);
     for (uint32_t i = 0; i < set->count; i++)
-        collides = collides || find_collision(&set->uses[i]);
+        collides |= report ? check_overlap(&set->uses[i]) : find_collision(&set->uses[i]) != NULL;
     haft_lock_drop(&pending_lock);
     return collides;
-}
-
-void pending_report_collision(const buffer_set *set)
-{
-    haft_lock_take(&pending_lock);
-    for (uint32_t i = 0; i < set->count; i++)
-        check_overlap(&set->uses[i]);
-    haft_lock_drop(&pending_lock);
 }
 
 /* ---- The life of an operation ---- */
@@ -155,7 +147,7 @@ pending_operation *pending_new(const buffer_set *set)
     operation->stack_pointer = UINTPTR_MAX;
     operation->held = NULL;
     operation->owner = NULL;
-    operation->has_request = operation->persistent = false;
+    operation->has_request = false;
     operation->partitioned = set->partitions > 0;
     operation->count = 0;
     for (uint32_t i = 0; i < set->count; i++)

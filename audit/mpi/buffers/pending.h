@@ -68,7 +68,7 @@ typedef struct pending_operation {
     /* Once the program has freed its request: MPI's handle, and the next such; see requests.c. */
     audit_word freed_request;
     struct pending_operation *next_freed;
-    bool has_request, persistent;
+    bool has_request;
     const audit_plan *plan; /* of the call that made it */
     /* The first buffer is then all the memory, as BUFFER_KEPT, and each other one a partition. */
     bool partitioned;
@@ -97,9 +97,8 @@ void pending_start(pending_operation *operation, const haft_caller *caller);
 /* Partitions @p first to @p last have been declared ready, or have arrived. */
 void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last);
 
-/* For a blocking call: whether a buffer of it collides with a pending one; and the report. */
-bool pending_collides(const buffer_set *set);
-void pending_report_collision(const buffer_set *set);
+/* For a blocking call: whether a buffer of it collides with a pending one. */
+bool pending_collides(const buffer_set *set, bool report);
 
 /* A buffer that MPI only reads and that has changed, or NULL. Needs the lock. */
 const pending_buffer *pending_find_changed(const pending_operation *operation);

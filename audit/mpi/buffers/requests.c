@@ -88,7 +88,7 @@ static void complete(const audit_call *call, const request_list *list, const int
         if (operation->owner)
             owner_disown(operation);
         pending_end(operation, done ? &unused : NULL);
-        if (done ? consumes && !operation->persistent
+        if (done ? consumes && operation->plan->action != AUDIT_PREPARES
                  : !audit_proxy_find(AUDIT_REQUEST, list->each[index].handle))
             pending_drop(operation);
     }
@@ -171,7 +171,7 @@ audit_word buffers_handle_start(audit_call *call)
     const haft_site_id site = audit_origin_anyway(call)->site;
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;
-        if (operation && operation->persistent) {
+        if (operation && operation->plan->action == AUDIT_PREPARES) {
             operation->started = site;
             pending_start(operation, &call->caller);
         }

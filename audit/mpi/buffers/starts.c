@@ -132,18 +132,26 @@ audit_word buffers_handle_blocking(audit_call *call)
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
     /* A reduction's callback is given the buffers of a pending operation, and may pass them on. */
-    if (pending_any() && pending_collides(&set) && !audit_is_in_callback(call) &&
+    if (pending_any() && pending_collides(&set, false) && !audit_is_in_callback(call) &&
         locate(call, &set))
-        pending_report_collision(&set);
+        pending_collides(&set, true);
     buffer_set_release(&set);
     return buffers_make_progress(call);
 }
 
-/* Makes the call. Stores its operation, not yet started, or NULL if there is none to follow. */
-static audit_word make_operation(audit_call *call, bool needs_request, pending_operation **made)
+/* The label under which a window, a file or the like keeps the operation; see owners.c. */
+static int64_t label_of(const audit_call *call)
 {
+    const buffer_parameter *first = call->entry->plan->buffers;
+    if (first->access == BUFFER_KEPT)
+        return buffers_label_of_memory(call->arguments[first->address]);
+    return first->deciding ? (int)call->arguments[first->deciding] : 0;
+}
+
+HAFT_INLINE audit_word begin_operation(audit_call *call, bool owned)
+{
+    const audit_plan *plan = call->entry->plan;
     buffer_set set;
-    *made = NULL;
     const int code = admit(call, &set);
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
@@ -151,55 +159,33 @@ static audit_word make_operation(audit_call *call, bool needs_request, pending_o
     const audit_word result = call->entry->inner(call);
     audit_proxy *request = call->made;
     if (!set.count || !audit_succeeded(result) ||
-        !(request || (!needs_request && locate(call, &set)))) {
+        !(request || (plan->results[0].kind != AUDIT_REQUEST && locate(call, &set)))) {
         buffer_set_release(&set);
         return result;
     }
-    pending_operation *operation = *made = pending_new(&set);
-    if (operation) {
-        operation->started = request ? request->counter->site : set.uses[0].site;
-        operation->has_request = request;
-        operation->plan = call->entry->plan;
-    }
+    pending_operation *operation = pending_new(&set);
+    if (!operation)
+        return result;
+    operation->plan = plan;
+    operation->started = request ? request->counter->site : set.uses[0].site;
+    operation->has_request = request;
     if (request)
         request->buffers = operation;
-    return result;
-}
-
-audit_word buffers_handle_immediate(audit_call *call)
-{
-    pending_operation *operation;
-    const audit_word result = make_operation(call, true, &operation);
-    if (operation)
+    if (owned)
+        owner_start(buffers_owner_of(call), label_of(call), operation, &call->caller);
+    else if (plan->action == AUDIT_PREPARES)
+        operation->prepared = operation->started;
+    else
         pending_start(operation, &call->caller);
     return result;
 }
 
-audit_word buffers_handle_persistent(audit_call *call)
+audit_word buffers_handle_request(audit_call *call)
 {
-    pending_operation *operation;
-    const audit_word result = make_operation(call, true, &operation);
-    if (operation) {
-        operation->persistent = true;
-        operation->prepared = operation->started;
-    }
-    return result;
+    return begin_operation(call, false);
 }
 
 audit_word buffers_handle_owned(audit_call *call)
 {
-    const buffer_parameter *first = call->entry->plan->buffers;
-    const audit_plan *plan = call->entry->plan;
-    int64_t label = 0;
-    if (first->access == BUFFER_KEPT)
-        label = buffers_label_of_memory(call->arguments[first->address]);
-    else if (first->condition != WHEN_ALWAYS)
-        label = (int)call->arguments[first->deciding];
-
-    pending_operation *operation;
-    const audit_word result = make_operation(
-        call, plan->result_count && plan->results[0].kind == AUDIT_REQUEST, &operation);
-    if (operation)
-        owner_start(buffers_owner_of(call), label, operation, &call->caller);
-    return result;
+    return begin_operation(call, true);
 }

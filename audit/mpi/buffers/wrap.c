@@ -104,11 +104,9 @@ static audit_handler *choose_handler(const audit_plan *plan)
         const bool owned = plan->action == AUDIT_BEGINS_SPLIT ||
                            plan->buffers[0].access == BUFFER_KEPT ||
                            audit_plan_value(plan, AUDIT_WIN);
-        return !audit_gives_proxies             ? buffers_handle_blocking
-               : owned                          ? buffers_handle_owned
-               : plan->action == AUDIT_PREPARES ? buffers_handle_persistent
-               : plan->result_count             ? buffers_handle_immediate
-                                                : buffers_handle_blocking;
+        if (!audit_gives_proxies || (!owned && !plan->result_count))
+            return buffers_handle_blocking;
+        return owned ? buffers_handle_owned : buffers_handle_request;
     }
     return made.kind == AUDIT_DATATYPE && made.role == AUDIT_NEW ? make_datatype
            : plan->consumed.kind == AUDIT_DATATYPE               ? free_datatype

@@ -1,8 +1,6 @@
-/* Lists the program's live objects, for a report of leaks or of a shortage. It walks the records,
- * so creating and freeing need keep no lists. */
+/* Lists the program's live objects, for a report of leaks or of a shortage. */
 #include "audit/heap/heap.h"
 #include "audit/mpi/objects/handlers.h"
-#include "audit/mpi/objects/proxy.h"
 #include "audit/mpi/objects/quarantine.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
@@ -11,56 +9,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct listing {
-    haft_leaks *list;
-    bool with_heap;
-    uint64_t count;
-} listing;
-
-static void add(listing *found, audit_counter *counter, uint64_t bytes)
-{
-    /* With --heap, what MPI kept for this line's objects is known, as one sum. */
-    if (found->with_heap && audit_heap_bytes_at && counter->kind != AUDIT_MEMORY &&
-        counter == counter->origin->counters && !counter->heap_listed) {
-        counter->heap_listed = true;
-        bytes = audit_heap_bytes_at(counter->site);
-    }
-    haft_leaks_add_count(found->list, audit_kinds[counter->kind].name, counter->site,
-                         counter->origin->plan->name, 1, bytes);
-    found->count++;
-}
-
-static void add_record(audit_record *record, void *found)
-{
-    if (record->counter && record->state <= AUDIT_FREEING && !record->is_late)
-        add(found, record->counter, record->kind == AUDIT_MEMORY ? record->bytes : 0);
-}
-
-static bool add_proxy(void *object, haft_handle handle, void *found)
-{
-    const audit_proxy *record = object;
-    /* Another thread may have only just allocated it. */
-    audit_counter *counter = record->handle == handle ? record->counter : NULL;
-    if (counter && !record->is_late)
-        add(found, counter, 0);
-    return true;
-}
-
 uint64_t audit_list_live(haft_leaks *list, unsigned kinds)
 {
-    listing found = {list, kinds == AUDIT_EVERY_KIND, 0};
-    kinds &= ~audit_uncounted_kinds;
-    for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {
-        if (!(kinds >> kind & 1))
+    uint64_t count = 0;
+    for (const audit_counter *each = audit_newest_counter; each; each = each->older) {
+        const uint64_t live = (uint64_t)audit_counter_live(each);
+        if (!live || !((kinds & ~audit_uncounted_kinds) >> each->kind & 1))
             continue;
-        bool locked = audit_ledger_lock(kind);
-        if (audit_has_proxies(kind))
-            haft_table_each(audit_proxy_tables[kind], add_proxy, &found);
-        else
-            audit_ledger_each(kind, add_record, &found);
-        audit_ledger_unlock(locked);
+        /* With --heap, what MPI kept for one line's objects is known, as one sum. */
+        const bool has_sum = kinds == AUDIT_EVERY_KIND && audit_heap_bytes_at &&
+                             each->kind != AUDIT_MEMORY && each == each->origin->counters;
+        haft_leaks_add_count(list, audit_kinds[each->kind].name, each->site,
+                             each->origin->plan->name, live,
+                             has_sum ? audit_heap_bytes_at(each->site) : each->bytes);
+        count += live;
     }
-    return found.count;
+    return count;
 }
 
 /* ---- When MPI refuses to create an object, the lines that hold most of its kind are the finding.

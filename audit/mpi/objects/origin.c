@@ -19,12 +19,13 @@ static audit_mapped *origins;
 /* Used when memory runs out. Their plan has no results, so they count nothing. */
 static audit_origin nowhere[AUDIT_CALLER_MPI];
 
-atomic_bool audit_gives_proxies = true, audit_unknown_was_called;
+atomic_bool audit_gives_proxies = true, audit_unknown_was_called, audit_has_begun;
+const audit_counter *_Atomic audit_newest_counter;
 atomic_uint audit_uncounted_kinds;
 bool audit_recording;
 static uint32_t depth;
 static bool logging;
-static _Atomic uint64_t created[AUDIT_KIND_COUNT];
+_Atomic uint64_t audit_created[AUDIT_KIND_COUNT];
 
 void audit_origins_start(void)
 {
@@ -36,39 +37,26 @@ void audit_origins_start(void)
     audit_recording = logging || haft_option_value(HAFT_OPTION_MPI_COUNTS);
 }
 
-static atomic_bool begun;
-
-bool audit_has_begun(void)
-{
-    return begun;
-}
-
-static void set_running(void)
-{
-    begun = true;
-    haft_store_set_phase(HAFT_STORE_RUNNING);
-}
-
 void audit_begin(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_running);
+    if (!audit_has_begun)
+        haft_store_set_phase(HAFT_STORE_RUNNING);
+    audit_has_begun = true;
 }
 
 static void add_counters(audit_origin *origin)
 {
-    const audit_plan *plan = origin->plan;
-    for (size_t i = 0; i < plan->result_count; i++) {
-        if (audit_has_proxies(plan->results[i].kind) && !audit_gives_proxies)
+    for (size_t i = 0; i < origin->plan->result_count; i++) {
+        const audit_kind kind = origin->plan->results[i].kind;
+        audit_counter *counter = &origin->counters[i];
+        if (audit_has_proxies(kind) && !audit_gives_proxies)
             continue;
-        const audit_kind_row *kind = &audit_kinds[plan->results[i].kind];
-        origin->counters[i] = (audit_counter){
-            .live = haft_store_counter_new(kind->name, haft_site_get(origin->site),
-                                           kind->outlives_finalize),
-            .origin = origin,
-            .site = origin->site,
-            .kind = plan->results[i].kind,
-        };
+        *counter = (audit_counter){
+            .origin = origin, .kind = kind, .site = origin->site, .older = audit_newest_counter};
+        counter->live = haft_store_counter_new(audit_kinds[kind].name, haft_site_get(origin->site),
+                                               audit_kinds[kind].outlives_finalize)
+                            ?: &counter->unsaved;
+        audit_newest_counter = counter;
     }
 }
 
@@ -140,13 +128,8 @@ AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
 void audit_record_change(const audit_counter *counter, int64_t change, uint64_t bytes)
 {
     if (change > 0)
-        created[counter->kind]++;
+        audit_created[counter->kind]++;
     if (logging)
         (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[counter->kind].name,
                                                       counter->site, bytes);
-}
-
-uint64_t audit_created(audit_kind kind)
-{
-    return created[kind];
 }

@@ -13,7 +13,9 @@ typedef struct audit_counter {
     const struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
-    bool heap_listed;  /* for live.c */
+    uint64_t bytes;    /* of live blocks of MPI_Alloc_mem; changed under the ledger's lock */
+    haft_store_counter unsaved; /* what `live` points to if there is no findings file */
+    const struct audit_counter *older;
 } audit_counter;
 
 /* Lives as long as the process. */
@@ -30,6 +32,9 @@ typedef struct audit_history {
     bool callbacks_owed; /* MPI may yet pass it to the delete callbacks of its attributes */
 } audit_history;
 
+/* The list of all counters. It only grows, so it is read without a lock. */
+extern HAFT_HIDDEN const audit_counter *_Atomic audit_newest_counter;
+
 /* False if a proxy could reach MPI unseen. Objects of the kinds that have proxies are then not
  * followed at all. */
 extern HAFT_HIDDEN atomic_bool audit_gives_proxies;
@@ -43,7 +48,7 @@ void audit_origins_start(void);
 
 /* Marks the process as audited. A process in which MPI only calls itself is not. */
 void audit_begin(void);
-bool audit_has_begun(void);
+extern HAFT_HIDDEN atomic_bool audit_has_begun;
 
 /* The origin of @p call, or NULL if MPI itself made the call. The caller holds no lock. */
 audit_origin *audit_origin_here(const audit_call *call);
@@ -59,8 +64,8 @@ HAFT_INLINE audit_origin *audit_origin_anyway(const audit_call *call)
     return haft_likely(origin) ? origin : audit_origin_unwound(call);
 }
 
-/* How many objects of @p kind the program has created; kept only with HAFT_MPI_COUNTS. */
-uint64_t audit_created(audit_kind kind);
+/* How many objects of each kind the program has created; kept only with HAFT_MPI_COUNTS. */
+extern HAFT_HIDDEN _Atomic uint64_t audit_created[AUDIT_KIND_COUNT];
 
 /* Whether each creation and free also goes to the event log, or to HAFT_MPI_COUNTS. */
 extern HAFT_HIDDEN bool audit_recording;
@@ -72,12 +77,14 @@ HAFT_INLINE int64_t audit_counter_live(const audit_counter *counter)
     return haft_peek(counter->live);
 }
 
-HAFT_INLINE void audit_count_change(const audit_counter *counter, int64_t change, uint64_t bytes)
+HAFT_INLINE void audit_count_change(audit_counter *counter, int64_t change, uint64_t bytes)
 {
     if (audit_concurrent())
         atomic_fetch_add_explicit(counter->live, change, memory_order_relaxed);
     else
         haft_poke(counter->live, audit_counter_live(counter) + change);
+    if (bytes)
+        counter->bytes += (uint64_t)change * bytes;
     if (haft_unlikely(audit_recording))
         audit_record_change(counter, change, bytes);
 }

@@ -105,7 +105,7 @@ HAFT_INLINE void audit_proxy_free(audit_kind kind, audit_proxy *record, haft_sit
 {
     /* Relaxed: these only add to a finding, and any mix of them is safe to print. */
     audit_freed_proxy *note = &audit_freed_proxies[audit_next_freed_proxy++ % AUDIT_FREED_PROXIES];
-    const audit_counter *counter = record->counter;
+    audit_counter *counter = record->counter;
     haft_poke(&note->handle, record->handle);
     haft_poke(&note->created, counter->site);
     haft_poke(&note->freed, freed);

@@ -1,4 +1,4 @@
-/* Each quarantine is a ring, oldest first, bounded in objects and in bytes. */
+/* Each quarantine is a queue of records, linked by `newer`, and bounded in objects and in bytes. */
 #include "audit/mpi/objects/quarantine.h"
 
 #include "audit/mpi/calls/gaps.h"
@@ -12,8 +12,8 @@
 #define RECENT_CONTEXTS 1024
 
 typedef struct quarantine {
-    audit_record **ring;
-    uint32_t oldest, count, limit;
+    audit_record *oldest, *newest;
+    uint32_t count;
     uint64_t bytes;
 } quarantine;
 
@@ -24,25 +24,6 @@ atomic_uint audit_closed_quarantines;
 static atomic_uint comms_leaving;
 static _Thread_local unsigned own_comms_leaving;
 static _Atomic uint32_t contexts_at_last_free;
-
-bool audit_quarantines_start(void)
-{
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
-        quarantines[kind].ring =
-            haft_calloc(audit_kinds[kind].quarantine, sizeof(audit_record *), HAFT_MEM_OTHER);
-        quarantines[kind].limit = audit_kinds[kind].quarantine;
-        if (!quarantines[kind].ring)
-            return false;
-    }
-    return true;
-}
-
-/* A quarantine's size is a power of two. */
-static audit_record **place_in(audit_kind kind, uint32_t age)
-{
-    return &quarantines[kind]
-                .ring[(quarantines[kind].oldest + age) & (audit_kinds[kind].quarantine - 1)];
-}
 
 static uint64_t held_bytes(const audit_record *record)
 {
@@ -59,8 +40,8 @@ static inline void count_leaving(const audit_record *record, unsigned change)
 
 static inline void evict_oldest(audit_kind kind, audit_record **evicted)
 {
-    audit_record *oldest = *place_in(kind, 0);
-    quarantines[kind].oldest++;
+    audit_record *oldest = quarantines[kind].oldest;
+    quarantines[kind].oldest = oldest->newer;
     quarantines[kind].count--;
     quarantines[kind].bytes -= held_bytes(oldest);
     audit_ledger_unlist(oldest);
@@ -77,23 +58,25 @@ AUDIT_HOT void audit_quarantine_add(audit_record *record, audit_record **evicted
         audit_block_forbid(record);
     if (audit_kinds_compete(record->kind, AUDIT_COMM))
         contexts_at_last_free = audit_ledger_live(AUDIT_COMM);
-    while (recent->count >= recent->limit ||
+    while (recent->count >= audit_kinds[record->kind].quarantine ||
            (recent->count > 0 && recent->bytes > AUDIT_HELD_BYTES))
         evict_oldest(record->kind, evicted);
-    *place_in(record->kind, recent->count++) = record;
+    *(recent->count++ ? &recent->newest->newer : &recent->oldest) = record;
+    recent->newest = record;
+    record->newer = NULL;
     audit_ledger_mark_freed(record);
 }
 
 void audit_quarantine_note_slot(uint32_t slot)
 {
     static uint32_t highest = AUDIT_LAST_SAFE_SLOT;
-    quarantine *recent = &quarantines[AUDIT_DATATYPE];
+    uint32_t *limit = &audit_kinds[AUDIT_DATATYPE].quarantine;
     audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(AUDIT_DATATYPE);
-    if (slot > highest && recent->limit > LEAST_TYPE_QUARANTINE) {
+    if (slot > highest && *limit > LEAST_TYPE_QUARANTINE) {
         highest = slot;
-        recent->limit /= 2;
-        while (recent->count > recent->limit)
+        *limit /= 2;
+        while (quarantines[AUDIT_DATATYPE].count > *limit)
             evict_oldest(AUDIT_DATATYPE, &evicted);
     }
     audit_ledger_unlock(locked);
@@ -129,33 +112,41 @@ AUDIT_HOT void audit_quarantine_dispose(audit_record *evicted)
 
 const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran)
 {
-    for (uint32_t age = quarantines[kind].count; age-- > 0;) {
-        const audit_record *record = *place_in(kind, age);
-        if (record->fortran == fortran)
-            return record->listed ? record : NULL;
-    }
-    return NULL;
+    const audit_record *last = NULL;
+    for (const audit_record *each = quarantines[kind].oldest; each; each = each->newer)
+        last = each->fortran == fortran ? each : last;
+    return last && last->listed ? last : NULL;
+}
+
+/* Has a freed object really freed, by a copy on @p evicted, while its record stays where it is. */
+static void let_go(audit_record *record, void *evicted)
+{
+    audit_record *copy =
+        record->release || record->pin ? haft_malloc(sizeof *copy, HAFT_MEM_OTHER) : NULL;
+    if (!copy)
+        return;
+    *copy = *record;
+    quarantines[record->kind].bytes -= held_bytes(record);
+    record->release = NULL;
+    record->pin = 0;
+    count_leaving(copy, 1);
+    copy->older = *(audit_record **)evicted;
+    *(audit_record **)evicted = copy;
 }
 
 bool audit_quarantine_empty(audit_kind kind)
 {
-    bool held_any = false;
-    bool locked = audit_ledger_lock(kind);
-    for (uint32_t age = 0; age < quarantines[kind].count; age++) {
-        audit_record *record = *place_in(kind, age);
-        const audit_record was = *record;
-        if (!was.release && !was.pin)
-            continue;
-        held_any = true;
-        quarantines[kind].bytes -= held_bytes(record);
-        record->release = NULL;
-        record->pin = 0;
-        count_leaving(&was, 1);
-        audit_ledger_unlock(locked);
-        really_free(&was);
-        locked = audit_ledger_lock(kind);
-    }
+    audit_record *evicted = NULL;
+    const bool locked = audit_ledger_lock(kind);
+    for (audit_record *each = quarantines[kind].oldest; each; each = each->newer)
+        let_go(each, &evicted);
+    /* A freed keyval waits outside the quarantine until its attributes are gone. Those on
+     * MPI_COMM_SELF go only as MPI ends, so MPI must be told of the free before. */
+    if (kind == AUDIT_KEYVAL && !audit_quarantine_is_open(kind))
+        audit_ledger_each(kind, let_go, &evicted);
     audit_ledger_unlock(locked);
+    const bool held_any = evicted;
+    audit_quarantine_dispose(evicted);
     while (kind == AUDIT_COMM && comms_leaving > own_comms_leaving)
         sched_yield();
     return held_any;
@@ -194,31 +185,10 @@ void audit_quarantine_exempt(audit_kind kind, audit_word value)
     audit_ledger_unlock(locked);
 }
 
-/* A freed keyval waits outside the quarantine until its attributes are gone. Those on MPI_COMM_SELF
- * go only as MPI ends, so MPI must be told of the free before. This puts a copy on @p evicted. */
-static void release_if_lingering(audit_record *keyval, void *evicted)
-{
-    audit_record *copy = keyval->state == AUDIT_LINGERING && keyval->release
-                             ? haft_malloc(sizeof *copy, HAFT_MEM_OTHER)
-                             : NULL;
-    if (!copy)
-        return;
-    *copy = *keyval;
-    keyval->release = NULL;
-    copy->older = *(audit_record **)evicted;
-    *(audit_record **)evicted = copy;
-}
-
 void audit_quarantines_empty(bool for_good)
 {
-    if (for_good) {
-        audit_record *evicted = NULL;
+    if (for_good)
         audit_closed_quarantines = ~0U;
-        const bool locked = audit_ledger_lock(AUDIT_KEYVAL);
-        audit_ledger_each(AUDIT_KEYVAL, release_if_lingering, &evicted);
-        audit_ledger_unlock(locked);
-        audit_quarantine_dispose(evicted);
-    }
     for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
         audit_quarantine_empty(kind);
 }

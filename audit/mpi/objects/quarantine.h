@@ -12,8 +12,6 @@
 /* The most bytes of blocks, and of large datatypes, that are held back. */
 #define AUDIT_HELD_BYTES (UINT64_C(16) << 20)
 
-bool audit_quarantines_start(void);
-
 /* A bit for each kind of which nothing is held back any more. */
 extern HAFT_HIDDEN atomic_uint audit_closed_quarantines;
 
