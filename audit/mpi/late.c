@@ -124,7 +124,8 @@ static void match_fortran(audit_record *record, void *argument)
         search->value = record->value;
 }
 
-/* Open MPI would abort in its binding's conversion, before the late call itself is seen. */
+/* Open MPI's Fortran binding first converts each handle, and after MPI_Finalize that would abort
+ * before the late call itself is seen. So the auditor converts it, from its own records. */
 static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
 {
     fortran_search search = {(int32_t)call->arguments[0], audit_kinds[kind].null};
@@ -134,7 +135,7 @@ static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
     return search.value;
 }
 
-/* And again after a late free, when it converts the null handle back. */
+/* After a late free the binding converts the null handle back, which would abort too. */
 static bool converts_null_to_fortran(const audit_call *call)
 {
     const audit_kind kind = call->entry->plan->parameters[0].kind;

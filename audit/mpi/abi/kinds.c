@@ -8,7 +8,7 @@
 #define MANY_CONTEXTS 128
 /* MPICH has room for 262,144 requests. */
 #define MANY_REQUESTS 100000
-/* See audit_quarantine_note_datatype. */
+/* See audit_quarantine_note_slot. */
 #define TYPE_QUARANTINE 64
 #define MANY 1000
 #define QUARANTINE 256

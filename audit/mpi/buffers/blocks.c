@@ -40,8 +40,8 @@ static bool find_block(int64_t address, audit_block *block)
            audit_heap_find((const void *)address, block);
 }
 
-/* For the block at one end of @p bytes. Scattered ones may go on in another allocation, but not in
- * the guard bytes next to this one. */
+/* Whether @p bytes reach outside the block that holds @p end, their first or last byte. Scattered
+ * bytes may go on in another allocation, but not in the guard that follows this one. */
 static bool misfits(region bytes, int64_t end, audit_block *block)
 {
     if (!find_block(end, block))

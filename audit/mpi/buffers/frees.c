@@ -65,7 +65,8 @@ struct held_block {
 static held_block *held_to_the_end; /* for operations that MPI may not be done with */
 static _Atomic int64_t held_bytes;
 
-/* A receive may offer more room than its block has; the blocks behind it are not its own. */
+/* A buffer belongs only to the block that it starts in: a receive may offer more room than that
+ * has, without owning the blocks behind it. */
 static bool belongs_to(index_entry *entry, void *block)
 {
     const held_block *freed = block;

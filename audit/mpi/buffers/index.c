@@ -11,7 +11,7 @@ static int64_t column_of(int64_t address, int64_t stride)
     return (address % stride + stride) % stride;
 }
 
-/* Field by field: a box that is made and then copied whole stalls the processor. */
+/* Stores the box around @p bytes field by field, since copying a new box stalls the processor. */
 static inline void enclose(index_box *box, const region *bytes)
 {
     const region_shape *shape = bytes->shape;

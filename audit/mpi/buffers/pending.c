@@ -75,7 +75,7 @@ static inline bool check_overlap(const buffer_use *use)
     const pending_buffer *other = find_collision(use);
     if (haft_likely(!other))
         return false;
-    /* The place of a dead variable has only been reused. */
+    /* If the other buffer's function has returned, this one only reuses its place on the stack. */
     if (stack_canary_is_overwritten(other->canary)) {
         pending_report_frames_gone(other->operation, NULL, use->site);
         return true;

@@ -144,7 +144,7 @@ audit_word buffers_handle_cancel(audit_call *call)
     return call->entry->inner(call);
 }
 
-/* Sizes were judged when the request was made. */
+/* Only freed blocks matter here: sizes were checked when the request was made. */
 static bool uses_freed_block(const audit_call *call, const pending_operation *operation)
 {
     for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
@@ -180,7 +180,8 @@ audit_word buffers_handle_start(audit_call *call)
     return result;
 }
 
-/* These act first, since the last partition lets another thread's wait return. */
+/* These two note their partitions before MPI does, since the last one lets another thread's wait
+ * return and free the operation. */
 audit_word buffers_handle_ready(audit_call *call)
 {
     const audit_word *arguments = call->arguments;
@@ -256,7 +257,7 @@ static void free_request(const pending_operation *operation)
     audit_mpi.Request_free(&stored);
 }
 
-/* Two for each call, since a call adds at most one. */
+/* It tests two each time, so the ring drains: a call adds at most one. */
 void buffers_test_freed_requests(const audit_call *call)
 {
     if (audit_caller_of(call) == AUDIT_CALLER_MPI || audit_is_in_callback(call))

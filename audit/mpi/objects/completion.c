@@ -14,7 +14,7 @@ typedef struct slot {
     audit_word real;
 } slot;
 
-/* Whether @p record was already among the first @p index slots; notes that it is the next. */
+/* Whether the array has named @p record before @p index. The record remembers its position. */
 static inline bool is_repeated(audit_proxy *record, const slot *slots, size_t index)
 {
     /* Relaxed: whatever is read is checked against this thread's own slots. */
@@ -122,7 +122,7 @@ __attribute__((noinline)) static audit_word update_many(audit_call *call, size_t
     return result;
 }
 
-/* An array always follows its length. */
+/* In every such call, the length is the first argument and the array the second. */
 HAFT_INLINE audit_word update_array(audit_call *call, size_t size)
 {
     int count = (int)call->arguments[0];
@@ -162,7 +162,7 @@ FOR_BOTH_SIZES(update_requests, update_array(call, size))
 FOR_BOTH_SIZES(update_request, update_one(call, AUDIT_REQUEST, size, 0))
 FOR_BOTH_SIZES(update_group, update_one(call, AUDIT_GROUP, size, 0))
 
-/* Only these have further handles. */
+/* For the rare calls, which unlike waits and tests also take other handles. */
 static audit_word update_other(audit_call *call)
 {
     audit_parameter consumed = call->entry->plan->consumed;

@@ -4,7 +4,7 @@
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
 
-/* No block lies below this. */
+/* No block of memory lies below this address. */
 #define LOWEST_ADDRESS 65536
 /* A length, a displacement and MPI's own description of each. */
 #define BYTES_A_BLOCK 64

@@ -4,7 +4,7 @@
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
 
-/* Needs the lock. */
+/* Counts the object as freed, and puts its record in quarantine. Needs the lock. */
 static inline void finish(audit_record *record, const audit_origin *origin, audit_record **evicted)
 {
     bool alone = record->listed && !record->older;
@@ -22,7 +22,8 @@ static inline void finish(audit_record *record, const audit_origin *origin, audi
         audit_quarantine_add(record, evicted);
 }
 
-/* Whether MPI would accept the free, and nothing shows that it is put off. Needs the lock. */
+/* Whether the free can be put off: MPI would accept it, and the program could not tell the
+ * difference. Needs the lock. */
 static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
     return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->counter && record->listed &&
@@ -125,7 +126,8 @@ AUDIT_HOT audit_word audit_handle_free(audit_call *call)
     return free_object(call, kind, false);
 }
 
-/* The free of such a communicator waits for its messages, and gives the buffer back. */
+/* Freeing a communicator that has a buffer waits for its messages and gives the buffer back, so
+ * that cannot be put off. */
 audit_word audit_handle_attach_buffer(audit_call *call)
 {
     audit_quarantine_exempt(AUDIT_COMM, audit_handle_argument(call, AUDIT_COMM, 0));

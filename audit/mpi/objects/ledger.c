@@ -7,7 +7,7 @@
 
 _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
-/* Sparse, because the end of a chain is a branch that cannot be foreseen. */
+/* Many, to keep chains short: the processor mispredicts where a longer one ends. */
 #define FIRST_BUCKETS 512
 
 audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];

@@ -33,8 +33,8 @@ uint64_t audit_list_live(haft_leaks *list, unsigned kinds)
  * before the call and withdrawn after it. ---- */
 
 #define LINES_SHOWN 5
-/* Every MPI has a power of two of context ids above the first, and keeps fewer than the second for
- * itself. */
+/* In every MPI the number of context ids is a power of two above FEWEST_CONTEXTS, and MPI keeps
+ * fewer than CONTEXT_MARGIN for itself. */
 #define FEWEST_CONTEXTS 1024
 #define CONTEXT_MARGIN 128
 

@@ -16,7 +16,7 @@ typedef struct stored_origin {
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static audit_mapped *origins;
 
-/* Used when memory runs out. Their plan has no results, so they count nothing. */
+/* The origins that stand in when memory runs out. They have no counters. */
 static audit_origin nowhere[AUDIT_CALLER_MPI];
 
 atomic_bool audit_gives_proxies = true, audit_unknown_was_called, audit_has_begun;
@@ -97,7 +97,7 @@ __attribute__((noinline)) static audit_origin *with_python(audit_origin *native)
 static audit_origin *find_origin(const audit_call *call, audit_caller caller)
 {
     const audit_plan *plan = call->entry->plan; /* one line may call several, through a pointer */
-    /* One that seems to be MPI's has another tag, so that audit_origin_here does not find it. */
+    /* A call that seems to be MPI's is cached under another tag, out of audit_origin_here's way. */
     const uintptr_t tag = (uintptr_t)plan + (caller == AUDIT_CALLER_MPI ? 2 : 0);
     return with_python((audit_origin *)haft_stack_resolve(
         &call->caller, tag,
@@ -115,7 +115,7 @@ __attribute__((noinline)) static audit_origin *search(const audit_call *call)
     return caller == AUDIT_CALLER_MPI ? NULL : find_origin(call, caller);
 }
 
-/* One copy for all handlers: with MPI's own code, they only just fit the instruction cache. */
+/* Not inline: the handlers and MPI's own code together only just fit the instruction cache. */
 AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
 {
     audit_origin *origin =

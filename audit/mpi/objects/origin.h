@@ -46,7 +46,8 @@ extern HAFT_HIDDEN atomic_uint audit_uncounted_kinds;
 
 void audit_origins_start(void);
 
-/* Marks the process as audited. A process in which MPI only calls itself is not. */
+/* Sets audit_has_begun, and marks the process as audited. A process in which MPI only calls itself
+ * is not. */
 void audit_begin(void);
 extern HAFT_HIDDEN atomic_bool audit_has_begun;
 

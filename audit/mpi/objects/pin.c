@@ -18,6 +18,7 @@
 /* The size that last worked for each kind, or 0. */
 static _Atomic size_t known_sizes[AUDIT_KIND_COUNT];
 
+/* A block that was allocated only to see which address it gets. */
 typedef struct probe {
     struct probe *next;
 } probe;

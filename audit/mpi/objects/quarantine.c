@@ -152,8 +152,8 @@ bool audit_quarantine_empty(audit_kind kind)
     return held_any;
 }
 
-/* Every MPI has a power of two of them: MPICH from 2,048 and Open MPI from 4,096, depending on the
- * network. A window or a file may take two. */
+/* The number of context ids is a power of two that depends on the network: at least 2,048 in
+ * MPICH, and 4,096 in Open MPI. A window or a file may take two. */
 bool audit_contexts_are_few(void)
 {
     const bool locked = audit_ledger_lock(AUDIT_COMM);
