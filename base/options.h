@@ -21,7 +21,7 @@
     ROW(LEAK_GROUPS, NUMBER, UINT64_MAX, "", "20", false, \
         "How many groups of leaks are printed; the totals, the hook and the file get all.") \
     ROW(QUARANTINE, NUMBER, UINT64_C(1) << 30, "0 to 1G", "4M", true, \
-        "The most freed bytes that a thread holds back, in the heap and in each table.") \
+        "About how many freed bytes are held back, of small blocks, large ones and each table.") \
     ROW(VALIDATE, SWITCH, 1, "", "0", true, \
         "Every traced heap call first checks all blocks. Slow.") \
     ROW(FILL, CHOICE, 2, "none, pattern or zero", "none", true, \

@@ -253,7 +253,7 @@ void haft_report_in(const haft_scope *scope, const haft_finding *finding)
 }
 
 void haft_report_misuse(const haft_scope *scope, const char *problem, const char *kind,
-                        const haft_clue given[static HAFT_MISUSE_CLUES], const char *format, ...)
+                        const haft_clue clues[static HAFT_MISUSE_CLUES], const char *format, ...)
 {
     char detail[HAFT_DETAIL_LIMIT];
     va_list arguments;
@@ -261,12 +261,12 @@ void haft_report_misuse(const haft_scope *scope, const char *problem, const char
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
 
-    haft_clue clues[HAFT_MISUSE_CLUES];
+    haft_clue known[HAFT_MISUSE_CLUES];
     uint32_t count = 0;
     for (size_t i = 0; i < HAFT_MISUSE_CLUES; i++)
-        if (given[i].site)
-            clues[count++] = given[i];
-    haft_report_in(scope, &(haft_finding){problem, kind, detail, 1, 0, clues, count});
+        if (clues[i].site)
+            known[count++] = clues[i];
+    haft_report_in(scope, &(haft_finding){problem, kind, detail, 1, 0, known, count});
 }
 
 bool haft_report_group(const haft_scope *scope, const haft_finding *finding, bool print)

@@ -240,7 +240,8 @@ size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted)
     }
     if (fresh)
         touched_bytes += (int64_t)(fresh * slot_size);
-    const int64_t taken = taken_bytes += (int64_t)(count * slot_size);
+    const int64_t more = (int64_t)(count * slot_size),
+                  taken = atomic_fetch_add(&taken_bytes, more) + more;
     if (taken > haft_peek(&peak_taken_bytes))
         haft_poke(&peak_taken_bytes, taken);
     return count;

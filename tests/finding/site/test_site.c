@@ -47,5 +47,5 @@ Test(sites, that_share_runs_of_frames_take_under_50_bytes_each)
                 frames[i] = point(i == 2 ? number % 1000 : i == 13 ? number / 1000 : i);
             assert_number(haft_site_from_stack(0, (haft_stack){frames, DEPTH}), number + 1);
         }
-    cr_assert_lt(resident_bytes() - before, 50 * COUNT);
+    cr_assert_lt(resident_bytes() - before, UINT64_C(50) * COUNT);
 }
