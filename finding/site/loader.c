@@ -9,7 +9,9 @@
 
 #include "base/section.h"
 
+#include <errno.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 /* glibc's struct dl_find_object, which the headers of older releases lack. */
 typedef struct found_object {
@@ -154,16 +156,26 @@ static bool find_without_lock(const void *address, haft_loaded *loaded)
     return false;
 }
 
-static bool forked; /* a thread that did not come along may hold the loader's lock for ever */
+/* In a forked child, a thread that did not come along may hold the loader's lock for ever. */
+static bool parent_had_threads, lock_may_be_lost;
+
+static void count_threads(void)
+{
+    const int saved_errno = errno;
+    struct stat folder; /* it has two links, and one for each thread */
+    parent_had_threads = stat("/proc/self/task", &folder) != 0 || folder.st_nlink != 3;
+    errno = saved_errno;
+}
 
 static void note_fork(void)
 {
-    forked = last_initial_file() != NULL; /* without a loader, nothing holds it for long */
+    lock_may_be_lost |= parent_had_threads;
 }
 
 __attribute__((constructor(101))) static void watch_forks(void)
 {
-    static haft_fork_hooks hooks = {.rank = HAFT_RANK_OPTIONS, .in_child = note_fork};
+    static haft_fork_hooks hooks = {
+        .rank = HAFT_RANK_OPTIONS, .before = count_threads, .in_child = note_fork};
     if (!find_object)
         haft_fork_watch(&hooks);
 }
@@ -187,7 +199,7 @@ static int examine(struct dl_phdr_info *file, size_t size, void *argument)
 static bool find_the_old_way(const void *address, haft_loaded *loaded)
 {
     if (!find_without_lock(address, loaded) &&
-        (alone || forked || haft_lock_any_held() ||
+        (alone || lock_may_be_lost || haft_lock_any_held() ||
          !dl_iterate_phdr(examine, &(search){address, loaded})))
         return false;
     read_segments(loaded);

@@ -16,8 +16,8 @@ unit_tests += {
              'dependencies': loader_test_dep, 'depends': plugins},
 }
 
-# As on a C library from before glibc 2.35. There a forked child cannot name a plugin, and the cross
-# build's runner forks each test.
+# As on a C library from before glibc 2.35. There the child of a program with threads cannot name a
+# plugin. The cross build's runner forks each test, and an emulator has threads.
 if not meson.is_cross_build()
   unit_tests += {'stacks-on-an-old-libc': {
     'sources': files('test_loader.c', '../../../finding/site/loader.c'),
