@@ -7,7 +7,8 @@ from pathlib import Path
 
 CHECK = Path(__file__).resolve().parents[2] / "scripts/check-includes"
 HEADERS = ["base/lock.h", "trmem/map.h", "cli/render.h", "include/haft/base.h",
-           "include/haft/trmem.h", "include/haft/haft.h", "cli/load/load.h"]
+           "include/haft/trmem.h", "include/haft/haft.h", "cli/load/load.h",
+           "audit/heap/heap.h"]
 
 
 def check(source, include):
@@ -37,6 +38,7 @@ class Includes(unittest.TestCase):
                 ("audit/a.c", '"cli/render.h"', "audit may not use cli"),
                 ("cli/load/a.c", '"cli/render.h"', "cli/load may not use cli"),
                 ("cli/report/a.c", '"cli/load/load.h"', "cli/report may not use cli/load"),
+                ("audit/memory/a.c", '"audit/heap/heap.h"', "audit/memory may not use audit/heap"),
                 ("include/haft/trmem.h", '"base/lock.h"', "only public headers"),
                 ("bench/a.c", '"base/lock.h"', "only public headers")]:
             with self.subTest(source=source, include=include):
@@ -47,16 +49,22 @@ class Includes(unittest.TestCase):
     def test_refuses_a_folder_it_does_not_know(self):
         self.assertIn("no place", check("extra/a.c", "<stdio.h>").stderr)
         self.assertIn("no place", check("cli/extra/a.c", "<stdio.h>").stderr)
+        self.assertIn("no place", check("base/extra/a.c", "<stdio.h>").stderr)
 
-    def test_names_a_circle_within_a_room(self):
+    def test_names_every_circle_in_any_folder(self):
+        circles = {"cli": "ab", "base": "ab", "audit/heap": "abc"}
         with tempfile.TemporaryDirectory() as root:
-            Path(root, "cli").mkdir()
-            for name, other in "ab", "ba":
-                Path(root, f"cli/{name}.h").touch()
-                Path(root, f"cli/{name}.c").write_text(f'#include "cli/{other}.h"')
-            result = subprocess.run([CHECK, "cli/a.c", "cli/b.c"], cwd=root, text=True,
-                                    capture_output=True)
-        self.assertRegex(result.stderr, "circle: cli/. -> cli/. -> cli/.")
+            sources = []
+            for folder, names in circles.items():
+                Path(root, folder).mkdir(parents=True)
+                for name, other in zip(names, names[1:] + names[0]):
+                    sources.append(f"{folder}/{name}.c")
+                    Path(root, f"{folder}/{name}.h").touch()
+                    Path(root, sources[-1]).write_text(f'#include "{folder}/{other}.h"')
+            result = subprocess.run([CHECK, *sources], cwd=root, text=True, capture_output=True)
+        self.assertEqual(result.returncode, 1)
+        for folder, names in circles.items():
+            self.assertRegex(result.stderr, f"circle: ({folder}/. -> ){{{len(names)}}}{folder}/.\n")
 
 
 if __name__ == "__main__":
