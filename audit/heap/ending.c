@@ -169,7 +169,7 @@ static void end(int status, uintptr_t sp)
 /* The frames of exit and its handlers lie where the program's deepest calls once were, and have
  * not overwritten all that those left. The registers of exit's caller are saved next to the address
  * at which exit will be returned to. */
-static uintptr_t stack_before_exit(const uintptr_t *frame)
+static uintptr_t stack_before_exit(uintptr_t *frame)
 {
     enum {
         SAVED_REGISTERS = 6,
@@ -177,9 +177,17 @@ static uintptr_t stack_before_exit(const uintptr_t *frame)
     };
     const audit_elf libc = audit_elf_at((const void *)audit_next.__register_atfork);
     const audit_symbol *const symbol = audit_elf_find(&libc, "exit");
-    for (size_t i = SAVED_REGISTERS; symbol && i < FARTHEST; i++)
-        if (frame[i] - (libc.base + symbol->st_value) - 1 < symbol->st_size)
-            return (uintptr_t)&frame[i - SAVED_REGISTERS];
+    for (size_t i = SAVED_REGISTERS; symbol && i < FARTHEST; i++) {
+        if (frame[i] - (libc.base + symbol->st_value) - 1 >= symbol->st_size)
+            continue;
+#ifdef __x86_64__
+        /* exit's own frame is one word: the frame pointer, or padding with a stale value. */
+        const haft_return_point *const in_exit = haft_return_point_at((const void *)frame[i]);
+        if (in_exit && in_exit->rule.fp.base == HAFT_UNWIND_UNCHANGED)
+            frame[i + 1] = 0;
+#endif
+        return (uintptr_t)&frame[i - SAVED_REGISTERS];
+    }
     return (uintptr_t)frame;
 }
 
@@ -188,9 +196,9 @@ static void end_by_exit(int status, void *unused)
     (void)unused;
     if (getpid() != ending.process)
         return;
-    const uintptr_t sp = stack_before_exit(__builtin_frame_address(0));
     fcloseall(); /* in glibc this closes nothing: it is the flush with which exit itself ends */
-    end(status, sp);
+    end(status, stack_before_exit(__builtin_frame_address(0)));
+    __asm__ volatile(""); /* no tail call: this frame is still needed */
 }
 
 /* A child that ends by _exit has usually only failed to exec, or done a worker's share. A program

@@ -71,6 +71,8 @@ static audit_heap_mode begin_tracing(bool sampled)
     if (sampled && !getenv("HAFT_QUARANTINE"))
         haft_option_set("HAFT_QUARANTINE", "64K");
     audit_start_library();
+    /* Once, since getenv is unsafe later: the realloc inside setenv frees the environment. */
+    haft_rank_choose(haft_rank());
     haft_large_host = (struct haft_large_host){true, sampled ? audit_sample_cover : NULL};
     haft_traced_follow_options();
     haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,

@@ -163,7 +163,6 @@ static void memory_is_unreadable(void)
     static char *volatile kept;
     kept = memset(aligned_alloc(PAGE, 4 * PAGE), 1, 4 * PAGE);
     madvise(kept, PAGE, GUARD_INSTALL);
-    munmap(kept + 2 * PAGE, PAGE);
 
     const int file = memfd_create("cut", 0);
     assert(ftruncate(file, PAGE) == 0);
@@ -189,7 +188,7 @@ static void *pointer_in(const int ends[2])
 static void the_kernel_holds_pointers(void)
 {
     int ends[2];
-    timer_t timer;
+    static timer_t timer;
     epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, eventfd(0, 0),
               &(struct epoll_event){EPOLLIN, {.ptr = malloc(SIZE)}});
     assert(pipe(ends) == 0 && !pointer_in(ends));

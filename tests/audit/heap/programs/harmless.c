@@ -252,11 +252,26 @@ static void closed_descriptors(void)
         free(filled(1 << 20));
 }
 
+/* As inside setenv, whose realloc frees it. The child has no findings file yet. */
+static void environment_dangles(void)
+{
+    int status;
+    if (!fork()) {
+        char **const before = environ;
+        environ = (char **)8;
+        free(realloc(filled(70000), 2 << 20));
+        environ = before;
+        exit(0);
+    }
+    assert(wait(&status) > 0 && status == 0);
+}
+
 int main(int argc, char **argv)
 {
 #define RUN(name) (strcmp(argv[1], #name) == 0 && (name(), puts(#name)))
     return !(RUN(relatives) || RUN(forks) || RUN(many_threads) || RUN(threads_at_exit) ||
              RUN(exit_with_locals) || RUN(exit_in_a_thread) || RUN(main_ends_first) ||
              RUN(plugins) || RUN(untouched) || RUN(closed_descriptors) ||
-             RUN(guarded_stacks) || RUN(pages_kept_from_a_child));
+             RUN(guarded_stacks) || RUN(environment_dangles) ||
+             RUN(pages_kept_from_a_child));
 }
