@@ -73,7 +73,7 @@ bool audit_find_lost(haft_leaks *lost, const audit_threads *threads,
     if (searched && unseen && unreached)
         searched = haft_leaks_keep_certain(lost, unseen);
     haft_sections_resume();
-    if (searched && lost->count < unreached)
+    if (searched && (threads->unstopped || lost->count < unreached))
         haft_store_unchecked(
             HAFT_GAP_PARTIAL, AUDIT_LEAKS " from lines that lost only a few blocks", "%s",
             threads->unstopped
