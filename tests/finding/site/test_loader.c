@@ -118,7 +118,8 @@ Test(loader, a_new_site_never_waits_for_its_lock, .timeout = 60)
     sem_wait(&locked);
     cr_assert_eq(signal_that_ends(allocate_at_a_new_site), 0);
 #ifndef HAFT_NO_FIND_OBJECT
-    allocate_at_a_new_site();
+    if (dlsym(RTLD_DEFAULT, "_dl_find_object"))
+        allocate_at_a_new_site();
 #endif
     sem_post(&done);
     pthread_join(thread, NULL);

@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 
 #include <alloca.h>
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <search.h>
@@ -209,6 +210,9 @@ static void capture_in_handler(int number)
 
 Test(stack, may_be_interrupted_anywhere_by_a_handler_that_captures)
 {
+    if (!dlsym(RTLD_DEFAULT, "_dl_find_object"))
+        cr_skip_test(
+            "before glibc 2.35 the handler may wait for the lock that backtrace is taking");
     compare();
     capture_in_handler(0);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = capture_in_handler}, NULL);
