@@ -40,8 +40,9 @@ static void set_size(long size)
 
 static void count_comms(long change)
 {
+    static haft_store_counter unsaved;
     if (!comms)
-        comms = haft_store_counter_new("comm", site_at(41), false);
+        comms = haft_store_counter_new("comm", site_at(41), false) ?: &unsaved;
     *comms += change;
 }
 
