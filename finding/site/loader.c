@@ -136,7 +136,8 @@ static const struct link_map *last_initial_file(void)
     for (const struct link_map *user = last ? first : NULL; user;
          user = user == last ? NULL : user->l_next)
         last = add_needed(user, last);
-    return known = last;
+    known = last;
+    return last;
 }
 
 static bool alone;
