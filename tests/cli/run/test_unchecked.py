@@ -15,7 +15,8 @@ MPI_PROGRAM = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Fin
 
 class Programs(Case):
     def build(self, name, *flags, source=PROGRAM, compiler="gcc"):
-        (self.folder / "app.c").write_text(source)
+        headers = "".join(f"#include <{each}.h>\n" for each in ("signal", "stdlib", "unistd"))
+        (self.folder / "app.c").write_text(headers + source)
         self.call(compiler, "app.c", "-o", name, *flags, status=0)
 
     def gaps(self, *command, flag="--heap", status, **more):
