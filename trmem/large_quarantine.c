@@ -25,7 +25,7 @@ enum {
     /* glibc always unmaps a block of this size, so giving up its pages costs nothing more. */
     DISCARDED_SIZE = 32 << 20,
     /* What the sum covers of most blocks; see is_chosen. */
-    WATCHED_HEAD = 4096,
+    WATCHED_HEAD = 1024,
 };
 
 typedef struct queue {
@@ -81,12 +81,14 @@ static haft_large *pop_above(queue *from, uint64_t limit)
 
 static void add_bytes(const void *start, size_t size, void *total)
 {
-    typedef uint64_t four_words __attribute__((vector_size(32), may_alias, aligned(1)));
+    typedef uint64_t two_words __attribute__((vector_size(16), may_alias, aligned(1)));
     const unsigned char *at = start, *const end = at + size;
-    four_words sums = {0};
-    for (; at + sizeof sums <= end; at += sizeof sums)
-        sums += *(const four_words *)at;
-    uint64_t sum = sums[0] + sums[1] + sums[2] + sums[3];
+    two_words sums = {0};
+    for (; at + 4 * sizeof sums <= end; at += 4 * sizeof sums) {
+        const two_words *const line = (const two_words *)at;
+        sums += (line[0] + line[1]) + (line[2] + line[3]);
+    }
+    uint64_t sum = sums[0] + sums[1];
     while (at < end)
         sum += *at++;
     *(uint64_t *)total += sum;

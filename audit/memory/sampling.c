@@ -87,19 +87,24 @@ static void *filled(void *place, size_t size)
                : seen;
 }
 
-/* Only the words at the ends can be shared with another block. */
-static void change_bits(audit_sample_bits *words, size_t first, size_t end, bool traced)
+static void change_word(audit_sample_bits *word, uint64_t mask, bool traced)
 {
-    for (size_t next; first < end; first = next) {
-        next = haft_min((first | 63) + 1, end);
-        const uint64_t mask = UINT64_MAX >> (64 - (next - first)) << first % 64;
-        if (mask == UINT64_MAX)
-            haft_poke(&words[first / 64], traced ? mask : 0);
-        else if (traced)
-            atomic_fetch_or(&words[first / 64], mask);
-        else
-            atomic_fetch_and(&words[first / 64], ~mask);
-    }
+    if (traced)
+        atomic_fetch_or(word, mask);
+    else
+        atomic_fetch_and(word, ~mask);
+}
+
+/* Only the words at the two ends can be shared with another block. */
+static void change_bits(audit_sample_bits *words, size_t first, size_t last, bool traced)
+{
+    const uint64_t from_first = UINT64_MAX << first % 64, to_last = UINT64_MAX >> (63 - last % 64);
+    const size_t apart = last / 64 - first / 64;
+    change_word(&words[first / 64], apart ? from_first : from_first & to_last, traced);
+    if (!apart)
+        return;
+    memset((void *)&words[first / 64 + 1], traced ? 0xff : 0, (apart - 1) * sizeof *words);
+    change_word(&words[last / 64], to_last, traced);
 }
 
 static bool change_region(uintptr_t start, uintptr_t end, bool traced)
@@ -119,8 +124,8 @@ static bool change_region(uintptr_t start, uintptr_t end, bool traced)
         return true;
     }
     if ((words = filled(place, sizeof all_set)))
-        change_bits(words, offset / AUDIT_MAP_GRAIN,
-                    (offset + end - start - 1) / AUDIT_MAP_GRAIN + 1, traced);
+        change_bits(words, offset / AUDIT_MAP_GRAIN, (offset + end - start - 1) / AUDIT_MAP_GRAIN,
+                    traced);
     return words;
 }
 
