@@ -25,4 +25,7 @@ static inline uint32_t audit_stack_depth(void)
     return (uint32_t)haft_option_value(HAFT_OPTION_STACK_DEPTH) ?: 16;
 }
 
+/* A program that is replaced by exec owes no leak check. Only the heap's auditor defines this. */
+__attribute__((weak, visibility("hidden"))) void audit_heap_before_exec(void);
+
 #endif

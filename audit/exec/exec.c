@@ -4,6 +4,7 @@
  * The wrappers may run in a child of vfork, or in a signal handler. So they write no variable but
  * their own, and take no lock; see finding/record/notice.h. */
 #include "audit/hook/hook.h"
+#include "audit/start.h"
 #include "base/launcher.h"
 #include "finding/record/program.h"
 #include "finding/record/vitals.h"
@@ -41,6 +42,8 @@ static haft_notice_name check(const char *name, lookup how, char *const *environ
 
 static haft_notice_name before_exec(const char *name, lookup how, char *const *environment)
 {
+    if (audit_heap_before_exec)
+        audit_heap_before_exec();
     if (under_memcheck)
         haft_tool_print(HAFT_MEMCHECK_EXEC);
     return check(name, how, environment);

@@ -13,7 +13,8 @@
 #include "audit/memory/context.h"
 #include "audit/memory/search.h"
 #include "audit/memory/space.h"
-#include "base/lock.h"
+#include "audit/start.h"
+#include "base/section.h"
 #include "finding/report.h"
 #include "trmem/traced.h"
 
@@ -110,7 +111,7 @@ static void check(void)
     const bool listed = audit_threads_stop(&ending.self, &ending.threads);
     if (listed && !ending.threads.unstopped)
         haft_loader_go_unlocked();
-    audit_heap_self.is_last = ending.threads.stopped;
+    audit_heap_self.is_last = true;
     audit_heap_self.until_sample = 0;
     audit_heap.sees_every_free = true;
     audit_survive_faults(ending.status);
@@ -132,8 +133,7 @@ static void expect_check(void)
 {
     if (!audit_heap.is_helper && haft_store_header_get(false))
         ending.gap = haft_store_unchecked(HAFT_GAP_WHOLE_AT_EXIT, AUDIT_LEAKS,
-                                          "%s ended before the check was complete, or in a signal "
-                                          "handler that interrupted malloc",
+                                          "%s ended in a way that left no time for the check",
                                           program_invocation_short_name);
 }
 
@@ -210,11 +210,32 @@ static void wrap__exit(int status)
 {
     __builtin_unwind_init(); /* saves the caller's registers in this frame */
     volatile uintptr_t lowest = (uintptr_t)&lowest;
-    if (status == 0 && getpid() == ending.process && !ending.is_forked && !audit_heap.is_helper)
+    if ((status & 0xff) == 0 && getpid() == ending.process && !ending.is_forked &&
+        !audit_heap.is_helper)
         end(status, lowest);
     real__exit(status);
 }
 #define wrap__Exit wrap__exit
+
+/* quick_exit runs its handlers, of which haft's is the last, and then ends as _exit does. */
+static void (*real_quick_exit)(int);
+
+static void wrap_quick_exit(int status)
+{
+    ending.status = status;
+    real_quick_exit(status);
+}
+
+static void end_by_quick_exit(void)
+{
+    wrap__exit(ending.status);
+}
+
+void audit_heap_before_exec(void)
+{
+    if (getpid() == ending.process && !haft_lock_any_held())
+        haft_store_withdraw(ending.gap);
+}
 
 static void note_fork(void)
 {
@@ -224,7 +245,8 @@ static void note_fork(void)
 /* This runs before any library's constructor, so that end_by_exit is the last handler. */
 static void begin(void)
 {
-    static const audit_hook hooks[] = {AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit)};
+    static const audit_hook hooks[] = {AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit),
+                                       AUDIT_HOOK(quick_exit)};
     static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_CLIENT, .in_child = note_fork};
     audit_heap_start();
     if (audit_heap.is_helper && only_systems_code)
@@ -238,5 +260,6 @@ static void begin(void)
     expect_check();
     audit_heap_leave();
     on_exit(end_by_exit, NULL);
+    at_quick_exit(end_by_quick_exit);
 }
 AUDIT_WATCH_LIBRARIES(begin);

@@ -11,8 +11,9 @@ audit_next_functions audit_next;
 
 static const char *other_allocator; /* its first page, unless it is the C library */
 
-/* A thread that was stopped at the end of the process may hold the allocator's locks. The last
- * thread then takes pages, with each block's size before it, and gives nothing back. */
+/* At the end of the process a stopped thread, or an interrupted call, may hold the allocator's
+ * locks. The last thread then takes pages, with each block's size before it, and gives nothing
+ * back. */
 void *audit_next_allocate(size_t size, size_t alignment, bool zeroed)
 {
     if (haft_unlikely(audit_heap_self.is_last)) {

@@ -44,7 +44,7 @@ typedef struct audit_heap_thread {
     audit_heap_call call;
     bool busy; /* haft is at work, so what is allocated now is not the program's */
     bool begun, ended;
-    bool is_last;                 /* the process is ending, and has stopped its other threads */
+    bool is_last;                 /* it is ending the process, and has stopped any other threads */
     void (*before_leaving)(void); /* work that came up while the thread was busy */
 } audit_heap_thread;
 

@@ -87,10 +87,11 @@ static void stop_here(int signal, siginfo_t *about, void *context)
 }
 
 /* The C library refuses to install a handler for its own signal. So it installs one for another,
- * and the kernel's record of that is copied. */
+ * and the kernel's record of that is copied. It runs on the thread's own stack, since a signal
+ * stack may be too small for it, or long unmapped. */
 static bool prepare_signal(void)
 {
-    struct sigaction action = {.sa_sigaction = stop_here, .sa_flags = SA_SIGINFO | SA_ONSTACK}, old;
+    struct sigaction action = {.sa_sigaction = stop_here, .sa_flags = SA_SIGINFO}, old;
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     uint64_t kernels[8];
     return (progress_by_id = haft_pages_map(ID_LIMIT, 0)) &&

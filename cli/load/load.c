@@ -103,7 +103,7 @@ static void excuse_worker(const loader *in, report_file *file)
     if (file->world_size > 1 || !vitals_fit_a_dismissal(&start.vitals, file->state) ||
         !was_told_to_end(in, file, haft_notice_host(file->host), start.header.process_group))
         return;
-    file->ran_exit = false;
+    file->missed_at_end = MISSED_NOTHING;
     if (state_is_cut_short(file->state))
         file->state = STATE_GONE;
 }

@@ -66,13 +66,16 @@ static cursor records_of(const char *bytes, size_t size, const haft_store_header
 
 /* The state of a process that has finalized is "finished" however it ended, so this asks what the
  * state would be without that. */
-static bool ran_exit(haft_store_start start, process_state seen)
+static missed_check missed_check_of(haft_store_start start, process_state seen)
 {
     start.header.phase = HAFT_STORE_RUNNING;
     const process_state state = vitals_state(&start, seen);
-    return (start.vitals.flags & (HAFT_VITALS_EXITING | HAFT_VITALS_ABORTED)) ==
-               HAFT_VITALS_EXITING &&
-           (state == STATE_EXITED || state == STATE_CRASHED);
+    const uint32_t flags = start.vitals.flags;
+    if (flags & HAFT_VITALS_ABORTED || state == STATE_KILLED || state_may_run(state))
+        return MISSED_NOTHING;
+    if (flags & HAFT_VITALS_EXITING || (flags & HAFT_VITALS_STATUS && !start.vitals.wait_status))
+        return MISSED_WHOLLY;
+    return state == STATE_ENDED ? MISSED_UNSEEN : MISSED_NOTHING;
 }
 
 const char *findings_identify(const char *bytes, size_t size, process_state seen, report_file *file)
@@ -93,7 +96,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .pid = header.pid,
         .rank = MAX(header.rank, NO_RANK),
         .world_size = MAX(header.world_size, 0),
-        .ran_exit = ran_exit(start, seen),
+        .missed_at_end = missed_check_of(start, seen),
         .heap_only = header.phase == 0,
         .audited = header.phase != 0,
     };
@@ -279,8 +282,11 @@ static bool add_gap(report *job, const report_file *identity, cursor body)
     cursor_take(&body, &gap, sizeof gap);
     const char *const what = cursor_text(&body);
     const char *const why = cursor_text(&body);
-    if (!body.failed && (gap != HAFT_GAP_WHOLE_AT_EXIT || identity->ran_exit))
-        report_unchecked(job, gap != HAFT_GAP_PARTIAL, identity->rank, what, why);
+    const bool at_exit = gap == HAFT_GAP_WHOLE_AT_EXIT;
+    if (!body.failed && (!at_exit || identity->missed_at_end))
+        report_unchecked(
+            job, at_exit ? identity->missed_at_end == MISSED_WHOLLY : gap != HAFT_GAP_PARTIAL,
+            identity->rank, what, why);
     return !body.failed;
 }
 

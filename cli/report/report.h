@@ -84,6 +84,13 @@ typedef struct report_gap {
     share_list shares; /* by rising rank, each rank once */
 } report_gap;
 
+/* What it means if a process did not make a check that was due at its end. */
+typedef enum missed_check {
+    MISSED_NOTHING, /* it still runs, or the report shows already that it failed */
+    MISSED_UNSEEN,  /* nobody saw how it ended, so the gap is partial */
+    MISSED_WHOLLY,  /* it called exit, or ended with status 0 */
+} missed_check;
+
 /* One findings file. A process has two if it is audited and also uses libhaft. */
 typedef struct report_file {
     const char *log_path; /* its event log, or NULL if there is none */
@@ -96,7 +103,7 @@ typedef struct report_file {
     int32_t rank;       /* or NO_RANK */
     int32_t world_size; /* 0 if unknown */
     process_state state;
-    bool ran_exit;  /* it called exit and has ended, and nobody killed it on the way */
+    missed_check missed_at_end;
     bool heap_only; /* its process uses neither MPI nor libhaft */
     bool audited;   /* false if it holds only findings about settings, or from untraced code */
 } report_file;

@@ -73,8 +73,8 @@ typedef enum haft_record_type {
 typedef enum haft_gap {
     HAFT_GAP_PARTIAL = 0, /* what was reported is certain, but there may be more */
     HAFT_GAP_WHOLE = 1,   /* a check that was asked for could not be made at all */
-    /* The same, but only if the process went on to call exit, and so should have made the check
-     * and withdrawn this record. */
+    /* A check that is due when the process ends, which then withdraws this record. If it did
+     * not, the way that it ended decides how much is missing. */
     HAFT_GAP_WHOLE_AT_EXIT = 2,
 } haft_gap;
 

@@ -170,6 +170,15 @@ class Endings(Case):
             with self.subTest(name=name, leaks=True):
                 self.assert_marks("endings.c", self.audit("--heap", program, name, "lose"))
 
+    def test_an_end_that_passes_haft_by_is_listed(self) -> None:
+        program = self.build("ends.c")
+        for command, status, gap_count in (([program, "by", "a", "call"], 125, 1),
+                                           (["sh", "-c", f"{program} by a call; :"], 0, 1),
+                                           ([program, "by", "exec", "of", "true"], 0, 0)):
+            result = self.audit("--heap", *command)
+            self.assertEqual((result.job.returncode, gaps(result).count("left no time")),
+                             (status, gap_count), result.output())
+
     def test_a_check_that_cannot_be_made_does_not_pass(self) -> None:
         result = self.audit("--heap", self.build("ends.c"), "without", "descriptors")
         self.assertIn("a free file descriptor", gaps(result))

@@ -181,8 +181,8 @@ class Unchecked(Case):
             self.assertIn("haft: unchecked: <threads>: reason", job.stderr)
             self.assertEqual(len(self.report(status=report_status)["unchecked"]), 1)
 
-    def test_a_check_that_is_due_at_exit_is_missing_only_after_exit(self):
-        for ending, gaps in ([], 1), (["leave=0"], 0), (["die=9"], 0):
+    def test_a_check_that_is_due_at_exit_is_missing_unless_the_process_failed(self):
+        for ending, gaps in ([], 1), (["leave=0"], 1), (["leave=3"], 0), (["die=9"], 0):
             self.record(WRITER, RUNNING, self.WHOLE_AT_EXIT, FINISHED, *ending)
             self.assertEqual(len(self.report()["unchecked"]), gaps, ending)
 

@@ -279,6 +279,34 @@ static void exit_is_skipped(void)
     free(block);
 }
 
+static void say_so(void)
+{
+    puts("exit_is_quick");
+    fflush(stdout);
+}
+
+static void exit_is_quick(void)
+{
+    at_quick_exit(say_so);
+    quick_exit(0);
+}
+
+static void *lose_signal_stack(void *unused)
+{
+    const stack_t stack = {.ss_sp = map(PAGE), .ss_size = PAGE};
+    sigaltstack(&stack, NULL);
+    munmap(stack.ss_sp, PAGE);
+    for (ready = 1;;)
+        pause();
+}
+
+static void a_signal_stack_is_gone(void)
+{
+    start(lose_signal_stack, NULL);
+    while (!ready)
+        usleep(1000);
+}
+
 static void a_child_of_vfork_ends(void)
 {
     start(allocate_for_ever, NULL);
@@ -301,5 +329,6 @@ int main(int argc, char **argv)
     return !(RUN(threads_wait) || RUN(little_time_is_left) || RUN(threads_fork) ||
              RUN(cancel_is_pending) || RUN(memory_is_unreadable) || RUN(the_kernel_holds_pointers) ||
              RUN(a_coroutine_exits) || RUN(ptrace_is_fatal) || RUN(a_thread_cannot_be_stopped) ||
+             RUN(exit_is_quick) || RUN(a_signal_stack_is_gone) ||
              RUN(main_ends_first) || RUN(exit_is_skipped) || RUN(a_child_of_vfork_ends));
 }

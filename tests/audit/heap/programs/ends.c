@@ -1,8 +1,10 @@
 /* Builds its data and then only holds it; or, with an argument, overruns a large block so far that
- * the C library's heap is destroyed; or, with two, ends with no file descriptor to be had. */
+ * the C library's heap is destroyed; or, with two, ends with no file descriptor to be had;
+ * with three, by the system call; with four, by exec. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -10,6 +12,10 @@ static char *volatile blocks[500];
 
 int main(int argc, char **argv)
 {
+    if (argc > 4)
+        execlp("true", "true", NULL);
+    if (argc > 3)
+        syscall(SYS_exit_group, 0);
     if (argc > 2) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
         return 0;
