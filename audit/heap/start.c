@@ -38,8 +38,11 @@ static const char *executable_of(pid_t process, char path[static PATH_MAX])
  * these common names, so the name alone is not enough. */
 static bool is_shell_or_launcher(const char *path)
 {
+    static const char *const starts_programs[] = {"?(v)fork", "exec[lv]*", "posix_spawn*",
+                                                  "@(orte|prte|opal|slurm|flux|PMIx)_*", NULL};
     const audit_elf program = audit_elf_at((const void *)getauxval(AT_ENTRY));
-    return haft_is_launcher(path) || strcmp(basename(path), "haft") == 0 ||
+    const bool has_such_name = haft_is_launcher(path) || strcmp(basename(path), "haft") == 0;
+    return (has_such_name && audit_elf_needs(&program, starts_programs)) ||
            (haft_is_system_file(path) && haft_role_of(path) != HAFT_ROLE_PROGRAM) ||
            audit_elf_find(&program, "shell_version_string"); /* bash, wherever it is installed */
 }
@@ -98,7 +101,9 @@ static audit_heap_mode choose_mode(void)
     const char *const name = executable_of(getpid(), path);
     if (is_shell_or_launcher(path))
         return AUDIT_HEAP_OFF;
-    audit_heap.is_helper = !audit_heap.is_command && haft_is_system_file(path);
+    /* A program that is run by naming the loader has that for its executable, and no AT_BASE. */
+    audit_heap.is_helper =
+        getauxval(AT_BASE) && !audit_heap.is_command && haft_is_system_file(path);
     const char *const obstacle = find_obstacle();
     if (!obstacle)
         return begin_tracing(wanted == HAFT_HEAP_SAMPLE);

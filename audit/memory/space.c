@@ -84,12 +84,17 @@ static bool could_make_peak(void)
     return atomic_load(&untouched_bytes) > haft_totals_below_peak();
 }
 
-/* Adds the thread's small blocks to the totals first, so that a new peak includes them. */
-static void lock_after_flush(void)
+static void flush(void)
 {
     haft_tally *const tally = haft_tally_self();
     if (tally)
         haft_tally_flush(tally);
+}
+
+/* Adds the thread's small blocks to the totals first, so that a new peak includes them. */
+static void lock_after_flush(void)
+{
+    flush();
     haft_lock_take(&lock);
 }
 
@@ -150,6 +155,7 @@ void audit_space_insert(audit_space *space, const void *start, size_t size, size
                           .site = site});
     atomic_store(&has_new_block, true);
     haft_lock_drop(&lock);
+    flush(); /* the block may have begun the findings file, whose history needs its first step */
 }
 
 size_t audit_space_forget(audit_space *space, const void *start, size_t size)

@@ -34,6 +34,7 @@ typedef enum progress {
 static _Atomic(audit_thread *) stopped;
 static _Atomic uint32_t stopped_count;
 static _Atomic uint8_t *progress_by_id;
+static bool tried_signal, can_signal;
 
 static HAFT_THREAD_LOCAL bool has_run_coroutines;
 
@@ -131,10 +132,9 @@ static void urge(int tasks, pid_t id, void *argument)
     survey *const now = argument;
     if (id == now->own_id)
         return;
-    static bool tried, can_signal;
-    if (!tried)
+    if (!tried_signal)
         can_signal = prepare_signal();
-    tried = true;
+    tried_signal = true;
     if (can_signal && progress_by_id[id] == SETTLED)
         return;
     now->running++;
@@ -150,7 +150,13 @@ static void urge(int tasks, pid_t id, void *argument)
 
 bool audit_threads_stop(audit_thread *self, audit_threads *threads)
 {
-    const pid_t own_id = join_list(self, &self->registers->uc_stack);
+    const pid_t id = join_list(self, &self->registers->uc_stack);
+    /* The ids in a /proc of another pid namespace are of no use for signals. */
+    char link[64] = "";
+    const pid_t own_id = readlink("/proc/thread-self", link, sizeof link - 1) > 0
+                             ? (pid_t)strtol(basename(link), NULL, 10)
+                             : id;
+    tried_signal = own_id != id;
     const int tasks = haft_open("/proc/self/task", O_RDONLY | O_DIRECTORY);
     if (tasks < 0)
         return false;

@@ -66,6 +66,7 @@ static struct {
     int64_t idle_bytes;
     haft_totals_look *look;
     haft_amount live;
+    int64_t untouched_bytes; /* which the program may fill without another call */
     int64_t peak_bytes;
     uint64_t peak_number;
     _Atomic int64_t below_peak;
@@ -133,6 +134,7 @@ static void change_total(total *each, haft_amount change, int64_t untouched_byte
     figures->live.bytes += change.bytes;
     figures->live.blocks += change.blocks;
     figures->untouched_bytes += untouched_bytes;
+    heap.untouched_bytes += untouched_bytes;
     heap.live.bytes += change.bytes;
     heap.live.blocks += change.blocks;
     save(each);
@@ -155,7 +157,8 @@ static uint64_t file_time(void)
 static void open_file(void)
 {
     const bool create =
-        heap.whole_heap && heap.live.bytes - file.inherited_bytes >= heap.idle_bytes;
+        heap.whole_heap &&
+        heap.live.bytes + heap.untouched_bytes - file.inherited_bytes >= heap.idle_bytes;
     const haft_store_header *const header = haft_store_header_get(create);
     if (!header)
         return;
@@ -399,7 +402,7 @@ static void keep_own_entries(void)
 
 static void forget_file_in_child(void)
 {
-    file = (__typeof__(file)){.inherited_bytes = heap.live.bytes};
+    file = (__typeof__(file)){.inherited_bytes = heap.live.bytes + heap.untouched_bytes};
     for (uint32_t index = 1; index <= total_count; index++) {
         total *const each = total_at(index);
         if (each->saved) { /* or the child would copy every page of totals */

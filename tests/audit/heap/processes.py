@@ -217,9 +217,11 @@ class Findings(Case):
         for name in ("libevent-demo/hydra_solver", "slurm_test", "time", "sh"):
             self.assert_marks("parked.c", self.audit("--heap", self.build("parked.c", name=name)))
 
-    def test_the_command_and_the_heap_agree_on_what_is_a_launcher(self) -> None:
-        for name in ("jsrun", "mpiexec-mpich", "mpirun_dbg"):
-            self.assertEqual(self.audit("--heap", self.build("parked.c", name=name)).places(), {})
+    def test_a_launcher_has_such_a_name_and_starts_programs(self) -> None:
+        for name in ("jsrun", "mpiexec-mpich", "mpirun_dbg", "prte"):
+            self.assert_marks("parked.c", self.audit("--heap", self.build("parked.c", name=name)))
+            launcher = self.build("parked.c", "-Wl,-u,fork", name=name)
+            self.assertEqual(self.audit("--heap", launcher).places(), {})
         static = self.build("parked.c", "-static", name="hydra_solver")
         self.assertIn("is linked statically", self.audit("--heap", static).output())
 
@@ -253,6 +255,11 @@ class Findings(Case):
 
 
 class Totals(Case):
+    def test_a_system_tool_that_fills_one_large_block_is_followed(self) -> None:
+        fill = "dd if=/dev/zero of=/dev/null bs=100M count=1; :"
+        heap = self.audit("--heap", "sh", "-c", fill).report["heap"]
+        self.assertAlmostEqual(heap["ranks"][0]["peak_bytes"], 100 << 20, delta=3 << 20)
+
     def test_data_that_is_built_and_then_held_is_no_growth(self) -> None:
         self.assertEqual(self.audit("--heap", self.build("ends.c")).report["growth"], [])
 
