@@ -4,34 +4,74 @@
 
 #include "cli/load/load.h"
 #include "cli/render/render.h"
-#include "cli/run/child.h"
-#include "cli/run/describe.h"
-#include "cli/run/environment.h"
-#include "cli/run/folder.h"
-#include "cli/run/signals.h"
+#include "cli/run/monitor.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
 #include "cli/timeline/usage.h"
+#include "finding/record/store.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <time.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* How long, and for how many of the next ranks, a rank with findings waits before it fails. */
-#define PATIENCE_SECONDS 30
-#define PATIENCE_RANKS 256
-#define POLL_MICROSECONDS 20000
+/* Launchers end a job with SIGKILL, and without --out nothing would be left to report from. So a
+ * rank prints each misuse while its process waits at a FIFO; see finding/record/store.c. */
+typedef struct watch {
+    const request *asked;
+    const run_folder *folder;
+    int fifo;
+    map printed; /* each finding to the count that it had when it was printed */
+} watch;
 
-/* A launcher ends every rank as soon as one fails, which would cut short those that still work
- * after MPI_Finalize, or are in Memcheck's leak check. */
-static void wait_for_other_ranks(const run_folder *folder)
+/* From now on SIGIO says that a process waits. If that cannot be had, all is printed at the end. */
+static void watch_start(watch *rank)
 {
-    const run_record *own = &folder->record;
-    const time_t deadline = time(NULL) + PATIENCE_SECONDS;
-    for (int64_t step = 1; step < own->size && step <= PATIENCE_RANKS; step++)
-        while (folder_rank_is_running(folder, (int32_t)((own->rank + step) % own->size)) &&
-               time(NULL) < deadline)
-            usleep(POLL_MICROSECONDS);
+    const char *path =
+        arena_format(rank->folder->memory, "%s" HAFT_WATCHER_SUFFIX, rank->folder->record.path);
+    rank->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (rank->fifo < 0 || fcntl(rank->fifo, F_SETOWN, getpid()) != 0 ||
+        fcntl(rank->fifo, F_SETFL, O_NONBLOCK | O_ASYNC) != 0)
+        unlink(path);
+}
+
+static void **slot_of(watch *rank, const report_finding *finding)
+{
+    const char *key =
+        arena_format(rank->folder->memory, "%zu %s %s %s", finding->site->place, finding->problem,
+                     finding->kind, finding->clues.count ? "" : finding->detail);
+    return map_slot(rank->folder->memory, &rank->printed, key, strlen(key));
+}
+
+static void print_news(watch *rank)
+{
+    report *job = report_new_beside(rank->asked->job);
+    FOR_EACH_AT (rule, rank->asked->job->suppressions)
+        ARRAY_ADD(&job->memory, job->suppressions, *rule);
+    load_rank(job, rank->folder->path, &rank->folder->record);
+    baseline_compare(rank->asked->baseline, job);
+    FOR_EACH (finding, job->findings) {
+        void **slot = slot_of(rank, finding);
+        if (!*slot && strcmp(finding->problem, "leak") != 0) {
+            render_finding(finding, stderr);
+            *slot = (void *)(uintptr_t)finding->count;
+        }
+    }
+    fflush(stderr);
+    report_free(job);
+}
+
+/* Prints what is new, and lets the process go on. */
+static void watch_answer(void *context)
+{
+    watch *const rank = context;
+    int waiting = 0;
+    while (ioctl(rank->fifo, FIONREAD, &waiting) == 0 && waiting > 0) {
+        print_news(rank);
+        for (char byte; waiting > 0 && read(rank->fifo, &byte, 1) == 1;)
+            waiting--;
+    }
 }
 
 /* What such a process leaks is not known yet, so the run must not pass. */
@@ -75,11 +115,13 @@ static int run_and_report(const request *asked, run_folder *folder)
     report *job = asked->job;
     run_record *record = &folder->record;
     const bool inside = record->rank != NO_RANK;
-    watch rank = {.job = job, .baseline = asked->baseline, .folder = folder, .fifo = -1};
+    watch rank = {.asked = asked, .folder = folder, .fifo = -1};
     if (inside && !asked->out && !folder->trouble)
         watch_start(&rank);
     environment_direct(&job->memory, &asked->checks, folder->path, record);
-    record->status = child_run(asked->operands, &rank);
+    const pid_t child = child_start(asked->operands);
+    record->status =
+        child < 0 ? RUN_FAILED : child_end(monitor_wait(folder, child, watch_answer, &rank));
     record->ended = true;
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */
@@ -95,13 +137,15 @@ static int run_and_report(const request *asked, run_folder *folder)
     if (folder->trouble)
         report_error(job, "%s", folder->trouble);
     baseline_compare(asked->baseline, job);
-    watch_end(&rank);
+    FOR_EACH (finding, job->findings)
+        finding->printed = rank.printed.entries && finding->count &&
+                           (uintptr_t)*slot_of(&rank, finding) == finding->count;
     print_outcome(asked, record);
     if (record->status || (!report_is_incomplete(job) && !job->findings.count))
         return record->status;
     if (inside && asked->out && !record->spawned) {
         signals_release();
-        wait_for_other_ranks(folder);
+        folder_wait_for_other_ranks(folder);
     }
     return job->errors.count || !job->findings.count ? RUN_FAILED : RUN_FINDINGS;
 }
@@ -119,17 +163,14 @@ int command_run(const request *asked)
         return status;
 
     signals_hold();
-    run_folder folder = {.memory = memory, .record = describe_run(memory, arguments)};
+    run_folder folder = {.memory = memory, .record = environment_describe_run(memory, arguments)};
     folder.record.may_be_empty = asked->checks.heap != NULL;
-    const bool may_start = folder_begin(&folder, asked->out);
-    if (!asked->out)
-        sweeper_start(folder.path);
-    if (!may_start)
+    if (folder_begin(&folder, asked->out)) {
+        status = run_and_report(asked, &folder);
+    } else {
         complain("%s", folder.trouble);
-    status = may_start ? run_and_report(asked, &folder) : RUN_FAILED;
-    if (folder.record_file)
-        fclose(folder.record_file);
-    if (!asked->out)
-        sweeper_finish(folder.path);
+        status = RUN_FAILED;
+    }
+    folder_close(&folder);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "audit/hook/hook.h"
 #include "audit/start.h"
 #include "base/launcher.h"
-#include "finding/record/program.h"
+#include "finding/record/notice.h"
 #include "finding/record/vitals.h"
 #include "valgrind/annotate.h"
 

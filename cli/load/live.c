@@ -5,8 +5,6 @@
  * only where this host would see the lock. */
 #include "cli/load/readers.h"
 
-#include "cli/load/records.h"
-
 #include <errno.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -132,17 +130,6 @@ static bool copy_words(input *into, int descriptor, size_t file_size)
     return fits;
 }
 
-/* copy_words fails if the file has just grown, so it is tried again for as long as that goes on. */
-static bool copy_growing_file(input *into, int descriptor)
-{
-    struct stat status;
-    for (off_t tried = 0; fstat(descriptor, &status) == 0 && status.st_size > tried;
-         tried = status.st_size)
-        if (copy_words(into, descriptor, (size_t)status.st_size))
-            return true;
-    return false;
-}
-
 const char *live_read(input *into, const char *path, process_state *seen)
 {
     *seen = STATE_ENDED;
@@ -160,9 +147,12 @@ const char *live_read(input *into, const char *path, process_state *seen)
         *seen = process >= 0 || haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS)
                     ? STATE_RUNNING
                     : state_of_silent(descriptor, &start.vitals, status.st_dev);
-        copied = *seen == STATE_RUNNING && haft_vitals_same_kernel(&start.vitals) &&
-                 copy_growing_file(into, descriptor);
     }
+    /* copy_words fails if the file has just grown, so it is tried for as long as that goes on. */
+    if (*seen == STATE_RUNNING && haft_vitals_same_kernel(&start.vitals))
+        for (off_t tried = 0; !copied && fstat(descriptor, &status) == 0 && status.st_size > tried;
+             tried = status.st_size)
+            copied = copy_words(into, descriptor, (size_t)status.st_size);
     /* Up to half of a file is room for more records, which only a live process can fill. */
     const bool may_grow = state_may_run(*seen) || start.header.length < sizeof start;
     const size_t wanted = may_grow ? SIZE_MAX : (size_t)start.header.length;

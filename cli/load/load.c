@@ -3,13 +3,10 @@
 #include "cli/load/load.h"
 
 #include "cli/load/readers.h"
-#include "cli/load/records.h"
 #include "cli/load/runs.h"
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
-#include "cli/timeline/usage.h"
 #include "finding/record/notice.h"
-#include "finding/record/store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -33,8 +30,7 @@ typedef struct loader {
     map told_to_end;      /* the targets of all notices of ended workers */
     size_t left_out;
     size_t progress;
-    bool shows_progress;
-    bool on_terminal;
+    size_t progress_step; /* 0 if no progress is shown */
     bool skips_logs;
 } loader;
 
@@ -46,11 +42,10 @@ static const char *path_of(loader *in, arena *memory, const char *name)
 
 static void count_file(loader *in)
 {
-    const size_t step = in->on_terminal ? TERMINAL_PROGRESS_STEP : PROGRESS_STEP;
-    if (!in->shows_progress || ++in->progress % step != 0 || in->names.count < 2 * step)
+    if (!in->progress_step || ++in->progress % in->progress_step != 0)
         return;
     fprintf(stderr, "haft: read %zu of %zu files%s", in->progress, in->names.count,
-            in->on_terminal ? "\r" : "\n");
+            in->progress_step == TERMINAL_PROGRESS_STEP ? "\r" : "\n");
     fflush(stderr);
 }
 
@@ -232,59 +227,42 @@ static const char *read_notice(loader *in, const char *name, const char *path)
     return NULL;
 }
 
-static void read_file(loader *in, const char *name)
+/* In the order of reading. Notices explain the other files, and a process under Memcheck may have a
+ * findings file too. Records are read before all of these, and event logs after. */
+static const struct file_kind {
+    const char *suffix;
+    const char *(*read)(loader *in, const char *name, const char *path);
+} file_kinds[] = {
+    {HAFT_NOTICE_SUFFIX, read_notice},
+    {HAFT_STORE_SUFFIX, read_findings_file},
+    {MEMCHECK_SUFFIX, read_memcheck_file},
+};
+
+static void read_files(loader *in, const struct file_kind *kind)
 {
-    report *job = in->job;
-    const char *path = path_of(in, &job->memory, name);
-    const char *trouble = NULL;
-    const size_t left_out = in->left_out;
-    if (text_ends_with(name, HAFT_STORE_SUFFIX))
-        trouble = read_findings_file(in, name, path);
-    else if (text_ends_with(name, MEMCHECK_SUFFIX))
-        trouble = read_memcheck_file(in, name, path);
-    else if (text_ends_with(name, HAFT_NOTICE_SUFFIX))
-        trouble = read_notice(in, name, path);
-    else if (!is_process_file(name) && !text_matches(ATTEMPT_PREFIX "*", name))
-        report_note(job, "%s is not one of haft's files, and was not read", path);
-    if (trouble)
-        report_error(job, "cannot read %s: %s", path, trouble);
-    if (in->own_files && in->left_out == left_out && is_process_file(name) &&
-        !text_ends_with(name, HAFT_LOG_SUFFIX))
-        ARRAY_ADD(&job->memory, *in->own_files, name);
-    count_file(in);
+    FOR_EACH (name, in->names) {
+        if (!text_ends_with(name, kind->suffix))
+            continue;
+        const char *const path = path_of(in, &in->job->memory, name);
+        const size_t left_out = in->left_out;
+        const char *const trouble = kind->read(in, name, path);
+        if (trouble)
+            report_error(in->job, "cannot read %s: %s", path, trouble);
+        if (in->own_files && in->left_out == left_out)
+            ARRAY_ADD(&in->job->memory, *in->own_files, name);
+        count_file(in);
+    }
 }
 
-typedef enum reading_turn {
-    FIRST,
-    SECOND,
-    LAST,
-    NEVER
-} reading_turn;
-
-/* Notices explain the other files. A process under Memcheck may have a findings file too. */
-static reading_turn turn_of(const char *name)
+static void explain_other_name(loader *in, const char *name)
 {
-    if (text_ends_with(name, HAFT_NOTICE_SUFFIX))
-        return FIRST;
-    return text_ends_with(name, MEMCHECK_SUFFIX) ? LAST
-           : text_ends_with(name, RECORD_SUFFIX) ? NEVER
-                                                 : SECOND;
-}
-
-static void read_process_files(loader *in)
-{
-    runs_choose(&in->runs);
-    if (in->runs.latest)
-        in->job->command = arena_text(&in->job->memory, in->runs.latest->command);
-    FOR_EACH (name, in->names)
-        map_add(&in->scratch, &in->present, name);
-    for (reading_turn turn = FIRST; turn < NEVER; turn++)
-        FOR_EACH (name, in->names)
-            if (turn_of(name) == turn)
-                read_file(in, name);
-    if (in->on_terminal && in->names.count >= (size_t)2 * TERMINAL_PROGRESS_STEP)
-        fprintf(stderr, "%60s\r", "");
-    report_close(in->job);
+    const char *const path = path_of(in, &in->scratch, name);
+    if (!text_matches(ATTEMPT_PREFIX "*", name))
+        report_note(in->job, "%s is not one of haft's files, and was not read", path);
+    else if (in->runs.latest &&
+             record_is_other_attempt(in->runs.latest, name + strlen(ATTEMPT_PREFIX)))
+        report_note(in->job, "the job was requeued; for an earlier attempt, run haft report %s",
+                    path);
 }
 
 static void check_listed_files(loader *in)
@@ -298,13 +276,26 @@ static void check_listed_files(loader *in)
     }
 }
 
-static void name_earlier_attempts(loader *in)
+static void read_process_files(loader *in)
 {
+    report *job = in->job;
+    runs_choose(&in->runs);
+    if (in->runs.latest)
+        job->command = arena_text(&job->memory, in->runs.latest->command);
     FOR_EACH (name, in->names)
-        if (in->runs.latest && text_matches(ATTEMPT_PREFIX "*", name) &&
-            record_is_other_attempt(in->runs.latest, name + strlen(ATTEMPT_PREFIX)))
-            report_note(in->job, "the job was requeued; for an earlier attempt, run haft report %s",
-                        path_of(in, &in->scratch, name));
+        map_add(&in->scratch, &in->present, name);
+    for (size_t row = 0; row < COUNT_OF(file_kinds); row++)
+        read_files(in, &file_kinds[row]);
+    FOR_EACH (name, in->names) {
+        const bool is_other = !is_process_file(name) && !text_ends_with(name, RECORD_SUFFIX);
+        if (is_other)
+            explain_other_name(in, name);
+        if (is_other || text_ends_with(name, HAFT_LOG_SUFFIX))
+            count_file(in);
+    }
+    if (in->progress_step == TERMINAL_PROGRESS_STEP)
+        fprintf(stderr, "%60s\r", "");
+    report_close(job);
 }
 
 /* Reads the files in `names`, which belong to the runs in `runs`. */
@@ -317,7 +308,6 @@ static void load(loader *in, bool is_one_rank)
     if (in->left_out)
         report_note(job, "%zu file%s of other runs left out", in->left_out,
                     haft_plural(in->left_out));
-    name_earlier_attempts(in);
     if (!in->skips_logs)
         timeline_load(job);
     usage_close(job);
@@ -333,15 +323,14 @@ static void load(loader *in, bool is_one_rank)
 static loader list_folder(report *job, const char *folder, bool is_glance)
 {
     job->folder = folder;
-    loader in = {.job = job,
-                 .shows_progress = !is_glance,
-                 .on_terminal = !is_glance && isatty(STDERR_FILENO),
-                 .skips_logs = is_glance};
+    loader in = {.job = job, .skips_logs = is_glance};
     if (!folder_list(&job->memory, folder, &in.names)) {
         report_error(job, "cannot read the folder %s: %s", folder,
                      errno == EOVERFLOW ? "it has more than 10 million files" : strerror(errno));
         in.names.count = 0;
     }
+    const size_t step = isatty(STDERR_FILENO) ? TERMINAL_PROGRESS_STEP : PROGRESS_STEP;
+    in.progress_step = is_glance || in.names.count < 2 * step ? 0 : step;
     return in;
 }
 

@@ -2,7 +2,6 @@
  * symbolised when a finding needs it, so a clean run opens no binary. */
 #include "cli/load/readers.h"
 
-#include "cli/load/records.h"
 #include "cli/report/owner.h"
 #include "cli/support/text.h"
 #include "finding/report.h"

@@ -1,5 +1,5 @@
 /* From totals, pending changes and histories to what each stack holds. No figure is trusted. */
-#include "cli/load/records.h"
+#include "cli/load/readers.h"
 
 typedef struct stored_total {
     haft_total_record record;

@@ -1,5 +1,5 @@
 /* A process's state, its resident memory and limits, and the evidence that it ran out of memory. */
-#include "cli/load/records.h"
+#include "cli/load/readers.h"
 
 #include <signal.h>
 #include <string.h>

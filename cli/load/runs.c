@@ -14,6 +14,7 @@ typedef struct launch {
     int64_t next_rank;        /* the files of lower ranks have been seen, or are missing */
     int64_t missing;
     text_buffer missing_ranges;
+    map recorded_ranks;
     bool has_files;
     bool needs_files; /* it does not pass if no process was audited */
 } launch;
@@ -42,9 +43,9 @@ static launch *launch_of_record(run_set *runs, const run_record *record)
     if (record->rank == NO_RANK)
         return new_launch(runs, record);
     void **slot = slot_of_job(runs, record->id, record->spawned);
-    if (!*slot)
-        *slot = new_launch(runs, record);
-    return *slot;
+    launch *const of = *slot = *slot ?: new_launch(runs, record);
+    *map_slot(&runs->memory, &of->recorded_ranks, &record->rank, sizeof record->rank) = of;
+    return of;
 }
 
 static bool goes_with(const run_record *record, const run_record *latest)
@@ -66,11 +67,9 @@ void runs_choose(run_set *runs)
     if (!runs->records.count)
         new_launch(runs, NULL);
     uint64_t start_ns = UINT64_MAX;
-    for (size_t index = 0; latest && index < runs->records.count; index++) {
-        const run_record *record = &runs->records.items[index];
-        if (record->started_ns < start_ns && goes_with(record, latest))
-            start_ns = record->started_ns;
-    }
+    FOR_EACH_AT (record, runs->records)
+        if (latest && goes_with(record, latest))
+            start_ns = MIN(start_ns, record->started_ns);
     FOR_EACH_AT (record, runs->records) {
         const bool belongs =
             !latest || (shared && !record_is_other_attempt(latest, record->attempt)) ||
@@ -83,34 +82,17 @@ void runs_choose(run_set *runs)
     }
 }
 
-static void **slot_of_rank(run_set *runs, const launch *of, int32_t rank)
-{
-    const uintptr_t key[] = {(uintptr_t)of, (uintptr_t)rank};
-    return map_slot(&runs->memory, &runs->recorded_ranks, key, sizeof key);
-}
-
-/* Finds the launch of a rank whose record is lost, so that its files are still read. If the launch
- * has a record of that rank, the file is from an earlier run. */
-static launch *launch_without_record(run_set *runs, const char *run_id, int32_t rank)
-{
-    launch *of = *slot_of_job(runs, run_id, false);
-    if (!of)
-        return &replaced;
-    const size_t unlisted = runs->recorded_ranks.entries ? 0 : runs->records.count;
-    for (size_t index = 0; index < unlisted; index++) {
-        run_record *record = &runs->records.items[index];
-        const launch *owner = map_find(&runs->launches_by_id, record->id, strlen(record->id));
-        *slot_of_rank(runs, owner, record->rank) = record;
-    }
-    return *slot_of_rank(runs, of, rank) ? &replaced : of;
-}
-
 static launch *launch_of(run_set *runs, const char *run_id, int32_t rank)
 {
     launch *of = map_find(&runs->launches_by_id, run_id, strlen(run_id));
     if (of)
         return of;
-    return runs->latest ? launch_without_record(runs, run_id, rank) : runs->launches.items[0];
+    if (!runs->latest)
+        return runs->launches.items[0];
+    /* The files of a rank whose record is lost are still read. But if the launch has a record of
+     * that rank, this file is from an earlier run. */
+    of = *slot_of_job(runs, run_id, false);
+    return of && !map_find(&of->recorded_ranks, &rank, sizeof rank) ? of : &replaced;
 }
 
 bool runs_include(run_set *runs, const char *run_id, int32_t rank)

@@ -13,7 +13,6 @@ typedef struct run_set {
     ARRAY(struct launch *) launches; /* those that belong in the report */
     map launches_by_id;              /* with the ids of replaced runs too */
     map launches_by_job;
-    map recorded_ranks;
 } run_set;
 
 void runs_choose(run_set *runs);

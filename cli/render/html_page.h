@@ -4,7 +4,7 @@
 #define HAFT_CLI_RENDER_HTML_PAGE_H
 
 #include "cli/render/words.h"
-#include "cli/support/units.h"
+#include "cli/support/text.h"
 
 /* Of each list of findings, this many come with source lines and stacks, and the rest up to the
  * second figure with their sites only. */

@@ -3,7 +3,6 @@
 
 #include "cli/render/words.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "cli/timeline/timeline.h"
 
 #include <string.h>

@@ -2,7 +2,6 @@
 #include "cli/render/words.h"
 
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "finding/text.h"
 
 #include <inttypes.h>

@@ -1,16 +1,25 @@
-/* The environment in which haft run starts its command. haft's other files are found relative to
- * the running command, so that a build tree works, and an installed tree can be moved. */
+/* Reads from the environment which job a haft run belongs to, and sets the one for its command.
+ *
+ * The runs of a job's ranks do not communicate, so they have only the launcher's variables to agree
+ * by. haft's other files are found relative to the running command, so that a build tree works, and
+ * an installed tree can be moved. */
 #include "cli/run/environment.h"
 
+#include "base/io.h"
+#include "base/launcher.h"
 #include "cli/layout.h"
 #include "cli/report/report.h"
 #include "cli/run/child.h"
+#include "cli/support/input.h"
 #include "cli/support/text.h"
+#include "finding/record/vitals.h"
 
-#include <ctype.h>
-#include <errno.h>
+#include <inttypes.h>
+#include <sys/random.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#define COMMAND_LIMIT 1000
 #define DEFAULT_STACK_DEPTH "16"
 
 /* Before the user's own VALGRIND_OPTS, which can thus change them. The suppressions of MPI's noise
@@ -18,6 +27,108 @@
 #define MEMCHECK_DEFAULTS                                                            \
     "--leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite " \
     "--num-callers=50"
+
+static const char *command_text(arena *memory, char *const *arguments)
+{
+    const char *text = arguments[0];
+    for (size_t index = 1; arguments[index]; index++) {
+        if (strlen(text) + strlen(arguments[index]) > COMMAND_LIMIT)
+            return arena_format(memory, "%s ...", text);
+        text = arena_format(memory, "%s %s", text, arguments[index]);
+    }
+    return text;
+}
+
+static const char *text_of(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static bool is_in_slurm_step(void)
+{
+    return haft_launcher_number("SLURM_STEP_ID") >= 0;
+}
+
+/* Hydra puts no name of the job in the environment. But its proxy made the PMI socket, and every
+ * proxy of a job is told the port on which mpiexec listens. Returns 0 if that is not to be had. */
+static long hydra_port(arena *memory)
+{
+    struct ucred maker;
+    socklen_t size = sizeof maker;
+    input words = {0};
+    if (getsockopt(haft_launcher_number("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0)
+        input_read(&words, arena_format(memory, "/proc/%d/cmdline", (int)maker.pid), MEBIBYTE);
+    static const char flag[] = "--control-port";
+    const char *found = words.size ? memmem(words.bytes, words.size, flag, sizeof flag) : NULL;
+    const char *colon = found ? strrchr(found + sizeof flag, ':') : NULL;
+    const long port = colon ? strtol(colon + 1, NULL, 10) : 0;
+    memory_free(words.bytes);
+    return port;
+}
+
+/* The name is the same on every rank, and another in the next job. */
+static const char *job_name(arena *memory, const haft_launcher *launcher)
+{
+    const long port = hydra_port(memory);
+    if (port)
+        return arena_format(memory, "hydra %ld", port);
+    if (strcmp(launcher->job, "SLURM_JOB_ID") == 0)
+        return arena_format(memory, "%s.%s", text_of(launcher->job), text_of("SLURM_STEP_ID"));
+    /* Slurm's cray_shasta plugin sets both, and its PMI_JOBID is the same in every step. */
+    if (strcmp(launcher->job, "PMI_JOBID") == 0 && getenv("PALS_APID"))
+        return arena_text(memory, text_of("PALS_APID"));
+    /* Flux sets PMI_RANK, but no PMI_JOBID. */
+    return arena_text(memory, getenv(launcher->job) ?: text_of("FLUX_JOB_ID"));
+}
+
+static void describe_slurm_job(arena *memory, const char *program, run_record *record)
+{
+    /* A job that is requeued keeps its number. */
+    const char *const job = text_of("SLURM_JOB_ID");
+    const char *const restarts = text_of("SLURM_RESTART_COUNT");
+    record->attempt =
+        arena_format(memory, "%llu-%llu", strtoull(job, NULL, 10), strtoull(restarts, NULL, 10));
+    /* Whatever a batch script runs is a step. At the prompt of an allocation only what srun starts
+     * is, and anything else is more likely a rerun. */
+    if (record->scripted || strcmp(text_base_name(program), "srun") == 0 ||
+        (record->rank != NO_RANK && is_in_slurm_step()))
+        record->batch = arena_format(memory, "%s%s%s", job, *restarts ? " restart " : "", restarts);
+}
+
+run_record environment_describe_run(arena *memory, char *const *arguments)
+{
+    run_record record = {.job = "",
+                         .batch = "",
+                         .attempt = "",
+                         .command = command_text(memory, arguments),
+                         .started_ns = haft_nanoseconds(CLOCK_REALTIME),
+                         .rank = NO_RANK,
+                         .host = haft_vitals_this_host(),
+                         .pid = getpid(),
+                         .start_ticks = haft_process_read(getpid(), HAFT_PROCESS_START_TICKS),
+                         .scripted = strcmp(text_of("ENVIRONMENT"), "BATCH") == 0};
+    /* A launcher may be started from a shell that is itself a task of srun. And Slurm gives a
+     * batch script a rank too, but no step. */
+    const haft_launcher *const launcher = haft_launcher_in_use();
+    if (launcher && !haft_is_launcher(arguments[0]) &&
+        (strcmp(launcher->job, "SLURM_JOB_ID") != 0 || is_in_slurm_step())) {
+        record.rank = haft_launcher_number(launcher->rank);
+        record.size = MAX(haft_launcher_number(launcher->size), 0);
+        record.spawned = haft_launcher_number("PMI_SPAWNED") > 0 || getenv("OMPI_PARENT_PORT");
+        record.job = job_name(memory, launcher);
+    }
+    if (getenv("SLURM_JOB_ID"))
+        describe_slurm_job(memory, arguments[0], &record);
+    uint64_t token;
+    if (getrandom(&token, sizeof token, 0) < 0)
+        token = record.started_ns;
+    const uint64_t job =
+        text_hash(TEXT_HASH_START + (uint64_t)record.size, record.job, strlen(record.job));
+    record.id =
+        arena_format(memory, "%0*" PRIx32 "%016" PRIx64, RUN_ID_JOB_DIGITS, (uint32_t)job, token);
+    return record;
+}
 
 /* The absolute path of the file @p name, or NULL. @p built and @p installed are its folder in a
  * build tree and once installed, relative to the command. */
@@ -69,16 +180,6 @@ static bool preload(arena *memory, const char *built, const char *name)
     return true;
 }
 
-static void choose_mpi(arena *memory, const char *given)
-{
-    char *name = arena_text(memory, given);
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    if (strcmp(name, "mpich") != 0 && strcmp(name, "openmpi") != 0)
-        refuse("--mpi is mpich or openmpi, not '%s'", given);
-    setenv("HAFT_MPI", name, 1);
-}
-
 static bool add_memcheck(arena *memory)
 {
     if (child_find("valgrind") != 0)
@@ -97,8 +198,12 @@ static bool add_memcheck(arena *memory)
 
 bool environment_preload(arena *memory, const run_checks *asked)
 {
-    if (asked->mpi)
-        choose_mpi(memory, asked->mpi);
+    if (asked->mpi) {
+        const char *const name = strcasecmp(asked->mpi, "mpich") == 0 ? "mpich" : "openmpi";
+        if (strcasecmp(asked->mpi, name) != 0)
+            refuse("--mpi is mpich or openmpi, not '%s'", asked->mpi);
+        setenv("HAFT_MPI", name, 1);
+    }
     if (!LAYOUT_HAS_AUDITOR && (asked->mpi || asked->heap || asked->buffers)) {
         complain("this haft was built without its auditor, which --mpi, --heap and --buffers need");
         return false;

@@ -1,4 +1,4 @@
-/* The environment in which haft run starts its command. */
+/* The environment that haft run finds, and the one in which it starts its command. */
 #ifndef HAFT_CLI_RUN_ENVIRONMENT_H
 #define HAFT_CLI_RUN_ENVIRONMENT_H
 
@@ -12,6 +12,9 @@ typedef struct run_checks {
     bool valgrind;
     bool log;
 } run_checks;
+
+/* The record of this process's run of the command @p arguments, with its place in its job. */
+run_record environment_describe_run(arena *memory, char *const *arguments);
 
 /* Finds and sets what is preloaded. Returns false after saying what is wrong. */
 bool environment_preload(arena *memory, const run_checks *asked);

@@ -18,11 +18,9 @@
 #include "finding/record/vitals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 /* An empty record that is younger than this has just been made, and is not locked yet. */
@@ -30,6 +28,11 @@
 
 /* A process's file names its run within this many bytes. */
 #define FILE_START_SIZE 16384
+
+/* How long, and for how many of the next ranks, a rank with findings waits before it fails. */
+#define PATIENCE_SECONDS 30
+#define PATIENCE_RANKS 256
+#define POLL_MICROSECONDS 20000
 
 typedef enum fate {
     GONE,
@@ -39,31 +42,44 @@ typedef enum fate {
     STUCK,        /* errno says why it could not be removed */
 } fate;
 
-static bool make_folder(run_folder *folder, char *path, bool is_template)
+/* Makes the folder @p path and those above it. For a temporary folder @p path is a template. */
+static bool make_folder(run_folder *folder, char *path)
 {
-    for (char *slash = path; !is_template && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = path; !folder->is_temporary && (slash = strchr(slash + 1, '/'));
+         *slash = '/') {
         *slash = '\0';
         mkdir(path, 0777);
     }
     char absolute[PATH_MAX];
-    if (!(is_template ? mkdtemp(path) != NULL : mkdir(path, 0777) == 0 || errno == EEXIST) ||
-        !realpath(path, absolute))
+    const bool exists =
+        folder->is_temporary ? mkdtemp(path) != NULL : mkdir(path, 0777) == 0 || errno == EEXIST;
+    if (!exists || !realpath(path, absolute))
         return false;
     folder->path = arena_text(folder->memory, absolute);
     return true;
 }
 
+static void remove_folder(const char *folder)
+{
+    arena scratch = {0};
+    text_list names = {0};
+    folder_list(&scratch, folder, &names);
+    FOR_EACH (name, names)
+        unlink(arena_format(&scratch, "%s/%s", folder, name));
+    rmdir(folder);
+    arena_free(&scratch);
+}
+
+static void sweep_when_haft_ends(const void *folder)
+{
+    setsid(); /* out of the group that the launcher kills */
+    if (read(STDIN_FILENO, &(char){0}, 1) == 0)
+        remove_folder(folder);
+}
+
 static const char *path_in(const run_folder *folder, arena *scratch, const char *name)
 {
     return arena_format(scratch, "%s/%s", folder->path, name);
-}
-
-static bool is_still_written(const char *path)
-{
-    const int descriptor = text_ends_with(path, HAFT_STORE_SUFFIX) ? input_open(path) : -1;
-    const bool locked = haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS);
-    close(descriptor);
-    return locked;
 }
 
 /* Removes a file, or moves it into @p subfolder if that is not NULL. A process that has outlived
@@ -72,7 +88,10 @@ static bool clear_away(const run_folder *folder, arena *scratch, const char *nam
                        const char *subfolder)
 {
     const char *const path = path_in(folder, scratch, name);
-    return is_still_written(path) ||
+    const int descriptor = text_ends_with(name, HAFT_STORE_SUFFIX) ? input_open(path) : -1;
+    const bool is_still_written = haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS);
+    close(descriptor);
+    return is_still_written ||
            (subfolder ? rename(path, arena_format(scratch, "%s/%s", subfolder, name))
                       : unlink(path)) == 0 ||
            errno == ENOENT;
@@ -254,15 +273,6 @@ static bool is_others_record(const run_folder *folder, const char *name)
            strcmp(name, text_base_name(folder->record.path)) != 0;
 }
 
-static bool replace_the_rest(run_folder *folder, const text_list *names)
-{
-    FOR_EACH (name, *names)
-        if (is_others_record(folder, name) && !is_usual_name(&folder->record, name) &&
-            replace(folder, name) == STUCK)
-            return false;
-    return true;
-}
-
 /* Files that no record lists were left by a run that was killed, unless another run is going. The
  * folder is listed again, in case one has begun since @p names was made. */
 static bool remove_unlisted(const run_folder *folder, arena *scratch, const text_list *names)
@@ -289,11 +299,14 @@ static bool take_place(run_folder *folder)
     arena scratch = {0};
     text_list names = {0};
     bool ready = !(around || tidies) || folder_list(&scratch, folder->path, &names);
-    if (ready && tidies)
-        ready = replace_the_rest(folder, &names) &&
-                (!around || remove_unlisted(folder, &scratch, &names));
-    for (size_t index = 0; around && index < names.count; index++)
-        map_add(folder->memory, &folder->older, names.items[index]);
+    FOR_EACH (name, names) {
+        if (ready && tidies && is_others_record(folder, name) && !is_usual_name(own, name))
+            ready = replace(folder, name) != STUCK;
+        if (around)
+            map_add(folder->memory, &folder->older, name);
+    }
+    if (ready && tidies && around)
+        ready = remove_unlisted(folder, &scratch, &names);
     arena_free(&scratch);
     return ready && (!own->shared || record_write_shared(folder->record_file));
 }
@@ -305,10 +318,14 @@ bool folder_begin(run_folder *folder, const char *out)
                            : arena_format(folder->memory, "%s/haft-XXXXXX",
                                           temporary && *temporary ? temporary : "/tmp");
     folder->path = folder->record.path = path;
-    const bool made = make_folder(folder, path, !out);
-    if (made && take_place(folder))
-        return true;
+    folder->is_temporary = !out;
+    const bool made = make_folder(folder, path);
+    const bool ready = made && take_place(folder);
     const int error = errno;
+    if (folder->is_temporary)
+        folder->sweeper = helper_start(sweep_when_haft_ends, folder->path);
+    if (ready)
+        return true;
     folder->trouble = arena_format(folder->memory, "cannot %s the folder %s: %s",
                                    made ? "write in" : "make", path, strerror(error));
     return error == ENOSPC || error == EDQUOT || error == EFBIG;
@@ -331,7 +348,7 @@ void folder_end(run_folder *folder)
             arena_format(folder->memory, "cannot write %s: %s", own->path, strerror(errno));
 }
 
-bool folder_rank_is_running(const run_folder *folder, int32_t rank)
+static bool rank_is_running(const run_folder *folder, int32_t rank)
 {
     arena scratch = {0};
     bool running = false;
@@ -342,4 +359,24 @@ bool folder_rank_is_running(const run_folder *folder, int32_t rank)
     }
     arena_free(&scratch);
     return running;
+}
+
+void folder_wait_for_other_ranks(const run_folder *folder)
+{
+    const run_record *own = &folder->record;
+    const time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    for (int64_t step = 1; step < own->size && step <= PATIENCE_RANKS; step++)
+        while (rank_is_running(folder, (int32_t)((own->rank + step) % own->size)) &&
+               time(NULL) < deadline)
+            usleep(POLL_MICROSECONDS);
+}
+
+void folder_close(run_folder *folder)
+{
+    if (folder->record_file)
+        fclose(folder->record_file);
+    if (folder->is_temporary) {
+        remove_folder(folder->path);
+        helper_end(&folder->sweeper);
+    }
 }

@@ -3,6 +3,7 @@
 #define HAFT_CLI_RUN_FOLDER_H
 
 #include "cli/load/run_record.h"
+#include "cli/run/child.h"
 
 typedef struct run_folder {
     arena *memory;
@@ -11,6 +12,8 @@ typedef struct run_folder {
     FILE *record_file;   /* locked for as long as the run lasts */
     map older;           /* around a launcher: the names that were there when the run began */
     const char *trouble; /* why the run's files cannot be relied on, or NULL */
+    helper sweeper;      /* removes a temporary folder if haft is killed */
+    bool is_temporary;
 } run_folder;
 
 /* Makes the folder @p out, or a temporary one if that is NULL. Then writes the start of `record`,
@@ -21,7 +24,12 @@ bool folder_begin(run_folder *folder, const char *out);
 /* Writes the end of `record`, or sets `trouble`. Call it after reading the run's files. */
 void folder_end(run_folder *folder);
 
-/* Whether the haft run of another rank of this job has yet to end. */
-bool folder_rank_is_running(const run_folder *folder, int32_t rank);
+/* Gives the other ranks of this job some time to end. A launcher ends every rank as soon as one
+ * fails, which would cut short those that still work after MPI_Finalize, or are in Memcheck's leak
+ * check. */
+void folder_wait_for_other_ranks(const run_folder *folder);
+
+/* Unlocks the record, and removes a temporary folder. */
+void folder_close(run_folder *folder);
 
 #endif

@@ -13,13 +13,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define SUPPRESSION_LIMIT 16
@@ -105,11 +102,8 @@ static void restart(const char *program, int argc, char **argv, const char *supp
     snprintf(file_option, sizeof file_option, "--xml-file=%%q{HAFT_OUT}/%s", name);
     snprintf(comment_option, sizeof comment_option, "--xml-user-comment=%s", comment);
     size_t count = HAFT_COUNT_OF(fixed_options);
-    const size_t room = (count + 2 + SUPPRESSION_LIMIT + (size_t)argc + 1) * sizeof(char *);
-    const char **arguments =
-        mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (arguments == MAP_FAILED)
-        return;
+    const char **const arguments =
+        alloca((count + 2 + SUPPRESSION_LIMIT + (size_t)argc + 1) * sizeof *arguments);
     memcpy(arguments, fixed_options, sizeof fixed_options);
     arguments[count++] = file_option;
     arguments[count++] = comment_option;

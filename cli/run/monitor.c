@@ -3,19 +3,17 @@
  * long one puts no load on a shared file system. */
 #include "cli/run/monitor.h"
 
-#include "base/common.h"
 #include "base/io.h"
 #include "cli/report/report.h"
+#include "cli/run/child.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "finding/record/store.h"
 #include "finding/record/vitals.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,6 +36,13 @@ typedef struct monitored {
     int folder;              /* in /proc */
     int pidfd;               /* -1 where the kernel has none */
 } monitored;
+
+typedef struct monitor {
+    const run_folder *folder;
+    pid_t child; /* the command */
+    map known_files;
+    ARRAY(monitored) processes;
+} monitor;
 
 /* PIDFD_GET_INFO, which gives the status of any process that has been waited for, from Linux 6.15
  * on. Few systems have its header yet. */
@@ -154,7 +159,7 @@ static void search(monitor *all)
     arena_free(&scratch);
 }
 
-/* Releases the processes that have ended. The child stays, since monitor_end records its end. */
+/* Releases the processes that have ended. The child stays, since record_ends records its end. */
 static void follow_all(monitor *all)
 {
     size_t kept = 0;
@@ -165,28 +170,6 @@ static void follow_all(monitor *all)
             all->processes.items[kept++] = *process;
     }
     all->processes.count = kept;
-}
-
-struct timespec monitor_tick(monitor *all)
-{
-    const uint64_t now_ns = haft_nanoseconds(CLOCK_MONOTONIC);
-    if (!all->started_ns) {
-        all->started_ns = now_ns;
-        all->sample_due_ns = haft_vitals_interval_ns(0);
-    }
-    const uint64_t ns = now_ns - all->started_ns;
-    if (ns >= all->sample_due_ns) {
-        catch_bus_errors(true);
-        if (ns >= all->search_due_ns) {
-            search(all);
-            all->search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
-        }
-        follow_all(all);
-        catch_bus_errors(false);
-        all->sample_due_ns = ns + haft_vitals_interval_ns(ns);
-    }
-    const uint64_t pause = all->sample_due_ns - ns;
-    return (struct timespec){(time_t)(pause / SECOND_NS), (long)(pause % SECOND_NS)};
 }
 
 static void record_child(haft_store_start *start, int wait_status, const struct rusage *used)
@@ -211,10 +194,8 @@ static bool is_worth_a_wait(const monitored *process, int childs_status)
     return phase != HAFT_STORE_FINISHED && (phase || childs_status);
 }
 
-void monitor_end(monitor *all, int wait_status, const struct rusage *used)
+static void record_ends(monitor *all, int wait_status, const struct rusage *used)
 {
-    catch_bus_errors(true);
-    search(all);
     int tries = DYING_TRIES;
     FOR_EACH_AT (process, all->processes) {
         if (process->start->header.pid == all->child)
@@ -224,5 +205,38 @@ void monitor_end(monitor *all, int wait_status, const struct rusage *used)
                 usleep(DYING_MICROSECONDS);
         release(process);
     }
+}
+
+int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *context),
+                 void *context)
+{
+    monitor all = {.folder = folder, .child = child};
+    const uint64_t started_ns = haft_nanoseconds(CLOCK_MONOTONIC);
+    uint64_t sample_due_ns = haft_vitals_interval_ns(0), search_due_ns = 0;
+    struct rusage used;
+    int status = 0;
+    while (wait4(child, &status, WNOHANG | WUNTRACED | WCONTINUED, &used) != child ||
+           !(WIFEXITED(status) || WIFSIGNALED(status))) {
+        const uint64_t ns = haft_nanoseconds(CLOCK_MONOTONIC) - started_ns;
+        if (ns >= sample_due_ns) {
+            catch_bus_errors(true);
+            if (ns >= search_due_ns) {
+                search(&all);
+                search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
+            }
+            follow_all(&all);
+            catch_bus_errors(false);
+            sample_due_ns = ns + haft_vitals_interval_ns(ns);
+        }
+        const uint64_t pause_ns = sample_due_ns - ns;
+        const struct timespec pause = {(time_t)(pause_ns / SECOND_NS),
+                                       (long)(pause_ns % SECOND_NS)};
+        if (signals_take(&pause, WIFSTOPPED(status)) == SIGIO)
+            on_input(context);
+    }
+    catch_bus_errors(true);
+    search(&all);
+    record_ends(&all, status, &used);
     catch_bus_errors(false);
+    return status;
 }

@@ -2,6 +2,8 @@
  * rerun, may change it. */
 #include "cli/support/input.h"
 
+#include <haft/trmem.h>
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,47 +31,34 @@ const char *input_trouble(int error)
     return error == EMEDIUMTYPE ? "it is not a regular file" : strerror(error);
 }
 
-static const char *too_large(input *into, size_t limit)
-{
-    snprintf(into->trouble, sizeof into->trouble, "it is larger than the limit of %zu MiB",
-             limit / MEBIBYTE);
-    return into->trouble;
-}
-
-/* One file that is too large for the memory must not end the report. */
-static bool make_room(input *into, size_t capacity)
-{
-    if (capacity <= into->capacity)
-        return true;
-    char *bytes = memory_try_resize(into->bytes, capacity);
-    if (bytes)
-        *into = (input){.bytes = bytes, .size = into->size, .capacity = capacity};
-    return bytes;
-}
-
 const char *input_read_start(input *into, int descriptor, size_t wanted, size_t limit)
 {
     into->size = 0;
-    struct stat status;
-    const uint64_t expected = fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
-    if (expected > limit)
-        return too_large(into, limit);
     /* The size is only a hint: a pipe has none, and a file may grow. */
-    size_t capacity = (wanted < expected ? wanted : (size_t)expected) + LEAST_CAPACITY;
-    for (ssize_t got = 1; got && into->size < wanted;) {
+    struct stat status;
+    const size_t expected = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
+    size_t capacity = MIN(wanted, expected) + LEAST_CAPACITY;
+    for (ssize_t got = 1; MAX(expected, into->size) <= limit; into->size += (size_t)got) {
+        if (!got || into->size == wanted)
+            return NULL;
         if (into->size + 1 >= capacity)
             capacity *= 2;
-        if (!make_room(into, capacity))
-            return "there is not enough memory for it";
-        const size_t room = capacity - 1 < wanted ? capacity - 1 : wanted;
-        if ((got = read(descriptor, into->bytes + into->size, room - into->size)) < 0)
+        /* One file that is too large for the memory must not end the report. */
+        if (capacity > into->capacity) {
+            char *const bytes = haft_realloc(into->bytes, capacity, HAFT_MEM_OTHER);
+            if (!bytes)
+                return "there is not enough memory for it";
+            into->bytes = bytes;
+            into->capacity = capacity;
+        }
+        got = read(descriptor, into->bytes + into->size, MIN(capacity - 1, wanted) - into->size);
+        if (got < 0)
             return strerror(errno);
-        into->size += (size_t)got;
-        into->bytes[into->size] = '\0';
-        if (into->size > limit)
-            return too_large(into, limit);
+        into->bytes[into->size + (size_t)got] = '\0';
     }
-    return NULL;
+    snprintf(into->trouble, sizeof into->trouble, "it is larger than the limit of %zu MiB",
+             limit / MEBIBYTE);
+    return into->trouble;
 }
 
 static const char *read_and_close(input *into, int descriptor, size_t limit)

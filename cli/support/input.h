@@ -4,9 +4,7 @@
 
 #include "cli/support/memory.h"
 
-#include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 #define MEBIBYTE ((size_t)1 << 20)
 

@@ -5,12 +5,10 @@
 
 #include <haft/trmem.h>
 
+#include <search.h>
 #include <stdalign.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define uthash_malloc(size) arena_resize(memory, NULL, size)
 #define uthash_free(block, size) arena_release(block)
@@ -23,10 +21,10 @@
 
 int failure_status = REPORT_INCOMPLETE;
 
-/* An arena's blocks form a ring. The arena points to an empty one, which never moves. */
+/* An arena's blocks form a list for insque and remque. Its head is empty, and never moves. */
 struct arena_block {
-    struct arena_block *previous;
     struct arena_block *next;
+    struct arena_block *previous;
     alignas(max_align_t) unsigned char bytes[];
 };
 
@@ -50,14 +48,9 @@ void *memory_new(size_t count, size_t size)
     return checked(haft_calloc(count, size, HAFT_MEM_OTHER));
 }
 
-void *memory_try_resize(void *block, size_t bytes)
-{
-    return haft_realloc(block, bytes ? bytes : 1, HAFT_MEM_OTHER);
-}
-
 void *memory_resize(void *block, size_t size)
 {
-    return checked(memory_try_resize(block, size));
+    return checked(haft_realloc(block, MAX(size, 1), HAFT_MEM_OTHER));
 }
 
 void memory_free(void *block)
@@ -67,13 +60,9 @@ void memory_free(void *block)
 
 static void *attach(arena *to, struct arena_block *block)
 {
-    if (!to->blocks) {
+    if (!to->blocks)
         to->blocks = memory_new(1, sizeof *to->blocks);
-        to->blocks->previous = to->blocks->next = to->blocks;
-    }
-    block->previous = to->blocks;
-    block->next = to->blocks->next;
-    block->previous->next = block->next->previous = block;
+    insque(block, to->blocks);
     return block->bytes;
 }
 
@@ -83,8 +72,7 @@ static struct arena_block *detach(void *bytes)
     if (!bytes)
         return NULL;
     struct arena_block *block = (struct arena_block *)bytes - 1;
-    block->previous->next = block->next;
-    block->next->previous = block->previous;
+    remque(block);
     return block;
 }
 
@@ -156,7 +144,7 @@ char *arena_format(arena *from, const char *format, ...)
 
 void arena_free(arena *from)
 {
-    while (from->blocks && from->blocks->next != from->blocks)
+    while (from->blocks && from->blocks->next)
         arena_release(from->blocks->next->bytes);
     memory_free(from->blocks);
     *from = (arena){0};

@@ -16,8 +16,6 @@
 /* Zeroed. */
 void *memory_new(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
-/* The one exception: it returns NULL, and leaves @p block as it was. */
-void *memory_try_resize(void *block, size_t bytes);
 void memory_free(void *block);
 
 /* A growing array; all zero is empty. */

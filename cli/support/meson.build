@@ -3,5 +3,4 @@ command_sources += files(
   'json.c',
   'memory.c',
   'text.c',
-  'units.c',
 )

@@ -1,4 +1,4 @@
-/* Escapes and matches users' text. It is judged as UTF-8 whatever the locale, so that a report
+/* Text is judged as UTF-8, and amounts are written, without regard to the locale. So a report
  * reads the same in a batch job as on a desktop. */
 #include "cli/support/text.h"
 
@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 /* @p plain_length gives 0 for a byte that must be escaped. */
 static const char *escaped(arena *from, const char *text, size_t (*plain_length)(const char *))
@@ -97,6 +96,49 @@ uint64_t text_hash(uint64_t hash, const void *bytes, size_t size)
     for (size_t index = 0; index < size; index++)
         hash = (hash ^ ((const unsigned char *)bytes)[index]) * UINT64_C(0x100000001b3);
     return hash;
+}
+
+typedef struct unit {
+    const char *name;
+    double size;
+} unit;
+
+const char *units_count(arena *from, int64_t count)
+{
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+    char *const text = arena_new(from, 2 * sizeof digits);
+    char *end = text;
+    for (int index = 0; index < length; index++) {
+        if (index > 0 && (length - index) % 3 == 0 && isdigit((unsigned char)digits[index - 1]))
+            *end++ = ',';
+        *end++ = digits[index];
+    }
+    return text;
+}
+
+/* @p units rise, and end with one that has no name. */
+static const char *in_units(arena *from, double amount, const unit *units)
+{
+    const double size = MAX(amount, -amount);
+    while (units[1].name && size >= units[1].size)
+        units++;
+    return arena_format(from, size >= 999 * units->size ? "%.0f %s" : "%.3g %s",
+                        amount / units->size, units->name);
+}
+
+const char *units_bytes(arena *from, int64_t bytes)
+{
+    static const unit units[] = {{"B", 1},        {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
+                                 {"TiB", 0x1p40}, {"PiB", 0x1p50}, {NULL, 0}};
+    return in_units(from, (double)bytes, units);
+}
+
+const char *units_time(arena *from, uint64_t ns)
+{
+    static const unit units[] = {{"ns", 1},     {"us", 1e3},   {"ms", 1e6}, {"s", 1e9},
+                                 {"min", 60e9}, {"h", 3600e9}, {NULL, 0}};
+    return in_units(from, (double)ns, units);
 }
 
 void complain(const char *format, ...)

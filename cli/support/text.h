@@ -1,12 +1,11 @@
-/* Escapes and matches users' text. File names, symbols and labels may hold any bytes, and must stay
- * text in a terminal, in JSON and in a page. */
+/* Text for people: escaping, matching, amounts and messages. File names, symbols and labels may
+ * hold any bytes, and must stay text in a terminal, in JSON and in a page. */
 #ifndef HAFT_CLI_SUPPORT_TEXT_H
 #define HAFT_CLI_SUPPORT_TEXT_H
 
 #include "base/text.h"
 #include "cli/support/memory.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -34,6 +33,17 @@ const char *text_base_name(const char *path);
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const void *bytes, size_t size);
 #define text_digest(text) text_hash(TEXT_HASH_START, text, strlen(text))
+
+#define SECOND_NS UINT64_C(1000000000)
+
+/* "12,345" */
+const char *units_count(arena *from, int64_t count);
+
+/* "512 B", "1.5 MiB" */
+const char *units_bytes(arena *from, int64_t bytes);
+
+/* "250 ms", "1.5 h" */
+const char *units_time(arena *from, uint64_t ns);
 
 /* Writes "haft: ", the printable form of the message, and a newline to standard error. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

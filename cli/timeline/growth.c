@@ -1,4 +1,10 @@
-/* The test for growth. A line has grown in a process if:
+/* Tells a line that keeps growing from one that sets up, churns or fills a cache.
+ *
+ * A line is judged by its history, whose points end windows in which the program allocated. So
+ * waiting counts for nothing, and neither does freeing everything at the end. What counts is its
+ * floor, the least that it held in each window, which short-lived objects do not raise.
+ *
+ * A line has grown in a process if:
  *
  * - its floor rose by at least least_rise, to well above any earlier height;
  * - the rise took half of the run, or a quarter if it went on to the end; and half of that again is
@@ -8,11 +14,9 @@
  * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
  * - the line then stayed level for at most a quarter of the time that the rise took;
  * - and it was not built at once and then held; see is_built_and_held. */
-#include "cli/timeline/growth.h"
+#include "cli/timeline/usage.h"
 
-#include "cli/support/units.h"
-
-#include <string.h>
+#include "cli/support/text.h"
 
 enum {
     PARTS = 4,
@@ -125,15 +129,6 @@ static rise find_rise(const history *floors, const growth_subject *subject)
     return (rise){0};
 }
 
-/* Over the second half of the rise, since its first window may lie before the line began. */
-static double rate_of(const history *floors, rise found)
-{
-    const struct history_point from = floors->points[(found.first + found.top) / 2];
-    const struct history_point to = floors->points[found.top];
-    return to.ns > from.ns ? 1e9 * (double)(to.amount - from.amount) / (double)(to.ns - from.ns)
-                           : 0;
-}
-
 static history floors_of(const growth_subject *subject)
 {
     history floors = *subject->held;
@@ -146,7 +141,7 @@ static history floors_of(const growth_subject *subject)
     return floors;
 }
 
-void growth_judge(growth_list *list, const growth_subject *subject)
+void growth_judge(usage *all, const growth_subject *subject)
 {
     const int64_t height = most(subject->held, 0, subject->held->count - 1);
     if (height < least_rise(subject) || is_built_and_held(subject, height))
@@ -156,22 +151,23 @@ void growth_judge(growth_list *list, const growth_subject *subject)
     if (!found.top)
         return;
     const char *const key =
-        arena_format(list->memory, "%zu %s", subject->site->place, subject->kind);
+        arena_format(all->memory, "%zu %s", subject->site->place, subject->kind);
     growing_line *const line =
-        map_record(list->memory, &list->by_place, key, strlen(key), sizeof *line);
+        map_record(all->memory, &all->growth_by_place, key, strlen(key), sizeof *line);
     if (!line->finding.kind) {
         line->finding = (report_finding){.problem = "growth", .kind = subject->kind, .detail = ""};
         line->by = subject->by;
-        ARRAY_ADD(list->memory, *list, line);
+        ARRAY_ADD(all->memory, all->growth, line);
     }
     if (line->by != subject->by)
         return;
-    report_add_share(list->memory, &line->finding, subject->rank, (uint64_t)subject->peak.objects,
+    report_add_share(all->memory, &line->finding, subject->rank, (uint64_t)subject->peak.objects,
                      (uint64_t)subject->peak.bytes);
     line->from = report_sum(line->from, (uint64_t)least(&floors, found.first, found.top));
     line->final = report_sum(line->final, (uint64_t)MAX(subject->final, 0));
+    /* Over the second half of the rise, since its first window may lie before the line began. */
     if (subject->by == BY_BYTES)
-        line->bytes_per_second += rate_of(&floors, found);
+        line->bytes_per_second += history_slope(&floors, (found.first + found.top) / 2, found.top);
     if (height > line->highest) {
         line->highest = height;
         line->most = floors;
@@ -192,8 +188,9 @@ static int largest_first(const void *left_slot, const void *right_slot)
     return order ? order : strcmp(left->finding.kind, right->finding.kind);
 }
 
-void growth_close(growth_list *list, report *job)
+void growth_close(report *job)
 {
+    growth_list *const list = &job->usage->growth;
     size_t kept = 0;
     FOR_EACH (line, *list) {
         report_finding *const finding = &line->finding;

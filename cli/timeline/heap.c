@@ -3,16 +3,12 @@
 #include "cli/timeline/usage.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 /* One line in this process. */
 typedef struct local_line {
-    heap_line *shared;
     heap_reading sum; /* with the site of its largest stack */
     int64_t largest_stack;
 } local_line;
-
-typedef ARRAY(local_line) local_lines;
 
 static void add_holding(holding *sum, const holding *part)
 {
@@ -36,22 +32,6 @@ static void add_stack(usage *all, const process_usage *process, const heap_stack
         ARRAY_ADD(all->memory, all->shares, (heap_share){process, *part});
 }
 
-static local_line *line_of(usage *all, arena *scratch, local_lines *lines, const source_site *site)
-{
-    heap_line *const shared = map_record(all->memory, &all->lines_by_place, &site->place,
-                                         sizeof site->place, sizeof *shared);
-    if (!shared->finding.site) {
-        shared->finding =
-            (report_finding){.problem = "peak", .kind = "memory", .detail = "", .site = site};
-        ARRAY_ADD(all->memory, all->lines, shared);
-    }
-    if (!shared->local_number) {
-        ARRAY_ADD(scratch, *lines, (local_line){.shared = shared, .largest_stack = -1});
-        shared->local_number = lines->count;
-    }
-    return &lines->items[shared->local_number - 1];
-}
-
 /* Judges the line's growth, and returns its rate. */
 static double follow_line(usage *all, const process_usage *process, const heap_reading *line)
 {
@@ -65,15 +45,15 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
     }
     /* What MPI allocates while it starts rises through most of a short run, and is not growth. */
     if (fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) != 0)
-        growth_judge(&all->growth, &(growth_subject){.kind = "memory",
-                                                     .site = line->stack.site,
-                                                     .rank = process->rank,
-                                                     .by = BY_BYTES,
-                                                     .held = &bytes,
-                                                     .peak = peak,
-                                                     .final = held->live.bytes,
-                                                     .end_ns = usage_lifetime_ns(process),
-                                                     .heap_peak = process->heap.at_peak.bytes});
+        growth_judge(all, &(growth_subject){.kind = "memory",
+                                            .site = line->stack.site,
+                                            .rank = process->rank,
+                                            .by = BY_BYTES,
+                                            .held = &bytes,
+                                            .peak = peak,
+                                            .final = held->live.bytes,
+                                            .end_ns = usage_lifetime_ns(process),
+                                            .heap_peak = process->heap.at_peak.bytes});
     return history_rate(&bytes);
 }
 
@@ -93,9 +73,14 @@ static void add_line(usage *all, process_usage *process, local_line *line)
 {
     holding *const held = &line->sum.stack.held;
     held->bytes_per_second = follow_line(all, process, &line->sum);
-    heap_line *const shared = line->shared;
-    shared->local_number = 0;
-    if (line->largest_stack > shared->largest_stack) {
+    const size_t place = line->sum.stack.site->place;
+    heap_line *const shared =
+        map_record(all->memory, &all->lines_by_place, &place, sizeof place, sizeof *shared);
+    if (!shared->finding.site) {
+        shared->finding = (report_finding){.problem = "peak", .kind = "memory", .detail = ""};
+        ARRAY_ADD(all->memory, all->lines, shared);
+    }
+    if (!shared->finding.site || line->largest_stack > shared->largest_stack) {
         shared->largest_stack = line->largest_stack;
         shared->finding.site = line->sum.stack.site;
     }
@@ -112,21 +97,26 @@ void heap_add(usage *all, arena *scratch, process_usage *process, const heap_rea
               size_t count)
 {
     history *const whole = &process->heap_history;
-    local_lines lines = {0};
+    ARRAY(local_line *) lines = {0};
+    map lines_by_place = {0};
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
         add_stack(all, process, &each->stack);
         add_holding(&process->heap, &each->stack.held);
-        local_line *const line = line_of(all, scratch, &lines, each->stack.site);
+        const size_t place = each->stack.site->place;
+        local_line *const line =
+            map_record(scratch, &lines_by_place, &place, sizeof place, sizeof *line);
+        if (!line->sum.stack.site)
+            ARRAY_ADD(scratch, lines, line);
         add_holding(&line->sum.stack.held, &each->stack.held);
         for (size_t step = 0; step + 1 < whole->count; step++)
             report_add_to(&line->sum.history[step], each->history[step]);
         const int64_t size = level_max(each->stack.held.live, each->stack.held.at_peak).bytes;
-        if (size > line->largest_stack) {
+        if (!line->sum.stack.site || size > line->largest_stack) {
             line->largest_stack = size;
             line->sum.stack.site = each->stack.site;
         }
     }
-    FOR_EACH_AT (line, lines)
+    FOR_EACH (line, lines)
         add_line(all, process, line);
     whole->points[whole->count - 1].amount = process->heap.live.bytes;
     all->heaps += !process->has_heap;

@@ -10,8 +10,6 @@
 #include "finding/site/intern.h"
 #include "finding/site/site.h"
 
-#include <string.h>
-
 static const char bad_record[] = "a record is damaged";
 static const char bad_event[] = "an event is damaged";
 static const char read_failed[] = "reading failed";
@@ -24,8 +22,9 @@ typedef struct log_thread {
     size_t next; /* where the first event not yet passed on starts */
     size_t size;
     size_t capacity;
-    uint64_t ticks; /* of the event before that */
-    uint64_t due;   /* of that event */
+    log_event event; /* that first event, but for its time and label */
+    size_t event_size;
+    uint64_t due; /* its tick */
     uint8_t last_short[HAFT_LOG_SHORT_SIZE];
 } log_thread;
 
@@ -63,63 +62,43 @@ static bool take_number(const uint8_t **at, const uint8_t *end, uint64_t *number
     return false;
 }
 
-static size_t short_size(uint8_t tag)
+/* Decodes the event at `next`. Returns false if it is damaged. */
+static bool decode_next(log_thread *thread)
 {
-    return tag >> 1 == HAFT_LOG_REPEAT ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE;
-}
-
-static bool find_due(log_thread *thread)
-{
-    const uint8_t *at = thread->bytes + thread->next;
+    const uint8_t *const start = thread->bytes + thread->next;
     const uint8_t *const end = thread->bytes + thread->size;
-    uint64_t waited;
-    const uint8_t tag = *at++;
-    if (tag < HAFT_LOG_ALLOC) {
-        if ((size_t)(end - at) < short_size(tag) - 1)
-            return false;
-        waited = *at;
-    } else if (!take_number(&at, end, &waited)) {
-        return false;
-    }
-    return !__builtin_add_overflow(thread->ticks, waited, &thread->due);
-}
-
-/* Takes the event that find_due has looked at. */
-static bool take_event(const reader *in, log_thread *thread, log_event *event)
-{
-    const uint8_t *at = thread->bytes + thread->next;
-    const uint8_t *const end = thread->bytes + thread->size;
-    uint64_t kind = 0;
-    uint64_t site = 0;
+    const uint8_t *at = start;
+    log_event *const event = &thread->event;
+    uint64_t waited, kind = 0, site = 0;
     if (*at < HAFT_LOG_ALLOC) {
-        event->tag = at[0] & 1 ? HAFT_LOG_FREE : HAFT_LOG_ALLOC;
-        if (short_size(*at) == HAFT_LOG_SHORT_SIZE)
+        const bool repeats = *at >> 1 == HAFT_LOG_REPEAT;
+        const ptrdiff_t size = repeats ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE;
+        if (size > end - at)
+            return false;
+        if (!repeats)
             memcpy(thread->last_short, at, HAFT_LOG_SHORT_SIZE);
         const uint8_t *const fields = thread->last_short;
+        event->tag = at[0] & 1 ? HAFT_LOG_FREE : HAFT_LOG_ALLOC;
+        waited = at[1];
         kind = fields[0] >> 1;
         site = fields[2] | (uint64_t)fields[3] << 8;
         event->bytes = fields[4] | (uint64_t)fields[5] << 8;
-        at += short_size(*at);
+        at += size;
     } else {
         event->tag = *at++;
         const bool labelled = event->tag >= HAFT_LOG_MARK;
-        uint64_t waited;
         if (!take_number(&at, end, &waited) ||
             (!labelled && !(take_number(&at, end, &kind) && take_number(&at, end, &site))) ||
-            !take_number(&at, end, &event->bytes))
+            !take_number(&at, end, &event->bytes) ||
+            (labelled && event->bytes > (uint64_t)MIN(end - at, HAFT_LOG_LABEL_LIMIT)))
             return false;
-        if (labelled) {
-            if (event->bytes > (uint64_t)(end - at) || event->bytes > HAFT_LOG_LABEL_LIMIT)
-                return false;
-            event->label = (const char *)at;
-            at += event->bytes;
-        }
+        at += labelled ? event->bytes : 0;
     }
     event->kind = (uint32_t)kind;
     event->site = (uint32_t)site;
-    thread->next = (size_t)(at - thread->bytes);
-    thread->ticks = thread->due;
-    return kind <= in->kinds && site <= in->sites;
+    thread->event_size = (size_t)(at - start);
+    return (kind | site) <= UINT32_MAX &&
+           !__builtin_add_overflow(thread->due, waited, &thread->due);
 }
 
 static void heap_add(reader *in, log_thread *thread)
@@ -185,7 +164,7 @@ static const char *read_events(reader *in, uint64_t number, uint64_t length)
         return read_failed;
     thread->size += (size_t)length;
     if (was_idle) {
-        if (!find_due(thread))
+        if (!decode_next(thread))
             return bad_event;
         heap_add(in, thread);
     }
@@ -213,23 +192,24 @@ static const char *advance(reader *in, log_moment until)
     const double rate =
         until.ticks > from.ticks ? (double)span / (double)(until.ticks - from.ticks) : 0;
 
-    log_event event = {0};
     while (in->due.count > 0 && in->due.items[0]->due <= until.ticks) {
         log_thread *const thread = in->due.items[0];
-        if (!take_event(in, thread, &event))
+        log_event *const event = &thread->event;
+        if (event->kind > in->kinds || event->site > in->sites)
             return bad_event;
+        thread->next += thread->event_size;
+        if (event->tag >= HAFT_LOG_MARK)
+            event->label = (const char *)thread->bytes + thread->next - event->bytes;
         const double passed =
-            thread->ticks > from.ticks ? (double)(thread->ticks - from.ticks) * rate : 0;
-        event.ns = from.ns + (passed < (double)span ? (uint64_t)passed : span);
-        in->reached.ns = event.ns;
-        if (event.tag <= HAFT_LOG_PHASE) {
-            const char *const refusal = in->visitor->event(in->visitor->context, &event);
-            if (refusal)
-                return refusal;
-        }
+            thread->due > from.ticks ? (double)(thread->due - from.ticks) * rate : 0;
+        in->reached.ns = event->ns = from.ns + (passed < (double)span ? (uint64_t)passed : span);
+        const char *const refusal =
+            event->tag <= HAFT_LOG_PHASE ? in->visitor->event(in->visitor->context, event) : NULL;
+        if (refusal)
+            return refusal;
         if (thread->next == thread->size)
             retire_top(in);
-        else if (!find_due(thread))
+        else if (!decode_next(thread))
             return bad_event;
         else if (in->due.count > 1)
             heap_replace_top(in, thread);

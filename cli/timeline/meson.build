@@ -1,9 +1,8 @@
 command_sources += files(
   'growth.c',
   'heap.c',
-  'load_logs.c',
   'log_reader.c',
-  'replay.c',
   'series.c',
+  'timeline.c',
   'usage.c',
 )

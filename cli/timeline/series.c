@@ -71,13 +71,15 @@ int64_t history_at(const history *line, uint64_t ns)
     return before.amount;
 }
 
+double history_slope(const history *line, size_t first, size_t last)
+{
+    const struct history_point from = line->points[first], to = line->points[last];
+    return to.ns > from.ns ? 1e9 * (double)(to.amount - from.amount) / (double)(to.ns - from.ns)
+                           : 0;
+}
+
 double history_rate(const history *line)
 {
-    if (line->count < 2)
-        return 0;
-    const struct history_point *const last = &line->points[line->count - 1];
-    const struct history_point *const first = last - (line->count + 2) / 4;
-    return last->ns > first->ns
-               ? 1e9 * (double)(last->amount - first->amount) / (double)(last->ns - first->ns)
-               : 0;
+    const size_t last = line->count - 1;
+    return line->count < 2 ? 0 : history_slope(line, last - (line->count + 2) / 4, last);
 }

@@ -91,7 +91,8 @@ uint64_t history_end_ns(const history *line);
 /* The amount at any time, on straight lines from 0 through the points, and level after the last. */
 int64_t history_at(const history *line, uint64_t ns);
 
-/* The change in a second, over the last quarter of the points. */
+/* The change in a second: between two points, and over the last quarter of the points. */
+double history_slope(const history *line, size_t first, size_t last);
 double history_rate(const history *line);
 
 #endif

@@ -42,7 +42,7 @@ typedef struct timeline_source {
 } timeline_source;
 
 typedef struct timeline_mark {
-    const char *label;
+    char label[HAFT_LOG_LABEL_LIMIT + 1];
     uint64_t ns;
     level live; /* in the process that made it */
 } timeline_mark;
@@ -72,8 +72,5 @@ typedef struct timeline {
 /* Reads the logs of @p job's files, and sets its timeline if there are any. A log that ends early
  * becomes a note, and an unreadable one an error. */
 void timeline_load(report *job);
-
-/* Plays the log of the report's file number @p file into its timeline; see replay.c. */
-log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size);
 
 #endif

@@ -1,10 +1,7 @@
 /* A job's processes, and how near each is to its limit. */
 #include "cli/timeline/usage.h"
 
-#include "base/common.h"
-
 #include <signal.h>
-#include <string.h>
 
 #define MONTH_SECONDS (30 * 24 * 3600.0)
 /* What code, stacks and MPI's shared segments may take in any process. */
@@ -14,7 +11,7 @@ usage *usage_of(report *job)
 {
     if (!job->usage) {
         job->usage = arena_new(&job->memory, sizeof *job->usage);
-        job->usage->memory = job->usage->growth.memory = &job->memory;
+        job->usage->memory = &job->memory;
     }
     return job->usage;
 }
@@ -45,7 +42,7 @@ bool usage_is_in_mpi(const source_site *site)
 
 uint64_t usage_lifetime_ns(const process_usage *process)
 {
-    return haft_max(history_end_ns(&process->resident), history_end_ns(&process->heap_history));
+    return MAX(history_end_ns(&process->resident), history_end_ns(&process->heap_history));
 }
 
 bool usage_is_mostly_heap(const process_usage *process)
@@ -93,8 +90,8 @@ static void find_nearest_limit(usage *all, process_usage *process)
     for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
         /* Ranks that die one after another never held all that at once. */
         if (is_shared(kind))
-            process->used[kind] = (int64_t)haft_min(sharers_of(all, process, kind)->resident,
-                                                    (uint64_t)process->limits[kind]);
+            process->used[kind] = (int64_t)MIN(sharers_of(all, process, kind)->resident,
+                                               (uint64_t)process->limits[kind]);
         const int64_t left = process->limits[kind] - process->used[kind];
         if (process->limits[kind] && left < room &&
             (kind != HAFT_LIMIT_HOST || room == INT64_MAX)) {
@@ -153,7 +150,7 @@ void usage_close(report *job)
         report_merge_shares(&line->finding.shares);
     ARRAY_SORT(all->processes, by_rank);
     ARRAY_SORT(all->lines, by_peak);
-    growth_close(&all->growth, job);
+    growth_close(job);
 }
 
 /* The process with the highest @p score above 0; of equals, the one that holds most. */

@@ -3,7 +3,8 @@
 #ifndef HAFT_CLI_TIMELINE_USAGE_H
 #define HAFT_CLI_TIMELINE_USAGE_H
 
-#include "cli/timeline/growth.h"
+#include "cli/report/report.h"
+#include "cli/timeline/series.h"
 #include "finding/record/vitals.h"
 
 enum {
@@ -21,7 +22,6 @@ typedef struct heap_line {
     report_finding finding; /* `site` is its largest stack, and the shares are bytes at the peak */
     holding held;
     int64_t largest_stack;
-    size_t local_number; /* from 1, among the lines of the process that is being added; else 0 */
 } heap_line;
 
 typedef struct heap_stack {
@@ -67,6 +67,19 @@ typedef struct heap_share {
     heap_stack stack;
 } heap_share;
 
+/* A kind and a line, summed over the processes in which it grew. */
+typedef struct growing_line {
+    report_finding finding; /* `count` and `bytes` are the most that it held */
+    measure by;
+    uint64_t from; /* these two count in that measure */
+    uint64_t final;
+    double bytes_per_second; /* if it grew BY_BYTES */
+    int64_t highest;
+    history most; /* the floors of the process in which it got that high */
+} growing_line;
+
+typedef ARRAY(growing_line *) growth_list;
+
 typedef struct usage {
     arena *memory;                     /* the report's */
     ARRAY(process_usage *) processes;  /* by rising rank */
@@ -84,6 +97,7 @@ typedef struct usage {
 
     map processes_by_token;
     map sharers; /* of each limit */
+    map growth_by_place;
     map lines_by_place;
     map stacks_by_site;
     map notes; /* those from the processes that the report has already */
@@ -108,6 +122,28 @@ typedef struct heap_reading {
  * `heap` and `top`, and the bytes of its history's last point. */
 void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
               size_t count);
+
+/* One line in one process. */
+typedef struct growth_subject {
+    const char *kind; /* must outlive the list */
+    const source_site *site;
+    int32_t rank;
+    /* BY_OBJECTS, from an event log, whose history has the floors. Or BY_BYTES, from the heap's
+     * totals, whose history has what was live as each window ended. */
+    measure by;
+    const history *held;
+    level peak;
+    int64_t final;
+    uint64_t end_ns;   /* of the process */
+    int64_t heap_peak; /* of the process, for BY_BYTES */
+} growth_subject;
+
+/* Adds the line to the growth if it kept rising. A line that is listed in one measure is not listed
+ * in the other. */
+void growth_judge(usage *all, const growth_subject *subject);
+
+/* Drops the lines that @p job's suppressions hide, and sorts the rest, largest first. */
+void growth_close(report *job);
 
 /* Sorts and sums, after the last file and the last event log. */
 void usage_close(report *job);

@@ -4,7 +4,6 @@
 
 #include "cli/render/words.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "cli/load/load.h"
 #include "cli/support/text.h"
-#include "cli/support/units.h"
 #include "cli/top/frame.h"
 
 #include <curses.h>

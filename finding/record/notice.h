@@ -10,7 +10,7 @@
 #include "base/common.h"
 #include "finding/record/store_format.h"
 
-#include <stdbool.h>
+#include <limits.h>
 
 #define HAFT_NOTICE_SUFFIX ".haftnote"
 
@@ -57,5 +57,19 @@ static inline uint64_t haft_notice_worker_key(uint32_t host, int32_t rank, int32
 {
     return haft_mix((uint64_t)host << 32 | (uint32_t)rank) << 32 | (uint32_t)target;
 }
+
+/* The rest is in program.c. The auditor cannot speak from a process that it never enters, so
+ * whoever starts a program records its gap: haft run for its command, and the auditor for all that
+ * starts below it. */
+
+/* As haft_notices_begin, and remembers which of haft's variables are set. */
+bool haft_program_checks_begin(void);
+
+/* Looks for a program as execvp does, and leaves its path in @p path. Returns 0 or an errno. */
+int haft_program_find(const char *name, char path[static PATH_MAX]);
+
+/* Records a gap if the program at @p path cannot be audited when it gets @p environment. Returns
+ * the name of a new notice, which the caller removes if the program does not start; or "". */
+haft_notice_name haft_program_check(const char *path, char *const *environment, bool is_command);
 
 #endif

@@ -3,7 +3,7 @@
  * Every such program is listed. The gap is whole, and fails the run, only if the program has
  * something that the user asked to check: it uses MPI, or memory is being checked and it is not one
  * of the system's tools. */
-#include "finding/record/program.h"
+#include "finding/record/notice.h"
 
 #include "base/io.h"
 #include "base/launcher.h"

@@ -1,17 +1,31 @@
-/* Replays one event log into the timeline, in a single pass and with constant work for each event.
+/* Replays a job's event logs one by one, each in one pass and with constant work for each event.
  *
  * Only at the log's end is a peak known to be the highest, and copying every site's holdings at
  * each new peak would be quadratic. So peaks are numbered, and a site saves what it holds just
  * before its first change after the newest peak. */
 #include "cli/timeline/timeline.h"
 
+#include "cli/support/input.h"
 #include "cli/timeline/usage.h"
 
-#include <string.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Further logs with the same fault are only counted: a job may have 10,000. */
+#define NAMED_LOGS 3
+
+static const char *const faults[] = {
+    [LOG_AT_LIMIT] = "stopped at HAFT_LOG_LIMIT",
+    [LOG_CUT] = "cut short, by a crash or a full disk",
+    [LOG_UNREADABLE] = "unreadable",
+};
 
 /* One kind in this process. */
 typedef struct local_kind {
-    timeline_kind *shared;
+    const char *name;
+    timeline_kind *shared; /* NULL until an event has this kind */
     series line;
 } local_kind;
 
@@ -36,7 +50,6 @@ typedef struct mark_keeper {
     mark_list *list; /* NULL if an earlier log has filled it */
     uint64_t seen;
     uint64_t stride;
-    char (*labels)[HAFT_LOG_LABEL_LIMIT + 1];
 } mark_keeper;
 
 typedef struct replay {
@@ -47,8 +60,7 @@ typedef struct replay {
     unsigned window_shift; /* a window of growth is 2^shift allocations */
     uint64_t window_end_ns[HISTORY_POINTS];
     uint64_t peak_number[MEASURES];
-    ARRAY(const char *) kind_names;
-    ARRAY(local_kind *) kinds; /* NULL until used */
+    ARRAY(local_kind *) kinds;
     ARRAY(local_site) sites;
     ARRAY(local_source *) sources;
     map sources_by_place;
@@ -69,8 +81,9 @@ static void on_start(void *context, uint64_t started_ns, bool forked)
 static void on_kind(void *context, const char *name, size_t length)
 {
     replay *play = context;
-    ARRAY_ADD(&play->memory, play->kind_names, arena_copy(&play->memory, name, length));
-    ARRAY_ADD(&play->memory, play->kinds, NULL);
+    local_kind *const kind = arena_new(&play->memory, sizeof *kind);
+    kind->name = arena_copy(&play->memory, name, length);
+    ARRAY_ADD(&play->memory, play->kinds, kind);
 }
 
 static const char *on_site(void *context, const void *bytes, size_t size)
@@ -106,21 +119,16 @@ static void *find_record(arena *memory, map *in, const void *kind, const source_
 /* NULL past a limit. */
 static local_source *find_source(replay *play, const log_event *event)
 {
-    local_kind **const kind = &play->kinds.items[event->kind];
-    if (!*kind) {
-        timeline_kind *shared = shared_kind(play->job, play->kind_names.items[event->kind]);
-        if (!shared)
-            return NULL;
-        *kind = arena_new(&play->memory, sizeof **kind);
-        (*kind)->shared = shared;
-    }
+    local_kind *const kind = play->kinds.items[event->kind];
+    if (!kind->shared && !(kind->shared = shared_kind(play->job, kind->name)))
+        return NULL;
     local_site *const site = &play->sites.items[event->site];
     local_source *const source =
-        find_record(&play->memory, &play->sources_by_place, *kind, site->site, sizeof *source);
+        find_record(&play->memory, &play->sources_by_place, kind, site->site, sizeof *source);
     if (!source->site) {
         if (play->sources.count == TIMELINE_SOURCE_LIMIT)
             return NULL;
-        source->kind = *kind;
+        source->kind = kind;
         source->site = site->site;
         ARRAY_ADD(&play->memory, play->sources, source);
     }
@@ -196,18 +204,15 @@ static void keep_mark(replay *play, const log_event *event, uint64_t ns)
     mark_list *const list = keeper->list;
     if (!list || keeper->seen++ % keeper->stride != 0)
         return;
-    if (!keeper->labels)
-        keeper->labels = arena_new(&play->memory, TIMELINE_MARK_LIMIT * sizeof *keeper->labels);
     if (list->count == TIMELINE_MARK_LIMIT) {
         keeper->stride *= 2;
         list->count /= 2;
-        for (size_t index = 1; index < list->count; index++) {
+        for (size_t index = 1; index < list->count; index++)
             list->items[index] = list->items[2 * index];
-            memcpy(keeper->labels[index], keeper->labels[2 * index], sizeof *keeper->labels);
-        }
     }
-    *(char *)mempcpy(keeper->labels[list->count], event->label, (size_t)event->bytes) = '\0';
-    ARRAY_ADD(play->job->memory, *list, (timeline_mark){.ns = ns, .live = play->line.now});
+    timeline_mark mark = {.ns = ns, .live = play->line.now};
+    memcpy(mark.label, event->label, (size_t)event->bytes);
+    ARRAY_ADD(play->job->memory, *list, mark);
 }
 
 static const char *on_event(void *context, const log_event *event)
@@ -223,7 +228,7 @@ static const char *on_event(void *context, const log_event *event)
     if (!source || source->kind != play->kinds.items[event->kind])
         source = find_source(play, event);
     if (!source)
-        return play->kinds.items[event->kind]
+        return play->kinds.items[event->kind]->shared
                    ? "it has more than 1048576 pairs of a kind and a line"
                    : "the job has more than 4096 kinds";
     level change = {1, (int64_t)event->bytes};
@@ -243,7 +248,7 @@ static const char *on_event(void *context, const log_event *event)
     return NULL;
 }
 
-static void add_source(const replay *play, local_source *source, growth_list *growth, int32_t rank)
+static void add_source(const replay *play, local_source *source, usage *all, int32_t rank)
 {
     timeline *const job = play->job;
     timeline_source *const into = find_record(job->memory, &job->sources_by_place,
@@ -261,24 +266,24 @@ static void add_source(const replay *play, local_source *source, growth_list *gr
     fill_floors(source, present_window(play) + 1);
     for (size_t window = 0; window < source->windows; window++)
         history_insert(&floors, play->window_end_ns[window], source->floors[window]);
-    growth_judge(growth, &(growth_subject){.kind = into->kind->name,
-                                           .site = source->site,
-                                           .rank = rank,
-                                           .by = BY_OBJECTS,
-                                           .held = &floors,
-                                           .peak = source->highest,
-                                           .final = source->now.objects,
-                                           .end_ns = play->log.end_ns});
+    growth_judge(all, &(growth_subject){.kind = into->kind->name,
+                                        .site = source->site,
+                                        .rank = rank,
+                                        .by = BY_OBJECTS,
+                                        .held = &floors,
+                                        .peak = source->highest,
+                                        .final = source->now.objects,
+                                        .end_ns = play->log.end_ns});
 }
 
-static void add_to_job(replay *play, growth_list *growth, int32_t rank)
+static void add_to_job(replay *play, usage *all, int32_t rank)
 {
     timeline *const job = play->job;
     timeline_log *const log = &play->log;
     FOR_EACH (source, play->sources)
-        add_source(play, source, growth, rank);
+        add_source(play, source, all, rank);
     FOR_EACH (kind, play->kinds) {
-        if (!kind)
+        if (!kind->shared)
             continue;
         series_reach(&kind->line, log->end_ns);
         kind->shared->peak = level_sum(kind->shared->peak, series_peak(&kind->line));
@@ -299,14 +304,17 @@ static mark_keeper start_marks(mark_list *list)
     return (mark_keeper){.list = list->count == 0 ? list : NULL, .stride = 1};
 }
 
-static void end_marks(timeline *job, mark_keeper *keeper)
+static log_outcome read_log(report *job, size_t file)
 {
-    for (size_t index = 0; keeper->labels && index < keeper->list->count; index++)
-        keeper->list->items[index].label = arena_text(job->memory, keeper->labels[index]);
-}
-
-log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size)
-{
+    const int descriptor = input_open(job->files.items[file].log_path);
+    struct stat status;
+    FILE *const log =
+        descriptor < 0 || fstat(descriptor, &status) ? NULL : fdopen(descriptor, "rb");
+    if (!log) {
+        const char *const reason = input_trouble(errno);
+        close(descriptor);
+        return (log_outcome){.state = LOG_UNREADABLE, .reason = reason};
+    }
     replay play = {.job = job->timeline,
                    .symbols = job->symbols,
                    .log.file = file,
@@ -318,14 +326,88 @@ log_outcome timeline_replay(report *job, size_t file, FILE *log, uint64_t size)
     on_kind(&play, other_kinds, strlen(other_kinds));
     on_site(&play, unknown_site, sizeof unknown_site);
 
-    const log_outcome outcome =
-        log_read(log, size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
+    const log_outcome outcome = log_read(
+        log, (uint64_t)status.st_size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
     play.log.state = outcome.state;
     play.log.end_ns = play.log.start_ns + outcome.ns;
-    add_to_job(&play, &usage_of(job)->growth, job->files.items[file].rank);
-
-    end_marks(play.job, &play.marks);
-    end_marks(play.job, &play.phases);
+    add_to_job(&play, usage_of(job), job->files.items[file].rank);
+    fclose(log);
     arena_free(&play.memory);
     return outcome;
+}
+
+static void read_logs(report *job)
+{
+    size_t counts[LOG_UNREADABLE + 1] = {0};
+    for (size_t index = 0; index < job->files.count; index++) {
+        const char *const path = job->files.items[index].log_path;
+        if (!path)
+            continue;
+        const log_outcome outcome = read_log(job, index);
+        if (outcome.state == LOG_COMPLETE || ++counts[outcome.state] > NAMED_LOGS)
+            continue;
+        if (outcome.state == LOG_UNREADABLE)
+            report_error(job, "the event log %s is unreadable from byte %" PRIu64 " on: %s", path,
+                         outcome.offset, outcome.reason);
+        else
+            report_note(job,
+                        "the event log %s was %s; it is read up to its last whole record, "
+                        "%.3f s after its start",
+                        path, faults[outcome.state], (double)outcome.ns / 1e9);
+    }
+    for (log_state state = LOG_AT_LIMIT; state <= LOG_UNREADABLE; state++)
+        if (counts[state] > NAMED_LOGS)
+            (state == LOG_UNREADABLE ? report_error : report_note)(
+                job, "%zu event logs in all were %s", counts[state], faults[state]);
+}
+
+static int by_holdings(const void *left, const void *right, void *context)
+{
+    const timeline_source *one = *(timeline_source *const *)left;
+    const timeline_source *other = *(timeline_source *const *)right;
+    const measure by = *(const measure *)context;
+    int order = ORDER(level_by(other->at_peak[by], by), level_by(one->at_peak[by], by));
+    order = order ? order : report_compare_frames(&one->site->at, &other->site->at);
+    return order ? order : strcmp(one->kind->name, other->kind->name);
+}
+
+static int by_peak(const void *left, const void *right)
+{
+    const timeline_kind *one = *(timeline_kind *const *)left;
+    const timeline_kind *other = *(timeline_kind *const *)right;
+    const int order = ORDER(other->peak.objects, one->peak.objects);
+    return order ? order : strcmp(one->name, other->name);
+}
+
+static void rank_results(timeline *line)
+{
+    if (line->sources.count == 0)
+        return;
+    ARRAY_SORT(line->kinds, by_peak);
+    FOR_EACH (kind, line->kinds)
+        series_widen(&kind->line, line->line.shift);
+
+    for (measure by = 0; by < MEASURES; by++) {
+        qsort_r(line->sources.items, line->sources.count, sizeof(timeline_source *), by_holdings,
+                &by);
+        for (size_t index = 0; index < line->sources.count && index < TIMELINE_TOP_SITES; index++)
+            if (level_by(line->sources.items[index]->at_peak[by], by) > 0)
+                ARRAY_ADD(line->memory, line->holders[by], line->sources.items[index]);
+    }
+}
+
+void timeline_load(report *job)
+{
+    timeline empty = {.memory = &job->memory, .started_ns = UINT64_MAX};
+    bool has_logs = false;
+    FOR_EACH_AT (file, job->files) {
+        has_logs |= file->log_path != NULL;
+        if (file->log_path)
+            empty.started_ns = MIN(empty.started_ns, file->started_ns);
+    }
+    if (!has_logs)
+        return;
+    job->timeline = arena_copy(&job->memory, &empty, sizeof empty);
+    read_logs(job);
+    rank_results(job->timeline);
 }
