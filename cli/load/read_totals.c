@@ -160,7 +160,8 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
     bool sound = true;
     FOR_EACH_AT (total, in->totals) {
         const level peak = level_of(haft_total_at_peak(&total->record, heap.peak_number));
-        heap_reading read = {.stack.held = {total->live,
+        heap_reading read = {.kind = total->kind,
+                             .stack.held = {total->live,
                                             at_peak ? total->live : bounded_level(peak),
                                             total->record.untouched_bytes, 0}};
         const holding *const held = &read.stack.held;

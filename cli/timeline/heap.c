@@ -2,9 +2,11 @@
  * grow through many stacks of which none grows by itself. */
 #include "cli/timeline/usage.h"
 
+#include "cli/support/text.h"
+
 #include <fnmatch.h>
 
-/* One line in this process. */
+/* One kind of memory from one line, in this process. */
 typedef struct local_line {
     heap_reading sum; /* with the site of its largest stack */
     int64_t largest_stack;
@@ -32,6 +34,13 @@ static void add_stack(usage *all, const process_usage *process, const heap_stack
         ARRAY_ADD(all->memory, all->shares, (heap_share){process, *part});
 }
 
+/* The record in @p lines for the line and the kind of @p reading. */
+static void *line_of(arena *memory, map *lines, const heap_reading *reading, size_t size)
+{
+    const uint64_t key[] = {reading->stack.site->place, text_digest(reading->kind)};
+    return map_record(memory, lines, key, sizeof key, size);
+}
+
 /* Judges the line's growth, and returns its rate. */
 static double follow_line(usage *all, const process_usage *process, const heap_reading *line)
 {
@@ -45,7 +54,7 @@ static double follow_line(usage *all, const process_usage *process, const heap_r
     }
     /* What MPI allocates while it starts rises through most of a short run, and is not growth. */
     if (fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) != 0)
-        growth_judge(all, &(growth_subject){.kind = "memory",
+        growth_judge(all, &(growth_subject){.kind = line->kind,
                                             .site = line->stack.site,
                                             .rank = process->rank,
                                             .by = BY_BYTES,
@@ -71,15 +80,16 @@ static void keep_if_large(process_usage *process, const heap_line *line, const h
 
 static void add_line(usage *all, process_usage *process, local_line *line)
 {
-    holding *const held = &line->sum.stack.held;
-    held->bytes_per_second = follow_line(all, process, &line->sum);
-    const size_t place = line->sum.stack.site->place;
     heap_line *const shared =
-        map_record(all->memory, &all->lines_by_place, &place, sizeof place, sizeof *shared);
+        line_of(all->memory, &all->lines_by_place, &line->sum, sizeof *shared);
     if (!shared->finding.site) {
-        shared->finding = (report_finding){.problem = "peak", .kind = "memory", .detail = ""};
+        const char *const kind = arena_text(all->memory, line->sum.kind);
+        shared->finding = (report_finding){.problem = "peak", .kind = kind, .detail = ""};
         ARRAY_ADD(all->memory, all->lines, shared);
     }
+    line->sum.kind = shared->finding.kind; /* which outlives the file's bytes */
+    holding *const held = &line->sum.stack.held;
+    held->bytes_per_second = follow_line(all, process, &line->sum);
     if (!shared->finding.site || line->largest_stack > shared->largest_stack) {
         shared->largest_stack = line->largest_stack;
         shared->finding.site = line->sum.stack.site;
@@ -102,9 +112,8 @@ void heap_add(usage *all, arena *scratch, process_usage *process, const heap_rea
     for (const heap_reading *each = stacks; each < stacks + count; each++) {
         add_stack(all, process, &each->stack);
         add_holding(&process->heap, &each->stack.held);
-        const size_t place = each->stack.site->place;
-        local_line *const line =
-            map_record(scratch, &lines_by_place, &place, sizeof place, sizeof *line);
+        local_line *const line = line_of(scratch, &lines_by_place, each, sizeof *line);
+        line->sum.kind = each->kind;
         if (!line->sum.stack.site)
             ARRAY_ADD(scratch, lines, line);
         add_holding(&line->sum.stack.held, &each->stack.held);

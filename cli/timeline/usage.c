@@ -119,8 +119,9 @@ static int by_peak(const void *left_slot, const void *right_slot)
 {
     const heap_line *left = *(heap_line *const *)left_slot;
     const heap_line *right = *(heap_line *const *)right_slot;
-    const int order = ORDER(right->held.at_peak.bytes, left->held.at_peak.bytes);
-    return order ? order : report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+    int order = ORDER(right->held.at_peak.bytes, left->held.at_peak.bytes);
+    order = order ?: report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+    return order ?: strcmp(left->finding.kind, right->finding.kind);
 }
 
 void usage_close(report *job)

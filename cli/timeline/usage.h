@@ -18,6 +18,7 @@ typedef struct holding {
     double bytes_per_second; /* lately */
 } holding;
 
+/* One kind of memory from one line. */
 typedef struct heap_line {
     report_finding finding; /* `site` is its largest stack, and the shares are bytes at the peak */
     holding held;
@@ -112,6 +113,7 @@ process_usage *usage_process(report *job, const report_file *file);
 /* A stack that holds or held something, and its live bytes at each point of the process's
  * `heap_history` but the last, which is the present. No figure is negative or above HEAP_MOST. */
 typedef struct heap_reading {
+    const char *kind; /* of memory */
     heap_stack stack;
     int64_t history[HISTORY_POINTS - 1];
 } heap_reading;

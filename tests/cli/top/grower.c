@@ -86,6 +86,17 @@ static void creep(long steps)
     }
 }
 
+/* One line that takes two kinds of memory. Only the pool's grows. */
+static void fill_pool(long steps)
+{
+    const haft_site_id site = site_here(""); /* MARK pool */
+    change(site, MEBIBYTE);
+    for (long step = 0; step < steps; step++) {
+        haft_totals_change("pool-memory", site, (haft_amount){STEP_BYTES, 1}, 0);
+        haft_totals_step();
+    }
+}
+
 static void idle(long steps)
 {
     for (long step = 0; step < steps; step++)
@@ -229,6 +240,7 @@ static const struct {
     {"hold", hold},
     {"creep", creep},
     {"idle", idle},
+    {"pool", fill_pool},
 };
 
 int main(int argc, char **argv);

@@ -58,6 +58,18 @@ class Heap(Watching):
                          rf"1 MiB +7% .*grower.c:{mark('receive')} in exchange, inside MPI_Recv")
         self.assertNotIn("estimate", text)
 
+    def test_each_kind_of_memory_at_a_line_has_its_own_peak_and_growth(self):
+        for rank in 0, 1:
+            self.run_rank(rank, 2, "heap", "start=2", "pool=60", "finish")
+        report = self.report(status=0)
+        at_peak, growth = report["heap"]["at_peak"], report["growth"]
+        self.assertEqual(lines(at_peak), [(mark("pool"), 120 * STEP, [0, 1]),
+                                          (mark("pool"), 2 * MEBIBYTE, [0, 1])])
+        self.assertEqual([each["kind"] for each in at_peak], ["pool-memory", "memory"])
+        self.assertEqual([(each["kind"], each["bytes"]) for each in growth],
+                         [("pool-memory", 120 * STEP)])
+        self.assertIn("growth of pool-memory ", self.text())
+
     def test_a_small_rise_in_a_large_heap_is_no_growth(self):
         for held, count in (0, 1), (100, 0):
             self.run_rank(0, 1, "heap", "start=1", f"hold={held}", "creep=60", "finish")
