@@ -15,6 +15,15 @@ scratch=$(dirname "$0")/$1
 shift
 exec env -i PATH="$PATH" HOME="$HOME" TMPDIR="$scratch" HWLOC_COMPONENTS=-gl,-opencl sh -c "$*"
 """
+# From Open MPI 5 on, the launcher takes any interface but loopback that it finds, and its daemon
+# needs one. So it runs in a network of its own, with a cable that leads nowhere.
+HAS_PRRTE = not shutil.which("orterun")
+OWN_NETWORK = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else []), "sh", "-ec", """
+ip link add near type veth peer name far
+ip address add 192.0.2.1/24 dev near
+for link in lo near far; do ip link set $link up; done
+exec "$@"
+""", "sh"]
 
 
 def leak(count):
@@ -22,6 +31,8 @@ def leak(count):
 
 
 class Launcher:
+    network = []
+
     def setUp(self):
         super().setUp()
         self.call(f"mpicc.{self.mpi}", "-g", "-o", "app", HERE / "ranks.c",
@@ -29,7 +40,7 @@ class Launcher:
                   status=0)
 
     def launch(self, *command, **more):
-        return self.call("timeout", "-k", "5", "180", *command,
+        return self.call(*self.network, "timeout", "-k", "5", "180", *command,
                          env=LOOPBACK | {"TMPDIR": str(self.folder)}, **more)
 
     def inside(self, *arguments, **more):
@@ -100,10 +111,12 @@ class Mpich(Launcher, Case):
 @unittest.skipUnless(HAS_AUDITOR and shutil.which("mpicc.openmpi"), "needs Open MPI")
 class OpenMpi(Launcher, Case):
     mpi = "openmpi"
+    network = OWN_NETWORK if HAS_PRRTE else []
 
     def launcher(self):
+        on_loopback = "" if HAS_PRRTE else " --mca oob_tcp_if_include lo"
         return ("mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
-                " --mca btl self,vader --mca oob_tcp_if_include lo --mca osc ^ucx"
+                " --mca btl self,vader --mca osc ^ucx" + on_loopback +
                 " --mca mpi_yield_when_idle 1 --mca btl_vader_single_copy_mechanism none").split()
 
     def test_a_line_of_python_comes_without_the_interpreters_frames(self):
@@ -115,6 +128,9 @@ class OpenMpi(Launcher, Case):
         self.assertEqual([each["line"] for each in finding["stack"]], [2])
 
     def on_two_hosts(self, agent):
+        if HAS_PRRTE:  # Open MPI 6 hangs if two hosts have one name
+            renamed = """exec unshare --uts sh -c 'hostname other && exec "$@"' sh env"""
+            agent.write_text(AGENT.replace("exec env", renamed))
         return [
             *self.launcher(), "--host", "127.0.0.1,127.0.0.2", "--mca", "plm_rsh_agent", agent,
             "-x", "UCX_TLS"
