@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/section.h"
 
+#include <link.h>
 #include <time.h>
 
 /* Mutexes are not fair, so a thread that forks in a loop could keep them all to itself. After a
@@ -81,6 +82,22 @@ static void after_fork_in_child(void)
     after_fork(true);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+#pragma weak _DYNAMIC /* a static executable has none */
+extern HAFT_HIDDEN void *__dso_handle;
+
+/* A module's handlers are removed along with its destructors. A plugin with its own copy of haft
+ * needs that. But exit does it too, perhaps in the middle of another thread's fork. So in a library
+ * that is never unloaded, the handlers belong to no module. */
+static void *owner_of_handlers(void)
+{
+    for (const ElfW(Dyn) *entry = _DYNAMIC; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
+            return NULL;
+    return __dso_handle;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 /* Handlers that are registered later run earlier before a fork. haft's must come after the
  * host's, which may call haft, and before malloc's, which haft calls under its locks. So they are
  * registered at load time, once a first allocation has made malloc register its own.
@@ -93,8 +110,6 @@ __attribute__((constructor(101))) void haft_fork_install(void)
     if (atomic_exchange(&installed, true))
         return;
     haft_raw_free(haft_backend_get()->allocate(HAFT_MIN_ALIGNMENT));
-    /* pthread_atfork would name this library, and exit would then remove the handlers along with
-     * its destructors, perhaps in the middle of another thread's fork. The library is never
-     * unloaded. */
-    __register_atfork(haft_locks_take_all, haft_locks_drop_all, after_fork_in_child, NULL);
+    __register_atfork(haft_locks_take_all, haft_locks_drop_all, after_fork_in_child,
+                      owner_of_handlers());
 }
