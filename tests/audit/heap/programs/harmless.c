@@ -25,6 +25,8 @@ static void *filled(size_t size)
 
 static long peak_kib(void)
 {
+    if (getenv("QEMU_LD_PREFIX")) /* the figure would be the emulator's */
+        return 0;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     return usage.ru_maxrss;

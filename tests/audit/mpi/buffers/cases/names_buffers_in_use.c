@@ -114,7 +114,7 @@ __attribute__((noinline)) static void begin_exchange(void)
 /* It is as deep as the function that has returned, and its own variable takes that one's place. */
 __attribute__((noinline)) static void end_exchange(void)
 {
-    int local[64];
+    int local[64] = {0};
     MPI_Recv(local, 64, MPI_INT, peer, 0, WORLD, IGNORE);
     MPI_Wait(&request, IGNORE);
 }
