@@ -1,8 +1,11 @@
-"""The faults that plant-faults plants: an edit each, and the Meson test that must catch it."""
+"""The faults that plant-faults plants: an edit each, and the Meson test that must catch it.
+
+"TEST: WORD" runs only those cases of a Python test that have WORD in their name.
+"""
 from collections import namedtuple
 
 Fault = namedtuple("Fault", "name test file right wrong build", defaults=["plain"])
-EXCHANGE, CACHE, FREE = "handlemem/exchange.c", "handlemem/cache.c", "handlemem/free.c"
+EXCHANGE, ATTACH, FREE = "handlemem/exchange.c", "handlemem/attach.c", "handlemem/free.c"
 PAGE, POOL, INLINE = "handlemem/page.c", "handlemem/pool.c", "include/haft/handlemem_inline.h"
 CLAIMS, BATCH, FAST = "handlemem/claims.c", "handlemem/batch.c", "handlemem/fast.c"
 
@@ -42,7 +45,7 @@ FAULTS = [
           "i < quarantined;", "i + 1 < quarantined;"),
     Fault("a table is full while idle threads hold slots", "capacity-plain", "handlemem/alloc.c",
           "haft_exchange_reclaim(table);", ";"),
-    Fault("a thread past the last cache gets one", "capacity-plain", CACHE,
+    Fault("a thread past the last cache gets one", "capacity-plain", ATTACH,
           "if (!take_number(number))", "if (!take_number(number - 1))"),
     Fault("another thread's object is claimed by a plain store", "steps-plain", "handlemem/state.h",
           "atomic_compare_exchange_strong(state, &live, haft_state_claimed(live))",
@@ -51,7 +54,7 @@ FAULTS = [
           "    uint64_t rest;\n",
           "    uint64_t rest;\nif (history) haft_history_note(&history->freed, site);"),
     Fault("a reused slot is not checked for writes", "table-damage", FAST,
-          "!is_intact(object, params->kept_bytes,", "!is_intact(object, params->object_size,"),
+          "is_intact(object, params->kept_bytes,", "is_intact(object, params->object_size,"),
     Fault("a page is published before it is set up", "steps-plain", PAGE,
           "page->objects = memory + layout->object_offset;",
           "atomic_store(&table->directory[number], page);"
@@ -87,19 +90,61 @@ FAULTS = [
           "->number &= ~MARKED", "->number |= MARKED"),
     Fault("epochs do not advance", "races-plain", "handlemem/reference.c",
           "atomic_store(&epochs[place.index], next);", ""),
-    Fault("fork does not wait for sections", "steps-traced", "base/lock.c",
+    Fault("fork does not wait for sections", "steps-traced", "base/fork.c",
           "haft_sections_stop();", ";"),
-    Fault("a child keeps the caches of threads that it lacks", "fork-plain", "base/lock.c",
+    Fault("a child keeps the caches of threads that it lacks", "fork-plain", "base/fork.c",
           "haft_threads_end_others();", ";"),
     Fault("init does not wait for a teardown", "steps-plain", "runtime/runtime.c",
           "round = 0; another_thread_tears_down();", "round = 0; false;"),
     Fault("a stalled free takes the next block in its slot", "steps-traced", "trmem/small.h",
           "__ATOMIC_RELAXED) == seen.number))", "__ATOMIC_RELAXED) || true))"),
-    Fault("one generation too many", "limits-plain", CACHE,
+    Fault("one generation too many", "limits-plain", ATTACH,
           "layout->payload_mask + 1;", "layout->payload_mask + 2;"),
     Fault("an inline push is not a release", "races-plain", INLINE,
           "top - sizeof *entry, __ATOMIC_RELEASE", "top - sizeof *entry, __ATOMIC_RELAXED",
           "thread"),
     Fault("the end of a section is not acquired", "races-traced", "base/section.c",
           "in_section, memory_order_acquire", "in_section, memory_order_relaxed", "thread"),
+    Fault("moved program headers are looked for at the file's start", "stacks",
+          "finding/site/loader.c", ".segments = fields->segments,",
+          ".segments = file->l_name[0] ? (void *)(file->l_addr + 64) : fields->segments,"),
 ]
+
+# In the auditor and the command.
+ENDINGS, OWNER = "heap processes: no_end_is_changed", "cli/report/owner.c"
+QUARANTINE, FREES = "audit/mpi/objects/quarantine.c", "audit/mpi/buffers/frees.c"
+FAULTS += [Fault(*row, build="tool") for row in [
+    ("dlsym keeps its new version", "needs-no-glibc-newer-than-2.28", "audit/glibc/moved.c",
+     "UNVERSIONED(dlsym)", ""),
+    ("an execv is not checked", "cli_unchecked: however_it_is_started", "audit/exec/exec.c",
+     "before_exec(path, BY_PATH, environ))", "(haft_notice_name){0})"),
+    ("an exec that failed stays a gap", "cli_unchecked: fails_to_start", "audit/exec/exec.c",
+     "if (result && *gap->text)", "if (false)"),
+    ("a worker that its parent ends is a failure", "cli_unchecked: its_parent_ends",
+     "audit/exec/exec.c", "!ends_jobs && is_own_worker", "ends_jobs && is_own_worker"),
+    ("epoll's pointers are no roots", ENDINGS, "audit/memory/kernel.c", '" data:"', '" none:"'),
+    ("unreadable memory ends the leak check", ENDINGS, "audit/memory/search.c",
+     "sigaction(SIGSEGV, &action, NULL);", ""),
+    ("a freed handle is forgotten too soon", "mpich cases: throughout_its_quarantine", QUARANTINE,
+     "[record->kind].quarantine ||", "[record->kind].quarantine / 2 + 1 ||"),
+    ("held communicators use up the context ids", "mpich cases: every_context_id", QUARANTINE,
+     "if (!audit_contexts_are_few())", "if (true)"),
+    ("a request that an array names twice is accepted", "mpich cases: freed_handles_of_every_kind",
+     "audit/mpi/objects/completion.c", "return earlier < index &&", "return false &&"),
+    ("the free of a pending buffer is not seen", "mpich buffers: names_buffers_in_use", FREES,
+     "if (haft_peek(counter_of(page)))", "if (false)"),
+    ("a buffer is freed while MPI uses it", "mpich buffers: freed_requests", FREES,
+     "put_off = held && user;", "put_off = false;"),
+    ("regions that only touch overlap", "regions", "audit/mpi/buffers/overlap.c",
+     "--*steps_left;\n    if (one.start >= ", "--*steps_left;\n    if (one.start > "),
+    ("a callback's leak is the runtime's", "heap owners: a_callback_does_not", OWNER,
+     "return caller == called;", "return true;"),
+    ("what omp_alloc hands out is OpenMP's", "heap owners: openmp", OWNER,
+     "return owner->patterns[RULE_EXCEPT].count &&", "return false &&"),
+    ("a signal for the group arrives twice", "cli_signals: for_the_group", "cli/run/signals.c",
+     "seen = own.si_pid == asked.sender;", "seen = false;"),
+    ("a grown count passes the baseline", "cli_filters: grown_count", "cli/report/baseline.c",
+     "entry->count > entry->partner->count ?", "false ?"),
+    ("indenting makes a finding new", "cli_filters: moved_indented", "cli/report/baseline.c",
+     "if (!isspace((unsigned char)*line))", "if (true)"),
+]]
