@@ -7,11 +7,13 @@
 #include "audit/hook/elf.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 enum {
-    KEPT_WORDS = 8192,
-    FARTHEST_WORDS = 32768,
+    KEPT_WORDS = 65536,
+    LARGEST_FRAME = 256 << 20, /* under OpenMP, all of its arrays are on the stack */
     STUB_WORDS = 16,   /* of stack, with the calls that the stub makes to start the runtime */
     USED_WORDS = 1024, /* of stack that the start of the process has left addresses in */
 };
@@ -57,6 +59,14 @@ static bool find_fortran_code(void)
  * passing over one only keeps one more frame. */
 #define IS_RETURN_ADDRESS(word) (((word)&ADDRESS_BITS) - code_start < code_size && (word) % 16)
 
+/* The program's name is the first thing that the kernel put on the stack. */
+static uintptr_t lowest_of_stack(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_STACK, &limit);
+    return getauxval(AT_EXECFN) - haft_min(limit.rlim_cur, LARGEST_FRAME) + 2 * (uintptr_t)PATH_MAX;
+}
+
 /* The main program's frame ends at the first return address into the executable that lies past the
  * stub's frame. Older ones, such as a static runtime's constructors leave, are erased first.
  * Nothing may be called after main, since it would overwrite the frames. */
@@ -67,13 +77,15 @@ run_main(int count, char **arguments, char **environment)
     for (size_t down = STUB_WORDS; down < USED_WORDS; down++)
         if (IS_RETURN_ADDRESS(*(top - down)))
             *(top - down) = 0;
+    const uintptr_t lowest = lowest_of_stack();
     const int status = fortran_main(count, arguments, environment);
-    for (size_t down = 1, used = 0; down < FARTHEST_WORDS && used < KEPT_WORDS; down++) {
+    for (size_t down = 1, used = 0; (uintptr_t)(top - down) > lowest && used < KEPT_WORDS; down++) {
         const uintptr_t word = *(top - down);
         if (IS_RETURN_ADDRESS(word) && down > STUB_WORDS)
             break;
         kept[used] = word;
-        used += word != 0;
+        used += word > UINT16_MAX && word <= ADDRESS_BITS &&
+                word % 4 == 0; /* numbers would fill the room */
     }
     return status;
 }
