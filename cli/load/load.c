@@ -57,8 +57,6 @@ static void read_record(loader *in, const char *path)
         report_error(in->job, "cannot read %s: %s", path, trouble);
     if (record.id)
         ARRAY_ADD(&in->scratch, in->runs.records, record);
-    if (record.id && record.ended)
-        map_add(&in->scratch, &in->ended_runs, record.id);
 }
 
 static bool is_wanted(void *context, const char *run_id, int32_t rank)
@@ -131,8 +129,11 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         return unless_ended_at_birth(in, name, trouble);
     if (!is_wanted(in, file.run_id, file.rank))
         return NULL;
-    if (file.state == STATE_UNKNOWN && (in->own_files || map_has(&in->ended_runs, file.run_id)))
+    const bool run_has_ended = map_has(&in->ended_runs, file.run_id);
+    if (run_has_ended && file.state == STATE_UNKNOWN)
         file.state = STATE_ENDED;
+    if (run_has_ended && file.state == STATE_RUNNING && file.heap_only)
+        file.missed_at_end = MISSED_UNSEEN;
     if (in->told_to_end.entries)
         excuse_worker(in, &file);
 
@@ -280,6 +281,9 @@ static void read_process_files(loader *in)
 {
     report *job = in->job;
     runs_choose(&in->runs);
+    FOR_EACH_AT (record, in->runs.records)
+        if (record->ended)
+            map_add(&in->scratch, &in->ended_runs, record->id);
     if (in->runs.latest)
         job->command = arena_text(&job->memory, in->runs.latest->command);
     FOR_EACH (name, in->names)

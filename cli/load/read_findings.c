@@ -280,8 +280,11 @@ static bool add_gap(report *job, const report_file *identity, cursor body)
     uint32_t gap;
     cursor_take(&body, &gap, sizeof gap);
     const char *const what = cursor_text(&body);
-    const char *const why = cursor_text(&body);
+    const char *why = cursor_text(&body);
     const bool at_exit = gap == HAFT_GAP_WHOLE_AT_EXIT;
+    if (at_exit && identity->state == STATE_RUNNING)
+        why = arena_format(&job->memory, "%s still ran when the command ended",
+                           text_base_name(identity->program));
     if (!body.failed && (!at_exit || identity->missed_at_end))
         report_unchecked(
             job, at_exit ? identity->missed_at_end == MISSED_WHOLLY : gap != HAFT_GAP_PARTIAL,

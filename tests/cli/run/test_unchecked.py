@@ -139,6 +139,17 @@ class Workers(Programs):
         empty = "open(f'out/host.{w.pid}.0123456789ab.haft', 'w'); "
         self.assertEqual(self.cut_short(empty + "w.kill()"), 0)
 
+    def test_one_that_outlives_the_command_is_a_partial_gap(self):
+        script = """mkfifo up; ./worker >up 2>&- & echo $! >pid; head -c1 up >/dev/null; rm up"""
+        for env in {}, as_rank(0, 1):
+            with self.subTest(env):
+                printed = self.haft("run", "--heap", "--out", f"out{len(env)}", "--", "sh", "-c",
+                                    script, env=env, status=0).stderr
+                self.addCleanup(os.kill, int((self.folder / "pid").read_text()), 9)
+                printed += self.haft("report", f"out{len(env)}", status=2).stdout
+                self.assertEqual(printed.count("worker still ran when the command ended"),
+                                 1 if env else 2, printed)
+
     def test_any_other_death_still_is(self):
         self.assertEqual(self.cut_short("os.kill(w.pid, 11)"), 1)
         self.assertEqual(self.cut_short("os.system(f'kill -9 {w.pid}')"), 1)
