@@ -73,19 +73,16 @@ static bool is_surely_untraced(void *block)
                 : !haft_slab_of(block) && replace_untraced(block, block, block));
 }
 
-static void note_resident(const void *start, size_t size, void *word)
-{
-    (void)size;
-    memcpy(word, start, sizeof(size_t));
-}
-
-/* For the start of a traced block whose memory has been given back, when not every block is known.
- * It is an untraced block by now only if glibc has put a size before it, where haft left zeros. */
+/* For the start of a sampled block whose memory has been given back. It is an untraced block by now
+ * only if glibc has put a size before it, where haft left zeros. */
 static bool may_be_reused(const size_t *pointer)
 {
-    size_t size = 0;
-    haft_pages_each_resident(pointer - 1, sizeof size, note_resident, &size);
-    return !audit_next_is_glibc() || audit_heap.mode == AUDIT_HEAP_EXACT || size;
+    if (!audit_next_is_glibc() || audit_heap.mode == AUDIT_HEAP_EXACT ||
+        !audit_sample_covers(pointer))
+        return true;
+    const uintptr_t page = (uintptr_t)(pointer - 1) & -haft_page_size();
+    const bool is_unmapped = mincore((void *)page, 1, &(unsigned char){0}) != 0 && errno == ENOMEM;
+    return !is_unmapped && pointer[-1];
 }
 
 /* As haft_block_identify, but HAFT_BLOCK_FOREIGN is one of the allocator's own, and a pointer that
@@ -97,8 +94,7 @@ static haft_block_state identify(void *pointer, haft_block *block)
     const haft_block_state state = haft_block_identify(pointer, block);
     if (state != HAFT_BLOCK_FOREIGN && !block->given_back)
         return state;
-    if (!audit_all_blocks_known() && !haft_slab_of(pointer) &&
-        (state == HAFT_BLOCK_FOREIGN || may_be_reused(pointer)))
+    if (!audit_all_blocks_known() && !haft_slab_of(pointer) && may_be_reused(pointer))
         return HAFT_BLOCK_FOREIGN;
     return state == HAFT_BLOCK_FOREIGN ? HAFT_BLOCK_FREED_INTERIOR : state;
 }

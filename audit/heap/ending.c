@@ -210,6 +210,9 @@ static void wrap__exit(int status)
 {
     __builtin_unwind_init(); /* saves the caller's registers in this frame */
     volatile uintptr_t lowest = (uintptr_t)&lowest;
+    /* A thread that could not be stopped would have been gone by now. */
+    while (ending.self.registers && !audit_heap_self.busy && getpid() == ending.process)
+        haft_sleep(1000000000);
     if ((status & 0xff) == 0 && getpid() == ending.process && !ending.is_forked &&
         !audit_heap.is_helper)
         end(status, lowest);

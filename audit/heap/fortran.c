@@ -27,12 +27,14 @@ static main_function *fortran_main; /* NULL in any other program */
 static uintptr_t bias, code_start, code_size;
 static volatile uintptr_t kept[KEPT_WORDS];
 
-/* A static libgfortran has left no dynamic symbol, but it has the names of its settings. Its use of
- * secure_getenv for those spares most other programs the search. */
+/* A static libgfortran has left no dynamic symbol, but it has the names of its settings. The search
+ * reads the whole executable, so other programs are first told by two imports that they seldom
+ * have. */
 static bool holds_fortran_runtime(const audit_elf *executable, const ElfW(Phdr) * segment)
 {
     static const char setting[] = "GFORTRAN_UNBUFFERED_ALL";
     return audit_elf_needs(executable, (const char *const[]){"*secure_getenv", NULL}) &&
+           audit_elf_needs(executable, (const char *const[]){"strerror_l", NULL}) &&
            memmem((const void *)(bias + segment->p_vaddr), segment->p_filesz, setting,
                   sizeof setting);
 }

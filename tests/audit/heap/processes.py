@@ -195,6 +195,11 @@ class Findings(Case):
                     self.assert_marks("misuse.c", result)
                     self.assertEqual(result.job.stdout, "survived\n")
 
+    def test_a_late_second_free_of_a_sampled_block_is_survived(self) -> None:
+        result = self.audit("--heap=sample", self.build("misuse.c"), 300000, "late")
+        self.assertEqual((result.job.stdout, [place[0] for place in result.places()]),
+                         ("survived\n", ["foreign-free"]))
+
     def test_sampling_takes_the_same_blocks_in_each_run(self) -> None:
         program = self.build("random_heap.c")
         first, *others = (self.audit("--heap=sample", program, 5).report["heap"]["at_peak"]

@@ -9,6 +9,14 @@ static char *volatile block;
 int main(int argc, char **argv)
 {
     const size_t size = strtoull(argv[1], NULL, 10);
+    if (argc > 2) { /* so long after the first free that its record is gone */
+        char *const volatile early = malloc(size);
+        free(early);
+        for (int i = 0; i < 100; i++)
+            free(block = malloc(70000));
+        free(early);
+        return puts("survived") < 0;
+    }
     block = malloc(size); /* EXPECT: underrun memory x 1 */
     memset(block - 32, 1, 32);
     free(block);
