@@ -199,16 +199,14 @@ static char *copy_to(char *room, span *text)
     return room + text->size;
 }
 
-static bool fill_function(void *storage, const void *wanted, uint32_t id)
+static void fill_function(void *storage, const void *wanted)
 {
-    (void)id;
     function *const added = storage;
     function_key *const key = memcpy(&added->key, wanted, sizeof *key);
     char *const label = write_text(added->room, key->file);
     added->module = (haft_module){.path = added->room, .build_id = label};
     char *const rest = write_text(stpcpy(label, HAFT_SCRIPT_MARK), key->name);
     copy_to(copy_to(copy_to(rest, &key->file), &key->name), &key->lines);
-    return true;
 }
 
 static const function *function_of(const char *code)
@@ -216,7 +214,7 @@ static const function *function_of(const char *code)
     enum {
         LINES_COMPARED = 128
     };
-    static haft_intern_type functions = {.matches = is_function, .fill = fill_function};
+    static haft_intern_table functions;
     const char *const lines = FIELD(char *, code, python.at.lines);
     const size_t lines_size = FIELD(size_t, lines, OBJECT_LENGTH);
     const function_key key = {code,
@@ -231,31 +229,30 @@ static const function *function_of(const char *code)
                             FIELD(uint64_t, FIELD(char *, code, python.at.name), STRING_HASH),
                         key.file.bytes, key.file.size);
     return haft_intern_find(&functions, hash, is_function, &key)
-               ?: haft_intern(&functions, hash, &key,
+               ?: haft_intern(&functions, hash, is_function, &key, fill_function,
                               sizeof(function) + 3 * (key.file.size + key.name.size) +
                                   key.lines.size + sizeof HAFT_SCRIPT_MARK + 1);
 }
 
 /* An instruction of a function, stored so that its line is worked out once. */
 typedef struct instruction {
+    const function *in;
+    int64_t offset;
     haft_return_point point; /* its address is the line */
-    int32_t offset;
 } instruction;
 
-HAFT_INLINE bool is_instruction(const void *stored, const void *wanted)
+static const haft_return_point *point_in(const function *in, int32_t offset)
 {
-    const instruction *const a = stored, *const b = wanted;
-    return a->point.module == b->point.module && a->offset == b->offset;
-}
-
-static bool fill_instruction(void *storage, const void *wanted, uint32_t id)
-{
-    (void)id;
-    instruction *const added = memcpy(storage, wanted, sizeof *added);
-    const function_key *const key = &((const function *)added->point.module)->key;
-    const int line = python.line_at(key->code, added->offset); /* it only reads the line table */
-    added->point.address = (const char *)(uintptr_t)(line > 0 ? line : key->first_line);
-    return true;
+    static haft_intern_table instructions;
+    const size_t key_size = offsetof(instruction, point);
+    instruction wanted = {in, offset, {.module = &in->module}};
+    const instruction *found = haft_entry_lookup(&instructions, &wanted, key_size, sizeof wanted);
+    if (!found) {
+        const int line = python.line_at(in->key.code, offset); /* it only reads the line table */
+        wanted.point.address = (const char *)(uintptr_t)(line > 0 ? line : in->key.first_line);
+        found = haft_entry_of(&instructions, &wanted, key_size, sizeof wanted);
+    }
+    return found ? &found->point : NULL;
 }
 
 /* Each import is some seven such frames, which Python's own tracebacks leave out too. */
@@ -269,7 +266,6 @@ static bool is_import_machinery(const char *code)
 /* NULL for the interpreter's own frames, and for one whose function has not begun. */
 static const haft_return_point *point_of(const char *frame)
 {
-    static haft_intern_type instructions = {.matches = is_instruction, .fill = fill_instruction};
     const layout *const at = &python.at;
     const uint8_t owner = at->owner ? FIELD(uint8_t, frame, at->owner) : 0;
     const char *const code = (const char *)(FIELD(uintptr_t, frame, at->code) & ~POINTER_TAG);
@@ -285,12 +281,7 @@ static const haft_return_point *point_of(const char *frame)
         offset < 2 * FIELD(int32_t, bytecode, CODE_FIRST_TRACEABLE))
         return NULL;
     const function *const in = function_of(code);
-    if (!in)
-        return NULL;
-    const instruction key = {.point.module = &in->module, .offset = offset};
-    const uint64_t hash = haft_mix((uintptr_t)in + ((uint64_t)offset << 48));
-    return haft_intern_find(&instructions, hash, is_instruction, &key)
-               ?: haft_intern(&instructions, hash, &key, sizeof key);
+    return in ? point_in(in, offset) : NULL;
 }
 
 /* A finalizing interpreter frees the state of daemon threads while they run, though not their

@@ -4,7 +4,7 @@
 #include "base/backend.h"
 
 #include "base/common.h"
-#include "base/fault.h"
+#include "base/options.h"
 #include "valgrind/annotate.h"
 
 #include <dlfcn.h>
@@ -106,6 +106,34 @@ const haft_backend *haft_backend_get(void)
 __attribute__((constructor(101))) static void choose_early(void)
 {
     haft_backend_get();
+}
+
+bool haft_faults_wanted(void)
+{
+    return haft_option_value(HAFT_OPTION_FAIL_AT) || haft_option_value(HAFT_OPTION_FAIL_RATE);
+}
+
+/* Whether a request fails depends only on its number and the options, so a run can be repeated. */
+bool haft_fault_strikes(void)
+{
+    static _Atomic uint64_t requests;
+    static _Atomic uint64_t counted_since; /* how often the options had been set by then */
+    if (haft_likely(!haft_faults_wanted()))
+        return false;
+
+    const uint64_t settings = haft_option_times_set(HAFT_OPTION_FAIL_AT) +
+                              haft_option_times_set(HAFT_OPTION_FAIL_RATE) +
+                              haft_option_times_set(HAFT_OPTION_FAIL_SEED);
+    if (atomic_exchange(&counted_since, settings) != settings)
+        atomic_store(&requests, 0);
+
+    const uint64_t number = atomic_fetch_add(&requests, 1) + 1;
+    const uint64_t draw = haft_mix(haft_mix(haft_option_value(HAFT_OPTION_FAIL_SEED)) + number);
+    if (number != haft_option_value(HAFT_OPTION_FAIL_AT) &&
+        draw % HAFT_RATE_ONE >= haft_option_value(HAFT_OPTION_FAIL_RATE))
+        return false;
+    errno = ENOMEM;
+    return true;
 }
 
 void *haft_raw_alloc(size_t size)

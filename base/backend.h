@@ -1,4 +1,5 @@
-/* The raw heap: jemalloc where the process has it, otherwise libc. It is chosen once. */
+/* The raw heap: jemalloc where the process has it, otherwise libc. It is chosen once. Requests
+ * for memory, from here or elsewhere, can be made to fail by HAFT_FAIL_AT and HAFT_FAIL_RATE. */
 #ifndef HAFT_BASE_BACKEND_H
 #define HAFT_BASE_BACKEND_H
 
@@ -22,6 +23,11 @@ const haft_backend *haft_backend_get(void);
 
 /* For a copy of haft that stands in for malloc itself; call it before any allocation. */
 void haft_backend_set(const haft_backend *backend);
+
+bool haft_faults_wanted(void);
+
+/* Counts one request for memory, and says whether it must fail. If so, errno is ENOMEM. */
+bool haft_fault_strikes(void);
 
 /* Zeroed memory for the bookkeeping of trmem/ and the folders that it uses, with fault injection.
  */

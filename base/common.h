@@ -51,13 +51,19 @@ static inline uint64_t haft_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* One step of a hash. It mixes only the high bits well. */
+static inline uint64_t haft_hash_word(uint64_t hash, uint64_t word)
+{
+    return ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static inline uint64_t haft_hash_bytes(uint64_t seed, const void *bytes, size_t size)
 {
     const char *next = bytes;
     uint64_t hash = seed + size, word;
     for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
         memcpy(&word, next, sizeof word);
-        hash = ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = haft_hash_word(hash, word);
     }
     word = 0;
     if (size)

@@ -60,8 +60,9 @@ static void after_fork(bool in_child)
         pthread_mutex_unlock(&haft_ranks[rank].gate);
     }
     present_turn = in_child ? turns_given : present_turn + 1;
-    if (in_child)
-        haft_threads_clear_sections();
+    /* A thread raises its flag before it sees that sections are stopped, so fork may copy one. */
+    for (haft_thread *thread = haft_threads(); in_child && thread; thread = thread->older)
+        atomic_store(&thread->in_section, 0);
     for (int rank = HAFT_RANK_COUNT - 1; rank >= 0; rank--)
         for (const haft_fork_hooks *hooks = haft_ranks[rank].hooks; hooks; hooks = hooks->next) {
             void (*const hook)(void) = in_child ? hooks->in_child : hooks->in_parent;

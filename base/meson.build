@@ -1,2 +1,2 @@
-core_sources += files('backend.c', 'fault.c', 'fork.c', 'io.c', 'launcher.c', 'lock.c', 'options.c',
-                      'output.c', 'pages.c', 'parse.c', 'section.c', 'status.c', 'text.c', 'thread.c')
+core_sources += files('backend.c', 'fork.c', 'io.c', 'launcher.c', 'lock.c', 'options.c',
+                      'pages.c', 'parse.c', 'section.c', 'status.c', 'text.c', 'thread.c')

@@ -57,7 +57,7 @@ static atomic_bool loaded;
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_OPTIONS);
 static char texts[HAFT_OPTION_TOTAL][HAFT_OPTION_MAX]; /* of all but switches and numbers */
 static bool fixed;
-static void (*listeners[4])(void);
+static void (*listener)(void);
 
 static bool parse(const struct row *row, haft_span text, uint64_t *number)
 {
@@ -171,13 +171,10 @@ void haft_options_fix(void)
     haft_lock_drop(&lock);
 }
 
-void haft_options_watch(void (*listener)(void))
+void haft_options_watch(void (*follow)(void))
 {
     lock_loaded();
-    size_t place = 0;
-    while (place < HAFT_COUNT_OF(listeners) - 1 && listeners[place] && listeners[place] != listener)
-        place++;
-    listeners[place] = listener;
+    listener = follow;
     listener();
     haft_lock_drop(&lock);
 }
@@ -208,8 +205,8 @@ haft_status haft_option_set(const char *name, const char *value)
     const haft_status status = assign(option, value);
     if (status == HAFT_OK) {
         atomic_fetch_add(&times_set[option], 1);
-        for (size_t i = 0; i < HAFT_COUNT_OF(listeners) && listeners[i]; i++)
-            listeners[i]();
+        if (listener)
+            listener();
     }
     haft_lock_drop(&lock);
     return status;

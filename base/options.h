@@ -108,9 +108,9 @@ uint64_t haft_option_times_set(haft_option option);
 /* Ends the time in which fixed options may be set. */
 void haft_options_fix(void);
 
-/* Has @p listener called now and after each change, so that it can keep what it derives from
- * options out of its fast path. It must be quick, and take no lock. There is room for four. */
-void haft_options_watch(void (*listener)(void));
+/* Has @p follow called now and after each change, so that it can keep what it derives from
+ * options out of its fast path. It must be quick, and take no lock. There is only one. */
+void haft_options_watch(void (*follow)(void));
 
 /* Calls @p complain with a sentence for each unknown HAFT_ name and bad value in the environment.
  */

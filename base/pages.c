@@ -1,7 +1,7 @@
 /* mmap and its relatives. */
 #include "base/pages.h"
 
-#include "base/fault.h"
+#include "base/backend.h"
 #include "base/io.h"
 
 #include <errno.h>
@@ -71,19 +71,39 @@ void *haft_pages_grow(void *start, size_t old_size, size_t new_size)
     return grown;
 }
 
-/* Visits runs of pages within a range. Returns where @p ask, which sets bit 0 of a byte for each
- * page that is wanted, first failed; or else the range's end. */
-static uintptr_t each_run(uintptr_t start, uintptr_t end,
-                          bool (*ask)(uintptr_t first, size_t count, unsigned char *wanted,
-                                      int file),
-                          int file, haft_pages_visitor *visit, void *argument)
+/* Sets bit 0 of a byte in @p wanted for each of @p count pages that is in use. Without a @p
+ * pagemap, which is then -1, those are the resident ones. */
+static bool find_used(uintptr_t first, size_t count, unsigned char *wanted, int pagemap,
+                      bool only_private)
+{
+    if (pagemap < 0)
+        return mincore((void *)first, count * haft_page_size(), wanted) == 0;
+    /* An entry has bit 63 if its page is present, 62 if it is swapped out, and 61 if it is a
+     * file's. */
+    uint64_t entries[128];
+    const uint64_t number = first / haft_page_size();
+    for (size_t at = 0; at < count; at++) {
+        const size_t place = at % HAFT_COUNT_OF(entries);
+        const size_t size = haft_min(count - at, HAFT_COUNT_OF(entries)) * sizeof *entries;
+        if (!place && haft_read(pagemap, entries, size, (off_t)((number + at) * sizeof *entries)) !=
+                          (ssize_t)size)
+            return false;
+        wanted[at] = entries[place] >> 62 && !(only_private && entries[place] >> 61 & 1);
+    }
+    return true;
+}
+
+/* Visits the runs of such pages within a range. Returns where the system first gave no answer, or
+ * else the range's end. */
+static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only_private,
+                          haft_pages_visitor *visit, void *argument)
 {
     const size_t page = haft_page_size();
     unsigned char wanted[PAGES_AT_ONCE];
     while (start < end) {
         const uintptr_t first = start & -page;
         const size_t count = haft_min((end - first - 1) / page + 1, PAGES_AT_ONCE);
-        if (!ask(first, count, wanted, file))
+        if (!find_used(first, count, wanted, pagemap, only_private))
             break;
         for (size_t at = 0, next = 0; at < count; at = next) {
             while (next < count && (wanted[next] & 1) == (wanted[at] & 1))
@@ -97,43 +117,10 @@ static uintptr_t each_run(uintptr_t start, uintptr_t end,
     return start;
 }
 
-static bool ask_mincore(uintptr_t first, size_t count, unsigned char *wanted, int unused)
-{
-    (void)unused;
-    return mincore((void *)first, count * haft_page_size(), wanted) == 0;
-}
-
 void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor *visit,
                               void *argument)
 {
-    each_run((uintptr_t)start, (uintptr_t)start + size, ask_mincore, -1, visit, argument);
-}
-
-/* A page's entry has bit 63 if it is present, 62 if it is swapped out, and 61 if it is a file's. */
-static bool read_pagemap(uintptr_t first, size_t count, unsigned char *wanted, int pagemap,
-                         bool files)
-{
-    uint64_t entries[128];
-    const uint64_t number = first / haft_page_size();
-    for (size_t at = 0; at < count; at++) {
-        const size_t place = at % HAFT_COUNT_OF(entries);
-        const size_t size = haft_min(count - at, HAFT_COUNT_OF(entries)) * sizeof *entries;
-        if (!place && haft_read(pagemap, entries, size, (off_t)((number + at) * sizeof *entries)) !=
-                          (ssize_t)size)
-            return false;
-        wanted[at] = entries[place] >> 62 && (files || !(entries[place] >> 61 & 1));
-    }
-    return true;
-}
-
-static bool ask_for_used(uintptr_t first, size_t count, unsigned char *wanted, int pagemap)
-{
-    return read_pagemap(first, count, wanted, pagemap, true);
-}
-
-static bool ask_for_written(uintptr_t first, size_t count, unsigned char *wanted, int pagemap)
-{
-    return read_pagemap(first, count, wanted, pagemap, false);
+    each_run((uintptr_t)start, (uintptr_t)start + size, -1, false, visit, argument);
 }
 
 void haft_pages_each_used(const void *start, size_t size, bool only_private,
@@ -145,9 +132,8 @@ void haft_pages_each_used(const void *start, size_t size, bool only_private,
     const int pagemap = haft_open("/proc/thread-self/pagemap", O_RDONLY);
     /* An emulator's pagemap may not even show the stack that this runs on. */
     unsigned char trusted = false;
-    if (ask_for_used((uintptr_t)&trusted, 1, &trusted, pagemap) && trusted)
-        at = each_run(at, end, only_private ? ask_for_written : ask_for_used, pagemap, visit,
-                      argument);
+    if (pagemap >= 0 && find_used((uintptr_t)&trusted, 1, &trusted, pagemap, false) && trusted)
+        at = each_run(at, end, pagemap, only_private, visit, argument);
     haft_close(pagemap);
     if (at < end && only_private)
         haft_pages_each_resident((const void *)at, end - at, visit, argument);

@@ -21,4 +21,15 @@ static inline const char *haft_plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+/* A message to standard error, of one or more lines. The first starts with "haft" and the rank,
+ * and all are escaped in that way. It needs no heap and little stack, and any lock may be held.
+ * One thread at a time is between begin and end. */
+void haft_message_begin(void);
+__attribute__((format(printf, 1, 2))) void haft_message_line(const char *format, ...);
+void haft_message_end(void);
+
+/* A message of one line. */
+#define haft_print_line(...) \
+    (haft_message_begin(), haft_message_line(__VA_ARGS__), haft_message_end())
+
 #endif

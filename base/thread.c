@@ -109,14 +109,6 @@ bool haft_threads_others_run(void)
     return false;
 }
 
-/* A thread raises its flag before it sees that sections are stopped, so fork may have copied one.
- */
-void haft_threads_clear_sections(void)
-{
-    for (haft_thread *thread = newest; thread; thread = thread->older)
-        atomic_store(&thread->in_section, 0);
-}
-
 void haft_threads_end_others(void)
 {
     for (haft_thread *thread = newest; thread; thread = thread->older)

@@ -79,8 +79,7 @@ static inline uint32_t haft_thread_count(void)
 /* Whether a thread besides the caller has used haft and still runs. */
 bool haft_threads_others_run(void);
 
-/* For a forked child, in this order. */
-void haft_threads_clear_sections(void);
+/* For a forked child: ends the threads that did not come along. */
 void haft_threads_end_others(void);
 
 #endif

@@ -6,7 +6,6 @@
 #include "finding/leaks.h"
 
 #include "base/pages.h"
-#include "finding/leak_index.h"
 #include "valgrind/annotate.h"
 
 #include <stdalign.h>
@@ -17,24 +16,188 @@ enum {
     /* From this size it pays to ask which pages were ever written. */
     SPARSE_SIZE = 1 << 20,
     PREFETCH_DISTANCE = 16, /* items */
+    REGION_BITS = 15,
+    FILTER_BITS = 1 << 20,
+    HANDLE_TOP_SHIFT = 26,
 };
 
+#define NO_ITEM UINT32_MAX
 #define UNCLAIMED UINT32_MAX
 #define REACHABLE (UINT32_MAX - 1)
 
+typedef struct run {
+    uintptr_t region;
+    uint32_t first, count; /* in the items; after merge_runs, in by_address */
+} run;
+
 typedef struct search {
-    haft_leak_index index;
+    const haft_leak *items;
+    uint32_t count;
     uint32_t *roots;
     uint32_t *stack; /* of items that are claimed and not yet searched */
     size_t depth;
     uint32_t root;
     const haft_marker *marker;
     bool watched; /* by a memory checker */
+
+    /* What rules out most words. The indices below are filled in once a word has passed these. */
+    uintptr_t lowest, span;
+    uint64_t handle_tops; /* bit n: some handle's top six bits are n */
+
+    /* A bit for each region that an item reaches into. Most pointers of a program with pools of
+     * its own, or of a sampled heap, lead elsewhere. */
+    uint64_t *filter;
+    run *runs; /* by rising address */
+    uint32_t run_count, latest_run;
+    uint32_t *by_address;
+
+    uint32_t *first_with_bits, *next_with_bits; /* chains by a handle's low bits; items from 1 */
+    uint32_t handle_mask;
+    bool chained;
+
+    size_t mapped_size; /* of all arrays but `roots`, from `filter` on */
 } search;
+
+static uintptr_t start_of(const search *state, uint32_t item)
+{
+    return (uintptr_t)state->items[item].address;
+}
+
+/* A pointer to a block's end keeps it too: the top of a fiber's stack, or C++'s new T[0]. */
+static size_t extent_of(const haft_leak *item)
+{
+    return haft_max(item->size + (item->handle == 0), 1);
+}
+
+/* A Shell sort, since qsort calls malloc, which may be what is being audited. */
+#define SORT(array, count, KEY)                                                          \
+    for (size_t gap = (count); gap > 1;) {                                               \
+        gap = gap < 5 ? 1 : gap * 5 / 11;                                                \
+        for (size_t next = gap, at; next < (count); next++) {                            \
+            const __typeof__(*(array)) moved = (array)[next];                            \
+            for (at = next; at >= gap && KEY((array)[at - gap]) > KEY(moved); at -= gap) \
+                (array)[at] = (array)[at - gap];                                         \
+            (array)[at] = moved;                                                         \
+        }                                                                                \
+    }
+#define START_OF_RUN(each) ((each).region)
+#define START_OF_ITEM(item) start_of(state, item)
+
+/* Sorting a million items would cost more than all the rest of an audit. But a census comes page by
+ * page, already in order within each. So it is cut into runs that rise within one aligned region,
+ * and only the runs are sorted. */
+static void cut_into_runs(search *state)
+{
+    run *last = NULL;
+    for (uint32_t item = 0; item < state->count; item++) {
+        const uintptr_t region = start_of(state, item) >> REGION_BITS;
+        if (!last || region != last->region || start_of(state, item) < start_of(state, item - 1)) {
+            last = &state->runs[state->run_count++];
+            *last = (run){region, item, 0};
+        }
+        last->count++;
+    }
+    SORT(state->runs, state->run_count, START_OF_RUN)
+}
+
+/* Lists the items by address, and leaves one run for each region. */
+static void merge_runs(search *state)
+{
+    run *const runs = state->runs;
+    uint32_t regions = 0, listed = 0;
+    for (uint32_t begin = 0, end; begin < state->run_count; begin = end) {
+        const uint32_t first = listed;
+        for (end = begin; end < state->run_count && runs[end].region == runs[begin].region; end++)
+            for (uint32_t i = 0; i < runs[end].count; i++)
+                state->by_address[listed++] = runs[end].first + i;
+        if (end - begin > 1)
+            SORT(&state->by_address[first], listed - first, START_OF_ITEM)
+        runs[regions++] = (run){runs[begin].region, first, listed - first};
+    }
+    state->run_count = regions;
+}
+
+/* Of a region's items, the last reaches furthest. */
+static void fill_filter(search *state)
+{
+    for (const run *each = state->runs; each < state->runs + state->run_count; each++) {
+        const uint32_t last = state->by_address[each->first + each->count - 1];
+        const uintptr_t end = start_of(state, last) + extent_of(&state->items[last]);
+        const uintptr_t regions = haft_min((end >> REGION_BITS) - each->region + 1, FILTER_BITS);
+        for (uintptr_t region = each->region; region < each->region + regions; region++)
+            state->filter[region % FILTER_BITS / 64] |= UINT64_C(1) << region % 64;
+    }
+}
+
+/* The last run of a region that is not above @p region. */
+static const run *run_at(search *state, uintptr_t region)
+{
+    const run *low = &state->runs[state->latest_run];
+    if (low->region == region)
+        return low;
+    low = state->runs;
+    for (uint32_t count = state->run_count; count > 1; count -= count / 2)
+        low = low[count / 2].region <= region ? low + count / 2 : low;
+    state->latest_run = (uint32_t)(low - state->runs);
+    return low;
+}
+
+/* The item that contains @p address, which lies within `span` of `lowest`; or NO_ITEM. */
+static uint32_t item_at(search *state, uintptr_t address)
+{
+    if (state->run_count == 0) {
+        cut_into_runs(state);
+        merge_runs(state);
+        fill_filter(state);
+    }
+    const uintptr_t region = address >> REGION_BITS;
+    if (!(state->filter[region % FILTER_BITS / 64] >> region % 64 & 1))
+        return NO_ITEM;
+    const run *const found = run_at(state, region);
+    const uint32_t *low = &state->by_address[found->first];
+
+    /* In a region that is full of equal items, this guess or its neighbour is right. */
+    const uint64_t offset = address & ((1U << REGION_BITS) - 1);
+    const uint32_t guess = (uint32_t)(offset * found->count >> REGION_BITS);
+    for (uint32_t at = guess - (guess > 0); at <= guess + 1 && at < found->count; at++)
+        if (start_of(state, low[at]) == address)
+            return low[at];
+
+    for (uint32_t count = found->count; count > 1; count -= count / 2)
+        low = start_of(state, low[count / 2]) <= address ? low + count / 2 : low;
+    /* The item may have begun in an earlier region. The first begins at `lowest`. */
+    if (start_of(state, *low) > address)
+        low--;
+    return address - start_of(state, *low) < extent_of(&state->items[*low]) ? *low : NO_ITEM;
+}
+
+/* A handle's low bits are a slot's number, and index an array. Tables of one size use the same
+ * numbers, which the top bits spread again. */
+static uint32_t *chain_of(const search *state, uint32_t handle)
+{
+    const uint32_t slot_bits = 20, offset = (uint32_t)haft_mix(handle >> slot_bits);
+    return &state->first_with_bits[(handle + offset) & state->handle_mask];
+}
+
+static uint32_t item_with_handle(search *state, uint32_t handle)
+{
+    for (uint32_t item = 0; !state->chained && item < state->count; item++) {
+        if (!state->items[item].handle)
+            continue;
+        uint32_t *const chain = chain_of(state, state->items[item].handle);
+        state->next_with_bits[item] = *chain;
+        *chain = item + 1;
+    }
+    state->chained = true;
+    uint32_t link = *chain_of(state, handle);
+    while (link && state->items[link - 1].handle != handle)
+        link = state->next_with_bits[link - 1];
+    return link ? link - 1 : NO_ITEM;
+}
 
 static inline void claim(search *state, uint32_t item)
 {
-    if (item == HAFT_NO_ITEM)
+    if (item == NO_ITEM)
         return;
     uint32_t *const root = &state->roots[item];
     if (*root == UNCLAIMED)
@@ -49,19 +212,19 @@ static inline void claim(search *state, uint32_t item)
 UNCHECKED static void search_aligned(search *state, const volatile uint32_t *words, size_t count)
 {
     /* Copies, which stay in registers. They rule out most words. */
-    const uintptr_t lowest = state->index.lowest, span = state->index.span;
-    const uint64_t handle_tops = state->index.handle_tops;
+    const uintptr_t lowest = state->lowest, span = state->span;
+    const uint64_t handle_tops = state->handle_tops;
     const volatile uintptr_t *const end = (const volatile uintptr_t *)&words[count];
     const volatile uintptr_t *at = (void *)haft_round_up((uintptr_t)words, sizeof *at);
     for (; at + 1 <= end; at++) {
         const uintptr_t word = *at;
         if (haft_unlikely(word - lowest < span))
-            claim(state, haft_item_at(&state->index, word));
+            claim(state, item_at(state, word));
     }
     for (size_t i = 0; handle_tops && i < count; i++) {
         const uint32_t word = words[i];
-        if (haft_unlikely(handle_tops >> (word >> HAFT_HANDLE_TOP_SHIFT) & 1))
-            claim(state, haft_item_with_handle(&state->index, word));
+        if (haft_unlikely(handle_tops >> (word >> HANDLE_TOP_SHIFT) & 1))
+            claim(state, item_with_handle(state, word));
     }
 }
 
@@ -102,34 +265,51 @@ static inline void search_range(search *state, const void *start, size_t size)
 static inline void search_claimed(search *state, size_t limit)
 {
     while (state->depth > 0) {
-        const haft_leak *const item = &state->index.items[state->stack[--state->depth]];
+        const haft_leak *const item = &state->items[state->stack[--state->depth]];
         if (item->readable)
             search_range(state, item->address, haft_min(item->size, limit));
     }
 }
 
-static size_t array_size(const haft_leaks *leaks)
-{
-    return haft_max(leaks->capacity, 1) * sizeof(uint32_t);
-}
-
 static void end(search *state, const haft_leaks *leaks)
 {
-    haft_leak_index_close(&state->index);
-    haft_pages_unmap(state->stack, array_size(leaks));
-    haft_pages_unmap(state->roots, array_size(leaks));
+    haft_pages_unmap(state->filter, state->mapped_size);
+    haft_pages_unmap(state->roots, haft_max(leaks->capacity, 1) * sizeof *state->roots);
 }
 
 static bool begin(search *state, const haft_leaks *leaks)
 {
-    *state = (search){.roots = haft_pages_grow(NULL, 0, array_size(leaks)),
-                      .stack = haft_pages_grow(NULL, 0, array_size(leaks)),
+    uintptr_t lowest = UINTPTR_MAX, highest = 0;
+    uint64_t handle_tops = 0;
+    for (const haft_leak *item = leaks->items; item < leaks->items + leaks->count; item++) {
+        lowest = haft_min(lowest, (uintptr_t)item->address);
+        highest = haft_max(highest, (uintptr_t)item->address + extent_of(item));
+        handle_tops |= (uint64_t)(item->handle != 0) << (item->handle >> HANDLE_TOP_SHIFT);
+    }
+    /* The most that can be needed. What is not touched costs nothing. */
+    const size_t room = haft_max(leaks->capacity, 1), chains = handle_tops ? room : 0;
+    const size_t size =
+        FILTER_BITS / 8 + room * sizeof(run) + 2 * (room + chains) * sizeof(uint32_t);
+    *state = (search){.items = leaks->items,
+                      .count = (uint32_t)leaks->count,
+                      .roots = haft_pages_grow(NULL, 0, room * sizeof *state->roots),
                       .root = REACHABLE,
-                      .watched = haft_tool_watches_memory()};
-    if (!state->roots || !state->stack || !haft_leak_index_open(&state->index, leaks)) {
+                      .watched = haft_tool_watches_memory(),
+                      .lowest = lowest,
+                      .span = highest - lowest,
+                      .handle_tops = handle_tops,
+                      .filter = haft_pages_grow(NULL, 0, size),
+                      .handle_mask = (uint32_t)room - 1,
+                      .mapped_size = size};
+    if (!state->roots || !state->filter) {
         end(state, leaks);
         return false;
     }
+    state->runs = (run *)&state->filter[FILTER_BITS / 64];
+    state->by_address = (uint32_t *)&state->runs[room];
+    state->stack = &state->by_address[room];
+    state->first_with_bits = &state->stack[room];
+    state->next_with_bits = &state->first_with_bits[chains];
     memset(state->roots, 0xff, leaks->count * sizeof *state->roots); /* UNCLAIMED */
     return true;
 }
@@ -137,7 +317,7 @@ static bool begin(search *state, const haft_leaks *leaks)
 static bool is_unclaimed(const haft_leak *item, void *argument)
 {
     const search *const state = argument;
-    return state->roots[item - state->index.items] == UNCLAIMED;
+    return state->roots[item - state->items] == UNCLAIMED;
 }
 
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count,
@@ -192,65 +372,31 @@ static void settle_roots(uint32_t *roots, size_t count)
     }
 }
 
-/* Then they make one group, whichever holds which. */
-static bool are_all_alike(const haft_leaks *leaks)
+uint32_t *haft_leaks_roots(const haft_leaks *leaks)
 {
-    for (size_t i = 1; i < leaks->count; i++)
-        if (leaks->items[i].site != leaks->items->site ||
-            leaks->items[i].kind != leaks->items->kind)
-            return false;
-    return true;
-}
-
-static void assign_roots(search *state, const haft_leaks *leaks)
-{
-    for (state->root = 0; state->root < leaks->count; state->root++) {
-        if (state->root + PREFETCH_DISTANCE < leaks->count)
-            __builtin_prefetch(leaks->items[state->root + PREFETCH_DISTANCE].address);
-        if (state->roots[state->root] == UNCLAIMED) {
-            claim(state, state->root);
-            search_claimed(state, LEAK_SEARCH_LIMIT);
+    search state;
+    if (!begin(&state, leaks))
+        return NULL;
+    for (state.root = 0; state.root < leaks->count; state.root++) {
+        if (state.root + PREFETCH_DISTANCE < leaks->count)
+            __builtin_prefetch(leaks->items[state.root + PREFETCH_DISTANCE].address);
+        if (state.roots[state.root] == UNCLAIMED) {
+            claim(&state, state.root);
+            search_claimed(&state, LEAK_SEARCH_LIMIT);
         }
     }
-    settle_roots(state->roots, leaks->count);
+    settle_roots(state.roots, leaks->count);
+    haft_pages_unmap(state.filter, state.mapped_size);
+    return state.roots;
 }
 
 void haft_leaks_find_roots(haft_leaks *leaks)
 {
-    search state;
-    if (are_all_alike(leaks) || !begin(&state, leaks))
-        return;
-    assign_roots(&state, leaks);
-    leaks->roots = state.roots;
-    state.roots = NULL;
-    end(&state, leaks);
-}
-
-/* `roots` has been changed to say, for each item, whether it is doubtful. */
-static bool is_certain(const haft_leak *item, void *argument)
-{
-    const search *const state = argument;
-    return !state->roots[item - state->index.items];
-}
-
-bool haft_leaks_keep_certain(haft_leaks *leaks, uint64_t unseen_pointers)
-{
-    search state;
-    haft_site_id last_site = 0;
-    for (size_t i = 0; i < leaks->count; i++)
-        last_site = (haft_site_id)haft_max(last_site, leaks->items[i].site);
-    const size_t size = (last_site + (size_t)1) * sizeof(uint32_t);
-    uint32_t *const roots_at_site = haft_pages_map(size, 0);
-    const bool begun = roots_at_site && begin(&state, leaks);
-    if (begun) {
-        assign_roots(&state, leaks);
-        for (uint32_t i = 0; i < leaks->count; i++)
-            roots_at_site[leaks->items[i].site] += state.roots[i] == i;
-        for (uint32_t i = 0; i < leaks->count; i++)
-            state.roots[i] = roots_at_site[leaks->items[state.roots[i]].site] <= unseen_pointers;
-        haft_leaks_filter(leaks, is_certain, &state);
-        end(&state, leaks);
-    }
-    haft_pages_unmap(roots_at_site, size);
-    return begun;
+    /* Items that are all alike make one group, whichever holds which. */
+    size_t alike = 1;
+    while (alike < leaks->count && leaks->items[alike].site == leaks->items->site &&
+           leaks->items[alike].kind == leaks->items->kind)
+        alike++;
+    if (alike < leaks->count)
+        leaks->roots = haft_leaks_roots(leaks);
 }

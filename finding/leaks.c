@@ -11,6 +11,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <utlist.h>
 
 static const char holds[] = "holds what was created";
 
@@ -36,9 +37,8 @@ typedef struct haft_leak_row {
     /* For a row that heads a group. */
     uint64_t held_bytes;
     uint32_t child_count;
-    struct haft_leak_row *first_child;
-    /* For the others. */
-    struct haft_leak_row *next_child;
+    struct haft_leak_row *children;
+    struct haft_leak_row *prev, *next; /* among its parent's children */
     UT_hash_handle hh;
 } row;
 
@@ -231,8 +231,7 @@ static const row *make_groups(haft_leaks *leaks)
     for (row *each = leaks->rows; each; each = each->hh.next) {
         row *const parent = each->key.parent;
         if (parent) {
-            each->next_child = parent->first_child;
-            parent->first_child = each;
+            DL_APPEND(parent->children, each);
             parent->child_count++;
         }
     }
@@ -254,10 +253,10 @@ static void visit_group(haft_leaks *leaks, const row *head, const char *problem,
     haft_clue *const clues = many ?: few;
     const uint32_t listed = many ? count : (uint32_t)haft_min(count, HAFT_CLUE_LIMIT);
     clues[0] = (haft_clue){.role = "created", .site = haft_site_get((haft_site_id)head->key.site)};
-    uint32_t place = count; /* the children are linked last first */
-    for (const row *child = head->first_child; child; child = child->next_child) {
-        if (--place < listed)
-            clues[place] = clue_of(child, child->key.role);
+    uint32_t place = 1;
+    for (const row *child = head->children; child; child = child->next) {
+        if (place < listed)
+            clues[place++] = clue_of(child, child->key.role);
         else if (child->key.kind)
             leave_unlisted(leaks, child->count, child->bytes);
     }

@@ -74,13 +74,11 @@ bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argume
 /* Removes the items for which @p keep returns false. Call it before find_roots. */
 void haft_leaks_filter(haft_leaks *leaks, haft_leak_test *keep, void *argument);
 
-/* For a search that could not see @p unseen_pointers pointers. Each might hold one item and all
- * that it leads to, so only the sites that lost more than that many are kept. False without memory.
- */
-bool haft_leaks_keep_certain(haft_leaks *leaks, uint64_t unseen_pointers);
-
 /* Finds which items are held by others. Without memory for that, none is. */
 void haft_leaks_find_roots(haft_leaks *leaks);
+
+/* What that puts in `roots`: pages with room for `capacity` items, or NULL without memory. */
+uint32_t *haft_leaks_roots(const haft_leaks *leaks);
 
 /* A census is grouped once, by one of the next three: a group for each kind and site, largest
  * first, with all that it holds as further clues. */

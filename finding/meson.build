@@ -1,7 +1,6 @@
 subdir('site')
 subdir('record')
 core_sources += files(
-  'leak_index.c',
   'leak_roots.c',
   'leaks.c',
   'mark.c',

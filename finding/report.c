@@ -7,7 +7,6 @@
 #include "base/section.h"
 #include "finding/record/event_log.h"
 #include "finding/record/store.h"
-#include "finding/site/intern.h"
 #include "finding/text.h"
 
 #include <errno.h>
@@ -15,10 +14,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <utlist.h>
 
 /* A finding that waits for its thread to drop its locks, with room for what it points to. */
 typedef struct waiting {
-    struct waiting *next;
+    struct waiting *prev, *next;
     const haft_scope *scope;
     haft_finding finding;
     haft_clue clues[HAFT_CLUE_LIMIT];
@@ -30,7 +30,7 @@ static haft_hook process_hook;
 static _Atomic uint64_t finding_count;
 static atomic_bool started;
 
-static HAFT_THREAD_LOCAL waiting *newest_waiting;
+static HAFT_THREAD_LOCAL waiting *queue;
 static HAFT_THREAD_LOCAL bool in_hook;
 
 void haft_set_hook(haft_scope *scope, haft_hook hook)
@@ -56,71 +56,48 @@ uint64_t haft_finding_count(void)
 }
 
 /* Misuses are counted by problem, kind and site, so that one in a loop is printed once. */
-typedef struct sort {
+typedef struct occurrences {
     const char *problem;
     const char *kind;
     const haft_site *site;
-} sort;
-
-typedef struct occurrences {
-    sort sort;
     _Atomic uint64_t seen;
     _Atomic uint64_t held_back; /* repeats that would have been printed */
-    _Atomic(struct occurrences *) newer;
 } occurrences;
 
-static _Atomic(occurrences *) first_counted;
-
-static bool matches(const void *record, const void *key)
-{
-    const sort *const a = record, *const b = key;
-    return a->problem == b->problem && a->kind == b->kind && a->site == b->site;
-}
-
-static bool fill(void *record, const void *key, uint32_t id)
-{
-    (void)id;
-    static _Atomic(occurrences *) *end = &first_counted;
-    occurrences *const added = record;
-    added->sort = *(const sort *)key;
-    atomic_store(end, added);
-    end = &added->newer;
-    return true;
-}
+static haft_intern_table counted_misuses;
 
 static void forget_the_parents(void)
 {
     atomic_store(&finding_count, 0);
-    for (occurrences *each = first_counted; each; each = each->newer)
+    for (uint32_t number = 1; number <= counted_misuses.count; number++) {
+        occurrences *const each = haft_numbered(&counted_misuses, number, sizeof *each);
         each->seen = each->held_back = 0;
+    }
 }
 
 /* NULL for a finding without a site, or when there is no memory. */
 static occurrences *occurrences_of(const haft_finding *finding)
 {
-    static haft_intern_type counted = {.matches = matches, .fill = fill};
     if (finding->clue_count == 0)
         return NULL;
-
-    const sort key = {haft_name_keep(finding->problem), haft_name_keep(finding->kind),
-                      finding->clues[0].site};
-    if (!key.problem || !key.kind)
+    const occurrences none = {haft_name_keep(finding->problem), haft_name_keep(finding->kind),
+                              finding->clues[0].site, 0, 0};
+    if (!none.problem || !none.kind)
         return NULL;
-    const uint64_t hash =
-        haft_mix((uintptr_t)key.problem + haft_mix((uintptr_t)key.kind) + (uintptr_t)key.site);
-    return (occurrences *)haft_intern(&counted, hash, &key, sizeof(occurrences));
+    return haft_entry_of(&counted_misuses, &none, offsetof(occurrences, seen), sizeof none);
 }
 
 void haft_report_repeats(void)
 {
-    for (occurrences *each = first_counted; each; each = each->newer) {
+    for (uint32_t number = 1; number <= counted_misuses.count; number++) {
+        occurrences *const each = haft_numbered(&counted_misuses, number, sizeof *each);
         const uint64_t repeats = atomic_exchange(&each->held_back, 0);
         atomic_store(&each->seen, 0);
         char site[HAFT_TEXT_LIMIT];
         if (repeats)
-            haft_print_line("%s of %s happened %" PRIu64 " more time%s at %s", each->sort.problem,
-                            each->sort.kind, repeats, haft_plural(repeats),
-                            haft_site_text(each->sort.site, site));
+            haft_print_line("%s of %s happened %" PRIu64 " more time%s at %s", each->problem,
+                            each->kind, repeats, haft_plural(repeats),
+                            haft_site_text(each->site, site));
     }
 }
 
@@ -198,13 +175,8 @@ static void deliver_waiting(void)
         return;
     haft_deferred_work = NULL;
     const int saved_errno = errno;
-    waiting *oldest = NULL;
-    while (newest_waiting) {
-        waiting *const each = newest_waiting;
-        newest_waiting = each->next;
-        each->next = oldest;
-        oldest = each;
-    }
+    waiting *oldest = queue;
+    queue = NULL;
     while (oldest) {
         waiting *const next = oldest->next;
         deliver(oldest->scope, &oldest->finding);
@@ -238,8 +210,7 @@ static void hold(const haft_scope *scope, const haft_finding *finding)
     snprintf(copy->detail, sizeof copy->detail, "%s", finding->detail);
     copy->finding.clues = copy->clues;
     copy->finding.detail = copy->detail;
-    copy->next = newest_waiting;
-    newest_waiting = copy;
+    DL_APPEND(queue, copy);
 }
 
 void haft_report_in(const haft_scope *scope, const haft_finding *finding)

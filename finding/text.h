@@ -4,7 +4,6 @@
 
 #include <haft/finding.h>
 
-#include "base/output.h"
 #include "base/text.h"
 
 /* Whether findings of @p problem count things that were not freed, and not occurrences. */

@@ -1,7 +1,7 @@
 /* Allocations that no fast path could finish. */
 #include "handlemem/slow.h"
 
-#include "base/fault.h"
+#include "base/backend.h"
 #include "base/step.h"
 #include "handlemem/attach.h"
 #include "handlemem/audit.h"

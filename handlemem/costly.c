@@ -4,7 +4,7 @@
  * lock for the callbacks, and then shelves them. */
 #include "handlemem/costly.h"
 
-#include "base/output.h"
+#include "base/text.h"
 #include "handlemem/exchange.h"
 #include "handlemem/page.h"
 #include "handlemem/pool.h"

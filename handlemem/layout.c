@@ -2,10 +2,9 @@
 #include "handlemem/table.h"
 
 #include "base/backend.h"
-#include "base/fault.h"
 #include "base/options.h"
 #include "base/pages.h"
-#include "finding/scope.h"
+#include "finding/report.h"
 #include "finding/site/intern.h"
 #include "handlemem/cache.h"
 #include "trmem/heap.h"

@@ -5,8 +5,6 @@
 #include "base/options.h"
 #include "base/parse.h"
 #include "finding/report.h"
-#include "finding/scope.h"
-#include "finding/site/intern.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,12 +18,8 @@ static struct class_row {
     const char *full_name; /* NULL without a scope */
     const haft_scope *scope;
     haft_lifetime lifetime;
-    enum {
-        CAP_UNKNOWN,
-        CAP_NONE,
-        CAP_SET
-    } _Atomic cap_state;
-    _Atomic uint64_t cap;
+    atomic_bool cap_is_known;
+    _Atomic uint64_t cap; /* UINT64_MAX for none */
     _Atomic uint64_t charged;
 } classes[HAFT_MEM_CLASS_LIMIT] = {
     [HAFT_MEM_OTHER] = {.name = "other", .lifetime = HAFT_LIFETIME_FINALIZE},
@@ -111,13 +105,13 @@ haft_lifetime haft_class_lifetime(haft_mem_class mem_class)
 /* Looked up at first use, since a class may be registered before the option is set. */
 static bool has_cap(struct class_row *row)
 {
-    if (haft_unlikely(atomic_load(&row->cap_state) == CAP_UNKNOWN)) {
-        uint64_t cap = 0;
-        const bool listed = haft_option_entry(HAFT_OPTION_CLASS_LIMITS, row->name, &cap);
+    if (haft_unlikely(!atomic_load(&row->cap_is_known))) {
+        uint64_t cap = UINT64_MAX;
+        haft_option_entry(HAFT_OPTION_CLASS_LIMITS, row->name, &cap);
         atomic_store(&row->cap, cap);
-        atomic_store(&row->cap_state, listed ? CAP_SET : CAP_NONE);
+        atomic_store(&row->cap_is_known, true);
     }
-    return atomic_load(&row->cap_state) == CAP_SET;
+    return atomic_load(&row->cap) != UINT64_MAX;
 }
 
 bool haft_class_charge(haft_mem_class mem_class, size_t size, size_t replaced, haft_site_id site)

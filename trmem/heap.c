@@ -3,7 +3,6 @@
 #include "trmem/heap.h"
 
 #include "base/backend.h"
-#include "base/fault.h"
 #include "base/options.h"
 #include "finding/record/store.h"
 #include "finding/report.h"

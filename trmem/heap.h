@@ -18,10 +18,12 @@ void haft_heap_release(void *block, const char *file, int line, const char *func
 /* Adds the live blocks and mappings of these lifetimes to @p leaks. Sections must be paused. */
 void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes);
 
-/* For reach.h: the same for the blocks outside slabs that end with a finalize; and for one block.
- */
-void haft_heap_census_large(haft_leaks *leaks);
+/* The same for one block. */
 void haft_heap_census_add(haft_leaks *leaks, const haft_block *block, uint32_t lifetimes);
+
+/* The accounts of haft_mmap, for the heap's census and statistics. */
+void haft_mappings_census(haft_leaks *leaks, uint32_t lifetimes);
+uint64_t haft_mapped_bytes(haft_mem_class mem_class);
 
 /* Checks all blocks, and gives what is in quarantine back to the backend. After a @p last call
  * nothing is held back again. */

@@ -6,7 +6,6 @@
 #include "base/section.h"
 #include "finding/text.h"
 #include "trmem/large_quarantine.h"
-#include "trmem/mapping.h"
 #include "trmem/traced.h"
 
 #include <inttypes.h>
@@ -33,11 +32,6 @@ static void add_block(const haft_block *block, void *argument)
 {
     const census *const wanted = argument;
     haft_heap_census_add(wanted->leaks, block, wanted->lifetimes);
-}
-
-void haft_heap_census_large(haft_leaks *leaks)
-{
-    haft_large_each(add_block, &(census){leaks, HAFT_LIFETIME_FINALIZE});
 }
 
 static void add_blocks(haft_leaks *leaks, uint32_t lifetimes)

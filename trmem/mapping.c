@@ -1,16 +1,14 @@
 /* Accounts of haft_mmap, under one lock. The system calls are made under it too, or another thread
  * could map an address that is still listed. */
-#include "trmem/mapping.h"
+#include "trmem/heap.h"
 
-#include "base/fault.h"
+#include "base/backend.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
-#include "finding/site/intern.h"
-#include "trmem/heap.h"
 #include "trmem/regions.h"
 
 #include <errno.h>
@@ -31,10 +29,8 @@ static void account(haft_regions *all, const haft_region *each, int64_t sign)
     (void)all;
     const uint64_t size = each->end - each->start;
     mapped[each->mem_class] += (uint64_t)sign * size;
-    const char *const name =
-        each->number && haft_option_value(HAFT_OPTION_LOG) ? haft_name_keep(kind) : NULL;
-    if (name)
-        (sign > 0 ? haft_log_alloc : haft_log_free)(name, each->site, size);
+    if (each->number && haft_option_value(HAFT_OPTION_LOG))
+        (sign > 0 ? haft_log_alloc : haft_log_free)(kind, each->site, size);
 }
 
 /* Each is as long as was asked for; its last page belongs to it whole. */

@@ -11,6 +11,8 @@
 #include "base/pages.h"
 #include "trmem/classes.h"
 
+#include <utlist.h>
+
 enum {
     SLAB_SIZE = 1 << HAFT_SLAB_SHIFT,
     CHUNK_SIZE = 1 << HAFT_CHUNK_SHIFT,
@@ -27,7 +29,7 @@ enum {
 /* The start of a chunk's first piece. */
 typedef struct chunk {
     haft_slab slabs[HAFT_SLABS_IN_CHUNK];
-    struct chunk *older, *newer;
+    struct chunk *prev, *next;
     uint32_t slabs_in_use;
     bool wide;
 } chunk;
@@ -83,22 +85,6 @@ static bool has_room(const haft_slab *slab)
     return slab->free_count > 0 || haft_peek(&slab->slots_in_use) < capacity_of(slab);
 }
 
-static void link_slab(haft_slab **list, haft_slab *slab)
-{
-    slab->previous = NULL;
-    slab->next = *list;
-    if (*list)
-        (*list)->previous = slab;
-    *list = slab;
-}
-
-static void unlink_slab(haft_slab **list, const haft_slab *slab)
-{
-    *(slab->previous ? &slab->previous->next : list) = slab->next;
-    if (slab->next)
-        slab->next->previous = slab->previous;
-}
-
 static void toggle_in_map(const chunk *which)
 {
     const uintptr_t number = (uintptr_t)which >> HAFT_CHUNK_SHIFT;
@@ -115,12 +101,9 @@ static void add_chunk(bool wide)
         haft_slab *const slab = &added->slabs[SLABS_END - 1 - i];
         slab->records =
             (haft_slot_record *)((char *)added + SLAB_SIZE + i * records_size(added)) + 1;
-        link_slab(&spare[wide], slab);
+        DL_PREPEND(spare[wide], slab);
     }
-    added->older = newest_chunk;
-    if (newest_chunk)
-        newest_chunk->newer = added;
-    newest_chunk = added;
+    DL_PREPEND(newest_chunk, added);
     toggle_in_map(added);
 }
 
@@ -134,10 +117,8 @@ static void replace_empty_chunk(chunk *next)
         return;
     toggle_in_map(gone);
     for (size_t i = 0; i < slab_count(gone); i++)
-        unlink_slab(&spare[gone->wide], &gone->slabs[SLABS_END - 1 - i]);
-    *(gone->newer ? &gone->newer->older : &newest_chunk) = gone->older;
-    if (gone->older)
-        gone->older->newer = gone->newer;
+        DL_DELETE(spare[gone->wide], &gone->slabs[SLABS_END - 1 - i]);
+    DL_DELETE(newest_chunk, gone);
     haft_pages_unmap(gone, CHUNK_SIZE);
 }
 
@@ -163,7 +144,7 @@ static haft_slab *new_slab(size_t slot_size)
         add_chunk(wide);
     haft_slab *const slab = spare[wide];
     if (slab) {
-        unlink_slab(&spare[wide], slab);
+        DL_DELETE(spare[wide], slab);
         chunk_of(slab)->slabs_in_use++;
         if (empty_chunk == chunk_of(slab))
             empty_chunk = NULL;
@@ -195,7 +176,7 @@ static void release_if_empty(haft_slab **list, haft_slab *slab)
     if (slab->free_count != haft_peek(&slab->slots_in_use))
         return;
     chunk *const home = chunk_of(slab);
-    unlink_slab(list, slab);
+    DL_DELETE(*list, slab);
     validate_slab(slab, HAFT_SITE_UNKNOWN);
     touched_bytes -= (int64_t)slab->free_count * slab->slot_size;
     haft_poke(&slab->slots_in_use, 0);
@@ -203,7 +184,7 @@ static void release_if_empty(haft_slab **list, haft_slab *slab)
     haft_pages_discard(slab_start(slab), SLAB_SIZE);
     haft_pages_discard(slab->records - 1, records_size(home));
     haft_lock_take(&chunks_lock);
-    link_slab(&spare[home->wide], slab);
+    DL_PREPEND(spare[home->wide], slab);
     if (--home->slabs_in_use == 0)
         replace_empty_chunk(home);
     haft_lock_drop(&chunks_lock);
@@ -230,13 +211,14 @@ size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted)
     haft_slab **const list = &with_room[slot_size / HAFT_SLAB_GRAIN - 1];
     haft_slab *const added = *list || should_divert() ? NULL : new_slab(slot_size);
     if (added)
-        link_slab(list, added);
+        DL_PREPEND(*list, added);
     size_t count = 0, fresh = 0;
     while (count < wanted && *list) {
-        fresh += (*list)->free_count == 0;
-        slots[count++] = take_slot(*list);
-        if (!has_room(*list))
-            unlink_slab(list, *list);
+        haft_slab *const slab = *list;
+        fresh += slab->free_count == 0;
+        slots[count++] = take_slot(slab);
+        if (!has_room(slab))
+            DL_DELETE(*list, slab);
     }
     if (fresh)
         touched_bytes += (int64_t)(fresh * slot_size);
@@ -254,12 +236,12 @@ void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
     for (size_t i = 0; i < count; i++) {
         haft_slab *const slab = haft_slab_of(slots[i].block);
         if (!has_room(slab))
-            link_slab(list, slab);
+            DL_PREPEND(*list, slab);
         slots[i].record->next_free = slab->first_free;
         slab->first_free = (uint32_t)(slots[i].record - slab->records);
         slab->free_count++;
         /* A size keeps its last slab, or one block coming and going would cost system calls. */
-        if (slab->previous || slab->next)
+        if ((*list)->next)
             release_if_empty(list, slab);
     }
 }
@@ -327,7 +309,7 @@ bool haft_slot_check(haft_slot slot, haft_site_id found)
 }
 
 #define EACH_SLAB(slab)                                                                         \
-    for (const chunk *each = newest_chunk; each; each = each->older)                            \
+    for (const chunk *each = newest_chunk; each; each = each->next)                             \
         for (const haft_slab *(slab) = each->slabs; (slab) < each->slabs + HAFT_SLABS_IN_CHUNK; \
              (slab)++)
 

@@ -62,7 +62,7 @@ typedef struct haft_slab {
     uint32_t reciprocal; /* 2^32 / slot_size, rounded up */
     _Atomic uint32_t slots_in_use;
     uint32_t free_count, first_free;
-    struct haft_slab *previous, *next;
+    struct haft_slab *prev, *next;
 } haft_slab;
 
 extern HAFT_HIDDEN _Atomic uint64_t haft_chunk_map[HAFT_CHUNK_LIMIT / 64];

@@ -2,7 +2,6 @@
 #include "trmem/traced.h"
 
 #include "base/backend.h"
-#include "base/fault.h"
 #include "base/options.h"
 #include "base/pages.h"
 #include "base/section.h"

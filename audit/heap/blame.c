@@ -86,7 +86,7 @@ static void save_module(const haft_module *module, const void *address)
                        loaded && !audit_elf_is_auditor(&elf) ? "" : basename(module->path));
     haft_pack_text(&record, python_name(&elf, module->path));
     pack_names(&record, &elf, DT_NEEDED);
-    haft_store_append(HAFT_RECORD_MODULE, bytes, record.size, NULL, "");
+    haft_store_append(HAFT_RECORD_MODULE, bytes, record.size, "");
 }
 
 static void save_modules_of(haft_site_id site)

@@ -3,6 +3,7 @@ heap_sources += files(
   'kernel.c',
   'own.c',
   'proc.c',
+  'reach.c',
   'roots.c',
   'sampling.c',
   'search.c',

@@ -1,10 +1,9 @@
 /* Joins the roots to the heap's own search, and keeps only what is certain. */
 #include "audit/memory/search.h"
 
+#include "audit/memory/reach.h"
 #include "base/section.h"
 #include "finding/record/store.h"
-#include "trmem/heap.h"
-#include "trmem/reach.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -57,8 +56,36 @@ static bool drop_reachable(haft_leaks *lost, const audit_roots *roots)
     count = 0;
     HAFT_EACH_REGION (each, &roots->ranges, 0, UINTPTR_MAX)
         ranges[count++] = (haft_range){(const void *)each->start, each->end - each->start};
-    haft_heap_census_large(lost);
-    return haft_heap_find_unreachable(lost, ranges, count);
+    return audit_find_unreachable(lost, ranges, count);
+}
+
+/* `roots` has been changed to say, for each item, whether it is doubtful. */
+static bool is_certain(const haft_leak *item, void *census)
+{
+    const haft_leaks *const lost = census;
+    return !lost->roots[item - lost->items];
+}
+
+/* Each of the @p unseen_pointers might hold one block and all that it leads to, so only the sites
+ * that lost more than that many are kept. Returns false without memory. */
+static bool keep_certain(haft_leaks *lost, uint64_t unseen_pointers)
+{
+    haft_site_id last_site = 0;
+    for (size_t i = 0; i < lost->count; i++)
+        last_site = (haft_site_id)haft_max(last_site, lost->items[i].site);
+    uint32_t *const roots_at_site = haft_pages_map((last_site + 1) * sizeof(uint32_t), 0);
+    uint32_t *const roots = haft_leaks_roots(lost);
+    if (!roots_at_site || !roots)
+        return false;
+    for (uint32_t i = 0; i < lost->count; i++)
+        roots_at_site[lost->items[i].site] += roots[i] == i;
+    for (uint32_t i = 0; i < lost->count; i++)
+        roots[i] = roots_at_site[lost->items[roots[i]].site] <= unseen_pointers;
+    lost->roots = roots;
+    haft_leaks_filter(lost, is_certain, lost);
+    lost->roots = NULL;
+    haft_pages_unmap(roots, lost->capacity * sizeof *roots);
+    return true;
 }
 
 bool audit_find_lost(haft_leaks *lost, const audit_threads *threads,
@@ -71,7 +98,7 @@ bool audit_find_lost(haft_leaks *lost, const audit_threads *threads,
     const uint64_t unseen = (uint64_t)threads->unstopped * IN_REGISTERS +
                             (uint64_t)roots.request_queues * IN_REQUEST_QUEUE;
     if (searched && unseen && unreached)
-        searched = haft_leaks_keep_certain(lost, unseen);
+        searched = keep_certain(lost, unseen);
     haft_sections_resume();
     if (searched && (threads->unstopped || lost->count < unreached))
         haft_store_unchecked(

@@ -7,7 +7,7 @@
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
 #include "base/options.h"
-#include "base/output.h"
+#include "base/text.h"
 #include "finding/record/event_log.h"
 #include "finding/record/vitals.h"
 #include "finding/report.h"

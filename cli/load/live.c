@@ -111,7 +111,7 @@ static bool copy_words(input *into, int descriptor, size_t file_size)
     const uint64_t *const live = mmap(NULL, file_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (live == MAP_FAILED)
         return false;
-    /* Pairs with the fence in haft_store_file_commit. */
+    /* Pairs with the fence in finding/record/store_file.c. */
     const uint64_t length =
         __atomic_load_n(&((const haft_store_header *)live)->length, __ATOMIC_ACQUIRE);
     const bool fits = length >= sizeof(haft_store_start) && length <= file_size &&

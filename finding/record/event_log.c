@@ -11,12 +11,12 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/thread.h"
-#include "finding/record/event_log_clock.h"
 #include "finding/record/event_log_file.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <sched.h>
+#include <time.h>
 
 enum {
     BUFFER_SIZE = 128 << 10, /* stays in the second-level cache, yet makes system calls rare */
@@ -86,12 +86,53 @@ static struct {
     uint32_t kind_count;
     buffer *buffers;
 
-    _Alignas(
-        128) kind_slot kinds[KIND_SLOTS]; /* one probe an event, with no lock and no allocation */
+    /* One probe an event, with no lock and no allocation. */
+    _Alignas(128) kind_slot kinds[KIND_SLOTS];
 } shared;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
 static const haft_part buffer_part = {.id = HAFT_PART_LOG, .size = BUFFER_SIZE};
+
+/* Linux takes the cycle counter off this list if it ever sees two cores disagree. */
+static bool kernel_trusts_cycles(void)
+{
+    char sources[256] = "";
+    const int list =
+        haft_open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY);
+    haft_read(list, sources, sizeof sources - 1, HAFT_IN_SEQUENCE);
+    haft_close(list);
+    return strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc ");
+}
+
+/* The cycle counter, which the processor may read a few dozen nanoseconds early; else 0. */
+static inline uint64_t quick_ticks(void)
+{
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
+/* Later than every tick taken by what happened before this call, on any thread. A counter that all
+ * threads share would cost more than tracing itself, so the cycle counter serves where the kernel
+ * trusts it. Elsewhere a tick is a nanosecond, made unique through one shared word: the clock may
+ * be too coarse to tell a hand-over between threads from a tie. */
+static uint64_t ordered_ticks(void)
+{
+    static _Atomic uint64_t last_tick;
+#ifdef __x86_64__
+    if (shared.counts_cycles) {
+        __builtin_ia32_lfence();
+        return quick_ticks();
+    }
+#endif
+    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
+    uint64_t last = atomic_load(&last_tick);
+    while (!atomic_compare_exchange_weak(&last_tick, &last, haft_max(now, last + 1)))
+        continue;
+    return haft_max(now, last + 1);
+}
 
 /* NULL if this thread has none yet. */
 HAFT_INLINE buffer *own_buffer(void)
@@ -122,7 +163,7 @@ static void leave(int error)
 
 static void add_round(void)
 {
-    const uint64_t now = haft_log_ordered_ticks();
+    const uint64_t now = ordered_ticks();
     const uint64_t ticks = now > shared.start_ticks ? now - shared.start_ticks : 0;
     const uint64_t nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC) - shared.start_nanoseconds;
     shared.next_round_ticks = now + ROUND_TICKS;
@@ -193,9 +234,9 @@ static void open_once(void)
             sched_yield();
         return;
     }
-    shared.counts_cycles = haft_log_clock_start();
+    shared.counts_cycles = quick_ticks() != 0 && kernel_trusts_cycles();
     haft_log_file_open(shared.forked ? HAFT_LOG_FORKED : 0);
-    shared.start_ticks = haft_log_ordered_ticks();
+    shared.start_ticks = ordered_ticks();
     shared.start_nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC);
     const int error = enter();
     shared.state = OPEN;
@@ -263,17 +304,11 @@ static uint32_t define(const char *kind, haft_site_id site)
     return number;
 }
 
-static inline void end_event(buffer *into, uint32_t used)
-{
-    /* Pairs with the acquire in add_round. */
-    atomic_store_explicit(&into->used, used, memory_order_release);
-}
-
 static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
 {
     /* A pause is where a thread is handed work by another, so this is where order is paid for. */
     const bool alone = shared.counts_cycles && shared.buffer_count == 1;
-    const uint64_t now = alone ? haft_log_quick_ticks() : haft_log_ordered_ticks();
+    const uint64_t now = alone ? quick_ticks() : ordered_ticks();
     const uint64_t waited = now > mine->ticks ? now - mine->ticks : 0;
     mine->ticks += waited;
     mine->clock = mine->ticks;
@@ -287,7 +322,8 @@ static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
 static void end_long_event(buffer *mine, const uint8_t *end)
 {
     const uint32_t used = (uint32_t)(end - mine->events);
-    end_event(mine, used);
+    /* Pairs with the acquire in add_round. */
+    atomic_store_explicit(&mine->used, used, memory_order_release);
     if (used >= mine->round_at || mine->ticks >= shared.next_round_ticks)
         write_round(false);
 }
@@ -310,7 +346,7 @@ HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft
 {
     const bool in_burst = haft_peek(&shared.buffer_count) == 1 && ++into->burst > BURST_EVENTS;
     const bool untimed = in_burst && into->burst % BURST_STRIDE != 0;
-    const uint64_t now = untimed ? into->clock : haft_log_quick_ticks();
+    const uint64_t now = untimed ? into->clock : quick_ticks();
     uint64_t waited = now - into->ticks;
     const uint32_t used = haft_peek(&into->used);
     if (haft_unlikely(waited > (in_burst ? BURST_PAUSE_TICKS : UINT8_MAX) ||
@@ -329,7 +365,9 @@ HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft
     into->subject = subject;
     into->clock = now;
     into->ticks += waited;
-    end_event(into, used + (repeat ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE));
+    const uint32_t end = used + (repeat ? HAFT_LOG_REPEAT_SIZE : HAFT_LOG_SHORT_SIZE);
+    /* Pairs with the acquire in add_round. */
+    atomic_store_explicit(&into->used, end, memory_order_release);
 }
 
 __attribute__((noinline)) static void log_other_kind(const char *kind, haft_site_id site,

@@ -1,6 +1,5 @@
 core_sources += files(
   'event_log.c',
-  'event_log_clock.c',
   'event_log_file.c',
   'store.c',
   'store_file.c',

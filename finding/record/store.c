@@ -6,11 +6,10 @@
 #include "base/launcher.h"
 #include "base/lock.h"
 #include "base/options.h"
-#include "base/output.h"
 #include "base/pages.h"
+#include "base/text.h"
 #include "finding/record/event_log_format.h"
 #include "finding/record/store_file.h"
-#include "finding/site/intern.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -38,19 +37,12 @@ static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
 static uint32_t file_number = 1; /* rises in a forked child */
 static uint32_t site_count, frame_count;
 
-static bool matches(const void *record, const void *key)
-{
-    return memcmp(record, key, offsetof(saved, in_file)) == 0;
-}
-
 /* The table takes nothing from the heap, so a finding is saved even when that is corrupt. Without
  * memory, @p key itself is returned, and the record is only written again next time. */
 static saved *recall(saved *key)
 {
-    static haft_intern_type written = {.matches = matches};
-    const uint64_t hash = haft_mix((uintptr_t)key->site + (uintptr_t)key->problem);
-    saved *const known = (saved *)haft_intern(&written, hash, key, sizeof *key);
-    return known ? known : key;
+    static haft_intern_table written;
+    return haft_entry_of(&written, key, offsetof(saved, in_file), sizeof *key) ?: key;
 }
 
 static void start_afresh_in_child(void)
@@ -98,11 +90,11 @@ static bool save_site(const haft_site *site, uint32_t *number)
 {
     saved *const known = recall(&(saved){.site = site});
     if (known->in_file != file_number) {
-        void *record = haft_store_file_reserve(HAFT_RECORD_SITE, haft_site_encode(site, NULL));
-        if (!record)
+        haft_packer record = {0};
+        while (haft_store_file_pass(&record, HAFT_RECORD_SITE))
+            record.size = haft_site_encode(site, record.bytes);
+        if (!record.bytes)
             return false;
-        haft_site_encode(site, record);
-        haft_store_file_commit();
         known->number = site_count++;
         known->in_file = file_number;
     }
@@ -110,101 +102,75 @@ static bool save_site(const haft_site *site, uint32_t *number)
     return true;
 }
 
-static void pack_frame(haft_packer *packer, haft_frame frame)
-{
-    haft_pack(packer, &frame.offset, sizeof frame.offset);
-    haft_pack_text(packer, frame.module);
-    haft_pack_text(packer, frame.build_id);
-}
-
 /* Writes the number of a shared frame at @p out, and returns its end; NULL if there is no room.
  * Frames are saved in the order of their numbers, so a forked child first catches up. */
 static uint8_t *save_frame(const haft_return_point *point, uint8_t *out)
 {
-    static haft_numbering frames;
+    static haft_intern_table frames;
     const uint32_t number = haft_number_of(&frames, &point, sizeof(void *));
     for (; frame_count < number; frame_count++) {
         const haft_return_point *const *const next =
             haft_numbered(&frames, frame_count + 1, sizeof(void *));
-        haft_packer packer = {0};
-        pack_frame(&packer, haft_frame_of(*next));
-        void *const record = haft_store_file_reserve(HAFT_RECORD_SHARED_FRAME, packer.size);
-        if (!record)
+        const haft_frame frame = haft_frame_of(*next);
+        haft_packer record = {0};
+        while (haft_store_file_pass(&record, HAFT_RECORD_SHARED_FRAME)) {
+            haft_pack(&record, &frame.offset, sizeof frame.offset);
+            haft_pack_text(&record, frame.module);
+            haft_pack_text(&record, frame.build_id);
+        }
+        if (!record.bytes)
             return NULL;
-        pack_frame(&(haft_packer){.bytes = record}, haft_frame_of(*next));
-        haft_store_file_commit();
     }
     return number ? haft_log_put_number(out, number - 1) : NULL;
 }
 
-static bool save_short_site(haft_site_id id)
+bool haft_store_site(haft_site_id site, uint32_t *number)
 {
     /* Not on the caller's stack, which may be small; the lock guards them. */
     static const haft_return_point *points[HAFT_STACK_LIMIT];
     static uint8_t numbers[HAFT_STACK_LIMIT * HAFT_LOG_NUMBER_MAX];
-    const haft_stack stack = haft_site_stack(id, points);
-    uint8_t *end = numbers;
-    for (uint32_t i = 0; i < stack.count; i++)
-        if (!(end = save_frame(stack.frames[i], end)))
-            return false;
-
-    const haft_site *const place = haft_site_place(id);
-    const size_t length = (size_t)(end - numbers);
-    haft_packer packer = {
-        haft_store_file_reserve(HAFT_RECORD_SHORT_SITE, strlen(place->file) + 1 +
-                                                            strlen(place->function) + 1 +
-                                                            sizeof place->line + length),
-        0};
-    if (!packer.bytes)
-        return false;
-    haft_pack_text(&packer, place->file);
-    haft_pack_text(&packer, place->function);
-    haft_pack(&packer, &place->line, sizeof place->line);
-    haft_pack(&packer, numbers, length);
-    haft_store_file_commit();
-    return true;
-}
-
-bool haft_store_site(haft_site_id site, uint32_t *number)
-{
     if (!enter(false))
         return false;
-    const bool stored = save_short_site(site);
-    if (stored)
+    const haft_stack stack = haft_site_stack(site, points);
+    uint8_t *end = numbers;
+    for (uint32_t i = 0; i < stack.count && end; i++)
+        end = save_frame(stack.frames[i], end);
+
+    const haft_site *const place = haft_site_place(site);
+    haft_packer record = {0};
+    while (end && haft_store_file_pass(&record, HAFT_RECORD_SHORT_SITE)) {
+        haft_pack_text(&record, place->file);
+        haft_pack_text(&record, place->function);
+        haft_pack(&record, &place->line, sizeof place->line);
+        haft_pack(&record, numbers, (size_t)(end - numbers));
+    }
+    if (record.bytes)
         *number = site_count++;
     leave();
-    return stored;
+    return record.bytes;
 }
 
-static void pack_finding(haft_packer *packer, const haft_finding *finding, const uint32_t *sites)
-{
-    const haft_finding_record record = {finding->count, finding->bytes, finding->clue_count};
-    haft_pack(packer, &record, sizeof record);
-    haft_pack_text(packer, finding->problem);
-    haft_pack_text(packer, finding->kind);
-    haft_pack_text(packer, finding->detail);
-    for (uint32_t index = 0; index < finding->clue_count; index++) {
-        const haft_clue *clue = &finding->clues[index];
-        const haft_clue_record numbers = {clue->count, clue->bytes, sites[index]};
-        haft_pack(packer, &numbers, sizeof numbers);
-        haft_pack_text(packer, clue->role);
-        haft_pack_text(packer, clue->kind);
-    }
-}
-
-static haft_finding_record *append_with_sites(const haft_finding *finding, uint32_t *sites)
+static void *append_with_sites(const haft_finding *finding, uint32_t *sites)
 {
     for (uint32_t index = 0; index < finding->clue_count; index++)
         if (!save_site(finding->clues[index].site, &sites[index]))
             return NULL;
-    haft_packer packer = {0};
-    pack_finding(&packer, finding, sites);
-    void *record = haft_store_file_reserve(HAFT_RECORD_FINDING, packer.size);
-    if (!record)
-        return NULL;
-    pack_finding(&(haft_packer){.bytes = record}, finding, sites);
-    haft_store_file_commit();
-    return record;
+    const haft_finding_record head = {finding->count, finding->bytes, finding->clue_count};
+    haft_packer record = {0};
+    while (haft_store_file_pass(&record, HAFT_RECORD_FINDING)) {
+        haft_pack(&record, &head, sizeof head);
+        haft_pack_text(&record, finding->problem);
+        haft_pack_text(&record, finding->kind);
+        haft_pack_text(&record, finding->detail);
+        for (uint32_t index = 0; index < finding->clue_count; index++) {
+            const haft_clue *clue = &finding->clues[index];
+            const haft_clue_record numbers = {clue->count, clue->bytes, sites[index]};
+            haft_pack(&record, &numbers, sizeof numbers);
+            haft_pack_text(&record, clue->role);
+            haft_pack_text(&record, clue->kind);
+        }
+    }
+    return record.bytes;
 }
 
 static haft_finding_record *append_finding(const haft_finding *finding)
@@ -324,66 +290,52 @@ const haft_store_header *haft_store_header_get(bool create)
     return header;
 }
 
-static void *append(haft_record_type type, const void *bytes, uint64_t size, const haft_site *site,
-                    const char *text)
-{
-    uint32_t site_number = 0;
-    if (site && !save_site(site, &site_number))
-        return NULL;
-    const size_t text_size = text ? strlen(text) + 1 : 0;
-    unsigned char *const record = haft_store_file_reserve(type, size + text_size);
-    if (!record)
-        return NULL;
-    if (bytes)
-        memcpy(record, bytes, size);
-    if (site)
-        memcpy(record + offsetof(haft_counter_record, site), &site_number, sizeof site_number);
-    if (text)
-        memcpy(record + size, text, text_size);
-    haft_store_file_commit();
-    return record;
-}
-
-void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
-                        const haft_site *site, const char *text)
+void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size, const char *text)
 {
     if (!enter(false))
         return NULL;
-    void *const record = append(type, bytes, size, site, text);
+    haft_packer record = {0};
+    while (haft_store_file_pass(&record, type)) {
+        haft_pack(&record, bytes, size);
+        if (text)
+            haft_pack_text(&record, text);
+    }
     leave();
-    return record;
+    return record.bytes;
 }
 
 void *haft_store_unchecked(haft_gap gap, const char *what, const char *why_format, ...)
 {
-    struct {
-        uint32_t gap;
-        char texts[768];
-    } record = {.gap = gap};
-    char *const why = record.texts + snprintf(record.texts, 256, "%.255s", what) + 1;
+    char why[512];
     va_list arguments;
     va_start(arguments, why_format);
-    vsnprintf(why, 512, why_format, arguments);
+    vsnprintf(why, sizeof why, why_format, arguments);
     va_end(arguments);
-    void *const saved_gap = haft_store_header_get(true)
-                                ? haft_store_append(HAFT_RECORD_UNCHECKED, &record,
-                                                    (uint64_t)(why - (char *)&record), NULL, why)
-                                : NULL;
-    if (!saved_gap && gap != HAFT_GAP_WHOLE_AT_EXIT)
+    haft_packer record = {0};
+    if (enter(true)) {
+        while (haft_store_file_pass(&record, HAFT_RECORD_UNCHECKED)) {
+            haft_pack(&record, &(uint32_t){gap}, sizeof(uint32_t));
+            haft_pack_text(&record, what);
+            haft_pack_text(&record, why);
+        }
+        leave();
+    }
+    if (!record.bytes && gap != HAFT_GAP_WHOLE_AT_EXIT)
         haft_print_line("not checked: %s: %s", what, why);
-    return saved_gap;
+    return record.bytes;
 }
 
 haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *site,
                                            bool outlives_finalize)
 {
-    const haft_counter_record counter = {.flags = outlives_finalize ? HAFT_COUNTER_OUTLIVES_FINALIZE
-                                                                    : 0};
-    haft_counter_record *const record =
-        haft_store_header_get(true) ? haft_store_append(HAFT_RECORD_COUNTER, &counter,
-                                                        sizeof counter, site, kind ? kind : "")
-                                    : NULL;
-    return record ? (haft_store_counter *)&record->live : NULL;
+    haft_counter_record counter = {.flags = outlives_finalize ? HAFT_COUNTER_OUTLIVES_FINALIZE : 0};
+    if (!enter(true))
+        return NULL;
+    const bool has_site = save_site(site, &counter.site);
+    leave();
+    /* The record begins with its count. */
+    return has_site ? haft_store_append(HAFT_RECORD_COUNTER, &counter, sizeof counter, kind ?: "")
+                    : NULL;
 }
 
 bool haft_store_open_companion(const char *suffix, haft_kept_file *companion)

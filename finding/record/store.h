@@ -64,10 +64,8 @@ haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *si
 const haft_store_header *haft_store_header_get(bool create);
 
 /* Appends a record to an existing file, for the caller to change in place; NULL if it cannot. It
- * is @p size bytes, zeros if @p bytes is NULL, followed by @p text unless that is NULL. With a
- * @p site, the record begins as a haft_counter_record does, and gets that site's number. */
-void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size,
-                        const haft_site *site, const char *text);
+ * is @p size bytes, zeros if @p bytes is NULL, followed by @p text unless that is NULL. */
+void *haft_store_append(haft_record_type type, const void *bytes, uint64_t size, const char *text);
 
 /* Appends a site in its short form to an existing file, and gives its number there. Nothing is
  * remembered, so call it once for each site. */

@@ -13,8 +13,8 @@
 
 #include "base/common.h"
 #include "base/options.h"
-#include "base/output.h"
 #include "base/pages.h"
+#include "base/text.h"
 #include "finding/record/vitals.h"
 
 #include <ctype.h>
@@ -43,8 +43,7 @@ typedef struct piece {
 static struct {
     piece pieces[PIECE_LIMIT];
     uint32_t piece_count;
-    uint64_t filled;       /* the bytes that have disk space */
-    uint64_t reserved_end; /* of the record that is being written */
+    uint64_t filled; /* the bytes that have disk space */
     bool unmapped;
     bool tried;
     bool complained;
@@ -193,13 +192,6 @@ static void add_to_run_list(const char *path)
     haft_close(descriptor);
 }
 
-static void pack_process(haft_packer *packer, const char *host)
-{
-    haft_pack_text(packer, host);
-    haft_pack_text(packer, program_invocation_name);
-    haft_pack_text(packer, haft_option_text(HAFT_OPTION_RUN_ID));
-}
-
 static int create(int32_t rank)
 {
     struct utsname system;
@@ -232,12 +224,11 @@ static int create(int32_t rank)
     *haft_store_file_header() = header;
     haft_vitals_begin((haft_store_start *)file.pieces[0].bytes);
 
-    haft_packer packer = {0};
-    pack_process(&packer, system.nodename);
-    packer = (haft_packer){.bytes = haft_store_file_reserve(HAFT_RECORD_PROCESS, packer.size)};
-    if (packer.bytes) {
-        pack_process(&packer, system.nodename);
-        haft_store_file_commit();
+    haft_packer record = {0};
+    while (haft_store_file_pass(&record, HAFT_RECORD_PROCESS)) {
+        haft_pack_text(&record, system.nodename);
+        haft_pack_text(&record, program_invocation_name);
+        haft_pack_text(&record, haft_option_text(HAFT_OPTION_RUN_ID));
     }
     return 0;
 }
@@ -258,11 +249,17 @@ haft_store_header *haft_store_file_open(int32_t rank)
     return haft_store_file_header();
 }
 
-void *haft_store_file_reserve(haft_record_type type, uint64_t size)
+/* Where the file would end with one more record of @p size bytes. */
+static uint64_t end_with(uint64_t size)
+{
+    return haft_round_up(haft_store_file_header()->length + sizeof(haft_record_head) + size,
+                         HAFT_STORE_ALIGNMENT);
+}
+
+static void *reserve(haft_record_type type, uint64_t size)
 {
     haft_store_header *header = haft_store_file_header();
-    const uint64_t end =
-        haft_round_up(header->length + sizeof(haft_record_head) + size, HAFT_STORE_ALIGNMENT);
+    const uint64_t end = end_with(size);
     if (end > file.pieces[file.piece_count - 1].end &&
         !add_piece(haft_kept_file_descriptor(&file.kept), header->length, end)) {
         header->lost += header->lost < UINT32_MAX;
@@ -274,7 +271,6 @@ void *haft_store_file_reserve(haft_record_type type, uint64_t size)
     const piece *const last = &file.pieces[file.piece_count - 1];
     haft_record_head *head = (haft_record_head *)(last->bytes + (header->length - last->start));
     *head = (haft_record_head){.type = type, .size = (uint32_t)size};
-    file.reserved_end = end;
     return head + 1;
 }
 
@@ -286,18 +282,30 @@ static void release_pages(void)
         haft_pages_discard(each->bytes, each->end - each->start);
 }
 
-void haft_store_file_commit(void)
+static void commit(uint64_t end)
 {
     /* Pairs with a reader's load of the length, which may follow this process's death at any
      * instruction: the record must be whole first. */
     atomic_thread_fence(memory_order_release);
     const uint64_t from = haft_store_file_header()->length;
-    haft_store_file_header()->length = file.reserved_end;
+    haft_store_file_header()->length = end;
     haft_store_sample_vitals();
     if (file.unmapped)
         write_out(from);
-    else if (from / RELEASE_STEP != file.reserved_end / RELEASE_STEP)
+    else if (from / RELEASE_STEP != end / RELEASE_STEP)
         release_pages();
+}
+
+bool haft_store_file_pass(haft_packer *record, haft_record_type type)
+{
+    if (record->bytes) {
+        commit(end_with(record->size));
+        return false;
+    }
+    if (record->size == 0) /* not measured yet, since no record is empty */
+        return true;
+    *record = (haft_packer){.bytes = reserve(type, record->size)};
+    return record->bytes;
 }
 
 void haft_store_file_flush(void)

@@ -11,10 +11,14 @@ haft_store_header *haft_store_file_header(void);
 /* The same, but the first call creates the file. A failure is said once on standard error. */
 haft_store_header *haft_store_file_open(int32_t rank);
 
-/* Room for a record of @p size bytes, which never moves; NULL if there is none. A reader sees it
- * once it is committed. */
-void *haft_store_file_reserve(haft_record_type type, uint64_t size);
-void haft_store_file_commit(void);
+/* Appends a record, which never moves. The body of this loop runs twice, first to measure the
+ * record and then to write it; afterwards `bytes` is the record, or NULL if there was no room.
+ *
+ *     haft_packer record = {0};
+ *     while (haft_store_file_pass(&record, type))
+ *         haft_pack(&record, ...);
+ */
+bool haft_store_file_pass(haft_packer *record, haft_record_type type);
 
 /* Brings the vitals up to date, and with them an open file that could not be mapped. */
 void haft_store_file_flush(void);

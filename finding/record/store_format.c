@@ -5,7 +5,7 @@
 
 void haft_pack(haft_packer *packer, const void *bytes, uint64_t size)
 {
-    if (packer->bytes)
+    if (packer->bytes && bytes)
         memcpy(packer->bytes + packer->size, bytes, size);
     packer->size += size;
 }

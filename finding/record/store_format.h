@@ -128,6 +128,7 @@ typedef struct haft_packer {
     uint64_t size;
 } haft_packer;
 
+/* With NULL for @p bytes, it leaves that much room. */
 void haft_pack(haft_packer *packer, const void *bytes, uint64_t size);
 
 /* With its terminator. NULL counts as "". */

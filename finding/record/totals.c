@@ -27,18 +27,17 @@ enum {
     /* A thread of a whole heap changes the totals directly this often before it gets entries of its
      * own, so that a thousand quiet threads cost little memory. */
     DIRECT_CHANGES = 256,
-    CHUNK = 4096, /* totals, or places by site */
 };
 
 /* A large program has hundreds of thousands, so they are kept small. */
 typedef struct total {
     const char *kind;
-    haft_total_record figures; /* with haft's own number of the site, not the file's */
+    haft_site_id site;
+    uint32_t number; /* in the file, or 0 */
+    haft_total_record figures;
     int64_t remembered_bytes;
     haft_total_record *saved;
     haft_history_record *history;
-    uint32_t number;     /* in the file, or 0 */
-    uint32_t other_kind; /* the next total of this site, or 0 */
 } total;
 
 typedef struct thread_tally {
@@ -50,14 +49,13 @@ typedef struct thread_tally {
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
 
-/* Totals are numbered from 1, and added under the lock. Finding one takes no lock. */
-static total *chunks[2 * HAFT_SITE_LIMIT / CHUNK];
-static _Atomic(_Atomic uint32_t *) first_by_site[HAFT_SITE_LIMIT / CHUNK];
-static uint32_t total_count;
+/* By kind and site. The lock guards their figures. */
+static haft_intern_table totals;
+#define KEY_SIZE offsetof(total, number)
 
 static total *total_at(uint32_t index)
 {
-    return &chunks[index / CHUNK][index % CHUNK];
+    return haft_numbered(&totals, index, sizeof(total));
 }
 
 static struct {
@@ -88,30 +86,16 @@ static struct {
 
 static total *find_total(const char *kind, haft_site_id site)
 {
-    _Atomic uint32_t *const firsts = atomic_load(&first_by_site[site / CHUNK]);
-    uint32_t index = firsts ? atomic_load(&firsts[site % CHUNK]) : 0;
-    while (index && total_at(index)->kind != kind)
-        index = total_at(index)->other_kind;
-    return index ? total_at(index) : NULL;
+    return haft_entry_lookup(&totals, &(total){.kind = kind, .site = site}, KEY_SIZE,
+                             sizeof(total));
 }
 
-/* Needs the lock. NULL without memory. */
+/* Adds it if it is new. NULL without memory. */
 static total *total_of(const char *kind, haft_site_id site)
 {
-    total *const found = find_total(kind, site);
-    const uint32_t index = total_count + 1;
-    if (found || index / CHUNK == HAFT_COUNT_OF(chunks))
-        return found;
-    total **const chunk = &chunks[index / CHUNK];
-    _Atomic uint32_t *const firsts =
-        first_by_site[site / CHUNK] ?: haft_pages_keep(CHUNK * sizeof *firsts);
-    first_by_site[site / CHUNK] = firsts;
-    if (!firsts || (!*chunk && !(*chunk = haft_pages_keep(CHUNK * sizeof(total)))))
-        return NULL;
-    *total_at(index) =
-        (total){.kind = kind, .figures.site = site, .other_kind = firsts[site % CHUNK]};
-    firsts[site % CHUNK] = total_count = index;
-    return total_at(index);
+    return find_total(kind, site)
+               ?: haft_entry_of(&totals, &(total){.kind = kind, .site = site}, KEY_SIZE,
+                                sizeof(total));
 }
 
 static void save(total *each)
@@ -119,9 +103,8 @@ static void save(total *each)
     if (each->saved || !file.open)
         return;
     haft_total_record record = each->figures;
-    if (haft_store_site(each->figures.site, &record.site))
-        each->saved =
-            haft_store_append(HAFT_RECORD_TOTAL, &record, sizeof record, NULL, each->kind);
+    if (haft_store_site(each->site, &record.site))
+        each->saved = haft_store_append(HAFT_RECORD_TOTAL, &record, sizeof record, each->kind);
     if (each->saved)
         PUBLISH(each->number, ++file.total_count);
 }
@@ -166,10 +149,10 @@ static void open_file(void)
     file.origin_ns =
         haft_nanoseconds(CLOCK_MONOTONIC) - (haft_nanoseconds(CLOCK_REALTIME) - header->started_ns);
     if (heap.whole_heap)
-        file.heap = haft_store_append(HAFT_RECORD_HEAP, NULL, sizeof *file.heap, NULL, NULL);
+        file.heap = haft_store_append(HAFT_RECORD_HEAP, NULL, sizeof *file.heap, NULL);
     if (file.heap)
         PUBLISH(file.heap->sample_interval, heap.sample_interval);
-    for (uint32_t index = 1; index <= total_count; index++)
+    for (uint32_t index = 1; index <= totals.count; index++)
         if (total_at(index)->figures.peak_number)
             save(total_at(index));
 }
@@ -200,7 +183,7 @@ static void record_step(total *each, uint64_t place)
     if (!each->history && each->saved && each->figures.live.bytes >= HAFT_HISTORY_LEAST_BYTES)
         each->history =
             haft_store_append(HAFT_RECORD_HISTORY, &(haft_history_record){.total = each->number},
-                              sizeof *each->history, NULL, NULL);
+                              sizeof *each->history, NULL);
     if (each->history)
         PUBLISH(each->history->live_bytes[place], each->figures.live.bytes);
 }
@@ -214,7 +197,7 @@ static void take_step(void)
     const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     struct haft_history_step *const step = &file.heap->steps[place];
     PUBLISH(step->time_ns, 0);
-    for (uint32_t index = 1; index <= total_count; index++)
+    for (uint32_t index = 1; index <= totals.count; index++)
         record_step(total_at(index), place);
     PUBLISH(step->live_bytes, heap.live.bytes);
     PUBLISH(step->resident_bytes, haft_store_resident_bytes());
@@ -282,7 +265,7 @@ void haft_tally_flush(haft_tally *tally)
     publish_heap();
     if (file.open && tally->entries == own->unsaved && !changes_directly(own)) {
         haft_pending_record *const record =
-            haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL, NULL);
+            haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL);
         tally->entries = record ? record->entries : own->unsaved;
     }
     const uint64_t share = (uint64_t)heap.peak_bytes / SLACK_SHARE;
@@ -372,14 +355,14 @@ int64_t haft_totals_below_peak(void)
 void haft_totals_remember(void)
 {
     haft_lock_take(&lock);
-    for (uint32_t index = 1; index <= total_count; index++)
+    for (uint32_t index = 1; index <= totals.count; index++)
         total_at(index)->remembered_bytes = total_at(index)->figures.live.bytes;
     haft_lock_drop(&lock);
 }
 
 int64_t haft_totals_remembered(const char *kind, haft_site_id site)
 {
-    const total *const found = find_total(kind, site);
+    const total *const found = total_of(kind, site);
     return found ? found->remembered_bytes : 0;
 }
 
@@ -403,7 +386,7 @@ static void keep_own_entries(void)
 static void forget_file_in_child(void)
 {
     file = (__typeof__(file)){.inherited_bytes = heap.live.bytes + heap.untouched_bytes};
-    for (uint32_t index = 1; index <= total_count; index++) {
+    for (uint32_t index = 1; index <= totals.count; index++) {
         total *const each = total_at(index);
         if (each->saved) { /* or the child would copy every page of totals */
             each->number = 0;

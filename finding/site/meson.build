@@ -3,7 +3,6 @@ core_sources += files(
   'intern.c',
   'loader.c',
   'module.c',
-  'numbering.c',
   'site.c',
   'stack.c',
   'unwind.c',

@@ -134,9 +134,8 @@ static bool matches(const void *stored, const void *wanted)
                                         strcmp(known->name, loaded->name) == 0));
 }
 
-static bool fill(void *storage, const void *wanted, uint32_t id)
+static void fill(void *storage, const void *wanted)
 {
-    (void)id;
     record *const added = storage;
     const key *const source = wanted;
     const haft_loaded *const loaded = &source->loaded;
@@ -147,12 +146,11 @@ static bool fill(void *storage, const void *wanted, uint32_t id)
     memcpy(added->build_id, source->build_id, sizeof added->build_id);
     if (!added->module.permanent)
         memcpy(added->head, loaded->start, HEAD_SIZE);
-    return true;
 }
 
 const haft_module *haft_module_at(const void *address)
 {
-    static haft_intern_type modules = {.matches = matches, .fill = fill};
+    static haft_intern_table modules;
     key wanted = {0};
     if (!haft_loader_find(address, &wanted.loaded))
         return &nowhere;
@@ -165,7 +163,7 @@ const haft_module *haft_module_at(const void *address)
         return found;
     const int saved_errno = errno;
     if (describe_file(&wanted))
-        found = haft_intern(&modules, hash, &wanted, sizeof(record));
+        found = haft_intern(&modules, hash, matches, &wanted, fill, sizeof(record));
     errno = saved_errno;
     return found;
 }

@@ -10,7 +10,6 @@
 
 #include "base/options.h"
 #include "base/thread.h"
-#include "finding/site/intern.h"
 
 enum {
     GROUP_FRAMES = 4,
@@ -35,7 +34,7 @@ typedef struct packed_node {
     uint32_t words[NODE_GROUPS];
 } packed_node;
 
-static haft_numbering stored_places, stored_groups, stored_sites;
+static haft_intern_table stored_places, stored_groups, stored_sites;
 static const haft_site unknown = {.file = "", .function = ""};
 
 static haft_site_id number_node(site_node node)
@@ -136,9 +135,8 @@ static bool is_expansion_of(const void *record, const void *key)
     return ((const expanded_site *)record)->id == ((const expansion *)key)->id;
 }
 
-static bool expand(void *record, const void *key, uint32_t number)
+static void expand(void *record, const void *key)
 {
-    (void)number;
     expanded_site *const added = record;
     const expansion *const source = key;
     added->id = source->id;
@@ -147,17 +145,16 @@ static bool expand(void *record, const void *key, uint32_t number)
     added->site.frames = added->frames;
     for (uint32_t i = 0; i < source->stack.count; i++)
         added->frames[i] = haft_frame_of(source->stack.frames[i]);
-    return true;
 }
 
 const haft_site *haft_site_get(haft_site_id id)
 {
-    static haft_intern_type expanded = {.matches = is_expansion_of, .fill = expand};
+    static haft_intern_table expanded;
     const haft_return_point *frames[HAFT_STACK_LIMIT];
     const expansion key = {id, haft_site_stack(id, frames)};
     const size_t size = sizeof(expanded_site) + key.stack.count * sizeof(haft_frame);
     const haft_site *const site =
-        key.stack.count ? haft_intern(&expanded, haft_mix(id), &key, size) : NULL;
+        key.stack.count ? haft_intern(&expanded, id, is_expansion_of, &key, expand, size) : NULL;
     return site ?: haft_site_place(id);
 }
 

@@ -3,7 +3,7 @@
 #ifndef HAFT_FINDING_SITE_SITE_H
 #define HAFT_FINDING_SITE_SITE_H
 
-#include "finding/site/numbering.h"
+#include "finding/site/intern.h"
 #include "finding/site/stack.h"
 
 /* Numbered from 1 without gaps. */
@@ -11,7 +11,7 @@ typedef uint32_t haft_site_id;
 
 /* What is left when memory or HAFT_SITE_LIMIT has run out: it has no file and no frames. */
 #define HAFT_SITE_UNKNOWN ((haft_site_id)0)
-#define HAFT_SITE_LIMIT HAFT_NUMBER_LIMIT
+#define HAFT_SITE_LIMIT HAFT_ENTRY_LIMIT
 
 /* A call into haft, before it is stored. */
 typedef struct haft_call {

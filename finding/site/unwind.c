@@ -16,49 +16,35 @@ enum {
 
 const uintptr_t haft_unwind_zero;
 
-typedef struct point_key {
-    const char *address;
-    const haft_module *module; /* may be NULL to find a point in a permanent one */
-} point_key;
+/* The key is `unloadable` and the point's address. */
+typedef struct stored_point {
+    const haft_module *unloadable; /* the point's module, or NULL if that is permanent */
+    haft_return_point point;
+} stored_point;
 
-HAFT_INLINE bool matches(const void *stored, const void *wanted)
-{
-    const haft_return_point *const point = stored;
-    const point_key *const key = wanted;
-    return point->address == key->address &&
-           (point->module->permanent || point->module == key->module);
-}
+#define KEY_SIZE offsetof(stored_point, point.module)
 
-/* The call is the instruction before the return address, which may be past its function's end. */
-static bool fill(void *record, const void *wanted, uint32_t id)
-{
-    (void)id;
-    const point_key *const key = wanted;
-    *(haft_return_point *)record = (haft_return_point){
-        key->address, key->module,
-        haft_unwind_rule_at(key->module->unwind_index, (uintptr_t)key->address - 1)};
-    return true;
-}
-
-static haft_intern_type points = {.matches = matches, .fill = fill};
-
-HAFT_INLINE uint64_t hash_of(const char *address, const haft_module *unloadable)
-{
-    return ((uintptr_t)address + (uintptr_t)unloadable) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
+static haft_intern_table points;
 
 HAFT_INLINE const haft_return_point *find_point(const char *address, const haft_module *unloadable)
 {
-    return haft_intern_find(&points, hash_of(address, unloadable), matches,
-                            &(point_key){address, unloadable});
+    const void *const key[] = {unloadable, address};
+    const stored_point *const found = haft_entry_lookup(&points, key, KEY_SIZE, sizeof *found);
+    return found ? &found->point : NULL;
 }
 
 __attribute__((noinline)) static const haft_return_point *ask_the_loader(const char *address)
 {
+    /* The call is the instruction before the return address, which may be past its function. */
     const haft_module *const module = haft_module_at(address - 1);
-    return module ? haft_intern(&points, hash_of(address, module->permanent ? NULL : module),
-                                &(point_key){address, module}, sizeof(haft_return_point))
-                  : NULL;
+    const haft_return_point *const known = module ? find_point(address, module) : NULL;
+    if (known || !module)
+        return known;
+    const stored_point added = {
+        module->permanent ? NULL : module,
+        {address, module, haft_unwind_rule_at(module->unwind_index, (uintptr_t)address - 1)}};
+    const stored_point *const stored = haft_entry_of(&points, &added, KEY_SIZE, sizeof added);
+    return stored ? &stored->point : NULL;
 }
 
 /* @p loaded is NULL, or a module that may be unloaded but is known not to be. */

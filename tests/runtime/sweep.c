@@ -7,7 +7,7 @@
  * the first has overlooked. */
 #include <haft/haft.h>
 
-#include "base/fault.h"
+#include "base/backend.h"
 #include "tests/ownership/must.h"
 
 #include <errno.h>

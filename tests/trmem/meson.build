@@ -1,8 +1,7 @@
 unit_tests += {
   'heap': {'sources': files('test_heap.c'), 'dependencies': [test_support, haft_jemalloc_dep],
            'also_traced': true},
-  'heap-tracing': {'sources': files('test_memory.c', 'test_misuse.c', 'test_traced.c', 'test_reach.c',
-                                    'test_regions.c'),
+  'heap-tracing': {'sources': files('test_memory.c', 'test_misuse.c', 'test_traced.c', 'test_regions.c'),
                    'dependencies': test_support},
 }
 

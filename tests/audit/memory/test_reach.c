@@ -3,7 +3,7 @@
 
 #include "base/section.h"
 #include "trmem/heap.h"
-#include "trmem/reach.h"
+#include "audit/memory/reach.h"
 
 TRACED_SUITE(reach);
 
@@ -44,9 +44,8 @@ static void expect_unreachable(const node *nodes, char *const *roots)
 {
     haft_leaks leaks = {0};
     haft_sections_pause();
-    haft_heap_census_large(&leaks);
     const bool searched =
-        haft_heap_find_unreachable(&leaks, &(haft_range){roots, ROOTS * sizeof *roots}, 1);
+        audit_find_unreachable(&leaks, &(haft_range){roots, ROOTS * sizeof *roots}, 1);
     haft_sections_resume();
     cr_assert(searched);
     for (uint32_t index = 0; index < BLOCKS; index++) {

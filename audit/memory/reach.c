@@ -1,9 +1,10 @@
 /* Most blocks are small and reachable, and a census of them would take half as much memory again
  * as the heap. So they are marked in their own records, and only the unmarked ones are listed. */
-#include "trmem/reach.h"
+#include "audit/memory/reach.h"
 
 #include "base/pages.h"
 #include "trmem/heap.h"
+#include "trmem/large.h"
 #include "trmem/slab.h"
 
 /* In a live record's number, until the search ends. */
@@ -55,12 +56,13 @@ static void list_unless_marked(const haft_block *block, void *leaks)
         haft_heap_census_add(leaks, block, HAFT_LIFETIME_FINALIZE);
 }
 
-bool haft_heap_find_unreachable(haft_leaks *leaks, const haft_range *roots, size_t root_count)
+bool audit_find_unreachable(haft_leaks *leaks, const haft_range *roots, size_t root_count)
 {
     /* Room for every slot. What is not touched costs nothing. */
     const size_t room = (haft_slabs_slot_count() + 1) * sizeof *unsearched;
     if (!(unsearched = haft_pages_map(room, 0)))
         return false;
+    haft_large_each(list_unless_marked, leaks);
     const bool searched =
         haft_leaks_drop_reachable(leaks, roots, root_count, &(haft_marker){mark, take_marked});
     haft_pages_unmap(unsearched, room);
