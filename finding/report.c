@@ -265,10 +265,6 @@ void haft_start(void)
     haft_options_fix();
     if (atomic_exchange(&started, true))
         return;
-    /* Where haft stands in for malloc, the rank is read now and for good: later calls may come from
-     * within setenv's realloc, while the environment cannot be read. */
-    if (haft_option_value(HAFT_OPTION_HEAP) != HAFT_HEAP_OFF)
-        haft_rank_choose(haft_rank());
     haft_options_check_environment(report_setting);
 }
 

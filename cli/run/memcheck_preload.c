@@ -6,7 +6,7 @@
  * or in a script. So each process of the job decides for itself. */
 #include "base/io.h"
 #include "base/launcher.h"
-#include "base/mpi_libraries.h"
+#include "cli/support/mpi_libraries.h"
 #include "finding/record/notice.h"
 
 #include <dirent.h>

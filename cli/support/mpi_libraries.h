@@ -1,6 +1,6 @@
 /* The file names of MPI libraries, for code that has only a name to go by. */
-#ifndef HAFT_BASE_MPI_LIBRARIES_H
-#define HAFT_BASE_MPI_LIBRARIES_H
+#ifndef HAFT_CLI_SUPPORT_MPI_LIBRARIES_H
+#define HAFT_CLI_SUPPORT_MPI_LIBRARIES_H
 
 #include <fnmatch.h>
 #include <stdbool.h>
