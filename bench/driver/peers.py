@@ -50,7 +50,7 @@ RECORDED_HEAP = Peer("haft_malloc, recorded", "peer_heap.c", (), "haft-jemalloc"
                      {**TRACED, "HAFT_OUT": str(BUILD / "findings")})
 GLIBC = Peer("glibc", "peer_malloc.c")
 JEMALLOC = malloc("jemalloc", "libjemalloc.so.2")
-MIMALLOC = malloc("mimalloc", "libmimalloc.so.2")
+MIMALLOC = malloc("mimalloc", "libmimalloc.so")
 TCMALLOC = malloc("tcmalloc", "libtcmalloc_minimal.so.4")
 MALLOCS = (GLIBC, JEMALLOC, MIMALLOC, TCMALLOC)
 SAFE_LIST = Peer("Open MPI", "peer_opal.c", ("-DTHREAD_SAFE=1", "-lopen-pal"), "ompi-c")

@@ -141,7 +141,7 @@ FAULTS += [Fault(*row, build="tool") for row in [
      "return caller == called;", "return true;"),
     ("what omp_alloc hands out is OpenMP's", "heap owners: openmp", OWNER,
      "return owner->patterns[RULE_EXCEPT].count &&", "return false &&"),
-    ("a signal for the group arrives twice", "cli_signals: for_the_group", "cli/run/signals.c",
+    ("a signal for the group arrives twice", "cli_signals: for_the_group", "cli/run/child.c",
      "seen = own.si_pid == asked.sender;", "seen = false;"),
     ("a grown count passes the baseline", "cli_filters: grown_count", "cli/report/baseline.c",
      "entry->count > entry->partner->count ?", "false ?"),
