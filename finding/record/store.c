@@ -191,7 +191,7 @@ static bool save_repeat(const haft_finding *finding)
                  .problem = finding->problem,
                  .kind = finding->kind};
     saved *const known = recall(&key);
-    if (known->in_file == file_number) {
+    if (known->finding && known->in_file == file_number) {
         known->finding->count += finding->count;
         known->finding->bytes += finding->bytes;
     } else if ((known->finding = append_finding(finding))) {
