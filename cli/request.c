@@ -25,28 +25,36 @@ static void take_heap(request *asked, const char *value)
     asked->checks.heap = samples ? "sample" : "exact";
 }
 
+/* The file that a flag has just named. */
+static input named;
+
+static bool read_named(report *job, const char *what, const char *path, size_t limit)
+{
+    const char *const trouble = input_read_text(&named, path, limit);
+    if (trouble)
+        report_error(job, "cannot read %s %s: %s", what, path, trouble);
+    return !trouble;
+}
+
 static void take_suppressions(request *asked, const char *path)
 {
-    suppress_load(&asked->job->suppressions, path, &asked->job->errors);
+    if (read_named(asked->job, "the suppressions in", path, 16 * MEBIBYTE))
+        suppress_parse(&asked->job->suppressions, path, named.bytes, &asked->job->errors);
 }
 
 static void take_baseline(request *asked, const char *path)
 {
     if (asked->baseline)
         refuse("there can be only one --baseline");
-    asked->baseline = baseline_load(asked->job, path);
+    if (read_named(asked->job, "the baseline", path, 256 * MEBIBYTE))
+        asked->baseline = baseline_parse(asked->job, path, named.bytes, named.size);
 }
 
 static void take_runtime_rules(request *asked, const char *path)
 {
     report *const job = asked->job;
-    input file = {0};
-    const char *const trouble = input_read_text(&file, path, MEBIBYTE);
-    if (trouble)
-        report_error(job, "cannot read the rules in %s: %s", path, trouble);
-    else
-        runtimes_parse(&job->memory, &job->runtimes, path, file.bytes, &job->errors);
-    memory_free(file.bytes);
+    if (read_named(job, "the rules in", path, MEBIBYTE))
+        runtimes_parse(&job->memory, &job->runtimes, path, named.bytes, &job->errors);
 }
 
 static void take_debug_folder(request *asked, const char *folder)
@@ -184,6 +192,7 @@ request request_parse(subcommand which, int argc, char **argv)
         else
             flag->take(&parsed, optarg);
     }
+    memory_free(named.bytes);
     parsed.job->lists_runtime_leaks = parsed.lists_runtime_leaks;
     if (parsed.drops_built_in_rules)
         memset(parsed.job->runtimes.items, 0, built_in * sizeof(runtime));

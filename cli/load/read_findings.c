@@ -178,20 +178,21 @@ typedef struct stored_clue {
     uint64_t site;
 } stored_clue;
 
-static bool add_entry(reader *file, report_entry entry, const stored_clue *clues, size_t count)
+static bool add_with_clues(reader *file, report_finding found, const stored_clue *clues,
+                           size_t count)
 {
     for (size_t index = 0; index < count; index++) {
-        ARRAY_ADD(&file->scratch, entry.clues, clues[index].clue);
-        if (!(entry.clues.items[index].site = site_number(file, clues[index].site)))
+        ARRAY_ADD(&file->scratch, found.clues, clues[index].clue);
+        if (!(found.clues.items[index].site = site_number(file, clues[index].site)))
             return false;
     }
-    report_add(file->job, &entry);
+    report_add(file->job, file->rank, found);
     return true;
 }
 
 /* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
  * it holds is judged by itself, so that none of the program's blocks hides behind it. */
-static bool add_lost(reader *file, report_entry entry, const stored_clue *clues, size_t count)
+static bool add_lost(reader *file, report_finding found, const stored_clue *clues, size_t count)
 {
     report *const job = file->job;
     stored_site site;
@@ -199,26 +200,25 @@ static bool add_lost(reader *file, report_entry entry, const stored_clue *clues,
     if (bytes && !stored_site_decode(bytes->at, bytes->left, &site))
         return false;
     const runtime *const owner = count ? judge_lost_block(&file->judge, &site) : NULL;
-    if (count && !owner && entry.count == 1 && judge_may_be_variable(&file->judge, &site)) {
+    if (count && !owner && found.count == 1 && judge_may_be_variable(&file->judge, &site)) {
         report_unchecked(job, false, file->rank,
                          "blocks that a Fortran main program allocates once",
                          "they are taken for its variables, unless it is built with -g -O0");
         return true;
     }
-    entry.problem = "leak";
+    found.problem = "leak";
     file->has_lost_blocks |= !owner;
     if (!owner)
-        return add_entry(file, entry, clues, count);
+        return add_with_clues(file, found, clues, count);
 
-    report_lost_by_runtime(job, owner->name, entry.bytes);
-    entry.runtime = owner->name;
-    bool sound = !job->lists_runtime_leaks || add_entry(file, entry, clues, 1);
+    report_lost_by_runtime(job, owner->name, found.bytes);
+    found.runtime = owner->name;
+    bool sound = !job->lists_runtime_leaks || add_with_clues(file, found, clues, 1);
     for (const stored_clue *held = clues + 1; held < clues + count; held++) {
-        const report_entry alone = {.kind = held->clue.kind,
-                                    .detail = "",
-                                    .count = held->clue.count,
-                                    .bytes = held->clue.bytes,
-                                    .rank = entry.rank};
+        const report_finding alone = {.kind = held->clue.kind,
+                                      .detail = "",
+                                      .count = held->clue.count,
+                                      .bytes = held->clue.bytes};
         sound &= add_lost(file, alone, &(stored_clue){clues->clue, held->site}, 1);
     }
     return sound;
@@ -228,10 +228,10 @@ static bool add_finding(reader *file, cursor body)
 {
     haft_finding_record record;
     cursor_take(&body, &record, sizeof record);
-    report_entry entry = {.count = record.count, .bytes = record.bytes, .rank = file->rank};
-    entry.problem = cursor_text(&body);
-    entry.kind = cursor_text(&body);
-    entry.detail = cursor_text(&body);
+    report_finding found = {.count = record.count, .bytes = record.bytes};
+    found.problem = cursor_text(&body);
+    found.kind = cursor_text(&body);
+    found.detail = cursor_text(&body);
     ARRAY(stored_clue) clues = {0};
     while (clues.count < record.clue_count && !body.failed) {
         haft_clue_record numbers;
@@ -244,11 +244,11 @@ static bool add_finding(reader *file, cursor body)
     }
     if (body.failed)
         return false;
-    if (strcmp(entry.problem, HAFT_LOST) == 0)
-        return add_lost(file, entry, clues.items, clues.count);
-    if (clues.count && file->phase == HAFT_STORE_FINALIZING && strcmp(entry.problem, "leak") == 0)
-        *leak_mark(file, clues.items->site, entry.kind) = file;
-    return add_entry(file, entry, clues.items, clues.count);
+    if (strcmp(found.problem, HAFT_LOST) == 0)
+        return add_lost(file, found, clues.items, clues.count);
+    if (clues.count && file->phase == HAFT_STORE_FINALIZING && strcmp(found.problem, "leak") == 0)
+        *leak_mark(file, clues.items->site, found.kind) = file;
+    return add_with_clues(file, found, clues.items, clues.count);
 }
 
 static bool add_counter(reader *file, cursor body)
@@ -266,12 +266,9 @@ static bool add_counter(reader *file, cursor body)
     if (finalizing && *leak_mark(file, record.site, kind))
         return true;
     const bool leaked = finalizing && !(record.flags & HAFT_COUNTER_OUTLIVES_FINALIZE);
-    report_add_created(file->job, site,
-                       (report_entry){.problem = leaked ? "leak" : "live",
-                                      .kind = kind,
-                                      .count = (uint64_t)record.live,
-                                      .rank = file->rank,
-                                      .unfinished = !leaked});
+    report_add_created(
+        file->job, file->rank, site,
+        (report_finding){.kind = kind, .count = (uint64_t)record.live, .unfinished = !leaked});
     return true;
 }
 

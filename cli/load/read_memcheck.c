@@ -5,7 +5,6 @@
 
 #include "cli/report/owner.h"
 #include "cli/support/text.h"
-#include "cli/symbols/binary.h"
 #include "cli/symbols/demangle.h"
 #include "finding/record/notice.h"
 
@@ -53,8 +52,7 @@ static const struct {
 };
 
 typedef struct error {
-    report_entry entry;
-    report_clue clues[STACK_LIMIT];
+    report_finding found;
     const char *unique;
     const char *what;
     const char *aside; /* the first auxwhat */
@@ -100,18 +98,17 @@ static void on_start(void *data, const char *name, const char **attributes)
         if (!in->file->run_id)
             stop(in, "it was not written under haft run");
         in->error = arena_new(&in->memory, sizeof *in->error);
-        in->error->entry = (report_entry){.problem = "invalid-use",
-                                          .kind = "memory",
-                                          .count = 1,
-                                          .clues.items = in->error->clues,
-                                          .rank = in->file->rank,
-                                          .from_memcheck = true};
-        in->error->unique = in->error->what = "";
-        in->error->role = "seen";
+        *in->error = (error){.found = {.problem = "invalid-use",
+                                       .kind = "memory",
+                                       .count = 1,
+                                       .from_memcheck = true},
+                             .unique = "",
+                             .what = "",
+                             .role = "seen"};
     } else if (strcmp(name, "stack") == 0) {
         in->frames.count = 0;
     } else if (strcmp(name, "frame") == 0) {
-        in->frame = (source_frame){.file = "", .path = "", .function = "", .module = ""};
+        in->frame = UNKNOWN_FRAME;
         in->function = NULL;
         in->folder = "";
     }
@@ -172,38 +169,28 @@ static void end_frame(reader *in)
 static void end_stack(reader *in)
 {
     error *each = in->error;
-    if (each->entry.clues.count < STACK_LIMIT)
-        each->clues[each->entry.clues.count++] = (report_clue){
-            .role = each->role,
-            .kind = "",
-            .site = symbolizer_site_from(in->job->symbols, in->frames.items, in->frames.count)};
-}
-
-/* A leak check that the program asked for finds what the last one will find again. And haft reports
- * its own blocks itself, with their kinds. */
-static bool is_repeated_leak(const reader *in, const error *each)
-{
-    return strcmp(each->entry.problem, "leak") == 0 &&
-           (!in->exited ||
-            (each->entry.clues.count && text_matches("haft_*", each->clues[0].site->call)));
-}
-
-static bool is_runtimes_own(const reader *in, const error *each)
-{
-    const source_site *site = each->clues[0].site;
-    return site && judge_is_runtimes_error(&in->job->runtimes, site->frames,
-                                           strcmp(each->entry.problem, "leak") == 0);
+    if (each->found.clues.count == STACK_LIMIT)
+        return;
+    const source_site *site =
+        symbolizer_site_from(in->job->symbols, in->frames.items, in->frames.count);
+    ARRAY_ADD(&in->memory, each->found.clues, (report_clue){each->role, site, "", 0, 0});
 }
 
 static void end_error(reader *in)
 {
     error *each = in->error;
     in->error = NULL;
-    if (is_repeated_leak(in, each) || is_runtimes_own(in, each))
+    const bool is_leak = strcmp(each->found.problem, "leak") == 0;
+    const source_site *site = each->found.clues.count ? each->found.clues.items[0].site : NULL;
+    /* A leak check that the program asked for finds what the last one will find again. And haft
+     * reports its own blocks itself, with their kinds. */
+    if (is_leak && (!in->exited || (site && text_matches("haft_*", site->call))))
         return;
-    each->entry.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
+    if (site && judge_is_runtimes_error(&in->job->runtimes, site->frames, is_leak))
+        return;
+    each->found.detail = arena_format(&in->memory, "(Memcheck: %s%s%s)", each->what,
                                       each->aside ? "; " : "", each->aside ? each->aside : "");
-    report_add(in->job, &each->entry);
+    report_add(in->job, in->file->rank, each->found);
     *map_slot(&in->memory, &in->errors, each->unique, strlen(each->unique)) = each;
 }
 
@@ -212,7 +199,7 @@ static void set_kind(error *each, const char *kind)
     size_t row = 0;
     while (strncmp(kind, problems[row].kind, strlen(problems[row].kind)) != 0)
         row++;
-    each->entry.problem = problems[row].problem;
+    each->found.problem = problems[row].problem;
     each->role = problems[row].role;
 }
 
@@ -237,9 +224,9 @@ static void end_in_error(reader *in, const char *name, char *text)
     else if (strcmp(name, "auxwhat") == 0)
         set_aside(each, text);
     else if (strcmp(name, "leakedbytes") == 0)
-        each->entry.bytes = strtoull(text, NULL, 10);
+        each->found.bytes = strtoull(text, NULL, 10);
     else if (strcmp(name, "leakedblocks") == 0)
-        each->entry.count = strtoull(text, NULL, 10);
+        each->found.count = strtoull(text, NULL, 10);
     else if (strcmp(name, "ip") == 0)
         in->frame.offset = strtoull(text, NULL, 16);
     else if (strcmp(name, "obj") == 0)
@@ -264,12 +251,12 @@ static void end_in_error(reader *in, const char *name, char *text)
 static void end_pair(reader *in, const char *unique)
 {
     error *each = map_find(&in->errors, unique, strlen(unique));
-    if (!each || in->pair_count <= each->entry.count || strcmp(each->entry.problem, "leak") == 0)
+    if (!each || in->pair_count <= each->found.count || strcmp(each->found.problem, "leak") == 0)
         return;
-    report_entry more = each->entry;
-    more.count = in->pair_count - each->entry.count;
-    each->entry.count = in->pair_count;
-    report_add(in->job, &more);
+    report_finding more = each->found;
+    more.count = in->pair_count - each->found.count;
+    each->found.count = in->pair_count;
+    report_add(in->job, in->file->rank, more);
 }
 
 static void on_end(void *data, const char *name)
@@ -326,7 +313,7 @@ const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_
     reader in = {.job = job,
                  .file = file,
                  .parser = XML_ParserCreate("UTF-8"),
-                 .frame = {.file = "", .path = "", .function = "", .module = ""},
+                 .frame = UNKNOWN_FRAME,
                  .folder = ""};
     if (!in.parser)
         return "out of memory";

@@ -78,13 +78,11 @@ static bool add_unfinished(const totals_reader *in, report *job, int32_t rank)
         const source_site *site = in->site_number(in->context, total->record.site);
         if (!site)
             return false;
-        report_add_created(job, site,
-                           (report_entry){.problem = "live",
-                                          .kind = total->kind,
-                                          .count = (uint64_t)live.objects,
-                                          .bytes = (uint64_t)live.bytes,
-                                          .rank = rank,
-                                          .unfinished = true});
+        report_add_created(job, rank, site,
+                           (report_finding){.kind = total->kind,
+                                            .count = (uint64_t)live.objects,
+                                            .bytes = (uint64_t)live.bytes,
+                                            .unfinished = true});
     }
     return true;
 }

@@ -73,7 +73,7 @@ static void put_other_stacks(page *to, const report_finding *finding)
     html_put(to, "<details class=\"others\"><summary>%s to this line</summary>\n",
              html_counted(to, count - 1, "other path"));
     for (size_t index = 1; index < count && index <= SHOWN_STACKS; index++) {
-        const report_entry *const origin = finding->origins.items[index];
+        const report_finding *const origin = finding->origins.items[index];
         html_put(to, "<p>%s of them:</p>", html_count(to, origin->count));
         html_stack(to, origin->site, true);
     }

@@ -121,8 +121,8 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_t *object = joined(json_pack("{so}", "problem", json_of_text(finding->problem)),
                             json_of_line(finding, finding->count, finding->bytes));
     json_set_text(object, "message", words_headline(&scratch, finding));
-    json_set_text(object, "tool", finding->tool);
-    json_set_text(object, "runtime", finding->runtime);
+    json_set_text(object, "tool", finding->from_memcheck ? "memcheck" : "haft");
+    json_set_text(object, "runtime", finding->runtime ?: "");
     json_object_set_new(object, "clues", json_of_clues(finding));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
@@ -133,7 +133,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_write_members(out, object);
     fputs(", \"other_stacks\": [", out);
     for (size_t index = 1; index < finding->origins.count; index++) {
-        const report_entry *origin = finding->origins.items[index];
+        const report_finding *origin = finding->origins.items[index];
         fputs(index > 1 ? ", " : "", out);
         json_write(out, json_pack("{sIso}", "count", (json_int_t)origin->count, "stack",
                                   json_of_stack(origin->site)));

@@ -75,7 +75,7 @@ static void print_other_stacks(printer *to, const report_finding *finding)
     if (finding->origins.count > 1 && !finding->origins.items[1]->site->callers.count)
         return;
     for (size_t index = 1; index < finding->origins.count && index < STACK_LIMIT; index++) {
-        const report_entry *origin = finding->origins.items[index];
+        const report_finding *origin = finding->origins.items[index];
         put(to, NULL, "  %" PRIu64 " of them by another stack:\n", origin->count);
         print_frames(to, "called from", origin->site->callers, SIZE_MAX);
     }
@@ -89,7 +89,7 @@ static void print_finding(printer *to, const report_finding *finding, const char
 {
     put(to, NULL, "haft%s: ", words_ranks(&to->scratch, "[", finding->shares, "]"));
     put(to, style, "%s", words_headline(&to->scratch, finding));
-    if (*finding->runtime)
+    if (finding->runtime)
         put(to, NULL, " (lost by %s)", finding->runtime);
     if (finding->baseline == BASELINE_NEW)
         put(to, NULL, " (new)");

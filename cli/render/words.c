@@ -94,7 +94,7 @@ const char *words_headline(arena *from, const report_finding *finding)
         finding->problem, finding->kind, finding->detail, finding->count, finding->bytes, NULL, 0};
     /* A leak's detail speaks of one process's objects, and would be wrong of the sum. */
     if (haft_problem_counts_objects(finding->problem))
-        sum.detail = strcmp(finding->tool, "memcheck") == 0 ? "(found by Memcheck)" : "";
+        sum.detail = finding->from_memcheck ? "(found by Memcheck)" : "";
     char text[HAFT_TEXT_LIMIT];
     haft_headline(&sum, text);
     if (strcmp(finding->problem, "live") == 0 && *finding->kind)

@@ -1,51 +1,26 @@
 /* Pairs each finding with at most one of the baseline's. Line numbers only give the order: a
- * finding is known by its problem, kind and file name, and then by as much as still holds of its
- * function, call and source text. The surest pairs are made first, so that a line added among
+ * finding is known by its problem, kind, call and file name, and then by as much as still holds of
+ * its function and source text. The surest pairs are made first, so that a line added among
  * others is the one called new. */
 #include "cli/report/baseline.h"
 
-#include "cli/support/input.h"
 #include "cli/support/text.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <jansson.h>
-
-#define BASELINE_LIMIT (256 * MEBIBYTE)
-
-/* A finding of either report. */
-typedef struct side {
-    const char *problem;
-    const char *kind;
-    const char *file; /* the base name of its source file, else of its module */
-    const char *function;
-    const char *call;
-    uint64_t position; /* the line, else the offset */
-    uint64_t text;     /* the line's hash, else the position */
-    uint64_t count;
-    report_finding *finding; /* NULL in the baseline */
-    struct side *partner;
-    struct side *next; /* with the same key, in one pass */
-} side;
-
-struct baseline {
-    size_t count;
-    side entries[];
-};
 
 enum {
     SAME_FUNCTION = 1,
-    SAME_CALL = 2,
-    SAME_TEXT = 4,
-    SAME_COUNT = 8,
+    SAME_TEXT = 2,
+    SAME_COUNT = 4,
 };
 
 static const unsigned passes[] = {
-    SAME_FUNCTION | SAME_CALL | SAME_TEXT | SAME_COUNT,
-    SAME_FUNCTION | SAME_CALL | SAME_TEXT,
-    SAME_FUNCTION | SAME_CALL | SAME_COUNT, /* the line was edited, or there are no sources */
-    SAME_FUNCTION | SAME_CALL,
-    SAME_CALL | SAME_TEXT, /* the function was renamed */
+    SAME_FUNCTION | SAME_TEXT | SAME_COUNT,
+    SAME_FUNCTION | SAME_TEXT,
+    SAME_FUNCTION | SAME_COUNT, /* the line was edited, or there are no sources */
+    SAME_FUNCTION,
+    SAME_TEXT, /* the function was renamed */
 };
 
 static const char *member_text(arena *memory, const json_t *object, const char *key)
@@ -65,30 +40,28 @@ static json_int_t member_number(const json_t *object, const char *key)
                                                                     : -1;
 }
 
-static bool read_entry(arena *memory, const json_t *finding, side *entry)
+/* NULL if something that it needs is missing. */
+static report_finding *read_finding(arena *memory, const json_t *object)
 {
-    const json_t *site = json_object_get(finding, "site");
-    const json_int_t count = member_number(finding, "count");
-    const json_int_t line = member_number(site, "line");
-    const char *file = member_text(memory, site, "file");
-    *entry = (side){
-        .problem = member_text(memory, finding, "problem"),
-        .kind = member_text(memory, finding, "kind"),
-        .file = text_base_name(*file ? file : member_text(memory, site, "module")),
-        .function = member_text(memory, site, "function"),
-        .call = member_text(memory, finding, "call"),
-        .position = line > 0 ? (uint64_t)line : 0,
-        .text = strtoull(member_text(memory, finding, "line_hash"), NULL, 16),
-        .count = (uint64_t)count,
-    };
-    if (!entry->position)
-        entry->position = strtoull(member_text(memory, site, "offset"), NULL, 16);
-    if (!entry->position)
-        entry->position = strtoull(member_text(memory, site, "address"), NULL, 16);
-    if (!entry->text)
-        entry->text = entry->position;
-    return json_is_string(json_object_get(finding, "problem")) && json_is_object(site) &&
-           count >= 0;
+    const json_t *at = json_object_get(object, "site");
+    const json_int_t count = member_number(object, "count");
+    if (!json_is_string(json_object_get(object, "problem")) || !json_is_object(at) || count < 0)
+        return NULL;
+    const source_site site = {.at.file = member_text(memory, at, "file"),
+                              .at.module = member_text(memory, at, "module"),
+                              .at.function = member_text(memory, at, "function"),
+                              .at.line = (uint32_t)MAX(member_number(at, "line"), 0),
+                              .at.offset =
+                                  strtoull(member_text(memory, at, "offset"), NULL, 16)
+                                      ?: strtoull(member_text(memory, at, "address"), NULL, 16),
+                              .call = member_text(memory, object, "call")};
+    const report_finding finding = {
+        .problem = member_text(memory, object, "problem"),
+        .kind = member_text(memory, object, "kind"),
+        .site = arena_copy(memory, &site, sizeof site),
+        .line_hash = strtoull(member_text(memory, object, "line_hash"), NULL, 16),
+        .count = (uint64_t)count};
+    return arena_copy(memory, &finding, sizeof finding);
 }
 
 static baseline *from_json(report *job, const char *path, const json_t *root)
@@ -106,12 +79,13 @@ static baseline *from_json(report *job, const char *path, const json_t *root)
                                  : "has no number as its \"version\"");
         return NULL;
     }
-    const size_t count = json_array_size(lists[0]) + json_array_size(lists[1]);
-    baseline *earlier = arena_new(&job->memory, sizeof *earlier + count * sizeof(side));
+    baseline *earlier = arena_new(&job->memory, sizeof *earlier);
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (size_t index = 0; index < json_array_size(lists[list]); index++) {
-            if (read_entry(&job->memory, json_array_get(lists[list], index),
-                           &earlier->entries[earlier->count++]))
+            report_finding *finding =
+                read_finding(&job->memory, json_array_get(lists[list], index));
+            ARRAY_ADD(&job->memory, *earlier, finding);
+            if (finding)
                 continue;
             report_error(job, "in the baseline %s, finding %zu lacks its problem, count or site",
                          path, earlier->count);
@@ -134,17 +108,6 @@ baseline *baseline_parse(report *job, const char *path, const char *text, size_t
     return earlier;
 }
 
-baseline *baseline_load(report *job, const char *path)
-{
-    input file = {0};
-    const char *trouble = input_read_text(&file, path, BASELINE_LIMIT);
-    if (trouble)
-        report_error(job, "cannot read the baseline %s: %s", path, trouble);
-    baseline *earlier = trouble ? NULL : baseline_parse(job, path, file.bytes, file.size);
-    memory_free(file.bytes);
-    return earlier;
-}
-
 /* Spaces are left out, so that indenting changes nothing. */
 static void hash_lines(report *job)
 {
@@ -158,103 +121,87 @@ static void hash_lines(report *job)
     arena_free(&files.memory);
 }
 
-/* In the form that the finding would have after a trip through JSON. */
-static side side_of(arena *memory, report_finding *finding)
+static uint64_t position_of(const report_finding *finding)
 {
-    const source_frame *at = &finding->site->at;
-    const uint64_t position = at->line ? at->line : at->offset;
-    return (side){
-        .problem = text_as_utf8(memory, finding->problem),
-        .kind = text_as_utf8(memory, finding->kind),
-        .file = text_base_name(text_as_utf8(memory, *at->file ? at->file : at->module)),
-        .function = text_as_utf8(memory, at->function),
-        .call = text_as_utf8(memory, finding->site->call),
-        .position = position,
-        .text = finding->line_hash ? finding->line_hash : position,
-        .count = finding->count,
-        .finding = finding,
-    };
+    return finding->site->at.line ?: finding->site->at.offset;
 }
 
-static void **slot_for(arena *memory, map *keys, const side *entry, const char *call, unsigned pass)
+/* Those of the baseline's findings that @p pass cannot tell from this one. */
+static finding_list *alike(arena *memory, map *lists, const report_finding *finding,
+                           const char *call, unsigned pass)
 {
-    const char *const words[] = {entry->problem, entry->kind, entry->file,
-                                 pass & SAME_FUNCTION ? entry->function : "",
-                                 pass & SAME_CALL ? call : ""};
-    uint64_t key[] = {TEXT_HASH_START, pass & SAME_TEXT ? entry->text : 0,
-                      pass & SAME_COUNT ? entry->count : 0};
-    for (size_t index = 0; index < COUNT_OF(words); index++)
-        key[0] = text_hash(key[0], words[index], strlen(words[index]) + 1);
-    return map_slot(memory, keys, key, sizeof key);
+    const source_frame *const at = &finding->site->at;
+    const char *const words[] = {finding->problem, finding->kind,
+                                 text_base_name(*at->file ? at->file : at->module),
+                                 pass & SAME_FUNCTION ? at->function : "", call};
+    uint64_t key[] = {TEXT_HASH_START,
+                      pass & SAME_TEXT ? finding->line_hash ?: position_of(finding) : 0,
+                      pass & SAME_COUNT ? finding->count : 0};
+    for (size_t index = 0; index < COUNT_OF(words); index++) {
+        const char *const as_in_json = text_as_utf8(memory, words[index]);
+        key[0] = text_hash(key[0], as_in_json, strlen(as_in_json) + 1);
+    }
+    return map_record(memory, lists, key, sizeof key, sizeof(finding_list));
 }
 
-static void pair_off(baseline *earlier, side *present, size_t count, unsigned pass)
+/* A finding of either report is BASELINE_NEW until it has a partner. Returns how many pairs it
+ * made.
+ */
+static size_t pair_off(const baseline *earlier, finding_list present, unsigned pass)
 {
     arena scratch = {0};
-    map keys = {0};
+    map lists = {0};
     for (size_t index = earlier->count; index-- > 0;) {
-        side *entry = &earlier->entries[index];
-        if (entry->partner)
-            continue;
-        void **slot = slot_for(&scratch, &keys, entry, entry->call, pass);
-        entry->next = *slot;
-        *slot = entry;
+        report_finding *const old = earlier->items[index];
+        finding_list *const list = alike(&scratch, &lists, old, old->site->call, pass);
+        if (old->baseline == BASELINE_NEW)
+            ARRAY_ADD(&scratch, *list, old);
     }
-    for (side *entry = present; entry < present + count; entry++) {
-        if (entry->partner)
+    size_t pairs = 0;
+    FOR_EACH (finding, present) {
+        finding_list *list = alike(&scratch, &lists, finding, finding->site->call, pass);
+        if (!list->count) /* "call" is optional in a baseline */
+            list = alike(&scratch, &lists, finding, "", pass);
+        if (finding->baseline != BASELINE_NEW || !list->count)
             continue;
-        void **slot = slot_for(&scratch, &keys, entry, entry->call, pass);
-        if (!*slot) /* "call" is optional in a baseline */
-            slot = slot_for(&scratch, &keys, entry, "", pass);
-        if ((entry->partner = *slot)) {
-            entry->partner->partner = entry;
-            *slot = entry->partner->next;
-        }
+        report_finding *const old = list->items[--list->count];
+        finding->baseline_count = old->count;
+        finding->baseline = old->baseline =
+            finding->count > old->count ? BASELINE_GROWN : BASELINE_KNOWN;
+        pairs++;
     }
     arena_free(&scratch);
+    return pairs;
 }
 
 static int by_position(const void *left, const void *right)
 {
-    return ORDER(((const side *)left)->position, ((const side *)right)->position);
-}
-
-void baseline_apply(baseline *earlier, report *job)
-{
-    const size_t count = job->findings.count;
-    side *present = arena_new(&job->memory, count * sizeof *present);
-    for (size_t index = 0; index < count; index++)
-        present[index] = side_of(&job->memory, job->findings.items[index]);
-    for (size_t index = 0; index < earlier->count; index++)
-        earlier->entries[index].partner = NULL;
-    qsort(present, count, sizeof(side), by_position);
-    qsort(earlier->entries, earlier->count, sizeof(side), by_position);
-    for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
-        pair_off(earlier, present, count, passes[pass]);
-
-    job->has_baseline = true;
-    job->fixed = earlier->count;
-    for (const side *entry = present; entry < present + count; entry++) {
-        report_finding *finding = entry->finding;
-        finding->baseline = BASELINE_NEW;
-        if (entry->partner) {
-            finding->baseline_count = entry->partner->count;
-            finding->baseline =
-                entry->count > entry->partner->count ? BASELINE_GROWN : BASELINE_KNOWN;
-            job->fixed--;
-        }
-    }
-    job->findings.count = 0;
-    for (size_t index = 0; index < count; index++) {
-        report_finding *finding = job->findings.items[index];
-        ARRAY_ADD(&job->memory,
-                  *(finding->baseline == BASELINE_KNOWN ? &job->known : &job->findings), finding);
-    }
+    return ORDER(position_of(*(report_finding *const *)left),
+                 position_of(*(report_finding *const *)right));
 }
 
 void baseline_compare(baseline *earlier, report *job)
 {
     hash_lines(job);
-    if (earlier)
-        baseline_apply(earlier, job);
+    if (!earlier)
+        return;
+    finding_list present = {0};
+    FOR_EACH (finding, job->findings) {
+        finding->baseline = BASELINE_NEW;
+        ARRAY_ADD(&job->memory, present, finding);
+    }
+    FOR_EACH (old, *earlier)
+        old->baseline = BASELINE_NEW;
+    ARRAY_SORT(present, by_position);
+    ARRAY_SORT(*earlier, by_position);
+    job->has_baseline = true;
+    job->fixed = earlier->count;
+    for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
+        job->fixed -= pair_off(earlier, present, passes[pass]);
+
+    const finding_list all = job->findings;
+    job->findings = (finding_list){0};
+    FOR_EACH (finding, all)
+        ARRAY_ADD(&job->memory,
+                  *(finding->baseline == BASELINE_KNOWN ? &job->known : &job->findings), finding);
 }

@@ -4,19 +4,15 @@
 
 #include "cli/report/report.h"
 
-typedef struct baseline baseline;
+/* The findings of the earlier report, with only what they are known by. */
+typedef finding_list baseline;
 
-/* Reads a JSON report into @p job's memory. Returns NULL after adding the cause to its errors. */
-baseline *baseline_load(report *job, const char *path);
-
-/* The same for the text of the file named @p path. */
+/* Reads a JSON report, which came from @p path, into @p job's memory. Returns NULL after adding the
+ * cause to its errors. */
 baseline *baseline_parse(report *job, const char *path, const char *text, size_t size);
 
 /* Sets each finding's line_hash in a closed report. Then, unless @p earlier is NULL, marks the
  * findings, and moves those that are neither new nor grown to `known`. */
 void baseline_compare(baseline *earlier, report *job);
-
-/* The second step alone, which opens no source file. */
-void baseline_apply(baseline *earlier, report *job);
 
 #endif

@@ -1,7 +1,6 @@
 command_sources += files(
   'baseline.c',
   'owner.c',
-  'pattern_index.c',
   'report.c',
   'runtimes.c',
   'suppress.c',

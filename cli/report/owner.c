@@ -60,8 +60,7 @@ static bool links(const known_module *caller, const known_module *called)
 
 static bool has_lines(judge *process, const stored_frame *frame)
 {
-    binary *const file = symbolizer_binary(process->symbols, frame);
-    return file && binary_has_own_lines(file, frame->offset);
+    return binary_has_own_lines(symbolizer_binary(process->symbols, frame), frame->offset);
 }
 
 /* Whether the frames inside number @p outer all worked for @p owner, whose frame that is. If its
@@ -94,8 +93,7 @@ static bool all_work_for(judge *process, const stored_site *site, size_t outer,
 
 static const char *function_of(judge *process, const stored_frame *frame)
 {
-    binary *const file = symbolizer_binary(process->symbols, frame);
-    return file ? symbol_table_name(binary_symbols(file), frame->offset) : "";
+    return binary_function(symbolizer_binary(process->symbols, frame), frame->offset);
 }
 
 /* Whether the runtime whose frames start at @p index was asked for the block, as by omp_alloc. */
@@ -115,7 +113,7 @@ static const runtime *owner_by_module(judge *process, const stored_site *site)
         const known_module *const module = module_of(process, frame);
         const bool shared = module->flags & HAFT_MODULE_EXECUTABLE;
         /* An executable that holds a runtime may hold the program too, and its symbols tell. */
-        if (!module->runtime || (shared && symbolizer_binary(process->symbols, frame)) ||
+        if (!module->runtime || (shared && symbolizer_binary(process->symbols, frame)->module) ||
             (index && module == module_of(process, frame - 1)))
             continue;
         if (all_work_for(process, site, index, module->runtime, shared) &&
@@ -128,7 +126,7 @@ static const runtime *owner_by_module(judge *process, const stored_site *site)
 static bool holds_runtime(binary *file, const runtime *candidate)
 {
     FOR_EACH (pattern, candidate->patterns[RULE_DEFINES])
-        if (symbol_table_has(binary_symbols(file), pattern))
+        if (binary_defines(file, pattern))
             return true;
     return !candidate->patterns[RULE_DEFINES].count;
 }
@@ -205,7 +203,7 @@ bool judge_may_be_variable(judge *process, const stored_site *site)
     if (frame == end || !is_main_program(process, frame, end))
         return false;
     binary *const program = symbolizer_binary(process->symbols, frame);
-    const char *const compiler = program ? binary_compiler(program, frame->offset) : "";
+    const char *const compiler = binary_compiler(program, frame->offset);
     /* gcc records its flags, and the last -O counts. */
     char optimisation = strstr(compiler, " -") ? '0' : '?';
     for (const char *flag = compiler; (flag = strstr(flag, " -O")); flag++)

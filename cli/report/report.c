@@ -4,15 +4,14 @@
 
 #include "finding/text.h"
 
-/* What becomes of all entries with one problem, kind and stack. */
-typedef struct route {
-    report_finding *finding;
-    report_entry *origin;
-    suppression_use *suppression; /* if one hides them */
-} route;
+/* What becomes of all findings with one problem, kind and stack. */
+typedef struct known_stack {
+    report_finding origin;
+    report_finding *finding;      /* of which it is a part; NULL if it is hidden */
+    suppression_use *suppression; /* that hides it */
+} known_stack;
 
-/* Keys of the maps, with no padding. Each word is stored once, so equal words have equal pointers.
- */
+/* A key of the report's maps, with no padding. */
 typedef struct merge_key {
     const char *problem;
     const char *kind;
@@ -21,21 +20,10 @@ typedef struct merge_key {
     const void *owner; /* a runtime's name; for what a leak holds, the finding */
 } merge_key;
 
-struct report_index {
-    map words;
-    map routes;   /* by site */
-    map findings; /* by place */
-    map held;     /* by finding, role, kind and place: the number of the clue */
-    map runtimes; /* the set of `leaky_runtimes` */
-    map gaps;     /* by their text */
-    finding_list all;
-};
-
 static report *new_report(symbolizer *symbols, bool borrowed)
 {
     report *job = memory_new(1, sizeof *job);
     *job = (report){.folder = "", .command = "", .symbols = symbols, .borrows_symbols = borrowed};
-    job->index = arena_new(&job->memory, sizeof *job->index);
     runtimes_parse(&job->memory, &job->runtimes, "the built-in rules", runtimes_built_in(),
                    &job->errors);
     return job;
@@ -76,31 +64,31 @@ void report_note(report *job, const char *format, ...)
     va_end(arguments);
 }
 
+static const char *word(report *job, const char *text)
+{
+    void **slot = map_slot(&job->memory, &job->words, text, strlen(text));
+    if (!*slot)
+        *slot = arena_text(&job->memory, text);
+    return *slot;
+}
+
+static void add_share(arena *memory, share_list *shares, int32_t rank, uint64_t count)
+{
+    if (!shares->count || shares->items[shares->count - 1].rank != rank)
+        ARRAY_ADD(memory, *shares, (report_share){.rank = rank});
+    report_share *share = &shares->items[shares->count - 1];
+    share->count = report_sum(share->count, count);
+}
+
 void report_unchecked(report *job, bool whole, int32_t rank, const char *what, const char *why)
 {
-    arena scratch = {0};
-    const char *const key = arena_format(&scratch, "%d%s\n%s", whole, what, why);
-    report_gap **const gap =
-        (report_gap **)map_slot(&job->memory, &job->index->gaps, key, strlen(key));
-    arena_free(&scratch);
-    if (!*gap) {
-        *gap = arena_new(&job->memory, sizeof **gap);
-        **gap = (report_gap){.what = arena_text(&job->memory, what),
-                             .why = arena_text(&job->memory, why),
-                             .whole = whole};
-        ARRAY_ADD(&job->memory, job->unchecked, *gap);
+    const merge_key key = {word(job, what), word(job, why), .flags = whole};
+    report_gap *const gap = map_record(&job->memory, &job->gaps, &key, sizeof key, sizeof *gap);
+    if (!gap->what) {
+        *gap = (report_gap){.what = word(job, what), .why = word(job, why), .whole = whole};
+        ARRAY_ADD(&job->memory, job->unchecked, gap);
     }
-    /* Gaps may also come after report_close, so the ranks are kept in order here. */
-    share_list *const shares = &(*gap)->shares;
-    size_t place = shares->count;
-    while (place && shares->items[place - 1].rank > rank)
-        place--;
-    if (place && shares->items[place - 1].rank == rank)
-        return;
-    ARRAY_ADD(&job->memory, *shares, (report_share){0});
-    memmove(&shares->items[place + 1], &shares->items[place],
-            (shares->count - 1 - place) * sizeof *shares->items);
-    shares->items[place] = (report_share){rank, 1};
+    add_share(&job->memory, &gap->shares, rank, 1);
 }
 
 bool report_is_incomplete(const report *job)
@@ -132,33 +120,22 @@ static void count_hidden(report *job, suppression_use *rule, uint64_t count)
     job->suppressed = report_sum(job->suppressed, count);
 }
 
-bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count)
+bool report_suppresses(report *job, const report_finding *finding)
 {
-    suppression_use *rule = suppress_match(&job->suppressions, subject);
+    suppression_use *rule = suppress_match(&job->suppressions, finding);
     if (rule)
-        count_hidden(job, rule, count);
+        count_hidden(job, rule, finding->count);
     return rule;
-}
-
-static const char *word(report *job, const char *text)
-{
-    void **slot = map_slot(&job->memory, &job->index->words, text, strlen(text));
-    if (!*slot)
-        *slot = arena_text(&job->memory, text);
-    return *slot;
 }
 
 void report_lost_by_runtime(report *job, const char *name, uint64_t bytes)
 {
     job->lost_by_runtimes = report_sum(job->lost_by_runtimes, bytes);
-    if (name && map_add(&job->memory, &job->index->runtimes, name))
+    FOR_EACH (known, job->leaky_runtimes)
+        if (name && strcmp(known, name) == 0)
+            return;
+    if (name)
         ARRAY_ADD(&job->memory, job->leaky_runtimes, name);
-}
-
-static report_clue kept_clue(report *job, const report_clue *clue)
-{
-    return (report_clue){word(job, clue->role), clue->site, word(job, clue->kind),
-                         report_sum(clue->count, 0), report_sum(clue->bytes, 0)};
 }
 
 /* Whether a clue counts what a leak holds, or its retains. Such clues add up. */
@@ -167,89 +144,81 @@ static bool adds_up(const char *problem, const report_clue *clue)
     return clue->count && haft_problem_counts_objects(problem);
 }
 
-static report_entry *new_origin(report *job, const report_entry *entry, const source_site *site)
+static void add_held(report *job, report_finding *finding, const report_clue *part)
 {
-    report_entry origin = {.site = site, .detail = word(job, entry->detail)};
-    FOR_EACH_AT (clue, entry->clues)
-        if (clue == entry->clues.items || !adds_up(entry->problem, clue))
-            ARRAY_ADD(&job->memory, origin.clues, kept_clue(job, clue));
-    return arena_copy(&job->memory, &origin, sizeof origin);
-}
-
-static void add_held(report *job, report_finding *finding, report_clue part)
-{
-    const merge_key key = {part.role, part.kind, part.site->place, 0, finding};
-    void **const number = map_slot(&job->memory, &job->index->held, &key, sizeof key);
+    const report_clue empty = {word(job, part->role), part->site, word(job, part->kind), 0, 0};
+    const merge_key key = {empty.role, empty.kind, part->site->place, 0, finding};
+    void **const number = map_slot(&job->memory, &job->held, &key, sizeof key);
     if (!*number) {
-        ARRAY_ADD(&job->memory, finding->clues,
-                  (report_clue){part.role, part.site, part.kind, 0, 0});
+        ARRAY_ADD(&job->memory, finding->clues, empty);
         *number = (void *)finding->clues.count;
     }
     report_clue *const sum = &finding->clues.items[(uintptr_t)*number - 1];
-    sum->count = report_sum(sum->count, part.count);
-    sum->bytes = report_sum(sum->bytes, part.bytes);
+    sum->count = report_sum(sum->count, part->count);
+    sum->bytes = report_sum(sum->bytes, part->bytes);
 }
 
-static route *new_route(report *job, const report_entry *entry, const source_site *site,
-                        merge_key key)
+/* Keeps the first finding from a stack, and makes it a part of the finding for its line. */
+static void add_stack(report *job, known_stack *stack, const report_finding *found, merge_key key)
 {
-    route *path = arena_new(&job->memory, sizeof *path);
-    const suppress_subject subject = {entry->problem, entry->kind, site, entry->unfinished};
-    path->suppression = entry->runtime ? NULL : suppress_match(&job->suppressions, &subject);
-    if (path->suppression)
-        return path;
-    if (entry->clues.count)
-        key.where = site->place;
-    void **slot = map_slot(&job->memory, &job->index->findings, &key, sizeof key);
-    if (!*slot) {
-        const report_finding fresh = {.problem = key.problem,
-                                      .kind = key.kind,
-                                      .runtime = entry->runtime ?: "",
-                                      .tool = entry->from_memcheck ? "memcheck" : "haft"};
-        *slot = arena_copy(&job->memory, &fresh, sizeof fresh);
-        ARRAY_ADD(&job->memory, job->index->all, *slot);
+    report_finding *const origin = &stack->origin;
+    *origin = *found;
+    origin->detail = word(job, found->detail);
+    origin->count = origin->bytes = 0;
+    origin->clues = (clue_list){0};
+    if (!found->runtime && (stack->suppression = suppress_match(&job->suppressions, found)))
+        return;
+    if (found->clues.count)
+        key.where = found->site->place;
+    stack->finding =
+        map_record(&job->memory, &job->findings_by_place, &key, sizeof key, sizeof *origin);
+    if (!stack->finding->problem) {
+        *stack->finding = *origin;
         ARRAY_ADD(&job->memory,
-                  *(entry->runtime      ? &job->runtime_leaks
-                    : entry->unfinished ? &job->unfinished
+                  *(found->runtime      ? &job->runtime_leaks
+                    : found->unfinished ? &job->unfinished
                                         : &job->findings),
-                  *slot);
+                  stack->finding);
     }
-    path->finding = *slot;
-    path->origin = new_origin(job, entry, site);
-    ARRAY_ADD(&job->memory, path->finding->origins, path->origin);
-    return path;
+    ARRAY_ADD(&job->memory, stack->finding->origins, origin);
+    FOR_EACH_AT (clue, found->clues)
+        if (clue == found->clues.items || !adds_up(found->problem, clue))
+            ARRAY_ADD(&job->memory, origin->clues,
+                      (report_clue){word(job, clue->role), clue->site, word(job, clue->kind),
+                                    report_sum(clue->count, 0), report_sum(clue->bytes, 0)});
 }
 
-void report_add(report *job, const report_entry *entry)
+void report_add(report *job, int32_t rank, report_finding found)
 {
-    const source_site *site = entry->clues.count ? entry->clues.items[0].site
-                                                 : symbolizer_site_from(job->symbols, NULL, 0);
+    found.problem = word(job, found.problem);
+    found.kind = word(job, found.kind);
+    found.site =
+        found.clues.count ? found.clues.items[0].site : symbolizer_site_from(job->symbols, NULL, 0);
     /* Findings about settings have no site, and differ in their text. */
-    const merge_key key = {word(job, entry->problem), word(job, entry->kind),
-                           entry->clues.count ? (uintptr_t)site
-                                              : (uintptr_t)word(job, entry->detail),
-                           entry->unfinished + 2U * entry->from_memcheck, entry->runtime};
-    void **slot = map_slot(&job->memory, &job->index->routes, &key, sizeof key);
-    if (!*slot)
-        *slot = new_route(job, entry, site, key);
-    const route *path = *slot;
-    if (path->suppression) {
-        count_hidden(job, path->suppression, entry->count);
+    const void *const where = found.clues.count ? (void *)found.site : word(job, found.detail);
+    const merge_key key = {found.problem, found.kind, (uintptr_t)where,
+                           found.unfinished + 2U * found.from_memcheck, found.runtime};
+    known_stack *stack = map_record(&job->memory, &job->stacks, &key, sizeof key, sizeof *stack);
+    if (!stack->origin.problem)
+        add_stack(job, stack, &found, key);
+    if (!stack->finding) {
+        count_hidden(job, stack->suppression, found.count);
         return;
     }
 
-    path->origin->count = report_sum(path->origin->count, entry->count);
-    report_add_share(&job->memory, path->finding, entry->rank, entry->count, entry->bytes);
-    FOR_EACH_AT (clue, entry->clues)
-        if (clue != entry->clues.items && adds_up(entry->problem, clue))
-            add_held(job, path->finding, kept_clue(job, clue));
+    stack->origin.count = report_sum(stack->origin.count, found.count);
+    report_add_share(&job->memory, stack->finding, rank, found.count, found.bytes);
+    FOR_EACH_AT (clue, found.clues)
+        if (clue != found.clues.items && adds_up(found.problem, clue))
+            add_held(job, stack->finding, clue);
 }
 
-void report_add_created(report *job, const source_site *site, report_entry entry)
+void report_add_created(report *job, int32_t rank, const source_site *site, report_finding found)
 {
-    entry.detail = "";
-    entry.clues = (clue_list){&(report_clue){.role = "created", .site = site, .kind = ""}, 1, 1};
-    report_add(job, &entry);
+    found.problem = found.unfinished ? "live" : "leak";
+    found.detail = "";
+    found.clues = (clue_list){&(report_clue){.role = "created", .site = site, .kind = ""}, 1, 1};
+    report_add(job, rank, found);
 }
 
 void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint64_t count,
@@ -257,10 +226,7 @@ void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint
 {
     finding->count = report_sum(finding->count, count);
     finding->bytes = report_sum(finding->bytes, bytes);
-    if (!finding->shares.count || finding->shares.items[finding->shares.count - 1].rank != rank)
-        ARRAY_ADD(memory, finding->shares, (report_share){.rank = rank});
-    report_share *share = &finding->shares.items[finding->shares.count - 1];
-    share->count = report_sum(share->count, count);
+    add_share(memory, &finding->shares, rank, count);
 }
 
 static int by_rank(const void *left, const void *right)
@@ -297,8 +263,8 @@ int report_compare_frames(const source_frame *left, const source_frame *right)
 
 static int by_falling_count(const void *left_slot, const void *right_slot)
 {
-    const report_entry *left = *(report_entry *const *)left_slot;
-    const report_entry *right = *(report_entry *const *)right_slot;
+    const report_finding *left = *(report_finding *const *)left_slot;
+    const report_finding *right = *(report_finding *const *)right_slot;
     int order = ORDER(right->count, left->count);
     for (size_t index = 0;
          !order && index < MIN(left->site->frames.count, right->site->frames.count); index++)
@@ -338,32 +304,33 @@ static int by_process(const void *left_slot, const void *right_slot)
     return order ? order : ORDER(left->started_ns, right->started_ns);
 }
 
+static bool is_first_file(arena *memory, map *seen, const report_file *file)
+{
+    return map_number(memory, seen, &file->process, sizeof file->process, &(size_t){0});
+}
+
 /* A process with two files counts once. */
 static void count_processes(report *job)
 {
     arena scratch = {0};
-    map seen = {0};
+    map all = {0}, cut_short = {0}, running = {0};
     FOR_EACH_AT (file, job->files) {
         if (!file->audited)
             continue;
-        size_t *const counts[] = {&job->processes, &job->cut_short, &job->running};
-        const bool applies[] = {true, state_is_cut_short(file->state), state_may_run(file->state)};
-        void **counted =
-            map_slot(&scratch, &seen, &file->process, sizeof file->process); /* a bit for each */
-        for (size_t bit = 0; bit < COUNT_OF(counts); bit++) {
-            *counts[bit] += applies[bit] && !((uintptr_t)*counted >> bit & 1);
-            *counted = (void *)((uintptr_t)*counted | (uintptr_t)applies[bit] << bit);
-        }
+        job->processes += is_first_file(&scratch, &all, file);
+        job->cut_short +=
+            state_is_cut_short(file->state) && is_first_file(&scratch, &cut_short, file);
+        job->running += state_may_run(file->state) && is_first_file(&scratch, &running, file);
     }
     arena_free(&scratch);
 }
 
-void report_close(report *job)
+static void close_findings(report *job, finding_list list)
 {
-    FOR_EACH (finding, job->index->all) {
+    FOR_EACH (finding, list) {
         report_merge_shares(&finding->shares);
         ARRAY_SORT(finding->origins, by_falling_count);
-        const report_entry *commonest = finding->origins.items[0];
+        const report_finding *commonest = finding->origins.items[0];
         finding->site = commonest->site;
         finding->detail = commonest->detail;
         const clue_list held = finding->clues;
@@ -372,9 +339,16 @@ void report_close(report *job)
         FOR_EACH (clue, held)
             ARRAY_ADD(&job->memory, finding->clues, clue);
     }
-    ARRAY_SORT(job->findings, by_importance);
-    ARRAY_SORT(job->runtime_leaks, by_importance);
-    ARRAY_SORT(job->unfinished, by_importance);
+    ARRAY_SORT(list, by_importance);
+}
+
+void report_close(report *job)
+{
+    close_findings(job, job->findings);
+    close_findings(job, job->runtime_leaks);
+    close_findings(job, job->unfinished);
+    FOR_EACH (gap, job->unchecked)
+        report_merge_shares(&gap->shares);
     ARRAY_SORT(job->files, by_process);
     count_processes(job);
 }

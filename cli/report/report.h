@@ -4,77 +4,41 @@
 #define HAFT_CLI_REPORT_REPORT_H
 
 #include "cli/report/runtimes.h"
-#include "cli/report/state.h"
 #include "cli/report/suppress.h"
 #include "cli/symbols/symbols.h"
 
 #include <stdio.h>
 
-#define NO_RANK (-1)
+/* What has become of a process, as far as the reader of its file can tell. */
+typedef enum process_state {
+    STATE_FINISHED, /* its audit ran to the end */
+    STATE_RUNNING,  /* or waiting, stopped or hung */
+    STATE_UNKNOWN,  /* on another host, and the file system does not show whether it still runs */
+    STATE_GONE, /* used no MPI, and left without exit: by _exit or exec, or unseen by a signal */
+    /* The rest were cut short. */
+    STATE_ENDED,   /* nobody recorded how */
+    STATE_EXITED,  /* by its own call, with no finalize */
+    STATE_KILLED,  /* by a signal from outside */
+    STATE_CRASHED, /* by a fault or abort */
+    STATES
+} process_state;
 
-/* One process's part in a finding. */
-typedef struct report_share {
-    int32_t rank; /* or NO_RANK */
-    uint64_t count;
-} report_share;
+static inline bool state_is_cut_short(process_state state)
+{
+    return state >= STATE_ENDED;
+}
 
-typedef ARRAY(report_share) share_list;
+static inline bool state_may_run(process_state state)
+{
+    return state == STATE_RUNNING || state == STATE_UNKNOWN;
+}
 
-typedef struct report_clue {
-    const char *role; /* "created", "first freed", "holds", ... */
-    const source_site *site;
-    const char *kind; /* of the things that the clue counts, or "" */
-    uint64_t count;   /* 0 unless it counts things */
-    uint64_t bytes;
-} report_clue;
-
-typedef ARRAY(report_clue) clue_list;
-
-typedef enum baseline_state {
-    BASELINE_NONE, /* no baseline was given */
-    BASELINE_NEW,
-    BASELINE_GROWN,
-    BASELINE_KNOWN,
-} baseline_state;
-
-/* What a reader found in one process. Nothing in it need outlive report_add. A finding keeps one
- * for each of its stacks, with the count summed. */
-typedef struct report_entry {
-    const char *problem;
-    const char *kind;
-    const char *detail;
-    const source_site *site; /* set by report_add */
-    clue_list clues;
-    const char *runtime; /* that lost it for itself, or NULL */
-    uint64_t count;
-    uint64_t bytes;
-    int32_t rank;
-    bool unfinished;
-    bool from_memcheck;
-} report_entry;
-
-/* The findings of one problem and kind at one source line. */
-typedef struct report_finding {
-    const char *problem; /* "live" for an unfinished object */
-    const char *kind;
-    const char *detail;      /* of one occurrence; may be "" */
-    const source_site *site; /* never NULL; all of it is "" for a finding about a setting */
-    /* The first one's site is `site`. A misuse has those of its commonest occurrence. What a leak
-     * holds is summed by line over all stacks and ranks, largest first. */
-    clue_list clues;
-    uint64_t count; /* summed over ranks, like bytes */
-    uint64_t bytes;
-    share_list shares; /* by rising rank, each rank once */
-    baseline_state baseline;
-    uint64_t baseline_count;
-    ARRAY(report_entry *) origins; /* one for each distinct stack, by falling count */
-    const char *tool;              /* "haft" or "memcheck" */
-    const char *runtime;           /* that lost it for itself, or "" */
-    bool printed;                  /* while the program ran */
-    uint64_t line_hash;            /* of the site's source text; 0 if that cannot be read */
-} report_finding;
-
-typedef ARRAY(report_finding *) finding_list;
+static inline const char *state_name(process_state state)
+{
+    static const char *const names[STATES] = {"finished", "running", "unknown", "gone",
+                                              "ended",    "exited",  "killed",  "crashed"};
+    return names[state];
+}
 
 /* Something that was not checked. Processes that say the same share one. */
 typedef struct report_gap {
@@ -138,7 +102,12 @@ typedef struct report {
     struct usage *usage;       /* the processes' memory, and growth; set by loading */
     struct timeline *timeline; /* what the event logs say; NULL without any */
 
-    struct report_index *index; /* private to report.c */
+    /* Private to report.c. */
+    map words;             /* each is stored once, so equal words have equal pointers */
+    map stacks;            /* by problem, kind and site */
+    map findings_by_place; /* by problem, kind and line */
+    map held;              /* by finding, role, kind and line: the number of the clue */
+    map gaps;              /* by their text */
 } report;
 
 report *report_new(void);
@@ -146,17 +115,17 @@ report *report_new(void);
 report *report_new_beside(const report *first);
 void report_free(report *job);
 
-/* Merges an entry into its finding, unless a suppression hides it. */
-void report_add(report *job, const report_entry *entry);
+/* Merges what a reader @p found in one process, unless a suppression hides it. It is copied. */
+void report_add(report *job, int32_t rank, report_finding found);
 
-/* The same for an entry whose only clue is where its objects were created. */
-void report_add_created(report *job, const source_site *site, report_entry entry);
+/* The same for a finding whose only clue is where its objects were created. */
+void report_add_created(report *job, int32_t rank, const source_site *site, report_finding found);
 
 /* Counts bytes that a runtime lost for itself. @p name is NULL if an older file does not tell. */
 void report_lost_by_runtime(report *job, const char *name, uint64_t bytes);
 
-/* Whether a suppression hides @p subject. If so, @p count is added to what it hid. */
-bool report_suppresses(report *job, const suppress_subject *subject, uint64_t count);
+/* Whether a suppression hides @p finding. If so, its count is added to what that one hid. */
+bool report_suppresses(report *job, const report_finding *finding);
 
 /* Adds to a finding, and to a rank's share of it. Merge the shares after the last. */
 void report_add_share(arena *memory, report_finding *finding, int32_t rank, uint64_t count,
@@ -166,7 +135,7 @@ void report_merge_shares(share_list *list);
 /* Orders frames by file and line. */
 int report_compare_frames(const source_frame *left, const source_frame *right);
 
-/* Sorts and counts, after the last report_add. */
+/* Sorts and counts, after the last report_add and report_unchecked. */
 void report_close(report *job);
 
 /* The sum, or INT64_MAX if that is less: JSON holds no more. */

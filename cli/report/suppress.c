@@ -2,13 +2,12 @@
  * be typed is matched by ?. Rules name no line, since lines move. */
 #include "cli/report/suppress.h"
 
-#include "cli/support/input.h"
 #include "cli/support/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <strings.h>
 
-#define FILE_LIMIT (16 * MEBIBYTE)
 #define RULE_LIMIT 100000
 #define BAD_LINE_LIMIT 20
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -32,14 +31,7 @@ typedef struct suppression_term {
     const char *pattern;
 } suppression_term;
 
-/* One text of a subject, which a term with that key may fit. */
-typedef struct fact {
-    key key;
-    const char *text;
-    bool (*fits)(const char *pattern, const char *text);
-} fact;
-
-typedef ARRAY(fact) fact_list;
+typedef ARRAY(suppression_use *) rule_list;
 
 /* A pattern for a path may leave out leading folders. */
 static bool path_fits(const char *pattern, const char *path)
@@ -53,83 +45,80 @@ static bool path_fits(const char *pattern, const char *path)
     return true;
 }
 
-static void add_frame(arena *memory, fact_list *facts, const source_frame *frame, bool in_stack)
+/* libfoo.so is how people name libfoo.so.3.1. */
+static bool library_fits(const char *pattern, const char *module)
 {
-    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FUNCTION, frame->function, text_matches});
-    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FILE_NAME, frame->file, path_fits});
-    ARRAY_ADD(memory, *facts, (fact){in_stack ? STACK : FILE_NAME, frame->path, path_fits});
-    fact library = {in_stack ? STACK : LIBRARY, frame->module, path_fits};
-    ARRAY_ADD(memory, *facts, library);
-    /* libfoo.so is how people name libfoo.so.3.1. */
-    const char *const version = strstr(text_base_name(frame->module), ".so.");
-    if (version) {
-        library.text =
-            arena_copy(memory, frame->module, (size_t)(version - frame->module) + strlen(".so"));
-        ARRAY_ADD(memory, *facts, library);
-    }
+    const char *const version = strstr(text_base_name(module), ".so.");
+    char unversioned[PATH_MAX];
+    if (version)
+        snprintf(unversioned, sizeof unversioned, "%.*s.so", (int)(version - module), module);
+    return path_fits(pattern, module) || (version && path_fits(pattern, unversioned));
 }
 
-static fact_list facts_of(arena *memory, const suppress_subject *subject, bool with_stack)
+static bool frame_fits(suppression_term term, const source_frame *frame)
 {
-    fact_list facts = {0};
-    ARRAY_ADD(memory, facts, (fact){PROBLEM, subject->problem, text_matches_any_case});
+    const bool any = term.key == STACK;
+    return ((any || term.key == FUNCTION) && text_matches(term.pattern, frame->function)) ||
+           ((any || term.key == LIBRARY) && library_fits(term.pattern, frame->module)) ||
+           ((any || term.key == FILE_NAME) &&
+            (path_fits(term.pattern, frame->file) || path_fits(term.pattern, frame->path)));
+}
+
+static bool term_fits(suppression_term term, const report_finding *finding)
+{
     /* What may be leaked may also be live when the job is cut short. */
-    if (subject->unfinished)
-        ARRAY_ADD(memory, facts, (fact){PROBLEM, "leak", text_matches_any_case});
-    ARRAY_ADD(memory, facts, (fact){KIND, subject->kind, text_matches_any_case});
-    ARRAY_ADD(memory, facts, (fact){CALL, subject->site->call, text_matches_any_case});
-    add_frame(memory, &facts, &subject->site->at, false);
-    if (with_stack) {
-        add_frame(memory, &facts, &subject->site->at, true);
-        FOR_EACH_AT (frame, subject->site->frames)
-            add_frame(memory, &facts, frame, true);
-    }
-    return facts;
+    if (term.key == PROBLEM)
+        return text_matches_any_case(term.pattern, finding->problem) ||
+               (finding->unfinished && text_matches_any_case(term.pattern, "leak"));
+    if (term.key == KIND)
+        return text_matches_any_case(term.pattern, finding->kind);
+    if (term.key == CALL)
+        return text_matches_any_case(term.pattern, finding->site->call);
+    if (term.key == STACK)
+        FOR_EACH_AT (frame, finding->site->frames)
+            if (frame_fits(term, frame))
+                return true;
+    return frame_fits(term, &finding->site->at);
 }
 
-static bool rule_fits(const suppression_use *rule, fact_list facts)
+static bool rule_fits(const suppression_use *rule, const report_finding *finding)
 {
-    FOR_EACH_AT (term, rule->terms) {
-        bool fits = false;
-        FOR_EACH_AT (each, facts)
-            fits = fits || (each->key == term->key && each->fits(term->pattern, each->text));
-        if (!fits)
+    FOR_EACH (term, rule->terms)
+        if (!term_fits(term, finding))
             return false;
-    }
     return true;
 }
 
 static void index_rules(suppression_list *rules)
 {
-    rules->index.memory = &rules->memory;
-    text_list patterns = {0};
-    for (size_t number = 0; number < rules->count; number++, patterns.count = 0) {
-        const suppression_use *rule = &rules->items[number];
-        FOR_EACH_AT (term, rule->terms) {
-            ARRAY_ADD(&rules->memory, patterns, term->pattern);
-            rules->looks_at_stacks |= term->key == STACK;
-        }
-        pattern_index_add(&rules->index, number, &patterns);
+    FOR_EACH_AT (rule, *rules) {
+        const char *function = "";
+        FOR_EACH (term, rule->terms)
+            if (term.key == FUNCTION)
+                function = term.pattern;
+        rule_list *const alike = map_record(&rules->memory, &rules->by_function, function,
+                                            strcspn(function, "*?"), sizeof *alike);
+        ARRAY_ADD(&rules->memory, *alike, rule);
     }
 }
 
-suppression_use *suppress_match(suppression_list *rules, const suppress_subject *subject)
+/* A generated file has a rule for each finding, and trying all on all would take quadratic time. So
+ * a rule is filed under its pattern for the function, up to the first wildcard, and a finding is
+ * only held against those that are filed under a prefix of its function's name. */
+suppression_use *suppress_match(suppression_list *rules, const report_finding *finding)
 {
-    if (!rules->count)
-        return NULL;
-    if (!rules->index.piece_sizes)
+    if (!rules->by_function.entries)
         index_rules(rules);
-    arena scratch = {0};
-    const fact_list facts = facts_of(&scratch, subject, rules->looks_at_stacks);
-    size_t first = rules->count; /* the lowest number of a rule that fits, so far */
-    FOR_EACH_AT (each, facts)
-        for (const rule_chain *const *chain = pattern_index_find(&rules->index, each->text); *chain;
-             chain++)
-            for (const rule_chain *link = *chain; link && link->number < first; link = link->next)
-                if (rule_fits(&rules->items[link->number], facts))
-                    first = link->number;
-    arena_free(&scratch);
-    return first < rules->count ? &rules->items[first] : NULL;
+    const char *const function = finding->site->at.function;
+    suppression_use *first = NULL;
+    for (size_t length = 0; length <= strlen(function); length++) {
+        const rule_list *const alike = map_find(&rules->by_function, function, length);
+        if (alike)
+            FOR_EACH (rule, *alike)
+                if ((!first || rule < first) && rule_fits(rule, finding))
+                    first = rule;
+    }
+    return first;
 }
 
 static size_t space_length(const char *at)
@@ -214,7 +203,7 @@ static const char *parse_line(suppression_list *rules, suppression_use rule, con
     return trouble;
 }
 
-bool suppress_parse(suppression_list *rules, const char *path, const char *text, text_list *errors)
+void suppress_parse(suppression_list *rules, const char *path, const char *text, text_list *errors)
 {
     char *rest = arena_text(&rules->memory, text);
     size_t bad_lines = 0;
@@ -234,21 +223,7 @@ bool suppress_parse(suppression_list *rules, const char *path, const char *text,
             ARRAY_ADD(&rules->memory, *errors,
                       arena_format(&rules->memory, "%s:%zu: the limit is %d rules", path, number,
                                    RULE_LIMIT));
-            return false;
+            return;
         }
     }
-    return bad_lines == 0;
-}
-
-void suppress_load(suppression_list *rules, const char *path, text_list *errors)
-{
-    input file = {0};
-    const char *trouble = input_read_text(&file, path, FILE_LIMIT);
-    if (trouble)
-        ARRAY_ADD(
-            &rules->memory, *errors,
-            arena_format(&rules->memory, "cannot read the suppressions in %s: %s", path, trouble));
-    else
-        suppress_parse(rules, path, file.bytes, errors);
-    memory_free(file.bytes);
 }

@@ -1,35 +1,47 @@
-/* One executable or library, and what its debug information says of an address. */
+/* One executable or library. binary.c opens it and reads its symbols, and debug_information.c reads
+ * the rest. An offset is that of a return address. The strings last until `session` is ended. */
 #ifndef HAFT_CLI_SYMBOLS_BINARY_H
 #define HAFT_CLI_SYMBOLS_BINARY_H
 
 #include "cli/symbols/source.h"
-#include "cli/symbols/symbol_table.h"
 
-typedef ARRAY(source_frame) frame_list;
+/* Set the first two fields, and leave the rest zero. One that is not open knows no names. */
+typedef struct binary {
+    const char *path; /* as the process knew it */
+    arena *memory;
+    const char *opened_path; /* which may be that of a copy */
+    struct Dwfl *session;
+    struct Dwfl_Module *module; /* NULL unless it is open */
+    bool has_own_debug_information;
+    const char *trouble; /* with debug information that was needed, or NULL */
 
-typedef struct binary binary;
+    /* These are filled when they are first needed. */
+    bool has_functions;
+    ARRAY(struct function_symbol) functions;
+    map addresses; /* of the functions, by symbol */
+    map answers;   /* of binary_defines, by pattern */
+    uint64_t bias; /* an offset less this is an address in the debug information */
+    map parts;     /* of the entries of the debug information */
+    map frames;    /* by offset */
+} binary;
 
-/* How to know the binary that ran. */
-typedef struct binary_identity {
-    const char *build_id; /* or its fingerprint; "" in the files of release 0.1 if it had none */
-    uint64_t started_ns;  /* when it ran, since 1970 */
-} binary_identity;
+/* Opens @p path, if it has this build id or fingerprint. Where that is "", as in the files of
+ * release 0.1, it must be older than @p started_ns. @p debug_path is libdw's list of folders for
+ * separate debug files. */
+bool binary_open(binary *file, const char *path, const char *build_id, uint64_t started_ns,
+                 char **debug_path);
 
-/* Opens @p path. Returns NULL if it cannot, or if it is not the @p wanted one. @p debug_path is
- * libdw's list of folders for separate debug files. All that is made of it, such as lists of
- * frames, lives in @p memory. */
-binary *binary_open(const char *path, const binary_identity *wanted, char **debug_path,
-                    arena *memory);
-void binary_close(binary *file);
+/* The demangled symbol of the function at @p offset, or "". */
+const char *binary_function(binary *file, uint64_t offset);
 
-/* Appends the frames of a return address, innermost first: one, and one more for each inlined
- * call. Each starts as a copy of @p raw, which has the module and the offset. */
-void binary_frames(binary *file, const source_frame *raw, frame_list *frames);
+/* Where the one function with this symbol starts; 0 if there is none, or several. */
+uint64_t binary_address(binary *file, const char *symbol);
 
-/* Adds a sentence, once, if debug information was needed and could not be read. */
-void binary_complain(binary *file, text_list *complaints);
+/* Whether the symbol of some function fits a shell pattern. */
+bool binary_defines(binary *file, const char *pattern);
 
-symbol_table *binary_symbols(binary *file);
+/* Appends the frames at @p offset, innermost first: one, and one more for each inlined call. */
+void binary_frames(binary *file, uint64_t offset, frame_list *stack);
 
 /* Whether the code at @p offset was built with -g and not stripped. Separate debug files, as a
  * distribution ships them, do not count. */

@@ -1,8 +1,8 @@
 command_sources += files(
   'binary.c',
+  'debug_information.c',
   'demangle.c',
   'source.c',
-  'symbol_table.c',
   'symbols.c',
   'user_code.c',
 )

@@ -19,6 +19,10 @@ typedef struct source_frame {
     bool absolute;   /* `offset` is an address in the process, as Memcheck gives them */
 } source_frame;
 
+#define UNKNOWN_FRAME ((source_frame){.file = "", .path = "", .function = "", .module = ""})
+
+typedef ARRAY(source_frame) frame_list;
+
 typedef struct frame_span {
     const source_frame *items;
     size_t count;

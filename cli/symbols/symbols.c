@@ -7,22 +7,15 @@
 #include "cli/symbols/user_code.h"
 #include "finding/site/site.h"
 
-#include <stdlib.h>
+#include <elfutils/libdwfl.h>
 
 #define DELETED " (deleted)"
-
-typedef struct module {
-    const char *path;
-    binary *file;   /* NULL if there is none to read */
-    map by_offset;  /* to a frame_list */
-    map tail_calls; /* offset and callee to a uint64_t */
-} module;
 
 struct symbolizer {
     arena memory;
     map sites;
     map foreign_sites;
-    map modules;
+    map binaries_by_name;
     map places;
     ARRAY(binary *) binaries;
     frame_list stack; /* of the site that is being made */
@@ -45,7 +38,7 @@ symbolizer *symbolizer_new(void)
 void symbolizer_free(symbolizer *symbols)
 {
     FOR_EACH (file, symbols->binaries)
-        binary_close(file);
+        dwfl_end(file->session);
     arena_free(&symbols->memory);
     memory_free(symbols);
 }
@@ -73,114 +66,74 @@ void symbolizer_keep_raw(symbolizer *symbols)
 
 text_list symbolizer_complaints(symbolizer *symbols)
 {
-    FOR_EACH (file, symbols->binaries)
-        binary_complain(file, &symbols->complaints);
+    FOR_EACH (file, symbols->binaries) {
+        if (file->trouble)
+            ARRAY_ADD(&symbols->memory, symbols->complaints,
+                      arena_format(&symbols->memory, "the debug information of %s: %s",
+                                   file->opened_path, file->trouble));
+        file->trouble = NULL;
+    }
     return symbols->complaints;
 }
 
-static binary *find_in_folder(symbolizer *symbols, const char *folder, const char *path,
-                              const binary_identity *wanted)
+/* Opens the file at a path that is given as for printf, unless @p file is open already. */
+__attribute__((format(printf, 4, 5))) static void
+try_path(symbolizer *symbols, binary *file, const char *build_id, const char *format, ...)
 {
-    arena *memory = &symbols->memory;
-    const char *id = wanted->build_id;
-    const char *const names[] = {
-        arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2)),
-        arena_format(memory, "%s/%s.debug", folder, text_base_name(path)),
-        arena_format(memory, "%s/%s", folder, text_base_name(path)),
-    };
-    binary *file = NULL;
-    for (size_t name = 0; !file && name < COUNT_OF(names); name++)
-        file = binary_open(names[name], wanted, &symbols->debug_path, memory);
-    return file;
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    if (!file->module && vsnprintf(path, sizeof path, format, arguments) < PATH_MAX)
+        binary_open(file, path, build_id, symbols->started_ns, &symbols->debug_path);
+    va_end(arguments);
 }
 
-/* A copy may have been kept under any name, such as app.old. */
-static binary *find_renamed(symbolizer *symbols, const char *folder, const binary_identity *wanted)
-{
-    arena scratch = {0};
-    text_list names = {0};
-    folder_list(&scratch, folder, &names);
-    binary *file = NULL;
-    for (size_t index = 0; !file && index < names.count; index++)
-        file = binary_open(arena_format(&scratch, "%s/%s", folder, names.items[index]), wanted,
-                           &symbols->debug_path, &symbols->memory);
-    arena_free(&scratch);
-    return file;
-}
-
-static binary *find_binary(symbolizer *symbols, const char *path, const char *build_id)
+static void find_binary(symbolizer *symbols, binary *file, const char *id)
 {
     arena *memory = &symbols->memory;
+    const char *path = file->path;
     /* The kernel adds this to the name of a program that was replaced while it ran. */
     if (text_ends_with(path, DELETED))
         path = arena_copy(memory, path, strlen(path) - strlen(DELETED));
-    const binary_identity wanted = {build_id, symbols->started_ns};
-    binary *file = NULL;
     /* The user's folders come first, since what ran may be a stripped copy. */
-    for (size_t index = 0; !file && index < symbols->folders.count; index++)
-        file = find_in_folder(symbols, symbols->folders.items[index], path, &wanted);
-    if (!file)
-        file = binary_open(path, &wanted, &symbols->debug_path, memory);
+    FOR_EACH (folder, symbols->folders) {
+        try_path(symbols, file, id, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2));
+        try_path(symbols, file, id, "%s/%s.debug", folder, text_base_name(path));
+        try_path(symbols, file, id, "%s/%s", folder, text_base_name(path));
+    }
+    try_path(symbols, file, id, "%s", path);
     /* A name without a slash is the kernel's own code. */
-    if (file || !strchr(path, '/'))
-        return file;
-    for (size_t index = 0; !file && *build_id && index < symbols->folders.count; index++)
-        file = find_renamed(symbols, symbols->folders.items[index], &wanted);
-    if (!file)
-        ARRAY_ADD(&symbols->memory, symbols->complaints,
+    if (file->module || !strchr(path, '/'))
+        return;
+    /* A copy may have been kept under any name, such as app.old. */
+    FOR_EACH (folder, symbols->folders) {
+        text_list names = {0};
+        if (*id)
+            folder_list(memory, folder, &names);
+        FOR_EACH (name, names)
+            try_path(symbols, file, id, "%s/%s", folder, name);
+    }
+    if (!file->module)
+        ARRAY_ADD(memory, symbols->complaints,
                   arena_format(memory,
                                "%s is gone or was rebuilt since the run, so its frames have no "
                                "lines; --debug-dir names a folder with a copy",
                                path));
+}
+
+binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame)
+{
+    /* In the stored form, the build id follows the path. */
+    binary *file = map_record(&symbols->memory, &symbols->binaries_by_name, frame->path,
+                              strlen(frame->path) + 1 + strlen(frame->build_id), sizeof *file);
+    if (!file->path) {
+        *file =
+            (binary){.path = arena_text(&symbols->memory, frame->path), .memory = &symbols->memory};
+        ARRAY_ADD(&symbols->memory, symbols->binaries, file);
+        if (*file->path && !frame->script_function && !symbols->keep_raw)
+            find_binary(symbols, file, frame->build_id);
+    }
     return file;
-}
-
-/* @p path is followed by the build id, as in the stored form. */
-static module *find_module(symbolizer *symbols, const char *path, const char *build_id)
-{
-    module *found = map_record(&symbols->memory, &symbols->modules, path,
-                               strlen(path) + 1 + strlen(build_id), sizeof *found);
-    if (!found->path) {
-        found->path = arena_text(&symbols->memory, path);
-        if (*path && !symbols->keep_raw && (found->file = find_binary(symbols, path, build_id)))
-            ARRAY_ADD(&symbols->memory, symbols->binaries, found->file);
-    }
-    return found;
-}
-
-static source_frame raw_frame(const char *path, uint64_t offset)
-{
-    return (source_frame){.file = "", .path = "", .function = "", .module = path, .offset = offset};
-}
-
-static void add_frames(symbolizer *symbols, module *in, uint64_t offset)
-{
-    const source_frame raw = raw_frame(in->path, offset);
-    if (!in->file) {
-        ARRAY_ADD(&symbols->memory, symbols->stack, raw);
-        return;
-    }
-    frame_list *known =
-        map_record(&symbols->memory, &in->by_offset, &offset, sizeof offset, sizeof *known);
-    if (!known->count)
-        binary_frames(in->file, &raw, known);
-    FOR_EACH_AT (frame, *known)
-        ARRAY_ADD(&symbols->memory, symbols->stack, *frame);
-}
-
-static void add_tail_call(symbolizer *symbols, module *in, uint64_t offset, const char *callee)
-{
-    if (!in->file)
-        return;
-    const uint64_t key[] = {offset, text_digest(callee)};
-    void **slot = map_slot(&symbols->memory, &in->tail_calls, key, sizeof key);
-    if (!*slot) {
-        const uint64_t found = binary_tail_call(in->file, offset, callee);
-        *slot = arena_copy(&symbols->memory, &found, sizeof found);
-    }
-    const uint64_t jump = *(const uint64_t *)*slot;
-    if (jump)
-        add_frames(symbols, in, jump);
 }
 
 /* Moves `stack` into a new site, and finds the user's line in it. Sets @p first_caller to the next
@@ -194,7 +147,7 @@ static source_site *site_with_stack(symbolizer *symbols, size_t *first_caller)
     source_site *site = arena_new(&symbols->memory, sizeof *site);
     *site = (source_site){.call = "", .frames = frames};
     *first_caller = frames.count ? users_frame(site->frames) + 1 : 0;
-    site->at = frames.count ? frames.items[*first_caller - 1] : raw_frame("", 0);
+    site->at = frames.count ? frames.items[*first_caller - 1] : UNKNOWN_FRAME;
     return site;
 }
 
@@ -221,7 +174,7 @@ static size_t set_given_line(source_site *site, size_t first_caller, const char 
     /* Older files have one line of Python, and above it only the interpreter. */
     if (text_matches("*/mpi4py/*", site->at.module)) {
         first_caller = site->frames.count;
-        site->at = raw_frame("", 0);
+        site->at = UNKNOWN_FRAME;
     }
     site->at.file = file;
     site->at.path = path;
@@ -265,11 +218,6 @@ bool stored_site_decode(const void *bytes, size_t size, stored_site *site)
     return !from.failed;
 }
 
-binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame)
-{
-    return frame->script_function ? NULL : find_module(symbols, frame->path, frame->build_id)->file;
-}
-
 const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size)
 {
     source_site *site = map_find(&symbols->sites, bytes, size);
@@ -281,17 +229,19 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
     for (const stored_frame *each = stored.frames; each < stored.frames + stored.frame_count;
          each++) {
         if (each->script_function) {
-            source_frame frame = raw_frame("", 0);
+            source_frame frame = UNKNOWN_FRAME;
             frame.file = frame.path = arena_text(&symbols->memory, each->path);
             frame.function = arena_text(&symbols->memory, each->script_function);
             frame.line = (uint32_t)each->offset;
             ARRAY_ADD(&symbols->memory, symbols->stack, frame);
             continue;
         }
-        module *in = find_module(symbols, each->path, each->build_id);
-        if (each == stored.frames && !*stored.file && *function)
-            add_tail_call(symbols, in, each->offset, function);
-        add_frames(symbols, in, each->offset);
+        binary *const file = symbolizer_binary(symbols, each);
+        const bool is_direct_caller = each == stored.frames && !*stored.file && *function;
+        const uint64_t jump = is_direct_caller ? binary_tail_call(file, each->offset, function) : 0;
+        if (jump)
+            binary_frames(file, jump, &symbols->stack);
+        binary_frames(file, each->offset, &symbols->stack);
     }
     size_t first_caller;
     site = site_with_stack(symbols, &first_caller);

@@ -43,7 +43,7 @@ text_list symbolizer_complaints(symbolizer *symbols);
 const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,
                                         size_t count);
 
-/* The file that @p frame lies in; NULL for a script, or if it is gone. */
+/* The file that @p frame lies in. It is not open if it is gone, or is a script. */
 binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame);
 
 /* Frees every site too. */

@@ -9,9 +9,9 @@
 
 /* What MPI libraries are made of. */
 static const char *const mpi_parts[] = {
-    "libopen-pal*", "libopen-rte*",  "mca_*_*.so",     "libmca_common_*",    "libuc?.so*",
-    "libuc?_*.so*", "libfabric.so*", "lib*-fi.so*",    "libpmi.so*",         "libpmi2.so*",
-    "libpmix.so*",  "libhwloc.so*",  "libevent_core*", "libevent_pthreads*",
+    "libopen-pal*",  "libopen-rte*", "libuc?.so*",     "libuc?_*.so*",
+    "libfabric.so*", "lib*-fi.so*",  "libpmi.so*",     "libpmi2.so*",
+    "libpmix.so*",   "libhwloc.so*", "libevent_core*", "libevent_pthreads*",
 };
 
 static const char *const other_modules[] = {
@@ -90,10 +90,21 @@ static bool is_mpis(const source_frame *frame)
     return haft_is_mpi_library(frame->module) || FITS_ANY(mpi_parts, text_base_name(frame->module));
 }
 
-static bool is_users(const source_frame *frame)
+/* Open MPI's components are named like this, but a user's library may be too. */
+static bool may_be_component(const source_frame *frame)
 {
     const char *module = text_base_name(frame->module);
-    if (is_mpis(frame) || FITS_ANY(other_modules, module))
+    return text_matches("mca_*_*.so", module) || text_matches("libmca_common_*", module);
+}
+
+static bool is_users(frame_span frames, size_t index)
+{
+    /* No program calls a component itself, so such a frame goes with its caller. */
+    while (index + 1 < frames.count && may_be_component(&frames.items[index]))
+        index++;
+    const source_frame *frame = &frames.items[index];
+    if (is_mpis(frame) || may_be_component(frame) ||
+        FITS_ANY(other_modules, text_base_name(frame->module)))
         return false;
     if (*frame->path)
         return !FITS_ANY(other_sources, frame->path);
@@ -101,15 +112,17 @@ static bool is_users(const source_frame *frame)
 }
 
 /* A library without lines may as well be one that MPI uses, such as a network's driver. */
-static bool is_surely_users(const source_frame *frame)
+static bool is_surely_users(frame_span frames, size_t index)
 {
-    return (frame->line || (*frame->module && !strstr(frame->module, ".so"))) && is_users(frame);
+    const source_frame *frame = &frames.items[index];
+    return (frame->line || (*frame->module && !strstr(frame->module, ".so"))) &&
+           is_users(frames, index);
 }
 
 size_t frames_before_users(frame_span frames)
 {
     size_t count = 0;
-    while (count < frames.count && !is_surely_users(&frames.items[count]))
+    while (count < frames.count && !is_surely_users(frames, count))
         count++;
     return count;
 }
@@ -151,7 +164,7 @@ size_t users_frame(frame_span frames)
             (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
             continue;
         /* _start is in the program's file, but the innermost frame tells the user more. */
-        if (is_users(frame))
+        if (is_users(frames, index))
             return strcmp(frame->function, "_start") == 0 ? 0 : index;
     }
     return script < frames.count ? script : 0;

@@ -194,8 +194,7 @@ void growth_close(report *job)
     size_t kept = 0;
     FOR_EACH (line, *list) {
         report_finding *const finding = &line->finding;
-        const suppress_subject subject = {finding->problem, finding->kind, finding->site, false};
-        if (report_suppresses(job, &subject, finding->count))
+        if (report_suppresses(job, finding))
             continue;
         report_merge_shares(&finding->shares);
         list->items[kept++] = line;

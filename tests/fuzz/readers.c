@@ -25,11 +25,8 @@ static void add_sample(report *job)
                                 .function = "setup",
                                 .module = "/lib/libsolver.so.1",
                                 .line = 41};
-    report_clue clue = {"created", symbolizer_site_from(job->symbols, &frame, 1), "", 0, 0};
-    report_add(
-        job,
-        &(report_entry){
-            .problem = "leak", .kind = "comm", .detail = "", .clues = {&clue, 1, 1}, .count = 1});
+    report_add_created(job, 0, symbolizer_site_from(job->symbols, &frame, 1),
+                       (report_finding){.kind = "comm", .count = 1});
 }
 
 static reading close_and_count(report *job, bool complained)
@@ -73,11 +70,11 @@ static reading read_record(report *job, const char *bytes, size_t size)
 
 static reading read_suppressions(report *job, const char *bytes, size_t size)
 {
-    const bool complained = !suppress_parse(&job->suppressions, "rules",
-                                            arena_copy(&job->memory, bytes, size), &job->errors);
+    suppress_parse(&job->suppressions, "rules", arena_copy(&job->memory, bytes, size),
+                   &job->errors);
     add_sample(job);
     report_close(job);
-    return (reading){complained, job->suppressions.count};
+    return (reading){job->errors.count > 0, job->suppressions.count};
 }
 
 static reading read_baseline(report *job, const char *bytes, size_t size)
@@ -85,8 +82,7 @@ static reading read_baseline(report *job, const char *bytes, size_t size)
     baseline *earlier = baseline_parse(job, "baseline", bytes, size);
     add_sample(job);
     report_close(job);
-    if (earlier)
-        baseline_apply(earlier, job);
+    baseline_compare(earlier, job);
     return (reading){!earlier, job->known.count + job->fixed};
 }
 
@@ -100,7 +96,8 @@ static void check_json(const char *text)
 static void check_rules(const char *text)
 {
     report *scratch = report_new();
-    require(suppress_parse(&scratch->suppressions, "written", text, &scratch->errors));
+    suppress_parse(&scratch->suppressions, "written", text, &scratch->errors);
+    require(!scratch->errors.count);
     report_free(scratch);
 }
 
