@@ -11,6 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PRINTED_HEIGHT 50
+
 /* Returns only if the live view cannot be had, after saying why. */
 static void show_live(const request *asked)
 {
@@ -40,6 +42,12 @@ int command_top(const request *asked)
         show_live(asked);
     fflush(stderr);
     load_glance(asked->job, folder);
-    top_print(asked->job, stdout);
+    top_view view = {.active = TOP_TABLES};
+    top_show(&view, asked->job);
+    top_frame frame = top_draw(&view, PRINTED_HEIGHT);
+    FOR_EACH_AT (row, frame.rows)
+        puts(row->text);
+    arena_free(&frame.memory);
+    arena_free(&view.memory);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : REPORT_INCOMPLETE;
 }

@@ -299,9 +299,7 @@ static void add_note(report *job, const char *sentence)
 const char *findings_read(report *job, const report_file *identity, const char *bytes, size_t size)
 {
     haft_store_start start;
-    const char *trouble = read_start(bytes, size, &start);
-    if (trouble)
-        return trouble;
+    read_start(bytes, size, &start); /* findings_identify has checked it */
     reader file = {.job = job, .rank = identity->rank, .phase = start.header.phase};
     file.judge = (judge){.runtimes = &job->runtimes,
                          .symbols = job->symbols,

@@ -23,32 +23,30 @@ enum {
     UTF8_LIMIT = 4,
 };
 
-/* By the start of Memcheck's name for it. */
-static const struct {
-    const char *kind;
+/* What a text of Memcheck's means. The first row that fits counts, and the last fits all. */
+typedef struct meaning {
+    const char *pattern;
+    const char *role; /* of the stack that follows */
     const char *problem;
-    const char *role;
-} problems[] = {
-    {"Leak_", "leak", "created"},
-    {"InvalidRead", "invalid-read", "read"},
-    {"InvalidWrite", "invalid-write", "written"},
-    {"InvalidFree", "invalid-free", "freed"},
-    {"MismatchedFree", "mismatched-free", "freed"},
-    {"Uninit", "uninitialised-use", "used"},
-    {"SyscallParam", "bad-argument", "passed"},
-    {"Overlap", "overlap", "copied"},
-    {"", "invalid-use", "seen"},
+} meaning;
+
+static const meaning kinds[] = {
+    {"Leak_*", "created", "leak"},
+    {"InvalidRead*", "read", "invalid-read"},
+    {"InvalidWrite*", "written", "invalid-write"},
+    {"InvalidFree*", "freed", "invalid-free"},
+    {"MismatchedFree*", "freed", "mismatched-free"},
+    {"Uninit*", "used", "uninitialised-use"},
+    {"SyscallParam*", "passed", "bad-argument"},
+    {"Overlap*", "copied", "overlap"},
+    {"*", "seen", "invalid-use"},
 };
 
-/* What a further stack is, by the sentence before it. */
-static const struct {
-    const char *sentence;
-    const char *role;
-} roles[] = {
-    {"*free'd*", "freed"},
-    {"*alloc'd*", "created"},
-    {"Uninitialised value was created*", "created"},
-    {"*", "related"},
+static const meaning asides[] = {
+    {"*free'd*", .role = "freed"},
+    {"*alloc'd*", .role = "created"},
+    {"Uninitialised value was created*", .role = "created"},
+    {"*", .role = "related"},
 };
 
 typedef struct error {
@@ -194,22 +192,15 @@ static void end_error(reader *in)
     *map_slot(&in->memory, &in->errors, each->unique, strlen(each->unique)) = each;
 }
 
-static void set_kind(error *each, const char *kind)
+static void take_meaning(error *each, const meaning *row, const char *text)
 {
-    size_t row = 0;
-    while (strncmp(kind, problems[row].kind, strlen(problems[row].kind)) != 0)
+    while (!text_matches(row->pattern, text))
         row++;
-    each->found.problem = problems[row].problem;
-    each->role = problems[row].role;
-}
-
-static void set_aside(error *each, const char *sentence)
-{
-    size_t row = 0;
-    while (!text_matches(roles[row].sentence, sentence))
-        row++;
-    each->role = roles[row].role;
-    each->aside = each->aside ? each->aside : sentence;
+    each->role = row->role;
+    if (row->problem)
+        each->found.problem = row->problem;
+    else if (!each->aside)
+        each->aside = text;
 }
 
 static void end_in_error(reader *in, const char *name, char *text)
@@ -218,11 +209,11 @@ static void end_in_error(reader *in, const char *name, char *text)
     if (strcmp(name, "unique") == 0)
         each->unique = text;
     else if (strcmp(name, "kind") == 0)
-        set_kind(each, text);
+        take_meaning(each, kinds, text);
     else if (!*each->what && (strcmp(name, "what") == 0 || strcmp(name, "text") == 0))
         each->what = text;
     else if (strcmp(name, "auxwhat") == 0)
-        set_aside(each, text);
+        take_meaning(each, asides, text);
     else if (strcmp(name, "leakedbytes") == 0)
         each->found.bytes = strtoull(text, NULL, 10);
     else if (strcmp(name, "leakedblocks") == 0)

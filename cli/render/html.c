@@ -5,42 +5,24 @@
 #include "cli/render/html_page.h"
 #include "cli/render/page_assets.h"
 #include "cli/support/text.h"
-#include "cli/timeline/timeline.h"
 
 #include <string.h>
 #include <time.h>
 
-typedef struct totals {
-    uint64_t leaked;
-    uint64_t leaked_bytes;
-    size_t leak_sites;
-    uint64_t misuses;
-    size_t misuse_sites;
-} totals;
+typedef struct section {
+    const char *id;
+    const char *title;
+    void (*put)(page *to);
+    bool is_shown;
+} section;
 
 typedef struct verdict {
     const char *style;
     const char *words;
 } verdict;
 
-static totals count_findings(const report *job)
-{
-    totals sum = {0};
-    FOR_EACH (finding, job->findings) {
-        if (strcmp(finding->problem, "leak") == 0) {
-            sum.leaked = report_sum(sum.leaked, finding->count);
-            sum.leaked_bytes = report_sum(sum.leaked_bytes, finding->bytes);
-            sum.leak_sites++;
-        } else if (strcmp(finding->problem, "live") != 0) {
-            sum.misuses = report_sum(sum.misuses, finding->count);
-            sum.misuse_sites++;
-        }
-    }
-    return sum;
-}
-
 /* Only a job that was audited in full is called clean. */
-static verdict judge(page *to)
+static verdict verdict_on(page *to)
 {
     const report *const job = to->job;
     const process_usage *const blamed = usage_first_to_blame(job->usage);
@@ -86,32 +68,6 @@ static void put_head(page *to, verdict outcome)
              html_text(to, program_name(to->job)), outcome.words, page_style);
 }
 
-static void put_navigation(page *to)
-{
-    const report *const job = to->job;
-    const struct {
-        bool present;
-        const char *id;
-        const char *title;
-    } sections[] = {
-        {job->findings.count + job->unfinished.count + job->known.count > 0, "findings",
-         "Findings"},
-        {job->usage->growth.count > 0, "growth", "Growth"},
-        {job->timeline || !html_has_heap(to), "timeline", "Timeline"},
-        {html_has_memory(to), "memory", "Memory"},
-        {html_has_heap(to), "heap", "Heap"},
-        {to->ranks.count > 1, "ranks", "Ranks"},
-        {job->suppressions.count > 0, "suppressions", "Suppressions"},
-    };
-    html_put(to,
-             "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
-    for (size_t index = 0; index < COUNT_OF(sections); index++)
-        if (sections[index].present)
-            html_put(to, "<a href=\"#%s\">%s</a>", sections[index].id, sections[index].title);
-    html_put(to,
-             "<button id=\"theme\" aria-pressed=\"false\" hidden>Dark</button></nav></header>\n");
-}
-
 static void put_tile(page *to, const char *style, const char *title, const char *figure,
                      const char *more)
 {
@@ -119,21 +75,32 @@ static void put_tile(page *to, const char *style, const char *title, const char 
              title, figure, more);
 }
 
-static const char *at_lines(page *to, size_t count)
+/* The sum of the findings that are @p leaks, or else of the misuses. */
+static void put_findings_tile(page *to, bool leaks, const char *title, const char *style)
 {
-    return count ? html_format(to, "at %s", html_counted(to, count, "line")) : "";
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    size_t lines = 0;
+    FOR_EACH (finding, to->job->findings) {
+        if (leaks != (strcmp(finding->problem, "leak") == 0) ||
+            strcmp(finding->problem, "live") == 0)
+            continue;
+        count = report_sum(count, finding->count);
+        bytes = report_sum(bytes, finding->bytes);
+        lines++;
+    }
+    const char *more = lines ? html_format(to, "at %s", html_counted(to, lines, "line")) : "";
+    if (leaks)
+        more = html_format(to, "%s %s", bytes ? html_bytes(to, bytes) : "", more);
+    put_tile(to, count ? style : "", title, html_count(to, count), more);
 }
 
 static void put_tiles(page *to)
 {
     const report *const job = to->job;
-    const totals sum = count_findings(job);
     html_put(to, "<dl class=\"tiles\">\n");
-    put_tile(to, sum.misuses ? "bad" : "", "Misuses", html_count(to, sum.misuses),
-             at_lines(to, sum.misuse_sites));
-    put_tile(to, sum.leaked ? "warn" : "", "Leaked objects", html_count(to, sum.leaked),
-             html_format(to, "%s %s", sum.leaked_bytes ? html_bytes(to, sum.leaked_bytes) : "",
-                         at_lines(to, sum.leak_sites)));
+    put_findings_tile(to, false, "Misuses", "bad");
+    put_findings_tile(to, true, "Leaked objects", "warn");
     const usage *const all = job->usage;
     if (job->timeline || all->heaps)
         put_tile(to, job->usage->growth.count ? "warn" : "", "Growing lines",
@@ -216,8 +183,6 @@ static void put_summary(page *to, verdict outcome)
 static void put_suppressions(page *to)
 {
     const report *const job = to->job;
-    if (job->suppressions.count == 0)
-        return;
     html_section(to, "suppressions", "Suppressions",
                  html_format(to, "They hid %s in all.", html_count(to, job->suppressed)));
     html_put(to, "<div class=\"card\"><table><thead><tr><th>Rule</th><th>From</th>"
@@ -242,18 +207,32 @@ void render_html(const report *job, FILE *out)
             ARRAY_ADD(&to.memory, to.ranks, rank);
     }
 
-    const verdict outcome = judge(&to);
+    const process_usage *const largest = usage_largest(job->usage);
+    const bool has_heap = job->usage->heap.at_peak.bytes > 1;
+    const section sections[] = {
+        {"findings", "Findings", html_findings,
+         job->findings.count || job->unfinished.count || job->known.count ||
+             job->runtime_leaks.count},
+        {"growth", "Growth", html_growth, job->usage->growth.count > 0},
+        {"timeline", "Timeline", html_timeline, job->timeline || !has_heap},
+        {"memory", "Memory", html_memory, largest && largest->resident.count > 0},
+        {"heap", "Heap", html_heap, has_heap},
+        {"ranks", "Ranks", html_rank_section, to.ranks.count > 1},
+        {"suppressions", "Suppressions", put_suppressions, job->suppressions.count > 0},
+    };
+    const verdict outcome = verdict_on(&to);
     put_head(&to, outcome);
-    put_navigation(&to);
-    html_put(&to, "<main>\n");
+    html_put(&to,
+             "<header><nav aria-label=\"Sections\"><a class=\"name\" href=\"#summary\">haft</a>");
+    for (size_t row = 0; row < COUNT_OF(sections); row++)
+        if (sections[row].is_shown)
+            html_put(&to, "<a href=\"#%s\">%s</a>", sections[row].id, sections[row].title);
+    html_put(&to, "<button id=\"theme\" aria-pressed=\"false\" "
+                  "hidden>Dark</button></nav></header>\n<main>\n");
     put_summary(&to, outcome);
-    html_findings(&to);
-    html_growth(&to);
-    html_timeline(&to);
-    html_memory(&to);
-    html_heap(&to);
-    html_rank_section(&to);
-    put_suppressions(&to);
+    for (size_t row = 0; row < COUNT_OF(sections); row++)
+        if (sections[row].is_shown)
+            sections[row].put(&to);
     html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
 
     arena_free(&to.sources.memory);

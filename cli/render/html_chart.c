@@ -1,6 +1,7 @@
-/* Curves are not stacked, since each holds its own highest value in a step, and those need not have
- * come at one moment. */
-#include "cli/render/html_chart.h"
+/* The page's charts, as SVG that stretches; their labels are HTML, so that text does not. Curves
+ * are not stacked, since each holds its own highest value in a step, and those need not have come
+ * at one moment. */
+#include "cli/render/html_page.h"
 
 #include <inttypes.h>
 

@@ -149,9 +149,6 @@ static void put_filter(page *to)
 void html_findings(page *to)
 {
     const report *const job = to->job;
-    if (job->findings.count + job->unfinished.count + job->known.count + job->runtime_leaks.count ==
-        0)
-        return;
     html_section(to, "findings", "Findings", "");
     put_filter(to);
     put_list(to, "finding", &job->findings, OPEN_FINDINGS);

@@ -101,16 +101,9 @@ static void put_graph(page *to, const usage *all)
                  "and width is bytes.</p></div>\n");
 }
 
-bool html_has_heap(const page *to)
-{
-    return to->job->usage->heap.at_peak.bytes > 1;
-}
-
 void html_heap(page *to)
 {
     const usage *const all = to->job->usage;
-    if (!html_has_heap(to))
-        return;
     const int64_t peak = all->heap.at_peak.bytes;
     html_section(to, "heap", "The heap at its peak",
                  html_format(to, "%s%s%s.", all->sampled ? "About " : "", html_bytes(to, peak),

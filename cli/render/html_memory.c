@@ -1,5 +1,5 @@
 /* The section on the processes' memory: over time, and side by side. */
-#include "cli/render/html_chart.h"
+#include "cli/render/html_page.h"
 
 enum {
     TIME_STEPS = 120,
@@ -15,9 +15,7 @@ enum {
 static chart *new_chart(page *to, const char *title, size_t steps)
 {
     chart *const drawn = arena_new(&to->memory, sizeof *drawn);
-    drawn->title = title;
-    drawn->by = BY_BYTES;
-    drawn->count = 2;
+    *drawn = (chart){.title = title, .by = BY_BYTES, .count = 2};
     drawn->curves[RESIDENT] = (curve){"resident", "total", true, steps, {0}, 0};
     drawn->curves[HEAP] = (curve){"heap", "c1", true, steps, {0}, 0};
     return drawn;
@@ -120,10 +118,8 @@ static void put_table(page *to, const process_usage *const *sorted, size_t count
 {
     const size_t listed = MIN(count, LISTED_PROCESSES);
     int64_t full = 1;
-    for (size_t index = 0; index < count; index++) {
-        full = MAX(sorted[index]->peak_resident, full);
-        full = peak_of(sorted[index]) > full ? peak_of(sorted[index]) : full;
-    }
+    for (size_t index = 0; index < count; index++)
+        full = MAX(full, MAX(sorted[index]->peak_resident, peak_of(sorted[index])));
     html_put(
         to,
         "<table id=\"processes\"><thead><tr><th>%s</th><th>State</th><th class=\"wide\"></th>%s"
@@ -153,18 +149,10 @@ static const char *lead_of(page *to, const process_usage *const *sorted, size_t 
                        : "");
 }
 
-bool html_has_memory(const page *to)
-{
-    const process_usage *const largest = usage_largest(to->job->usage);
-    return largest && largest->resident.count > 0;
-}
-
 void html_memory(page *to)
 {
     const usage *const all = to->job->usage;
     const size_t count = all->processes.count;
-    if (!html_has_memory(to))
-        return;
     const process_usage **const sorted =
         arena_copy(&to->memory, all->processes.items, count * sizeof(void *));
     qsort(sorted, count, sizeof(void *), highest_first);

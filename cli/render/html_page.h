@@ -5,6 +5,7 @@
 
 #include "cli/render/words.h"
 #include "cli/support/text.h"
+#include "cli/timeline/timeline.h"
 
 /* Of each list of findings, this many come with source lines and stacks, and the rest up to the
  * second figure with their sites only. */
@@ -32,9 +33,6 @@ typedef struct page {
 /* @p text made safe between tags and in a quoted attribute. */
 const char *html_text(page *to, const char *text);
 
-/* The same for @p length bytes of a source file, whose tabs stay. */
-const char *html_code(page *to, const char *text, size_t length);
-
 /* "1 rank", "10,000 ranks" */
 const char *html_counted(page *to, uint64_t count, const char *noun);
 
@@ -56,18 +54,46 @@ void html_section(page *to, const char *id, const char *title, const char *lead)
 /* Says that @p total less @p shown rows were left out, if any were. */
 void html_left_out(page *to, size_t shown, size_t total);
 
-/* The parts. */
-void html_findings(page *to);
+/* The source lines around a frame, where they can be read; and a site's stack. */
 void html_source(page *to, const source_frame *frame);
 void html_stack(page *to, const source_site *site, bool open);
-void html_rank_section(page *to);
-void html_timeline(page *to);
+
+enum {
+    CHART_CURVES = 6
+};
+
+typedef struct curve {
+    const char *name;
+    const char *style; /* a colour's class */
+    bool filled;
+    size_t count;
+    int64_t values[SERIES_STEPS];
+    int64_t last; /* where it ends, which the last step's highest value would hide */
+} curve;
+
+/* Curves that are 0 throughout are left out. */
+typedef struct chart {
+    const char *title; /* markup */
+    measure by;
+    bool over_ranks;       /* and not over time */
+    uint64_t step;         /* nanoseconds or ranks */
+    int64_t limit;         /* drawn as a line if it is near; 0 for none */
+    const timeline *marks; /* or NULL */
+    size_t count;
+    curve curves[CHART_CURVES];
+} chart;
+
+void html_chart(page *to, const chart *drawn);
+
+/* A curve with no axes, to fit in a table's cell. */
+void html_spark(page *to, const curve *drawn);
+
+/* The sections. html.c calls only those that have something to show. */
+void html_findings(page *to);
 void html_growth(page *to);
+void html_timeline(page *to);
 void html_memory(page *to);
 void html_heap(page *to);
-
-/* Whether the last two have anything to show. */
-bool html_has_memory(const page *to);
-bool html_has_heap(const page *to);
+void html_rank_section(page *to);
 
 #endif

@@ -3,11 +3,7 @@
  * section's size depends on how many ways there are to differ, and not on the size of the job. */
 #include "cli/render/html_page.h"
 
-#include "cli/timeline/timeline.h"
-
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     SHOWN_GROUPS = 12,
@@ -25,60 +21,39 @@ typedef enum trait_type {
     GROWTH,
     PEAK_OBJECTS,
     PEAK_BYTES,
-    PEAK_HEAP,
 } trait_type;
 
 typedef struct trait {
     trait_type type;
-    const report_finding *finding;
-    size_t number; /* of the finding on the page */
+    const char *title; /* markup */
+    share_list values; /* a rank may come several times, or not at all */
     uint64_t usual;
 } trait;
 
 /* The ranks that differ as the parent's do, and on one more trait. */
 typedef struct group {
-    struct group *parent;
-    size_t trait;
-    struct group *children[2]; /* by whether they have more; made for the trait `split_by` - 1 */
-    size_t split_by;
-    size_t first_rank;
-    size_t size;
+    const struct group *parent;
+    const trait *trait;
+    share_list members;
     size_t number; /* on the page, from 1; 0 if it is not shown */
 } group;
 
 typedef struct comparison {
     page *to;
     size_t ranks;
-    ARRAY(trait) traits;
     uint64_t *values; /* of one trait, by rank */
     uint64_t *sorted;
     group **groups; /* by rank */
     group rest;
 } comparison;
 
-static void add_value(comparison *all, int32_t rank, uint64_t value)
-{
-    const size_t index = html_rank_index(all->to, rank);
-    if (index < all->ranks)
-        all->values[index] = report_sum(all->values[index], value);
-}
-
 static void load_values(comparison *all, const trait *of)
 {
-    const report *const job = all->to->job;
     memset(all->values, 0, all->ranks * sizeof *all->values);
-    if (of->finding) {
-        FOR_EACH_AT (share, of->finding->shares)
-            add_value(all, share->rank, share->count);
-    } else if (of->type == CUT_SHORT || of->type == PEAK_HEAP) {
-        FOR_EACH (process, job->usage->processes)
-            add_value(all, process->rank,
-                      of->type == PEAK_HEAP ? (uint64_t)process->heap.at_peak.bytes
-                                            : state_is_cut_short(process->state));
-    } else {
-        const measure by = of->type == PEAK_OBJECTS ? BY_OBJECTS : BY_BYTES;
-        FOR_EACH_AT (log, job->timeline->logs)
-            add_value(all, job->files.items[log->file].rank, (uint64_t)level_by(log->peak, by));
+    FOR_EACH (share, of->values) {
+        const size_t index = html_rank_index(all->to, share.rank);
+        if (index < all->ranks)
+            all->values[index] = report_sum(all->values[index], share.count);
     }
 }
 
@@ -119,49 +94,66 @@ static bool strays(const trait *of, uint64_t value, bool agreed)
     return gap > 0 && ((agreed && of->type != GROWTH) || gap >= low - low / 2);
 }
 
-static void add_trait(comparison *all, trait added)
+static void add_trait(comparison *all, trait_type type, const char *title, share_list values)
 {
-    load_values(all, &added);
-    const bool agreed = find_usual(all, &added);
-    ARRAY_ADD(&all->to->memory, all->traits, added);
+    arena *const memory = &all->to->memory;
+    trait *const added = arena_copy(memory, &(trait){type, title, values, 0}, sizeof *added);
+    load_values(all, added);
+    const bool agreed = find_usual(all, added);
+    map children = {0};
     for (size_t rank = 0; rank < all->ranks; rank++) {
-        if (!strays(&added, all->values[rank], agreed))
+        if (!strays(added, all->values[rank], agreed))
             continue;
-        group *const parent = all->groups[rank];
-        if (parent->split_by != all->traits.count) {
-            parent->split_by = all->traits.count;
-            parent->children[0] = parent->children[1] = NULL;
-        }
-        group **const child = &parent->children[all->values[rank] > added.usual];
-        if (!*child) {
-            *child = arena_new(&all->to->memory, sizeof **child);
-            **child = (group){.parent = parent, .trait = all->traits.count - 1};
-        }
-        all->groups[rank] = *child;
+        const uintptr_t key[] = {(uintptr_t)all->groups[rank], all->values[rank] > added->usual};
+        group *const child = map_record(memory, &children, key, sizeof key, sizeof *child);
+        *child = (group){.parent = all->groups[rank], .trait = added};
+        all->groups[rank] = child;
     }
+}
+
+/* @p number is the finding's on the page. */
+static void add_finding(comparison *all, trait_type type, const report_finding *of, size_t number)
+{
+    page *const to = all->to;
+    add_trait(all, type,
+              html_format(to, "<a href=\"#%s-%zu\">%s of %s</a> at %s",
+                          type == GROWTH ? "growth" : "finding", number, html_text(to, of->problem),
+                          html_text(to, of->kind), html_frame(to, &of->site->at)),
+              of->shares);
 }
 
 static void add_traits(comparison *all)
 {
     const report *const job = all->to->job;
-    add_trait(all, (trait){.type = CUT_SHORT});
+    arena *const memory = &all->to->memory;
+    share_list cut_short = {0}, heaps = {0}, peaks[MEASURES] = {0};
+    FOR_EACH (process, job->usage->processes) {
+        ARRAY_ADD(memory, cut_short,
+                  (report_share){process->rank, state_is_cut_short(process->state)});
+        ARRAY_ADD(memory, heaps,
+                  (report_share){process->rank, (uint64_t)process->heap.at_peak.bytes});
+    }
+    for (measure by = 0; job->timeline && by < MEASURES; by++)
+        FOR_EACH_AT (log, job->timeline->logs)
+            ARRAY_ADD(memory, peaks[by],
+                      (report_share){job->files.items[log->file].rank,
+                                     (uint64_t)level_by(log->peak, by)});
+
+    add_trait(all, CUT_SHORT, "<b>cut short</b> before the audit", cut_short);
     for (size_t index = 0; index < job->findings.count && index < HTML_FULL_FINDINGS; index++)
-        add_trait(all, (trait){FINDING, job->findings.items[index], index + 1, 0});
-    const growth_list *const growth = &job->usage->growth;
-    for (size_t index = 0; index < growth->count && index < HTML_ROWS; index++)
-        add_trait(all, (trait){GROWTH, &growth->items[index]->finding, index + 1, 0});
-    add_trait(all, (trait){.type = PEAK_HEAP});
-    if (!job->timeline)
-        return;
-    add_trait(all, (trait){.type = PEAK_OBJECTS});
-    add_trait(all, (trait){.type = PEAK_BYTES});
+        add_finding(all, FINDING, job->findings.items[index], index + 1);
+    for (size_t index = 0; index < job->usage->growth.count && index < HTML_ROWS; index++)
+        add_finding(all, GROWTH, &job->usage->growth.items[index]->finding, index + 1);
+    add_trait(all, PEAK_BYTES, "<a href=\"#memory\">peak of the heap</a>", heaps);
+    add_trait(all, PEAK_OBJECTS, "<a href=\"#timeline\">peak of objects</a>", peaks[BY_OBJECTS]);
+    add_trait(all, PEAK_BYTES, "<a href=\"#timeline\">peak of bytes</a>", peaks[BY_BYTES]);
 }
 
 static void put_trait(comparison *all, const group *members, const trait *of)
 {
     page *const to = all->to;
     if (of->type == CUT_SHORT) {
-        html_put(to, "<li><b>cut short</b> before the audit</li>");
+        html_put(to, "<li>%s</li>", of->title);
         return;
     }
     load_values(all, of);
@@ -173,18 +165,8 @@ static void put_trait(comparison *all, const group *members, const trait *of)
         least = MIN(all->values[rank], least);
         most = MAX(all->values[rank], most);
     }
-    if (of->finding)
-        html_put(to, "<li><a href=\"#%s-%zu\">%s of %s</a> at %s: ",
-                 of->type == GROWTH ? "growth" : "finding", of->number,
-                 html_text(to, of->finding->problem), html_text(to, of->finding->kind),
-                 html_frame(to, &of->finding->site->at));
-    else if (of->type == PEAK_HEAP)
-        html_put(to, "<li><a href=\"#memory\">peak of the heap</a>: ");
-    else
-        html_put(to, "<li><a href=\"#timeline\">peak of %s</a>: ",
-                 of->type == PEAK_BYTES ? "bytes" : "objects");
-    const measure by = of->type >= PEAK_BYTES ? BY_BYTES : BY_OBJECTS;
-    html_put(to, "<b>%s%s%s</b>, usually %s</li>", html_amount(to, by, least),
+    const measure by = of->type == PEAK_BYTES ? BY_BYTES : BY_OBJECTS;
+    html_put(to, "<li>%s: <b>%s%s%s</b>, usually %s</li>", of->title, html_amount(to, by, least),
              most > least ? " to " : "", most > least ? html_amount(to, by, most) : "",
              of->usual ? html_amount(to, by, of->usual) : "none");
 }
@@ -197,30 +179,28 @@ static size_t colour_of(const group *members)
     return members->number > 0 && members->number < COLOURS ? members->number : COLOURS;
 }
 
-static void put_group(comparison *all, const group *members)
+/* Lists the first traits on the way to @p step, which matter most. Returns how many there are. */
+static size_t put_traits(comparison *all, const group *members, const group *step)
+{
+    if (!step->parent)
+        return 0;
+    const size_t before = put_traits(all, members, step->parent);
+    if (before < SHOWN_TRAITS)
+        put_trait(all, members, step->trait);
+    return before + 1;
+}
+
+static void put_group(comparison *all, const group *shown)
 {
     page *const to = all->to;
-    share_list shares = {0};
-    for (size_t rank = 0; rank < all->ranks; rank++)
-        if (all->groups[rank] == members)
-            ARRAY_ADD(&to->memory, shares, (report_share){.rank = to->ranks.items[rank]});
-    html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", colour_of(members),
-             html_ranks(to, shares));
-    if (members->size > 1 && members->size < all->ranks)
-        html_put(to, " <small>%s</small>", html_counted(to, members->size, "rank"));
-    arena_release(shares.items);
-
-    /* The chain runs from the last trait to the first, which matters most. */
-    size_t nearest_root[SHOWN_TRAITS] = {0};
-    size_t depth = 0;
-    for (const group *step = members; step->parent; step = step->parent)
-        nearest_root[depth++ % SHOWN_TRAITS] = step->trait;
-    html_put(to, "</th><td><ul>%s", depth == 0 ? "<li>the rest</li>" : "");
-    for (size_t shown = 0; shown < depth && shown < SHOWN_TRAITS; shown++)
-        put_trait(all, members,
-                  &all->traits.items[nearest_root[(depth - 1 - shown) % SHOWN_TRAITS]]);
-    if (depth > SHOWN_TRAITS)
-        html_put(to, "<li>and %s</li>", html_counted(to, depth - SHOWN_TRAITS, "more difference"));
+    html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", colour_of(shown),
+             html_ranks(to, shown->members));
+    if (shown->members.count > 1 && shown->members.count < all->ranks)
+        html_put(to, " <small>%s</small>", html_counted(to, shown->members.count, "rank"));
+    html_put(to, "</th><td><ul>%s", shown->parent ? "" : "<li>the rest</li>");
+    const size_t traits = put_traits(all, shown, shown);
+    if (traits > SHOWN_TRAITS)
+        html_put(to, "<li>and %s</li>", html_counted(to, traits - SHOWN_TRAITS, "more difference"));
     html_put(to, "</ul></td></tr>\n");
 }
 
@@ -267,8 +247,8 @@ static int rarest_first(const void *left, const void *right)
 {
     const group *one = *(group *const *)left;
     const group *other = *(group *const *)right;
-    const int order = ORDER(one->size, other->size);
-    return order ? order : ORDER(one->first_rank, other->first_rank);
+    const int order = ORDER(one->members.count, other->members.count);
+    return order ? order : ORDER(one->members.items->rank, other->members.items->rank);
 }
 
 static void put_comparison(comparison *all)
@@ -277,15 +257,14 @@ static void put_comparison(comparison *all)
     group **const odd = arena_new(&to->memory, all->ranks * sizeof(group *));
     size_t count = 0;
     for (size_t rank = 0; rank < all->ranks; rank++) {
-        group *const members = all->groups[rank];
-        if (members->size++ == 0 && members != &all->rest) {
-            members->first_rank = rank;
-            odd[count++] = members;
-        }
+        group *const its = all->groups[rank];
+        if (!its->members.count && its != &all->rest)
+            odd[count++] = its;
+        ARRAY_ADD(&to->memory, its->members, (report_share){.rank = to->ranks.items[rank]});
     }
     qsort(odd, count, sizeof(group *), rarest_first);
     const size_t shown = MIN(count, SHOWN_GROUPS);
-    size_t unshown_ranks = all->ranks - all->rest.size;
+    size_t unshown_ranks = all->ranks - all->rest.members.count;
     const char *const lead =
         count == 0 ? html_format(to, "None of the %s differs from the rest.",
                                  html_counted(to, all->ranks, "rank"))
@@ -294,7 +273,7 @@ static void put_comparison(comparison *all)
                                  unshown_ranks == 1 ? "stands" : "stand");
     for (size_t index = 0; index < shown; index++) {
         odd[index]->number = index + 1;
-        unshown_ranks -= odd[index]->size;
+        unshown_ranks -= odd[index]->members.count;
     }
 
     html_section(to, "ranks", "Ranks", lead);
@@ -309,7 +288,7 @@ static void put_comparison(comparison *all)
                      "<tr><th scope=\"row\"><i class=\"key c%d\"></i>%s</th><td>in %s</td></tr>\n",
                      COLOURS, html_counted(to, unshown_ranks, "more rank"),
                      html_counted(to, count - shown, "other way"));
-        if (all->rest.size > 0)
+        if (all->rest.members.count > 0)
             put_group(all, &all->rest);
         html_put(to, "</table>\n");
     }
@@ -319,8 +298,6 @@ static void put_comparison(comparison *all)
 void html_rank_section(page *to)
 {
     comparison all = {.to = to, .ranks = to->ranks.count};
-    if (all.ranks < 2)
-        return;
     all.values = arena_new(&to->memory, all.ranks * sizeof *all.values);
     all.sorted = arena_new(&to->memory, all.ranks * sizeof *all.sorted);
     all.groups = arena_new(&to->memory, all.ranks * sizeof(group *));

@@ -1,5 +1,5 @@
 /* The sections on growth, and on what the event logs say. */
-#include "cli/render/html_chart.h"
+#include "cli/render/html_page.h"
 
 enum {
     SHOWN_HOLDERS = 10,
@@ -118,8 +118,6 @@ static void put_marks(page *to, const mark_list *marks, const char *title)
 void html_timeline(page *to)
 {
     const timeline *const job = to->job->timeline;
-    if (!job && html_has_heap(to))
-        return;
     if (!job) {
         html_section(to, "timeline", "Timeline", "");
         html_put(to, "<p class=\"card empty\">This run kept no event log. Run it with "
@@ -190,8 +188,6 @@ static void put_growth(page *to, const growing_line *line, size_t number)
 void html_growth(page *to)
 {
     const growth_list *const growth = &to->job->usage->growth;
-    if (growth->count == 0)
-        return;
     html_section(to, "growth", "Growth",
                  "What these lines hold kept rising. Even if all is freed at the end, a longer run "
                  "needs more.");

@@ -1,5 +1,4 @@
 command_sources += files(
-  'advice.c',
   'html.c',
   'html_chart.c',
   'html_findings.c',
@@ -7,7 +6,6 @@ command_sources += files(
   'html_memory.c',
   'html_page.c',
   'html_ranks.c',
-  'html_source.c',
   'html_timeline.c',
   'json.c',
   'memory_text.c',

@@ -4,10 +4,11 @@
 #include "cli/render/render.h"
 
 #include "cli/render/words.h"
+#include "cli/support/status.h"
 #include "cli/support/text.h"
-#include "cli/timeline/usage.h"
 
-#include <string.h>
+#include <errno.h>
+#include <unistd.h>
 #include <zlib.h>
 
 /* Field numbers. Fields 1 and 2 of most messages are written by `pair`: a type's name and unit, a
@@ -46,8 +47,7 @@ typedef struct message {
 } message;
 
 typedef struct profile {
-    FILE *out;
-    z_stream gzip;
+    gzFile out;
     map strings;
     map functions;
     map locations;
@@ -91,24 +91,11 @@ static message pair(profile *to, uint64_t first, uint64_t second)
     return both;
 }
 
-static void compress_fields(profile *to, message fields, int flush)
-{
-    to->gzip.next_in = fields.items;
-    to->gzip.avail_in = (uInt)fields.count;
-    do {
-        unsigned char block[4096];
-        to->gzip.next_out = block;
-        to->gzip.avail_out = sizeof block;
-        deflate(&to->gzip, flush);
-        fwrite(block, 1, sizeof block - to->gzip.avail_out, to->out);
-    } while (to->gzip.avail_out == 0);
-}
-
 static void write_field(profile *to, unsigned field, message inner)
 {
     message outer = {.memory = &to->scratch};
     put_message(&outer, field, inner);
-    compress_fields(to, outer, Z_NO_FLUSH);
+    gzfwrite(outer.items, 1, outer.count, to->out);
 }
 
 static uint64_t string_of(profile *to, const char *text)
@@ -116,9 +103,7 @@ static uint64_t string_of(profile *to, const char *text)
     size_t number;
     if (map_number(&to->memory, &to->strings, text, strlen(text) + 1, &number)) {
         const char *const valid = text_as_utf8(&to->memory, text);
-        message bytes = {.memory = &to->scratch};
-        put_raw(&bytes, valid, strlen(valid));
-        write_field(to, PROFILE_STRING, bytes);
+        write_field(to, PROFILE_STRING, (message){.items = (void *)valid, .count = strlen(valid)});
     }
     return number;
 }
@@ -212,24 +197,19 @@ static void write_heading(profile *to, const report *job)
         put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
     FOR_EACH (gap, job->unchecked)
         put_number(&rest, PROFILE_COMMENT, string_of(to, words_gap(&to->scratch, gap)));
-    compress_fields(to, rest, Z_NO_FLUSH);
+    gzfwrite(rest.items, 1, rest.count, to->out);
 }
 
 void render_pprof(const report *job, FILE *out)
 {
-    enum {
-        GZIP_WINDOW = 16 + MAX_WBITS,
-        MEMORY_LEVEL = 8
-    };
-    profile to = {.out = out};
-    if (deflateInit2(&to.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        refuse("there is no memory to compress the profile");
+    profile to = {.out = gzdopen(dup(fileno(out)), "wb1")};
     write_heading(&to, job);
     FOR_EACH_AT (share, job->usage->shares)
         write_sample(&to, share);
-    compress_fields(&to, (message){0}, Z_FINISH);
-    deflateEnd(&to.gzip);
+    if (gzclose(to.out) != Z_OK) {
+        complain("cannot write the report: %s", strerror(errno));
+        exit(REPORT_INCOMPLETE);
+    }
     arena_free(&to.scratch);
     arena_free(&to.memory);
 }

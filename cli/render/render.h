@@ -27,14 +27,4 @@ void memory_print_state(const report *job, FILE *out);
 /* Growth and the peaks; nothing without --heap or --log. */
 void memory_print(const report *job, FILE *out);
 
-/* What a problem means and what to do about it, for readers who have no manual at hand. */
-typedef struct advice {
-    const char *problem;
-    const char *meaning;
-    const char *remedy;
-} advice;
-
-/* Never NULL: a problem that has no row gets general words. */
-const advice *advice_for(const char *problem);
-
 #endif

@@ -19,6 +19,73 @@
 /* A lost owner may hold the blocks of thousands of lines; these are the largest. */
 #define CLUE_LIMIT 16
 
+/* What a problem means and what to do about it, for readers who have no manual at hand. */
+static const struct advice {
+    const char *problem; /* NULL in the last row, which is for all others */
+    const char *meaning;
+    const char *remedy;
+} advice[] = {
+    {"leak",
+     "An object or block was still live when the program ended, or finalized the library that "
+     "made it.",
+     "Free it on every path from the line that created it. For an MPI request, wait for it or "
+     "call MPI_Request_free."},
+    {"double-free", "An object or block was freed a second time.",
+     "Give it one owner. Copies of a handle or pointer stay as they are when the original is "
+     "freed."},
+    {"stale-use", "An object or block was used after it had been freed.",
+     "Move the free after the last use, or stop keeping a copy of the handle or pointer."},
+    {"after-finalize", "An MPI object was used or freed after MPI_Finalize.",
+     "Free it before MPI_Finalize. The destructor of a global or of a variable in main runs "
+     "too late."},
+    {"overrun", "Bytes beyond the end of a block were written.",
+     "Compare the size that was allocated with the counts and indices used to fill it."},
+    {"underrun", "Bytes before the start of a block were written.",
+     "Look for a negative index, or a pointer that was moved back too far."},
+    {"write-after-free", "A block or object was written after it had been freed.",
+     "Free it later, and keep no pointer across a free or a realloc."},
+    {"foreign-free", "A pointer was freed that this heap did not hand out.",
+     "Free it the way it was allocated."},
+    {"interior-free", "A pointer into the middle of a block was freed.",
+     "Keep the pointer that the allocation returned, and free that."},
+    {"exhaustion", "No further object of this kind could be created.",
+     "The related places are the lines that hold most of them. Free those that are no longer "
+     "needed."},
+    {"freed-while-pending",
+     "A buffer was freed while an MPI operation or window was still using it.",
+     "Complete the operation, or free the window, before freeing the buffer."},
+    {"changed-while-pending", "A buffer was changed while an MPI operation was still sending it.",
+     "Wait for the operation before writing to the buffer, or send a copy."},
+    {"overlap", "Two buffers that must be distinct share bytes.",
+     "Use separate buffers, wait for the earlier operation, or pass MPI_IN_PLACE where the "
+     "call allows it. In place of memcpy use memmove."},
+    {"too-small", "A buffer is smaller than the count and datatype of its MPI call need.",
+     "Check the count, the datatype's extent and the size that was allocated."},
+    {"invalid-read", "Memory was read that is freed or lies outside every block.",
+     "Check the index, and that the block is still live."},
+    {"invalid-write", "Memory was written that is freed or lies outside every block.",
+     "Check the index, and that the block is still live."},
+    {"mismatched-free",
+     "A block was freed by a function that does not go with the one that made it.",
+     "Pair malloc with free, new with delete, and an array's new with an array's delete."},
+    {"uninitialised-use", "The program's course depended on a value that was never set.",
+     "Run again with VALGRIND_OPTS=--track-origins=yes to see where the value was made."},
+    {"wrong-kind", "A handle of another kind of object was passed.",
+     "Check for swapped arguments."},
+    {"invalid-handle", "A handle was null, or had never been issued.",
+     "Initialise the handle, and check that its allocation succeeded."},
+    {"over-release", "An object was released more often than it was retained.",
+     "Pair each release with a retain."},
+    {"bad-unmap", "A range was unmapped that was not mapped.",
+     "Unmap each mapping once, with its own length."},
+    {"invalid-free", "A pointer was freed that is not the start of a live block.",
+     "Free each block once, by the pointer that its allocation returned."},
+    {"bad-argument", "A system call was given memory that is unset or not the program's.",
+     "Initialise all that the call reads, padding included."},
+    {NULL, "An object, a block or a setting was misused.",
+     "The message says how, and the related places show what led to it."},
+};
+
 typedef struct writer {
     const char *root; /* the current folder, with no slash at its end */
     json_t *rules;
@@ -72,19 +139,16 @@ static const char *uri_of(writer *log, const char *given)
     return *slot = (void *)uri_path(&log->memory, path);
 }
 
-static json_t *artifact_of(writer *log, const char *path)
-{
-    const char *uri = uri_of(log, path);
-    return uri[0] == '/' ? json_pack("{ss+}", "uri", "file://", uri)
-                         : json_pack("{ssss}", "uri", uri, "uriBaseId", "SRCROOT");
-}
-
 static json_t *location_of(writer *log, const source_frame *frame)
 {
     json_t *location = json_object();
     const char *path = *frame->path ? frame->path : frame->module;
     if (*path) {
-        json_t *physical = json_pack("{so}", "artifactLocation", artifact_of(log, path));
+        const char *uri = uri_of(log, path);
+        json_t *physical =
+            uri[0] == '/'
+                ? json_pack("{s{ss+}}", "artifactLocation", "uri", "file://", uri)
+                : json_pack("{s{ssss}}", "artifactLocation", "uri", uri, "uriBaseId", "SRCROOT");
         if (*frame->path && frame->line)
             json_object_set_new(physical, "region",
                                 json_pack("{sI}", "startLine", (json_int_t)frame->line));
@@ -186,7 +250,9 @@ static void set_rule(writer *log, const report_finding *finding, json_t *result)
     if (map_number(&log->memory, &log->rule_numbers, id, strlen(id), &number)) {
         const char *title = arena_format(&log->scratch, "%s%s%s", finding->problem,
                                          *slash ? " of " : "", finding->kind);
-        const advice *words = advice_for(finding->problem);
+        const struct advice *words = advice;
+        while (words->problem && strcmp(words->problem, finding->problem) != 0)
+            words++;
         json_array_append_new(log->rules,
                               json_pack("{sosos{ss}s{ss++}}", "id", json_of_text(id),
                                         "shortDescription", message_of(&log->scratch, title),
@@ -214,28 +280,27 @@ static json_t *fingerprint_of(writer *log, const report_finding *finding)
 
 static json_t *result_of(writer *log, const report_finding *finding)
 {
-    static const char *const states[] = {
-        [BASELINE_NEW] = "new", [BASELINE_GROWN] = "updated", [BASELINE_KNOWN] = "unchanged"};
+    static const char *const states[] = {[BASELINE_NONE] = "",
+                                         [BASELINE_NEW] = "new",
+                                         [BASELINE_GROWN] = "updated",
+                                         [BASELINE_KNOWN] = "unchanged"};
     const char *call = finding->site->call;
     const char *text = arena_format(&log->scratch, "%s%s%s%s",
                                     words_headline(&log->scratch, finding), *call ? ", by " : "",
                                     call, words_ranks(&log->scratch, ", on ", finding->shares, ""));
     json_t *result = json_object();
     set_rule(log, finding, result);
-    json_object_set_new(result, "level",
-                        json_string(finding->baseline == BASELINE_KNOWN ? "note" : "error"));
+    json_set_text(result, "level", finding->baseline == BASELINE_KNOWN ? "note" : "error");
     json_object_set_new(
         result, "message",
         json_pack("{ss+}", "text", escaped(&log->scratch, text), links_of(log, finding)));
     if (finding->clues.count)
         add_clues(log, finding, result);
-    if (finding->count)
-        json_object_set_new(result, "occurrenceCount", json_integer((json_int_t)finding->count));
+    json_set_number(result, "occurrenceCount", finding->count);
     json_object_set_new(result, "partialFingerprints", fingerprint_of(log, finding));
     json_object_set_new(result, "properties",
                         json_pack("{ss}", "ranks", words_ranges(&log->scratch, finding->shares)));
-    if (finding->baseline != BASELINE_NONE)
-        json_object_set_new(result, "baselineState", json_string(states[finding->baseline]));
+    json_set_text(result, "baselineState", states[finding->baseline]);
     return result;
 }
 

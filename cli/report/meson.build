@@ -2,7 +2,6 @@ command_sources += files(
   'baseline.c',
   'owner.c',
   'report.c',
-  'runtimes.c',
   'suppress.c',
 )
 command_sources += custom_target(

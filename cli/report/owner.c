@@ -1,6 +1,6 @@
-/* Applies the rules of runtimes.rules to a stack. A block is a runtime's if the stack has a frame
- * of that runtime, and everything inside that frame worked for it: each inner frame lies in a
- * library that one of its callers is linked against. Code that the runtime is not linked against
+/* Reads rules about runtimes, and applies them to a stack. A block is a runtime's if the stack has
+ * a frame of that runtime, and everything inside that frame worked for it: each inner frame lies in
+ * a library that one of its callers is linked against. Code that the runtime is not linked against
  * was called back, and what a callback loses is the program's.
  *
  *     strdup <- libhwloc <- libmpi <- main      MPI's: it links hwloc, which links the C library
@@ -11,9 +11,85 @@
  * a binary. Symbol tables are read only if that leaves the block to the program. */
 #include "cli/report/owner.h"
 
+#include "cli/report/runtime_rules.h"
 #include "cli/support/text.h"
 #include "cli/symbols/user_code.h"
 #include "finding/record/store_format.h"
+
+#include <fnmatch.h>
+
+#define SPACES " \t\r"
+
+static const char *const keys[RULE_KEYS] = {"library",  "python",       "call",  "function",
+                                            "defines",  "except",       "loads", "folder",
+                                            "memcheck", "memcheck-leak"};
+
+const char *runtimes_built_in(void)
+{
+    return runtime_rules;
+}
+
+/* Returns NULL, or what is wrong. Keys may only add to the runtimes from number @p first on. */
+static const char *parse_line(arena *memory, runtime_list *all, size_t first, char *line)
+{
+    size_t length = strcspn(line, "#");
+    while (length && strchr(SPACES, line[length - 1]))
+        length--;
+    line[length] = '\0';
+    line += strspn(line, SPACES);
+    const char *const word = strsep(&line, SPACES);
+    if (!*word)
+        return NULL;
+    const bool starts_runtime = strcasecmp(word, "runtime") == 0;
+    rule_key key = 0;
+    while (key < RULE_KEYS && strcasecmp(keys[key], word) != 0)
+        key++;
+    if (key == RULE_KEYS && !starts_runtime)
+        return arena_format(memory, "'%.80s' is not a key; haft rules lists them", word);
+    if (!line)
+        return arena_format(memory, "nothing follows '%s'", word);
+    if (starts_runtime) {
+        ARRAY_ADD(memory, *all, (runtime){.name = line + strspn(line, SPACES)});
+        return NULL;
+    }
+    if (all->count == first)
+        return "a line 'runtime NAME' must come first";
+    for (const char *pattern; (pattern = strsep(&line, SPACES));)
+        if (*pattern)
+            ARRAY_ADD(memory, all->items[all->count - 1].patterns[key], pattern);
+    return NULL;
+}
+
+void runtimes_parse(arena *memory, runtime_list *all, const char *path, const char *text,
+                    text_list *errors)
+{
+    const size_t first = all->count;
+    char *rest = arena_text(memory, text);
+    for (size_t number = 1; rest; number++) {
+        const char *const trouble = parse_line(memory, all, first, strsep(&rest, "\n"));
+        if (trouble) {
+            ARRAY_ADD(memory, *errors, arena_format(memory, "%s:%zu: %s", path, number, trouble));
+            return;
+        }
+    }
+}
+
+/* An empty text fits no pattern. */
+static bool runtime_has(const runtime *one, rule_key key, const char *text)
+{
+    FOR_EACH (pattern, one->patterns[key])
+        if (*text && fnmatch(pattern, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static const runtime *runtime_with(const runtime_list *all, rule_key key, const char *text)
+{
+    FOR_EACH_AT (one, *all)
+        if (runtime_has(one, key, text))
+            return one;
+    return NULL;
+}
 
 typedef struct known_module {
     uint32_t flags;
@@ -42,11 +118,12 @@ bool judge_add_module(judge *process, cursor body)
 }
 
 /* A script's frames stand in for the interpreter's. */
-static const known_module *module_of(const judge *process, const stored_frame *frame)
+static const known_module *module_of(const judge *process, const haft_frame *frame)
 {
     static const known_module unknown = {.name = ""};
-    return (frame->script_function ? process->interpreter
-                                   : map_find(&process->modules, frame->path, strlen(frame->path)))
+    return (haft_script_function(frame->build_id)
+                ? process->interpreter
+                : map_find(&process->modules, frame->module, strlen(frame->module)))
                ?: &unknown;
 }
 
@@ -58,7 +135,7 @@ static bool links(const known_module *caller, const known_module *called)
     return caller == called;
 }
 
-static bool has_lines(judge *process, const stored_frame *frame)
+static bool has_lines(judge *process, const haft_frame *frame)
 {
     return binary_has_own_lines(symbolizer_binary(process->symbols, frame), frame->offset);
 }
@@ -69,7 +146,7 @@ static bool has_lines(judge *process, const stored_frame *frame)
 static bool all_work_for(judge *process, const stored_site *site, size_t outer,
                          const runtime *owner, bool shared)
 {
-    const stored_frame *const frames = site->frames;
+    const haft_frame *const frames = site->frames;
     const known_module *const host = module_of(process, &frames[outer]);
     for (size_t inner = outer; inner-- > 0;) {
         const known_module *const called = module_of(process, &frames[inner]);
@@ -91,7 +168,7 @@ static bool all_work_for(judge *process, const stored_site *site, size_t outer,
     return true;
 }
 
-static const char *function_of(judge *process, const stored_frame *frame)
+static const char *function_of(judge *process, const haft_frame *frame)
 {
     return binary_function(symbolizer_binary(process->symbols, frame), frame->offset);
 }
@@ -109,7 +186,7 @@ static bool hands_out(judge *process, const stored_site *site, size_t index, con
 static const runtime *owner_by_module(judge *process, const stored_site *site)
 {
     for (size_t index = 0; index < site->frame_count; index++) {
-        const stored_frame *const frame = &site->frames[index];
+        const haft_frame *const frame = &site->frames[index];
         const known_module *const module = module_of(process, frame);
         const bool shared = module->flags & HAFT_MODULE_EXECUTABLE;
         /* An executable that holds a runtime may hold the program too, and its symbols tell. */
@@ -134,7 +211,7 @@ static bool holds_runtime(binary *file, const runtime *candidate)
 static const runtime *owner_by_function(judge *process, const stored_site *site)
 {
     for (size_t index = 0; index < site->frame_count; index++) {
-        const stored_frame *const frame = &site->frames[index];
+        const haft_frame *const frame = &site->frames[index];
         const known_module *const module = module_of(process, frame);
         if (module->runtime && !(module->flags & HAFT_MODULE_EXECUTABLE))
             continue;
@@ -153,11 +230,10 @@ static const runtime *owner_by_function(judge *process, const stored_site *site)
 static const runtime *owner_by_folder(judge *process, const stored_site *site)
 {
     const runtime *owner = NULL;
-    for (const stored_frame *frame = site->frames; frame < site->frames + site->frame_count;
-         frame++)
-        if (frame->script_function ||
+    for (const haft_frame *frame = site->frames; frame < site->frames + site->frame_count; frame++)
+        if (haft_script_function(frame->build_id) ||
             (!module_of(process, frame)->runtime &&
-             (!(owner = runtime_with(process->runtimes, RULE_FOLDER, frame->path)) ||
+             (!(owner = runtime_with(process->runtimes, RULE_FOLDER, frame->module)) ||
               has_lines(process, frame))))
             return NULL;
     return owner;
@@ -172,12 +248,12 @@ const runtime *judge_lost_block(judge *process, const stored_site *site)
     return owner ?: owner_by_function(process, site);
 }
 
-static bool is_in_program(const judge *process, const stored_frame *frame)
+static bool is_in_program(const judge *process, const haft_frame *frame)
 {
     return module_of(process, frame)->flags & HAFT_MODULE_FORTRAN_MAIN;
 }
 
-static bool is_main_program(judge *process, const stored_frame *frame, const stored_frame *end)
+static bool is_main_program(judge *process, const haft_frame *frame, const haft_frame *end)
 {
     if (!is_in_program(process, frame))
         return false;
@@ -191,7 +267,7 @@ static bool is_main_program(judge *process, const stored_frame *frame, const sto
 
 bool judge_may_be_variable(judge *process, const stored_site *site)
 {
-    const stored_frame *frame = site->frames, *const end = frame + site->frame_count;
+    const haft_frame *frame = site->frames, *const end = frame + site->frame_count;
     /* The runtime allocates the result of a function such as pack, for its caller. */
     const bool is_result =
         frame < end && (text_matches("libgfortran*", module_of(process, frame)->name) ||

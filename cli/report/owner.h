@@ -1,10 +1,39 @@
-/* Whose fault a lost block or an error of Memcheck's is: the program's, or a runtime's own. */
+/* Whose fault a lost block or an error of Memcheck's is: the program's, or a runtime's own.
+ * Rules say what belongs to a runtime such as MPI or Python. The built-in ones are in
+ * runtimes.rules, which also explains the keys. */
 #ifndef HAFT_CLI_REPORT_OWNER_H
 #define HAFT_CLI_REPORT_OWNER_H
 
-#include "cli/report/runtimes.h"
 #include "cli/support/input.h"
 #include "cli/symbols/symbols.h"
+
+typedef enum rule_key {
+    RULE_LIBRARY,
+    RULE_PYTHON,
+    RULE_CALL,
+    RULE_FUNCTION,
+    RULE_DEFINES,
+    RULE_EXCEPT,
+    RULE_LOADS,
+    RULE_FOLDER,
+    RULE_MEMCHECK,
+    RULE_MEMCHECK_LEAK,
+    RULE_KEYS
+} rule_key;
+
+typedef struct runtime {
+    const char *name;
+    text_list patterns[RULE_KEYS];
+} runtime;
+
+typedef ARRAY(runtime) runtime_list;
+
+/* The text of runtimes.rules. */
+const char *runtimes_built_in(void);
+
+/* Adds the runtimes in @p text, which came from @p path. Its first bad line goes to @p errors. */
+void runtimes_parse(arena *memory, runtime_list *all, const char *path, const char *text,
+                    text_list *errors);
 
 /* Judges the lost blocks of one process. Set the first four fields, and leave the rest zero. */
 typedef struct judge {

@@ -20,10 +20,13 @@ typedef struct merge_key {
     const void *owner; /* a runtime's name; for what a leak holds, the finding */
 } merge_key;
 
-static report *new_report(symbolizer *symbols, bool borrowed)
+report *report_new_beside(const report *first)
 {
     report *job = memory_new(1, sizeof *job);
-    *job = (report){.folder = "", .command = "", .symbols = symbols, .borrows_symbols = borrowed};
+    *job = (report){.folder = "",
+                    .command = "",
+                    .symbols = first ? first->symbols : symbolizer_new(),
+                    .borrows_symbols = first};
     runtimes_parse(&job->memory, &job->runtimes, "the built-in rules", runtimes_built_in(),
                    &job->errors);
     return job;
@@ -31,12 +34,7 @@ static report *new_report(symbolizer *symbols, bool borrowed)
 
 report *report_new(void)
 {
-    return new_report(symbolizer_new(), false);
-}
-
-report *report_new_beside(const report *first)
-{
-    return new_report(first->symbols, true);
+    return report_new_beside(NULL);
 }
 
 void report_free(report *job)

@@ -3,9 +3,8 @@
 #ifndef HAFT_CLI_REPORT_REPORT_H
 #define HAFT_CLI_REPORT_REPORT_H
 
-#include "cli/report/runtimes.h"
+#include "cli/report/owner.h"
 #include "cli/report/suppress.h"
-#include "cli/symbols/symbols.h"
 
 #include <stdio.h>
 

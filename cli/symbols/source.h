@@ -1,4 +1,4 @@
-/* Places in a program's source: one frame, a site with its call stack, and a line's text. */
+/* Places in a program's source: one frame, and a site with its call stack. */
 #ifndef HAFT_CLI_SYMBOLS_SOURCE_H
 #define HAFT_CLI_SYMBOLS_SOURCE_H
 
@@ -36,15 +36,5 @@ typedef struct source_site {
     frame_span inside;  /* where Memcheck saw it happen within `call` */
     size_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
 } source_site;
-
-/* The source files that have been read; all zero is empty. Free `memory` afterwards. */
-typedef struct source_files {
-    arena memory;
-    map by_path;
-    size_t bytes;
-} source_files;
-
-/* The text of a line, counted from 1, without its newline; NULL if it cannot be read. */
-const char *source_line(source_files *files, const char *path, uint32_t number);
 
 #endif

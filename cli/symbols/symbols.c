@@ -5,11 +5,12 @@
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "cli/symbols/user_code.h"
-#include "finding/site/site.h"
 
 #include <elfutils/libdwfl.h>
 
 #define DELETED " (deleted)"
+#define FILE_LIMIT (64 * MEBIBYTE) /* of source files */
+#define ALL_FILES_LIMIT (256 * MEBIBYTE)
 
 struct symbolizer {
     arena memory;
@@ -121,16 +122,16 @@ static void find_binary(symbolizer *symbols, binary *file, const char *id)
                                path));
 }
 
-binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame)
+binary *symbolizer_binary(symbolizer *symbols, const haft_frame *frame)
 {
     /* In the stored form, the build id follows the path. */
-    binary *file = map_record(&symbols->memory, &symbols->binaries_by_name, frame->path,
-                              strlen(frame->path) + 1 + strlen(frame->build_id), sizeof *file);
+    binary *file = map_record(&symbols->memory, &symbols->binaries_by_name, frame->module,
+                              strlen(frame->module) + 1 + strlen(frame->build_id), sizeof *file);
     if (!file->path) {
-        *file =
-            (binary){.path = arena_text(&symbols->memory, frame->path), .memory = &symbols->memory};
+        *file = (binary){.path = arena_text(&symbols->memory, frame->module),
+                         .memory = &symbols->memory};
         ARRAY_ADD(&symbols->memory, symbols->binaries, file);
-        if (*file->path && !frame->script_function && !symbols->keep_raw)
+        if (*file->path && !haft_script_function(frame->build_id) && !symbols->keep_raw)
             find_binary(symbols, file, frame->build_id);
     }
     return file;
@@ -205,15 +206,14 @@ bool stored_site_decode(const void *bytes, size_t size, stored_site *site)
     cursor_take(&from, &site->line, sizeof site->line);
     cursor_take(&from, &site->frame_count, sizeof site->frame_count);
     for (uint8_t index = 0; index < site->frame_count && !from.failed; index++) {
-        stored_frame *const frame = &site->frames[index];
+        haft_frame *const frame = &site->frames[index];
         uint8_t earlier;
         cursor_take(&from, &frame->offset, sizeof frame->offset);
         cursor_take(&from, &earlier, sizeof earlier);
         if (earlier > index)
             return false;
-        frame->path = earlier ? site->frames[earlier - 1].path : cursor_text(&from);
+        frame->module = earlier ? site->frames[earlier - 1].module : cursor_text(&from);
         frame->build_id = earlier ? site->frames[earlier - 1].build_id : cursor_text(&from);
-        frame->script_function = haft_script_function(frame->build_id);
     }
     return !from.failed;
 }
@@ -226,12 +226,13 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
         return site;
 
     const char *function = arena_text(&symbols->memory, stored.function);
-    for (const stored_frame *each = stored.frames; each < stored.frames + stored.frame_count;
+    for (const haft_frame *each = stored.frames; each < stored.frames + stored.frame_count;
          each++) {
-        if (each->script_function) {
+        const char *const script_function = haft_script_function(each->build_id);
+        if (script_function) {
             source_frame frame = UNKNOWN_FRAME;
-            frame.file = frame.path = arena_text(&symbols->memory, each->path);
-            frame.function = arena_text(&symbols->memory, each->script_function);
+            frame.file = frame.path = arena_text(&symbols->memory, each->module);
+            frame.function = arena_text(&symbols->memory, script_function);
             frame.line = (uint32_t)each->offset;
             ARRAY_ADD(&symbols->memory, symbols->stack, frame);
             continue;
@@ -292,4 +293,26 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
     }
     complete(symbols, site, first_caller);
     return site;
+}
+
+static void read_lines(source_files *files, const char *path, text_list *lines)
+{
+    input file = {0};
+    if (files->bytes < ALL_FILES_LIMIT && !input_read(&file, path, FILE_LIMIT) &&
+        !memchr(file.bytes, '\0', file.size))
+        for (char *rest = arena_text(&files->memory, file.bytes); rest && *rest;)
+            ARRAY_ADD(&files->memory, *lines, strsep(&rest, "\n"));
+    files->bytes += file.size;
+    memory_free(file.bytes);
+}
+
+const char *source_line(source_files *files, const char *path, uint32_t number)
+{
+    if (!number || !*path)
+        return NULL;
+    void **const slot = map_slot(&files->memory, &files->by_path, path, strlen(path));
+    if (!*slot)
+        read_lines(files, path, *slot = arena_new(&files->memory, sizeof(text_list)));
+    const text_list *const lines = *slot;
+    return number <= lines->count ? lines->items[number - 1] : NULL;
 }

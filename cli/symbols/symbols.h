@@ -3,23 +3,17 @@
 #define HAFT_CLI_SYMBOLS_SYMBOLS_H
 
 #include "cli/symbols/binary.h"
+#include "finding/site/site.h"
 
 typedef struct symbolizer symbolizer;
 
 /* A site as the process wrote it. The strings point into its bytes. */
-typedef struct stored_frame {
-    uint64_t offset; /* or a script's line */
-    const char *path;
-    const char *build_id;
-    const char *script_function; /* NULL for machine code */
-} stored_frame;
-
 typedef struct stored_site {
     const char *file;
     const char *function;
     int32_t line;
     uint8_t frame_count;
-    stored_frame frames[UINT8_MAX];
+    haft_frame frames[UINT8_MAX];
 } stored_site;
 
 /* Returns false if the bytes are not what haft_site_encode writes. */
@@ -44,7 +38,7 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
                                         size_t count);
 
 /* The file that @p frame lies in. It is not open if it is gone, or is a script. */
-binary *symbolizer_binary(symbolizer *symbols, const stored_frame *frame);
+binary *symbolizer_binary(symbolizer *symbols, const haft_frame *frame);
 
 /* Frees every site too. */
 void symbolizer_free(symbolizer *symbols);
@@ -52,5 +46,16 @@ void symbolizer_free(symbolizer *symbols);
 /* The site that haft_site_encode wrote as these bytes, or NULL if they are not one. Any bytes may
  * be passed, and equal ones give the same pointer. */
 const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size);
+
+/* The source files that have been read; all zero is empty. Free `memory` afterwards. */
+typedef struct source_files {
+    arena memory;
+    map by_path;
+    size_t bytes;
+} source_files;
+
+/* The text of a line, counted from 1, without its newline; NULL if it cannot be read. That is no
+ * error, since reports are often made away from the sources. */
+const char *source_line(source_files *files, const char *path, uint32_t number);
 
 #endif

@@ -85,11 +85,6 @@ static const char *without_return_type(const char *function)
     return name;
 }
 
-static bool is_mpis(const source_frame *frame)
-{
-    return haft_is_mpi_library(frame->module) || FITS_ANY(mpi_parts, text_base_name(frame->module));
-}
-
 /* Open MPI's components are named like this, but a user's library may be too. */
 static bool may_be_component(const source_frame *frame)
 {
@@ -97,14 +92,23 @@ static bool may_be_component(const source_frame *frame)
     return text_matches("mca_*_*.so", module) || text_matches("libmca_common_*", module);
 }
 
+static bool is_mpis(frame_span frames, size_t index)
+{
+    /* No program calls a component itself, so the caller tells which of the two a frame is. */
+    size_t caller = index;
+    while (caller < frames.count && may_be_component(&frames.items[caller]))
+        caller++;
+    if (caller == frames.count)
+        return true;
+    const char *module = text_base_name(frames.items[caller].module);
+    return haft_is_mpi_library(module) || FITS_ANY(mpi_parts, module) ||
+           (caller > index && FITS_ANY(other_modules, module));
+}
+
 static bool is_users(frame_span frames, size_t index)
 {
-    /* No program calls a component itself, so such a frame goes with its caller. */
-    while (index + 1 < frames.count && may_be_component(&frames.items[index]))
-        index++;
     const source_frame *frame = &frames.items[index];
-    if (is_mpis(frame) || may_be_component(frame) ||
-        FITS_ANY(other_modules, text_base_name(frame->module)))
+    if (is_mpis(frames, index) || FITS_ANY(other_modules, text_base_name(frame->module)))
         return false;
     if (*frame->path)
         return !FITS_ANY(other_sources, frame->path);
@@ -131,7 +135,7 @@ size_t frames_before_users(frame_span frames)
 static size_t frames_in_mpi(frame_span frames)
 {
     size_t end = frames_before_users(frames);
-    while (end && !is_mpis(&frames.items[end - 1]))
+    while (end && !is_mpis(frames, end - 1))
         end--;
     return end;
 }

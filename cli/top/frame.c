@@ -7,10 +7,7 @@
 
 #include <string.h>
 
-enum {
-    PRINTED_HEIGHT = 50,
-    SHOWN_KINDS = 8,
-};
+#define SHOWN_KINDS 8
 
 typedef struct top_line {
     const report_finding *finding;
@@ -261,15 +258,4 @@ top_frame top_draw(const top_view *view, size_t height)
     }
     frame.rows.count = MIN(frame.rows.count, height);
     return frame;
-}
-
-void top_print(const report *job, FILE *out)
-{
-    top_view view = {.active = TOP_TABLES};
-    top_show(&view, job);
-    top_frame frame = top_draw(&view, PRINTED_HEIGHT);
-    FOR_EACH_AT (row, frame.rows)
-        fprintf(out, "%s\n", row->text);
-    arena_free(&frame.memory);
-    arena_free(&view.memory);
 }

@@ -49,9 +49,6 @@ size_t top_row_count(const top_view *view, top_table table);
 /* At most @p height rows. The work follows the height, and not the size of the job. */
 top_frame top_draw(const top_view *view, size_t height);
 
-/* Writes one frame. */
-void top_print(const report *job, FILE *out);
-
 /* Shows @p folder live until the user leaves, and exits. Returns only if the terminal is of an
  * unknown type. The sites are named by the symbolizer of @p first. This is NULL except in haft-top,
  * which is the command linked with ncurses, so that haft run need not load that library. */

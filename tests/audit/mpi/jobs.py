@@ -82,7 +82,7 @@ class Libraries(Job):
 
     def test_a_library_is_not_taken_for_mpis_by_its_name_or_folder(self) -> None:
         (self.folder / "mpi4py").mkdir()
-        for name in "mpi4py/libhelper.so", "mca_solver.so":
+        for name in "mpi4py/libhelper.so", "mca_solver.so", "mca_my_solver.so":
             helper = self.build("helper_library.c", *LIBRARY, name=name)
             [finding] = self.audit(self.build("helper_user.c", helper)).report["findings"]
             self.assertEqual((finding["call"], finding["count"]), ("MPI_Comm_dup", 204))

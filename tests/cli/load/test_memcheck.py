@@ -35,6 +35,13 @@ class Memcheck(Case):
                       ("Leak_", MALLOC, "callback app", "PMPI_Finalize libmpi.so.40", MAIN)]:
             self.assertEqual(len(self.findings(*error)), 1, error)
 
+    def test_a_library_is_a_component_of_open_mpi_only_if_open_mpi_calls_it(self):
+        for stack, function in [
+                (["solve mca_my_solver.so 3", MAIN], "solve"),
+                (["send mca_pml_ob1.so 3", "PMPI_Send libmpi.so.40", MAIN], "main")]:
+            [finding] = self.findings("InvalidRead", *stack)
+            self.assertEqual(finding["site"]["function"], function)
+
     def test_an_error_within_a_call_has_the_users_line_and_mpis_frames(self):
         [finding] = self.findings(
             "InvalidRead", "memmove vgpreload_memcheck.so", "pack libdriver.so",
