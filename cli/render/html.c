@@ -201,11 +201,10 @@ static void put_suppressions(page *to)
 void render_html(const report *job, FILE *out)
 {
     page to = {.job = job, .out = out};
-    FOR_EACH_AT (file, job->files) {
-        const int32_t rank = file->rank;
-        if (rank >= 0 && (to.ranks.count == 0 || to.ranks.items[to.ranks.count - 1] != rank))
-            ARRAY_ADD(&to.memory, to.ranks, rank);
-    }
+    FOR_EACH_AT (file, job->files)
+        if (file->rank >= 0 &&
+            map_number(&to.memory, &to.rank_indices, &file->rank, sizeof file->rank, &(size_t){0}))
+            ARRAY_ADD(&to.memory, to.ranks, file->rank);
 
     const process_usage *const largest = usage_largest(job->usage);
     const bool has_heap = job->usage->heap.at_peak.bytes > 1;
@@ -235,6 +234,5 @@ void render_html(const report *job, FILE *out)
             sections[row].put(&to);
     html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
 
-    arena_free(&to.sources.memory);
     arena_free(&to.memory);
 }

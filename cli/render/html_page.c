@@ -77,22 +77,18 @@ static size_t end_of_run(const report_share *shares, size_t count, size_t first)
 
 const char *html_ranks(page *to, share_list list)
 {
-    const report_share *shares = list.items;
-    size_t count = list.count;
-    if (count > 0 && shares[0].rank < 0) {
-        shares++;
-        count--;
-    }
+    size_t first = list.count > 0 && list.items[0].rank < 0;
+    const size_t count = list.count - first;
     if (count == 0)
         return "";
     if (count > 1 && count == to->ranks.count)
         return html_format(to, "all %s", html_counted(to, count, "rank"));
 
     const char *text = count == 1 ? "rank" : "ranks";
-    size_t first = 0;
-    for (size_t ranges = 0; first < count && ranges < SHOWN_RANGES; ranges++) {
-        const size_t last = end_of_run(shares, count, first);
-        text = html_format(to, "%s%s %" PRId32, text, first ? "," : "", shares[first].rank);
+    const report_share *const shares = list.items;
+    for (size_t ranges = 0; first < list.count && ranges < SHOWN_RANGES; ranges++) {
+        const size_t last = end_of_run(shares, list.count, first);
+        text = html_format(to, "%s%s %" PRId32, text, ranges ? "," : "", shares[first].rank);
         if (last > first) {
             const int32_t stride = shares[first + 1].rank - shares[first].rank;
             text = html_format(to, "%s&ndash;%" PRId32, text, shares[last].rank);
@@ -101,9 +97,9 @@ const char *html_ranks(page *to, share_list list)
         }
         first = last + 1;
     }
-    if (first == count)
+    if (first == list.count)
         return text;
-    return html_format(to, "%s and %s more", text, html_count(to, count - first));
+    return html_format(to, "%s and %s more", text, html_count(to, list.count - first));
 }
 
 void html_put_rank_runs(page *to, share_list list)
@@ -122,20 +118,13 @@ void html_put_rank_runs(page *to, share_list list)
         html_put(to, ",+");
 }
 
-static int rising(const void *left, const void *right)
-{
-    return ORDER(*(const int32_t *)left, *(const int32_t *)right);
-}
-
 size_t html_rank_index(const page *to, int32_t rank)
 {
     /* Nearly always, every rank from 0 has left a file. */
     if (rank >= 0 && (size_t)rank < to->ranks.count && to->ranks.items[rank] == rank)
         return (size_t)rank;
-    const int32_t *const found =
-        to->ranks.count ? bsearch(&rank, to->ranks.items, to->ranks.count, sizeof rank, rising)
-                        : NULL;
-    return found ? (size_t)(found - to->ranks.items) : to->ranks.count;
+    const uintptr_t number = (uintptr_t)map_find(&to->rank_indices, &rank, sizeof rank);
+    return number ? number - 1 : to->ranks.count;
 }
 
 void html_section(page *to, const char *id, const char *title, const char *lead)
@@ -164,12 +153,12 @@ static bool changed_since_run(const report *job, const char *path)
 
 void html_source(page *to, const source_frame *frame)
 {
-    if (!source_line(&to->sources, frame->path, frame->line))
+    if (!source_line(to->job->symbols, frame->path, frame->line))
         return;
     html_put(to, "<pre class=\"source\">");
     uint32_t number = frame->line > CONTEXT_LINES ? frame->line - CONTEXT_LINES : 1;
     for (const char *line; number <= frame->line + CONTEXT_LINES &&
-                           (line = source_line(&to->sources, frame->path, number));
+                           (line = source_line(to->job->symbols, frame->path, number));
          number++) {
         const char *const tag = number == frame->line ? "mark" : "span";
         html_put(to, "<%s data-line=\"%" PRIu32 "\">%s\n</%s>", tag, number,

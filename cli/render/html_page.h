@@ -20,8 +20,8 @@ typedef struct page {
     FILE *out;
     arena memory;
     ARRAY(int32_t) ranks; /* those that left a file, rising */
-    source_files sources;
-    map flames; /* the frames of the flame graph, by caller, name and place */
+    map rank_indices;     /* into those, from 1 */
+    map flames;           /* the frames of the flame graph, by caller, name and place */
 } page;
 
 #define html_put(to, ...) fprintf((to)->out, __VA_ARGS__)

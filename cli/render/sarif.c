@@ -201,21 +201,10 @@ static void add_code_flow(writer *log, const report_finding *finding, json_t *re
 }
 
 /* GitHub shows a related location only if the message links to its id. */
-static const char *links_of(writer *log, const report_finding *finding)
-{
-    arena *memory = &log->scratch;
-    const char *links = "";
-    for (size_t index = 1; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
-        const report_clue *clue = &finding->clues.items[index];
-        if (*clue->site->at.path)
-            links = arena_format(memory, "%s; %s at [%s](%zu)", links, escaped(memory, clue->role),
-                                 escaped(memory, words_frame(memory, &clue->site->at)), index);
-    }
-    return links;
-}
-
 static void add_clues(writer *log, const report_finding *finding, json_t *result)
 {
+    arena *const memory = &log->scratch;
+    json_t *const text = json_object_get(json_object_get(result, "message"), "text");
     json_t *related = json_array();
     json_t *stacks = json_array();
     for (size_t index = 0; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
@@ -234,6 +223,11 @@ static void add_clues(writer *log, const report_finding *finding, json_t *result
         json_object_set_new(location, "id", json_integer((json_int_t)index));
         json_object_set_new(location, "message", message_of(&log->scratch, clue->role));
         json_array_append_new(related, location);
+        if (*clue->site->at.path)
+            json_string_set(
+                text, arena_format(memory, "%s; %s at [%s](%zu)", json_string_value(text),
+                                   escaped(memory, clue->role),
+                                   escaped(memory, words_frame(memory, &clue->site->at)), index));
     }
     json_object_set_new(result, "locations",
                         json_pack("[o]", location_of(log, &finding->site->at)));
@@ -291,9 +285,7 @@ static json_t *result_of(writer *log, const report_finding *finding)
     json_t *result = json_object();
     set_rule(log, finding, result);
     json_set_text(result, "level", finding->baseline == BASELINE_KNOWN ? "note" : "error");
-    json_object_set_new(
-        result, "message",
-        json_pack("{ss+}", "text", escaped(&log->scratch, text), links_of(log, finding)));
+    json_object_set_new(result, "message", message_of(&log->scratch, text));
     if (finding->clues.count)
         add_clues(log, finding, result);
     json_set_number(result, "occurrenceCount", finding->count);

@@ -111,14 +111,13 @@ baseline *baseline_parse(report *job, const char *path, const char *text, size_t
 /* Spaces are left out, so that indenting changes nothing. */
 static void hash_lines(report *job)
 {
-    source_files files = {0};
     FOR_EACH (finding, job->findings) {
-        const char *line = source_line(&files, finding->site->at.path, finding->site->at.line);
+        const char *line =
+            source_line(job->symbols, finding->site->at.path, finding->site->at.line);
         for (finding->line_hash = line ? TEXT_HASH_START : 0; line && *line; line++)
             if (!isspace((unsigned char)*line))
                 finding->line_hash = text_hash(finding->line_hash, line, 1);
     }
-    arena_free(&files.memory);
 }
 
 static uint64_t position_of(const report_finding *finding)

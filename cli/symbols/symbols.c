@@ -18,6 +18,8 @@ struct symbolizer {
     map foreign_sites;
     map binaries_by_name;
     map places;
+    map sources; /* the lines of each file, by its path */
+    size_t source_bytes;
     ARRAY(binary *) binaries;
     frame_list stack; /* of the site that is being made */
     text_list folders;
@@ -295,24 +297,24 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
     return site;
 }
 
-static void read_lines(source_files *files, const char *path, text_list *lines)
+static void read_lines(symbolizer *symbols, const char *path, text_list *lines)
 {
     input file = {0};
-    if (files->bytes < ALL_FILES_LIMIT && !input_read(&file, path, FILE_LIMIT) &&
+    if (symbols->source_bytes < ALL_FILES_LIMIT && !input_read(&file, path, FILE_LIMIT) &&
         !memchr(file.bytes, '\0', file.size))
-        for (char *rest = arena_text(&files->memory, file.bytes); rest && *rest;)
-            ARRAY_ADD(&files->memory, *lines, strsep(&rest, "\n"));
-    files->bytes += file.size;
+        for (char *rest = arena_text(&symbols->memory, file.bytes); rest && *rest;)
+            ARRAY_ADD(&symbols->memory, *lines, strsep(&rest, "\n"));
+    symbols->source_bytes += file.size;
     memory_free(file.bytes);
 }
 
-const char *source_line(source_files *files, const char *path, uint32_t number)
+const char *source_line(symbolizer *symbols, const char *path, uint32_t number)
 {
     if (!number || !*path)
         return NULL;
-    void **const slot = map_slot(&files->memory, &files->by_path, path, strlen(path));
+    void **const slot = map_slot(&symbols->memory, &symbols->sources, path, strlen(path));
     if (!*slot)
-        read_lines(files, path, *slot = arena_new(&files->memory, sizeof(text_list)));
+        read_lines(symbols, path, *slot = arena_new(&symbols->memory, sizeof(text_list)));
     const text_list *const lines = *slot;
     return number <= lines->count ? lines->items[number - 1] : NULL;
 }

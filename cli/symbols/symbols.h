@@ -47,15 +47,8 @@ void symbolizer_free(symbolizer *symbols);
  * be passed, and equal ones give the same pointer. */
 const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size);
 
-/* The source files that have been read; all zero is empty. Free `memory` afterwards. */
-typedef struct source_files {
-    arena memory;
-    map by_path;
-    size_t bytes;
-} source_files;
-
 /* The text of a line, counted from 1, without its newline; NULL if it cannot be read. That is no
  * error, since reports are often made away from the sources. */
-const char *source_line(source_files *files, const char *path, uint32_t number);
+const char *source_line(symbolizer *symbols, const char *path, uint32_t number);
 
 #endif

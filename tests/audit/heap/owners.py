@@ -70,7 +70,8 @@ class Modules(Case):
                 self.assert_leaks(50, self.build(name, RUNTIME + CALLS_WORK))
 
     def test_a_library_is_the_users_whatever_its_name_resembles(self) -> None:
-        for name in ("libmpi_helpers.so", "libevent_mine.so", "libucx_tools.so", "mca_solver.so"):
+        for name in ("libmpi_helpers.so", "libevent_mine.so", "libucx_tools.so", "mca_solver.so",
+                     "mca_my_solver.so"):
             with self.subTest(name=name):
                 library = self.library(name, RUNTIME, f"-Wl,-soname,{name}")
                 self.assert_leaks(50, self.build("app", CALLS_WORK, library))
