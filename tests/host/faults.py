@@ -144,7 +144,7 @@ FAULTS += [Fault(*row, build="tool") for row in [
     ("a signal for the group arrives twice", "cli_signals: for_the_group", "cli/run/child.c",
      "seen = own.si_pid == asked.sender;", "seen = false;"),
     ("a grown count passes the baseline", "cli_filters: grown_count", "cli/report/baseline.c",
-     "entry->count > entry->partner->count ?", "false ?"),
+     "finding->count > old->count ?", "false ?"),
     ("indenting makes a finding new", "cli_filters: moved_indented", "cli/report/baseline.c",
      "if (!isspace((unsigned char)*line))", "if (true)"),
 ]]
