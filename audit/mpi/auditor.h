@@ -9,7 +9,7 @@
 #ifndef HAFT_AUDIT_MPI_AUDITOR_H
 #define HAFT_AUDIT_MPI_AUDITOR_H
 
-#include "audit/mpi/calls/plan.h"
+#include "audit/mpi/calls/call.h"
 
 /* ---- gate.c finds the MPI library, and points its symbols at the wrappers ---- */
 
@@ -48,8 +48,8 @@ void audit_late_begin(haft_site_id site);
 /* ---- unknown.c: functions that have no row ---- */
 
 /* Points those of @p module at wrappers, unless that has been done. An extension of MPI may come
- * in a library of its own, and look inside handles from there. */
-void audit_wrap_unknown_functions(const audit_elf *module);
+ * in a library of its own, and look inside handles from there. For audit_find_module. */
+bool audit_wrap_unknown_functions(const audit_elf *module, void *unused);
 
 /* At the auditor's start: gives up proxies if one could reach MPI without being swapped. */
 void audit_check_for_bypass(void);

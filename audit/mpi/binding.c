@@ -31,8 +31,6 @@ static audit_handler *choose_handler(audit_row row, const audit_plan *plan)
         [AUDIT_DUPLICATES] = audit_handle_duplicate,
         [AUDIT_SETS_ATTRIBUTE] = audit_handle_attach,
         [AUDIT_DELETES_ATTRIBUTE] = audit_handle_detach,
-        [AUDIT_TAKES_DESTRUCTOR] = audit_handle_with_destructor,
-        [AUDIT_STARTS_GENERALIZED] = audit_handle_generalize,
         [AUDIT_ENDS_GENERALIZED] = audit_handle_complete,
         [AUDIT_TO_FORTRAN] = audit_handle_to_fortran,
         [AUDIT_FROM_FORTRAN] = audit_handle_from_fortran,
@@ -40,19 +38,22 @@ static audit_handler *choose_handler(audit_row row, const audit_plan *plan)
         [AUDIT_RETURNS_ERRHANDLER] = audit_handle_return_errhandler,
     };
     audit_handler *special = by_action[plan->action] ?: audit_quick_handler(row);
-    const audit_parameter made = plan->results[0];
+    const audit_parameter made = plan->results[0], consumed = plan->consumed;
     if (special)
         return special;
-    if (audit_plan_value(plan, AUDIT_FILE) && audit_plan_value(plan, AUDIT_DATATYPE))
+    if (audit_plan_find(plan, AUDIT_VALUE, AUDIT_FILE) &&
+        audit_plan_find(plan, AUDIT_VALUE, AUDIT_DATATYPE))
         return audit_handle_file_data;
-    if (plan->consumed.role != AUDIT_IGNORED)
-        return audit_has_proxies(plan->consumed.kind) ? audit_update_handler(plan)
-                                                      : audit_handle_free;
-    return !plan->result_count              ? audit_handle_use
-           : made.role == AUDIT_NEW_EACH    ? audit_handle_decode
-           : made.kind == AUDIT_MEMORY      ? audit_handle_allocate
-           : made.kind == AUDIT_PVAR_HANDLE ? audit_handle_watch
-                                            : audit_handle_create;
+    if (consumed.role == AUDIT_UPDATE_EACH || consumed.role == AUDIT_EACH)
+        return audit_handle_update_array;
+    if ((consumed.kind == AUDIT_REQUEST || consumed.kind == AUDIT_GROUP) && consumed.index == 0)
+        return audit_handle_update_first;
+    if (consumed.role != AUDIT_IGNORED)
+        return audit_has_proxies(consumed.kind) ? audit_handle_update : audit_handle_free;
+    return !plan->result_count           ? audit_handle_use
+           : made.role == AUDIT_NEW_EACH ? audit_handle_decode
+           : made.kind == AUDIT_MEMORY   ? audit_handle_allocate
+                                         : audit_handle_create;
 }
 
 static audit_handler *bind(audit_entry *entry, audit_row row)

@@ -55,13 +55,6 @@ static bool redirect_rows(const audit_elf *module, const void *inner)
     return true;
 }
 
-static bool wrap_unknown(const audit_elf *module, void *unused)
-{
-    (void)unused;
-    audit_wrap_unknown_functions(module);
-    return false;
-}
-
 static void look_for_mpi(void)
 {
     static bool second_noted;
@@ -85,7 +78,7 @@ static void look_for_mpi(void)
                              found.fresh.path);
     }
     if (found.any_redirected && !failed)
-        audit_find_module(wrap_unknown, NULL);
+        audit_find_module(audit_wrap_unknown_functions, NULL);
 }
 AUDIT_WATCH_LIBRARIES(look_for_mpi);
 
@@ -108,15 +101,6 @@ void audit_gate_keep_library(bool keep)
     }
 }
 
-/* The entry whose wrapper begins at @p address, or NULL. */
-static const audit_entry *entry_at(uintptr_t address)
-{
-    for (size_t number = 0; number < AUDIT_ENTRY_COUNT; number++)
-        if (audit_entries[number].real && audit_wrapper(number) == address)
-            return &audit_entries[number];
-    return NULL;
-}
-
 /* Programs find the MPI library from the address of one of its functions. */
 AUDIT_EXPORT int dladdr(const void *address, Dl_info *info)
 {
@@ -124,11 +108,14 @@ AUDIT_EXPORT int dladdr(const void *address, Dl_info *info)
     if (!real)
         real = (int (*)(const void *, Dl_info *))dlsym(RTLD_NEXT, "dladdr");
     int found = real(address, info);
-    const audit_entry *entry =
-        found && !info->dli_sname && audit_mpi.module.symbols ? entry_at((uintptr_t)address) : NULL;
-    if (entry && real(entry->real, info)) {
-        info->dli_sname = audit_wrapper_name((size_t)(entry - audit_entries));
-        info->dli_saddr = (void *)address;
+    for (size_t number = 0;
+         found && !info->dli_sname && audit_mpi.module.symbols && number < AUDIT_ENTRY_COUNT;
+         number++) {
+        const void *function = audit_entries[number].real;
+        if (function && audit_wrapper(number) == (uintptr_t)address && real(function, info)) {
+            info->dli_sname = audit_wrapper_name(number);
+            info->dli_saddr = (void *)address;
+        }
     }
     return found;
 }

@@ -14,11 +14,6 @@
 static atomic_bool finalized;
 static haft_site_id finalize_site;
 
-static bool takes_handle(audit_parameter parameter)
-{
-    return parameter.role >= AUDIT_VALUE && parameter.role <= AUDIT_UPDATE_EACH;
-}
-
 /* Since MPI 4, an error handler may also be freed at any time. */
 static bool is_always_allowed(const audit_plan *plan)
 {
@@ -33,7 +28,7 @@ static const audit_counter *uncount_proxy(audit_kind kind, audit_word value)
     audit_proxy *record = audit_proxy_find(kind, value);
     audit_counter *counter = record ? record->counter : NULL;
     if (counter && !record->is_late)
-        audit_count_freed(counter, 0);
+        audit_count_change(counter, -1, 0);
     if (counter)
         record->is_late = true;
     return counter;
@@ -48,7 +43,7 @@ static const audit_counter *uncount_record(audit_kind kind, audit_word value, co
     if (record && (record != newest || newest->older)) {
         audit_ledger_retire(record); /* so that the next call finds another reference */
     } else if (record && counter && !record->is_late) {
-        audit_count_freed(counter, kind == AUDIT_MEMORY ? record->bytes : 0);
+        audit_count_change(counter, -1, kind == AUDIT_MEMORY ? record->bytes : 0);
         record->is_late = true;
     }
     audit_ledger_unlock(locked);
@@ -78,16 +73,6 @@ static const audit_counter *uncount(const audit_call *call, audit_parameter para
     return first;
 }
 
-static void report(const audit_call *call, audit_kind kind, const audit_counter *counter)
-{
-    haft_report_misuse(
-        NULL, "after-finalize", audit_kinds[kind].name,
-        HAFT_CLUES(haft_clue_at("called", audit_origin_unwound(call)->site),
-                   haft_clue_at("finalized", finalize_site),
-                   haft_clue_at("created", counter ? counter->site : HAFT_SITE_UNKNOWN)),
-        "in %s", call->entry->plan->name);
-}
-
 /* The finding is about the first of the program's own objects; or else about what the call makes,
  * or its last handle, which is most often a communicator. Returns false if the call has none. */
 static bool judge(const audit_call *call)
@@ -97,42 +82,38 @@ static bool judge(const audit_call *call)
     const audit_counter *own = NULL;
     for (size_t i = 0; i < plan->parameter_count; i++) {
         const audit_parameter *parameter = &plan->parameters[i];
-        if (!takes_handle(*parameter) ||
-            (subject && audit_kinds[parameter->kind].outlives_finalize))
+        if (parameter->role < AUDIT_VALUE || parameter->role > AUDIT_UPDATE_EACH ||
+
+            (subject && audit_outlives_finalize(parameter->kind)))
             continue;
         const audit_counter *counter =
-            audit_kinds[parameter->kind].outlives_finalize ? NULL : uncount(call, *parameter);
+            audit_outlives_finalize(parameter->kind) ? NULL : uncount(call, *parameter);
         if (!own) {
             subject = parameter;
             own = counter;
         }
     }
     if (subject)
-        report(call, subject->kind, own);
+        haft_report_misuse(NULL, "after-finalize", audit_kinds[subject->kind].name,
+                           HAFT_CLUES(haft_clue_at("called", audit_call_site(call)),
+                                      haft_clue_at("finalized", finalize_site),
+                                      haft_clue_at("created", own ? own->site : HAFT_SITE_UNKNOWN)),
+                           "in %s", plan->name);
     return subject != NULL;
-}
-
-typedef struct fortran_search {
-    int32_t fortran;
-    audit_word value;
-} fortran_search;
-
-static void match_fortran(audit_record *record, void *argument)
-{
-    fortran_search *search = argument;
-    if (record->state == AUDIT_LIVE && record->fortran && record->fortran == search->fortran)
-        search->value = record->value;
 }
 
 /* Open MPI's Fortran binding first converts each handle, and after MPI_Finalize that would abort
  * before the late call itself is seen. So the auditor converts it, from its own records. */
 static audit_word convert_from_fortran(const audit_call *call, audit_kind kind)
 {
-    fortran_search search = {(int32_t)call->arguments[0], audit_kinds[kind].null};
+    const int32_t fortran = (int32_t)call->arguments[0];
+    audit_word value = audit_kinds[kind].null;
     bool locked = audit_ledger_lock(kind);
-    audit_ledger_each(kind, match_fortran, &search);
+    for (const audit_record *each = NULL; fortran && (each = audit_ledger_next(kind, each));)
+        if (each->state == AUDIT_LIVE && each->fortran == fortran)
+            value = each->value;
     audit_ledger_unlock(locked);
-    return search.value;
+    return value;
 }
 
 /* After a late free the binding converts the null handle back, which would abort too. */

@@ -71,7 +71,7 @@ audit_word audit_handle_finalize(audit_call *call)
     if (!audit_mpi.open_sessions && !audit_uncounted_kinds)
         haft_store_set_phase(HAFT_STORE_FINALIZING);
 
-    const haft_site_id site = audit_origin_unwound(call)->site;
+    const haft_site_id site = audit_call_site(call);
     audit_deleting_attributes(true);
     audit_word result = audit_call_real(call);
     audit_deleting_attributes(false);

@@ -6,7 +6,8 @@
  *   a word is a handle           frees of that kind are no longer put off
  *   a word points to a handle    the call may free it, so that kind's leaks are not reported
  *
- * A proxy in either place is swapped for MPI's own handle, for the length of the call. */
+ * A proxy is swapped for MPI's own handle, for the length of the call: in the word itself, in the
+ * array or struct that the word points to, and in an array that such a struct points to. */
 #include "audit/hook/hook.h"
 #include "audit/hook/names.h"
 #include "audit/mpi/auditor.h"
@@ -15,19 +16,30 @@
 #include "audit/mpi/objects/uses.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define WRAPPER_COUNT 256
 #define WORD_COUNT 16
-/* An array of requests is followed past this many that are neither proxies nor null. */
-#define MOST_STRANGERS 256
-/* The wrapper's own frames lie within this many bytes below its arguments. */
+/* An array or a struct is taken to end where this many bytes hold no proxy or null handle. */
+#define STRETCH 256
+/* Or up to this many, if the argument before it could be its length. */
+#define LONGEST_STRETCH 2048
+/* This many words at the start of a struct are tried as pointers. */
+#define STRUCT_POINTERS 8
+/* An argument that has led to no handle in this many calls is taken for data, whose bits could
+ * match a proxy's by chance. From then on only the first word behind it is looked at. */
+#define TRIAL_CALLS 16
+/* The wrapper's own frames lie within this many bytes below that of call_unknown. */
 #define OWN_FRAMES 2048
 
 static struct unknown_function {
     const char *name;
     uintptr_t address;
-    atomic_bool was_called;
+    _Atomic uint64_t calls;
+    atomic_bool leads_to_handles[WORD_COUNT];
 } functions[WRAPPER_COUNT];
 static size_t function_count;
 static bool any_unwrapped;
@@ -36,9 +48,10 @@ static bool any_unwrapped;
 
 typedef struct unknown_call {
     const char *name;
+    audit_word frame; /* of call_unknown */
     struct swap {
-        void *place;
-        audit_word proxy, real;
+        audit_word place, real;
+        haft_handle inverted; /* the proxy, in a form that a search by a stray pointer passes by */
         audit_kind kind;
     } * swaps;
     size_t count, capacity;
@@ -80,68 +93,109 @@ static void watch(unknown_call *call, audit_kind kind, audit_word word, audit_wo
     }
 }
 
-/* If @p stored, which was read at @p place, is a proxy, puts MPI's handle there. Without memory to
- * remember that, the program keeps MPI's handle, which works as well. */
-static bool swap(unknown_call *call, audit_kind kind, audit_word place, audit_word stored)
+/* The kernel changes the int at @p place by nothing, and fails if it is read-only. */
+static bool is_writable(audit_word place)
 {
-    const audit_word value = audit_handle_load(kind, &stored);
-    const audit_proxy *record = audit_proxy_find(kind, value);
-    if (!record || place - (audit_word)record < sizeof *record)
+    return syscall(SYS_futex, place, FUTEX_WAKE_OP_PRIVATE, 0, NULL, place,
+                   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
+/* Replaces a handle, unless another thread has changed it. */
+static bool exchange(audit_kind kind, audit_word place, audit_word old, audit_word new)
+{
+    if (audit_is_narrow(kind))
+        return atomic_compare_exchange_strong((_Atomic uint32_t *)place, &(uint32_t){old}, new);
+    return atomic_compare_exchange_strong((_Atomic audit_word *)place, &old, new);
+}
+
+/* If @p value, which was read at @p place, is a proxy, puts MPI's handle there. Without memory to
+ * remember that, the program keeps MPI's handle, which works as well. */
+static bool swap(unknown_call *call, audit_kind kind, audit_word place, audit_word value)
+{
+    audit_proxy *record = audit_proxy_find(kind, value);
+    if (!record || place - (audit_word)record < sizeof *record ||
+        call->frame - place <= OWN_FRAMES || !is_writable(place) ||
+        !exchange(kind, place, value, record->real))
         return false;
-    audit_handle_store(kind, (void *)place, record->real);
     if (!audit_proxy_find(kind, value)) { /* a stray word pointed into the table of proxies */
         audit_handle_store(kind, (void *)place, value);
         return false;
     }
     if (haft_raw_grow(&call->swaps, call->count, &call->capacity, sizeof *call->swaps))
-        call->swaps[call->count++] = (struct swap){(void *)place, value, record->real, kind};
-    stop_counting(call, kind);
+        call->swaps[call->count++] = (struct swap){place, record->real, ~record->handle, kind};
+    else
+        stop_counting(call, kind);
     call->may_complete |= kind == AUDIT_REQUEST;
     return true;
 }
 
-/* Only requests come in arrays. One ends with the last proxy or null in a row; but if the argument
- * before it could be its @p length, it may also hold requests that unknown functions have made. */
-static void swap_requests(unknown_call *call, audit_word place, audit_word stored, int length)
+/* Swaps the proxies from @p start on, until @p stretch bytes have held none. Returns whether it met
+ * a proxy or a null handle. */
+static bool swap_all(unknown_call *call, audit_word start, size_t stretch)
 {
-    for (int index = 0, strangers = 0;; stored = audit_peek(place)) {
-        index++;
-        if (!swap(call, AUDIT_REQUEST, place, stored) &&
-            audit_handle_load(AUDIT_REQUEST, &stored) != audit_abi.REQUEST_NULL &&
-            (!stored || index >= length || length > 1 << 22 || ++strangers > MOST_STRANGERS))
-            return;
-        place += audit_handle_size(AUDIT_REQUEST);
+    audit_word end = start > UINT16_MAX ? start + stretch : 0;
+    audit_word row_end = start; /* of the handles that follow each other from the start on */
+    char copy[STRETCH + sizeof(audit_word)];
+    bool found = false;
+    for (audit_word place = start; place < end; place += sizeof(int)) {
+        const size_t offset = (place - start) % STRETCH;
+        if (offset == 0)
+            audit_read_stray(copy, place, sizeof copy);
+        for (audit_kind kind = AUDIT_FIRST_PROXY; kind < AUDIT_KIND_COUNT; kind++) {
+            const audit_word value = audit_handle_load(kind, copy + offset);
+            const bool swapped =
+                place % audit_handle_size(kind) == 0 && swap(call, kind, place, value);
+            if (!swapped && (!value || value != audit_kinds[kind].null))
+                continue;
+            /* A proxy beyond that row may only be a neighbour of the argument. It still counts,
+             * unless another thread could take MPI's handle from there meanwhile. */
+            if (swapped && (place <= row_end || audit_concurrent()))
+                stop_counting(call, kind);
+            if (place == row_end)
+                row_end += audit_handle_size(kind);
+            end = place + haft_max(stretch, STRETCH);
+            found = true;
+        }
     }
+    return found;
 }
 
-static void examine(unknown_call *call, audit_word *word, int word_before)
+/* Returns whether the word leads to handles. If it @p is_data, the search is short. */
+static bool examine(unknown_call *call, audit_word *word, int word_before, bool is_data)
 {
     const audit_word given = *word;
-    const audit_word target = (audit_word)word - given > OWN_FRAMES ? audit_peek(given) : 0;
+    audit_word target[STRUCT_POINTERS] = {0};
+    if (call->frame - given > OWN_FRAMES)
+        audit_read_stray(target, given, sizeof target);
     for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++)
-        watch(call, kind, given, target);
-    swap_requests(call, given, target, word_before);
+        watch(call, kind, given, target[0]);
     for (audit_kind kind = AUDIT_FIRST_PROXY; kind < AUDIT_KIND_COUNT; kind++) {
         const audit_proxy *record = audit_proxy_find(kind, audit_handle_from(kind, given));
         if (record)
             *word = record->real;
         call->may_complete |= record && kind == AUDIT_REQUEST;
-        if (kind != AUDIT_REQUEST)
-            swap(call, kind, given, target);
     }
+    const size_t length =
+        haft_min((uint32_t)word_before * audit_handle_size(AUDIT_REQUEST), LONGEST_STRETCH);
+    bool found = swap_all(call, given, is_data ? sizeof(int) : haft_max(length, STRETCH));
+    for (size_t i = 0; i < STRUCT_POINTERS && !is_data; i++)
+        found |= swap_all(call, target[i], STRETCH);
+    return found;
 }
 
 /* Gives the program its proxies back, except for the objects that the call has freed. */
 static void swap_back(const unknown_call *call)
 {
-    for (size_t i = 0; i < call->count; i++) {
-        const struct swap *each = &call->swaps[i];
-        audit_proxy *record = audit_proxy_find(each->kind, each->proxy);
-        const audit_word stored = audit_peek((audit_word)each->place);
+    for (const struct swap *each = call->swaps; each < call->swaps + call->count; each++) {
+        const audit_word proxy = audit_proxy_value(each->kind, ~each->inverted);
+        audit_proxy *record = audit_proxy_find(each->kind, proxy);
+        audit_word stored;
+        audit_read_stray(&stored, each->place, sizeof stored);
         const audit_word now = audit_handle_load(each->kind, &stored);
-        if (record && now == each->real) {
-            audit_handle_store(each->kind, each->place, each->proxy);
-        } else if (record && record->counter && now == audit_kinds[each->kind].null) {
+        if (now == each->real && exchange(each->kind, each->place, now, proxy))
+            continue;
+        stop_counting(call, each->kind);
+        if (record && record->counter && now == audit_kinds[each->kind].null) {
             if (record->buffers)
                 audit_buffers_forget(record->buffers);
             audit_proxy_free(each->kind, record, HAFT_SITE_UNKNOWN);
@@ -167,15 +221,19 @@ __attribute__((noinline)) static audit_word call_unknown(size_t number, PARAMETE
 {
     audit_word w[WORD_COUNT] = {EIGHT(a), EIGHT(b)};
     struct unknown_function *function = &functions[number];
-    unknown_call call = {.name = function->name};
+    unknown_call call = {.name = function->name, .frame = (audit_word)__builtin_frame_address(0)};
     int saved_errno = errno;
     if (audit_has_begun) {
         audit_unknown_was_called = true;
-        if (!atomic_exchange(&function->was_called, true))
+        const uint64_t earlier_calls = function->calls++;
+        if (earlier_calls == 0)
             haft_store_unchecked(HAFT_GAP_PARTIAL, "some uses of freed MPI objects",
                                  "the program called %s, which haft does not know", call.name);
-        for (size_t i = 0; i < WORD_COUNT; i++)
-            examine(&call, &w[i], i > 0 ? (int)w[i - 1] : 0);
+        for (size_t i = 0; i < WORD_COUNT; i++) {
+            const bool is_data = earlier_calls >= TRIAL_CALLS && !function->leads_to_handles[i];
+            if (examine(&call, &w[i], i > 0 ? (int)w[i - 1] : 0, is_data))
+                function->leads_to_handles[i] = true;
+        }
     }
     if (call.may_complete && audit_buffers_give_up)
         audit_buffers_give_up();
@@ -278,13 +336,13 @@ static bool redirect_unknown(const audit_elf *module, const void *unused)
     return whole;
 }
 
-void audit_wrap_unknown_functions(const audit_elf *module)
+bool audit_wrap_unknown_functions(const audit_elf *module, void *unused)
 {
     /* Modules that have none, so that each is searched once. */
     static const void *searched[4093];
     const void **known = &searched[(uintptr_t)module->symbols % HAFT_COUNT_OF(searched)];
     if (!module->path[0] || *known == module->names)
-        return;
+        return false;
     /* A program's own library may define MPI_ names, but not PMPI_ or MPIX_ ones. */
     const bool is_library = module->base == audit_mpi.module.base;
     bool has_any = false, has_unwrapped = false;
@@ -300,10 +358,11 @@ void audit_wrap_unknown_functions(const audit_elf *module)
         }
     }
     *known = has_any ? NULL : module->names;
-    if (has_unwrapped && !audit_hook_edit(module, redirect_unknown, NULL))
+    if (has_unwrapped && !audit_hook_edit(module, redirect_unknown, unused))
         any_unwrapped = true;
     if (has_unwrapped && audit_has_begun)
         audit_check_for_bypass();
+    return false;
 }
 
 void audit_check_for_bypass(void)

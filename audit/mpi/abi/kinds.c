@@ -4,62 +4,35 @@
 #include "finding/site/intern.h"
 
 /* MPICH has 2,046 context ids for communicators, windows and files together. */
-#define CONTEXT_QUARANTINE 64
 #define MANY_CONTEXTS 128
 /* MPICH has room for 262,144 requests. */
 #define MANY_REQUESTS 100000
-/* See audit_quarantine_note_slot. */
-#define TYPE_QUARANTINE 64
 #define MANY 1000
-#define QUARANTINE 256
 
 audit_kind_row audit_kinds[AUDIT_KIND_COUNT];
 
-#define HANDLES(null_value, constant_value) \
-    .null = (audit_word)(null_value), .constant = (audit_word)(constant_value)
-#define HANDLE(null_value) HANDLES(null_value, null_value)
-
 bool audit_kinds_start(void)
 {
+    const audit_abi_description *abi = &audit_abi;
     /* clang-format off */
     const audit_kind_row rows[AUDIT_KIND_COUNT] = {
-        [AUDIT_COMM] = {"comm", HANDLE(audit_abi.COMM_NULL), .error_class = audit_abi.ERR_COMM,
-                        .many = MANY_CONTEXTS, .quarantine = CONTEXT_QUARANTINE},
-        [AUDIT_DATATYPE] = {"datatype", HANDLE(audit_abi.DATATYPE_NULL),
-                            .error_class = audit_abi.ERR_TYPE, .many = MANY, .quarantine = TYPE_QUARANTINE},
-        [AUDIT_INFO] = {"info", HANDLE(audit_abi.INFO_NULL), .outlives_finalize = true,
-                        .error_class = audit_abi.ERR_INFO, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_OP] = {"op", HANDLE(audit_abi.OP_NULL), .error_class = audit_abi.ERR_OP,
-                      .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_KEYVAL] = {"keyval", HANDLE(audit_abi.KEYVAL_INVALID),
-                          .error_class = audit_abi.ERR_KEYVAL, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_ERRHANDLER] = {"errhandler", HANDLE(audit_abi.ERRHANDLER_NULL),
-                              .error_class = audit_abi.ERR_ARG, .many = MANY, .quarantine = QUARANTINE},
-        [AUDIT_MEMORY] = {"memory", HANDLE(0), .error_class = audit_abi.ERR_BASE,
-                          .many = 1, .quarantine = QUARANTINE},
-        [AUDIT_WIN] = {"win", HANDLE(audit_abi.WIN_NULL), .error_class = audit_abi.ERR_WIN,
-                       .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = 16},
-        [AUDIT_FILE] = {"file", HANDLE(audit_abi.FILE_NULL), .error_class = audit_abi.ERR_FILE,
-                        .many = MANY_CONTEXTS, .disposal = AUDIT_PIN, .quarantine = CONTEXT_QUARANTINE},
-        [AUDIT_SESSION] = {"session", HANDLE(audit_abi.SESSION_NULL),
-                           .outlives_finalize = true, .error_class = audit_abi.ERR_SESSION,
-                           .many = MANY, .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
-        [AUDIT_EVENT] = {"event-registration", HANDLE(0), .outlives_finalize = true,
-                         .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY,
-                         .disposal = AUDIT_RELEASE, .quarantine = QUARANTINE},
-
-        [AUDIT_REQUEST] = {"request", HANDLE(audit_abi.REQUEST_NULL),
-                           .error_class = audit_abi.ERR_REQUEST, .many = MANY_REQUESTS},
-        [AUDIT_MESSAGE] = {"message", HANDLES(audit_abi.MESSAGE_NULL, audit_abi.MESSAGE_NO_PROC),
-                           .error_class = audit_abi.ERR_REQUEST, .many = MANY_REQUESTS},
-        [AUDIT_GROUP] = {"group", HANDLES(audit_abi.GROUP_NULL, audit_abi.GROUP_EMPTY),
-                         .error_class = audit_abi.ERR_GROUP, .many = MANY_REQUESTS},
-        [AUDIT_PVAR_SESSION] = {"pvar-session", HANDLE(0), .outlives_finalize = true,
-                                .error_class = audit_abi.T_ERR_INVALID_SESSION, .many = MANY},
-        [AUDIT_PVAR_HANDLE] = {"pvar-handle", HANDLE(0), .outlives_finalize = true,
-                               .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY},
-        [AUDIT_CVAR_HANDLE] = {"cvar-handle", HANDLE(0), .outlives_finalize = true,
-                               .error_class = audit_abi.T_ERR_INVALID_HANDLE, .many = MANY},
+        [AUDIT_COMM]         = {"comm",       abi->COMM_NULL,       abi->ERR_COMM,    MANY_CONTEXTS, 64},
+        [AUDIT_DATATYPE]     = {"datatype",   abi->DATATYPE_NULL,   abi->ERR_TYPE,    MANY, 64},
+        [AUDIT_INFO]         = {"info",       abi->INFO_NULL,       abi->ERR_INFO,    MANY, 256},
+        [AUDIT_OP]           = {"op",         abi->OP_NULL,         abi->ERR_OP,      MANY, 256},
+        [AUDIT_KEYVAL]       = {"keyval",     abi->KEYVAL_INVALID,  abi->ERR_KEYVAL,  MANY, 256},
+        [AUDIT_ERRHANDLER]   = {"errhandler", abi->ERRHANDLER_NULL, abi->ERR_ARG,     MANY, 256},
+        [AUDIT_MEMORY]       = {"memory",     0,                    abi->ERR_BASE,    1,    256},
+        [AUDIT_WIN]          = {"win",        abi->WIN_NULL,        abi->ERR_WIN,     MANY_CONTEXTS, 16},
+        [AUDIT_FILE]         = {"file",       abi->FILE_NULL,       abi->ERR_FILE,    MANY_CONTEXTS, 64},
+        [AUDIT_SESSION]      = {"session",    abi->SESSION_NULL,    abi->ERR_SESSION, MANY, 256},
+        [AUDIT_EVENT]        = {"event-registration", 0, abi->T_ERR_INVALID_HANDLE,   MANY, 256},
+        [AUDIT_REQUEST]      = {"request",    abi->REQUEST_NULL,    abi->ERR_REQUEST, MANY_REQUESTS, 0},
+        [AUDIT_MESSAGE]      = {"message",    abi->MESSAGE_NULL,    abi->ERR_REQUEST, MANY_REQUESTS, 0},
+        [AUDIT_GROUP]        = {"group",      abi->GROUP_NULL,      abi->ERR_GROUP,   MANY_REQUESTS, 0},
+        [AUDIT_PVAR_SESSION] = {"pvar-session", 0, abi->T_ERR_INVALID_SESSION, MANY, 0},
+        [AUDIT_PVAR_HANDLE]  = {"pvar-handle",  0, abi->T_ERR_INVALID_HANDLE,  MANY, 0},
+        [AUDIT_CVAR_HANDLE]  = {"cvar-handle",  0, abi->T_ERR_INVALID_HANDLE,  MANY, 0},
     };
     /* clang-format on */
     for (audit_kind kind = 0; kind < AUDIT_KIND_COUNT; kind++) {

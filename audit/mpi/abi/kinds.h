@@ -1,6 +1,6 @@
 /* The kinds of MPI object, and how a handle of each kind is stored. Every MPI gives a freed
- * handle's value to the very next object, and one value to several objects at once. So each kind
- * also says how the auditor tells its objects apart. */
+ * handle's value to the very next object, and one value to several objects at once. The kinds
+ * are ordered by how the auditor tells their objects apart. */
 #ifndef HAFT_AUDIT_MPI_ABI_KINDS_H
 #define HAFT_AUDIT_MPI_ABI_KINDS_H
 
@@ -15,7 +15,7 @@ typedef enum audit_kind {
     AUDIT_KEYVAL,
     AUDIT_ERRHANDLER,
     AUDIT_MEMORY,
-    AUDIT_WIN,
+    AUDIT_WIN, /* from here on, a free cannot be put off; see quarantine.h */
     AUDIT_FILE,
     AUDIT_SESSION,
     AUDIT_EVENT,
@@ -30,22 +30,11 @@ typedef enum audit_kind {
     AUDIT_FIRST_PROXY = AUDIT_REQUEST,
 } audit_kind;
 
-/* What happens to a ledger's object at the program's free. */
-typedef enum audit_disposal {
-    AUDIT_HOLD,    /* nothing, until it leaves quarantine */
-    AUDIT_PIN,     /* it is freed, and something else takes its value; see quarantine.h */
-    AUDIT_RELEASE, /* it is freed, and known as such until MPI gives the value out again */
-} audit_disposal;
-
 typedef struct audit_kind_row {
     const char *name; /* a stored name, once started */
     audit_word null;
-    audit_word constant;   /* another result that needs no free, such as MPI_GROUP_EMPTY */
-    audit_word proxy_form; /* see audit_is_proxy */
-    bool outlives_finalize;
-    int error_class; /* of a misuse */
-    uint32_t many;   /* from this many live, a failure to create is put down to their number */
-    audit_disposal disposal;
+    int error_class;     /* of a misuse */
+    uint32_t many;       /* from this many live, a failure to create is put down to their number */
     uint32_t quarantine; /* a ledger remembers this many frees */
 } audit_kind_row;
 
@@ -57,6 +46,12 @@ bool audit_kinds_start(void);
 static inline bool audit_has_proxies(audit_kind kind)
 {
     return kind >= AUDIT_FIRST_PROXY;
+}
+
+/* Whether MPI allows these objects to be used after MPI_Finalize. */
+static inline bool audit_outlives_finalize(audit_kind kind)
+{
+    return kind == AUDIT_INFO || kind == AUDIT_SESSION || kind == AUDIT_EVENT || kind > AUDIT_GROUP;
 }
 
 /* Whether a handle is an int, and not a pointer. */
@@ -80,28 +75,13 @@ static inline size_t audit_handle_size(audit_kind kind)
     return audit_is_narrow(kind) ? sizeof(uint32_t) : sizeof(audit_word);
 }
 
-/* Where @p size is a constant, these two are one instruction. */
-static inline audit_word audit_sized_load(size_t size, const void *place)
+static inline audit_word audit_handle_load(audit_kind kind, const void *place)
 {
     int32_t narrow;
     audit_word wide;
-    if (size == sizeof narrow)
+    if (audit_is_narrow(kind))
         return memcpy(&narrow, place, sizeof narrow), (audit_word)narrow;
     return memcpy(&wide, place, sizeof wide), wide;
-}
-
-static inline void audit_sized_store(size_t size, void *place, audit_word handle)
-{
-    uint32_t narrow = (uint32_t)handle;
-    if (size == sizeof narrow)
-        memcpy(place, &narrow, sizeof narrow);
-    else
-        memcpy(place, &handle, sizeof handle);
-}
-
-static inline audit_word audit_handle_load(audit_kind kind, const void *place)
-{
-    return audit_sized_load(audit_handle_size(kind), place);
 }
 
 static inline audit_word audit_handle_at(audit_kind kind, const void *array, int64_t index)
@@ -111,7 +91,10 @@ static inline audit_word audit_handle_at(audit_kind kind, const void *array, int
 
 static inline void audit_handle_store(audit_kind kind, void *place, audit_word handle)
 {
-    audit_sized_store(audit_handle_size(kind), place, handle);
+    if (audit_is_narrow(kind))
+        memcpy(place, &(uint32_t){(uint32_t)handle}, sizeof(uint32_t));
+    else
+        memcpy(place, &handle, sizeof handle);
 }
 
 #endif

@@ -1,10 +1,7 @@
 /* Finds the bytes of a call's buffers from its arguments. An argument that the standard calls
  * insignificant in this process may hold anything, and is never read. So each buffer's condition is
  * decided first, and a datatype is looked at only if its count is not 0. */
-#include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/buffers/handlers.h"
-#include "audit/mpi/objects/misuse.h"
-#include "base/backend.h"
 
 /* This process in the call's communicator. */
 typedef struct membership {

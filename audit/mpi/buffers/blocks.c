@@ -2,7 +2,6 @@
  * Those of MPI_Alloc_mem need not come from the heap, and the ledger finds them only by their
  * start. So their ranges are indexed here, and the ledger says whether a range is still a block. */
 #include "audit/mpi/buffers/handlers.h"
-#include "audit/mpi/objects/ledger.h"
 #include "trmem/regions.h"
 
 /* No other block begins this near the end of one that is known. */
@@ -85,9 +84,7 @@ audit_word buffers_handle_free(audit_call *call)
 {
     audit_block block;
     if (find_mpi_block(call->arguments[0], &block) && !block.is_freed &&
-        (audit_word)block.start == call->arguments[0]) {
-        block.freed = audit_origin_unwound(call)->site;
-        pending_check_free_mem(&block);
-    }
+        (audit_word)block.start == call->arguments[0])
+        pending_check_free_mem(bytes_of(&block), block.allocated, audit_call_site(call));
     return call->entry->inner(call);
 }

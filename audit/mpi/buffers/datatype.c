@@ -2,10 +2,7 @@
  * constructor, and each constructor is a few operations on regions. Extents are asked of MPI, so
  * padding and bounds need no rules here. That takes many calls, so each layout is kept until the
  * datatype's handle is freed. */
-#include "audit/mpi/buffers/datatype.h"
-
-#include "audit/mpi/calls/gaps.h"
-#include "audit/mpi/objects/ledger.h"
+#include "audit/mpi/buffers/handlers.h"
 
 /* A constructor's arguments. Its ints, addresses and large counts follow each other in `numbers`.
  * Except for the two kinds of array, that is the same order with and without large counts. */

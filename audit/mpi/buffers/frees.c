@@ -2,7 +2,6 @@
  * waits with an operation that uses it, and is really freed when no other is left. */
 #include "audit/mpi/buffers/pending.h"
 #include "audit/python.h"
-#include "base/backend.h"
 
 #include <errno.h>
 
@@ -133,12 +132,14 @@ void pending_release(held_block *blocks)
 
 typedef struct free_report {
     held_block block;
-    const char *how;
     haft_site_id allocated;
 } free_report;
 
 static bool report_user(index_entry *entry, void *argument)
 {
+    static const char *const names[] = {[AUDIT_RELEASE_FREE] = "freed",
+                                        [AUDIT_RELEASE_REALLOC] = "reallocated",
+                                        [AUDIT_RELEASE_UNMAP] = "unmapped"};
     free_report *report = argument;
     pending_buffer *buffer = (pending_buffer *)entry;
     pending_operation *operation = buffer->operation;
@@ -148,28 +149,23 @@ static bool report_user(index_entry *entry, void *argument)
     if (buffer->freed || (operation->partitioned && buffer != operation->buffers))
         return false;
     buffer->freed = true;
-    const buffer_use use = pending_use_of(buffer);
-    report_freed(&use, report->how, report->block.freed, report->allocated);
+    report_freed(pending_use_of(buffer), names[report->block.how], report->block.freed,
+                 report->allocated);
     return false;
 }
 
-void pending_check_free_mem(const audit_block *block)
+void pending_check_free_mem(region block, haft_site_id allocated, haft_site_id freed)
 {
-    free_report report = {
-        {.bytes = {(int64_t)block->start, (int64_t)block->bytes, NULL}, .freed = block->freed},
-        "freed",
-        block->allocated};
     haft_lock_take(&pending_lock);
-    find_everywhere(report.block.bytes, report_user, &report);
+    find_everywhere(
+        block, report_user,
+        &(free_report){{.bytes = block, .how = AUDIT_RELEASE_FREE, .freed = freed}, allocated});
     haft_lock_drop(&pending_lock);
 }
 
 /* Reports the free, and returns whether it is put off. */
 HAFT_RARE static bool hold(held_block block, const void *return_address)
 {
-    static const char *const names[] = {[AUDIT_RELEASE_FREE] = "freed",
-                                        [AUDIT_RELEASE_REALLOC] = "reallocated",
-                                        [AUDIT_RELEASE_UNMAP] = "unmapped"};
     audit_block traced = {0};
     audit_heap_find((void *)block.bytes.start, &traced);
     block.fixed_mappings = fixed_mapping_count;
@@ -182,8 +178,7 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
         audit_note_gap(AUDIT_GAP_TOO_MUCH_HELD);
 
     haft_lock_take(&pending_lock);
-    find_everywhere(block.bytes, report_user,
-                    &(free_report){block, names[block.how], traced.allocated});
+    find_everywhere(block.bytes, report_user, &(free_report){block, traced.allocated});
     pending_buffer *user = user_of(&block);
     const bool put_off = held && user; /* another thread may have completed it */
     if (put_off) {

@@ -7,37 +7,25 @@
 
 /* ---- starts.c ---- */
 
-audit_handler buffers_handle_blocking;
-audit_handler buffers_handle_request; /* ends with its request */
-audit_handler buffers_handle_owned;   /* ends by a call on a window, file or the like */
+audit_handler buffers_handle_blocking, buffers_handle_operation;
 
-/* A receive into a frame that is gone may wreck the stack in any call that lets its message in, so
- * such a call first does this. */
-void buffers_report_lost_receives(const audit_call *call);
+/* ---- owners.c ---- */
 
-static inline void buffers_check_receives(const audit_call *call)
-{
-    if (haft_unlikely(call->caller.sp > pending_deepest_receive))
-        buffers_report_lost_receives(call);
-}
+/* Starts @p operation, which unless it has a request is its owner's to free. */
+void owner_start(const audit_call *call, pending_operation *operation);
 
-/* The object that @p call takes, frees or has made, which owns its operations. */
-audit_key buffers_owner_of(const audit_call *call);
+/* For an operation that its request has ended. Needs the lock. */
+void owner_disown(pending_operation *operation);
 
-/* A one-sided operation's label is the rank of its target. Kept memory has this one. */
-static inline int64_t buffers_label_of_memory(audit_word address)
-{
-    return -(int64_t)address;
-}
+audit_handler buffers_handle_owners_call;
 
 /* ---- requests.c ---- */
 
 audit_handler buffers_handle_completion, buffers_handle_request_free, buffers_handle_cancel;
-audit_handler buffers_handle_start, buffers_handle_ready, buffers_handle_ready_list;
-audit_handler buffers_handle_arrived;
+audit_handler buffers_handle_start, buffers_handle_ready, buffers_handle_arrived;
 
-/* The operations whose requests the program has freed, and which may not be complete yet. */
-extern HAFT_HIDDEN _Atomic size_t buffers_freed_request_count;
+/* Whether the program has freed requests whose operations may not be complete yet. */
+extern HAFT_HIDDEN atomic_bool buffers_any_freed_request;
 
 /* After @p call, ends a few of them if MPI is done with them. */
 void buffers_test_freed_requests(const audit_call *call);
@@ -48,9 +36,9 @@ void buffers_let_go_of_requests(void);
 /* Makes a call in which messages may arrive and leave. */
 static inline audit_word buffers_make_progress(audit_call *call)
 {
-    buffers_check_receives(call);
+    pending_check_receives(call);
     const audit_word result = call->entry->inner(call);
-    if (haft_unlikely(haft_peek(&buffers_freed_request_count)))
+    if (haft_unlikely(haft_peek(&buffers_any_freed_request)))
         buffers_test_freed_requests(call);
     return result;
 }
@@ -60,6 +48,36 @@ static inline audit_word buffers_make_progress(audit_call *call)
 /* Fills in @p set, except for its sites, with the call's buffers that count in this
  * process. An argument that MPI will reject gives no buffer. No lock may be held. */
 void buffers_of_call(const audit_call *call, buffer_set *set);
+
+/* ---- datatype.c: the layouts of the datatypes in use, each decoded once ---- */
+
+typedef struct type_layout {
+    region bytes; /* of one element, as offsets; the caller releases it */
+    int64_t extent;
+    bool predefined;
+} type_layout;
+
+/* The predefined types without holes that have been used: each is a handle, shifted left by a byte
+ * that holds the type's size. Most calls use one, and finding it takes no lock. */
+extern HAFT_HIDDEN _Atomic uint64_t datatype_plain[256];
+
+static inline _Atomic uint64_t *datatype_plain_place(audit_word type)
+{
+    return &datatype_plain[type * UINT64_C(0x9e3779b97f4a7c15) >> 56];
+}
+
+/* The size of such a type, or 0. */
+static inline int64_t datatype_plain_size(audit_word type)
+{
+    const uint64_t plain = haft_peek(datatype_plain_place(type));
+    return (plain ^ type << 8) >> 8 ? 0 : (uint8_t)plain;
+}
+
+/* A null or freed type touches nothing. No lock may be held. */
+type_layout datatype_layout(audit_word type);
+
+/* @p type may from now on be the handle of another datatype. */
+void datatype_forget(audit_word type);
 
 /* ---- blocks.c ---- */
 

@@ -4,9 +4,7 @@
  * Each has a number, its label: the rank of its target, or for kept memory the negated address. An
  * owner keeps its operations in an index of regions, where each stands as the one byte whose
  * address is its label. So a flush for one target costs nothing for the operations on others. */
-#include "audit/mpi/buffers/pending.h"
-
-#include <stddef.h>
+#include "audit/mpi/buffers/handlers.h"
 
 typedef struct buffer_owner {
     audit_mapped mapped;
@@ -14,6 +12,26 @@ typedef struct buffer_owner {
 } buffer_owner;
 
 static audit_mapped *owners;
+
+/* The object that @p call takes, frees or has made. Its key is its kind and its handle. */
+static audit_key owner_of(const audit_call *call)
+{
+    const audit_plan *plan = call->entry->plan;
+    audit_key key = {AUDIT_KIND_COUNT, 0}; /* the process itself */
+    /* The last, since MPI_Win_create also takes a communicator. */
+    for (size_t i = 0; i < plan->parameter_count; i++) {
+        const audit_kind kind = plan->parameters[i].kind;
+        const audit_role role = plan->parameters[i].role;
+        const audit_word argument = call->arguments[i];
+        if (kind != AUDIT_WIN && kind != AUDIT_FILE && kind != AUDIT_COMM && kind != AUDIT_SESSION)
+            continue;
+        if (role == AUDIT_VALUE)
+            key = (audit_key){kind, audit_handle_from(kind, argument)};
+        else if ((role == AUDIT_NEW || role == AUDIT_FREE) && argument)
+            key = (audit_key){kind, audit_handle_load(kind, (const void *)argument)};
+    }
+    return key;
+}
 
 void owner_disown(pending_operation *operation)
 {
@@ -30,10 +48,14 @@ static void end(pending_operation *operation, held_block **unused)
         pending_drop(operation);
 }
 
-void owner_start(audit_key key, int64_t label, pending_operation *operation,
-                 const haft_caller *caller)
+void owner_start(const audit_call *call, pending_operation *operation)
 {
-    pending_start(operation, caller);
+    const buffer_parameter *first = operation->plan->buffers;
+    const audit_key key = owner_of(call);
+    const int64_t label = first->access == BUFFER_KEPT ? -(int64_t)call->arguments[first->address]
+                          : first->deciding            ? (int)call->arguments[first->deciding]
+                                                       : 0;
+    pending_start(operation, &call->caller);
     haft_lock_take(&pending_lock);
     operation->owner =
         audit_map_find(owners, key) ?: audit_map_add(&owners, key, sizeof(buffer_owner));
@@ -51,30 +73,44 @@ static pending_operation *next_of(const buffer_owner *owner, region labels)
     return entry ? (void *)((char *)entry - offsetof(pending_operation, among_owned)) : NULL;
 }
 
-held_block *owner_end(audit_key key, region labels, const haft_caller *caller, haft_site_id site)
+/* The labels of the operations that @p call ends. */
+static region labels_of(const audit_call *call)
 {
-    held_block *unused = NULL;
-    haft_lock_take(&pending_lock);
-    const buffer_owner *owner = audit_map_find(owners, key);
-    for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
-        if (site && pending_may_outlive_frame(operation, caller))
-            pending_report_frames_gone(operation, caller, site);
-        const pending_buffer *changed = site ? pending_find_changed(operation) : NULL;
-        if (changed) {
-            const buffer_use use = pending_use_of(changed);
-            report_changed(&use, site);
-        }
-        end(operation, &unused);
+    switch (call->entry->plan->action) {
+    case AUDIT_ENDS_TARGET:
+        return (region){(int)call->arguments[0], 1, NULL};
+    case AUDIT_ENDS_EPOCH:
+        return (region){0, INT32_MAX, NULL};
+    case AUDIT_DETACHES_MEMORY:
+        return (region){-(int64_t)call->arguments[1], 1, NULL};
+    default:
+        return (region){INT64_MIN / 2, INT64_MAX, NULL};
     }
-    haft_lock_drop(&pending_lock);
-    return unused;
 }
 
-void owner_forget(audit_key key)
+/* The operations are checked before MPI completes them: from then on a peer may rightly write to a
+ * buffer that lies in a window, and another thread may reuse one. */
+audit_word buffers_handle_owners_call(audit_call *call)
 {
+    pending_check_receives(call);
+    const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
+    const region labels = labels_of(call);
+    held_block *unused = NULL;
     haft_lock_take(&pending_lock);
-    buffer_owner *owner = audit_map_find(owners, key);
-    if (owner && !owner->operations.root)
+    buffer_owner *owner = audit_map_find(owners, owner_of(call));
+    for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
+        if (origin && pending_may_outlive_frame(operation, &call->caller))
+            pending_report_frames_gone(operation, &call->caller, origin->site);
+        const pending_buffer *changed = origin ? pending_find_changed(operation) : NULL;
+        if (changed)
+            report_changed(pending_use_of(changed), origin->site);
+        end(operation, &unused);
+    }
+    if (owner && labels.length == INT64_MAX)
         audit_map_remove(&owners, &owner->mapped);
     haft_lock_drop(&pending_lock);
+
+    const audit_word result = call->entry->inner(call);
+    pending_release(unused);
+    return result;
 }

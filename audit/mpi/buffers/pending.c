@@ -1,8 +1,6 @@
 /* The life of an operation, and the check of each new buffer against those that are pending. */
 #include "audit/mpi/buffers/pending.h"
 
-#include "base/backend.h"
-
 haft_lock pending_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 region_index pending_indexes[PENDING_INDEX_COUNT];
 static _Atomic int64_t active_count;
@@ -80,8 +78,7 @@ static inline bool check_overlap(const buffer_use *use)
         pending_report_frames_gone(other->operation, NULL, use->site);
         return true;
     }
-    const buffer_use earlier = pending_use_of(other);
-    report_overlap(use, &earlier, false);
+    report_overlap(*use, pending_use_of(other), false);
     /* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
     if (buffer_is_written(use->access))
         index_find(&pending_indexes[PENDING_READ], use->bytes, excuse_change, NULL,
@@ -209,7 +206,8 @@ void pending_start(pending_operation *operation, const haft_caller *caller)
     for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
         pending_buffer *buffer = &operation->buffers[i];
         const uintptr_t start = (uintptr_t)buffer->entry.bytes.start;
-        buffer->canary = stack_canary_of(start, caller);
+        buffer->canary =
+            start - caller->sp < STACK_REACH ? stack_find_canary(start, caller) : (stack_canary){0};
         if (buffer->canary.place && buffer_is_written(buffer->access))
             pending_deepest_receive = haft_min(pending_deepest_receive, start);
     }
@@ -254,6 +252,8 @@ void pending_end(pending_operation *operation, held_block **unused)
 
 void pending_only_keep(pending_operation *operation)
 {
+    haft_lock_take(&pending_lock);
+    operation->has_request = false;
     for (uint32_t i = 0; i < operation->count; i++) {
         pending_buffer *buffer = &operation->buffers[i];
         pending_set_active(buffer, false);
@@ -262,6 +262,7 @@ void pending_only_keep(pending_operation *operation)
         buffer->freed = true;
         pending_set_active(buffer, true);
     }
+    haft_lock_drop(&pending_lock);
 }
 
 /* ---- Stack frames that are gone ---- */
@@ -277,9 +278,8 @@ void pending_report_frames_gone(pending_operation *operation, const haft_caller 
             !(stack_canary_is_overwritten(buffer->canary) || (operation->partitioned && reported) ||
               (caller && stack_frame_is_gone(start, operation->stack_pointer, caller))))
             continue;
-        const buffer_use use = pending_use_of(buffer);
         if (!reported)
-            report_frame_gone(&use, site);
+            report_frame_gone(pending_use_of(buffer), site);
         reported = buffer->freed = true;
         buffer->checksum = 0;
     }
@@ -301,13 +301,17 @@ static bool report_if_frame_gone(index_entry *entry, void *argument)
     return false;
 }
 
-void pending_report_receives_below(const haft_caller *caller, haft_site_id site)
+void pending_report_lost_receives(const audit_call *call)
 {
+    const haft_caller *caller = &call->caller;
+    const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
+    if (!origin)
+        return;
     const region below = {(int64_t)pending_deepest_receive,
                           (int64_t)(caller->sp - pending_deepest_receive), NULL};
     pending_deepest_receive = caller->sp;
     haft_lock_take(&pending_lock);
     index_find(&pending_indexes[PENDING_WRITTEN], below, report_if_frame_gone,
-               &(noticing_call){caller, site}, &(int64_t){BUFFERS_VISIT_LIMIT});
+               &(noticing_call){caller, origin->site}, &(int64_t){BUFFERS_VISIT_LIMIT});
     haft_lock_drop(&pending_lock);
 }

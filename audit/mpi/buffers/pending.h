@@ -2,8 +2,8 @@
  *
  *   pending.c   a new buffer overlaps a pending one; a send buffer has changed by its end; a
  *               pending buffer was in a stack frame that is gone
+ *   stack.c     whether a stack frame is gone
  *   frees.c     a pending buffer is freed
- *   owners.c    operations that a call on a window or a file ends
  *   findings.c  the wording of what they find
  *
  *   pending_new --> inactive --pending_start--> active --pending_end--> inactive --> pending_drop
@@ -15,11 +15,7 @@
 
 #include "audit/heap/heap.h"
 #include "audit/mpi/buffers/index.h"
-#include "audit/mpi/buffers/stack.h"
-#include "audit/mpi/calls/gaps.h"
-#include "audit/mpi/calls/plan.h"
-#include "audit/mpi/objects/map.h"
-#include "base/lock.h"
+#include "audit/mpi/objects/uses.h"
 
 /* One buffer of one call. */
 typedef struct buffer_use {
@@ -46,6 +42,13 @@ typedef struct buffer_set {
 
 void buffer_set_release(const buffer_set *set);
 
+/* A buffer's canary is the return address that its function saved on the stack. It stays as it is
+ * while that function lives, and is overwritten by the next call from the function's caller. */
+typedef struct stack_canary {
+    const uintptr_t *place; /* NULL if there is none */
+    uintptr_t value;
+} stack_canary;
+
 typedef struct pending_buffer {
     index_entry entry;
     struct pending_operation *operation;
@@ -65,9 +68,9 @@ typedef struct pending_operation {
     held_block *held;
     struct buffer_owner *owner; /* or NULL */
     index_entry among_owned;
-    /* Once the program has freed its request: MPI's handle, and the next such; see requests.c. */
+    /* Once the program has freed its request: MPI's handle, and its queue; see requests.c. */
     audit_word freed_request;
-    struct pending_operation *next_freed;
+    struct pending_operation *prev, *next;
     bool has_request;
     const audit_plan *plan; /* of the call that made it */
     /* The first buffer is then all the memory, as BUFFER_KEPT, and each other one a partition. */
@@ -87,6 +90,20 @@ enum {
     PENDING_INDEX_COUNT
 };
 extern HAFT_HIDDEN region_index pending_indexes[PENDING_INDEX_COUNT];
+
+/* ---- stack.c ---- */
+
+/* Buffers that are further than this from the stack pointer are not looked for on the stack. */
+#define STACK_REACH ((uintptr_t)8 << 20)
+
+stack_canary stack_find_canary(uintptr_t address, const haft_caller *now);
+
+/* False also if there is no canary, or it is on another thread's stack, which may be gone. */
+bool stack_canary_is_overwritten(stack_canary canary);
+
+/* True only if that is certain: @p address was above the stack pointer @p then, and is now below
+ * it, on this thread's own stack. Stacks grow downwards. */
+bool stack_frame_is_gone(uintptr_t address, uintptr_t then, const haft_caller *now);
 
 /* ---- pending.c. Call these without the lock, unless they say that they need it. ---- */
 
@@ -108,7 +125,7 @@ const pending_buffer *pending_find_changed(const pending_operation *operation);
  * one that is inactive. Needs the lock. */
 void pending_end(pending_operation *operation, held_block **unused);
 
-/* From now on only keeps the buffers allocated, and reports nothing of them. Needs the lock. */
+/* Its request has been freed: only keeps the buffers allocated, and reports nothing of them. */
 void pending_only_keep(pending_operation *operation);
 
 /* Puts the buffer in its index, or takes it out. Needs the lock. */
@@ -123,7 +140,15 @@ void pending_drop(pending_operation *operation);
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL uintptr_t pending_deepest_receive;
 
 /* For a call whose stack pointer is above that: reports those whose function has returned. */
-void pending_report_receives_below(const haft_caller *caller, haft_site_id site);
+void pending_report_lost_receives(const audit_call *call);
+
+/* Such a receive may wreck the stack in any call that lets its message in, so those first do this.
+ */
+static inline void pending_check_receives(const audit_call *call)
+{
+    if (haft_unlikely(call->caller.sp > pending_deepest_receive))
+        pending_report_lost_receives(call);
+}
 
 /* Reports, once, an operation with a buffer in a frame that is gone. Without @p caller,
  * only the canaries are looked at. Needs the lock. */
@@ -153,7 +178,7 @@ void filter_count(const region *bytes, int32_t change);
 audit_release_hook pending_hold_if_used;
 
 /* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
-void pending_check_free_mem(const audit_block *block);
+void pending_check_free_mem(region block, haft_site_id allocated, haft_site_id freed);
 
 /* The part of pending_end that deals with the operation's blocks. Needs the lock. */
 void pending_hand_on_blocks(pending_operation *operation, held_block **unused);
@@ -164,34 +189,15 @@ held_block *pending_end_all(void);
 /* Really frees a list of blocks. No lock at all may be held. */
 void pending_release(held_block *blocks);
 
-/* ---- owners.c. An owner is a window, file, communicator or session, or the process itself; its
- * key is its kind and its handle. These take the lock, unless they say that they need it. ---- */
-
-/* Starts @p operation, which unless it has a request is the owner's to free. */
-void owner_start(audit_key key, int64_t label, pending_operation *operation,
-                 const haft_caller *caller);
-
-/* Checks and ends the operations with a label in @p labels. Call it before MPI completes them: from
- * then on a peer may rightly write to a buffer that lies in a window, and another thread may reuse
- * one. Pass the result to pending_release afterwards. */
-held_block *owner_end(audit_key key, region labels, const haft_caller *caller, haft_site_id site);
-
-/* Frees the record of an owner that has no operations. */
-void owner_forget(audit_key key);
-
-/* Needs the lock. For an operation that its request has ended. */
-void owner_disown(pending_operation *operation);
-
 /* ---- findings.c. These may be called under a lock. ---- */
 
 /* @p how is the role of the clue at @p freed. @p allocated may be unknown. */
-void report_freed(const buffer_use *use, const char *how, haft_site_id freed,
-                  haft_site_id allocated);
-void report_frame_gone(const buffer_use *use, haft_site_id noticed);
-void report_changed(const buffer_use *use, haft_site_id completed);
+void report_freed(buffer_use use, const char *how, haft_site_id freed, haft_site_id allocated);
+void report_frame_gone(buffer_use use, haft_site_id noticed);
+void report_changed(buffer_use use, haft_site_id completed);
 
 /* The two are of one call if @p within_call. */
-void report_overlap(const buffer_use *later, const buffer_use *earlier, bool within_call);
-void report_too_small(const buffer_use *use, const audit_block *block);
+void report_overlap(buffer_use later, buffer_use earlier, bool within_call);
+void report_too_small(buffer_use use, const audit_block *block);
 
 #endif

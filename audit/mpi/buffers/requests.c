@@ -2,10 +2,9 @@
  * looked up before the call, which may free the record, and the call's results then say which
  * operations are complete. */
 #include "audit/mpi/buffers/handlers.h"
-#include "audit/mpi/objects/misuse.h"
-#include "audit/mpi/objects/proxy.h"
 #include "audit/mpi/objects/quarantine.h"
-#include "base/backend.h"
+
+#include <utlist.h>
 
 /* Arrays up to this long need no allocation. */
 #define SHORT_ARRAY 32
@@ -26,7 +25,8 @@ static inline pending_operation *operation_of(audit_word handle)
     return record ? record->buffers : NULL;
 }
 
-/* Pass the list to end_list. Without memory every operation is given up, and the list is empty. */
+/* The caller frees `each`, unless it is `few`. Without memory every operation is given up, and the
+ * list is empty. */
 static void read_list(const audit_call *call, request_list *list)
 {
     const audit_parameter *parameters = call->entry->plan->parameters;
@@ -51,21 +51,6 @@ static void read_list(const audit_call *call, request_list *list)
     }
 }
 
-static void end_list(const request_list *list)
-{
-    if (list->each != list->few)
-        haft_backend_get()->release(list->each);
-}
-
-/* Gives up the lock meanwhile, since finding the call's site may need others. */
-HAFT_RARE static void note_change(const audit_call *call, const pending_buffer *buffer)
-{
-    const buffer_use use = pending_use_of(buffer);
-    haft_lock_drop(&pending_lock);
-    report_changed(&use, audit_origin_anyway(call)->site);
-    haft_lock_take(&pending_lock);
-}
-
 /* Ends the operations at @p indices, or without those the first @p count. They are only given up
  * unless they are @p done. */
 static void complete(const audit_call *call, const request_list *list, const int *indices,
@@ -83,8 +68,12 @@ static void complete(const audit_call *call, const request_list *list, const int
         if (!operation)
             continue;
         const pending_buffer *changed = done ? pending_find_changed(operation) : NULL;
-        if (changed)
-            note_change(call, changed);
+        if (haft_unlikely(changed)) {
+            const buffer_use use = pending_use_of(changed);
+            haft_lock_drop(&pending_lock); /* finding the call's site may need other locks */
+            report_changed(use, audit_call_site(call));
+            haft_lock_take(&pending_lock);
+        }
         if (operation->owner)
             owner_disown(operation);
         pending_end(operation, done ? &unused : NULL);
@@ -104,7 +93,7 @@ static void check_frames(const audit_call *call, const request_list *list)
         pending_operation *operation = list->each[i].operation;
         if (!operation || haft_likely(!pending_may_outlive_frame(operation, &call->caller)))
             continue;
-        const haft_site_id site = audit_origin_anyway(call)->site;
+        const haft_site_id site = audit_call_site(call);
         haft_lock_take(&pending_lock);
         pending_report_frames_gone(operation, &call->caller, site);
         haft_lock_drop(&pending_lock);
@@ -131,7 +120,8 @@ audit_word buffers_handle_completion(audit_call *call)
         complete(call, &list, first, 1, true);
     else if (action == AUDIT_COMPLETES_SOME && list.count > 0)
         complete(call, &list, second, *first, true);
-    end_list(&list);
+    if (list.each != list.few)
+        haft_backend_get()->release(list.each);
     return result;
 }
 
@@ -151,8 +141,8 @@ static bool uses_freed_block(const audit_call *call, const pending_operation *op
         buffer_use use = pending_use_of(&operation->buffers[i]);
         audit_block block;
         if (blocks_find_misfit(use.bytes, &block) && block.is_freed) {
-            use.site = audit_origin_anyway(call)->site;
-            report_too_small(&use, &block);
+            use.site = audit_call_site(call);
+            report_too_small(use, &block);
             return true;
         }
     }
@@ -168,7 +158,7 @@ audit_word buffers_handle_start(audit_call *call)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
     const audit_word result =
         refused ? (audit_word)audit_raise(call, audit_abi.ERR_BUFFER) : call->entry->inner(call);
-    const haft_site_id site = audit_origin_anyway(call)->site;
+    const haft_site_id site = audit_call_site(call);
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;
         if (operation && operation->plan->action == AUDIT_PREPARES) {
@@ -176,28 +166,24 @@ audit_word buffers_handle_start(audit_call *call)
             pending_start(operation, &call->caller);
         }
     }
-    end_list(&list);
+    if (list.each != list.few)
+        haft_backend_get()->release(list.each);
     return result;
 }
 
-/* These two note their partitions before MPI does, since the last one lets another thread's wait
- * return and free the operation. */
+/* Notes the partitions before MPI does, since the last one lets another thread's wait return and
+ * free the operation. */
 audit_word buffers_handle_ready(audit_call *call)
 {
     const audit_word *arguments = call->arguments;
     const size_t last = call->entry->plan->parameter_count - 1U;
     pending_operation *operation = operation_of(audit_handle_from(AUDIT_REQUEST, arguments[last]));
-    if (operation)
+    const int *list = (const int *)arguments[1];
+    if (operation && call->entry->plan->action == AUDIT_READIES_RANGE)
         pending_pass_partitions(operation, (int)arguments[0], (int)arguments[last - 1]);
-    return call->entry->inner(call);
-}
-
-audit_word buffers_handle_ready_list(audit_call *call)
-{
-    const int *partitions = (const int *)call->arguments[1];
-    pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 2));
-    for (int i = 0; operation && partitions && i < (int)call->arguments[0]; i++)
-        pending_pass_partitions(operation, partitions[i], partitions[i]);
+    else
+        for (int i = 0; operation && list && i < (int)arguments[0]; i++)
+            pending_pass_partitions(operation, list[i], list[i]);
     return call->entry->inner(call);
 }
 
@@ -213,10 +199,10 @@ audit_word buffers_handle_arrived(audit_call *call)
 /* ---- MPI_Request_free on an operation that is not complete. The program may learn of its end in
  * ways that the auditor cannot follow, such as a reply, so nothing is reported of its buffers. But
  * they must not be poisoned or reused while MPI needs them. So their frees are put off, and MPI's
- * request is kept to tell for how long. The operations wait in a ring, under pending_lock. ---- */
+ * request is kept to tell for how long. The operations wait in a queue, under pending_lock. ---- */
 
-static pending_operation *last_freed;
-_Atomic size_t buffers_freed_request_count;
+static pending_operation *freed_requests;
+atomic_bool buffers_any_freed_request;
 
 static bool is_complete(audit_word request)
 {
@@ -225,27 +211,22 @@ static bool is_complete(audit_word request)
     return audit_mpi.Request_get_status(request, &complete, status) != AUDIT_SUCCESS || complete;
 }
 
-static void put_in_ring(pending_operation *operation)
+static void enqueue(pending_operation *operation)
 {
     haft_lock_take(&pending_lock);
-    operation->next_freed = last_freed ? last_freed->next_freed : operation;
-    if (last_freed)
-        last_freed->next_freed = operation;
-    last_freed = operation;
-    buffers_freed_request_count++;
+    DL_APPEND(freed_requests, operation);
+    buffers_any_freed_request = true;
     haft_lock_drop(&pending_lock);
 }
 
 /* The one that has waited longest, or NULL. */
-static pending_operation *take_from_ring(void)
+static pending_operation *dequeue(void)
 {
     haft_lock_take(&pending_lock);
-    pending_operation *first = last_freed ? last_freed->next_freed : NULL;
-    if (first) {
-        last_freed->next_freed = first->next_freed;
-        if (--buffers_freed_request_count == 0)
-            last_freed = NULL;
-    }
+    pending_operation *first = freed_requests;
+    if (first)
+        DL_DELETE(freed_requests, first);
+    buffers_any_freed_request = freed_requests != NULL;
     haft_lock_drop(&pending_lock);
     return first;
 }
@@ -257,15 +238,15 @@ static void free_request(const pending_operation *operation)
     audit_mpi.Request_free(&stored);
 }
 
-/* It tests two each time, so the ring drains: a call adds at most one. */
+/* It tests two each time, so the queue drains: a call adds at most one. */
 void buffers_test_freed_requests(const audit_call *call)
 {
     if (audit_caller_of(call) == AUDIT_CALLER_MPI || audit_is_in_callback(call))
         return;
     pending_operation *operation;
-    for (int i = 0; i < 2 && (operation = take_from_ring()); i++) {
+    for (int i = 0; i < 2 && (operation = dequeue()); i++) {
         if (!is_complete(operation->freed_request)) {
-            put_in_ring(operation);
+            enqueue(operation);
             continue;
         }
         held_block *unused = NULL;
@@ -281,7 +262,7 @@ void buffers_test_freed_requests(const audit_call *call)
 /* The operations stay active, and so keep their buffers until MPI ends. */
 void buffers_let_go_of_requests(void)
 {
-    for (const pending_operation *operation; (operation = take_from_ring());)
+    for (const pending_operation *operation; (operation = dequeue());)
         free_request(operation);
 }
 
@@ -298,25 +279,20 @@ audit_word buffers_handle_request_free(audit_call *call)
         place ? audit_proxy_find(AUDIT_REQUEST, audit_handle_load(AUDIT_REQUEST, place)) : NULL;
     pending_operation *operation = request ? request->buffers : NULL;
     if (operation && operation->owner) { /* a flush will end it */
-        haft_lock_take(&pending_lock);
         pending_only_keep(operation);
-        operation->has_request = false;
-        haft_lock_drop(&pending_lock);
         request->buffers = operation = NULL;
     }
     /* MPI refuses to free a request of a collective or of partitions while that is active. */
     if (!operation || operation->partitioned || !audit_quarantine_is_open(AUDIT_REQUEST) ||
         (operation->plan->buffers[0].condition != WHEN_PEER &&
-         audit_plan_value(operation->plan, AUDIT_COMM)) ||
+         audit_plan_find(operation->plan, AUDIT_VALUE, AUDIT_COMM)) ||
         is_complete(request->real))
         return buffers_handle_completion(call);
 
     const audit_entry *entry = call->entry;
     operation->freed_request = request->real;
-    haft_lock_take(&pending_lock);
     pending_only_keep(operation);
-    haft_lock_drop(&pending_lock);
-    put_in_ring(operation);
+    enqueue(operation);
     call->entry = &(audit_entry){
         .real = (void *)only_set_to_null, .plan = entry->plan, .inner = entry->inner};
     const audit_word result = buffers_make_progress(call);

@@ -1,10 +1,11 @@
-/* Two stack pointers can be compared only if they are on one stack. The earlier one may be another
+/* Whether a buffer lay in a stack frame that is gone.
+ *
+ * Two stack pointers can be compared only if they are on one stack. The earlier one may be another
  * thread's, and either may be a fiber's, whose stack can even be an array on the thread's own. So
  * everything here first makes sure that it is on the stack that the thread began with. */
-#include "audit/mpi/buffers/stack.h"
+#include "audit/mpi/buffers/pending.h"
 
 #include "audit/hook/elf.h"
-#include "base/backend.h"
 #include "finding/site/stack.h"
 #include "valgrind/annotate.h"
 
@@ -48,11 +49,11 @@ static bool is_in_threads_range(uintptr_t address)
     return address - (uintptr_t)lowest < size;
 }
 
-bool stack_is_unwound_from(uintptr_t then, const haft_caller *now)
+bool stack_frame_is_gone(uintptr_t address, uintptr_t then, const haft_caller *now)
 {
     static const haft_stack_query query = {.depth = HAFT_STACK_LIMIT, .describe = describe_base};
-    if (!is_in_threads_range(then) || !is_in_threads_range(now->sp) ||
-        haft_stack_resolve(now, (uintptr_t)&query, &query) == 1)
+    if (address < then || address >= now->sp || !is_in_threads_range(then) ||
+        !is_in_threads_range(now->sp) || haft_stack_resolve(now, (uintptr_t)&query, &query) == 1)
         return false;
     /* The main thread's range is only what it may grow to, and other mappings can lie in that.
      * This call does nothing, but fails if there is a gap. libc's msync is a cancellation point. */

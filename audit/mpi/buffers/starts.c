@@ -1,36 +1,7 @@
 /* Calls that are given buffers. What can be judged from the call alone is judged before MPI gets
  * it. An operation becomes pending only when MPI has accepted it, so its message is on the way
  * while its buffer is hashed. */
-#include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/buffers/handlers.h"
-#include "audit/mpi/objects/misuse.h"
-#include "audit/mpi/objects/proxy.h"
-
-audit_key buffers_owner_of(const audit_call *call)
-{
-    const audit_plan *plan = call->entry->plan;
-    audit_key key = {AUDIT_KIND_COUNT, 0}; /* the process itself */
-    /* The last, since MPI_Win_create also takes a communicator. */
-    for (size_t i = 0; i < plan->parameter_count; i++) {
-        const audit_kind kind = plan->parameters[i].kind;
-        const audit_role role = plan->parameters[i].role;
-        const audit_word argument = call->arguments[i];
-        if (kind != AUDIT_WIN && kind != AUDIT_FILE && kind != AUDIT_COMM && kind != AUDIT_SESSION)
-            continue;
-        if (role == AUDIT_VALUE)
-            key = (audit_key){kind, audit_handle_from(kind, argument)};
-        else if ((role == AUDIT_NEW || role == AUDIT_FREE) && argument)
-            key = (audit_key){kind, audit_handle_load(kind, (const void *)argument)};
-    }
-    return key;
-}
-
-void buffers_report_lost_receives(const audit_call *call)
-{
-    const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
-    if (origin)
-        pending_report_receives_below(&call->caller, origin->site);
-}
 
 /* Gives the set its sites. Returns false if the call is MPI's own, which is not checked. */
 static bool locate(const audit_call *call, buffer_set *set)
@@ -75,7 +46,7 @@ static int64_t size_of_data(const audit_call *call, size_t count_index)
 static bool is_filled(const audit_call *call, const buffer_parameter *parameter)
 {
     return parameter->access < BUFFER_FETCHED ||
-           (audit_plan_value(call->entry->plan, AUDIT_WIN) &&
+           (audit_plan_find(call->entry->plan, AUDIT_VALUE, AUDIT_WIN) &&
             size_of_data(call, parameter->deciding + 2U) >= size_of_data(call, parameter->count));
 }
 
@@ -86,7 +57,7 @@ HAFT_RARE static bool judge_misfit(audit_call *call, buffer_set *set, uint32_t w
     buffer_use *use = &set->uses[which];
     if (!locate(call, set))
         return false;
-    report_too_small(use, block);
+    report_too_small(*use, block);
     if (is_filled(call, set->parameters[which]) || block->is_freed ||
         use->bytes.start < (int64_t)block->start)
         return true;
@@ -102,7 +73,7 @@ static void compare_own_buffers(const audit_call *call, buffer_set *set)
         if (!region_overlaps(set->uses[i].bytes, set->uses[last].bytes))
             continue;
         if (!set->parameters[i]->may_be_result && locate(call, set))
-            report_overlap(&set->uses[last], &set->uses[i], true);
+            report_overlap(set->uses[last], set->uses[i], true);
         /* It is going to change, and the written buffer stands for it. */
         set->uses[i].access = BUFFER_KEPT;
     }
@@ -111,7 +82,7 @@ static void compare_own_buffers(const audit_call *call, buffer_set *set)
 /* Fills in @p set. Returns AUDIT_SUCCESS, or the code of the error that it raised. */
 static int admit(audit_call *call, buffer_set *set)
 {
-    buffers_check_receives(call);
+    pending_check_receives(call);
     buffers_of_call(call, set);
     for (uint32_t i = 0; i < set->count && blocks_are_known(); i++) {
         audit_block block;
@@ -139,16 +110,7 @@ audit_word buffers_handle_blocking(audit_call *call)
     return buffers_make_progress(call);
 }
 
-/* The label under which a window, a file or the like keeps the operation; see owners.c. */
-static int64_t label_of(const audit_call *call)
-{
-    const buffer_parameter *first = call->entry->plan->buffers;
-    if (first->access == BUFFER_KEPT)
-        return buffers_label_of_memory(call->arguments[first->address]);
-    return first->deciding ? (int)call->arguments[first->deciding] : 0;
-}
-
-HAFT_INLINE audit_word begin_operation(audit_call *call, bool owned)
+audit_word buffers_handle_operation(audit_call *call)
 {
     const audit_plan *plan = call->entry->plan;
     buffer_set set;
@@ -171,21 +133,11 @@ HAFT_INLINE audit_word begin_operation(audit_call *call, bool owned)
     operation->has_request = request;
     if (request)
         request->buffers = operation;
-    if (owned)
-        owner_start(buffers_owner_of(call), label_of(call), operation, &call->caller);
+    if (plan->has_owner)
+        owner_start(call, operation);
     else if (plan->action == AUDIT_PREPARES)
         operation->prepared = operation->started;
     else
         pending_start(operation, &call->caller);
     return result;
-}
-
-audit_word buffers_handle_request(audit_call *call)
-{
-    return begin_operation(call, false);
-}
-
-audit_word buffers_handle_owned(audit_call *call)
-{
-    return begin_operation(call, true);
 }

@@ -1,46 +1,9 @@
 /* Chooses the handler that goes around the auditor's own, for each MPI function at its first call.
- * Those here end the operations of a window, a file or the process, or keep up with datatypes. */
+ * Those here end the operations of the whole process, or keep up with datatypes. */
 #include "audit/mpi/buffers/wrap.h"
 
-#include "audit/mpi/buffers/datatype.h"
 #include "audit/mpi/buffers/handlers.h"
-#include "audit/mpi/objects/origin.h"
 #include "base/options.h"
-
-static audit_word end_owned(audit_call *call, audit_key owner, region labels)
-{
-    buffers_check_receives(call);
-    const audit_origin *origin = pending_any() ? audit_origin_here(call) : NULL;
-    held_block *unused =
-        owner_end(owner, labels, &call->caller, origin ? origin->site : HAFT_SITE_UNKNOWN);
-    const audit_word result = call->entry->inner(call);
-    pending_release(unused);
-    return result;
-}
-
-static audit_word end_target(audit_call *call)
-{
-    return end_owned(call, buffers_owner_of(call), (region){(int)call->arguments[0], 1, NULL});
-}
-
-static audit_word end_epoch(audit_call *call)
-{
-    return end_owned(call, buffers_owner_of(call), (region){0, INT32_MAX, NULL});
-}
-
-static audit_word end_attached_memory(audit_call *call)
-{
-    return end_owned(call, buffers_owner_of(call),
-                     (region){buffers_label_of_memory(call->arguments[1]), 1, NULL});
-}
-
-static audit_word end_everything(audit_call *call)
-{
-    const audit_key owner = buffers_owner_of(call);
-    const audit_word result = end_owned(call, owner, (region){INT64_MIN / 2, INT64_MAX, NULL});
-    owner_forget(owner);
-    return result;
-}
 
 /* MPI frees its own memory here, and afterwards uses none of the program's. */
 static audit_word finalize(audit_call *call)
@@ -57,7 +20,7 @@ static audit_word finalize(audit_call *call)
 static audit_word disconnect(audit_call *call)
 {
     buffers_let_go_of_requests();
-    const audit_word result = end_everything(call);
+    const audit_word result = buffers_handle_owners_call(call);
     if (!audit_mpi_is_open() && !audit_mpi.sessions_changing)
         pending_release(pending_end_all());
     return result;
@@ -89,25 +52,17 @@ static audit_handler *choose_handler(const audit_plan *plan)
         [AUDIT_STARTS] = buffers_handle_start,
         [AUDIT_CANCELS] = buffers_handle_cancel,
         [AUDIT_FREES_REQUEST] = buffers_handle_request_free,
-        [AUDIT_READIES_RANGE] = buffers_handle_ready,
-        [AUDIT_READIES_LIST] = buffers_handle_ready_list,
+        [AUDIT_READIES_RANGE... AUDIT_READIES_LIST] = buffers_handle_ready,
         [AUDIT_TESTS_PARTITION] = buffers_handle_arrived,
         [AUDIT_WAITS... AUDIT_COMPLETES_LATER] = buffers_handle_completion,
-        [AUDIT_ENDS_TARGET] = end_target,
-        [AUDIT_ENDS_EPOCH] = end_epoch,
-        [AUDIT_DETACHES_MEMORY] = end_attached_memory,
-        [AUDIT_ENDS_ALL] = end_everything,
+        [AUDIT_ENDS_TARGET... AUDIT_ENDS_ALL] = buffers_handle_owners_call,
         [AUDIT_MAKES_PROGRESS] = buffers_make_progress,
     };
     const audit_parameter made = plan->results[0];
-    if (plan->buffers[0].access) {
-        const bool owned = plan->action == AUDIT_BEGINS_SPLIT ||
-                           plan->buffers[0].access == BUFFER_KEPT ||
-                           audit_plan_value(plan, AUDIT_WIN);
-        if (!audit_gives_proxies || (!owned && !plan->result_count))
-            return buffers_handle_blocking;
-        return owned ? buffers_handle_owned : buffers_handle_request;
-    }
+    if (plan->buffers[0].access)
+        return audit_gives_proxies && (plan->has_owner || plan->result_count)
+                   ? buffers_handle_operation
+                   : buffers_handle_blocking;
     return made.kind == AUDIT_DATATYPE && made.role == AUDIT_NEW ? make_datatype
            : plan->consumed.kind == AUDIT_DATATYPE               ? free_datatype
            : made.kind == AUDIT_MEMORY                           ? buffers_handle_allocate

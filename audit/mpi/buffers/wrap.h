@@ -1,9 +1,10 @@
 /* The way in for haft run --buffers. Only libhaft-audit-heap.so has this room, so these are weak.
  *
- *   wrap.c       chooses each function's handler; and the calls that end an owner's operations
+ *   wrap.c       chooses each function's handler
  *   starts.c     calls that are given buffers; arguments.c and datatype.c find their bytes
  *   blocks.c     whether a buffer fits the block of memory that it lies in
  *   requests.c   calls that start, complete or free requests
+ *   owners.c     calls on a window, a file or the like that end operations
  *   pending.h    what is pending, and the checks on it
  *   region.h     sets of bytes, and index.h to find those that overlap */
 #ifndef HAFT_AUDIT_MPI_BUFFERS_WRAP_H

@@ -1,12 +1,11 @@
-/* A module is known by the symbols that it defines, since anyone can rename or move a file. */
-#include "audit/mpi/calls/callers.h"
+/* Tells whose code made a call. A module is known by its symbols, since files can be renamed. */
+#include "audit/mpi/calls/call.h"
 
 #include "audit/heap/heap.h"
 #include "audit/hook/names.h"
 #include "finding/site/stack.h"
 
-/* The first that matches counts. The Fortran bindings of other MPIs than Open MPI are plain ones.
- */
+/* The first that matches counts. Only Open MPI's Fortran binding is a reader. */
 static const struct {
     const char *name;
     audit_caller caller;

@@ -11,6 +11,8 @@ static const struct {
                                     "haft had no room for more; HAFT_MAX_OBJECTS raises its limit"},
     [AUDIT_GAP_FEW_CONTEXTS] = {"uses of freed communicators and windows",
                                 "so many were live that MPI might need their handles again"},
+    [AUDIT_GAP_NOT_PINNED] = {"uses of some freed windows or files",
+                              "haft could not keep MPI from giving their handles to new ones"},
     [AUDIT_GAP_BOUND_TO_THREADS] = {"uses of freed communicators",
                                     "those of streams or threads must be freed at once"},
     [AUDIT_GAP_FAILED_DUPLICATE] = {"a communicator from MPI_Comm_idup",

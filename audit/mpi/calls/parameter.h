@@ -5,7 +5,7 @@
 
 #include "audit/mpi/abi/kinds.h"
 
-/* How a parameter holds its handles. */
+/* How a parameter holds its handles. Roles that are handled alike are neighbours. */
 typedef enum audit_role {
     AUDIT_IGNORED,
     AUDIT_VALUE,       /* used */
@@ -13,6 +13,7 @@ typedef enum audit_role {
     AUDIT_EACH,        /* used: an array as long as the first argument says */
     AUDIT_PER_TARGET,  /* used: an array with one for each process that is sent to */
     AUDIT_PER_SOURCE,  /* or received from */
+    AUDIT_ANY_OBJECT,  /* used: may point to a handle of any kind */
     AUDIT_NEW,         /* created; the program must free it */
     AUDIT_NEW_EACH,    /* an array of those */
     AUDIT_BORROWED,    /* a result that needs no free */
@@ -21,7 +22,6 @@ typedef enum audit_role {
     AUDIT_UPDATE,      /* used, and freed if MPI sets it to null */
     AUDIT_UPDATE_EACH, /* an array of those, as long as the first argument says */
     AUDIT_FORTRAN,     /* a Fortran handle, by value */
-    AUDIT_ANY_OBJECT,  /* may point to a handle of any kind */
     /* The rest are no handles. */
     AUDIT_BUFFER,
     AUDIT_PEER,   /* the rank that a buffer goes to or comes from */
@@ -79,7 +79,7 @@ typedef struct audit_parameter {
 /* A row's traits: at most one action, and any of the flags. */
 typedef enum audit_trait {
     AUDIT_PLAIN,
-    /* Actions that concern MPI's state and its objects. binding.c has a handler for each. */
+    /* Actions that concern MPI's state and its objects. binding.c chooses their handlers. */
     AUDIT_ABORTS,
     AUDIT_INITIALIZES,
     AUDIT_FINALIZES,

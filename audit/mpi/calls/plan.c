@@ -1,6 +1,6 @@
 /* Sorts a row's parameters by what has to be done with them, so that a call pays only for the
  * handles it has. */
-#include "audit/mpi/calls/plan.h"
+#include "audit/mpi/calls/call.h"
 
 #include "audit/mpi/calls/words.h"
 
@@ -22,43 +22,20 @@ static audit_plan plans[AUDIT_ROW_COUNT];
 
 static void sort_parameter(audit_plan *plan, audit_parameter parameter)
 {
-    switch ((audit_role)parameter.role) {
-    case AUDIT_VALUE:
-        if (audit_has_proxies(parameter.kind))
-            plan->proxies[plan->proxy_count++] = parameter;
-        else
-            plan->values[plan->value_count++] = parameter;
-        break;
-    case AUDIT_EACH:
-        if (audit_has_proxies(parameter.kind))
-            plan->consumed = parameter; /* MPI needs a copy of the array, as in a wait */
-        else
-            plan->indirect[plan->indirect_count++] = parameter;
-        break;
-    case AUDIT_AT:
-    case AUDIT_ANY_OBJECT:
-    case AUDIT_PER_TARGET:
-    case AUDIT_PER_SOURCE:
+    const audit_role role = parameter.role;
+    const bool is_proxy = audit_has_proxies(parameter.kind);
+    if (role == AUDIT_VALUE && is_proxy)
+        plan->proxies[plan->proxy_count++] = parameter;
+    else if (role == AUDIT_VALUE)
+        plan->values[plan->value_count++] = parameter;
+    else if ((role >= AUDIT_FREE && role <= AUDIT_UPDATE_EACH) || (role == AUDIT_EACH && is_proxy))
+        plan->consumed = parameter; /* MPI needs a copy of any array of proxies, as in a wait */
+    else if (role >= AUDIT_AT && role <= AUDIT_ANY_OBJECT)
         plan->indirect[plan->indirect_count++] = parameter;
-        break;
-    case AUDIT_NEW:
-    case AUDIT_NEW_EACH:
-    case AUDIT_BORROWED:
+    else if (role >= AUDIT_NEW && role <= AUDIT_BORROWED)
         plan->results[plan->result_count++] = parameter;
-        break;
-    case AUDIT_FREE:
-    case AUDIT_DROP:
-    case AUDIT_UPDATE:
-    case AUDIT_UPDATE_EACH:
-        plan->consumed = parameter;
-        break;
-    case AUDIT_FOUND:
-    case AUDIT_LENGTH:
+    else if (role == AUDIT_FOUND || role == AUDIT_LENGTH)
         plan->qualifier = parameter;
-        break;
-    default:
-        break;
-    }
 }
 
 /* The first position after @p index with a peer, a root or a message; or 0. */
@@ -136,7 +113,12 @@ static void read_row(audit_plan *plan, const struct row *row, audit_kind family)
     for (uint8_t index = 0; index < row->count; index++)
         if (plan->parameters[index].role == AUDIT_BUFFER)
             buffer = read_buffer(plan, index, row->words[index], buffer);
+    plan->has_owner = plan->action == AUDIT_BEGINS_SPLIT ||
+                      plan->buffers[0].access == BUFFER_KEPT ||
+                      audit_plan_find(plan, AUDIT_VALUE, AUDIT_WIN);
 }
+
+#define ROWS_WITH_FAMILIES 8
 
 /* Open MPI's inner rows are written for communicators, and serve the other kinds too. */
 static void read_families(audit_plan *plan, const struct row *row)
@@ -148,9 +130,6 @@ static void read_families(audit_plan *plan, const struct row *row)
                     {AUDIT_WIN, "MPI_Win"},
                     {AUDIT_FILE, "MPI_File"},
                     {AUDIT_SESSION, "MPI_Session"}};
-    enum {
-        ROWS_WITH_FAMILIES = 8
-    };
     static struct {
         audit_plan plan;
         char name[40];
@@ -182,25 +161,17 @@ unsigned audit_traits_of(audit_row row)
     return rows[row].traits;
 }
 
-const audit_parameter *audit_plan_role(const audit_plan *plan, audit_role role)
+const audit_parameter *audit_plan_find(const audit_plan *plan, audit_role role, audit_kind kind)
 {
     for (size_t i = 0; i < plan->parameter_count; i++)
-        if (plan->parameters[i].role == role)
-            return &plan->parameters[i];
-    return NULL;
-}
-
-const audit_parameter *audit_plan_value(const audit_plan *plan, audit_kind kind)
-{
-    for (size_t i = 0; i < plan->parameter_count; i++)
-        if (plan->parameters[i].role == AUDIT_VALUE && plan->parameters[i].kind == kind)
+        if (plan->parameters[i].role == role && plan->parameters[i].kind == kind)
             return &plan->parameters[i];
     return NULL;
 }
 
 audit_word audit_first_handle(const audit_call *call, audit_kind kind)
 {
-    const audit_parameter *parameter = audit_plan_value(call->entry->plan, kind);
+    const audit_parameter *parameter = audit_plan_find(call->entry->plan, AUDIT_VALUE, kind);
     const audit_word handle = parameter ? audit_handle_argument(call, kind, parameter->index) : 0;
     return handle != audit_kinds[kind].null ? handle : 0;
 }

@@ -5,28 +5,19 @@
  * An object's map may name too many keyvals, since a copy callback can decline, but never too few.
  */
 #include "audit/mpi/objects/handlers.h"
-#include "audit/mpi/objects/misuse.h"
-#include "audit/mpi/objects/proxy.h"
 #include "audit/mpi/objects/quarantine.h"
+#include "audit/mpi/objects/uses.h"
 
 typedef struct audit_attribute {
     audit_mapped mapped;  /* by the keyval's handle */
     audit_record *keyval; /* NULL if its creation was not seen */
 } audit_attribute;
 
-/* The object and keyval of a call, which are its first two handles. */
-typedef struct pairing {
-    audit_kind kind;
-    audit_word object;
-    int key;
-} pairing;
-
-static pairing pairing_of(const audit_call *call)
+/* The object and the keyval of a call are its first two handles. */
+static audit_word handle_at(const audit_call *call, size_t which)
 {
-    const audit_parameter *handles = call->entry->plan->values;
-    return (pairing){handles[0].kind,
-                     audit_handle_argument(call, handles[0].kind, handles[0].index),
-                     (int)call->arguments[handles[1].index]};
+    const audit_parameter parameter = call->entry->plan->values[which];
+    return audit_handle_argument(call, parameter.kind, parameter.index);
 }
 
 static void insert(audit_record *object, int key, audit_record *keyval)
@@ -41,7 +32,7 @@ static void insert(audit_record *object, int key, audit_record *keyval)
         keyval->attached++;
 }
 
-static void forget(audit_record *object, int key, audit_record **evicted)
+static void forget(audit_record *object, int key)
 {
     audit_attribute *attribute = audit_map_find(object->attributes, (audit_key){(uint64_t)key, 0});
     if (!attribute)
@@ -49,7 +40,7 @@ static void forget(audit_record *object, int key, audit_record **evicted)
     audit_record *keyval = attribute->keyval;
     audit_map_remove(&object->attributes, &attribute->mapped);
     if (keyval && --keyval->attached == 0 && keyval->state == AUDIT_LINGERING)
-        audit_quarantine_add(keyval, evicted);
+        audit_quarantine_add(keyval);
 }
 
 static int key_of(const audit_mapped *attribute)
@@ -57,10 +48,10 @@ static int key_of(const audit_mapped *attribute)
     return (int)attribute->key.first;
 }
 
-void audit_attributes_forget(audit_record *object, audit_record **evicted)
+void audit_attributes_forget(audit_record *object)
 {
     while (object->attributes)
-        forget(object, key_of(audit_map_newest(object->attributes)), evicted);
+        forget(object, key_of(audit_map_newest(object->attributes)));
 }
 
 static int delete_if_set(const audit_record *object, int key)
@@ -77,7 +68,6 @@ static int delete_if_set(const audit_record *object, int key)
 
 int audit_attributes_delete(audit_record *object)
 {
-    audit_record *evicted = NULL;
     int code = AUDIT_SUCCESS;
     bool locked = audit_ledger_lock(object->kind);
     /* A callback may itself set and delete attributes. */
@@ -89,10 +79,9 @@ int audit_attributes_delete(audit_record *object)
         audit_deleting_attributes(false);
         locked = audit_ledger_lock(object->kind);
         if (code == AUDIT_SUCCESS)
-            forget(object, key, &evicted);
+            forget(object, key);
     }
-    audit_ledger_unlock(locked);
-    audit_quarantine_dispose(evicted);
+    audit_unlock_and_dispose(locked);
     return code;
 }
 
@@ -103,21 +92,19 @@ audit_word audit_handle_attach(audit_call *call)
     /* Under the standard ABI, MPICH repeats the program's call with handles of its own. */
     if (!audit_succeeded(result) || (!is_programs && call->entry->is_twin))
         return result;
-    pairing pair = pairing_of(call);
+    const audit_kind kind = call->entry->plan->values[0].kind;
 
-    bool locked = audit_ledger_lock(pair.kind);
-    audit_record *keyval = audit_ledger_find(AUDIT_KEYVAL, (audit_word)pair.key);
+    bool locked = audit_ledger_lock(kind);
+    audit_record *keyval = audit_ledger_find(AUDIT_KEYVAL, handle_at(call, 1));
     if (keyval && keyval->state == AUDIT_FREED)
         keyval = NULL;
     /* MPI's own attributes can wait for the real free. */
     audit_record *object = NULL;
-    if (keyval || is_programs) {
-        object = audit_ledger_find(pair.kind, pair.object);
-        if (!object)
-            object = audit_ledger_add(pair.kind, pair.object, NULL, 0);
-    }
+    if (keyval || is_programs)
+        object = audit_ledger_find(kind, handle_at(call, 0))
+                     ?: audit_ledger_add(kind, handle_at(call, 0), NULL, 0);
     if (object && object->state != AUDIT_FREED)
-        insert(object, pair.key, keyval);
+        insert(object, (int)handle_at(call, 1), keyval);
     audit_ledger_unlock(locked);
     return result;
 }
@@ -129,14 +116,12 @@ audit_word audit_handle_detach(audit_call *call)
     audit_deleting_attributes(false);
     if (!audit_succeeded(result))
         return result;
-    pairing pair = pairing_of(call);
-    audit_record *evicted = NULL;
-    bool locked = audit_ledger_lock(pair.kind);
-    audit_record *object = audit_ledger_find(pair.kind, pair.object);
+    const audit_kind kind = call->entry->plan->values[0].kind;
+    bool locked = audit_ledger_lock(kind);
+    audit_record *object = audit_ledger_find(kind, handle_at(call, 0));
     if (object)
-        forget(object, pair.key, &evicted);
-    audit_ledger_unlock(locked);
-    audit_quarantine_dispose(evicted);
+        forget(object, (int)handle_at(call, 1));
+    audit_unlock_and_dispose(locked);
     return result;
 }
 

@@ -37,34 +37,33 @@ __attribute__((cold)) static int refuse(const audit_call *call, audit_word value
  * to be. One that did, beside another request's failure, goes unaudited. */
 __attribute__((cold)) static void forget_duplicate(audit_word comm, int code)
 {
-    audit_record *evicted = NULL;
     bool locked = audit_ledger_lock(AUDIT_COMM);
     audit_record *record = audit_ledger_find(AUDIT_COMM, comm);
     const audit_counter *counter = record && record->state == AUDIT_LIVE ? record->counter : NULL;
     if (counter) {
-        audit_attributes_forget(record, &evicted);
+        audit_attributes_forget(record);
         if (audit_ledger_retire(record)) {
             audit_ledger_unlist(record);
             haft_free(record);
         }
     }
-    audit_ledger_unlock(locked);
-    audit_quarantine_dispose(evicted);
+    audit_unlock_and_dispose(locked);
     if (counter) {
         audit_note_gap(AUDIT_GAP_FAILED_DUPLICATE);
         audit_note_failure(counter->origin, code);
     }
 }
 
-/* @p argument points to @p count handles of @p size bytes, and @p reals has room for as many. */
-HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, audit_word *argument,
-                              size_t count, slot *slots, char *reals)
+/* @p argument points to @p count handles, and @p reals has room for as many. */
+HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, audit_word *argument, size_t count,
+                              slot *slots, char *reals)
 {
+    const size_t size = audit_handle_size(kind);
     const audit_plan *plan = call->entry->plan;
     char *given = (char *)*argument;
 
     for (size_t i = 0; i < count; i++) {
-        slot before = {.real = audit_sized_load(size, given + i * size)};
+        slot before = {.real = audit_handle_load(kind, given + i * size)};
         if (audit_is_proxy(kind, before.real)) {
             before.record = audit_proxy_get(kind, before.real);
             if (haft_unlikely(!before.record || !before.record->counter ||
@@ -74,7 +73,7 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
             before.real = before.record->real;
         }
         slots[i] = before;
-        audit_sized_store(size, reals + i * size, before.real);
+        audit_handle_store(kind, reals + i * size, before.real);
     }
 
     *argument = (audit_word)reals;
@@ -82,28 +81,28 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
 
     const audit_word null = audit_kinds[kind].null;
     const bool for_reader = size == sizeof(void *) && audit_is_from_reader(call);
-    audit_origin *origin = NULL;
+    haft_site_id site = HAFT_SITE_UNKNOWN;
     for (size_t i = 0; i < count; i++) {
         audit_proxy *record = slots[i].record;
-        audit_word after = audit_sized_load(size, reals + i * size);
+        audit_word after = audit_handle_load(kind, reals + i * size);
         if (record && after != null) {
             /* Open MPI may replace a persistent request that it starts. Otherwise the record is
              * left alone: after MPI_Cancel, another thread's wait may have freed it. */
             if (haft_unlikely(after != slots[i].real))
                 record->real = after;
             if (for_reader)
-                audit_sized_store(size, given + i * size, audit_shadow(kind, record));
+                audit_handle_store(kind, given + i * size, audit_shadow(kind, record));
             continue;
         }
         if (after == slots[i].real)
             continue;
-        audit_sized_store(size, given + i * size, after);
+        audit_handle_store(kind, given + i * size, after);
         if (record) {
             if (haft_unlikely(!audit_succeeded(result)) && kind == AUDIT_REQUEST &&
                 record->duplicate)
                 forget_duplicate(record->duplicate, (int)result);
-            origin = origin ? origin : audit_origin_anyway(call);
-            audit_proxy_free(kind, record, origin->site);
+            site = site ? site : audit_call_site(call);
+            audit_proxy_free(kind, record, site);
         }
     }
     if (kind == AUDIT_MESSAGE && plan->result_count && audit_succeeded(result))
@@ -111,67 +110,51 @@ HAFT_INLINE audit_word update(audit_call *call, audit_kind kind, size_t size, au
     return result;
 }
 
-__attribute__((noinline)) static audit_word update_many(audit_call *call, size_t count)
+/* In every such call, the length is the first argument and the array the second. */
+AUDIT_HOT audit_word audit_handle_update_array(audit_call *call)
 {
-    slot *slots = haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
+    const int count = (int)call->arguments[0];
+    if (haft_unlikely(count <= 0 || !call->arguments[1]))
+        return audit_call_real(call);
+    /* The slots, and behind them MPI's handles. */
+    slot few[SHORT_ARRAY + SHORT_ARRAY / 2];
+    slot *slots = count <= SHORT_ARRAY
+                      ? few
+                      : haft_malloc(count * (sizeof *slots + sizeof(audit_word)), HAFT_MEM_OTHER);
     if (!slots)
         return (audit_word)audit_raise(call, audit_abi.ERR_NO_MEM);
-    audit_word result = update(call, AUDIT_REQUEST, audit_handle_size(AUDIT_REQUEST),
-                               &call->arguments[1], count, slots, (char *)(slots + count));
-    haft_free(slots);
+    const audit_word result = update(call, AUDIT_REQUEST, &call->arguments[1], (size_t)count, slots,
+                                     (char *)(slots + count));
+    if (slots != few)
+        haft_free(slots);
     return result;
 }
 
-/* In every such call, the length is the first argument and the array the second. */
-HAFT_INLINE audit_word update_array(audit_call *call, size_t size)
-{
-    int count = (int)call->arguments[0];
-    if (haft_unlikely(count <= 0 || !call->arguments[1]))
-        return audit_call_real(call);
-    slot slots[SHORT_ARRAY];
-    audit_word reals[SHORT_ARRAY];
-    if (count > SHORT_ARRAY)
-        return update_many(call, (size_t)count);
-    return update(call, AUDIT_REQUEST, size, &call->arguments[1], (size_t)count, slots,
-                  (char *)reals);
-}
-
-HAFT_INLINE audit_word update_one(audit_call *call, audit_kind kind, size_t size, size_t index)
+HAFT_INLINE audit_word update_one(audit_call *call, audit_kind kind, size_t index)
 {
     if (haft_unlikely(!call->arguments[index]))
         return audit_call_real(call);
     slot before;
     audit_word real;
-    return update(call, kind, size, &call->arguments[index], 1, &before, (char *)&real);
+    return update(call, kind, &call->arguments[index], 1, &before, (char *)&real);
 }
 
-/* The frequent calls are compiled for each size of handle. */
-#define FOR_BOTH_SIZES(name, expression)                         \
-    AUDIT_HOT static audit_word name##_int(audit_call *call)     \
-    {                                                            \
-        const size_t size = sizeof(int);                         \
-        return expression;                                       \
-    }                                                            \
-    AUDIT_HOT static audit_word name##_pointer(audit_call *call) \
-    {                                                            \
-        const size_t size = sizeof(void *);                      \
-        return expression;                                       \
-    }
-
-FOR_BOTH_SIZES(update_requests, update_array(call, size))
-FOR_BOTH_SIZES(update_request, update_one(call, AUDIT_REQUEST, size, 0))
-FOR_BOTH_SIZES(update_group, update_one(call, AUDIT_GROUP, size, 0))
+/* A request or a group, as the first argument. */
+AUDIT_HOT audit_word audit_handle_update_first(audit_call *call)
+{
+    return call->entry->plan->consumed.kind == AUDIT_REQUEST ? update_one(call, AUDIT_REQUEST, 0)
+                                                             : update_one(call, AUDIT_GROUP, 0);
+}
 
 /* For the rare calls, which unlike waits and tests also take other handles. */
-static audit_word update_other(audit_call *call)
+audit_word audit_handle_update(audit_call *call)
 {
     audit_parameter consumed = call->entry->plan->consumed;
     const void *given = (const void *)call->arguments[consumed.index];
     int code = audit_check_handles(call);
     if (code != AUDIT_SUCCESS)
         return (audit_word)code;
-    audit_word result =
-        update_one(call, consumed.kind, audit_handle_size(consumed.kind), consumed.index);
+    audit_word result = update_one(call, consumed.kind, consumed.index);
     if (audit_succeeded(result) || consumed.kind != AUDIT_MESSAGE || !given)
         return result;
 
@@ -182,21 +165,8 @@ static audit_word update_other(audit_call *call)
         return result;
     audit_proxy *message = audit_proxy_find(AUDIT_MESSAGE, value);
     if (message)
-        audit_proxy_free(AUDIT_MESSAGE, message, audit_origin_anyway(call)->site);
+        audit_proxy_free(AUDIT_MESSAGE, message, audit_call_site(call));
     return result;
-}
-
-audit_handler *audit_update_handler(const audit_plan *plan)
-{
-    const audit_parameter consumed = plan->consumed;
-    const bool ints = audit_abi.int_handles;
-    if (consumed.role == AUDIT_UPDATE_EACH || consumed.role == AUDIT_EACH)
-        return ints ? update_requests_int : update_requests_pointer;
-    if (consumed.kind == AUDIT_REQUEST && consumed.index == 0)
-        return ints ? update_request_int : update_request_pointer;
-    if (consumed.kind == AUDIT_GROUP && consumed.index == 0)
-        return ints ? update_group_int : update_group_pointer;
-    return update_other;
 }
 
 /* The standard lets a copy of the handle be completed after MPI_Request_free. */

@@ -96,11 +96,29 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
     if (record) {
         record->place = place;
         record->family = result.family;
+        /* The program may rely on its destructor running in the free. A language binding's
+         * destructor only frees memory, and can wait. */
+        record->exempt = call->entry->plan->action == AUDIT_TAKES_DESTRUCTOR &&
+                         counter->origin->caller == AUDIT_CALLER_PROGRAM;
         audit_guard_set(record);
     } else {
         audit_ledger_revive(kind, value);
     }
     audit_ledger_unlock(locked);
+}
+
+static void record_proxy(audit_call *call, audit_counter *counter, void *place)
+{
+    const audit_kind kind = counter->kind;
+    audit_proxy *record = call->made = audit_proxy_add(kind, counter, place);
+    if (!record)
+        return;
+    if (call->entry->plan->action == AUDIT_STARTS_GENERALIZED)
+        record->progress = AUDIT_INCOMPLETE;
+    if (kind == AUDIT_PVAR_HANDLE)
+        record->owner = call->arguments[0]; /* by now MPI's own handle */
+    if (counter->origin->caller == AUDIT_CALLER_READER)
+        audit_handle_store(kind, place, audit_new_for_reader(kind, record));
 }
 
 static audit_counter *counter_of(audit_origin *origin, size_t result)
@@ -121,18 +139,20 @@ void audit_record_results(audit_call *call, audit_origin *origin)
         const audit_kind kind = plan->results[i].kind;
         if (!audit_has_proxies(kind))
             record_in_ledger(call, plan->results[i], counter, place);
-        else if (counter && (call->made = audit_proxy_add(kind, counter, place)) &&
-                 origin->caller == AUDIT_CALLER_READER)
-            audit_handle_store(kind, place, audit_new_for_reader(kind, call->made));
+        else if (counter)
+            record_proxy(call, counter, place);
     }
 }
 
 static inline audit_word make(const audit_call *call, audit_origin *origin)
 {
     const audit_counter *counter = counter_of(origin, 0);
-    if (haft_unlikely(counter && audit_may_run_out(counter->kind, counter)))
-        return audit_call_near_limit(call, origin);
-    audit_word result = audit_call_real(call);
+    void *saved = counter && audit_may_run_out(counter->kind, counter)
+                      ? audit_expect_refusal(call, origin)
+                      : NULL;
+    const audit_word result = audit_call_real(call);
+    if (haft_unlikely(saved))
+        haft_store_withdraw(saved);
     if (haft_unlikely(!audit_succeeded(result)) && counter)
         audit_note_failure(origin, (int)result);
     return result;
@@ -147,18 +167,6 @@ audit_word audit_handle_create(audit_call *call)
     audit_word result = make(call, origin);
     if (haft_likely(audit_succeeded(result)))
         audit_record_results(call, origin);
-    return result;
-}
-
-/* The program may rely on its destructor running in the free, so that free is not put off. A
- * language binding's destructor only frees memory, and can wait. */
-audit_word audit_handle_with_destructor(audit_call *call)
-{
-    audit_parameter made = call->entry->plan->results[0];
-    audit_word result = audit_handle_create(call);
-    if (audit_succeeded(result) && audit_caller_of(call) == AUDIT_CALLER_PROGRAM)
-        audit_quarantine_exempt(made.kind,
-                                audit_handle_load(made.kind, (void *)call->arguments[made.index]));
     return result;
 }
 
@@ -217,22 +225,4 @@ audit_word audit_handle_file_data(audit_call *call)
     }
     audit_ledger_unlock(locked);
     return plan->result_count ? audit_handle_create(call) : audit_handle_use(call);
-}
-
-audit_word audit_handle_generalize(audit_call *call)
-{
-    call->made = NULL;
-    audit_word result = audit_handle_create(call);
-    if (call->made)
-        call->made->progress = AUDIT_INCOMPLETE;
-    return result;
-}
-
-audit_word audit_handle_watch(audit_call *call)
-{
-    call->made = NULL;
-    audit_word result = audit_handle_create(call);
-    if (call->made)
-        call->made->owner = call->arguments[0]; /* by now MPI's own handle */
-    return result;
 }

@@ -63,9 +63,9 @@ audit_word audit_handle_to_fortran(audit_call *call)
     audit_kind kind = call->entry->plan->parameters[0].kind;
     if (audit_has_proxies(kind))
         return proxy_to_fortran(call, kind);
-    if (audit_is_narrow(kind) && audit_kinds[kind].disposal != AUDIT_PIN)
+    if (audit_is_narrow(kind) && !audit_is_pinned(kind))
         return audit_call_real(call);
-    if (audit_kinds[kind].disposal == AUDIT_PIN && audit_check_handles(call) != AUDIT_SUCCESS)
+    if (audit_is_pinned(kind) && audit_check_handles(call) != AUDIT_SUCCESS)
         return (audit_word)-1;
 
     audit_word result = audit_call_real(call);
@@ -73,6 +73,9 @@ audit_word audit_handle_to_fortran(audit_call *call)
     audit_record *record = audit_ledger_find(kind, audit_handle_argument(call, kind, 0));
     if (record)
         record->fortran = (int32_t)result;
+    /* A pin keeps only the C handle taken. */
+    if (audit_is_pinned(kind) && record && audit_quarantine_find_fortran(kind, record->fortran))
+        audit_note_gap(AUDIT_GAP_NOT_PINNED);
     audit_ledger_unlock(locked);
     return result;
 }

@@ -5,68 +5,45 @@
 #include "audit/mpi/objects/uses.h"
 
 /* Counts the object as freed, and puts its record in quarantine. Needs the lock. */
-static inline void finish(audit_record *record, const audit_origin *origin, audit_record **evicted)
+static inline void finish(audit_record *record)
 {
-    bool alone = record->listed && !record->older;
-    if (alone || record->kind == AUDIT_WIN) {
-        record->callbacks_owed |= record->attributes != NULL;
-        if (record->attributes)
-            audit_attributes_forget(record, evicted);
+    const bool alone = record->listed && !record->older;
+    if (record->attributes && (alone || record->kind == AUDIT_WIN)) {
+        record->callbacks_owed = true;
+        audit_attributes_forget(record);
     }
-    record->freed = origin->site;
     if (!audit_ledger_retire(record))
         return;
     if (record->attached)
         record->state = AUDIT_LINGERING;
     else
-        audit_quarantine_add(record, evicted);
+        audit_quarantine_add(record);
 }
 
 /* Whether the free can be put off: MPI would accept it, and the program could not tell the
  * difference. Needs the lock. */
 static inline bool may_hold(const audit_call *call, const audit_record *record)
 {
-    return audit_kinds[record->kind].disposal == AUDIT_HOLD && record->counter && record->listed &&
-           !record->older && record->family == call->entry->plan->consumed.family &&
-           !record->callbacks_owed && !record->exempt && audit_quarantine_is_open(record->kind);
+    return record->kind < AUDIT_WIN && record->counter && record->listed && !record->older &&
+           record->family == call->entry->plan->consumed.family && !record->callbacks_owed &&
+           !record->exempt && !record->overrun && record->bytes <= AUDIT_HELD_BYTES &&
+           audit_quarantine_is_open(record->kind);
 }
 
-static audit_word free_now(const audit_call *call, const audit_record *record, audit_word *pin)
+/* Calls MPI to free the object, or if it is to be @p held, only to delete its attributes. */
+static audit_word call_to_free(const audit_call *call, audit_record *record, bool held,
+                               audit_word *pin)
 {
+    if (held)
+        return (audit_word)audit_attributes_delete(record);
     /* Beyond a damaged guard the heap may be damaged too, so MPI never gets that block back. */
     if (record->overrun)
         return AUDIT_SUCCESS;
     if (record->kind == AUDIT_MEMORY)
         audit_block_allow(record);
-    if (audit_kinds[record->kind].disposal == AUDIT_PIN && audit_quarantine_has_room(record))
+    if (audit_is_pinned(record->kind) && audit_quarantine_is_open(record->kind))
         return audit_free_and_pin(call, record->kind, record->value, pin);
     return audit_call_real(call);
-}
-
-/* The free of a record that is marked as being freed, when that takes calls to MPI. */
-static audit_word free_slowly(audit_call *call, audit_record *record, const audit_origin *origin,
-                              bool hold, void *place)
-{
-    audit_kind kind = record->kind;
-    audit_word pin = 0, result = hold ? (audit_word)audit_attributes_delete(record) : AUDIT_SUCCESS;
-    hold = hold && !record->overrun && audit_quarantine_has_room(record);
-    if (audit_succeeded(result) && !hold)
-        result = free_now(call, record, &pin);
-    else if (audit_succeeded(result) && place)
-        audit_handle_store(kind, place, audit_kinds[kind].null);
-
-    audit_record *evicted = NULL;
-    bool locked = audit_ledger_lock(kind);
-    if (audit_succeeded(result)) {
-        record->release = hold ? call->entry : NULL;
-        record->pin = pin;
-        finish(record, origin, &evicted);
-    } else {
-        record->state = AUDIT_LIVE;
-    }
-    audit_ledger_unlock(locked);
-    audit_quarantine_dispose(evicted);
-    return result;
 }
 
 HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_once)
@@ -83,6 +60,7 @@ HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_on
     const audit_origin *origin = audit_origin_here(call);
     if (!origin && call->entry->is_twin)
         return audit_call_real(call);
+    const haft_site_id site = origin ? origin->site : audit_call_site(call);
 
     bool locked = audit_ledger_lock(kind);
     audit_record *newest = audit_ledger_find(kind, value);
@@ -90,32 +68,35 @@ HAFT_INLINE audit_word free_object(audit_call *call, audit_kind kind, bool at_on
                                ? newest
                                : audit_ledger_choose(newest, place);
     if (haft_unlikely(!record)) {
-        if (newest && newest->state == AUDIT_FREED && !audit_record_is_stale(newest))
-            newest = NULL;
-        audit_history history = newest ? audit_record_history(newest) : (audit_history){0};
+        audit_history history;
+        const bool is_repeat =
+            audit_record_is_stale(newest, &history) || (newest && newest->state != AUDIT_FREED);
         audit_ledger_unlock(locked);
-        return newest ? (audit_word)audit_refuse(call, kind, true, &history)
-                      : audit_call_real(call);
+        return is_repeat ? (audit_word)audit_refuse(call, kind, true, &history)
+                         : audit_call_real(call);
     }
     if (kind == AUDIT_MEMORY)
-        audit_guard_check(record, origin);
+        audit_guard_check(record, site);
 
-    bool hold = !at_once && may_hold(call, record);
-    if (haft_likely(hold && origin && !record->attributes && !record->overrun &&
-                    audit_quarantine_has_room(record))) {
-        audit_record *evicted = NULL;
-        record->release = call->entry;
-        finish(record, origin, &evicted);
+    const bool hold = !at_once && may_hold(call, record);
+    audit_word result = AUDIT_SUCCESS, pin = 0;
+    record->freed = site;
+    if (haft_unlikely(!hold || record->attributes)) {
+        record->state = AUDIT_FREEING;
         audit_ledger_unlock(locked);
-        if (place)
-            audit_handle_store(kind, place, audit_kinds[kind].null);
-        audit_quarantine_dispose(evicted);
-        return AUDIT_SUCCESS;
+        result = call_to_free(call, record, hold, &pin);
+        locked = audit_ledger_lock(kind);
+        record->state = AUDIT_LIVE;
+        record->pin = pin;
     }
-    record->state = AUDIT_FREEING;
-    record->freed = origin ? origin->site : HAFT_SITE_UNKNOWN;
-    audit_ledger_unlock(locked);
-    return free_slowly(call, record, origin ? origin : audit_origin_unwound(call), hold, place);
+    if (audit_succeeded(result)) {
+        if (hold && place)
+            audit_handle_store(kind, place, audit_kinds[kind].null);
+        record->release = hold ? call->entry : NULL;
+        finish(record);
+    }
+    audit_unlock_and_dispose(locked);
+    return result;
 }
 
 AUDIT_HOT audit_word audit_handle_free(audit_call *call)
@@ -130,7 +111,11 @@ AUDIT_HOT audit_word audit_handle_free(audit_call *call)
  * that cannot be put off. */
 audit_word audit_handle_attach_buffer(audit_call *call)
 {
-    audit_quarantine_exempt(AUDIT_COMM, audit_handle_argument(call, AUDIT_COMM, 0));
+    const bool locked = audit_ledger_lock(AUDIT_COMM);
+    audit_record *comm = audit_ledger_find(AUDIT_COMM, audit_handle_argument(call, AUDIT_COMM, 0));
+    if (comm)
+        comm->exempt = true;
+    audit_ledger_unlock(locked);
     return audit_handle_use(call);
 }
 

@@ -13,18 +13,13 @@ void audit_guard_set(const audit_record *block)
     haft_tool_forbid(guard, AUDIT_GUARD_BYTES);
 }
 
-void audit_block_forbid(const audit_record *block)
-{
-    haft_tool_forbid((void *)block->value, block->bytes);
-}
-
 void audit_block_allow(const audit_record *block)
 {
     if (block->bytes)
         haft_tool_allow_unwritten((void *)block->value, block->bytes + AUDIT_GUARD_BYTES);
 }
 
-void audit_guard_check(audit_record *block, const audit_origin *found)
+void audit_guard_check(audit_record *block, haft_site_id found)
 {
     if (!block->bytes || block->overrun)
         return;
@@ -33,15 +28,8 @@ void audit_guard_check(audit_record *block, const audit_origin *found)
                                   .size = block->bytes,
                                   .back = AUDIT_GUARD_BYTES,
                                   .created = block->counter->site};
-    block->overrun = haft_check_guards(&guarded, found ? found->site : HAFT_SITE_UNKNOWN);
+    block->overrun = haft_check_guards(&guarded, found);
     haft_forbid_guards(&guarded);
-}
-
-static void check_if_live(audit_record *block, void *unused)
-{
-    (void)unused;
-    if (block->state == AUDIT_LIVE)
-        audit_guard_check(block, NULL);
 }
 
 void audit_guards_check_all(void)
@@ -49,6 +37,8 @@ void audit_guards_check_all(void)
     if (!audit_mpi_is_open())
         return;
     bool locked = audit_ledger_lock(AUDIT_MEMORY);
-    audit_ledger_each(AUDIT_MEMORY, check_if_live, NULL);
+    for (audit_record *block = NULL; (block = audit_ledger_next(AUDIT_MEMORY, block));)
+        if (block->state == AUDIT_LIVE)
+            audit_guard_check(block, HAFT_SITE_UNKNOWN);
     audit_ledger_unlock(locked);
 }

@@ -11,8 +11,7 @@ audit_handler audit_handle_use;
 
 /* ---- creation.c: calls with handles as results ---- */
 audit_handler audit_handle_create, audit_handle_allocate, audit_handle_decode;
-audit_handler audit_handle_with_destructor, audit_handle_file_data;
-audit_handler audit_handle_generalize, audit_handle_watch;
+audit_handler audit_handle_file_data;
 
 /* Records the results of a call that succeeded. @p origin is NULL for a call of MPI's own. */
 void audit_record_results(audit_call *call, audit_origin *origin);
@@ -27,7 +26,7 @@ audit_handler *audit_quick_handler(audit_row row);
 audit_handler audit_handle_free, audit_handle_disconnect, audit_handle_attach_buffer;
 
 /* ---- completion.c: calls that may free objects that have proxies ---- */
-audit_handler *audit_update_handler(const audit_plan *plan);
+audit_handler audit_handle_update_array, audit_handle_update_first, audit_handle_update;
 audit_handler audit_handle_complete;
 
 /* ---- fortran.c ---- */
@@ -41,9 +40,8 @@ audit_handler audit_handle_attach, audit_handle_detach, audit_handle_duplicate;
  * Stops at a callback that fails, and returns its code. The caller holds no lock. */
 int audit_attributes_delete(audit_record *object);
 
-/* MPI has freed the object. Keyvals that this releases may push others onto @p evicted. Needs the
- * ledger's lock. */
-void audit_attributes_forget(audit_record *object, audit_record **evicted);
+/* MPI has freed the object. Keyvals may enter quarantine by this; see audit_quarantine_add. */
+void audit_attributes_forget(audit_record *object);
 
 /* ---- live.c ---- */
 
@@ -61,8 +59,9 @@ static inline bool audit_may_run_out(audit_kind kind, const audit_counter *count
     return live >= audit_kinds[kind].many;
 }
 
-/* Makes the call so that a refusal is seen even if it then ends the process. */
-audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin);
+/* Before a call that may be refused, and end the process. Returns a finding to withdraw, or NULL.
+ */
+void *audit_expect_refusal(const audit_call *call, const audit_origin *origin);
 
 /* Reports an exhaustion, if @p code and the number of live objects suggest one. */
 void audit_note_failure(const audit_origin *origin, int code);

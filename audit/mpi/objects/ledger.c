@@ -51,11 +51,7 @@ static inline void count(const audit_record *record, int change)
     if (!record->counter || record->is_late)
         return;
     ADJUST(&audit_ledgers[audit_supply_of(record->kind)].live, change);
-    const uint64_t bytes = record->kind == AUDIT_MEMORY ? record->bytes : 0;
-    if (change > 0)
-        audit_count_created(record->counter, bytes);
-    else
-        audit_count_freed(record->counter, bytes);
+    audit_count_change(record->counter, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
 }
 
 static void link_in(audit_ledger *ledger, audit_record *record)
@@ -159,25 +155,23 @@ audit_record *audit_ledger_choose(audit_record *newest, const void *place)
     return newest;
 }
 
-/* The newest record of @p value, if that is live. The record of a freed object is unlisted. */
-static inline audit_record *find_unless_freed(audit_kind kind, audit_word value)
+AUDIT_HOT audit_record *audit_ledger_revive(audit_kind kind, audit_word value)
 {
     audit_record *known = audit_ledger_find(kind, value);
-    if (!known || known->state < AUDIT_LINGERING)
+    if (!known || known->state == AUDIT_LIVE)
+        return known;
+    if (audit_is_pinned(kind))
+        audit_note_gap(AUDIT_GAP_NOT_PINNED);
+    if (known->state == AUDIT_FREEING)
         return known;
     audit_ledger_unlist(known);
     return NULL;
 }
 
-void audit_ledger_revive(audit_kind kind, audit_word value)
-{
-    find_unless_freed(kind, value);
-}
-
 AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_counter *counter,
                                          uint64_t bytes)
 {
-    audit_record *older = find_unless_freed(kind, value);
+    audit_record *older = audit_ledger_revive(kind, value);
     audit_record *record = new_record(kind);
     if (!record) {
         audit_note_gap(AUDIT_GAP_NO_MEMORY);
@@ -222,15 +216,14 @@ AUDIT_HOT bool audit_ledger_retire(audit_record *record)
     return false;
 }
 
-audit_history audit_record_history(const audit_record *record)
+bool audit_record_is_stale(const audit_record *record, audit_history *history)
 {
-    return (audit_history){.created = record->counter ? record->counter->site : HAFT_SITE_UNKNOWN,
-                           .freed = record->freed,
-                           .callbacks_owed = record->callbacks_owed};
-}
-
-bool audit_record_is_stale(const audit_record *record)
-{
+    if (!record)
+        return false;
+    *history =
+        (audit_history){.created = record->counter ? record->counter->site : HAFT_SITE_UNKNOWN,
+                        .freed = record->freed,
+                        .callbacks_owed = record->callbacks_owed};
     /* An unknown function may have given the value to a new object, unless it is kept from MPI; or
      * have returned one more reference to an error handler. */
     bool is_kept = (record->release || record->pin) && record->kind != AUDIT_ERRHANDLER;
@@ -239,20 +232,22 @@ bool audit_record_is_stale(const audit_record *record)
 
 bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *history)
 {
-    bool locked = audit_ledger_lock(kind);
-    const audit_record *record = audit_ledger_find(kind, value);
-    bool freed = record && audit_record_is_stale(record);
-    if (freed)
-        *history = audit_record_history(record);
+    const bool locked = audit_ledger_lock(kind);
+    const bool freed = audit_record_is_stale(audit_ledger_find(kind, value), history);
     audit_ledger_unlock(locked);
     return freed;
 }
 
-void audit_ledger_each(audit_kind kind, void (*visit)(audit_record *, void *), void *argument)
+audit_record *audit_ledger_next(audit_kind kind, const audit_record *record)
 {
     const audit_ledger *ledger = &audit_ledgers[kind];
-    for (size_t i = 0; ledger->listed && i <= ledger->mask; i++)
-        for (audit_record *head = ledger->buckets[i]; head; head = head->next)
-            for (audit_record *record = head; record; record = record->older)
-                visit(record, argument);
+    if (record && record->older)
+        return record->older;
+    while (record && !record->listed)
+        record = record->newer;
+    audit_record *next = record ? record->next : NULL;
+    audit_record **bucket = record ? audit_bucket_of(ledger, record->value) + 1 : ledger->buckets;
+    while (!next && bucket <= ledger->buckets + ledger->mask)
+        next = *bucket++;
+    return next;
 }

@@ -101,9 +101,10 @@ static inline audit_kind audit_supply_of(audit_kind kind)
     return kind == AUDIT_WIN || kind == AUDIT_FILE ? AUDIT_COMM : kind;
 }
 
-static inline bool audit_kinds_compete(audit_kind one, audit_kind other)
+/* Whether a freed object's value is kept taken by a pin; see quarantine.h. */
+static inline bool audit_is_pinned(audit_kind kind)
 {
-    return audit_supply_of(one) == audit_supply_of(other);
+    return kind == AUDIT_WIN || kind == AUDIT_FILE;
 }
 
 /* How many live objects compete for what one of @p kind needs. Needs no lock. */
@@ -118,8 +119,9 @@ bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *his
 
 /* The rest need the lock. */
 
-/* Whether a handle with this record's value can only be a stale one. */
-bool audit_record_is_stale(const audit_record *record);
+/* Whether a handle with this record's value can only be a stale one. Stores the history of any
+ * record that is not NULL. */
+bool audit_record_is_stale(const audit_record *record, audit_history *history);
 
 static inline audit_record **audit_bucket_of(const audit_ledger *ledger, audit_word value)
 {
@@ -143,8 +145,9 @@ audit_record *audit_ledger_choose(audit_record *newest, const void *place);
 audit_record *audit_ledger_add(audit_kind kind, audit_word value, audit_counter *counter,
                                uint64_t bytes);
 
-/* MPI has given @p value out again, so it no longer names a freed object. */
-void audit_ledger_revive(audit_kind kind, audit_word value);
+/* MPI has given @p value out again, so it no longer names a freed object. Returns its newest
+ * record, unless that is a freed object's. */
+audit_record *audit_ledger_revive(audit_kind kind, audit_word value);
 
 /* Counts the object as freed. If others share its value, discards the record and returns false. */
 bool audit_ledger_retire(audit_record *record);
@@ -154,10 +157,8 @@ void audit_ledger_mark_freed(audit_record *record);
 /* Removes the record from the lookup by value. */
 void audit_ledger_unlist(audit_record *record);
 
-/* Visits every listed record, and those in their chains. */
-void audit_ledger_each(audit_kind kind, void (*visit)(audit_record *, void *), void *argument);
-
-audit_history audit_record_history(const audit_record *record);
+/* Walks every listed record and its older references. It starts from NULL, and ends with NULL. */
+audit_record *audit_ledger_next(audit_kind kind, const audit_record *record);
 
 /* ---- guard.c: the guard bytes after each block of MPI_Alloc_mem ---- */
 
@@ -166,13 +167,11 @@ audit_history audit_record_history(const audit_record *record);
 /* A block of no bytes has no guard, so that MPI's answer to that request stays what it was. */
 void audit_guard_set(const audit_record *block);
 
-/* Reports a damaged guard, once. @p found may be NULL. Needs the ledger's lock. */
-void audit_guard_check(audit_record *block, const audit_origin *found);
+/* Reports a damaged guard, once. @p found may be unknown. Needs the ledger's lock. */
+void audit_guard_check(audit_record *block, haft_site_id found);
 
-/* Memcheck and AddressSanitizer must still see the accesses that they would see without the guard,
- * and without the block's being held back. The first is for a held block; the second undoes that
- * and the guard's own marking, before MPI gets the block back. */
-void audit_block_forbid(const audit_record *block);
+/* Memcheck and AddressSanitizer are told that a guard and a held block may not be touched, so they
+ * see what they would see without haft. This undoes both, before MPI gets the block back. */
 void audit_block_allow(const audit_record *block);
 
 /* Checks all live blocks, unless MPI has ended and may have taken them along. */

@@ -66,7 +66,7 @@ static bool describe(exhaustion *text, const audit_origin *origin, const char *o
     audit_kind kind = origin->counters[0].kind;
     unsigned rivals = 0;
     for (audit_kind each = 0; each < AUDIT_KIND_COUNT; each++)
-        rivals |= (unsigned)audit_kinds_compete(kind, each) << each;
+        rivals |= (unsigned)(audit_supply_of(each) == audit_supply_of(kind)) << each;
     haft_leaks list = {0};
     const uint64_t live = audit_list_live(&list, rivals);
     text->clues[0] = (haft_clue){.role = "refused", .site = haft_site_get(origin->site)};
@@ -111,22 +111,17 @@ static bool heap_lacks(int64_t bytes)
     return lacks;
 }
 
-audit_word audit_call_near_limit(const audit_call *call, const audit_origin *origin)
+void *audit_expect_refusal(const audit_call *call, const audit_origin *origin)
 {
     const audit_kind kind = origin->counters[0].kind;
-    const uint32_t contexts = audit_kinds_compete(kind, AUDIT_COMM) ? audit_ledger_live(kind) : 0;
+    const uint32_t contexts = audit_supply_of(kind) == AUDIT_COMM ? audit_ledger_live(kind) : 0;
     if (contexts)
         audit_quarantine_spare_contexts();
 
     exhaustion text;
     bool likely =
         kind == AUDIT_MEMORY ? heap_lacks((int64_t)call->arguments[0]) : contexts_may_end(contexts);
-    void *saved = likely && describe(&text, origin, "the process ended there")
-                      ? haft_store_in_case_of_death(&text.finding)
-                      : NULL;
-    audit_word result = audit_call_real(call);
-    haft_store_withdraw(saved);
-    if (!audit_succeeded(result))
-        audit_note_failure(origin, (int)result);
-    return result;
+    return likely && describe(&text, origin, "the process ended there")
+               ? haft_store_in_case_of_death(&text.finding)
+               : NULL;
 }

@@ -16,8 +16,8 @@ typedef struct stored_origin {
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static audit_mapped *origins;
 
-/* The origins that stand in when memory runs out. They have no counters. */
-static audit_origin nowhere[AUDIT_CALLER_MPI];
+/* The origin that stands in when memory runs out. It has no counters. */
+static audit_origin nowhere;
 
 atomic_bool audit_gives_proxies = true, audit_unknown_was_called, audit_has_begun;
 const audit_counter *_Atomic audit_newest_counter;
@@ -29,9 +29,6 @@ _Atomic uint64_t audit_created[AUDIT_KIND_COUNT];
 
 void audit_origins_start(void)
 {
-    static const audit_plan unknown = {.name = "an MPI call"};
-    for (audit_caller caller = 0; caller < AUDIT_CALLER_MPI; caller++)
-        nowhere[caller] = (audit_origin){.plan = &unknown, .caller = caller};
     depth = audit_stack_depth();
     logging = haft_option_value(HAFT_OPTION_LOG);
     audit_recording = logging || haft_option_value(HAFT_OPTION_MPI_COUNTS);
@@ -54,7 +51,7 @@ static void add_counters(audit_origin *origin)
         *counter = (audit_counter){
             .origin = origin, .kind = kind, .site = origin->site, .older = audit_newest_counter};
         counter->live = haft_store_counter_new(audit_kinds[kind].name, haft_site_get(origin->site),
-                                               audit_kinds[kind].outlives_finalize)
+                                               audit_outlives_finalize(kind))
                             ?: &counter->unsaved;
         audit_newest_counter = counter;
     }
@@ -71,7 +68,7 @@ static audit_origin *origin_of(const audit_plan *plan, haft_site_id site, audit_
         add_counters(&stored->origin);
     }
     haft_lock_drop(&lock);
-    return stored ? &stored->origin : &nowhere[caller];
+    return stored ? &stored->origin : &nowhere;
 }
 
 static uintptr_t describe_origin(haft_stack stack, const haft_return_point *direct,
@@ -91,28 +88,22 @@ static uintptr_t describe_origin(haft_stack stack, const haft_return_point *dire
 __attribute__((noinline)) static audit_origin *with_python(audit_origin *native)
 {
     const haft_site_id site = audit_python_site(native->site, HAFT_STACK_LIMIT);
-    return site == native->site ? native : origin_of(native->plan, site, native->caller);
+    return site == native->site || native == &nowhere
+               ? native
+               : origin_of(native->plan, site, native->caller);
 }
 
-static audit_origin *find_origin(const audit_call *call, audit_caller caller)
+/* NULL for a call that seems to be MPI's own, unless that is wanted @p anyway. */
+__attribute__((noinline)) static audit_origin *find_origin(const audit_call *call, bool anyway)
 {
+    if (!anyway && audit_caller_of(call) == AUDIT_CALLER_MPI)
+        return NULL;
     const audit_plan *plan = call->entry->plan; /* one line may call several, through a pointer */
-    /* A call that seems to be MPI's is cached under another tag, out of audit_origin_here's way. */
-    const uintptr_t tag = (uintptr_t)plan + (caller == AUDIT_CALLER_MPI ? 2 : 0);
+    /* Such a call is cached under another tag, out of audit_origin_here's way. */
+    const uintptr_t tag = (uintptr_t)plan + (anyway ? 2 : 0);
     return with_python((audit_origin *)haft_stack_resolve(
         &call->caller, tag,
         &(haft_stack_query){depth, audit_is_not_programs, describe_origin, plan}));
-}
-
-audit_origin *audit_origin_unwound(const audit_call *call)
-{
-    return find_origin(call, audit_caller_of(call));
-}
-
-__attribute__((noinline)) static audit_origin *search(const audit_call *call)
-{
-    const audit_caller caller = audit_caller_of(call);
-    return caller == AUDIT_CALLER_MPI ? NULL : find_origin(call, caller);
 }
 
 /* Not inline: the handlers and MPI's own code together only just fit the instruction cache. */
@@ -121,8 +112,13 @@ AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
     audit_origin *origin =
         (audit_origin *)haft_stack_cached(call->caller, (uintptr_t)call->entry->plan);
     if (haft_unlikely(!origin))
-        return search(call);
+        return find_origin(call, false);
     return audit_python_is_present() ? with_python(origin) : origin;
+}
+
+AUDIT_HOT haft_site_id audit_call_site(const audit_call *call)
+{
+    return (audit_origin_here(call) ?: find_origin(call, true))->site;
 }
 
 void audit_record_change(const audit_counter *counter, int64_t change, uint64_t bytes)

@@ -4,7 +4,7 @@
 #ifndef HAFT_AUDIT_MPI_OBJECTS_ORIGIN_H
 #define HAFT_AUDIT_MPI_OBJECTS_ORIGIN_H
 
-#include "audit/mpi/calls/callers.h"
+#include "audit/mpi/calls/call.h"
 #include "finding/site/site.h"
 
 /* Counts the live objects that one result of one origin has created. */
@@ -54,16 +54,8 @@ extern HAFT_HIDDEN atomic_bool audit_has_begun;
 /* The origin of @p call, or NULL if MPI itself made the call. The caller holds no lock. */
 audit_origin *audit_origin_here(const audit_call *call);
 
-/* The origin of @p call, whoever made it. When memory runs out, it has no site or counters. */
-audit_origin *audit_origin_unwound(const audit_call *call);
-
-/* audit_origin_unwound, for a frequent call. One that is given a proxy is the program's, even if
- * MPI seems to have made it. */
-HAFT_INLINE audit_origin *audit_origin_anyway(const audit_call *call)
-{
-    audit_origin *origin = audit_origin_here(call);
-    return haft_likely(origin) ? origin : audit_origin_unwound(call);
-}
+/* The site of @p call, even if MPI seems to have made it. HAFT_SITE_UNKNOWN without memory. */
+haft_site_id audit_call_site(const audit_call *call);
 
 /* How many objects of each kind the program has created; kept only with HAFT_MPI_COUNTS. */
 extern HAFT_HIDDEN _Atomic uint64_t audit_created[AUDIT_KIND_COUNT];
@@ -78,6 +70,7 @@ HAFT_INLINE int64_t audit_counter_live(const audit_counter *counter)
     return haft_peek(counter->live);
 }
 
+/* Counts an object in, if @p change is 1, or out, if it is -1. */
 HAFT_INLINE void audit_count_change(audit_counter *counter, int64_t change, uint64_t bytes)
 {
     if (audit_concurrent())
@@ -89,9 +82,5 @@ HAFT_INLINE void audit_count_change(audit_counter *counter, int64_t change, uint
     if (haft_unlikely(audit_recording))
         audit_record_change(counter, change, bytes);
 }
-
-/* Every object is counted in and out by these two. */
-#define audit_count_created(counter, bytes) audit_count_change(counter, 1, bytes)
-#define audit_count_freed(counter, bytes) audit_count_change(counter, -1, bytes)
 
 #endif

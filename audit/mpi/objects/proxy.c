@@ -8,27 +8,17 @@ haft_table *audit_proxy_tables[AUDIT_KIND_COUNT];
 audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
 _Thread_local uint32_t audit_next_freed_proxy;
 
-/* The kind bits of proxies: 12 for requests, then on, where MPICH has 11 for requests and messages
- * and 2 for groups. */
-static uint32_t table_kind(audit_kind kind)
-{
-    return (12 + kind - AUDIT_REQUEST) % 16;
-}
-
 bool audit_proxies_start(void)
 {
     for (audit_kind kind = AUDIT_FIRST_PROXY; kind < AUDIT_KIND_COUNT; kind++) {
         const haft_table_params params = {
             .name = audit_kinds[kind].name,
-            .kind = table_kind(kind),
+            .kind = audit_proxy_kind_bits(kind),
             .object_size = sizeof(audit_proxy),
             .alignment = _Alignof(audit_proxy),
             .max_objects = kind == AUDIT_REQUEST || kind == AUDIT_GROUP ? PROXY_LIMIT : 0,
             .persistent = true,
         };
-        const haft_handle first =
-            (haft_handle)HAFT_STORAGE_INDIRECT << 30 | table_kind(kind) << HAFT_PAYLOAD_BITS;
-        audit_kinds[kind].proxy_form = audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS;
         if (haft_table_create(&params, &audit_proxy_tables[kind]) != HAFT_OK)
             return false;
     }

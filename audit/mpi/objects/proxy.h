@@ -54,6 +54,13 @@ extern HAFT_HIDDEN audit_freed_proxy audit_freed_proxies[AUDIT_FREED_PROXIES];
 /* Returns false when memory runs out. */
 bool audit_proxies_start(void);
 
+/* The kind bits of proxies: 12 for requests, then on, where MPICH has 11 for requests and messages
+ * and 2 for groups. */
+static inline uint32_t audit_proxy_kind_bits(audit_kind kind)
+{
+    return (12 + kind - AUDIT_REQUEST) % 16;
+}
+
 /* What the program holds for @p handle. */
 static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
 {
@@ -63,7 +70,9 @@ static inline audit_word audit_proxy_value(audit_kind kind, haft_handle handle)
 /* Whether @p value has the form of a proxy of @p kind, live or not. */
 static inline bool audit_is_proxy(audit_kind kind, audit_word value)
 {
-    return value >> HAFT_PAYLOAD_BITS == audit_kinds[kind].proxy_form;
+    const haft_handle kind_bits = audit_proxy_kind_bits(kind) << HAFT_PAYLOAD_BITS;
+    const haft_handle first = (haft_handle)HAFT_STORAGE_INDIRECT << 30 | kind_bits;
+    return value >> HAFT_PAYLOAD_BITS == audit_proxy_value(kind, first) >> HAFT_PAYLOAD_BITS;
 }
 
 /* The record of a value in that form, or NULL if it is not live. */
@@ -83,7 +92,9 @@ static inline audit_proxy *audit_proxy_find(audit_kind kind, audit_word value)
 HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_counter *counter, void *place)
 {
     const audit_word real = audit_handle_load(kind, place);
-    if (haft_unlikely(real == audit_kinds[kind].null || real == audit_kinds[kind].constant))
+    if (haft_unlikely(real == audit_kinds[kind].null ||
+                      (kind == AUDIT_GROUP && real == audit_abi.GROUP_EMPTY) ||
+                      (kind == AUDIT_MESSAGE && real == audit_abi.MESSAGE_NO_PROC)))
         return NULL;
     haft_handle handle;
     audit_proxy *record = haft_object_alloc(audit_proxy_tables[kind], &handle);
@@ -92,7 +103,7 @@ HAFT_INLINE audit_proxy *audit_proxy_add(audit_kind kind, audit_counter *counter
         return NULL;
     }
     *record = (audit_proxy){.real = real, .counter = counter, .handle = handle};
-    audit_count_created(counter, 0);
+    audit_count_change(counter, 1, 0);
     audit_handle_store(kind, place, audit_proxy_value(kind, handle));
     return record;
 }
@@ -109,7 +120,7 @@ HAFT_INLINE void audit_proxy_free(audit_kind kind, audit_proxy *record, haft_sit
     haft_poke(&note->handle, record->handle);
     haft_poke(&note->created, counter->site);
     haft_poke(&note->freed, freed);
-    audit_count_freed(counter, 0);
+    audit_count_change(counter, -1, 0);
     if (haft_unlikely(haft_peek(&record->progress))) { /* relaxed: the exchange looks again */
         uint32_t incomplete = AUDIT_INCOMPLETE;
         record->counter = NULL;

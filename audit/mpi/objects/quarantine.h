@@ -3,7 +3,7 @@
  *
  * Most objects are held: MPI is told of their free only when they leave. Freeing a window or
  * closing a file is collective and has effects, so it cannot wait. Those are pinned instead:
- * straight after the free, something cheap is made that takes the same value (pin.c). */
+ * straight after the free, a small block or a tiny window is made that takes the same value. */
 #ifndef HAFT_AUDIT_MPI_OBJECTS_QUARANTINE_H
 #define HAFT_AUDIT_MPI_OBJECTS_QUARANTINE_H
 
@@ -25,25 +25,13 @@ static inline void audit_quarantine_close(audit_kind kind)
     audit_closed_quarantines |= 1U << kind;
 }
 
-/* Whether there is room to keep this object's value taken. */
-static inline bool audit_quarantine_has_room(const audit_record *record)
-{
-    return audit_quarantine_is_open(record->kind) && record->bytes <= AUDIT_HELD_BYTES;
-}
-
-/* Communicators, windows and files each take a context id, of which MPI has a fixed number. Whether
- * so many live that the ids which the quarantines hold might be missed. */
-bool audit_contexts_are_few(void);
-
-/* Before a call that needs a context id: gives those back if so. No lock may be held. */
+/* Before a call that needs a context id, of which MPI has a fixed number: if they may run short,
+ * gives back those that the quarantines hold. No lock may be held. */
 void audit_quarantine_spare_contexts(void);
 
-/* The free of this object will go to MPI at once. No lock may be held. */
-void audit_quarantine_exempt(audit_kind kind, audit_word value);
-
-/* Marks a retired record as freed and adds it. Those that it pushes out are put on @p evicted.
- * Needs the ledger's lock. */
-void audit_quarantine_add(audit_record *record, audit_record **evicted);
+/* Marks a retired record as freed and adds it. Needs the ledger's lock, which must then be
+ * dropped by audit_unlock_and_dispose. */
+void audit_quarantine_add(audit_record *record);
 
 /* MPICH 4.0.2 reads an element size out of a derived datatype's handle, and from slot 512 of its
  * pool on that makes it drop bytes when it packs. So the quarantine must not push the pool that
@@ -52,8 +40,8 @@ void audit_quarantine_add(audit_record *record, audit_record **evicted);
 #define AUDIT_LAST_SAFE_SLOT 448 /* the rest is for datatypes that MPICH makes inside another */
 void audit_quarantine_note_slot(uint32_t slot);
 
-/* Really frees the evicted objects. The caller holds no lock. */
-void audit_quarantine_dispose(audit_record *evicted);
+/* Drops the ledger's lock, and really frees what this thread has pushed out of quarantine. */
+void audit_unlock_and_dispose(bool locked);
 
 /* The freed object that had this Fortran handle, or NULL. Needs the ledger's lock. */
 const audit_record *audit_quarantine_find_fortran(audit_kind kind, int32_t fortran);
@@ -65,12 +53,8 @@ bool audit_quarantine_empty(audit_kind kind);
 /* Empties every quarantine, as MPI may be about to end; if @p for_good, nothing is held again. */
 void audit_quarantines_empty(bool for_good);
 
-/* ---- pin.c ---- */
-
-/* Makes @p call, which frees the object @p value, and stores the pin; 0 if none could be had. */
+/* Makes @p call, which frees the object @p value, and stores the pin if one can be had. */
 audit_word audit_free_and_pin(const audit_call *call, audit_kind kind, audit_word value,
                               audit_word *pin);
-
-void audit_unpin(audit_kind kind, audit_word pin);
 
 #endif

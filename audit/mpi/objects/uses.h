@@ -1,17 +1,36 @@
-/* Checks every handle that a call takes, and puts MPI's own handles in place of proxies. */
+/* Checks every handle that a call takes, and puts MPI's own handles in place of proxies. For a
+ * freed handle the finding is saved first. Then the error is raised through the handler that MPI
+ * would have used, which by default ends the process. */
 #ifndef HAFT_AUDIT_MPI_OBJECTS_USES_H
 #define HAFT_AUDIT_MPI_OBJECTS_USES_H
 
 #include "audit/mpi/objects/ledger.h"
-#include "audit/mpi/objects/misuse.h"
 #include "audit/mpi/objects/proxy.h"
+
+/* The caller of any of these holds no lock. */
+
+/* Refuses a value in a proxy's form that is not live; returns the error code. */
+int audit_proxy_refuse(const audit_call *call, audit_kind kind, audit_word value, bool frees);
+
+/* Reports a double free if @p frees, else a stale use; raises it, and returns the error code. */
+int audit_refuse(const audit_call *call, audit_kind kind, bool frees, const audit_history *history);
+
+/* Raises the error class @p code, and returns it. */
+int audit_raise(const audit_call *call, int code);
+
+/* As audit_first_handle, but also 0 for a freed one. MPI may be asked about the result. */
+audit_word audit_usable_handle(const audit_call *call, audit_kind kind);
+
+/* Call this before and after an MPI call whose only callbacks delete attributes. MPI passes those
+ * no freed object, so nothing is excused in them. */
+void audit_deleting_attributes(bool begin);
 
 /* The slow parts of audit_check_handles, with the same result. */
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
 int audit_check_indirect(audit_call *call);
 
-/* The word at what may be no address at all; 0 if it cannot be read. Keeps errno. */
-audit_word audit_peek(audit_word address);
+/* Copies from what may be no address at all. What cannot be read comes as zeros. Keeps errno. */
+void audit_read_stray(void *copy, audit_word address, size_t size);
 
 /* Returns AUDIT_SUCCESS, or the code of the error that it raised for a freed handle. */
 HAFT_INLINE int audit_check_handles(audit_call *call)

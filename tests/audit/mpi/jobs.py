@@ -63,6 +63,14 @@ class Endings(Job):
 
 
 class Libraries(Job):
+    def test_a_freed_window_whose_handle_comes_back_is_listed_as_unchecked(self) -> None:
+        program = self.build("reused_windows.c")
+        self.assertEqual(self.audit(program).report["unchecked"], [])
+        result = self.audit(program, "without a pin")
+        self.assertEqual(result.job.returncode, 0, result.output())
+        self.assertEqual([each["what"] for each in result.report["unchecked"]],
+                         ["uses of some freed windows or files"])
+
     def build_helper_user(self, *flags: object) -> Path:
         helper = self.build("helper_library.c", *LIBRARY, name="libhelper.so")
         return self.build("helper_user.c", helper, *flags)

@@ -88,6 +88,12 @@ class OtherMpis(Job):
         self.assert_marks("extension.c", used)
         self.assertIn("MPIX_Finish", str(used.report["unchecked"]))
 
+    def test_an_extension_gets_mpis_own_handles_in_arrays_and_structs(self) -> None:
+        extension = self.build("packed_handles.c", *LIBRARY, "-DLIBRARY", name="libextension.so")
+        result = self.audit(self.build("packed_handles.c", extension))
+        self.assertEqual(result.job.returncode, harness.FINDINGS_STATUS, result.output())
+        self.assert_marks("packed_handles.c", result)
+
     def test_a_second_mpi_library_is_listed_as_unchecked(self) -> None:
         program = self.build("steady.c")
         second = self.copy_library(program, "libmpi(?:ch)?", {})
