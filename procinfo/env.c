@@ -5,12 +5,11 @@
 
 #include "procinfo/token.h"
 
-#include <haft/trmem.h>
-
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct environment {
+    haft_held held;
     char **variables;
     size_t count;
     size_t capacity; /* not counting the terminator */
@@ -129,7 +128,7 @@ haft_status haft_env_copy(char *const *variables, haft_env **copy)
         return status;
     }
     void *token = NULL;
-    status = haft_token_add(&kind, env, &token);
+    status = haft_token_add(&kind, &env->held, &token);
     *copy = token;
     return status;
 }
@@ -143,7 +142,7 @@ const char *haft_env_get(haft_env *copy, const char *name)
     size_t position;
     if (is_name(name) && locate(env, name, &position))
         value = env->variables[position] + strlen(name) + 1;
-    haft_token_leave();
+    haft_token_leave(HAFT_OK);
     return value;
 }
 
@@ -180,9 +179,16 @@ haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
     environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
     if (env == NULL)
         return haft_token_refusal(copy);
-    const haft_status status = set_variable(env, name, value);
-    haft_token_leave();
-    return status;
+    return haft_token_leave(set_variable(env, name, value));
+}
+
+/* Removes the variables from @p first up to, but not including, @p end. */
+static void remove_run(environment *env, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        haft_free(env->variables[i]);
+    memmove(&env->variables[first], &env->variables[end], (env->count + 1 - end) * sizeof(char *));
+    env->count -= end - first;
 }
 
 haft_status haft_env_unset(haft_env *copy, const char *name)
@@ -193,13 +199,9 @@ haft_status haft_env_unset(haft_env *copy, const char *name)
     if (env == NULL)
         return haft_token_refusal(copy);
     size_t position;
-    if (locate(env, name, &position)) {
-        char **place = &env->variables[position];
-        haft_free(*place);
-        memmove(place, place + 1, (env->count-- - position) * sizeof *place);
-    }
-    haft_token_leave();
-    return HAFT_OK;
+    if (locate(env, name, &position))
+        remove_run(env, position, position + 1);
+    return haft_token_leave(HAFT_OK);
 }
 
 haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action action)
@@ -220,17 +222,13 @@ haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action 
     while (end < env->count && strncmp(env->variables[end], prefix, length) == 0)
         end++;
 
-    size_t kept = 0;
-    for (size_t i = 0; i < env->count; i++) {
-        if ((i >= first && i < end) == (action == HAFT_ENV_KEEP))
-            env->variables[kept++] = env->variables[i];
-        else
-            haft_free(env->variables[i]);
+    if (action == HAFT_ENV_KEEP) {
+        remove_run(env, end, env->count);
+        remove_run(env, 0, first);
+    } else {
+        remove_run(env, first, end);
     }
-    env->variables[kept] = NULL;
-    env->count = kept;
-    haft_token_leave();
-    return HAFT_OK;
+    return haft_token_leave(HAFT_OK);
 }
 
 char *const *haft_env_envp(haft_env *copy)
@@ -239,7 +237,7 @@ char *const *haft_env_envp(haft_env *copy)
     if (env == NULL)
         return NULL;
     char *const *variables = env->variables;
-    haft_token_leave();
+    haft_token_leave(HAFT_OK);
     return variables;
 }
 

@@ -2,10 +2,7 @@
  * copies nothing, and a rank costs that entry alone: its strings are shared through a pool. */
 #include <haft/procinfo.h>
 
-#include "base/common.h"
 #include "procinfo/token.h"
-
-#include <haft/trmem.h>
 
 #include <string.h>
 
@@ -82,17 +79,8 @@ static char *pool_keep(string_pool *pool, const char *text, size_t length)
     return *bucket;
 }
 
-static void pool_release(string_pool *pool)
-{
-    while (pool->chunks != NULL) {
-        chunk *newest = pool->chunks;
-        pool->chunks = newest->older;
-        haft_free(newest);
-    }
-    haft_free(pool->buckets);
-}
-
 typedef struct process_table {
+    haft_held held;
     size_t size;
     size_t filled;
     string_pool strings;
@@ -109,7 +97,11 @@ static void release(void *object)
         *table->exposed_size = 0;
         *table->exposed_entries = NULL;
     }
-    pool_release(&table->strings);
+    for (chunk *each = table->strings.chunks, *older; each != NULL; each = older) {
+        older = each->older;
+        haft_free(each);
+    }
+    haft_free(table->strings.buckets);
     haft_free(table);
 }
 
@@ -130,7 +122,7 @@ haft_status haft_proctable_create(size_t size, haft_proctable **table)
         return HAFT_ERR_NO_MEMORY;
     fresh->size = size;
     void *token = NULL;
-    const haft_status status = haft_token_add(&kind, fresh, &token);
+    const haft_status status = haft_token_add(&kind, &fresh->held, &token);
     *table = token;
     return status;
 }
@@ -176,9 +168,7 @@ haft_status haft_proctable_set(haft_proctable *table, size_t rank, const char *h
     process_table *live = haft_token_enter(&kind, table, __builtin_return_address(0));
     if (live == NULL)
         return haft_token_refusal(table);
-    const haft_status status = set_rank(live, rank, host, executable, pid);
-    haft_token_leave();
-    return status;
+    return haft_token_leave(set_rank(live, rank, host, executable, pid));
 }
 
 const haft_process *haft_proctable_get(haft_proctable *table, size_t rank)
@@ -187,7 +177,7 @@ const haft_process *haft_proctable_get(haft_proctable *table, size_t rank)
     if (live == NULL)
         return NULL;
     const bool is_set = rank < live->size && live->entries[rank].host_name != NULL;
-    haft_token_leave();
+    haft_token_leave(HAFT_OK);
     return is_set ? &live->entries[rank] : NULL;
 }
 
@@ -212,9 +202,7 @@ haft_status haft_proctable_expose(haft_proctable *table, haft_process **entries,
     process_table *live = haft_token_enter(&kind, table, __builtin_return_address(0));
     if (live == NULL)
         return haft_token_refusal(table);
-    const haft_status status = expose(live, entries, size);
-    haft_token_leave();
-    return status;
+    return haft_token_leave(expose(live, entries, size));
 }
 
 haft_status haft_proctable_destroy(haft_proctable *table)

@@ -1,23 +1,35 @@
-/* The tokens by which users know process tables and environment copies, and the one lock on them.
- */
+/* The tokens by which users hold process tables and environment copies, and the lock on both. */
 #ifndef HAFT_PROCINFO_TOKEN_H
 #define HAFT_PROCINFO_TOKEN_H
 
-#include <haft/base.h>
+#include <haft/trmem.h>
+
+#define uthash_malloc(size) haft_malloc(size, HAFT_MEM_PROCINFO)
+#define uthash_free(block, size) haft_free(block)
+#include "base/hash.h"
 
 typedef struct haft_token_kind {
     const char *name; /* the kind in findings */
     void (*release)(void *object);
 } haft_token_kind;
 
+/* What each such object starts with. */
+typedef struct haft_held {
+    void *token;
+    const haft_token_kind *kind;
+    UT_hash_handle hh;
+} haft_held;
+
 /* Takes over @p object and stores the token that the caller knows it by. On failure the object is
  * released. */
-haft_status haft_token_add(const haft_token_kind *kind, void *object, void **token);
+haft_status haft_token_add(const haft_token_kind *kind, haft_held *object, void **token);
 
-/* Returns the object of @p token with the lock held, until haft_token_leave. Otherwise returns
- * NULL; unless the token is NULL, that is a finding at the return address @p caller. */
+/* Returns the object of @p token with the lock held. Otherwise returns NULL; unless the token is
+ * NULL, that is a finding at the return address @p caller. */
 void *haft_token_enter(const haft_token_kind *kind, const void *token, void *caller);
-void haft_token_leave(void);
+
+/* Drops the lock, and returns @p status. */
+haft_status haft_token_leave(haft_status status);
 
 /* Why haft_token_enter refused @p token. */
 static inline haft_status haft_token_refusal(const void *token)
