@@ -1,9 +1,6 @@
 /* Adding variables: what the standard allows for each class, and what a second registration of a
  * name means. Mistakes are refused here, so that no call of a tool has to expect them. */
-#include "mpit/category.h"
 #include "mpit/view.h"
-
-#include <string.h>
 
 #define TYPE(name) (1U << HAFT_MPIT_##name)
 #define UNSIGNED_TYPES (TYPE(UNSIGNED) | TYPE(UNSIGNED_LONG) | TYPE(UNSIGNED_LONG_LONG))
@@ -63,7 +60,7 @@ static bool has_valid_source(const haft_mpit_variable *given)
     return !writes_through || given->address != NULL || given->write != NULL;
 }
 
-static haft_status check(const haft_mpit_variable *given, int *enumeration)
+static haft_status check(const haft_mpit_variable *given)
 {
     haft_status status = haft_catalog_check_texts(given->name, given->description);
     if (status == HAFT_OK && given->category != NULL)
@@ -72,16 +69,7 @@ static haft_status check(const haft_mpit_variable *given, int *enumeration)
         return status;
     if (!has_valid_shape(given) || !has_valid_source(given))
         return HAFT_ERR_ARGUMENT;
-    if (given->count > HAFT_MPIT_COUNT_LIMIT)
-        return HAFT_ERR_LIMIT;
-    *enumeration = -1;
-    if (given->enumeration != NULL) {
-        const haft_mpit_entry *entry = haft_catalog_find(HAFT_MPIT_ENUM, 0, given->enumeration);
-        if (entry == NULL)
-            return HAFT_ERR_NOT_FOUND;
-        *enumeration = entry->index;
-    }
-    return HAFT_OK;
+    return given->count > HAFT_MPIT_COUNT_LIMIT ? HAFT_ERR_LIMIT : HAFT_OK;
 }
 
 /* What a tool has been told about an index must stay true. */
@@ -109,8 +97,15 @@ static void set_source(haft_variable *variable, const haft_mpit_variable *given,
 }
 
 static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
-                       const haft_mpit_variable *given, int enumeration)
+                       const haft_mpit_variable *given)
 {
+    int enumeration = -1;
+    if (given->enumeration != NULL) {
+        const haft_mpit_entry *entry = haft_catalog_find(HAFT_MPIT_ENUM, 0, given->enumeration);
+        if (entry == NULL)
+            return HAFT_ERR_NOT_FOUND;
+        enumeration = entry->index;
+    }
     haft_variable *variable = haft_catalog_find(kind, given->pvar_class, given->name);
     if (variable == NULL) {
         const size_t size = sizeof *variable + (size_t)given->count * haft_value_size(given->type);
@@ -142,9 +137,8 @@ static haft_status check_and_add(const haft_mpit_registry *registry, haft_mpit_k
         return HAFT_ERR_ARGUMENT;
     haft_mpit_variable given = *variable;
     normalise(kind, &given);
-    int enumeration;
-    const haft_status status = check(&given, &enumeration);
-    return status != HAFT_OK ? status : add(registry->provider, kind, &given, enumeration);
+    const haft_status status = check(&given);
+    return status != HAFT_OK ? status : add(registry->provider, kind, &given);
 }
 
 haft_status haft_mpit_add_cvar(haft_mpit_registry *registry, const haft_mpit_variable *variable)

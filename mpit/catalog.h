@@ -26,7 +26,18 @@ typedef struct haft_enum {
     haft_mpit_item items[]; /* their names follow them in the same block */
 } haft_enum;
 
-bool haft_catalog_is_kind(haft_mpit_kind kind);
+typedef struct haft_member_list {
+    int *indices; /* ascending */
+    int count;
+} haft_member_list;
+
+typedef struct haft_category {
+    haft_mpit_entry entry;
+    haft_member_list members[HAFT_MPIT_CATEGORY + 1]; /* by kind */
+    uint64_t last_search;                             /* these two: for the search for a cycle */
+    struct haft_category *next_to_search;
+} haft_category;
+
 int haft_catalog_count(haft_mpit_kind kind);
 
 /* Both return NULL if there is none. Only performance variables use @p pvar_class. */
@@ -40,10 +51,13 @@ haft_status haft_catalog_check_texts(const char *name, const char *description);
 haft_status haft_catalog_add(haft_mpit_kind kind, haft_mpit_class pvar_class, const char *name,
                              const char *description, size_t size, void **entry);
 
-/* Gives @p entry a description unless it has one, which a tool may be holding. */
-haft_status haft_catalog_describe(haft_mpit_entry *entry, const char *description);
+/* Puts an entry in the category of this name, which is created if it is new. */
+haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index);
 
-/* Frees every entry. What an entry's other fields own must be gone by then. */
+/* Rises whenever a category is added or changed. */
+extern HAFT_HIDDEN int haft_category_changes;
+
+/* Frees every entry. The views of variables must be closed by then. */
 void haft_catalog_clear(void);
 
 #endif

@@ -7,7 +7,6 @@
 
 #include "base/lock.h"
 #include "handlemem/tables.h"
-#include "mpit/category.h"
 #include "mpit/own.h"
 #include "mpit/view.h"
 
@@ -26,7 +25,7 @@ typedef struct registration {
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static uint64_t users;
-static haft_table *tables[HAFT_TOOL_TABLE_COUNT];
+haft_table *haft_tool_tables[HAFT_TOOL_TABLE_COUNT];
 
 static registration list[LIST_LIMIT];
 static size_t listed;
@@ -34,24 +33,16 @@ static uintptr_t classes_listed;
 static uintptr_t tables_listed;
 static haft_provider_id latest_id = OPTIONS_PROVIDER;
 
-bool haft_interface_enter(void)
+haft_status haft_interface_enter(void)
 {
     haft_lock_take(&lock);
-    if (users > 0)
-        return true;
-    haft_lock_drop(&lock);
-    return false;
+    return users > 0 ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
 }
 
 haft_status haft_interface_leave(haft_status status)
 {
     haft_lock_drop(&lock);
     return status;
-}
-
-haft_table *haft_interface_table(haft_tool_table which)
-{
-    return tables[which];
 }
 
 static haft_status call(const registration *entry)
@@ -63,29 +54,26 @@ static haft_status call(const registration *entry)
     return status;
 }
 
-static haft_status add_registration(const registration *entry, bool call_now)
+/* Lists the provider of the next memory class or table name, whose number is at @p next. */
+static haft_status add_own(haft_mpit_provider *provider, uintptr_t *next)
 {
-    const haft_status status = call_now ? call(entry) : HAFT_OK;
-    if (status == HAFT_OK)
-        list[listed++] = *entry;
+    const registration entry = {provider, (void *)*next, ++latest_id};
+    const haft_status status = call(&entry);
+    if (status == HAFT_OK) {
+        list[listed++] = entry;
+        ++*next;
+    }
     return status;
 }
 
 haft_status haft_interface_add_new(void)
 {
-    for (; haft_mem_class_name((haft_mem_class)classes_listed) != NULL; classes_listed++) {
-        const registration entry = {haft_own_class, (void *)classes_listed, ++latest_id};
-        const haft_status status = add_registration(&entry, true);
-        if (status != HAFT_OK)
-            return status;
-    }
-    for (; haft_totals_name(tables_listed) != NULL; tables_listed++) {
-        const registration entry = {haft_own_table, (void *)tables_listed, ++latest_id};
-        const haft_status status = add_registration(&entry, true);
-        if (status != HAFT_OK)
-            return status;
-    }
-    return HAFT_OK;
+    haft_status status = HAFT_OK;
+    while (status == HAFT_OK && haft_mem_class_name((haft_mem_class)classes_listed) != NULL)
+        status = add_own(haft_own_class, &classes_listed);
+    while (status == HAFT_OK && haft_totals_name(tables_listed) != NULL)
+        status = add_own(haft_own_table, &tables_listed);
+    return status;
 }
 
 static registration *find_registration(haft_mpit_provider *provider, const void *argument)
@@ -126,9 +114,11 @@ static haft_status provide(haft_mpit_provider *provider, void *argument, bool pe
     haft_status status = persistent ? HAFT_OK
                                     : haft_at_finalize(withdraw_at_finalize, (void *)entry.id,
                                                        HAFT_PRIORITY_HIGHEST);
+    if (status == HAFT_OK && users > 0)
+        status = call(&entry);
     if (status == HAFT_OK)
-        status = add_registration(&entry, users > 0);
-    if (status != HAFT_OK)
+        list[listed++] = entry;
+    else
         haft_cancel_finalize(withdraw_at_finalize, (void *)entry.id);
     return status;
 }
@@ -171,7 +161,7 @@ static haft_status open_interface(void)
                                           .object_size = rows[i].size,
                                           .max_objects = rows[i].limit,
                                           .persistent = true};
-        status = haft_table_create(&params, &tables[i]);
+        status = haft_table_create(&params, &haft_tool_tables[i]);
     }
     if (status == HAFT_OK)
         status = call(&(registration){haft_own_options, NULL, OPTIONS_PROVIDER});
@@ -189,7 +179,7 @@ static void close_views(haft_mpit_kind kind)
             haft_view_close(variable->views);
             /* Only the session that they belong to is to be reported as a leak. */
             if (kind == HAFT_MPIT_PVAR)
-                haft_object_free(tables[HAFT_TOOL_PVAR_HANDLES], handle);
+                haft_object_free(haft_tool_tables[HAFT_TOOL_PVAR_HANDLES], handle);
         }
     }
 }
@@ -200,11 +190,10 @@ static haft_status close_and_leave(void)
 {
     close_views(HAFT_MPIT_CVAR);
     close_views(HAFT_MPIT_PVAR);
-    haft_category_release_all();
     haft_catalog_clear();
     haft_table *closing[HAFT_TOOL_TABLE_COUNT];
-    memcpy(closing, tables, sizeof tables);
-    memset(tables, 0, sizeof tables);
+    memcpy(closing, haft_tool_tables, sizeof closing);
+    memset(haft_tool_tables, 0, sizeof closing);
     haft_lock_drop(&lock);
 
     haft_status status = HAFT_OK;
@@ -230,7 +219,6 @@ haft_status haft_mpit_init(void)
 
 haft_status haft_mpit_finalize(void)
 {
-    if (!haft_interface_enter())
-        return HAFT_ERR_NOT_INITIALIZED;
-    return --users == 0 ? close_and_leave() : haft_interface_leave(HAFT_OK);
+    const haft_status status = haft_interface_enter();
+    return status == HAFT_OK && --users == 0 ? close_and_leave() : haft_interface_leave(status);
 }

@@ -4,6 +4,8 @@
 
 #include <haft/mpit.h>
 
+#include "base/common.h"
+
 typedef enum haft_tool_table {
     HAFT_TOOL_SESSIONS,
     HAFT_TOOL_CVAR_HANDLES,
@@ -15,14 +17,14 @@ typedef struct haft_session {
     struct haft_view *views;
 } haft_session;
 
-/* Takes the lock and returns true if the interface is open. */
-bool haft_interface_enter(void);
+/* Takes the lock, even if it returns HAFT_ERR_NOT_INITIALIZED because the interface is closed. */
+haft_status haft_interface_enter(void);
 
 /* Drops the lock, and returns @p status. */
 haft_status haft_interface_leave(haft_status status);
 
 /* The rest need the lock. */
-haft_table *haft_interface_table(haft_tool_table which);
+extern HAFT_HIDDEN haft_table *haft_tool_tables[HAFT_TOOL_TABLE_COUNT];
 
 /* Adds the variables of the tables and memory classes that have appeared since the last call. */
 haft_status haft_interface_add_new(void);

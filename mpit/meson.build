@@ -1,5 +1,4 @@
 have_mpit = cc.has_header('uthash.h', required: get_option('mpit'))
 if have_mpit
-  core_sources += files('add_variable.c', 'catalog.c', 'category.c', 'enum.c', 'interface.c',
-                        'own.c', 'query.c', 'session.c', 'value.c', 'view.c')
+  core_sources += files('add_variable.c', 'catalog.c', 'interface.c', 'own.c', 'tool.c', 'view.c')
 endif

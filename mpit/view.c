@@ -1,10 +1,149 @@
-/* What a handle reads. The runtime keeps one value and knows nothing of handles. A sum or a
- * watermark is worked out here from samples of that value, taken whenever a tool uses the handle,
- * which is why sessions cannot affect each other. */
+/* The values of variables, and what a tool's handle reads of them. The runtime keeps one value and
+ * knows nothing of handles. A sum or a watermark is worked out here from samples of that value,
+ * taken whenever a tool uses the handle, which is why sessions cannot affect each other. */
 #include "mpit/view.h"
 
 #include <string.h>
 #include <utlist.h>
+
+/* The runtime's storage has whichever type of this width the variable says. */
+typedef uint32_t __attribute__((may_alias)) any32;
+typedef uint64_t __attribute__((may_alias)) any64;
+/* A tool's buffer need not even be aligned. */
+typedef uint32_t __attribute__((may_alias, aligned(1))) unaligned32;
+typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned64;
+
+enum {
+    GAUGE_LEVEL,
+    GAUGE_HIGHEST,
+    GAUGE_LOWEST
+};
+
+size_t haft_value_size(haft_mpit_type type)
+{
+    static const size_t sizes[] = {
+        [HAFT_MPIT_INT] = sizeof(int),
+        [HAFT_MPIT_UNSIGNED] = sizeof(unsigned),
+        [HAFT_MPIT_UNSIGNED_LONG] = sizeof(unsigned long),
+        [HAFT_MPIT_UNSIGNED_LONG_LONG] = sizeof(unsigned long long),
+        [HAFT_MPIT_INT64] = sizeof(int64_t),
+        [HAFT_MPIT_DOUBLE] = sizeof(double),
+        [HAFT_MPIT_TEXT] = 1,
+    };
+    return (unsigned)type < sizeof sizes / sizeof sizes[0] ? sizes[type] : 0;
+}
+
+static bool is_narrow(haft_mpit_type type)
+{
+    return haft_value_size(type) == sizeof(uint32_t);
+}
+
+static haft_number get_element(haft_mpit_type type, const void *array, int index)
+{
+    return (haft_number){is_narrow(type) ? ((const unaligned32 *)array)[index]
+                                         : ((const unaligned64 *)array)[index]};
+}
+
+static void put_element(haft_mpit_type type, void *array, int index, haft_number number)
+{
+    if (is_narrow(type))
+        ((unaligned32 *)array)[index] = (uint32_t)number.whole;
+    else
+        ((unaligned64 *)array)[index] = number.whole;
+}
+
+/* Whether @p number lies beyond @p mark in the direction of a watermark class. */
+static inline bool passes(haft_mpit_type type, haft_mpit_class watermark, haft_number number,
+                          haft_number mark)
+{
+    if (watermark == HAFT_MPIT_HIGHWATERMARK)
+        return type == HAFT_MPIT_DOUBLE ? number.real > mark.real : number.whole > mark.whole;
+    return type == HAFT_MPIT_DOUBLE ? number.real < mark.real : number.whole < mark.whole;
+}
+
+/* Terminates the text, and writes nothing after the terminator. */
+static void copy_text(char *to, const char *from, int size)
+{
+    const size_t length = strnlen(from, (size_t)size - 1);
+    memmove(to, from, length);
+    to[length] = '\0';
+}
+
+/* The runtime updates its variables without the interface's lock, so this and the next move each
+ * number with one atomic access. All are relaxed and pair with nothing: a number carries no other
+ * data. */
+static void load_value(haft_mpit_type type, int count, const void *storage, void *value)
+{
+    if (type == HAFT_MPIT_TEXT) {
+        copy_text(value, storage, count);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const haft_number number = {
+            is_narrow(type) ? __atomic_load_n((const any32 *)storage + i, __ATOMIC_RELAXED)
+                            : __atomic_load_n((const any64 *)storage + i, __ATOMIC_RELAXED)};
+        put_element(type, value, i, number);
+    }
+}
+
+static void store_value(haft_mpit_type type, int count, void *storage, const void *value)
+{
+    if (type == HAFT_MPIT_TEXT) {
+        copy_text(storage, value, count);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const uint64_t bits = get_element(type, value, i).whole;
+        if (is_narrow(type))
+            __atomic_store_n((any32 *)storage + i, (uint32_t)bits, __ATOMIC_RELAXED);
+        else
+            __atomic_store_n((any64 *)storage + i, bits, __ATOMIC_RELAXED);
+    }
+}
+
+static haft_number gauge_level(const haft_mpit_gauge *gauge)
+{
+    return (haft_number){__atomic_load_n(&gauge->opaque[GAUGE_LEVEL], __ATOMIC_RELAXED)};
+}
+
+static uint64_t *extreme_of(haft_mpit_gauge *gauge, haft_mpit_class watermark)
+{
+    return &gauge->opaque[watermark == HAFT_MPIT_HIGHWATERMARK ? GAUGE_HIGHEST : GAUGE_LOWEST];
+}
+
+static inline void push_extreme(haft_mpit_gauge *gauge, haft_mpit_type type,
+                                haft_mpit_class watermark, haft_number level, haft_number previous)
+{
+    /* The level that is being left counts too. If it was set just as a tool restarted the extreme
+     * from an older one, this is its last chance to be seen. */
+    const haft_number further = passes(type, watermark, previous, level) ? previous : level;
+    uint64_t *extreme = extreme_of(gauge, watermark);
+    haft_number seen = {__atomic_load_n(extreme, __ATOMIC_RELAXED)};
+    while (passes(type, watermark, further, seen) &&
+           !__atomic_compare_exchange_n(extreme, &seen.whole, further.whole, true, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+    }
+}
+
+/* A gauge keeps its extremes since a tool last looked, whatever handles exist. Setting one thus
+ * costs the same with no tool as with a thousand sessions, and takes no lock. */
+static inline void set_level(haft_mpit_gauge *gauge, haft_mpit_type type, haft_number level)
+{
+    const haft_number previous = gauge_level(gauge);
+    __atomic_store_n(&gauge->opaque[GAUGE_LEVEL], level.whole, __ATOMIC_RELAXED);
+    push_extreme(gauge, type, HAFT_MPIT_HIGHWATERMARK, level, previous);
+    push_extreme(gauge, type, HAFT_MPIT_LOWWATERMARK, level, previous);
+}
+
+void haft_mpit_gauge_set(haft_mpit_gauge *gauge, uint64_t level)
+{
+    set_level(gauge, HAFT_MPIT_UNSIGNED_LONG_LONG, (haft_number){.whole = level});
+}
+
+void haft_mpit_gauge_set_double(haft_mpit_gauge *gauge, double level)
+{
+    set_level(gauge, HAFT_MPIT_DOUBLE, (haft_number){.real = level});
+}
 
 static bool is_watermark(haft_mpit_class pvar_class)
 {
@@ -22,9 +161,9 @@ static void read_source(const haft_mpit_variable *given, void *object, int count
     if (given->read != NULL)
         given->read(given->argument, object, value);
     else if (given->gauge != NULL)
-        haft_value_put(given->type, value, 0, haft_gauge_level(given->gauge));
+        put_element(given->type, value, 0, gauge_level(given->gauge));
     else
-        haft_value_load(given->type, count, given->address, value);
+        load_value(given->type, count, given->address, value);
 }
 
 static void take_sample(haft_view *view)
@@ -33,24 +172,34 @@ static void take_sample(haft_view *view)
     if (view->object_gone)
         return;
     if (variable->provider == HAFT_PROVIDER_NONE)
-        haft_value_load(variable->given.type, view->count, variable->last_value, view->sample);
+        load_value(variable->given.type, view->count, variable->last_value, view->sample);
     else
         read_source(&variable->given, view->object, view->count, view->sample);
 }
 
 static void push_mark(const haft_mpit_variable *given, haft_number *mark, haft_number number)
 {
-    if (haft_value_passes(given->type, given->pvar_class, number, *mark))
+    if (passes(given->type, given->pvar_class, number, *mark))
         *mark = number;
+}
+
+/* Returns the extreme of a variable's gauge since the last call, and starts it again at @p level.
+ */
+static haft_number restart_extreme(const haft_mpit_variable *given, haft_number level)
+{
+    return (haft_number){__atomic_exchange_n(extreme_of(given->gauge, given->pvar_class),
+                                             level.whole, __ATOMIC_RELAXED)};
 }
 
 /* A gauge has one extreme for all sessions, so whoever takes it shares it out. */
 static void share_extreme(const haft_variable *variable)
 {
     const haft_mpit_variable *given = &variable->given;
-    haft_number extreme;
-    if (given->gauge == NULL || !is_watermark(given->pvar_class) ||
-        !haft_gauge_collect(given->gauge, given->pvar_class, &extreme))
+    if (given->gauge == NULL || !is_watermark(given->pvar_class))
+        return;
+    const haft_number level = gauge_level(given->gauge);
+    const haft_number extreme = restart_extreme(given, level);
+    if (extreme.whole == level.whole)
         return;
     for (haft_view *view = variable->views; view != NULL; view = view->next) {
         if (view->started)
@@ -64,7 +213,7 @@ static void advance(haft_view *view, bool counts)
     const haft_mpit_variable *given = &view->variable->given;
     take_sample(view);
     for (int i = 0; view->accumulated != NULL && i < view->count; i++) {
-        const haft_number now = haft_value_get(given->type, view->sample, i);
+        const haft_number now = get_element(given->type, view->sample, i);
         if (counts && is_watermark(given->pvar_class))
             push_mark(given, &view->accumulated[i], now);
         else if (counts && given->type == HAFT_MPIT_DOUBLE)
@@ -85,9 +234,9 @@ static void copy_out(const haft_view *view, void *value)
 {
     const haft_mpit_type type = view->variable->given.type;
     if (view->accumulated == NULL)
-        haft_value_load(type, view->count, view->sample, value);
+        load_value(type, view->count, view->sample, value);
     for (int i = 0; view->accumulated != NULL && i < view->count; i++)
-        haft_value_put(type, value, i, view->accumulated[i]);
+        put_element(type, value, i, view->accumulated[i]);
 }
 
 void haft_view_read(haft_view *view, void *value)
@@ -124,7 +273,7 @@ haft_status haft_view_write(haft_view *view, const void *value)
     if (view->accumulated != NULL) {
         update(view);
         for (int i = 0; i < view->count; i++)
-            view->accumulated[i] = haft_value_get(given->type, value, i);
+            view->accumulated[i] = get_element(given->type, value, i);
         return HAFT_OK;
     }
     if (view->object_gone || view->variable->provider == HAFT_PROVIDER_NONE)
@@ -133,7 +282,7 @@ haft_status haft_view_write(haft_view *view, const void *value)
         return HAFT_ERR_ARGUMENT;
     if (given->write != NULL)
         return given->write(given->argument, view->object, value);
-    haft_value_store(given->type, view->count, given->address, value);
+    store_value(given->type, view->count, given->address, value);
     return HAFT_OK;
 }
 
@@ -219,9 +368,8 @@ void haft_variables_withdraw(haft_provider_id provider)
 void haft_variable_resume(haft_variable *variable)
 {
     const haft_mpit_variable *given = &variable->given;
-    haft_number before_now;
     if (given->gauge != NULL && is_watermark(given->pvar_class))
-        haft_gauge_collect(given->gauge, given->pvar_class, &before_now);
+        restart_extreme(given, gauge_level(given->gauge));
     for (haft_view *view = variable->views; view != NULL; view = view->next)
         advance(view, view->started && is_watermark(given->pvar_class));
 }

@@ -7,7 +7,12 @@
 #define HAFT_MPIT_VIEW_H
 
 #include "mpit/catalog.h"
-#include "mpit/value.h"
+
+/* One element of a sum or a watermark. Unsigned types of any width are kept in `whole`. */
+typedef union haft_number {
+    uint64_t whole;
+    double real;
+} haft_number;
 
 /* Names a registration of a provider. Never used twice. */
 typedef uintptr_t haft_provider_id;
@@ -33,7 +38,7 @@ typedef struct haft_view {
     bool started;
     bool object_gone; /* its object's provider was withdrawn; `sample` is all that is left */
     haft_handle handle;
-    haft_handle session; /* null for a control variable */
+    struct haft_session *session; /* NULL for a control variable */
 
     /* One block with three arrays of `count` elements. */
     haft_number *accumulated; /* the sum or the watermark; NULL for other classes */
@@ -43,6 +48,9 @@ typedef struct haft_view {
     struct haft_view *prev, *next; /* of the variable */
     struct haft_view *prev_in_session, *next_in_session;
 } haft_view;
+
+/* Bytes in one element; 0 if @p type is none. */
+size_t haft_value_size(haft_mpit_type type);
 
 /* Whether the handles of this class keep a sum or a watermark of their own. */
 bool haft_class_accumulates(haft_mpit_class pvar_class);

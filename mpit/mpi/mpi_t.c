@@ -122,6 +122,41 @@ static int find(haft_mpit_kind kind, const char *name, haft_mpit_class pvar_clas
                       MPI_T_ERR_INVALID_NAME);
 }
 
+/* The functions that are one call of haft's. A row has the name, that call, and the parameters. */
+#define TRANSLATE(name, call, ...) \
+    DEFINE(name)(__VA_ARGS__)      \
+    {                              \
+        return error_of(call);     \
+    }
+
+/* clang-format off */
+TRANSLATE(finalize, haft_mpit_finalize(), void)
+TRANSLATE(cvar_get_num, haft_mpit_count(HAFT_MPIT_CVAR, num_cvar), int *num_cvar)
+TRANSLATE(cvar_read, haft_mpit_cvar_read(handle_of(handle), buf),
+          MPI_T_cvar_handle handle, void *buf)
+TRANSLATE(pvar_get_num, haft_mpit_count(HAFT_MPIT_PVAR, num_pvar), int *num_pvar)
+TRANSLATE(pvar_start, haft_mpit_pvar_start(handle_of(session), one_or_all(handle)),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+TRANSLATE(pvar_stop, haft_mpit_pvar_stop(handle_of(session), one_or_all(handle)),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+TRANSLATE(pvar_reset, haft_mpit_pvar_reset(handle_of(session), one_or_all(handle)),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+TRANSLATE(pvar_read, haft_mpit_pvar_read(handle_of(session), handle_of(handle), buf),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
+TRANSLATE(pvar_write, haft_mpit_pvar_write(handle_of(session), handle_of(handle), buf),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf)
+TRANSLATE(pvar_readreset, haft_mpit_pvar_readreset(handle_of(session), handle_of(handle), buf),
+          MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
+TRANSLATE(category_get_num, haft_mpit_count(HAFT_MPIT_CATEGORY, num_cat), int *num_cat)
+TRANSLATE(category_get_cvars, haft_mpit_members(cat_index, HAFT_MPIT_CVAR, len, indices),
+          int cat_index, int len, int indices[])
+TRANSLATE(category_get_pvars, haft_mpit_members(cat_index, HAFT_MPIT_PVAR, len, indices),
+          int cat_index, int len, int indices[])
+TRANSLATE(category_get_categories, haft_mpit_members(cat_index, HAFT_MPIT_CATEGORY, len, indices),
+          int cat_index, int len, int indices[])
+TRANSLATE(category_changed, haft_mpit_changes(update_number), int *update_number)
+/* clang-format on */
+
 DEFINE(init_thread)(int required, int *provided)
 {
     if (required < MPI_THREAD_SINGLE || required > MPI_THREAD_MULTIPLE)
@@ -131,11 +166,6 @@ DEFINE(init_thread)(int required, int *provided)
         return status == HAFT_ERR_NO_MEMORY ? MPI_T_ERR_MEMORY : MPI_T_ERR_CANNOT_INIT;
     give(provided, required);
     return MPI_SUCCESS;
-}
-
-DEFINE(finalize)(void)
-{
-    return error_of(haft_mpit_finalize());
 }
 
 static int describe_enum(MPI_T_enum enumtype, haft_mpit_info *info)
@@ -167,11 +197,6 @@ DEFINE(enum_get_item)(MPI_T_enum enumtype, int indx, int *value, char *name, int
     give(value, info.items[indx].value);
     give_text(name, name_len, info.items[indx].name);
     return MPI_SUCCESS;
-}
-
-DEFINE(cvar_get_num)(int *num_cvar)
-{
-    return error_of(haft_mpit_count(HAFT_MPIT_CVAR, num_cvar));
 }
 
 DEFINE(cvar_get_index)(const char *name, int *cvar_index)
@@ -216,22 +241,12 @@ DEFINE(cvar_handle_free)(MPI_T_cvar_handle *handle)
     return error_of(status);
 }
 
-DEFINE(cvar_read)(MPI_T_cvar_handle handle, void *buf)
-{
-    return error_of(haft_mpit_cvar_read(handle_of(handle), buf));
-}
-
 DEFINE(cvar_write)(MPI_T_cvar_handle handle, const void *buf)
 {
     const haft_status status = haft_mpit_cvar_write(handle_of(handle), buf);
     if (status == HAFT_ERR_READ_ONLY || status == HAFT_ERR_TOO_LATE)
         return MPI_T_ERR_CVAR_SET_NEVER;
     return error_with(status, HAFT_ERR_NOT_NOW, MPI_T_ERR_CVAR_SET_NOT_NOW);
-}
-
-DEFINE(pvar_get_num)(int *num_pvar)
-{
-    return error_of(haft_mpit_count(HAFT_MPIT_PVAR, num_pvar));
 }
 
 DEFINE(pvar_get_index)(const char *name, int var_class, int *pvar_index)
@@ -305,41 +320,6 @@ DEFINE(pvar_handle_free)(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
     return error_of(status);
 }
 
-DEFINE(pvar_start)(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
-{
-    return error_of(haft_mpit_pvar_start(handle_of(session), one_or_all(handle)));
-}
-
-DEFINE(pvar_stop)(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
-{
-    return error_of(haft_mpit_pvar_stop(handle_of(session), one_or_all(handle)));
-}
-
-DEFINE(pvar_reset)(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
-{
-    return error_of(haft_mpit_pvar_reset(handle_of(session), one_or_all(handle)));
-}
-
-DEFINE(pvar_read)(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
-{
-    return error_of(haft_mpit_pvar_read(handle_of(session), handle_of(handle), buf));
-}
-
-DEFINE(pvar_write)(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf)
-{
-    return error_of(haft_mpit_pvar_write(handle_of(session), handle_of(handle), buf));
-}
-
-DEFINE(pvar_readreset)(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
-{
-    return error_of(haft_mpit_pvar_readreset(handle_of(session), handle_of(handle), buf));
-}
-
-DEFINE(category_get_num)(int *num_cat)
-{
-    return error_of(haft_mpit_count(HAFT_MPIT_CATEGORY, num_cat));
-}
-
 DEFINE(category_get_index)(const char *name, int *cat_index)
 {
     return find(HAFT_MPIT_CATEGORY, name, HAFT_MPIT_GENERIC, cat_index);
@@ -359,26 +339,6 @@ DEFINE(category_get_info)
     give(num_pvars, info.pvar_count);
     give(num_categories, info.category_count);
     return MPI_SUCCESS;
-}
-
-DEFINE(category_get_cvars)(int cat_index, int len, int indices[])
-{
-    return error_of(haft_mpit_members(cat_index, HAFT_MPIT_CVAR, len, indices));
-}
-
-DEFINE(category_get_pvars)(int cat_index, int len, int indices[])
-{
-    return error_of(haft_mpit_members(cat_index, HAFT_MPIT_PVAR, len, indices));
-}
-
-DEFINE(category_get_categories)(int cat_index, int len, int indices[])
-{
-    return error_of(haft_mpit_members(cat_index, HAFT_MPIT_CATEGORY, len, indices));
-}
-
-DEFINE(category_changed)(int *update_number)
-{
-    return error_of(haft_mpit_changes(update_number));
 }
 
 #if MPI_VERSION >= 4
