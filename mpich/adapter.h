@@ -49,6 +49,9 @@ typedef struct haft_mpich_heap_calls {
 
 extern HAFT_API haft_mpich_heap_calls haft_mpich_heap;
 
+/* For haft_mpich_finalize: unmaps what MPICH has mapped and not given back. */
+void haft_mpich_mappings_release(void);
+
 /* What MPICH knows at the end of its last finalize. */
 typedef struct haft_mpich_ending {
     bool list_heap_leaks;         /* MPIR_CVAR_MEMDUMP */

@@ -1,14 +1,14 @@
 /* MPICH's tracing heap, on trmem. It is set up when the library is loaded, because MPICH
  * allocates before it calls MPL_trinit, and haft's options are fixed from then on. */
 #include "base/io.h"
+#include "base/parse.h"
 #include "mpich/adapter.h"
-#include "mpich/ending.h"
 #include "mpich/mpl.h"
-#include "mpich/settings.h"
 
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -24,9 +24,13 @@ static const char *const class_names[HAFT_MPICH_CLASS_COUNT] = {
     "debug",   "pm",     "coll",    "user",  "other",
 };
 
-/* Allocations between two looks at the overhead, each of which sums over all threads. */
 enum {
-    OVERHEAD_STRIDE = 256
+    /* Allocations between two looks at the overhead, each of which sums over all threads. */
+    OVERHEAD_STRIDE = 256,
+    /* The bits of MPL_TRMEM_TRACELEVEL. */
+    LOG_ALLOCATIONS = 1,
+    LOG_FREES = 2,
+    LOG_MAPPINGS = 4,
 };
 
 haft_mpich_heap_calls haft_mpich_heap = {
@@ -38,7 +42,7 @@ haft_mpich_heap_calls haft_mpich_heap = {
 
 static haft_mem_class info_class;
 static uint64_t log_bits;
-static _Atomic uint64_t max_overhead;
+static _Atomic uint64_t max_overhead; /* 0 for no warning */
 static _Atomic int world_rank = -1;
 static haft_mark end_of_init;
 
@@ -124,7 +128,7 @@ static void *allocated(void *block, size_t size, const char *file, int line)
 {
     if (block == NULL)
         return NULL;
-    if (log_bits & HAFT_MPICH_LOG_ALLOCATIONS)
+    if (log_bits & LOG_ALLOCATIONS)
         say("[%d] allocated %zu bytes at %p in %s:%d\n", world_rank, size, block, file, line);
     watch_overhead();
     return block;
@@ -132,7 +136,7 @@ static void *allocated(void *block, size_t size, const char *file, int line)
 
 static void freeing(const void *block, const char *file, int line)
 {
-    if (block != NULL && (log_bits & HAFT_MPICH_LOG_FREES))
+    if (block != NULL && (log_bits & LOG_FREES))
         say("[%d] freeing %p in %s:%d\n", world_rank, block, file, line);
 }
 
@@ -164,18 +168,66 @@ static void watched_free(void *block, const char *file, int line, const char *fu
     haft_free_at(block, file, line, function);
 }
 
-/* A class that cannot be registered stays HAFT_MEM_OTHER. */
+static bool parse_number(haft_span text, uint64_t *value)
+{
+    return haft_parse_number(text, UINT64_MAX, value);
+}
+
+/* 0 if the variable is unset, empty or not what it @p takes. */
+static uint64_t read_setting(const char *name, bool (*parse)(haft_span, uint64_t *),
+                             const char *takes)
+{
+    const char *const text = getenv(name) ?: "";
+    const haft_span trimmed = haft_span_trimmed(text, strlen(text));
+    uint64_t value = 0;
+    if (trimmed.length > 0 && !parse(trimmed, &value))
+        say("haft: %s is ignored: it takes %s\n", name, takes);
+    return value;
+}
+
+static bool read_switch(const char *name)
+{
+    return read_setting(name, haft_parse_switch, "yes or no");
+}
+
+static uint64_t read_number(const char *name)
+{
+    return read_setting(name, parse_number, "a whole number");
+}
+
+static void suggest(const char *option, const char *value, const char *because)
+{
+    if (getenv(option) != NULL)
+        return;
+    const haft_status status = haft_option_set(option, value);
+    if (status != HAFT_OK)
+        say("haft: %s cannot set %s: %s\n", because, option, haft_status_text(status));
+}
+
+/* Turns MPICH's MPL_TRMEM_ settings into haft's options. In MPICH they need a tracing build, so
+ * here those that check or log memory turn tracing on. A HAFT_ variable wins over them. */
 __attribute__((constructor)) static void set_up_heap(void)
 {
-    const haft_mpich_settings settings = haft_mpich_settings_load();
-    log_bits = settings.log;
-    max_overhead = settings.max_overhead;
-    if (settings.log != 0 || settings.max_overhead != 0) {
+    const bool zero = read_switch("MPL_TRMEM_INITZERO");
+    if (read_switch("MPL_TRMEM_INIT")) {
+        suggest("HAFT_TRACE", "1", "MPL_TRMEM_INIT");
+        suggest("HAFT_FILL", zero ? "zero" : "pattern", "MPL_TRMEM_INIT");
+    }
+    if (read_switch("MPL_TRMEM_VALIDATE")) {
+        suggest("HAFT_TRACE", "1", "MPL_TRMEM_VALIDATE");
+        suggest("HAFT_VALIDATE", "1", "MPL_TRMEM_VALIDATE");
+    }
+    log_bits = read_number("MPL_TRMEM_TRACELEVEL");
+    if (log_bits != 0)
+        suggest("HAFT_TRACE", "1", "MPL_TRMEM_TRACELEVEL");
+    max_overhead = read_number("MPL_TRMEM_MAX_OVERHEAD");
+    if (log_bits != 0 || max_overhead != 0) {
         haft_mpich_heap.allocate = watched_malloc;
         haft_mpich_heap.allocate_zeroed = watched_calloc;
         haft_mpich_heap.resize = watched_realloc;
         haft_mpich_heap.release = watched_free;
     }
+    /* A class that cannot be registered stays HAFT_MEM_OTHER. */
     for (int i = 0; i < HAFT_MPICH_CLASS_COUNT; i++)
         (void)haft_mem_class_register(class_names[i], 0, &haft_mpich_heap.classes[i]);
     (void)haft_mem_class_register("info", HAFT_MEM_PERSISTENT, &info_class);
@@ -228,7 +280,7 @@ void *MPL_trmmap(void *address, size_t length, int protection, int flags, int fd
     if (mapping == MAP_FAILED)
         return mapping;
     remember_mapping(mapping, length);
-    if (log_bits & HAFT_MPICH_LOG_MAPPINGS)
+    if (log_bits & LOG_MAPPINGS)
         say("[%d] mapped %zu bytes at %p in %s:%d\n", world_rank, length, mapping, file, line);
     return mapping;
 }

@@ -4,7 +4,7 @@ if not have_mpich_adapter
   subdir_done()
 endif
 
-mpich_adapter_sources = files('heap.c', 'lifetime.c', 'pools.c', 'settings.c')
+mpich_adapter_sources = files('heap.c', 'pools.c')
 
 shared_library('haft-mpich', mpich_adapter_sources, '../base/parse.c',
   include_directories: internal_include,
