@@ -2,8 +2,7 @@
  * the single calls; whatever they cannot finish goes to the slow path, one object at a time. */
 #include <haft/handlemem.h>
 
-#include "base/step.h"
-#include "handlemem/claims.h"
+#include "handlemem/cache.h"
 #include "handlemem/slow.h"
 
 #include <errno.h>

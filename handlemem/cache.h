@@ -7,6 +7,7 @@
 #define HAFT_HANDLEMEM_CACHE_H
 
 #include "base/section.h"
+#include "base/step.h"
 #include "finding/record/totals.h"
 #include "handlemem/table.h"
 
@@ -168,6 +169,40 @@ HAFT_INLINE haft_cache *haft_cache_try_enter(haft_table *table)
         return cache;
     haft_section_leave_quietly(haft_this_thread);
     return NULL;
+}
+
+/* Whether the table is owned, and its view finds its states. */
+static inline bool haft_claims_are_quick(const haft_table *table)
+{
+    return !table->layout.shared && haft_view_is_whole(&table->view);
+}
+
+/* Claims up to @p count objects of other owners in such a table, as long as that needs no lock.
+ * Returns how many. */
+HAFT_INLINE size_t haft_claims_make(haft_table *table, size_t count, const haft_handle *handles)
+{
+    haft_cache *const cache = haft_cache_try_enter(table);
+    if (haft_unlikely(!cache))
+        return 0;
+    const haft_table_view view = table->view;
+    const uint64_t owner = cache->owner;
+    const uint32_t sent = haft_peek(&cache->outbox_count);
+    const size_t most = haft_min(count, table->layout.outbox_capacity - sent);
+    size_t done = 0;
+    for (; done < most; done++) {
+        const haft_handle handle = handles[done];
+        haft_state *const state = haft_view_state(&view, handle);
+        const uint64_t word = haft_peek(state);
+        if (haft_unlikely((haft_handle)word != handle) || haft_unlikely(word == (owner | handle)))
+            break;
+        HAFT_STEP("free: read");
+        if (haft_unlikely(!haft_state_claim(state, word)))
+            break;
+        cache->outbox[sent + done] = word;
+    }
+    haft_poke(&cache->outbox_count, sent + (uint32_t)done);
+    haft_section_leave_quietly(haft_this_thread);
+    return done;
 }
 
 /* Notes a new peak, and lets through inline the entries that cannot set another. */

@@ -25,7 +25,7 @@ static uint32_t spread_start(uint32_t number, uint32_t generations)
 haft_carryover *haft_carryover_take(const haft_layout *layout)
 {
     const uint32_t kind = layout->params.kind;
-    const uint32_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    const uint32_t generations = layout->generations;
     haft_carryover *found = NULL, **link = &records[kind];
     for (haft_carryover *each; (each = *link); link = &each->next) {
         if (each->taken || each->slot_bits != layout->slot_bits || each->generations != generations)

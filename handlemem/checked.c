@@ -7,6 +7,7 @@
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/record/totals.h"
+#include "trmem/poison.h"
 #include "valgrind/annotate.h"
 
 /* The retains at one site, less the releases there. */
@@ -29,21 +30,16 @@ static haft_guarded guarded(const haft_table *table, haft_slot_place place, haft
                           table->layout.params.scope};
 }
 
-/* A quick look spares an undamaged slot the full check. Under Valgrind or a sanitizer its bytes
- * must first be made readable, which only the full check does. */
-static bool allows_quick_look(const haft_table *table)
+/* The paths in fast.c only compare and fill a few grains, and leave out all the rest. */
+static bool suits_fast_path(const haft_layout *layout)
 {
-    const haft_table_params *const params = &table->layout.params;
-    return !table->layout.annotated &&
-           (!params->kept_bytes || params->object_size - params->kept_bytes >= HAFT_GRAIN);
+    const size_t size = layout->params.object_size, kept = layout->params.kept_bytes;
+    return !layout->annotated && !layout->filled && !layout->logged && size <= HAFT_SHORT_OBJECT &&
+           (!kept || size - kept >= HAFT_GRAIN);
 }
 
 static void check_freed(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
-    if (allows_quick_look(table) &&
-        haft_freed_object_is_intact(haft_place_object(place), table->layout.params.kept_bytes,
-                                    table->layout.params.object_size, true))
-        return;
     const haft_history *const history = &place.page->histories[place.index];
     const haft_guarded freed = guarded(table, place, haft_history_site(&history->last_created),
                                        haft_history_site(&history->last_freed));
@@ -53,9 +49,6 @@ static void check_freed(const haft_table *table, haft_slot_place place, haft_sit
 
 static void check_live(const haft_table *table, haft_slot_place place, haft_site_id found)
 {
-    if (allows_quick_look(table) &&
-        haft_red_zones_are_intact(haft_place_object(place), table->layout.params.object_size))
-        return;
     const haft_guarded live =
         guarded(table, place, haft_history_site(&place.page->histories[place.index].created), 0);
     haft_check_guards(&live, found);
@@ -89,17 +82,13 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
             haft_tool_allow(object, params->object_size);
         if (layout->filled)
             haft_fill_new(object, params->object_size);
-        if (history && !history->object && allows_quick_look(table) && !layout->filled &&
-            !layout->logged && params->object_size <= HAFT_SHORT_OBJECT)
+        if (history && !history->object && suits_fast_path(layout))
             history->object = object;
     }
     if (!history)
         return;
-    history->poisoned = false;
     const uint64_t number = haft_allocation_number(haft_this_thread);
-    haft_poke(&history->number, number);
-    haft_history_note(&history->created, site);
-    haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
+    haft_checked_created(history, number, site);
     haft_tally *const tally = haft_tally_self();
     if (tally)
         haft_tally_alloc(tally, params->name, site, params->object_size);
@@ -108,12 +97,22 @@ void haft_checked_begin(haft_table *table, haft_slot_place place, haft_site_id s
     haft_break_if_wanted(number);
 }
 
-void haft_checked_count_free(const haft_table *table, const haft_history *history)
+static void count_free(const haft_table *table, const haft_history *history)
 {
     haft_tally *const tally = haft_tally_self();
     if (tally)
         haft_tally_free(tally, table->layout.params.name, haft_history_site(&history->created),
                         table->layout.params.object_size);
+}
+
+static void forget_tallies(haft_history *history)
+{
+    history->retained = false;
+    while (history->tallies) {
+        haft_retain_site *const next = history->tallies->next;
+        haft_free(history->tallies);
+        history->tallies = next;
+    }
 }
 
 void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site)
@@ -123,11 +122,11 @@ void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id sit
         place.page->histories ? &place.page->histories[place.index] : NULL;
     if (history && history->retained) {
         haft_lock_take(&table->lock);
-        haft_checked_forget_tallies(history);
+        forget_tallies(history);
         haft_lock_drop(&table->lock);
     }
     if (history)
-        haft_checked_count_free(table, history);
+        count_free(table, history);
     if (history && table->layout.logged)
         haft_log_free(params->name, haft_history_site(&history->created), params->object_size);
     if (!haft_page_is_own(table, place.page))
@@ -180,16 +179,6 @@ void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks)
                                  (uint64_t)(each->balance > 0 ? each->balance : -each->balance));
 }
 
-void haft_checked_forget_tallies(haft_history *history)
-{
-    history->retained = false;
-    while (history->tallies) {
-        haft_retain_site *const next = history->tallies->next;
-        haft_free(history->tallies);
-        history->tallies = next;
-    }
-}
-
 void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding)
 {
     const haft_table_params *const params = &table->layout.params;
@@ -207,4 +196,26 @@ void haft_checked_validate(const haft_table *table, haft_page *page, bool discar
             history->poisoned = !discarding;
         }
     }
+}
+
+bool haft_checked_lose(const haft_table *table, haft_page *page, uint64_t live)
+{
+    const bool is_own = haft_page_is_own(table, page);
+    bool lost = false;
+    for (haft_slot_place place = {page, 0}; place.index < haft_page_slots(table, page);
+         place.index++) {
+        if (!haft_state_is_live(atomic_load(haft_place_state(place))))
+            continue;
+        if (page->histories) {
+            forget_tallies(&page->histories[place.index]);
+            count_free(table, &page->histories[place.index]);
+        }
+        if (is_own)
+            haft_tool_object_lost(table, haft_place_object(place), table->layout.params.object_size,
+                                  live);
+        lost = is_own;
+    }
+    if (page != table->direct)
+        page->objects = NULL; /* it would keep the page's first object reachable */
+    return lost;
 }

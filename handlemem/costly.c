@@ -94,24 +94,16 @@ size_t haft_costly_trim(haft_table *table)
     return bytes;
 }
 
-void haft_costly_shed(const haft_table_choice *ending)
+bool haft_costly_unmake(const haft_table *table, bool live_too)
 {
-    for (bool again = true; again;) {
-        again = false;
-        for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));) {
-            for (uint32_t number = 0; number < haft_page_total(table); number++)
-                again |= unmake(table, haft_page_numbered(table, number), false);
-            again |= table->layout.lent && haft_costly_trim(table) > 0;
-        }
-    }
+    bool any = false;
+    for (uint32_t number = 0; number < haft_page_total(table); number++)
+        any |= unmake(table, haft_page_numbered(table, number), live_too);
+    return any;
 }
 
-void haft_costly_close(const haft_table_choice *ending)
+void haft_costly_give_back(const haft_table *table)
 {
-    for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));)
-        for (uint32_t number = 0; number < haft_page_total(table); number++)
-            unmake(table, haft_page_numbered(table, number), true);
-    for (haft_table *table = NULL; (table = haft_tables_next_locking(table, ending));)
-        for (uint32_t number = 1; number < haft_page_total(table); number++)
-            give_back(table, haft_page_numbered(table, number));
+    for (uint32_t number = 1; number < haft_page_total(table); number++)
+        give_back(table, haft_page_numbered(table, number));
 }

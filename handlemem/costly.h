@@ -6,7 +6,6 @@
 #define HAFT_HANDLEMEM_COSTLY_H
 
 #include "handlemem/table.h"
-#include "handlemem/tables.h"
 
 /* A page from the caller's source, or NULL. */
 void *haft_costly_acquire(const haft_table *table);
@@ -20,12 +19,9 @@ bool haft_costly_make(const haft_table *table, haft_slot_place place);
 /* haft_table_trim, for these tables. */
 size_t haft_costly_trim(haft_table *table);
 
-/* The end of tables that no other thread uses. One table's pages or slots may hold another's
- * objects, so each step is done for all of them before the next. Before the leak audit, this lets
- * go of what holds no live object, so that it is not taken for a leak. */
-void haft_costly_shed(const haft_table_choice *ending);
-
-/* After it: unmakes the leaked slots too, and gives back their pages. */
-void haft_costly_close(const haft_table_choice *ending);
+/* For the end of a table that no other thread uses. The first runs slot_fini on its free slots, or
+ * on all, and returns whether there were any. The second gives back all its pages. */
+bool haft_costly_unmake(const haft_table *table, bool live_too);
+void haft_costly_give_back(const haft_table *table);
 
 #endif

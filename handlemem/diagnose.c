@@ -5,7 +5,6 @@
 #include "handlemem/page.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 void *haft_object_lookup(haft_table *table, haft_handle handle)
 {
@@ -14,11 +13,9 @@ void *haft_object_lookup(haft_table *table, haft_handle handle)
         return (haft_handle)atomic_load(haft_place_state(place)) == handle
                    ? haft_place_object(place)
                    : NULL;
-    const haft_table_params *const params = &table->layout.params;
-    const uint32_t index = handle - HAFT_BUILTIN_HANDLE(params->kind, 0);
-    return index < params->builtin_count
-               ? (char *)params->builtin_objects + index * params->object_size
-               : NULL;
+    const haft_builtin_view *const builtins = &table->builtins;
+    const uint32_t index = handle - builtins->first;
+    return index < builtins->count ? builtins->objects + index * builtins->stride : NULL;
 }
 
 void *haft_object_get_resume(haft_table *table, haft_handle handle, haft_handle fresh)
@@ -149,68 +146,54 @@ static haft_table *rightful_table(haft_handle handle, life *known)
     return NULL;
 }
 
-static const char *problem_of(haft_action action, haft_status reason)
-{
-    switch (reason) {
-    case HAFT_ERR_FREED:
-        return action == HAFT_ACTION_FREE      ? "double-free"
-               : action == HAFT_ACTION_RELEASE ? "over-release"
-                                               : "stale-use";
-    case HAFT_ERR_NOT_RETAINED:
-        return "over-release";
-    case HAFT_ERR_WRONG_KIND:
-        return "wrong-kind";
-    case HAFT_ERR_NO_TABLE:
-        return "stale-use";
-    case HAFT_ERR_LIMIT:
-        return "exhaustion";
-    default:
-        return "invalid-handle";
-    }
-}
+/* For each action: its role in a finding, and the problem if its object has been freed. */
+static const struct {
+    const char *role, *if_freed;
+} actions[] = {
+    [HAFT_ACTION_USE] = {"used", "stale-use"},
+    [HAFT_ACTION_FREE] = {"freed", "double-free"},
+    [HAFT_ACTION_RETAIN] = {"retained", "stale-use"},
+    [HAFT_ACTION_RELEASE] = {"released", "over-release"},
+};
 
-static const char *words_for(haft_status reason)
-{
-    switch (reason) {
-    case HAFT_ERR_FREED:
-        return "";
-    case HAFT_ERR_ARGUMENT:
-        return "its table was not created as counted";
-    case HAFT_ERR_LIMIT:
-        return "it has as many retains as an object can";
-    default:
-        return haft_status_text(reason);
-    }
-}
+/* For each reason: the problem, unless that is "invalid-handle", and the words that explain it,
+ * unless they are those of haft_status_text. */
+static const struct {
+    const char *problem, *words;
+} reasons[HAFT_ERR_NO_TABLE + 1] = {
+    [HAFT_ERR_ARGUMENT] = {.words = "its table was not created as counted"},
+    [HAFT_ERR_LIMIT] = {"exhaustion", "it has as many retains as an object can"},
+    [HAFT_ERR_WRONG_KIND] = {.problem = "wrong-kind"},
+    [HAFT_ERR_FREED] = {.words = ""},
+    [HAFT_ERR_NOT_RETAINED] = {.problem = "over-release"},
+    [HAFT_ERR_NO_TABLE] = {.problem = "stale-use"},
+};
 
 haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action action,
                         haft_status reason, haft_site_id site)
 {
-    static const char *const roles[] = {[HAFT_ACTION_USE] = "used",
-                                        [HAFT_ACTION_FREE] = "freed",
-                                        [HAFT_ACTION_RETAIN] = "retained",
-                                        [HAFT_ACTION_RELEASE] = "released"};
     if (reason == HAFT_UNRESOLVED)
         reason = haft_handle_check(table, handle);
     if (reason == HAFT_OK) /* it has been issued again since */
         reason = HAFT_ERR_FREED;
 
     life known = life_of(table, handle);
-    char why[160];
     const haft_table *const rightful =
         reason == HAFT_ERR_WRONG_KIND ? rightful_table(handle, &known) : NULL;
+    const char *why = reasons[reason].words ?: haft_status_text(reason);
     if (rightful)
-        snprintf(why, sizeof why, "it is a live %s", rightful->layout.params.name);
-    else
-        snprintf(why, sizeof why, "%s", words_for(reason));
+        why = "it is a live "; /* and its table's name */
+    const char *problem = reasons[reason].problem ?: "invalid-handle";
+    if (reason == HAFT_ERR_FREED)
+        problem = actions[action].if_freed;
 
     const bool again = action == HAFT_ACTION_FREE && reason == HAFT_ERR_FREED;
-    haft_report_misuse(table->layout.params.scope, problem_of(action, reason),
-                       table->layout.params.name,
-                       HAFT_CLUES(haft_clue_at(again ? "freed again" : roles[action], site),
+    haft_report_misuse(table->layout.params.scope, problem, table->layout.params.name,
+                       HAFT_CLUES(haft_clue_at(again ? "freed again" : actions[action].role, site),
                                   haft_clue_at(again ? "first freed" : "freed", known.freed),
                                   haft_clue_at("created", known.created)),
-                       "0x%08" PRIx32 "%s%s", handle, why[0] ? ": " : "", why);
+                       "0x%08" PRIx32 "%s%s%s", handle, why[0] ? ": " : "", why,
+                       rightful ? rightful->layout.params.name : "");
     return reason;
 }
 

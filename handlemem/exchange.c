@@ -1,22 +1,150 @@
-/* Batches between a thread's cache and the pool.
+/* Moves free slots, a batch at a time, between the threads' caches and the pool.
+ *
+ * An object that another thread has freed, or claimed, goes back to the inbox of the thread that
+ * allocated it, and the claim is checked there. state.h says why that check is sound.
  *
  * Before a table counts as full, and for a trim, every cache is disarmed and emptied, so that idle
  * threads strand nothing. */
 #include "handlemem/exchange.h"
 
-#include "base/step.h"
-#include "handlemem/claims.h"
+#include "finding/report.h"
 #include "handlemem/pool.h"
 
+#include <inttypes.h>
+
+HAFT_RARE static void report_race(haft_table *table, haft_handle handle)
+{
+    table->central.out++; /* both frees were counted */
+    haft_report_misuse(table->layout.params.scope, "double-free", table->layout.params.name,
+                       HAFT_CLUES({0}), "0x%08" PRIx32 ": two threads freed it at once", handle);
+}
+
+/* Whether the claim on the live word @p word stands. If not, that is reported. */
+HAFT_INLINE bool stands(haft_table *table, uint64_t word, const haft_state *state)
+{
+    if (haft_likely(atomic_load(state) == haft_state_claimed(word)))
+        return true;
+    report_race(table, (haft_handle)word);
+    return false;
+}
+
+HAFT_INLINE bool accept(haft_table *table, uint64_t word, haft_state *state)
+{
+    if (!stands(table, word, state))
+        return false;
+    haft_poke(state, ~word);
+    return true;
+}
+
+static void pool_claim(haft_table *table, uint64_t word)
+{
+    if (accept(table, word, haft_state_of_word(table, word)))
+        haft_pool_give(table, &word, 1);
+}
+
+static bool announces(const haft_cache *owner, uint64_t word)
+{
+    const uint32_t top = haft_cache_top(owner);
+    for (uint32_t i = 1; i <= HAFT_GROUP && i <= top; i++)
+        /* Acquire: pairs with the release of an announcement. */
+        if (__atomic_load_n(&owner->entries[top - i].word, __ATOMIC_ACQUIRE) == word)
+            return true;
+    return false;
+}
+
+/* Drops the overwritten claims from an inbox. Returns whether any claim is left. */
+static bool sift_inbox(haft_table *table, haft_cache *owner)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < owner->inbox_count; i++) {
+        const uint64_t word = owner->owner | owner->inbox[i];
+        if (stands(table, word, haft_state_of_word(table, word)))
+            owner->inbox[kept++] = (haft_handle)word;
+    }
+    owner->inbox_count = kept;
+    return kept > 0;
+}
+
+/* Empties an inbox into the pool. If it is another live thread's, the inbox must have been sifted
+ * and then a barrier run on all threads; a slot that the owner is freeing just now stays in it. */
+static void empty_inbox(haft_table *table, haft_cache *owner)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < owner->inbox_count; i++) {
+        const uint64_t word = owner->owner | owner->inbox[i];
+        if (haft_cache_is_elsewhere(owner) && announces(owner, word))
+            owner->inbox[kept++] = (haft_handle)word;
+        else
+            pool_claim(table, word);
+    }
+    owner->inbox_count = kept;
+}
+
+/* Passes on claims from an outbox: the first of @p words, and those after it with the same owner.
+ * Returns how many. */
+static uint32_t deliver_claims(haft_table *table, const uint64_t *words, uint32_t most)
+{
+    uint32_t count = 1;
+    while (count < most && words[count] >> 32 == words[0] >> 32)
+        count++;
+    haft_cache *const owner = haft_cache_numbered(table, (uint32_t)(words[0] >> 32));
+    if (!haft_cache_is_elsewhere(owner)) {
+        for (uint32_t i = 0; i < count; i++)
+            pool_claim(table, words[i]);
+        return count;
+    }
+    while (owner->inbox_count + count > HAFT_INBOX_BATCHES * table->layout.outbox_capacity) {
+        sift_inbox(table, owner);
+        haft_barrier_all_threads();
+        empty_inbox(table, owner);
+    }
+    haft_handle *const end = owner->inbox + owner->inbox_count;
+    for (uint32_t i = 0; i < count; i++)
+        end[i] = (haft_handle)words[i];
+    owner->inbox_count += count;
+    return count;
+}
+
+/* Makes entries of up to an outbox of the claims in the caller's own inbox, and returns how many.
+ * The oldest go first: slots then keep their order from one round to the next, which prefetching
+ * relies on. */
+static uint32_t receive_claims(haft_table *table, haft_cache *cache, haft_cache_entry *entries)
+{
+    const uint32_t wanted = (uint32_t)haft_min(cache->inbox_count, table->layout.outbox_capacity);
+    haft_handle *const inbox = cache->inbox;
+    const uint64_t owner = cache->owner;
+    const haft_table_view view = table->view;
+    /* Their lines are with the thread that freed them. Asking for all at once, and for writing,
+     * makes one trip of what would be two for each. */
+    for (uint32_t i = 0; i < wanted; i++) {
+        const haft_handle handle = inbox[i];
+        haft_state *const state = haft_likely(haft_view_is_whole(&view))
+                                      ? haft_view_state(&view, handle)
+                                      : haft_state_of_word(table, handle);
+        __builtin_prefetch((const void *)state, 1);
+        entries[i] = (haft_cache_entry){owner | handle, (uint64_t *)state};
+    }
+    cache->inbox_count -= wanted;
+    memmove(inbox, inbox + wanted, cache->inbox_count * sizeof *inbox);
+
+    haft_cache_entry *end = entries + wanted;
+    for (haft_cache_entry *entry = entries; entry < end;)
+        if (haft_likely(accept(table, entry->word, (haft_state *)entry->state)))
+            entry++;
+        else
+            *entry = *--end;
+    return (uint32_t)(end - entries);
+}
+
 /* Each run of words with one owner goes on together. */
-static void empty_outbox(haft_table *table, haft_cache *cache)
+HAFT_INLINE void empty_outbox(haft_table *table, haft_cache *cache)
 {
     const uint32_t count = haft_peek(&cache->outbox_count);
     const uint64_t *const words = cache->outbox;
     for (uint32_t done = 0; done < count;)
         done += words[done] >> 32 == cache->owner >> 32
                     ? haft_pool_give_run(table, words + done, count - done)
-                    : haft_claims_deliver(table, words + done, count - done);
+                    : deliver_claims(table, words + done, count - done);
     table->central.out -= count;
     haft_poke(&cache->outbox_count, 0);
 }
@@ -61,7 +189,7 @@ void haft_exchange_empty(haft_table *table, haft_cache *cache)
 {
     cache->thread = NULL; /* it is in the middle of no free now */
     take_holdings(table, cache);
-    haft_claims_pool(table, cache);
+    empty_inbox(table, cache);
     haft_cache_settle(table, cache);
 }
 
@@ -109,11 +237,11 @@ void haft_exchange_reclaim(haft_table *table)
 
     bool claims = false;
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next)
-        claims |= haft_cache_is_elsewhere(cache) && haft_claims_sift(table, cache);
+        claims |= haft_cache_is_elsewhere(cache) && sift_inbox(table, cache);
     if (claims)
         haft_barrier_all_threads();
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
-        haft_claims_pool(table, cache);
+        empty_inbox(table, cache);
         haft_cache_settle(table, cache);
     }
 }
@@ -149,7 +277,7 @@ static uint32_t find_slots(haft_table *table, haft_cache *cache, uint32_t spent,
                    : 0;
     uint32_t count = 0;
     while (count == 0 && cache->inbox_count > 0)
-        count = haft_claims_receive(table, cache, entries);
+        count = receive_claims(table, cache, entries);
     return count ? count : take_even_resting(table, cache, entries);
 }
 

@@ -4,10 +4,10 @@
  * These paths make no call but the last, so they save few registers. For that they pass on the
  * return address, and leave anything rare to alloc.c and free.c before they change a slot. */
 #include "finding/mark.h"
+#include "handlemem/cache.h"
 #include "handlemem/checked.h"
-#include "handlemem/claims.h"
 #include "handlemem/slow.h"
-#include "handlemem/table.h"
+#include "trmem/poison.h"
 #include "trmem/traced.h"
 
 #define NOINLINE __attribute__((noinline))
@@ -18,6 +18,27 @@ enum {
      * the owner is still writing. */
     CLAIMS_AHEAD = 6,
 };
+
+_Static_assert(HAFT_RED_ZONE == HAFT_GRAIN, "a red zone is checked as one grain");
+
+HAFT_INLINE bool red_zones_are_intact(const char *object, size_t size)
+{
+    return haft_is_undamaged(haft_damage_at(object - HAFT_RED_ZONE) |
+                             haft_damage_at(object + size));
+}
+
+/* Whether a freed object is poison from byte @p kept on, and so are its red zones. With kept bytes,
+ * at least a grain must follow them. */
+HAFT_INLINE bool freed_object_is_intact(const char *object, size_t kept, size_t size)
+{
+    const char *start = object - HAFT_RED_ZONE;
+    if (haft_unlikely(kept)) {
+        if (!haft_word_is_poison(start) || !haft_word_is_poison(start + sizeof(uint64_t)))
+            return false;
+        start = object + kept;
+    }
+    return haft_is_poison(start, (size_t)(object + size + HAFT_RED_ZONE - start), false);
+}
 
 NOINLINE static void *count_alloc(const haft_table *table, haft_tally *tally, haft_site_id site,
                                   void *object)
@@ -48,16 +69,12 @@ HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle
     char *const object = history->object;
     uint64_t number;
     if (haft_unlikely(!object) || haft_unlikely(!history->poisoned) ||
-        haft_unlikely(
-            !haft_freed_object_is_intact(object, params->kept_bytes, params->object_size, false)) ||
+        haft_unlikely(!freed_object_is_intact(object, params->kept_bytes, params->object_size)) ||
         !haft_allocation_number_try(haft_this_thread, &number))
         return haft_alloc_slowly(table, handle, site, NULL);
 
     HAFT_STEP("alloc: taken");
-    history->poisoned = false;
-    haft_poke(&history->number, number);
-    haft_history_note(&history->created, site);
-    haft_history_note(&history->freed, HAFT_SITE_UNKNOWN);
+    haft_checked_created(history, number, site);
     /* Release: pairs with the audits, which read the history next, and with haft_reference_get. */
     atomic_store_explicit(&history->state, word, memory_order_release);
     *handle = (haft_handle)word;
@@ -83,7 +100,7 @@ HAFT_INLINE haft_status free_traced(haft_table *table, haft_cache *cache, haft_h
     const size_t size = layout->params.object_size;
     haft_thread *const thread = haft_this_thread;
     if (haft_unlikely(!object) || haft_unlikely(history->retained) ||
-        haft_unlikely(!haft_red_zones_are_intact(object, size)) || !haft_section_try(thread))
+        haft_unlikely(!red_zones_are_intact(object, size)) || !haft_section_try(thread))
         return haft_free_claimed(table, handle, site);
     if (haft_unlikely(!haft_cache_is_armed(cache)) || haft_unlikely(haft_cache_top(cache) == 0)) {
         haft_section_leave_quietly(thread);

@@ -8,7 +8,7 @@
 #include "handlemem/checked.h"
 #include "handlemem/diagnose.h"
 #include "handlemem/exchange.h"
-#include "handlemem/reference.h"
+#include "handlemem/pool.h"
 
 /* A cache with room for one free, and the right to change it: by a section, or by the lock. */
 typedef struct cache_access {
@@ -75,9 +75,11 @@ HAFT_RARE static void recycle_direct(haft_table *table, haft_slot_place place, h
     haft_cache_unlock(table, cache);
 }
 
-HAFT_INLINE haft_status recycle(haft_table *table, haft_slot_place place, haft_state *state,
-                                haft_handle handle, haft_site_id site)
+/* Never inlined: a fiber may come back from the destructor before it on another thread. */
+__attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_handle handle,
+                                                        haft_site_id site)
 {
+    const haft_slot_place place = haft_place_of_issued(table, handle);
     if (haft_unlikely(table->layout.checked))
         haft_checked_end(table, place, site);
     if (haft_unlikely(place.page == table->direct)) {
@@ -85,17 +87,10 @@ HAFT_INLINE haft_status recycle(haft_table *table, haft_slot_place place, haft_s
         return HAFT_OK;
     }
     const cache_access access = enter_with_room(table);
-    haft_cache_add(access.cache, (haft_cache_entry){HAFT_USER | handle, (uint64_t *)state});
+    haft_cache_add(access.cache,
+                   (haft_cache_entry){HAFT_USER | handle, (uint64_t *)haft_place_state(place)});
     leave(table, access);
     return HAFT_OK;
-}
-
-/* Never inlined: a fiber may come back from the destructor before it on another thread. */
-__attribute__((noinline)) haft_status haft_free_claimed(haft_table *table, haft_handle handle,
-                                                        haft_site_id site)
-{
-    const haft_slot_place place = haft_place_of_issued(table, handle);
-    return recycle(table, place, haft_place_state(place), handle, site);
 }
 
 /* Takes @p hold, the user's or one retain, off an object, and stores what is left in @p rest. */
@@ -141,9 +136,8 @@ HAFT_INLINE haft_status let_go(haft_table *table, haft_slot_place place, haft_ha
 
     if (history)
         haft_checked_claimed(history, handle, haft_history_site(&history->freed));
-    if (!layout->params.destructor || !with_destructor)
-        return recycle(table, place, state, handle, site);
-    layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
+    if (layout->params.destructor && with_destructor)
+        layout->params.destructor(haft_place_object(place), layout->params.destructor_argument);
     return haft_free_claimed(table, handle, site);
 }
 
@@ -182,42 +176,18 @@ void haft_free_unseen(haft_table *table, size_t count, const haft_handle *handle
     haft_lock_drop(&table->lock);
 }
 
-/* Finds the slot of a counted object. If there is none, @p status is the call's result. */
-static bool find_counted(haft_table *table, haft_handle handle, haft_action action,
-                         const haft_call *call, haft_slot_place *place, haft_status *status)
+static haft_status retain(haft_table *table, haft_slot_place place, haft_handle handle,
+                          haft_site_id site)
 {
-    *place = haft_place_of(table, handle);
-    if (haft_likely(place->page && table->layout.params.counted))
-        return true;
-    const haft_status reason =
-        haft_object_lookup(table, handle) ? HAFT_ERR_ARGUMENT : HAFT_UNRESOLVED;
-    *status = is_builtin(table, handle)
-                  ? HAFT_OK
-                  : haft_refuse(table, handle, action, reason, haft_site_of(call));
-    return false;
-}
-
-haft_status haft_object_retain_at(haft_table *table, haft_handle handle, const char *file, int line,
-                                  const char *function)
-{
-    const haft_call *const call = HAFT_THIS_CALL;
-    haft_slot_place place;
-    haft_status status;
-    if (!find_counted(table, handle, HAFT_ACTION_RETAIN, call, &place, &status))
-        return status;
-
     haft_state *const state = haft_place_state(place);
     uint64_t word = atomic_load(state);
     do {
         if ((haft_handle)word != handle)
-            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_UNRESOLVED,
-                               haft_site_of(call));
+            return HAFT_UNRESOLVED;
         if ((word + HAFT_RETAIN) & HAFT_CLAIMED)
-            return haft_refuse(table, handle, HAFT_ACTION_RETAIN, HAFT_ERR_LIMIT,
-                               haft_site_of(call));
+            return HAFT_ERR_LIMIT;
     } while (!atomic_compare_exchange_weak(state, &word, word + HAFT_RETAIN));
     if (table->layout.traced) {
-        const haft_site_id site = haft_site_of(call);
         haft_lock_take(&table->lock);
         haft_checked_tally(&place.page->histories[place.index], site, 1);
         haft_lock_drop(&table->lock);
@@ -225,19 +195,36 @@ haft_status haft_object_retain_at(haft_table *table, haft_handle handle, const c
     return HAFT_OK;
 }
 
+/* Retains or releases, and reports a refusal. */
+HAFT_INLINE haft_status change_count(haft_table *table, haft_handle handle, haft_action action,
+                                     const haft_call *call)
+{
+    const haft_slot_place place = haft_place_of(table, handle);
+    const haft_site_id site =
+        place.page && table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN;
+    haft_status reason;
+    if (haft_likely(place.page && table->layout.params.counted))
+        reason = action == HAFT_ACTION_RETAIN
+                     ? retain(table, place, handle, site)
+                     : let_go(table, place, handle, HAFT_RETAIN, site, true);
+    else if (is_builtin(table, handle))
+        reason = HAFT_OK;
+    else
+        reason = haft_object_lookup(table, handle) ? HAFT_ERR_ARGUMENT : HAFT_UNRESOLVED;
+    return reason == HAFT_OK ? HAFT_OK
+                             : haft_refuse(table, handle, action, reason, haft_site_of(call));
+}
+
+haft_status haft_object_retain_at(haft_table *table, haft_handle handle, const char *file, int line,
+                                  const char *function)
+{
+    return change_count(table, handle, HAFT_ACTION_RETAIN, HAFT_THIS_CALL);
+}
+
 haft_status haft_object_release_at(haft_table *table, haft_handle handle, const char *file,
                                    int line, const char *function)
 {
-    const haft_call *const call = HAFT_THIS_CALL;
-    haft_slot_place place;
-    haft_status status;
-    if (!find_counted(table, handle, HAFT_ACTION_RELEASE, call, &place, &status))
-        return status;
-    status = let_go(table, place, handle, HAFT_RETAIN,
-                    table->layout.traced ? haft_site_of(call) : HAFT_SITE_UNKNOWN, true);
-    return status == HAFT_OK
-               ? HAFT_OK
-               : haft_refuse(table, handle, HAFT_ACTION_RELEASE, status, haft_site_of(call));
+    return change_count(table, handle, HAFT_ACTION_RELEASE, HAFT_THIS_CALL);
 }
 
 uint32_t haft_object_retains(haft_table *table, haft_handle handle)

@@ -66,6 +66,7 @@ static void plan_handles(haft_layout *layout)
         layout->slot_bits++;
     layout->slot_mask = (1U << layout->slot_bits) - 1;
     layout->payload_mask = (1U << payload_bits) - 1;
+    layout->generations = (layout->payload_mask >> layout->slot_bits) + 1;
     layout->prefix = (uint32_t)HAFT_STORAGE_INDIRECT << 30 | params->kind << HAFT_PAYLOAD_BITS;
 }
 
@@ -108,8 +109,7 @@ static void plan_caches(haft_layout *layout)
             (uint32_t)haft_min(haft_min(layout->slot_count / 2, spares),
                                haft_option_value(HAFT_OPTION_QUARANTINE) /
                                    haft_max(layout->stride, QUARANTINE_BYTES_PER_PLACE));
-    const uint64_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
-    layout->rest_allocations = (uint32_t)haft_min(REST_ALLOCATIONS, spares * generations);
+    layout->rest_allocations = (uint32_t)haft_min(REST_ALLOCATIONS, spares * layout->generations);
 }
 
 haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout)
@@ -136,6 +136,7 @@ haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout
     layout->filled =
         layout->traced && !layout->costly && haft_option_value(HAFT_OPTION_FILL) != HAFT_FILL_NONE;
     layout->checked = layout->traced || layout->annotated;
+    layout->states_apart = layout->checked || layout->lent;
     layout->shared = layout->checked || params->counted;
     layout->out_of_line = layout->checked || layout->costly || haft_faults_wanted();
     plan_handles(layout);

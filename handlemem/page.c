@@ -15,14 +15,7 @@
 /* All tables together leave three quarters of a 47-bit address space to the host. */
 #define RESERVATION_BUDGET (UINT64_C(1) << 45)
 
-#define LARGE_DIRECTORY ((size_t)64 << 10)
-
 static _Atomic uint64_t reserved_bytes;
-
-static bool has_states_apart(const haft_layout *layout)
-{
-    return layout->checked || layout->lent;
-}
 
 /* With @p apart, the states lie in the page's record and not beside their objects. */
 static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
@@ -60,7 +53,7 @@ static void try_to_reserve(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
     const size_t size = haft_round_up(layout->stride << layout->slot_bits, haft_page_size());
-    if (layout->checked || layout->lent || haft_address_space_limit() != UINT64_MAX ||
+    if (layout->states_apart || haft_address_space_limit() != UINT64_MAX ||
         size > RESERVATION_BUDGET - haft_min(reserved_bytes, RESERVATION_BUDGET))
         return;
     const bool huge = layout->params.huge_pages;
@@ -93,28 +86,6 @@ static size_t directory_size(const haft_layout *layout)
     return ((layout->slot_count >> layout->page_shift) + 1) * sizeof(haft_page *);
 }
 
-/* A large directory is mostly untouched, which no malloc promises to keep so. */
-static void open_directory(haft_table *table)
-{
-    const size_t size = directory_size(&table->layout);
-    table->directory =
-        size > LARGE_DIRECTORY ? haft_pages_map(size, 0) : haft_calloc(1, size, HAFT_MEM_TABLES);
-    if (table->directory && size > LARGE_DIRECTORY)
-        haft_tool_add_roots((void *)table->directory, size);
-}
-
-static void close_directory(haft_table *table)
-{
-    const size_t size = directory_size(&table->layout);
-    if (table->directory && size > LARGE_DIRECTORY) {
-        haft_tool_remove_roots((void *)table->directory, size);
-        haft_pages_unmap((void *)table->directory, size);
-    } else {
-        haft_free((void *)table->directory);
-    }
-    table->directory = NULL;
-}
-
 bool haft_pages_open(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
@@ -122,9 +93,11 @@ bool haft_pages_open(haft_table *table)
     table->builtins = (haft_builtin_view){
         layout->params.builtin_count, HAFT_BUILTIN_HANDLE(layout->params.kind, 0),
         layout->params.builtin_objects, layout->params.object_size};
-    open_directory(table);
+    /* Mapped, since most of a large directory is never touched. */
+    table->directory = haft_pages_map(directory_size(layout), 0);
     if (!table->directory)
         return false;
+    haft_tool_add_roots((void *)table->directory, directory_size(layout));
     if (layout->params.direct_count) {
         table->direct = new_page(table, layout->params.direct_count, true);
         if (!table->direct)
@@ -146,15 +119,19 @@ bool haft_pages_open(haft_table *table)
     return true;
 }
 
+static void unmap_roots(void *mapping, size_t size)
+{
+    haft_tool_allow(mapping, size);
+    haft_tool_remove_roots(mapping, size);
+    haft_pages_unmap(mapping, size);
+}
+
 static void free_page(haft_page *page)
 {
     if (!page)
         return;
-    if (page->mapping) {
-        haft_tool_allow(page->mapping, page->run_size);
-        haft_tool_remove_roots(page->mapping, page->run_size);
-        haft_pages_unmap(page->mapping, page->run_size);
-    }
+    if (page->mapping)
+        unmap_roots(page->mapping, page->run_size);
     haft_free(page->saved);
     haft_free((void *)atomic_load(&page->epochs));
     haft_free(page);
@@ -168,7 +145,9 @@ void haft_pages_close(haft_table *table)
         free_page(haft_page_numbered(table, number));
     atomic_store(&table->page_count, 0);
     atomic_store(&table->newest_run, NULL);
-    close_directory(table);
+    if (table->directory)
+        unmap_roots((void *)table->directory, directory_size(&table->layout));
+    table->directory = NULL;
     table->direct = NULL;
     if (table->central.range)
         haft_pages_unmap(table->central.range, table->central.range_size);
@@ -261,7 +240,7 @@ bool haft_page_add(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
     const uint32_t number = atomic_load(&table->page_count);
-    haft_page *const page = new_page(table, 1U << layout->page_shift, has_states_apart(layout));
+    haft_page *const page = new_page(table, 1U << layout->page_shift, layout->states_apart);
     if (!page)
         return false;
     page->first_slot = number << layout->page_shift;
@@ -272,7 +251,7 @@ bool haft_page_add(haft_table *table)
     }
     page->objects = memory + layout->object_offset;
     page->object_stride = layout->stride;
-    if (!has_states_apart(layout)) {
+    if (!layout->states_apart) {
         page->states = memory + layout->state_offset;
         page->state_stride = layout->stride;
     }
@@ -337,7 +316,7 @@ static bool is_needed(const haft_table *table, const haft_page *page, int64_t di
 size_t haft_page_trim(haft_table *table, haft_page *page)
 {
     const haft_layout *const layout = &table->layout;
-    if (!has_states_apart(layout)) {
+    if (!layout->states_apart) {
         page->saved = save_generations(table, page);
         if (!page->saved)
             return 0;

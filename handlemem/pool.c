@@ -10,7 +10,6 @@
 #include "handlemem/carryover.h"
 #include "handlemem/checked.h"
 #include "handlemem/page.h"
-#include "handlemem/reference.h"
 
 /* In a default table a little over 2,048 slots rest. This holds them at 4 KiB each. */
 #define IDLE_BYTES_LIMIT ((size_t)10 << 20)
@@ -124,6 +123,17 @@ static void use_page(haft_table *table, haft_page *page)
     end_idleness(table, page);
     if (page->trimmed)
         haft_page_revive(table, page);
+}
+
+bool haft_epoch_advance(haft_table *table, haft_slot_place place)
+{
+    _Atomic uint32_t *const epochs = atomic_load(&place.page->epochs);
+    if (!epochs || !(epochs[place.index] & HAFT_EPOCH_TAKEN))
+        return true;
+    const uint32_t next = (epochs[place.index] & HAFT_EPOCH_MASK) + 1;
+    atomic_store(&epochs[place.index], next);
+    table->central.epochs_end = (uint32_t)haft_max(table->central.epochs_end, next + 1);
+    return next <= HAFT_EPOCH_MASK;
 }
 
 /* Slots that are bound for one word of one bitmap. */
@@ -263,7 +273,7 @@ static uint32_t take_fresh(haft_table *table, uint64_t owner, haft_cache_entry *
 {
     const haft_layout *const layout = &table->layout;
     struct haft_central *const central = &table->central;
-    const uint32_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    const uint32_t generations = layout->generations;
     const uint64_t base = entry_base(table, owner);
     uint32_t count = 0;
     while (count == 0 && central->fresh < layout->slot_count &&
@@ -314,7 +324,7 @@ uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *ent
 static uint32_t next_generation(const haft_table *table, uint32_t slot)
 {
     const haft_layout *const layout = &table->layout;
-    const uint32_t generations = (layout->payload_mask >> layout->slot_bits) + 1;
+    const uint32_t generations = layout->generations;
     const haft_slot_place place = haft_place_of_word(table, slot);
     for (uint32_t set = HAFT_SET_RESTED; set < HAFT_SET_COUNT; set++)
         if (has(table, place, set))

@@ -22,6 +22,10 @@ static inline bool haft_pool_awaits_page(const haft_table *table)
 void haft_pool_give(haft_table *table, const uint64_t *words, uint32_t count);
 uint32_t haft_pool_give_run(haft_table *table, const uint64_t *words, uint32_t most);
 
+/* For a slot whose handles are about to repeat. Returns false if it has run out of references, and
+ * must not be used again. */
+bool haft_epoch_advance(haft_table *table, haft_slot_place place);
+
 /* Frees the slots that have rested since before the last call. Returns whether any rested at all.
  */
 bool haft_pool_wake(haft_table *table);

@@ -5,8 +5,6 @@
  *
  * The epoch advances when a slot's handles are about to repeat, and only if a reference was taken
  * since the last time. That happens in the pool, so the fast paths know nothing of references. */
-#include "handlemem/reference.h"
-
 #include <haft/trmem.h>
 
 #include "handlemem/diagnose.h"
@@ -15,20 +13,6 @@ enum {
     EPOCH_SHIFT = HAFT_PAYLOAD_BITS + 2,
     TABLE_SHIFT = EPOCH_SHIFT + HAFT_EPOCH_BITS
 };
-
-#define EPOCH_MASK ((UINT32_C(1) << HAFT_EPOCH_BITS) - 1)
-#define TAKEN (UINT32_C(1) << 31)
-
-bool haft_epoch_advance(haft_table *table, haft_slot_place place)
-{
-    _Atomic uint32_t *const epochs = atomic_load(&place.page->epochs);
-    if (!epochs || !(epochs[place.index] & TAKEN))
-        return true;
-    const uint32_t next = (epochs[place.index] & EPOCH_MASK) + 1;
-    atomic_store(&epochs[place.index], next);
-    table->central.epochs_end = (uint32_t)haft_max(table->central.epochs_end, next + 1);
-    return next <= EPOCH_MASK;
-}
 
 static uint32_t epoch_of(const haft_table *table, haft_slot_place place)
 {
@@ -51,7 +35,7 @@ static bool mark_taken(haft_table *table, haft_slot_place place)
             atomic_init(&epochs[i], table->first_epoch);
         atomic_store(&place.page->epochs, epochs);
     }
-    atomic_fetch_or(&atomic_load(&place.page->epochs)[place.index], TAKEN);
+    atomic_fetch_or(&atomic_load(&place.page->epochs)[place.index], HAFT_EPOCH_TAKEN);
     return true;
 }
 
@@ -69,7 +53,7 @@ haft_status haft_reference_take(haft_table *table, haft_handle handle, haft_refe
         status = HAFT_ERR_NO_MEMORY;
     if (status == HAFT_OK)
         *reference = (uint64_t)table->id << TABLE_SHIFT |
-                     (uint64_t)(epoch_of(table, place) & EPOCH_MASK) << EPOCH_SHIFT |
+                     (uint64_t)(epoch_of(table, place) & HAFT_EPOCH_MASK) << EPOCH_SHIFT |
                      (uint64_t)haft_handle_storage(handle) << HAFT_PAYLOAD_BITS |
                      haft_handle_payload(handle);
     haft_lock_drop(&table->lock);
@@ -88,8 +72,8 @@ void *haft_reference_get(haft_reference reference, haft_table **table, haft_hand
         /* The state first: a slot's epoch has advanced before its handle comes again. */
         object = haft_object_lookup(named, found);
         const haft_slot_place place = haft_place_of(named, found);
-        const uint32_t wanted =
-            ((uint32_t)(reference >> EPOCH_SHIFT) & EPOCH_MASK) | (place.page ? TAKEN : 0);
+        const uint32_t wanted = ((uint32_t)(reference >> EPOCH_SHIFT) & HAFT_EPOCH_MASK) |
+                                (place.page ? HAFT_EPOCH_TAKEN : 0);
         if (epoch_of(named, place) != wanted)
             object = NULL;
     }

@@ -33,7 +33,7 @@
  *     owner's free -> own cache <-----------------> pool          cache.h, exchange.c, pool.c
  *                         ^                          ^
  *                         |                          | when the inbox or the table is full
- *     other free -> own outbox -> owner's inbox -----+            free.c, claims.c
+ *     other free -> own outbox -> owner's inbox -----+            free.c, exchange.c
  *
  * A FREE FROM ANOTHER THREAD. Thread B frees what thread A allocated. B changes live to claimed by
  * compare-and-swap, which refuses the handle from then on, and notes the claim in its outbox. When

@@ -45,6 +45,11 @@ enum {
     HAFT_SET_COUNT = HAFT_SET_RESTING + 2
 };
 
+/* A slot's epoch, and whether a reference was taken in it; see reference.c. */
+#define HAFT_EPOCH_BITS 24
+#define HAFT_EPOCH_MASK ((UINT32_C(1) << HAFT_EPOCH_BITS) - 1)
+#define HAFT_EPOCH_TAKEN (UINT32_C(1) << 31)
+
 /* The caller's direct objects are a page too, outside the directory. */
 typedef struct haft_page {
     _Atomic(char *) objects; /* a lent page comes back from a trim at another address */
@@ -85,6 +90,7 @@ typedef struct haft_layout {
     uint32_t payload_mask, slot_mask;
     uint32_t slot_bits, page_shift, set_words;
     uint32_t slot_count;       /* indirect ones */
+    uint32_t generations;      /* of each slot, before its handles repeat */
     uint32_t first_generation; /* in place */
     size_t stride, page_size;
     size_t object_offset; /* in its slot */
@@ -98,9 +104,10 @@ typedef struct haft_layout {
     bool annotated; /* for Valgrind or a sanitizer */
     bool logged;
     bool filled;
-    bool checked;     /* red zones, states apart from objects: for tracing and the tools */
-    bool shared;      /* every free is a compare-and-swap, and no cache owns objects */
-    bool out_of_line; /* every allocation goes through the library */
+    bool checked;      /* with red zones: for tracing and the tools */
+    bool states_apart; /* in the page's record, and not beside their objects */
+    bool shared;       /* every free is a compare-and-swap, and no cache owns objects */
+    bool out_of_line;  /* every allocation goes through the library */
 } haft_layout;
 
 /* An allocation fetches a lent page without the lock, and then tries again. */

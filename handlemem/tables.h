@@ -1,16 +1,18 @@
-/* The list of tables, and the counts of objects by table name. */
+/* The list of tables, the steps of ending them, and the counts of objects by table name. */
 #ifndef HAFT_HANDLEMEM_TABLES_H
 #define HAFT_HANDLEMEM_TABLES_H
 
 #include <haft/handlemem.h>
 
+#include "base/lock.h"
+
 /* While this is held no table is created or destroyed. Findings wait until it is dropped. */
-void haft_tables_lock(void);
-void haft_tables_unlock(void);
+extern HAFT_HIDDEN haft_lock haft_tables_lock;
 
 /* The tables that a teardown or an audit is about. */
 typedef struct haft_table_choice {
     uint32_t lifetimes; /* a mask of haft_lifetime */
+    bool at_exit;       /* the user's callbacks must not run */
     bool of_any_owner;  /* or else: */
     const haft_table *table;
     const haft_scope *scope; /* without a table, all of this scope; NULL for those of none */
@@ -24,8 +26,13 @@ bool haft_table_is_owned(const haft_table *table, const haft_table_choice *choic
 haft_table *haft_tables_next(const haft_table *table, const haft_table_choice *choice);
 haft_table *haft_tables_next_locking(const haft_table *table, const haft_table_choice *choice);
 
-/* Lists a new place for tables under its `id`, with the lock held. */
-void haft_tables_add(haft_table *table);
+/* Before the leak audit of tables that no other thread uses. Lets go of the costly slots and pages
+ * that hold no live object, so that what they own is not taken for a leak. Takes back what the
+ * caches hold, which reports any racing frees still unseen. Checks red zones and poison. */
+void haft_tables_settle(const haft_table_choice *choice);
+
+/* After the audit: destroys the tables. Their live objects are reported only to Valgrind. */
+void haft_tables_release(const haft_table_choice *choice);
 
 /* Counts of objects by table name, destroyed tables included, for the tool interface. Tables of
  * further names work as usual, and are not counted. */
@@ -36,10 +43,6 @@ typedef struct haft_totals {
     uint64_t peak; /* the highest of any one table */
     uint64_t total;
 } haft_totals;
-
-/* Once a table works, and before it stops working; with the list of tables locked. */
-void haft_totals_enter(const haft_table *table);
-void haft_totals_leave(haft_table *table);
 
 /* Names are numbered from 0 as they first appear, and stay. NULL past the last. Lock-free. */
 const char *haft_totals_name(size_t number);

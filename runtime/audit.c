@@ -12,8 +12,6 @@
 #include "finding/mark.h"
 #include "finding/report.h"
 #include "handlemem/audit.h"
-#include "handlemem/costly.h"
-#include "handlemem/lifetime.h"
 #include "handlemem/table.h"
 #include "trmem/heap.h"
 
@@ -21,7 +19,7 @@ enum {
     EVERY_LIFETIME = HAFT_LIFETIME_FINALIZE | HAFT_LIFETIME_PROCESS
 };
 
-/* What an audit is about: one table, or else the tables and classes of one scope. */
+/* What an audit is about: one table, the tables and classes of one scope, or everything. */
 typedef haft_table_choice subject;
 
 /* An allocation that was listed under a leak of an earlier audit. */
@@ -54,7 +52,7 @@ static bool was_not_listed(const haft_leak *item, void *argument)
 static void drop_listed(census *taken)
 {
     haft_lock_take(&listed_lock);
-    if (already_listed)
+    if (already_listed && !taken->about->of_any_owner)
         haft_leaks_filter(&taken->leaks, was_not_listed, taken);
     haft_lock_drop(&listed_lock);
 }
@@ -108,23 +106,25 @@ static void list_own_objects(census *taken)
     taken->own_objects = taken->leaks.count;
 }
 
-static census census_of_own(const subject *about, haft_mark since)
+static census census_of_own(const subject *about, haft_mark since, bool with_roots)
 {
     census taken = {about, since, .leaks = {.since = since, .scope = about->scope}};
-    haft_tables_lock();
+    if (!haft_tracing())
+        return taken;
+    haft_lock_take(&haft_tables_lock);
     list_own_objects(&taken);
     if (!about->table) {
         haft_sections_pause();
         haft_heap_census(&taken.leaks, about->lifetimes);
-        if (taken.leaks.count > taken.own_objects) {
+        if (taken.leaks.count > taken.own_objects && !about->of_any_owner) {
             haft_leaks_filter(&taken.leaks, is_own, &taken);
             drop_listed(&taken);
         }
-        if (!about->scope)
+        if (with_roots)
             haft_leaks_find_roots(&taken.leaks);
         haft_sections_resume();
     }
-    haft_tables_unlock();
+    haft_lock_drop(&haft_tables_lock);
     return taken;
 }
 
@@ -132,7 +132,7 @@ static census census_of_own(const subject *about, haft_mark since)
 static haft_leaks census_with_what_is_held(const subject *about, haft_mark since)
 {
     census taken = {about, since, .leaks = {.since = haft_mark_of_birth(), .scope = about->scope}};
-    haft_tables_lock();
+    haft_lock_take(&haft_tables_lock);
     list_own_objects(&taken);
     for (haft_table *table = NULL; (table = haft_table_next(table));)
         if (!haft_table_is_owned(table, about) && may_be_held(about, table->layout.params.scope))
@@ -145,7 +145,7 @@ static haft_leaks census_with_what_is_held(const subject *about, haft_mark since
     if (complete)
         haft_leaks_find_roots(&taken.leaks);
     haft_sections_resume();
-    haft_tables_unlock();
+    haft_lock_drop(&haft_tables_lock);
     if (complete)
         note_what_is_held(&taken);
     else
@@ -153,13 +153,13 @@ static haft_leaks census_with_what_is_held(const subject *about, haft_mark since
     return taken.leaks;
 }
 
-/* Returns the number of leaks. Untraced tables can only count theirs. */
-static uint64_t audit(const subject *about, haft_mark since)
+/* Untraced tables can only count their leaks. */
+bool haft_audit_leaks(const subject *about, haft_mark since)
 {
     uint64_t counted = 0;
     for (haft_table *table = NULL; (table = haft_tables_next_locking(table, about));)
         counted += haft_table_report_count(table);
-    census own = haft_tracing() ? census_of_own(about, since) : (census){0};
+    census own = census_of_own(about, since, !about->scope);
     haft_leaks with_held = {0};
     if (own.leaks.count && (about->table || about->scope))
         with_held = census_with_what_is_held(about, since);
@@ -168,12 +168,8 @@ static uint64_t audit(const subject *about, haft_mark since)
     haft_leaks_clear(&with_held);
     haft_leaks_clear(&own.leaks);
     haft_report_end(NULL, counted > 0);
-    return counted + own.listed_earlier + reported;
-}
-
-uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since)
-{
-    return audit(&(subject){lifetimes, .scope = scope}, since);
+    return counted + own.listed_earlier + reported > 0 &&
+           haft_option_value(HAFT_OPTION_FAIL_ON_LEAK);
 }
 
 haft_status haft_table_destroy(haft_table *table)
@@ -183,43 +179,25 @@ haft_status haft_table_destroy(haft_table *table)
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
     const subject about = {EVERY_LIFETIME, .table = table, .scope = table->layout.params.scope};
-    haft_costly_shed(&about);
     haft_tables_settle(&about);
-    const uint64_t leaked = audit(&about, haft_mark_of_birth());
-    haft_costly_close(&about);
+    const bool failed = haft_audit_leaks(&about, haft_mark_of_birth());
     haft_tables_release(&about);
-    return leaked && haft_option_value(HAFT_OPTION_FAIL_ON_LEAK) ? HAFT_ERR_LEAK : HAFT_OK;
-}
-
-static haft_leaks census_of_all(uint32_t lifetimes, haft_mark since, bool with_roots)
-{
-    haft_leaks live = {.since = since};
-    if (!haft_tracing())
-        return live;
-    const haft_table_choice all = {lifetimes, .of_any_owner = true};
-    haft_tables_lock();
-    for (haft_table *table = NULL; (table = haft_tables_next(table, &all));)
-        haft_table_list_live(table, &live);
-    haft_sections_pause();
-    haft_heap_census(&live, lifetimes);
-    if (with_roots)
-        haft_leaks_find_roots(&live);
-    haft_sections_resume();
-    haft_tables_unlock();
-    return live;
+    return failed ? HAFT_ERR_LEAK : HAFT_OK;
 }
 
 uint64_t haft_report_live(haft_mark since)
 {
-    haft_leaks live = census_of_all(EVERY_LIFETIME, since, true);
+    const subject everything = {EVERY_LIFETIME, .of_any_owner = true};
+    haft_leaks live = census_of_own(&everything, since, true).leaks;
     const uint64_t count = haft_leaks_report(&live, "live", false);
     haft_leaks_clear(&live);
     return count;
 }
 
-uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since)
+uint64_t haft_audit_unfinished(haft_mark since)
 {
-    haft_leaks live = census_of_all(lifetimes, since, false);
+    const subject everything = {HAFT_LIFETIME_FINALIZE, .of_any_owner = true};
+    haft_leaks live = census_of_own(&everything, since, false).leaks;
     const uint64_t count = live.count + live.unlisted_count;
     haft_leaks_clear(&live);
     return count;

@@ -1,14 +1,16 @@
-/* The leak audit, over tables and the heap together. Lifetimes are a mask of haft_lifetime. */
+/* The leak audit, over tables and the heap together. */
 #ifndef HAFT_RUNTIME_AUDIT_H
 #define HAFT_RUNTIME_AUDIT_H
 
 #include <haft/finding.h>
-#include <haft/scope.h>
 
-/* Reports as leaks what @p scope allocated after @p since and still lives. Returns how many. */
-uint64_t haft_audit_leaks(const haft_scope *scope, uint32_t lifetimes, haft_mark since);
+#include "handlemem/tables.h"
 
-/* How many objects and blocks still live. The totals in the findings file say which. */
-uint64_t haft_audit_unfinished(uint32_t lifetimes, haft_mark since);
+/* Reports as leaks what was allocated after @p since and still lives: in the chosen tables and, if
+ * those are a scope's, in its memory classes. Returns whether HAFT_FAIL_ON_LEAK makes that fail. */
+bool haft_audit_leaks(const haft_table_choice *about, haft_mark since);
+
+/* How many objects and blocks a last finalize would find live. */
+uint64_t haft_audit_unfinished(haft_mark since);
 
 #endif

@@ -1,1 +1,1 @@
-core_sources += files('audit.c', 'runtime.c', 'scope.c')
+core_sources += files('audit.c', 'runtime.c')

@@ -7,15 +7,15 @@ from collections import namedtuple
 Fault = namedtuple("Fault", "name test file right wrong build", defaults=["plain"])
 EXCHANGE, ATTACH, FREE = "handlemem/exchange.c", "handlemem/attach.c", "handlemem/free.c"
 PAGE, POOL, INLINE = "handlemem/page.c", "handlemem/pool.c", "include/haft/handlemem_inline.h"
-CLAIMS, BATCH, FAST = "handlemem/claims.c", "handlemem/batch.c", "handlemem/fast.c"
+BATCH, FAST = "handlemem/batch.c", "handlemem/fast.c"
 
 FAULTS = [
     Fault("no barrier before caches are read", "steps-plain", EXCHANGE,
           "if (others)\n", "if (false)\n"),
     Fault("no barrier before claims are accepted", "steps-plain", EXCHANGE,
           "if (claims)\n", "if (false)\n"),
-    Fault("no barrier before a full inbox is emptied", "steps-plain", CLAIMS,
-          "haft_barrier_all_threads();", ";"),
+    Fault("no barrier before a full inbox is emptied", "steps-plain", EXCHANGE,
+          "owner);\n        haft_barrier_all_threads();", "owner);"),
     Fault("no barrier before sections count as stopped", "steps-traced", "base/section.c",
           "true);\n    haft_barrier_all_threads();", "true);"),
     Fault("an emptied cache keeps its limit", "steps-plain", EXCHANGE,
@@ -25,13 +25,13 @@ FAULTS = [
     Fault("a preempted thread is waited for under the lock", "steps-plain", EXCHANGE,
           "haft_lock_drop(&table->lock);",
           "haft_section_await(thread); haft_lock_drop(&table->lock);"),
-    Fault("an overwritten claim is accepted", "steps-plain", CLAIMS,
+    Fault("an overwritten claim is accepted", "steps-plain", EXCHANGE,
           "haft_likely(atomic_load(state) == haft_state_claimed(word))", "true"),
     Fault("a claim does not name its owner", "steps-plain", "handlemem/state.h",
           "live ^ (HAFT_CLAIMED | UINT32_MAX)", "HAFT_CLAIMED | (haft_handle)~live"),
-    Fault("an announced free is not looked for", "steps-plain", CLAIMS,
+    Fault("an announced free is not looked for", "steps-plain", EXCHANGE,
           "i <= HAFT_GROUP &&", "false &&"),
-    Fault("only a batch's first free is looked for", "steps-plain", CLAIMS,
+    Fault("only a batch's first free is looked for", "steps-plain", EXCHANGE,
           "i <= HAFT_GROUP &&", "i <= 1 &&"),
     Fault("old announcements stay in a cache", "steps-plain", EXCHANGE,
           "cache->entries[i - 1].word = 0;", ";"),
@@ -88,7 +88,7 @@ FAULTS = [
           "within > record->state.size", "within > record->state.size + 1U"),
     Fault("the search for leaks leaves its marks", "reach", "audit/memory/reach.c",
           "->number &= ~MARKED", "->number |= MARKED"),
-    Fault("epochs do not advance", "races-plain", "handlemem/reference.c",
+    Fault("epochs do not advance", "races-plain", POOL,
           "atomic_store(&epochs[place.index], next);", ""),
     Fault("fork does not wait for sections", "steps-traced", "base/fork.c",
           "haft_sections_stop();", ";"),

@@ -1,5 +1,5 @@
 /* The limits that haft sets itself, as docs/promises.md states them. */
-#include "handlemem/reference.h"
+#include "handlemem/table.h"
 #include "tests/host/harness.h"
 
 #include <dirent.h>
