@@ -14,7 +14,7 @@ from pathlib import Path
 from .measure import Job
 from .peers import (HEAP, JEMALLOC, LARGE_TABLE, MIMALLOC, REALLOC_HEAP, RECORDED_HEAP, ROOT,
                     STACKS_HEAP, STACKS_TABLE, TABLE, TRACED_HEAP, TRACED_TABLE, UNSAFE_LIST,
-                    Failure, Peer, environment_of, worker_of)
+                    Failure, Peer, environment_of, is_available)
 from .results import Record, toolchain
 
 RECORDED = ROOT / "bench/instructions.json"
@@ -72,9 +72,8 @@ def instruction_records() -> list[Record]:
     stored = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
     # Another compiler's counts say nothing about a change to the code.
     recorded = stored.get(toolchain(), {})
-    paths = PATHS + FOR_COMPARISON
-    for _, _, peer in paths:
-        worker_of(peer)
+    # This also builds each worker, before the threads need it.
+    paths = [path for path in PATHS + FOR_COMPARISON if is_available(path[2])]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         counts = list(pool.map(count_of, paths))
     records = []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import instructions
 from .chart import chart
-from .peers import ROOT, Failure, output_of
+from .peers import ROOT, Failure, is_available, output_of
 from .results import Record, machine_record, row_record, series_record
 from .rows import ROWS, SERIES
 from .tables import fill_in, sections
@@ -90,7 +90,8 @@ def benchmark(options: argparse.Namespace) -> bool:
     results: Record = {
         "version": 1,
         "machine": machine_record(),
-        "rows": [row_record(row, options.quick) for row in ROWS if begins(row.name)],
+        "rows": [row_record(row, options.quick) for row in ROWS
+                 if begins(row.name) and all(map(is_available, row.rivals))],
         "growth": [series_record(one, options.quick) for one in SERIES if begins(one.name)],
         "instructions": instructions.instruction_records() if begins("instructions") else [],
         "programs": {name: script_table(script) for name, script in SCRIPTS.items()

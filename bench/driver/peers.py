@@ -8,6 +8,7 @@ import os
 import platform
 import shlex
 import subprocess
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -90,6 +91,19 @@ def worker_of(peer: Peer) -> Path:
     output_of(*COMPILER, *FLAGS, "-o", program, sources / "worker.c", sources / peer.source,
               *peer.flags, *package_flags, "-Xlinker", f"-rpath={PREFIX / 'lib'}")
     return program
+
+
+@functools.cache
+def is_available(peer: Peer) -> bool:
+    """Open MPI's list needs its internal headers. From Debian 13 on, the package lacks some."""
+    try:
+        worker_of(peer)
+    except Failure as error:
+        if peer.package != "ompi-c" or "fatal error" not in str(error):
+            raise
+        print(f"'{peer.name}' is left out: its internal headers are incomplete.", file=sys.stderr)
+        return False
+    return True
 
 
 def environment_of(peer: Peer) -> dict[str, str]:

@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from .measure import Job, Samples, measure, summary
-from .peers import COMPILER, GLIBC, Peer, output_of
+from .peers import COMPILER, GLIBC, Peer, is_available, output_of
 from .rows import COMPARE_AND_SWAP, Row, Series
 
 Record = dict[str, Any]
-PEER_PACKAGES = ["libc6", "libjemalloc2", "libmimalloc2.0", "libtcmalloc-minimal4", "libopenmpi3"]
+# Under their names in Debian 12, and in later releases.
+PEER_PACKAGES = ["libc6", "libjemalloc2", "libmimalloc2.0", "libmimalloc3", "libtcmalloc-minimal4",
+                 "libtcmalloc-minimal4t64", "libopenmpi3", "libopenmpi40"]
 
 
 @functools.cache
 def samples_of(job: Job, peers: tuple[Peer, ...], quick: bool) -> Samples:
     if quick:
         job = replace(job, launches=min(job.launches, 2), rounds=min(job.rounds, 5))
-    return measure(job, peers)
+    return measure(job, tuple(filter(is_available, peers)))
 
 
 def without_drift(values: dict[Peer, list[float]], subject: Peer) -> dict[Peer, list[float]]:
@@ -77,7 +79,7 @@ def toolchain() -> str:
 def machine_record() -> Record:
     processor = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
     swaps = measure(COMPARE_AND_SWAP, (GLIBC,))[GLIBC]
-    versions = output_of("sh", "-c", f"dpkg-query -W {' '.join(PEER_PACKAGES)} || true")
+    versions = output_of("sh", "-c", f"dpkg-query -W {' '.join(PEER_PACKAGES)} 2>&- || true")
     return {"date": datetime.date.today().isoformat(),
             "processor": ", ".join(f"{label}{processor[key]}" for key, label in (
                 ("model name", ""), ("cpu family", "family "), ("model", "model "))
