@@ -69,7 +69,8 @@ bool haft_write(int descriptor, const void *data, size_t size, off_t offset)
         sigaddset(&signals, raised);
         syscall(SYS_rt_sigtimedwait, &signals, NULL, &(const struct timespec){0}, _NSIG / 8);
     }
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    /* pthread_sigmask would unblock the C library's own two signals. */
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, _NSIG / 8);
     if (error)
         errno = error;
     return !error;

@@ -1,10 +1,14 @@
 /* Thread records pass from ended threads to new ones. */
 #include "tests/support/support.h"
 
+#include "base/io.h"
 #include "base/thread.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 SUITE(threads);
 
@@ -57,4 +61,15 @@ Test(threads, a_new_one_gets_the_lowest_free_number)
     for (size_t i = 0; i < HAFT_COUNT_OF(all); i++)
         if (all[i].running)
             end(&all[i]);
+}
+
+Test(threads, a_write_leaves_even_the_c_librarys_own_signals_blocked)
+{
+    uint64_t blocked = UINT64_MAX, before, after;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    const bool written = haft_write(haft_open("/dev/null", O_WRONLY), "x", 1, HAFT_IN_SEQUENCE);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, &after, sizeof before);
+    cr_assert(written);
+    cr_assert(after == blocked);
 }
