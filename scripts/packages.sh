@@ -11,7 +11,7 @@ demo_packages=("${core_packages[@]}" "${command_packages[@]}" "${mpich_packages[
 mpich_source_packages=("${demo_packages[@]}" dpkg-dev make perl g++ gfortran libucx-dev libhwloc-dev)
 test_packages=(
     "${demo_packages[@]}" "${openmpi_packages[@]}"
-    libcriterion-dev
+    libcriterion-dev libmimalloc-dev libtcmalloc-minimal4
     g++ gfortran python3-mpi4py scalapack-mpi-test
     tmux golang-go gdb time iproute2
 )
