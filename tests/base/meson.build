@@ -10,8 +10,11 @@ foreach order, flags : {'before': [], 'after': ['-DINCLUDE_HAFT_FIRST']}
        suite: 'base')
 endforeach
 
-test('cancellation-points', find_program('cancellation-points'), suite: 'base',
-     args: [libhaft.get_shared_lib(), have_auditor ? [audit_library, audit_heap_library] : []])
+# gcov's runtime calls some.
+if not get_option('b_coverage')
+  test('cancellation-points', find_program('cancellation-points'), suite: 'base',
+       args: [libhaft.get_shared_lib(), have_auditor ? [audit_library, audit_heap_library] : []])
+endif
 
 # Python cannot load a sanitized library.
 if get_option('b_sanitize') == 'none'

@@ -11,7 +11,7 @@ import time
 import unittest
 
 from harness import (BUILD, ENVIRONMENT, FINISHED, HAFT, HERE, RUNNING, SUBJECT, WRITER, Case,
-                     as_rank, brief, line_of)
+                     as_rank, brief, line_of, without_coverage)
 
 
 class Statuses(Case):
@@ -74,6 +74,7 @@ class Statuses(Case):
             self.assertIn(out, result.stderr)
             self.assertFalse((self.folder / "ran").exists())
 
+    @without_coverage
     def test_the_command_runs_although_haft_has_no_room_for_its_record(self):
         result = self.call("sh", "-c", 'ulimit -f 0; exec "$0" run --out out echo ran', HAFT,
                            status=125)
