@@ -7,11 +7,14 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
     PAGES_AT_ONCE = 1024
 };
+
+#define RESERVATION_SIZE (UINT64_C(64) << 30)
 
 size_t haft_page_size(void)
 {
@@ -105,6 +108,11 @@ static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only
         const size_t count = haft_min((end - first - 1) / page + 1, PAGES_AT_ONCE);
         if (!find_used(first, count, wanted, pagemap, only_private))
             break;
+        /* Most of a huge reservation is unused, and is passed over at once. */
+        if (!wanted[0] && memcmp(wanted, wanted + 1, count - 1) == 0) {
+            start = haft_min(first + count * page, end);
+            continue;
+        }
         for (size_t at = 0, next = 0; at < count; at = next) {
             while (next < count && (wanted[next] & 1) == (wanted[at] & 1))
                 next++;
@@ -128,6 +136,10 @@ void haft_pages_each_used(const void *start, size_t size, bool only_private,
 {
     const uintptr_t end = (uintptr_t)start + size;
     uintptr_t at = (uintptr_t)start;
+    /* mincore is many times faster, and tells the same while nothing is swapped out. */
+    struct sysinfo host;
+    if (size > RESERVATION_SIZE && sysinfo(&host) == 0 && host.freeswap == host.totalswap)
+        at = each_run(at, end, -1, false, visit, argument);
     /* Not /proc/self, which is empty once the main thread has ended. */
     const int pagemap = haft_open("/proc/thread-self/pagemap", O_RDONLY);
     /* An emulator's pagemap may not even show the stack that this runs on. */

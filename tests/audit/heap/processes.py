@@ -97,7 +97,8 @@ class Harm(Case):
                     self.assertEqual(result.job.stdout, f"{0 if library == 'c' else 3} kept\n")
                     self.assertEqual("own functions" in gaps(result), library != "c")
         own = self.build("further.c", "-DOWN", "-l:libjemalloc.a", "-lm")
-        self.assertEqual(self.audit("--heap", own).job.stdout, harness.run([own], self.folder).stdout)
+        self.assertEqual(self.audit("--heap", own).job.stdout,
+                         harness.run([own], self.folder).stdout)
 
     def test_memory_stays_within_its_bound(self) -> None:
         program = self.build("usage.c")

@@ -219,6 +219,9 @@ static void untouched(void)
     assert(block[12345] == 1 && block[1 << 30] == 0);
     free(block);
     sink = mmap(NULL, (size_t)64 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void **const reserved = mmap(NULL, (size_t)256 << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (reserved != MAP_FAILED)
+        reserved[(size_t)20 << 30] = malloc(70000);
     assert(peak_kib() < 100 << 10);
 }
 
