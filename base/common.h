@@ -22,6 +22,9 @@
 #define haft_peek(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
 #define haft_poke(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
 
+/* The bits of a pointer that are its address. The others may hold a tag or a signature. */
+#define HAFT_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
 static inline uint64_t haft_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -142,7 +142,7 @@ static const run *run_at(search *state, uintptr_t region)
     return low;
 }
 
-/* The item that contains @p address, which lies within `span` of `lowest`; or NO_ITEM. */
+/* The item that contains @p address, which is not below `lowest`; or NO_ITEM. */
 static uint32_t item_at(search *state, uintptr_t address)
 {
     if (state->run_count == 0) {
@@ -213,13 +213,18 @@ UNCHECKED static void search_aligned(search *state, const volatile uint32_t *wor
 {
     /* Copies, which stay in registers. They rule out most words. */
     const uintptr_t lowest = state->lowest, span = state->span;
+    const uintptr_t before = state->marker ? HAFT_ELEMENT_BEFORE : 0;
     const uint64_t handle_tops = state->handle_tops;
     const volatile uintptr_t *const end = (const volatile uintptr_t *)&words[count];
     const volatile uintptr_t *at = (void *)haft_round_up((uintptr_t)words, sizeof *at);
     for (; at + 1 <= end; at++) {
-        const uintptr_t word = *at;
-        if (haft_unlikely(word - lowest < span))
+        const uintptr_t word = *at & HAFT_ADDRESS_BITS;
+        if (haft_likely(word + before - lowest >= span + before))
+            continue;
+        if (word >= lowest)
             claim(state, item_at(state, word));
+        if (before)
+            claim(state, item_at(state, word + before));
     }
     for (size_t i = 0; handle_tops && i < count; i++) {
         const uint32_t word = words[i];

@@ -56,6 +56,9 @@ typedef struct haft_range {
  * handles. No item may be given back to the system meanwhile. They call no malloc and take no lock.
  */
 
+/* With a marker, a pointer this far before a block keeps it too: an array may count from 1. */
+#define HAFT_ELEMENT_BEFORE 8U
+
 /* Blocks that are not in the census, but through which its items can be reached. */
 typedef struct haft_marker {
     void (*mark)(const void *start, size_t size); /* those that this memory points to */

@@ -18,9 +18,6 @@ enum {
     USED_WORDS = 1024, /* of stack that the start of the process has left addresses in */
 };
 
-/* Leaves out the signature that aarch64 may put in a return address. */
-#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
-
 typedef int main_function(int count, char **arguments, char **environment);
 
 static main_function *fortran_main; /* NULL in any other program */
@@ -59,7 +56,7 @@ static bool find_fortran_code(void)
 
 /* A frame may also hold pointers to functions, which are aligned. A return address seldom is, and
  * passing over one only keeps one more frame. */
-#define IS_RETURN_ADDRESS(word) (((word)&ADDRESS_BITS) - code_start < code_size && (word) % 16)
+#define IS_RETURN_ADDRESS(word) (((word)&HAFT_ADDRESS_BITS) - code_start < code_size && (word) % 16)
 
 /* The program's name is the first thing that the kernel put on the stack. */
 static uintptr_t lowest_of_stack(void)
@@ -86,7 +83,7 @@ run_main(int count, char **arguments, char **environment)
         if (IS_RETURN_ADDRESS(word) && down > STUB_WORDS)
             break;
         kept[used] = word;
-        used += word > UINT16_MAX && word <= ADDRESS_BITS &&
+        used += word > UINT16_MAX && word <= HAFT_ADDRESS_BITS &&
                 word % 4 == 0; /* numbers would fill the room */
     }
     return status;

@@ -1,5 +1,6 @@
-/* Asks /proc, and looks into queues without taking anything out of them. */
-#include "audit/memory/kernel.h"
+/* The kernel may hold the only pointer to a block. This asks /proc, and looks into queues without
+ * taking anything out of them. */
+#include "audit/memory/roots.h"
 
 #include "audit/hook/names.h"
 #include "audit/memory/proc.h"

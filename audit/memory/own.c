@@ -1,6 +1,6 @@
 /* The linker sends this copy of haft's calls of mmap, munmap and mremap here. They go straight to
  * the kernel, past other libraries' hooks. They are made under any lock, so the list takes none. */
-#include "audit/memory/own.h"
+#include "audit/memory/roots.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

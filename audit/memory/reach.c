@@ -13,6 +13,7 @@
 static haft_range *unsearched;
 static size_t depth;
 
+/* @p address is a pointer plus HAFT_ELEMENT_BEFORE. */
 static void mark_block_at(uintptr_t address)
 {
     const haft_slab *const slab = haft_slab_of((const void *)address);
@@ -26,7 +27,8 @@ static void mark_block_at(uintptr_t address)
     haft_slot_record *const record = &slab->records[multiple - 1];
     const uint32_t within = offset - multiple * slab->slot_size;
     /* A pointer to its end keeps a block too. */
-    if (!record->state.live || within > record->state.size || record->number & MARKED ||
+    if (!record->state.live || within > (uint32_t)record->state.size + HAFT_ELEMENT_BEFORE ||
+        record->number & MARKED ||
         haft_class_lifetime(record->state.mem_class) != HAFT_LIFETIME_FINALIZE)
         return;
     record->number |= MARKED;
@@ -37,7 +39,7 @@ __attribute__((no_sanitize("thread", "address"))) static void mark(const void *s
 {
     const volatile uintptr_t *word = (void *)haft_round_up((uintptr_t)start, sizeof *word);
     for (; (uintptr_t)(word + 1) <= (uintptr_t)start + size; word++)
-        mark_block_at(*word);
+        mark_block_at((*word & HAFT_ADDRESS_BITS) + HAFT_ELEMENT_BEFORE);
 }
 
 static bool take_marked(haft_range *block)

@@ -3,8 +3,6 @@
 #include "audit/memory/roots.h"
 
 #include "audit/hook/names.h"
-#include "audit/memory/kernel.h"
-#include "audit/memory/own.h"
 #include "audit/memory/proc.h"
 #include "trmem/large.h"
 

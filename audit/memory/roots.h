@@ -28,6 +28,14 @@ typedef struct audit_roots {
     bool failed;             /* for lack of memory, or of /proc */
 } audit_roots;
 
+/* Visits haft's own mappings, which are full of pointers to the program's blocks (own.c). */
+void audit_own_mappings_each(haft_pages_visitor *visit, void *argument);
+
+/* Visits copies of the pointers that the program has given to the kernel: the data of epoll's
+ * events and of timers, and what waits in pipes and sockets (kernel.c). The threads must be
+ * stopped. */
+void audit_kernel_pointers_each(haft_pages_visitor *visit, void *argument);
+
 /* Reading the roots may fault; so may this. */
 audit_roots audit_roots_find(const audit_threads *threads, const audit_allocator *allocator);
 

@@ -248,6 +248,17 @@ static void pages_kept_from_a_child(void)
     assert(wait(&status) > 0 && status == 0);
 }
 
+/* Arrays that count from 1, and pointers with a tag in their top bits. */
+static void disguised_pointers(void)
+{
+    static volatile uintptr_t held[4];
+    held[0] = (uintptr_t)filled(80) - sizeof(double);
+    held[1] = (uintptr_t)filled(800000) - sizeof(float);
+    held[2] = (uintptr_t)filled(80) | UINT64_C(0xfff9) << 48;
+    held[3] = (uintptr_t)filled(800000) | UINT64_C(0x5a) << 56;
+    free(filled(16));
+}
+
 static void closed_descriptors(void)
 {
     for (int each = 3; each < 1024; each++)
@@ -278,5 +289,5 @@ int main(int argc, char **argv)
              RUN(exit_with_locals) || RUN(exit_in_a_thread) || RUN(main_ends_first) ||
              RUN(plugins) || RUN(untouched) || RUN(closed_descriptors) ||
              RUN(guarded_stacks) || RUN(environment_dangles) ||
-             RUN(pages_kept_from_a_child));
+             RUN(pages_kept_from_a_child) || RUN(disguised_pointers));
 }
