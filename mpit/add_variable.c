@@ -60,18 +60,6 @@ static bool has_valid_source(const haft_mpit_variable *given)
     return !writes_through || given->address != NULL || given->write != NULL;
 }
 
-static haft_status check(const haft_mpit_variable *given)
-{
-    haft_status status = haft_catalog_check_texts(given->name, given->description);
-    if (status == HAFT_OK && given->category != NULL)
-        status = haft_catalog_check_texts(given->category, NULL);
-    if (status != HAFT_OK)
-        return status;
-    if (!has_valid_shape(given) || !has_valid_source(given))
-        return HAFT_ERR_ARGUMENT;
-    return given->count > HAFT_MPIT_COUNT_LIMIT ? HAFT_ERR_LIMIT : HAFT_OK;
-}
-
 /* What a tool has been told about an index must stay true. */
 static bool same_shape(const haft_mpit_variable *a, const haft_mpit_variable *b)
 {
@@ -110,10 +98,8 @@ static haft_status add(haft_provider_id provider, haft_mpit_kind kind,
     if (variable == NULL) {
         const size_t size = sizeof *variable + (size_t)given->count * haft_value_size(given->type);
         void *entry;
-        const haft_status status = haft_catalog_add(kind, given->pvar_class, given->name,
-                                                    given->description, size, &entry);
-        if (status != HAFT_OK)
-            return status;
+        HAFT_TRY(haft_catalog_add(kind, given->pvar_class, given->name, given->description, size,
+                                  &entry));
         variable = entry;
         variable->enumeration = enumeration;
     } else if (!same_shape(&variable->given, given) || variable->enumeration != enumeration) {
@@ -137,8 +123,13 @@ static haft_status check_and_add(const haft_mpit_registry *registry, haft_mpit_k
         return HAFT_ERR_ARGUMENT;
     haft_mpit_variable given = *variable;
     normalise(kind, &given);
-    const haft_status status = check(&given);
-    return status != HAFT_OK ? status : add(registry->provider, kind, &given);
+    HAFT_TRY(haft_catalog_check_texts(given.name, given.description));
+    if (given.category != NULL)
+        HAFT_TRY(haft_catalog_check_texts(given.category, NULL));
+    if (!has_valid_shape(&given) || !has_valid_source(&given))
+        return HAFT_ERR_ARGUMENT;
+    return given.count > HAFT_MPIT_COUNT_LIMIT ? HAFT_ERR_LIMIT
+                                               : add(registry->provider, kind, &given);
 }
 
 haft_status haft_mpit_add_cvar(haft_mpit_registry *registry, const haft_mpit_variable *variable)

@@ -136,21 +136,18 @@ static void note_change(void)
 static haft_status find_or_add_category(const char *name, haft_category **category)
 {
     void *entry = haft_catalog_find(HAFT_MPIT_CATEGORY, 0, name);
-    haft_status status = HAFT_OK;
     if (entry == NULL) {
         note_change();
-        status = haft_catalog_add(HAFT_MPIT_CATEGORY, 0, name, NULL, sizeof **category, &entry);
+        HAFT_TRY(haft_catalog_add(HAFT_MPIT_CATEGORY, 0, name, NULL, sizeof **category, &entry));
     }
     *category = entry;
-    return status;
+    return HAFT_OK;
 }
 
 haft_status haft_category_join(const char *name, haft_mpit_kind kind, int index)
 {
     haft_category *category;
-    const haft_status status = find_or_add_category(name, &category);
-    if (status != HAFT_OK)
-        return status;
+    HAFT_TRY(find_or_add_category(name, &category));
     haft_member_list *list = &category->members[kind];
     int position = 0; /* where the index is, or belongs */
     for (int end = list->count; position < end;) {
@@ -199,31 +196,22 @@ static bool reaches(haft_category *top, const haft_category *wanted)
 haft_status haft_mpit_add_category(haft_mpit_registry *registry, const char *name,
                                    const char *description, const char *parent)
 {
-    haft_status status =
-        registry == NULL ? HAFT_ERR_ARGUMENT : haft_catalog_check_texts(name, description);
-    if (status == HAFT_OK && parent != NULL)
-        status = haft_catalog_check_texts(parent, NULL);
-    if (status != HAFT_OK)
-        return status;
-
+    HAFT_TRY(registry == NULL ? HAFT_ERR_ARGUMENT : haft_catalog_check_texts(name, description));
     haft_category *category = haft_catalog_find(HAFT_MPIT_CATEGORY, 0, name);
     if (parent != NULL) {
+        HAFT_TRY(haft_catalog_check_texts(parent, NULL));
         const haft_category *above = haft_catalog_find(HAFT_MPIT_CATEGORY, 0, parent);
         if (strcmp(name, parent) == 0 ||
             (category != NULL && above != NULL && reaches(category, above)))
             return HAFT_ERR_ARGUMENT;
     }
 
-    status = find_or_add_category(name, &category);
-    if (status != HAFT_OK)
-        return status;
+    HAFT_TRY(find_or_add_category(name, &category));
     const char *earlier = category->entry.description;
-    status = describe(&category->entry, description);
+    HAFT_TRY(describe(&category->entry, description));
     if (category->entry.description != earlier)
         note_change();
-    if (status != HAFT_OK || parent == NULL)
-        return status;
-    return haft_category_join(parent, HAFT_MPIT_CATEGORY, category->entry.index);
+    return parent ? haft_category_join(parent, HAFT_MPIT_CATEGORY, category->entry.index) : HAFT_OK;
 }
 
 static bool has_items(const haft_enum *known, const haft_mpit_item *items, int item_count)
@@ -246,11 +234,9 @@ haft_status haft_mpit_add_enum(haft_mpit_registry *registry, const char *name,
         return HAFT_ERR_ARGUMENT;
     if (item_count > HAFT_MPIT_COUNT_LIMIT)
         return HAFT_ERR_LIMIT;
-    haft_status status = haft_catalog_check_texts(name, NULL);
-    for (int i = 0; i < item_count && status == HAFT_OK; i++)
-        status = haft_catalog_check_texts(items[i].name, NULL);
-    if (status != HAFT_OK)
-        return status;
+    HAFT_TRY(haft_catalog_check_texts(name, NULL));
+    for (int i = 0; i < item_count; i++)
+        HAFT_TRY(haft_catalog_check_texts(items[i].name, NULL));
 
     void *entry = haft_catalog_find(HAFT_MPIT_ENUM, 0, name);
     if (entry != NULL)
@@ -258,9 +244,7 @@ haft_status haft_mpit_add_enum(haft_mpit_registry *registry, const char *name,
     size_t size = sizeof(haft_enum);
     for (int i = 0; i < item_count; i++)
         size += sizeof items[i] + strlen(items[i].name) + 1;
-    status = haft_catalog_add(HAFT_MPIT_ENUM, 0, name, NULL, size, &entry);
-    if (status != HAFT_OK)
-        return status;
+    HAFT_TRY(haft_catalog_add(HAFT_MPIT_ENUM, 0, name, NULL, size, &entry));
 
     haft_enum *fresh = entry;
     fresh->item_count = item_count;

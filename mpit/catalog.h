@@ -12,6 +12,14 @@
 #define HAFT_MPIT_KIND_COUNT (HAFT_MPIT_ENUM + 1)
 #define HAFT_MPIT_CLASS_COUNT (HAFT_MPIT_TIMER + 1)
 
+/* Returns from the calling function with the status that @p call gives, if that is a failure. */
+#define HAFT_TRY(call)                  \
+    do {                                \
+        const haft_status tried = call; \
+        if (tried != HAFT_OK)           \
+            return tried;               \
+    } while (0)
+
 /* What every entry starts with. The name is in the entry's own block, after the rest. */
 typedef struct haft_mpit_entry {
     const char *name;

@@ -7,8 +7,6 @@
 
 #include "base/lock.h"
 #include "handlemem/tables.h"
-#include "mpit/own.h"
-#include "mpit/view.h"
 
 #include <haft/finalize.h>
 
@@ -33,13 +31,21 @@ static uintptr_t classes_listed;
 static uintptr_t tables_listed;
 static haft_provider_id latest_id = OPTIONS_PROVIDER;
 
-haft_status haft_interface_enter(void)
+haft_status haft_interface_enter(bool arguments_are_valid)
 {
     haft_lock_take(&lock);
-    return users > 0 ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
+    return users == 0            ? HAFT_ERR_NOT_INITIALIZED
+           : arguments_are_valid ? HAFT_OK
+                                 : HAFT_ERR_ARGUMENT;
 }
 
-haft_status haft_interface_leave(haft_status status)
+void haft_interface_leave(const haft_status *entered)
+{
+    (void)entered;
+    haft_lock_drop(&lock);
+}
+
+static haft_status leave(haft_status status)
 {
     haft_lock_drop(&lock);
     return status;
@@ -58,22 +64,19 @@ static haft_status call(const registration *entry)
 static haft_status add_own(haft_mpit_provider *provider, uintptr_t *next)
 {
     const registration entry = {provider, (void *)*next, ++latest_id};
-    const haft_status status = call(&entry);
-    if (status == HAFT_OK) {
-        list[listed++] = entry;
-        ++*next;
-    }
-    return status;
+    HAFT_TRY(call(&entry));
+    list[listed++] = entry;
+    ++*next;
+    return HAFT_OK;
 }
 
 haft_status haft_interface_add_new(void)
 {
-    haft_status status = HAFT_OK;
-    while (status == HAFT_OK && haft_mem_class_name((haft_mem_class)classes_listed) != NULL)
-        status = add_own(haft_own_class, &classes_listed);
-    while (status == HAFT_OK && haft_totals_name(tables_listed) != NULL)
-        status = add_own(haft_own_table, &tables_listed);
-    return status;
+    while (haft_mem_class_name((haft_mem_class)classes_listed) != NULL)
+        HAFT_TRY(add_own(haft_own_class, &classes_listed));
+    while (haft_totals_name(tables_listed) != NULL)
+        HAFT_TRY(add_own(haft_own_table, &tables_listed));
+    return HAFT_OK;
 }
 
 static registration *find_registration(haft_mpit_provider *provider, const void *argument)
@@ -128,7 +131,7 @@ haft_status haft_mpit_provide(haft_mpit_provider *provider, void *argument, uint
     if (provider == NULL || (flags & ~HAFT_MPIT_PERSISTENT) != 0)
         return HAFT_ERR_ARGUMENT;
     haft_lock_take(&lock);
-    return haft_interface_leave(provide(provider, argument, flags & HAFT_MPIT_PERSISTENT));
+    return leave(provide(provider, argument, flags & HAFT_MPIT_PERSISTENT));
 }
 
 haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument)
@@ -136,10 +139,10 @@ haft_status haft_mpit_withdraw(haft_mpit_provider *provider, void *argument)
     haft_lock_take(&lock);
     registration *entry = find_registration(provider, argument);
     if (entry == NULL)
-        return haft_interface_leave(HAFT_ERR_NOT_FOUND);
+        return leave(HAFT_ERR_NOT_FOUND);
     haft_cancel_finalize(withdraw_at_finalize, (void *)entry->id);
     remove_registration(entry);
-    return haft_interface_leave(HAFT_OK);
+    return leave(HAFT_OK);
 }
 
 static haft_status open_interface(void)
@@ -154,20 +157,18 @@ static haft_status open_interface(void)
         [HAFT_TOOL_CVAR_HANDLES] = {"cvar-handle", 14, HAFT_MPIT_COUNT_LIMIT, sizeof(haft_view)},
         [HAFT_TOOL_PVAR_HANDLES] = {"pvar-handle", 15, HAFT_MPIT_COUNT_LIMIT, sizeof(haft_view)},
     };
-    haft_status status = HAFT_OK;
-    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT && status == HAFT_OK; i++) {
+    for (size_t i = 0; i < HAFT_TOOL_TABLE_COUNT; i++) {
         const haft_table_params params = {.name = rows[i].name,
                                           .kind = rows[i].kind,
                                           .object_size = rows[i].size,
                                           .max_objects = rows[i].limit,
                                           .persistent = true};
-        status = haft_table_create(&params, &haft_tool_tables[i]);
+        HAFT_TRY(haft_table_create(&params, &haft_tool_tables[i]));
     }
-    if (status == HAFT_OK)
-        status = call(&(registration){haft_own_options, NULL, OPTIONS_PROVIDER});
-    for (size_t i = 0; i < listed && status == HAFT_OK; i++)
-        status = call(&list[i]);
-    return status == HAFT_OK ? haft_interface_add_new() : status;
+    HAFT_TRY(call(&(registration){haft_own_options, NULL, OPTIONS_PROVIDER}));
+    for (size_t i = 0; i < listed; i++)
+        HAFT_TRY(call(&list[i]));
+    return haft_interface_add_new();
 }
 
 static void close_views(haft_mpit_kind kind)
@@ -214,11 +215,11 @@ haft_status haft_mpit_init(void)
         return status;
     }
     users++;
-    return haft_interface_leave(HAFT_OK);
+    return leave(HAFT_OK);
 }
 
 haft_status haft_mpit_finalize(void)
 {
-    const haft_status status = haft_interface_enter();
-    return status == HAFT_OK && --users == 0 ? close_and_leave() : haft_interface_leave(status);
+    const haft_status status = haft_interface_enter(true);
+    return status == HAFT_OK && --users == 0 ? close_and_leave() : leave(status);
 }

@@ -2,9 +2,8 @@
 #ifndef HAFT_MPIT_INTERFACE_H
 #define HAFT_MPIT_INTERFACE_H
 
-#include <haft/mpit.h>
-
 #include "base/common.h"
+#include "mpit/view.h"
 
 typedef enum haft_tool_table {
     HAFT_TOOL_SESSIONS,
@@ -17,16 +16,24 @@ typedef struct haft_session {
     struct haft_view *views;
 } haft_session;
 
-/* Takes the lock, even if it returns HAFT_ERR_NOT_INITIALIZED because the interface is closed. */
-haft_status haft_interface_enter(void);
+/* Takes the lock, even if it fails: for a closed interface, or else for invalid arguments. */
+haft_status haft_interface_enter(bool arguments_are_valid);
+void haft_interface_leave(const haft_status *entered);
 
-/* Drops the lock, and returns @p status. */
-haft_status haft_interface_leave(haft_status status);
+/* Holds the lock until the calling function returns, which it does at once if entering fails. */
+#define HAFT_INTERFACE_ENTER(arguments_are_valid)                              \
+    __attribute__((cleanup(haft_interface_leave))) const haft_status entered = \
+        haft_interface_enter(arguments_are_valid);                             \
+    HAFT_TRY(entered)
 
 /* The rest need the lock. */
 extern HAFT_HIDDEN haft_table *haft_tool_tables[HAFT_TOOL_TABLE_COUNT];
 
 /* Adds the variables of the tables and memory classes that have appeared since the last call. */
 haft_status haft_interface_add_new(void);
+
+/* own.c: the providers of haft's options, of a memory class, and of the tables of one name. The
+ * argument of the last two is the number of the class or of the name. */
+haft_mpit_provider haft_own_options, haft_own_class, haft_own_table;
 
 #endif

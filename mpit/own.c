@@ -1,9 +1,8 @@
 /* haft's own options, tables and memory classes as variables. They are added through the public
  * calls, as a runtime's are, and read on demand, so the allocators do nothing for them. */
-#include "mpit/own.h"
-
 #include "base/options.h"
 #include "handlemem/tables.h"
+#include "mpit/interface.h"
 #include "trmem/classes.h"
 
 #include <haft/trmem.h>
@@ -121,13 +120,12 @@ haft_status haft_own_options(haft_mpit_registry *registry, void *unused)
         {TABLES, "Objects in haft's tables.", "haft"},
         {MEMORY, "Bytes in haft's memory classes.", "haft"},
     };
-    haft_status status = HAFT_OK;
-    for (size_t i = 0; i < sizeof categories / sizeof categories[0] && status == HAFT_OK; i++)
-        status = haft_mpit_add_category(registry, categories[i].name, categories[i].description,
-                                        categories[i].parent);
-    for (haft_option option = 0; option < HAFT_OPTION_COUNT && status == HAFT_OK; option++)
-        status = add_option(registry, option);
-    return status;
+    for (size_t i = 0; i < HAFT_COUNT_OF(categories); i++)
+        HAFT_TRY(haft_mpit_add_category(registry, categories[i].name, categories[i].description,
+                                        categories[i].parent));
+    for (haft_option option = 0; option < HAFT_OPTION_COUNT; option++)
+        HAFT_TRY(add_option(registry, option));
+    return HAFT_OK;
 }
 
 static void read_bytes(void *number, void *object, void *value)
@@ -138,23 +136,15 @@ static void read_bytes(void *number, void *object, void *value)
     *(unsigned long long *)value = stats.live_bytes + stats.mapped_bytes;
 }
 
-static void read_live(void *number, void *object, void *value)
-{
-    (void)object;
-    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).live;
-}
-
-static void read_peak(void *number, void *object, void *value)
-{
-    (void)object;
-    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).peak;
-}
-
-static void read_total(void *number, void *object, void *value)
-{
-    (void)object;
-    *(unsigned long long *)value = haft_totals_count((uintptr_t)number).total;
-}
+#define TABLE_READER(field)                                                        \
+    static void read_##field(void *number, void *object, void *value)              \
+    {                                                                              \
+        (void)object;                                                              \
+        *(unsigned long long *)value = haft_totals_count((uintptr_t)number).field; \
+    }
+TABLE_READER(live)
+TABLE_READER(peak)
+TABLE_READER(total)
 
 typedef struct figure {
     const char *suffix;
@@ -205,8 +195,7 @@ haft_status haft_own_table(haft_mpit_registry *registry, void *number)
         {"total", TABLES, HAFT_MPIT_COUNTER, read_total,
          "Allocations from the tables of this name."},
     };
-    haft_status status = HAFT_OK;
-    for (size_t i = 0; i < sizeof figures / sizeof figures[0] && status == HAFT_OK; i++)
-        status = add_figure(registry, &figures[i], haft_totals_name((uintptr_t)number), number);
-    return status;
+    for (size_t i = 0; i < HAFT_COUNT_OF(figures); i++)
+        HAFT_TRY(add_figure(registry, &figures[i], haft_totals_name((uintptr_t)number), number));
+    return HAFT_OK;
 }

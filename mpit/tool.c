@@ -3,11 +3,8 @@
  *
  * Sessions and handles are objects of haft tables, so a freed or forged one is recognised without
  * being followed. The standard gives each such mistake an error code, which tools may rely on to
- * probe, so lookups here are the silent kind.
- *
- * The functions named enter take the interface's lock, whatever they return. */
+ * probe, so lookups here are the silent kind. */
 #include "mpit/interface.h"
-#include "mpit/view.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -21,52 +18,40 @@ typedef enum operation {
     READ_RESET,
 } operation;
 
-static haft_status enter(bool arguments_are_valid)
-{
-    const haft_status status = haft_interface_enter();
-    return status == HAFT_OK && !arguments_are_valid ? HAFT_ERR_ARGUMENT : status;
-}
-
 /* Tables and memory classes come to exist without telling the interface, so each call that could
  * reveal a new entry first looks for them. */
-static haft_status enter_up_to_date(bool arguments_are_valid)
-{
-    const haft_status status = enter(arguments_are_valid);
-    return status == HAFT_OK ? haft_interface_add_new() : status;
-}
+#define ENTER_UP_TO_DATE(arguments_are_valid)  \
+    HAFT_INTERFACE_ENTER(arguments_are_valid); \
+    HAFT_TRY(haft_interface_add_new())
 
 haft_status haft_mpit_count(haft_mpit_kind kind, int *count)
 {
-    const haft_status status =
-        enter_up_to_date((unsigned)kind < HAFT_MPIT_KIND_COUNT && count != NULL);
-    if (status == HAFT_OK)
-        *count = haft_catalog_count(kind);
-    return haft_interface_leave(status);
+    ENTER_UP_TO_DATE((unsigned)kind < HAFT_MPIT_KIND_COUNT && count != NULL);
+    *count = haft_catalog_count(kind);
+    return HAFT_OK;
 }
 
 haft_status haft_mpit_find(haft_mpit_kind kind, const char *name, haft_mpit_class pvar_class,
                            int *index)
 {
-    const haft_status status =
-        enter_up_to_date((unsigned)kind < HAFT_MPIT_KIND_COUNT && name != NULL && index != NULL);
-    if (status != HAFT_OK)
-        return haft_interface_leave(status);
+    ENTER_UP_TO_DATE((unsigned)kind < HAFT_MPIT_KIND_COUNT && name != NULL && index != NULL);
     const haft_mpit_entry *entry = haft_catalog_find(kind, pvar_class, name);
     if (entry != NULL)
         *index = entry->index;
-    return haft_interface_leave(entry != NULL ? HAFT_OK : HAFT_ERR_NOT_FOUND);
+    return entry != NULL ? HAFT_OK : HAFT_ERR_NOT_FOUND;
 }
 
 haft_status haft_mpit_changes(int *stamp)
 {
-    const haft_status status = enter_up_to_date(stamp != NULL);
-    if (status == HAFT_OK)
-        *stamp = haft_category_changes;
-    return haft_interface_leave(status);
+    ENTER_UP_TO_DATE(stamp != NULL);
+    *stamp = haft_category_changes;
+    return HAFT_OK;
 }
 
-static haft_status describe(haft_mpit_kind kind, const haft_mpit_entry *entry, haft_mpit_info *info)
+haft_status haft_mpit_describe(haft_mpit_kind kind, int index, haft_mpit_info *info)
 {
+    ENTER_UP_TO_DATE((unsigned)kind < HAFT_MPIT_KIND_COUNT && info != NULL);
+    const haft_mpit_entry *entry = haft_catalog_at(kind, index);
     if (entry == NULL)
         return HAFT_ERR_NOT_FOUND;
     *info = (haft_mpit_info){.name = entry->name,
@@ -96,27 +81,16 @@ static haft_status describe(haft_mpit_kind kind, const haft_mpit_entry *entry, h
     return HAFT_OK;
 }
 
-haft_status haft_mpit_describe(haft_mpit_kind kind, int index, haft_mpit_info *info)
-{
-    haft_status status = enter_up_to_date((unsigned)kind < HAFT_MPIT_KIND_COUNT && info != NULL);
-    if (status == HAFT_OK)
-        status = describe(kind, haft_catalog_at(kind, index), info);
-    return haft_interface_leave(status);
-}
-
 haft_status haft_mpit_members(int category, haft_mpit_kind kind, int capacity, int *indices)
 {
-    const haft_status status =
-        enter_up_to_date((unsigned)kind <= HAFT_MPIT_CATEGORY &&
-                         (capacity == 0 || (capacity > 0 && indices != NULL)));
-    if (status != HAFT_OK)
-        return haft_interface_leave(status);
+    ENTER_UP_TO_DATE((unsigned)kind <= HAFT_MPIT_CATEGORY &&
+                     (capacity == 0 || (capacity > 0 && indices != NULL)));
     const haft_category *found = haft_catalog_at(HAFT_MPIT_CATEGORY, category);
     if (found == NULL)
-        return haft_interface_leave(HAFT_ERR_NOT_FOUND);
+        return HAFT_ERR_NOT_FOUND;
     for (int i = 0; i < capacity && i < found->members[kind].count; i++)
         indices[i] = found->members[kind].indices[i];
-    return haft_interface_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
 /* Here and below, a NULL @p session means a control variable, whose handles belong to no session.
@@ -183,69 +157,55 @@ static haft_status free_view(haft_session *session, haft_handle *handle)
 haft_status haft_mpit_cvar_alloc_at(int index, void *mpi_handle, haft_handle *handle, int *count,
                                     const char *file, int line, const char *function)
 {
-    haft_status status = haft_interface_enter();
-    if (status == HAFT_OK)
-        status = alloc_view(NULL, index, mpi_handle, handle, count, file, line, function);
-    return haft_interface_leave(status);
+    HAFT_INTERFACE_ENTER(true);
+    return alloc_view(NULL, index, mpi_handle, handle, count, file, line, function);
 }
 
 haft_status haft_mpit_cvar_free(haft_handle *handle)
 {
-    const haft_status status = haft_interface_enter();
-    return haft_interface_leave(status == HAFT_OK ? free_view(NULL, handle) : status);
+    HAFT_INTERFACE_ENTER(true);
+    return free_view(NULL, handle);
 }
 
 haft_status haft_mpit_session_create_at(haft_handle *session, const char *file, int line,
                                         const char *function)
 {
-    const haft_status status = enter(session != NULL);
-    if (status != HAFT_OK)
-        return haft_interface_leave(status);
+    HAFT_INTERFACE_ENTER(session != NULL);
     haft_session *fresh =
         haft_object_alloc_at(haft_tool_tables[HAFT_TOOL_SESSIONS], session, file, line, function);
     if (fresh == NULL)
-        return haft_interface_leave(why_alloc_failed());
+        return why_alloc_failed();
     fresh->views = NULL;
-    return haft_interface_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
-static haft_status enter_session(const haft_handle *session, haft_session **live)
-{
-    const haft_status status = enter(session != NULL);
-    if (status != HAFT_OK)
-        return status;
-    *live = haft_object_get(haft_tool_tables[HAFT_TOOL_SESSIONS], *session);
-    return *live != NULL ? HAFT_OK : HAFT_ERR_NO_SESSION;
-}
+/* Enters, and declares `live` as the session that @p session names. */
+#define ENTER_SESSION(arguments_are_valid, session)                                            \
+    HAFT_INTERFACE_ENTER(arguments_are_valid);                                                 \
+    haft_session *const live = haft_object_get(haft_tool_tables[HAFT_TOOL_SESSIONS], session); \
+    HAFT_TRY(live != NULL ? HAFT_OK : HAFT_ERR_NO_SESSION)
 
 haft_status haft_mpit_session_free(haft_handle *session)
 {
-    haft_session *live;
-    const haft_status status = enter_session(session, &live);
-    if (status != HAFT_OK)
-        return haft_interface_leave(status);
+    ENTER_SESSION(session != NULL, *session);
     while (live->views != NULL)
         free_view(live, &(haft_handle){live->views->handle});
     haft_object_free(haft_tool_tables[HAFT_TOOL_SESSIONS], *session);
     *session = HAFT_HANDLE_NULL;
-    return haft_interface_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
 haft_status haft_mpit_pvar_alloc(haft_handle session, int index, void *mpi_handle,
                                  haft_handle *handle, int *count)
 {
-    haft_session *live;
-    haft_status status = enter_session(&session, &live);
-    if (status == HAFT_OK)
-        status = alloc_view(live, index, mpi_handle, handle, count, HAFT_HERE);
-    return haft_interface_leave(status);
+    ENTER_SESSION(true, session);
+    return alloc_view(live, index, mpi_handle, handle, count, HAFT_HERE);
 }
 
 haft_status haft_mpit_pvar_free(haft_handle session, haft_handle *handle)
 {
-    haft_session *live;
-    const haft_status status = enter_session(&session, &live);
-    return haft_interface_leave(status == HAFT_OK ? free_view(live, handle) : status);
+    ENTER_SESSION(true, session);
+    return free_view(live, handle);
 }
 
 static haft_status apply(operation what, haft_view *view, void *value)
@@ -279,34 +239,26 @@ static haft_status apply(operation what, haft_view *view, void *value)
     return HAFT_OK;
 }
 
-static haft_status on_cvar(operation what, haft_handle handle, void *value)
-{
-    const haft_status status = haft_interface_enter();
-    return haft_interface_leave(status == HAFT_OK ? apply(what, view_in(NULL, handle), value)
-                                                  : status);
-}
-
 static haft_status on_pvar(operation what, haft_handle session, haft_handle handle, void *value)
 {
-    haft_session *live;
-    const haft_status status = enter_session(&session, &live);
-    if (status != HAFT_OK)
-        return haft_interface_leave(status);
+    ENTER_SESSION(true, session);
     if (handle != HAFT_MPIT_ALL_HANDLES || what > RESET)
-        return haft_interface_leave(apply(what, view_in(live, handle), value));
+        return apply(what, view_in(live, handle), value);
     for (haft_view *view = live->views; view != NULL; view = view->next_in_session)
         apply(what, view, NULL); /* one that refuses is skipped */
-    return haft_interface_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
 haft_status haft_mpit_cvar_read(haft_handle handle, void *value)
 {
-    return on_cvar(READ, handle, value);
+    HAFT_INTERFACE_ENTER(true);
+    return apply(READ, view_in(NULL, handle), value);
 }
 
 haft_status haft_mpit_cvar_write(haft_handle handle, const void *value)
 {
-    return on_cvar(WRITE, handle, (void *)value);
+    HAFT_INTERFACE_ENTER(true);
+    return apply(WRITE, view_in(NULL, handle), (void *)value);
 }
 
 haft_status haft_mpit_pvar_start(haft_handle session, haft_handle handle)

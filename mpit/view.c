@@ -293,10 +293,7 @@ static haft_status attach(haft_view *view, void *mpi_handle)
         return HAFT_ERR_NOT_FOUND; /* its objects went with the provider */
     if (mpi_handle == NULL)
         return HAFT_ERR_ARGUMENT;
-    const haft_status status =
-        given->attach(given->argument, mpi_handle, &view->object, &view->count);
-    if (status != HAFT_OK)
-        return status;
+    HAFT_TRY(given->attach(given->argument, mpi_handle, &view->object, &view->count));
     const int fewest = given->type == HAFT_MPIT_TEXT ? 1 : 0;
     return view->count < fewest || view->count > HAFT_MPIT_COUNT_LIMIT ? HAFT_ERR_ARGUMENT
                                                                        : HAFT_OK;
@@ -306,11 +303,8 @@ haft_status haft_view_open(haft_view *view, haft_variable *variable, void *mpi_h
 {
     const haft_mpit_variable *given = &variable->given;
     *view = (haft_view){.variable = variable, .count = given->count};
-    if (given->binding != HAFT_MPIT_BIND_NO_OBJECT) {
-        const haft_status status = attach(view, mpi_handle);
-        if (status != HAFT_OK)
-            return status;
-    }
+    if (given->binding != HAFT_MPIT_BIND_NO_OBJECT)
+        HAFT_TRY(attach(view, mpi_handle));
 
     const size_t count = (size_t)view->count;
     const bool accumulates = haft_class_accumulates(given->pvar_class);

@@ -185,12 +185,6 @@ static int wrap_killpg(pid_t group, int number)
     return real_killpg(group, number);
 }
 
-static bool is_shared_mpi(const audit_elf *module, void *unused)
-{
-    (void)unused;
-    return module->path[0] && audit_elf_find(module, "PMPI_Init");
-}
-
 /* An MPI that is linked statically is called without the loader, and a stripped file does not even
  * name it. But as it starts it reads its settings, so one setting of each family gives it away. */
 static char *(*real_getenv)(const char *name);
@@ -201,7 +195,7 @@ static char *wrap_getenv(const char *name)
         const int saved_errno = errno;
         const char *const module = audit_elf_at(__builtin_return_address(0)).path;
         const char *const program = module[0] ? module : program_invocation_name;
-        if (!ends_jobs && (!module[0] || !audit_find_module(is_shared_mpi, NULL)))
+        if (!ends_jobs && (!module[0] || !audit_find_definition("PMPI_Init").address))
             haft_notice_gap(haft_hash_bytes((uint64_t)first_rank, program, strlen(program)),
                             HAFT_GAP_WHOLE, program,
                             "it has MPI linked into it statically, so no MPI call can be seen; "

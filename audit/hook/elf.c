@@ -6,40 +6,20 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-static void read_dynamic(audit_elf *module, const ElfW(Dyn) * entry)
+/* What the dynamic section gives for @p tag, or 0. */
+static uintptr_t dynamic_value(const audit_elf *module, int64_t tag)
 {
-    for (module->dynamic = entry; entry->d_tag != DT_NULL; entry++) {
-        /* The loader adds the base only where the section is writable. */
-        uintptr_t value = entry->d_un.d_val;
-        void *address = (void *)(value < module->base ? module->base + value : value);
-        switch (entry->d_tag) {
-        case DT_SYMTAB:
-            module->symbols = address;
-            break;
-        case DT_STRTAB:
-            module->names = address;
-            break;
-        case DT_HASH:
-            module->hash = address;
-            break;
-        case DT_GNU_HASH:
-            module->gnu_hash = address;
-            break;
-        case DT_VERSYM:
-            module->versions = address;
-            break;
-        case DT_RELA:
-        case DT_JMPREL:
-            module->relocations[entry->d_tag == DT_JMPREL].first = address;
-            break;
-        case DT_RELASZ:
-        case DT_PLTRELSZ:
-            module->relocations[entry->d_tag == DT_PLTRELSZ].bytes = value;
-            break;
-        default:
-            break;
-        }
-    }
+    for (const ElfW(Dyn) *entry = module->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader adds the base only where the section is writable. */
+static void *dynamic_address(const audit_elf *module, int64_t tag)
+{
+    const uintptr_t value = dynamic_value(module, tag);
+    return (void *)(value && value < module->base ? module->base + value : value);
 }
 
 static audit_elf read_module(const haft_loaded *module)
@@ -50,7 +30,10 @@ static audit_elf read_module(const haft_loaded *module)
                       .segment_count = module->segment_count};
     for (size_t i = 0; i < read.segment_count; i++)
         if (read.segments[i].p_type == PT_DYNAMIC)
-            read_dynamic(&read, (const void *)(read.base + read.segments[i].p_vaddr));
+            read.dynamic = (const void *)(read.base + read.segments[i].p_vaddr);
+    read.symbols = dynamic_address(&read, DT_SYMTAB);
+    read.names = dynamic_address(&read, DT_STRTAB);
+    read.gnu_hash = dynamic_address(&read, DT_GNU_HASH);
     return read;
 }
 
@@ -98,27 +81,37 @@ static bool ends_run(const gnu_table *table, uint32_t symbol)
     return table->hashes[symbol - table->first_symbol] & 1;
 }
 
+audit_relocations audit_elf_relocations(const audit_elf *module, bool of_calls)
+{
+    const size_t bytes = dynamic_value(module, of_calls ? DT_PLTRELSZ : DT_RELASZ);
+    return (audit_relocations){dynamic_address(module, of_calls ? DT_JMPREL : DT_RELA),
+                               bytes / sizeof(ElfW(Rela))};
+}
+
 /* A program that defines no symbol has an empty hash table, which does not tell how many undefined
  * ones it has. Each that it uses is in a relocation. */
-static size_t symbols_in_relocations(const audit_elf *module)
+static size_t symbols_in_relocations(const audit_elf *module, bool of_calls)
 {
+    const audit_relocations table = audit_elf_relocations(module, of_calls);
     size_t last = 0;
-    for (size_t table = 0; table < HAFT_COUNT_OF(module->relocations); table++)
-        for (size_t i = 0; i < module->relocations[table].bytes / sizeof(ElfW(Rela)); i++)
-            last = haft_max(last, ELF64_R_SYM(module->relocations[table].first[i].r_info));
+    for (size_t i = 0; i < table.count; i++)
+        last = haft_max(last, ELF64_R_SYM(table.first[i].r_info));
     return last + 1;
 }
 
 size_t audit_elf_symbol_count(const audit_elf *module)
 {
-    if (!module->gnu_hash)
-        return module->hash ? module->hash[1] : 0;
+    if (!module->gnu_hash) {
+        const uint32_t *const hash = dynamic_address(module, DT_HASH);
+        return hash ? hash[1] : 0;
+    }
     const gnu_table table = gnu_table_of(module);
     uint32_t last = 0;
     for (uint32_t i = 0; i < table.bucket_count; i++)
         last = table.buckets[i] > last ? table.buckets[i] : last;
     if (!last)
-        return symbols_in_relocations(module);
+        return haft_max(symbols_in_relocations(module, false),
+                        symbols_in_relocations(module, true));
     while (!ends_run(&table, last))
         last++;
     return (size_t)last + 1;
@@ -132,8 +125,8 @@ static bool defines(const audit_elf *module, size_t index, const char *name)
 
 static bool is_default_version(const audit_elf *module, size_t index)
 {
-    const ElfW(Versym) hidden = 0x8000;
-    return !module->versions || !(module->versions[index] & hidden);
+    const ElfW(Versym) hidden = 0x8000, *versions = dynamic_address(module, DT_VERSYM);
+    return !versions || !(versions[index] & hidden);
 }
 
 audit_symbol *audit_elf_find(const audit_elf *module, const char *name)
@@ -193,34 +186,6 @@ bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, 
                     writable ? protection | PROT_WRITE : protection) == 0;
 }
 
-static bool rebind_slot(const audit_elf *module, const ElfW(Rela) * relocation,
-                        audit_elf_rebinder *rebinder, const void *argument)
-{
-    const audit_symbol *symbol = &module->symbols[ELF64_R_SYM(relocation->r_info)];
-    const int type = ELF64_ST_TYPE(symbol->st_info);
-    if (!symbol->st_name || (type != STT_FUNC && type != STT_NOTYPE))
-        return true;
-    void *slot = (void *)(module->base + relocation->r_offset);
-    uintptr_t address;
-    memcpy(&address, slot, sizeof address);
-    const uintptr_t wanted = rebinder(module->names + symbol->st_name, address, argument);
-    if (wanted == address)
-        return true;
-    if (!audit_elf_set_writable(module, slot, sizeof wanted, true))
-        return false;
-    memcpy(slot, &wanted, sizeof wanted);
-    return audit_elf_set_writable(module, slot, sizeof wanted, false);
-}
-
-bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder, const void *argument)
-{
-    for (size_t table = 0; table < 2; table++)
-        for (size_t i = 0; i < module->relocations[table].bytes / sizeof(ElfW(Rela)); i++)
-            if (!rebind_slot(module, &module->relocations[table].first[i], rebinder, argument))
-                return false;
-    return true;
-}
-
 typedef struct module_search {
     bool (*visit)(const audit_elf *, void *);
     void *argument;
@@ -242,17 +207,16 @@ bool audit_find_module(bool (*visit)(const audit_elf *module, void *argument), v
     return dl_iterate_phdr(visit_module, &(module_search){visit, argument}) != 0;
 }
 
-static int read_load_count(struct dl_phdr_info *module, size_t size, void *count)
+static bool is_definer(const audit_elf *module, void *argument)
 {
-    (void)size;
-    *(uint64_t *)count = module->dlpi_adds;
-    return 1;
+    audit_definition *const wanted = argument;
+    wanted->module = *module;
+    wanted->address = audit_elf_is_auditor(module) ? 0 : audit_elf_address_of(module, wanted->name);
+    return wanted->address != 0;
 }
 
-bool audit_modules_added(void)
+audit_definition audit_find_definition(const char *name)
 {
-    static _Atomic uint64_t seen;
-    uint64_t count = 0;
-    dl_iterate_phdr(read_load_count, &count);
-    return atomic_exchange(&seen, count) != count;
+    audit_definition wanted = {.name = name};
+    return audit_find_module(is_definer, &wanted) ? wanted : (audit_definition){.name = name};
 }

@@ -19,12 +19,7 @@ typedef struct audit_elf {
     const ElfW(Dyn) * dynamic;
     audit_symbol *symbols; /* NULL if it has none */
     const char *names;
-    const uint32_t *hash, *gnu_hash;
-    const ElfW(Versym) * versions;
-    struct {
-        const ElfW(Rela) * first;
-        size_t bytes;
-    } relocations[2]; /* of data, and of calls */
+    const uint32_t *gnu_hash;
 } audit_elf;
 
 /* The module that holds @p address; if there is none, one with no path, segments or symbols. */
@@ -49,18 +44,25 @@ bool audit_elf_needs(const audit_elf *module, const char *const *patterns);
 /* Makes bytes of one segment writable, or gives them back the protection that the loader gave. */
 bool audit_elf_set_writable(const audit_elf *module, void *start, size_t bytes, bool writable);
 
-/* What a slot that was bound to @p name, at @p address, should hold. */
-typedef uintptr_t audit_elf_rebinder(const char *name, uintptr_t address, const void *argument);
+typedef struct audit_relocations {
+    const ElfW(Rela) * first;
+    size_t count;
+} audit_relocations;
 
-/* Passes every address that the loader has stored in @p module for a symbol through @p rebinder.
- * Returns false if a slot could not be written. */
-bool audit_elf_rebind(const audit_elf *module, audit_elf_rebinder *rebinder, const void *argument);
+/* A module has two tables of them: one of calls, and one of data. */
+audit_relocations audit_elf_relocations(const audit_elf *module, bool of_calls);
 
 /* Visits the modules in the order in which they were loaded, until @p visit returns true. Returns
  * whether it did. The loader's lock is held meanwhile. */
 bool audit_find_module(bool (*visit)(const audit_elf *module, void *argument), void *argument);
 
-/* Whether a module has been loaded since the last call. */
-bool audit_modules_added(void);
+typedef struct audit_definition {
+    const char *name;
+    uintptr_t address; /* 0 if there is none */
+    audit_elf module;
+} audit_definition;
+
+/* The first definition of @p name outside the auditor. */
+audit_definition audit_find_definition(const char *name);
 
 #endif

@@ -13,17 +13,38 @@ bool audit_hook_redirect(const audit_elf *library, audit_symbol *symbol, uintptr
     return true;
 }
 
-static uintptr_t redirected(const char *name, uintptr_t address, const void *library)
+/* If the loader has filled this slot from a symbol of @p library that now leads to a wrapper, puts
+ * the wrapper there. Returns false if the slot cannot be written. */
+static bool rebind(const audit_elf *module, const ElfW(Rela) * relocation, const audit_elf *library)
 {
-    const uintptr_t now =
-        audit_elf_contains(library, address) ? audit_elf_address_of(library, name) : 0;
-    return now && !audit_elf_contains(library, now) ? now : address;
+    const audit_symbol *symbol = &module->symbols[ELF64_R_SYM(relocation->r_info)];
+    const int type = ELF64_ST_TYPE(symbol->st_info);
+    if (!symbol->st_name || (type != STT_FUNC && type != STT_NOTYPE))
+        return true;
+    void *slot = (void *)(module->base + relocation->r_offset);
+    uintptr_t address;
+    memcpy(&address, slot, sizeof address);
+    if (!audit_elf_contains(library, address))
+        return true;
+    address = audit_elf_address_of(library, module->names + symbol->st_name);
+    if (!address || audit_elf_contains(library, address))
+        return true;
+    if (!audit_elf_set_writable(module, slot, sizeof address, true))
+        return false;
+    memcpy(slot, &address, sizeof address);
+    return audit_elf_set_writable(module, slot, sizeof address, false);
 }
 
 /* The auditor's own calls still go straight to the library. */
 static bool fails_to_rebind(const audit_elf *module, void *library)
 {
-    return !audit_elf_is_auditor(module) && !audit_elf_rebind(module, redirected, library);
+    for (int of_calls = 0; of_calls < 2 && !audit_elf_is_auditor(module); of_calls++) {
+        const audit_relocations table = audit_elf_relocations(module, of_calls);
+        for (size_t i = 0; i < table.count; i++)
+            if (!rebind(module, &table.first[i], library))
+                return true;
+    }
+    return false;
 }
 
 bool audit_hook_edit(const audit_elf *library,
@@ -39,10 +60,8 @@ bool audit_hook_edit(const audit_elf *library,
 }
 
 typedef struct table {
-    const char *mark;
     const audit_hook *hooks;
     size_t count;
-    audit_elf library;
 } table;
 
 /* The symbol of @p hook, if the library has it and it still leads there. */
@@ -66,24 +85,22 @@ static bool apply_rows(const audit_elf *library, const void *argument)
     return true;
 }
 
-static bool has_mark(const audit_elf *module, void *argument)
-{
-    table *const rows = argument;
-    rows->library = *module;
-    return !audit_elf_is_auditor(module) && audit_elf_find(module, rows->mark);
-}
-
 void audit_hook_by_mark(const char *mark, const audit_hook *hooks, size_t count)
 {
-    table rows = {.mark = mark, .hooks = hooks, .count = count};
-    if (!audit_find_module(has_mark, &rows))
-        return;
+    const audit_definition found = audit_find_definition(mark);
     /* A library that was closed may come back, with its symbols as new. */
-    for (size_t i = 0; i < count; i++)
-        if (unhooked(&rows.library, &hooks[i])) {
-            audit_hook_edit(&rows.library, apply_rows, &rows);
+    for (size_t i = 0; found.address && i < count; i++)
+        if (unhooked(&found.module, &hooks[i])) {
+            audit_hook_edit(&found.module, apply_rows, &(table){hooks, count});
             return;
         }
+}
+
+static int read_load_count(struct dl_phdr_info *module, size_t size, void *count)
+{
+    (void)size;
+    *(uint64_t *)count = module->dlpi_adds;
+    return 1;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's, and gprof's
@@ -93,7 +110,10 @@ extern HAFT_HIDDEN void (*__start_audit_watchers[])(void), (*__stop_audit_watche
 /* Also a constructor, since a program built with -pg has the hook below to itself. */
 __attribute__((constructor)) static void tell_watchers(void)
 {
-    if (!audit_modules_added())
+    static _Atomic uint64_t seen;
+    uint64_t loads = 0;
+    dl_iterate_phdr(read_load_count, &loads);
+    if (atomic_exchange(&seen, loads) == loads)
         return;
     const int saved_errno = errno;
     for (void (**each)(void) = __start_audit_watchers; each < __stop_audit_watchers; each++)

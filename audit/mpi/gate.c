@@ -21,20 +21,15 @@ static bool is_mpi(const audit_elf *module)
 typedef struct survey {
     bool any_redirected;
     audit_elf fresh; /* the first that is not; its path is NULL if there is none */
-    audit_elf inner; /* where Open MPI's inner functions are, if that is another module */
 } survey;
 
 static bool add_to_survey(const audit_elf *module, void *argument)
 {
     survey *found = argument;
-    if (!is_mpi(module)) {
-        if (audit_elf_find(module, "ompi_attr_create_keyval"))
-            found->inner = *module;
-    } else if (!audit_elf_contains(module, audit_elf_address_of(module, "PMPI_Init"))) {
+    if (is_mpi(module) && !audit_elf_contains(module, audit_elf_address_of(module, "PMPI_Init")))
         found->any_redirected = true;
-    } else if (!found->fresh.path) {
+    else if (is_mpi(module) && !found->fresh.path)
         found->fresh = *module;
-    }
     return false;
 }
 
@@ -63,8 +58,10 @@ static void look_for_mpi(void)
     /* A library that was closed before its first call may come back, with its symbols as new. */
     if (found.fresh.path && !found.any_redirected && !in_use && !failed) {
         audit_library_note(&found.fresh);
+        /* Open MPI's inner functions may be in another module. */
+        const audit_elf inner = audit_find_definition("ompi_attr_create_keyval").module;
         failed = !audit_hook_edit(&found.fresh, redirect_rows, NULL) ||
-                 (found.inner.path && !audit_hook_edit(&found.inner, redirect_rows, &found.inner));
+                 (inner.path && !is_mpi(&inner) && !audit_hook_edit(&inner, redirect_rows, &inner));
         found.any_redirected = true;
         if (failed) {
             audit_start_library();

@@ -8,7 +8,6 @@ audit_sources += files(
   'abi/kinds.c',
   'abi/library.c',
   'calls/callers.c',
-  'calls/gaps.c',
   'calls/plan.c',
   'calls/wrappers.c',
   'objects/attributes.c',

@@ -292,17 +292,14 @@ static uintptr_t wrapper_for(const char *name, uintptr_t address)
 
 static bool has_row(const char *name)
 {
-    static const char handle_free[][40] = {
+    static const char names[][40] = {
 #define PASS(name) #name,
-#define ROW(...)
+#define ROW(name, ...) #name,
 #define INNER(...)
 #include "audit/mpi/calls/calls.def"
     };
-    for (size_t i = 0; i < HAFT_COUNT_OF(handle_free); i++)
-        if (strcmp(name, handle_free[i]) == 0)
-            return true;
-    for (size_t twin = 1; twin < AUDIT_ENTRY_COUNT; twin += 2)
-        if (strcmp(name, audit_wrapper_name(twin) + 1) == 0)
+    for (size_t i = 0; i < HAFT_COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
             return true;
     return false;
 }

@@ -37,30 +37,26 @@ _Static_assert(sizeof(MPI_Count) == sizeof(int64_t), "HAFT_MPIT_INT64 is offered
 
 static int error_of(haft_status status)
 {
-    switch (status) {
-    case HAFT_OK:
-        return MPI_SUCCESS;
-    case HAFT_ERR_NO_MEMORY:
-        return MPI_T_ERR_MEMORY;
-    case HAFT_ERR_NOT_INITIALIZED:
-        return MPI_T_ERR_NOT_INITIALIZED;
-    case HAFT_ERR_NOT_FOUND:
-        return MPI_T_ERR_INVALID_INDEX;
-    case HAFT_ERR_NO_SESSION:
-        return MPI_T_ERR_INVALID_SESSION;
-    case HAFT_ERR_NO_HANDLE:
-        return MPI_T_ERR_INVALID_HANDLE;
-    case HAFT_ERR_CONTINUOUS:
-        return MPI_T_ERR_PVAR_NO_STARTSTOP;
-    case HAFT_ERR_NOT_ATOMIC:
-        return MPI_T_ERR_PVAR_NO_ATOMIC;
-    case HAFT_ERR_READ_ONLY:
-    case HAFT_ERR_NOT_NOW:
-    case HAFT_ERR_TOO_LATE:
-        return MPI_T_ERR_PVAR_NO_WRITE;
-    default:
-        return MPI_T_ERR_INVALID;
-    }
+    static const struct {
+        haft_status status;
+        int error;
+    } errors[] = {
+        {HAFT_OK, MPI_SUCCESS},
+        {HAFT_ERR_NO_MEMORY, MPI_T_ERR_MEMORY},
+        {HAFT_ERR_NOT_INITIALIZED, MPI_T_ERR_NOT_INITIALIZED},
+        {HAFT_ERR_NOT_FOUND, MPI_T_ERR_INVALID_INDEX},
+        {HAFT_ERR_NO_SESSION, MPI_T_ERR_INVALID_SESSION},
+        {HAFT_ERR_NO_HANDLE, MPI_T_ERR_INVALID_HANDLE},
+        {HAFT_ERR_CONTINUOUS, MPI_T_ERR_PVAR_NO_STARTSTOP},
+        {HAFT_ERR_NOT_ATOMIC, MPI_T_ERR_PVAR_NO_ATOMIC},
+        {HAFT_ERR_READ_ONLY, MPI_T_ERR_PVAR_NO_WRITE},
+        {HAFT_ERR_NOT_NOW, MPI_T_ERR_PVAR_NO_WRITE},
+        {HAFT_ERR_TOO_LATE, MPI_T_ERR_PVAR_NO_WRITE},
+    };
+    for (size_t i = 0; i < sizeof errors / sizeof errors[0]; i++)
+        if (errors[i].status == status)
+            return errors[i].error;
+    return MPI_T_ERR_INVALID;
 }
 
 /* For a call in which one status has a code of its own. */
@@ -107,8 +103,25 @@ static void give_text(char *buffer, int *length, const char *text)
     *length = size;
 }
 
-static void give_type(const haft_mpit_info *info, MPI_Datatype *datatype, MPI_T_enum *enumtype)
+/* Gives what every entry has, and leaves the rest in @p info. */
+static int describe(haft_mpit_kind kind, int index, haft_mpit_info *info, char *name, int *name_len,
+                    char *desc, int *desc_len)
 {
+    const haft_status status = haft_mpit_describe(kind, index, info);
+    if (status == HAFT_OK) {
+        give_text(name, name_len, info->name);
+        give_text(desc, desc_len, info->description);
+    }
+    return error_with(status, HAFT_ERR_NOT_FOUND,
+                      kind == HAFT_MPIT_ENUM ? MPI_T_ERR_INVALID_HANDLE : MPI_T_ERR_INVALID_INDEX);
+}
+
+/* Gives what both kinds of variable have. */
+static void give_variable(const haft_mpit_info *info, int *verbosity, MPI_Datatype *datatype,
+                          MPI_T_enum *enumtype, int *bind)
+{
+    give(verbosity, verbosities[info->verbosity]);
+    give(bind, bindings[info->binding]);
     if (datatype != NULL)
         *datatype = datatypes[info->type];
     if (enumtype != NULL)
@@ -122,11 +135,32 @@ static int find(haft_mpit_kind kind, const char *name, haft_mpit_class pvar_clas
                       MPI_T_ERR_INVALID_NAME);
 }
 
-/* The functions that are one call of haft's. A row has the name, that call, and the parameters. */
-#define TRANSLATE(name, call, ...) \
-    DEFINE(name)(__VA_ARGS__)      \
-    {                              \
-        return error_of(call);     \
+/* The functions that are one expression. A row has the name, that, and the parameters. */
+#define ANSWER(name, error, ...) \
+    DEFINE(name)(__VA_ARGS__)    \
+    {                            \
+        return error;            \
+    }
+#define TRANSLATE(name, call, ...) ANSWER(name, error_of(call), __VA_ARGS__)
+
+/* Those that make or free the handle at @p place. Their call is given `own` for it. */
+#define CREATE(name, place, null, out_of_room, call, ...)                                   \
+    DEFINE(name)(__VA_ARGS__)                                                               \
+    {                                                                                       \
+        haft_handle *const own = (place) != NULL ? &(haft_handle){HAFT_HANDLE_NULL} : NULL; \
+        const haft_status status = call;                                                    \
+        if (own != NULL)                                                                    \
+            *(place) = status == HAFT_OK ? pointer_of(*own) : (null);                       \
+        return error_with(status, HAFT_ERR_LIMIT, out_of_room);                             \
+    }
+#define RELEASE(name, place, null, call, ...)                                                  \
+    DEFINE(name)(__VA_ARGS__)                                                                  \
+    {                                                                                          \
+        haft_handle *const own = (place) != NULL ? &(haft_handle){handle_of(*(place))} : NULL; \
+        const haft_status status = call;                                                       \
+        if (own != NULL && status == HAFT_OK)                                                  \
+            *(place) = null;                                                                   \
+        return error_of(status);                                                               \
     }
 
 /* clang-format off */
@@ -155,6 +189,26 @@ TRANSLATE(category_get_pvars, haft_mpit_members(cat_index, HAFT_MPIT_PVAR, len, 
 TRANSLATE(category_get_categories, haft_mpit_members(cat_index, HAFT_MPIT_CATEGORY, len, indices),
           int cat_index, int len, int indices[])
 TRANSLATE(category_changed, haft_mpit_changes(update_number), int *update_number)
+ANSWER(cvar_get_index, find(HAFT_MPIT_CVAR, name, HAFT_MPIT_GENERIC, cvar_index),
+       const char *name, int *cvar_index)
+ANSWER(category_get_index, find(HAFT_MPIT_CATEGORY, name, HAFT_MPIT_GENERIC, cat_index),
+       const char *name, int *cat_index)
+CREATE(cvar_handle_alloc, handle, MPI_T_CVAR_HANDLE_NULL, MPI_T_ERR_OUT_OF_HANDLES,
+       haft_mpit_cvar_alloc(cvar_index, obj_handle, own, count),
+       int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count)
+CREATE(pvar_session_create, session, MPI_T_PVAR_SESSION_NULL, MPI_T_ERR_OUT_OF_SESSIONS,
+       haft_mpit_session_create(own), MPI_T_pvar_session *session)
+CREATE(pvar_handle_alloc, handle, MPI_T_PVAR_HANDLE_NULL, MPI_T_ERR_OUT_OF_HANDLES,
+       haft_mpit_pvar_alloc(handle_of(session), pvar_index, obj_handle, own, count),
+       MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle,
+       int *count)
+RELEASE(cvar_handle_free, handle, MPI_T_CVAR_HANDLE_NULL, haft_mpit_cvar_free(own),
+        MPI_T_cvar_handle *handle)
+RELEASE(pvar_session_free, session, MPI_T_PVAR_SESSION_NULL, haft_mpit_session_free(own),
+        MPI_T_pvar_session *session)
+RELEASE(pvar_handle_free, handle, MPI_T_PVAR_HANDLE_NULL,
+        haft_mpit_pvar_free(handle_of(session), own),
+        MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
 /* clang-format on */
 
 DEFINE(init_thread)(int required, int *provided)
@@ -168,28 +222,21 @@ DEFINE(init_thread)(int required, int *provided)
     return MPI_SUCCESS;
 }
 
-static int describe_enum(MPI_T_enum enumtype, haft_mpit_info *info)
-{
-    const haft_status status =
-        haft_mpit_describe(HAFT_MPIT_ENUM, (int)(handle_of(enumtype) - 1), info);
-    return error_with(status, HAFT_ERR_NOT_FOUND, MPI_T_ERR_INVALID_HANDLE);
-}
-
 DEFINE(enum_get_info)(MPI_T_enum enumtype, int *num, char *name, int *name_len)
 {
     haft_mpit_info info;
-    const int error = describe_enum(enumtype, &info);
-    if (error != MPI_SUCCESS)
-        return error;
-    give(num, info.item_count);
-    give_text(name, name_len, info.name);
-    return MPI_SUCCESS;
+    const int error =
+        describe(HAFT_MPIT_ENUM, (int)(handle_of(enumtype) - 1), &info, name, name_len, NULL, NULL);
+    if (error == MPI_SUCCESS)
+        give(num, info.item_count);
+    return error;
 }
 
 DEFINE(enum_get_item)(MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len)
 {
     haft_mpit_info info;
-    const int error = describe_enum(enumtype, &info);
+    const int error =
+        describe(HAFT_MPIT_ENUM, (int)(handle_of(enumtype) - 1), &info, NULL, NULL, NULL, NULL);
     if (error != MPI_SUCCESS)
         return error;
     if (indx < 0 || indx >= info.item_count)
@@ -199,46 +246,17 @@ DEFINE(enum_get_item)(MPI_T_enum enumtype, int indx, int *value, char *name, int
     return MPI_SUCCESS;
 }
 
-DEFINE(cvar_get_index)(const char *name, int *cvar_index)
-{
-    return find(HAFT_MPIT_CVAR, name, HAFT_MPIT_GENERIC, cvar_index);
-}
-
 DEFINE(cvar_get_info)
 (int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype,
  MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope)
 {
     haft_mpit_info info;
-    const haft_status status = haft_mpit_describe(HAFT_MPIT_CVAR, cvar_index, &info);
-    if (status != HAFT_OK)
-        return error_of(status);
-    give_text(name, name_len, info.name);
-    give_text(desc, desc_len, info.description);
-    give_type(&info, datatype, enumtype);
-    give(verbosity, verbosities[info.verbosity]);
-    give(bind, bindings[info.binding]);
+    const int error = describe(HAFT_MPIT_CVAR, cvar_index, &info, name, name_len, desc, desc_len);
+    if (error != MPI_SUCCESS)
+        return error;
+    give_variable(&info, verbosity, datatype, enumtype, bind);
     give(scope, scopes[info.scope]);
     return MPI_SUCCESS;
-}
-
-DEFINE(cvar_handle_alloc)(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count)
-{
-    haft_handle fresh = HAFT_HANDLE_NULL;
-    const haft_status status =
-        haft_mpit_cvar_alloc(cvar_index, obj_handle, handle != NULL ? &fresh : NULL, count);
-    if (handle != NULL)
-        *handle = status == HAFT_OK ? pointer_of(fresh) : MPI_T_CVAR_HANDLE_NULL;
-    return error_with(status, HAFT_ERR_LIMIT, MPI_T_ERR_OUT_OF_HANDLES);
-}
-
-DEFINE(cvar_handle_free)(MPI_T_cvar_handle *handle)
-{
-    if (handle == NULL)
-        return error_of(haft_mpit_cvar_free(NULL));
-    const haft_status status = haft_mpit_cvar_free(&(haft_handle){handle_of(*handle)});
-    if (status == HAFT_OK)
-        *handle = MPI_T_CVAR_HANDLE_NULL;
-    return error_of(status);
 }
 
 DEFINE(cvar_write)(MPI_T_cvar_handle handle, const void *buf)
@@ -263,66 +281,15 @@ DEFINE(pvar_get_info)
  int *atomic)
 {
     haft_mpit_info info;
-    const haft_status status = haft_mpit_describe(HAFT_MPIT_PVAR, pvar_index, &info);
-    if (status != HAFT_OK)
-        return error_of(status);
-    give_text(name, name_len, info.name);
-    give_text(desc, desc_len, info.description);
-    give_type(&info, datatype, enumtype);
-    give(verbosity, verbosities[info.verbosity]);
+    const int error = describe(HAFT_MPIT_PVAR, pvar_index, &info, name, name_len, desc, desc_len);
+    if (error != MPI_SUCCESS)
+        return error;
+    give_variable(&info, verbosity, datatype, enumtype, bind);
     give(var_class, classes[info.pvar_class]);
-    give(bind, bindings[info.binding]);
     give(readonly, info.read_only);
     give(continuous, info.continuous);
     give(atomic, info.atomic);
     return MPI_SUCCESS;
-}
-
-DEFINE(pvar_session_create)(MPI_T_pvar_session *session)
-{
-    haft_handle fresh = HAFT_HANDLE_NULL;
-    const haft_status status = haft_mpit_session_create(session != NULL ? &fresh : NULL);
-    if (session != NULL)
-        *session = status == HAFT_OK ? pointer_of(fresh) : MPI_T_PVAR_SESSION_NULL;
-    return error_with(status, HAFT_ERR_LIMIT, MPI_T_ERR_OUT_OF_SESSIONS);
-}
-
-DEFINE(pvar_session_free)(MPI_T_pvar_session *session)
-{
-    if (session == NULL)
-        return error_of(haft_mpit_session_free(NULL));
-    const haft_status status = haft_mpit_session_free(&(haft_handle){handle_of(*session)});
-    if (status == HAFT_OK)
-        *session = MPI_T_PVAR_SESSION_NULL;
-    return error_of(status);
-}
-
-DEFINE(pvar_handle_alloc)
-(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle,
- int *count)
-{
-    haft_handle fresh = HAFT_HANDLE_NULL;
-    const haft_status status = haft_mpit_pvar_alloc(handle_of(session), pvar_index, obj_handle,
-                                                    handle != NULL ? &fresh : NULL, count);
-    if (handle != NULL)
-        *handle = status == HAFT_OK ? pointer_of(fresh) : MPI_T_PVAR_HANDLE_NULL;
-    return error_with(status, HAFT_ERR_LIMIT, MPI_T_ERR_OUT_OF_HANDLES);
-}
-
-DEFINE(pvar_handle_free)(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
-{
-    if (handle == NULL)
-        return error_of(haft_mpit_pvar_free(handle_of(session), NULL));
-    const haft_status status =
-        haft_mpit_pvar_free(handle_of(session), &(haft_handle){handle_of(*handle)});
-    if (status == HAFT_OK)
-        *handle = MPI_T_PVAR_HANDLE_NULL;
-    return error_of(status);
-}
-
-DEFINE(category_get_index)(const char *name, int *cat_index)
-{
-    return find(HAFT_MPIT_CATEGORY, name, HAFT_MPIT_GENERIC, cat_index);
 }
 
 DEFINE(category_get_info)
@@ -330,11 +297,10 @@ DEFINE(category_get_info)
  int *num_pvars, int *num_categories)
 {
     haft_mpit_info info;
-    const haft_status status = haft_mpit_describe(HAFT_MPIT_CATEGORY, cat_index, &info);
-    if (status != HAFT_OK)
-        return error_of(status);
-    give_text(name, name_len, info.name);
-    give_text(desc, desc_len, info.description);
+    const int error =
+        describe(HAFT_MPIT_CATEGORY, cat_index, &info, name, name_len, desc, desc_len);
+    if (error != MPI_SUCCESS)
+        return error;
     give(num_cvars, info.cvar_count);
     give(num_pvars, info.pvar_count);
     give(num_categories, info.category_count);
@@ -365,38 +331,19 @@ static int check_category(int index)
     return error_of(haft_mpit_members(index, HAFT_MPIT_CATEGORY, 0, NULL));
 }
 
-DEFINE(event_get_num)(int *num_events)
-{
-    return give_none(num_events, when_open(MPI_SUCCESS));
-}
-
-DEFINE(source_get_num)(int *num_sources)
-{
-    return give_none(num_sources, when_open(MPI_SUCCESS));
-}
-
-DEFINE(category_get_num_events)(int cat_index, int *num_events)
-{
-    return give_none(num_events, check_category(cat_index));
-}
-
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
-DEFINE(category_get_events)(int cat_index, int len, int indices[])
-{
-    return check_category(cat_index);
-}
-
-#define REFUSE(name, error, ...)                     \
-    DEFINE(name)(__VA_ARGS__)                        \
-    {                                                \
-        return when_open(MPI_T_ERR_INVALID_##error); \
-    }
+#define REFUSE(name, error, ...) ANSWER(name, when_open(MPI_T_ERR_INVALID_##error), __VA_ARGS__)
 #define REGISTRATION MPI_T_event_registration event_registration
 #define INSTANCE MPI_T_event_instance event_instance
 
 /* clang-format off */
+ANSWER(event_get_num, give_none(num_events, when_open(MPI_SUCCESS)), int *num_events)
+ANSWER(source_get_num, give_none(num_sources, when_open(MPI_SUCCESS)), int *num_sources)
+ANSWER(category_get_num_events, give_none(num_events, check_category(cat_index)),
+       int cat_index, int *num_events)
+ANSWER(category_get_events, check_category(cat_index), int cat_index, int len, int indices[])
 REFUSE(event_get_index, NAME, const char *name, int *event_index)
 REFUSE(event_get_info, INDEX, int event_index, char *name, int *name_len, int *verbosity,
        MPI_Datatype array_of_datatypes[], MPI_Aint array_of_displacements[], int *num_elements,

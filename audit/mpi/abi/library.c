@@ -17,25 +17,11 @@ void audit_library_note(const audit_elf *module)
     AUDIT_OPTIONAL_FUNCTIONS(FIND)
 }
 
-typedef struct symbol_search {
-    const char *name;
-    uintptr_t address;
-} symbol_search;
-
-static bool look_up(const audit_elf *module, void *argument)
-{
-    symbol_search *search = argument;
-    search->address = audit_elf_address_of(module, search->name);
-    return search->address != 0;
-}
-
 /* An executable may hold its own copy of a library's variable. That copy is the one in use, and is
  * the one found first. */
 static uintptr_t find_variable(const char *name)
 {
-    symbol_search search = {name, 0};
-    audit_find_module(look_up, &search);
-    return search.address;
+    return audit_find_definition(name).address;
 }
 
 /* A mark may be only imported: Open MPI 6 keeps its variables in a second library. */
