@@ -4,6 +4,7 @@
  * objects alive. So haft needs no Python to build, but one row of offsets for each version. */
 #include "audit/python.h"
 
+#include "base/pages.h"
 #include "finding/site/intern.h"
 #include "finding/site/loader.h"
 #include "finding/text.h"
@@ -199,14 +200,14 @@ static char *copy_to(char *room, span *text)
     return room + text->size;
 }
 
-static void fill_function(void *storage, const void *wanted)
+static const function *fill_function(function *added, const function_key *wanted)
 {
-    function *const added = storage;
     function_key *const key = memcpy(&added->key, wanted, sizeof *key);
     char *const label = write_text(added->room, key->file);
     added->module = (haft_module){.path = added->room, .build_id = label};
     char *const rest = write_text(stpcpy(label, HAFT_SCRIPT_MARK), key->name);
     copy_to(copy_to(copy_to(rest, &key->file), &key->name), &key->lines);
+    return added;
 }
 
 static const function *function_of(const char *code)
@@ -228,10 +229,12 @@ static const function *function_of(const char *code)
         haft_hash_bytes((uintptr_t)code + (lines_size << 48) + ((uint64_t)key.first_line << 32) +
                             FIELD(uint64_t, FIELD(char *, code, python.at.name), STRING_HASH),
                         key.file.bytes, key.file.size);
-    return haft_intern_find(&functions, hash, is_function, &key)
-               ?: haft_intern(&functions, hash, is_function, &key, fill_function,
-                              sizeof(function) + 3 * (key.file.size + key.name.size) +
-                                  key.lines.size + sizeof HAFT_SCRIPT_MARK + 1);
+    const function *const known = haft_intern_find(&functions, hash, is_function, &key);
+    const size_t room =
+        3 * (key.file.size + key.name.size) + key.lines.size + sizeof HAFT_SCRIPT_MARK + 1;
+    function *const added = known ? NULL : haft_pages_keep(sizeof *added + room);
+    return added ? haft_intern(&functions, hash, is_function, &key, fill_function(added, &key))
+                 : known;
 }
 
 /* An instruction of a function, stored so that its line is worked out once. */

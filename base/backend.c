@@ -102,12 +102,6 @@ const haft_backend *haft_backend_get(void)
     return haft_peek(&chosen);
 }
 
-/* dladdr takes the loader's lock, which must not happen first under one of haft's. */
-__attribute__((constructor(101))) static void choose_early(void)
-{
-    haft_backend_get();
-}
-
 bool haft_faults_wanted(void)
 {
     return haft_option_value(HAFT_OPTION_FAIL_AT) || haft_option_value(HAFT_OPTION_FAIL_RATE);

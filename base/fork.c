@@ -103,8 +103,9 @@ static void *owner_of_handlers(void)
  * host's, which may call haft, and before malloc's, which haft calls under its locks. So they are
  * registered at load time, once a first allocation has made malloc register its own.
  *
- * That allocation matters in the auditor too: glibc 2.36 sets its malloc up with a call that is a
- * cancellation point, which must not be left to whichever thread first needs a large block. */
+ * That allocation also chooses the raw heap, which takes the loader's lock and so must not happen
+ * under one of haft's. And glibc 2.36 sets its malloc up with a call that is a cancellation point,
+ * which must not be left to whichever thread first needs a large block. */
 __attribute__((constructor(101))) void haft_fork_install(void)
 {
     static atomic_bool installed;

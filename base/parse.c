@@ -1,26 +1,19 @@
 /* The parsers of option values. */
 #include "base/parse.h"
 
-static bool is_space(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
+#include <ctype.h>
+#include <errno.h>
+#include <locale.h>
+#include <stdlib.h>
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static int lower(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
+/* The C library has this one ready, and allocates nothing for it. */
+#define C_LOCALE newlocale(LC_ALL_MASK, "C", NULL)
 
 haft_span haft_span_trimmed(const char *text, size_t length)
 {
-    while (length > 0 && is_space(*text))
+    while (length > 0 && isspace_l((unsigned char)*text, C_LOCALE))
         text++, length--;
-    while (length > 0 && is_space(text[length - 1]))
+    while (length > 0 && isspace_l((unsigned char)text[length - 1], C_LOCALE))
         length--;
     return (haft_span){text, length};
 }
@@ -32,12 +25,7 @@ static haft_span after(haft_span text, size_t count)
 
 static bool spans_match(haft_span a, haft_span b)
 {
-    if (a.length != b.length)
-        return false;
-    for (size_t i = 0; i < a.length; i++)
-        if (lower(a.start[i]) != lower(b.start[i]))
-            return false;
-    return true;
+    return a.length == b.length && strncasecmp_l(a.start, b.start, a.length, C_LOCALE) == 0;
 }
 
 bool haft_span_is(haft_span text, const char *word)
@@ -47,42 +35,31 @@ bool haft_span_is(haft_span text, const char *word)
 
 bool haft_parse_switch(haft_span text, uint64_t *value)
 {
-    static const char *const words[][2] = {{"0", "1"},    {"no", "yes"},     {"n", "y"},
-                                           {"off", "on"}, {"false", "true"}, {"disable", "enable"}};
-    for (size_t row = 0; row < HAFT_COUNT_OF(words); row++)
-        for (uint64_t on = 0; on < 2; on++)
-            if (haft_span_is(text, words[row][on])) {
-                *value = on;
-                return true;
-            }
-    return false;
-}
-
-/* Reads the digits that @p text starts with. False if there are none, or too many. */
-static bool take_digits(haft_span *text, uint64_t *value)
-{
-    size_t count = 0;
-    for (*value = 0; count < text->length && is_digit(text->start[count]); count++)
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, text->start[count] - '0', value))
-            return false;
-    *text = after(*text, count);
-    return count > 0;
+    if (!haft_parse_choice(text, "0 1, no yes, n y, off on, false true, disable enable", value))
+        return false;
+    *value %= 2;
+    return true;
 }
 
 bool haft_parse_number(haft_span text, uint64_t largest, uint64_t *value)
 {
     static const char units[] = {'k', 'm', 'g', 't'};
-    uint64_t number;
-    if (!take_digits(&text, &number))
-        return false;
-    const char *const unit = text.length ? memchr(units, lower(*text.start), sizeof units) : NULL;
+    uint64_t number = 0;
+    size_t count = 0;
+    for (; count < text.length && isdigit((unsigned char)text.start[count]); count++)
+        if (__builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, text.start[count] - '0', &number))
+            return false;
+    text = after(text, count);
+    const char *const unit =
+        text.length ? memchr(units, tolower_l((unsigned char)*text.start, C_LOCALE), sizeof units)
+                    : NULL;
     if (unit) {
         if (__builtin_mul_overflow(number, UINT64_C(1) << 10 * (unit - units + 1), &number))
             return false;
         text = after(text, 1);
     }
-    if (number > largest ||
+    if (count == 0 || number > largest ||
         !(text.length == 0 || haft_span_is(text, "b") || (unit && haft_span_is(text, "ib"))))
         return false;
     *value = number;
@@ -91,39 +68,17 @@ bool haft_parse_number(haft_span text, uint64_t largest, uint64_t *value)
 
 bool haft_parse_rate(haft_span text, uint64_t *value)
 {
-    enum {
-        LARGEST_EXPONENT = 30
-    };
-    double rate = 0, scale = 1;
-    bool seen_digit = false, seen_point = false;
-    size_t count = 0;
-    for (; count < text.length; count++) {
-        const char c = text.start[count];
-        if (c == '.' && !seen_point) {
-            seen_point = true;
-        } else if (is_digit(c)) {
-            seen_digit = true;
-            scale /= seen_point ? 10 : 1;
-            rate = seen_point ? rate + scale * (c - '0') : rate * 10 + (c - '0');
-        } else {
-            break;
-        }
-    }
-    text = after(text, count);
-
-    uint64_t exponent = 0;
-    if (haft_span_is(text, "%")) {
-        exponent = 2;
-    } else if (text.length > 2 && lower(text.start[0]) == 'e' && text.start[1] == '-') {
-        text = after(text, 2);
-        if (!take_digits(&text, &exponent) || text.length || exponent > LARGEST_EXPONENT)
-            return false;
-    } else if (text.length) {
+    const bool is_percent = text.length && text.start[text.length - 1] == '%';
+    text = haft_span_trimmed(text.start, text.length - is_percent);
+    char number[64] = "", *end;
+    memcpy(number, text.start, haft_min(text.length, sizeof number - 1));
+    /* strtod alone would also take hexadecimal, "inf" and "nan". */
+    if (strspn(number, is_percent ? "0123456789." : "0123456789.eE-") != text.length)
         return false;
-    }
-    while (exponent-- > 0)
-        rate /= 10;
-    if (!seen_digit || rate > 1)
+    const int saved_errno = errno;
+    const double rate = strtod_l(number, &end, C_LOCALE) / (is_percent ? 100 : 1);
+    errno = saved_errno;
+    if (end == number || *end || rate > 1 || (rate != 0 && rate < 1e-30))
         return false;
     *value = (uint64_t)(rate * 0x1p32);
     return true;

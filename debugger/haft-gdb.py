@@ -70,17 +70,16 @@ class Sites:
         """A site's own place, and the frames of its stack."""
         frames: list[str] = []
         while number:
-            packed = self.numbered("stored_sites", "packed_node", number)["words"]
-            words = [int(packed[i]) for i in range(length(packed))]
-            number = int.from_bytes(bytes(word & 255 for word in words), "little")
+            node = self.numbered("stored_sites", "site_node", number)
+            number = int(node["outer"])
             if number == IS_PLACE:
-                place = self.numbered("stored_places", "haft_site", words[0] >> 8)
+                place = self.numbered("stored_places", "haft_site", int(node["groups"][0]))
                 file, function = text(place["file"]), text(place["function"])
                 if file or not frames:
                     line = f"{file}:{int(place['line'])}"
                     return line + (f" in {function}" if function else ""), frames
                 break
-            for group in (word >> 8 for word in words if word >> 8):
+            for group in map(int, nonzero(node["groups"])):
                 points = self.numbered("stored_groups", "frame_group", group)["frames"]
                 frames += [frame_text(int(point["address"]) - 1) for point in nonzero(points)]
         return frames[0] if frames else "an unknown place", frames

@@ -38,7 +38,8 @@ typedef struct search {
     size_t depth;
     uint32_t root;
     const haft_marker *marker;
-    bool watched; /* by a memory checker */
+    bool keeps_claimed; /* when the census is filtered afterwards */
+    bool watched;       /* by a memory checker */
 
     /* What rules out most words. The indices below are filled in once a word has passed these. */
     uintptr_t lowest, span;
@@ -319,10 +320,10 @@ static bool begin(search *state, const haft_leaks *leaks)
     return true;
 }
 
-static bool is_unclaimed(const haft_leak *item, void *argument)
+static bool is_kept(const haft_leak *item, void *argument)
 {
     const search *const state = argument;
-    return state->roots[item - state->items] == UNCLAIMED;
+    return (state->roots[item - state->items] != UNCLAIMED) == state->keeps_claimed;
 }
 
 bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size_t range_count,
@@ -339,14 +340,9 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
         search_words(block.start, block.size, &state);
         search_claimed(&state, SIZE_MAX);
     }
-    haft_leaks_filter(leaks, is_unclaimed, &state);
+    haft_leaks_filter(leaks, is_kept, &state);
     end(&state, leaks);
     return true;
-}
-
-static bool is_claimed(const haft_leak *item, void *state)
-{
-    return !is_unclaimed(item, state);
 }
 
 bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argument)
@@ -358,7 +354,8 @@ bool haft_leaks_keep_held(haft_leaks *leaks, haft_leak_test *holds, void *argume
         if (holds(&leaks->items[item], argument))
             claim(&state, item);
     search_claimed(&state, LEAK_SEARCH_LIMIT);
-    haft_leaks_filter(leaks, is_claimed, &state);
+    state.keeps_claimed = true;
+    haft_leaks_filter(leaks, is_kept, &state);
     end(&state, leaks);
     return true;
 }

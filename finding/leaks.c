@@ -36,9 +36,8 @@ typedef struct haft_leak_row {
     const char *call;
     /* For a row that heads a group. */
     uint64_t held_bytes;
-    uint32_t child_count;
     struct haft_leak_row *children;
-    struct haft_leak_row *prev, *next; /* among its parent's children */
+    struct haft_leak_row *prev, *next; /* among its parent's children, or among the heads */
     UT_hash_handle hh;
 } row;
 
@@ -155,43 +154,37 @@ enum {
     RECENT_ROWS = 64
 };
 
-typedef struct grouping {
-    haft_leaks *leaks;
-    row *recent[RECENT_ROWS];
-} grouping;
-
-static inline row *row_for(grouping *state, row *parent, const char *role, const char *kind,
-                           haft_site_id site)
+static inline row *row_for(haft_leaks *leaks, row **recent_rows, row *parent, const char *role,
+                           const char *kind, haft_site_id site)
 {
-    row **const recent = &state->recent[(2 * site + (parent != NULL)) % RECENT_ROWS];
+    row **const recent = &recent_rows[(2 * site + (parent != NULL)) % RECENT_ROWS];
     const row_key *const key = *recent ? &(*recent)->key : NULL;
     if (!key || key->site != site || key->kind != kind || key->parent != parent ||
         key->role != role)
-        *recent = find_row(state->leaks, &(row_key){parent, role, kind, site});
+        *recent = find_row(leaks, &(row_key){parent, role, kind, site});
     return *recent;
 }
 
-static inline row *row_of_root(grouping *state, size_t item)
+static inline row *row_of_root(haft_leaks *leaks, row **recent, size_t item)
 {
-    const haft_leaks *const leaks = state->leaks;
     const haft_leak *const root = &leaks->items[leaks->roots ? leaks->roots[item] : item];
-    return row_for(state, NULL, NULL, root->kind, root->site);
+    return row_for(leaks, recent, NULL, NULL, root->kind, root->site);
 }
 
 static void sum_into_rows(haft_leaks *leaks)
 {
-    grouping state = {.leaks = leaks};
+    row *recent[RECENT_ROWS] = {0};
     for (size_t i = 0; i < leaks->count; i++) {
         const haft_leak *const item = &leaks->items[i];
-        row *sum = row_of_root(&state, i);
+        row *sum = row_of_root(leaks, recent, i);
         if (sum && (sum->key.kind != item->kind || sum->key.site != item->site))
-            sum = row_for(&state, sum, holds, item->kind, item->site);
+            sum = row_for(leaks, recent, sum, holds, item->kind, item->site);
         add_to_row(leaks, sum, 1, item->size, item->number);
     }
     for (size_t i = 0; i < leaks->tally_count; i++) {
         const tally *const each = &leaks->tallies[i];
-        row *const root = row_of_root(&state, each->item);
-        row *const sum = root ? row_for(&state, root, each->role, NULL, each->site) : NULL;
+        row *const root = row_of_root(leaks, recent, each->item);
+        row *const sum = root ? row_for(leaks, recent, root, each->role, NULL, each->site) : NULL;
         if (sum)
             sum->count += each->count;
     }
@@ -212,14 +205,6 @@ static int tallies_then_largest(const row *a, const row *b)
     return 0;
 }
 
-/* The first row from @p each on that heads a group, or NULL. */
-static const row *group_from(const row *each)
-{
-    while (each && each->key.parent)
-        each = each->hh.next;
-    return each;
-}
-
 /* Returns the head of the largest group, or NULL. */
 static const row *make_groups(haft_leaks *leaks)
 {
@@ -228,14 +213,12 @@ static const row *make_groups(haft_leaks *leaks)
         if (each->key.parent)
             each->key.parent->held_bytes += each->bytes;
     HASH_SORT(leaks->rows, tallies_then_largest);
+    row *heads = NULL;
     for (row *each = leaks->rows; each; each = each->hh.next) {
-        row *const parent = each->key.parent;
-        if (parent) {
-            DL_APPEND(parent->children, each);
-            parent->child_count++;
-        }
+        row **const list = each->key.parent ? &each->key.parent->children : &heads;
+        DL_APPEND(*list, each);
     }
-    return group_from(leaks->rows);
+    return heads;
 }
 
 static haft_clue clue_of(const row *sum, const char *role)
@@ -248,7 +231,9 @@ static void visit_group(haft_leaks *leaks, const row *head, const char *problem,
                         haft_group_visitor *visit, void *argument)
 {
     haft_clue few[HAFT_CLUE_LIMIT];
-    const uint32_t count = 1 + head->child_count;
+    uint32_t count = 1;
+    for (const row *child = head->children; child; child = child->next)
+        count++;
     haft_clue *const many = count > HAFT_CLUE_LIMIT ? haft_raw_alloc(count * sizeof *few) : NULL;
     haft_clue *const clues = many ?: few;
     const uint32_t listed = many ? count : (uint32_t)haft_min(count, HAFT_CLUE_LIMIT);
@@ -274,7 +259,7 @@ static void visit_group(haft_leaks *leaks, const row *head, const char *problem,
 void haft_leaks_each_group(haft_leaks *leaks, const char *problem, haft_group_visitor *visit,
                            void *argument)
 {
-    for (const row *head = make_groups(leaks); head; head = group_from(head->hh.next))
+    for (const row *head = make_groups(leaks); head; head = head->next)
         visit_group(leaks, head, problem, visit, argument);
     if (leaks->unlisted_count)
         visit(&(haft_finding){problem, "memory", "(there was no memory to find their sites)",
@@ -324,8 +309,7 @@ uint64_t haft_leaks_report(haft_leaks *leaks, const char *problem, bool fatal)
 uint32_t haft_leaks_main_holders(haft_leaks *leaks, haft_clue *clues, uint32_t limit)
 {
     uint32_t count = 0;
-    for (const row *head = make_groups(leaks); head && count < limit;
-         head = group_from(head->hh.next))
+    for (const row *head = make_groups(leaks); head && count < limit; head = head->next)
         clues[count++] = clue_of(head, "holds");
     return count;
 }

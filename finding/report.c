@@ -130,11 +130,6 @@ static void stop_if_wanted(void)
     abort();
 }
 
-static bool printing(void)
-{
-    return haft_option_value(HAFT_OPTION_PRINT);
-}
-
 /* Counts and saves a finding, and passes it to the hook. Returns whether it belongs on the
  * terminal, and then prints it if @p print. */
 static bool publish(const haft_scope *scope, const haft_finding *given, bool first, bool print)
@@ -149,7 +144,8 @@ static bool publish(const haft_scope *scope, const haft_finding *given, bool fir
     }
     atomic_fetch_add(&finding_count, 1);
     const bool saved = haft_store_finding(&finding, first);
-    const bool wanted = call_hook(scope, &finding) && (printing() || !saved);
+    const bool wanted =
+        call_hook(scope, &finding) && (haft_option_value(HAFT_OPTION_PRINT) || !saved);
     if (wanted && print)
         haft_print_finding(&finding);
     return wanted;
@@ -247,7 +243,7 @@ bool haft_report_group(const haft_scope *scope, const haft_finding *finding, boo
 
 void haft_report_end(const char *summary, bool fatal)
 {
-    if (summary && printing())
+    if (summary && haft_option_value(HAFT_OPTION_PRINT))
         haft_print_line("%s", summary);
     if (fatal)
         stop_if_wanted();
@@ -255,7 +251,7 @@ void haft_report_end(const char *summary, bool fatal)
 
 static void report_setting(const char *sentence)
 {
-    haft_report(&(haft_finding){.problem = "setting", .kind = "", .detail = sentence, .count = 1});
+    haft_report_misuse(NULL, "setting", "", HAFT_CLUES({0}), "%s", sentence);
 }
 
 void haft_start(void)
@@ -263,9 +259,8 @@ void haft_start(void)
     if (haft_likely(haft_started()))
         return;
     haft_options_fix();
-    if (atomic_exchange(&started, true))
-        return;
-    haft_options_check_environment(report_setting);
+    if (!atomic_exchange(&started, true))
+        haft_options_check_environment(report_setting);
 }
 
 bool haft_started(void)

@@ -41,11 +41,6 @@ static inline bool haft_scope_is_open(const haft_scope *scope)
  * Keeps errno. */
 void haft_report_in(const haft_scope *scope, const haft_finding *finding);
 
-static inline void haft_report(const haft_finding *finding)
-{
-    haft_report_in(NULL, finding);
-}
-
 /* One clue, for HAFT_CLUES. If its site is not known, haft_report_misuse leaves it out. */
 static inline haft_clue haft_clue_at(const char *role, haft_site_id site)
 {

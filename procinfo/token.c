@@ -41,7 +41,7 @@ void *haft_token_enter(const haft_token_kind *kind, const void *token, void *cal
     haft_lock_drop(&lock);
     const haft_call call = {.return_address = caller};
     haft_report_misuse(NULL, "stale-use", kind->name,
-                       HAFT_CLUES(haft_clue_at("used", haft_site_with_stack(&call, &caller, 1))),
+                       HAFT_CLUES(haft_clue_at("used", haft_site_of(&call))),
                        "that was destroyed, perhaps by haft_finalize");
     return NULL;
 }

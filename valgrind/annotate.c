@@ -8,10 +8,10 @@
 #if HAFT_HAVE_VALGRIND
 #include <valgrind/memcheck.h>
 #define MEMCHECK(request) request
-#define UNDER_VALGRIND (RUNNING_ON_VALGRIND != 0)
+#define ANSWER_TO(request) (request)
 #else
 #define MEMCHECK(request) (void)0
-#define UNDER_VALGRIND false
+#define ANSWER_TO(request) 0
 #endif
 
 #define MAYBE_UNUSED __attribute__((unused))
@@ -25,13 +25,7 @@ WEAK void __tsan_init(void);
 /* Valgrind's profilers do not know this request, and should see the paths that users run. */
 static bool under_memcheck(void)
 {
-#if HAFT_HAVE_VALGRIND
-    const char probe = 0;
-    char validity;
-    return VALGRIND_GET_VBITS(&probe, &validity, 1) != 0;
-#else
-    return false;
-#endif
+    return ANSWER_TO(VALGRIND_GET_VBITS("", &(char){0}, 1)) != 0;
 }
 
 bool haft_tool_watches_memory(void)
@@ -41,7 +35,7 @@ bool haft_tool_watches_memory(void)
 
 bool haft_tool_owns_malloc(void)
 {
-    return UNDER_VALGRIND || haft_tool_watches_memory() || __tsan_init;
+    return ANSWER_TO(RUNNING_ON_VALGRIND) || haft_tool_watches_memory() || __tsan_init;
 }
 
 void haft_tool_forbid(const void *start, size_t size)

@@ -61,7 +61,7 @@ static void *allocate_aligned(size_t alignment, size_t size)
 const char *audit_module_of(const void *address)
 {
     haft_loaded loaded;
-    return haft_loader_find(address, &loaded) ? loaded.start : NULL;
+    return haft_loader_find(address, &loaded) ? haft_loaded_part(&loaded, PT_LOAD) : NULL;
 }
 
 void audit_next_find(void)

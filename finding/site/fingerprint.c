@@ -64,23 +64,15 @@ static uint64_t digest_of(const char *file, size_t size)
     return digest;
 }
 
-/* Returns MAP_FAILED on any failure. */
-static void *map_file(const char *path, size_t *size)
+void haft_fingerprint(const char *path, char digits[HAFT_FINGERPRINT_SIZE])
 {
     const int descriptor = haft_open(path, O_RDONLY | O_NONBLOCK);
     struct stat status;
-    *size = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
-    void *const file = *size >= sizeof(ElfW(Ehdr))
-                           ? mmap(NULL, *size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+    const size_t size = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
+    void *const file = size >= sizeof(ElfW(Ehdr))
+                           ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0)
                            : MAP_FAILED;
     haft_close(descriptor);
-    return file;
-}
-
-void haft_fingerprint(const char *path, char digits[HAFT_FINGERPRINT_SIZE])
-{
-    size_t size;
-    void *const file = map_file(path, &size);
     if (file == MAP_FAILED) {
         memcpy(digits, HAFT_FINGERPRINT_UNKNOWN, sizeof HAFT_FINGERPRINT_UNKNOWN);
         return;

@@ -26,28 +26,6 @@ static void note_lock_dropped(void)
     holds_lock = false;
 }
 
-/* Takes the lock, unless this thread has it already. */
-static bool enter(void)
-{
-    static haft_fork_hooks hooks = {.rank = HAFT_RANK_INTERN,
-                                    .before = note_lock_taken,
-                                    .in_parent = note_lock_dropped,
-                                    .in_child = note_lock_dropped};
-    if (holds_lock)
-        return false;
-    note_lock_taken();
-    haft_fork_watch(&hooks);
-    haft_lock_take(&lock);
-    return true;
-}
-
-static void leave(int saved_errno)
-{
-    haft_lock_drop(&lock);
-    note_lock_dropped();
-    errno = saved_errno;
-}
-
 static void insert(haft_intern_index *index, uint64_t hash, uint32_t number)
 {
     uint64_t at = hash >> 40;
@@ -82,12 +60,8 @@ static bool make_room(haft_intern_table *table, size_t key_size, size_t size)
     return true;
 }
 
-/* haft_entry_add, under the lock. */
-static uint32_t add(haft_intern_table *table, const void *entry, size_t key_size, size_t size)
+static uint32_t append(haft_intern_table *table, const void *entry, size_t key_size, size_t size)
 {
-    const uint32_t found = haft_entry_find(table, entry, key_size, size);
-    if (found || !make_room(table, key_size, size))
-        return found;
     const uint32_t number = table->count + 1;
     memcpy(haft_numbered(table, number, size), entry, size);
     /* Release: pairs with the load of whoever goes through all entries. */
@@ -98,11 +72,22 @@ static uint32_t add(haft_intern_table *table, const void *entry, size_t key_size
 
 uint32_t haft_entry_add(haft_intern_table *table, const void *entry, size_t key_size, size_t size)
 {
-    const int saved_errno = errno;
-    if (!enter())
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_INTERN,
+                                    .before = note_lock_taken,
+                                    .in_parent = note_lock_dropped,
+                                    .in_child = note_lock_dropped};
+    if (holds_lock)
         return 0;
-    const uint32_t number = add(table, entry, key_size, size);
-    leave(saved_errno);
+    const int saved_errno = errno;
+    note_lock_taken();
+    haft_fork_watch(&hooks);
+    haft_lock_take(&lock);
+    uint32_t number = haft_entry_find(table, entry, key_size, size);
+    if (!number && make_room(table, key_size, size))
+        number = append(table, entry, key_size, size);
+    haft_lock_drop(&lock);
+    note_lock_dropped();
+    errno = saved_errno;
     return number;
 }
 
@@ -114,23 +99,13 @@ void *haft_entry_of(haft_intern_table *table, const void *entry, size_t key_size
 }
 
 const void *haft_intern(haft_intern_table *table, uint64_t hash, haft_intern_matcher *matches,
-                        const void *key, void (*fill)(void *record, const void *key), size_t size)
+                        const void *key, const void *record)
 {
-    const void *record = haft_intern_find(table, hash, matches, key);
-    const int saved_errno = errno;
-    if (record || !enter())
-        return record;
-    record = haft_intern_find(table, hash, matches, key);
-    void *const made = record ? NULL : haft_pages_keep(size);
-    if (made) {
-        fill(made, key);
-        haft_intern_link link = {hash, made};
-        while (haft_entry_find(table, &link, sizeof hash, sizeof link))
-            link.hash++;
-        record = add(table, &link, sizeof hash, sizeof link) ? made : NULL;
+    for (haft_intern_link link = {hash, record};; link.hash++) {
+        const haft_intern_link *const kept = haft_entry_of(table, &link, sizeof hash, sizeof link);
+        if (!kept || kept->record == record || matches(kept->record, key))
+            return kept ? kept->record : NULL;
     }
-    leave(saved_errno);
-    return record;
 }
 
 static bool is_name(const void *record, const void *key)
@@ -140,18 +115,14 @@ static bool is_name(const void *record, const void *key)
     return strncmp(name, text->start, text->length) == 0 && name[text->length] == '\0';
 }
 
-static void fill_name(void *record, const void *key)
-{
-    const haft_span *const text = key;
-    memcpy(record, text->start, text->length);
-}
-
 const char *haft_name_keep(const char *text)
 {
     static haft_intern_table names;
     if (!text)
         text = "";
     const haft_span key = {text, strnlen(text, HAFT_NAME_LIMIT)};
-    return haft_intern(&names, haft_hash_bytes(0, text, key.length), is_name, &key, fill_name,
-                       key.length + 1);
+    const uint64_t hash = haft_hash_bytes(0, text, key.length);
+    const char *const known = haft_intern_find(&names, hash, is_name, &key);
+    char *const copy = known ? NULL : haft_pages_keep(key.length + 1);
+    return copy ? haft_intern(&names, hash, is_name, &key, memcpy(copy, text, key.length)) : known;
 }

@@ -109,10 +109,9 @@ HAFT_INLINE const void *haft_intern_find(const haft_intern_table *table, uint64_
     return link ? link->record : NULL;
 }
 
-/* The same, but if there is none, @p fill makes one in @p size zeroed bytes. NULL wherever
- * haft_entry_add would fail. */
+/* The same, but if there is none, @p record becomes it. NULL wherever haft_entry_add would fail. */
 const void *haft_intern(haft_intern_table *table, uint64_t hash, haft_intern_matcher *matches,
-                        const void *key, void (*fill)(void *record, const void *key), size_t size);
+                        const void *key, const void *record);
 
 /* Longer text keeps its first HAFT_NAME_LIMIT bytes. */
 #define HAFT_NAME_LIMIT 4095

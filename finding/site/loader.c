@@ -18,8 +18,7 @@ typedef struct found_object {
     uint64_t flags;
     const char *start, *end;
     const struct link_map *file;
-    const void *unwind_index;
-    uint64_t unused[12];
+    uint64_t unused[13];
 } found_object;
 
 /* The tests define this name, to try the older way on any C library. */
@@ -67,7 +66,7 @@ static size_t locate_header_fields(void)
     return SIZE_MAX;
 }
 
-/* Fills in the name, the bias and the segments. Returns false if the segments cannot be had. */
+/* Returns false if the segments cannot be had. */
 static bool read_link_map(const struct link_map *file, haft_loaded *loaded)
 {
     static _Atomic size_t known_offset;
@@ -84,16 +83,20 @@ static bool read_link_map(const struct link_map *file, haft_loaded *loaded)
     return true;
 }
 
-/* Fills in the start and the unwind index, from the segments. */
-static void read_segments(haft_loaded *loaded)
+const void *haft_loaded_part(const haft_loaded *loaded, uint32_t type)
 {
-    for (size_t i = 0; i < loaded->segment_count; i++) {
-        const char *const start = (const char *)(loaded->bias + loaded->segments[i].p_vaddr);
-        if (loaded->segments[i].p_type == PT_LOAD && !loaded->start)
-            loaded->start = start;
-        if (loaded->segments[i].p_type == PT_GNU_EH_FRAME)
-            loaded->unwind_index = start;
-    }
+    for (size_t i = 0; i < loaded->segment_count; i++)
+        if (loaded->segments[i].p_type == type)
+            return (const void *)(loaded->bias + loaded->segments[i].p_vaddr);
+    return NULL;
+}
+
+/* The value of @p tag in a dynamic section, or 0. */
+static uintptr_t dynamic_value(const ElfW(Dyn) * entry, int64_t tag)
+{
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry && entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
 static bool has_name(const struct link_map *file, const char *name)
@@ -105,10 +108,9 @@ static bool has_name(const struct link_map *file, const char *name)
 /* Extends the list that ends with @p last by the files that @p user needs. */
 static const struct link_map *add_needed(const struct link_map *user, const struct link_map *last)
 {
-    uintptr_t names = 0;
-    for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB) /* the loader adds the bias only where it can write */
-            names = entry->d_un.d_ptr + (entry->d_un.d_ptr < user->l_addr ? user->l_addr : 0);
+    uintptr_t names = dynamic_value(user->l_ld, DT_STRTAB);
+    if (names && names < user->l_addr) /* the loader adds the bias only where it can write */
+        names += user->l_addr;
     for (const ElfW(Dyn) *entry = user->l_ld; names && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag != DT_NEEDED)
             continue;
@@ -197,45 +199,21 @@ static int examine(struct dl_phdr_info *file, size_t size, void *argument)
     return haft_loaded_segment(wanted->loaded, wanted->address) != NULL;
 }
 
-static bool find_the_old_way(const void *address, haft_loaded *loaded)
-{
-    if (!find_without_lock(address, loaded) &&
-        (alone || lock_may_be_lost || haft_lock_any_held() ||
-         !dl_iterate_phdr(examine, &(search){address, loaded})))
-        return false;
-    read_segments(loaded);
-    return true;
-}
-
 bool haft_loader_find(const void *address, haft_loaded *loaded)
 {
     found_object found;
     if (find_object && find_object(address, &found) != 0)
         return false;
-    if (!find_object || !read_link_map(found.file, loaded))
-        return find_the_old_way(address, loaded);
-    /* An executable with gaps is found a segment at a time, but must have one start. */
-    loaded->start = loaded->name[0] ? found.start : (const char *)loaded->segments;
-    loaded->unwind_index = found.unwind_index;
-    return true;
-}
-
-static bool is_marked_nodelete(const haft_loaded *loaded)
-{
-    for (size_t i = 0; i < loaded->segment_count; i++) {
-        if (loaded->segments[i].p_type != PT_DYNAMIC)
-            continue;
-        const ElfW(Dyn) *entry = (const void *)(loaded->bias + loaded->segments[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == DT_FLAGS_1)
-                return entry->d_un.d_val & DF_1_NODELETE;
-    }
-    return false;
+    if ((find_object && read_link_map(found.file, loaded)) || find_without_lock(address, loaded))
+        return true;
+    return !alone && !lock_may_be_lost && !haft_lock_any_held() &&
+           dl_iterate_phdr(examine, &(search){address, loaded});
 }
 
 bool haft_loaded_is_permanent(const haft_loaded *loaded)
 {
-    if (!loaded->name[0] || is_marked_nodelete(loaded))
+    if (!loaded->name[0] ||
+        dynamic_value(haft_loaded_part(loaded, PT_DYNAMIC), DT_FLAGS_1) & DF_1_NODELETE)
         return true;
     const struct link_map *each = last_initial_file();
     while (each && each->l_name != loaded->name)

@@ -8,10 +8,8 @@
 
 /* A loaded file. The pointers are good until it is unloaded. */
 typedef struct haft_loaded {
-    const char *start; /* of its first page */
-    const char *name;  /* as given to the loader; "" for the executable */
+    const char *name; /* as given to the loader; "" for the executable */
     uintptr_t bias;
-    const void *unwind_index; /* its .eh_frame_hdr, or NULL */
     const ElfW(Phdr) * segments;
     size_t segment_count;
 } haft_loaded;
@@ -24,6 +22,9 @@ void haft_loader_go_unlocked(void);
 
 /* The loaded segment that holds @p address, or NULL. */
 const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *address);
+
+/* Where the first segment of @p type begins, or NULL. PT_LOAD gives the start of the file. */
+const void *haft_loaded_part(const haft_loaded *loaded, uint32_t type);
 
 /* Whether dlclose is known to leave it in place. */
 bool haft_loaded_is_permanent(const haft_loaded *loaded);

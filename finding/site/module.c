@@ -30,12 +30,6 @@ typedef struct record {
     char head[HEAD_SIZE];
 } record;
 
-typedef struct key {
-    haft_loaded loaded;
-    const char *name, *path; /* stored names, for a new record */
-    char build_id[2 * BUILD_ID_LIMIT + 1];
-} key;
-
 static const haft_module nowhere = {.path = "", .build_id = ""};
 
 /* The build id's note among those of @p segment, or NULL. */
@@ -97,75 +91,65 @@ static void read_present_path(const haft_loaded *loaded, char path[PATH_MAX])
         strncpy(path, loaded->name, PATH_MAX - 1);
 }
 
-/* Fills in the rest of @p wanted; false without memory. */
-static bool describe_file(key *wanted)
+/* A new record, or NULL without memory. */
+static const record *describe_file(const haft_loaded *loaded)
 {
-    const haft_loaded *const loaded = &wanted->loaded;
     char *const path = haft_pages_map(PATH_MAX, 0); /* too large for a small stack */
-    if (!path)
-        return false;
+    record *const added = path ? haft_pages_keep(sizeof *added) : NULL;
+    if (!added) {
+        haft_pages_unmap(path, PATH_MAX);
+        return NULL;
+    }
     read_present_path(loaded, path);
     char *const mark = strstr(path, replaced_mark);
     const bool replaced = mark && strcmp(mark, replaced_mark) == 0;
 
-    write_build_id(loaded, wanted->build_id);
+    write_build_id(loaded, added->build_id);
     char link[PROC_PATH_SIZE];
     /* Only the command, which reads the findings file, has a use for a fingerprint. */
-    if (!wanted->build_id[0] && haft_option_text(HAFT_OPTION_OUT)[0])
+    if (!added->build_id[0] && haft_option_text(HAFT_OPTION_OUT)[0])
         haft_fingerprint(replaced && !loaded->name[0] ? own_proc_file(link, "exe") : path,
-                         wanted->build_id);
+                         added->build_id);
 
     /* The loader has no name for the executable, and a library's may be relative to a folder that
      * the program has left. */
     if (replaced)
         *mark = '\0';
-    wanted->name = haft_name_keep(loaded->name);
-    wanted->path = loaded->name[0] == '/' ? wanted->name : haft_name_keep(path);
+    added->name = haft_name_keep(loaded->name);
+    added->module = (haft_module){
+        loaded->name[0] == '/' ? added->name : haft_name_keep(path), added->build_id, loaded->bias,
+        haft_loaded_part(loaded, PT_GNU_EH_FRAME), haft_loaded_is_permanent(loaded)};
     haft_pages_unmap(path, PATH_MAX);
-    return wanted->name && wanted->path;
+    added->start = haft_loaded_part(loaded, PT_LOAD);
+    if (!added->module.permanent)
+        memcpy(added->head, added->start, HEAD_SIZE);
+    return added->name && added->module.path ? added : NULL;
 }
 
 static bool matches(const void *stored, const void *wanted)
 {
     const record *const known = stored;
     const haft_loaded *const loaded = wanted;
-    return known->start == loaded->start &&
-           (known->module.permanent || (memcmp(known->head, loaded->start, HEAD_SIZE) == 0 &&
+    return known->start == haft_loaded_part(loaded, PT_LOAD) &&
+           (known->module.permanent || (memcmp(known->head, known->start, HEAD_SIZE) == 0 &&
                                         strcmp(known->name, loaded->name) == 0));
-}
-
-static void fill(void *storage, const void *wanted)
-{
-    record *const added = storage;
-    const key *const source = wanted;
-    const haft_loaded *const loaded = &source->loaded;
-    added->module = (haft_module){source->path, added->build_id, loaded->bias, loaded->unwind_index,
-                                  haft_loaded_is_permanent(loaded)};
-    added->start = loaded->start;
-    added->name = source->name;
-    memcpy(added->build_id, source->build_id, sizeof added->build_id);
-    if (!added->module.permanent)
-        memcpy(added->head, loaded->start, HEAD_SIZE);
 }
 
 const haft_module *haft_module_at(const void *address)
 {
     static haft_intern_table modules;
-    key wanted = {0};
-    if (!haft_loader_find(address, &wanted.loaded))
+    haft_loaded loaded;
+    if (!haft_loader_find(address, &loaded))
         return &nowhere;
-    /* Thousands of plugins may come and go at one address. The executable's is not its start. */
-    const char *const start = wanted.loaded.start, *const name = wanted.loaded.name;
+    /* Thousands of plugins may come and go at one address. */
+    const char *const start = haft_loaded_part(&loaded, PT_LOAD), *const name = loaded.name;
     const uint64_t hash = haft_hash_bytes(haft_hash_bytes((uintptr_t)start, name, strlen(name)),
                                           start, name[0] ? HEAD_SIZE : 0);
-    const haft_module *found = haft_intern_find(&modules, hash, matches, &wanted);
-    if (found)
-        return found;
+    const haft_module *const known = haft_intern_find(&modules, hash, matches, &loaded);
     const int saved_errno = errno;
-    if (describe_file(&wanted))
-        found = haft_intern(&modules, hash, matches, &wanted, fill, sizeof(record));
+    const record *const added = known ? NULL : describe_file(&loaded);
     errno = saved_errno;
-    return found;
+    return added ? haft_intern(&modules, hash, matches, &loaded, added) : known;
 }
 
 bool haft_module_holds(const haft_module *module, const void *address)

@@ -2,18 +2,19 @@
  * which are much fewer. Equal parts have equal numbers, and so equal sites do too.
  *
  *   group:  four return points, the innermost first
- *   site:   four groups, and the site that holds any further frames; or a place
+ *   site:   three groups, and the site that holds any further frames; or a place
  *   place:  a file, a function and a line. Each chain of sites ends in one, or in 0
  *
  * A haft_site with its array of frames is made only when someone asks for it. */
 #include "finding/site/site.h"
 
 #include "base/options.h"
+#include "base/pages.h"
 #include "base/thread.h"
 
 enum {
     GROUP_FRAMES = 4,
-    NODE_GROUPS = 4,
+    NODE_GROUPS = 3, /* so that a site takes 16 bytes */
     NODE_FRAMES = NODE_GROUPS * GROUP_FRAMES
 };
 
@@ -23,40 +24,21 @@ typedef struct frame_group {
 
 #define IS_PLACE UINT32_MAX
 
+/* debugger/haft-gdb.py reads this too. */
 typedef struct site_node {
     uint32_t groups[NODE_GROUPS]; /* 0 after the last; for a place, the first is its number */
     haft_site_id outer;           /* or IS_PLACE */
 } site_node;
 
-/* A node as it is stored. A group's number needs three bytes, and the fourth holds a byte of
- * `outer`, the lowest first. debugger/haft-gdb.py reads this too. */
-typedef struct packed_node {
-    uint32_t words[NODE_GROUPS];
-} packed_node;
-
 static haft_intern_table stored_places, stored_groups, stored_sites;
 static const haft_site unknown = {.file = "", .function = ""};
-
-static haft_site_id number_node(site_node node)
-{
-    packed_node packed;
-    for (uint32_t i = 0; i < NODE_GROUPS; i++)
-        packed.words[i] = node.groups[i] << 8 | (uint8_t)(node.outer >> 8 * i);
-    return haft_number_of(&stored_sites, &packed, sizeof packed);
-}
 
 /* HAFT_SITE_UNKNOWN reads as the place of number 0. */
 HAFT_INLINE site_node node_of(haft_site_id id)
 {
     if (id == HAFT_SITE_UNKNOWN)
         return (site_node){.outer = IS_PLACE};
-    const packed_node *const packed = haft_numbered(&stored_sites, id, sizeof *packed);
-    site_node node = {0};
-    for (uint32_t i = 0; i < NODE_GROUPS; i++) {
-        node.groups[i] = packed->words[i] >> 8;
-        node.outer |= (packed->words[i] & UINT8_MAX) << 8 * i;
-    }
-    return node;
+    return *(const site_node *)haft_numbered(&stored_sites, id, sizeof(site_node));
 }
 
 static haft_site_id without_stack(haft_site_id id)
@@ -77,7 +59,8 @@ static haft_site_id store_without_stack(const char *file, int32_t line, const ch
     const haft_site place = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
     const uint32_t number =
         place.file && place.function ? haft_number_of(&stored_places, &place, sizeof place) : 0;
-    return number ? number_node((site_node){{number}, IS_PLACE}) : HAFT_SITE_UNKNOWN;
+    const site_node node = {{number}, IS_PLACE};
+    return number ? haft_number_of(&stored_sites, &node, sizeof node) : HAFT_SITE_UNKNOWN;
 }
 
 /* The site that has up to NODE_FRAMES frames of its own, and then those of @p outer. */
@@ -92,7 +75,7 @@ static haft_site_id store_node(haft_stack own, haft_site_id outer)
         if (!node.groups[first / GROUP_FRAMES])
             return HAFT_SITE_UNKNOWN;
     }
-    return number_node(node);
+    return haft_number_of(&stored_sites, &node, sizeof node);
 }
 
 haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
@@ -119,53 +102,33 @@ haft_stack haft_site_stack(haft_site_id id, const haft_return_point *frames[HAFT
     return (haft_stack){frames, count};
 }
 
-typedef struct expanded_site {
-    haft_site site;
-    haft_site_id id;
-    haft_frame frames[];
-} expanded_site;
-
-typedef struct expansion {
-    haft_site_id id;
-    haft_stack stack;
-} expansion;
-
-static bool is_expansion_of(const void *record, const void *key)
-{
-    return ((const expanded_site *)record)->id == ((const expansion *)key)->id;
-}
-
-static void expand(void *record, const void *key)
-{
-    expanded_site *const added = record;
-    const expansion *const source = key;
-    added->id = source->id;
-    added->site = *haft_site_place(source->id);
-    added->site.frame_count = source->stack.count;
-    added->site.frames = added->frames;
-    for (uint32_t i = 0; i < source->stack.count; i++)
-        added->frames[i] = haft_frame_of(source->stack.frames[i]);
-}
-
 const haft_site *haft_site_get(haft_site_id id)
 {
-    static haft_intern_table expanded;
-    const haft_return_point *frames[HAFT_STACK_LIMIT];
-    const expansion key = {id, haft_site_stack(id, frames)};
-    const size_t size = sizeof(expanded_site) + key.stack.count * sizeof(haft_frame);
-    const haft_site *const site =
-        key.stack.count ? haft_intern(&expanded, id, is_expansion_of, &key, expand, size) : NULL;
-    return site ?: haft_site_place(id);
+    static haft_intern_table expanded; /* of links, with a site's number in place of a hash */
+    haft_intern_link link = {id, NULL};
+    const haft_intern_link *kept =
+        haft_entry_lookup(&expanded, &link, sizeof link.hash, sizeof link);
+    if (kept)
+        return kept->record;
+    const haft_return_point *points[HAFT_STACK_LIMIT];
+    const uint32_t count = haft_site_stack(id, points).count;
+    haft_site *const site =
+        count ? haft_pages_keep(sizeof *site + count * sizeof(haft_frame)) : NULL;
+    const haft_site *const place = haft_site_place(id);
+    if (!site)
+        return place;
+    haft_frame *const frames = (haft_frame *)(site + 1);
+    for (uint32_t i = 0; i < count; i++)
+        frames[i] = haft_frame_of(points[i]);
+    *site = (haft_site){place->file, place->function, place->line, count, frames};
+    link.record = site;
+    kept = haft_entry_of(&expanded, &link, sizeof link.hash, sizeof link);
+    return kept ? kept->record : place;
 }
 
 static bool same_text(const char *given, const char *stored)
 {
     return !given || strcmp(given, stored) == 0;
-}
-
-static bool is_constant(const char *text)
-{
-    return !text || haft_module_is_constant(text);
 }
 
 static bool holds(const struct haft_site_cache_entry *entry, const char *file, int32_t line,
@@ -191,7 +154,8 @@ haft_site_id haft_site_cache_refresh(struct haft_site_cache_entry *entry, const 
     const haft_site_id id = store_without_stack(file, line, function);
     if (id == HAFT_SITE_UNKNOWN)
         return id;
-    const bool constant = file && is_constant(file) && is_constant(function);
+    const bool constant =
+        file && haft_module_is_constant(file) && (!function || haft_module_is_constant(function));
     *entry = (struct haft_site_cache_entry){file, function, line, id,
                                             constant ? haft_site_cache_key(file, line) : 0};
     return id;
@@ -203,17 +167,6 @@ static haft_site_id place_of(const haft_call *call)
     haft_site_cache *const cache = haft_thread_part(&part);
     return cache ? haft_site_cached(cache, call->file, call->line, call->function)
                  : store_without_stack(call->file, call->line, call->function);
-}
-
-haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count)
-{
-    const haft_return_point *points[HAFT_STACK_LIMIT];
-    uint32_t found = 0;
-    while (found < haft_min(count, HAFT_STACK_LIMIT) &&
-           (points[found] = haft_return_point_at(addresses[found])))
-        found++;
-    const haft_site_id place = place_of(call);
-    return haft_site_from_stack(place, (haft_stack){points, found}) ?: place;
 }
 
 typedef struct request {

@@ -85,9 +85,6 @@ static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *
  * @p stack. HAFT_SITE_UNKNOWN if it cannot be stored. */
 haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack);
 
-/* The site of @p call with return addresses that the caller has, in code that is still loaded. */
-haft_site_id haft_site_with_stack(const haft_call *call, void *const *addresses, uint32_t count);
-
 HAFT_INLINE uintptr_t haft_site_tag(haft_site_id place, uint32_t depth)
 {
     return (uintptr_t)place << 9 | depth << 2 | 1;

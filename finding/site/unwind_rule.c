@@ -90,8 +90,7 @@ static uint64_t fixed(reader *in, size_t size)
 {
     const reader bytes = take(in, size);
     uint64_t value = 0;
-    for (const uint8_t *byte = bytes.end; byte > bytes.next;)
-        value = value << 8 | *--byte;
+    memcpy(&value, bytes.next, (size_t)(bytes.end - bytes.next));
     return value;
 }
 

@@ -17,7 +17,7 @@ static volatile long sink;
 static const haft_site *site_at(int32_t line)
 {
     const haft_call call = {.file = "solver.c", .function = "setup", .line = line};
-    return haft_site_get(haft_site_with_stack(&call, NULL, 0));
+    return haft_site_get(haft_site_of(&call));
 }
 
 static bool save(const char *problem, const char *kind, const haft_site *site, long count)

@@ -87,7 +87,7 @@ void audit_note_failure(const audit_origin *origin, int code)
 {
     exhaustion text;
     if (means_shortage(origin->plan, code) && describe(&text, origin, "MPI refused one more")) {
-        haft_report(&text.finding);
+        haft_report_in(NULL, &text.finding);
         haft_log_close();
     }
 }

@@ -26,7 +26,7 @@ static int64_t history_bytes;
 __attribute__((noinline)) static haft_site_id site_here(const char *call)
 {
     const haft_call place = {.function = call};
-    return haft_site_here(HAFT_CALLER, haft_site_with_stack(&place, NULL, 0), 8);
+    return haft_site_here(HAFT_CALLER, haft_site_of(&place), 8);
 }
 
 static void change(haft_site_id site, int64_t bytes)
@@ -196,7 +196,7 @@ static void stay_busy(long stacks)
         if (turn % 4096 == 0 && turn / 4096 < stacks) {
             const haft_call line = {
                 .file = "more.c", .function = "more", .line = (int32_t)(turn / 4096 + 1)};
-            change(haft_site_with_stack(&line, NULL, 0), 8192);
+            change(haft_site_of(&line), 8192);
         }
         if (turn % 65536 == 0)
             haft_totals_step();

@@ -16,7 +16,7 @@ static const haft_return_point *point(size_t number)
 
 Test(sites, of_every_depth_keep_their_place_and_frames)
 {
-    const haft_site_id place = haft_site_with_stack(&(haft_call){"a.c", "f", 7, NULL}, NULL, 0);
+    const haft_site_id place = haft_site_of(&(haft_call){"a.c", "f", 7, NULL});
     const haft_return_point *frames[HAFT_STACK_LIMIT];
     for (uint32_t depth = 1; depth <= HAFT_STACK_LIMIT; depth++) {
         frames[depth - 1] = point(3 * (size_t)depth);
@@ -42,10 +42,12 @@ Test(sites, that_share_runs_of_frames_take_under_50_bytes_each)
     const uint64_t before = resident_bytes();
     for (uint32_t round = 0; round < 2; round++)
         for (uint32_t number = 0; number < COUNT; number++) {
+            /* Each thousand has outer frames of its own, which take one number. */
+            const haft_site_id expected = number + 1 + number / 1000 + 1;
             const haft_return_point *frames[DEPTH];
             for (uint32_t i = 0; i < DEPTH; i++)
                 frames[i] = point(i == 2 ? number % 1000 : i == 13 ? number / 1000 : i);
-            assert_number(haft_site_from_stack(0, (haft_stack){frames, DEPTH}), number + 1);
+            assert_number(haft_site_from_stack(0, (haft_stack){frames, DEPTH}), expected);
         }
     cr_assert_lt(resident_bytes() - before, UINT64_C(50) * COUNT);
 }
