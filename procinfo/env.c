@@ -122,32 +122,27 @@ haft_status haft_env_copy(char *const *variables, haft_env **copy)
     environment *env = haft_calloc(1, sizeof *env, HAFT_MEM_PROCINFO);
     if (env == NULL)
         return HAFT_ERR_NO_MEMORY;
-    haft_status status = fill(env, variables);
-    if (status != HAFT_OK) {
-        release(env);
-        return status;
-    }
-    void *token = NULL;
-    status = haft_token_add(&kind, &env->held, &token);
-    *copy = token;
+    const haft_status status = fill(env, variables);
+    if (status == HAFT_OK)
+        return haft_token_add(&kind, &env->held, copy);
+    release(env);
     return status;
 }
 
 const char *haft_env_get(haft_env *copy, const char *name)
 {
-    const environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
-    if (env == NULL)
-        return NULL;
-    const char *value = NULL;
+    HAFT_TOKEN_HOLD(const environment, env, &kind, copy);
     size_t position;
-    if (is_name(name) && locate(env, name, &position))
-        value = env->variables[position] + strlen(name) + 1;
-    haft_token_leave(HAFT_OK);
-    return value;
+    if (env == NULL || !is_name(name) || !locate(env, name, &position))
+        return NULL;
+    return env->variables[position] + strlen(name) + 1;
 }
 
-static haft_status set_variable(environment *env, const char *name, const char *value)
+haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
 {
+    HAFT_TOKEN_HOLD(environment, env, &kind, copy);
+    if (env == NULL)
+        return haft_token_refusal(copy);
     if (!is_name(name) || value == NULL)
         return HAFT_ERR_ARGUMENT;
     size_t position;
@@ -174,14 +169,6 @@ static haft_status set_variable(environment *env, const char *name, const char *
     return HAFT_OK;
 }
 
-haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
-{
-    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
-    if (env == NULL)
-        return haft_token_refusal(copy);
-    return haft_token_leave(set_variable(env, name, value));
-}
-
 /* Removes the variables from @p first up to, but not including, @p end. */
 static void remove_run(environment *env, size_t first, size_t end)
 {
@@ -195,13 +182,13 @@ haft_status haft_env_unset(haft_env *copy, const char *name)
 {
     if (!is_name(name))
         return HAFT_ERR_ARGUMENT;
-    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
+    HAFT_TOKEN_HOLD(environment, env, &kind, copy);
     if (env == NULL)
         return haft_token_refusal(copy);
     size_t position;
     if (locate(env, name, &position))
         remove_run(env, position, position + 1);
-    return haft_token_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
 haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action action)
@@ -209,7 +196,7 @@ haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action 
     if (prefix == NULL || strchr(prefix, '=') != NULL ||
         (action != HAFT_ENV_KEEP && action != HAFT_ENV_DROP))
         return HAFT_ERR_ARGUMENT;
-    environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
+    HAFT_TOKEN_HOLD(environment, env, &kind, copy);
     if (env == NULL)
         return haft_token_refusal(copy);
 
@@ -228,17 +215,13 @@ haft_status haft_env_filter(haft_env *copy, const char *prefix, haft_env_action 
     } else {
         remove_run(env, first, end);
     }
-    return haft_token_leave(HAFT_OK);
+    return HAFT_OK;
 }
 
 char *const *haft_env_envp(haft_env *copy)
 {
-    const environment *env = haft_token_enter(&kind, copy, __builtin_return_address(0));
-    if (env == NULL)
-        return NULL;
-    char *const *variables = env->variables;
-    haft_token_leave(HAFT_OK);
-    return variables;
+    HAFT_TOKEN_HOLD(const environment, env, &kind, copy);
+    return env != NULL ? env->variables : NULL;
 }
 
 haft_status haft_env_destroy(haft_env *copy)

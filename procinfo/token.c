@@ -14,19 +14,20 @@ static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static haft_held *objects; /* by token */
 static uintptr_t serial;
 
-haft_status haft_token_add(const haft_token_kind *kind, haft_held *object, void **token)
+haft_status haft_token_add(const haft_token_kind *kind, haft_held *object, void *token)
 {
     haft_lock_take(&lock);
     *object = (haft_held){.token = (void *)++serial, .kind = kind};
     const bool full = HASH_COUNT(objects) == OBJECT_LIMIT;
     if (!full)
         HASH_ADD_PTR(objects, token, object);
-    if (object->hh.tbl == NULL) {
+    const bool added = object->hh.tbl != NULL;
+    if (added)
+        memcpy(token, &object->token, sizeof object->token);
+    else
         kind->release(object);
-        return haft_token_leave(full ? HAFT_ERR_LIMIT : HAFT_ERR_NO_MEMORY);
-    }
-    *token = object->token;
-    return haft_token_leave(HAFT_OK);
+    haft_lock_drop(&lock);
+    return added ? HAFT_OK : full ? HAFT_ERR_LIMIT : HAFT_ERR_NO_MEMORY;
 }
 
 void *haft_token_enter(const haft_token_kind *kind, const void *token, void *caller)
@@ -46,10 +47,10 @@ void *haft_token_enter(const haft_token_kind *kind, const void *token, void *cal
     return NULL;
 }
 
-haft_status haft_token_leave(haft_status status)
+void haft_token_leave(const void *entered)
 {
-    haft_lock_drop(&lock);
-    return status;
+    if (*(void *const *)entered != NULL)
+        haft_lock_drop(&lock);
 }
 
 static void release(haft_held *object)
@@ -64,7 +65,8 @@ haft_status haft_token_destroy(const haft_token_kind *kind, const void *token, v
     if (object == NULL)
         return token == NULL ? HAFT_OK : HAFT_ERR_FREED;
     release(object);
-    return haft_token_leave(HAFT_OK);
+    haft_lock_drop(&lock);
+    return HAFT_OK;
 }
 
 void haft_token_release_all(void)

@@ -20,16 +20,21 @@ typedef struct haft_held {
     UT_hash_handle hh;
 } haft_held;
 
-/* Takes over @p object and stores the token that the caller knows it by. On failure the object is
- * released. */
-haft_status haft_token_add(const haft_token_kind *kind, haft_held *object, void **token);
+/* Takes over @p object and stores the token that the user knows it by in the pointer at @p token.
+ * On failure the object is released. */
+haft_status haft_token_add(const haft_token_kind *kind, haft_held *object, void *token);
 
 /* Returns the object of @p token with the lock held. Otherwise returns NULL; unless the token is
  * NULL, that is a finding at the return address @p caller. */
 void *haft_token_enter(const haft_token_kind *kind, const void *token, void *caller);
 
-/* Drops the lock, and returns @p status. */
-haft_status haft_token_leave(haft_status status);
+void haft_token_leave(const void *entered);
+
+/* For a public function: declares @p object as the result of haft_token_enter, and keeps the lock
+ * until the function returns. */
+#define HAFT_TOKEN_HOLD(type, object, kind, token)                  \
+    __attribute__((cleanup(haft_token_leave))) type *const object = \
+        haft_token_enter(kind, token, __builtin_return_address(0)) /* NOLINT(*-parentheses) */
 
 /* Why haft_token_enter refused @p token. */
 static inline haft_status haft_token_refusal(const void *token)

@@ -9,7 +9,6 @@
 #include "cli/support/mpi_libraries.h"
 #include "finding/record/notice.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -19,15 +18,14 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#define SUPPRESSION_LIMIT 16
-#define OPTION_SIZE (PATH_MAX + 64)
-
 /* VALGRIND_OPTS is read before these, so the ones that a user may want otherwise are not here: haft
  * run puts them at the start of that variable. */
 static const char *const fixed_options[] = {
     "valgrind",  "--tool=memcheck",     "--quiet",
     "--xml=yes", "--trace-children=no", "--child-silent-after-fork=yes",
 };
+
+static const char *const suppression_files[] = {"audit.supp", "mpich.supp", "openmpi.supp"};
 
 static int is_checked_library(struct dl_phdr_info *module, size_t size, void *unused)
 {
@@ -51,24 +49,6 @@ static bool is_users_program(const char *path)
     /* The system's programs, such as shells, only lead to the user's. But Python loads MPI late. */
     return !haft_is_system_file(path) || dl_iterate_phdr(is_checked_library, NULL) ||
            fnmatch("python*", name, 0) == 0;
-}
-
-static size_t add_suppressions(const char *folder, const char **arguments)
-{
-    static char options[SUPPRESSION_LIMIT][OPTION_SIZE];
-    DIR *stream = opendir(folder);
-    if (!stream)
-        return 0;
-    size_t count = 0;
-    for (const struct dirent *entry; count < SUPPRESSION_LIMIT && (entry = readdir(stream));) {
-        if (fnmatch("*.supp", entry->d_name, 0) == 0) {
-            snprintf(options[count], OPTION_SIZE, "--suppressions=%s/%s", folder, entry->d_name);
-            arguments[count] = options[count];
-            count++;
-        }
-    }
-    closedir(stream);
-    return count;
 }
 
 /* The path that the program was started by: Python finds its virtual environment by it, and
@@ -103,11 +83,16 @@ static void restart(const char *program, int argc, char **argv, const char *supp
     snprintf(comment_option, sizeof comment_option, "--xml-user-comment=%s", comment);
     size_t count = HAFT_COUNT_OF(fixed_options);
     const char **const arguments =
-        alloca((count + 2 + SUPPRESSION_LIMIT + (size_t)argc + 1) * sizeof *arguments);
+        alloca((count + 2 + HAFT_COUNT_OF(suppression_files) + (size_t)argc + 1) * sizeof *arguments);
     memcpy(arguments, fixed_options, sizeof fixed_options);
     arguments[count++] = file_option;
     arguments[count++] = comment_option;
-    count += add_suppressions(suppressions, arguments + count);
+    for (size_t row = 0; row < HAFT_COUNT_OF(suppression_files); row++) {
+        static char options[HAFT_COUNT_OF(suppression_files)][PATH_MAX + 64];
+        snprintf(options[row], sizeof *options, "--suppressions=%s/%s", suppressions,
+                 suppression_files[row]);
+        arguments[count++] = options[row];
+    }
     arguments[count++] = name_of(program, argv[0]);
     memcpy(arguments + count, argv + 1, (size_t)argc * sizeof *argv);
     execvp(arguments[0], (char *const *)arguments);
