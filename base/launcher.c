@@ -80,6 +80,20 @@ bool haft_is_launcher(const char *program)
     return haft_role_of(program) >= HAFT_ROLE_LAUNCHER;
 }
 
+bool haft_is_mpi_library(const char *path)
+{
+    /* Not libmpi_*, which would take in a user's libmpi_helpers.so. */
+    static const char *const patterns[] = {
+        "libmpi.so*",    "libmpich*",      "libmpifort*",    "libmpicxx*",
+        "libmpi_abi*",   "libmpi_cxx*",    "libmpi_*mpifh*", "libmpi_*usempi*",
+        "libmpi_ilp64*", "libmpi_ibm*",    "libmpi_cray*",   "libmpi_gnu*",
+        "libmpi_intel*", "libmpi_nvidia*", "libmpi_aocc*",   "libmpi_amd*"};
+    for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
+        if (fnmatch(patterns[row], basename(path), 0) == 0)
+            return true;
+    return false;
+}
+
 bool haft_is_system_file(const char *path)
 {
     static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};

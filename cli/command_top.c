@@ -6,7 +6,6 @@
 #include "cli/support/text.h"
 #include "cli/top/frame.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,12 +31,10 @@ int command_top(const request *asked)
     const char *const folder = asked->operands[0];
     if (!folder || asked->operands[1])
         refuse("haft top takes one folder");
-    DIR *const readable = opendir(folder);
-    if (!readable) {
+    if (access(arena_format(&asked->job->memory, "%s/.", folder), R_OK) != 0) {
         complain("cannot read the folder %s: %s", folder, strerror(errno));
         return REPORT_INCOMPLETE;
     }
-    closedir(readable);
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         show_live(asked);
     fflush(stderr);

@@ -12,7 +12,6 @@ typedef struct environment {
     haft_held held;
     char **variables;
     size_t count;
-    size_t capacity; /* not counting the terminator */
 } environment;
 
 static void release(void *object)
@@ -58,16 +57,6 @@ static bool locate(const environment *env, const char *name, size_t *position)
     return low < env->count && compare_names(env->variables[low], name) == 0;
 }
 
-static haft_status reserve(environment *env, size_t capacity)
-{
-    char **moved = haft_realloc(env->variables, (capacity + 1) * sizeof *moved, HAFT_MEM_PROCINFO);
-    if (moved == NULL)
-        return HAFT_ERR_NO_MEMORY;
-    env->variables = moved;
-    env->capacity = capacity;
-    return HAFT_OK;
-}
-
 /* Orders places in the caller's list by name, and equal names as they stand there. */
 static int compare_places(const void *left, const void *right)
 {
@@ -77,41 +66,34 @@ static int compare_places(const void *left, const void *right)
     return order != 0 ? order : (left_place > right_place) - (left_place < right_place);
 }
 
-static haft_status append_copy(environment *env, const char *variable)
+/* Adds a copy of @p variable at the end, unless it has no name or that of the one before. */
+static bool append_copy(environment *env, const char *variable)
 {
-    if (variable[0] == '=' || strchr(variable, '=') == NULL)
-        return HAFT_OK;
-    if (env->count > 0 && compare_names(env->variables[env->count - 1], variable) == 0)
-        return HAFT_OK;
+    if (variable[0] == '=' || strchr(variable, '=') == NULL ||
+        (env->count > 0 && compare_names(env->variables[env->count - 1], variable) == 0))
+        return true;
     const size_t size = strlen(variable) + 1;
     char *copy = haft_malloc(size, HAFT_MEM_PROCINFO);
-    if (copy == NULL)
-        return HAFT_ERR_NO_MEMORY;
-    env->variables[env->count++] = memcpy(copy, variable, size);
-    return HAFT_OK;
+    if (copy != NULL)
+        env->variables[env->count++] = memcpy(copy, variable, size);
+    return copy != NULL;
 }
 
-static haft_status fill(environment *env, char *const *variables)
+static bool fill(environment *env, char *const *variables, size_t count)
 {
-    size_t count = 0;
-    while (variables != NULL && variables[count] != NULL) {
-        if (++count > HAFT_ENV_LIMIT)
-            return HAFT_ERR_LIMIT;
-    }
-    haft_status status = reserve(env, count);
-    if (status != HAFT_OK)
-        return status;
-    char *const **places = haft_malloc(count * sizeof *places, HAFT_MEM_PROCINFO);
+    env->variables = haft_calloc(count + 1, sizeof *env->variables, HAFT_MEM_PROCINFO);
+    char *const **places =
+        env->variables != NULL ? haft_malloc(count * sizeof *places, HAFT_MEM_PROCINFO) : NULL;
     if (places == NULL)
-        return HAFT_ERR_NO_MEMORY;
+        return false;
     for (size_t i = 0; i < count; i++)
         places[i] = &variables[i];
     qsort(places, count, sizeof *places, compare_places);
-    for (size_t i = 0; i < count && status == HAFT_OK; i++)
-        status = append_copy(env, *places[i]);
-    env->variables[env->count] = NULL;
+    size_t done = 0;
+    while (done < count && append_copy(env, *places[done]))
+        done++;
     haft_free(places);
-    return status;
+    return done == count;
 }
 
 haft_status haft_env_copy(char *const *variables, haft_env **copy)
@@ -119,14 +101,16 @@ haft_status haft_env_copy(char *const *variables, haft_env **copy)
     if (copy == NULL)
         return HAFT_ERR_ARGUMENT;
     *copy = NULL;
+    size_t count = 0;
+    while (variables != NULL && variables[count] != NULL)
+        if (++count > HAFT_ENV_LIMIT)
+            return HAFT_ERR_LIMIT;
     environment *env = haft_calloc(1, sizeof *env, HAFT_MEM_PROCINFO);
-    if (env == NULL)
-        return HAFT_ERR_NO_MEMORY;
-    const haft_status status = fill(env, variables);
-    if (status == HAFT_OK)
+    if (env != NULL && fill(env, variables, count))
         return haft_token_add(&kind, &env->held, copy);
-    release(env);
-    return status;
+    if (env != NULL)
+        release(env);
+    return HAFT_ERR_NO_MEMORY;
 }
 
 const char *haft_env_get(haft_env *copy, const char *name)
@@ -156,16 +140,19 @@ haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
         return HAFT_ERR_NO_MEMORY;
     stpcpy(stpcpy(stpcpy(variable, name), "="), value);
 
-    if (is_new && env->count == env->capacity && reserve(env, 2 * env->count + 1) != HAFT_OK) {
-        haft_free(variable);
-        return HAFT_ERR_NO_MEMORY;
+    if (is_new) {
+        char **longer =
+            haft_realloc(env->variables, (env->count + 2) * sizeof *longer, HAFT_MEM_PROCINFO);
+        if (longer == NULL) {
+            haft_free(variable);
+            return HAFT_ERR_NO_MEMORY;
+        }
+        env->variables = longer;
+        memmove(&longer[position + 1], &longer[position], (++env->count - position) * sizeof *longer);
+    } else {
+        haft_free(env->variables[position]);
     }
-    char **place = &env->variables[position];
-    if (is_new)
-        memmove(place + 1, place, (++env->count - position) * sizeof *place);
-    else
-        haft_free(*place);
-    *place = variable;
+    env->variables[position] = variable;
     return HAFT_OK;
 }
 

@@ -141,19 +141,15 @@ haft_status haft_init(void)
     return HAFT_OK;
 }
 
-static void enter_stage(int next)
-{
-    stage = next;
-    finalizer = pthread_self();
-}
-
 haft_status haft_finalize(void)
 {
     haft_lock_take(&lock);
     const bool initialized = users > 0;
     const bool last = initialized && --users == 0 && stage == IDLE;
-    if (last)
-        enter_stage(RUNNING_CALLBACKS);
+    if (last) {
+        stage = RUNNING_CALLBACKS;
+        finalizer = pthread_self();
+    }
     haft_lock_drop(&lock);
     if (!last)
         return initialized ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
@@ -165,14 +161,14 @@ haft_status haft_finalize(void)
     /* If a user has come meanwhile, the rest is left to that user's finalize. */
     haft_lock_take(&lock);
     const bool still_last = users == 0;
-    enter_stage(still_last ? TEARING_DOWN : IDLE);
+    stage = still_last ? TEARING_DOWN : IDLE;
     haft_lock_drop(&lock);
     if (!still_last)
         return callbacks;
 
     const haft_status leaks = tear_down();
     haft_lock_take(&lock);
-    enter_stage(IDLE);
+    stage = IDLE;
     haft_lock_drop(&lock);
     return leaks != HAFT_OK ? leaks : callbacks;
 }
@@ -217,19 +213,11 @@ haft_status haft_scope_open(const char *name, haft_scope **scope)
     return haft_init();
 }
 
-static haft_status check(const haft_scope *scope)
-{
-    if (!scope)
-        return HAFT_ERR_ARGUMENT;
-    return haft_scope_is_open(scope) ? HAFT_OK : HAFT_ERR_NOT_INITIALIZED;
-}
-
 haft_status haft_scope_class(haft_scope *scope, const char *name, uint32_t flags,
                              haft_mem_class *mem_class)
 {
-    const haft_status status = check(scope);
-    if (status != HAFT_OK)
-        return status;
+    if (!scope || !haft_scope_is_open(scope))
+        return scope ? HAFT_ERR_NOT_INITIALIZED : HAFT_ERR_ARGUMENT;
     atomic_store(&((record *)scope)->has_classes, true);
     return haft_class_register(scope, name, flags, mem_class);
 }
@@ -237,9 +225,8 @@ haft_status haft_scope_class(haft_scope *scope, const char *name, uint32_t flags
 haft_status haft_scope_at_close(haft_scope *scope, haft_finalize_callback *callback, void *argument,
                                 int priority)
 {
-    const haft_status status = check(scope);
-    if (status != HAFT_OK)
-        return status;
+    if (!scope || !haft_scope_is_open(scope))
+        return scope ? HAFT_ERR_NOT_INITIALIZED : HAFT_ERR_ARGUMENT;
     return haft_callbacks_add(&((record *)scope)->callbacks, callback, argument, priority);
 }
 

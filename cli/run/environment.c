@@ -41,8 +41,7 @@ static const char *command_text(arena *memory, char *const *arguments)
 
 static const char *text_of(const char *name)
 {
-    const char *value = getenv(name);
-    return value ? value : "";
+    return getenv(name) ?: "";
 }
 
 static bool is_in_slurm_step(void)

@@ -6,7 +6,6 @@
  * or in a script. So each process of the job decides for itself. */
 #include "base/io.h"
 #include "base/launcher.h"
-#include "cli/support/mpi_libraries.h"
 #include "finding/record/notice.h"
 
 #include <errno.h>
@@ -27,27 +26,22 @@ static const char *const fixed_options[] = {
 
 static const char *const suppression_files[] = {"audit.supp", "mpich.supp", "openmpi.supp"};
 
-static int is_checked_library(struct dl_phdr_info *module, size_t size, void *unused)
+/* For dl_iterate_phdr. No @p pattern stands for MPI's libraries. */
+static int is_called(struct dl_phdr_info *module, size_t size, void *pattern)
 {
-    (void)size, (void)unused;
-    return haft_is_mpi_library(module->dlpi_name) ||
-           fnmatch("*/libhaft.so*", module->dlpi_name, 0) == 0;
-}
-
-static int is_valgrinds(struct dl_phdr_info *module, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return fnmatch("*/vgpreload_*", module->dlpi_name, 0) == 0;
+    (void)size;
+    return pattern ? fnmatch(pattern, module->dlpi_name, 0) == 0
+                   : haft_is_mpi_library(module->dlpi_name);
 }
 
 static bool is_users_program(const char *path)
 {
     const char *name = strrchr(path, '/') + 1;
-    if (dl_iterate_phdr(is_valgrinds, NULL) || haft_is_launcher(name) ||
+    if (dl_iterate_phdr(is_called, "*/vgpreload_*") || haft_is_launcher(name) ||
         fnmatch("valgrind*", name, 0) == 0 || strcmp(name, "haft") == 0)
         return false;
     /* The system's programs, such as shells, only lead to the user's. But Python loads MPI late. */
-    return !haft_is_system_file(path) || dl_iterate_phdr(is_checked_library, NULL) ||
+    return !haft_is_system_file(path) || dl_iterate_phdr(is_called, NULL) || dl_iterate_phdr(is_called, "*/libhaft.so*") ||
            fnmatch("python*", name, 0) == 0;
 }
 

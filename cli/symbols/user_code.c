@@ -2,7 +2,7 @@
  * are good enough for that, since no verdict depends on it; cli/report/owner.c makes those. */
 #include "cli/symbols/user_code.h"
 
-#include "cli/support/mpi_libraries.h"
+#include "base/launcher.h"
 #include "cli/support/text.h"
 
 #include <string.h>
