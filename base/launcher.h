@@ -31,7 +31,8 @@ typedef enum haft_program_role {
 haft_program_role haft_role_of(const char *program);
 bool haft_is_launcher(const char *program);
 
-/* Whether @p path names an MPI library or one of its language bindings, as any vendor calls them. */
+/* Whether @p path names an MPI library or one of its language bindings, as any vendor calls them.
+ */
 bool haft_is_mpi_library(const char *path);
 
 /* Whether @p path, which has no symbolic links, is in one of the operating system's folders. */

@@ -148,7 +148,8 @@ haft_status haft_env_set(haft_env *copy, const char *name, const char *value)
             return HAFT_ERR_NO_MEMORY;
         }
         env->variables = longer;
-        memmove(&longer[position + 1], &longer[position], (++env->count - position) * sizeof *longer);
+        memmove(&longer[position + 1], &longer[position],
+                (++env->count - position) * sizeof *longer);
     } else {
         haft_free(env->variables[position]);
     }

@@ -41,8 +41,8 @@ static bool is_users_program(const char *path)
         fnmatch("valgrind*", name, 0) == 0 || strcmp(name, "haft") == 0)
         return false;
     /* The system's programs, such as shells, only lead to the user's. But Python loads MPI late. */
-    return !haft_is_system_file(path) || dl_iterate_phdr(is_called, NULL) || dl_iterate_phdr(is_called, "*/libhaft.so*") ||
-           fnmatch("python*", name, 0) == 0;
+    return !haft_is_system_file(path) || dl_iterate_phdr(is_called, NULL) ||
+           dl_iterate_phdr(is_called, "*/libhaft.so*") || fnmatch("python*", name, 0) == 0;
 }
 
 /* The path that the program was started by: Python finds its virtual environment by it, and
@@ -76,8 +76,8 @@ static void restart(const char *program, int argc, char **argv, const char *supp
     snprintf(file_option, sizeof file_option, "--xml-file=%%q{HAFT_OUT}/%s", name);
     snprintf(comment_option, sizeof comment_option, "--xml-user-comment=%s", comment);
     size_t count = HAFT_COUNT_OF(fixed_options);
-    const char **const arguments =
-        alloca((count + 2 + HAFT_COUNT_OF(suppression_files) + (size_t)argc + 1) * sizeof *arguments);
+    const char **const arguments = alloca(
+        (count + 2 + HAFT_COUNT_OF(suppression_files) + (size_t)argc + 1) * sizeof *arguments);
     memcpy(arguments, fixed_options, sizeof fixed_options);
     arguments[count++] = file_option;
     arguments[count++] = comment_option;
