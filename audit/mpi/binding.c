@@ -1,7 +1,6 @@
 /* Chooses the handler of each symbol, at its first call. The very first call starts the auditor, so
  * a process that never calls MPI is left alone. */
 #include "audit/mpi/auditor.h"
-#include "audit/mpi/buffers/wrap.h"
 #include "audit/mpi/objects/handlers.h"
 
 #include <errno.h>

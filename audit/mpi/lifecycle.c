@@ -26,7 +26,6 @@ bool audit_start(void)
     if (!audit_library_start())
         return false;
     audit_origins_start();
-    audit_ledger_start();
     if (!audit_kinds_start() || !audit_proxies_start()) {
         AUDIT_NOT_AUDITING("haft found no memory for its tables");
         return false;
@@ -72,9 +71,9 @@ audit_word audit_handle_finalize(audit_call *call)
         haft_store_set_phase(HAFT_STORE_FINALIZING);
 
     const haft_site_id site = audit_call_site(call);
-    audit_deleting_attributes(true);
+    audit_deleting_depth++;
     audit_word result = audit_call_real(call);
-    audit_deleting_attributes(false);
+    audit_deleting_depth--;
     audit_mpi.world_is_open = false;
     audit_mpi.concurrent = true;
     if (audit_succeeded(result))

@@ -11,7 +11,7 @@
 #include "audit/hook/hook.h"
 #include "audit/hook/names.h"
 #include "audit/mpi/auditor.h"
-#include "audit/mpi/buffers/wrap.h"
+#include "audit/mpi/objects/handlers.h"
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
 

@@ -33,17 +33,12 @@ static bool find_mpi_block(uintptr_t address, audit_block *block)
     return found;
 }
 
-static bool find_block(int64_t address, audit_block *block)
-{
-    return (haft_peek(&any_mpi_block) && find_mpi_block((uintptr_t)address, block)) ||
-           audit_heap_find((const void *)address, block);
-}
-
 /* Whether @p bytes reach outside the block that holds @p end, their first or last byte. Scattered
  * bytes may go on in another allocation, but not in the guard that follows this one. */
 static bool misfits(region bytes, int64_t end, audit_block *block)
 {
-    if (!find_block(end, block))
+    if (!(haft_peek(&any_mpi_block) && find_mpi_block((uintptr_t)end, block)) &&
+        !audit_heap_find((const void *)end, block))
         return false;
     const region room = bytes_of(block);
     if (block->is_freed || end < room.start || end >= region_end(room))

@@ -74,9 +74,11 @@ static bool memory_is_readable(uintptr_t start, size_t length)
     return true;
 }
 
-static void forget(const void *start, size_t length)
+void audit_heap_note_mapping(const void *start, size_t length, int protection, int flags)
 {
-    if (!haft_peek(&any_remembered))
+    if (flags & MAP_FIXED)
+        fixed_mapping_count++;
+    if (!haft_peek(&any_remembered) || (protection & PROT_READ && flags & MAP_ANONYMOUS))
         return;
     /* The kernel rounds the length up to its own pages. */
     const uintptr_t first = (uintptr_t)start >> READABLE_PAGE_BITS;
@@ -88,26 +90,10 @@ static void forget(const void *start, size_t length)
     }
 }
 
-void audit_heap_note_mapping(const void *start, size_t length, int protection, int flags)
-{
-    if (flags & MAP_FIXED)
-        fixed_mapping_count++;
-    if (!(protection & PROT_READ && flags & MAP_ANONYMOUS))
-        forget(start, length);
-}
-
-/* Longer runs of bytes are hashed where they lie, since only there does XXH3 use vector
- * instructions. Shorter ones are first gathered: a hash of each would cost more than the copy. */
+/* Only for longer runs of bytes does XXH3 use vector instructions. */
 #define SHORT_RUN 240
 
-typedef struct gathering {
-    uint64_t sum;
-    uintptr_t readable_page;
-    size_t used;
-    char bytes[2048];
-} gathering;
-
-static uint64_t hash(const void *start, size_t length)
+HAFT_INLINE uint64_t hash(const void *start, size_t length)
 {
 #ifdef __x86_64__
     if (length > SHORT_RUN && __builtin_cpu_supports("avx2"))
@@ -116,66 +102,40 @@ static uint64_t hash(const void *start, size_t length)
     return XXH3_64bits(start, length);
 }
 
-static void add_hash(gathering *state, const void *start, size_t length)
+/* Adds the hash of each run to @p sum, which stays odd. Returns 0 if one cannot be read. */
+static uint64_t add_parts(uint64_t sum, region whole)
 {
-    state->sum = haft_mix(state->sum + hash(start, length));
-}
-
-static inline bool add_run(gathering *state, uintptr_t start, size_t length)
-{
-    const uintptr_t last_page = (start + length - 1) >> READABLE_PAGE_BITS;
-    if ((start >> READABLE_PAGE_BITS != state->readable_page ||
-         last_page != state->readable_page) &&
-        !memory_is_readable(start, length))
-        return false;
-    state->readable_page = last_page;
-
-    if (length > SHORT_RUN) {
-        add_hash(state, (const void *)start, length);
-        return true;
-    }
-    if (state->used + length > sizeof state->bytes) {
-        add_hash(state, state->bytes, state->used);
-        state->used = 0;
-    }
-    /* With a constant length the copy is one move. */
-    if (length == sizeof(double))
-        memcpy(state->bytes + state->used, (const void *)start, sizeof(double));
-    else if (length == sizeof(float))
-        memcpy(state->bytes + state->used, (const void *)start, sizeof(float));
-    else
-        memmove(state->bytes + state->used, (const void *)start, length);
-    state->used += length;
-    return true;
-}
-
-static bool add_parts(gathering *state, region whole)
-{
-    for (int64_t i = 0; i < whole.shape->count; i++) {
+    uintptr_t readable_page = UINTPTR_MAX;
+    for (int64_t i = 0; sum && i < whole.shape->count; i++) {
         const region part = region_part_at(whole, i);
-        if (!(part.shape ? add_parts(state, part)
-                         : add_run(state, (uintptr_t)part.start, (size_t)part.length)))
-            return false;
+        const uintptr_t start = (uintptr_t)part.start, length = (uintptr_t)part.length;
+        if (part.shape) {
+            sum = add_parts(sum, part);
+            continue;
+        }
+        const uintptr_t last_page = (start + length - 1) >> READABLE_PAGE_BITS;
+        if ((start >> READABLE_PAGE_BITS != readable_page || last_page != readable_page) &&
+            !memory_is_readable(start, length))
+            return 0;
+        readable_page = last_page;
+        /* A single number, as in the column of a grid, needs no hash of its own. */
+        uint64_t value = 0;
+        if (length == sizeof(double))
+            memcpy(&value, (const void *)start, sizeof(double));
+        else if (length == sizeof(float))
+            memcpy(&value, (const void *)start, sizeof(float));
+        else
+            value = hash((const void *)start, length);
+        sum = haft_hash_word(sum, value) | 1;
     }
-    return true;
-}
-
-__attribute__((noinline)) static uint64_t checksum_of_parts(region whole)
-{
-    gathering state;
-    state.sum = state.used = 0;
-    state.readable_page = UINTPTR_MAX;
-    if (!add_parts(&state, whole))
-        return 0;
-    add_hash(&state, state.bytes, state.used);
-    return state.sum | 1;
+    return sum;
 }
 
 uint64_t region_checksum(const region *bytes)
 {
     uint64_t sum = 0;
     if (bytes->shape)
-        sum = checksum_of_parts(*bytes);
+        sum = add_parts(1, *bytes);
     else if (memory_is_readable((uintptr_t)bytes->start, (size_t)bytes->length))
         sum = hash((const void *)bytes->start, (size_t)bytes->length) | 1;
     /* Padding may be sent unwritten, and Memcheck would blame the comparison. */

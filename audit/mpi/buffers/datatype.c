@@ -1,7 +1,7 @@
 /* Works out which bytes a datatype touches. MPI_Type_get_contents gives the arguments of its
  * constructor, and each constructor is a few operations on regions. Extents are asked of MPI, so
- * padding and bounds need no rules here. That takes many calls, so each layout is kept until the
- * datatype's handle is freed. */
+ * padding and bounds need no rules here. That takes many calls, so each layout is kept in the
+ * datatype's record. */
 #include "audit/mpi/buffers/handlers.h"
 
 /* A constructor's arguments. Its ints, addresses and large counts follow each other in `numbers`.
@@ -53,14 +53,6 @@ static audit_word type_at(const contents *made, int64_t index)
     return audit_handle_at(AUDIT_DATATYPE, made->types, index);
 }
 
-static void free_contents(const contents *made)
-{
-    for (int64_t i = 0; i < made->type_count; i++)
-        if (audit_type_parts(type_at(made, i)) >= 0)
-            audit_mpi.Type_free(made->types + (size_t)i * audit_handle_size(AUDIT_DATATYPE));
-    haft_raw_free(made->numbers);
-}
-
 /* Only the pairs for MPI_MINLOC can have a hole, and then before their int. */
 static region predefined_bytes(audit_word type)
 {
@@ -81,30 +73,25 @@ static region block_of(type_layout element, int64_t length)
     return region_repeat(region_share(element.bytes), length, element.extent);
 }
 
-/* The indexed types. @p unit is that of their displacements. */
-static region indexed_bytes(const int64_t *numbers, bool one_length, type_layout element,
-                            int64_t unit)
+/* The struct and the indexed types: a count, the lengths of the blocks, and their displacements. */
+static region listed_bytes(const contents *made, decoding *progress)
 {
-    const int64_t count = numbers[0], *lengths = numbers + 1;
+    const int combiner = made->combiner;
+    const bool one_length = combiner == audit_abi.COMBINER_INDEXED_BLOCK ||
+                            combiner == audit_abi.COMBINER_HINDEXED_BLOCK;
+    const bool in_elements =
+        combiner == audit_abi.COMBINER_INDEXED || combiner == audit_abi.COMBINER_INDEXED_BLOCK;
+    const int64_t count = made->numbers[0], *lengths = made->numbers + 1;
     const int64_t *places = lengths + (one_length ? 1 : count);
-    region_builder blocks = {0};
-    for (int64_t i = 0; i < count; i++)
-        region_add(&blocks,
-                   region_move(block_of(element, lengths[one_length ? 0 : i]), places[i], unit));
-    return region_finish(&blocks);
-}
-
-static region struct_bytes(const contents *made, decoding *progress)
-{
-    const int64_t count = made->numbers[0], *lengths = made->numbers + 1, *places = lengths + count;
     region_builder blocks = {0};
     type_layout element = {0};
     for (int64_t i = 0; i < count; i++) {
-        if (i == 0 || type_at(made, i) != type_at(made, i - 1)) {
+        if (i == 0 || (i < made->type_count && type_at(made, i) != type_at(made, i - 1))) {
             region_release(element.bytes);
             element = decode(type_at(made, i), progress);
         }
-        region_add(&blocks, region_move(block_of(element, lengths[i]), places[i], 1));
+        region_add(&blocks, region_move(block_of(element, lengths[one_length ? 0 : i]), places[i],
+                                        in_elements ? element.extent : 1));
     }
     region_release(element.bytes);
     return region_finish(&blocks);
@@ -170,7 +157,7 @@ static region darray_bytes(const contents *made, type_layout element)
     return bytes;
 }
 
-/* For every constructor but the struct's, which alone has several types. */
+/* For the constructors that have no list of blocks. */
 static region derived_bytes(const contents *made, type_layout element)
 {
     const int combiner = made->combiner;
@@ -184,11 +171,6 @@ static region derived_bytes(const contents *made, type_layout element)
                              numbers[2] * element.extent);
     if (combiner == audit_abi.COMBINER_HVECTOR)
         return region_repeat(block_of(element, numbers[1]), numbers[0], numbers[2]);
-    if (combiner == audit_abi.COMBINER_INDEXED || combiner == audit_abi.COMBINER_INDEXED_BLOCK)
-        return indexed_bytes(numbers, combiner != audit_abi.COMBINER_INDEXED, element,
-                             element.extent);
-    if (combiner == audit_abi.COMBINER_HINDEXED || combiner == audit_abi.COMBINER_HINDEXED_BLOCK)
-        return indexed_bytes(numbers, combiner != audit_abi.COMBINER_HINDEXED, element, 1);
     if (combiner == audit_abi.COMBINER_SUBARRAY)
         return subarray_bytes(made, element);
     if (combiner == audit_abi.COMBINER_DARRAY)
@@ -214,44 +196,25 @@ static type_layout decode(audit_word type, decoding *progress)
         return layout;
 
     progress->depth++;
-    if (made.combiner == audit_abi.COMBINER_STRUCT) {
-        layout.bytes = struct_bytes(&made, progress);
+    if (made.combiner == audit_abi.COMBINER_STRUCT || made.combiner == audit_abi.COMBINER_INDEXED ||
+        made.combiner == audit_abi.COMBINER_INDEXED_BLOCK ||
+        made.combiner == audit_abi.COMBINER_HINDEXED ||
+        made.combiner == audit_abi.COMBINER_HINDEXED_BLOCK) {
+        layout.bytes = listed_bytes(&made, progress);
     } else if (made.type_count == 1) {
         const type_layout element = decode(type_at(&made, 0), progress);
         layout.bytes = derived_bytes(&made, element);
         region_release(element.bytes);
     }
     progress->depth--;
-    free_contents(&made);
+    for (int64_t i = 0; i < made.type_count; i++)
+        if (audit_type_parts(type_at(&made, i)) >= 0)
+            audit_mpi.Type_free(made.types + (size_t)i * audit_handle_size(AUDIT_DATATYPE));
+    haft_raw_free(made.numbers);
     return layout;
 }
 
-typedef struct known_type {
-    audit_mapped mapped; /* by handle */
-    type_layout layout;
-} known_type;
-
-static haft_lock types_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static audit_mapped *known_types;
-
 _Atomic uint64_t datatype_plain[256];
-
-static void remember(audit_word type, type_layout layout)
-{
-    if (layout.predefined && !layout.bytes.shape && layout.bytes.length == layout.extent &&
-        layout.extent <= UINT8_MAX)
-        haft_poke(datatype_plain_place(type), type << 8 | (uint64_t)layout.extent);
-
-    const audit_key key = {type, 0};
-    haft_lock_take(&types_lock);
-    known_type *added =
-        audit_map_find(known_types, key) ? NULL : audit_map_add(&known_types, key, sizeof *added);
-    if (added) {
-        added->layout = layout;
-        region_share(layout.bytes);
-    }
-    haft_lock_drop(&types_lock);
-}
 
 type_layout datatype_layout(audit_word type)
 {
@@ -259,29 +222,33 @@ type_layout datatype_layout(audit_word type)
     if (size)
         return (type_layout){{0, size, NULL}, size, true};
 
-    type_layout layout = {0};
-    haft_lock_take(&types_lock);
-    const known_type *known = audit_map_find(known_types, (audit_key){type, 0});
-    if (known) {
-        layout = known->layout;
-        region_share(layout.bytes);
-    }
-    haft_lock_drop(&types_lock);
-    if (known || !type || type == audit_kinds[AUDIT_DATATYPE].null ||
-        audit_ledger_is_freed(AUDIT_DATATYPE, type, &(audit_history){0}))
+    bool locked = audit_ledger_lock(AUDIT_DATATYPE);
+    audit_record *record = audit_ledger_find(AUDIT_DATATYPE, type);
+    const bool is_settled =
+        record && (record->layout || audit_record_is_stale(record, &(audit_history){0}));
+    type_layout layout = record && record->layout ? *record->layout : (type_layout){0};
+    region_share(layout.bytes);
+    audit_ledger_unlock(locked);
+    if (is_settled || !type || type == audit_kinds[AUDIT_DATATYPE].null)
         return layout;
+
     layout = decode(type, &(decoding){.types_left = BUFFERS_TYPE_LIMIT});
-    remember(type, layout);
+    if (layout.predefined && !layout.bytes.shape && layout.bytes.length == layout.extent &&
+        layout.extent <= UINT8_MAX)
+        haft_poke(datatype_plain_place(type), type << 8 | (uint64_t)layout.extent);
+    locked = audit_ledger_lock(AUDIT_DATATYPE);
+    record = audit_ledger_find(AUDIT_DATATYPE, type);
+    if (record && record->state == AUDIT_LIVE && !record->layout &&
+        (record->layout = haft_raw_alloc(sizeof layout)))
+        *record->layout =
+            (type_layout){region_share(layout.bytes), layout.extent, layout.predefined};
+    audit_ledger_unlock(locked);
     return layout;
 }
 
-void datatype_forget(audit_word type)
+void audit_buffers_drop_layout(audit_record *datatype)
 {
-    haft_lock_take(&types_lock);
-    known_type *known = audit_map_find(known_types, (audit_key){type, 0});
-    if (known) {
-        region_release(known->layout.bytes);
-        audit_map_remove(&known_types, &known->mapped);
-    }
-    haft_lock_drop(&types_lock);
+    region_release(datatype->layout->bytes);
+    haft_raw_free(datatype->layout);
+    datatype->layout = NULL;
 }

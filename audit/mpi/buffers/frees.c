@@ -27,8 +27,7 @@ static _Atomic int32_t *counter_of(int64_t page)
 void filter_count(const region *bytes, int32_t change)
 {
     if (haft_likely(!region_is_scattered(*bytes))) {
-        _Atomic int32_t *counter = counter_of(bytes->start >> PAGE_BITS);
-        haft_poke(counter, haft_peek(counter) + change);
+        AUDIT_ADJUST(counter_of(bytes->start >> PAGE_BITS), change);
         return;
     }
     if (scattered_count == 0 || bytes->start < haft_peek(&scattered_low))
@@ -57,7 +56,7 @@ struct held_block {
     held_block *next;
     region bytes;
     audit_release how;
-    haft_site_id freed;
+    haft_site_id allocated, freed;
     uint64_t fixed_mappings; /* their count at the free */
 };
 
@@ -76,7 +75,7 @@ static bool belongs_to(index_entry *entry, void *block)
 static index_entry *find_everywhere(region bytes, index_visitor *visit, void *argument)
 {
     index_entry *found = NULL;
-    for (size_t i = 0; i < PENDING_INDEX_COUNT && !found; i++)
+    for (size_t i = BUFFER_READ; i <= BUFFER_WRITTEN && !found; i++)
         found = index_find(&pending_indexes[i], bytes, visit, argument, &(int64_t){INT64_MAX});
     return found;
 }
@@ -107,7 +106,7 @@ void pending_hand_on_blocks(pending_operation *operation, held_block **unused)
 held_block *pending_end_all(void)
 {
     haft_lock_take(&pending_lock);
-    for (size_t i = 0; i < PENDING_INDEX_COUNT; i++)
+    for (size_t i = BUFFER_READ; i <= BUFFER_WRITTEN; i++)
         while (pending_indexes[i].root)
             pending_end(((pending_buffer *)pending_indexes[i].root)->operation, NULL);
     held_block *unused = held_to_the_end;
@@ -130,36 +129,29 @@ void pending_release(held_block *blocks)
     }
 }
 
-typedef struct free_report {
-    held_block block;
-    haft_site_id allocated;
-} free_report;
-
 static bool report_user(index_entry *entry, void *argument)
 {
     static const char *const names[] = {[AUDIT_RELEASE_FREE] = "freed",
                                         [AUDIT_RELEASE_REALLOC] = "reallocated",
                                         [AUDIT_RELEASE_UNMAP] = "unmapped"};
-    free_report *report = argument;
+    held_block *block = argument;
     pending_buffer *buffer = (pending_buffer *)entry;
     pending_operation *operation = buffer->operation;
-    if (!belongs_to(entry, &report->block))
+    if (!belongs_to(entry, block))
         return false;
     buffer->checksum = 0;
     if (buffer->freed || (operation->partitioned && buffer != operation->buffers))
         return false;
     buffer->freed = true;
-    report_freed(pending_use_of(buffer), names[report->block.how], report->block.freed,
-                 report->allocated);
+    report_freed(pending_use_of(buffer), names[block->how], block->freed, block->allocated);
     return false;
 }
 
 void pending_check_free_mem(region block, haft_site_id allocated, haft_site_id freed)
 {
     haft_lock_take(&pending_lock);
-    find_everywhere(
-        block, report_user,
-        &(free_report){{.bytes = block, .how = AUDIT_RELEASE_FREE, .freed = freed}, allocated});
+    find_everywhere(block, report_user,
+                    &(held_block){.bytes = block, .allocated = allocated, .freed = freed});
     haft_lock_drop(&pending_lock);
 }
 
@@ -168,6 +160,7 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
 {
     audit_block traced = {0};
     audit_heap_find((void *)block.bytes.start, &traced);
+    block.allocated = traced.allocated;
     block.fixed_mappings = fixed_mapping_count;
     block.freed = audit_heap_site(return_address);
     /* Safe in this free: what greenlet frees between two stacks is no buffer of MPI's. */
@@ -178,7 +171,7 @@ HAFT_RARE static bool hold(held_block block, const void *return_address)
         audit_note_gap(AUDIT_GAP_TOO_MUCH_HELD);
 
     haft_lock_take(&pending_lock);
-    find_everywhere(block.bytes, report_user, &(free_report){block, traced.allocated});
+    find_everywhere(block.bytes, report_user, &block);
     pending_buffer *user = user_of(&block);
     const bool put_off = held && user; /* another thread may have completed it */
     if (put_off) {

@@ -1,5 +1,13 @@
-/* The handlers of --buffers, and what they share. Each goes around the auditor's own handler, which
- * is the entry's `inner`. */
+/* The handlers of haft run --buffers, and what they share. Each goes around the auditor's own
+ * handler, which is the entry's `inner`.
+ *
+ *   wrap.c       chooses each function's handler
+ *   starts.c     calls that are given buffers; arguments.c and datatype.c find their bytes
+ *   blocks.c     whether a buffer fits the block of memory that it lies in
+ *   requests.c   calls that start, complete or free requests
+ *   owners.c     calls on a window, a file or the like that end operations
+ *   pending.h    what is pending, and the checks on it
+ *   region.h     sets of bytes, and index.h to find those that overlap */
 #ifndef HAFT_AUDIT_MPI_BUFFERS_HANDLERS_H
 #define HAFT_AUDIT_MPI_BUFFERS_HANDLERS_H
 
@@ -13,9 +21,6 @@ audit_handler buffers_handle_blocking, buffers_handle_operation;
 
 /* Starts @p operation, which unless it has a request is its owner's to free. */
 void owner_start(const audit_call *call, pending_operation *operation);
-
-/* For an operation that its request has ended. Needs the lock. */
-void owner_disown(pending_operation *operation);
 
 audit_handler buffers_handle_owners_call;
 
@@ -75,9 +80,6 @@ static inline int64_t datatype_plain_size(audit_word type)
 
 /* A null or freed type touches nothing. No lock may be held. */
 type_layout datatype_layout(audit_word type);
-
-/* @p type may from now on be the handle of another datatype. */
-void datatype_forget(audit_word type);
 
 /* ---- blocks.c ---- */
 

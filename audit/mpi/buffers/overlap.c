@@ -36,27 +36,10 @@ static int64_t first_part_reaching(region whole, int64_t address)
 
 static bool overlaps(region one, region other, int64_t *steps_left);
 
-/* Whether part i of one meets part j of the other depends only on i - j. */
-static bool repeats_overlap(region one, region other, int64_t *steps_left)
+/* Tries the parts of @p whole from number @p first on. */
+static bool any_part_overlaps(region whole, int64_t first, region other, int64_t *steps_left)
 {
-    const int64_t stride = one.shape->stride;
-    const region fixed = region_part_at(other, 0);
-    int64_t shift = first_beyond(fixed.start - region_end(region_part_at(one, 0)), stride,
-                                 1 - other.shape->count);
-    for (; *steps_left > 0 && shift < one.shape->count; shift++) {
-        const region moved = region_part_at(one, shift);
-        if (moved.start >= region_end(fixed))
-            break;
-        if (overlaps(moved, fixed, steps_left))
-            return true;
-    }
-    return false;
-}
-
-static bool any_part_overlaps(region whole, region other, int64_t *steps_left)
-{
-    for (int64_t i = first_part_reaching(whole, other.start);
-         *steps_left > 0 && i < whole.shape->count; i++) {
+    for (int64_t i = first; *steps_left > 0 && i < whole.shape->count; i++) {
         const region part = region_part_at(whole, i);
         if (part.start >= region_end(other))
             break;
@@ -79,11 +62,16 @@ static bool overlaps(region one, region other, int64_t *steps_left)
         return false;
     if (!one.shape && !other.shape)
         return true;
-    if (one.shape && other.shape && one.shape->stride && one.shape->stride == other.shape->stride)
-        return repeats_overlap(one, other, steps_left);
+    if (one.shape && other.shape && one.shape->stride && one.shape->stride == other.shape->stride) {
+        /* Whether part i of one meets part j of the other depends only on i - j. */
+        const region fixed = region_part_at(other, 0);
+        const int64_t shift = first_beyond(fixed.start - region_end(region_part_at(one, 0)),
+                                           one.shape->stride, 1 - other.shape->count);
+        return any_part_overlaps(one, shift, fixed, steps_left);
+    }
     const bool takes_one_apart = !other.shape || (one.shape && coarseness(one) > coarseness(other));
-    return takes_one_apart ? any_part_overlaps(one, other, steps_left)
-                           : any_part_overlaps(other, one, steps_left);
+    const region whole = takes_one_apart ? one : other, rest = takes_one_apart ? other : one;
+    return any_part_overlaps(whole, first_part_reaching(whole, rest.start), rest, steps_left);
 }
 
 bool region_overlaps(region one, region other)

@@ -12,6 +12,7 @@ typedef struct buffer_owner {
 } buffer_owner;
 
 static audit_mapped *owners;
+static region_index nobody;
 
 /* The object that @p call takes, frees or has made. Its key is its kind and its handle. */
 static audit_key owner_of(const audit_call *call)
@@ -33,21 +34,6 @@ static audit_key owner_of(const audit_call *call)
     return key;
 }
 
-void owner_disown(pending_operation *operation)
-{
-    if (operation->owner)
-        index_remove(&operation->owner->operations, &operation->among_owned);
-    operation->owner = NULL;
-}
-
-static void end(pending_operation *operation, held_block **unused)
-{
-    owner_disown(operation);
-    pending_end(operation, unused);
-    if (!operation->has_request)
-        pending_drop(operation);
-}
-
 void owner_start(const audit_call *call, pending_operation *operation)
 {
     const buffer_parameter *first = operation->plan->buffers;
@@ -57,13 +43,13 @@ void owner_start(const audit_call *call, pending_operation *operation)
                                                        : 0;
     pending_start(operation, &call->caller);
     haft_lock_take(&pending_lock);
-    operation->owner =
-        audit_map_find(owners, key) ?: audit_map_add(&owners, key, sizeof(buffer_owner));
+    buffer_owner *owner = audit_map_find(owners, key) ?: audit_map_add(&owners, key, sizeof *owner);
+    /* Without memory for its owner, the operation is ended at once. */
+    operation->owner = owner ? &owner->operations : &nobody;
     operation->among_owned.bytes = (region){label, 1, NULL};
-    if (operation->owner)
-        index_add(&operation->owner->operations, &operation->among_owned);
-    else
-        end(operation, NULL);
+    index_add(operation->owner, &operation->among_owned);
+    if (!owner)
+        pending_end(operation, NULL);
     haft_lock_drop(&pending_lock);
 }
 
@@ -104,7 +90,7 @@ audit_word buffers_handle_owners_call(audit_call *call)
         const pending_buffer *changed = origin ? pending_find_changed(operation) : NULL;
         if (changed)
             report_changed(pending_use_of(changed), origin->site);
-        end(operation, &unused);
+        pending_end(operation, &unused);
     }
     if (owner && labels.length == INT64_MAX)
         audit_map_remove(&owners, &owner->mapped);

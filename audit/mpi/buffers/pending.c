@@ -2,15 +2,8 @@
 #include "audit/mpi/buffers/pending.h"
 
 haft_lock pending_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-region_index pending_indexes[PENDING_INDEX_COUNT];
+region_index pending_indexes[BUFFER_WRITTEN + 1];
 static _Atomic int64_t active_count;
-
-static region_index *index_of(const pending_buffer *buffer)
-{
-    return &pending_indexes[buffer_is_written(buffer->access) ? PENDING_WRITTEN
-                            : buffer->access == BUFFER_KEPT   ? PENDING_KEPT
-                                                              : PENDING_READ];
-}
 
 buffer_use pending_use_of(const pending_buffer *buffer)
 {
@@ -32,14 +25,14 @@ void pending_set_active(pending_buffer *buffer, bool active)
     if (buffer->active == active)
         return;
     buffer->active = active;
+    region_index *index = &pending_indexes[haft_min(buffer->access, BUFFER_WRITTEN)];
     if (active)
-        index_add(index_of(buffer), &buffer->entry);
+        index_add(index, &buffer->entry);
     else
-        index_remove(index_of(buffer), &buffer->entry);
+        index_remove(index, &buffer->entry);
     filter_count(&buffer->entry.bytes, active ? 1 : -1);
-    const int64_t count = haft_peek(&active_count) + (active ? 1 : -1);
-    haft_poke(&active_count, count);
-    if (count == active)
+    AUDIT_ADJUST(&active_count, active ? 1 : -1);
+    if (haft_peek(&active_count) == active)
         haft_poke(&audit_heap_release_hook, active ? pending_hold_if_used : NULL);
 }
 
@@ -52,9 +45,9 @@ static inline const pending_buffer *find_collision(const buffer_use *use)
         return NULL;
     int64_t budget = BUFFERS_VISIT_LIMIT;
     const index_entry *other =
-        index_find(&pending_indexes[PENDING_WRITTEN], use->bytes, NULL, NULL, &budget);
+        index_find(&pending_indexes[BUFFER_WRITTEN], use->bytes, NULL, NULL, &budget);
     if (!other && buffer_is_written(use->access))
-        other = index_find(&pending_indexes[PENDING_READ], use->bytes, NULL, NULL, &budget);
+        other = index_find(&pending_indexes[BUFFER_READ], use->bytes, NULL, NULL, &budget);
     if (haft_unlikely(budget <= 0))
         audit_note_gap(AUDIT_GAP_TOO_INTERLEAVED);
     return (const pending_buffer *)other;
@@ -81,7 +74,7 @@ static inline bool check_overlap(const buffer_use *use)
     report_overlap(*use, pending_use_of(other), false);
     /* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
     if (buffer_is_written(use->access))
-        index_find(&pending_indexes[PENDING_READ], use->bytes, excuse_change, NULL,
+        index_find(&pending_indexes[BUFFER_READ], use->bytes, excuse_change, NULL,
                    &(int64_t){BUFFERS_VISIT_LIMIT});
     return true;
 }
@@ -144,7 +137,6 @@ pending_operation *pending_new(const buffer_set *set)
     operation->stack_pointer = UINTPTR_MAX;
     operation->held = NULL;
     operation->owner = NULL;
-    operation->has_request = false;
     operation->partitioned = set->partitions > 0;
     operation->count = 0;
     for (uint32_t i = 0; i < set->count; i++)
@@ -193,11 +185,6 @@ static void activate(pending_buffer *first, pending_buffer *end)
     haft_lock_drop(&pending_lock);
 }
 
-static bool sends_partitions(const pending_operation *operation)
-{
-    return operation->partitioned && operation->buffers[1].access == BUFFER_READ;
-}
-
 void pending_start(pending_operation *operation, const haft_caller *caller)
 {
     if (operation->buffers[0].active)
@@ -211,8 +198,9 @@ void pending_start(pending_operation *operation, const haft_caller *caller)
         if (buffer->canary.place && buffer_is_written(buffer->access))
             pending_deepest_receive = haft_min(pending_deepest_receive, start);
     }
-    activate(operation->buffers,
-             operation->buffers + (sends_partitions(operation) ? 1 : operation->count));
+    /* A partition that is sent becomes active only when it is declared ready. */
+    const bool waits = operation->partitioned && operation->buffers[1].access == BUFFER_READ;
+    activate(operation->buffers, operation->buffers + (waits ? 1 : operation->count));
 }
 
 void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last)
@@ -225,7 +213,7 @@ void pending_pass_partitions(pending_operation *operation, int64_t first, int64_
     for (int64_t i = first; i <= last; i++)
         pending_set_active(&partitions[i], false);
     haft_lock_drop(&pending_lock);
-    if (started && sends_partitions(operation))
+    if (started && partitions->access == BUFFER_READ)
         activate(partitions + first, partitions + last + 1);
 }
 
@@ -248,6 +236,12 @@ void pending_end(pending_operation *operation, held_block **unused)
         pending_set_active(&operation->buffers[i], false);
     if (haft_unlikely(operation->held))
         pending_hand_on_blocks(operation, unused);
+    if (!operation->owner)
+        return;
+    index_remove(operation->owner, &operation->among_owned);
+    operation->owner = NULL;
+    if (!operation->has_request)
+        pending_drop(operation);
 }
 
 void pending_only_keep(pending_operation *operation)
@@ -311,7 +305,7 @@ void pending_report_lost_receives(const audit_call *call)
                           (int64_t)(caller->sp - pending_deepest_receive), NULL};
     pending_deepest_receive = caller->sp;
     haft_lock_take(&pending_lock);
-    index_find(&pending_indexes[PENDING_WRITTEN], below, report_if_frame_gone,
+    index_find(&pending_indexes[BUFFER_WRITTEN], below, report_if_frame_gone,
                &(noticing_call){caller, origin->site}, &(int64_t){BUFFERS_VISIT_LIMIT});
     haft_lock_drop(&pending_lock);
 }

@@ -66,7 +66,7 @@ typedef struct pending_operation {
     haft_site_id started, prepared;
     uintptr_t stack_pointer; /* at the start */
     held_block *held;
-    struct buffer_owner *owner; /* or NULL */
+    region_index *owner; /* the operations of its window, file or the like; or NULL */
     index_entry among_owned;
     /* Once the program has freed its request: MPI's handle, and its queue; see requests.c. */
     audit_word freed_request;
@@ -82,14 +82,8 @@ typedef struct pending_operation {
 extern HAFT_HIDDEN haft_lock pending_lock;
 
 /* The active buffers, by access. So a new send never looks at the other sends, of which any number
- * may share its buffer. */
-enum {
-    PENDING_READ,
-    PENDING_KEPT,
-    PENDING_WRITTEN,
-    PENDING_INDEX_COUNT
-};
-extern HAFT_HIDDEN region_index pending_indexes[PENDING_INDEX_COUNT];
+ * may share its buffer. All that MPI writes count as BUFFER_WRITTEN. */
+extern HAFT_HIDDEN region_index pending_indexes[BUFFER_WRITTEN + 1];
 
 /* ---- stack.c ---- */
 
@@ -122,7 +116,7 @@ const pending_buffer *pending_find_changed(const pending_operation *operation);
 
 /* MPI is done with the buffers. Adds the blocks that no other operation uses to @p *unused. If that
  * is NULL the operation is only given up, and its blocks wait for pending_end_all. Does nothing to
- * one that is inactive. Needs the lock. */
+ * one that is inactive. One that has an owner and no request is also dropped. Needs the lock. */
 void pending_end(pending_operation *operation, held_block **unused);
 
 /* Its request has been freed: only keeps the buffers allocated, and reports nothing of them. */

@@ -74,8 +74,6 @@ static void complete(const audit_call *call, const request_list *list, const int
             report_changed(use, audit_call_site(call));
             haft_lock_take(&pending_lock);
         }
-        if (operation->owner)
-            owner_disown(operation);
         pending_end(operation, done ? &unused : NULL);
         if (done ? consumes && operation->plan->action != AUDIT_PREPARES
                  : !audit_proxy_find(AUDIT_REQUEST, list->each[index].handle))

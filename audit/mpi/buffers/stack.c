@@ -26,13 +26,6 @@ static bool begins_a_thread(haft_stack stack)
                                               audit_elf_find(&module, "pthread_create"));
 }
 
-/* Adds 1 to its answer, since the cache of stacks takes 0 for a miss. */
-static uintptr_t describe_base(haft_stack stack, const haft_return_point *direct, const void *none)
-{
-    (void)direct, (void)none;
-    return 1 + begins_a_thread(stack);
-}
-
 static bool is_in_threads_range(uintptr_t address)
 {
     static HAFT_THREAD_LOCAL void *lowest;
@@ -51,9 +44,9 @@ static bool is_in_threads_range(uintptr_t address)
 
 bool stack_frame_is_gone(uintptr_t address, uintptr_t then, const haft_caller *now)
 {
-    static const haft_stack_query query = {.depth = HAFT_STACK_LIMIT, .describe = describe_base};
+    /* Only on a thread's own stack is there a canary. */
     if (address < then || address >= now->sp || !is_in_threads_range(then) ||
-        !is_in_threads_range(now->sp) || haft_stack_resolve(now, (uintptr_t)&query, &query) == 1)
+        !stack_find_canary(now->sp, now).place)
         return false;
     /* The main thread's range is only what it may grow to, and other mappings can lie in that.
      * This call does nothing, but fails if there is a gap. libc's msync is a cancellation point. */

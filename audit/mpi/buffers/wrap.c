@@ -1,8 +1,7 @@
 /* Chooses the handler that goes around the auditor's own, for each MPI function at its first call.
- * Those here end the operations of the whole process, or keep up with datatypes. */
-#include "audit/mpi/buffers/wrap.h"
-
+ * Those here end the operations of the whole process. */
 #include "audit/mpi/buffers/handlers.h"
+#include "audit/mpi/objects/handlers.h"
 #include "base/options.h"
 
 /* MPI frees its own memory here, and afterwards uses none of the program's. */
@@ -26,23 +25,6 @@ static audit_word disconnect(audit_call *call)
     return result;
 }
 
-static audit_word free_datatype(audit_call *call)
-{
-    if (call->arguments[0])
-        datatype_forget(audit_handle_load(AUDIT_DATATYPE, (const void *)call->arguments[0]));
-    return call->entry->inner(call);
-}
-
-/* A callback may have used the handle's previous datatype after its free. */
-static audit_word make_datatype(audit_call *call)
-{
-    const void *place = (const void *)call->arguments[call->entry->plan->results[0].index];
-    const audit_word result = call->entry->inner(call);
-    if (audit_succeeded(result))
-        datatype_forget(audit_handle_load(AUDIT_DATATYPE, place));
-    return result;
-}
-
 static audit_handler *choose_handler(const audit_plan *plan)
 {
     static audit_handler *const by_action[AUDIT_ACTION_COUNT] = {
@@ -58,16 +40,13 @@ static audit_handler *choose_handler(const audit_plan *plan)
         [AUDIT_ENDS_TARGET... AUDIT_ENDS_ALL] = buffers_handle_owners_call,
         [AUDIT_MAKES_PROGRESS] = buffers_make_progress,
     };
-    const audit_parameter made = plan->results[0];
     if (plan->buffers[0].access)
         return audit_gives_proxies && (plan->has_owner || plan->result_count)
                    ? buffers_handle_operation
                    : buffers_handle_blocking;
-    return made.kind == AUDIT_DATATYPE && made.role == AUDIT_NEW ? make_datatype
-           : plan->consumed.kind == AUDIT_DATATYPE               ? free_datatype
-           : made.kind == AUDIT_MEMORY                           ? buffers_handle_allocate
-           : plan->consumed.kind == AUDIT_MEMORY                 ? buffers_handle_free
-                                                                 : by_action[plan->action];
+    return plan->results[0].kind == AUDIT_MEMORY ? buffers_handle_allocate
+           : plan->consumed.kind == AUDIT_MEMORY ? buffers_handle_free
+                                                 : by_action[plan->action];
 }
 
 audit_handler *audit_buffers_wrap(audit_entry *entry, audit_handler *handler)
@@ -92,7 +71,7 @@ void audit_buffers_give_up(void)
 void audit_buffers_forget(void *operation)
 {
     haft_lock_take(&pending_lock);
-    owner_disown(operation);
+    pending_end(operation, NULL);
     pending_drop(operation);
     haft_lock_drop(&pending_lock);
 }

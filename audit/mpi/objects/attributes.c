@@ -74,9 +74,9 @@ int audit_attributes_delete(audit_record *object)
     while (object->attributes && code == AUDIT_SUCCESS) {
         int key = key_of(audit_map_newest(object->attributes));
         audit_ledger_unlock(locked);
-        audit_deleting_attributes(true);
+        audit_deleting_depth++;
         code = delete_if_set(object, key);
-        audit_deleting_attributes(false);
+        audit_deleting_depth--;
         locked = audit_ledger_lock(object->kind);
         if (code == AUDIT_SUCCESS)
             forget(object, key);
@@ -111,9 +111,9 @@ audit_word audit_handle_attach(audit_call *call)
 
 audit_word audit_handle_detach(audit_call *call)
 {
-    audit_deleting_attributes(true);
+    audit_deleting_depth++;
     audit_word result = audit_handle_use(call);
-    audit_deleting_attributes(false);
+    audit_deleting_depth--;
     if (!audit_succeeded(result))
         return result;
     const audit_kind kind = call->entry->plan->values[0].kind;

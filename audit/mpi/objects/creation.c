@@ -81,6 +81,12 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
 {
     audit_kind kind = result.kind;
     audit_word value = audit_handle_load(kind, place);
+    const bool has_bytes = kind == AUDIT_MEMORY && counter && (int64_t)call->arguments[0] > 0;
+    /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
+    if (has_bytes && value < LOWEST_ADDRESS) {
+        audit_note_failure(counter->origin, audit_abi.ERR_NO_MEM);
+        return;
+    }
     if (value == audit_kinds[kind].null || (kind == AUDIT_INFO && audit_abi.is_predefined(value)))
         return;
     if (counter && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
@@ -91,7 +97,7 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
     }
 
     const bool locked = audit_ledger_lock(kind);
-    const uint64_t bytes = kind == AUDIT_MEMORY ? call->arguments[0] : 0;
+    const uint64_t bytes = has_bytes ? call->arguments[0] - AUDIT_GUARD_BYTES : 0;
     audit_record *record = counter ? audit_ledger_add(kind, value, counter, bytes) : NULL;
     if (record) {
         record->place = place;
@@ -144,8 +150,12 @@ void audit_record_results(audit_call *call, audit_origin *origin)
     }
 }
 
-static inline audit_word make(const audit_call *call, audit_origin *origin)
+audit_word audit_handle_create(audit_call *call)
 {
+    int code = audit_check_handles(call);
+    if (haft_unlikely(code != AUDIT_SUCCESS))
+        return (audit_word)code;
+    audit_origin *origin = audit_origin_here(call);
     const audit_counter *counter = counter_of(origin, 0);
     void *saved = counter && audit_may_run_out(counter->kind, counter)
                       ? audit_expect_refusal(call, origin)
@@ -153,44 +163,20 @@ static inline audit_word make(const audit_call *call, audit_origin *origin)
     const audit_word result = audit_call_real(call);
     if (haft_unlikely(saved))
         haft_store_withdraw(saved);
-    if (haft_unlikely(!audit_succeeded(result)) && counter)
-        audit_note_failure(origin, (int)result);
-    return result;
-}
-
-audit_word audit_handle_create(audit_call *call)
-{
-    int code = audit_check_handles(call);
-    if (haft_unlikely(code != AUDIT_SUCCESS))
-        return (audit_word)code;
-    audit_origin *origin = audit_origin_here(call);
-    audit_word result = make(call, origin);
     if (haft_likely(audit_succeeded(result)))
         audit_record_results(call, origin);
+    else if (counter)
+        audit_note_failure(origin, (int)result);
     return result;
 }
 
 audit_word audit_handle_allocate(audit_call *call)
 {
-    int code = audit_check_handles(call);
-    if (code != AUDIT_SUCCESS)
-        return (audit_word)code;
-    audit_origin *origin = audit_origin_here(call);
-    int64_t size = (int64_t)call->arguments[0];
+    const int64_t size = (int64_t)call->arguments[0];
     /* No machine has such a block, with or without a guard. */
-    if (origin && size > 0 && size < INTPTR_MAX - AUDIT_GUARD_BYTES)
+    if (size > 0 && size < INTPTR_MAX - AUDIT_GUARD_BYTES && audit_origin_here(call))
         call->arguments[0] += AUDIT_GUARD_BYTES;
-    audit_word result = make(call, origin);
-    call->arguments[0] = (audit_word)size;
-    if (!audit_succeeded(result))
-        return result;
-    /* When malloc fails, MPICH 4.0.2 reports success, and gives its header's size as the block. */
-    audit_word block = audit_handle_load(AUDIT_MEMORY, (void *)call->arguments[2]);
-    if (size > 0 && block < LOWEST_ADDRESS && counter_of(origin, 0))
-        audit_note_failure(origin, audit_abi.ERR_NO_MEM);
-    else
-        audit_record_results(call, origin);
-    return result;
+    return audit_handle_create(call);
 }
 
 /* MPI_Type_get_contents fills as much of its array as the datatype has parts. */

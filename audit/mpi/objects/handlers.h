@@ -43,6 +43,18 @@ int audit_attributes_delete(audit_record *object);
 /* MPI has freed the object. Keyvals may enter quarantine by this; see audit_quarantine_add. */
 void audit_attributes_forget(audit_record *object);
 
+/* ---- The ways into buffers/. They are weak, since only libhaft-audit-heap.so has that. ---- */
+
+/* Puts a handler around @p handler, which becomes the entry's `inner`; or returns it. The entry has
+ * its plan. Calls are serialised. */
+AUDIT_WEAK audit_handler *audit_buffers_wrap(audit_entry *entry, audit_handler *handler);
+
+/* An unknown function may complete any pending operation, so they are no longer checked. */
+AUDIT_WEAK void audit_buffers_give_up(void);
+
+/* Such a function has freed the request of this operation. */
+AUDIT_WEAK void audit_buffers_forget(void *operation);
+
 /* ---- live.c ---- */
 
 /* For the one report of leaks, at the end. */

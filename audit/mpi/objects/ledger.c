@@ -1,4 +1,4 @@
-/* A ledger is a hash table of its own, since uthash took a sixth of the time of a datatype's whole
+/* The hash table is written here, since uthash took a sixth of the time of a datatype's whole
  * life. Records are on the heap. A haft table would delay the reuse of their slots, which nothing
  * needs here, and so touch more memory than the cache holds. */
 #include "audit/mpi/objects/ledger.h"
@@ -8,22 +8,11 @@
 _Atomic uint16_t audit_freed_filter[AUDIT_FIRST_PROXY][1 << AUDIT_FILTER_BITS];
 
 /* Many, to keep chains short: the processor mispredicts where a longer one ends. */
-#define FIRST_BUCKETS 512
+#define FIRST_BUCKETS 2048
 
-audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
+static audit_record *first_buckets[FIRST_BUCKETS];
+audit_ledger audit_ledgers = {.buckets = first_buckets, .mask = FIRST_BUCKETS - 1};
 haft_lock audit_ledgers_lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static audit_record *first_buckets[AUDIT_FIRST_PROXY][FIRST_BUCKETS];
-
-/* A plain add, for what is changed under the lock and read without it. Relaxed: see the readers. */
-#define ADJUST(counter, change) haft_poke(counter, haft_peek(counter) + (change))
-
-void audit_ledger_start(void)
-{
-    for (audit_kind kind = 0; kind < AUDIT_FIRST_PROXY; kind++) {
-        audit_ledgers[kind].buckets = first_buckets[kind];
-        audit_ledgers[kind].mask = FIRST_BUCKETS - 1;
-    }
-}
 
 /* Each free of a datatype pushes one out of quarantine, whose record the next datatype gets. That
  * is done only while one thread at a time is in MPI. */
@@ -50,31 +39,31 @@ static inline void count(const audit_record *record, int change)
 {
     if (!record->counter || record->is_late)
         return;
-    ADJUST(&audit_ledgers[audit_supply_of(record->kind)].live, change);
+    AUDIT_ADJUST(&audit_ledgers.live[audit_supply_of(record->kind)], change);
     audit_count_change(record->counter, change, record->kind == AUDIT_MEMORY ? record->bytes : 0);
 }
 
-static void link_in(audit_ledger *ledger, audit_record *record)
+static void link_in(audit_record *record)
 {
-    audit_record **bucket = audit_bucket_of(ledger, record->value);
+    audit_record **bucket = audit_bucket_of(record->value);
     record->next = *bucket;
     *bucket = record;
 }
 
 /* Without memory the chains only grow longer. */
-__attribute__((noinline)) static void grow(audit_ledger *ledger)
+__attribute__((noinline)) static void grow(void)
 {
-    size_t size = (size_t)ledger->mask + 1;
-    audit_record **old = ledger->buckets;
+    size_t size = (size_t)audit_ledgers.mask + 1;
+    audit_record **old = audit_ledgers.buckets;
     audit_record **buckets = haft_calloc(2 * size, sizeof(audit_record *), HAFT_MEM_OTHER);
     if (!buckets)
         return;
-    ledger->buckets = buckets;
-    ledger->mask = (uint32_t)(2 * size - 1);
+    audit_ledgers.buckets = buckets;
+    audit_ledgers.mask = (uint32_t)(2 * size - 1);
     for (size_t i = 0; i < size; i++)
         for (audit_record *record = old[i], *next; record; record = next) {
             next = record->next;
-            link_in(ledger, record);
+            link_in(record);
         }
     if (size > FIRST_BUCKETS)
         haft_free(old);
@@ -82,10 +71,10 @@ __attribute__((noinline)) static void grow(audit_ledger *ledger)
 
 static inline void list(audit_record *record)
 {
-    audit_ledger *ledger = &audit_ledgers[record->kind];
-    if (haft_unlikely(++ledger->listed > ledger->mask))
-        grow(ledger);
-    link_in(ledger, record);
+    audit_ledgers.listed[record->kind]++;
+    if (haft_unlikely(++audit_ledgers.total > audit_ledgers.mask))
+        grow();
+    link_in(record);
     record->listed = true;
 }
 
@@ -93,22 +82,15 @@ AUDIT_HOT void audit_ledger_unlist(audit_record *record)
 {
     if (!record->listed)
         return;
-    audit_ledger *ledger = &audit_ledgers[record->kind];
-    audit_record **link = audit_bucket_of(ledger, record->value);
+    audit_record **link = audit_bucket_of(record->value);
     while (*link != record)
         link = &(*link)->next;
     *link = record->next;
-    ledger->listed--;
+    audit_ledgers.listed[record->kind]--;
+    audit_ledgers.total--;
     record->listed = false;
     if (record->state == AUDIT_FREED)
-        ADJUST(audit_filter_entry(record->kind, record->value), -1);
-}
-
-AUDIT_HOT void audit_ledger_mark_freed(audit_record *record)
-{
-    record->state = AUDIT_FREED;
-    if (record->listed)
-        ADJUST(audit_filter_entry(record->kind, record->value), 1);
+        AUDIT_ADJUST(audit_filter_entry(record->kind, record->value), -1);
 }
 
 /* References that are not the newest of their value can be found by where they were stored, so that
@@ -194,6 +176,8 @@ AUDIT_HOT audit_record *audit_ledger_add(audit_kind kind, audit_word value, audi
 AUDIT_HOT bool audit_ledger_retire(audit_record *record)
 {
     count(record, -1);
+    if (record->layout)
+        audit_buffers_drop_layout(record);
     if (haft_unlikely(record->was_shared)) {
         reference *entry = audit_map_find(references, key_of(record, record->place));
         if (entry && entry->record == record)
@@ -240,14 +224,13 @@ bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *his
 
 audit_record *audit_ledger_next(audit_kind kind, const audit_record *record)
 {
-    const audit_ledger *ledger = &audit_ledgers[kind];
     if (record && record->older)
         return record->older;
     while (record && !record->listed)
         record = record->newer;
     audit_record *next = record ? record->next : NULL;
-    audit_record **bucket = record ? audit_bucket_of(ledger, record->value) + 1 : ledger->buckets;
-    while (!next && bucket <= ledger->buckets + ledger->mask)
-        next = *bucket++;
+    audit_record **bucket = record ? audit_bucket_of(record->value) + 1 : audit_ledgers.buckets;
+    while (next ? next->kind != kind : bucket <= audit_ledgers.buckets + audit_ledgers.mask)
+        next = next ? next->next : *bucket++;
     return next;
 }

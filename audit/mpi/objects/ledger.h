@@ -1,5 +1,5 @@
-/* The ledgers: records of the objects for which the program holds MPI's own handle. There is one
- * for each such kind, and it finds a record by the handle's value.
+/* The ledgers: records of the objects for which the program holds MPI's own handle. One hash table
+ * finds a record by its kind and the handle's value.
  *
  * MPI may give out one value several times, and each of these references must be freed. Their
  * records then form a list, and the value finds the newest. A freed object's record stays for as
@@ -10,7 +10,6 @@
 #ifndef HAFT_AUDIT_MPI_OBJECTS_LEDGER_H
 #define HAFT_AUDIT_MPI_OBJECTS_LEDGER_H
 
-#include "audit/mpi/objects/map.h"
 #include "audit/mpi/objects/origin.h"
 #include "base/lock.h"
 
@@ -33,6 +32,7 @@ typedef struct audit_record {
     audit_word pin;             /* what keeps its value taken; see quarantine.h */
     uint64_t bytes;             /* a block's size; a guess at what a large datatype takes */
     audit_mapped *attributes;   /* see attributes.c */
+    struct type_layout *layout; /* a datatype's bytes, once --buffers has worked them out */
     uint32_t attached;          /* a keyval's attributes */
     int32_t fortran;            /* its Fortran handle, where that differs; 0 if it has had none */
     haft_site_id freed;
@@ -46,6 +46,12 @@ typedef struct audit_record {
     bool exempt;         /* its free has effects, and so cannot be put off */
     bool overrun;        /* already reported */
 } audit_record;
+
+#define AUDIT_WEAK __attribute__((weak, visibility("hidden")))
+AUDIT_WEAK void audit_buffers_drop_layout(audit_record *datatype);
+
+/* A plain add, for what is changed under a lock and read without it. Relaxed: see the readers. */
+#define AUDIT_ADJUST(counter, change) haft_poke(counter, haft_peek(counter) + (change))
 
 #define AUDIT_FILTER_BITS 11
 
@@ -66,14 +72,12 @@ static inline bool audit_ledger_suspects(audit_kind kind, audit_word argument)
 
 typedef struct audit_ledger {
     audit_record **buckets;
-    uint32_t mask, listed;
-    _Atomic uint32_t live; /* see audit_ledger_live */
+    uint32_t mask, total, listed[AUDIT_FIRST_PROXY];
+    _Atomic uint32_t live[AUDIT_FIRST_PROXY]; /* see audit_ledger_live */
 } audit_ledger;
 
-extern HAFT_HIDDEN audit_ledger audit_ledgers[AUDIT_FIRST_PROXY];
+extern HAFT_HIDDEN audit_ledger audit_ledgers;
 extern HAFT_HIDDEN haft_lock audit_ledgers_lock;
-
-void audit_ledger_start(void);
 
 /* Frees a record that nothing finds any more. Needs no lock. */
 void audit_record_discard(audit_record *record);
@@ -111,7 +115,7 @@ static inline bool audit_is_pinned(audit_kind kind)
 static inline uint32_t audit_ledger_live(audit_kind kind)
 {
     /* Relaxed: it is only compared with thresholds. */
-    return haft_peek(&audit_ledgers[audit_supply_of(kind)].live);
+    return haft_peek(&audit_ledgers.live[audit_supply_of(kind)]);
 }
 
 /* Whether @p value is that of a freed object, and if so its history. Takes the lock. */
@@ -123,16 +127,16 @@ bool audit_ledger_is_freed(audit_kind kind, audit_word value, audit_history *his
  * record that is not NULL. */
 bool audit_record_is_stale(const audit_record *record, audit_history *history);
 
-static inline audit_record **audit_bucket_of(const audit_ledger *ledger, audit_word value)
+static inline audit_record **audit_bucket_of(audit_word value)
 {
-    return &ledger->buckets[value * UINT64_C(0x9e3779b97f4a7c15) >> 32 & ledger->mask];
+    return &audit_ledgers.buckets[value * UINT64_C(0x9e3779b97f4a7c15) >> 32 & audit_ledgers.mask];
 }
 
 /* The newest record of @p value, or NULL. */
 static inline audit_record *audit_ledger_find(audit_kind kind, audit_word value)
 {
-    audit_record *record = *audit_bucket_of(&audit_ledgers[kind], value);
-    while (record && record->value != value)
+    audit_record *record = *audit_bucket_of(value);
+    while (record && (record->value != value || record->kind != kind))
         record = record->next;
     return record;
 }
@@ -151,8 +155,6 @@ audit_record *audit_ledger_revive(audit_kind kind, audit_word value);
 
 /* Counts the object as freed. If others share its value, discards the record and returns false. */
 bool audit_ledger_retire(audit_record *record);
-
-void audit_ledger_mark_freed(audit_record *record);
 
 /* Removes the record from the lookup by value. */
 void audit_ledger_unlist(audit_record *record);

@@ -2,16 +2,10 @@
  * finding/site/stack.h, which takes no lock. */
 #include "audit/mpi/objects/origin.h"
 
-#include "audit/mpi/objects/map.h"
 #include "audit/python.h"
 #include "audit/start.h"
 #include "base/lock.h"
 #include "finding/record/event_log.h"
-
-typedef struct stored_origin {
-    audit_mapped mapped; /* by plan, and by site and caller */
-    audit_origin origin;
-} stored_origin;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static audit_mapped *origins;
@@ -23,15 +17,12 @@ atomic_bool audit_gives_proxies = true, audit_unknown_was_called, audit_has_begu
 const audit_counter *_Atomic audit_newest_counter;
 atomic_uint audit_uncounted_kinds;
 bool audit_recording;
-static uint32_t depth;
-static bool logging;
 _Atomic uint64_t audit_created[AUDIT_KIND_COUNT];
 
 void audit_origins_start(void)
 {
-    depth = audit_stack_depth();
-    logging = haft_option_value(HAFT_OPTION_LOG);
-    audit_recording = logging || haft_option_value(HAFT_OPTION_MPI_COUNTS);
+    audit_recording =
+        haft_option_value(HAFT_OPTION_LOG) || haft_option_value(HAFT_OPTION_MPI_COUNTS);
 }
 
 void audit_begin(void)
@@ -62,13 +53,13 @@ static audit_origin *origin_of(const audit_plan *plan, haft_site_id site, audit_
     const audit_key key = {(uintptr_t)plan, (uint64_t)site << 32 | caller};
     audit_begin();
     haft_lock_take(&lock);
-    stored_origin *stored = audit_map_find(origins, key);
+    audit_origin *stored = audit_map_find(origins, key);
     if (!stored && (stored = audit_map_add(&origins, key, sizeof *stored))) {
-        stored->origin = (audit_origin){.plan = plan, .site = site, .caller = caller};
-        add_counters(&stored->origin);
+        *stored = (audit_origin){stored->mapped, .plan = plan, .site = site, .caller = caller};
+        add_counters(stored);
     }
     haft_lock_drop(&lock);
-    return stored ? &stored->origin : &nowhere;
+    return stored ?: &nowhere;
 }
 
 static uintptr_t describe_origin(haft_stack stack, const haft_return_point *direct,
@@ -103,7 +94,7 @@ __attribute__((noinline)) static audit_origin *find_origin(const audit_call *cal
     const uintptr_t tag = (uintptr_t)plan + (anyway ? 2 : 0);
     return with_python((audit_origin *)haft_stack_resolve(
         &call->caller, tag,
-        &(haft_stack_query){depth, audit_is_not_programs, describe_origin, plan}));
+        &(haft_stack_query){audit_stack_depth(), audit_is_not_programs, describe_origin, plan}));
 }
 
 /* Not inline: the handlers and MPI's own code together only just fit the instruction cache. */
@@ -125,7 +116,7 @@ void audit_record_change(const audit_counter *counter, int64_t change, uint64_t 
 {
     if (change > 0)
         audit_created[counter->kind]++;
-    if (logging)
+    if (haft_option_value(HAFT_OPTION_LOG))
         (change > 0 ? haft_log_alloc : haft_log_free)(audit_kinds[counter->kind].name,
                                                       counter->site, bytes);
 }

@@ -5,6 +5,7 @@
 #define HAFT_AUDIT_MPI_OBJECTS_ORIGIN_H
 
 #include "audit/mpi/calls/call.h"
+#include "audit/mpi/objects/map.h"
 #include "finding/site/site.h"
 
 /* Counts the live objects that one result of one origin has created. */
@@ -20,6 +21,7 @@ typedef struct audit_counter {
 
 /* Lives as long as the process. */
 typedef struct audit_origin {
+    audit_mapped mapped;                        /* by plan, and by site and caller */
     audit_counter counters[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
     const audit_plan *plan;
     haft_site_id site;

@@ -38,7 +38,7 @@ static bool contexts_are_few(void)
     const bool locked = audit_ledger_lock(AUDIT_COMM);
     const uint32_t live = audit_ledger_live(AUDIT_COMM);
     const uint32_t most =
-        live + audit_ledgers[AUDIT_WIN].listed + audit_ledgers[AUDIT_FILE].listed + CONTEXT_MARGIN;
+        live + audit_ledgers.listed[AUDIT_WIN] + audit_ledgers.listed[AUDIT_FILE] + CONTEXT_MARGIN;
     audit_ledger_unlock(locked);
     return most >= (audit_mpi.is_open_mpi ? 4096 : 2048) &&
            __builtin_clz(most) < __builtin_clz(live | 1);
@@ -192,7 +192,9 @@ AUDIT_HOT void audit_quarantine_add(audit_record *record)
     *(recent->count++ ? &recent->newest->newer : &recent->oldest) = record;
     recent->newest = record;
     record->newer = NULL;
-    audit_ledger_mark_freed(record);
+    record->state = AUDIT_FREED;
+    if (record->listed)
+        AUDIT_ADJUST(audit_filter_entry(record->kind, record->value), 1);
 }
 
 void audit_quarantine_note_slot(uint32_t slot)

@@ -9,12 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static _Thread_local unsigned deleting_depth;
-
-void audit_deleting_attributes(bool begin)
-{
-    deleting_depth += begin ? 1 : -1;
-}
+_Thread_local unsigned audit_deleting_depth;
 
 /* Whether @p call may use this freed object after all. MPI keeps an object that a pending
  * operation needs, and passes it to callbacks: a reduction's datatype, for one. */
@@ -24,7 +19,7 @@ static bool is_excused(const audit_call *call, audit_kind kind, const audit_hist
         return true;
     if (kind != AUDIT_COMM && kind != AUDIT_DATATYPE)
         return false;
-    return (deleting_depth == 0 || history->callbacks_owed) && audit_is_in_callback(call);
+    return (audit_deleting_depth == 0 || history->callbacks_owed) && audit_is_in_callback(call);
 }
 
 audit_word audit_usable_handle(const audit_call *call, audit_kind kind)

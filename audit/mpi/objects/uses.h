@@ -21,9 +21,9 @@ int audit_raise(const audit_call *call, int code);
 /* As audit_first_handle, but also 0 for a freed one. MPI may be asked about the result. */
 audit_word audit_usable_handle(const audit_call *call, audit_kind kind);
 
-/* Call this before and after an MPI call whose only callbacks delete attributes. MPI passes those
- * no freed object, so nothing is excused in them. */
-void audit_deleting_attributes(bool begin);
+/* The MPI calls that this thread is in whose only callbacks delete attributes. MPI passes those no
+ * freed object, so nothing is excused in them. */
+extern HAFT_HIDDEN _Thread_local unsigned audit_deleting_depth;
 
 /* The slow parts of audit_check_handles, with the same result. */
 int audit_judge_suspect(const audit_call *call, audit_parameter parameter, audit_word handle);
