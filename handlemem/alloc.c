@@ -4,11 +4,11 @@
 #include "base/backend.h"
 #include "base/step.h"
 #include "handlemem/attach.h"
-#include "handlemem/audit.h"
 #include "handlemem/checked.h"
 #include "handlemem/costly.h"
 #include "handlemem/exchange.h"
 #include "handlemem/pool.h"
+#include "handlemem/tables.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 /* Iteration, statistics, trim and the listing of live objects. Iteration reads only states, so it
  * needs no lock and other threads may go on. */
-#include "handlemem/audit.h"
+#include "handlemem/tables.h"
 
 #include "base/options.h"
 #include "finding/report.h"
@@ -19,11 +19,11 @@ haft_status haft_table_each(haft_table *table, haft_object_visitor *visit, void 
     if (!atomic_load(&table->open))
         return HAFT_ERR_NO_TABLE;
     /* Pages added meanwhile are left out, so a visitor that allocates comes to an end. */
-    const uint32_t pages = haft_page_total(table);
-    for (uint32_t number = 0; number < pages; number++) {
-        haft_page *const page = haft_page_numbered(table, number);
-        const uint32_t slots = haft_page_slots(table, page);
-        for (haft_slot_place place = {page, 0}; place.index < slots; place.index++) {
+    const uint32_t end = atomic_load(&table->page_count) << table->layout.page_shift;
+    HAFT_EACH_PAGE (page, table) {
+        if (page != table->direct && page->first_slot >= end)
+            break;
+        HAFT_EACH_PLACE (place, page) {
             const uint64_t state = atomic_load(haft_place_state(place));
             if (haft_state_is_live(state) &&
                 !visit(haft_place_object(place), (haft_handle)state, argument))
@@ -67,8 +67,8 @@ size_t haft_table_trim(haft_table *table)
     size_t bytes = 0;
     haft_lock_take(&table->lock);
     haft_exchange_reclaim(table);
-    for (uint32_t number = 1; number < haft_page_total(table); number++)
-        bytes += haft_pool_trim(table, haft_page_numbered(table, number));
+    for (uint32_t number = 0; number < atomic_load(&table->page_count); number++)
+        bytes += haft_pool_trim(table, table->directory[number]);
     haft_lock_drop(&table->lock);
     return bytes;
 }

@@ -47,22 +47,20 @@ haft_carryover *haft_carryover_take(const haft_layout *layout)
 bool haft_carryover_grow(haft_carryover *carryover, uint32_t count)
 {
     const size_t needed = (size_t)count * (haft_carryover_is_wide(carryover) ? 4 : 1);
-    if (needed <= carryover->size)
-        return true;
-    const size_t size = needed <= SMALL_SIZE ? SMALL_SIZE : haft_round_up(needed, haft_page_size());
-    void *const values = size == SMALL_SIZE ? haft_pages_keep(size) : haft_pages_map(size, 0);
-    if (!values) {
-        carryover->first =
-            (carryover->first + carryover->generations / 2 + 1) % carryover->generations;
-        carryover->count = 0;
-        return false;
+    if (needed > carryover->size) {
+        const size_t size = haft_round_up(haft_max(needed, 2 * carryover->size), SMALL_SIZE);
+        void *const values = size == SMALL_SIZE ? haft_pages_keep(size) : haft_pages_map(size, 0);
+        if (!values)
+            return false;
+        if (carryover->size)
+            memcpy(values, carryover->values, carryover->size);
+        if (carryover->size > SMALL_SIZE)
+            haft_pages_unmap(carryover->values, carryover->size);
+        carryover->values = values;
+        carryover->size = size;
     }
-    if (carryover->size)
-        memcpy(values, carryover->values, carryover->size);
-    if (carryover->size > SMALL_SIZE)
-        haft_pages_unmap(carryover->values, carryover->size);
-    carryover->values = values;
-    carryover->size = size;
+    while (carryover->count < count)
+        haft_carryover_set(carryover, carryover->count++, carryover->first);
     return true;
 }
 
@@ -72,8 +70,6 @@ void haft_carryover_set(haft_carryover *carryover, uint32_t slot, uint32_t value
         ((uint32_t *)carryover->values)[slot] = value;
     else
         ((uint8_t *)carryover->values)[slot] = (uint8_t)value;
-    carryover->count = (uint32_t)haft_max(carryover->count, slot + 1);
-    carryover->wrapped |= value < carryover->first || value >= carryover->generations;
     if (value >= carryover->generations)
         carryover->resting[value - carryover->generations] = true;
 }

@@ -1,6 +1,7 @@
 /* What a destroyed table leaves to the next of its kind and size: where each slot's generations
  * stood. The new table goes on from there, so a stale handle stays refused as if the old one had
- * never ended. A record belongs to one table at a time, and lasts as long as the process. */
+ * never ended. A trimmed page leaves its generations here too. A record belongs to one table at a
+ * time, and lasts as long as the process. */
 #ifndef HAFT_HANDLEMEM_CARRYOVER_H
 #define HAFT_HANDLEMEM_CARRYOVER_H
 
@@ -39,8 +40,7 @@ static inline uint32_t haft_carryover_generation(const haft_carryover *carryover
                                              : ((const uint8_t *)carryover->values)[slot];
 }
 
-/* Makes room for the values of @p count slots, which the caller then sets in order. Without memory
- * it returns false, and the next table starts at another generation instead. */
+/* Makes room to set the values of the first @p count slots. False without memory. */
 bool haft_carryover_grow(haft_carryover *carryover, uint32_t count);
 void haft_carryover_set(haft_carryover *carryover, uint32_t slot, uint32_t value);
 

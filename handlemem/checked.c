@@ -182,10 +182,9 @@ void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks)
 void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding)
 {
     const haft_table_params *const params = &table->layout.params;
-    if (!page || !page->histories || !haft_page_is_own(table, page))
+    if (!page->histories || !haft_page_is_own(table, page))
         return;
-    for (haft_slot_place place = {page, 0}; place.index < haft_page_slots(table, page);
-         place.index++) {
+    HAFT_EACH_PLACE (place, page) {
         haft_history *const history = &page->histories[place.index];
         if (haft_state_is_live(atomic_load(haft_place_state(place)))) {
             check_live(table, place, HAFT_SITE_UNKNOWN);
@@ -198,24 +197,29 @@ void haft_checked_validate(const haft_table *table, haft_page *page, bool discar
     }
 }
 
-bool haft_checked_lose(const haft_table *table, haft_page *page, uint64_t live)
+bool haft_checked_lose(haft_table *table)
 {
-    const bool is_own = haft_page_is_own(table, page);
+    haft_table_stats stats;
+    if (!table->layout.checked || haft_table_get_stats(table, &stats) != HAFT_OK || stats.live == 0)
+        return false;
     bool lost = false;
-    for (haft_slot_place place = {page, 0}; place.index < haft_page_slots(table, page);
-         place.index++) {
-        if (!haft_state_is_live(atomic_load(haft_place_state(place))))
-            continue;
-        if (page->histories) {
-            forget_tallies(&page->histories[place.index]);
-            count_free(table, &page->histories[place.index]);
+    haft_lock_take(&table->lock);
+    HAFT_EACH_PAGE (page, table) {
+        HAFT_EACH_PLACE (place, page) {
+            if (!haft_state_is_live(atomic_load(haft_place_state(place))))
+                continue;
+            if (page->histories) {
+                forget_tallies(&page->histories[place.index]);
+                count_free(table, &page->histories[place.index]);
+            }
+            if (haft_page_is_own(table, page))
+                haft_tool_object_lost(table, haft_place_object(place),
+                                      table->layout.params.object_size, stats.live);
+            lost |= haft_page_is_own(table, page);
         }
-        if (is_own)
-            haft_tool_object_lost(table, haft_place_object(place), table->layout.params.object_size,
-                                  live);
-        lost = is_own;
+        if (page != table->direct)
+            page->objects = NULL; /* it would keep the page's first object reachable */
     }
-    if (page != table->direct)
-        page->objects = NULL; /* it would keep the page's first object reachable */
+    haft_lock_drop(&table->lock);
     return lost;
 }

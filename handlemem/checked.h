@@ -30,6 +30,10 @@ static inline void haft_checked_claimed(haft_history *history, haft_handle handl
 /* Later, after the object's destructor. */
 void haft_checked_end(haft_table *table, haft_slot_place place, haft_site_id site);
 
+/* At the end of a table: forgets its live objects, and tells Valgrind that they are lost. Returns
+ * whether it had any to tell of. */
+bool haft_checked_lose(haft_table *table);
+
 /* The rest need the table's lock. */
 
 /* Counts a retain, or with a negative @p change a release, at @p site. */
@@ -39,9 +43,5 @@ void haft_checked_list_tallies(const haft_history *history, haft_leaks *leaks);
 /* Checks the red zones and poison of a page that no other thread is using. With @p discarding, the
  * poison is about to be lost. */
 void haft_checked_validate(const haft_table *table, haft_page *page, bool discarding);
-
-/* At the end of a table with @p live objects: forgets those of @p page, and tells Valgrind that
- * they are lost. Returns whether it had any to tell of. */
-bool haft_checked_lose(const haft_table *table, haft_page *page, uint64_t live);
 
 #endif

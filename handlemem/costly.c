@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "handlemem/exchange.h"
-#include "handlemem/page.h"
 #include "handlemem/pool.h"
 #include "valgrind/annotate.h"
 
@@ -43,13 +42,13 @@ bool haft_costly_make(const haft_table *table, haft_slot_place place)
     return made;
 }
 
-/* Returns whether any slot was unmade. */
-static bool unmake(const haft_table *table, haft_page *page, bool live_too)
+bool haft_costly_unmake(const haft_table *table, haft_page *page, bool live_too)
 {
     bool any = false;
     const haft_table_params *const params = &table->layout.params;
-    const uint32_t slots = table->layout.made_once ? haft_page_slots(table, page) : 0;
-    for (haft_slot_place place = {page, 0}; place.index < slots; place.index++) {
+    if (!table->layout.made_once)
+        return false;
+    HAFT_EACH_PLACE (place, page) {
         if (!page->made[place.index] ||
             (!live_too && haft_state_is_live(atomic_load(haft_place_state(place)))))
             continue;
@@ -61,9 +60,9 @@ static bool unmake(const haft_table *table, haft_page *page, bool live_too)
     return any;
 }
 
-static void give_back(const haft_table *table, haft_page *page)
+void haft_costly_give_back(const haft_table *table, const haft_page *page)
 {
-    if (table->layout.lent && !page->trimmed)
+    if (table->layout.lent && page != table->direct && !page->trimmed)
         haft_costly_release(table, haft_peek(&page->objects));
 }
 
@@ -76,15 +75,16 @@ size_t haft_costly_trim(haft_table *table)
     haft_page *const first = haft_pool_withdraw(table);
     /* The source may give these addresses to another thread as soon as it has them back. */
     for (haft_page *page = first; page; page = page->next_shelved)
-        haft_page_unlist(table, page);
+        haft_regions_forget(&table->lent_pages, (uintptr_t)page->objects,
+                            (uintptr_t)page->objects + table->layout.page_size);
     table->central.trims += first != NULL;
     haft_lock_drop(&table->lock);
     if (!first)
         return 0;
 
     for (haft_page *page = first; page; page = page->next_shelved) {
-        unmake(table, page, true);
-        give_back(table, page);
+        haft_costly_unmake(table, page, true);
+        haft_costly_give_back(table, page);
     }
 
     haft_lock_take(&table->lock);
@@ -92,18 +92,4 @@ size_t haft_costly_trim(haft_table *table)
     table->central.trims--;
     haft_lock_drop(&table->lock);
     return bytes;
-}
-
-bool haft_costly_unmake(const haft_table *table, bool live_too)
-{
-    bool any = false;
-    for (uint32_t number = 0; number < haft_page_total(table); number++)
-        any |= unmake(table, haft_page_numbered(table, number), live_too);
-    return any;
-}
-
-void haft_costly_give_back(const haft_table *table)
-{
-    for (uint32_t number = 1; number < haft_page_total(table); number++)
-        give_back(table, haft_page_numbered(table, number));
 }

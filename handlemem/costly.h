@@ -19,9 +19,9 @@ bool haft_costly_make(const haft_table *table, haft_slot_place place);
 /* haft_table_trim, for these tables. */
 size_t haft_costly_trim(haft_table *table);
 
-/* For the end of a table that no other thread uses. The first runs slot_fini on its free slots, or
- * on all, and returns whether there were any. The second gives back all its pages. */
-bool haft_costly_unmake(const haft_table *table, bool live_too);
-void haft_costly_give_back(const haft_table *table);
+/* For a page that no other thread uses. The first runs slot_fini on its free slots, or on all, and
+ * returns whether there were any. The second gives the page back, if it is lent. */
+bool haft_costly_unmake(const haft_table *table, haft_page *page, bool live_too);
+void haft_costly_give_back(const haft_table *table, const haft_page *page);
 
 #endif

@@ -1,7 +1,8 @@
 /* Lookup out of line, in both directions, and the explanation of a handle that fails it. */
-#include "handlemem/diagnose.h"
+#include "handlemem/slow.h"
 
 #include "finding/report.h"
+#include "handlemem/carryover.h"
 #include "handlemem/page.h"
 
 #include <inttypes.h>
@@ -34,10 +35,12 @@ static size_t index_in(const void *array, size_t size, size_t stride, const void
 static haft_slot_place place_at(const haft_table *table, const void *object)
 {
     const haft_layout *const layout = &table->layout;
-    haft_page *const lent = layout->lent ? haft_page_lent_at(table, object) : NULL;
-    if (lent) {
-        const size_t index = index_in(lent->objects, layout->page_size, layout->stride, object);
-        return (haft_slot_place){index == SIZE_MAX ? NULL : lent, (uint32_t)index};
+    const haft_region *const lent = haft_regions_from(&table->lent_pages, (uintptr_t)object);
+    if (lent && lent->start <= (uintptr_t)object) {
+        const size_t index =
+            index_in((void *)lent->start, layout->page_size, layout->stride, object);
+        return index == SIZE_MAX ? (haft_slot_place){0}
+                                 : haft_place_of_word(table, lent->number + index);
     }
     for (const haft_page *run = atomic_load(&table->newest_run); run; run = run->older_run) {
         const size_t index =
@@ -78,12 +81,13 @@ haft_handle haft_object_handle(haft_table *table, const void *object)
 static bool was_issued(const haft_table *table, haft_slot_place place, haft_handle handle)
 {
     const haft_layout *const layout = &table->layout;
-    const uint64_t state = haft_page_state(table, place);
-    if (haft_state_is_unused(state) || haft_handle_payload(handle) > layout->payload_mask)
+    if ((haft_state_is_unused(haft_peek(haft_place_state(place))) && !place.page->was_wiped) ||
+        haft_handle_payload(handle) > layout->payload_mask)
         return false;
+    const uint32_t generation = haft_handle_payload(handle) >> layout->slot_bits;
     return place.page == table->direct || place.page->wrapped ||
-           (handle >= (layout->prefix | layout->first_generation) &&
-            handle <= haft_state_handle(state));
+           (generation >= table->central.carryover->first &&
+            generation < haft_page_next_generation(table, place));
 }
 
 haft_status haft_diagnose(haft_table *table, haft_handle handle)

@@ -6,7 +6,6 @@
 #include "base/step.h"
 #include "handlemem/attach.h"
 #include "handlemem/checked.h"
-#include "handlemem/diagnose.h"
 #include "handlemem/exchange.h"
 #include "handlemem/pool.h"
 

@@ -10,6 +10,7 @@
 
 #include "base/pages.h"
 #include "base/step.h"
+#include "handlemem/carryover.h"
 #include "valgrind/annotate.h"
 
 /* All tables together leave three quarters of a 47-bit address space to the host. */
@@ -29,6 +30,7 @@ static haft_page *new_page(const haft_table *table, uint32_t slots, bool apart)
     if (!page)
         return NULL;
     char *const behind_bits = (char *)page->bits + bits_size;
+    page->slot_count = slots;
     page->states = apart ? behind_bits : NULL;
     page->state_stride = record_size;
     page->made = (bool *)(behind_bits + records_size);
@@ -121,6 +123,8 @@ bool haft_pages_open(haft_table *table)
 
 static void unmap_roots(void *mapping, size_t size)
 {
+    if (!mapping)
+        return;
     haft_tool_allow(mapping, size);
     haft_tool_remove_roots(mapping, size);
     haft_pages_unmap(mapping, size);
@@ -130,9 +134,7 @@ static void free_page(haft_page *page)
 {
     if (!page)
         return;
-    if (page->mapping)
-        unmap_roots(page->mapping, page->run_size);
-    haft_free(page->saved);
+    unmap_roots(page->mapping, page->run_size);
     haft_free((void *)atomic_load(&page->epochs));
     haft_free(page);
 }
@@ -140,17 +142,16 @@ static void free_page(haft_page *page)
 void haft_pages_close(haft_table *table)
 {
     match_nothing(table);
-    HASH_CLEAR(hh, table->central.lent_pages);
-    for (uint32_t number = 0; number < haft_page_total(table); number++)
-        free_page(haft_page_numbered(table, number));
+    haft_regions_forget(&table->lent_pages, 0, UINTPTR_MAX);
+    free_page(table->direct);
+    for (uint32_t number = 0; number < atomic_load(&table->page_count); number++)
+        free_page(table->directory[number]);
     atomic_store(&table->page_count, 0);
     atomic_store(&table->newest_run, NULL);
-    if (table->directory)
-        unmap_roots((void *)table->directory, directory_size(&table->layout));
+    unmap_roots((void *)table->directory, directory_size(&table->layout));
     table->directory = NULL;
     table->direct = NULL;
-    if (table->central.range)
-        haft_pages_unmap(table->central.range, table->central.range_size);
+    haft_pages_unmap(table->central.range, table->central.range_size);
     reserved_bytes -= table->central.range_size;
 }
 
@@ -177,48 +178,19 @@ static bool map_run(haft_table *table, haft_page *first)
     return false;
 }
 
-/* Lent pages have one size and do not overlap, so each holds exactly one multiple of that size. */
-static uintptr_t key_of(const haft_table *table, const void *address)
+static char *take_brought(haft_table *table, const haft_page *page)
 {
-    return ((uintptr_t)address - 1) / table->layout.page_size + 1;
-}
-
-static char *take_brought(haft_table *table, haft_page *page)
-{
-    struct haft_central *const central = &table->central;
-    char *const memory = central->errand->brought;
-    central->errand->needed = !memory;
-    if (!memory)
+    haft_page_errand *const errand = table->central.errand;
+    char *const memory = errand->brought;
+    errand->needed = !memory;
+    if (!memory || !haft_regions_make_room(&table->lent_pages))
         return NULL;
-    page->key = key_of(table, memory);
-    HASH_ADD(hh, central->lent_pages, key, sizeof page->key, page);
-    if (!page->hh.tbl) {
-        page->key = 0;
-        return NULL;
-    }
-    central->errand->brought = NULL;
+    haft_regions_insert(&table->lent_pages,
+                        (haft_region){.start = (uintptr_t)memory,
+                                      .end = (uintptr_t)memory + table->layout.page_size,
+                                      .number = page->first_slot});
+    errand->brought = NULL;
     return memory;
-}
-
-void haft_page_unlist(haft_table *table, haft_page *page)
-{
-    if (page->key)
-        HASH_DEL(table->central.lent_pages, page);
-    page->key = 0;
-}
-
-haft_page *haft_page_lent_at(const haft_table *table, const void *address)
-{
-    const uintptr_t above = key_of(table, address);
-    for (uintptr_t back = 0; back < 2; back++) {
-        const uintptr_t key = above - back;
-        haft_page *page;
-        HASH_FIND(hh, table->central.lent_pages, &key, sizeof key, page);
-        if (page &&
-            (uintptr_t)address - (uintptr_t)haft_peek(&page->objects) < table->layout.page_size)
-            return page;
-    }
-    return NULL;
 }
 
 static char *find_memory(haft_table *table, haft_page *page)
@@ -268,39 +240,27 @@ bool haft_page_add(haft_table *table)
     return true;
 }
 
-/* A saved slot is its generation plus one, or 0 if it is unused, in as few bytes as that takes. */
-static size_t saved_width(const haft_layout *layout)
+uint32_t haft_page_next_generation(const haft_table *table, haft_slot_place place)
 {
-    return (size_t)__builtin_popcount(layout->payload_mask >> layout->slot_bits) / 8 + 1;
+    const uint64_t state = haft_peek(haft_place_state(place));
+    if (haft_state_is_unused(state))
+        return haft_carryover_generation(table->central.carryover,
+                                         place.page->first_slot + place.index);
+    return ((haft_state_handle(state) & table->layout.payload_mask) >> table->layout.slot_bits) + 1;
 }
 
-static uint8_t *save_generations(const haft_table *table, haft_page *page)
+/* A trim wipes the states that lie in the page. Its slots then look unused, and like those of a
+ * new table they go on from the generations in the carryover. */
+static bool save_generations(const haft_table *table, haft_page *page)
 {
-    const haft_layout *const layout = &table->layout;
-    const size_t width = saved_width(layout);
-    uint8_t *const saved = haft_malloc(width << layout->page_shift, HAFT_MEM_TABLES);
-    for (uint32_t i = 0; saved && i < 1U << layout->page_shift; i++) {
-        const uint64_t state = haft_peek(haft_place_state((haft_slot_place){page, i}));
-        const uint32_t generation =
-            (haft_state_handle(state) & layout->payload_mask) >> layout->slot_bits;
-        const uint32_t value = haft_state_is_unused(state) ? 0 : generation + 1;
-        for (size_t byte = 0; byte < width; byte++)
-            saved[i * width + byte] = (uint8_t)(value >> 8 * byte);
-    }
-    return saved;
-}
-
-uint64_t haft_page_state(const haft_table *table, haft_slot_place place)
-{
-    const haft_layout *const layout = &table->layout;
-    if (!place.page->saved)
-        return haft_peek(haft_place_state(place));
-    const size_t width = saved_width(layout);
-    uint32_t value = 0;
-    for (size_t byte = 0; byte < width; byte++)
-        value |= (uint32_t)place.page->saved[place.index * width + byte] << 8 * byte;
-    const uint32_t slot = place.page->first_slot + place.index;
-    return value ? ~(HAFT_USER | layout->prefix | (value - 1) << layout->slot_bits | slot) : 0;
+    if (!haft_carryover_grow(table->central.carryover, table->central.fresh))
+        return false;
+    HAFT_EACH_PLACE (place, page)
+        if (!haft_state_is_unused(haft_peek(haft_place_state(place))))
+            haft_carryover_set(table->central.carryover, page->first_slot + place.index,
+                               haft_page_next_generation(table, place) % table->layout.generations);
+    page->was_wiped = true;
+    return true;
 }
 
 /* Whether the page before or after @p page adjoins it in memory, and still needs its bytes. */
@@ -316,11 +276,8 @@ static bool is_needed(const haft_table *table, const haft_page *page, int64_t di
 size_t haft_page_trim(haft_table *table, haft_page *page)
 {
     const haft_layout *const layout = &table->layout;
-    if (!layout->states_apart) {
-        page->saved = save_generations(table, page);
-        if (!page->saved)
-            return 0;
-    }
+    if (!layout->states_apart && !save_generations(table, page))
+        return 0;
     page->trimmed = true;
     table->central.trimmed_pages++;
     HAFT_STEP("trim: saved");
@@ -354,13 +311,6 @@ bool haft_page_revive(haft_table *table, haft_page *page)
             return false;
         page->objects = memory;
     }
-    for (uint32_t i = 0; page->saved && i < 1U << table->layout.page_shift; i++) {
-        const uint64_t state = haft_page_state(table, (haft_slot_place){page, i});
-        if (!haft_state_is_unused(state))
-            haft_poke(haft_place_state((haft_slot_place){page, i}), state);
-    }
-    haft_free(page->saved);
-    page->saved = NULL;
     page->trimmed = false;
     table->central.trimmed_pages--;
     return true;

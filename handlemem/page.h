@@ -18,11 +18,7 @@ size_t haft_page_trim(haft_table *table, haft_page *page);
 /* Makes a trimmed page usable again. Only a lent one can fail. */
 bool haft_page_revive(haft_table *table, haft_page *page);
 
-/* The lent page that holds @p address, or NULL. It no longer finds one that is unlisted. */
-haft_page *haft_page_lent_at(const haft_table *table, const void *address);
-void haft_page_unlist(haft_table *table, haft_page *page);
-
-/* A slot's state; for a trimmed page, what it will be again. */
-uint64_t haft_page_state(const haft_table *table, haft_slot_place place);
+/* One more than the last generation that a slot had, or the first that it is to have. */
+uint32_t haft_page_next_generation(const haft_table *table, haft_slot_place place);
 
 #endif

@@ -323,17 +323,12 @@ uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *ent
 /* What haft_carryover_generation is to say of a slot once its table is gone. */
 static uint32_t next_generation(const haft_table *table, uint32_t slot)
 {
-    const haft_layout *const layout = &table->layout;
-    const uint32_t generations = layout->generations;
+    const uint32_t generations = table->layout.generations;
     const haft_slot_place place = haft_place_of_word(table, slot);
     for (uint32_t set = HAFT_SET_RESTED; set < HAFT_SET_COUNT; set++)
         if (has(table, place, set))
             return set == HAFT_SET_RESTED ? 0 : generations + set - HAFT_SET_RESTING;
-    const uint64_t state = haft_page_state(table, place);
-    if (haft_state_is_unused(state))
-        return haft_carryover_generation(table->central.carryover, slot);
-    const uint32_t next =
-        ((haft_state_handle(state) & layout->payload_mask) >> layout->slot_bits) + 1;
+    const uint32_t next = haft_page_next_generation(table, place);
     if (next < generations)
         return next;
     return has(table, place, HAFT_SET_FREE) ? 0 : generations + table->central.rest_phase;
@@ -345,7 +340,6 @@ bool haft_pool_open(haft_table *table)
     central->carryover = haft_carryover_take(&table->layout);
     if (!central->carryover)
         return false;
-    table->layout.first_generation = central->carryover->first << table->layout.slot_bits;
     central->rest_phase = central->carryover->rest_phase;
     central->rest_began = -central->carryover->rested_for;
     return true;
@@ -357,9 +351,17 @@ void haft_pool_close(haft_table *table, uint64_t allocations)
     haft_carryover *const carryover = central->carryover;
     if (!carryover)
         return;
-    if (haft_carryover_grow(carryover, central->fresh))
-        for (uint32_t slot = 0; slot < central->fresh; slot++)
-            haft_carryover_set(carryover, slot, next_generation(table, slot));
+    if (haft_carryover_grow(carryover, central->fresh)) {
+        for (uint32_t slot = 0; slot < central->fresh; slot++) {
+            const uint32_t next = next_generation(table, slot);
+            haft_carryover_set(carryover, slot, next);
+            carryover->wrapped |= next < carryover->first || next >= carryover->generations;
+        }
+    } else { /* the next table starts at another generation instead */
+        carryover->first =
+            (carryover->first + carryover->generations / 2 + 1) % carryover->generations;
+        carryover->count = 0;
+    }
     const int64_t rested_for = (int64_t)(allocations - central->rest_began);
     carryover->rested_for =
         rested_for > 0 ? haft_min(rested_for, table->layout.rest_allocations) : 0;

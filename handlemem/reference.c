@@ -7,7 +7,7 @@
  * since the last time. That happens in the pool, so the fast paths know nothing of references. */
 #include <haft/trmem.h>
 
-#include "handlemem/diagnose.h"
+#include "handlemem/slow.h"
 
 enum {
     EPOCH_SHIFT = HAFT_PAYLOAD_BITS + 2,
@@ -27,7 +27,7 @@ static bool mark_taken(haft_table *table, haft_slot_place place)
     if (!place.page) /* a builtin object */
         return true;
     if (!atomic_load(&place.page->epochs)) {
-        const uint32_t count = haft_page_slots(table, place.page);
+        const uint32_t count = place.page->slot_count;
         _Atomic uint32_t *const epochs = haft_malloc(count * sizeof *epochs, HAFT_MEM_TABLES);
         if (!epochs)
             return false;

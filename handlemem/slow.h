@@ -1,5 +1,5 @@
-/* The slow paths of allocation and free, in alloc.c and free.c. With tracing, @p site is that of
- * the call. */
+/* The slow paths of allocation and free, in alloc.c and free.c, and the explanation of a handle
+ * that they refuse, in diagnose.c. With tracing, @p site is that of the call. */
 #ifndef HAFT_HANDLEMEM_SLOW_H
 #define HAFT_HANDLEMEM_SLOW_H
 
@@ -22,5 +22,22 @@ haft_status haft_free_claimed(haft_table *table, haft_handle handle, haft_site_i
  * they do not count as allocations. */
 void haft_free_unseen(haft_table *table, size_t count, const haft_handle *handles,
                       haft_site_id site);
+
+/* haft_handle_check, for a caller that holds the table's lock. */
+haft_status haft_diagnose(haft_table *table, haft_handle handle);
+
+typedef enum haft_action {
+    HAFT_ACTION_USE,
+    HAFT_ACTION_FREE,
+    HAFT_ACTION_RETAIN,
+    HAFT_ACTION_RELEASE,
+} haft_action;
+
+/* As a reason: the handle did not resolve, and haft_refuse is to find out why. */
+#define HAFT_UNRESOLVED HAFT_ERR_NOT_FOUND
+
+/* Reports that @p action was refused, and returns why. */
+haft_status haft_refuse(haft_table *table, haft_handle handle, haft_action action,
+                        haft_status reason, haft_site_id site);
 
 #endif

@@ -5,10 +5,10 @@
 #ifndef HAFT_HANDLEMEM_TABLE_H
 #define HAFT_HANDLEMEM_TABLE_H
 
-#include "base/hash.h"
 #include "base/lock.h"
 #include "finding/site/site.h"
 #include "handlemem/state.h"
+#include "trmem/regions.h"
 
 /* What tracing knows of a slot. Findings read it while other threads go on. */
 typedef struct haft_history {
@@ -58,7 +58,7 @@ typedef struct haft_page {
     haft_history *histories;            /* NULL without tracing */
     _Atomic(_Atomic uint32_t *) epochs; /* NULL until a reference is taken */
     bool *made;                         /* for each slot, if they are made once */
-    uint32_t first_slot;
+    uint32_t first_slot, slot_count;
     /* In the first page of a run of neighbouring ones. */
     size_t run_size;
     struct haft_page *older_run;
@@ -68,12 +68,10 @@ typedef struct haft_page {
     bool wrapped; /* some slot has been through all its generations */
     bool trimmed;
     bool idle;      /* counted in idle_bytes */
-    uint8_t *saved; /* the generations of a trimmed page */
+    bool was_wiped; /* by a trim, so that a slot which looks unused may not be */
     void *mapping;  /* that starts here, if the table has no single range */
     struct haft_page *next[HAFT_SET_COUNT];
     struct haft_page *next_shelved;
-    uintptr_t key; /* in lent_pages; 0 while it is not there */
-    UT_hash_handle hh;
     uint32_t counts[HAFT_SET_COUNT];
     uint64_t bits[]; /* one bitmap for each set */
 } haft_page;
@@ -89,9 +87,8 @@ typedef struct haft_layout {
     haft_handle prefix;       /* the class and kind of indirect handles */
     uint32_t payload_mask, slot_mask;
     uint32_t slot_bits, page_shift, set_words;
-    uint32_t slot_count;       /* indirect ones */
-    uint32_t generations;      /* of each slot, before its handles repeat */
-    uint32_t first_generation; /* in place */
+    uint32_t slot_count;  /* indirect ones */
+    uint32_t generations; /* of each slot, before its handles repeat */
     size_t stride, page_size;
     size_t object_offset; /* in its slot */
     size_t state_offset;  /* from its object */
@@ -136,8 +133,9 @@ struct haft_table {
     uint32_t first_epoch; /* above that of every reference to an earlier table in this place */
 
     _Alignas(128) haft_lock lock;
-    uint32_t reclaimers; /* threads that are emptying all caches; none is armed meanwhile */
-    /* Under the lock. */
+    uint32_t reclaimers;     /* threads that are emptying all caches; none is armed meanwhile */
+    haft_regions lent_pages; /* each numbered by its first slot; under the lock */
+    /* Under the lock, and cleared when the table is destroyed. */
     struct haft_central {
         char *range; /* NULL if pages are mapped separately */
         size_t range_size, committed;
@@ -156,7 +154,6 @@ struct haft_table {
         /* Of a costly table. Its trimmed pages are in no set's list, since using one may fail. */
         haft_page *shelved;
         uint32_t trims;           /* under way, with pages that are not yet shelved */
-        haft_page *lent_pages;    /* by address */
         haft_page_errand *errand; /* of the allocation that holds the lock */
 
         struct haft_cache *caches;
@@ -248,24 +245,20 @@ HAFT_INLINE haft_slot_place haft_place_of(const haft_table *table, haft_handle h
     return (haft_slot_place){0};
 }
 
-/* Pages are numbered from 0, the direct one, to haft_page_total - 1. The first may be NULL. */
-static inline uint32_t haft_page_total(const haft_table *table)
+/* The page after @p page, or with NULL the first; the direct one comes before the others. */
+static inline haft_page *haft_page_after(const haft_table *table, const haft_page *page)
 {
-    return atomic_load(&table->page_count) + 1;
+    if (!page && table->direct)
+        return table->direct;
+    const uint32_t number =
+        page && page != table->direct ? (page->first_slot >> table->layout.page_shift) + 1 : 0;
+    return number < atomic_load(&table->page_count) ? haft_peek(&table->directory[number]) : NULL;
 }
 
-static inline haft_page *haft_page_numbered(const haft_table *table, uint32_t number)
-{
-    return number == 0 ? table->direct : haft_peek(&table->directory[number - 1]);
-}
-
-static inline uint32_t haft_page_slots(const haft_table *table, const haft_page *page)
-{
-    if (!page)
-        return 0;
-    return page == table->direct ? table->layout.params.direct_count
-                                 : 1U << table->layout.page_shift;
-}
+#define HAFT_EACH_PAGE(page, table) \
+    for (haft_page * (page) = NULL; ((page) = haft_page_after(table, page));)
+#define HAFT_EACH_PLACE(place, of) \
+    for (haft_slot_place(place) = {(of), 0}; (place).index < (of)->slot_count; (place).index++)
 
 /* The table, open or not, at a place in the list of tables; NULL if none was ever there. */
 haft_table *haft_table_numbered(uint32_t id);

@@ -67,22 +67,17 @@ static struct row {
 } rows[HAFT_TOTALS_LIMIT];
 static atomic_size_t row_count;
 
-static size_t number_of(const haft_table *table)
+/* The row of the table's name, which is added if it is new; NULL if there are too many. */
+static struct row *row_of(const haft_table *table)
 {
     size_t number = 0;
     while (number < row_count && rows[number].name != table->layout.params.name)
         number++;
-    return number;
-}
-
-/* Called once a table works, and the next before it stops working. */
-static void enter_totals(const haft_table *table)
-{
-    const size_t number = number_of(table);
     if (number == row_count && number < HAFT_TOTALS_LIMIT) {
         rows[number].name = table->layout.params.name;
         row_count = number + 1;
     }
+    return number < row_count ? &rows[number] : NULL;
 }
 
 static void add_table(haft_totals *sum, haft_table *table)
@@ -91,17 +86,7 @@ static void add_table(haft_totals *sum, haft_table *table)
     haft_table_get_stats(table, &stats);
     sum->live += stats.live;
     sum->total += stats.total;
-    if (stats.peak > sum->peak)
-        sum->peak = stats.peak;
-}
-
-static void leave_totals(haft_table *table)
-{
-    const size_t number = number_of(table);
-    if (number < row_count) {
-        add_table(&rows[number].ended, table);
-        rows[number].ended.live = 0;
-    }
+    sum->peak = haft_max(sum->peak, stats.peak);
 }
 
 const char *haft_totals_name(size_t number)
@@ -112,7 +97,7 @@ const char *haft_totals_name(size_t number)
 haft_totals haft_totals_count(size_t number)
 {
     haft_lock_take(&haft_tables_lock);
-    haft_totals sum = rows[number].ended;
+    haft_totals sum = {.peak = rows[number].ended.peak, .total = rows[number].ended.total};
     for (haft_table *table = NULL; (table = haft_table_next(table)) != NULL;) {
         if (table->layout.params.name == rows[number].name)
             add_table(&sum, table);
@@ -188,7 +173,7 @@ static haft_status open_table(haft_table *table, const haft_layout *layout)
     if (opened) {
         haft_tool_pool_created(table, HAFT_RED_ZONE);
         atomic_store(&table->open, true);
-        enter_totals(table);
+        row_of(table);
     } else {
         close_table(table);
     }
@@ -225,7 +210,8 @@ static void shed_costly(const haft_table_choice *choice)
     for (bool again = true; again;) {
         again = false;
         for (haft_table *table = NULL; (table = haft_tables_next_locking(table, choice));) {
-            again |= haft_costly_unmake(table, false);
+            HAFT_EACH_PAGE (page, table)
+                again |= haft_costly_unmake(table, page, false);
             again |= table->layout.lent && haft_costly_trim(table) > 0;
         }
     }
@@ -239,25 +225,11 @@ void haft_tables_settle(const haft_table_choice *choice)
     for (haft_table *table = NULL; (table = haft_tables_next(table, choice));) {
         haft_lock_take(&table->lock);
         haft_exchange_reclaim(table);
-        for (uint32_t number = 0; number < haft_page_total(table); number++)
-            haft_checked_validate(table, haft_page_numbered(table, number), false);
+        HAFT_EACH_PAGE (page, table)
+            haft_checked_validate(table, page, false);
         haft_lock_drop(&table->lock);
     }
     haft_lock_drop(&haft_tables_lock);
-}
-
-/* Returns whether the table had live objects to tell Valgrind of. */
-static bool lose_objects(haft_table *table)
-{
-    haft_table_stats stats;
-    if (!table->layout.checked || haft_table_get_stats(table, &stats) != HAFT_OK || stats.live == 0)
-        return false;
-    bool lost = false;
-    haft_lock_take(&table->lock);
-    for (uint32_t number = 0; number < haft_page_total(table); number++)
-        lost |= haft_checked_lose(table, haft_page_numbered(table, number), stats.live);
-    haft_lock_drop(&table->lock);
-    return lost;
 }
 
 void haft_tables_release(const haft_table_choice *choice)
@@ -265,18 +237,22 @@ void haft_tables_release(const haft_table_choice *choice)
     /* A slot's end may still use another table's objects, so all slots go before any page. */
     if (!choice->at_exit) {
         for (haft_table *table = NULL; (table = haft_tables_next_locking(table, choice));)
-            haft_costly_unmake(table, true);
+            HAFT_EACH_PAGE (page, table)
+                haft_costly_unmake(table, page, true);
         for (haft_table *table = NULL; (table = haft_tables_next_locking(table, choice));)
-            haft_costly_give_back(table);
+            HAFT_EACH_PAGE (page, table)
+                haft_costly_give_back(table, page);
     }
     haft_lock_take(&haft_tables_lock);
     bool lost = false;
     for (haft_table *table = NULL; (table = haft_tables_next(table, choice));)
-        lost |= lose_objects(table);
+        lost |= haft_checked_lose(table);
     if (lost)
         haft_tool_check_leaks();
     for (haft_table *table = NULL; (table = haft_tables_next(table, choice));) {
-        leave_totals(table);
+        struct row *const row = row_of(table);
+        if (row)
+            add_table(&row->ended, table);
         haft_lock_take(&table->lock);
         haft_tool_pool_destroyed(table);
         close_table(table);

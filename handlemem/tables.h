@@ -1,10 +1,12 @@
-/* The list of tables, the steps of ending them, and the counts of objects by table name. */
+/* The list of tables, the steps of auditing and ending them, and the counts of objects by table
+ * name. */
 #ifndef HAFT_HANDLEMEM_TABLES_H
 #define HAFT_HANDLEMEM_TABLES_H
 
 #include <haft/handlemem.h>
 
 #include "base/lock.h"
+#include "finding/leaks.h"
 
 /* While this is held no table is created or destroyed. Findings wait until it is dropped. */
 extern HAFT_HIDDEN haft_lock haft_tables_lock;
@@ -33,6 +35,15 @@ void haft_tables_settle(const haft_table_choice *choice);
 
 /* After the audit: destroys the tables. Their live objects are reported only to Valgrind. */
 void haft_tables_release(const haft_table_choice *choice);
+
+/* Adds a traced table's live objects to @p leaks. */
+void haft_table_list_live(haft_table *table, haft_leaks *leaks);
+
+/* With HAFT_FAIL_ON_LEAK, reports the live objects of an untraced table by their number. */
+uint64_t haft_table_report_count(haft_table *table);
+
+/* Reports that the table is full and, with tracing, which sites hold most of it. */
+void haft_report_full(haft_table *table, haft_site_id site);
 
 /* Counts of objects by table name, destroyed tables included, for the tool interface. Tables of
  * further names work as usual, and are not counted. */

@@ -11,7 +11,6 @@
 #include "base/section.h"
 #include "finding/mark.h"
 #include "finding/report.h"
-#include "handlemem/audit.h"
 #include "handlemem/table.h"
 #include "trmem/heap.h"
 

@@ -3,10 +3,8 @@
 #ifndef HAFT_TRMEM_BLOCK_H
 #define HAFT_TRMEM_BLOCK_H
 
-#include <haft/trmem.h>
-
-#include "base/common.h"
-#include "finding/site/site.h"
+#include "trmem/classes.h"
+#include "trmem/poison.h"
 
 /* The kind of heap blocks in findings. */
 #define HAFT_BLOCK_KIND "memory"
@@ -26,8 +24,16 @@ typedef struct haft_block {
     uint64_t number; /* while it is live */
     haft_site_id created, freed;
     haft_mem_class mem_class;
+    uint32_t front, back; /* its guards */
     bool given_back; /* freed, and too large for the quarantine: its memory may be in use again */
 } haft_block;
+
+static inline haft_guarded haft_block_guarded(haft_block block)
+{
+    return (haft_guarded){
+        HAFT_BLOCK_KIND, block.start,   block.size,  block.front,
+        block.back,      block.created, block.freed, haft_class_scope(block.mem_class)};
+}
 
 typedef void haft_live_block_visitor(const haft_block *block, void *argument);
 

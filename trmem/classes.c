@@ -31,13 +31,6 @@ static struct class_row {
 
 _Atomic uint32_t haft_class_count = HAFT_MEM_PROCINFO + 1;
 
-static const char *keep_full_name(const haft_scope *scope, const char *name)
-{
-    char text[2 * (NAME_LIMIT + 1)];
-    snprintf(text, sizeof text, "%s_%s", scope->name, name);
-    return haft_name_keep(text);
-}
-
 static haft_status find_or_add(const haft_scope *scope, const char *name, haft_lifetime lifetime,
                                haft_mem_class *mem_class)
 {
@@ -50,8 +43,10 @@ static haft_status find_or_add(const haft_scope *scope, const char *name, haft_l
         }
     if (count == HAFT_MEM_CLASS_LIMIT)
         return HAFT_ERR_LIMIT;
+    char full_name[2 * (NAME_LIMIT + 1)];
+    snprintf(full_name, sizeof full_name, "%s_%s", scope ? scope->name : "", name);
     classes[count].name = haft_name_keep(name);
-    classes[count].full_name = scope ? keep_full_name(scope, name) : NULL;
+    classes[count].full_name = scope ? haft_name_keep(full_name) : NULL;
     classes[count].scope = scope;
     classes[count].lifetime = lifetime;
     if (!classes[count].name || (scope && !classes[count].full_name))

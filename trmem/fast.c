@@ -105,23 +105,27 @@ static haft_site_id site_of(const haft_call *call)
     return haft_peek(&haft_traced_depth) ? haft_site_of(call) : place;
 }
 
-void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
+void *haft_heap_allocate(size_t size, haft_mem_class mem_class, const char *file, int line,
                          const char *function, const void *caller)
 {
     const haft_call call = {file, function, line, caller};
+    if (!haft_tracing())
+        return haft_untraced_malloc(size);
     if (may_try_again() && is_small(size, mem_class))
         return malloc_again(size, mem_class, site_of(&call));
     return haft_traced_allocate(size, HAFT_MIN_ALIGNMENT, false, mem_class,
                                 haft_traced_begin(&call));
 }
 
-void haft_traced_free(void *block, const char *file, int line, const char *function,
-                      const void *caller)
+void haft_heap_release(void *block, const char *file, int line, const char *function,
+                       const void *caller)
 {
     const haft_call call = {file, function, line, caller};
     if (!block)
         return;
-    if (may_try_again())
+    if (!haft_tracing())
+        haft_backend_get()->release(block);
+    else if (may_try_again())
         free_small(haft_this_heap, block, site_of(&call), HAFT_PATH_GENERAL);
     else
         haft_traced_release(block, haft_traced_begin(&call));

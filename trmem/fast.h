@@ -6,7 +6,6 @@
 
 #include "base/section.h"
 #include "finding/mark.h"
-#include "trmem/classes.h"
 #include "trmem/traced.h"
 
 /* NULL if it cannot finish. With @p may_call it also looks for slots that have waited enough. */

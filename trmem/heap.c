@@ -67,24 +67,10 @@ static size_t backend_size(size_t size)
     return haft_max(size, haft_tool_watches_memory() ? 1 : HAFT_MIN_ALIGNMENT);
 }
 
-void *haft_heap_allocate(size_t size, haft_mem_class mem_class, const char *file, int line,
-                         const char *function, const void *caller)
+void *haft_untraced_malloc(size_t size)
 {
-    if (haft_tracing())
-        return haft_traced_malloc(size, mem_class, file, line, function, caller);
     size = backend_size(size);
     return size ? haft_backend_get()->allocate(size) : NULL;
-}
-
-void haft_heap_release(void *block, const char *file, int line, const char *function,
-                       const void *caller)
-{
-    if (!block)
-        return;
-    if (haft_tracing())
-        haft_traced_free(block, file, line, function, caller);
-    else
-        haft_backend_get()->release(block);
 }
 
 void *haft_calloc_at(size_t count, size_t size, haft_mem_class mem_class, const char *file,

@@ -4,7 +4,6 @@
 
 #include "finding/leaks.h"
 #include "trmem/block.h"
-#include "trmem/classes.h"
 
 /* Whether tracing is on. From the first call, that is fixed. */
 bool haft_tracing(void);
@@ -14,6 +13,7 @@ void *haft_heap_allocate(size_t size, haft_mem_class mem_class, const char *file
                          const char *function, const void *caller);
 void haft_heap_release(void *block, const char *file, int line, const char *function,
                        const void *caller);
+void *haft_untraced_malloc(size_t size);
 
 /* Adds the live blocks and mappings of these lifetimes to @p leaks. Sections must be paused. */
 void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes);

@@ -34,15 +34,10 @@ static void add_block(const haft_block *block, void *argument)
     haft_heap_census_add(wanted->leaks, block, wanted->lifetimes);
 }
 
-static void add_blocks(haft_leaks *leaks, uint32_t lifetimes)
+void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes)
 {
     haft_slabs_each(add_block, &(census){leaks, lifetimes});
     haft_large_each(add_block, &(census){leaks, lifetimes});
-}
-
-void haft_heap_census(haft_leaks *leaks, uint32_t lifetimes)
-{
-    add_blocks(leaks, lifetimes);
     haft_mappings_census(leaks, lifetimes);
 }
 
@@ -71,7 +66,7 @@ haft_status haft_heap_each(haft_mark since, haft_block_visitor *visit, void *arg
         return HAFT_ERR_ARGUMENT;
     haft_leaks live = {.since = since};
     haft_sections_pause();
-    add_blocks(&live, HAFT_LIFETIME_FINALIZE | HAFT_LIFETIME_PROCESS);
+    haft_heap_census(&live, HAFT_LIFETIME_FINALIZE | HAFT_LIFETIME_PROCESS);
     haft_sections_resume();
 
     const haft_status status = live.unlisted_count ? HAFT_ERR_NO_MEMORY : HAFT_OK;
@@ -81,7 +76,7 @@ haft_status haft_heap_each(haft_mark since, haft_block_visitor *visit, void *arg
         const haft_leak *const each = &live.items[i];
         const haft_block_info block = {each->address, each->size, each->number,
                                        haft_site_get(each->site), each->mem_class};
-        if (!visit(&block, argument))
+        if (each->readable && !visit(&block, argument)) /* mappings are not readable */
             break;
     }
     haft_leaks_clear(&live);
@@ -109,43 +104,27 @@ haft_status haft_heap_dump(FILE *stream, haft_mark since)
     return stream ? haft_heap_each(since, dump_block, stream) : HAFT_ERR_ARGUMENT;
 }
 
-typedef struct totals {
-    haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT];
-    haft_heap_stats all;
-} totals;
-
-static void add_counts(haft_thread_heap *heap, void *argument)
+/* Fills in each class's figures, and returns those of all the user's classes. */
+static haft_heap_stats add_up(haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT], bool with_overhead)
 {
-    totals *const sum = argument;
-    for (haft_mem_class each = 0; haft_mem_class_name(each); each++) {
-        const haft_class_counts *const counts = &heap->counts[each];
-        sum->classes[each].live_blocks += counts->blocks_allocated - counts->blocks_freed;
-        sum->classes[each].live_bytes += counts->bytes_allocated - counts->bytes_freed;
-        sum->classes[each].total_blocks += counts->blocks_allocated;
-        sum->classes[each].total_bytes += counts->bytes_allocated;
-    }
-}
-
-static void add_up(totals *sum, bool with_overhead)
-{
-    *sum = (totals){0};
     haft_sections_pause();
-    haft_traced_each_heap(add_counts, sum);
+    haft_traced_add_counts(classes);
     const uint64_t footprint = with_overhead ? haft_slabs_footprint() + haft_large_footprint() : 0;
     haft_sections_resume();
 
+    haft_heap_stats all = {0};
     for (haft_mem_class each = 0; haft_mem_class_name(each); each++) {
-        haft_heap_stats *const stats = &sum->classes[each];
-        stats->mapped_bytes = haft_mapped_bytes(each);
+        classes[each].mapped_bytes = haft_mapped_bytes(each);
         if (!haft_class_is_users(each))
             continue;
-        sum->all.live_blocks += stats->live_blocks;
-        sum->all.live_bytes += stats->live_bytes;
-        sum->all.total_blocks += stats->total_blocks;
-        sum->all.total_bytes += stats->total_bytes;
-        sum->all.mapped_bytes += stats->mapped_bytes;
+        all.live_blocks += classes[each].live_blocks;
+        all.live_bytes += classes[each].live_bytes;
+        all.total_blocks += classes[each].total_blocks;
+        all.total_bytes += classes[each].total_bytes;
+        all.mapped_bytes += classes[each].mapped_bytes;
     }
-    sum->all.overhead_bytes = footprint - sum->all.live_bytes;
+    all.overhead_bytes = footprint - all.live_bytes;
+    return all;
 }
 
 haft_status haft_heap_get_stats(haft_mem_class mem_class, haft_heap_stats *stats)
@@ -153,9 +132,9 @@ haft_status haft_heap_get_stats(haft_mem_class mem_class, haft_heap_stats *stats
     const bool all = mem_class == HAFT_MEM_ALL;
     if (!stats || (!all && !haft_mem_class_name(mem_class)))
         return HAFT_ERR_ARGUMENT;
-    totals sum;
-    add_up(&sum, all);
-    *stats = all ? sum.all : sum.classes[mem_class];
+    haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT] = {0};
+    const haft_heap_stats sum = add_up(classes, all);
+    *stats = all ? sum : classes[mem_class];
     return HAFT_OK;
 }
 
@@ -171,17 +150,17 @@ haft_status haft_heap_dump_classes(FILE *stream)
     if (!stream)
         return HAFT_ERR_ARGUMENT;
     HAFT_UNCANCELLABLE;
-    totals sum;
-    add_up(&sum, true);
+    haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT] = {0};
+    const haft_heap_stats all = add_up(classes, true);
     fprintf(stream, "%-20s %12s %14s %12s %14s %14s\n", "class", "live blocks", "live bytes",
             "total blocks", "total bytes", "mapped bytes");
     for (haft_mem_class each = 0; haft_mem_class_name(each); each++) {
         char name[64];
-        const haft_heap_stats *const stats = &sum.classes[each];
+        const haft_heap_stats *const stats = &classes[each];
         if (haft_class_is_users(each) && (stats->total_blocks || stats->mapped_bytes))
             dump_row(stream, plain_class_name(each, name), stats);
     }
-    dump_row(stream, "all", &sum.all);
-    fprintf(stream, "haft's overhead: %" PRIu64 " bytes\n", sum.all.overhead_bytes);
+    dump_row(stream, "all", &all);
+    fprintf(stream, "haft's overhead: %" PRIu64 " bytes\n", all.overhead_bytes);
     return HAFT_OK;
 }

@@ -4,7 +4,6 @@
 #include "base/backend.h"
 #include "base/options.h"
 #include "base/pages.h"
-#include "trmem/classes.h"
 #include "trmem/large_quarantine.h"
 #include "valgrind/annotate.h"
 
@@ -21,17 +20,6 @@ enum {
     /* Up to this size, copying at every realloc costs little. */
     ALWAYS_MOVED = 4096,
 };
-
-static haft_block describe(const haft_large *record)
-{
-    return (haft_block){haft_large_start(record),
-                        record->size,
-                        record->number,
-                        record->created,
-                        record->freed,
-                        record->mem_class,
-                        record->state == HAFT_LARGE_GONE};
-}
 
 /* These two return the start of the allocation, and fill in where the block lies in it. */
 
@@ -102,7 +90,7 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
     haft_large_cover(record, true);
     memset(start - record->front, HAFT_POISON, record->front);
     memset(start + record->size, HAFT_POISON, record->back);
-    const haft_guarded block = haft_large_guarded(record);
+    const haft_guarded block = haft_block_guarded(haft_large_block(record));
     haft_forbid_guards(&block);
     if (!record->on_guard_pages && haft_tool_hide_wrapper(base, record->allocated))
         record->held = base;
@@ -118,7 +106,7 @@ haft_block_state haft_large_identify(const void *pointer, haft_block *block)
     haft_large record;
     if (!haft_large_map_find(pointer, &record))
         return HAFT_BLOCK_FOREIGN;
-    *block = describe(&record);
+    *block = haft_large_block(&record);
     if (record.state == HAFT_LARGE_LIVE)
         return pointer == block->start ? HAFT_BLOCK_LIVE : HAFT_BLOCK_INTERIOR;
     return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FREED_INTERIOR;
@@ -138,7 +126,7 @@ void haft_large_keep_out(const void *start, size_t size)
 
 static bool check_guards(const haft_large *record, haft_site_id found)
 {
-    const haft_guarded block = haft_large_guarded(record);
+    const haft_guarded block = haft_block_guarded(haft_large_block(record));
     const bool damaged = !record->guards_are_protected && haft_check_guards(&block, found);
     haft_forbid_guards(&block);
     return damaged;
@@ -187,58 +175,34 @@ haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *b
         if (state != HAFT_BLOCK_LIVE) /* else another thread has just been given this address */
             return state;
     }
-    *block = describe(record);
+    *block = haft_large_block(record);
     check_guards(record, site);
     haft_large_retire(record);
     return HAFT_BLOCK_LIVE;
 }
 
-typedef struct validation {
-    haft_site_id found;
-    uint64_t damaged;
-} validation;
-
-static void validate_one(haft_large *record, void *argument)
-{
-    validation *const run = argument;
-    run->damaged += record->state == HAFT_LARGE_LIVE ? check_guards(record, run->found)
-                                                     : haft_large_check_freed(record, run->found);
-}
-
 uint64_t haft_large_validate(haft_site_id found)
 {
-    validation run = {found, 0};
-    haft_large_map_each(validate_one, &run);
-    return run.damaged;
-}
-
-typedef struct walk {
-    haft_live_block_visitor *visit;
-    void *argument;
-} walk;
-
-static void visit_if_live(haft_large *record, void *argument)
-{
-    const walk *const over = argument;
-    const haft_block block = describe(record);
-    if (record->state == HAFT_LARGE_LIVE)
-        over->visit(&block, over->argument);
+    uint64_t damaged = 0;
+    for (haft_large *each = NULL; (each = haft_large_map_next(each));)
+        damaged += each->state == HAFT_LARGE_LIVE ? check_guards(each, found)
+                                                  : haft_large_check_freed(each, found);
+    return damaged;
 }
 
 void haft_large_each(haft_live_block_visitor *visit, void *argument)
 {
-    haft_large_map_each(visit_if_live, &(walk){visit, argument});
-}
-
-static void add_footprint(haft_large *record, void *bytes)
-{
-    *(uint64_t *)bytes +=
-        sizeof *record + (record->state == HAFT_LARGE_GONE ? 0 : record->allocated);
+    for (const haft_large *each = NULL; (each = haft_large_map_next(each));) {
+        const haft_block block = haft_large_block(each);
+        if (each->state == HAFT_LARGE_LIVE)
+            visit(&block, argument);
+    }
 }
 
 uint64_t haft_large_footprint(void)
 {
     uint64_t bytes = 0;
-    haft_large_map_each(add_footprint, &bytes);
+    for (const haft_large *each = NULL; (each = haft_large_map_next(each));)
+        bytes += sizeof *each + (each->state == HAFT_LARGE_GONE ? 0 : each->allocated);
     return bytes;
 }

@@ -9,7 +9,7 @@
 #include "base/backend.h"
 #include "base/lock.h"
 #include "base/pages.h"
-#include "trmem/classes.h"
+#include "valgrind/annotate.h"
 
 #include <stdalign.h>
 
@@ -17,7 +17,7 @@ enum {
     SHARD_COUNT = 16,
     OWN_BUCKETS = 64,
     LEAST_CELL = 256,
-    RECORDS_AT_ONCE = 32,
+    RECORDS_AT_ONCE = 128,
 };
 
 typedef struct shard {
@@ -39,43 +39,28 @@ _Atomic uint32_t haft_large_on_guard_pages;
 static haft_lock spare_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
 static haft_large *spare;
 
+/* Records lie in pages of their own, where no overrun of a block reaches them. */
 haft_large *haft_large_record_new(void)
 {
-    haft_large *record;
-    if (haft_large_host.stands_in) {
-        haft_lock_take(&spare_lock);
-        if (!spare && (spare = haft_pages_keep(RECORDS_AT_ONCE * sizeof *spare)))
-            for (size_t i = 1; i < RECORDS_AT_ONCE; i++)
-                spare[i - 1].next_in_bucket = &spare[i];
-        if ((record = spare))
-            spare = record->next_in_bucket;
-        haft_lock_drop(&spare_lock);
-    } else {
-        record = haft_backend_get()->allocate(sizeof *record);
+    haft_lock_take(&spare_lock);
+    if (!spare && (spare = haft_pages_keep(RECORDS_AT_ONCE * sizeof *spare))) {
+        haft_tool_add_roots(spare, RECORDS_AT_ONCE * sizeof *spare);
+        for (size_t i = 1; i < RECORDS_AT_ONCE; i++)
+            spare[i - 1].next_in_bucket = &spare[i];
     }
+    haft_large *const record = spare;
     if (record)
-        *record = (haft_large){0};
+        spare = record->next_in_bucket;
+    haft_lock_drop(&spare_lock);
     return record;
 }
 
 void haft_large_record_free(haft_large *record)
 {
-    if (!haft_large_host.stands_in) {
-        haft_raw_free(record);
-        return;
-    }
     haft_lock_take(&spare_lock);
-    record->next_in_bucket = spare;
+    *record = (haft_large){.next_in_bucket = spare};
     spare = record;
     haft_lock_drop(&spare_lock);
-}
-
-haft_guarded haft_large_guarded(const haft_large *record)
-{
-    return (haft_guarded){HAFT_BLOCK_KIND, haft_large_start(record),
-                          record->size,    record->front,
-                          record->back,    record->created,
-                          record->freed,   haft_class_scope(record->mem_class)};
 }
 
 static uint64_t cell_hash(uintptr_t address, int shift)
@@ -235,13 +220,15 @@ haft_large *haft_large_map_find(const void *address, haft_large *copy)
     return found;
 }
 
-void haft_large_map_each(void (*visit)(haft_large *record, void *argument), void *argument)
+haft_large *haft_large_map_next(const haft_large *record)
 {
-    for (shard *part = shards; part < shards + SHARD_COUNT; part++) {
-        haft_lock_take(&part->lock);
-        for (size_t i = 0; i < bucket_count(part); i++)
-            for (haft_large *each = buckets(part)[i]; each; each = each->next_in_bucket)
-                visit(each, argument);
-        haft_lock_drop(&part->lock);
-    }
+    if (record && record->next_in_bucket)
+        return record->next_in_bucket;
+    shard *part = &shards[record ? hash_of(record) % SHARD_COUNT : 0];
+    size_t i = record ? (size_t)(bucket_of(part, hash_of(record)) - buckets(part)) + 1 : 0;
+    for (; part < shards + SHARD_COUNT; part++, i = 0)
+        for (; i < bucket_count(part); i++)
+            if (buckets(part)[i])
+                return buckets(part)[i];
+    return NULL;
 }

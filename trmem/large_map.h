@@ -3,7 +3,6 @@
 #define HAFT_TRMEM_LARGE_MAP_H
 
 #include "trmem/block.h"
-#include "trmem/poison.h"
 
 typedef enum haft_large_state {
     HAFT_LARGE_LIVE,
@@ -30,7 +29,6 @@ typedef struct haft_large {
 
 /* Set before the first block, by a copy of haft that stands in for a program's malloc. */
 extern HAFT_HIDDEN struct haft_large_host {
-    /* Records then lie in pages of their own, where no overrun of a block reaches them. */
     bool stands_in;
     /* Only for a sampled heap, which must tell its few traced blocks from the rest: is told which
      * addresses are theirs. All blocks are then large ones, and haft never writes inside one. */
@@ -49,7 +47,18 @@ static inline size_t haft_large_extent(const haft_large *record)
     return record->front + record->size + record->back;
 }
 
-haft_guarded haft_large_guarded(const haft_large *record);
+static inline haft_block haft_large_block(const haft_large *record)
+{
+    return (haft_block){haft_large_start(record),
+                        record->size,
+                        record->number,
+                        record->created,
+                        record->freed,
+                        record->mem_class,
+                        record->front,
+                        record->back,
+                        record->state == HAFT_LARGE_GONE};
+}
 
 static inline void haft_large_cover(const haft_large *record, bool traced)
 {
@@ -58,7 +67,7 @@ static inline void haft_large_cover(const haft_large *record, bool traced)
                               traced);
 }
 
-/* All zeros; NULL without memory. */
+/* All zeros but for its link; NULL without memory. */
 haft_large *haft_large_record_new(void);
 void haft_large_record_free(haft_large *record);
 
@@ -75,7 +84,7 @@ void haft_large_map_set_gone(haft_large *record);
  * the record itself, which only the block's owner may use; or NULL. */
 haft_large *haft_large_map_find(const void *address, haft_large *copy);
 
-/* Visits all records, each under its shard's lock. */
-void haft_large_map_each(void (*visit)(haft_large *record, void *argument), void *argument);
+/* The record after @p record, or with NULL the first. Sections must be paused. */
+haft_large *haft_large_map_next(const haft_large *record);
 
 #endif

@@ -120,7 +120,7 @@ bool haft_large_check_freed(haft_large *record, haft_site_id found)
 {
     if (record->state != HAFT_LARGE_HELD || record->on_guard_pages)
         return false;
-    const haft_guarded block = haft_large_guarded(record);
+    const haft_guarded block = haft_block_guarded(haft_large_block(record));
     if (!record->is_summed) {
         const bool damaged = haft_check_poison(&block, 0, found);
         haft_tool_forbid(block.start - block.front, haft_large_extent(record));

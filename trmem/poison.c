@@ -1,7 +1,6 @@
 /* Finds and reports damage to guards and to freed memory. */
 #include "trmem/poison.h"
 
-#include "base/common.h"
 #include "base/options.h"
 #include "finding/report.h"
 #include "valgrind/annotate.h"
@@ -24,50 +23,37 @@ static size_t first_damage(const char *start, size_t size)
     return offset;
 }
 
-static bool check_guard(const haft_guarded *block, const char *problem, char *guard, size_t size,
-                        haft_site_id found)
-{
-    const size_t offset = first_damage(guard, size);
-    if (offset == size)
-        return false;
-    haft_report_misuse(
-        block->scope, problem, block->kind,
-        HAFT_CLUES(haft_clue_at("created", block->created), haft_clue_at("found", found)),
-        "%p: written at offset %td of %zu bytes", (void *)block->start,
-        guard + offset - block->start, block->size);
-    memset(guard, HAFT_POISON, size);
-    return true;
-}
-
-bool haft_check_guards(const haft_guarded *live, haft_site_id found)
-{
-    const bool under = check_guard(live, "underrun", live->start - live->front, live->front, found);
-    const bool over = check_guard(live, "overrun", live->start + live->size, live->back, found);
-    return under || over;
-}
-
-static bool check_freed_range(const haft_guarded *block, char *start, size_t size, bool reported,
-                              haft_site_id found)
+/* Repairs one range of @p block, and reports the damage unless @p problem is NULL. */
+static bool check_range(const haft_guarded *block, const char *problem, char *start, size_t size,
+                        haft_site_id freed, haft_site_id found)
 {
     const size_t offset = first_damage(start, size);
     if (offset == size)
-        return reported;
-    if (!reported)
-        haft_report_misuse(block->scope, "write-after-free", block->kind,
+        return false;
+    if (problem)
+        haft_report_misuse(block->scope, problem, block->kind,
                            HAFT_CLUES(haft_clue_at("created", block->created),
-                                      haft_clue_at("freed", block->freed),
-                                      haft_clue_at("found", found)),
+                                      haft_clue_at("freed", freed), haft_clue_at("found", found)),
                            "%p: written at offset %td of %zu bytes", (void *)block->start,
                            start + offset - block->start, block->size);
     memset(start, HAFT_POISON, size);
     return true;
 }
 
+bool haft_check_guards(const haft_guarded *live, haft_site_id found)
+{
+    const bool under =
+        check_range(live, "underrun", live->start - live->front, live->front, 0, found);
+    return check_range(live, "overrun", live->start + live->size, live->back, 0, found) || under;
+}
+
 bool haft_check_poison(const haft_guarded *freed, size_t kept, haft_site_id found)
 {
-    const bool within = check_freed_range(freed, freed->start + kept,
-                                          freed->size - kept + freed->back, false, found);
-    return check_freed_range(freed, freed->start - freed->front, freed->front, within, found);
+    const bool within = check_range(freed, "write-after-free", freed->start + kept,
+                                    freed->size - kept + freed->back, freed->freed, found);
+    return check_range(freed, within ? NULL : "write-after-free", freed->start - freed->front,
+                       freed->front, freed->freed, found) ||
+           within;
 }
 
 void haft_forbid_guards(const haft_guarded *block)

@@ -9,7 +9,6 @@
 
 #include "base/lock.h"
 #include "base/pages.h"
-#include "trmem/classes.h"
 
 #include <utlist.h>
 
@@ -258,16 +257,19 @@ void haft_slab_trim(size_t slot_size)
     haft_lock_drop(&chunks_lock);
 }
 
-static haft_block describe(haft_slot slot)
+static haft_block describe(const haft_slab *slab, haft_slot slot)
 {
     const haft_slot_record *const record = slot.record;
     const bool live = record->state.live;
-    return (haft_block){.start = slot.block,
-                        .size = record->state.size == HAFT_SLOT_UNUSED ? 0 : record->state.size,
-                        .number = live ? record->number : 0,
-                        .created = record->state.created,
-                        .freed = live ? HAFT_SITE_UNKNOWN : record->freed,
-                        .mem_class = record->state.mem_class};
+    return (haft_block){slot.block,
+                        record->state.size,
+                        live ? record->number : 0,
+                        record->state.created,
+                        live ? HAFT_SITE_UNKNOWN : record->freed,
+                        record->state.mem_class,
+                        HAFT_SLAB_GUARD,
+                        slab->slot_size - HAFT_SLAB_GUARD - record->state.size,
+                        false};
 }
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block)
@@ -277,33 +279,20 @@ haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, 
         count ? (haft_slab_offset(pointer) + HAFT_SLAB_GUARD) / slab->slot_size - 1 : 0;
     if (index >= count || slab->records[index].state.size == HAFT_SLOT_UNUSED)
         return HAFT_BLOCK_FOREIGN;
-    *block = describe(slot_at(slab, index));
+    *block = describe(slab, slot_at(slab, index));
     if (!slab->records[index].state.live)
         return pointer == block->start ? HAFT_BLOCK_FREED : HAFT_BLOCK_FREED_INTERIOR;
     return pointer == block->start ? HAFT_BLOCK_LIVE : HAFT_BLOCK_INTERIOR;
 }
 
-haft_guarded haft_slot_guarded(const haft_block *block, size_t slot_size)
-{
-    return (haft_guarded){HAFT_BLOCK_KIND,
-                          block->start,
-                          block->size,
-                          HAFT_SLAB_GUARD,
-                          slot_size - HAFT_SLAB_GUARD - block->size,
-                          block->created,
-                          block->freed,
-                          haft_class_scope(block->mem_class)};
-}
-
 bool haft_slot_check(haft_slot slot, haft_site_id found)
 {
-    const haft_block block = describe(slot);
-    const size_t slot_size = haft_slab_of(slot.block)->slot_size;
+    const haft_slab *const slab = haft_slab_of(slot.block);
     if (slot.record->state.size == HAFT_SLOT_UNUSED) { /* only a neighbour's overrun gets here */
-        memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, slot_size);
+        memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, slab->slot_size);
         return false;
     }
-    const haft_guarded guarded = haft_slot_guarded(&block, slot_size);
+    const haft_guarded guarded = haft_block_guarded(describe(slab, slot));
     return slot.record->state.live ? haft_check_guards(&guarded, found)
                                    : haft_check_poison(&guarded, 0, found);
 }
@@ -326,7 +315,7 @@ void haft_slabs_each(haft_live_block_visitor *visit, void *argument)
     EACH_SLAB (slab)
         for (uint32_t i = 0; i < haft_peek(&slab->slots_in_use); i++)
             if (slab->records[i].state.live) {
-                const haft_block block = describe(slot_at(slab, i));
+                const haft_block block = describe(slab, slot_at(slab, i));
                 visit(&block, argument);
             }
 }

@@ -11,7 +11,6 @@
 #define HAFT_TRMEM_SLAB_H
 
 #include "trmem/block.h"
-#include "trmem/poison.h"
 
 enum {
     HAFT_SLAB_GRAIN = 16,
@@ -133,8 +132,6 @@ void haft_slab_trim(size_t slot_size);
 void haft_slabs_count_diverted(int64_t bytes);
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block);
-
-haft_guarded haft_slot_guarded(const haft_block *block, size_t slot_size);
 
 /* Checks a slot's guards or poison, as its state requires. Returns whether it was damaged. */
 bool haft_slot_check(haft_slot slot, haft_site_id found);

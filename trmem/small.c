@@ -159,7 +159,7 @@ haft_block_state haft_small_free(haft_small_cache *cache, const haft_slab *slab,
 
     const size_t slot_size = slab->slot_size;
     if (!haft_slot_guards_intact(pointer, block->size, slot_size)) {
-        const haft_guarded guarded = haft_slot_guarded(block, slot_size);
+        const haft_guarded guarded = haft_block_guarded(*block);
         haft_check_guards(&guarded, site);
     }
     put(cache, slot, slot_size, site);

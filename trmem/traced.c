@@ -8,7 +8,6 @@
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
-#include "trmem/classes.h"
 #include "trmem/large_map.h"
 #include "valgrind/annotate.h"
 
@@ -58,14 +57,22 @@ void haft_traced_follow_options(void)
     atomic_store(&haft_allowed_path, fast ? allowed : HAFT_PATH_GENERAL);
 }
 
-void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument)
+static void add_counts(const haft_thread_heap *heap, haft_heap_stats *classes)
 {
-    visit(&common_heap, argument);
-    for (haft_thread *thread = haft_threads(); thread; thread = thread->older) {
-        haft_thread_heap *const heap = atomic_load(&thread->parts[HAFT_PART_HEAP]);
-        if (heap)
-            visit(heap, argument);
+    for (haft_mem_class each = 0; heap && haft_mem_class_name(each); each++) {
+        const haft_class_counts *const counts = &heap->counts[each];
+        classes[each].live_blocks += counts->blocks_allocated - counts->blocks_freed;
+        classes[each].live_bytes += counts->bytes_allocated - counts->bytes_freed;
+        classes[each].total_blocks += counts->blocks_allocated;
+        classes[each].total_bytes += counts->bytes_allocated;
     }
+}
+
+void haft_traced_add_counts(haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT])
+{
+    add_counts(&common_heap, classes);
+    for (const haft_thread *thread = haft_threads(); thread; thread = thread->older)
+        add_counts(atomic_load(&thread->parts[HAFT_PART_HEAP]), classes);
 }
 
 uint64_t haft_traced_validate(haft_site_id found)

@@ -56,12 +56,6 @@ static inline void haft_count_free(haft_thread_heap *heap, haft_mem_class mem_cl
 /* Takes note of the options, now and whenever they change. */
 void haft_traced_follow_options(void);
 
-/* A request that haft_malloc could make. @p caller is the public function's return address. */
-void *haft_traced_malloc(size_t size, haft_mem_class mem_class, const char *file, int line,
-                         const char *function, const void *caller);
-void haft_traced_free(void *block, const char *file, int line, const char *function,
-                      const void *caller);
-
 /* The site of a call, for the three below. Applies HAFT_VALIDATE. */
 haft_site_id haft_traced_begin(const haft_call *call);
 
@@ -97,7 +91,7 @@ void haft_report_bad_free(const void *pointer, haft_block_state state, const haf
 /* Checks all blocks, and returns how many were damaged. */
 uint64_t haft_traced_validate(haft_site_id found);
 
-/* With sections paused. */
-void haft_traced_each_heap(void (*visit)(haft_thread_heap *heap, void *argument), void *argument);
+/* Adds all threads' counts to each class's. Sections must be paused. */
+void haft_traced_add_counts(haft_heap_stats classes[HAFT_MEM_CLASS_LIMIT]);
 
 #endif

@@ -61,7 +61,7 @@ FAULTS = [
           "atomic_store(&table->page_count, number + 1); HAFT_STEP(\"grow: mapped\");"
           "page->objects = memory + layout->object_offset;"),
     Fault("a trim forgets generations", "steps-plain", PAGE,
-          "? 0 : generation + 1;", "? 0 : 0 * generation;"),
+          "place) % table->layout.generations);", "place) % 1);"),
     Fault("a trim lets the null handle match", "steps-plain", PAGE,
           "if (spared >= start && spared < end)", "if (false)"),
     Fault("idle pages stay resident", "limits-plain", POOL,
