@@ -46,7 +46,7 @@ static void **slot_of(watch *rank, const report_finding *finding)
 
 static void print_news(watch *rank)
 {
-    report *job = report_new_beside(rank->asked->job);
+    report *job = report_new(rank->asked->job);
     FOR_EACH_AT (rule, rank->asked->job->suppressions)
         ARRAY_ADD(&job->memory, job->suppressions, *rule);
     load_rank(job, rank->folder->path, &rank->folder->record);

@@ -178,7 +178,7 @@ static void parse(unsigned which, int argc, char **argv)
             options[count++] = (struct option){
                 flags[row].name, argument_rule(flags[row].value), NULL,
                 flags[row].on || flags[row].text || flags[row].take ? FIRST_ID + (int)row : 'h'};
-    asked.job = report_new();
+    asked.job = report_new(NULL);
     const size_t built_in = asked.job->runtimes.count;
     opterr = 0;
     /* The flags after the first operand of haft run are the command's. */

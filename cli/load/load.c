@@ -155,8 +155,8 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     symbolizer_set_start(job->symbols, file.started_ns);
     /* A process on another host may have written only some of its pages to the server so far. */
     if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
-        (state_may_run(file.state) ? report_note : report_error)(job, "%s is incomplete: %s", path,
-                                                                 trouble);
+        TEXT_ADD(&job->memory, *(state_may_run(file.state) ? &job->notes : &job->errors),
+                 "%s is incomplete: %s", path, trouble);
     return NULL;
 }
 

@@ -4,9 +4,7 @@
 
 #include "cli/render/html_page.h"
 #include "cli/render/page_assets.h"
-#include "cli/support/text.h"
 
-#include <string.h>
 #include <time.h>
 
 typedef struct section {
@@ -125,32 +123,25 @@ static void put_tiles(page *to)
 
 static void put_sentences(page *to, const char *style, text_list sentences)
 {
-    const size_t count = sentences.count;
-    if (count == 0)
+    if (sentences.count == 0)
         return;
     html_put(to, "<ul class=\"notice %s\">\n", style);
-    for (size_t index = 0; index < count && index < HTML_ROWS; index++)
-        html_put(to, "<li>%s</li>\n", html_text(to, sentences.items[index]));
+    FOR_FIRST (sentence, sentences, HTML_ROWS)
+        html_put(to, "<li>%s</li>\n", html_text(to, sentence));
     html_put(to, "</ul>\n");
-    html_left_out(to, HTML_ROWS, count);
+    html_left_out(to, HTML_ROWS, sentences.count);
 }
 
 /* The text report's first lines. */
 static void put_state(page *to)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *const stream = open_memstream(&text, &size);
-    if (!stream)
+    const text_list lines = memory_state_lines(&to->memory, to->job);
+    if (lines.count == 0)
         return;
-    memory_print_state(to->job, stream);
-    if (fclose(stream) == 0 && size > 0) {
-        html_put(to, "<pre id=\"state\" class=\"notice %s\">", to->job->cut_short ? "bad" : "good");
-        for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
-            html_put(to, "%s\n", html_text(to, line + (*line == ' ' ? 0 : strlen("haft: "))));
-        html_put(to, "</pre>\n");
-    }
-    free(text);
+    html_put(to, "<pre id=\"state\" class=\"notice %s\">", to->job->cut_short ? "bad" : "good");
+    FOR_EACH (line, lines)
+        html_put(to, "%s\n", html_text(to, line + (*line == ' ' ? 0 : strlen("haft: "))));
+    html_put(to, "</pre>\n");
 }
 
 static void put_summary(page *to, verdict outcome)
@@ -177,7 +168,6 @@ static void put_summary(page *to, verdict outcome)
     put_sentences(to, "warn", job->notes);
     if (job->lost_by_runtimes)
         html_put(to, "<p class=\"lead\">%s</p>\n", html_text(to, words_runtimes(&to->memory, job)));
-    html_put(to, "</section>\n");
 }
 
 static void put_suppressions(page *to)
@@ -187,23 +177,20 @@ static void put_suppressions(page *to)
                  html_format(to, "They hid %s in all.", html_count(to, job->suppressed)));
     html_put(to, "<div class=\"card\"><table><thead><tr><th>Rule</th><th>From</th>"
                  "<th class=\"n\">Hid</th></tr></thead><tbody>\n");
-    for (size_t index = 0; index < job->suppressions.count && index < HTML_FULL_FINDINGS; index++) {
-        const suppression_use *const rule = &job->suppressions.items[index];
+    FOR_FIRST (rule, job->suppressions, HTML_FULL_FINDINGS)
         html_put(to, "<tr><td><code>%s</code></td><td>%s:%zu</td><td class=\"n\">%s</td></tr>\n",
-                 html_text(to, rule->text), html_text(to, rule->file), rule->line,
-                 rule->hidden ? html_count(to, rule->hidden) : "<span class=\"tag\">unused</span>");
-    }
+                 html_text(to, rule.text), html_text(to, rule.file), rule.line,
+                 rule.hidden ? html_count(to, rule.hidden) : "<span class=\"tag\">unused</span>");
     html_put(to, "</tbody></table>\n");
     html_left_out(to, HTML_FULL_FINDINGS, job->suppressions.count);
-    html_put(to, "</div></section>\n");
+    html_put(to, "</div>\n");
 }
 
 void render_html(const report *job, FILE *out)
 {
     page to = {.job = job, .out = out};
     FOR_EACH_AT (file, job->files)
-        if (file->rank >= 0 &&
-            map_number(&to.memory, &to.rank_indices, &file->rank, sizeof file->rank, &(size_t){0}))
+        if (file->rank >= 0 && (file == job->files.items || file->rank != file[-1].rank))
             ARRAY_ADD(&to.memory, to.ranks, file->rank);
 
     const process_usage *const largest = usage_largest(job->usage);
@@ -232,7 +219,7 @@ void render_html(const report *job, FILE *out)
     for (size_t row = 0; row < COUNT_OF(sections); row++)
         if (sections[row].is_shown)
             sections[row].put(&to);
-    html_put(&to, "</main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
+    html_put(&to, "</section></main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
 
     arena_free(&to.memory);
 }

@@ -25,10 +25,12 @@ static int height_of(int64_t value, double top)
     return HEIGHT - (int)(share * HEIGHT + 0.5);
 }
 
-/* A point in the middle of each step, or at both ends of a column; none inside a level stretch. */
-static void put_path(page *to, const curve *drawn, double top, bool columns, bool filled)
+/* A point in the middle of each step, or at both ends of a column; none inside a level stretch. The
+ * path returns to the ground beyond the right edge, where that is not seen as a fall. */
+static void put_curve(page *to, const curve *drawn, double top, bool columns)
 {
-    html_put(to, "<path class=\"%s %s\" d=\"M0 %d", filled ? "area" : "line", drawn->style, HEIGHT);
+    html_put(to, "<path class=\"line %s%s\" d=\"M0 %d", drawn->filled ? "area " : "", drawn->style,
+             HEIGHT);
     for (size_t step = 0; step < drawn->count; step++) {
         const int y = height_of(drawn->values[step], top);
         const bool turns = step == 0 || y != height_of(drawn->values[step - 1], top);
@@ -38,18 +40,9 @@ static void put_path(page *to, const curve *drawn, double top, bool columns, boo
                               y != height_of(drawn->values[step + 1], top)))
             html_put(to, " %zu.5 %d", step, y);
     }
-    if (columns)
-        html_put(to, "H%zu", drawn->count);
-    else
+    if (!columns)
         html_put(to, " %zu %d", drawn->count, height_of(drawn->last, top));
-    html_put(to, "%s\"/>", filled ? "V400" : "");
-}
-
-static void put_curve(page *to, const curve *drawn, double top, bool columns)
-{
-    if (drawn->filled)
-        put_path(to, drawn, top, columns, true);
-    put_path(to, drawn, top, columns, false);
+    html_put(to, "H%zuV%d\"/>", 2 * drawn->count, HEIGHT);
 }
 
 static void open_svg(page *to, const char *style, size_t width)
@@ -141,7 +134,7 @@ void html_chart(page *to, const chart *drawn)
 {
     int64_t most = 0;
     for (size_t index = 0; index < drawn->count; index++)
-        most = highest(&drawn->curves[index]) > most ? highest(&drawn->curves[index]) : most;
+        most = MAX(highest(&drawn->curves[index]), most);
     if (most == 0)
         return;
     const bool shows_limit = drawn->limit > 0 && drawn->limit / LIMIT_REACH <= most;

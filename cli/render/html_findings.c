@@ -4,65 +4,26 @@
 
 #include "finding/text.h"
 
-#include <inttypes.h>
-
 enum {
     OPEN_FINDINGS = 2,
     SHOWN_CLUES = 16,
     SHOWN_STACKS = 4,
-    STRIP_CELLS = 100,
-    STRIP_HEIGHT = 20,
+    FILTERED_RUNS = 64,
 };
 
-/* A bar for each rank, or for the highest of several, so that one odd rank still shows. */
-static void put_rank_strip(page *to, const report_finding *finding)
+/* The section on ranks says which of them differ. */
+static void put_spread(page *to, share_list shares)
 {
-    const size_t ranks = to->ranks.count;
-    const size_t cells = MIN(ranks, STRIP_CELLS);
-    uint64_t highest[STRIP_CELLS] = {0};
     uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
-    FOR_EACH (share, finding->shares) {
-        const size_t place = html_rank_index(to, share.rank);
-        if (place == ranks)
-            continue;
-        uint64_t *const cell = &highest[place * cells / ranks];
-        *cell = MAX(share.count, *cell);
-        least = MIN(share.count, least);
-        most = MAX(share.count, most);
+    const report_share *most = shares.items;
+    FOR_EACH_AT (share, shares) {
+        least = MIN(share->count, least);
+        most = share->count > most->count ? share : most;
     }
-    /* The headline has said all there is of a single rank. */
-    if (ranks < 2 || most == 0 || finding->shares.count < 2)
-        return;
-
-    html_put(to, "<div class=\"spread\"><p>On %s: %s", html_ranks(to, finding->shares),
-             html_count(to, least));
-    if (most > least)
-        html_put(to, " to %s", html_count(to, most));
-    html_put(to,
-             " each</p><div class=\"strip\"><span>%" PRId32 "</span><svg viewBox=\"0 0 %zu %d\" "
-             "preserveAspectRatio=\"none\" aria-hidden=\"true\"><path d=\"",
-             to->ranks.items[0], 5 * cells, STRIP_HEIGHT);
-    for (size_t cell = 0; cell < cells; cell++)
-        if (highest[cell] > 0)
-            html_put(to, "M%zu %dv-%.0f", 5 * cell + 2, STRIP_HEIGHT,
-                     2 + (STRIP_HEIGHT - 2) * (double)highest[cell] / (double)most);
-    html_put(to, "\"/></svg><span>%" PRId32 "</span></div></div>\n", to->ranks.items[ranks - 1]);
-}
-
-static void put_clue(page *to, const report_clue *clue, bool full, bool first)
-{
-    html_put(to, "<div class=\"clue\"><p><b>%s</b> ", html_text(to, clue->role));
-    if (clue->count > 0)
-        html_put(to, "%s %s ", html_count(to, clue->count), html_text(to, clue->kind));
-    if (*clue->site->call)
-        html_put(to, "by <code>%s</code> ", html_text(to, clue->site->call));
-    html_put(to, "at %s</p>\n", html_frame(to, &clue->site->at));
-    if (full) {
-        html_source(to, &clue->site->at);
-        html_stack(to, clue->site, first);
-    }
-    html_put(to, "</div>\n");
+    if (shares.count > 1 && shares.items[0].rank != NO_RANK)
+        html_put(to, "<p>On %s: %s each%s</p>\n", html_ranks(to, shares),
+                 html_range(to, BY_OBJECTS, least, most->count),
+                 most->count > least ? html_format(to, ", most on rank %d", (int)most->rank) : "");
 }
 
 static void put_other_stacks(page *to, const report_finding *finding)
@@ -109,20 +70,20 @@ static void put_list(page *to, const char *id, const finding_list *list, size_t 
         const report_finding *const finding = list->items[index];
         const bool full = index < HTML_FULL_FINDINGS;
         html_put(to,
-                 "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\"%s data-ranks=\"",
+                 "<details class=\"finding %s\" id=\"%s-%zu\" data-problem=\"%s\" "
+                 "data-ranks=\"%s\"%s>\n",
                  haft_problem_counts_objects(finding->problem) ? "warn" : "bad", id, index + 1,
-                 html_text(to, finding->problem), index < open ? " open" : "");
-        html_put_rank_runs(to, finding->shares);
-        html_put(to, "\">\n");
+                 html_text(to, finding->problem),
+                 html_rank_runs(to, finding->shares, FILTERED_RUNS), index < open ? " open" : "");
         put_summary(to, finding);
         html_put(to, "<div class=\"body\">\n");
         for (size_t clue = 0; clue < finding->clues.count && clue < SHOWN_CLUES; clue++)
-            put_clue(to, &finding->clues.items[clue], full, clue == 0);
+            html_clue(to, &finding->clues.items[clue], full, clue == 0);
         if (finding->clues.count > SHOWN_CLUES)
             html_put(to, "<p>%s</p>\n", words_holdings(&to->memory, finding));
         if (full) {
             put_other_stacks(to, finding);
-            put_rank_strip(to, finding);
+            put_spread(to, finding->shares);
         }
         html_put(to, "</div></details>\n");
     }
@@ -137,20 +98,15 @@ static void put_further_list(page *to, const char *id, const finding_list *list,
     put_list(to, id, list, 0);
 }
 
-/* The script adds a button for each problem, and shows this. */
-static void put_filter(page *to)
-{
-    html_put(to, "<div id=\"filter\" role=\"search\" hidden><input type=\"search\" "
-                 "aria-label=\"Filter findings\" aria-keyshortcuts=\"/\" "
-                 "placeholder=\"Filter by kind, file, function or &quot;rank 3&quot; (press /)\">"
-                 "<span id=\"problems\"></span><output aria-live=\"polite\"></output></div>\n");
-}
-
 void html_findings(page *to)
 {
     const report *const job = to->job;
     html_section(to, "findings", "Findings", "");
-    put_filter(to);
+    /* The script adds a button for each problem, and shows this. */
+    html_put(to, "<div id=\"filter\" role=\"search\" hidden><input type=\"search\" "
+                 "aria-label=\"Filter findings\" aria-keyshortcuts=\"/\" "
+                 "placeholder=\"Filter by kind, file, function or &quot;rank 3&quot; (press /)\">"
+                 "<span id=\"problems\"></span><output aria-live=\"polite\"></output></div>\n");
     put_list(to, "finding", &job->findings, OPEN_FINDINGS);
     put_further_list(to, "unfinished", &job->unfinished, "Live, and not yet audited",
                      "These may not be leaks: their processes never reached the audit.");
@@ -158,5 +114,4 @@ void html_findings(page *to)
                      "These do not fail the report.");
     put_further_list(to, "runtime", &job->runtime_leaks, "Lost by runtimes",
                      "These do not fail the report.");
-    html_put(to, "</section>\n");
 }

@@ -3,10 +3,7 @@
  * read, and zooming is only widening some boxes and hiding others. */
 #include "cli/render/html_page.h"
 
-#include "cli/support/text.h"
-
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     SHOWN_LINES = 8,
@@ -111,17 +108,15 @@ void html_heap(page *to)
     put_graph(to, all);
     html_put(to, "<div class=\"card\" id=\"peak-heap\"><h3>The lines that held most</h3>"
                  "<ol class=\"holders\">\n");
-    for (size_t index = 0; index < all->lines.count && index < SHOWN_LINES; index++) {
-        const report_finding *const line = &all->lines.items[index]->finding;
-        const int64_t bytes = all->lines.items[index]->held.at_peak.bytes;
-        if (bytes > 0)
-            html_put(to,
-                     "<li style=\"--share:%.1f%%\"><span>%s%s%s &ensp;<small>%s</small></span>"
-                     "<b>%s</b></li>\n",
-                     100 * (double)bytes / (double)peak, html_frame(to, &line->site->at),
-                     usage_is_in_mpi(line->site) ? ", inside " : "",
-                     usage_is_in_mpi(line->site) ? html_text(to, line->site->call) : "",
-                     html_ranks(to, line->shares), html_bytes(to, bytes));
+    FOR_FIRST (line, all->lines, SHOWN_LINES) {
+        const source_site *const site = line->finding.site;
+        const char *const who =
+            html_format(to, "%s%s%s &ensp;<small>%s</small>", html_frame(to, &site->at),
+                        usage_is_in_mpi(site) ? ", inside " : "",
+                        usage_is_in_mpi(site) ? html_text(to, site->call) : "",
+                        html_ranks(to, line->finding.shares));
+        if (line->held.at_peak.bytes > 0)
+            html_holder(to, who, BY_BYTES, line->held.at_peak.bytes, peak);
     }
-    html_put(to, "</ol></div></section>\n");
+    html_put(to, "</ol></div>\n");
 }

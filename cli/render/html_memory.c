@@ -170,5 +170,5 @@ void html_memory(page *to)
     if (to->ranks.count > LISTED_PROCESSES)
         put_over_ranks(to, all);
     put_table(to, sorted, count);
-    html_put(to, "</div></section>\n");
+    html_put(to, "</div>\n");
 }

@@ -1,8 +1,6 @@
 /* Escaping, and the phrases, source lines and stacks that several parts of the page use. */
 #include "cli/render/html_page.h"
 
-#include "cli/support/text.h"
-
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -10,7 +8,6 @@ enum {
     TEXT_LIMIT = 1000, /* bytes; a C++ name can be far longer than anyone reads */
     LONGEST_ESCAPE = sizeof "&quot;" - 1,
     SHOWN_RANGES = 6,
-    FILTERED_RANGES = 64,
     CONTEXT_LINES = 3,
     SHOWN_FRAMES = 32,
 };
@@ -51,15 +48,18 @@ const char *html_counted(page *to, uint64_t count, const char *noun)
     return html_format(to, "%s %s%s", html_count(to, count), noun, ending);
 }
 
+const char *html_range(page *to, measure by, uint64_t least, uint64_t most)
+{
+    const char *const low = html_amount(to, by, least);
+    return most > least ? html_format(to, "%s to %s", low, html_amount(to, by, most)) : low;
+}
+
 const char *html_frame(page *to, const source_frame *frame)
 {
-    const char *where = "unknown place";
-    if (*frame->file)
-        where = html_format(to, "%s:%" PRIu32, html_text(to, frame->file), frame->line);
-    else if (*frame->module)
-        where = html_format(to, "%s+0x%" PRIx64, html_text(to, text_base_name(frame->module)),
-                            frame->offset);
-    return html_format(to, "<span class=\"site\"><code>%s</code>%s%s</span>", where,
+    source_frame place = *frame;
+    place.function = "";
+    return html_format(to, "<span class=\"site\"><code>%s</code>%s%s</span>",
+                       html_text(to, words_place(&to->memory, &place)),
                        *frame->function ? " in " : "", html_text(to, frame->function));
 }
 
@@ -75,26 +75,17 @@ static size_t end_of_run(const report_share *shares, size_t count, size_t first)
     return last - first >= (stride == 1 ? 2U : 5U) ? last : first;
 }
 
-const char *html_ranks(page *to, share_list list)
+const char *html_rank_runs(page *to, share_list list, size_t most)
 {
-    size_t first = list.count > 0 && list.items[0].rank < 0;
-    const size_t count = list.count - first;
-    if (count == 0)
-        return "";
-    if (count > 1 && count == to->ranks.count)
-        return html_format(to, "all %s", html_counted(to, count, "rank"));
-
-    const char *text = count == 1 ? "rank" : "ranks";
     const report_share *const shares = list.items;
-    for (size_t ranges = 0; first < list.count && ranges < SHOWN_RANGES; ranges++) {
+    const char *text = "";
+    size_t first = list.count > 0 && shares[0].rank < 0;
+    for (size_t runs = 0; first < list.count && runs < most; runs++) {
         const size_t last = end_of_run(shares, list.count, first);
-        text = html_format(to, "%s%s %" PRId32, text, ranges ? "," : "", shares[first].rank);
-        if (last > first) {
-            const int32_t stride = shares[first + 1].rank - shares[first].rank;
-            text = html_format(to, "%s&ndash;%" PRId32, text, shares[last].rank);
-            if (stride > 1)
-                text = html_format(to, "%s in steps of %" PRId32, text, stride);
-        }
+        const int32_t stride = last > first ? shares[first + 1].rank - shares[first].rank : 0;
+        text = html_format(to, "%s%s%" PRId32 "%s%s", text, runs ? ", " : "", shares[first].rank,
+                           stride ? html_format(to, "&ndash;%" PRId32, shares[last].rank) : "",
+                           stride > 1 ? html_format(to, " in steps of %" PRId32, stride) : "");
         first = last + 1;
     }
     if (first == list.count)
@@ -102,34 +93,21 @@ const char *html_ranks(page *to, share_list list)
     return html_format(to, "%s and %s more", text, html_count(to, list.count - first));
 }
 
-void html_put_rank_runs(page *to, share_list list)
+const char *html_ranks(page *to, share_list list)
 {
-    const report_share *const shares = list.items;
-    size_t first = list.count > 0 && shares[0].rank < 0;
-    for (size_t ranges = 0; first < list.count && ranges < FILTERED_RANGES; ranges++) {
-        const size_t last = end_of_run(shares, list.count, first);
-        html_put(to, "%s%" PRId32, ranges ? "," : "", shares[first].rank);
-        if (last > first)
-            html_put(to, "-%" PRId32 "/%" PRId32, shares[last].rank,
-                     shares[first + 1].rank - shares[first].rank);
-        first = last + 1;
-    }
-    if (first < list.count)
-        html_put(to, ",+");
-}
-
-size_t html_rank_index(const page *to, int32_t rank)
-{
-    /* Nearly always, every rank from 0 has left a file. */
-    if (rank >= 0 && (size_t)rank < to->ranks.count && to->ranks.items[rank] == rank)
-        return (size_t)rank;
-    const uintptr_t number = (uintptr_t)map_find(&to->rank_indices, &rank, sizeof rank);
-    return number ? number - 1 : to->ranks.count;
+    const size_t count = list.count - (list.count > 0 && list.items[0].rank < 0);
+    if (count == 0)
+        return "";
+    if (count > 1 && count == to->ranks.count)
+        return html_format(to, "all %s", html_counted(to, count, "rank"));
+    return html_format(to, "rank%s %s", haft_plural(count), html_rank_runs(to, list, SHOWN_RANGES));
 }
 
 void html_section(page *to, const char *id, const char *title, const char *lead)
 {
-    html_put(to, "<section id=\"%s\" aria-labelledby=\"%s-title\">\n<h2 id=\"%s-title\">%s</h2>\n",
+    html_put(to,
+             "</section>\n<section id=\"%s\" aria-labelledby=\"%s-title\">\n<h2 "
+             "id=\"%s-title\">%s</h2>\n",
              id, id, id, title);
     if (*lead)
         html_put(to, "<p class=\"lead\">%s</p>\n", lead);
@@ -151,7 +129,7 @@ static bool changed_since_run(const report *job, const char *path)
            status.st_mtime > (time_t)(job->files.items[0].started_ns / 1000000000);
 }
 
-void html_source(page *to, const source_frame *frame)
+static void put_source(page *to, const source_frame *frame)
 {
     if (!source_line(to->job->symbols, frame->path, frame->line))
         return;
@@ -183,9 +161,30 @@ void html_stack(page *to, const source_site *site, bool open)
     html_put(to, "<details class=\"stack\"%s><summary>Stack, %s</summary><ol>", open ? " open" : "",
              html_counted(to, 1 + callers, "frame"));
     put_frame(to, &site->at);
-    for (size_t index = 0; index < callers && index < SHOWN_FRAMES; index++)
-        put_frame(to, &site->callers.items[index]);
+    FOR_FIRST (caller, site->callers, SHOWN_FRAMES)
+        put_frame(to, &caller);
     if (callers > SHOWN_FRAMES)
         html_put(to, "<li class=\"foreign\">&hellip;</li>");
     html_put(to, "</ol></details>\n");
+}
+
+void html_clue(page *to, const report_clue *clue, bool full, bool open)
+{
+    html_put(to, "<div class=\"clue\"><p><b>%s</b> ", html_text(to, clue->role));
+    if (clue->count > 0)
+        html_put(to, "%s %s ", html_count(to, clue->count), html_text(to, clue->kind));
+    if (*clue->site->call)
+        html_put(to, "by <code>%s</code> ", html_text(to, clue->site->call));
+    html_put(to, "at %s</p>\n", html_frame(to, &clue->site->at));
+    if (full) {
+        put_source(to, &clue->site->at);
+        html_stack(to, clue->site, open);
+    }
+    html_put(to, "</div>\n");
+}
+
+void html_holder(page *to, const char *who, measure by, int64_t part, int64_t whole)
+{
+    html_put(to, "<li style=\"--share:%.1f%%\"><span>%s</span><b>%s</b></li>\n",
+             100 * (double)part / (double)whole, who, html_amount(to, by, part));
 }

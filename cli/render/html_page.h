@@ -20,7 +20,6 @@ typedef struct page {
     FILE *out;
     arena memory;
     ARRAY(int32_t) ranks; /* those that left a file, rising */
-    map rank_indices;     /* into those, from 1 */
     map flames;           /* the frames of the flame graph, by caller, name and place */
 } page;
 
@@ -36,27 +35,32 @@ const char *html_text(page *to, const char *text);
 /* "1 rank", "10,000 ranks" */
 const char *html_counted(page *to, uint64_t count, const char *noun);
 
+/* "3", or "3 to 7" */
+const char *html_range(page *to, measure by, uint64_t least, uint64_t most);
+
 /* A frame as markup: its line, then its function. */
 const char *html_frame(page *to, const source_frame *frame);
 
 /* "rank 3", "all 8 ranks", "ranks 0-3, 7"; short however many there are; "" for none. */
 const char *html_ranks(page *to, share_list list);
 
-/* The same ranks for the script's filter: "0-9998/2,17", ending in "+" if some are left out. */
-void html_put_rank_runs(page *to, share_list list);
+/* At most @p most runs of them: "0-9998 in steps of 2, 17 and 5 more". The filter reads this. */
+const char *html_rank_runs(page *to, share_list list, size_t most);
 
-/* The place of @p rank among the page's ranks, or their number if it is not one. */
-size_t html_rank_index(const page *to, int32_t rank);
-
-/* Opens a section, which the caller closes. */
+/* Closes a section, and opens the next. */
 void html_section(page *to, const char *id, const char *title, const char *lead);
 
 /* Says that @p total less @p shown rows were left out, if any were. */
 void html_left_out(page *to, size_t shown, size_t total);
 
-/* The source lines around a frame, where they can be read; and a site's stack. */
-void html_source(page *to, const source_frame *frame);
+/* A site's stack, if it has callers. */
 void html_stack(page *to, const source_site *site, bool open);
+
+/* A row of a list of holders: @p who is markup, and holds @p part of @p whole. */
+void html_holder(page *to, const char *who, measure by, int64_t part, int64_t whole);
+
+/* What a finding or a growing line says of one place; with its source and stack if @p full. */
+void html_clue(page *to, const report_clue *clue, bool full, bool open);
 
 enum {
     CHART_CURVES = 6

@@ -9,9 +9,7 @@ enum {
     SHOWN_GROUPS = 12,
     SHOWN_TRAITS = 6,
     COLOURS = 6, /* the last is for all the commoner groups */
-    NUMBERED_RANKS = 128,
-    MAP_COLUMNS = 100,
-    MAP_CELLS = 1000,
+    MAP_CELLS = 128,
     LEAST_PEAK_GAP = 16,
 };
 
@@ -27,33 +25,35 @@ typedef struct trait {
     trait_type type;
     const char *title; /* markup */
     share_list values; /* a rank may come several times, or not at all */
-    uint64_t usual;
+    uint64_t usual;    /* the median */
+    bool agreed;       /* most ranks have just that */
 } trait;
 
-/* The ranks that differ as the parent's do, and on one more trait. */
+/* Ranks that stray on the same traits, each in the same direction. */
 typedef struct group {
-    const struct group *parent;
-    const trait *trait;
     share_list members;
-    size_t number; /* on the page, from 1; 0 if it is not shown */
+    size_t colour; /* 0 for the ranks that do not stray */
 } group;
 
 typedef struct comparison {
     page *to;
     size_t ranks;
-    uint64_t *values; /* of one trait, by rank */
+    ARRAY(trait) traits;
+    uint64_t *values; /* of one trait, by the rank's place among the page's */
     uint64_t *sorted;
-    group **groups; /* by rank */
-    group rest;
+    uint64_t *signatures; /* a digest of how each rank strays; 0 if it does not */
+    group **groups;       /* each rank's */
 } comparison;
 
+/* The trait's ranks rise, as the page's do. */
 static void load_values(comparison *all, const trait *of)
 {
-    memset(all->values, 0, all->ranks * sizeof *all->values);
-    FOR_EACH (share, of->values) {
-        const size_t index = html_rank_index(all->to, share.rank);
-        if (index < all->ranks)
-            all->values[index] = report_sum(all->values[index], share.count);
+    const report_share *share = of->values.items;
+    for (size_t place = 0, left = of->values.count; place < all->ranks; place++) {
+        const int32_t rank = all->to->ranks.items[place];
+        for (all->values[place] = 0; left && share->rank <= rank; share++, left--)
+            if (share->rank == rank)
+                all->values[place] = report_sum(all->values[place], share->count);
     }
 }
 
@@ -62,8 +62,8 @@ static int rising(const void *left, const void *right)
     return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Sets the trait's usual value, the median, and returns whether most ranks have just that. */
-static bool find_usual(comparison *all, trait *of)
+/* Most traits are 0 on most ranks, and need no sorting. */
+static void find_usual(comparison *all, trait *of)
 {
     size_t count = 0;
     for (size_t rank = 0; rank < all->ranks; rank++)
@@ -71,43 +71,39 @@ static bool find_usual(comparison *all, trait *of)
             all->sorted[count++] = all->values[rank];
     const size_t zeros = all->ranks - count;
     const size_t middle = (all->ranks - 1) / 2;
-    if (middle < zeros || (of->type == CUT_SHORT && zeros > 0)) {
-        of->usual = 0;
-        return true;
-    }
+    of->agreed = true;
+    if (middle < zeros || (of->type == CUT_SHORT && zeros > 0))
+        return;
     qsort(all->sorted, count, sizeof *all->sorted, rising);
     of->usual = all->sorted[middle - zeros];
     size_t equal = 0;
     for (size_t index = 0; index < count; index++)
         equal += all->sorted[index] == of->usual;
-    return 2 * equal > all->ranks;
+    of->agreed = 2 * equal > all->ranks;
 }
 
-/* If most ranks have just the usual value (@p agreed), any other stands out. Otherwise, and for
+/* If most ranks have just the usual value, any other stands out. Otherwise, and for
  * peaks and growth, the larger of the two must be 1.5 times the smaller. */
-static bool strays(const trait *of, uint64_t value, bool agreed)
+static bool strays(const trait *of, uint64_t value)
 {
     const uint64_t low = MIN(value, of->usual);
     const uint64_t gap = (value < of->usual ? of->usual : value) - low;
     if (of->type >= PEAK_OBJECTS)
         return gap >= LEAST_PEAK_GAP && gap >= low / 2;
-    return gap > 0 && ((agreed && of->type != GROWTH) || gap >= low - low / 2);
+    return gap > 0 && ((of->agreed && of->type != GROWTH) || gap >= low - low / 2);
 }
 
 static void add_trait(comparison *all, trait_type type, const char *title, share_list values)
 {
-    arena *const memory = &all->to->memory;
-    trait *const added = arena_copy(memory, &(trait){type, title, values, 0}, sizeof *added);
-    load_values(all, added);
-    const bool agreed = find_usual(all, added);
-    map children = {0};
+    trait added = {.type = type, .title = title, .values = values};
+    load_values(all, &added);
+    find_usual(all, &added);
+    ARRAY_ADD(&all->to->memory, all->traits, added);
     for (size_t rank = 0; rank < all->ranks; rank++) {
-        if (!strays(added, all->values[rank], agreed))
-            continue;
-        const uintptr_t key[] = {(uintptr_t)all->groups[rank], all->values[rank] > added->usual};
-        group *const child = map_record(memory, &children, key, sizeof key, sizeof *child);
-        *child = (group){.parent = all->groups[rank], .trait = added};
-        all->groups[rank] = child;
+        const uint64_t way[] = {all->signatures[rank], all->traits.count,
+                                all->values[rank] > added.usual};
+        if (strays(&added, all->values[rank]))
+            all->signatures[rank] = text_hash(TEXT_HASH_START, way, sizeof way);
     }
 }
 
@@ -149,98 +145,64 @@ static void add_traits(comparison *all)
     add_trait(all, PEAK_BYTES, "<a href=\"#timeline\">peak of bytes</a>", peaks[BY_BYTES]);
 }
 
-static void put_trait(comparison *all, const group *members, const trait *of)
+/* Says how the group strays on a trait, if it does and that is to be @p shown. */
+static bool put_trait(comparison *all, const group *members, const trait *of, bool shown)
 {
     page *const to = all->to;
-    if (of->type == CUT_SHORT) {
-        html_put(to, "<li>%s</li>", of->title);
-        return;
-    }
     load_values(all, of);
     uint64_t least = UINT64_MAX;
     uint64_t most = 0;
     for (size_t rank = 0; rank < all->ranks; rank++) {
         if (all->groups[rank] != members)
             continue;
+        if (!strays(of, all->values[rank]))
+            return false;
         least = MIN(all->values[rank], least);
         most = MAX(all->values[rank], most);
     }
     const measure by = of->type == PEAK_BYTES ? BY_BYTES : BY_OBJECTS;
-    html_put(to, "<li>%s: <b>%s%s%s</b>, usually %s</li>", of->title, html_amount(to, by, least),
-             most > least ? " to " : "", most > least ? html_amount(to, by, most) : "",
-             of->usual ? html_amount(to, by, of->usual) : "none");
-}
-
-/* 0 for the rest; the rarest groups get a colour of their own. */
-static size_t colour_of(const group *members)
-{
-    if (!members->parent)
-        return 0;
-    return members->number > 0 && members->number < COLOURS ? members->number : COLOURS;
-}
-
-/* Lists the first traits on the way to @p step, which matter most. Returns how many there are. */
-static size_t put_traits(comparison *all, const group *members, const group *step)
-{
-    if (!step->parent)
-        return 0;
-    const size_t before = put_traits(all, members, step->parent);
-    if (before < SHOWN_TRAITS)
-        put_trait(all, members, step->trait);
-    return before + 1;
+    if (shown && of->type == CUT_SHORT)
+        html_put(to, "<li>%s</li>", of->title);
+    else if (shown)
+        html_put(to, "<li>%s: <b>%s</b>, usually %s</li>", of->title,
+                 html_range(to, by, least, most),
+                 of->usual ? html_amount(to, by, of->usual) : "none");
+    return true;
 }
 
 static void put_group(comparison *all, const group *shown)
 {
     page *const to = all->to;
-    html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", colour_of(shown),
+    html_put(to, "<tr><th scope=\"row\"><i class=\"key c%zu\"></i>%s", shown->colour,
              html_ranks(to, shown->members));
     if (shown->members.count > 1 && shown->members.count < all->ranks)
         html_put(to, " <small>%s</small>", html_counted(to, shown->members.count, "rank"));
-    html_put(to, "</th><td><ul>%s", shown->parent ? "" : "<li>the rest</li>");
-    const size_t traits = put_traits(all, shown, shown);
+    html_put(to, "</th><td><ul>%s", shown->colour ? "" : "<li>the rest</li>");
+    size_t traits = 0;
+    FOR_EACH_AT (each, all->traits)
+        traits += put_trait(all, shown, each, traits < SHOWN_TRAITS);
     if (traits > SHOWN_TRAITS)
         html_put(to, "<li>and %s</li>", html_counted(to, traits - SHOWN_TRAITS, "more difference"));
     html_put(to, "</ul></td></tr>\n");
 }
 
-static void put_numbered_map(const comparison *all)
-{
-    html_put(all->to, "<div class=\"rank-cells\" aria-hidden=\"true\">");
-    for (size_t rank = 0; rank < all->ranks; rank++)
-        html_put(all->to, "<span class=\"c%zu\">%" PRId32 "</span>", colour_of(all->groups[rank]),
-                 all->to->ranks.items[rank]);
-    html_put(all->to, "</div>\n");
-}
-
-/* A cell takes the colour of the rarest group in it. */
+/* A cell is named by its first rank, and takes the colour of the rarest group in it. */
 static void put_map(const comparison *all)
 {
     page *const to = all->to;
     const size_t per_cell = (all->ranks + MAP_CELLS - 1) / MAP_CELLS;
-    const size_t cells = (all->ranks + per_cell - 1) / per_cell;
-    size_t colours[MAP_CELLS] = {0};
-    for (size_t rank = 0; rank < all->ranks; rank++) {
-        const size_t colour = colour_of(all->groups[rank]);
-        size_t *const cell = &colours[rank / per_cell];
-        *cell = colour > 0 && (*cell == 0 || colour < *cell) ? colour : *cell;
+    html_put(to, "<div class=\"rank-cells\" aria-hidden=\"true\">");
+    for (size_t first = 0; first < all->ranks; first += per_cell) {
+        size_t rarest = 0;
+        for (size_t rank = first; rank < MIN(first + per_cell, all->ranks); rank++) {
+            const size_t colour = all->groups[rank]->colour;
+            rarest = colour > 0 && (rarest == 0 || colour < rarest) ? colour : rarest;
+        }
+        html_put(to, "<span class=\"c%zu\">%" PRId32 "</span>", rarest, to->ranks.items[first]);
     }
-    /* A colour that is everywhere would drown the rare ones. */
-    size_t counts[COLOURS + 1] = {0};
-    for (size_t cell = 0; cell < cells; cell++)
-        counts[colours[cell]]++;
-    html_put(to, "<svg class=\"rank-map\" viewBox=\"0 0 %d %zu\" aria-hidden=\"true\">",
-             6 * MAP_COLUMNS - 1, 6 * ((cells + MAP_COLUMNS - 1) / MAP_COLUMNS));
-    for (size_t colour = 0; colour <= COLOURS; colour++) {
-        html_put(to, "<path class=\"c%zu%s\" d=\"", colour,
-                 colour > 0 && counts[colour] > cells / 4 ? " faint" : "");
-        for (size_t cell = 0; cell < cells; cell++)
-            if (colours[cell] == colour)
-                html_put(to, "M%zu %zuh5", 6 * (cell % MAP_COLUMNS), 6 * (cell / MAP_COLUMNS) + 3);
-        html_put(to, "\"/>");
-    }
-    html_put(to, "</svg><p class=\"aside\">A square is %s, and a row %s.</p>\n",
-             html_counted(to, per_cell, "rank"), html_count(to, per_cell * MAP_COLUMNS));
+    html_put(to, "</div>\n");
+    if (per_cell > 1)
+        html_put(to, "<p class=\"aside\">A cell is %zu ranks, from the one named.</p>\n", per_cell);
 }
 
 static int rarest_first(const void *left, const void *right)
@@ -254,45 +216,41 @@ static int rarest_first(const void *left, const void *right)
 static void put_comparison(comparison *all)
 {
     page *const to = all->to;
-    group **const odd = arena_new(&to->memory, all->ranks * sizeof(group *));
-    size_t count = 0;
+    map by_signature = {0};
+    group rest = {0};
+    ARRAY(group *) odd = {0};
     for (size_t rank = 0; rank < all->ranks; rank++) {
-        group *const its = all->groups[rank];
-        if (!its->members.count && its != &all->rest)
-            odd[count++] = its;
+        const uint64_t *const key = &all->signatures[rank];
+        group *const its = all->groups[rank] =
+            *key ? map_record(&to->memory, &by_signature, key, sizeof *key, sizeof *its) : &rest;
+        if (!its->members.count && its != &rest)
+            ARRAY_ADD(&to->memory, odd, its);
         ARRAY_ADD(&to->memory, its->members, (report_share){.rank = to->ranks.items[rank]});
     }
-    qsort(odd, count, sizeof(group *), rarest_first);
-    const size_t shown = MIN(count, SHOWN_GROUPS);
-    size_t unshown_ranks = all->ranks - all->rest.members.count;
-    const char *const lead =
-        count == 0 ? html_format(to, "None of the %s differs from the rest.",
-                                 html_counted(to, all->ranks, "rank"))
-                   : html_format(to, "%s of %s %s out.", html_count(to, unshown_ranks),
-                                 html_counted(to, all->ranks, "rank"),
-                                 unshown_ranks == 1 ? "stands" : "stand");
-    for (size_t index = 0; index < shown; index++) {
-        odd[index]->number = index + 1;
-        unshown_ranks -= odd[index]->members.count;
-    }
+    ARRAY_SORT(odd, rarest_first);
+    for (size_t index = 0; index < odd.count; index++)
+        odd.items[index]->colour = MIN(index + 1, COLOURS);
 
-    html_section(to, "ranks", "Ranks", lead);
+    size_t straying = all->ranks - rest.members.count;
+    const char *const ranks = html_counted(to, all->ranks, "rank");
+    html_section(to, "ranks", "Ranks",
+                 straying ? html_format(to, "%s of %s stand%s out.", html_count(to, straying),
+                                        ranks, straying == 1 ? "s" : "")
+                          : html_format(to, "None of the %s differs from the rest.", ranks));
     html_put(to, "<div class=\"card\">\n");
-    (all->ranks <= NUMBERED_RANKS ? put_numbered_map : put_map)(all);
-    if (count > 0) {
-        html_put(to, "<table class=\"groups\">\n");
-        for (size_t index = 0; index < shown; index++)
-            put_group(all, odd[index]);
-        if (count > shown)
-            html_put(to,
-                     "<tr><th scope=\"row\"><i class=\"key c%d\"></i>%s</th><td>in %s</td></tr>\n",
-                     COLOURS, html_counted(to, unshown_ranks, "more rank"),
-                     html_counted(to, count - shown, "other way"));
-        if (all->rest.members.count > 0)
-            put_group(all, &all->rest);
-        html_put(to, "</table>\n");
+    put_map(all);
+    html_put(to, "<table class=\"groups\">\n");
+    FOR_FIRST (each, odd, SHOWN_GROUPS) {
+        put_group(all, each);
+        straying -= each->members.count;
     }
-    html_put(to, "</div></section>\n");
+    if (straying)
+        html_put(to, "<tr><th scope=\"row\"><i class=\"key c%d\"></i>%s</th><td>in %s</td></tr>\n",
+                 COLOURS, html_counted(to, straying, "more rank"),
+                 html_counted(to, odd.count - SHOWN_GROUPS, "other way"));
+    if (odd.count && rest.members.count)
+        put_group(all, &rest);
+    html_put(to, "</table></div>\n");
 }
 
 void html_rank_section(page *to)
@@ -301,8 +259,7 @@ void html_rank_section(page *to)
     all.values = arena_new(&to->memory, all.ranks * sizeof *all.values);
     all.sorted = arena_new(&to->memory, all.ranks * sizeof *all.sorted);
     all.groups = arena_new(&to->memory, all.ranks * sizeof(group *));
-    for (size_t rank = 0; rank < all.ranks; rank++)
-        all.groups[rank] = &all.rest;
+    all.signatures = arena_new(&to->memory, all.ranks * sizeof *all.signatures);
     add_traits(&all);
     put_comparison(&all);
 }

@@ -86,14 +86,11 @@ static void put_holders(page *to, const timeline *job, measure by)
     html_put(to, "<div class=\"card\" id=\"peak-%s\"><h3>Who holds the peak of %s%s</h3>", noun,
              amount(to, job->peak, by), by == BY_OBJECTS ? " objects" : "");
     html_put(to, "<ol class=\"holders\">\n");
-    for (size_t index = 0; index < holders->count && index < SHOWN_HOLDERS; index++) {
-        const timeline_source *const source = holders->items[index];
-        const level held = source->at_peak[by];
-        html_put(to, "<li style=\"--share:%.1f%%\"><span><b>%s</b> %s</span><b>%s</b></li>\n",
-                 100 * (double)level_by(held, by) / (double)level_by(job->peak, by),
-                 html_text(to, source->kind->name), html_frame(to, &source->site->at),
-                 amount(to, held, by));
-    }
+    FOR_FIRST (source, *holders, SHOWN_HOLDERS)
+        html_holder(to,
+                    html_format(to, "<b>%s</b> %s", html_text(to, source->kind->name),
+                                html_frame(to, &source->site->at)),
+                    by, level_by(source->at_peak[by], by), level_by(job->peak, by));
     html_put(to, "</ol></div>\n");
 }
 
@@ -123,7 +120,7 @@ void html_timeline(page *to)
         html_put(to, "<p class=\"card empty\">This run kept no event log. Run it with "
                      "<code>haft run --log</code> or <code>HAFT_LOG=1</code> to see live objects "
                      "and bytes over time, who held "
-                     "them at the peak, and which lines keep growing.</p></section>\n");
+                     "them at the peak, and which lines keep growing.</p>\n");
         return;
     }
     const bool several = job->logs.count > 1;
@@ -151,7 +148,6 @@ void html_timeline(page *to)
     }
     put_marks(to, &job->marks, several ? "Marks of the first process that made any" : "Marks");
     put_marks(to, &job->phases, several ? "Phases of the first process" : "Phases");
-    html_put(to, "</section>\n");
 }
 
 static void put_growth(page *to, const growing_line *line, size_t number)
@@ -172,17 +168,15 @@ static void put_growth(page *to, const growing_line *line, size_t number)
     html_put(to,
              "<span class=\"what\"><b>%s</b> %s <small>%s</small></span>"
              "<span class=\"amount\"><b>%s &rarr; %s <small>%s</small></span>"
-             "</summary>\n<div class=\"body\"><div class=\"clue\"><p><b>created</b> at %s</p>",
+             "</summary>\n<div class=\"body\">",
              html_text(to, growth->kind), html_frame(to, &growth->site->at),
              line->final == 0
                  ? "all freed by the end"
                  : html_format(to, "%s live %s", html_amount(to, line->by, line->final),
                                to->job->running ? "now" : "at the end"),
-             html_amount(to, line->by, line->from), most, html_ranks(to, growth->shares),
-             html_frame(to, &growth->site->at));
-    html_source(to, &growth->site->at);
-    html_stack(to, growth->site, true);
-    html_put(to, "</div></div></details>\n");
+             html_amount(to, line->by, line->from), most, html_ranks(to, growth->shares));
+    html_clue(to, &(report_clue){.role = "created", .site = growth->site}, true, true);
+    html_put(to, "</div></details>\n");
 }
 
 void html_growth(page *to)
@@ -194,5 +188,4 @@ void html_growth(page *to)
     for (size_t index = 0; index < growth->count && index < HTML_ROWS; index++)
         put_growth(to, growth->items[index], index + 1);
     html_left_out(to, HTML_ROWS, growth->count);
-    html_put(to, "</section>\n");
 }

@@ -29,6 +29,15 @@
 #define WRITE_LIST(out, key, list, value) \
     WRITE_LIST_IF(out, key, list, true, json_write(out, value))
 
+/* An array of @p value for each `item` of a short list. */
+#define JSON_OF_LIST(list, value)                \
+    ({                                           \
+        json_t *const array = json_array();      \
+        FOR_EACH_AT (item, list)                 \
+            json_array_append_new(array, value); \
+        array;                                   \
+    })
+
 static void write_member(FILE *out, const char *key, json_t *value)
 {
     fprintf(out, ",\n\"%s\": ", key);
@@ -57,17 +66,12 @@ static json_t *json_of_frame(const source_frame *frame)
     return object;
 }
 
-static json_t *with_frames(json_t *array, frame_span frames)
-{
-    FOR_EACH_AT (frame, frames)
-        json_array_append_new(array, json_of_frame(frame));
-    return array;
-}
-
 static json_t *json_of_stack(const source_site *site)
 {
-    const bool is_known = *site->at.file || *site->at.function || site->at.offset;
-    return with_frames(with_frames(json_array(), (frame_span){&site->at, is_known}), site->callers);
+    json_t *const frames = JSON_OF_LIST(site->callers, json_of_frame(item));
+    if (*site->at.file || *site->at.function || site->at.offset)
+        json_array_insert_new(frames, 0, json_of_frame(&site->at));
+    return frames;
 }
 
 static json_t *with_site(json_t *object, const source_site *site)
@@ -76,7 +80,7 @@ static json_t *with_site(json_t *object, const source_site *site)
     json_set_text(object, "call", site->call);
     json_object_set_new(object, "stack", json_of_stack(site));
     if (site->inside.count)
-        json_object_set_new(object, "inside", with_frames(json_array(), site->inside));
+        json_object_set_new(object, "inside", JSON_OF_LIST(site->inside, json_of_frame(item)));
     return object;
 }
 
@@ -98,17 +102,13 @@ static json_t *json_of_line(const report_finding *line, uint64_t count, uint64_t
                      line->site);
 }
 
-static json_t *json_of_clues(const report_finding *finding)
+static json_t *json_of_clue(const report_clue *clue)
 {
-    json_t *clues = json_array();
-    FOR_EACH_AT (clue, finding->clues) {
-        json_t *object = json_pack("{so}", "role", json_of_text(clue->role));
-        json_set_text(object, "kind", clue->kind);
-        json_set_number(object, "count", clue->count);
-        json_set_number(object, "bytes", clue->bytes);
-        json_array_append_new(clues, with_site(object, clue->site));
-    }
-    return clues;
+    json_t *object = json_pack("{so}", "role", json_of_text(clue->role));
+    json_set_text(object, "kind", clue->kind);
+    json_set_number(object, "count", clue->count);
+    json_set_number(object, "bytes", clue->bytes);
+    return with_site(object, clue->site);
 }
 
 static void write_finding(FILE *out, const report_finding *finding)
@@ -123,7 +123,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_set_text(object, "message", words_headline(&scratch, finding));
     json_set_text(object, "tool", finding->from_memcheck ? "memcheck" : "haft");
     json_set_text(object, "runtime", finding->runtime ?: "");
-    json_object_set_new(object, "clues", json_of_clues(finding));
+    json_object_set_new(object, "clues", JSON_OF_LIST(finding->clues, json_of_clue(item)));
     if (finding->line_hash)
         json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
     json_set_text(object, "baseline", states[finding->baseline]);
@@ -207,59 +207,39 @@ static json_t *json_of_level(level amount)
                      (json_int_t)amount.bytes);
 }
 
-static json_t *json_of_holders(const timeline *line, measure by)
+static json_t *json_of_holder(const timeline_source *source, measure by)
 {
-    json_t *const array = json_array();
-    FOR_EACH (source, line->holders[by]) {
-        json_t *const object = json_pack("{soso}", "kind", json_of_text(source->kind->name), "site",
-                                         json_of_frame(&source->site->at));
-        json_array_append_new(array, joined(object, json_of_level(source->at_peak[by])));
-    }
-    return array;
+    return joined(json_pack("{soso}", "kind", json_of_text(source->kind->name), "site",
+                            json_of_frame(&source->site->at)),
+                  json_of_level(source->at_peak[by]));
 }
 
-static json_t *json_of_kinds(const timeline *line)
+static json_t *json_of_kind(const timeline_kind *kind)
 {
-    json_t *const array = json_array();
-    FOR_EACH (kind, line->kinds)
-        json_array_append_new(array, json_pack("{sososo}", "kind", json_of_text(kind->name), "peak",
-                                               json_of_level(kind->peak), "final",
-                                               json_of_level(kind->line.now)));
-    return array;
+    return json_pack("{sososo}", "kind", json_of_text(kind->name), "peak",
+                     json_of_level(kind->peak), "final", json_of_level(kind->line.now));
 }
 
-static json_t *json_of_marks(const mark_list *marks)
+static json_t *json_of_mark(const timeline_mark *mark)
 {
-    json_t *const array = json_array();
-    FOR_EACH_AT (mark, *marks) {
-        json_t *const object =
-            json_pack("{sosf}", "label", json_of_text(mark->label), "seconds", seconds(mark->ns));
-        json_array_append_new(array, joined(object, json_of_level(mark->live)));
-    }
-    return array;
+    return joined(
+        json_pack("{sosf}", "label", json_of_text(mark->label), "seconds", seconds(mark->ns)),
+        json_of_level(mark->live));
 }
 
-static json_t *json_of_logs(const report *job)
+static json_t *json_of_log(const report_file *file, const timeline_log *log)
 {
     static const char *const states[] = {[LOG_COMPLETE] = "complete",
                                          [LOG_AT_LIMIT] = "limit",
                                          [LOG_CUT] = "cut",
                                          [LOG_UNREADABLE] = "unreadable"};
-    json_t *const array = json_array();
-    FOR_EACH_AT (log, job->timeline->logs) {
-        const report_file *const file = &job->files.items[log->file];
-        json_t *const object = json_object();
-        if (file->rank != NO_RANK)
-            json_object_set_new(object, "rank", json_integer(file->rank));
-        json_t *const figures = json_pack(
-            "{sisssIsIsIsosos{sfsf}}", "pid", file->pid, "state", states[log->state], "allocations",
-            (json_int_t)log->allocations, "frees", (json_int_t)log->frees, "inherited_frees",
-            (json_int_t)log->inherited_frees, "peak", json_of_level(log->peak), "final",
-            json_of_level(log->final), "peak_seconds", "objects", seconds(log->peak_ns[BY_OBJECTS]),
-            "bytes", seconds(log->peak_ns[BY_BYTES]));
-        json_array_append_new(array, joined(object, figures));
-    }
-    return array;
+    return json_pack("{so*sisssIsIsIsosos{sfsf}}", "rank",
+                     file->rank == NO_RANK ? NULL : json_integer(file->rank), "pid", file->pid,
+                     "state", states[log->state], "allocations", (json_int_t)log->allocations,
+                     "frees", (json_int_t)log->frees, "inherited_frees",
+                     (json_int_t)log->inherited_frees, "peak", json_of_level(log->peak), "final",
+                     json_of_level(log->final), "peak_seconds", "objects",
+                     seconds(log->peak_ns[BY_OBJECTS]), "bytes", seconds(log->peak_ns[BY_BYTES]));
 }
 
 static json_t *json_of_timeline(const report *job)
@@ -268,9 +248,13 @@ static json_t *json_of_timeline(const report *job)
     return json_pack("{sfsIsIsososos{soso}sososo}", "seconds", seconds(line->end_ns), "allocations",
                      (json_int_t)line->allocations, "frees", (json_int_t)line->frees, "peak",
                      json_of_level(line->peak), "final", json_of_level(line->line.now), "kinds",
-                     json_of_kinds(line), "at_peak", "objects", json_of_holders(line, BY_OBJECTS),
-                     "bytes", json_of_holders(line, BY_BYTES), "marks", json_of_marks(&line->marks),
-                     "phases", json_of_marks(&line->phases), "logs", json_of_logs(job));
+                     JSON_OF_LIST(line->kinds, json_of_kind(*item)), "at_peak", "objects",
+                     JSON_OF_LIST(line->holders[BY_OBJECTS], json_of_holder(*item, BY_OBJECTS)),
+                     "bytes",
+                     JSON_OF_LIST(line->holders[BY_BYTES], json_of_holder(*item, BY_BYTES)),
+                     "marks", JSON_OF_LIST(line->marks, json_of_mark(item)), "phases",
+                     JSON_OF_LIST(line->phases, json_of_mark(item)), "logs",
+                     JSON_OF_LIST(line->logs, json_of_log(&job->files.items[item->file], item)));
 }
 
 static void write_memory(FILE *out, const report *job, const usage *all)

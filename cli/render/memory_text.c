@@ -5,8 +5,6 @@
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
 
-#include <string.h>
-
 enum {
     SHOWN_GROWTH = 20,
     SHOWN_CALLERS = 6,
@@ -15,9 +13,6 @@ enum {
     SMALL_SHARE = 100, /* a line that holds less than this part of the whole is not shown */
 };
 
-#define PRINT(from, out, ...) \
-    fprintf(out, "%s\n", text_printable(from, arena_format(from, __VA_ARGS__)))
-
 static const char *level_text(arena *from, level amount)
 {
     return arena_format(from, "%s object%s%s%s", units_count(from, amount.objects),
@@ -25,149 +20,148 @@ static const char *level_text(arena *from, level amount)
                         amount.bytes ? units_bytes(from, amount.bytes) : "");
 }
 
-static void print_process_lines(arena *from, const process_usage *process, FILE *out)
+static void add_process_lines(arena *from, const process_usage *process, text_list *out)
 {
     for (size_t index = 0; index < USAGE_TOP_LINES && process->top[index].line; index++) {
         const holding *const held = &process->top[index].held;
         if (held->live.bytes >= process->heap.live.bytes / SMALL_SHARE)
-            PRINT(from, out, "  %10s %12s  %s", units_bytes(from, held->live.bytes),
-                  words_rate(from, held->bytes_per_second),
-                  words_line(from, process->top[index].line->finding.site));
+            TEXT_ADD(from, *out, "  %10s %12s  %s", units_bytes(from, held->live.bytes),
+                     words_rate(from, held->bytes_per_second),
+                     words_line(from, process->top[index].line->finding.site));
     }
 }
 
-static void print_process(arena *from, const usage *all, const process_usage *process, FILE *out)
+static void add_process(arena *from, const usage *all, const process_usage *process, text_list *out)
 {
     if (*words_evidence(from, process))
-        PRINT(from, out, "  %s", words_evidence(from, process));
-    print_process_lines(from, process, out);
+        TEXT_ADD(from, *out, "  %s", words_evidence(from, process));
+    add_process_lines(from, process, out);
     if (process->has_heap && !usage_is_mostly_heap(process))
-        PRINT(from, out,
-              "  most of it is not live heap, but static data, stacks, shared or mapped "
-              "files, or freed memory that the allocator keeps");
+        TEXT_ADD(from, *out,
+                 "  most of it is not live heap, but static data, stacks, shared or mapped "
+                 "files, or freed memory that the allocator keeps");
     if (process->limit != HAFT_LIMIT_HOST || process->seconds_left)
-        PRINT(from, out, "  %s%s", words_limit(from, process), words_time_left(from, process));
+        TEXT_ADD(from, *out, "  %s%s", words_limit(from, process), words_time_left(from, process));
     const bool by_itself = process->state == STATE_CRASHED || process->aborted;
     if (!all->heaps && (!by_itself || process->limit != HAFT_LIMIT_HOST))
-        PRINT(from, out,
-              "  haft run --heap names the lines that hold the memory; --heap=sample "
-              "costs less");
+        TEXT_ADD(from, *out,
+                 "  haft run --heap names the lines that hold the memory; --heap=sample "
+                 "costs less");
 }
 
-void memory_print_state(const report *job, FILE *out)
+text_list memory_state_lines(arena *from, const report *job)
 {
+    text_list out = {0};
     const usage *const all = job->usage;
     const process_usage *const largest = all ? usage_largest(all) : NULL;
     if (!largest || !largest->resident.count)
-        return;
-    arena from = {0};
+        return out;
     const process_usage *blamed = usage_first_to_blame(all);
     /* A missing finalize is no matter of memory. */
     if (blamed && blamed->state == STATE_EXITED && !blamed->aborted &&
         !usage_is_out_of_memory(blamed))
         blamed = NULL;
     if (blamed) {
-        PRINT(&from, out, "haft: %s, holding %s", words_end(&from, blamed),
-              words_held(&from, all, blamed));
-        print_process(&from, all, blamed, out);
+        TEXT_ADD(from, out, "haft: %s, holding %s", words_end(from, blamed),
+                 words_held(from, all, blamed));
+        add_process(from, all, blamed, &out);
     }
     if (job->running || (blamed && all->processes.count > 1))
-        PRINT(&from, out, "haft: processes: %s", words_states(&from, all));
+        TEXT_ADD(from, out, "haft: processes: %s", words_states(from, all));
     if (all->states[STATE_UNKNOWN])
-        PRINT(&from, out,
-              "  unknown: the file system does not show whether a process on another "
-              "host still runs");
+        TEXT_ADD(from, out,
+                 "  unknown: the file system does not show whether a process on another "
+                 "host still runs");
     if (job->running || (blamed && usage_held(largest) > usage_held(blamed))) {
-        PRINT(&from, out, "haft: %s %s most: %s", words_process(&from, largest),
-              largest->state == STATE_RUNNING ? "holds" : "held", words_held(&from, all, largest));
+        TEXT_ADD(from, out, "haft: %s %s most: %s", words_process(from, largest),
+                 largest->state == STATE_RUNNING ? "holds" : "held",
+                 words_held(from, all, largest));
         if (blamed)
-            print_process_lines(&from, largest, out);
+            add_process_lines(from, largest, &out);
         else
-            print_process(&from, all, largest, out);
+            add_process(from, all, largest, &out);
     }
-    arena_free(&from);
+    return out;
 }
 
-static void print_growth(arena *from, const usage *all, const growing_line *line, FILE *out)
+static void add_growth(arena *from, const usage *all, const growing_line *line, text_list *out)
 {
     const report_finding *const growth = &line->finding;
     const bool in_bytes = line->by == BY_BYTES;
     const char *const rate = words_rate(from, line->bytes_per_second);
-    PRINT(from, out, "haft%s: growth of %s from %s to %s%s%s%s; %s live %s",
-          words_ranks(from, "[", growth->shares, "]"), growth->kind,
-          words_amount(from, line->by, (int64_t)line->from),
-          in_bytes && all->sampled ? "about " : "",
-          in_bytes ? units_bytes(from, (int64_t)growth->bytes)
-                   : level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
-          *rate ? ", by " : "", *rate ? rate + 1 : "",
-          words_amount(from, line->by, (int64_t)line->final),
-          all->states[STATE_RUNNING] ? "now" : "at the end");
+    TEXT_ADD(from, *out, "haft%s: growth of %s from %s to %s%s%s%s; %s live %s",
+             words_ranks(from, "[", growth->shares, "]"), growth->kind,
+             words_amount(from, line->by, (int64_t)line->from),
+             in_bytes && all->sampled ? "about " : "",
+             in_bytes ? units_bytes(from, (int64_t)growth->bytes)
+                      : level_text(from, (level){(int64_t)growth->count, (int64_t)growth->bytes}),
+             *rate ? ", by " : "", *rate ? rate + 1 : "",
+             words_amount(from, line->by, (int64_t)line->final),
+             all->states[STATE_RUNNING] ? "now" : "at the end");
     const source_site *const site = growth->site;
-    PRINT(from, out, "  created at      %s",
-          in_bytes ? words_line(from, site) : words_place(from, &site->at));
-    for (size_t index = 0; index < site->callers.count && index < SHOWN_CALLERS; index++)
-        PRINT(from, out, "    called from   %s", words_place(from, &site->callers.items[index]));
+    TEXT_ADD(from, *out, "  created at      %s",
+             in_bytes ? words_line(from, site) : words_place(from, &site->at));
+    FOR_FIRST (caller, site->callers, SHOWN_CALLERS)
+        TEXT_ADD(from, *out, "    called from   %s", words_place(from, &caller));
 }
 
-static void print_heap(arena *from, const usage *all, FILE *out)
+static void add_heap(arena *from, const usage *all, text_list *out)
 {
     const int64_t peak = all->heap.at_peak.bytes;
     const process_usage *const highest = usage_highest_peak(all);
-    PRINT(from, out, "haft: the heap peaked at %s%s%s%s", all->sampled ? "about " : "",
-          units_bytes(from, peak),
-          all->heaps > 1 ? arena_format(from, ", summed over %zu processes; %s in %s", all->heaps,
-                                        units_bytes(from, highest->heap.at_peak.bytes),
-                                        words_process(from, highest))
-                         : "",
-          all->sampled ? " (estimated from a sample of the blocks)" : "");
-    const heap_line *reserver = NULL;
-    for (size_t index = 0; index < all->lines.count; index++) {
-        const heap_line *const line = all->lines.items[index];
+    TEXT_ADD(from, *out, "haft: the heap peaked at %s%s%s%s", all->sampled ? "about " : "",
+             units_bytes(from, peak),
+             all->heaps > 1
+                 ? arena_format(from, ", summed over %zu processes; %s in %s", all->heaps,
+                                units_bytes(from, highest->heap.at_peak.bytes),
+                                words_process(from, highest))
+                 : "",
+             all->sampled ? " (estimated from a sample of the blocks)" : "");
+    FOR_FIRST (line, all->lines, SHOWN_AT_PEAK) {
         const int64_t bytes = line->held.at_peak.bytes;
-        if (index < SHOWN_AT_PEAK && bytes > peak / SMALL_SHARE)
-            PRINT(from, out, "  %10s %3.0f%%  %s%s", units_bytes(from, bytes),
-                  100 * (double)bytes / (double)peak, words_line(from, line->finding.site),
-                  words_ranks(from, " [", line->finding.shares, "]"));
+        if (bytes > peak / SMALL_SHARE)
+            TEXT_ADD(from, *out, "  %10s %3.0f%%  %s%s", units_bytes(from, bytes),
+                     100 * (double)bytes / (double)peak, words_line(from, line->finding.site),
+                     words_ranks(from, " [", line->finding.shares, "]"));
+    }
+    const heap_line *reserver = NULL;
+    FOR_EACH (line, all->lines)
         if (!reserver || line->held.untouched_bytes > reserver->held.untouched_bytes)
             reserver = line;
-    }
     if (reserver && all->heap.untouched_bytes > peak)
-        PRINT(from, out, "  and %s reserved but untouched, most by %s",
-              units_bytes(from, all->heap.untouched_bytes),
-              words_line(from, reserver->finding.site));
+        TEXT_ADD(from, *out, "  and %s reserved but untouched, most by %s",
+                 units_bytes(from, all->heap.untouched_bytes),
+                 words_line(from, reserver->finding.site));
 }
 
-static void print_logged_peak(arena *from, const timeline *line, FILE *out)
+static void add_logged_peak(arena *from, const timeline *line, text_list *out)
 {
-    PRINT(from, out, "haft: a peak of %s%s; %s at the end", level_text(from, line->peak),
-          line->logs.count > 1 ? arena_format(from, ", summed over %zu logs", line->logs.count)
-                               : "",
-          level_text(from, line->line.now));
+    TEXT_ADD(from, *out, "haft: a peak of %s%s; %s at the end", level_text(from, line->peak),
+             line->logs.count > 1 ? arena_format(from, ", summed over %zu logs", line->logs.count)
+                                  : "",
+             level_text(from, line->line.now));
     /* MPI's objects have no size, so a job's bytes may all be in one or two sites. */
     const measure by =
         line->holders[BY_BYTES].count >= SHOWN_AT_LOGGED_PEAK ? BY_BYTES : BY_OBJECTS;
-    for (size_t index = 0; index < line->holders[by].count && index < SHOWN_AT_LOGGED_PEAK;
-         index++) {
-        const timeline_source *const source = line->holders[by].items[index];
-        PRINT(from, out, "  %s: %s, from %s", source->kind->name,
-              level_text(from, source->at_peak[by]), words_place(from, &source->site->at));
-    }
+    FOR_FIRST (source, line->holders[by], SHOWN_AT_LOGGED_PEAK)
+        TEXT_ADD(from, *out, "  %s: %s, from %s", source->kind->name,
+                 level_text(from, source->at_peak[by]), words_place(from, &source->site->at));
 }
 
-void memory_print(const report *job, FILE *out)
+text_list memory_peak_lines(arena *from, const report *job)
 {
     const usage *const all = job->usage;
+    text_list out = {0};
     if (!all)
-        return;
-    arena from = {0};
-    for (size_t index = 0; index < all->growth.count && index < SHOWN_GROWTH; index++)
-        print_growth(&from, all, all->growth.items[index], out);
+        return out;
+    FOR_FIRST (line, all->growth, SHOWN_GROWTH)
+        add_growth(from, all, line, &out);
     if (all->growth.count > SHOWN_GROWTH)
-        fprintf(out, "haft: and growth at %zu more lines; --format json lists all\n",
-                all->growth.count - SHOWN_GROWTH);
+        TEXT_ADD(from, out, "haft: and growth at %zu more lines; --format json lists all",
+                 all->growth.count - SHOWN_GROWTH);
     if (all->heaps)
-        print_heap(&from, all, out);
+        add_heap(from, all, &out);
     if (job->timeline && job->timeline->allocations)
-        print_logged_peak(&from, job->timeline, out);
-    arena_free(&from);
+        add_logged_peak(from, job->timeline, &out);
+    return out;
 }

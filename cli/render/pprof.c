@@ -49,7 +49,6 @@ typedef struct message {
 typedef struct profile {
     gzFile out;
     map strings;
-    map functions;
     map locations;
     map stacks; /* a site to the start of its samples: a message with its locations */
     arena memory;
@@ -108,29 +107,28 @@ static uint64_t string_of(profile *to, const char *text)
     return number;
 }
 
+/* A location has a function of its own, with the same id; viewers merge those of one name. */
 static uint64_t location_of(profile *to, const char *name, const char *file, uint32_t line)
 {
-    const uint64_t names[] = {string_of(to, name), string_of(to, file)};
-    size_t place[] = {0, line};
-    /* Ids count from 1. */
-    if (map_number(&to->memory, &to->functions, names, sizeof names, &place[0])) {
-        message function = pair(to, place[0] + 1, names[0]);
-        put_number(&function, FUNCTION_FILE, names[1]);
-        write_field(to, PROFILE_FUNCTION, function);
-    }
+    const uint64_t place[] = {string_of(to, name), string_of(to, file), line};
     size_t number;
-    if (map_number(&to->memory, &to->locations, place, sizeof place, &number)) {
-        message location = pair(to, number + 1, 1);
-        put_message(&location, LOCATION_LINE, pair(to, place[0] + 1, line));
+    const bool is_new = map_number(&to->memory, &to->locations, place, sizeof place, &number);
+    const uint64_t id = number + 1;
+    if (is_new) {
+        message function = pair(to, id, place[0]);
+        put_number(&function, FUNCTION_FILE, place[1]);
+        write_field(to, PROFILE_FUNCTION, function);
+        message location = pair(to, id, 1);
+        put_message(&location, LOCATION_LINE, pair(to, id, line));
         write_field(to, PROFILE_LOCATION, location);
     }
-    return number + 1;
+    return id;
 }
 
 static uint64_t frame_location(profile *to, const source_frame *frame)
 {
-    const char *const name = *frame->function ? frame->function : words_frame(&to->memory, frame);
-    return location_of(to, *name ? name : "unknown", frame->path, frame->line);
+    const char *const name = *frame->function ? frame->function : words_place(&to->memory, frame);
+    return location_of(to, name, frame->path, frame->line);
 }
 
 static const message *stack_of(profile *to, const source_site *site)

@@ -21,10 +21,11 @@ void render_finding(const report_finding *finding, FILE *out);
 /* The report's errors, and its notes if @p with_notes, on standard error. */
 void render_messages(const report *job, bool with_notes);
 
-/* The report's first lines, if the job still runs or was killed: who held most, and where. */
-void memory_print_state(const report *job, FILE *out);
+/* The report's first lines, if the job still runs or was killed: who held most, and where. These
+ * and the next hold users' text as it is. */
+text_list memory_state_lines(arena *from, const report *job);
 
-/* Growth and the peaks; nothing without --heap or --log. */
-void memory_print(const report *job, FILE *out);
+/* Lines on growth and the peaks; none without --heap or --log. */
+text_list memory_peak_lines(arena *from, const report *job);
 
 #endif

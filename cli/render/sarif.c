@@ -11,7 +11,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 #define SCHEMA \
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -164,13 +163,15 @@ static json_t *location_of(writer *log, const source_frame *frame)
     return location;
 }
 
-static json_t *stack_of(writer *log, const report_clue *clue)
+/* The stacks of one result must differ, so each has the number of its clue. */
+static json_t *stack_of(writer *log, const report_clue *clue, json_int_t number)
 {
     const source_site *site = clue->site;
     json_t *frames = json_pack("[{so}]", "location", location_of(log, &site->at));
     FOR_EACH_AT (caller, site->callers)
         json_array_append_new(frames, json_pack("{so}", "location", location_of(log, caller)));
-    return json_pack("{soso}", "message", message_of(&log->scratch, clue->role), "frames", frames);
+    return json_pack("{sosos{sI}}", "message", message_of(&log->scratch, clue->role), "frames",
+                     frames, "properties", "clue", number);
 }
 
 static void add_step(writer *log, json_t *steps, const source_frame *frame, const char *text)
@@ -200,40 +201,31 @@ static void add_code_flow(writer *log, const report_finding *finding, json_t *re
     json_decref(steps);
 }
 
-/* GitHub shows a related location only if the message links to its id. */
-static void add_clues(writer *log, const report_finding *finding, json_t *result)
+/* Returns the message, @p text, with a link to each related location: GitHub shows no others. */
+static const char *add_clues(writer *log, const report_finding *finding, json_t *result,
+                             const char *text)
 {
     arena *const memory = &log->scratch;
-    json_t *const text = json_object_get(json_object_get(result, "message"), "text");
     json_t *related = json_array();
     json_t *stacks = json_array();
-    for (size_t index = 0; index < MIN(finding->clues.count, CLUE_LIMIT); index++) {
-        const report_clue *clue = &finding->clues.items[index];
-        json_t *stack = stack_of(log, clue);
-        /* The stacks of one result must differ. */
-        size_t other = 0;
-        while (other < json_array_size(stacks) && !json_equal(json_array_get(stacks, other), stack))
-            other++;
-        if (other == json_array_size(stacks))
-            json_array_append(stacks, stack);
-        json_decref(stack);
-        if (index == 0)
+    FOR_FIRST (clue, finding->clues, CLUE_LIMIT) {
+        const json_int_t id = (json_int_t)json_array_size(stacks);
+        json_array_append_new(stacks, stack_of(log, &clue, id));
+        if (id == 0)
             continue;
-        json_t *location = location_of(log, &clue->site->at);
-        json_object_set_new(location, "id", json_integer((json_int_t)index));
-        json_object_set_new(location, "message", message_of(&log->scratch, clue->role));
+        json_t *location = location_of(log, &clue.site->at);
+        json_object_set_new(location, "id", json_integer(id));
+        json_object_set_new(location, "message", message_of(memory, clue.role));
         json_array_append_new(related, location);
-        if (*clue->site->at.path)
-            json_string_set(
-                text, arena_format(memory, "%s; %s at [%s](%zu)", json_string_value(text),
-                                   escaped(memory, clue->role),
-                                   escaped(memory, words_frame(memory, &clue->site->at)), index));
+        if (*clue.site->at.path)
+            text = arena_format(memory, "%s; %s at [%s](%lld)", text, escaped(memory, clue.role),
+                                escaped(memory, words_place(memory, &clue.site->at)), id);
     }
-    json_object_set_new(result, "locations",
-                        json_pack("[o]", location_of(log, &finding->site->at)));
-    json_object_set_new(result, "relatedLocations", related);
-    json_object_set_new(result, "stacks", stacks);
+    json_object_update_new(result, json_pack("{s[o]soso}", "locations",
+                                             location_of(log, &finding->site->at),
+                                             "relatedLocations", related, "stacks", stacks));
     add_code_flow(log, finding, result);
+    return text;
 }
 
 static void set_rule(writer *log, const report_finding *finding, json_t *result)
@@ -282,16 +274,16 @@ static json_t *result_of(writer *log, const report_finding *finding)
     const char *text = arena_format(&log->scratch, "%s%s%s%s",
                                     words_headline(&log->scratch, finding), *call ? ", by " : "",
                                     call, words_ranks(&log->scratch, ", on ", finding->shares, ""));
-    json_t *result = json_object();
+    json_t *result =
+        json_pack("{sssos{ss}}", "level", finding->baseline == BASELINE_KNOWN ? "note" : "error",
+                  "partialFingerprints", fingerprint_of(log, finding), "properties", "ranks",
+                  words_ranges(&log->scratch, finding->shares));
     set_rule(log, finding, result);
-    json_set_text(result, "level", finding->baseline == BASELINE_KNOWN ? "note" : "error");
-    json_object_set_new(result, "message", message_of(&log->scratch, text));
+    text = escaped(&log->scratch, text);
     if (finding->clues.count)
-        add_clues(log, finding, result);
+        text = add_clues(log, finding, result, text);
+    json_object_set_new(result, "message", json_pack("{ss}", "text", text));
     json_set_number(result, "occurrenceCount", finding->count);
-    json_object_set_new(result, "partialFingerprints", fingerprint_of(log, finding));
-    json_object_set_new(result, "properties",
-                        json_pack("{ss}", "ranks", words_ranges(&log->scratch, finding->shares)));
     json_set_text(result, "baselineState", states[finding->baseline]);
     return result;
 }
@@ -334,15 +326,13 @@ void render_sarif(const report *job, FILE *out)
             arena_free(&log.scratch);
         }
     }
-    fputs("],\n\"tool\": ", out);
-    json_write(out, json_pack("{s{ssssso}}", "driver", "name", "haft", "version", haft_version(),
-                              "rules", log.rules));
-    fputs(",\n\"originalUriBaseIds\": ", out);
-    json_write(out, json_pack("{s{ss++}}", "SRCROOT", "uri", "file://",
-                              uri_path(&log.scratch, log.root), "/"));
-    fputs(",\n\"invocations\": [", out);
-    json_write(out, invocation_of(&log, job));
-    fputs("]}]}\n", out);
+    fputs("],\n", out);
+    json_write_members(out, json_pack("{s{s{ssssso}}s{s{ss++}}s[o]}", "tool", "driver", "name",
+                                      "haft", "version", haft_version(), "rules", log.rules,
+                                      "originalUriBaseIds", "SRCROOT", "uri", "file://",
+                                      uri_path(&log.scratch, log.root), "/", "invocations",
+                                      invocation_of(&log, job)));
+    fputs("}]}\n", out);
     arena_free(&log.memory);
     arena_free(&log.scratch);
     free(root);

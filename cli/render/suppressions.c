@@ -5,7 +5,6 @@
 #include "cli/support/text.h"
 
 #include <ctype.h>
-#include <string.h>
 
 /* " key=pattern" for exactly @p value, or "" if that is unknown. */
 static const char *term_for(arena *memory, const char *key, const char *value)

@@ -7,7 +7,6 @@
 #include "finding/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 /* JSON has everything; here more would only bury the rest. */
@@ -46,11 +45,22 @@ __attribute__((format(printf, 3, 4))) static void put(printer *to, const char *s
             styled ? "\033[0m" : "", ends_line ? "\n" : "");
 }
 
+static void print_lines(printer *to, text_list lines)
+{
+    FOR_EACH (line, lines)
+        put(to, NULL, "%s\n", line);
+}
+
+static void print_left_out(printer *to, size_t count, size_t limit, const char *what)
+{
+    if (count > limit)
+        put(to, NULL, "haft: and %zu more %s; --format json lists all\n", count - limit, what);
+}
+
 static void print_frames(printer *to, const char *label, frame_span frames, size_t limit)
 {
-    for (size_t index = 0; index < frames.count && index < limit; index++)
-        put(to, faint, "    %-*s %s\n", LABEL_WIDTH - 2, label,
-            words_place(&to->scratch, &frames.items[index]));
+    FOR_FIRST (frame, frames, limit)
+        put(to, faint, "    %-*s %s\n", LABEL_WIDTH - 2, label, words_place(&to->scratch, &frame));
 }
 
 static void print_clue(printer *to, const report_clue *clue)
@@ -119,12 +129,9 @@ static void print_unfinished(printer *to, const report *job)
             job->unfinished.count ? "; what was live then need not be a leak" : "");
     else if (job->unfinished.count)
         put(to, NULL, "haft: what is live now is unfinished, and need not be a leak\n");
-    for (size_t index = 0; index < job->unfinished.count && index < UNFINISHED_LIMIT; index++)
-        print_finding(to, job->unfinished.items[index], yellow);
-    if (job->unfinished.count > UNFINISHED_LIMIT) {
-        put(to, NULL, "haft: and %zu more unfinished; --format json lists all\n",
-            job->unfinished.count - UNFINISHED_LIMIT);
-    }
+    FOR_FIRST (finding, job->unfinished, UNFINISHED_LIMIT)
+        print_finding(to, finding, yellow);
+    print_left_out(to, job->unfinished.count, UNFINISHED_LIMIT, "unfinished");
 }
 
 static void print_runtime_leaks(printer *to, const report *job)
@@ -137,16 +144,12 @@ static void print_runtime_leaks(printer *to, const report *job)
 
 static void print_gaps(printer *to, const report *job)
 {
-    const size_t count = job->unchecked.count;
-    for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++) {
-        const report_gap *const gap = job->unchecked.items[index];
+    FOR_FIRST (gap, job->unchecked, MESSAGE_LIMIT) {
         put(to, NULL, "haft%s: ", words_ranks(&to->scratch, "[", gap->shares, "]"));
         put(to, yellow, "unchecked");
         put(to, NULL, ": %s: %s\n", gap->what, gap->why);
     }
-    if (count > MESSAGE_LIMIT)
-        put(to, NULL, "haft: and %zu more unchecked; --format json lists all\n",
-            count - MESSAGE_LIMIT);
+    print_left_out(to, job->unchecked.count, MESSAGE_LIMIT, "unchecked");
 }
 
 static void print_suppressions(printer *to, const report *job)
@@ -199,12 +202,12 @@ void render_finding(const report_finding *finding, FILE *out)
 void render_text(const report *job, FILE *out)
 {
     printer to = printer_for(out);
-    memory_print_state(job, out);
+    print_lines(&to, memory_state_lines(&to.scratch, job));
     FOR_EACH (finding, job->findings)
         if (!finding->printed)
             print_finding(&to, finding, red);
     print_unfinished(&to, job);
-    memory_print(job, out);
+    print_lines(&to, memory_peak_lines(&to.scratch, job));
     print_runtime_leaks(&to, job);
     print_suppressions(&to, job);
     print_gaps(&to, job);
@@ -212,18 +215,14 @@ void render_text(const report *job, FILE *out)
     arena_free(&to.scratch);
 }
 
-static void print_messages(text_list messages)
-{
-    const size_t count = messages.count;
-    for (size_t index = 0; index < count && index < MESSAGE_LIMIT; index++)
-        complain("%s", messages.items[index]);
-    if (count > MESSAGE_LIMIT)
-        complain("and %zu more such messages; --format json lists all", count - MESSAGE_LIMIT);
-}
-
 void render_messages(const report *job, bool with_notes)
 {
-    if (with_notes)
-        print_messages(job->notes);
-    print_messages(job->errors);
+    printer to = {.out = stderr};
+    const text_list lists[] = {with_notes ? job->notes : (text_list){0}, job->errors};
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        FOR_FIRST (message, lists[list], MESSAGE_LIMIT)
+            complain("%s", message);
+        print_left_out(&to, lists[list].count, MESSAGE_LIMIT, "such messages");
+    }
+    arena_free(&to.scratch);
 }

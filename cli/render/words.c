@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <time.h>
 
 /* Another host's writes take up to half of this to reach a file server. */
@@ -72,7 +71,7 @@ const char *words_gap(arena *from, const report_gap *gap)
                         gap->what, gap->why);
 }
 
-const char *words_frame(arena *from, const source_frame *frame)
+const char *words_place(arena *from, const source_frame *frame)
 {
     const char *in = *frame->function ? " in " : "";
     if (*frame->file && frame->line)
@@ -85,7 +84,8 @@ const char *words_frame(arena *from, const source_frame *frame)
         return arena_format(from, "%s%s0x%" PRIx64 "%s%s", text_base_name(frame->module),
                             *frame->module ? "+" : "", frame->offset, in, frame->function);
     const char *place = *frame->file ? frame->file : text_base_name(frame->module);
-    return arena_format(from, "%s%s%s", place, *place ? in : "", frame->function);
+    return *place || *in ? arena_format(from, "%s%s%s", place, *place ? in : "", frame->function)
+                         : "an unknown place";
 }
 
 const char *words_headline(arena *from, const report_finding *finding)
@@ -108,12 +108,6 @@ const char *words_process(arena *from, const process_usage *process)
         return arena_format(from, "rank %" PRId32 " on %s", process->rank, process->host);
     return arena_format(from, "%s (pid %" PRId32 ") on %s", text_base_name(process->program),
                         process->pid, process->host);
-}
-
-const char *words_place(arena *from, const source_frame *frame)
-{
-    const char *const text = words_frame(from, frame);
-    return *text ? text : "an unknown place";
 }
 
 const char *words_amount(arena *from, measure by, int64_t amount)

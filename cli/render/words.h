@@ -23,14 +23,11 @@ const char *words_ranges(arena *from, share_list list);
 /* "ranks 0-3,7" between @p before and @p after, and short however many there are; or "". */
 const char *words_ranks(arena *from, const char *before, share_list list, const char *after);
 
-/* "src/a.c:12 in setup", or "app+0x11d3 in setup" without line information, or "". */
-const char *words_frame(arena *from, const source_frame *frame);
+/* "src/a.c:12 in setup", "app+0x11d3 in setup" without lines, or "an unknown place". */
+const char *words_place(arena *from, const source_frame *frame);
 
 /* "rank 1 on n7", or "app (pid 12) on n7". */
 const char *words_process(arena *from, const process_usage *process);
-
-/* "a.c:12 in solve", or "an unknown place". */
-const char *words_place(arena *from, const source_frame *frame);
 
 /* "1,200", or "1.2 KiB". */
 const char *words_amount(arena *from, measure by, int64_t amount);

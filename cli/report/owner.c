@@ -68,7 +68,7 @@ void runtimes_parse(arena *memory, runtime_list *all, const char *path, const ch
     for (size_t number = 1; rest; number++) {
         const char *const trouble = parse_line(memory, all, first, strsep(&rest, "\n"));
         if (trouble) {
-            ARRAY_ADD(memory, *errors, arena_format(memory, "%s:%zu: %s", path, number, trouble));
+            TEXT_ADD(memory, *errors, "%s:%zu: %s", path, number, trouble);
             return;
         }
     }

@@ -20,7 +20,7 @@ typedef struct merge_key {
     const void *owner; /* a runtime's name; for what a leak holds, the finding */
 } merge_key;
 
-report *report_new_beside(const report *first)
+report *report_new(const report *first)
 {
     report *job = memory_new(1, sizeof *job);
     *job = (report){.folder = "",
@@ -32,11 +32,6 @@ report *report_new_beside(const report *first)
     return job;
 }
 
-report *report_new(void)
-{
-    return report_new_beside(NULL);
-}
-
 void report_free(report *job)
 {
     if (!job->borrows_symbols)
@@ -44,22 +39,6 @@ void report_free(report *job)
     arena_free(&job->suppressions.memory);
     arena_free(&job->memory);
     memory_free(job);
-}
-
-void report_error(report *job, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    ARRAY_ADD(&job->memory, job->errors, arena_format_list(&job->memory, format, arguments));
-    va_end(arguments);
-}
-
-void report_note(report *job, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    ARRAY_ADD(&job->memory, job->notes, arena_format_list(&job->memory, format, arguments));
-    va_end(arguments);
 }
 
 static const char *word(report *job, const char *text)
@@ -129,10 +108,7 @@ bool report_suppresses(report *job, const report_finding *finding)
 void report_lost_by_runtime(report *job, const char *name, uint64_t bytes)
 {
     job->lost_by_runtimes = report_sum(job->lost_by_runtimes, bytes);
-    FOR_EACH (known, job->leaky_runtimes)
-        if (name && strcmp(known, name) == 0)
-            return;
-    if (name)
+    if (name && map_add(&job->memory, &job->runtimes_by_name, name))
         ARRAY_ADD(&job->memory, job->leaky_runtimes, name);
 }
 

@@ -106,12 +106,13 @@ typedef struct report {
     map stacks;            /* by problem, kind and site */
     map findings_by_place; /* by problem, kind and line */
     map held;              /* by finding, role, kind and line: the number of the clue */
+    map runtimes_by_name;  /* the set of leaky_runtimes */
     map gaps;              /* by their text */
 } report;
 
-report *report_new(void);
-/* An empty report with the symbolizer of @p first, so that their sites agree. */
-report *report_new_beside(const report *first);
+/* An empty report. It has the symbolizer of @p first, unless that is NULL, so that their sites
+ * agree. */
+report *report_new(const report *first);
 void report_free(report *job);
 
 /* Merges what a reader @p found in one process, unless a suppression hides it. It is copied. */
@@ -150,8 +151,8 @@ bool report_is_incomplete(const report *job);
 /* Whether nothing is missing at all: every process has also come to the end of its audit. */
 bool report_is_final(const report *job);
 
-__attribute__((format(printf, 2, 3))) void report_error(report *job, const char *format, ...);
-__attribute__((format(printf, 2, 3))) void report_note(report *job, const char *format, ...);
+#define report_error(job, ...) TEXT_ADD(&(job)->memory, (job)->errors, __VA_ARGS__)
+#define report_note(job, ...) TEXT_ADD(&(job)->memory, (job)->notes, __VA_ARGS__)
 
 /* Whether a clue counts things that a leak holds. */
 bool report_clue_is_held(const report_finding *finding, const report_clue *clue);

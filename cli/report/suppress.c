@@ -215,14 +215,12 @@ void suppress_parse(suppression_list *rules, const char *path, const char *text,
         const char *trouble =
             parse_line(rules, (suppression_use){.file = path, .line = number}, line);
         if (trouble) {
-            ARRAY_ADD(&rules->memory, *errors,
-                      arena_format(&rules->memory, "%s:%zu: %s", path, number, trouble));
+            TEXT_ADD(&rules->memory, *errors, "%s:%zu: %s", path, number, trouble);
             bad_lines++;
         }
         if (rules->count > RULE_LIMIT) {
-            ARRAY_ADD(&rules->memory, *errors,
-                      arena_format(&rules->memory, "%s:%zu: the limit is %d rules", path, number,
-                                   RULE_LIMIT));
+            TEXT_ADD(&rules->memory, *errors, "%s:%zu: the limit is %d rules", path, number,
+                     RULE_LIMIT);
             return;
         }
     }

@@ -41,12 +41,14 @@ void memory_free(void *block);
             qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
     } while (0)
 
-/* Loops over an array that does not grow meanwhile. The first gives each item, and the second its
- * address. */
+/* Loops over an array that does not grow meanwhile. FOR_EACH gives each item, FOR_FIRST at most so
+ * many of them, and FOR_EACH_AT each one's address. The comma drops a const. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): item is declared */
-#define FOR_EACH(item, array)                                                                   \
-    for (__typeof__(*(array).items) item, *item##_at = (array).items;                           \
-         item##_at && item##_at < (array).items + (array).count && ((item) = *item##_at, true); \
+#define FOR_EACH(item, array) FOR_FIRST (item, array, (array).count)
+#define FOR_FIRST(item, array, most)                                                   \
+    for (__typeof__((void)0, *(array).items) item, *item##_at = (void *)(array).items; \
+         item##_at && item##_at < (array).items + MIN((array).count, most) &&          \
+         ((item) = *item##_at, true);                                                  \
          item##_at++)
 #define FOR_EACH_AT(item, array)                             \
     for (__typeof__(*(array).items) *(item) = (array).items; \
@@ -54,6 +56,7 @@ void memory_free(void *block);
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef ARRAY(const char *) text_list;
+#define TEXT_ADD(memory, list, ...) ARRAY_ADD(memory, list, arena_format(memory, __VA_ARGS__))
 
 #define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
 

@@ -357,8 +357,8 @@ static void read_logs(report *job)
     }
     for (log_state state = LOG_AT_LIMIT; state <= LOG_UNREADABLE; state++)
         if (counts[state] > NAMED_LOGS)
-            (state == LOG_UNREADABLE ? report_error : report_note)(
-                job, "%zu event logs in all were %s", counts[state], faults[state]);
+            TEXT_ADD(&job->memory, *(state == LOG_UNREADABLE ? &job->errors : &job->notes),
+                     "%zu event logs in all were %s", counts[state], faults[state]);
 }
 
 static int by_holdings(const void *left, const void *right, void *context)

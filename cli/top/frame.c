@@ -5,8 +5,6 @@
 #include "cli/render/words.h"
 #include "cli/support/text.h"
 
-#include <string.h>
-
 #define SHOWN_KINDS 8
 
 typedef struct top_line {
@@ -34,9 +32,6 @@ static int by_line_memory(const void *left_slot, const void *right_slot, void *b
 {
     const top_line *left = left_slot;
     const top_line *right = right_slot;
-    if (!left->held || !right->held)
-        return left->held || right->held ? ORDER(!left->held, !right->held)
-                                         : ORDER(right->finding->count, left->finding->count);
     const int order =
         *(bool *)by_rate ? ORDER(right->held->bytes_per_second, left->held->bytes_per_second) : 0;
     return order ? order : ORDER(right->held->live.bytes, left->held->live.bytes);
@@ -67,14 +62,14 @@ static void fill(top_view *view, const report *job)
         if (line->held.live.bytes || line->held.at_peak.bytes)
             ARRAY_ADD(&view->memory, view->lines, (top_line){&line->finding, &line->held});
     }
-    FOR_EACH (finding, job->unfinished)
-        ARRAY_ADD(&view->memory, view->lines, (top_line){finding, NULL});
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
     if (view->lines.count)
         qsort_r(view->lines.items, view->lines.count, sizeof(top_line), by_line_memory,
                 &view->by_rate);
+    FOR_EACH (finding, job->unfinished)
+        ARRAY_ADD(&view->memory, view->lines, (top_line){finding, NULL});
 }
 
 void top_show(top_view *view, const report *job)
@@ -96,15 +91,10 @@ void top_show(top_view *view, const report *job)
     }
 }
 
-__attribute__((format(printf, 3, 4))) static void add_row(top_frame *frame, row_style style,
-                                                          const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *const raw = arena_format_list(&frame->memory, format, arguments);
-    va_end(arguments);
-    ARRAY_ADD(&frame->memory, frame->rows, (top_row){style, text_printable(&frame->memory, raw)});
-}
+#define add_row(frame, style, ...)                              \
+    ARRAY_ADD(&(frame)->memory, (frame)->rows,                  \
+              (top_row){style, text_printable(&(frame)->memory, \
+                                              arena_format(&(frame)->memory, __VA_ARGS__))})
 
 static void add_objects(top_frame *frame, const report *job)
 {
@@ -186,7 +176,7 @@ static void add_line(top_frame *frame, row_style style, const top_line *line)
                 units_bytes(from, line->held->at_peak.bytes), words_line(from, &site));
     else
         add_row(frame, style, "%9s %-21s  %s", units_count(from, (int64_t)finding->count),
-                finding->kind, words_frame(from, &site.at));
+                finding->kind, words_place(from, &site.at));
 }
 
 static void add_table(top_frame *frame, const top_view *view, top_table table, size_t height)
@@ -225,7 +215,7 @@ static void add_stack(top_frame *frame, const top_line *line)
         add_row(frame, ROW_PLAIN, "  on ranks     %s", ranks);
     add_row(frame, ROW_PLAIN, "  created at   %s", words_line(from, site));
     FOR_EACH_AT (caller, site->callers)
-        add_row(frame, ROW_PLAIN, "  called from  %s", words_frame(from, caller));
+        add_row(frame, ROW_PLAIN, "  called from  %s", words_place(from, caller));
 }
 
 static void add_process(top_frame *frame, const usage *all, const process_usage *process)

@@ -32,9 +32,13 @@ typedef struct source {
 static void *keep_reading(void *context)
 {
     source *const from = context;
+    /* Signals are for ncurses, in the other thread. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
     for (;;) {
         const uint64_t began_ns = haft_nanoseconds(CLOCK_MONOTONIC);
-        report *const job = report_new_beside(from->first);
+        report *const job = report_new(from->first);
         load_glance(job, from->folder);
         report *const unseen = atomic_exchange(&from->latest, job);
         if (unseen)
@@ -105,22 +109,6 @@ static void obey(top_view *view, int key)
     }
 }
 
-static void start_reader(source *from)
-{
-    /* Signals are for ncurses, in this thread. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t reader;
-    const int error = pthread_create(&reader, NULL, keep_reading, from);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
-        endwin();
-        refuse("cannot start a thread");
-    }
-}
-
 void top_screen(const report *first, const char *folder)
 {
     setlocale(LC_CTYPE, "");
@@ -136,7 +124,11 @@ void top_screen(const report *first, const char *folder)
         init_pair(1, COLOR_RED, -1);
 
     source from = {.first = first, .folder = folder};
-    start_reader(&from);
+    pthread_t reader;
+    if (pthread_create(&reader, NULL, keep_reading, &from) != 0) {
+        endwin();
+        refuse("cannot start a thread");
+    }
     top_view view = {.active = TOP_LINES};
     report *shown = NULL;
     for (int key = KEY_RESIZE; key != 'q' && isatty(STDIN_FILENO); key = getch()) {

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (fd < 0 || !out || write(fd, bytes, size) != (ssize_t)size)
         abort();
 
-    report *const job = report_new();
+    report *const job = report_new(NULL);
     symbolizer_keep_raw(job->symbols);
     job->folder = "out";
     const char *const path = arena_format(&job->memory, "/proc/self/fd/%d", fd);
@@ -36,8 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         line->peak.objects != series_peak(&line->line).objects)
         abort();
 
-    memory_print(job, out);
-    memory_write_json(job, out);
+    render_text(job, out);
+    render_json(job, out);
     render_html(job, out);
     report_free(job);
     fclose(out);

@@ -95,7 +95,7 @@ static void check_json(const char *text)
 
 static void check_rules(const char *text)
 {
-    report *scratch = report_new();
+    report *scratch = report_new(NULL);
     suppress_parse(&scratch->suppressions, "written", text, &scratch->errors);
     require(!scratch->errors.count);
     report_free(scratch);
@@ -141,7 +141,7 @@ reading read_and_render(const char *format, const void *bytes, size_t size)
     while (strcmp(readers[row].format, format) != 0)
         require(++row < COUNT_OF(readers));
     json_use_command_memory();
-    report *job = report_new();
+    report *job = report_new(NULL);
     symbolizer_keep_raw(job->symbols);
     const reading result = readers[row].read(job, bytes, size);
     render_all(job);

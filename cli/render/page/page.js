@@ -23,11 +23,10 @@ function searchableText(finding) {
     .map((part) => part.textContent).join(" ").toLowerCase();
 }
 
-// data-ranks holds runs such as "0-9998/2,17", and ends in "+" if the list was too long to keep.
-function hasRank(finding, rank) {
-  return finding.dataset.ranks.split(",").some((run) => {
-    if (run === "+") return true;
-    const [first, last = first, stride = 1] = run.split(/[-/]/).map(parseFloat);
+// data-ranks holds runs such as "0-9998 in steps of 2, 17", and ends in "more" if it was too long.
+function hasRank({ dataset: { ranks } }, rank) {
+  return ranks.endsWith("more") || ranks.split(",").some((run) => {
+    const [first, last = first, stride = 1] = (run.match(/\d+/g) ?? []).map(Number);
     return rank >= first && rank <= last && (rank - first) % stride === 0;
   });
 }
