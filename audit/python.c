@@ -4,12 +4,8 @@
  * objects alive. So haft needs no Python to build, but one row of offsets for each version. */
 #include "audit/python.h"
 
-#include "base/pages.h"
-#include "finding/site/intern.h"
-#include "finding/site/loader.h"
+#include "audit/hook/elf.h"
 #include "finding/text.h"
-
-#include <dlfcn.h>
 
 /* Offsets in CPython's structures on a 64-bit system. Frames changed their form in 3.11. */
 typedef struct layout {
@@ -39,7 +35,6 @@ enum {
     OBJECT_LENGTH = 16,
     TYPE_BASIC_SIZE = 32,
     BYTES_DATA = 32,
-    STRING_HASH = 24,
     STRING_STATE = 32,
     CODE_FIRST_TRACEABLE = -16, /* from the bytecode, which follows the code object */
     POINTER_TAG = 3,            /* low bits of a frame's `code` */
@@ -47,84 +42,65 @@ enum {
     OWNED_BY_INTERPRETER = 3, /* from here on, no Python function's frame */
 };
 
-/* Weak, so that the loader fills them in if the process starts with an interpreter. */
-__attribute__((weak)) extern int Py_IsInitialized(void);
-__attribute__((weak)) extern const char *Py_GetVersion(void);
-__attribute__((weak)) extern const char *PyGILState_GetThisThreadState(void);
-__attribute__((weak)) extern int PyCode_Addr2Line(const char *code, int offset);
-__attribute__((weak)) extern const char PyCode_Type[], PyType_Type[];
-
 static struct {
     int (*is_initialized)(void);
-    const char *(*version)(void);
     const char *(*thread_state)(void);
     int (*line_at)(const char *code, int offset);
-    const char *code_type, *type_type;
+    const char *code_type;
     layout at;
     uintptr_t code_start, code_size; /* the interpreter's machine code */
-} python = {.is_initialized = Py_IsInitialized,
-            .version = Py_GetVersion,
-            .thread_state = PyGILState_GetThisThreadState,
-            .line_at = PyCode_Addr2Line,
-            .code_type = PyCode_Type,
-            .type_type = PyType_Type};
+} python;
 
-_Atomic audit_python_state audit_python = AUDIT_PYTHON_UNEXAMINED;
+atomic_bool audit_python;
 
 #define FIELD(type, object, offset) (*(type const *)((object) + (offset)))
 
+/* dlsym would allocate in each process that has no Python. */
+static const void *symbol(const char *name)
+{
+    return (const void *)audit_find_definition(name).address;
+}
+
 static const layout *find_layout(void)
 {
-    /* A free-threaded build has a longer header on each object, and fails the last test. */
-    if (!python.is_initialized || !python.version || !python.thread_state || !python.line_at ||
-        !python.code_type || FIELD(char *, python.code_type, OBJECT_TYPE) != python.type_type)
+    const char *(*const version)(void) = symbol("Py_GetVersion");
+    if (!version || !(python.is_initialized = symbol("Py_IsInitialized")) ||
+        !(python.thread_state = symbol("PyGILState_GetThisThreadState")) ||
+        !(python.line_at = symbol("PyCode_Addr2Line")) ||
+        !(python.code_type = symbol("PyCode_Type")))
         return NULL;
-    const char *const version = python.version();
+    /* A free-threaded build has a longer header on each object. */
+    if (FIELD(void *, python.code_type, OBJECT_TYPE) != symbol("PyType_Type"))
+        return NULL;
     for (const layout *each = layouts; each < layouts + HAFT_COUNT_OF(layouts); each++)
-        if (strncmp(version, each->version, strlen(each->version)) == 0 &&
+        if (strncmp(version(), each->version, strlen(each->version)) == 0 &&
             FIELD(size_t, python.code_type, TYPE_BASIC_SIZE) == each->code_size)
             return each;
     return NULL;
 }
 
-static void examine(void)
+__attribute__((constructor)) static void look_for_python(void)
 {
     const layout *const found = find_layout();
     haft_loaded module;
     const void *const inside = (const void *)python.line_at;
     const ElfW(Phdr) *const code =
         found && haft_loader_find(inside, &module) ? haft_loaded_segment(&module, inside) : NULL;
-    if (code) {
-        python.at = *found;
-        python.code_start = module.bias + code->p_vaddr;
-        python.code_size = code->p_memsz;
-    }
-    audit_python = code ? AUDIT_PYTHON_READABLE : AUDIT_PYTHON_ABSENT;
-}
-
-static bool is_readable(void)
-{
-    static atomic_flag begun = ATOMIC_FLAG_INIT;
-    if (haft_unlikely(audit_python == AUDIT_PYTHON_UNEXAMINED) && !atomic_flag_test_and_set(&begun))
-        examine();
-    return audit_python == AUDIT_PYTHON_READABLE;
+    if (!code)
+        return;
+    python.at = *found;
+    python.code_start = module.bias + code->p_vaddr;
+    python.code_size = code->p_memsz;
+    audit_python = true;
 }
 
 void audit_python_look_again(void)
 {
     static atomic_bool looked;
-    if (haft_peek(&looked) || atomic_exchange(&looked, true) || is_readable() ||
-        audit_python != AUDIT_PYTHON_ABSENT)
+    if (audit_python || atomic_exchange(&looked, true))
         return;
-    python.is_initialized = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-    python.version = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
-    python.thread_state =
-        (const char *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-    python.line_at = (int (*)(const char *, int))dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
-    python.code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
-    python.type_type = dlsym(RTLD_DEFAULT, "PyType_Type");
-    examine();
-    if (!is_readable())
+    look_for_python();
+    if (!audit_python)
         haft_print_line("findings will have no Python lines: haft reads those of CPython 3.9 to "
                         "3.15, with the GIL");
 }
@@ -146,10 +122,13 @@ HAFT_INLINE span text_of(const char *string)
                   width * haft_min(FIELD(size_t, string, OBJECT_LENGTH), HAFT_NAME_LIMIT), width};
 }
 
-/* As UTF-8, which is at most twice as long. Returns the end, after the NUL. */
-static char *write_text(char *out, span text)
+/* The stored copy of @p prefix and @p text, as UTF-8. NULL without memory. */
+static const char *keep_text(const char *prefix, span text)
 {
-    for (const char *at = text.bytes; at < text.bytes + text.size; at += text.width) {
+    char name[HAFT_NAME_LIMIT + sizeof(uint32_t)];
+    char *out = stpcpy(name, prefix);
+    for (const char *at = text.bytes; at < text.bytes + text.size && out < name + HAFT_NAME_LIMIT;
+         at += text.width) {
         const uint32_t point = text.width == 1   ? FIELD(uint8_t, at, 0)
                                : text.width == 2 ? FIELD(uint16_t, at, 0)
                                                  : FIELD(uint32_t, at, 0);
@@ -164,95 +143,54 @@ static char *write_text(char *out, span text)
             *out++ = (char)(0x80 | (point >> 6 * further & 0x3f));
     }
     *out = '\0';
-    return out + 1;
+    return haft_name_keep(name);
 }
 
 /* A code object can be freed and its address used again, so it is also known by its contents. */
-typedef struct function_key {
-    const char *code;
-    int32_t first_line;
-    size_t lines_size;
-    span file, name, lines; /* of the line table, only the start */
-} function_key;
-
-/* To a site, a Python function is a module of its own; see HAFT_SCRIPT_MARK. */
-typedef struct function {
-    haft_module module;
-    function_key key;
-    char room[];
-} function;
-
-HAFT_INLINE bool same(span a, span b)
-{
-    return a.size == b.size && memcmp(a.bytes, b.bytes, a.size) == 0;
-}
-
-HAFT_INLINE bool is_function(const void *stored, const void *wanted)
-{
-    const function_key *const a = &((const function *)stored)->key, *const b = wanted;
-    return a->code == b->code && a->first_line == b->first_line && a->lines_size == b->lines_size &&
-           same(a->file, b->file) && same(a->name, b->name) && same(a->lines, b->lines);
-}
-
-static char *copy_to(char *room, span *text)
-{
-    text->bytes = memcpy(room, text->bytes, text->size);
-    return room + text->size;
-}
-
-static const function *fill_function(function *added, const function_key *wanted)
-{
-    function_key *const key = memcpy(&added->key, wanted, sizeof *key);
-    char *const label = write_text(added->room, key->file);
-    added->module = (haft_module){.path = added->room, .build_id = label};
-    char *const rest = write_text(stpcpy(label, HAFT_SCRIPT_MARK), key->name);
-    copy_to(copy_to(copy_to(rest, &key->file), &key->name), &key->lines);
-    return added;
-}
-
-static const function *function_of(const char *code)
+static uint64_t identity_of(const char *code)
 {
     enum {
-        LINES_COMPARED = 128
+        LINES_HASHED = 128
     };
-    static haft_intern_table functions;
     const char *const lines = FIELD(char *, code, python.at.lines);
     const size_t lines_size = FIELD(size_t, lines, OBJECT_LENGTH);
-    const function_key key = {code,
-                              FIELD(int32_t, code, python.at.first_line),
-                              lines_size,
-                              text_of(FIELD(char *, code, python.at.file)),
-                              text_of(FIELD(char *, code, python.at.name)),
-                              {lines + BYTES_DATA, haft_min(lines_size, LINES_COMPARED), 1}};
-    /* Generated code comes and goes at one address. A name is interned, so it has its hash. */
-    const uint64_t hash =
-        haft_hash_bytes((uintptr_t)code + (lines_size << 48) + ((uint64_t)key.first_line << 32) +
-                            FIELD(uint64_t, FIELD(char *, code, python.at.name), STRING_HASH),
-                        key.file.bytes, key.file.size);
-    const function *const known = haft_intern_find(&functions, hash, is_function, &key);
-    const size_t room =
-        3 * (key.file.size + key.name.size) + key.lines.size + sizeof HAFT_SCRIPT_MARK + 1;
-    function *const added = known ? NULL : haft_pages_keep(sizeof *added + room);
-    return added ? haft_intern(&functions, hash, is_function, &key, fill_function(added, &key))
-                 : known;
+    const span file = text_of(FIELD(char *, code, python.at.file));
+    const span name = text_of(FIELD(char *, code, python.at.name));
+    uint64_t hash = haft_hash_word(lines_size, (uintptr_t)code);
+    hash = haft_hash_word(hash, FIELD(uint32_t, code, python.at.first_line));
+    hash = haft_hash_bytes(haft_hash_bytes(hash, file.bytes, file.size), name.bytes, name.size);
+    return haft_hash_bytes(hash, lines + BYTES_DATA, haft_min(lines_size, LINES_HASHED));
+}
+
+/* To a site, a Python function is a module of its own; see HAFT_SCRIPT_MARK. */
+__attribute__((noinline)) static const haft_module *module_of(const char *code)
+{
+    static haft_intern_table modules;
+    const haft_module module = {
+        .path = keep_text("", text_of(FIELD(char *, code, python.at.file))),
+        .build_id = keep_text(HAFT_SCRIPT_MARK, text_of(FIELD(char *, code, python.at.name)))};
+    return module.path && module.build_id
+               ? haft_entry_of(&modules, &module, offsetof(haft_module, bias), sizeof module)
+               : NULL;
 }
 
 /* An instruction of a function, stored so that its line is worked out once. */
 typedef struct instruction {
-    const function *in;
+    uint64_t code_identity;
     int64_t offset;
     haft_return_point point; /* its address is the line */
 } instruction;
 
-static const haft_return_point *point_in(const function *in, int32_t offset)
+static const haft_return_point *point_in(const char *code, int32_t offset)
 {
     static haft_intern_table instructions;
     const size_t key_size = offsetof(instruction, point);
-    instruction wanted = {in, offset, {.module = &in->module}};
+    instruction wanted = {.code_identity = identity_of(code), .offset = offset};
     const instruction *found = haft_entry_lookup(&instructions, &wanted, key_size, sizeof wanted);
-    if (!found) {
-        const int line = python.line_at(in->key.code, offset); /* it only reads the line table */
-        wanted.point.address = (const char *)(uintptr_t)(line > 0 ? line : in->key.first_line);
+    if (!found && (wanted.point.module = module_of(code))) {
+        const int line = python.line_at(code, offset); /* it only reads the line table */
+        wanted.point.address =
+            (const char *)(uintptr_t)(line > 0 ? line : FIELD(int32_t, code, python.at.first_line));
         found = haft_entry_of(&instructions, &wanted, key_size, sizeof wanted);
     }
     return found ? &found->point : NULL;
@@ -283,15 +221,14 @@ static const haft_return_point *point_of(const char *frame)
     if (at->owner && owner != OWNED_BY_GENERATOR &&
         offset < 2 * FIELD(int32_t, bytecode, CODE_FIRST_TRACEABLE))
         return NULL;
-    const function *const in = function_of(code);
-    return in ? point_in(in, offset) : NULL;
+    return point_in(code, offset);
 }
 
 /* A finalizing interpreter frees the state of daemon threads while they run, though not their
  * frames. It says that it is no longer initialized first, so that is asked after each read. */
 static const char *top_frame(void)
 {
-    const char *state = is_readable() && python.is_initialized() ? python.thread_state() : NULL;
+    const char *state = audit_python && python.is_initialized() ? python.thread_state() : NULL;
     if (state && python.at.cframe) {
         state = FIELD(char *, state, python.at.cframe);
         atomic_thread_fence(memory_order_acquire);

@@ -5,18 +5,13 @@
 
 #include "finding/site/site.h"
 
-typedef enum audit_python_state {
-    AUDIT_PYTHON_ABSENT, /* or of a version that cannot be read */
-    AUDIT_PYTHON_UNEXAMINED,
-    AUDIT_PYTHON_READABLE,
-} audit_python_state;
-
-extern HAFT_HIDDEN _Atomic audit_python_state audit_python;
+/* Whether there is an interpreter of a version that can be read. */
+extern HAFT_HIDDEN atomic_bool audit_python;
 
 /* If not, the native stack is the whole answer. */
 HAFT_INLINE bool audit_python_is_present(void)
 {
-    return haft_unlikely(haft_peek(&audit_python) != AUDIT_PYTHON_ABSENT);
+    return haft_unlikely(haft_peek(&audit_python));
 }
 
 /* Looks for an interpreter that came by dlopen, and says so if there is one that cannot be read.

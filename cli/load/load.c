@@ -152,7 +152,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     ARRAY_ADD(&job->memory, job->files, file);
     if (file.audited)
         *map_slot(&in->scratch, &in->audited_pids, &file.pid, sizeof file.pid) = in;
-    symbolizer_set_start(job->symbols, file.started_ns);
+    job->symbols->started_ns = file.started_ns;
     /* A process on another host may have written only some of its pages to the server so far. */
     if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
         TEXT_ADD(&job->memory, *(state_may_run(file.state) ? &job->notes : &job->errors),
@@ -315,9 +315,9 @@ static void load(loader *in, bool is_one_rank)
     if (!in->skips_logs)
         timeline_load(job);
     usage_close(job);
-    const text_list complaints = symbolizer_complaints(job->symbols);
-    FOR_EACH (complaint, complaints)
-        report_note(job, "%s", complaint);
+    FOR_EACH (file, job->symbols->binaries)
+        if (file->trouble)
+            report_note(job, "%s", file->trouble);
 
     memory_free(in->buffer.bytes);
     arena_free(&in->runs.memory);

@@ -179,7 +179,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
         else
             sound = false;
     }
-    heap_add(job->usage, in->scratch, process, stacks.items, stacks.count);
+    heap_add(job->usage, process, stacks.items, stacks.count);
     return sound;
 }
 

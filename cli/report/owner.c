@@ -13,7 +13,6 @@
 
 #include "cli/report/runtime_rules.h"
 #include "cli/support/text.h"
-#include "cli/symbols/user_code.h"
 #include "finding/record/store_format.h"
 
 #include <fnmatch.h>
@@ -203,7 +202,7 @@ static const runtime *owner_by_module(judge *process, const stored_site *site)
 static bool holds_runtime(binary *file, const runtime *candidate)
 {
     FOR_EACH (pattern, candidate->patterns[RULE_DEFINES])
-        if (binary_defines(file, pattern))
+        if (binary_find(file, pattern).count)
             return true;
     return !candidate->patterns[RULE_DEFINES].count;
 }

@@ -8,9 +8,10 @@
 
 #include <elfutils/libdwfl.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define LONGEST_BUILD_ID 256
 
 typedef struct function_symbol {
     uint64_t start, size;
@@ -18,15 +19,15 @@ typedef struct function_symbol {
     const char *name; /* demangled, once it has been needed */
 } function_symbol;
 
-static bool is_wanted(Dwfl_Module *module, const char *path, const char *wanted,
-                      uint64_t started_ns)
+static bool is_wanted(const binary *file, Dwfl_Module *module, const char *path)
 {
+    const char *const wanted = file->build_id;
     /* Release 0.1 stored no fingerprint, and only the file's age can tell. */
     struct stat status;
     if (!*wanted)
         return stat(path, &status) == 0 &&
                (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec <=
-                   started_ns;
+                   file->started_ns;
     const unsigned char *bits;
     GElf_Addr address;
     const int length = dwfl_module_build_id(module, &bits, &address);
@@ -35,15 +36,10 @@ static bool is_wanted(Dwfl_Module *module, const char *path, const char *wanted,
         haft_fingerprint(path, digits);
         return strcmp(digits, wanted) == 0 && strcmp(digits, HAFT_FINGERPRINT_UNKNOWN) != 0;
     }
-    if (strlen(wanted) != 2 * (size_t)length)
-        return false;
-    for (size_t index = 0; index < (size_t)length; index++) {
-        char digits[3];
-        snprintf(digits, sizeof digits, "%02x", bits[index]);
-        if (strncasecmp(wanted + 2 * index, digits, 2) != 0)
-            return false;
-    }
-    return true;
+    const char *digits = "";
+    for (int index = 0; index < MIN(length, LONGEST_BUILD_ID); index++)
+        digits = arena_format(file->memory, "%s%02x", digits, bits[index]);
+    return strcasecmp(digits, wanted) == 0;
 }
 
 static bool has_section(Elf *elf, const char *name)
@@ -58,32 +54,29 @@ static bool has_section(Elf *elf, const char *name)
     return false;
 }
 
-bool binary_open(binary *file, const char *path, const char *build_id, uint64_t started_ns,
-                 char **debug_path)
+void binary_open(binary *file, const char *path)
 {
-    const int descriptor = input_open(path);
+    const int descriptor = file->module ? -1 : input_open(path);
     if (descriptor < 0)
-        return false;
+        return;
     const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                       .find_debuginfo = dwfl_standard_find_debuginfo,
                                       .section_address = dwfl_offline_section_address,
-                                      .debuginfo_path = debug_path};
+                                      .debuginfo_path = file->debug_path};
     Dwfl *const session = dwfl_begin(arena_copy(file->memory, &callbacks, sizeof callbacks));
     Dwfl_Module *module =
         session ? dwfl_report_elf(session, path, path, descriptor, 0, true) : NULL;
     if (!module)
         close(descriptor);
-    if (!module || dwfl_report_end(session, NULL, NULL) != 0 ||
-        !is_wanted(module, path, build_id, started_ns)) {
+    if (!module || dwfl_report_end(session, NULL, NULL) != 0 || !is_wanted(file, module, path)) {
         dwfl_end(session);
-        return false;
+        return;
     }
     file->session = session;
     file->module = module;
-    file->opened_path = arena_text(file->memory, path);
+    file->opened_path = path;
     file->has_own_debug_information =
         has_section(dwfl_module_getelf(module, &(GElf_Addr){0}), ".debug_info");
-    return true;
 }
 
 /* Of the symbols for one address, that with the fewest leading underscores is the one people know.
@@ -138,30 +131,15 @@ const char *binary_function(binary *file, uint64_t offset)
     return found->name;
 }
 
-uint64_t binary_address(binary *file, const char *symbol)
+symbol_matches binary_find(binary *file, const char *pattern)
 {
-    read_symbols(file);
-    if (!file->addresses.entries) {
-        FOR_EACH_AT (each, file->functions) {
-            void **slot =
-                map_slot(file->memory, &file->addresses, each->symbol, strlen(each->symbol));
-            *slot = *slot ? (void *)file : each; /* the file itself stands for "several" */
-        }
+    void **const slot = map_slot(file->memory, &file->matches, pattern, strlen(pattern));
+    if (!*slot) {
+        read_symbols(file);
+        symbol_matches *const found = *slot = arena_new(file->memory, sizeof *found);
+        FOR_EACH_AT (each, file->functions)
+            if (fnmatch(pattern, each->symbol, 0) == 0)
+                *found = (symbol_matches){found->count + 1, each->start};
     }
-    const void *const found = map_find(&file->addresses, symbol, strlen(symbol));
-    return found && found != file ? ((const function_symbol *)found)->start : 0;
-}
-
-bool binary_defines(binary *file, const char *pattern)
-{
-    read_symbols(file);
-    struct {
-        bool is_known, fits;
-    } *const answer =
-        map_record(file->memory, &file->answers, pattern, strlen(pattern), sizeof *answer);
-    for (size_t index = 0; !answer->is_known && !answer->fits && index < file->functions.count;
-         index++)
-        answer->fits = fnmatch(pattern, file->functions.items[index].symbol, 0) == 0;
-    answer->is_known = true;
-    return answer->fits;
+    return *(const symbol_matches *)*slot;
 }

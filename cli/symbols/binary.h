@@ -5,40 +5,41 @@
 
 #include "cli/symbols/source.h"
 
-/* Set the first two fields, and leave the rest zero. One that is not open knows no names. */
+/* Set the first five fields, and leave the rest zero. One that is not open knows no names. */
 typedef struct binary {
-    const char *path; /* as the process knew it */
+    const char *path;     /* as the process knew it */
+    const char *build_id; /* or its fingerprint; "" in the files of release 0.1 */
+    uint64_t started_ns;  /* of the process */
+    char **debug_path;    /* libdw's list of folders for separate debug files */
     arena *memory;
     const char *opened_path; /* which may be that of a copy */
     struct Dwfl *session;
     struct Dwfl_Module *module; /* NULL unless it is open */
     bool has_own_debug_information;
-    const char *trouble; /* with debug information that was needed, or NULL */
+    const char *trouble; /* a sentence on why lines are missing, or NULL */
 
     /* These are filled when they are first needed. */
     bool has_functions;
     ARRAY(struct function_symbol) functions;
-    map addresses; /* of the functions, by symbol */
-    map answers;   /* of binary_defines, by pattern */
+    map matches;   /* of binary_find, by pattern */
     uint64_t bias; /* an offset less this is an address in the debug information */
     map parts;     /* of the entries of the debug information */
     map frames;    /* by offset */
 } binary;
 
-/* Opens @p path, if it has this build id or fingerprint. Where that is "", as in the files of
- * release 0.1, it must be older than @p started_ns. @p debug_path is libdw's list of folders for
- * separate debug files. */
-bool binary_open(binary *file, const char *path, const char *build_id, uint64_t started_ns,
-                 char **debug_path);
+/* Opens @p path, which must outlive @p file, if that is the one that ran and none is open yet. */
+void binary_open(binary *file, const char *path);
 
 /* The demangled symbol of the function at @p offset, or "". */
 const char *binary_function(binary *file, uint64_t offset);
 
-/* Where the one function with this symbol starts; 0 if there is none, or several. */
-uint64_t binary_address(binary *file, const char *symbol);
+typedef struct symbol_matches {
+    size_t count;
+    uint64_t start; /* of one of them */
+} symbol_matches;
 
-/* Whether the symbol of some function fits a shell pattern. */
-bool binary_defines(binary *file, const char *pattern);
+/* The functions whose symbols fit a shell pattern. */
+symbol_matches binary_find(binary *file, const char *pattern);
 
 /* Appends the frames at @p offset, innermost first: one, and one more for each inlined call. */
 void binary_frames(binary *file, uint64_t offset, frame_list *stack);

@@ -108,10 +108,18 @@ static void add_parts(binary *file, range_list *ranges, Dwarf_Die *parent, part 
     }
 }
 
+static void note_trouble(binary *file, const char *trouble)
+{
+    file->trouble = file->trouble
+                        ?: arena_format(file->memory, "the debug information of %s: %s",
+                                        file->opened_path, trouble);
+}
+
 static void add_units(binary *file, range_list *ranges)
 {
     if (!dwfl_module_getdwarf(file->module, &file->bias) && file->has_own_debug_information)
-        file->trouble = "this libdw cannot read it; if it is compressed with zstd, use -gz=zlib";
+        note_trouble(file,
+                     "this libdw cannot read it; if it is compressed with zstd, use -gz=zlib");
     for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(file->module, unit, &file->bias));)
         add_ranges(file, ranges, unit);
 }
@@ -153,7 +161,7 @@ static Dwarf_Die *entries_at(binary *file, uint64_t offset, Dwarf_Die *split)
         type != DW_UT_skeleton)
         return unit;
     if (!split->addr)
-        file->trouble = "a .dwo file is missing, so inlined calls are not shown";
+        note_trouble(file, "a .dwo file is missing, so inlined calls are not shown");
     return split->addr ? split : unit;
 }
 
@@ -261,8 +269,8 @@ static Dwarf_Die *definition_of(binary *file, Dwarf_Die *target)
     if (dwarf_hasattr(target, DW_AT_low_pc) || dwarf_hasattr(target, DW_AT_ranges))
         return target;
     const char *name = symbol_name(target);
-    const uint64_t start = name ? binary_address(file, name) : 0;
-    return start ? function_at(file, start + 1) : NULL;
+    const symbol_matches found = name ? binary_find(file, name) : (symbol_matches){0};
+    return found.count == 1 ? function_at(file, found.start + 1) : NULL;
 }
 
 /* Whether @p symbol is the C or a Fortran name of @p callee. */

@@ -1,4 +1,5 @@
-/* Places in a program's source: one frame, and a site with its call stack. */
+/* Places in a program's source: one frame, a site with its call stack, and which frames are the
+ * user's, which user_code.c tells. */
 #ifndef HAFT_CLI_SYMBOLS_SOURCE_H
 #define HAFT_CLI_SYMBOLS_SOURCE_H
 
@@ -36,5 +37,15 @@ typedef struct source_site {
     frame_span inside;  /* where Memcheck saw it happen within `call` */
     size_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
 } source_site;
+
+/* The index of the first frame outside MPI, its bindings, haft and the languages' runtimes, headers
+ * included; 0 if there is none. */
+size_t users_frame(frame_span frames);
+
+/* How many frames come before the first that is surely the user's. */
+size_t frames_before_users(frame_span frames);
+
+/* The frames from number @p first_caller on, without those that only started main or a thread. */
+frame_span shown_callers(frame_span frames, size_t first_caller);
 
 #endif

@@ -4,30 +4,12 @@
 
 #include "cli/support/input.h"
 #include "cli/support/text.h"
-#include "cli/symbols/user_code.h"
 
 #include <elfutils/libdwfl.h>
 
 #define DELETED " (deleted)"
 #define FILE_LIMIT (64 * MEBIBYTE) /* of source files */
 #define ALL_FILES_LIMIT (256 * MEBIBYTE)
-
-struct symbolizer {
-    arena memory;
-    map sites;
-    map foreign_sites;
-    map binaries_by_name;
-    map places;
-    map sources; /* the lines of each file, by its path */
-    size_t source_bytes;
-    ARRAY(binary *) binaries;
-    frame_list stack; /* of the site that is being made */
-    text_list folders;
-    text_list complaints;
-    char *debug_path;
-    uint64_t started_ns;
-    bool keep_raw;
-};
 
 symbolizer *symbolizer_new(void)
 {
@@ -57,42 +39,9 @@ void symbolizer_add_folder(symbolizer *symbols, const char *folder)
     free(absolute);
 }
 
-void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns)
+static void find_binary(symbolizer *symbols, binary *file)
 {
-    symbols->started_ns = started_ns;
-}
-
-void symbolizer_keep_raw(symbolizer *symbols)
-{
-    symbols->keep_raw = true;
-}
-
-text_list symbolizer_complaints(symbolizer *symbols)
-{
-    FOR_EACH (file, symbols->binaries) {
-        if (file->trouble)
-            ARRAY_ADD(&symbols->memory, symbols->complaints,
-                      arena_format(&symbols->memory, "the debug information of %s: %s",
-                                   file->opened_path, file->trouble));
-        file->trouble = NULL;
-    }
-    return symbols->complaints;
-}
-
-/* Opens the file at a path that is given as for printf, unless @p file is open already. */
-__attribute__((format(printf, 4, 5))) static void
-try_path(symbolizer *symbols, binary *file, const char *build_id, const char *format, ...)
-{
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    if (!file->module && vsnprintf(path, sizeof path, format, arguments) < PATH_MAX)
-        binary_open(file, path, build_id, symbols->started_ns, &symbols->debug_path);
-    va_end(arguments);
-}
-
-static void find_binary(symbolizer *symbols, binary *file, const char *id)
-{
+    const char *const id = file->build_id;
     arena *memory = &symbols->memory;
     const char *path = file->path;
     /* The kernel adds this to the name of a program that was replaced while it ran. */
@@ -100,11 +49,12 @@ static void find_binary(symbolizer *symbols, binary *file, const char *id)
         path = arena_copy(memory, path, strlen(path) - strlen(DELETED));
     /* The user's folders come first, since what ran may be a stripped copy. */
     FOR_EACH (folder, symbols->folders) {
-        try_path(symbols, file, id, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2));
-        try_path(symbols, file, id, "%s/%s.debug", folder, text_base_name(path));
-        try_path(symbols, file, id, "%s/%s", folder, text_base_name(path));
+        binary_open(file,
+            arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2)));
+        binary_open(file, arena_format(memory, "%s/%s.debug", folder, text_base_name(path)));
+        binary_open(file, arena_format(memory, "%s/%s", folder, text_base_name(path)));
     }
-    try_path(symbols, file, id, "%s", path);
+    binary_open(file, path);
     /* A name without a slash is the kernel's own code. */
     if (file->module || !strchr(path, '/'))
         return;
@@ -114,14 +64,14 @@ static void find_binary(symbolizer *symbols, binary *file, const char *id)
         if (*id)
             folder_list(memory, folder, &names);
         FOR_EACH (name, names)
-            try_path(symbols, file, id, "%s/%s", folder, name);
+            binary_open(file, arena_format(memory, "%s/%s", folder, name));
     }
     if (!file->module)
-        ARRAY_ADD(memory, symbols->complaints,
-                  arena_format(memory,
-                               "%s is gone or was rebuilt since the run, so its frames have no "
-                               "lines; --debug-dir names a folder with a copy",
-                               path));
+        file->trouble =
+            arena_format(memory,
+                         "%s is gone or was rebuilt since the run, so its frames have no "
+                         "lines; --debug-dir names a folder with a copy",
+                         path);
 }
 
 binary *symbolizer_binary(symbolizer *symbols, const haft_frame *frame)
@@ -131,10 +81,13 @@ binary *symbolizer_binary(symbolizer *symbols, const haft_frame *frame)
                               strlen(frame->module) + 1 + strlen(frame->build_id), sizeof *file);
     if (!file->path) {
         *file = (binary){.path = arena_text(&symbols->memory, frame->module),
+                         .build_id = arena_text(&symbols->memory, frame->build_id),
+                         .started_ns = symbols->started_ns,
+                         .debug_path = &symbols->debug_path,
                          .memory = &symbols->memory};
         ARRAY_ADD(&symbols->memory, symbols->binaries, file);
-        if (*file->path && !haft_script_function(frame->build_id) && !symbols->keep_raw)
-            find_binary(symbols, file, frame->build_id);
+        if (*file->path && !haft_script_function(frame->build_id) && !symbols->keeps_raw)
+            find_binary(symbols, file);
     }
     return file;
 }

@@ -5,7 +5,23 @@
 #include "cli/symbols/binary.h"
 #include "finding/site/site.h"
 
-typedef struct symbolizer symbolizer;
+typedef struct symbolizer {
+    uint64_t started_ns; /* of the process whose sites come next, since 1970 */
+    bool keeps_raw;      /* no binary is opened, and frames stay module and offset */
+    ARRAY(binary *) binaries;
+
+    /* Private to symbols.c. */
+    arena memory;
+    map sites;
+    map foreign_sites;
+    map binaries_by_name;
+    map places;
+    map sources; /* the lines of each file, by its path */
+    size_t source_bytes;
+    frame_list stack; /* of the site that is being made */
+    text_list folders;
+    char *debug_path;
+} symbolizer;
 
 /* A site as the process wrote it. The strings point into its bytes. */
 typedef struct stored_site {
@@ -23,15 +39,6 @@ symbolizer *symbolizer_new(void);
 
 /* Binaries and debug files are also looked for in @p folder, which must outlive @p symbols. */
 void symbolizer_add_folder(symbolizer *symbols, const char *folder);
-
-/* The sites that follow are of a process that started then, in nanoseconds since 1970. */
-void symbolizer_set_start(symbolizer *symbols, uint64_t started_ns);
-
-/* From now on no binary is opened, and frames stay module and offset. */
-void symbolizer_keep_raw(symbolizer *symbols);
-
-/* A sentence on each binary that is gone, has changed, or whose lines cannot be read. */
-text_list symbolizer_complaints(symbolizer *symbols);
 
 /* The site with these frames, which another tool has symbolised. They are copied. */
 const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame *frames,

@@ -1,11 +1,9 @@
 /* Chooses the frames to show: a finding's line is the first frame that is the user's. File names
  * are good enough for that, since no verdict depends on it; cli/report/owner.c makes those. */
-#include "cli/symbols/user_code.h"
+#include "cli/symbols/source.h"
 
 #include "base/launcher.h"
 #include "cli/support/text.h"
-
-#include <string.h>
 
 /* What MPI libraries are made of. */
 static const char *const mpi_parts[] = {
@@ -115,20 +113,16 @@ static bool is_users(frame_span frames, size_t index)
     return !FITS_ANY(other_functions, without_return_type(frame->function));
 }
 
-/* A library without lines may as well be one that MPI uses, such as a network's driver. */
-static bool is_surely_users(frame_span frames, size_t index)
-{
-    const source_frame *frame = &frames.items[index];
-    return (frame->line || (*frame->module && !strstr(frame->module, ".so"))) &&
-           is_users(frames, index);
-}
-
 size_t frames_before_users(frame_span frames)
 {
-    size_t count = 0;
-    while (count < frames.count && !is_surely_users(frames, count))
-        count++;
-    return count;
+    for (size_t index = 0; index < frames.count; index++) {
+        const source_frame *frame = &frames.items[index];
+        /* A library without lines may as well be one that MPI uses, such as a network's driver. */
+        if ((frame->line || (*frame->module && !strstr(frame->module, ".so"))) &&
+            is_users(frames, index))
+            return index;
+    }
+    return frames.count;
 }
 
 /* How many of the frames are within an MPI call, or on a thread of MPI's. */

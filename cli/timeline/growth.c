@@ -150,10 +150,9 @@ void growth_judge(usage *all, const growth_subject *subject)
     const rise found = find_rise(&floors, subject);
     if (!found.top)
         return;
-    const char *const key =
-        arena_format(all->memory, "%zu %s", subject->site->place, subject->kind);
+    const uint64_t key[] = {subject->site->place, text_digest(subject->kind)};
     growing_line *const line =
-        map_record(all->memory, &all->growth_by_place, key, strlen(key), sizeof *line);
+        map_record(all->memory, &all->growth_by_place, key, sizeof key, sizeof *line);
     if (!line->finding.kind) {
         line->finding = (report_finding){.problem = "growth", .kind = subject->kind, .detail = ""};
         line->by = subject->by;
@@ -193,11 +192,9 @@ void growth_close(report *job)
     growth_list *const list = &job->usage->growth;
     size_t kept = 0;
     FOR_EACH (line, *list) {
-        report_finding *const finding = &line->finding;
-        if (report_suppresses(job, finding))
-            continue;
-        report_merge_shares(&finding->shares);
-        list->items[kept++] = line;
+        report_merge_shares(&line->finding.shares);
+        if (!report_suppresses(job, &line->finding))
+            list->items[kept++] = line;
     }
     list->count = kept;
     ARRAY_SORT(*list, largest_first);

@@ -6,12 +6,6 @@
 
 #include <fnmatch.h>
 
-/* One kind of memory from one line, in this process. */
-typedef struct local_line {
-    heap_reading sum; /* with the site of its largest stack */
-    int64_t largest_stack;
-} local_line;
-
 static void add_holding(holding *sum, const holding *part)
 {
     report_add_to(&sum->live.objects, part->live.objects);
@@ -32,13 +26,6 @@ static void add_stack(usage *all, const process_usage *process, const heap_stack
     add_holding(&sum->held, &part->held);
     if (all->keeps_shares)
         ARRAY_ADD(all->memory, all->shares, (heap_share){process, *part});
-}
-
-/* The record in @p lines for the line and the kind of @p reading. */
-static void *line_of(arena *memory, map *lines, const heap_reading *reading, size_t size)
-{
-    const uint64_t key[] = {reading->stack.site->place, text_digest(reading->kind)};
-    return map_record(memory, lines, key, sizeof key, size);
 }
 
 /* Judges the line's growth, and returns its rate. */
@@ -78,21 +65,23 @@ static void keep_if_large(process_usage *process, const heap_line *line, const h
     process->top[place] = (struct process_line){line, *held};
 }
 
-static void add_line(usage *all, process_usage *process, local_line *line)
+/* @p line is a sum, with the site of its stack of @p largest_stack bytes. */
+static void add_line(usage *all, process_usage *process, heap_reading *line, int64_t largest_stack)
 {
+    const uint64_t key[] = {line->stack.site->place, text_digest(line->kind)};
     heap_line *const shared =
-        line_of(all->memory, &all->lines_by_place, &line->sum, sizeof *shared);
+        map_record(all->memory, &all->lines_by_place, key, sizeof key, sizeof *shared);
     if (!shared->finding.site) {
-        const char *const kind = arena_text(all->memory, line->sum.kind);
+        const char *const kind = arena_text(all->memory, line->kind);
         shared->finding = (report_finding){.problem = "peak", .kind = kind, .detail = ""};
         ARRAY_ADD(all->memory, all->lines, shared);
     }
-    line->sum.kind = shared->finding.kind; /* which outlives the file's bytes */
-    holding *const held = &line->sum.stack.held;
-    held->bytes_per_second = follow_line(all, process, &line->sum);
-    if (!shared->finding.site || line->largest_stack > shared->largest_stack) {
-        shared->largest_stack = line->largest_stack;
-        shared->finding.site = line->sum.stack.site;
+    line->kind = shared->finding.kind; /* which outlives the file's bytes */
+    holding *const held = &line->stack.held;
+    held->bytes_per_second = follow_line(all, process, line);
+    if (!shared->finding.site || largest_stack > shared->largest_stack) {
+        shared->largest_stack = largest_stack;
+        shared->finding.site = line->stack.site;
     }
     if (held->at_peak.bytes)
         report_add_share(all->memory, &shared->finding, process->rank,
@@ -103,30 +92,40 @@ static void add_line(usage *all, process_usage *process, local_line *line)
     keep_if_large(process, shared, held);
 }
 
-void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
-              size_t count)
+static int64_t size_of(const heap_reading *reading)
+{
+    return MAX(reading->stack.held.live.bytes, reading->stack.held.at_peak.bytes);
+}
+
+static int by_line(const heap_reading *left, const heap_reading *right)
+{
+    return ORDER(left->stack.site->place, right->stack.site->place)
+               ?: strcmp(left->kind, right->kind);
+}
+
+static int by_line_and_size(const void *left, const void *right)
+{
+    return by_line(left, right) ?: ORDER(size_of(right), size_of(left));
+}
+
+void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t count)
 {
     history *const whole = &process->heap_history;
-    ARRAY(local_line *) lines = {0};
-    map lines_by_place = {0};
-    for (const heap_reading *each = stacks; each < stacks + count; each++) {
-        add_stack(all, process, &each->stack);
-        add_holding(&process->heap, &each->stack.held);
-        local_line *const line = line_of(scratch, &lines_by_place, each, sizeof *line);
-        line->sum.kind = each->kind;
-        if (!line->sum.stack.site)
-            ARRAY_ADD(scratch, lines, line);
-        add_holding(&line->sum.stack.held, &each->stack.held);
-        for (size_t step = 0; step + 1 < whole->count; step++)
-            report_add_to(&line->sum.history[step], each->history[step]);
-        const int64_t size = level_max(each->stack.held.live, each->stack.held.at_peak).bytes;
-        if (!line->sum.stack.site || size > line->largest_stack) {
-            line->largest_stack = size;
-            line->sum.stack.site = each->stack.site;
-        }
+    for (size_t index = 0; index < count; index++) {
+        add_stack(all, process, &stacks[index].stack);
+        add_holding(&process->heap, &stacks[index].stack.held);
     }
-    FOR_EACH (line, lines)
-        add_line(all, process, line);
+    if (count)
+        qsort(stacks, count, sizeof *stacks, by_line_and_size);
+    for (size_t first = 0, next; first < count; first = next) {
+        heap_reading sum = stacks[first];
+        for (next = first + 1; next < count && by_line(&sum, &stacks[next]) == 0; next++) {
+            add_holding(&sum.stack.held, &stacks[next].stack.held);
+            for (size_t step = 0; step + 1 < whole->count; step++)
+                report_add_to(&sum.history[step], stacks[next].history[step]);
+        }
+        add_line(all, process, &sum, size_of(&stacks[first]));
+    }
     whole->points[whole->count - 1].amount = process->heap.live.bytes;
     all->heaps += !process->has_heap;
     process->has_heap = true;

@@ -17,14 +17,19 @@ static const char read_failed[] = "reading failed";
 /* Times stay far enough below 2^64 to be added. This is the year 2262, or 292 years. */
 #define NS_LIMIT (UINT64_C(1) << 63)
 
-typedef struct log_thread {
-    uint8_t *bytes;
-    size_t next; /* where the first event not yet passed on starts */
+/* What one thread logged in one round. */
+typedef struct log_chunk {
+    struct log_chunk *later;
+    size_t next; /* where the first event not yet decoded starts */
     size_t size;
-    size_t capacity;
-    log_event event; /* that first event, but for its time and label */
-    size_t event_size;
-    uint64_t due; /* its tick */
+    uint8_t bytes[];
+} log_chunk;
+
+typedef struct log_thread {
+    log_chunk *first; /* NULL if no event waits */
+    log_chunk *last;
+    log_event event; /* the first that waits, but for its time */
+    uint64_t due;    /* its tick */
     uint8_t last_short[HAFT_LOG_SHORT_SIZE];
 } log_thread;
 
@@ -39,7 +44,8 @@ typedef struct reader {
     uint64_t offset;
     bool started;
     log_state state; /* if the file were to end here */
-    const log_visitor *visitor;
+    log_visitor *visit;
+    void *context;
     arena memory;
     uint32_t kinds; /* defined so far, like the sites */
     uint32_t sites;
@@ -62,12 +68,12 @@ static bool take_number(const uint8_t **at, const uint8_t *end, uint64_t *number
     return false;
 }
 
-/* Decodes the event at `next`. Returns false if it is damaged. */
+/* Decodes the thread's next event. Returns false if it is damaged. */
 static bool decode_next(log_thread *thread)
 {
-    const uint8_t *const start = thread->bytes + thread->next;
-    const uint8_t *const end = thread->bytes + thread->size;
-    const uint8_t *at = start;
+    log_chunk *const chunk = thread->first;
+    const uint8_t *const end = chunk->bytes + chunk->size;
+    const uint8_t *at = chunk->bytes + chunk->next;
     log_event *const event = &thread->event;
     uint64_t waited, kind = 0, site = 0;
     if (*at < HAFT_LOG_ALLOC) {
@@ -92,11 +98,12 @@ static bool decode_next(log_thread *thread)
             !take_number(&at, end, &event->bytes) ||
             (labelled && event->bytes > (uint64_t)MIN(end - at, HAFT_LOG_LABEL_LIMIT)))
             return false;
+        event->label = (const char *)at;
         at += labelled ? event->bytes : 0;
     }
     event->kind = (uint32_t)kind;
     event->site = (uint32_t)site;
-    thread->event_size = (size_t)(at - start);
+    chunk->next = (size_t)(at - chunk->bytes);
     return (kind | site) <= UINT32_MAX &&
            !__builtin_add_overflow(thread->due, waited, &thread->due);
 }
@@ -124,25 +131,6 @@ static void heap_replace_top(reader *in, log_thread *thread)
     heap[at] = thread;
 }
 
-static const char *make_room(reader *in, log_thread *thread, uint64_t length)
-{
-    if (length <= thread->capacity - thread->size)
-        return NULL;
-    /* Twice what is kept, so that a thread that is always behind is not copied at every round. */
-    const size_t kept = thread->size - thread->next;
-    const uint64_t others = in->waiting_bytes - thread->capacity;
-    if (length > LOG_WAITING_LIMIT || others + 2 * kept + length > LOG_WAITING_LIMIT)
-        return "more than 1 GiB of events wait to be put in order";
-    thread->capacity = 2 * kept + (size_t)length;
-    in->waiting_bytes = others + thread->capacity;
-    if (kept > 0)
-        memmove(thread->bytes, thread->bytes + thread->next, kept);
-    thread->bytes = arena_resize(&in->memory, thread->bytes, thread->capacity);
-    thread->next = 0;
-    thread->size = kept;
-    return NULL;
-}
-
 /* Reads @p length bytes of thread @p number's events. */
 static const char *read_events(reader *in, uint64_t number, uint64_t length)
 {
@@ -156,29 +144,21 @@ static const char *read_events(reader *in, uint64_t number, uint64_t length)
         in->threads.items[number] = arena_new(&in->memory, sizeof(log_thread));
     log_thread *const thread = in->threads.items[number];
 
-    const bool was_idle = thread->next == thread->size;
-    const char *const no_room = make_room(in, thread, length);
-    if (no_room)
-        return no_room;
-    if (fread(thread->bytes + thread->size, (size_t)length, 1, in->file) != 1)
+    if (length > LOG_WAITING_LIMIT ||
+        (in->waiting_bytes += sizeof(log_chunk) + length) > LOG_WAITING_LIMIT)
+        return "more than 1 GiB of events wait to be put in order";
+    log_chunk *const chunk = arena_resize(&in->memory, NULL, sizeof *chunk + (size_t)length);
+    *chunk = (log_chunk){.size = (size_t)length};
+    if (fread(chunk->bytes, chunk->size, 1, in->file) != 1)
         return read_failed;
-    thread->size += (size_t)length;
-    if (was_idle) {
-        if (!decode_next(thread))
-            return bad_event;
-        heap_add(in, thread);
-    }
+    *(thread->first ? &thread->last->later : &thread->first) = chunk;
+    thread->last = chunk;
+    if (thread->first != chunk)
+        return NULL;
+    if (!decode_next(thread))
+        return bad_event;
+    heap_add(in, thread);
     return NULL;
-}
-
-static void retire_top(reader *in)
-{
-    log_thread *const thread = in->due.items[0];
-    in->waiting_bytes -= thread->capacity;
-    arena_release(thread->bytes);
-    thread->bytes = NULL;
-    thread->next = thread->size = thread->capacity = 0;
-    heap_replace_top(in, in->due.items[--in->due.count]);
 }
 
 /* Passes on every event up to @p until, and keeps the later ones. */
@@ -197,18 +177,21 @@ static const char *advance(reader *in, log_moment until)
         log_event *const event = &thread->event;
         if (event->kind > in->kinds || event->site > in->sites)
             return bad_event;
-        thread->next += thread->event_size;
-        if (event->tag >= HAFT_LOG_MARK)
-            event->label = (const char *)thread->bytes + thread->next - event->bytes;
         const double passed =
             thread->due > from.ticks ? (double)(thread->due - from.ticks) * rate : 0;
         in->reached.ns = event->ns = from.ns + (passed < (double)span ? (uint64_t)passed : span);
         const char *const refusal =
-            event->tag <= HAFT_LOG_PHASE ? in->visitor->event(in->visitor->context, event) : NULL;
+            event->tag <= HAFT_LOG_PHASE ? in->visit(in->context, event) : NULL;
         if (refusal)
             return refusal;
-        if (thread->next == thread->size)
-            retire_top(in);
+        log_chunk *const chunk = thread->first;
+        if (chunk->next == chunk->size) {
+            thread->first = chunk->later;
+            in->waiting_bytes -= sizeof *chunk + chunk->size;
+            arena_release(chunk);
+        }
+        if (!thread->first)
+            heap_replace_top(in, in->due.items[--in->due.count]);
         else if (!decode_next(thread))
             return bad_event;
         else if (in->due.count > 1)
@@ -255,37 +238,29 @@ static const char *read_round(reader *in, uint64_t end)
 /* Each of these records starts with a number. */
 static const char *use_record(reader *in, uint64_t type, const uint8_t *at, const uint8_t *end)
 {
-    const log_visitor *const visitor = in->visitor;
     uint64_t first;
     uint64_t flags;
     if (!take_number(&at, end, &first))
         return bad_record;
-    const size_t rest = (size_t)(end - at);
-
-    switch (type) {
-    case HAFT_LOG_START:
-        if (!take_number(&at, end, &flags) || first >= NS_LIMIT)
-            return bad_record;
-        in->started = true;
-        visitor->start(visitor->context, first, flags & HAFT_LOG_FORKED);
-        return NULL;
-    case HAFT_LOG_KIND:
-        if (first != in->kinds + 1 || first > HAFT_LOG_KIND_LIMIT || rest > HAFT_NAME_LIMIT)
-            return bad_record;
-        in->kinds++;
-        visitor->kind(visitor->context, (const char *)at, rest);
-        return NULL;
-    case HAFT_LOG_SITE:
-        if (first != in->sites + 1 || first > HAFT_SITE_LIMIT)
-            return bad_record;
-        in->sites++;
-        return visitor->site(visitor->context, at, rest);
-    default:
+    log_event record = {
+        .tag = (uint8_t)type, .bytes = (uint64_t)(end - at), .label = (const char *)at};
+    bool sound;
+    if (type == HAFT_LOG_START) {
+        sound = in->started = take_number(&at, end, &flags) && first < NS_LIMIT;
+        record.ns = first;
+        record.kind = (uint32_t)flags;
+    } else if (type == HAFT_LOG_KIND) {
+        sound =
+            first == ++in->kinds && first <= HAFT_LOG_KIND_LIMIT && record.bytes <= HAFT_NAME_LIMIT;
+    } else if (type == HAFT_LOG_SITE) {
+        sound = first == ++in->sites && first <= HAFT_SITE_LIMIT;
+    } else {
         in->state = first == HAFT_LOG_CLOSED     ? LOG_COMPLETE
                     : first == HAFT_LOG_AT_LIMIT ? LOG_AT_LIMIT
                                                  : LOG_CUT;
         return NULL;
     }
+    return sound ? in->visit(in->context, &record) : bad_record;
 }
 
 static const char *read_record(reader *in, uint64_t type, uint64_t length)
@@ -323,9 +298,9 @@ static const char *read_magic(reader *in, uint64_t size)
     return NULL;
 }
 
-log_outcome log_read(FILE *file, uint64_t size, const log_visitor *visitor)
+log_outcome log_read(FILE *file, uint64_t size, log_visitor *visit, void *context)
 {
-    reader in = {.file = file, .state = LOG_CUT, .visitor = visitor};
+    reader in = {.file = file, .state = LOG_CUT, .visit = visit, .context = context};
     log_outcome outcome = {.reason = read_magic(&in, size)};
 
     while (!outcome.reason && (outcome.offset = in.offset) < size) {

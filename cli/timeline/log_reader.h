@@ -12,24 +12,19 @@
 #define LOG_WAITING_LIMIT (UINT64_C(1) << 30)
 #define LOG_RECORD_LIMIT (UINT64_C(1) << 20)
 
+/* An event, or one of the records HAFT_LOG_START, HAFT_LOG_KIND and HAFT_LOG_SITE. Kinds and sites
+ * are numbered from 1 in the order in which they come. */
 typedef struct log_event {
-    haft_log_tag tag;
-    uint32_t kind;     /* 0 or a defined one, like the site */
+    uint8_t tag;       /* a haft_log_tag or a haft_log_record */
+    uint32_t kind;     /* 0 or a defined one, like the site; for the start, its flags */
     uint32_t site;     /* of the allocation, for a free too */
-    uint64_t ns;       /* since the log's start; never falls */
-    uint64_t bytes;    /* for a mark or a phase, the length of the label */
-    const char *label; /* not terminated, and valid during the call */
+    uint64_t ns;       /* since the log's start, and never falls; for the start, since 1970 */
+    uint64_t bytes;    /* or the length of the label */
+    const char *label; /* or a kind's name, or a stored site; valid during the call */
 } log_event;
 
-/* Kinds and sites are numbered from 1 in the order of these calls. A function that returns a
- * sentence ends the reading, with that as the reason. */
-typedef struct log_visitor {
-    void (*start)(void *context, uint64_t started_ns, bool forked);
-    void (*kind)(void *context, const char *name, size_t length);
-    const char *(*site)(void *context, const void *bytes, size_t size);
-    const char *(*event)(void *context, const log_event *event);
-    void *context;
-} log_visitor;
+/* If it returns a sentence, the reading ends with that as the reason. */
+typedef const char *log_visitor(void *context, const log_event *event);
 
 typedef enum log_state {
     LOG_COMPLETE,
@@ -46,6 +41,6 @@ typedef struct log_outcome {
 } log_outcome;
 
 /* Reads the first @p size bytes of @p file, which may be any bytes. */
-log_outcome log_read(FILE *file, uint64_t size, const log_visitor *visitor);
+log_outcome log_read(FILE *file, uint64_t size, log_visitor *visit, void *context);
 
 #endif

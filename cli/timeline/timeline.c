@@ -22,34 +22,25 @@ static const char *const faults[] = {
     [LOG_UNREADABLE] = "unreadable",
 };
 
-/* One kind in this process. */
-typedef struct local_kind {
-    const char *name;
-    timeline_kind *shared; /* NULL until an event has this kind */
-    series line;
-} local_kind;
-
-typedef struct local_source {
-    local_kind *kind;
-    const source_site *site;
+typedef struct source_in_log {
     level now;
     uint64_t saved_peak[MEASURES];
     level saved[MEASURES];
     level highest;  /* when it had most objects */
     size_t windows; /* that have a floor so far */
     int64_t floors[HISTORY_POINTS];
-} local_source;
+} source_in_log;
 
 typedef struct local_site {
     const source_site *site;
-    local_source *last; /* saves a lookup, since most sites make only one kind */
+    timeline_source *last; /* saves a lookup, since most sites make only one kind */
+    uint32_t last_kind;
 } local_site;
 
-/* Keeps every `stride`th mark, and doubles that when it is full. */
+/* Keeps one mark in 2^shift, and doubles that when it is full. */
 typedef struct mark_keeper {
-    mark_list *list; /* NULL if an earlier log has filled it */
-    uint64_t seen;
-    uint64_t stride;
+    uint64_t seen; /* stays 0 if an earlier log has filled the list */
+    unsigned shift;
 } mark_keeper;
 
 typedef struct replay {
@@ -60,79 +51,44 @@ typedef struct replay {
     unsigned window_shift; /* a window of growth is 2^shift allocations */
     uint64_t window_end_ns[HISTORY_POINTS];
     uint64_t peak_number[MEASURES];
-    ARRAY(local_kind *) kinds;
+    text_list kinds;
     ARRAY(local_site) sites;
-    ARRAY(local_source *) sources;
-    map sources_by_place;
+    source_list sources;
     mark_keeper marks;
     mark_keeper phases;
     arena memory;
     series line;
 } replay;
 
-static void on_start(void *context, uint64_t started_ns, bool forked)
+/* Sets the site's `last`. Returns NULL, or a sentence on a limit. */
+static const char *find_source(replay *play, local_site *site, uint32_t kind_number)
 {
-    replay *play = context;
-    const uint64_t origin = play->job->started_ns;
-    play->log.start_ns = started_ns > origin ? started_ns - origin : 0;
-    play->forked = forked;
-}
-
-static void on_kind(void *context, const char *name, size_t length)
-{
-    replay *play = context;
-    local_kind *const kind = arena_new(&play->memory, sizeof *kind);
-    kind->name = arena_copy(&play->memory, name, length);
-    ARRAY_ADD(&play->memory, play->kinds, kind);
-}
-
-static const char *on_site(void *context, const void *bytes, size_t size)
-{
-    replay *play = context;
-    const source_site *site = symbolizer_site(play->symbols, bytes, size);
-    if (!site)
-        return "a site is damaged";
-    ARRAY_ADD(&play->memory, play->sites, (local_site){.site = site});
-    return NULL;
-}
-
-/* NULL past the limit. */
-static timeline_kind *shared_kind(timeline *job, const char *name)
-{
-    timeline_kind *kind = map_find(&job->kinds_by_name, name, strlen(name) + 1);
-    if (kind || job->kinds.count == TIMELINE_KIND_LIMIT)
-        return kind;
-    kind = arena_new(job->memory, sizeof *kind);
-    kind->name = arena_text(job->memory, name);
-    *map_slot(job->memory, &job->kinds_by_name, name, strlen(name) + 1) = kind;
-    ARRAY_ADD(job->memory, job->kinds, kind);
-    return kind;
-}
-
-static void *find_record(arena *memory, map *in, const void *kind, const source_site *site,
-                         size_t size)
-{
-    const uintptr_t key[] = {(uintptr_t)kind, site->place};
-    return map_record(memory, in, key, sizeof key, size);
-}
-
-/* NULL past a limit. */
-static local_source *find_source(replay *play, const log_event *event)
-{
-    local_kind *const kind = play->kinds.items[event->kind];
-    if (!kind->shared && !(kind->shared = shared_kind(play->job, kind->name)))
-        return NULL;
-    local_site *const site = &play->sites.items[event->site];
-    local_source *const source =
-        find_record(&play->memory, &play->sources_by_place, kind, site->site, sizeof *source);
+    timeline *const job = play->job;
+    const char *const name = play->kinds.items[kind_number];
+    timeline_kind *const kind =
+        map_record(job->memory, &job->kinds_by_name, name, strlen(name) + 1, sizeof *kind);
+    if (!kind->name) {
+        if (job->kinds.count == TIMELINE_KIND_LIMIT)
+            return "the job has more than 4096 kinds";
+        kind->name = arena_text(job->memory, name);
+        ARRAY_ADD(job->memory, job->kinds, kind);
+    }
+    const uintptr_t key[] = {(uintptr_t)kind, site->site->place};
+    timeline_source *const source =
+        map_record(job->memory, &job->sources_by_place, key, sizeof key, sizeof *source);
+    if (!source->in_log && play->sources.count == TIMELINE_SOURCE_LIMIT)
+        return "it has more than 1048576 pairs of a kind and a line";
     if (!source->site) {
-        if (play->sources.count == TIMELINE_SOURCE_LIMIT)
-            return NULL;
-        source->kind = kind;
-        source->site = site->site;
+        *source = (timeline_source){.kind = kind, .site = site->site};
+        ARRAY_ADD(job->memory, job->sources, source);
+    }
+    if (!source->in_log) {
+        source->in_log = arena_new(&play->memory, sizeof *source->in_log);
         ARRAY_ADD(&play->memory, play->sources, source);
     }
-    return site->last = source;
+    site->last = source;
+    site->last_kind = kind_number;
+    return NULL;
 }
 
 static size_t present_window(const replay *play)
@@ -142,7 +98,7 @@ static size_t present_window(const replay *play)
 }
 
 /* Since the source last changed, its floor has been what it holds now. */
-static void fill_floors(local_source *source, size_t windows)
+static void fill_floors(source_in_log *source, size_t windows)
 {
     while (source->windows < windows)
         source->floors[source->windows++] = source->now.objects;
@@ -157,7 +113,8 @@ static void count_allocation(replay *play)
     play->window_shift++;
     for (size_t window = 0; window < HISTORY_POINTS / 2; window++)
         play->window_end_ns[window] = play->window_end_ns[2 * window + 1];
-    FOR_EACH (source, play->sources) {
+    FOR_EACH (each, play->sources) {
+        source_in_log *const source = each->in_log;
         fill_floors(source, HISTORY_POINTS);
         source->windows = HISTORY_POINTS / 2;
         for (size_t window = 0; window < source->windows; window++)
@@ -166,7 +123,7 @@ static void count_allocation(replay *play)
     }
 }
 
-static void save_holdings(const replay *play, local_source *source)
+static void save_holdings(const replay *play, source_in_log *source)
 {
     for (measure by = 0; by < MEASURES; by++) {
         if (source->saved_peak[by] != play->peak_number[by]) {
@@ -176,7 +133,7 @@ static void save_holdings(const replay *play, local_source *source)
     }
 }
 
-static void apply(replay *play, local_source *source, uint64_t ns, level change)
+static void apply(replay *play, source_in_log *source, uint64_t ns, level change)
 {
     save_holdings(play, source);
     const size_t window = present_window(play);
@@ -186,7 +143,6 @@ static void apply(replay *play, local_source *source, uint64_t ns, level change)
     if (source->now.objects > source->highest.objects)
         source->highest = source->now;
     play->window_end_ns[window] = ns;
-    series_change(&source->kind->line, ns, change);
     series_change(&play->line, ns, change);
 
     for (measure by = 0; by < MEASURES; by++) {
@@ -201,11 +157,11 @@ static void apply(replay *play, local_source *source, uint64_t ns, level change)
 static void keep_mark(replay *play, const log_event *event, uint64_t ns)
 {
     mark_keeper *const keeper = event->tag == HAFT_LOG_MARK ? &play->marks : &play->phases;
-    mark_list *const list = keeper->list;
-    if (!list || keeper->seen++ % keeper->stride != 0)
+    mark_list *const list = event->tag == HAFT_LOG_MARK ? &play->job->marks : &play->job->phases;
+    if ((list->count && !keeper->seen) || keeper->seen++ % (UINT64_C(1) << keeper->shift) != 0)
         return;
     if (list->count == TIMELINE_MARK_LIMIT) {
-        keeper->stride *= 2;
+        keeper->shift++;
         list->count /= 2;
         for (size_t index = 1; index < list->count; index++)
             list->items[index] = list->items[2 * index];
@@ -215,22 +171,14 @@ static void keep_mark(replay *play, const log_event *event, uint64_t ns)
     ARRAY_ADD(play->job->memory, *list, mark);
 }
 
-static const char *on_event(void *context, const log_event *event)
+static const char *replay_change(replay *play, const log_event *event, uint64_t ns)
 {
-    replay *play = context;
-    const uint64_t ns = play->log.start_ns + event->ns;
-    if (event->tag >= HAFT_LOG_MARK) {
-        keep_mark(play, event, ns);
-        return NULL;
-    }
-
-    local_source *source = play->sites.items[event->site].last;
-    if (!source || source->kind != play->kinds.items[event->kind])
-        source = find_source(play, event);
-    if (!source)
-        return play->kinds.items[event->kind]->shared
-                   ? "it has more than 1048576 pairs of a kind and a line"
-                   : "the job has more than 4096 kinds";
+    local_site *const site = &play->sites.items[event->site];
+    const char *const refusal =
+        site->last && site->last_kind == event->kind ? NULL : find_source(play, site, event->kind);
+    if (refusal)
+        return refusal;
+    source_in_log *const source = site->last->in_log;
     level change = {1, (int64_t)event->bytes};
     if (event->tag == HAFT_LOG_ALLOC) {
         count_allocation(play);
@@ -244,20 +192,38 @@ static const char *on_event(void *context, const log_event *event)
         change = (level){-1, (int64_t)(0 - (all ? held : event->bytes))};
         play->log.frees++;
     }
+    series_change(&site->last->kind->in_log, ns, change);
     apply(play, source, ns, change);
     return NULL;
 }
 
-static void add_source(const replay *play, local_source *source, usage *all, int32_t rank)
+static const char *on_event(void *context, const log_event *event)
 {
-    timeline *const job = play->job;
-    timeline_source *const into = find_record(job->memory, &job->sources_by_place,
-                                              source->kind->shared, source->site, sizeof *into);
-    if (!into->site) {
-        into->kind = source->kind->shared;
-        into->site = source->site;
-        ARRAY_ADD(job->memory, job->sources, into);
+    replay *const play = context;
+    const uint64_t ns = play->log.start_ns + event->ns;
+    if (event->tag == HAFT_LOG_ALLOC || event->tag == HAFT_LOG_FREE)
+        return replay_change(play, event, ns);
+    if (event->tag == HAFT_LOG_START) {
+        play->log.start_ns = ns - MIN(ns, play->job->started_ns);
+        play->forked = event->kind & HAFT_LOG_FORKED;
+    } else if (event->tag == HAFT_LOG_KIND) {
+        ARRAY_ADD(&play->memory, play->kinds,
+                  arena_copy(&play->memory, event->label, event->bytes));
+    } else if (event->tag == HAFT_LOG_SITE) {
+        const source_site *const site = symbolizer_site(play->symbols, event->label, event->bytes);
+        if (!site)
+            return "a site is damaged";
+        ARRAY_ADD(&play->memory, play->sites, (local_site){.site = site});
+    } else {
+        keep_mark(play, event, ns);
     }
+    return NULL;
+}
+
+static void add_source(const replay *play, timeline_source *into, usage *all, int32_t rank)
+{
+    source_in_log *const source = into->in_log;
+    into->in_log = NULL;
     save_holdings(play, source);
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
@@ -267,7 +233,7 @@ static void add_source(const replay *play, local_source *source, usage *all, int
     for (size_t window = 0; window < source->windows; window++)
         history_insert(&floors, play->window_end_ns[window], source->floors[window]);
     growth_judge(all, &(growth_subject){.kind = into->kind->name,
-                                        .site = source->site,
+                                        .site = into->site,
                                         .rank = rank,
                                         .by = BY_OBJECTS,
                                         .held = &floors,
@@ -280,14 +246,15 @@ static void add_to_job(replay *play, usage *all, int32_t rank)
 {
     timeline *const job = play->job;
     timeline_log *const log = &play->log;
-    FOR_EACH (source, play->sources)
+    FOR_EACH (source, play->sources) {
         add_source(play, source, all, rank);
-    FOR_EACH (kind, play->kinds) {
-        if (!kind->shared)
+        timeline_kind *const kind = source->kind;
+        if (!kind->in_log.count)
             continue;
-        series_reach(&kind->line, log->end_ns);
-        kind->shared->peak = level_sum(kind->shared->peak, series_peak(&kind->line));
-        series_add(&kind->shared->line, &kind->line);
+        series_reach(&kind->in_log, log->end_ns);
+        kind->peak = level_sum(kind->peak, series_peak(&kind->in_log));
+        series_add(&kind->line, &kind->in_log);
+        kind->in_log = (series){0};
     }
     log->final = play->line.now;
     series_reach(&play->line, log->end_ns);
@@ -297,11 +264,6 @@ static void add_to_job(replay *play, usage *all, int32_t rank)
     job->frees += log->frees;
     job->end_ns = MAX(log->end_ns, job->end_ns);
     ARRAY_ADD(job->memory, job->logs, *log);
-}
-
-static mark_keeper start_marks(mark_list *list)
-{
-    return (mark_keeper){.list = list->count == 0 ? list : NULL, .stride = 1};
 }
 
 static log_outcome read_log(report *job, size_t file)
@@ -315,19 +277,13 @@ static log_outcome read_log(report *job, size_t file)
         close(descriptor);
         return (log_outcome){.state = LOG_UNREADABLE, .reason = reason};
     }
-    replay play = {.job = job->timeline,
-                   .symbols = job->symbols,
-                   .log.file = file,
-                   .marks = start_marks(&job->timeline->marks),
-                   .phases = start_marks(&job->timeline->phases)};
-    /* Kind 0 and site 0, which has no file, function, line or frames. */
-    static const char other_kinds[] = "(further kinds)";
-    static const uint8_t unknown_site[2 + sizeof(int32_t) + 1];
-    on_kind(&play, other_kinds, strlen(other_kinds));
-    on_site(&play, unknown_site, sizeof unknown_site);
+    replay play = {.job = job->timeline, .symbols = job->symbols, .log.file = file};
+    /* Kind 0 and site 0. */
+    ARRAY_ADD(&play.memory, play.kinds, "(further kinds)");
+    ARRAY_ADD(&play.memory, play.sites,
+              (local_site){.site = symbolizer_site_from(job->symbols, NULL, 0)});
 
-    const log_outcome outcome = log_read(
-        log, (uint64_t)status.st_size, &(log_visitor){on_start, on_kind, on_site, on_event, &play});
+    const log_outcome outcome = log_read(log, (uint64_t)status.st_size, on_event, &play);
     play.log.state = outcome.state;
     play.log.end_ns = play.log.start_ns + outcome.ns;
     add_to_job(&play, usage_of(job), job->files.items[file].rank);
@@ -381,13 +337,11 @@ static int by_peak(const void *left, const void *right)
 
 static void rank_results(timeline *line)
 {
-    if (line->sources.count == 0)
-        return;
     ARRAY_SORT(line->kinds, by_peak);
     FOR_EACH (kind, line->kinds)
         series_widen(&kind->line, line->line.shift);
 
-    for (measure by = 0; by < MEASURES; by++) {
+    for (measure by = 0; by < MEASURES && line->sources.count; by++) {
         qsort_r(line->sources.items, line->sources.count, sizeof(timeline_source *), by_holdings,
                 &by);
         for (size_t index = 0; index < line->sources.count && index < TIMELINE_TOP_SITES; index++)

@@ -31,14 +31,16 @@ typedef struct timeline_log {
 typedef struct timeline_kind {
     const char *name;
     level peak;
-    series line; /* `now` is the final level */
+    series line;   /* `now` is the final level */
+    series in_log; /* private: the same in the log that is being read */
 } timeline_kind;
 
 /* The objects of one kind from one source line. */
 typedef struct timeline_source {
-    const timeline_kind *kind;
+    timeline_kind *kind;
     const source_site *site;
     level at_peak[MEASURES];
+    struct source_in_log *in_log; /* private; NULL unless the log that is being read has it */
 } timeline_source;
 
 typedef struct timeline_mark {

@@ -71,16 +71,14 @@ typedef struct sharers {
     double bytes_per_second;
 } sharers;
 
+/* NULL for a limit that each process has to itself. */
 static sharers *sharers_of(usage *all, const process_usage *process, haft_limit_kind kind)
 {
+    if (kind != HAFT_LIMIT_CGROUP && kind != HAFT_LIMIT_HOST)
+        return NULL;
     const uint64_t key[] = {process->kernel, kind == HAFT_LIMIT_CGROUP ? process->cgroup : 0, kind,
                             state_may_run(process->state), state_is_cut_short(process->state)};
     return map_record(all->memory, &all->sharers, key, sizeof key, sizeof(sharers));
-}
-
-static bool is_shared(haft_limit_kind kind)
-{
-    return kind == HAFT_LIMIT_CGROUP || kind == HAFT_LIMIT_HOST;
 }
 
 static void find_nearest_limit(usage *all, process_usage *process)
@@ -88,9 +86,10 @@ static void find_nearest_limit(usage *all, process_usage *process)
     process->limit = HAFT_LIMIT_HOST;
     int64_t room = INT64_MAX;
     for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
+        const sharers *const group = sharers_of(all, process, kind);
         /* Ranks that die one after another never held all that at once. */
-        if (is_shared(kind))
-            process->used[kind] = (int64_t)MIN(sharers_of(all, process, kind)->resident,
+        if (group)
+            process->used[kind] = (int64_t)MIN(group->resident,
                                                (uint64_t)process->limits[kind]);
         const int64_t left = process->limits[kind] - process->used[kind];
         if (process->limits[kind] && left < room &&
@@ -100,7 +99,7 @@ static void find_nearest_limit(usage *all, process_usage *process)
         }
     }
     const sharers *const group =
-        is_shared(process->limit) ? sharers_of(all, process, process->limit) : NULL;
+        sharers_of(all, process, process->limit);
     const double rate = group ? group->bytes_per_second : usage_rate(process);
     process->sharers = group ? group->count : 1;
     if (state_may_run(process->state) && room > 0 && (double)room < rate * MONTH_SECONDS)
@@ -130,9 +129,9 @@ void usage_close(report *job)
     FOR_EACH (process, all->processes) {
         all->states[process->state]++;
         for (haft_limit_kind kind = 0; kind < HAFT_LIMIT_KINDS; kind++) {
-            if (!is_shared(kind))
-                continue;
             sharers *const group = sharers_of(all, process, kind);
+            if (!group)
+                continue;
             group->count++;
             group->resident = report_sum(group->resident, (uint64_t)process->used[kind]);
             group->bytes_per_second += history_rate(&process->resident);

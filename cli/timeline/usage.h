@@ -121,9 +121,8 @@ typedef struct heap_reading {
 #define HEAP_MOST (INT64_C(1) << 52)
 
 /* Adds a process's heap to the job's usage: by stack, by line, and as growth. Sets the process's
- * `heap` and `top`, and the bytes of its history's last point. */
-void heap_add(usage *all, arena *scratch, process_usage *process, const heap_reading *stacks,
-              size_t count);
+ * `heap` and `top`, and the bytes of its history's last point. Reorders @p stacks. */
+void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t count);
 
 /* One line in one process. */
 typedef struct growth_subject {

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
 
     report *const job = report_new(NULL);
-    symbolizer_keep_raw(job->symbols);
+    job->symbols->keeps_raw = true;
     job->folder = "out";
     const char *const path = arena_format(&job->memory, "/proc/self/fd/%d", fd);
     for (int32_t rank = 0; rank < 2; rank++)

@@ -142,7 +142,7 @@ reading read_and_render(const char *format, const void *bytes, size_t size)
         require(++row < COUNT_OF(readers));
     json_use_command_memory();
     report *job = report_new(NULL);
-    symbolizer_keep_raw(job->symbols);
+    job->symbols->keeps_raw = true;
     const reading result = readers[row].read(job, bytes, size);
     render_all(job);
     report_free(job);

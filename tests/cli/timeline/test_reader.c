@@ -21,25 +21,11 @@ typedef struct heard {
     log_event events[MOST_EVENTS];
 } heard;
 
-static void on_start(void *context, uint64_t started_ns, bool forked)
-{
-    (void)context, (void)started_ns, (void)forked;
-}
-
-static void on_kind(void *context, const char *name, size_t length)
-{
-    (void)context, (void)name, (void)length;
-}
-
-static const char *on_site(void *context, const void *site, size_t size)
-{
-    (void)context, (void)site, (void)size;
-    return NULL;
-}
-
 static const char *on_event(void *context, const log_event *event)
 {
     heard *into = context;
+    if (event->tag < HAFT_LOG_ALLOC)
+        return NULL;
     if (into->count == MOST_EVENTS)
         return "too many for this test";
     into->events[into->count++] = *event;
@@ -53,8 +39,7 @@ static void hear(heard *into, size_t size)
 {
     FILE *stream = fmemopen(file.data, sizeof file.data, "rb");
     into->count = 0;
-    into->outcome =
-        log_read(stream, size, &(log_visitor){on_start, on_kind, on_site, on_event, into});
+    into->outcome = log_read(stream, size, on_event, into);
     fclose(stream);
 }
 

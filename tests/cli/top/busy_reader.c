@@ -36,7 +36,7 @@ int main(int argc, char **argv)
     long readings = 0;
     for (; whole && (time(NULL) <= end || !seen[0] || !seen[1]); readings++) {
         report *const job = report_new(NULL);
-        symbolizer_keep_raw(job->symbols);
+        job->symbols->keeps_raw = true;
         load_glance(job, argv[1]);
         whole = is_whole(job, seen);
         if (!whole)
