@@ -49,8 +49,8 @@ static void find_binary(symbolizer *symbols, binary *file)
         path = arena_copy(memory, path, strlen(path) - strlen(DELETED));
     /* The user's folders come first, since what ran may be a stripped copy. */
     FOR_EACH (folder, symbols->folders) {
-        binary_open(file,
-            arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, id, id + strnlen(id, 2)));
+        binary_open(file, arena_format(memory, "%s/.build-id/%.2s/%s.debug", folder, id,
+                                       id + strnlen(id, 2)));
         binary_open(file, arena_format(memory, "%s/%s.debug", folder, text_base_name(path)));
         binary_open(file, arena_format(memory, "%s/%s", folder, text_base_name(path)));
     }

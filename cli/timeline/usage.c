@@ -89,8 +89,7 @@ static void find_nearest_limit(usage *all, process_usage *process)
         const sharers *const group = sharers_of(all, process, kind);
         /* Ranks that die one after another never held all that at once. */
         if (group)
-            process->used[kind] = (int64_t)MIN(group->resident,
-                                               (uint64_t)process->limits[kind]);
+            process->used[kind] = (int64_t)MIN(group->resident, (uint64_t)process->limits[kind]);
         const int64_t left = process->limits[kind] - process->used[kind];
         if (process->limits[kind] && left < room &&
             (kind != HAFT_LIMIT_HOST || room == INT64_MAX)) {
@@ -98,8 +97,7 @@ static void find_nearest_limit(usage *all, process_usage *process)
             room = left;
         }
     }
-    const sharers *const group =
-        sharers_of(all, process, process->limit);
+    const sharers *const group = sharers_of(all, process, process->limit);
     const double rate = group ? group->bytes_per_second : usage_rate(process);
     process->sharers = group ? group->count : 1;
     if (state_may_run(process->state) && room > 0 && (double)room < rate * MONTH_SECONDS)
