@@ -38,7 +38,7 @@ int command_top(const request *asked)
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         show_live(asked);
     fflush(stderr);
-    load_glance(asked->job, folder);
+    load_job(asked->job, folder, true);
     top_view view = {.active = TOP_TABLES};
     top_show(&view, asked->job);
     top_frame frame = top_draw(&view, PRINTED_HEIGHT);

@@ -50,6 +50,7 @@ meson.override_find_program('haft', haft_command)
 # It is loaded into programs that were built with no sanitizer.
 memcheck_library = shared_module('haft-memcheck', 'run/memcheck_preload.c',
   '../base/io.c', '../base/launcher.c', '../finding/record/notice.c',
+  '../finding/record/store_format.c',
   c_args: '-fno-sanitize=all',
   link_args: ['-fno-sanitize=all',
               '-Wl,--version-script=' + meson.current_source_dir() / 'run/no-exports.map'],

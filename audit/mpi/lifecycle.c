@@ -85,7 +85,7 @@ audit_word audit_handle_finalize(audit_call *call)
 audit_word audit_handle_abort(audit_call *call)
 {
     aborting = true;
-    haft_store_note_abort();
+    haft_vitals_sample_self(HAFT_VITALS_ABORTED);
     audit_guards_check_all();
     haft_log_close();
     /* The program wants to end, which a refusal might prevent. */

@@ -6,6 +6,7 @@
 #include "cli/load/readers.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -21,15 +22,9 @@ enum {
 
 static bool mount_shares_locks(const struct mntent *mount)
 {
-    static const char *const types[] = {"nfs", "nfs4", "lustre", "gpfs", "ceph"};
-    static const char *const local[] = {"nolock", "local_lock=all", "local_lock=posix",
-                                        "localflock", "noflock"};
-    bool shares = false;
-    for (size_t row = 0; row < COUNT_OF(types); row++)
-        shares |= strcmp(mount->mnt_type, types[row]) == 0;
-    for (size_t row = 0; row < COUNT_OF(local); row++)
-        shares &= !strstr(mount->mnt_opts, local[row]);
-    return shares;
+    return fnmatch("@(nfs|nfs4|lustre|gpfs|ceph)", mount->mnt_type, FNM_EXTMATCH) == 0 &&
+           fnmatch("*@(nolock|local_lock=all|local_lock=posix|localflock|noflock)*",
+                   mount->mnt_opts, FNM_EXTMATCH) != 0;
 }
 
 bool live_shares_locks(dev_t device)

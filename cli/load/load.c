@@ -3,7 +3,6 @@
 #include "cli/load/load.h"
 
 #include "cli/load/readers.h"
-#include "cli/load/runs.h"
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
 #include "finding/record/notice.h"
@@ -25,10 +24,8 @@ typedef struct loader {
     run_set runs;
     text_list *own_files; /* if not NULL, gets the names that are of no other run */
     map read_before;      /* a file's identity to its path */
-    map ended_runs;       /* by id */
     map audited_pids;     /* of the findings files */
     map told_to_end;      /* the targets of all notices of ended workers */
-    size_t left_out;
     size_t progress;
     size_t progress_step; /* 0 if no progress is shown */
     bool skips_logs;
@@ -49,22 +46,14 @@ static void count_file(loader *in)
     fflush(stderr);
 }
 
-static void read_record(loader *in, const char *path)
+static const char *read_record(loader *in, const char *name, const char *path)
 {
+    (void)name;
     run_record record;
-    const char *trouble = record_read(&in->scratch, path, &record);
-    if (trouble)
-        report_error(in->job, "cannot read %s: %s", path, trouble);
+    const char *const trouble = record_read(&in->scratch, path, &record);
     if (record.id)
         ARRAY_ADD(&in->scratch, in->runs.records, record);
-}
-
-static bool is_wanted(void *context, const char *run_id, int32_t rank)
-{
-    loader *in = context;
-    const bool wanted = runs_include(&in->runs, run_id, rank);
-    in->left_out += !wanted;
-    return wanted;
+    return trouble;
 }
 
 const char *log_name_beside(arena *memory, const char *name)
@@ -89,12 +78,10 @@ static bool was_told_to_end(const loader *in, const report_file *worker, uint32_
 
 /* A worker that its parent ends has not failed. But other ranks depend on a rank of MPI, so its
  * death is a failure whoever has caused it. */
-static void excuse_worker(const loader *in, report_file *file)
+static void excuse_worker(const loader *in, report_file *file, const haft_store_start *start)
 {
-    haft_store_start start = {0};
-    memcpy(&start, in->buffer.bytes, MIN(sizeof start, in->buffer.size));
-    if (file->world_size > 1 || !vitals_fit_a_dismissal(&start.vitals, file->state) ||
-        !was_told_to_end(in, file, haft_notice_host(file->host), start.header.process_group))
+    if (file->world_size > 1 || !vitals_fit_a_dismissal(&start->vitals, file->state) ||
+        !was_told_to_end(in, file, haft_notice_host(file->host), start->header.process_group))
         return;
     file->missed_at_end = MISSED_NOTHING;
     if (state_is_cut_short(file->state))
@@ -120,24 +107,25 @@ static const char *unless_ended_at_birth(const loader *in, const char *name, con
 static const char *read_findings_file(loader *in, const char *name, const char *path)
 {
     report *job = in->job;
-    report_file file;
+    findings_file stored;
+    report_file *const file = &stored.identity;
     process_state seen;
     const char *trouble = live_read(&in->buffer, path, &seen);
     if (trouble)
         return trouble;
-    if ((trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &file)))
+    if ((trouble = findings_identify(in->buffer.bytes, in->buffer.size, seen, &stored)))
         return unless_ended_at_birth(in, name, trouble);
-    if (!is_wanted(in, file.run_id, file.rank))
+    if (!runs_admit(&in->runs, file->run_id, file->rank))
         return NULL;
-    const bool run_has_ended = map_has(&in->ended_runs, file.run_id);
-    if (run_has_ended && file.state == STATE_UNKNOWN)
-        file.state = STATE_ENDED;
-    if (run_has_ended && file.state == STATE_RUNNING && file.heap_only)
-        file.missed_at_end = MISSED_UNSEEN;
+    const bool run_has_ended = map_has(&in->runs.ended, file->run_id);
+    if (run_has_ended && file->state == STATE_UNKNOWN)
+        file->state = STATE_ENDED;
+    if (run_has_ended && file->state == STATE_RUNNING && file->heap_only)
+        file->missed_at_end = MISSED_UNSEEN;
     if (in->told_to_end.entries)
-        excuse_worker(in, &file);
+        excuse_worker(in, file, &stored.start);
 
-    const uint64_t identity[] = {file.process, file.started_ns};
+    const uint64_t identity[] = {file->process, file->started_ns};
     void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
     if (*original) {
         report_note(job, "%s is left out, as a copy of %s", path, (const char *)*original);
@@ -145,17 +133,17 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     }
     *original = (void *)path;
     const char *const log = log_name_beside(&in->scratch, name);
-    file.log_path = map_has(&in->present, log) ? path_of(in, &job->memory, log) : NULL;
-    file.host = arena_text(&job->memory, file.host);
-    file.program = arena_text(&job->memory, file.program);
-    file.run_id = arena_text(&job->memory, file.run_id);
-    ARRAY_ADD(&job->memory, job->files, file);
-    if (file.audited)
-        *map_slot(&in->scratch, &in->audited_pids, &file.pid, sizeof file.pid) = in;
-    job->symbols->started_ns = file.started_ns;
+    file->log_path = map_has(&in->present, log) ? path_of(in, &job->memory, log) : NULL;
+    file->host = arena_text(&job->memory, file->host);
+    file->program = arena_text(&job->memory, file->program);
+    file->run_id = arena_text(&job->memory, file->run_id);
+    ARRAY_ADD(&job->memory, job->files, *file);
+    if (file->audited)
+        *map_slot(&in->scratch, &in->audited_pids, &file->pid, sizeof file->pid) = in;
+    job->symbols->started_ns = file->started_ns;
     /* A process on another host may have written only some of its pages to the server so far. */
-    if ((trouble = findings_read(job, &file, in->buffer.bytes, in->buffer.size)))
-        TEXT_ADD(&job->memory, *(state_may_run(file.state) ? &job->notes : &job->errors),
+    if ((trouble = findings_read(job, &stored)))
+        TEXT_ADD(&job->memory, *(state_may_run(file->state) ? &job->notes : &job->errors),
                  "%s is incomplete: %s", path, trouble);
     return NULL;
 }
@@ -174,7 +162,7 @@ static void note_unfinished_memcheck(loader *in, const report_file *process, uin
 static const char *read_memcheck_file(loader *in, const char *name, const char *path)
 {
     report *job = in->job;
-    memcheck_file file = {.wanted = is_wanted, .context = in, .program = "a program"};
+    memcheck_file file = {.runs = &in->runs, .program = "a program"};
     const char *trouble = input_read(&in->buffer, path, MEMCHECK_LIMIT);
     if (trouble)
         return trouble;
@@ -204,7 +192,7 @@ static const char *read_notice(loader *in, const char *name, const char *path)
 {
     const char *const run_id = arena_copy(&in->scratch, name, strcspn(name, "."));
     const char topic = name[strlen(run_id) + 1];
-    if (!is_wanted(in, run_id, NO_RANK))
+    if (!runs_admit(&in->runs, run_id, NO_RANK))
         return NULL;
     if (topic == HAFT_NOTICE_OUT_OF_SIGHT)
         runs_expect_processes(&in->runs, run_id);
@@ -228,28 +216,18 @@ static const char *read_notice(loader *in, const char *name, const char *path)
     return NULL;
 }
 
-/* In the order of reading. Notices explain the other files, and a process under Memcheck may have a
- * findings file too. Records are read before all of these, and event logs after. */
-static const struct file_kind {
-    const char *suffix;
-    const char *(*read)(loader *in, const char *name, const char *path);
-} file_kinds[] = {
-    {HAFT_NOTICE_SUFFIX, read_notice},
-    {HAFT_STORE_SUFFIX, read_findings_file},
-    {MEMCHECK_SUFFIX, read_memcheck_file},
-};
-
-static void read_files(loader *in, const struct file_kind *kind)
+static void read_files(loader *in, const char *suffix,
+                       const char *(*read_file)(loader *in, const char *name, const char *path))
 {
     FOR_EACH (name, in->names) {
-        if (!text_ends_with(name, kind->suffix))
+        if (!text_ends_with(name, suffix))
             continue;
         const char *const path = path_of(in, &in->job->memory, name);
-        const size_t left_out = in->left_out;
-        const char *const trouble = kind->read(in, name, path);
+        const size_t left_out = in->runs.left_out;
+        const char *const trouble = read_file(in, name, path);
         if (trouble)
             report_error(in->job, "cannot read %s: %s", path, trouble);
-        if (in->own_files && in->left_out == left_out)
+        if (in->own_files && in->runs.left_out == left_out)
             ARRAY_ADD(&in->job->memory, *in->own_files, name);
         count_file(in);
     }
@@ -268,28 +246,26 @@ static void explain_other_name(loader *in, const char *name)
 
 static void check_listed_files(loader *in)
 {
-    FOR_EACH_AT (record, in->runs.records) {
-        if (!runs_include(&in->runs, record->id, record->rank))
-            continue;
+    FOR_EACH_AT (record, in->runs.records)
         FOR_EACH (name, record->files)
-            if (!map_has(&in->present, name) && !text_ends_with(name, HAFT_NOTICE_SUFFIX))
+            if (!record->replaced && !map_has(&in->present, name) &&
+                !text_ends_with(name, HAFT_NOTICE_SUFFIX))
                 report_error(in->job, "%s is missing", path_of(in, &in->scratch, name));
-    }
 }
 
-static void read_process_files(loader *in)
+/* Reads the files in `names`, which belong to the runs in `runs`. */
+static void load(loader *in, bool is_one_rank)
 {
     report *job = in->job;
     runs_choose(&in->runs);
-    FOR_EACH_AT (record, in->runs.records)
-        if (record->ended)
-            map_add(&in->scratch, &in->ended_runs, record->id);
     if (in->runs.latest)
         job->command = arena_text(&job->memory, in->runs.latest->command);
     FOR_EACH (name, in->names)
         map_add(&in->scratch, &in->present, name);
-    for (size_t row = 0; row < COUNT_OF(file_kinds); row++)
-        read_files(in, &file_kinds[row]);
+    /* Notices explain the rest, and a process under Memcheck may have a findings file too. */
+    read_files(in, HAFT_NOTICE_SUFFIX, read_notice);
+    read_files(in, HAFT_STORE_SUFFIX, read_findings_file);
+    read_files(in, MEMCHECK_SUFFIX, read_memcheck_file);
     FOR_EACH (name, in->names) {
         const bool is_other = !is_process_file(name) && !text_ends_with(name, RECORD_SUFFIX);
         if (is_other)
@@ -300,18 +276,12 @@ static void read_process_files(loader *in)
     if (in->progress_step == TERMINAL_PROGRESS_STEP)
         fprintf(stderr, "%60s\r", "");
     report_close(job);
-}
 
-/* Reads the files in `names`, which belong to the runs in `runs`. */
-static void load(loader *in, bool is_one_rank)
-{
-    report *job = in->job;
-    read_process_files(in);
     check_listed_files(in);
     runs_check(&in->runs, job, is_one_rank);
-    if (in->left_out)
-        report_note(job, "%zu file%s of other runs left out", in->left_out,
-                    haft_plural(in->left_out));
+    if (in->runs.left_out)
+        report_note(job, "%zu file%s of other runs left out", in->runs.left_out,
+                    haft_plural(in->runs.left_out));
     if (!in->skips_logs)
         timeline_load(job);
     usage_close(job);
@@ -338,25 +308,11 @@ static loader list_folder(report *job, const char *folder, bool is_glance)
     return in;
 }
 
-static void load_latest(loader in)
+void load_job(report *job, const char *folder, bool is_glance)
 {
-    FOR_EACH (name, in.names) {
-        if (text_ends_with(name, RECORD_SUFFIX)) {
-            read_record(&in, path_of(&in, &in.scratch, name));
-            count_file(&in);
-        }
-    }
+    loader in = list_folder(job, folder, is_glance);
+    read_files(&in, RECORD_SUFFIX, read_record);
     load(&in, false);
-}
-
-void load_job(report *job, const char *folder)
-{
-    load_latest(list_folder(job, folder, false));
-}
-
-void load_glance(report *job, const char *folder)
-{
-    load_latest(list_folder(job, folder, true));
 }
 
 void load_run(report *job, const char *folder, const map *older, run_record *record)
@@ -379,7 +335,8 @@ void load_rank(report *job, const char *folder, const run_record *record)
 {
     job->folder = folder;
     loader in = {.job = job};
-    read_record(&in, record->path);
+    ARRAY_ADD(&in.scratch, in.names, text_base_name(record->path));
+    read_files(&in, RECORD_SUFFIX, read_record);
     FOR_EACH_AT (stored, in.runs.records) {
         in.names = stored->files;
         *stored = *record;

@@ -6,11 +6,9 @@
 #include "cli/report/report.h"
 
 /* Reads the latest job in @p folder, with the other steps of its Slurm job and any job that ran
- * beside it. What is missing or unreadable goes to the report's errors. */
-void load_job(report *job, const char *folder);
-
-/* The same for haft top: it skips event logs, and prints no progress. */
-void load_glance(report *job, const char *folder);
+ * beside it. What is missing or unreadable goes to the report's errors.
+ * A glance, for haft top, skips event logs and prints no progress. */
+void load_job(report *job, const char *folder, bool is_glance);
 
 /* Reads only the files of one run around a launcher, and sets its record's list of them. The names
  * in @p older were there before it began. */

@@ -2,9 +2,8 @@
  * symbolised when a finding needs it, so a clean run opens no binary. */
 #include "cli/load/readers.h"
 
-#include "cli/report/owner.h"
 #include "cli/support/text.h"
-#include "finding/report.h"
+#include "finding/record/event_log_format.h"
 
 #include <inttypes.h>
 
@@ -16,29 +15,12 @@ typedef struct site_record {
     const source_site *site;
 } site_record;
 
-typedef struct reader {
-    report *job;
-    arena scratch;
-    int32_t rank;
-    uint32_t phase;
-    bool has_lost_blocks; /* of the program's */
-    ARRAY(site_record) sites;
-    ARRAY(haft_frame) shared_frames;
-    map modules;
-    ARRAY(cursor) counters;
-    map leaks;
-    judge judge;
-} reader;
-
-/* The vitals stay all zero for a file that has none. */
 static const char *read_start(const char *bytes, size_t size, haft_store_start *start)
 {
-    memset(start, 0, sizeof *start);
     haft_store_header *const header = &start->header;
     if (!size)
         return "it is empty, as a full disk leaves it";
-    if (memcmp(bytes, HAFT_STORE_MAGIC,
-               size < sizeof header->magic ? size : sizeof header->magic) != 0)
+    if (memcmp(bytes, HAFT_STORE_MAGIC, MIN(size, sizeof header->magic)) != 0)
         return "it is not a findings file of haft's";
     if (size < sizeof *header)
         return cut;
@@ -57,12 +39,6 @@ static const char *read_start(const char *bytes, size_t size, haft_store_start *
     return NULL;
 }
 
-static cursor records_of(const char *bytes, size_t size, const haft_store_header *header)
-{
-    const size_t end = header->length < size ? (size_t)header->length : size;
-    return (cursor){.at = bytes + header->header_size, .left = end - header->header_size};
-}
-
 /* The state of a process that has finalized is "finished" however it ended, so this asks what the
  * state would be without that. */
 static missed_check missed_check_of(haft_store_start start, process_state seen)
@@ -77,14 +53,16 @@ static missed_check missed_check_of(haft_store_start start, process_state seen)
     return state == STATE_ENDED ? MISSED_UNSEEN : MISSED_NOTHING;
 }
 
-const char *findings_identify(const char *bytes, size_t size, process_state seen, report_file *file)
+const char *findings_identify(const char *bytes, size_t size, process_state seen, findings_file *in)
 {
-    haft_store_start start;
-    const char *trouble = read_start(bytes, size, &start);
+    *in = (findings_file){.size = size};
+    const char *trouble = read_start(bytes, size, &in->start);
     if (trouble)
         return trouble;
-    const haft_store_header header = start.header;
-    cursor records = records_of(bytes, size, &header);
+    const haft_store_header header = in->start.header;
+    report_file *const file = &in->identity;
+    cursor records = in->records = (cursor){.at = bytes + header.header_size,
+                                            .left = MIN(header.length, size) - header.header_size};
     cursor body;
     uint32_t type;
     if (!next_record(&records, &type, &body) || type != HAFT_RECORD_PROCESS)
@@ -95,14 +73,14 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .pid = header.pid,
         .rank = MAX(header.rank, NO_RANK),
         .world_size = MAX(header.world_size, 0),
-        .missed_at_end = missed_check_of(start, seen),
+        .missed_at_end = missed_check_of(in->start, seen),
         .heap_only = header.phase == 0,
         .audited = header.phase != 0,
     };
     cursor other;
     while (!file->audited && next_record(&records, &type, &other))
         file->audited = type == HAFT_RECORD_HEAP;
-    file->state = file->audited ? vitals_state(&start, seen) : STATE_FINISHED;
+    file->state = file->audited ? vitals_state(&in->start, seen) : STATE_FINISHED;
     file->host = cursor_text(&body);
     file->program = cursor_text(&body);
     file->run_id = cursor_text(&body);
@@ -110,7 +88,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
 }
 
 /* Frames of one module get the same pointers, which haft_site_encode goes by. */
-static bool add_shared_frame(reader *file, cursor body)
+static bool add_shared_frame(findings_file *file, cursor body)
 {
     haft_frame frame;
     cursor_take(&body, &frame.offset, sizeof frame.offset);
@@ -124,21 +102,17 @@ static bool add_shared_frame(reader *file, cursor body)
     return !body.failed;
 }
 
-static const source_site *short_site(const reader *file, cursor body)
+static const source_site *short_site(const findings_file *file, cursor body)
 {
     haft_frame frames[UINT8_MAX];
     haft_site site = {.frames = frames};
     site.file = cursor_text(&body);
     site.function = cursor_text(&body);
     cursor_take(&body, &site.line, sizeof site.line);
-    while (body.left && !body.failed) {
-        uint64_t number = 0;
-        uint8_t byte = 0x80;
-        for (unsigned shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-            cursor_take(&body, &byte, sizeof byte);
-            number |= (uint64_t)(byte & 0x7f) << shift;
-        }
-        if (number >= file->shared_frames.count || site.frame_count == UINT8_MAX)
+    for (const uint8_t *at = (const uint8_t *)body.at, *end = at + body.left; at < end;) {
+        uint64_t number;
+        if (!haft_log_take_number(&at, end, &number) || number >= file->shared_frames.count ||
+            site.frame_count == UINT8_MAX)
             return NULL;
         frames[site.frame_count++] = file->shared_frames.items[number];
     }
@@ -152,9 +126,8 @@ static const source_site *short_site(const reader *file, cursor body)
     return found;
 }
 
-static const source_site *site_number(void *context, uint64_t number)
+const source_site *findings_site(findings_file *file, uint64_t number)
 {
-    reader *file = context;
     if (number >= file->sites.count)
         return NULL;
     site_record *stored = &file->sites.items[number];
@@ -166,7 +139,7 @@ static const source_site *site_number(void *context, uint64_t number)
 }
 
 /* Set once the objects of a kind from a site have been read as a leak. */
-static void **leak_mark(reader *file, uint64_t site, const char *kind)
+static void **leak_mark(findings_file *file, uint64_t site, const char *kind)
 {
     const uint64_t key[] = {site, text_digest(kind)};
     return map_slot(&file->scratch, &file->leaks, key, sizeof key);
@@ -178,21 +151,22 @@ typedef struct stored_clue {
     uint64_t site;
 } stored_clue;
 
-static bool add_with_clues(reader *file, report_finding found, const stored_clue *clues,
+static bool add_with_clues(findings_file *file, report_finding found, const stored_clue *clues,
                            size_t count)
 {
     for (size_t index = 0; index < count; index++) {
         ARRAY_ADD(&file->scratch, found.clues, clues[index].clue);
-        if (!(found.clues.items[index].site = site_number(file, clues[index].site)))
+        if (!(found.clues.items[index].site = findings_site(file, clues[index].site)))
             return false;
     }
-    report_add(file->job, file->rank, found);
+    report_add(file->job, file->identity.rank, found);
     return true;
 }
 
 /* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
  * it holds is judged by itself, so that none of the program's blocks hides behind it. */
-static bool add_lost(reader *file, report_finding found, const stored_clue *clues, size_t count)
+static bool add_lost(findings_file *file, report_finding found, const stored_clue *clues,
+                     size_t count)
 {
     report *const job = file->job;
     stored_site site;
@@ -201,7 +175,7 @@ static bool add_lost(reader *file, report_finding found, const stored_clue *clue
         return false;
     const runtime *const owner = count ? judge_lost_block(&file->judge, &site) : NULL;
     if (count && !owner && found.count == 1 && judge_may_be_variable(&file->judge, &site)) {
-        report_unchecked(job, false, file->rank,
+        report_unchecked(job, false, file->identity.rank,
                          "blocks that a Fortran main program allocates once",
                          "they are taken for its variables, unless it is built with -g -O0");
         return true;
@@ -224,7 +198,7 @@ static bool add_lost(reader *file, report_finding found, const stored_clue *clue
     return sound;
 }
 
-static bool add_finding(reader *file, cursor body)
+static bool add_finding(findings_file *file, cursor body)
 {
     haft_finding_record record;
     cursor_take(&body, &record, sizeof record);
@@ -246,28 +220,29 @@ static bool add_finding(reader *file, cursor body)
         return false;
     if (strcmp(found.problem, HAFT_LOST) == 0)
         return add_lost(file, found, clues.items, clues.count);
-    if (clues.count && file->phase == HAFT_STORE_FINALIZING && strcmp(found.problem, "leak") == 0)
+    if (clues.count && file->start.header.phase == HAFT_STORE_FINALIZING &&
+        strcmp(found.problem, "leak") == 0)
         *leak_mark(file, clues.items->site, found.kind) = file;
     return add_with_clues(file, found, clues.items, clues.count);
 }
 
-static bool add_counter(reader *file, cursor body)
+static bool add_counter(findings_file *file, cursor body)
 {
     haft_counter_record record;
     cursor_take(&body, &record, sizeof record);
     const char *kind = cursor_text(&body);
-    if (body.failed || record.live <= 0)
+    if (body.failed || record.live <= 0 || file->start.header.phase == HAFT_STORE_FINISHED)
         return !body.failed;
-    const source_site *site = site_number(file, record.site);
+    const source_site *site = findings_site(file, record.site);
     if (!site)
         return false;
-    const bool finalizing = file->phase == HAFT_STORE_FINALIZING;
+    const bool finalizing = file->start.header.phase == HAFT_STORE_FINALIZING;
     /* The process may have died while it turned its counters into findings. */
     if (finalizing && *leak_mark(file, record.site, kind))
         return true;
     const bool leaked = finalizing && !(record.flags & HAFT_COUNTER_OUTLIVES_FINALIZE);
     report_add_created(
-        file->job, file->rank, site,
+        file->job, file->identity.rank, site,
         (report_finding){.kind = kind, .count = (uint64_t)record.live, .unfinished = !leaked});
     return true;
 }
@@ -296,59 +271,55 @@ static void add_note(report *job, const char *sentence)
         report_note(job, "%s", sentence);
 }
 
-const char *findings_read(report *job, const report_file *identity, const char *bytes, size_t size)
+const char *findings_read(report *job, findings_file *file)
 {
-    haft_store_start start;
-    read_start(bytes, size, &start); /* findings_identify has checked it */
-    reader file = {.job = job, .rank = identity->rank, .phase = start.header.phase};
-    file.judge = (judge){.runtimes = &job->runtimes,
-                         .symbols = job->symbols,
-                         .memory = &file.scratch,
-                         .uses_mpi = !identity->heap_only};
+    const report_file *const identity = &file->identity;
+    const haft_store_header header = file->start.header;
+    file->job = job;
+    file->judge = (judge){.runtimes = &job->runtimes,
+                          .symbols = job->symbols,
+                          .memory = &file->scratch,
+                          .uses_mpi = !identity->heap_only};
     if (identity->audited)
-        vitals_read(job, identity, &start.vitals);
-    totals_reader totals = {.site_number = site_number, .context = &file, .scratch = &file.scratch};
-    cursor records = records_of(bytes, size, &start.header);
+        vitals_read(job, identity, &file->start.vitals);
     cursor body;
     bool sound = true;
-    for (uint32_t type; sound && next_record(&records, &type, &body);) {
+    for (uint32_t type; sound && next_record(&file->records, &type, &body);) {
         if (type == HAFT_RECORD_SITE || type == HAFT_RECORD_SHORT_SITE)
-            ARRAY_ADD(&file.scratch, file.sites,
+            ARRAY_ADD(&file->scratch, file->sites,
                       (site_record){body, type == HAFT_RECORD_SHORT_SITE, NULL});
         else if (type == HAFT_RECORD_SHARED_FRAME)
-            sound = add_shared_frame(&file, body);
+            sound = add_shared_frame(file, body);
         else if (type == HAFT_RECORD_FINDING)
-            sound = add_finding(&file, body);
-        else if (type == HAFT_RECORD_COUNTER && file.phase != HAFT_STORE_FINISHED)
-            ARRAY_ADD(&file.scratch, file.counters, body);
+            sound = add_finding(file, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
         else if (type == HAFT_RECORD_MODULE)
-            sound = judge_add_module(&file.judge, body);
+            sound = judge_add_module(&file->judge, body);
         else if (type == HAFT_RECORD_UNCHECKED)
             sound = add_gap(job, identity, body);
-        else /* 0 is zeros, where a file system lost a page */
-            sound = type && totals_take(&totals, type, body);
+        else if (type < COUNT_OF(file->later))
+            ARRAY_ADD(&file->scratch, file->later[type], body);
     }
-    sound &= totals_finish(&totals, job, identity, file.phase == HAFT_STORE_RUNNING);
-    if (file.has_lost_blocks && usage_of(job)->sampled)
+    sound &= totals_read(file);
+    if (file->has_lost_blocks && usage_of(job)->sampled)
         add_note(job, "the leaks of memory are those among the sampled blocks; --heap finds all");
-    FOR_EACH (counter, file.counters)
-        sound &= add_counter(&file, counter);
-    arena_free(&file.scratch);
+    FOR_EACH (counter, file->later[HAFT_RECORD_COUNTER])
+        sound &= add_counter(file, counter);
+    arena_free(&file->scratch);
 
-    if (start.header.lost)
+    if (header.lost)
         report_unchecked(job, true, identity->rank, "part of what a process found",
                          "there was no room to save it");
-    if (start.header.length > size)
-        return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, size,
-                            start.header.length);
-    if (!sound || records.failed)
+    if (header.length > file->size)
+        return arena_format(&job->memory, "%s, at %zu of %" PRIu64 " bytes", cut, file->size,
+                            header.length);
+    if (!sound || file->records.failed)
         return "a record is damaged";
-    if (start.header.lost)
+    if (header.lost)
         return arena_format(&job->memory,
                             "its process found no room to save %" PRIu32
                             " record%s; was the disk full?",
-                            start.header.lost, haft_plural(start.header.lost));
+                            header.lost, haft_plural(header.lost));
     return NULL;
 }

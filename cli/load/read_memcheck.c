@@ -3,13 +3,11 @@
  */
 #include "cli/load/readers.h"
 
-#include "cli/report/owner.h"
 #include "cli/support/text.h"
 #include "cli/symbols/demangle.h"
 #include "finding/record/notice.h"
 
 #include <expat.h>
-#include <string.h>
 
 #if XML_MAJOR_VERSION == 2 && XML_MINOR_VERSION < 9 /* which deprecates the old name */
 #define XML_GetCurrentLineNumber64 XML_GetCurrentLineNumber
@@ -19,8 +17,6 @@ enum {
     DEPTH_LIMIT = 32,
     TEXT_LIMIT = 16 * 1024,
     STACK_LIMIT = 4,
-    PIECE_SIZE = 64 * 1024,
-    UTF8_LIMIT = 4,
 };
 
 /* What a text of Memcheck's means. The first row that fits counts, and the last fits all. */
@@ -135,7 +131,7 @@ static void end_comment(reader *in, const char *text)
     const long rank = strtol(text + strlen("haft "), &rest, 10);
     in->file->rank = rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
     rest += *rest == ' ';
-    in->declined = !in->file->wanted(in->file->context, rest, in->file->rank);
+    in->declined = !runs_admit(in->file->runs, rest, in->file->rank);
     if (in->declined)
         stop(in, NULL);
     else
@@ -277,29 +273,20 @@ static void on_end(void *data, const char *name)
     }
 }
 
-/* Valgrind copies names as they are, which need not be XML's characters. */
-static bool parse(XML_Parser parser, const char *bytes, size_t size)
+/* Valgrind copies names as they are, which need not be XML's characters, so those are replaced. */
+static bool parse(XML_Parser parser, char *text, size_t size)
 {
-    static const char unknown[UTF8_LIMIT] = {'?'};
-    char piece[PIECE_SIZE];
-    for (const char *at = bytes; at < bytes + size;) {
-        size_t used = 0;
-        while (at < bytes + size && used + UTF8_LIMIT <= sizeof piece) {
-            const size_t left = (size_t)(bytes + size - at);
-            char letter[UTF8_LIMIT + 1] = "";
-            memcpy(letter, at, MIN(left, UTF8_LIMIT));
-            const size_t length = *at == '\n' ? 1 : haft_text_plain_length(letter);
-            memcpy(piece + used, length ? letter : unknown, UTF8_LIMIT);
-            used += length ? length : 1;
-            at += length ? length : 1;
-        }
-        if (XML_Parse(parser, piece, (int)used, XML_FALSE) != XML_STATUS_OK)
+    for (size_t at = 0, length; at < size; at += MAX(length, 1))
+        if (!(length = haft_text_plain_length(text + at)) && text[at] != '\n')
+            text[at] = '?';
+    /* In pieces, since Expat copies what it is given. */
+    for (size_t at = 0; at < size; at += MEBIBYTE)
+        if (XML_Parse(parser, text + at, (int)MIN(size - at, MEBIBYTE), XML_FALSE) != XML_STATUS_OK)
             return false;
-    }
     return true;
 }
 
-const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_file *file)
+const char *memcheck_read(report *job, char *bytes, size_t size, memcheck_file *file)
 {
     reader in = {.job = job,
                  .file = file,

@@ -25,60 +25,54 @@ static level bounded_level(level amount)
     return (level){bounded(amount.objects), bounded(amount.bytes)};
 }
 
-static stored_total *total_number(const totals_reader *in, uint64_t number)
+static stored_total *total_number(const findings_file *in, uint64_t number)
 {
     return number - 1 < in->totals.count ? &in->totals.items[number - 1] : NULL;
 }
 
-bool totals_take(totals_reader *in, uint32_t type, cursor body)
+static bool read_records(findings_file *in)
 {
-    if (type == HAFT_RECORD_TOTAL) {
+    bool failed = false;
+    FOR_EACH (body, in->later[HAFT_RECORD_TOTAL]) {
         stored_total total = {0};
         cursor_take(&body, &total.record, sizeof total.record);
         total.live = level_of(total.record.live);
         total.kind = cursor_text(&body);
-        ARRAY_ADD(in->scratch, in->totals, total);
-    } else if (type == HAFT_RECORD_HISTORY) {
+        ARRAY_ADD(&in->scratch, in->totals, total);
+        failed |= body.failed;
+    }
+    FOR_EACH (body, in->later[HAFT_RECORD_HISTORY]) {
         uint64_t number;
         cursor_take(&body, &number, sizeof number);
         stored_total *const total = total_number(in, number);
         if (!total || body.left < HAFT_HISTORY_STEPS * sizeof(int64_t))
             return false;
         total->history = body;
-    } else if (type == HAFT_RECORD_PENDING) {
-        if (body.left < sizeof(haft_pending_record))
-            return false;
-        ARRAY_ADD(in->scratch, in->pending, body);
-    } else if (type == HAFT_RECORD_HEAP) {
-        if (body.left < sizeof(haft_heap_record))
-            return false;
-        in->heap = body;
     }
-    return !body.failed;
+    FOR_EACH (body, in->later[HAFT_RECORD_PENDING]) {
+        haft_pending_record record;
+        cursor_take(&body, &record, sizeof record);
+        failed |= body.failed;
+        /* An entry may name a total that was added after the file's length was read. */
+        for (size_t place = 0; place < HAFT_PENDING_PLACES; place++) {
+            stored_total *const total = total_number(in, record.entries[place].total);
+            if (total)
+                total->live = level_sum(total->live, level_of(record.entries[place].change));
+        }
+    }
+    return !failed;
 }
 
-/* An entry may name a total that was added after the file's length was read. */
-static void add_pending(totals_reader *in, cursor body)
-{
-    haft_pending_record record;
-    cursor_take(&body, &record, sizeof record);
-    for (size_t place = 0; place < HAFT_PENDING_PLACES; place++) {
-        stored_total *const total = total_number(in, record.entries[place].total);
-        if (total)
-            total->live = level_sum(total->live, level_of(record.entries[place].change));
-    }
-}
-
-static bool add_unfinished(const totals_reader *in, report *job, int32_t rank)
+static bool add_unfinished(findings_file *in)
 {
     FOR_EACH_AT (total, in->totals) {
         const level live = bounded_level(total->live);
         if (!live.objects)
             continue;
-        const source_site *site = in->site_number(in->context, total->record.site);
+        const source_site *site = findings_site(in, total->record.site);
         if (!site)
             return false;
-        report_add_created(job, rank, site,
+        report_add_created(in->job, in->identity.rank, site,
                            (report_finding){.kind = total->kind,
                                             .count = (uint64_t)live.objects,
                                             .bytes = (uint64_t)live.bytes,
@@ -110,7 +104,7 @@ static void read_steps(const haft_heap_record *heap, process_usage *process, siz
 /* The writer measures which pages are in use only when the program allocates. Memory that has
  * become resident since, and is not new heap, must be in blocks that were untouched then. Returns
  * the share of the untouched bytes that this makes up, from 0 to 1. */
-static double part_touched_since(const totals_reader *in, const haft_heap_record *heap,
+static double part_touched_since(const findings_file *in, const haft_heap_record *heap,
                                  const process_usage *process)
 {
     double untouched = 0;
@@ -129,7 +123,7 @@ static double part_touched_since(const totals_reader *in, const haft_heap_record
 }
 
 /* Sets what each total holds now, and returns whether that is the peak. */
-static bool settle(totals_reader *in, const haft_heap_record *heap, const process_usage *process)
+static bool settle(findings_file *in, const haft_heap_record *heap, const process_usage *process)
 {
     const double part = part_touched_since(in, heap, process);
     uint64_t live = 0;
@@ -143,10 +137,12 @@ static bool settle(totals_reader *in, const haft_heap_record *heap, const proces
     return (int64_t)live >= heap->peak_bytes;
 }
 
-static bool add_heap(totals_reader *in, report *job, process_usage *process)
+static bool add_heap(findings_file *in, cursor body)
 {
+    report *const job = in->job;
+    process_usage *const process = usage_process(job, &in->identity);
     haft_heap_record heap;
-    cursor_take(&in->heap, &heap, sizeof heap);
+    cursor_take(&body, &heap, sizeof heap);
     job->usage->sampled |= heap.sample_interval != 0;
     report_lost_by_runtime(job, NULL, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
     size_t places[HAFT_HISTORY_STEPS];
@@ -155,7 +151,7 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
     process->peak_ns = at_peak ? history_end_ns(&process->heap_history) : heap.peak_ns & INT64_MAX;
 
     ARRAY(heap_reading) stacks = {0};
-    bool sound = true;
+    bool sound = !body.failed;
     FOR_EACH_AT (total, in->totals) {
         const level peak = level_of(haft_total_at_peak(&total->record, heap.peak_number));
         heap_reading read = {.kind = total->kind,
@@ -174,8 +170,8 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
                 memcpy(&bytes, total->history.at + places[step] * sizeof bytes, sizeof bytes);
             read.history[step] = bounded(bytes);
         }
-        if ((read.stack.site = in->site_number(in->context, total->record.site)))
-            ARRAY_ADD(in->scratch, stacks, read);
+        if ((read.stack.site = findings_site(in, total->record.site)))
+            ARRAY_ADD(&in->scratch, stacks, read);
         else
             sound = false;
     }
@@ -183,10 +179,10 @@ static bool add_heap(totals_reader *in, report *job, process_usage *process)
     return sound;
 }
 
-bool totals_finish(totals_reader *in, report *job, const report_file *file, bool unfinished)
+bool totals_read(findings_file *in)
 {
-    FOR_EACH (body, in->pending)
-        add_pending(in, body);
-    return in->heap.at ? add_heap(in, job, usage_process(job, file))
-                       : !unfinished || add_unfinished(in, job, file->rank);
+    const bool sound = read_records(in);
+    if (in->later[HAFT_RECORD_HEAP].count)
+        return add_heap(in, in->later[HAFT_RECORD_HEAP].items[0]) && sound;
+    return (in->start.header.phase != HAFT_STORE_RUNNING || add_unfinished(in)) && sound;
 }

@@ -4,6 +4,7 @@
 #define HAFT_CLI_LOAD_READERS_H
 
 #include "base/common.h"
+#include "cli/load/runs.h"
 #include "cli/support/input.h"
 #include "cli/timeline/usage.h"
 #include "finding/record/store.h"
@@ -21,29 +22,51 @@ bool live_shares_locks(dev_t device);
 /* The name of the event log that would go with the findings file called @p name. */
 const char *log_name_beside(arena *memory, const char *name);
 
-/* Fills @p file, but for its paths, from the start of a file's bytes; its strings point into them.
- * Returns NULL, or what is wrong in a few words, and then there is nothing more to read. */
+/* A findings file that is being read. Its strings point into the file's bytes. */
+typedef struct findings_file {
+    report_file identity;   /* without its paths */
+    haft_store_start start; /* the vitals are all zero in a file that has none */
+    size_t size;
+    cursor records;
+
+    /* The rest lasts as long as findings_read. */
+    report *job;
+    arena scratch;
+    judge judge;
+    bool has_lost_blocks; /* of the program's */
+    ARRAY(struct site_record) sites;
+    ARRAY(haft_frame) shared_frames;
+    map modules;
+    map leaks;
+    ARRAY(cursor) later[HAFT_RECORD_WITHDRAWN]; /* by type: what is read once all sites are known */
+    ARRAY(struct stored_total) totals;
+} findings_file;
+
+/* Reads the start of a file's bytes. Returns NULL, or what is wrong in a few words, and then there
+ * is nothing more to read. */
 const char *findings_identify(const char *bytes, size_t size, process_state seen,
-                              report_file *file);
+                              findings_file *file);
 
 /* Adds the findings of an identified file to @p job. Returns NULL, or what is wrong; all that came
  * before the fault has been added. */
-const char *findings_read(report *job, const report_file *identity, const char *bytes, size_t size);
+const char *findings_read(report *job, findings_file *file);
+
+/* NULL for a bad number. */
+const source_site *findings_site(findings_file *file, uint64_t number);
 
 typedef struct memcheck_file {
-    /* Asked before any error is added; if it says no, reading ends. */
-    bool (*wanted)(void *context, const char *run_id, int32_t rank);
-    void *context;
+    run_set *runs; /* nothing is added from a file that these do not admit */
     /* The reader sets the rest. */
-    const char *run_id; /* NULL unless the file is wanted */
+    const char *run_id; /* NULL unless the file is admitted */
     const char *program;
     int32_t rank;
     bool cut_short; /* Memcheck did not get to its end */
     bool left_by_exec;
 } memcheck_file;
 
-/* Adds the errors in Memcheck's XML to @p job. Returns NULL, or what is wrong in a few words. */
-const char *memcheck_read(report *job, const char *bytes, size_t size, memcheck_file *file);
+/* Adds the errors in Memcheck's XML to @p job. @p bytes has a terminator, and is changed. Returns
+ * NULL, or what is wrong in a few words. */
+const char *memcheck_read(report *job, char *bytes, size_t size, memcheck_file *file);
 
 /* Takes one record. Returns false at the end, and sets `failed` if that is within a record. */
 static inline bool next_record(cursor *records, uint32_t *type, cursor *body)
@@ -53,7 +76,8 @@ static inline bool next_record(cursor *records, uint32_t *type, cursor *body)
         return false;
     cursor_take(records, &head, sizeof head);
     const size_t padded = haft_round_up(head.size, HAFT_STORE_ALIGNMENT);
-    records->failed |= MAX(padded, head.size) > records->left;
+    /* A type of 0 is zeros, where a file system lost a page. */
+    records->failed |= !head.type || MAX(padded, head.size) > records->left;
     if (records->failed)
         return false;
     *type = head.type;
@@ -72,21 +96,8 @@ bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state);
 /* Adds the process to the report's usage; see finding/record/vitals.h. */
 void vitals_read(report *job, const report_file *file, const haft_vitals *vitals);
 
-/* A file's totals by stack. Set the first three fields, and leave the rest zero. */
-typedef struct totals_reader {
-    const source_site *(*site_number)(void *context, uint64_t number); /* NULL for a bad number */
-    void *context;
-    arena *scratch;
-    ARRAY(struct stored_total) totals;
-    ARRAY(cursor) pending;
-    cursor heap;
-} totals_reader;
-
-/* Takes a record, if its type is one of the totals'. Returns false if it is damaged. */
-bool totals_take(totals_reader *in, uint32_t type, cursor body);
-
 /* Adds the heap of --heap to the report's usage. Totals of another kind of run become unfinished
- * objects, if @p unfinished. Returns false if a record is damaged. */
-bool totals_finish(totals_reader *in, report *job, const report_file *file, bool unfinished);
+ * objects, if the process has not finalized. Returns false if a record is damaged. */
+bool totals_read(findings_file *in);
 
 #endif

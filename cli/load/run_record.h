@@ -39,7 +39,8 @@ typedef struct run_record {
     text_list files;       /* names in the folder */
     const char *unaudited; /* from earlier releases only: why no process was audited */
     bool ended;
-    int status; /* the command's */
+    int status;    /* the command's */
+    bool replaced; /* by a later run, as runs_choose finds */
 } run_record;
 
 /* Whether haft gives such a name to a process's file. */

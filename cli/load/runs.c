@@ -60,6 +60,8 @@ void runs_choose(run_set *runs)
     bool shared = false;
     FOR_EACH_AT (record, runs->records) {
         shared |= record->shared;
+        if (record->ended)
+            map_add(&runs->memory, &runs->ended, record->id);
         if (!record->spawned && (!runs->latest || record->started_ns > runs->latest->started_ns))
             runs->latest = record;
     }
@@ -74,6 +76,7 @@ void runs_choose(run_set *runs)
         const bool belongs =
             !latest || (shared && !record_is_other_attempt(latest, record->attempt)) ||
             goes_with(record, latest) || (record->spawned && record->started_ns >= start_ns);
+        record->replaced = !belongs;
         launch *const of = belongs ? launch_of_record(runs, record) : &replaced;
         *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) = of;
         if (belongs &&
@@ -95,9 +98,11 @@ static launch *launch_of(run_set *runs, const char *run_id, int32_t rank)
     return of && !map_find(&of->recorded_ranks, &rank, sizeof rank) ? of : &replaced;
 }
 
-bool runs_include(run_set *runs, const char *run_id, int32_t rank)
+bool runs_admit(run_set *runs, const char *run_id, int32_t rank)
 {
-    return launch_of(runs, run_id, rank) != &replaced;
+    const bool belongs = launch_of(runs, run_id, rank) != &replaced;
+    runs->left_out += !belongs;
+    return belongs;
 }
 
 void runs_expect_processes(run_set *runs, const char *run_id)

@@ -13,12 +13,14 @@ typedef struct run_set {
     ARRAY(struct launch *) launches; /* those that belong in the report */
     map launches_by_id;              /* with the ids of replaced runs too */
     map launches_by_job;
+    map ended;       /* the ids of the runs that have */
+    size_t left_out; /* files that were not admitted */
 } run_set;
 
 void runs_choose(run_set *runs);
 
 /* Whether the report is to have the file of a process with this HAFT_RUN_ID and rank. */
-bool runs_include(run_set *runs, const char *run_id, int32_t rank);
+bool runs_admit(run_set *runs, const char *run_id, int32_t rank);
 
 /* Says that a run must not pass with no process audited, since some may have run out of sight. */
 void runs_expect_processes(run_set *runs, const char *run_id);

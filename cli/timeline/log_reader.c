@@ -55,19 +55,6 @@ typedef struct reader {
     ARRAY(log_thread *) due;     /* those with events, as a heap by the tick of the next */
 } reader;
 
-/* Takes a LEB128 number off the front of [*at, end). */
-static bool take_number(const uint8_t **at, const uint8_t *end, uint64_t *number)
-{
-    *number = 0;
-    for (unsigned shift = 0; *at < end && shift < 64; shift += 7) {
-        const uint8_t byte = *(*at)++;
-        *number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 /* Decodes the thread's next event. Returns false if it is damaged. */
 static bool decode_next(log_thread *thread)
 {
@@ -93,9 +80,10 @@ static bool decode_next(log_thread *thread)
     } else {
         event->tag = *at++;
         const bool labelled = event->tag >= HAFT_LOG_MARK;
-        if (!take_number(&at, end, &waited) ||
-            (!labelled && !(take_number(&at, end, &kind) && take_number(&at, end, &site))) ||
-            !take_number(&at, end, &event->bytes) ||
+        if (!haft_log_take_number(&at, end, &waited) ||
+            (!labelled &&
+             !(haft_log_take_number(&at, end, &kind) && haft_log_take_number(&at, end, &site))) ||
+            !haft_log_take_number(&at, end, &event->bytes) ||
             (labelled && event->bytes > (uint64_t)MIN(end - at, HAFT_LOG_LABEL_LIMIT)))
             return false;
         event->label = (const char *)at;
@@ -212,7 +200,7 @@ static bool read_number(reader *in, uint64_t end, uint64_t *number)
         bytes[count++] = (uint8_t)byte;
     }
     const uint8_t *at = bytes;
-    return take_number(&at, bytes + count, number);
+    return haft_log_take_number(&at, bytes + count, number);
 }
 
 static const char *read_round(reader *in, uint64_t end)
@@ -240,13 +228,13 @@ static const char *use_record(reader *in, uint64_t type, const uint8_t *at, cons
 {
     uint64_t first;
     uint64_t flags;
-    if (!take_number(&at, end, &first))
+    if (!haft_log_take_number(&at, end, &first))
         return bad_record;
     log_event record = {
         .tag = (uint8_t)type, .bytes = (uint64_t)(end - at), .label = (const char *)at};
     bool sound;
     if (type == HAFT_LOG_START) {
-        sound = in->started = take_number(&at, end, &flags) && first < NS_LIMIT;
+        sound = in->started = haft_log_take_number(&at, end, &flags) && first < NS_LIMIT;
         record.ns = first;
         record.kind = (uint32_t)flags;
     } else if (type == HAFT_LOG_KIND) {

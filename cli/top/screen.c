@@ -39,7 +39,7 @@ static void *keep_reading(void *context)
     for (;;) {
         const uint64_t began_ns = haft_nanoseconds(CLOCK_MONOTONIC);
         report *const job = report_new(from->first);
-        load_glance(job, from->folder);
+        load_job(job, from->folder, true);
         report *const unseen = atomic_exchange(&from->latest, job);
         if (unseen)
             report_free(unseen);

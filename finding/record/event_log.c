@@ -12,17 +12,15 @@
 #include "base/options.h"
 #include "base/thread.h"
 #include "finding/record/event_log_file.h"
+#include "finding/record/store.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <sched.h>
 #include <time.h>
 
 enum {
     BUFFER_SIZE = 128 << 10, /* stays in the second-level cache, yet makes system calls rare */
     LONGEST_EVENT = 1 + 2 * HAFT_LOG_NUMBER_MAX + HAFT_LOG_LABEL_LIMIT,
-    KIND_SLOT_BITS = 12,
-    KIND_SLOTS = 1 << KIND_SLOT_BITS,
     /* A crash loses what is buffered, so a buffer holds at most this fraction of the log. */
     BUFFERED_SHARE = 8,
     /* The clock is most of an event's cost. While one thread logs, it decides no order, so far
@@ -57,24 +55,13 @@ typedef struct buffer {
 
 #define BUFFER_ROOM (BUFFER_SIZE - sizeof(buffer) - LONGEST_EVENT)
 
-typedef struct kind_slot {
-    _Atomic(const char *) name;
-    uint32_t number;
-} kind_slot;
-
-enum {
-    UNOPENED,
-    OPENING,
-    OPEN,
-    STOPPED
-};
-
 static struct {
     /* Read by every event. Sites below `short_sites` may take the fast path; 0 closes it. */
     _Alignas(128) _Atomic uint32_t short_sites;
     _Atomic uint32_t defined_sites;
+    _Atomic uint32_t defined_kinds;
     _Atomic uint32_t buffer_count;
-    atomic_int state;
+    atomic_bool started;
     atomic_bool exiting;
     bool counts_cycles;
     bool forked;
@@ -83,13 +70,10 @@ static struct {
     uint64_t start_ticks;
     uint64_t start_nanoseconds;
     uint64_t event_bytes; /* written so far */
-    uint32_t kind_count;
     buffer *buffers;
-
-    /* One probe an event, with no lock and no allocation. */
-    _Alignas(128) kind_slot kinds[KIND_SLOTS];
 } shared;
 
+static haft_intern_table kinds; /* numbers the addresses of their names */
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_FINDING);
 static const haft_part buffer_part = {.id = HAFT_PART_LOG, .size = BUFFER_SIZE};
 
@@ -150,9 +134,7 @@ static int enter(void)
 
 static void leave(int error)
 {
-    if (haft_log_file_stopped())
-        shared.state = STOPPED;
-    const bool fast = shared.counts_cycles && shared.state == OPEN && !shared.exiting;
+    const bool fast = shared.counts_cycles && haft_log_file_is_open() && !shared.exiting;
     const uint32_t defined = shared.defined_sites;
     const uint32_t short_sites = !fast ? 0 : defined < UINT16_MAX ? defined + 1 : UINT16_MAX + 1;
     if (shared.short_sites != short_sites)
@@ -168,7 +150,7 @@ static void add_round(void)
     const uint64_t nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC) - shared.start_nanoseconds;
     shared.next_round_ticks = now + ROUND_TICKS;
 
-    uint64_t size = haft_log_number_size(ticks) + haft_log_number_size(nanoseconds);
+    uint64_t size = haft_log_number_size(nanoseconds);
     for (buffer *each = shared.buffers; each; each = each->next) {
         /* Pairs with the release that ends each event. */
         each->writing = atomic_load_explicit(&each->used, memory_order_acquire);
@@ -177,8 +159,7 @@ static void add_round(void)
             size += haft_log_number_size(each->number) + haft_log_number_size(length) + length;
     }
 
-    haft_log_file_begin(HAFT_LOG_ROUND, size);
-    haft_log_file_add_number(ticks);
+    haft_log_file_begin(HAFT_LOG_ROUND, ticks, size);
     haft_log_file_add_number(nanoseconds);
     for (buffer *each = shared.buffers; each; each = each->next) {
         if (each->writing == each->written)
@@ -197,7 +178,7 @@ static void write_round(bool end)
     const int error = enter();
     add_round();
     if (end || shared.exiting) {
-        haft_log_file_add_end(HAFT_LOG_CLOSED);
+        haft_log_file_begin(HAFT_LOG_END, HAFT_LOG_CLOSED, 0);
         /* The next event takes that back at once, in case the process then dies. */
         shared.next_round_ticks = 0;
     }
@@ -222,40 +203,32 @@ static void restart_in_child(void)
     shared.forked = true;
 }
 
-static void open_once(void)
+static void open_log(void)
 {
-    static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = restart_in_child};
-    haft_fork_watch(&fork_hooks);
-
-    /* No lock can cover this: creating the file takes one of the log's own rank. */
-    int unopened = UNOPENED;
-    if (!atomic_compare_exchange_strong(&shared.state, &unopened, OPENING)) {
-        while (shared.state == OPENING)
-            sched_yield();
-        return;
-    }
     shared.counts_cycles = quick_ticks() != 0 && kernel_trusts_cycles();
     haft_log_file_open(shared.forked ? HAFT_LOG_FORKED : 0);
     shared.start_ticks = ordered_ticks();
     shared.start_nanoseconds = haft_nanoseconds(CLOCK_MONOTONIC);
-    const int error = enter();
-    shared.state = OPEN;
-    leave(error);
+    shared.started = true;
 }
 
 /* This thread's buffer, or NULL if the log has stopped. */
 static buffer *join(void)
 {
+    static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = restart_in_child};
     buffer *mine = own_buffer();
-    if (haft_likely(mine && mine->listed && shared.state == OPEN))
+    if (haft_likely(mine && mine->listed && haft_log_file_is_open()))
         return mine;
-    if (shared.state == STOPPED)
+    if (shared.started && !haft_log_file_is_open())
         return NULL;
 
     const int error = errno;
-    open_once();
+    haft_fork_watch(&fork_hooks);
+    haft_store_header_get(true); /* the log is named after that file */
     mine = haft_thread_part(&buffer_part);
     haft_lock_take(&lock);
+    if (!shared.started)
+        open_log();
     if (mine && !mine->listed && shared.buffer_count < HAFT_LOG_THREAD_LIMIT) {
         mine->listed = true;
         mine->clock = mine->ticks = shared.start_ticks;
@@ -269,39 +242,29 @@ static buffer *join(void)
         haft_log_file_abandon();
     }
     leave(error);
-    return shared.state == OPEN ? mine : NULL;
-}
-
-/* The slot that holds @p kind, or else an empty one. */
-static kind_slot *find_slot(const char *kind)
-{
-    kind_slot *slot =
-        &shared.kinds[(uintptr_t)kind * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KIND_SLOT_BITS)];
-    for (const char *name; (name = slot->name) != kind && name;)
-        slot = slot == &shared.kinds[KIND_SLOTS - 1] ? shared.kinds : slot + 1;
-    return slot;
+    return haft_log_file_is_open() ? mine : NULL;
 }
 
 /* Defines @p kind and @p site in the log unless that is done, and returns the kind's number. */
 static uint32_t define(const char *kind, haft_site_id site)
 {
-    kind_slot *slot = find_slot(kind);
-    if (slot->name == kind && site <= shared.defined_sites)
-        return slot->number;
+    const uint32_t number = kinds.count < HAFT_LOG_KIND_LIMIT
+                                ? haft_number_of(&kinds, &kind, sizeof kind)
+                                : haft_entry_find(&kinds, &kind, sizeof kind, sizeof kind);
+    if (number <= shared.defined_kinds && site <= shared.defined_sites)
+        return number;
 
     const int error = enter();
-    /* Sites have no gaps, so one comparison can tell the fast path that its site is defined. */
+    /* Numbers have no gaps, so one comparison can tell the fast path what is defined. */
     while (shared.defined_sites < site)
         haft_log_file_add_site(++shared.defined_sites);
-    slot = find_slot(kind);
-    if (slot->name != kind && shared.kind_count < HAFT_LOG_KIND_LIMIT) {
-        slot->number = ++shared.kind_count;
-        slot->name = kind;
-        haft_log_file_add_kind(slot->number, kind);
+    while (shared.defined_kinds < haft_min(number, HAFT_LOG_KIND_LIMIT)) {
+        const char *const *const name = haft_numbered(&kinds, ++shared.defined_kinds, sizeof kind);
+        haft_log_file_begin(HAFT_LOG_KIND, shared.defined_kinds, strlen(*name));
+        haft_log_file_add(*name, strlen(*name));
     }
-    const uint32_t number = slot->number;
     leave(error);
-    return number;
+    return number <= HAFT_LOG_KIND_LIMIT ? number : 0;
 }
 
 static uint8_t *begin_long_event(buffer *mine, haft_log_tag tag)
@@ -373,14 +336,14 @@ HAFT_INLINE void log_short(buffer *into, haft_site_id site, uint64_t bytes, haft
 __attribute__((noinline)) static void log_other_kind(const char *kind, haft_site_id site,
                                                      uint64_t bytes, haft_log_tag tag)
 {
-    const kind_slot *const slot = find_slot(kind);
-    if (slot->name != kind || slot->number >= HAFT_LOG_REPEAT) {
+    const uint32_t number = haft_entry_find(&kinds, &kind, sizeof kind, sizeof kind);
+    if (!number || number > haft_peek(&shared.defined_kinds) || number >= HAFT_LOG_REPEAT) {
         log_long(kind, site, bytes, tag);
         return;
     }
     buffer *const into = own_buffer();
     into->kind = kind;
-    into->kind_bits = slot->number << 1;
+    into->kind_bits = number << 1;
     log_short(into, site, bytes, tag);
 }
 
@@ -431,7 +394,7 @@ void haft_log_phase(const char *name)
 
 void haft_log_close(void)
 {
-    if (shared.state == OPEN)
+    if (haft_log_file_is_open())
         write_round(true);
 }
 

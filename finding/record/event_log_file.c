@@ -4,7 +4,7 @@
 #include "finding/record/event_log_file.h"
 
 #include "base/options.h"
-#include "finding/record/store.h"
+#include "finding/record/store_file.h"
 
 #include <time.h>
 
@@ -17,7 +17,7 @@ enum {
 };
 
 static struct {
-    bool open;
+    atomic_bool open;
     haft_kept_file kept;
     uint64_t written;
     uint64_t limit;
@@ -75,36 +75,25 @@ void haft_log_file_add_number(uint64_t number)
         haft_log_put_number(make_room(haft_log_number_size(number)), number);
 }
 
-bool haft_log_file_stopped(void)
+bool haft_log_file_is_open(void)
 {
-    return !file.open;
+    return file.open;
 }
 
-static uint64_t size_so_far(void)
+void haft_log_file_begin(haft_log_record type, uint64_t first_number, uint64_t further_size)
 {
-    return file.written + file.waiting_size;
-}
-
-void haft_log_file_begin(haft_log_record type, uint64_t size)
-{
-    const uint64_t whole = 1 + haft_log_number_size(size) + size;
-    if (size_so_far() + whole + END_SIZE > file.limit) {
+    const uint64_t size = haft_log_number_size(first_number) + further_size;
+    const uint64_t least_size = file.written + file.waiting_size + END_SIZE;
+    if (least_size + 1 + haft_log_number_size(size) + size > file.limit) {
         const uint8_t end[END_SIZE] = {HAFT_LOG_END, 1, HAFT_LOG_AT_LIMIT};
-        if (size_so_far() + END_SIZE <= file.limit)
+        if (least_size <= file.limit)
             haft_log_file_add(end, sizeof end);
         haft_log_file_write();
         haft_log_file_abandon();
     }
     haft_log_file_add_number(type);
     haft_log_file_add_number(size);
-}
-
-void haft_log_file_add_kind(uint32_t number, const char *name)
-{
-    const size_t length = strlen(name);
-    haft_log_file_begin(HAFT_LOG_KIND, haft_log_number_size(number) + length);
-    haft_log_file_add_number(number);
-    haft_log_file_add(name, length);
+    haft_log_file_add_number(first_number);
 }
 
 void haft_log_file_add_site(haft_site_id id)
@@ -113,29 +102,21 @@ void haft_log_file_add_site(haft_site_id id)
     if (haft_site_encode(site, NULL) > WAITING_LIMIT)
         site = haft_site_get(HAFT_SITE_UNKNOWN);
     const size_t size = haft_site_encode(site, NULL);
-    haft_log_file_begin(HAFT_LOG_SITE, haft_log_number_size(id) + size);
-    haft_log_file_add_number(id);
+    haft_log_file_begin(HAFT_LOG_SITE, id, size);
     if (file.open)
         haft_site_encode(site, make_room(size));
-}
-
-void haft_log_file_add_end(haft_log_end why)
-{
-    haft_log_file_begin(HAFT_LOG_END, 1);
-    haft_log_file_add_number(why);
 }
 
 void haft_log_file_open(uint64_t flags)
 {
     file.limit = haft_option_value(HAFT_OPTION_LOG_LIMIT);
-    file.open = haft_store_open_companion(HAFT_LOG_SUFFIX, &file.kept);
+    file.open = haft_store_file_create_log(&file.kept);
     if (file.limit > HAFT_LOG_MAGIC_SIZE) {
         haft_log_file_add(HAFT_LOG_MAGIC, HAFT_LOG_MAGIC_SIZE);
         haft_log_file_add_number(HAFT_LOG_VERSION);
     }
-    const uint64_t now = haft_nanoseconds(CLOCK_REALTIME);
-    haft_log_file_begin(HAFT_LOG_START, haft_log_number_size(now) + haft_log_number_size(flags));
-    haft_log_file_add_number(now);
+    haft_log_file_begin(HAFT_LOG_START, haft_nanoseconds(CLOCK_REALTIME),
+                        haft_log_number_size(flags));
     haft_log_file_add_number(flags);
     haft_log_file_write();
 }

@@ -15,6 +15,7 @@
 #ifndef HAFT_FINDING_RECORD_EVENT_LOG_FORMAT_H
 #define HAFT_FINDING_RECORD_EVENT_LOG_FORMAT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -65,6 +66,19 @@ static inline uint8_t *haft_log_put_number(uint8_t *out, uint64_t number)
         *out++ = (uint8_t)(number | 0x80);
     *out++ = (uint8_t)number;
     return out;
+}
+
+/* Takes a LEB128 number off the front of [*at, end). */
+static inline bool haft_log_take_number(const uint8_t **at, const uint8_t *end, uint64_t *number)
+{
+    *number = 0;
+    for (unsigned shift = 0; *at < end && shift < 64; shift += 7) {
+        const uint8_t byte = *(*at)++;
+        *number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
 }
 
 static inline size_t haft_log_number_size(uint64_t number)

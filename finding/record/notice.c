@@ -44,13 +44,7 @@ bool haft_notice_write(const char *name, const char *text)
         return false;
     const bool written = haft_write(file, text, strlen(text), 0);
     haft_close(file);
-    /* The haft run of a rank reads only the files that its record lists. */
-    const int list = *run_list ? haft_open(run_list, O_WRONLY | O_APPEND) : -1;
-    char line[128];
-    snprintf(line, sizeof line, "{\"file\":\"%s\"}\n", name);
-    if (list >= 0)
-        haft_write(list, line, strlen(line), HAFT_IN_SEQUENCE);
-    haft_close(list);
+    haft_run_list_add(run_list, name);
     return written;
 }
 

@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -54,11 +53,6 @@ static void start_afresh_in_child(void)
 
 static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_FINDING, .in_child = start_afresh_in_child};
 
-static bool wanted(void)
-{
-    return *haft_option_text(HAFT_OPTION_OUT) != '\0';
-}
-
 static int callers_errno; /* guarded by the lock */
 
 static void leave(void)
@@ -71,14 +65,13 @@ static void leave(void)
 /* Takes the lock and returns the file's header. If there is no file, returns NULL unlocked. */
 static haft_store_header *enter(bool create)
 {
-    if (!wanted())
+    if (!*haft_option_text(HAFT_OPTION_OUT))
         return NULL;
     const int32_t rank = haft_rank();
     haft_fork_watch(&fork_hooks);
     haft_lock_take(&lock);
     callers_errno = errno;
-    haft_store_header *const header =
-        create ? haft_store_file_open(rank) : haft_store_file_header();
+    haft_store_header *const header = haft_store_file_header(create, rank);
     if (!header)
         leave();
     else if (!header->world_size) /* haft_set_rank may have been called since */
@@ -225,7 +218,7 @@ __attribute__((noinline)) static void await_watcher(void)
 bool haft_store_finding(const haft_finding *finding, bool first)
 {
     if (!enter(true))
-        return !wanted();
+        return !*haft_option_text(HAFT_OPTION_OUT);
     const bool stored = first ? append_finding(finding) != NULL : save_repeat(finding);
     leave();
     const int saved_errno = errno;
@@ -336,13 +329,4 @@ haft_store_counter *haft_store_counter_new(const char *kind, const haft_site *si
     /* The record begins with its count. */
     return has_site ? haft_store_append(HAFT_RECORD_COUNTER, &counter, sizeof counter, kind ?: "")
                     : NULL;
-}
-
-bool haft_store_open_companion(const char *suffix, haft_kept_file *companion)
-{
-    if (!enter(true))
-        return false;
-    const bool created = haft_store_file_companion(suffix, companion);
-    leave();
-    return created;
 }

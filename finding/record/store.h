@@ -74,13 +74,6 @@ bool haft_store_site(haft_site_id site, uint32_t *number);
 /* Where the file could not be mapped, writes out what has been changed in place. */
 void haft_store_flush(void);
 
-/* Creates a further file of this process, such as its event log: the findings file's name with
- * @p suffix in place of ".haft". haft report finds it by that name, and a rerun removes it.
- */
-bool haft_store_open_companion(const char *suffix, haft_kept_file *companion);
-
-#define HAFT_LOG_SUFFIX ".haftlog"
-
 /* The FIFO of a haft run that prints a misuse before the program goes on is named as HAFT_RUN_LIST,
  * with this added. */
 #define HAFT_WATCHER_SUFFIX ".fifo"

@@ -41,6 +41,7 @@ typedef struct piece {
 } piece;
 
 static struct {
+    haft_store_header *header; /* at the start of the first piece */
     piece pieces[PIECE_LIMIT];
     uint32_t piece_count;
     uint64_t filled; /* the bytes that have disk space */
@@ -61,14 +62,11 @@ static void complain(int error)
  * before. */
 static bool needs_space_for_each_change(int descriptor)
 {
-    static const uint32_t copy_on_write[] = {0x9123683e /* btrfs */, 0xca451a4e /* bcachefs */,
-                                             0x3434 /* NILFS */, 0x24051905 /* UBIFS */};
     struct statfs system = {0};
     fstatfs(descriptor, &system);
-    for (size_t row = 0; row < HAFT_COUNT_OF(copy_on_write); row++)
-        if ((uint32_t)system.f_type == copy_on_write[row])
-            return true;
-    return false;
+    const uint32_t type = (uint32_t)system.f_type;
+    return type == 0x9123683e /* btrfs */ || type == 0xca451a4e /* bcachefs */ ||
+           type == 0x3434 /* NILFS */ || type == 0x24051905 /* UBIFS */;
 }
 
 static bool fill_up_to(int descriptor, uint64_t end)
@@ -128,7 +126,7 @@ static bool add_first_piece(void)
  * that holds the length. */
 static void write_out(uint64_t from)
 {
-    haft_store_header *const header = haft_store_file_header();
+    haft_store_header *const header = file.header;
     const int descriptor = haft_kept_file_descriptor(&file.kept);
     uint64_t end = header->length;
     for (const piece *each = &file.pieces[file.piece_count - 1]; end > from; each--) {
@@ -149,13 +147,8 @@ static void write_out(uint64_t from)
  * protector, so only a digest half their size is stored. */
 static uint64_t process_token(void)
 {
-    const unsigned char *random = (const unsigned char *)getauxval(AT_RANDOM);
-    uint64_t token = (uint64_t)getpid();
-    for (size_t index = 0; random && index < 16; index++) {
-        token = (token ^ random[index]) * UINT64_C(0x9e3779b97f4a7c15);
-        token ^= token >> 29;
-    }
-    return token;
+    const void *const random = (const void *)getauxval(AT_RANDOM);
+    return haft_hash_bytes((uint64_t)getpid(), random, random ? 16 : 0);
 }
 
 static int choose_path(const haft_store_header *header, struct utsname system)
@@ -179,20 +172,15 @@ static int choose_path(const haft_store_header *header, struct utsname system)
     return (size_t)length < room ? 0 : ENAMETOOLONG;
 }
 
-/* Tells the haft run of this rank about a file, which spares it a scan of a folder that every rank
- * of the job writes to. */
-static void add_to_run_list(const char *path)
+static bool create_listed(haft_kept_file *kept)
 {
-    const char *list = haft_option_text(HAFT_OPTION_RUN_LIST);
-    const int descriptor = *list ? haft_open(list, O_WRONLY | O_APPEND) : -1;
-    char line[NAME_MAX + sizeof "{\"file\":\"\"}\n"];
-    snprintf(line, sizeof line, "{\"file\":\"%s\"}\n", strrchr(path, '/') + 1);
-    if (descriptor >= 0)
-        haft_write(descriptor, line, strlen(line), HAFT_IN_SEQUENCE);
-    haft_close(descriptor);
+    const bool created = haft_kept_file_create(kept);
+    if (created)
+        haft_run_list_add(haft_option_text(HAFT_OPTION_RUN_LIST), strrchr(kept->path, '/') + 1);
+    return created;
 }
 
-static int create(int32_t rank)
+static int create_file(int32_t rank)
 {
     struct utsname system;
     uname(&system);
@@ -211,9 +199,8 @@ static int create(int32_t rank)
         return error;
     /* It is never closed: NFS sends a file's pages when its last writer closes it, and this way
      * that happens however the process ends. */
-    if (!haft_kept_file_create(&file.kept))
+    if (!create_listed(&file.kept))
         return errno;
-    add_to_run_list(file.kept.path);
     /* An empty file is left behind, which tells a reader that this process's findings are lost. */
     if (!add_first_piece()) {
         const int reason = errno;
@@ -221,7 +208,7 @@ static int create(int32_t rank)
         haft_kept_file_close(&file.kept);
         return reason;
     }
-    *haft_store_file_header() = header;
+    file.header = memcpy(file.pieces[0].bytes, &header, sizeof header);
     haft_vitals_begin((haft_store_start *)file.pieces[0].bytes);
 
     haft_packer record = {0};
@@ -233,32 +220,25 @@ static int create(int32_t rank)
     return 0;
 }
 
-haft_store_header *haft_store_file_header(void)
+haft_store_header *haft_store_file_header(bool create, int32_t rank)
 {
-    return file.piece_count ? (haft_store_header *)file.pieces[0].bytes : NULL;
-}
-
-haft_store_header *haft_store_file_open(int32_t rank)
-{
-    if (!file.tried) {
-        file.tried = true;
-        const int error = create(rank);
-        if (error)
-            complain(error);
-    }
-    return haft_store_file_header();
+    const int error = create && !file.tried ? create_file(rank) : 0;
+    file.tried |= create;
+    if (error)
+        complain(error);
+    return file.header;
 }
 
 /* Where the file would end with one more record of @p size bytes. */
 static uint64_t end_with(uint64_t size)
 {
-    return haft_round_up(haft_store_file_header()->length + sizeof(haft_record_head) + size,
+    return haft_round_up(file.header->length + sizeof(haft_record_head) + size,
                          HAFT_STORE_ALIGNMENT);
 }
 
 static void *reserve(haft_record_type type, uint64_t size)
 {
-    haft_store_header *header = haft_store_file_header();
+    haft_store_header *header = file.header;
     const uint64_t end = end_with(size);
     if (end > file.pieces[file.piece_count - 1].end &&
         !add_piece(haft_kept_file_descriptor(&file.kept), header->length, end)) {
@@ -274,26 +254,21 @@ static void *reserve(haft_record_type type, uint64_t size)
     return head + 1;
 }
 
-/* Most records are never touched again, so their pages need not count as the process's resident
- * memory. The file keeps the contents, and a page that is used again comes back. */
-static void release_pages(void)
-{
-    for (const piece *each = file.pieces; each < file.pieces + file.piece_count; each++)
-        haft_pages_discard(each->bytes, each->end - each->start);
-}
-
 static void commit(uint64_t end)
 {
     /* Pairs with a reader's load of the length, which may follow this process's death at any
      * instruction: the record must be whole first. */
     atomic_thread_fence(memory_order_release);
-    const uint64_t from = haft_store_file_header()->length;
-    haft_store_file_header()->length = end;
+    const uint64_t from = file.header->length;
+    file.header->length = end;
     haft_store_sample_vitals();
     if (file.unmapped)
         write_out(from);
     else if (from / RELEASE_STEP != end / RELEASE_STEP)
-        release_pages();
+        /* Most records are never touched again, so their pages need not count as the process's
+         * resident memory. The file keeps the contents, and a page that is used comes back. */
+        for (const piece *each = file.pieces; each < file.pieces + file.piece_count; each++)
+            haft_pages_discard(each->bytes, each->end - each->start);
 }
 
 bool haft_store_file_pass(haft_packer *record, haft_record_type type)
@@ -315,14 +290,12 @@ void haft_store_file_flush(void)
         write_out(sizeof(haft_store_start));
 }
 
-bool haft_store_file_companion(const char *suffix, haft_kept_file *companion)
+bool haft_store_file_create_log(haft_kept_file *log)
 {
     const int stem = (int)(strlen(file.kept.path) - strlen(HAFT_STORE_SUFFIX));
-    if (snprintf(companion->path, PATH_MAX, "%.*s%s", stem, file.kept.path, suffix) >= PATH_MAX ||
-        !haft_kept_file_create(companion))
-        return false;
-    add_to_run_list(companion->path);
-    return true;
+    return file.header &&
+           snprintf(log->path, PATH_MAX, "%.*s" HAFT_LOG_SUFFIX, stem, file.kept.path) < PATH_MAX &&
+           create_listed(log);
 }
 
 void haft_store_file_disown(void)

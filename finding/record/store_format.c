@@ -1,6 +1,9 @@
 /* Writes the parts of records that store_format.h lays out. */
 #include "finding/record/store_format.h"
 
+#include "base/io.h"
+
+#include <stdio.h>
 #include <string.h>
 
 void haft_pack(haft_packer *packer, const void *bytes, uint64_t size)
@@ -46,4 +49,14 @@ size_t haft_site_encode(const haft_site *site, void *out)
         }
     }
     return (size_t)packer.size;
+}
+
+void haft_run_list_add(const char *list, const char *name)
+{
+    const int descriptor = *list ? haft_open(list, O_WRONLY | O_APPEND) : -1;
+    char line[NAME_MAX + sizeof "{\"file\":\"\"}\n"];
+    snprintf(line, sizeof line, "{\"file\":\"%s\"}\n", name);
+    if (descriptor >= 0)
+        haft_write(descriptor, line, strlen(line), HAFT_IN_SEQUENCE);
+    haft_close(descriptor);
 }

@@ -28,6 +28,7 @@
 #include <haft/finding.h>
 
 #define HAFT_STORE_SUFFIX ".haft"
+#define HAFT_LOG_SUFFIX ".haftlog" /* the event log has the same name, but for this */
 #define HAFT_STORE_MAGIC "haft\0fnd"
 #define HAFT_STORE_VERSION 1
 
@@ -138,5 +139,9 @@ void haft_pack_text(haft_packer *packer, const char *text);
  * form refers to nothing outside itself, so equal sites of different processes are equal bytes, and
  * haft report symbolises each once. */
 size_t haft_site_encode(const haft_site *site, void *out);
+
+/* Adds a file's name to the run record at @p list, unless that is "". The haft run of a rank reads
+ * only those files, which spares it a scan of a folder that every rank writes to. */
+void haft_run_list_add(const char *list, const char *name);
 
 #endif

@@ -200,7 +200,7 @@ static void take_step(void)
     for (uint32_t index = 1; index <= totals.count; index++)
         record_step(total_at(index), place);
     PUBLISH(step->live_bytes, heap.live.bytes);
-    PUBLISH(step->resident_bytes, haft_store_resident_bytes());
+    PUBLISH(step->resident_bytes, haft_vitals_sample_self(0));
     PUBLISH(file.heap->resident_bytes, step->resident_bytes);
     PUBLISH(step->time_ns, now);
     haft_store_flush();

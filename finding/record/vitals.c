@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -76,12 +76,10 @@ static uint64_t this_kernel(void)
     return haft_peek(&known);
 }
 
-/* The link reads "pid:[INODE]". */
 static uint64_t this_pid_space(void)
 {
-    char link[32] = "";
-    return readlink("/proc/thread-self/ns/pid", link, sizeof link - 1) > 0 ? number_after(link, "[")
-                                                                           : 0;
+    struct stat space;
+    return stat("/proc/thread-self/ns/pid", &space) == 0 ? space.st_ino : 0;
 }
 
 uint64_t haft_vitals_this_host(void)
@@ -221,22 +219,25 @@ static bool record_sample(haft_store_start *start, int folder, const char *statu
     return true;
 }
 
-/* Samples the calling process, and adds @p flags. Returns its vitals, or NULL without a file. */
-static haft_vitals *sample_self(uint32_t flags)
+uint64_t haft_vitals_sample_self(uint32_t flags)
 {
     haft_store_start *const start = own;
     if (!start)
-        return NULL;
+        return 0;
     const int error = errno;
     record_sample(start, AT_FDCWD, "/proc/thread-self/status");
     errno = error;
     start->vitals.flags |= flags;
-    return &start->vitals;
+    return haft_sample_bytes(haft_peek(&start->vitals.resident));
 }
 
-static void describe_self(haft_vitals *vitals)
+void haft_vitals_begin(haft_store_start *start)
 {
-    const int error = errno;
+    own = NULL;
+    if (!start)
+        return;
+    haft_vitals *const vitals = &start->vitals;
+    start->header.process_group = getpgrp();
     struct sysinfo host = {0};
     sysinfo(&host);
     vitals->kernel = this_kernel();
@@ -247,17 +248,8 @@ static void describe_self(haft_vitals *vitals)
     vitals->limits[HAFT_LIMIT_HOST] = (uint64_t)host.totalram * host.mem_unit;
     find_cgroup(vitals);
     haft_poke(&vitals->oom_kills, count_oom_kills(vitals));
-    errno = error;
-}
-
-void haft_vitals_begin(haft_store_start *start)
-{
-    if (start) {
-        start->header.process_group = getpgrp();
-        describe_self(&start->vitals);
-    }
     own = start;
-    sample_self(0);
+    haft_vitals_sample_self(0);
 }
 
 uint64_t haft_vitals_interval_ns(uint64_t elapsed)
@@ -273,13 +265,7 @@ void haft_store_sample_vitals(void)
     /* Twice the interval leaves the work to haft run, where that takes samples too. */
     const uint64_t ns = elapsed_ns(start);
     if (ns >= haft_sample_ns(haft_peek(&start->vitals.resident)) + 2 * haft_vitals_interval_ns(ns))
-        sample_self(0);
-}
-
-uint64_t haft_store_resident_bytes(void)
-{
-    const haft_vitals *const vitals = sample_self(0);
-    return vitals ? haft_sample_bytes(haft_peek(&vitals->resident)) : 0;
+        haft_vitals_sample_self(0);
 }
 
 void haft_store_note_refusal(size_t bytes)
@@ -287,17 +273,12 @@ void haft_store_note_refusal(size_t bytes)
     haft_store_start *const start = own;
     if (start)
         haft_poke(&start->vitals.refused, sample_of(elapsed_ns(start), bytes));
-    sample_self(0);
-}
-
-void haft_store_note_abort(void)
-{
-    sample_self(HAFT_VITALS_ABORTED);
+    haft_vitals_sample_self(0);
 }
 
 __attribute__((destructor)) static void note_exit(void)
 {
-    sample_self(HAFT_VITALS_EXITING);
+    haft_vitals_sample_self(HAFT_VITALS_EXITING);
 }
 
 bool haft_vitals_same_kernel(const haft_vitals *vitals)
@@ -327,19 +308,15 @@ bool haft_vitals_sample(haft_store_start *start, int process)
 {
     if (record_sample(start, process, "status"))
         return true;
-    /* The main thread is listed first, so the first few entries are enough. */
-    _Alignas(struct dirent64) char entries[1024];
-    const int threads = haft_open_at(process, "task", O_DIRECTORY);
-    const long size = syscall(SYS_getdents64, threads, entries, sizeof entries);
+    DIR *const threads = fdopendir(haft_open_at(process, "task", O_DIRECTORY));
     bool sampled = false;
-    for (long offset = 0; offset < size && !sampled;) {
-        const struct dirent64 *const entry = (const void *)(entries + offset);
+    for (const struct dirent *entry; threads && !sampled && (entry = readdir(threads));) {
         char path[32];
         snprintf(path, sizeof path, "%.12s/status", entry->d_name);
-        sampled = record_sample(start, threads, path);
-        offset += entry->d_reclen;
+        sampled = record_sample(start, dirfd(threads), path);
     }
-    haft_close(threads);
+    if (threads)
+        closedir(threads);
     return sampled;
 }
 

@@ -28,7 +28,7 @@ enum {
     HAFT_VITALS_EXITING = 4,   /* it called exit, or returned from main */
     HAFT_VITALS_STATUS = 8,    /* it has ended, with `wait_status` */
     HAFT_VITALS_UNMAPPED = 16, /* the file could not be mapped, so its counters may be behind */
-    HAFT_VITALS_ABORTED = 32,  /* it called MPI_Abort */
+    HAFT_VITALS_ABORTED = 32,  /* it called MPI_Abort, and the launcher may kill it too */
 };
 
 typedef enum haft_limit_kind {
@@ -79,24 +79,19 @@ typedef struct haft_store_start {
     haft_vitals vitals;
 } haft_store_start;
 
-/* The next five functions keep errno, allocate nothing and take no lock, so malloc may call them.
- */
-
 /* Describes the calling process in @p start, whose header is filled in, and makes that the place
- * to which the next four functions write. NULL, for a forked child, leaves them with none. */
+ * to which the next three functions write. NULL, for a forked child, leaves them with none.
+ * Those three keep errno, allocate nothing and take no lock, so malloc may call them. */
 void haft_vitals_begin(haft_store_start *start);
 
 /* Takes a sample of the calling process, unless there is a recent one. */
 void haft_store_sample_vitals(void);
 
-/* Takes one in any case, and returns it; 0 without a file. */
-uint64_t haft_store_resident_bytes(void);
+/* Takes one in any case, and adds @p flags. Returns the resident bytes; 0 without a file. */
+uint64_t haft_vitals_sample_self(uint32_t flags);
 
 /* Records that the system refused an allocation of @p bytes. */
 void haft_store_note_refusal(size_t bytes);
-
-/* Records a call of MPI_Abort, after which the launcher may kill the caller too. */
-void haft_store_note_abort(void);
 
 /* Whether the writer of @p vitals ran under this kernel, and if so whether its pid is the same
  * here. */

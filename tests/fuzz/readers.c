@@ -41,21 +41,20 @@ static reading close_and_count(report *job, bool complained)
 
 static reading read_findings(report *job, const char *bytes, size_t size)
 {
-    report_file file;
+    findings_file file;
     return close_and_count(job, findings_identify(bytes, size, STATE_ENDED, &file) ||
-                                    findings_read(job, &file, bytes, size));
-}
-
-static bool want_all(void *context, const char *run_id, int32_t rank)
-{
-    (void)context, (void)run_id, (void)rank;
-    return true;
+                                    findings_read(job, &file));
 }
 
 static reading read_memcheck(report *job, const char *bytes, size_t size)
 {
-    memcheck_file file = {.wanted = want_all};
-    return close_and_count(job, memcheck_read(job, bytes, size, &file) || file.cut_short);
+    run_set any = {0};
+    runs_choose(&any);
+    memcheck_file file = {.runs = &any};
+    const bool complained =
+        memcheck_read(job, arena_copy(&any.memory, bytes, size), size, &file) || file.cut_short;
+    arena_free(&any.memory);
+    return close_and_count(job, complained);
 }
 
 static reading read_record(report *job, const char *bytes, size_t size)

@@ -37,7 +37,7 @@ int main(int argc, char **argv)
     for (; whole && (time(NULL) <= end || !seen[0] || !seen[1]); readings++) {
         report *const job = report_new(NULL);
         job->symbols->keeps_raw = true;
-        load_glance(job, argv[1]);
+        load_job(job, argv[1], true);
         whole = is_whole(job, seen);
         if (!whole)
             render_json(job, stderr);
