@@ -114,24 +114,25 @@ class Table:
             return Slot(self.pointer["directory"][number], position)
         return None
 
-    def last_handle(self, slot: Slot, handle: int) -> int | None:
-        """The newest handle of the slot that `handle` names; None if it has had none."""
-        if not int(slot.page["saved"]):
-            state = slot.state()
-            return None if state <= 1 else (~state if state & CLAIMED else state) & HANDLE_MASK
-        # A trimmed page keeps each generation plus one, in as few bytes as that takes.
-        slot_bits = int(self.layout["slot_bits"])
-        width = (int(self.layout["payload_mask"]) >> slot_bits).bit_length() // 8 + 1
-        saved = int.from_bytes(gdb.selected_inferior().read_memory(
-            int(slot.page["saved"]) + slot.position * width, width), "little")
-        rest = handle & (int(self.layout["prefix"]) | int(self.layout["slot_mask"]))
-        return rest | (saved - 1) << slot_bits if saved else None
+    def generation_of(self, handle: int) -> int:
+        return (handle & int(self.layout["payload_mask"])) >> int(self.layout["slot_bits"])
 
     def was_issued(self, slot: Slot, handle: int) -> bool:
-        last = self.last_handle(slot, handle)
-        first = int(self.layout["prefix"]) | int(self.layout["first_generation"])
-        return last is not None and (handle >> 30 == DIRECT or bool(slot.page["wrapped"])
-                                     or first <= handle <= last)
+        state = slot.state()
+        if state <= 1 and not slot.page["was_wiped"]:
+            return False
+        if handle >> 30 == DIRECT or slot.page["wrapped"]:
+            return True
+        carryover = self.pointer["central"]["carryover"]
+        number = handle & int(self.layout["slot_mask"])
+        following = first = int(carryover["first"])
+        if state > 1:
+            following = self.generation_of(~state if state & CLAIMED else state) + 1
+        elif number < int(carryover["count"]):
+            # A trimmed page has left each slot's next generation in the carryover.
+            kind = "unsigned int" if int(carryover["generations"]) > 128 else "unsigned char"
+            following = int(carryover["values"].cast(gdb.lookup_type(kind).pointer())[number])
+        return first <= self.generation_of(handle) < following
 
     def clue(self, role: str, number: gdb.Value, remark: str = "") -> Iterator[str]:
         place, frames = self.sites.describe(int(number))
