@@ -52,6 +52,8 @@
         "Which of the program's own malloc calls are traced. haft run --heap sets it.") \
     ROW(BUFFERS, SWITCH, 1, "", "0", true, \
         "The auditor checks the buffers given to MPI. haft run --buffers sets it.") \
+    ROW(GPU, SWITCH, 1, "", "0", true, \
+        "The auditor follows device, managed and pinned memory. haft run --gpu sets it.") \
     ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \
         "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
     ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \

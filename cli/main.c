@@ -94,6 +94,7 @@ static const struct flag {
     {RUN, "heap", "[=MODE]", "check malloc too: every block (exact, the default) or a sample",
      .take = take_heap},
     {RUN, "buffers", "", "check the buffers of MPI operations too", .on = &asked.checks.buffers},
+    {RUN, "gpu", "", "follow and check the memory of CUDA devices too", .on = &asked.checks.gpu},
     {RUN, "valgrind", "", "run the program under Memcheck too", .on = &asked.checks.valgrind},
     {RUN, "log", "", "log every allocation, for the timeline and growth", .on = &asked.checks.log},
     {REPORT, "format", "NAME", "text (the default), json, sarif, html, pprof or suppressions",

@@ -72,8 +72,11 @@ void *haft_mmap_at(void *address, size_t length, int protection, int flags, int 
     if (result != MAP_FAILED) {
         const uintptr_t start = (uintptr_t)result;
         haft_regions_forget(&mappings, start, page_end(start + length));
-        haft_regions_insert(&mappings, (haft_region){start, start + length, number, 0, site,
-                                                     haft_class_known(mem_class)});
+        haft_regions_insert(&mappings, (haft_region){.start = start,
+                                                     .end = start + length,
+                                                     .number = number,
+                                                     .site = site,
+                                                     .mem_class = haft_class_known(mem_class)});
     }
     unlock();
     return result;

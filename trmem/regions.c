@@ -90,10 +90,11 @@ static void drop(haft_regions *regions, haft_region region)
 
 static haft_region part_of(haft_region whole, uintptr_t start, uintptr_t end)
 {
-    const double share = (double)whole.touched / (double)(whole.end - whole.start);
+    const double share = (double)(end - start) / (double)(whole.end - whole.start);
     whole.start = start;
     whole.end = end;
-    whole.touched = (uint64_t)(share * (double)(end - start));
+    whole.touched = (uint64_t)(share * (double)whole.touched + 0.5);
+    whole.lent = (uint64_t)(share * (double)whole.lent + 0.5);
     return whole;
 }
 

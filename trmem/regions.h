@@ -11,6 +11,10 @@ typedef struct haft_region {
     uint64_t touched; /* its bytes that are known to be in use; the parts of a split share them */
     haft_site_id site;
     haft_mem_class mem_class;
+    /* The rest are for audit/memory/space.h. */
+    const char *kind;
+    uint64_t lent; /* the touched bytes that count as blocks of a pool inside it; shared too */
+    uint16_t account, flags;
 } haft_region;
 
 /* Start with all zeros but for `account`. */

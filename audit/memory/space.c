@@ -20,24 +20,81 @@ enum {
 
 audit_space audit_host_memory = AUDIT_SPACE(haft_block_kind, AUDIT_COUNT_RESIDENT);
 
+static audit_space pools = AUDIT_SPACE(haft_block_kind, AUDIT_COUNT_RESIDENT);
+
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLE);
 static audit_space *newest; /* of those that have had a block */
 static _Atomic int64_t untouched_bytes;
 static int64_t removed_touched;
 
-static void count(const audit_space *space, haft_site_id site, haft_amount touched,
-                  int64_t untouched)
+static void count(const haft_region *block, haft_amount touched, int64_t untouched)
 {
-    untouched_bytes += untouched;
-    haft_totals_change(space->kind, site, touched, untouched);
+    const haft_total_key key = {block->kind, block->site, block->account,
+                                block->flags & AUDIT_BLOCK_TOTAL_FLAGS};
+    if (untouched)
+        untouched_bytes += untouched;
+    if (!(block->flags & AUDIT_BLOCK_UNCOUNTED))
+        haft_totals_change_in(key, touched, untouched);
+}
+
+/* The bytes that count for the block itself, and not for a pool's blocks in it. */
+static int64_t own_bytes(const haft_region *block)
+{
+    return (int64_t)(block->touched - haft_min(block->touched, block->lent));
+}
+
+static int64_t untouched_of(const haft_region *block)
+{
+    const uint64_t size = block->end - block->start;
+    return block->flags & AUDIT_BLOCK_RESIDENT && !(block->flags & AUDIT_BLOCK_BORROWED)
+               ? (int64_t)(size - haft_min(size, haft_max(block->touched, block->lent)))
+               : 0;
+}
+
+static void change(haft_region *block, uint64_t touched, uint64_t lent)
+{
+    const haft_region before = *block;
+    block->touched = touched;
+    block->lent = lent;
+    count(block, (haft_amount){own_bytes(block) - own_bytes(&before), 0},
+          untouched_of(block) - untouched_of(&before));
+}
+
+static haft_region *block_at(const audit_space *space, uintptr_t address)
+{
+    haft_region *const block = haft_regions_from(&space->blocks, address);
+    return block && block->start <= address ? block : NULL;
+}
+
+/* The block, of any space but the pools', that holds @p address; or NULL. */
+static haft_region *block_around(uintptr_t address)
+{
+    haft_region *found = NULL;
+    for (const audit_space *space = newest; space && !found; space = space->older)
+        found = space == &pools || space->has_handles ? NULL : block_at(space, address);
+    return found;
+}
+
+/* Takes @p bytes off the block around a pool's, or gives them back. Whichever total falls does so
+ * first, or there would be a false peak. */
+static void borrow(const haft_region *block, int64_t bytes)
+{
+    haft_region *const lender =
+        block->flags & AUDIT_BLOCK_BORROWED ? block_around(block->start) : NULL;
+    const int64_t lent = lender ? (int64_t)lender->lent + bytes : 0;
+    if (lender)
+        change(lender, lender->touched, lent > 0 ? (uint64_t)lent : 0);
 }
 
 static void account(haft_regions *blocks, const haft_region *block, int64_t sign)
 {
-    const int64_t touched = sign * (int64_t)block->touched;
-    removed_touched -= touched;
-    count((const audit_space *)blocks, block->site, (haft_amount){touched, sign},
-          sign * (int64_t)(block->end - block->start) - touched);
+    (void)blocks;
+    removed_touched -= sign * (int64_t)block->touched;
+    if (sign > 0)
+        borrow(block, (int64_t)block->touched);
+    count(block, (haft_amount){sign * own_bytes(block), sign}, sign * untouched_of(block));
+    if (sign < 0)
+        borrow(block, -(int64_t)block->touched);
 }
 
 static void add_size(const void *start, size_t size, void *sum)
@@ -47,17 +104,16 @@ static void add_size(const void *start, size_t size, void *sum)
 }
 
 /* What went to swap is still in use, so the figure never falls. */
-static void look_at(const audit_space *space, haft_region *block)
+static void look_at(haft_region *block)
 {
     uint64_t resident = 0;
-    if (block->touched < block->end - block->start)
+    if (block->flags & AUDIT_BLOCK_RESIDENT && block->touched < block->end - block->start)
         haft_pages_each_resident((const void *)block->start, block->end - block->start, add_size,
                                  &resident);
     if (resident <= block->touched)
         return;
-    const int64_t more = (int64_t)(resident - block->touched);
-    block->touched = resident;
-    count(space, block->site, (haft_amount){more, 0}, -more);
+    borrow(block, (int64_t)(resident - block->touched));
+    change(block, resident, block->lent);
 }
 
 /* Looks at the blocks within a range, unless the budget is used up. @p *repaid_ns is when the time
@@ -71,8 +127,9 @@ static void look_within(uintptr_t start, uintptr_t end, uint64_t *repaid_ns)
     /* In processor time, or being descheduled here would use up the budget. */
     const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (const audit_space *space = newest; space; space = space->older)
-        HAFT_EACH_REGION (block, &space->blocks, start, end)
-            look_at(space, block);
+        if (space->counting == AUDIT_COUNT_RESIDENT)
+            HAFT_EACH_REGION (block, &space->blocks, start, end)
+                look_at(block);
     const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
     *repaid_ns = haft_max(*repaid_ns, now) + cost * TIME_SHARE;
 }
@@ -137,23 +194,44 @@ void audit_spaces_look_for_peak(size_t bytes)
     haft_lock_drop(&lock);
 }
 
-void audit_space_insert(audit_space *space, const void *start, size_t size, size_t touched,
-                        haft_site_id site)
+/* These two need the lock. A pool's blocks go before the block that they lie in. */
+static void forget(audit_space *space, uintptr_t start, uintptr_t end)
 {
-    lock_after_flush();
+    if (pools.blocks.root && space != &pools && !space->has_handles) {
+        HAFT_EACH_REGION (block, &space->blocks, start, end)
+            forget(&pools, haft_max(start, block->start), haft_min(end, block->end));
+    }
+    removed_touched = 0;
+    if (haft_regions_make_room(&space->blocks))
+        haft_regions_forget(&space->blocks, start, end);
+}
+
+static void insert(audit_space *space, haft_region block)
+{
     if (!space->blocks.account) {
         space->blocks.account = account;
         space->older = newest;
         newest = space;
     }
+    if (pools.blocks.root && space != &pools)
+        forget(space, block.start, block.end);
     if (haft_regions_make_room(&space->blocks))
-        haft_regions_insert(
-            &space->blocks,
-            (haft_region){.start = (uintptr_t)start,
-                          .end = (uintptr_t)start + size,
-                          .touched = space->counting == AUDIT_COUNT_ALL ? size : touched,
-                          .site = site});
-    atomic_store(&has_new_block, true);
+        haft_regions_insert(&space->blocks, block);
+    if (block.flags & AUDIT_BLOCK_RESIDENT)
+        atomic_store(&has_new_block, true);
+}
+
+void audit_space_insert(audit_space *space, const void *start, size_t size, size_t touched,
+                        haft_site_id site)
+{
+    const bool in_full = space->counting == AUDIT_COUNT_ALL;
+    lock_after_flush();
+    insert(space, (haft_region){.start = (uintptr_t)start,
+                                .end = (uintptr_t)start + size,
+                                .touched = in_full ? size : touched,
+                                .kind = space->kind,
+                                .site = site,
+                                .flags = in_full ? 0 : AUDIT_BLOCK_RESIDENT});
     haft_lock_drop(&lock);
     flush(); /* the block may have begun the findings file, whose history needs its first step */
 }
@@ -163,9 +241,7 @@ size_t audit_space_forget(audit_space *space, const void *start, size_t size)
     lock_after_flush();
     if (size >= LEAST_NOTICED)
         look_for_peak(start, size);
-    removed_touched = 0;
-    if (haft_regions_make_room(&space->blocks))
-        haft_regions_forget(&space->blocks, (uintptr_t)start, (uintptr_t)start + size);
+    forget(space, (uintptr_t)start, (uintptr_t)start + size);
     const size_t touched = (size_t)removed_touched;
     haft_lock_drop(&lock);
     return touched;
@@ -195,10 +271,85 @@ size_t audit_space_bytes_from(const audit_space *space, const void *address)
 {
     if (!audit_heap_is_traced() || haft_lock_any_held())
         return 0;
+    haft_region block;
+    return audit_space_find(space, (uintptr_t)address, &block) ? block.end - (uintptr_t)address : 0;
+}
+
+bool audit_space_enter(void)
+{
+    if (audit_heap_is_traced())
+        return audit_heap_enter();
+    if (audit_heap_self.busy || haft_lock_any_held())
+        return false;
+    return audit_heap_self.busy = true;
+}
+
+void audit_space_put(audit_space *space, haft_region block)
+{
     haft_lock_take(&lock);
-    const haft_region *const block = haft_regions_from(&space->blocks, (uintptr_t)address);
-    const size_t bytes =
-        block && block->start <= (uintptr_t)address ? block->end - (uintptr_t)address : 0;
+    insert(space, block);
     haft_lock_drop(&lock);
-    return bytes;
+    haft_totals_step_if_due();
+}
+
+bool audit_space_find(const audit_space *space, uintptr_t address, haft_region *block)
+{
+    haft_lock_take(&lock);
+    const haft_region *const found = block_at(space, address);
+    if (found)
+        *block = *found;
+    haft_lock_drop(&lock);
+    return found;
+}
+
+bool audit_space_take(audit_space *space, uintptr_t address, uint16_t flags, haft_region *block)
+{
+    haft_lock_take(&lock);
+    const haft_region *const found = block_at(space, address);
+    const bool taken = found && found->start == address && (found->flags & flags) == flags;
+    if (taken) {
+        *block = *found;
+        block->lent = 0;
+        forget(space, block->start, block->end);
+    }
+    haft_lock_drop(&lock);
+    return taken;
+}
+
+void audit_space_sweep(audit_space *space, bool (*goes)(const haft_region *block, void *argument),
+                       void *argument)
+{
+    haft_lock_take(&lock);
+    const haft_region *block;
+    for (uintptr_t next = 0; (block = haft_regions_from(&space->blocks, next));) {
+        next = block->end;
+        if (goes(block, argument))
+            forget(space, block->start, block->end);
+    }
+    haft_lock_drop(&lock);
+}
+
+void audit_pool_add(const void *start, size_t size, haft_site_id site)
+{
+    haft_region block = {.start = (uintptr_t)start, .end = (uintptr_t)start + size, .site = site};
+    lock_after_flush();
+    const haft_region *const lender = block_around(block.start);
+    const bool by_pages =
+        size >= AUDIT_MEASURED_SIZE && (!lender || lender->flags & AUDIT_BLOCK_RESIDENT);
+    block.touched = by_pages ? 0 : size;
+    block.kind = lender ? lender->kind : pools.kind;
+    block.account = lender ? lender->account : 0;
+    block.flags = (by_pages ? AUDIT_BLOCK_RESIDENT : 0) | (lender ? AUDIT_BLOCK_BORROWED : 0) |
+                  (block.account ? HAFT_TOTAL_POOLED : 0);
+    const bool counts = block.account || audit_heap_is_traced();
+    if (counts)
+        insert(&pools, block);
+    haft_lock_drop(&lock);
+    if (counts)
+        haft_totals_step_if_due();
+}
+
+void audit_pool_remove(const void *start, size_t size)
+{
+    audit_space_forget(&pools, start, size);
 }

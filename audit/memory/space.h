@@ -17,10 +17,14 @@
  *     ...the same for pool_give, with audit_space_remove...
  *     AUDIT_HOOK_LIBRARY("pool_take", AUDIT_HOOK(pool_take), AUDIT_HOOK(pool_give));
  *
+ * Memory that is not the host's is counted in an account of its own, which has its own peak (see
+ * finding/record/totals.h). Blocks of such an account that are live at exit are leaks.
+ *
  * A block stays where it is, and is never read or written. */
 #ifndef HAFT_AUDIT_MEMORY_SPACE_H
 #define HAFT_AUDIT_MEMORY_SPACE_H
 
+#include "finding/record/totals.h"
 #include "trmem/regions.h"
 
 typedef enum audit_counting {
@@ -36,6 +40,7 @@ typedef struct audit_space {
     haft_regions blocks;
     const char *kind; /* as reports name it */
     audit_counting counting;
+    bool has_handles; /* its blocks are listed at their handles, as ranges of one byte */
     struct audit_space *older;
 } audit_space;
 
@@ -60,6 +65,38 @@ size_t audit_space_bytes_from(const audit_space *space, const void *address);
 void audit_space_insert(audit_space *space, const void *start, size_t size, size_t touched,
                         haft_site_id site);
 size_t audit_space_forget(audit_space *space, const void *start, size_t size);
+
+/* ---- Whole blocks, of any account. These need a thread that has entered. ---- */
+
+/* As audit_heap_enter, but also where the heap is not followed. audit_heap_leave ends it. */
+bool audit_space_enter(void);
+
+/* A block's flags, beside those of its total such as HAFT_TOTAL_POOLED. */
+enum {
+    AUDIT_BLOCK_TOTAL_FLAGS = 0xff,
+    AUDIT_BLOCK_RESIDENT = 1 << 8,     /* counted as AUDIT_COUNT_RESIDENT says */
+    AUDIT_BLOCK_BORROWED = 1 << 9,     /* its bytes are taken off the block around it */
+    AUDIT_BLOCK_UNCOUNTED = 1 << 10,   /* only listed */
+    AUDIT_BLOCK_USERS_FLAGS = 1 << 11, /* this and higher bits mean nothing here */
+};
+
+/* Lists @p block, which counts with its `touched` bytes under its own `kind` and `account`. Its
+ * `number` is the caller's. */
+void audit_space_put(audit_space *space, haft_region block);
+
+/* Both copy the block that holds @p address, if there is one. The second removes it, if it also
+ * starts there and has all of @p flags. */
+bool audit_space_find(const audit_space *space, uintptr_t address, haft_region *block);
+bool audit_space_take(audit_space *space, uintptr_t address, uint16_t flags, haft_region *block);
+
+/* Removes each block for which @p goes, which runs under the index's lock, returns true. */
+void audit_space_sweep(audit_space *space, bool (*goes)(const haft_region *block, void *argument),
+                       void *argument);
+
+/* A block that a pool hands out from inside a block of any space. It has that block's kind and
+ * account, counts in its place, and goes when that does. With no such block it is the host's. */
+void audit_pool_add(const void *start, size_t size, haft_site_id site);
+void audit_pool_remove(const void *start, size_t size);
 
 /* Before memory is given back: looks, if what has been touched since could make a new peak. */
 void audit_spaces_look_for_peak(size_t bytes);

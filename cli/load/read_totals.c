@@ -67,7 +67,7 @@ static bool add_unfinished(findings_file *in)
 {
     FOR_EACH_AT (total, in->totals) {
         const level live = bounded_level(total->live);
-        if (!live.objects)
+        if (!live.objects || total->record.account)
             continue;
         const source_site *site = findings_site(in, total->record.site);
         if (!site)

@@ -203,8 +203,9 @@ bool environment_preload(arena *memory, const run_checks *asked)
             refuse("--mpi is mpich or openmpi, not '%s'", asked->mpi);
         setenv("HAFT_MPI", name, 1);
     }
-    if (!LAYOUT_HAS_AUDITOR && (asked->mpi || asked->heap || asked->buffers)) {
-        complain("this haft was built without its auditor, which --mpi, --heap and --buffers need");
+    if (!LAYOUT_HAS_AUDITOR && (asked->mpi || asked->heap || asked->buffers || asked->gpu)) {
+        complain("this haft was built without its auditor, which --mpi, --heap, --buffers and "
+                 "--gpu need");
         return false;
     }
     if (asked->valgrind && !add_memcheck(memory))
@@ -212,7 +213,7 @@ bool environment_preload(arena *memory, const run_checks *asked)
     /* AddressSanitizer refuses to start behind a preloaded library, which might replace malloc. */
     prepend(memory, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
     /* Only the larger auditor replaces malloc. A plain run leaves that alone. */
-    if (asked->heap || asked->buffers)
+    if (asked->heap || asked->buffers || asked->gpu)
         return preload(memory, "../audit", "libhaft-audit-heap.so");
     return !LAYOUT_HAS_AUDITOR || preload(memory, "../audit", "libhaft-audit.so");
 }
@@ -255,6 +256,8 @@ void environment_direct(arena *memory, const run_checks *asked, const char *fold
         setenv("HAFT_HEAP", asked->heap, 1);
     if (asked->buffers)
         setenv("HAFT_BUFFERS", "1", 1);
+    if (asked->gpu)
+        setenv("HAFT_GPU", "1", 1);
     if (asked->log)
         setenv("HAFT_LOG", "1", 1);
     /* The user's own values of these stand. */

@@ -9,6 +9,7 @@ typedef struct run_checks {
     const char *mpi;  /* or NULL */
     const char *heap; /* "exact", "sample" or NULL */
     bool buffers;
+    bool gpu;
     bool valgrind;
     bool log;
 } run_checks;

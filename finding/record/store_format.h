@@ -67,7 +67,9 @@ typedef enum haft_record_type {
     HAFT_RECORD_MODULE = 16,       /* see haft_module_flag */
     HAFT_RECORD_SHARED_FRAME = 20, /* numbered from 0 */
     HAFT_RECORD_SHORT_SITE = 21,   /* numbered together with the other sites */
-    HAFT_RECORD_WITHDRAWN = 32,    /* once a finding or a gap; readers skip it */
+    HAFT_RECORD_DEVICE = 24,       /* this and the next are in device_format.h */
+    HAFT_RECORD_SHARED_BLOCK = 25,
+    HAFT_RECORD_WITHDRAWN = 32, /* once a finding or a gap; readers skip it */
 } haft_record_type;
 
 /* How much of a check is missing, which decides the exit status. */

@@ -31,8 +31,7 @@ enum {
 
 /* A large program has hundreds of thousands, so they are kept small. */
 typedef struct total {
-    const char *kind;
-    haft_site_id site;
+    haft_total_key key;
     uint32_t number; /* in the file, or 0 */
     haft_total_record figures;
     int64_t remembered_bytes;
@@ -49,9 +48,8 @@ typedef struct thread_tally {
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
 
-/* By kind and site. The lock guards their figures. */
+/* By key. The lock guards their figures. */
 static haft_intern_table totals;
-#define KEY_SIZE offsetof(total, number)
 
 static total *total_at(uint32_t index)
 {
@@ -63,19 +61,25 @@ static struct {
     uint64_t sample_interval;
     int64_t idle_bytes;
     haft_totals_look *look;
-    haft_amount live;
     int64_t untouched_bytes; /* which the program may fill without another call */
+    _Atomic int64_t below_peak;
+} heap;
+
+typedef struct account {
+    haft_amount live;
     int64_t peak_bytes;
     uint64_t peak_number;
-    _Atomic int64_t below_peak;
-} heap = {.peak_number = 1};
+    haft_heap_record *saved; /* NULL while it has no record */
+} account;
+
+static account accounts[HAFT_ACCOUNT_LIMIT] = {{.peak_number = 1}}, *const host = accounts;
+static uint16_t account_count = 1;
 
 /* What belongs to the file; a forked child starts without it. */
 static struct {
     bool open;
     int64_t inherited_bytes;
     uint32_t total_count;
-    haft_heap_record *heap;
     uint64_t origin_ns; /* the monotonic clock when the file was started */
     uint64_t next_step;
     _Atomic uint64_t step_due_ns;
@@ -84,18 +88,21 @@ static struct {
 /* A reader in another process may load the word at any moment. */
 #define PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
-static total *find_total(const char *kind, haft_site_id site)
+static total *find_total(haft_total_key key)
 {
-    return haft_entry_lookup(&totals, &(total){.kind = kind, .site = site}, KEY_SIZE,
-                             sizeof(total));
+    return haft_entry_lookup(&totals, &key, sizeof key, sizeof(total));
 }
 
 /* Adds it if it is new. NULL without memory. */
-static total *total_of(const char *kind, haft_site_id site)
+static total *total_of(haft_total_key key)
 {
-    return find_total(kind, site)
-               ?: haft_entry_of(&totals, &(total){.kind = kind, .site = site}, KEY_SIZE,
-                                sizeof(total));
+    return find_total(key)
+               ?: haft_entry_of(&totals, &(total){.key = key}, sizeof key, sizeof(total));
+}
+
+static haft_total_key hosts(const char *kind, haft_site_id site)
+{
+    return (haft_total_key){.kind = kind, .site = site};
 }
 
 static void save(total *each)
@@ -103,8 +110,10 @@ static void save(total *each)
     if (each->saved || !file.open)
         return;
     haft_total_record record = each->figures;
-    if (haft_store_site(each->site, &record.site))
-        each->saved = haft_store_append(HAFT_RECORD_TOTAL, &record, sizeof record, each->kind);
+    record.account = each->key.account;
+    record.flags = each->key.flags;
+    if (haft_store_site(each->key.site, &record.site))
+        each->saved = haft_store_append(HAFT_RECORD_TOTAL, &record, sizeof record, each->key.kind);
     if (each->saved)
         PUBLISH(each->number, ++file.total_count);
 }
@@ -112,14 +121,15 @@ static void save(total *each)
 static void change_total(total *each, haft_amount change, int64_t untouched_bytes)
 {
     haft_total_record *const figures = &each->figures;
-    figures->at_peak = haft_total_at_peak(figures, heap.peak_number);
-    figures->peak_number = heap.peak_number;
+    account *const sum = &accounts[each->key.account];
+    figures->at_peak = haft_total_at_peak(figures, sum->peak_number);
+    figures->peak_number = sum->peak_number;
     figures->live.bytes += change.bytes;
     figures->live.blocks += change.blocks;
     figures->untouched_bytes += untouched_bytes;
     heap.untouched_bytes += untouched_bytes;
-    heap.live.bytes += change.bytes;
-    heap.live.blocks += change.blocks;
+    sum->live.bytes += change.bytes;
+    sum->live.blocks += change.blocks;
     save(each);
     if (!each->saved)
         return;
@@ -141,7 +151,7 @@ static void open_file(void)
 {
     const bool create =
         heap.whole_heap &&
-        heap.live.bytes + heap.untouched_bytes - file.inherited_bytes >= heap.idle_bytes;
+        host->live.bytes + heap.untouched_bytes - file.inherited_bytes >= heap.idle_bytes;
     const haft_store_header *const header = haft_store_header_get(create);
     if (!header)
         return;
@@ -149,33 +159,34 @@ static void open_file(void)
     file.origin_ns =
         haft_nanoseconds(CLOCK_MONOTONIC) - (haft_nanoseconds(CLOCK_REALTIME) - header->started_ns);
     if (heap.whole_heap)
-        file.heap = haft_store_append(HAFT_RECORD_HEAP, NULL, sizeof *file.heap, NULL);
-    if (file.heap)
-        PUBLISH(file.heap->sample_interval, heap.sample_interval);
+        host->saved = haft_store_append(HAFT_RECORD_HEAP, NULL, sizeof *host->saved, NULL);
+    if (host->saved)
+        PUBLISH(host->saved->sample_interval, heap.sample_interval);
     for (uint32_t index = 1; index <= totals.count; index++)
         if (total_at(index)->figures.peak_number)
             save(total_at(index));
 }
 
-/* Ends a series of changes. Only here can the heap reach a peak. */
-static void publish_heap(void)
+/* Ends a series of changes. Only here can an account reach a peak. */
+static void publish(account *sum)
 {
-    const bool new_peak = heap.live.bytes > heap.peak_bytes;
+    const bool new_peak = sum->live.bytes > sum->peak_bytes;
     if (new_peak) {
-        heap.peak_bytes = heap.live.bytes;
-        heap.peak_number++;
+        sum->peak_bytes = sum->live.bytes;
+        sum->peak_number++;
     }
-    haft_poke(&heap.below_peak, heap.peak_bytes - heap.live.bytes);
+    if (sum == host)
+        haft_poke(&heap.below_peak, sum->peak_bytes - sum->live.bytes);
     if (!file.open)
         open_file();
-    if (!file.heap)
+    if (!sum->saved)
         return;
     if (new_peak)
-        PUBLISH(file.heap->peak_ns, file_time());
-    PUBLISH(file.heap->peak_bytes, heap.peak_bytes);
-    PUBLISH(file.heap->peak_number, heap.peak_number);
-    PUBLISH(file.heap->live.bytes, heap.live.bytes);
-    PUBLISH(file.heap->live.blocks, heap.live.blocks);
+        PUBLISH(sum->saved->peak_ns, file_time());
+    PUBLISH(sum->saved->peak_bytes, sum->peak_bytes);
+    PUBLISH(sum->saved->peak_number, sum->peak_number);
+    PUBLISH(sum->saved->live.bytes, sum->live.bytes);
+    PUBLISH(sum->saved->live.blocks, sum->live.blocks);
 }
 
 static void record_step(total *each, uint64_t place)
@@ -195,14 +206,21 @@ static void take_step(void)
 {
     const uint64_t place = file.next_step % HAFT_HISTORY_STEPS, now = file_time();
     const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    struct haft_history_step *const step = &file.heap->steps[place];
-    PUBLISH(step->time_ns, 0);
+    const uint64_t resident_bytes = haft_vitals_sample_self(0);
+    for (const account *sum = accounts; sum < accounts + account_count; sum++)
+        if (sum->saved)
+            PUBLISH(sum->saved->steps[place].time_ns, 0);
     for (uint32_t index = 1; index <= totals.count; index++)
-        record_step(total_at(index), place);
-    PUBLISH(step->live_bytes, heap.live.bytes);
-    PUBLISH(step->resident_bytes, haft_vitals_sample_self(0));
-    PUBLISH(file.heap->resident_bytes, step->resident_bytes);
-    PUBLISH(step->time_ns, now);
+        if (accounts[total_at(index)->key.account].saved)
+            record_step(total_at(index), place);
+    for (const account *sum = accounts; sum < accounts + account_count; sum++) {
+        if (!sum->saved)
+            continue;
+        PUBLISH(sum->saved->steps[place].live_bytes, sum->live.bytes);
+        PUBLISH(sum->saved->steps[place].resident_bytes, resident_bytes);
+        PUBLISH(sum->saved->resident_bytes, resident_bytes);
+        PUBLISH(sum->saved->steps[place].time_ns, now);
+    }
     haft_store_flush();
 
     uint64_t stride = 1;
@@ -224,11 +242,18 @@ static bool step_is_due(void)
 
 static void step(bool even_if_early)
 {
-    heap.look(false);
+    if (heap.look)
+        heap.look(false);
     haft_lock_take(&lock);
-    if (file.heap && (even_if_early || step_is_due()))
+    if ((host->saved || account_count > 1) && (even_if_early || step_is_due()))
         take_step();
     haft_lock_drop(&lock);
+}
+
+void haft_totals_step_if_due(void)
+{
+    if (step_is_due())
+        step(false);
 }
 
 static void add_entries(thread_tally *own)
@@ -240,7 +265,7 @@ static void add_entries(thread_tally *own)
         *entry = (haft_pending_entry){0};
         total *const changed =
             was.change.bytes || was.change.blocks
-                ? total_of((const char *)(uintptr_t)was.writer_kind, was.writer_site)
+                ? total_of(hosts((const char *)(uintptr_t)was.writer_kind, was.writer_site))
                 : NULL;
         if (changed)
             change_total(changed, was.change, 0);
@@ -262,22 +287,22 @@ void haft_tally_flush(haft_tally *tally)
         heap.look(true);
     haft_lock_take(&lock);
     add_entries(own);
-    publish_heap();
+    publish(host);
     if (file.open && tally->entries == own->unsaved && !changes_directly(own)) {
         haft_pending_record *const record =
             haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL);
         tally->entries = record ? record->entries : own->unsaved;
     }
-    const uint64_t share = (uint64_t)heap.peak_bytes / SLACK_SHARE;
+    const uint64_t share = (uint64_t)host->peak_bytes / SLACK_SHARE;
     /* Without a peak to find, the entries in the file say it all. */
     tally->room = heap.whole_heap ? (int64_t)haft_min(haft_max(share, LEAST_SLACK), MOST_SLACK)
                                   : INT64_MAX / 4;
     tally->most_room = 2 * tally->room;
     tally->turnover = heap.whole_heap ? TURNOVER : INT64_MAX;
-    const bool has_history = file.heap;
+    const bool has_history = host->saved;
     haft_lock_drop(&lock);
-    if (has_history && step_is_due())
-        step(false);
+    if (has_history)
+        haft_totals_step_if_due();
     errno = saved_errno;
 }
 
@@ -295,11 +320,11 @@ static haft_pending_entry *entry_of(thread_tally *own, const char *kind, haft_si
 
     /* Most stacks of a whole heap hold nothing for long, and get a total only when a flush finds
      * that they do. */
-    total *found = find_total(kind, site);
+    total *found = find_total(hosts(kind, site));
     if (!heap.whole_heap && !(found && __atomic_load_n(&found->number, __ATOMIC_RELAXED))) {
         const int saved_errno = errno;
         haft_lock_take(&lock);
-        if ((found = total_of(kind, site)))
+        if ((found = total_of(hosts(kind, site))))
             save(found);
         haft_lock_drop(&lock);
         errno = saved_errno;
@@ -337,14 +362,39 @@ void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, h
 void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,
                         int64_t untouched_bytes)
 {
+    haft_totals_change_in(hosts(kind, site), change, untouched_bytes);
+}
+
+void haft_totals_change_in(haft_total_key key, haft_amount change, int64_t untouched_bytes)
+{
     const int saved_errno = errno;
     haft_lock_take(&lock);
-    total *const found = total_of(kind, site);
-    if (found)
+    total *const found = key.account < account_count ? total_of(key) : NULL;
+    if (found) {
         change_total(found, change, untouched_bytes);
-    publish_heap();
+        publish(&accounts[key.account]);
+    }
     haft_lock_drop(&lock);
     errno = saved_errno;
+}
+
+size_t haft_totals_largest(uint16_t number, haft_holder *holders, size_t limit)
+{
+    size_t count = 0;
+    haft_lock_take(&lock);
+    for (uint32_t index = 1; index <= totals.count; index++) {
+        const haft_holder each = {total_at(index)->key, total_at(index)->figures.live};
+        if (each.key.account != number || each.live.bytes <= 0)
+            continue;
+        size_t place = count < limit ? count++ : limit;
+        for (; place > 0 && holders[place - 1].live.bytes < each.live.bytes; place--)
+            if (place < limit)
+                holders[place] = holders[place - 1];
+        if (place < limit)
+            holders[place] = each;
+    }
+    haft_lock_drop(&lock);
+    return count;
 }
 
 int64_t haft_totals_below_peak(void)
@@ -362,7 +412,7 @@ void haft_totals_remember(void)
 
 int64_t haft_totals_remembered(const char *kind, haft_site_id site)
 {
-    const total *const found = total_of(kind, site);
+    const total *const found = total_of(hosts(kind, site));
     return found ? found->remembered_bytes : 0;
 }
 
@@ -385,9 +435,13 @@ static void keep_own_entries(void)
 
 static void forget_file_in_child(void)
 {
-    file = (__typeof__(file)){.inherited_bytes = heap.live.bytes + heap.untouched_bytes};
+    file = (__typeof__(file)){.inherited_bytes = host->live.bytes + heap.untouched_bytes};
+    host->saved = NULL;
+    account_count = 1;
     for (uint32_t index = 1; index <= totals.count; index++) {
         total *const each = total_at(index);
+        if (each->key.account)
+            each->figures = (haft_total_record){0};
         if (each->saved) { /* or the child would copy every page of totals */
             each->number = 0;
             each->saved = NULL;
@@ -403,6 +457,20 @@ static void forget_file_in_child(void)
     }
 }
 
+static haft_fork_hooks hooks = {
+    .rank = HAFT_RANK_HEAP, .before = keep_own_entries, .in_child = forget_file_in_child};
+
+uint16_t haft_totals_open_account(haft_heap_record *saved)
+{
+    haft_fork_watch(&hooks);
+    haft_lock_take(&lock);
+    const uint16_t number = account_count++;
+    accounts[number] = (account){.peak_number = 1, .saved = saved};
+    publish(&accounts[number]);
+    haft_lock_drop(&lock);
+    return number;
+}
+
 static void flush_at_thread_end(haft_thread *thread, void *part)
 {
     if (thread == haft_this_thread && heap.whole_heap)
@@ -412,8 +480,6 @@ static void flush_at_thread_end(haft_thread *thread, void *part)
 haft_tally *haft_tally_self(void)
 {
     static const haft_part part = {HAFT_PART_TOTALS, sizeof(thread_tally), flush_at_thread_end};
-    static haft_fork_hooks hooks = {
-        .rank = HAFT_RANK_HEAP, .before = keep_own_entries, .in_child = forget_file_in_child};
     thread_tally *const own = *haft_option_text(HAFT_OPTION_OUT) ? haft_thread_part(&part) : NULL;
     if (own && !own->tally.entries) {
         haft_fork_watch(&hooks);

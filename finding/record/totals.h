@@ -68,6 +68,32 @@ HAFT_INLINE void haft_tally_free(haft_tally *tally, const char *kind, haft_site_
 void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,
                         int64_t untouched_bytes);
 
+/* Which total. All but the kind and the site are 0 for the host's own blocks. */
+typedef struct haft_total_key {
+    const char *kind;
+    haft_site_id site;
+    uint16_t account, flags;
+} haft_total_key;
+
+/* The same for a total of any account. */
+void haft_totals_change_in(haft_total_key key, haft_amount change, int64_t untouched_bytes);
+
+#define HAFT_ACCOUNT_LIMIT 128
+
+/* Opens the next account, for memory that is not the host's, and returns its number. Its figures
+ * are kept in @p saved, which lies in the file. A forked child has no such accounts. */
+uint16_t haft_totals_open_account(haft_heap_record *saved);
+
+/* Lists up to @p limit totals of an account that hold most, largest first. Returns how many. */
+typedef struct haft_holder {
+    haft_total_key key;
+    haft_amount live;
+} haft_holder;
+size_t haft_totals_largest(uint16_t number, haft_holder *holders, size_t limit);
+
+/* Takes a step of the history if one is due. The caller holds no lock. */
+void haft_totals_step_if_due(void);
+
 /* Brings up to date what is counted late. It runs in the flushing thread: before each step of the
  * history, and with @p falling before a tally lowers the heap from what may be its peak. */
 typedef void haft_totals_look(bool falling);

@@ -8,8 +8,12 @@
  *   the history          the steps whose time is not 0, sorted by time. A reader of a running
  *                        process drops a step whose time changed while it read the figures
  *
- * A file with a heap record comes from haft run --heap. In any other, the totals are a libhaft
- * program's blocks and objects, which are unfinished while the phase is HAFT_STORE_RUNNING. */
+ * An account is a set of totals with a peak and a history of its own. The host's is described by
+ * the heap record, and any other by a device record (device_format.h).
+ *
+ * A file with a heap record comes from haft run --heap. In any other, the host's totals are a
+ * libhaft program's blocks and objects, which are unfinished while the phase is HAFT_STORE_RUNNING.
+ */
 #ifndef HAFT_FINDING_RECORD_TOTALS_FORMAT_H
 #define HAFT_FINDING_RECORD_TOTALS_FORMAT_H
 
@@ -25,12 +29,16 @@ typedef struct haft_amount {
     int64_t blocks;
 } haft_amount;
 
+/* A pool that lasts as long as the process hands these blocks out, so they are never leaks. */
+#define HAFT_TOTAL_POOLED 1U
+
 /* HAFT_RECORD_TOTAL, followed by the kind. Totals are numbered from 1 in the order of the file.
  * Memory that MPI took has the site of the program's call, with that call as its function. */
 typedef struct haft_total_record {
     uint64_t peak_number; /* of the peak that at_peak is for */
     uint32_t site;
-    uint32_t reserved;
+    uint16_t account; /* 0 for the host's memory; else the number, from 1, of a device record */
+    uint16_t flags;
     haft_amount live;
     haft_amount at_peak;
     /* Address space in large blocks and mappings that was not resident when the writer last
