@@ -26,6 +26,7 @@ typedef struct haft_block {
     haft_mem_class mem_class;
     uint32_t front, back; /* its guards */
     bool given_back; /* freed, and too large for the quarantine: its memory may be in use again */
+    haft_edge edge;  /* that touches a guard page, if one does */
 } haft_block;
 
 static inline haft_guarded haft_block_guarded(haft_block block)

@@ -3,11 +3,9 @@
 
 #include "base/backend.h"
 #include "base/options.h"
-#include "base/pages.h"
+#include "trmem/guard_pages.h"
 #include "trmem/large_quarantine.h"
 #include "valgrind/annotate.h"
-
-#include <sys/mman.h>
 
 enum {
     /* A guard grows with its block, since an index is often wrong by a whole element or row. The
@@ -15,40 +13,13 @@ enum {
     LEAST_GUARD = 48,
     MOST_GUARD = 512,
     GUARD_SHARE = 256,
-    /* Each takes two of the 65,530 mappings that Linux allows; further blocks get plain guards. */
-    GUARD_PAGE_LIMIT = 16384,
     /* Up to this size, copying at every realloc costs little. */
     ALWAYS_MOVED = 4096,
 };
 
-/* These two return the start of the allocation, and fill in where the block lies in it. */
-
-static char *map_before_guard_page(haft_large *record, size_t alignment)
-{
-    const size_t page = haft_page_size();
-    if (!haft_option_value(HAFT_OPTION_GUARD_PAGES) || alignment > page ||
-        haft_class_lifetime(record->mem_class) == HAFT_LIFETIME_OWN ||
-        atomic_load(&haft_large_on_guard_pages) >= GUARD_PAGE_LIMIT)
-        return NULL;
-    const size_t aligned = haft_round_up(record->size, alignment);
-    const size_t usable = haft_round_up(LEAST_GUARD + aligned, page);
-    char *const base = haft_pages_map(usable + page, 0);
-    if (!base)
-        return NULL;
-    if (mprotect(base + usable, page, PROT_NONE) != 0) {
-        haft_pages_unmap(base, usable + page);
-        return NULL;
-    }
-    atomic_fetch_add(&haft_large_on_guard_pages, 1);
-    haft_tool_add_roots(base, usable);
-    record->on_guard_pages = true;
-    record->allocated = usable;
-    record->lead = record->front = (uint32_t)(usable - aligned);
-    record->back = (uint32_t)(aligned - record->size);
-    return base;
-}
-
-/* The backend's aligned allocation would put a whole alignment before the front guard, on top of
+/* Returns the start of the allocation, and fills in where the block lies in it.
+ *
+ * The backend's aligned allocation would put a whole alignment before the front guard, on top of
  * its own padding. Padding here is never touched, so it costs only address space. */
 static char *take_from_backend(haft_large *record, size_t alignment, bool zeroed)
 {
@@ -71,15 +42,20 @@ static void set_identity(haft_large *record, const haft_block *wanted)
     record->mem_class = (uint16_t)wanted->mem_class;
 }
 
-char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed)
+char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
 {
     haft_large_make_way(wanted->created);
     haft_large *const record = haft_large_record_new();
     if (!record)
         return NULL;
     set_identity(record, wanted);
-    char *const base =
-        map_before_guard_page(record, alignment) ?: take_from_backend(record, alignment, zeroed);
+    if (haft_option_value(HAFT_OPTION_GUARD_PAGES) &&
+        haft_class_lifetime(wanted->mem_class) != HAFT_LIFETIME_OWN)
+        wanted->edge = HAFT_EDGE_END;
+    char *base = wanted->edge ? haft_guard_pages_map(record, wanted->edge, alignment) : NULL;
+    if (!base)
+        base = take_from_backend(record, alignment, zeroed);
+    wanted->edge = record->edge;
     if (!base) {
         haft_large_record_free(record);
         return NULL;
@@ -92,7 +68,7 @@ char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroe
     memset(start + record->size, HAFT_POISON, record->back);
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
     haft_forbid_guards(&block);
-    if (!record->on_guard_pages && haft_tool_hide_wrapper(base, record->allocated))
+    if (!record->edge && haft_tool_hide_wrapper(base, record->allocated))
         record->held = base;
     haft_tool_block_allocated(start, record->size);
     if (zeroed)
@@ -127,12 +103,15 @@ void haft_large_keep_out(const void *start, size_t size)
 static bool check_guards(const haft_large *record, haft_site_id found)
 {
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
-    const bool damaged = !record->guards_are_protected && haft_check_guards(&block, found);
+    haft_guarded unreported = block;
+    unreported.front = record->front_was_reported ? 0 : block.front;
+    unreported.back = record->back_was_reported ? 0 : block.back;
+    const bool damaged = !record->guards_are_protected && haft_check_guards(&unreported, found);
     haft_forbid_guards(&block);
     return damaged;
 }
 
-bool haft_large_resizes_in_backend(const haft_block *old, size_t size)
+bool haft_large_is_better_resized(const haft_block *old, size_t size)
 {
     const size_t step = size > old->size ? size - old->size : old->size - size;
     return haft_min(old->size, size) > ALWAYS_MOVED &&
@@ -203,6 +182,9 @@ uint64_t haft_large_footprint(void)
 {
     uint64_t bytes = 0;
     for (const haft_large *each = NULL; (each = haft_large_map_next(each));)
-        bytes += sizeof *each + (each->state == HAFT_LARGE_GONE ? 0 : each->allocated);
+        bytes += sizeof *each +
+                 (each->state == HAFT_LARGE_LIVE || (each->state == HAFT_LARGE_HELD && !each->edge)
+                      ? each->allocated
+                      : 0);
     return bytes;
 }

@@ -9,8 +9,8 @@
 
 #include "trmem/block.h"
 
-/* NULL without memory. */
-char *haft_large_allocate(const haft_block *wanted, size_t alignment, bool zeroed);
+/* NULL without memory. Clears the `edge` of @p wanted if it gets no guard pages. */
+char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed);
 
 /* Both describe the block unless the result is HAFT_BLOCK_FOREIGN. The second frees a live one. */
 haft_block_state haft_large_identify(const void *pointer, haft_block *block);
@@ -20,7 +20,7 @@ haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *b
  * These are the exceptions, which go to the backend's realloc: a large block that changes by less
  * than an eighth, since copying at each such step takes quadratic time, and one that is too large
  * for the quarantine, since a copy would double its memory and show nothing. */
-bool haft_large_resizes_in_backend(const haft_block *old, size_t size);
+bool haft_large_is_better_resized(const haft_block *old, size_t size);
 
 /* NULL without memory; the block is then unchanged. */
 char *haft_large_resize(void *pointer, const haft_block *wanted);

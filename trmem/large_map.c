@@ -34,7 +34,6 @@ static shard shards[SHARD_COUNT] = {
 static _Atomic uint64_t shifts_in_use; /* a bit for each size of cell */
 
 struct haft_large_host haft_large_host;
-_Atomic uint32_t haft_large_on_guard_pages;
 
 static haft_lock spare_lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
 static haft_large *spare;
@@ -68,9 +67,14 @@ static uint64_t cell_hash(uintptr_t address, int shift)
     return haft_mix(address >> shift << 6 | (uint64_t)shift);
 }
 
+static size_t extent_with_gaps(const haft_large *record)
+{
+    return haft_large_extent(record) + 2 * (size_t)record->gap;
+}
+
 static int shift_of(const haft_large *record)
 {
-    return (65 - __builtin_clzll(haft_large_extent(record) | (LEAST_CELL - 1))) & ~1;
+    return (65 - __builtin_clzll(extent_with_gaps(record) | (LEAST_CELL - 1))) & ~1;
 }
 
 static uint64_t hash_of(const haft_large *record)
@@ -190,10 +194,10 @@ static haft_large *search_cell(uint64_t hash, uintptr_t address, haft_large *bes
     shard *const part = lock_shard(hash);
     for (haft_large *each = *bucket_of(part, hash); each; each = each->next_in_bucket) {
         /* The memory of a block that is gone may be anyone's by now. */
-        const bool holds =
-            each->state == HAFT_LARGE_GONE
-                ? address == ~each->hidden_start
-                : address - (~each->hidden_start - each->front) < haft_large_extent(each);
+        const bool holds = each->state == HAFT_LARGE_GONE
+                               ? address == ~each->hidden_start
+                               : address - (~each->hidden_start - each->front - each->gap) <
+                                     extent_with_gaps(each);
         if (holds && (!found || is_newer(each, best))) {
             *best = *each;
             found = each;

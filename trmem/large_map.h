@@ -18,12 +18,16 @@ typedef struct haft_large {
     size_t size;
     size_t allocated, lead; /* the backend's allocation, and how far into it the block starts */
     uint64_t number;
+    uint64_t weight;      /* in its queue of the quarantine */
     uint64_t sum;         /* of a freed block's bytes, if `is_summed` */
     uint32_t front, back; /* the guards */
+    uint32_t gap;         /* inaccessible bytes on each side, if it has guard pages */
     haft_site_id created, freed;
     uint16_t mem_class;
-    uint8_t state; /* a haft_large_state */
-    bool on_guard_pages, is_summed, is_watched_whole;
+    uint8_t state;                              /* a haft_large_state */
+    uint8_t edge;                               /* a haft_edge: the one that touches a guard page */
+    bool front_was_reported, back_was_reported; /* at the store, so that no check need do it */
+    bool is_summed, is_watched_whole;
     bool block_is_protected, guards_are_protected; /* by the program, so that an access may fault */
 } haft_large;
 
@@ -34,8 +38,6 @@ extern HAFT_HIDDEN struct haft_large_host {
      * addresses are theirs. All blocks are then large ones, and haft never writes inside one. */
     void (*cover)(const void *start, size_t size, bool traced);
 } haft_large_host;
-
-extern HAFT_HIDDEN _Atomic uint32_t haft_large_on_guard_pages;
 
 static inline char *haft_large_start(const haft_large *record)
 {
@@ -57,7 +59,8 @@ static inline haft_block haft_large_block(const haft_large *record)
                         record->mem_class,
                         record->front,
                         record->back,
-                        record->state == HAFT_LARGE_GONE};
+                        record->state == HAFT_LARGE_GONE,
+                        record->edge};
 }
 
 static inline void haft_large_cover(const haft_large *record, bool traced)
@@ -80,8 +83,8 @@ void haft_large_map_remove(const haft_large *record);
 haft_large *haft_large_map_claim(const void *start, haft_site_id freed);
 void haft_large_map_set_gone(haft_large *record);
 
-/* Copies the record whose block or guards hold @p address: a live one, or else the newest. Returns
- * the record itself, which only the block's owner may use; or NULL. */
+/* Copies the record whose block, guards or gaps hold @p address: a live one, or else the newest.
+ * Returns the record itself, which only the block's owner may use; or NULL. */
 haft_large *haft_large_map_find(const void *address, haft_large *copy);
 
 /* The record after @p record, or with NULL the first. Sections must be paused. */

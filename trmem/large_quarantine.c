@@ -1,7 +1,8 @@
-/* A freed block passes through up to two of three queues:
+/* A freed block passes through up to two of four queues:
  *
  *   held       up to HAFT_QUARANTINE bytes of blocks that fit
  *   oversized  in a program's heap, the blocks that do not, until its next large allocation
+ *   closed     blocks with guard pages, which keep only their addresses
  *   gone       a few records whose memory has been released, to explain a second free
  *
  * A write to a held block shows in its poison. Poison would cost too much for an oversized block,
@@ -14,9 +15,8 @@
 #include "base/pages.h"
 #include "base/thread.h"
 #include "finding/report.h"
+#include "trmem/guard_pages.h"
 #include "valgrind/annotate.h"
-
-#include <sys/mman.h>
 
 enum {
     GONE_RECORDS = 16,
@@ -34,7 +34,7 @@ typedef struct queue {
 } queue;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
-static queue held, oversized, gone;
+static queue held, oversized, closed, gone;
 static atomic_bool ended;
 
 uint64_t haft_large_quarantine_limit(void)
@@ -52,15 +52,18 @@ static uint64_t held_limit(void)
 
 static uint64_t weight_of(const haft_large *record)
 {
-    return record->state == HAFT_LARGE_GONE ? 1 : record->allocated + sizeof *record;
+    if (record->state == HAFT_LARGE_GONE)
+        return 1;
+    return record->edge ? haft_guard_pages_weight(record) : record->allocated + sizeof *record;
 }
 
 static void push(queue *into, haft_large *record)
 {
+    record->weight = weight_of(record);
     haft_lock_take(&lock);
     *(into->oldest ? &into->newest->next_in_queue : &into->oldest) = record;
     into->newest = record;
-    haft_poke(&into->weight, haft_peek(&into->weight) + weight_of(record));
+    haft_poke(&into->weight, haft_peek(&into->weight) + record->weight);
     haft_lock_drop(&lock);
 }
 
@@ -73,7 +76,7 @@ static haft_large *pop_above(queue *from, uint64_t limit)
     haft_large *const record = haft_peek(&from->weight) > limit ? from->oldest : NULL;
     if (record) {
         from->oldest = record->next_in_queue;
-        haft_poke(&from->weight, haft_peek(&from->weight) - weight_of(record));
+        haft_poke(&from->weight, haft_peek(&from->weight) - record->weight);
     }
     haft_lock_drop(&lock);
     return record;
@@ -118,7 +121,7 @@ static bool is_chosen(haft_site_id site)
 
 bool haft_large_check_freed(haft_large *record, haft_site_id found)
 {
-    if (record->state != HAFT_LARGE_HELD || record->on_guard_pages)
+    if (record->state != HAFT_LARGE_HELD || record->edge)
         return false;
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
     if (!record->is_summed) {
@@ -127,22 +130,23 @@ bool haft_large_check_freed(haft_large *record, haft_site_id found)
         return damaged;
     }
     const uint64_t before = record->sum;
-    if ((record->sum = sum_of(record)) != before)
-        haft_report_misuse(NULL, "write-after-free", block.kind,
-                           HAFT_CLUES(haft_clue_at("created", block.created),
-                                      haft_clue_at("freed", block.freed),
-                                      haft_clue_at("found", found)),
-                           "%p: written within its %zu bytes", (void *)block.start, block.size);
-    return record->sum != before;
+    if ((record->sum = sum_of(record)) == before)
+        return false;
+    if (haft_damage_hook)
+        haft_damage_hook(block.created, HAFT_EDGE_NONE);
+    haft_report_misuse(NULL, "write-after-free", block.kind,
+                       HAFT_CLUES(haft_clue_at("created", block.created),
+                                  haft_clue_at("freed", block.freed), haft_clue_at("found", found)),
+                       "%p: written within its %zu bytes", (void *)block.start, block.size);
+    return true;
 }
 
 static void release_memory(const haft_large *record)
 {
     char *const start = haft_large_start(record), *const base = start - record->lead;
     haft_tool_allow(base, record->allocated);
-    if (record->on_guard_pages) {
-        haft_pages_unmap(base, record->allocated + haft_page_size());
-        atomic_fetch_sub(&haft_large_on_guard_pages, 1);
+    if (record->edge) {
+        haft_guard_pages_unmap(record);
         return;
     }
     /* The program may read these bytes in a later block, and must not find haft's pattern. */
@@ -195,13 +199,14 @@ void haft_large_drain(bool last)
     if (last)
         atomic_store(&ended, true);
     release_above(&held, 0, HAFT_SITE_UNKNOWN);
+    release_above(&closed, 0, HAFT_SITE_UNKNOWN);
     forget_above(0);
 }
 
 /* A huge block is held without its pages, and only where address space is free. */
 static bool can_hold_oversized(const haft_large *record)
 {
-    return haft_large_host.stands_in && !record->on_guard_pages && haft_large_quarantine_limit() &&
+    return haft_large_host.stands_in && haft_large_quarantine_limit() &&
            (record->size < DISCARDED_SIZE ||
             (haft_address_space_limit() == UINT64_MAX &&
              haft_pages_discard(haft_large_start(record), record->size)));
@@ -211,9 +216,7 @@ static void watch(haft_large *record, bool fits)
 {
     char *const start = haft_large_start(record);
     record->held = start - record->lead;
-    if (record->on_guard_pages) {
-        mprotect(record->held, record->allocated, PROT_NONE);
-    } else if (fits && !haft_large_host.cover) {
+    if (fits && !haft_large_host.cover) {
         memset(start, HAFT_POISON, record->size);
     } else {
         record->is_summed = true;
@@ -222,16 +225,31 @@ static void watch(haft_large *record, bool fits)
     }
 }
 
+static void retire_with_guard_pages(haft_large *record)
+{
+    const uint64_t limit = haft_large_quarantine_limit() ? haft_guard_pages_held_limit() : 0;
+    haft_tool_block_freed(haft_large_start(record), record->size);
+    haft_guard_pages_close(record);
+    if (weight_of(record) > limit) {
+        release(record, true);
+        return;
+    }
+    push(&closed, record);
+    release_above(&closed, limit, HAFT_SITE_UNKNOWN);
+}
+
 void haft_large_retire(haft_large *record)
 {
+    if (record->edge) {
+        retire_with_guard_pages(record);
+        return;
+    }
     const haft_site_id site = record->freed;
     char *const start = haft_large_start(record);
     const bool fits = weight_of(record) <= haft_large_quarantine_limit();
     const bool holds = !record->block_is_protected && (fits || can_hold_oversized(record));
     if (holds)
         watch(record, fits);
-    if (record->on_guard_pages) /* LeakSanitizer must not read it now */
-        haft_tool_remove_roots(start - record->lead, record->allocated);
     haft_tool_block_freed(start, record->size);
     if (!holds) {
         release(record, true);

@@ -9,6 +9,8 @@ enum {
     FILL_PATTERN = 0xda
 };
 
+void (*haft_damage_hook)(haft_site_id site, haft_edge edge);
+
 /* The offset of the first byte that is not poison, or @p size. */
 static size_t first_damage(const char *start, size_t size)
 {
@@ -36,6 +38,10 @@ static bool check_range(const haft_guarded *block, const char *problem, char *st
                                       haft_clue_at("freed", freed), haft_clue_at("found", found)),
                            "%p: written at offset %td of %zu bytes", (void *)block->start,
                            start + offset - block->start, block->size);
+    if (haft_damage_hook)
+        haft_damage_hook(block->created, freed                  ? HAFT_EDGE_NONE
+                                         : start < block->start ? HAFT_EDGE_START
+                                                                : HAFT_EDGE_END);
     memset(start, HAFT_POISON, size);
     return true;
 }

@@ -71,6 +71,16 @@ HAFT_INLINE void haft_poison(char *start, size_t size, bool may_call)
     *last = poison;
 }
 
+typedef enum haft_edge {
+    HAFT_EDGE_NONE,
+    HAFT_EDGE_START,
+    HAFT_EDGE_END,
+} haft_edge;
+
+/* If set, is told of damage to something that was created at @p site: beside @p edge, or with none
+ * after its free. It may be called under any lock. */
+extern HAFT_HIDDEN void (*haft_damage_hook)(haft_site_id site, haft_edge edge);
+
 /* A heap block or a table object, with the guards on both sides of it. */
 typedef struct haft_guarded {
     const char *kind;

@@ -269,7 +269,8 @@ static haft_block describe(const haft_slab *slab, haft_slot slot)
                         record->state.mem_class,
                         HAFT_SLAB_GUARD,
                         slab->slot_size - HAFT_SLAB_GUARD - record->state.size,
-                        false};
+                        false,
+                        HAFT_EDGE_NONE};
 }
 
 haft_block_state haft_slab_identify(const haft_slab *slab, const void *pointer, haft_block *block)

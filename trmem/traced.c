@@ -8,7 +8,7 @@
 #include "finding/mark.h"
 #include "finding/record/event_log.h"
 #include "finding/report.h"
-#include "trmem/large_map.h"
+#include "trmem/guard_pages.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -109,15 +109,15 @@ haft_site_id haft_traced_begin(const haft_call *call)
 
 static void count_if_diverted(const haft_block *block, int64_t sign)
 {
-    if (block->size <= HAFT_SMALL_LIMIT && haft_peek(&slabs_allowed))
+    if (block->size <= HAFT_SMALL_LIMIT && !block->edge && haft_peek(&slabs_allowed))
         haft_slabs_count_diverted(sign * (int64_t)haft_slot_size(block->size));
 }
 
-static char *allocate_anywhere(haft_thread_heap *heap, const haft_block *block, size_t alignment,
+static char *allocate_anywhere(haft_thread_heap *heap, haft_block *block, size_t alignment,
                                bool zeroed)
 {
     const bool small = block->size <= HAFT_SMALL_LIMIT && alignment == HAFT_MIN_ALIGNMENT &&
-                       haft_peek(&slabs_allowed);
+                       !block->edge && haft_peek(&slabs_allowed);
     char *start = small ? haft_small_allocate(&heap->small, block) : NULL;
     if (start)
         return zeroed ? memset(start, 0, block->size) : start;
@@ -224,14 +224,20 @@ haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *b
 
 bool haft_block_resize(const haft_block *old, haft_block *block)
 {
-    const bool in_backend = haft_large_resizes_in_backend(old, block->size);
-    if (!place_block(block, HAFT_MIN_ALIGNMENT, false, old, in_backend))
+    const bool is_dear_to_copy = haft_large_is_better_resized(old, block->size);
+    const bool in_backend = is_dear_to_copy && !old->edge, by_pages = is_dear_to_copy && old->edge;
+    if (is_dear_to_copy) /* so that the next realloc need not copy */
+        block->edge = HAFT_EDGE_NONE;
+    if (!place_block(block, HAFT_MIN_ALIGNMENT, by_pages, old, in_backend))
         return false;
     if (in_backend) {
         haft_class_refund(old->mem_class, old->size);
         return true;
     }
-    memcpy(block->start, old->start, haft_min(old->size, block->size));
+    if (by_pages)
+        haft_guard_pages_move(block->start, old->start, haft_min(old->size, block->size));
+    else
+        memcpy(block->start, old->start, haft_min(old->size, block->size));
     haft_block freed = {0};
     const haft_block_state state = haft_block_free(old->start, block->created, &freed);
     if (state != HAFT_BLOCK_LIVE) /* another thread freed it meanwhile */

@@ -76,8 +76,9 @@ void *haft_record_allocation(void *block, size_t size, haft_site_id created,
 void haft_record_free(size_t size, haft_site_id created, haft_mem_class mem_class);
 
 /* Allocation, free and resize without the findings file's totals and the event log, for a caller
- * that keeps those itself. @p block comes with a size, class and site, and is completed. A pointer
- * that is not a live block is described but not reported. */
+ * that keeps those itself. @p block comes with a size, class and site, and perhaps an edge for
+ * guard pages, and is completed. A pointer that is not a live block is described but not reported.
+ */
 bool haft_block_allocate(haft_block *block, size_t alignment, bool zeroed);
 haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *block);
 bool haft_block_resize(const haft_block *old, haft_block *block);

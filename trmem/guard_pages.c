@@ -1,0 +1,132 @@
+/* The mappings of blocks with guard pages, and their share of mappings and address space. */
+#include "trmem/guard_pages.h"
+
+#include "base/backend.h"
+#include "base/options.h"
+#include "base/pages.h"
+#include "valgrind/annotate.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* Each takes two of the 65,530 mappings that Linux allows. */
+    BLOCK_LIMIT = 16384,
+    /* A gap is as long as its block, since an index is often wrong by a whole row or plane. */
+    LEAST_GAP = 64 << 10,
+    MOST_GAP = 1 << 30,
+    /* Under a limit on address space a gap is one page. The gaps get this share of the limit, and
+     * so do the freed blocks. */
+    SHARE_OF_LIMIT = 128,
+    /* A freed block takes no memory, but counts for this much of HAFT_QUARANTINE. */
+    QUARANTINE_PER_BLOCK = 4096,
+    MOVED_AT_ONCE = 1 << 20,
+};
+
+#define HELD_WITHOUT_LIMIT (UINT64_C(256) << 30)
+
+static _Atomic uint32_t block_count;
+static _Atomic uint64_t space_limit = UINT64_MAX; /* as it was at the latest allocation */
+
+static char *base_of(const haft_large *record)
+{
+    return haft_large_start(record) - record->lead;
+}
+
+static size_t span_of(const haft_large *record)
+{
+    return record->allocated + 2 * (size_t)record->gap;
+}
+
+/* Not from base/pages.h: like malloc's, this memory must count as committed and get huge pages. */
+static char *map_closed(char *at, size_t size)
+{
+    char *const mapped =
+        mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+/* Under a limit, a large block is left to malloc, whose realloc needs no room for a copy. */
+static bool is_affordable(size_t usable, uint64_t limit)
+{
+    const uint64_t count = atomic_load(&block_count);
+    return count < BLOCK_LIMIT &&
+           (limit == UINT64_MAX || usable + 2 * count * haft_page_size() < limit / SHARE_OF_LIMIT);
+}
+
+char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
+{
+    const size_t page = haft_page_size(), aligned = haft_round_up(record->size, alignment);
+    const size_t usable = haft_round_up(aligned ?: 1, page);
+    const uint64_t limit = haft_address_space_limit();
+    haft_poke(&space_limit, limit);
+    if (alignment > page || !is_affordable(usable, limit) || haft_fault_strikes())
+        return NULL;
+    const size_t gap = limit == UINT64_MAX ? haft_min(haft_max(usable, LEAST_GAP), MOST_GAP) : page;
+    char *const mapped = map_closed(NULL, usable + 2 * gap);
+    if (!mapped || !haft_pages_commit(mapped + gap, usable)) {
+        haft_pages_unmap(mapped, usable + 2 * gap);
+        return NULL;
+    }
+    atomic_fetch_add(&block_count, 1);
+    haft_tool_add_roots(mapped + gap, usable);
+    record->edge = (uint8_t)edge;
+    record->gap = (uint32_t)gap;
+    record->allocated = usable;
+    record->lead = record->front = edge == HAFT_EDGE_END ? (uint32_t)(usable - aligned) : 0;
+    record->back = (uint32_t)(usable - record->front - record->size);
+    return mapped + gap;
+}
+
+void haft_guard_pages_close(const haft_large *record)
+{
+    haft_tool_remove_roots(base_of(record), record->allocated);
+    /* MPI's hooks see this call, and forget what they have registered with the network card. */
+    haft_pages_discard(base_of(record), record->allocated);
+    map_closed(base_of(record) - record->gap, span_of(record));
+}
+
+void haft_guard_pages_unmap(const haft_large *record)
+{
+    haft_pages_unmap(base_of(record) - record->gap, span_of(record));
+    atomic_fetch_sub(&block_count, 1);
+}
+
+uint64_t haft_guard_pages_held_limit(void)
+{
+    return haft_min(haft_peek(&space_limit) / SHARE_OF_LIMIT, HELD_WITHOUT_LIMIT);
+}
+
+uint64_t haft_guard_pages_weight(const haft_large *record)
+{
+    const uint64_t places = haft_min(
+        haft_option_value(HAFT_OPTION_QUARANTINE) / QUARANTINE_PER_BLOCK + 1, BLOCK_LIMIT / 2);
+    return haft_max(span_of(record), haft_guard_pages_held_limit() / places);
+}
+
+bool haft_guard_pages_open(const haft_large *record, const void *address, bool for_writing)
+{
+    char *const base = base_of(record);
+    char *const gap = (const char *)address < base ? base - record->gap : base + record->allocated;
+    if (record->state == HAFT_LARGE_LIVE &&
+        mprotect(gap, record->gap, for_writing ? PROT_READ | PROT_WRITE : PROT_READ) == 0)
+        return true;
+    /* This also serves a process that has run out of mappings, since it splits fewer. */
+    const bool writable = for_writing || record->state == HAFT_LARGE_LIVE;
+    return mprotect(base - record->gap, span_of(record),
+                    writable ? PROT_READ | PROT_WRITE : PROT_READ) == 0;
+}
+
+void haft_guard_pages_move(char *to, char *from, size_t size)
+{
+    const size_t page = haft_page_size();
+    for (size_t done = 0, discarded = 0; done < size; done += page) {
+        const size_t part = haft_min(size - done, page);
+        /* A page of zeros may never have been touched, and should stay so. */
+        if (from[done] || memcmp(from + done, from + done + 1, part - 1) != 0)
+            memcpy(to + done, from + done, part);
+        if (done - discarded >= MOVED_AT_ONCE) {
+            haft_pages_discard(from + discarded, done - discarded);
+            discarded = done;
+        }
+    }
+}
