@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MEMCHECK_LIMIT (256 * MEBIBYTE)
@@ -88,6 +89,19 @@ static void excuse_worker(const loader *in, report_file *file, const haft_store_
         file->state = STATE_GONE;
 }
 
+/* A script may hide a death, and now and then MPICH's launcher does. The run must still not pass.
+ * A milder signal, as from timeout, pkill or a closed pipe, was the script's wish. */
+static void note_hidden_death(report *job, report_file *file, int wait_status)
+{
+    const bool is_failure = WTERMSIG(wait_status) == SIGKILL || file->world_size > 1;
+    if (file->state != STATE_CRASHED && !(file->state == STATE_KILLED && is_failure))
+        return;
+    file->missed_at_end = MISSED_WHOLLY;
+    if (file->world_size > 0)
+        report_unchecked(job, true, file->rank, "leaks of MPI objects",
+                         "a process died before its audit, although the command succeeded");
+}
+
 /* The names of a process's files end with its pid, a token and the suffix. */
 static int32_t pid_in_name(const char *name)
 {
@@ -124,6 +138,8 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         file->missed_at_end = MISSED_UNSEEN;
     if (in->told_to_end.entries)
         excuse_worker(in, file, &stored.start);
+    if (map_has(&in->runs.succeeded, file->run_id))
+        note_hidden_death(job, file, stored.start.vitals.wait_status);
 
     const uint64_t identity[] = {file->process, file->started_ns};
     void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);

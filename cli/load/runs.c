@@ -62,6 +62,8 @@ void runs_choose(run_set *runs)
         shared |= record->shared;
         if (record->ended)
             map_add(&runs->memory, &runs->ended, record->id);
+        if (record->ended && !record->status && record->rank == NO_RANK)
+            map_add(&runs->memory, &runs->succeeded, record->id);
         if (!record->spawned && (!runs->latest || record->started_ns > runs->latest->started_ns))
             runs->latest = record;
     }

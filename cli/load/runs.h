@@ -14,6 +14,7 @@ typedef struct run_set {
     map launches_by_id;              /* with the ids of replaced runs too */
     map launches_by_job;
     map ended;       /* the ids of the runs that have */
+    map succeeded;   /* of those, the ones whose whole command gave status 0 */
     size_t left_out; /* files that were not admitted */
 } run_set;
 

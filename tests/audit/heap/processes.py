@@ -180,6 +180,11 @@ class Endings(Case):
             self.assertEqual((result.job.returncode, gaps(result).count("left no time")),
                              (status, gap_count), result.output())
 
+    def test_a_script_that_hides_a_kill_does_not_pass(self) -> None:
+        result = self.audit("--heap", "sh", "-c", f"{self.build('holders.c')} killed; :")
+        self.assertIn("left no time", gaps(result))
+        self.assertEqual(result.job.returncode, harness.NOT_AUDITED_STATUS)
+
     def test_a_check_that_cannot_be_made_does_not_pass(self) -> None:
         result = self.audit("--heap", self.build("ends.c"), "without", "descriptors")
         self.assertIn("a free file descriptor", gaps(result))

@@ -119,12 +119,12 @@ class Workers(Programs):
         super().setUp()
         self.build("worker", "-w", source="int main(void) { write(1, malloc(1), 1); pause(); }")
 
-    def cut_short(self, script, start="", **more):
+    def cut_short(self, script, start="", status=0, **more):
         self.haft("run", "--heap=sample", "--out", "out", sys.executable, "-c",
                   "import os, subprocess as s, time\n"
                   f"w = s.Popen({start or ['./worker']}, stdout=s.PIPE, start_new_session=True)\n"
                   f"w.stdout.read(1); time.sleep(.2); {script}; w.wait(); w.stdout.read()",
-                  status=0, **more)
+                  status=status, **more)
         count = self.report()["cut_short"]
         self.report(status=2 if count else 0)
         return count
@@ -151,9 +151,10 @@ class Workers(Programs):
                                  1 if env else 2, printed)
 
     def test_any_other_death_still_is(self):
-        self.assertEqual(self.cut_short("os.kill(w.pid, 11)"), 1)
-        self.assertEqual(self.cut_short("os.system(f'kill -9 {w.pid}')"), 1)
-        self.assertEqual(self.cut_short("w.kill()", ["env", "PMI_RANK=0", "./worker"]), 1)
+        self.assertEqual(self.cut_short("os.kill(w.pid, 11)", status=125), 1)
+        self.assertEqual(self.cut_short("os.system(f'kill -9 {w.pid}')", status=125), 1)
+        self.assertEqual(self.cut_short("w.kill()", ["env", "PMI_RANK=0", "./worker"],
+                                        status=125), 1)
         self.assertEqual(self.cut_short("w.terminate()", ["timeout", "60", "./worker"]), 1)
 
 
