@@ -8,6 +8,7 @@ subdir('glibc')
 subdir('hook')
 subdir('exec')
 subdir('memory')
+subdir('fault')
 subdir('heap')
 subdir('mpi')
 
@@ -36,10 +37,16 @@ audit_objects = static_library('haft-audit-objects', audit_sources,
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
 
+# A new thread must jump to its routine, and a handler must be able to leave its frame.
+fault_objects = static_library('haft-audit-fault-objects', fault_sources,
+  c_args: ['-O2', '-fno-plt', '-fno-sanitize=all'],
+  include_directories: internal_include,
+  gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
+
 subdir('mpi/buffers')
 
 audit_library = shared_module('haft-audit',
-  objects: audit_objects,
+  objects: [audit_objects, fault_objects],
   link_args: audit_link_arguments,
   link_depends: glibc_stubs,
   dependencies: [any_glibc_dep, haft_internal_dep],
@@ -52,7 +59,7 @@ heap_objects = static_library('haft-audit-heap-objects', heap_sources,
   gnu_symbol_visibility: 'hidden').extract_all_objects(recursive: false)
 
 audit_heap_library = shared_module('haft-audit-heap', full_audit_sources,
-  objects: [audit_objects, heap_objects],
+  objects: [audit_objects, fault_objects, heap_objects],
   c_args: audit_arguments,
   link_args: [audit_link_arguments, '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=mremap',
               '-Wl,--version-script=' + meson.current_source_dir() / 'heap/versions.map'],

@@ -3,6 +3,7 @@
  *
  * The wrappers may run in a child of vfork, or in a signal handler. So they write no variable but
  * their own, and take no lock; see finding/record/notice.h. */
+#include "audit/fault/actions.h"
 #include "audit/hook/hook.h"
 #include "audit/start.h"
 #include "base/launcher.h"
@@ -66,6 +67,7 @@ static int withdraw_if_failed(const haft_notice_name *gap, int result)
     static int wrap_##name parameters                           \
     {                                                           \
         const haft_notice_name gap = checked;                   \
+        AUDIT_HAND_DOWN_SIGNALS;                                \
         return withdraw_if_failed(&gap, real_##name arguments); \
     }
 
@@ -129,6 +131,7 @@ static int (*real_system)(const char *command);
 static int wrap_system(const char *command)
 {
     check("/bin/sh", BY_PATH, environ);
+    AUDIT_HAND_DOWN_SIGNALS;
     return real_system(command);
 }
 
@@ -136,6 +139,7 @@ static FILE *(*real_popen)(const char *command, const char *mode);
 static FILE *wrap_popen(const char *command, const char *mode)
 {
     check("/bin/sh", BY_PATH, environ);
+    AUDIT_HAND_DOWN_SIGNALS;
     return real_popen(command, mode);
 }
 

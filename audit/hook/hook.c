@@ -74,13 +74,18 @@ static audit_symbol *unhooked(const audit_elf *library, const audit_hook *hook)
 static bool apply_rows(const audit_elf *library, const void *argument)
 {
     const table *const rows = argument;
+    const audit_symbol *const end = library->symbols + audit_elf_symbol_count(library);
     for (const audit_hook *hook = rows->hooks; hook < rows->hooks + rows->count; hook++) {
         audit_symbol *const symbol = unhooked(library, hook);
         if (!symbol)
             continue;
         const uintptr_t original = library->base + symbol->st_value;
         memcpy(hook->original, &original, sizeof original);
-        audit_hook_redirect(library, symbol, (uintptr_t)hook->wrapper);
+        /* glibc has many a function under two versions, and older programs ask for the older. */
+        const audit_symbol wanted = *symbol;
+        for (audit_symbol *each = library->symbols; each < end; each++)
+            if (each->st_value == wanted.st_value && each->st_name == wanted.st_name)
+                audit_hook_redirect(library, each, (uintptr_t)hook->wrapper);
     }
     return true;
 }
@@ -94,6 +99,12 @@ void audit_hook_by_mark(const char *mark, const audit_hook *hooks, size_t count)
             audit_hook_edit(&found.module, apply_rows, &(table){hooks, count});
             return;
         }
+}
+
+void audit_hook_c_library(const audit_hook *hooks, size_t count)
+{
+    audit_hook_by_mark("gnu_get_libc_version", hooks, count);
+    audit_hook_by_mark("pthread_getattr_default_np", hooks, count);
 }
 
 static int read_load_count(struct dl_phdr_info *module, size_t size, void *count)

@@ -45,6 +45,9 @@ typedef struct audit_hook {
 
 void audit_hook_by_mark(const char *mark, const audit_hook *hooks, size_t count);
 
+/* The same for the C library, and for libpthread, which before glibc 2.34 has some of it. */
+void audit_hook_c_library(const audit_hook *hooks, size_t count);
+
 /* For a library whose functions no fixed table can list. @p edit calls audit_hook_redirect for each
  * symbol that it wants. Returns false if it did, or if the system refused a change. */
 bool audit_hook_edit(const audit_elf *library,

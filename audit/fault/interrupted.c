@@ -1,0 +1,103 @@
+/* Reads a signal's context, on each kind of processor. */
+#include "audit/fault/interrupted.h"
+
+#include "audit/python.h"
+#include "audit/start.h"
+
+audit_registers audit_signal_registers(const audit_signal *signal)
+{
+    const mcontext_t *const saved = &signal->context->uc_mcontext;
+#if defined(__x86_64__)
+    return (audit_registers){(const char *)saved->gregs[REG_RIP], (uintptr_t)saved->gregs[REG_RSP],
+                             (uintptr_t)saved->gregs[REG_RBP], NULL};
+#elif defined(__aarch64__)
+    return (audit_registers){(const char *)saved->pc, saved->sp, saved->regs[29],
+                             (const char *)haft_without_signature(saved->regs[30])};
+#elif defined(__powerpc64__)
+    return (audit_registers){(const char *)saved->gp_regs[32], saved->gp_regs[1], 0,
+                             (const char *)saved->gp_regs[36]};
+#else
+    (void)saved;
+    return (audit_registers){0};
+#endif
+}
+
+#if defined(__x86_64__)
+/* The processor tells nothing about an access to an address that is not canonical, such as
+ * 0xdadadadadadadada. The instructions that store without loading first are few. */
+static bool is_store(const uint8_t *code)
+{
+    static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+    static const char plain[] = "\x88\x89\xa2\xa3\xaa\xab\xc6\xc7";
+    static const char vector[] = "\x11\x13\x17\x29\x2b\x7f\xc3\xd6\xe7";
+    while ((*code & 0xf0) == 0x40 || memchr(prefixes, *code, sizeof prefixes - 1))
+        code++;
+    /* The escape byte, or a VEX or EVEX prefix that stands for it. */
+    const size_t escape = *code == 0x0f                            ? 1
+                          : *code == 0xc5                          ? 2
+                          : *code == 0xc4 && (code[1] & 0x1f) == 1 ? 3
+                          : *code == 0x62 && (code[1] & 0x07) == 1 ? 4
+                                                                   : 0;
+    return code[escape] && strchr(escape ? vector : plain, code[escape]);
+}
+
+static bool wrote(const audit_signal *signal)
+{
+    enum {
+        PAGE_FAULT = 14,
+        BY_WRITE = 2
+    };
+    const greg_t *const saved = signal->context->uc_mcontext.gregs;
+    return saved[REG_TRAPNO] == PAGE_FAULT ? saved[REG_ERR] & BY_WRITE
+                                           : is_store((const uint8_t *)saved[REG_RIP]);
+}
+#elif defined(__aarch64__)
+static bool wrote(const audit_signal *signal)
+{
+    enum {
+        BY_WRITE = 1 << 6
+    };
+    const struct esr_context *const syndrome = audit_context_record(signal->context, ESR_MAGIC);
+    return syndrome && syndrome->esr & BY_WRITE;
+}
+#elif defined(__powerpc64__)
+static bool wrote(const audit_signal *signal)
+{
+    enum {
+        CAUSE = 42,
+        BY_WRITE = 1 << 25
+    };
+    return signal->context->uc_mcontext.gp_regs[CAUSE] & BY_WRITE;
+}
+#else
+#define wrote(signal) false
+#endif
+
+audit_access audit_signal_access(const audit_signal *signal)
+{
+    if (signal->info->si_addr == audit_signal_registers(signal).pc)
+        return AUDIT_ACCESS_JUMP;
+    return wrote(signal) ? AUDIT_ACCESS_WRITE : AUDIT_ACCESS_READ;
+}
+
+haft_site_id audit_native_site(audit_registers at, uint32_t depth)
+{
+    /* An instruction is made to look like a call that was made there. */
+    const haft_site_id site =
+        haft_site_here((haft_caller){at.pc + 1, at.sp, at.fp}, HAFT_SITE_UNKNOWN, depth);
+    const haft_return_point *frames[HAFT_STACK_LIMIT], *callers[HAFT_STACK_LIMIT];
+    if (!at.link || depth == 1 || haft_site_stack(site, frames).count != 1)
+        return site;
+    /* A function that calls nothing leaves its return address in the register. */
+    const haft_site_id above =
+        haft_site_here((haft_caller){at.link, at.sp, at.fp}, HAFT_SITE_UNKNOWN, depth - 1);
+    const uint32_t count = haft_site_stack(above, callers).count;
+    memcpy((void *)&frames[1], (const void *)callers, count * sizeof(void *));
+    return haft_site_from_stack(HAFT_SITE_UNKNOWN, (haft_stack){frames, count + 1});
+}
+
+haft_site_id audit_signal_site(const audit_signal *signal)
+{
+    const uint32_t depth = audit_stack_depth();
+    return audit_python_site(audit_native_site(audit_signal_registers(signal), depth), depth);
+}

@@ -1,0 +1,1 @@
+fault_sources = files('actions.c', 'interrupted.c', 'masks.c', 'signals.c', 'stacks.c')
