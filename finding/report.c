@@ -60,6 +60,7 @@ typedef struct occurrences {
     const char *problem;
     const char *kind;
     const haft_site *site;
+    const haft_site *store; /* of a bad write that was caught in the act, which is news */
     _Atomic uint64_t seen;
     _Atomic uint64_t held_back; /* repeats that would have been printed */
 } occurrences;
@@ -80,8 +81,13 @@ static occurrences *occurrences_of(const haft_finding *finding)
 {
     if (finding->clue_count == 0)
         return NULL;
-    const occurrences none = {haft_name_keep(finding->problem), haft_name_keep(finding->kind),
-                              finding->clues[0].site, 0, 0};
+    const haft_clue *const last = &finding->clues[finding->clue_count - 1];
+    const occurrences none = {haft_name_keep(finding->problem),
+                              haft_name_keep(finding->kind),
+                              finding->clues[0].site,
+                              strcmp(last->role, HAFT_ROLE_WRITTEN) == 0 ? last->site : NULL,
+                              0,
+                              0};
     if (!none.problem || !none.kind)
         return NULL;
     return haft_entry_of(&counted_misuses, &none, offsetof(occurrences, seen), sizeof none);

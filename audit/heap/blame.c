@@ -7,6 +7,7 @@
 #include "audit/hook/elf.h"
 #include "audit/memory/context.h"
 #include "audit/python.h"
+#include "base/lock.h"
 #include "finding/mark.h"
 #include "finding/record/store.h"
 
@@ -20,6 +21,11 @@ enum {
     MODULE_LIMIT = 4096,
     RECORD_LIMIT = 4 * PATH_MAX,
 };
+
+/* What is in the findings file already: modules, and a bit for each site. */
+static const haft_module *saved[MODULE_LIMIT];
+static uint8_t done[HAFT_SITE_LIMIT / CHAR_BIT];
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
 
 /* The name by which Python imports an extension module, such as numpy.linalg.lapack_lite; else "".
  * As for Python, a folder is a package if it has an __init__.py. */
@@ -61,7 +67,6 @@ static bool pack_names(haft_packer *record, const audit_elf *module, ElfW(Sxword
 
 static void save_module(const haft_module *module, const void *address)
 {
-    static const haft_module *saved[MODULE_LIMIT];
     size_t place = 0;
     while (place < MODULE_LIMIT && saved[place] && saved[place] != module)
         place++;
@@ -91,7 +96,6 @@ static void save_module(const haft_module *module, const void *address)
 
 static void save_modules_of(haft_site_id site)
 {
-    static uint8_t done[HAFT_SITE_LIMIT / CHAR_BIT];
     if (done[site / CHAR_BIT] >> site % CHAR_BIT & 1)
         return;
     done[site / CHAR_BIT] |= 1U << site % CHAR_BIT;
@@ -104,6 +108,28 @@ static void save_modules_of(haft_site_id site)
         else
             save_module(frames[index]->module, frames[index]->address);
     }
+}
+
+void audit_save_modules_of(haft_site_id site)
+{
+    haft_lock_take(&lock);
+    save_modules_of(site);
+    haft_lock_drop(&lock);
+}
+
+/* A forked child has a file of its own. */
+static void forget_the_parents(void)
+{
+    if (!saved[0])
+        return;
+    memset((void *)saved, 0, sizeof saved);
+    memset(done, 0, sizeof done);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_HEAP, .in_child = forget_the_parents};
+    haft_fork_watch(&hooks);
 }
 
 static void save_group(const haft_finding *group, void *unused)

@@ -163,6 +163,12 @@ static bool add_with_clues(findings_file *file, report_finding found, const stor
     return true;
 }
 
+static bool decode_site(const findings_file *file, const stored_clue *clue, stored_site *site)
+{
+    const cursor *const bytes = &file->sites.items[clue->site].bytes;
+    return stored_site_decode(bytes->at, bytes->left, site);
+}
+
 /* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
  * it holds is judged by itself, so that none of the program's blocks hides behind it. */
 static bool add_lost(findings_file *file, report_finding found, const stored_clue *clues,
@@ -170,8 +176,7 @@ static bool add_lost(findings_file *file, report_finding found, const stored_clu
 {
     report *const job = file->job;
     stored_site site;
-    const cursor *const bytes = count ? &file->sites.items[clues->site].bytes : NULL;
-    if (bytes && !stored_site_decode(bytes->at, bytes->left, &site))
+    if (count && !decode_site(file, clues, &site))
         return false;
     const runtime *const owner = count ? judge_lost_block(&file->judge, &site) : NULL;
     if (count && !owner && found.count == 1 && judge_may_be_variable(&file->judge, &site)) {
@@ -198,6 +203,42 @@ static bool add_lost(findings_file *file, report_finding found, const stored_clu
     return sound;
 }
 
+/* Every rank may say the same. */
+static void add_note(report *job, const char *sentence)
+{
+    if (*sentence && map_add(&job->memory, &usage_of(job)->notes, sentence))
+        report_note(job, "%s", sentence);
+}
+
+static bool add_bad_read(findings_file *file, report_finding found, const stored_clue *clues,
+                         size_t count)
+{
+    report *const job = file->job;
+    stored_site load, created;
+    if (count < 2 || !decode_site(file, clues, &load) ||
+        !decode_site(file, &clues[count - 1], &created))
+        return false;
+    const bool is_freed = count > 2, is_beside = strcmp(found.problem, HAFT_READ_BESIDE) == 0;
+    const runtime *const owner = judge_bad_read(&file->judge, &load, &created, is_freed);
+    if (owner) {
+        add_note(job, arena_format(
+                          &job->memory,
+                          "a read outside a block by %s is no finding; --no-runtime-rules shows it",
+                          owner->name));
+        return true;
+    }
+    /* Hand-written code in libraries loads whole words, and ignores what is not its own. */
+    const source_site *const site = findings_site(file, clues->site);
+    if (is_beside && site && !site->at.line) {
+        report_unchecked(job, false, file->identity.rank,
+                         "reads right beside a block by code without source lines",
+                         "they may be harmless; build that code with -g to have them reported");
+        return true;
+    }
+    found.problem = "invalid-read";
+    return add_with_clues(file, found, clues, count);
+}
+
 static bool add_finding(findings_file *file, cursor body)
 {
     haft_finding_record record;
@@ -220,6 +261,8 @@ static bool add_finding(findings_file *file, cursor body)
         return false;
     if (strcmp(found.problem, HAFT_LOST) == 0)
         return add_lost(file, found, clues.items, clues.count);
+    if (strcmp(found.problem, HAFT_READ) == 0 || strcmp(found.problem, HAFT_READ_BESIDE) == 0)
+        return add_bad_read(file, found, clues.items, clues.count);
     if (clues.count && file->start.header.phase == HAFT_STORE_FINALIZING &&
         strcmp(found.problem, "leak") == 0)
         *leak_mark(file, clues.items->site, found.kind) = file;
@@ -262,13 +305,6 @@ static bool add_gap(report *job, const report_file *identity, cursor body)
             job, at_exit ? identity->missed_at_end == MISSED_WHOLLY : gap != HAFT_GAP_PARTIAL,
             identity->rank, what, why);
     return !body.failed;
-}
-
-/* Every rank may say the same. */
-static void add_note(report *job, const char *sentence)
-{
-    if (*sentence && map_add(&job->memory, &usage_of(job)->notes, sentence))
-        report_note(job, "%s", sentence);
 }
 
 const char *findings_read(report *job, findings_file *file)

@@ -19,9 +19,9 @@
 
 #define SPACES " \t\r"
 
-static const char *const keys[RULE_KEYS] = {"library",  "python",       "call",  "function",
-                                            "defines",  "except",       "loads", "folder",
-                                            "memcheck", "memcheck-leak"};
+static const char *const keys[RULE_KEYS] = {"library",  "python",        "call",       "function",
+                                            "defines",  "except",        "loads",      "folder",
+                                            "memcheck", "memcheck-leak", "reads-ahead"};
 
 const char *runtimes_built_in(void)
 {
@@ -245,6 +245,19 @@ const runtime *judge_lost_block(judge *process, const stored_site *site)
     if (!owner && process->is_helper && !process->uses_mpi)
         owner = owner_by_folder(process, site);
     return owner ?: owner_by_function(process, site);
+}
+
+const runtime *judge_bad_read(judge *process, const stored_site *load, const stored_site *created,
+                              bool is_freed)
+{
+    const runtime *reader = NULL;
+    if (!is_freed && load->frame_count)
+        reader = runtime_with(process->runtimes, RULE_READS_AHEAD,
+                              module_of(process, load->frames)->name)
+                     ?: runtime_with(process->runtimes, RULE_READS_AHEAD,
+                                     function_of(process, load->frames));
+    /* A runtime that reads beyond a block of the program's was most likely told to. */
+    return reader ?: judge_lost_block(process, created) ? judge_lost_block(process, load) : NULL;
 }
 
 static bool is_in_program(const judge *process, const haft_frame *frame)

@@ -1,5 +1,5 @@
-/* Whose fault a lost block or an error of Memcheck's is: the program's, or a runtime's own.
- * Rules say what belongs to a runtime such as MPI or Python. The built-in ones are in
+/* Whose fault a lost block, a bad read or an error of Memcheck's is: the program's, or a runtime's
+ * own. Rules say what belongs to a runtime such as MPI or Python. The built-in ones are in
  * runtimes.rules, which also explains the keys. */
 #ifndef HAFT_CLI_REPORT_OWNER_H
 #define HAFT_CLI_REPORT_OWNER_H
@@ -18,6 +18,7 @@ typedef enum rule_key {
     RULE_FOLDER,
     RULE_MEMCHECK,
     RULE_MEMCHECK_LEAK,
+    RULE_READS_AHEAD,
     RULE_KEYS
 } rule_key;
 
@@ -52,6 +53,10 @@ bool judge_add_module(judge *process, cursor body);
 
 /* The runtime that lost, for itself, a block from @p site; NULL if it is the program's. */
 const runtime *judge_lost_block(judge *process, const stored_site *site);
+
+/* The runtime whose own affair a bad read at @p load is; NULL if it is the program's. */
+const runtime *judge_bad_read(judge *process, const stored_site *load, const stored_site *created,
+                              bool is_freed);
 
 /* Whether a Fortran main program allocated at @p site, and may have been optimised. It may then
  * keep a variable in a register, or nowhere after its last use, so one lost block need not be a

@@ -2,6 +2,7 @@
  * distinct stack and each rank's share. Nothing else of a process's findings is kept. */
 #include "cli/report/report.h"
 
+#include "finding/record/store_format.h"
 #include "finding/text.h"
 
 /* What becomes of all findings with one problem, kind and stack. */
@@ -118,6 +119,20 @@ static bool adds_up(const char *problem, const report_clue *clue)
     return clue->count && haft_problem_counts_objects(problem);
 }
 
+/* Only some occurrences of a bad write to the heap are caught at the store. */
+static bool is_store(const report_finding *finding, const report_clue *clue)
+{
+    return strcmp(clue->role, HAFT_ROLE_WRITTEN) == 0 && strcmp(finding->kind, "memory") == 0 &&
+           !finding->from_memcheck;
+}
+
+/* Whether such clues are gathered by line from all occurrences, and not taken from one. */
+static bool is_gathered(const report_finding *finding, const report_clue *clue)
+{
+    return clue != finding->clues.items &&
+           (adds_up(finding->problem, clue) || is_store(finding, clue));
+}
+
 static void add_held(report *job, report_finding *finding, const report_clue *part)
 {
     const report_clue empty = {word(job, part->role), part->site, word(job, part->kind), 0, 0};
@@ -156,7 +171,7 @@ static void add_stack(report *job, known_stack *stack, const report_finding *fou
     }
     ARRAY_ADD(&job->memory, stack->finding->origins, origin);
     FOR_EACH_AT (clue, found->clues)
-        if (clue == found->clues.items || !adds_up(found->problem, clue))
+        if (!is_gathered(found, clue))
             ARRAY_ADD(&job->memory, origin->clues,
                       (report_clue){word(job, clue->role), clue->site, word(job, clue->kind),
                                     report_sum(clue->count, 0), report_sum(clue->bytes, 0)});
@@ -183,7 +198,7 @@ void report_add(report *job, int32_t rank, report_finding found)
     stack->origin.count = report_sum(stack->origin.count, found.count);
     report_add_share(&job->memory, stack->finding, rank, found.count, found.bytes);
     FOR_EACH_AT (clue, found.clues)
-        if (clue != found.clues.items && adds_up(found.problem, clue))
+        if (is_gathered(&found, clue))
             add_held(job, stack->finding, clue);
 }
 
@@ -316,9 +331,32 @@ static void close_findings(report *job, finding_list list)
     ARRAY_SORT(list, by_importance);
 }
 
+static bool has_store_at(finding_list findings, const source_site *site)
+{
+    FOR_EACH (finding, findings)
+        FOR_EACH_AT (clue, finding->clues)
+            if (is_store(finding, clue) && clue->site->place == site->place)
+                return true;
+    return false;
+}
+
+/* u[n] += 1 is one mistake, whether or not the compiler made a load of its own for it. */
+static void drop_reads_of_updates(finding_list *findings)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < findings->count; index++) {
+        report_finding *const each = findings->items[index];
+        if (strcmp(each->problem, "invalid-read") != 0 || each->from_memcheck ||
+            !has_store_at(*findings, each->site))
+            findings->items[kept++] = each;
+    }
+    findings->count = kept;
+}
+
 void report_close(report *job)
 {
     close_findings(job, job->findings);
+    drop_reads_of_updates(&job->findings);
     close_findings(job, job->runtime_leaks);
     close_findings(job, job->unfinished);
     FOR_EACH (gap, job->unchecked)

@@ -84,6 +84,16 @@ typedef enum haft_gap {
 /* The problem under which --heap saves lost blocks. The command makes leaks of the program's. */
 #define HAFT_LOST "leak, unjudged"
 
+/* The same for bad reads, which become "invalid-read" unless they are a library's own affair. The
+ * second is a read right beside a block, which may be the unused part of a wider load. The clues
+ * are the read, the free if there was one, and the creation. */
+#define HAFT_READ "invalid-read, unjudged"
+#define HAFT_READ_BESIDE "invalid-read beside a block, unjudged"
+
+/* The role of the last clue of an overrun, underrun or write after free that was caught in the act.
+ */
+#define HAFT_ROLE_WRITTEN "written"
+
 /* Each module on the stack of such a finding has a record before it: these flags in 4 bytes, its
  * path, its soname, its name as a Python module, and the libraries that it links, ending with "".
  */
