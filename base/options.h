@@ -54,6 +54,8 @@
         "The auditor checks the buffers given to MPI. haft run --buffers sets it.") \
     ROW(GPU, SWITCH, 1, "", "0", true, \
         "The auditor follows device, managed and pinned memory. haft run --gpu sets it.") \
+    ROW(WATCHPOINTS, SWITCH, 1, "", "1", true, \
+        "--heap and --buffers use the processor's watchpoints. Turn it off to attach a debugger.") \
     ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \
         "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
     ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \

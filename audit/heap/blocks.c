@@ -6,6 +6,7 @@
 #include "audit/heap/heap.h"
 #include "audit/heap/mappings.h"
 #include "audit/heap/next.h"
+#include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
 #include "audit/memory/space.h"
@@ -159,7 +160,8 @@ static size_t count_out(const haft_block *block)
 
 static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
-    haft_block block = {.size = size, .created = audit_site_of(caller)};
+    haft_block block = {
+        .size = size, .created = audit_site_of(caller), .mem_class = audit_operator_family};
     if (!haft_block_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
         return NULL;
     count_in(&block, 0);

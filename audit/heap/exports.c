@@ -5,6 +5,7 @@
 #include "audit/heap/blocks.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
+#include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
 #include "base/backend.h"
@@ -44,7 +45,8 @@ HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)
     if (haft_unlikely(!heap || size - 1 >= HAFT_SMALL_LIMIT || audit_heap_self.call.find_site))
         return NULL;
     audit_heap_self.busy = true;
-    const haft_block wanted = {.size = size, .created = audit_allocation_site(caller)};
+    const haft_block wanted = {
+        .size = size, .created = audit_allocation_site(caller), .mem_class = audit_operator_family};
     void *const block = haft_try_malloc(heap, wanted, true);
     if (haft_likely(block))
         haft_tally_alloc(heap->tally, haft_block_kind, wanted.created, size);
@@ -52,10 +54,17 @@ HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)
     return block;
 }
 
+/* For the functions that operator new calls. */
+HAFT_INLINE void *end_operator(void *block)
+{
+    audit_operator_family = 0;
+    return block;
+}
+
 NOINLINE static void *malloc_traced(size_t size)
 {
     void *const block = allocate_small(size, HAFT_CALLER);
-    return haft_likely(block) ? block : audit_allocate(size, 0, false, HAFT_CALLER);
+    return end_operator(haft_likely(block) ? block : audit_allocate(size, 0, false, HAFT_CALLER));
 }
 
 AUDIT_EXPORT void *malloc(size_t size)
@@ -101,6 +110,10 @@ HAFT_INLINE bool free_small(void *block, haft_caller caller)
         haft_tally_free(heap->tally, haft_block_kind, was.created, was.size);
     else if (found == HAFT_BLOCK_FREED)
         haft_report_racing_free(block, site);
+    if (found == HAFT_BLOCK_LIVE && haft_unlikely(was.mem_class != audit_operator_family))
+        audit_judge_mismatch(
+            (haft_block){block, was.size, .created = was.created, .mem_class = was.mem_class},
+            false, caller);
     audit_heap_self.busy = false;
     return found != HAFT_BLOCK_FOREIGN;
 }
@@ -108,7 +121,8 @@ HAFT_INLINE bool free_small(void *block, haft_caller caller)
 NOINLINE static void free_traced(void *block)
 {
     if (haft_unlikely(!free_small(block, HAFT_CALLER)))
-        audit_free(block, HAFT_CALLER);
+        audit_free(audit_check_partner(block, false, HAFT_CALLER), HAFT_CALLER);
+    audit_operator_family = 0;
 }
 
 HAFT_INLINE bool can_free_directly(const void *block)
@@ -130,10 +144,11 @@ NOINLINE static void *realloc_traced(void *block, size_t size)
     const haft_slab *const slab = haft_slab_of(block);
     const haft_slot_record *const record = slab ? haft_slab_record(slab, block) : NULL;
     const haft_slot_state old = record ? record->state : (haft_slot_state){0};
-    const bool simple = !block || (old.live && !haft_peek(&audit_heap_release_hook));
+    const bool simple =
+        !block || (old.live && !old.mem_class && !haft_peek(&audit_heap_release_hook));
     void *const moved = simple ? allocate_small(size, HAFT_CALLER) : NULL;
     if (!moved)
-        return audit_resize(block, size, HAFT_CALLER);
+        return audit_resize(audit_check_partner(block, true, HAFT_CALLER), size, HAFT_CALLER);
     if (!block)
         return moved;
     size = haft_min(size, old.size);
@@ -176,7 +191,7 @@ NOINLINE static void *allocate_aligned(size_t alignment, size_t size)
     size_t rounded = HAFT_MIN_ALIGNMENT;
     while (rounded < alignment && rounded <= PTRDIFF_MAX)
         rounded *= 2;
-    return audit_allocate(size, rounded, false, HAFT_CALLER);
+    return end_operator(audit_allocate(size, rounded, false, HAFT_CALLER));
 }
 
 AUDIT_EXPORT void *memalign(size_t alignment, size_t size)
@@ -201,7 +216,7 @@ AUDIT_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
         return EINVAL;
     if (goes_untraced(size))
         return audit_next.posix_memalign(result, alignment, size);
-    void *const block = audit_allocate(size, alignment, false, HAFT_CALLER);
+    void *const block = end_operator(audit_allocate(size, alignment, false, HAFT_CALLER));
     if (block)
         *result = block;
     return block ? 0 : ENOMEM;

@@ -7,6 +7,7 @@ heap_sources += files(
   'further.c',
   'mappings.c',
   'next.c',
+  'operators.c',
   'segments.c',
   'start.c',
   'take_over.c',

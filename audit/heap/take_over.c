@@ -7,6 +7,7 @@
  * - An allocator's own operator new and delete, which do not call malloc. Its symbols are pointed
  *   at the C++ library's, which do. */
 #include "audit/heap/next.h"
+#include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/hook/hook.h"
 #include "audit/hook/names.h"
@@ -68,6 +69,7 @@ static void take_over(void)
         return;
     const audit_elf allocator = audit_elf_at((const void *)audit_next.malloc);
     audit_elf other;
+    audit_operators_hook(); /* first, so that an allocator's operators lead to the hooks */
     if (!redirected && audit_next_is_glibc())
         redirected = audit_hook_edit(&allocator, redirect_aliases, NULL);
     else if (!redirected && audit_find_module(is_cpp_library, &other))

@@ -47,6 +47,8 @@ static const struct advice {
      "Free it the way it was allocated."},
     {"interior-free", "A pointer into the middle of a block was freed.",
      "Keep the pointer that the allocation returned, and free that."},
+    {"mismatched-free", "A block was not freed by the partner of what allocated it.",
+     "Give new's blocks to delete, new[]'s to delete[], and malloc's to free or realloc."},
     {"exhaustion", "No further object of this kind could be created.",
      "The related places are the lines that hold most of them. Free those that are no longer "
      "needed."},
@@ -55,6 +57,8 @@ static const struct advice {
      "Complete the operation, or free the window, before freeing the buffer."},
     {"changed-while-pending", "A buffer was changed while an MPI operation was still sending it.",
      "Wait for the operation before writing to the buffer, or send a copy."},
+    {"used-while-pending", "A buffer was read or written while MPI could still be filling it.",
+     "Wait for the operation, or flush the window, before using the buffer."},
     {"overlap", "Two buffers that must be distinct share bytes.",
      "Use separate buffers, wait for the earlier operation, or pass MPI_IN_PLACE where the "
      "call allows it. In place of memcpy use memmove."},

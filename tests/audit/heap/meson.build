@@ -9,3 +9,7 @@ test('heap processes', find_program('python3'), suite: 'audit', timeout: 600,
 test('heap owners', find_program('python3'), suite: 'audit', timeout: 600,
      args: ['-B', files('owners.py'), haft_command],
      env: {'PYTHONPATH': meson.current_source_dir() / '..'}, depends: audit_heap_library)
+
+test('heap operators', find_program('python3'), suite: 'audit', timeout: 600,
+     args: ['-B', files('operators.py'), haft_command],
+     env: {'PYTHONPATH': meson.current_source_dir() / '..'}, depends: audit_heap_library)
