@@ -19,6 +19,12 @@ static inline void audit_start_library(void)
     haft_start();
 }
 
+/* Whether this is haft record, under which the auditor counts, and changes and checks nothing. */
+static inline bool audit_observes(void)
+{
+    return *haft_option_text(HAFT_OPTION_WATCHER);
+}
+
 /* The frames that are kept with each site. */
 static inline uint32_t audit_stack_depth(void)
 {

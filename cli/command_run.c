@@ -121,7 +121,7 @@ static int run_and_report(const request *asked, run_folder *folder)
     environment_direct(&job->memory, &asked->checks, folder->path, record);
     const pid_t child = child_start(asked->operands);
     record->status =
-        child < 0 ? RUN_FAILED : child_end(monitor_wait(folder, child, watch_answer, &rank));
+        child < 0 ? RUN_FAILED : child_end(monitor_wait(folder, child, watch_answer, &rank), true);
     record->ended = true;
 
     /* A rank's signals stay held, so that it reports while its launcher ends the job. */
@@ -156,6 +156,7 @@ int command_run(const request *asked)
     char *const *arguments = asked->operands;
     if (!arguments[0])
         refuse("haft run needs a command to run");
+    environment_stop_observing(memory);
     if (!environment_preload(memory, &asked->checks))
         return RUN_FAILED;
     int status = child_find(arguments[0]);

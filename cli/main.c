@@ -3,6 +3,7 @@
 #include "cli/request.h"
 
 #include "cli/render/render.h"
+#include "cli/run/watcher.h"
 #include "cli/support/input.h"
 #include "cli/support/json.h"
 #include "cli/support/status.h"
@@ -25,6 +26,7 @@ enum {
     RUN = 1,
     REPORT = 2,
     TOP = 4,
+    RECORD = 8,
 };
 
 /* Static, so that leak checkers see it when a mistake ends the command. */
@@ -90,6 +92,7 @@ static const struct flag {
     void (*take)(const char *value);
 } flags[] = {
     {RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's", .text = &asked.out},
+    {RECORD, "out", "DIR", "keep the record in DIR, and not in haft-record or haft-JOBID", .text = &asked.out},
     {RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out", .text = &asked.checks.mpi},
     {RUN, "heap", "[=MODE]", "check malloc too: every block (exact, the default) or a sample",
      .take = take_heap},
@@ -111,7 +114,7 @@ static const struct flag {
      .on = &drops_built_in_rules},
     {RUN | REPORT | TOP, "debug-dir", "DIR",
      "look here too for binaries and debug files; may be repeated", .take = take_debug_folder},
-    {RUN | REPORT | TOP, "help", "", "print this help", .take = NULL},
+    {RUN | RECORD | REPORT | TOP, "help", "", "print this help", .take = NULL},
 };
 
 static const struct subcommand {
@@ -131,9 +134,14 @@ static const struct subcommand {
      "      mpiexec -n 4 haft run --out DIR -- ./app\n",
      "  Exits with the command's status if that is not 0, else 125 if haft failed or audited\n"
      "  nothing, else 23 if there are findings, else 125 if a check could not be made.\n"},
+    {"record", RECORD, command_record, RUN_FAILED,
+     "haft record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+     "  Only observes a job's memory, cheaply enough for every job. At its end it says what to ask\n"
+     "  for next time, or why the job died. Use it around a launcher or inside one.\n",
+     "  Exits as the command did, whatever becomes of haft.\n"},
     {"report", REPORT, command_report, REPORT_INCOMPLETE,
      "haft report [OPTION...] DIR\n"
-     "  Merges the files that haft run --out DIR left into one report, on standard output.\n",
+     "  Merges the files that haft run or record left in DIR into one report, on standard output.\n",
      "  Exits with 2 if a file is missing or unreadable, else 1 if there are findings, else 2 if\n"
      "  a check could not be made, or the job was cut short or still runs.\n"},
     {"top", TOP, command_top, REPORT_INCOMPLETE,
@@ -182,8 +190,8 @@ static void parse(unsigned which, int argc, char **argv)
     asked.job = report_new(NULL);
     const size_t built_in = asked.job->runtimes.count;
     opterr = 0;
-    /* The flags after the first operand of haft run are the command's. */
-    const char *letters = which == RUN ? "+:h" : ":h";
+    /* The flags after the first operand of haft run or record are the command's. */
+    const char *letters = which & (RUN | RECORD) ? "+:h" : ":h";
     for (int id, row = 0; (id = getopt_long(argc, argv, letters, options, &row)) != -1;) {
         if (id == 'h') {
             print_help(which);
@@ -246,15 +254,17 @@ int main(int argc, char **argv)
         report_free(asked.job);
         return status;
     }
+    if (strcmp(word, "watch") == 0 && argc == 4)
+        return watcher_run(argv[2], argv[3]);
     if (strcmp(word, "--version") == 0)
         printf("haft %s\n", haft_version());
     else if (strcmp(word, "rules") == 0)
         fputs(runtimes_built_in(), stdout);
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
-        print_help(RUN | REPORT | TOP);
+        print_help(~0U);
     else if (argc > 1)
-        refuse("'%s' is not a command: use run, report or top", word);
+        refuse("'%s' is not a command: use run, record, report or top", word);
     else
-        refuse("a command is needed: run, report or top");
+        refuse("a command is needed: run, record, report or top");
     return fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status;
 }

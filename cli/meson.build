@@ -22,7 +22,7 @@ endforeach
 configure_file(input: 'layout.h.in', output: 'layout.h', configuration: layout)
 
 # All but main, which the tests and the fuzzers link too.
-command_sources = files('command_report.c', 'command_run.c', 'command_top.c')
+command_sources = files('command_record.c', 'command_report.c', 'command_run.c', 'command_top.c')
 subdir('support')
 subdir('symbols')
 subdir('report')

@@ -1,4 +1,4 @@
-/* What the command line asks of haft run, report or top. */
+/* What the command line asks of a subcommand. */
 #ifndef HAFT_CLI_REQUEST_H
 #define HAFT_CLI_REQUEST_H
 
@@ -17,6 +17,7 @@ typedef struct request {
 
 /* Each returns its exit status. */
 int command_run(const request *asked);
+int command_record(const request *asked);
 int command_report(const request *asked);
 int command_top(const request *asked);
 

@@ -15,6 +15,7 @@
 #include "audit/memory/space.h"
 #include "audit/start.h"
 #include "base/section.h"
+#include "finding/record/handover.h"
 #include "finding/report.h"
 #include "trmem/traced.h"
 
@@ -245,6 +246,16 @@ static void note_fork(void)
     ending = (__typeof__(ending)){.process = getpid(), .is_forked = true};
 }
 
+static void end_observed(int status, void *unused)
+{
+    (void)status, (void)unused;
+    if (!haft_store_header_get(false) || !audit_heap_enter())
+        return;
+    haft_totals_step();
+    haft_handover_exit();
+    audit_heap_leave();
+}
+
 /* This runs before any library's constructor, so that end_by_exit is the last handler. */
 static void begin(void)
 {
@@ -257,6 +268,12 @@ static void begin(void)
     if (ending.process || !audit_heap_enter())
         return;
     ending.process = getpid();
+    if (audit_heap.observes) {
+        haft_totals_step();
+        audit_heap_leave();
+        on_exit(end_observed, NULL);
+        return;
+    }
     audit_hook_by_mark("gnu_get_libc_version", hooks, HAFT_COUNT_OF(hooks));
     haft_fork_watch(&fork_hooks);
     haft_totals_step();

@@ -3,6 +3,7 @@
  * traced block is dealt with here, and any other goes on to the allocator. */
 #include "audit/heap/blocks.h"
 #include "audit/heap/next.h"
+#include "audit/heap/observed.h"
 #include "audit/heap/start.h"
 #include "audit/hook/hook.h"
 #include "audit/memory/context.h"
@@ -58,6 +59,9 @@ static uintptr_t move(function *real, void *block, const uintptr_t rest[4], haft
 static uintptr_t serve(purpose wanted, function *real, void *block, const uintptr_t rest[4],
                        haft_caller caller)
 {
+    /* What such a function moves is no longer counted. */
+    if (audit_heap.observes && (wanted == FREES || wanted == MOVES))
+        audit_observed_forget(block);
     if (!block || audit_heap_self.busy || !audit_is_traced(block)) {
         /* The allocator also calls these itself, for malloc's blocks. */
         if (block && !audit_heap_self.busy && audit_heap.mode == AUDIT_HEAP_EXACT)

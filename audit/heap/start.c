@@ -80,6 +80,7 @@ static audit_heap_mode begin_tracing(bool sampled)
     haft_traced_follow_options();
     haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,
                            audit_heap.is_helper ? HELPER_IDLE_BYTES : 0, audit_spaces_look);
+    audit_heap.observes = audit_observes();
     audit_heap.depth = audit_stack_depth();
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
@@ -106,7 +107,7 @@ static audit_heap_mode choose_mode(void)
         getauxval(AT_BASE) && !audit_heap.is_command && haft_is_system_file(path);
     const char *const obstacle = find_obstacle();
     if (!obstacle)
-        return begin_tracing(wanted == HAFT_HEAP_SAMPLE);
+        return begin_tracing(wanted == HAFT_HEAP_SAMPLE || audit_observes());
     char what[NAME_MAX + 16];
     snprintf(what, sizeof what, "the heap of %.*s", NAME_MAX, name);
     haft_store_unchecked(audit_heap.is_helper ? HAFT_GAP_PARTIAL : HAFT_GAP_WHOLE, what, "%s",

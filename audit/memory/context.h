@@ -19,6 +19,7 @@ typedef struct audit_heap_settings {
     audit_heap_mode mode;
     bool fast;            /* every block is traced, and no option rules out the fast paths */
     bool sees_every_free; /* any pointer may be a traced block, or a mistake */
+    bool observes;        /* as audit_observes; the mode is AUDIT_HEAP_SAMPLED */
     bool is_command;      /* haft run itself started this process */
     bool is_helper;       /* a program of the system's that the command ran, such as sed */
     size_t always_traced; /* blocks of this size are not left to sampling */

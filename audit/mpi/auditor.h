@@ -36,6 +36,7 @@ bool audit_start(void);
 audit_handler audit_handle_init, audit_handle_finalize, audit_handle_abort;
 audit_handler audit_handle_open_session, audit_handle_close_session, audit_handle_open_tool;
 audit_handler audit_handle_bind_to_threads;
+audit_handler audit_observe_end; /* MPI_Finalize and MPI_Abort, under haft record */
 
 /* ---- late.c: calls after MPI_Finalize ---- */
 

@@ -2,6 +2,7 @@
  * a process that never calls MPI is left alone. */
 #include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/handlers.h"
+#include "audit/start.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -55,6 +56,13 @@ static audit_handler *choose_handler(audit_row row, const audit_plan *plan)
                                          : audit_handle_create;
 }
 
+static audit_handler *choose_observer(const audit_plan *plan)
+{
+    return plan->action == AUDIT_INITIALIZES ? audit_handle_init
+           : plan->action == AUDIT_FINALIZES || plan->action == AUDIT_ABORTS ? audit_observe_end
+           : audit_observing_handler(plan) ?: pass_on;
+}
+
 static audit_handler *bind(audit_entry *entry, audit_row row)
 {
     static bool started, auditing;
@@ -65,6 +73,8 @@ static audit_handler *bind(audit_entry *entry, audit_row row)
     if (!auditing)
         return pass_on;
     entry->plan = audit_plan_of(row);
+    if (audit_observes())
+        return audit_heap_wrap ? audit_heap_wrap(entry, choose_observer(entry->plan)) : pass_on;
     audit_handler *handler = choose_handler(row, entry->plan);
     if (audit_buffers_wrap)
         handler = audit_buffers_wrap(entry, handler);

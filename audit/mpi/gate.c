@@ -74,7 +74,7 @@ static void look_for_mpi(void)
                              "haft audits one in each process, and %s came later",
                              found.fresh.path);
     }
-    if (found.any_redirected && !failed)
+    if (found.any_redirected && !failed && !audit_observes())
         audit_find_module(audit_wrap_unknown_functions, NULL);
 }
 AUDIT_WATCH_LIBRARIES(look_for_mpi);

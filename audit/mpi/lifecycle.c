@@ -6,6 +6,7 @@
 #include "audit/mpi/objects/handlers.h"
 #include "audit/mpi/objects/quarantine.h"
 #include "audit/mpi/objects/uses.h"
+#include "audit/start.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "finding/record/event_log.h"
@@ -26,11 +27,12 @@ bool audit_start(void)
     if (!audit_library_start())
         return false;
     audit_origins_start();
-    if (!audit_kinds_start() || !audit_proxies_start()) {
+    if (!audit_kinds_start() || (!audit_observes() && !audit_proxies_start())) {
         AUDIT_NOT_AUDITING("haft found no memory for its tables");
         return false;
     }
-    audit_check_for_bypass();
+    if (!audit_observes())
+        audit_check_for_bypass();
     audited_process = getpid();
     return true;
 }
@@ -92,6 +94,18 @@ audit_word audit_handle_abort(audit_call *call)
     if (audit_check_handles(call) != AUDIT_SUCCESS)
         call->arguments[0] = audit_abi.COMM_WORLD;
     return audit_call_real(call);
+}
+
+audit_word audit_observe_end(audit_call *call)
+{
+    if (call->entry->plan->action == AUDIT_ABORTS) {
+        aborting = true;
+        haft_vitals_sample_self(HAFT_VITALS_ABORTED);
+    }
+    const audit_word result = audit_call_real(call);
+    audit_mpi.world_is_open = false;
+    audit_gate_keep_library(false);
+    return result;
 }
 
 static void admit_threads(void)
@@ -185,7 +199,9 @@ static void end(int status, void *unused)
     /* MPICH calls exit to abort. With only sessions, its status is all that tells that apart. */
     bool cut_short = aborting || audit_mpi.world_is_open || (audit_mpi.open_sessions && status);
     uint64_t earlier_findings = haft_finding_count();
-    if (!cut_short)
+    if (!cut_short && audit_observes())
+        haft_store_set_phase(HAFT_STORE_FINISHED);
+    else if (!cut_short)
         report_leaks();
     haft_report_repeats();
     haft_log_close();

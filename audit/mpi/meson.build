@@ -19,6 +19,7 @@ audit_sources += files(
   'objects/ledger.c',
   'objects/live.c',
   'objects/map.c',
+  'objects/observed.c',
   'objects/origin.c',
   'objects/proxy.c',
   'objects/quarantine.c',

@@ -2,6 +2,8 @@
  * files one at a time, and works out which are missing. */
 #include "cli/load/load.h"
 
+#include "base/io.h"
+#include "cli/load/host_file.h"
 #include "cli/load/readers.h"
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
@@ -19,7 +21,7 @@
 typedef struct loader {
     report *job;
     arena scratch;
-    input buffer;
+    input buffer, unpacked;
     text_list names;
     map present; /* of `names` */
     run_set runs;
@@ -118,6 +120,31 @@ static const char *unless_ended_at_birth(const loader *in, const char *name, con
     return map_find(&in->told_to_end, &pid, sizeof pid) ? NULL : trouble;
 }
 
+static void add_process(loader *in, const char *path, findings_file *stored)
+{
+    report *const job = in->job;
+    report_file *const file = &stored->identity;
+    const char *trouble;
+    const uint64_t identity[] = {file->process, file->started_ns};
+    void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
+    if (*original) {
+        report_note(job, "%s is left out, as a copy of %s", path, (const char *)*original);
+        return;
+    }
+    *original = (void *)path;
+    file->host = arena_text(&job->memory, file->host);
+    file->program = arena_text(&job->memory, file->program);
+    file->run_id = arena_text(&job->memory, file->run_id);
+    ARRAY_ADD(&job->memory, job->files, *file);
+    if (file->audited)
+        *map_slot(&in->scratch, &in->audited_pids, &file->pid, sizeof file->pid) = in;
+    job->symbols->started_ns = file->started_ns;
+    /* A process on another host may have written only some of its pages to the server so far. */
+    if ((trouble = findings_read(job, stored)))
+        TEXT_ADD(&job->memory, *(state_may_run(file->state) ? &job->notes : &job->errors),
+                 "%s is incomplete: %s", path, trouble);
+}
+
 static const char *read_findings_file(loader *in, const char *name, const char *path)
 {
     report *job = in->job;
@@ -141,27 +168,54 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     if (map_has(&in->runs.succeeded, file->run_id))
         note_hidden_death(job, file, stored.start.vitals.wait_status);
 
-    const uint64_t identity[] = {file->process, file->started_ns};
-    void **original = map_slot(&in->scratch, &in->read_before, identity, sizeof identity);
-    if (*original) {
-        report_note(job, "%s is left out, as a copy of %s", path, (const char *)*original);
-        return NULL;
-    }
-    *original = (void *)path;
     const char *const log = log_name_beside(&in->scratch, name);
     file->log_path = map_has(&in->present, log) ? path_of(in, &job->memory, log) : NULL;
-    file->host = arena_text(&job->memory, file->host);
-    file->program = arena_text(&job->memory, file->program);
-    file->run_id = arena_text(&job->memory, file->run_id);
-    ARRAY_ADD(&job->memory, job->files, *file);
-    if (file->audited)
-        *map_slot(&in->scratch, &in->audited_pids, &file->pid, sizeof file->pid) = in;
-    job->symbols->started_ns = file->started_ns;
-    /* A process on another host may have written only some of its pages to the server so far. */
-    if ((trouble = findings_read(job, &stored)))
-        TEXT_ADD(&job->memory, *(state_may_run(file->state) ? &job->notes : &job->errors),
-                 "%s is incomplete: %s", path, trouble);
+    add_process(in, path, &stored);
     return NULL;
+}
+
+/* Under haft record nothing tells who ended a process. But one that uses no MPI, and is told to end
+ * or killed with memory to spare, is a worker if the job goes on to end well. */
+static void excuse_recorded(const loader *in, findings_file *stored)
+{
+    report_file *const file = &stored->identity;
+    if (in->runs.latest && in->runs.latest->ended && !in->runs.latest->status && file->world_size <= 1 &&
+        state_is_cut_short(file->state) && vitals_fit_a_dismissal(&stored->start.vitals, file->state))
+        file->state = STATE_GONE;
+}
+
+static const char *read_host_file(loader *in, const char *name, const char *path)
+{
+    const char *const stem = arena_copy(&in->scratch, name, strlen(name) - strlen(HOST_SUFFIX));
+    const char *const run_id = strrchr(stem, '.') ? strrchr(stem, '.') + 1 : stem;
+    if (!runs_admit(&in->runs, run_id, NO_RANK))
+        return NULL;
+    /* NFS refuses a read that a renewal has overtaken. */
+    const char *trouble = input_read(&in->buffer, path, HOST_LIMIT);
+    trouble = trouble ? input_read(&in->buffer, path, HOST_LIMIT) : NULL;
+    host_header header;
+    if (trouble || (trouble = host_file_unpack(in->buffer.bytes, in->buffer.size, &header, &in->unpacked)))
+        return trouble;
+    in->job->observed = true;
+    const uint64_t now_ns = haft_nanoseconds(CLOCK_REALTIME);
+    const bool is_silent = now_ns - MIN(now_ns, header.written_ns) > HOST_SILENCE_SECONDS * SECOND_NS;
+    const process_state if_running = map_has(&in->runs.ended, run_id) ? STATE_ENDED
+                                     : is_silent ? STATE_UNKNOWN : STATE_RUNNING;
+    cursor records = {.at = in->unpacked.bytes, .left = in->unpacked.size};
+    cursor body;
+    for (uint32_t type; !trouble && next_record(&records, &type, &body);) {
+        findings_file stored;
+        if ((type != HOST_RECORD_RUNNING && type != HOST_RECORD_ENDED) ||
+            (trouble = findings_identify(body.at, body.left,
+                                         type == HOST_RECORD_RUNNING ? if_running : STATE_ENDED, &stored)))
+            continue;
+        excuse_recorded(in, &stored);
+        add_process(in, path, &stored);
+    }
+    if (header.left_out)
+        report_note(in->job, "%s leaves out %" PRIu64 " programs that ended and held less than those it has",
+                    path, header.left_out);
+    return trouble ?: records.failed ? "a record is damaged" : NULL;
 }
 
 static void note_unfinished_memcheck(loader *in, const report_file *process, uint32_t host)
@@ -276,11 +330,13 @@ static void load(loader *in, bool is_one_rank)
     runs_choose(&in->runs);
     if (in->runs.latest)
         job->command = arena_text(&job->memory, in->runs.latest->command);
+    job->observed = in->runs.latest && in->runs.latest->observes;
     FOR_EACH (name, in->names)
         map_add(&in->scratch, &in->present, name);
     /* Notices explain the rest, and a process under Memcheck may have a findings file too. */
     read_files(in, HAFT_NOTICE_SUFFIX, read_notice);
     read_files(in, HAFT_STORE_SUFFIX, read_findings_file);
+    read_files(in, HOST_SUFFIX, read_host_file);
     read_files(in, MEMCHECK_SUFFIX, read_memcheck_file);
     FOR_EACH (name, in->names) {
         const bool is_other = !is_process_file(name) && !text_ends_with(name, RECORD_SUFFIX);
@@ -306,6 +362,7 @@ static void load(loader *in, bool is_one_rank)
             report_note(job, "%s", file->trouble);
 
     memory_free(in->buffer.bytes);
+    memory_free(in->unpacked.bytes);
     arena_free(&in->runs.memory);
     arena_free(&in->scratch);
 }
@@ -357,5 +414,14 @@ void load_rank(report *job, const char *folder, const run_record *record)
         in.names = stored->files;
         *stored = *record;
     }
+    load(&in, true);
+}
+
+void load_host(report *job, const char *folder, const char *name, const run_record *record)
+{
+    job->folder = folder;
+    loader in = {.job = job};
+    ARRAY_ADD(&in.scratch, in.names, name);
+    ARRAY_ADD(&in.scratch, in.runs.records, *record);
     load(&in, true);
 }

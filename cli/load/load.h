@@ -14,6 +14,9 @@ void load_job(report *job, const char *folder, bool is_glance);
  * in @p older were there before it began. */
 void load_run(report *job, const char *folder, const map *older, run_record *record);
 
+/* Reads only the file of one host of a recorded job, which is called @p name. */
+void load_host(report *job, const char *folder, const char *name, const run_record *record);
+
 /* Reads only the files that the processes of one rank have added to its stored record. */
 void load_rank(report *job, const char *folder, const run_record *record);
 

@@ -1,4 +1,5 @@
 command_sources += files(
+  'host_file.c',
   'live.c',
   'load.c',
   'read_findings.c',

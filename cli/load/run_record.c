@@ -5,6 +5,7 @@
  *   last line      status; it is missing if haft run was killed */
 #include "cli/load/run_record.h"
 
+#include "cli/load/host_file.h"
 #include "cli/report/report.h"
 #include "cli/support/input.h"
 #include "cli/support/json.h"
@@ -19,7 +20,7 @@ bool is_process_file(const char *name)
 {
     return !strchr(name, '/') &&
            (text_ends_with(name, HAFT_STORE_SUFFIX) || text_ends_with(name, HAFT_LOG_SUFFIX) ||
-            text_ends_with(name, MEMCHECK_SUFFIX) || text_ends_with(name, HAFT_NOTICE_SUFFIX));
+            text_ends_with(name, HOST_SUFFIX) || text_ends_with(name, MEMCHECK_SUFFIX) || text_ends_with(name, HAFT_NOTICE_SUFFIX));
 }
 
 static const char *parse_first_line(arena *memory, json_t *line, run_record *record)
@@ -53,7 +54,8 @@ static const char *parse_first_line(arena *memory, json_t *line, run_record *rec
                      .pid = read.pid,
                      .start_ticks = (uint64_t)ticks,
                      .spawned = spawned,
-                     .may_be_empty = may_be_empty};
+                     .observes = json_is_true(json_object_get(line, "observes")),
+.may_be_empty = may_be_empty};
     return NULL;
 }
 
@@ -111,6 +113,8 @@ bool record_write_start(FILE *file, const run_record *record)
         (json_int_t)record->started_ns, "rank", record->rank, "size", record->size, "spawned",
         record->spawned, "host", (json_int_t)record->host, "pid", record->pid, "start_ticks",
         (json_int_t)record->start_ticks, "may_be_empty", record->may_be_empty);
+    if (record->observes)
+        json_object_set_new(line, "observes", json_true());
     json_set_text(line, "batch", record->batch);
     json_set_text(line, "attempt", record->attempt);
     return write_line(file, line, true);

@@ -24,7 +24,7 @@ static launch replaced;
 
 static launch *new_launch(run_set *runs, const run_record *record)
 {
-    const launch fresh = {.record = record, .size = record ? record->size : 0};
+    const launch fresh = {.record = record, .size = record && !record->observes ? record->size : 0};
     launch *each = arena_copy(&runs->memory, &fresh, sizeof fresh);
     ARRAY_ADD(&runs->memory, runs->launches, each);
     return each;
@@ -60,7 +60,8 @@ void runs_choose(run_set *runs)
     bool shared = false;
     FOR_EACH_AT (record, runs->records) {
         shared |= record->shared;
-        if (record->ended)
+        /* Rank 0 of haft record may end before the others. */
+        if (record->ended && !(record->observes && record->size))
             map_add(&runs->memory, &runs->ended, record->id);
         if (record->ended && !record->status && record->rank == NO_RANK)
             map_add(&runs->memory, &runs->succeeded, record->id);
@@ -82,7 +83,7 @@ void runs_choose(run_set *runs)
         launch *const of = belongs ? launch_of_record(runs, record) : &replaced;
         *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) = of;
         if (belongs &&
-            (!record->may_be_empty || !record->ended || record->status || record->unaudited))
+            (!record->may_be_empty || record->observes || !record->ended || record->status || record->unaudited))
             of->needs_files = true;
     }
 }
@@ -128,6 +129,9 @@ static const char *why_nothing_was_audited(report *job, const run_record *record
 {
     static const char nothing[] =
         "no MPI call was seen, and no use of libhaft, so nothing was audited";
+    if (record->observes)
+        return "nothing was recorded: only shells and the system's small programs ran, or programs "
+               "that are linked statically or did not get LD_PRELOAD and HAFT_*";
     if (record->unaudited)
         return record->unaudited;
     if (record->status)

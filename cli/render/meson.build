@@ -1,4 +1,5 @@
 command_sources += files(
+  'closing.c',
   'html.c',
   'html_chart.c',
   'html_findings.c',

@@ -15,6 +15,10 @@ report_renderer render_pprof;
 /* The rules that would hide the report's findings. */
 report_renderer render_suppressions;
 
+/* The last lines of a recorded job, whose command ended with @p status. A report that is not of the
+ * whole job gives only the explanation of a failure. */
+void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out);
+
 /* One finding as text. */
 void render_finding(const report_finding *finding, FILE *out);
 

@@ -74,6 +74,7 @@ typedef struct report_file {
 typedef struct report {
     const char *folder;
     const char *command; /* what haft run ran, or "" */
+    bool observed;       /* by haft record, which checks nothing */
     symbolizer *symbols;
     bool borrows_symbols;
     arena memory; /* lives as long as the report */

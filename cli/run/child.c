@@ -209,6 +209,16 @@ int child_find(const char *name)
     return error ? cannot_run(name, error) : 0;
 }
 
+void child_become(char *const *arguments)
+{
+    if (sigismember(&all, SIGCHLD)) { /* signals are held */
+        take_one(SIGXFSZ, &(siginfo_t){0}, &at_once); /* from a write of haft's own */
+        sigprocmask(SIG_SETMASK, &users_mask, NULL);
+    }
+    execvp(arguments[0], arguments);
+    _exit(cannot_run(arguments[0], errno));
+}
+
 pid_t child_start(char *const *arguments)
 {
     /* The auditor checks the programs that start below the command, but not the command itself. */
@@ -227,9 +237,7 @@ pid_t child_start(char *const *arguments)
         if (getppid() != parent)
             _exit(RUN_FAILED);
         sigaction(SIGCHLD, &on_child, NULL);
-        sigprocmask(SIG_SETMASK, &users_mask, NULL);
-        execvp(arguments[0], arguments);
-        _exit(cannot_run(arguments[0], errno));
+        child_become(arguments);
     }
     if (command < 0)
         complain("cannot start %s: %s", arguments[0], strerror(errno));
@@ -238,14 +246,20 @@ pid_t child_start(char *const *arguments)
     return command;
 }
 
-int child_end(int wait_status)
+bool child_has_ended(int *wait_status, struct rusage *used)
+{
+    return wait4(command, wait_status, WNOHANG | WUNTRACED | WCONTINUED, used) == command &&
+           (WIFEXITED(*wait_status) || WIFSIGNALED(*wait_status));
+}
+
+int child_end(int wait_status, bool names_signal)
 {
     helper_end(&witness);
     if (WIFEXITED(wait_status))
         return WEXITSTATUS(wait_status);
     /* The shell or launcher would have said this, and now sees only a status. */
     const int number = WTERMSIG(wait_status);
-    if (number != SIGINT && number != SIGPIPE && number != SIGTERM)
+    if (names_signal && number != SIGINT && number != SIGPIPE && number != SIGTERM)
         complain("%s was ended by signal %d (%s)", command_words[0], number, strsignal(number));
     return RUN_SIGNAL_BASE + number;
 }

@@ -129,6 +129,24 @@ run_record environment_describe_run(arena *memory, char *const *arguments)
     return record;
 }
 
+void environment_share_record(arena *memory, run_record *record)
+{
+    record->observes = true;
+    if (record->rank == NO_RANK)
+        return;
+    const char *const launch = arena_format(memory, "%s %s", record->job, record->attempt);
+    record->id = arena_format(memory, "%.*s%016" PRIx64, RUN_ID_JOB_DIGITS, record->id,
+                              text_digest(launch));
+    record->rank = NO_RANK;
+    record->size = MAX(record->size, 1);
+}
+
+const char *environment_own_path(arena *memory)
+{
+    char path[PATH_MAX];
+    return realpath("/proc/self/exe", path) ? arena_text(memory, path) : NULL;
+}
+
 /* The absolute path of the file @p name, or NULL. @p built and @p installed are its folder in a
  * build tree and once installed, relative to the command. */
 static const char *locate(arena *memory, const char *built, const char *installed, const char *name)
@@ -265,4 +283,34 @@ void environment_direct(arena *memory, const run_checks *asked, const char *fold
     setenv("HAFT_PRINT", "0", 0);
     if (record->rank == NO_RANK)
         list_for_open_mpi(memory);
+}
+
+bool environment_observe(arena *memory, const char *folder, const run_record *record, bool is_around)
+{
+    if (!LAYOUT_HAS_AUDITOR) {
+        complain("nothing is recorded: this haft was built without its auditor");
+        return false;
+    }
+    if (!environment_preload(memory, &(run_checks){.heap = "sample"}))
+        return false;
+    setenv("HAFT_WATCHER", environment_own_path(memory), 1);
+    setenv("HAFT_OUT", folder, 1);
+    setenv("HAFT_RUN_ID", record->id, 1);
+    setenv("HAFT_HEAP", "sample", 1);
+    if (is_around)
+        list_for_open_mpi(memory);
+    return true;
+}
+
+void environment_stop_observing(arena *memory)
+{
+    if (!getenv("HAFT_WATCHER"))
+        return;
+    unsetenv("HAFT_WATCHER");
+    unsetenv("HAFT_HEAP");
+    const char *others = "";
+    for (char *rest = arena_text(memory, text_of("LD_PRELOAD")), *each; (each = strsep(&rest, ": "));)
+        if (*each && !text_matches("libhaft-audit*", text_base_name(each)))
+            others = arena_format(memory, "%s%s%s", others, *others ? ":" : "", each);
+    setenv("LD_PRELOAD", others, 1);
 }

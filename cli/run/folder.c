@@ -106,7 +106,7 @@ static run_record peek(const run_folder *folder, arena *scratch, const char *nam
 }
 
 /* Tells whether the run that wrote @p other is going. A live run holds a lock on its record, but
- * not every file system has locks, or shows them to other hosts. After STATE_ENDED the caller holds
+ * not every file system has locks, or shows them to other hosts, and haft record takes none. After STATE_ENDED the caller holds
  * that lock, so that no other run removes the record too. */
 static process_state state_of(const run_record *own, const run_record *other, int descriptor)
 {
@@ -115,9 +115,10 @@ static process_state state_of(const run_record *own, const run_record *other, in
         return STATE_ENDED;
     if (!status.st_size && time(NULL) - status.st_mtime < NEW_RECORD_SECONDS)
         return STATE_RUNNING;
-    const bool has_locks = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    const bool tries_lock = !own->observes && !other->observes;
+    const bool has_locks = tries_lock && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
     /* With no link left, another run has just put its own record in this one's place. */
-    if (has_locks ? fstat(descriptor, &status) == 0 && !status.st_nlink : errno == EWOULDBLOCK)
+    if (has_locks ? fstat(descriptor, &status) == 0 && !status.st_nlink : tries_lock && errno == EWOULDBLOCK)
         return STATE_RUNNING;
     if (other->ended || !other->start_ticks)
         return STATE_ENDED;
@@ -164,7 +165,8 @@ static void find_unlisted_files(const run_folder *folder, arena *scratch, run_re
             (strstr(name, killed->id) ||
              memmem(start.bytes, start.size, killed->id, strlen(killed->id)))) {
             ARRAY_ADD(scratch, killed->files, name);
-            ARRAY_ADD(scratch, killed->files, log_name_beside(scratch, name));
+            if (text_ends_with(name, HAFT_STORE_SUFFIX))
+                ARRAY_ADD(scratch, killed->files, log_name_beside(scratch, name));
         }
         close(file);
     }
@@ -179,7 +181,7 @@ static bool clear_run_away(const run_folder *folder, arena *scratch, const char 
         subfolder = arena_format(scratch, "%s/" ATTEMPT_PREFIX "%s", folder->path, other->attempt);
         if (mkdir(subfolder, 0777) != 0 && errno != EEXIST)
             return false;
-        if (other->rank == NO_RANK && !other->ended)
+        if (other->rank == NO_RANK && (!other->ended || other->observes))
             find_unlisted_files(folder, scratch, other);
     }
     bool done = clear_away(folder, scratch, name, subfolder);
@@ -241,7 +243,8 @@ static bool create_record(run_folder *folder, bool *later_step)
         *later_step |= before == KEPT_STEP;
         own->path = path_in(folder, folder->memory, name);
         if ((folder->record_file = fopen(own->path, "axe"))) {
-            flock(fileno(folder->record_file), LOCK_EX | LOCK_NB);
+            if (!own->observes)
+                flock(fileno(folder->record_file), LOCK_EX | LOCK_NB);
             if (record_write_start(folder->record_file, own))
                 return true;
             const int error = errno;
@@ -273,6 +276,12 @@ static bool is_others_record(const run_folder *folder, const char *name)
            strcmp(name, text_base_name(folder->record.path)) != 0;
 }
 
+/* Under haft record, other hosts may have begun to write before rank 0 has started. */
+static bool is_own_file(const run_folder *folder, const char *name)
+{
+    return strstr(name, folder->record.id);
+}
+
 /* Files that no record lists were left by a run that was killed, unless another run is going. The
  * folder is listed again, in case one has begun since @p names was made. */
 static bool remove_unlisted(const run_folder *folder, arena *scratch, const text_list *names)
@@ -283,7 +292,7 @@ static bool remove_unlisted(const run_folder *folder, arena *scratch, const text
     FOR_EACH (name, now)
         alone &= !is_others_record(folder, name);
     for (size_t index = 0; done && alone && index < names->count; index++)
-        if (is_process_file(names->items[index]))
+        if (is_process_file(names->items[index]) && !is_own_file(folder, names->items[index]))
             done = clear_away(folder, scratch, names->items[index], NULL);
     return done;
 }
@@ -302,7 +311,7 @@ static bool take_place(run_folder *folder)
     FOR_EACH (name, names) {
         if (ready && tidies && is_others_record(folder, name) && !is_usual_name(own, name))
             ready = replace(folder, name) != STUCK;
-        if (around)
+        if (around && !is_own_file(folder, name))
             map_add(folder->memory, &folder->older, name);
     }
     if (ready && tidies && around)
@@ -329,6 +338,14 @@ bool folder_begin(run_folder *folder, const char *out)
     folder->trouble = arena_format(folder->memory, "cannot %s the folder %s: %s",
                                    made ? "write in" : "make", path, strerror(error));
     return error == ENOSPC || error == EDQUOT || error == EFBIG;
+}
+
+bool folder_join(run_folder *folder, const char *out)
+{
+    if (make_folder(folder, arena_text(folder->memory, out)))
+        return true;
+    folder->trouble = arena_format(folder->memory, "cannot make the folder %s: %s", out, strerror(errno));
+    return false;
 }
 
 void folder_end(run_folder *folder)

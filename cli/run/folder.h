@@ -21,6 +21,9 @@ typedef struct run_folder {
  * should not start. A full disk is trouble too, but no reason to keep a job from running. */
 bool folder_begin(run_folder *folder, const char *out);
 
+/* For a rank of haft record that keeps no record: only makes the folder. Fails in the same way. */
+bool folder_join(run_folder *folder, const char *out);
+
 /* Writes the end of `record`, or sets `trouble`. Call it after reading the run's files. */
 void folder_end(run_folder *folder);
 

@@ -3,5 +3,6 @@ command_sources += files(
   'environment.c',
   'folder.c',
   'monitor.c',
+  'watcher.c',
 )
 command_sources += notice_sources

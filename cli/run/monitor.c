@@ -9,11 +9,9 @@
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
-#include "finding/record/vitals.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,13 +34,6 @@ typedef struct monitored {
     int folder;              /* in /proc */
     int pidfd;               /* -1 where the kernel has none */
 } monitored;
-
-typedef struct monitor {
-    const run_folder *folder;
-    pid_t child; /* the command */
-    map known_files;
-    ARRAY(monitored) processes;
-} monitor;
 
 /* PIDFD_GET_INFO, which gives the status of any process that has been waited for, from Linux 6.15
  * on. Few systems have its header yet. */
@@ -111,8 +102,12 @@ static void release(const monitored *process)
     close(process->pidfd);
 }
 
-/* Returns false if the file is so new that it must be tried again. */
-static bool adopt(monitor *all, int descriptor)
+int monitor_open_pidfd(pid_t process)
+{
+    return (int)syscall(SYS_pidfd_open, process, 0);
+}
+
+bool monitor_adopt(monitor *all, int descriptor)
 {
     haft_store_start copy;
     if (pread(descriptor, &copy, sizeof copy, 0) != sizeof copy ||
@@ -121,7 +116,7 @@ static bool adopt(monitor *all, int descriptor)
     if (copy.header.header_size < sizeof copy || !haft_vitals_same_pids(&copy.vitals))
         return true;
     const monitored process = {
-        .pidfd = (int)syscall(SYS_pidfd_open, copy.header.pid, 0),
+        .pidfd = monitor_open_pidfd(copy.header.pid),
         .folder = haft_vitals_open_process(&copy),
         .start = mmap(NULL, sizeof copy, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0),
     };
@@ -132,15 +127,25 @@ static bool adopt(monitor *all, int descriptor)
     }
     if (is_child && haft_vitals_lock(descriptor, HAFT_LOCKED_BY_PARENT))
         process.start->vitals.flags |= HAFT_VITALS_PARENT;
-    ARRAY_ADD(all->folder->memory, all->processes, process);
+    ARRAY_ADD(all->memory, all->processes, process);
     return true;
 }
 
-/* Adopts the new findings files. */
-static void search(monitor *all)
+void monitor_forget(monitor *all, uint64_t process)
+{
+    for (size_t index = all->processes.count; index-- > 0;) {
+        monitored *const each = &all->processes.items[index];
+        if (each->start->header.process == process) {
+            release(each);
+            *each = all->processes.items[--all->processes.count];
+        }
+    }
+}
+
+/* Adopts the findings files that are not among the @p known yet. */
+static void search(monitor *all, const run_folder *folder, map *known)
 {
     arena scratch = {0};
-    const run_folder *const folder = all->folder;
     run_record listed = {0};
     if (folder->record.rank == NO_RANK)
         folder_list(&scratch, folder->path, &listed.files);
@@ -148,19 +153,19 @@ static void search(monitor *all)
         record_read(&scratch, folder->record.path, &listed);
     FOR_EACH (name, listed.files) {
         if (!text_ends_with(name, HAFT_STORE_SUFFIX) || map_has(&folder->older, name) ||
-            map_has(&all->known_files, name))
+            map_has(known, name))
             continue;
         const int descriptor = open(arena_format(&scratch, "%s/%s", folder->path, name),
                                     O_RDWR | O_CLOEXEC | O_NONBLOCK);
-        if (descriptor < 0 || adopt(all, descriptor))
-            map_add(all->folder->memory, &all->known_files, name);
+        if (descriptor < 0 || monitor_adopt(all, descriptor))
+            map_add(all->memory, known, name);
         close(descriptor);
     }
     arena_free(&scratch);
 }
 
-/* Releases the processes that have ended. The child stays, since record_ends records its end. */
-static void follow_all(monitor *all)
+/* The child stays, since record_ends records its end. */
+void monitor_sample(monitor *all)
 {
     size_t kept = 0;
     FOR_EACH_AT (process, all->processes) {
@@ -172,16 +177,19 @@ static void follow_all(monitor *all)
     all->processes.count = kept;
 }
 
-static void record_child(haft_store_start *start, int wait_status, const struct rusage *used)
+uint64_t monitor_peak_of_child(const struct rusage *used)
 {
-    haft_vitals_sample(start, -1);
-    /* If the kernel saw more than the last sample did, the process grew until it died. But its
-     * figure also covers the time before exec, when the child was a copy of this process. */
+    /* The figure also covers the time before exec, when the child was a copy of this process. */
     struct rusage own;
     getrusage(RUSAGE_SELF, &own);
-    const uint64_t peak = (uint64_t)used->ru_maxrss * 1024;
-    if (WIFSIGNALED(wait_status) && used->ru_maxrss > own.ru_maxrss &&
-        peak > start->vitals.peak_resident)
+    return used->ru_maxrss > own.ru_maxrss ? (uint64_t)used->ru_maxrss * 1024 : 0;
+}
+
+void monitor_record_end(haft_store_start *start, int wait_status, uint64_t peak)
+{
+    haft_vitals_sample(start, -1);
+    /* If the kernel saw more than the last sample did, the process grew until it died. */
+    if (WIFSIGNALED(wait_status) && peak > start->vitals.peak_resident)
         haft_vitals_record(start, peak, peak);
     record_status(start, wait_status);
 }
@@ -199,7 +207,7 @@ static void record_ends(monitor *all, int wait_status, const struct rusage *used
     int tries = DYING_TRIES;
     FOR_EACH_AT (process, all->processes) {
         if (process->start->header.pid == all->child)
-            record_child(process->start, wait_status, used);
+            monitor_record_end(process->start, wait_status, monitor_peak_of_child(used));
         else
             while (!follow(process) && is_worth_a_wait(process, wait_status) && tries-- > 0)
                 usleep(DYING_MICROSECONDS);
@@ -210,21 +218,21 @@ static void record_ends(monitor *all, int wait_status, const struct rusage *used
 int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *context),
                  void *context)
 {
-    monitor all = {.folder = folder, .child = child};
+    monitor all = {.memory = folder->memory, .child = child};
+    map known = {0};
     const uint64_t started_ns = haft_nanoseconds(CLOCK_MONOTONIC);
     uint64_t sample_due_ns = haft_vitals_interval_ns(0), search_due_ns = 0;
     struct rusage used;
     int status = 0;
-    while (wait4(child, &status, WNOHANG | WUNTRACED | WCONTINUED, &used) != child ||
-           !(WIFEXITED(status) || WIFSIGNALED(status))) {
+    while (!child_has_ended(&status, &used)) {
         const uint64_t ns = haft_nanoseconds(CLOCK_MONOTONIC) - started_ns;
         if (ns >= sample_due_ns) {
             catch_bus_errors(true);
             if (ns >= search_due_ns) {
-                search(&all);
+                search(&all, folder, &known);
                 search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
             }
-            follow_all(&all);
+            monitor_sample(&all);
             catch_bus_errors(false);
             sample_due_ns = ns + haft_vitals_interval_ns(ns);
         }
@@ -235,7 +243,7 @@ int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *c
             on_input(context);
     }
     catch_bus_errors(true);
-    search(&all);
+    search(&all, folder, &known);
     record_ends(&all, status, &used);
     catch_bus_errors(false);
     return status;

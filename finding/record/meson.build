@@ -1,6 +1,7 @@
 core_sources += files(
   'event_log.c',
   'event_log_file.c',
+  'handover.c',
   'store.c',
   'store_file.c',
   'store_format.c',

@@ -23,7 +23,8 @@ static bool remember(const char *variable, char *copy, size_t size)
 bool haft_notices_begin(void)
 {
     remember("HAFT_RUN_LIST", run_list, sizeof run_list);
-    return remember("HAFT_OUT", folder, sizeof folder) &&
+    /* haft record leaves no file but one for each host. */
+    return !getenv("HAFT_WATCHER") && remember("HAFT_OUT", folder, sizeof folder) &&
            remember("HAFT_RUN_ID", own_run_id, sizeof own_run_id);
 }
 

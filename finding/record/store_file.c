@@ -15,6 +15,7 @@
 #include "base/options.h"
 #include "base/pages.h"
 #include "base/text.h"
+#include "finding/record/handover.h"
 #include "finding/record/vitals.h"
 
 #include <ctype.h>
@@ -26,6 +27,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -51,9 +53,15 @@ static struct {
     haft_kept_file kept;
 } file;
 
+static bool is_recorded(void)
+{
+    return *haft_option_text(HAFT_OPTION_WATCHER);
+}
+
 static void complain(int error)
 {
-    if (!file.complained)
+    /* The output of a job that is only recorded stays its own. */
+    if (!file.complained && !is_recorded())
         haft_print_line("cannot save findings in HAFT_OUT: %s", strerror(error));
     file.complained = true;
 }
@@ -180,6 +188,21 @@ static bool create_listed(haft_kept_file *kept)
     return created;
 }
 
+/* Under haft record the file has no name but its descriptor's; see handover.h. */
+static bool create_in_memory(haft_kept_file *kept)
+{
+    const int first = (int)syscall(SYS_memfd_create, "haft", MFD_CLOEXEC);
+    kept->descriptor = first < 0 ? -1 : fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    haft_close(first);
+    snprintf(kept->path, sizeof kept->path, "/proc/thread-self/fd/%d", kept->descriptor);
+    struct stat status;
+    if (kept->descriptor < 0 || fstat(kept->descriptor, &status) != 0)
+        return false;
+    kept->device = status.st_dev;
+    kept->inode = status.st_ino;
+    return true;
+}
+
 static int create_file(int32_t rank)
 {
     struct utsname system;
@@ -194,12 +217,12 @@ static int create_file(int32_t rank)
         .pid = getpid(),
     };
     memcpy(header.magic, HAFT_STORE_MAGIC, sizeof header.magic);
-    const int error = choose_path(&header, system);
+    const int error = is_recorded() ? 0 : choose_path(&header, system);
     if (error)
         return error;
     /* It is never closed: NFS sends a file's pages when its last writer closes it, and this way
      * that happens however the process ends. */
-    if (!create_listed(&file.kept))
+    if (!(is_recorded() ? create_in_memory : create_listed)(&file.kept))
         return errno;
     /* An empty file is left behind, which tells a reader that this process's findings are lost. */
     if (!add_first_piece()) {
@@ -217,7 +240,7 @@ static int create_file(int32_t rank)
         haft_pack_text(&record, program_invocation_name);
         haft_pack_text(&record, haft_option_text(HAFT_OPTION_RUN_ID));
     }
-    return 0;
+    return is_recorded() && !haft_handover_file(file.kept.descriptor) ? errno : 0;
 }
 
 haft_store_header *haft_store_file_header(bool create, int32_t rank)

@@ -66,9 +66,9 @@ AUDIT_HOT void audit_record_datatype(const audit_call *call, audit_counter *coun
         audit_quarantine_note_slot(slot);
 }
 
-static bool is_predefined(const audit_plan *plan, audit_kind kind, audit_word value)
+bool audit_is_predefined(const audit_plan *plan, audit_kind kind, audit_word value)
 {
-    if (kind == AUDIT_ERRHANDLER)
+    if (kind == AUDIT_ERRHANDLER || kind == AUDIT_INFO)
         return audit_abi.is_predefined(value);
     /* Only the calls that give back datatypes passed in earlier can give a predefined one. */
     return kind == AUDIT_DATATYPE &&
@@ -89,7 +89,7 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
     }
     if (value == audit_kinds[kind].null || (kind == AUDIT_INFO && audit_abi.is_predefined(value)))
         return;
-    if (counter && (result.role == AUDIT_BORROWED || is_predefined(call->entry->plan, kind, value)))
+    if (counter && (result.role == AUDIT_BORROWED || audit_is_predefined(call->entry->plan, kind, value)))
         counter = NULL;
     if (counter && kind == AUDIT_DATATYPE) {
         audit_record_datatype(call, counter, place);

@@ -19,6 +19,12 @@ void audit_record_results(audit_call *call, audit_origin *origin);
 /* Records the new datatype that @p call has stored at @p place. */
 void audit_record_datatype(const audit_call *call, audit_counter *counter, const void *place);
 
+/* Whether a result of a call with this @p plan is one of MPI's own, which nobody frees. */
+bool audit_is_predefined(const audit_plan *plan, audit_kind kind, audit_word value);
+
+/* ---- observed.c: the handler under haft record, or NULL if the call has nothing to count ---- */
+audit_handler *audit_observing_handler(const audit_plan *plan);
+
 /* ---- quick.c: the handler that is compiled for this row alone, or NULL ---- */
 audit_handler *audit_quick_handler(audit_row row);
 

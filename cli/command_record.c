@@ -1,0 +1,167 @@
+/* haft record. The command runs whatever goes wrong here, and its status is passed on as it is. So
+ * all that follows its end, which reads files and binaries, is done by a child with a time limit.
+ *
+ * Inside a launcher every rank has a haft record. Rank 0 keeps the run's record and speaks for the
+ * job. Another rank speaks only if it is the first on its host to fail. */
+#include "cli/request.h"
+
+#include "base/parse.h"
+#include "cli/load/load.h"
+#include "cli/render/render.h"
+#include "cli/run/monitor.h"
+#include "cli/support/status.h"
+#include "cli/support/text.h"
+#include "finding/record/handover.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    RECEIPT_SECONDS = 15,
+    CLOSING_SECONDS = 60,
+};
+
+typedef struct recording {
+    report *job;
+    const char *out; /* as the user would type it */
+    run_folder folder;
+    int32_t rank; /* NO_RANK around a launcher */
+    int watcher;  /* a socket */
+} recording;
+
+static bool is_switched_off(void)
+{
+    const char *const setting = getenv("HAFT_RECORD") ?: "";
+    const haft_span word = haft_span_trimmed(setting, strlen(setting));
+    uint64_t is_on = true;
+    if (word.length && !haft_parse_switch(word, &is_on))
+        complain("HAFT_RECORD is on or off, not '%s'; it is taken as on", setting);
+    return !is_on;
+}
+
+static const char *default_folder(arena *memory)
+{
+    const char *const parent = getenv("HAFT_RECORD_DIR") ?: "";
+    const char *const job = getenv("SLURM_JOB_ID");
+    return arena_format(memory, "%s%shaft-%s", parent, *parent ? "/" : "",
+                        job && !strchr(job, '/') ? job : "record");
+}
+
+/* Returns false after saying why nothing will be recorded. */
+static bool begin(recording *run, char *const *arguments)
+{
+    arena *const memory = &run->job->memory;
+    run_record *const record = &run->folder.record;
+    *record = environment_describe_run(memory, arguments);
+    run->rank = record->rank;
+    environment_share_record(memory, record);
+    const bool keeps_record = run->rank <= 0;
+    if (!(keeps_record ? folder_begin(&run->folder, run->out) : folder_join(&run->folder, run->out)) ||
+        run->folder.trouble) {
+        if (keeps_record)
+            complain("nothing is recorded: %s", run->folder.trouble);
+        return false;
+    }
+    const char *const self = environment_own_path(memory);
+    run->watcher = self ? haft_handover_connect(record->id, self, run->folder.path) : -1;
+    if (!haft_handover_send(run->watcher, (haft_handover){.errand = HAFT_ERRAND_HOLD}, -1)) {
+        complain("nothing is recorded: cannot start the watcher: %s", strerror(errno));
+        return false;
+    }
+    return environment_observe(memory, run->folder.path, record, run->rank == NO_RANK);
+}
+
+static void close_run(recording *run, haft_handover end)
+{
+    report *const job = run->job;
+    run_record *const record = &run->folder.record;
+    haft_receipt receipt = {0};
+    const bool is_saved = haft_handover_send(run->watcher, end, -1) &&
+                          haft_handover_await(run->watcher, RECEIPT_SECONDS, &receipt);
+    close(run->watcher);
+    if (run->rank > 0 && !receipt.is_first_to_fail)
+        return;
+    if (receipt.error)
+        complain("cannot write in %s: %s", run->out, strerror(receipt.error));
+    else if (!is_saved)
+        complain("the watcher does not answer, so the last figures may be missing");
+    record->ended = true;
+    if (run->rank > 0) {
+        load_host(job, run->folder.path, receipt.name, record);
+    } else {
+        load_run(job, run->folder.path, &run->folder.older, record);
+        folder_end(&run->folder);
+    }
+    if (!receipt.error && !receipt.follows_a_failure)
+        render_closing(job, run->out, record->status, run->rank <= 0, stderr);
+    fflush(stderr);
+}
+
+static void close_run_apart(recording *run, haft_handover end)
+{
+    int ends[2];
+    const pid_t closer = pipe(ends) == 0 ? fork() : -1;
+    if (closer == 0) {
+        close_run(run, end);
+        _exit(EXIT_SUCCESS);
+    }
+    if (closer < 0)
+        return;
+    close(run->watcher);
+    close(ends[1]);
+    if (poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, CLOSING_SECONDS * 1000) == 1)
+        waitpid(closer, NULL, 0);
+    else
+        kill(closer, SIGKILL);
+}
+
+/* A launcher tells a signal from a status of 128 and more, and so may a script. */
+static int end_as(int wait_status)
+{
+    if (WIFEXITED(wait_status))
+        return WEXITSTATUS(wait_status);
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, WTERMSIG(wait_status));
+    prctl(PR_SET_DUMPABLE, 0); /* or its core would replace the command's */
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    raise(WTERMSIG(wait_status));
+    sigprocmask(SIG_UNBLOCK, &ending, NULL);
+    return RUN_SIGNAL_BASE + WTERMSIG(wait_status);
+}
+
+int command_record(const request *asked)
+{
+    char *const *const arguments = asked->operands;
+    if (!arguments[0])
+        refuse("haft record needs a command to run");
+    /* Below another haft, the command is recorded or audited already. */
+    if (is_switched_off() || getenv("HAFT_RUN_ID"))
+        child_become(arguments);
+    const int missing = child_find(arguments[0]);
+    if (missing)
+        return missing;
+
+    signals_hold();
+    arena *const memory = &asked->job->memory;
+    recording run = {asked->job, asked->out ?: default_folder(memory), {.memory = memory}, NO_RANK, -1};
+    const pid_t child = begin(&run, arguments) ? child_start(arguments) : -1;
+    if (child < 0)
+        child_become(arguments);
+    struct rusage used;
+    int status = 0;
+    while (!child_has_ended(&status, &used))
+        signals_take(NULL, WIFSTOPPED(status));
+    run.folder.record.status = child_end(status, false);
+    close_run_apart(&run, (haft_handover){
+                              .errand = run.rank == NO_RANK ? HAFT_ERRAND_JOB_ENDED : HAFT_ERRAND_RANK_ENDED,
+                              .pid = child,
+                              .wait_status = status,
+                              .peak_resident = monitor_peak_of_child(&used),
+                              .awaits_others = run.rank <= 0});
+    return end_as(status);
+}

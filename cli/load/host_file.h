@@ -1,0 +1,47 @@
+/* The one file that each host of a recorded job keeps in the run's folder. Its watcher replaces it
+ * whole, so a reader needs no lock, and never sees half of it.
+ *
+ *   file    = host_header, then `size` bytes of records as one zlib stream
+ *   record  = as in a findings file: haft_record_head, that many bytes, padding
+ *
+ * Numbers are in the writer's byte order. A reader skips the records that it does not know, and
+ * the rest of a longer header. The file is called HOST.TOKEN.RUN_ID.hafthost. */
+#ifndef HAFT_CLI_LOAD_HOST_FILE_H
+#define HAFT_CLI_LOAD_HOST_FILE_H
+
+#include "cli/support/input.h"
+
+#define HOST_SUFFIX ".hafthost"
+#define HOST_MAGIC "haft\0hst"
+#define HOST_VERSION 1
+#define HOST_LIMIT (1024 * MEBIBYTE)
+
+/* The most time between two renewals. A file that is much older is from a host that was lost. */
+#define HOST_RENEWAL_SECONDS 5
+#define HOST_SILENCE_SECONDS 30
+
+typedef struct host_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t header_size;
+    uint64_t size;
+    uint64_t written_ns; /* since 1970 */
+    uint64_t left_out;   /* processes that ended well and held little, of which there were too many */
+} host_header;
+
+typedef enum host_record_type {
+    /* The body of these two is a findings file. */
+    HOST_RECORD_RUNNING = 1,
+    HOST_RECORD_ENDED = 2,
+} host_record_type;
+
+/* Appends a record with room for @p size bytes, and returns that room. */
+char *host_record_add(input *records, uint32_t type, size_t size);
+
+/* Replaces the file @p name in @p folder. Returns 0 or an errno. */
+int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out);
+
+/* Unpacks a file's @p bytes. Returns NULL, or what is wrong in a few words. */
+const char *host_file_unpack(const char *bytes, size_t size, host_header *header, input *records);
+
+#endif

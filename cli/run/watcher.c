@@ -1,0 +1,405 @@
+/* The watcher holds the findings file of each recorded process on its host, also after that has
+ * died. It copies them into the host's file every few seconds, and at once when a process fails.
+ *
+ * It has a session of its own and blocks every signal, so it outlives the ranks unless the whole job
+ * is killed. The job never depends on it: whoever waits for an answer gives up after a while. */
+#include "cli/run/watcher.h"
+
+#include "cli/load/host_file.h"
+#include "cli/load/readers.h"
+#include "cli/run/monitor.h"
+#include "cli/support/text.h"
+#include "finding/record/handover.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LISTENER STDIN_FILENO
+#define MILLISECOND_NS (SECOND_NS / 1000)
+
+/* A failure is saved at once. Those that follow it, as when a launcher ends the other ranks, are
+ * saved together after this long. */
+#define SETTLING_NS (100 * MILLISECOND_NS)
+/* How long rank 0 waits for its neighbours, and the job for ranks that its launcher has killed. */
+#define OTHERS_NS (2 * SECOND_NS)
+/* How long a launcher's daemon may take to start its next rank. */
+#define LINGER_NS (5 * SECOND_NS)
+
+/* A script may run any number of programs. Of those that have ended and were no rank of MPI's, only
+ * this many stay: the failed, and then the largest. */
+#define KEPT_PROGRAMS 64
+
+typedef struct process {
+    int file;
+    int pidfd; /* until it has ended; -1 then, and where the kernel has none */
+    haft_store_start *start;
+    bool has_ended;
+    bool was_replaced; /* by exec */
+} process;
+
+typedef struct client {
+    int socket;
+    bool holds;
+    bool is_owed_receipt;
+    bool needs_save;    /* before that receipt */
+    uint64_t answer_ns; /* until then the receipt waits for the other processes */
+    haft_receipt receipt;
+} client;
+
+typedef struct watcher {
+    arena memory;
+    const char *folder;
+    const char *name;
+    monitor sampler;
+    ARRAY(process) processes;
+    ARRAY(client) clients;
+    uint64_t now_ns; /* these all count from the watcher's start */
+    uint64_t save_ns, hurried_ns, busy_ns;
+    uint64_t left_out;
+    int32_t launcher; /* the parent of the latest client */
+    int error;        /* of the latest save */
+    bool has_failure, job_has_ended;
+} watcher;
+
+static bool is_leaving(const process *each)
+{
+    return each->has_ended || each->start->vitals.flags & HAFT_VITALS_EXITING;
+}
+
+/* A process that uses no MPI and outlives the job is most likely a daemon. */
+static bool awaits_a_process(const watcher *self)
+{
+    FOR_EACH_AT (each, self->processes)
+        if (!is_leaving(each) && (each->start->header.phase || !self->job_has_ended))
+            return true;
+    return false;
+}
+
+static bool is_held(const watcher *self)
+{
+    FOR_EACH_AT (each, self->clients)
+        if (each->holds)
+            return true;
+    return false;
+}
+
+static void hurry(watcher *self)
+{
+    const bool is_first = !self->hurried_ns || self->now_ns > self->hurried_ns + SECOND_NS;
+    self->save_ns = MIN(self->save_ns, self->now_ns + (is_first ? 0 : SETTLING_NS));
+    self->hurried_ns = self->now_ns + 1;
+}
+
+static void note_end(watcher *self, process *ended)
+{
+    const bool was_expected = is_leaving(ended) || !ended->start->header.phase;
+    ended->has_ended = true;
+    haft_close(ended->pidfd);
+    ended->pidfd = -1;
+    const uint64_t kills = ended->start->vitals.oom_kills;
+    haft_vitals_sample(ended->start, -1);
+    if (!was_expected || ended->start->vitals.oom_kills > kills)
+        hurry(self);
+}
+
+static uint64_t worth(const process *each)
+{
+    const haft_vitals *const vitals = &each->start->vitals;
+    const bool failed = vitals->oom_kill_ns || vitals->refused || vitals->wait_status;
+    return (uint64_t)failed << 63 | vitals->peak_resident;
+}
+
+static void drop_least_program(watcher *self)
+{
+    process *least = NULL;
+    size_t count = 0;
+    FOR_EACH_AT (each, self->processes) {
+        if (!each->has_ended || each->start->header.world_size > 1)
+            continue;
+        count++;
+        if (!least || worth(each) < worth(least))
+            least = each;
+    }
+    if (count <= KEPT_PROGRAMS)
+        return;
+    munmap(least->start, sizeof *least->start);
+    close(least->file);
+    *least = self->processes.items[--self->processes.count];
+    self->left_out++;
+}
+
+static void adopt(watcher *self, int file)
+{
+    haft_store_start *const start =
+        lseek(file, 0, SEEK_END) < (off_t)sizeof *start
+            ? MAP_FAILED
+            : mmap(NULL, sizeof *start, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (start == MAP_FAILED) {
+        close(file);
+        return;
+    }
+    /* The same pid with another token has called exec. */
+    FOR_EACH_AT (each, self->processes)
+        if (!each->has_ended && each->start->header.pid == start->header.pid &&
+            each->start->header.process != start->header.process) {
+            monitor_forget(&self->sampler, each->start->header.process);
+            each->was_replaced = true;
+            note_end(self, each);
+        }
+    monitor_adopt(&self->sampler, file);
+    const bool is_visible = haft_vitals_same_pids(&start->vitals);
+    ARRAY_ADD(&self->memory, self->processes,
+              (process){file, is_visible ? monitor_open_pidfd(start->header.pid) : -1, start, false, false});
+    drop_least_program(self);
+}
+
+/* Whether a command that ended so has failed by itself, and was not just told to stop. */
+static bool is_failure(int status)
+{
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return status && signal != SIGTERM && signal != SIGINT && signal != SIGHUP && signal != SIGPIPE;
+}
+
+static void take_end(watcher *self, client *from, const haft_handover *message)
+{
+    FOR_EACH_AT (each, self->processes)
+        if (each->start->header.pid == message->pid && !each->was_replaced) {
+            monitor_record_end(each->start, message->wait_status, message->peak_resident);
+            note_end(self, each);
+        }
+    self->job_has_ended |= message->errand == HAFT_ERRAND_JOB_ENDED;
+    from->holds = false;
+    from->receipt.is_first_to_fail = is_failure(message->wait_status) && !self->has_failure;
+    self->has_failure |= from->receipt.is_first_to_fail;
+    from->needs_save = from->receipt.is_first_to_fail || message->awaits_others;
+    if (message->awaits_others && (self->job_has_ended || !from->receipt.is_first_to_fail))
+        from->answer_ns = self->now_ns + OTHERS_NS;
+}
+
+/* Returns false once the client has left. */
+static bool hear(watcher *self, client *from)
+{
+    haft_handover message = {0};
+    union {
+        struct cmsghdr head;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } rights;
+    struct msghdr packet = {.msg_iov = &(struct iovec){&message, sizeof message},
+                            .msg_iovlen = 1,
+                            .msg_control = &rights,
+                            .msg_controllen = sizeof rights};
+    const ssize_t size = recvmsg(from->socket, &packet, MSG_DONTWAIT);
+    if (size <= 0)
+        return size < 0 && errno == EAGAIN;
+    self->launcher = message.parent;
+    if (packet.msg_controllen >= CMSG_LEN(sizeof(int))) {
+        int file;
+        memcpy(&file, CMSG_DATA(&rights.head), sizeof file);
+        adopt(self, file);
+    }
+    from->holds |= message.errand == HAFT_ERRAND_HOLD;
+    if (message.errand == HAFT_ERRAND_RANK_ENDED || message.errand == HAFT_ERRAND_JOB_ENDED)
+        take_end(self, from, &message);
+    from->is_owed_receipt = message.errand != HAFT_ERRAND_FILE && message.errand != HAFT_ERRAND_HOLD;
+    /* The last to leave may take the watcher with it, as at the end of a Slurm step. */
+    from->needs_save |= from->is_owed_receipt && !is_held(self) && !awaits_a_process(self);
+    return hear(self, from);
+}
+
+/* The newest first, since a command's files must be known before its end is. */
+static void hear_all(watcher *self)
+{
+    for (int socket; (socket = accept(LISTENER, NULL, NULL)) >= 0;) {
+        if (haft_handover_is_own(socket))
+            ARRAY_ADD(&self->memory, self->clients, (client){.socket = socket});
+        else
+            close(socket);
+    }
+    for (size_t index = self->clients.count; index-- > 0;) {
+        client *const each = &self->clients.items[index];
+        if (hear(self, each))
+            continue;
+        close(each->socket);
+        memmove(each, each + 1, (--self->clients.count - index) * sizeof *each);
+    }
+}
+
+static void save(watcher *self)
+{
+    input records = {0}, copy = {0};
+    monitor_sample(&self->sampler);
+    FOR_EACH_AT (each, self->processes) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", each->file);
+        process_state seen;
+        if (live_read(&copy, path, &seen) || copy.size < sizeof(haft_store_start))
+            continue;
+        const size_t size = MIN(copy.size, ((const haft_store_header *)copy.bytes)->length);
+        memcpy(host_record_add(&records, each->has_ended ? HOST_RECORD_ENDED : HOST_RECORD_RUNNING, size),
+               copy.bytes, size);
+    }
+    if (self->processes.count)
+        self->error = host_file_write(self->folder, self->name, &records, self->left_out);
+    memory_free(records.bytes);
+    memory_free(copy.bytes);
+    /* A failed process gets its status a moment after its death. */
+    const bool is_settling = self->hurried_ns && self->now_ns < self->hurried_ns + SETTLING_NS / 2;
+    self->save_ns = self->now_ns + (is_settling ? SETTLING_NS
+                                                : MIN(MAX(self->now_ns / 8, SECOND_NS),
+                                                      HOST_RENEWAL_SECONDS * SECOND_NS));
+}
+
+static bool may_answer(const watcher *self, const client *to)
+{
+    const bool others_remain = awaits_a_process(self) || (is_held(self) && !self->job_has_ended);
+    return to->is_owed_receipt && (self->now_ns >= to->answer_ns || !others_remain);
+}
+
+static void answer_all(watcher *self)
+{
+    bool needs_save = self->now_ns >= self->save_ns;
+    FOR_EACH_AT (each, self->clients)
+        if (may_answer(self, each)) {
+            needs_save |= each->needs_save;
+            each->answer_ns = 0;
+        }
+    if (needs_save)
+        save(self);
+    FOR_EACH_AT (each, self->clients) {
+        if (!each->is_owed_receipt || each->answer_ns)
+            continue;
+        each->receipt.error = self->error;
+        each->receipt.follows_a_failure = self->has_failure && !each->receipt.is_first_to_fail;
+        snprintf(each->receipt.name, sizeof each->receipt.name, "%s", self->name);
+        send(each->socket, &each->receipt, sizeof each->receipt, MSG_NOSIGNAL | MSG_DONTWAIT);
+        each->is_owed_receipt = each->needs_save = false;
+    }
+}
+
+/* Sleeps until @p until_ns, or until a client or a process has news. */
+static void sleep_until(watcher *self, uint64_t until_ns)
+{
+    arena scratch = {0};
+    ARRAY(struct pollfd) sources = {0};
+    FOR_EACH_AT (each, self->processes)
+        ARRAY_ADD(&scratch, sources, (struct pollfd){each->pidfd, POLLIN, 0});
+    FOR_EACH_AT (each, self->clients) {
+        ARRAY_ADD(&scratch, sources, (struct pollfd){each->socket, POLLIN, 0});
+        if (each->is_owed_receipt)
+            until_ns = MIN(until_ns, each->answer_ns);
+    }
+    ARRAY_ADD(&scratch, sources, (struct pollfd){LISTENER, POLLIN, 0});
+    const uint64_t pause_ns = until_ns - MIN(until_ns, self->now_ns);
+    poll(sources.items, sources.count, (int)(pause_ns / MILLISECOND_NS + 1));
+    for (size_t index = 0; index < self->processes.count; index++)
+        if (sources.items[index].revents)
+            note_end(self, &self->processes.items[index]);
+    arena_free(&scratch);
+}
+
+/* Without a pidfd, a process's lock shows whether it lives. */
+static void find_ends(watcher *self)
+{
+    FOR_EACH_AT (each, self->processes)
+        if (!each->has_ended && each->pidfd < 0 &&
+            !haft_vitals_is_locked(each->file, HAFT_LOCKED_BY_PROCESS))
+            note_end(self, each);
+}
+
+static bool is_idle(const watcher *self)
+{
+    FOR_EACH_AT (each, self->processes)
+        if (!each->has_ended && !self->job_has_ended)
+            return false;
+    return !self->clients.count;
+}
+
+static bool is_needed(watcher *self)
+{
+    if (!is_idle(self))
+        self->busy_ns = self->now_ns;
+    return !is_idle(self) ||
+           (!self->job_has_ended && self->now_ns < self->busy_ns + LINGER_NS && self->launcher > 1 &&
+            haft_process_read(self->launcher, HAFT_PROCESS_START_TICKS));
+}
+
+/* The watcher has inherited a rank's descriptors, limits and core. */
+static void leave_the_rank(void)
+{
+    arena scratch = {0};
+    text_list open_files = {0};
+    folder_list(&scratch, "/proc/self/fd", &open_files);
+    FOR_EACH (number, open_files)
+        if (strtol(number, NULL, 10) != LISTENER)
+            close((int)strtol(number, NULL, 10));
+    arena_free(&scratch);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    fcntl(LISTENER, F_SETFL, O_NONBLOCK);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    cpu_set_t any;
+    memset(&any, 0xff, sizeof any);
+    sched_setaffinity(0, sizeof any, &any);
+    (void)!chdir("/");
+}
+
+static const char *file_name(arena *memory, const char *run_id)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    for (char *letter = host; *letter; letter++)
+        if (!isalnum((unsigned char)*letter))
+            *letter = '-';
+    const uint64_t token = haft_mix(haft_nanoseconds(CLOCK_REALTIME) + (uint64_t)getpid());
+    return arena_format(memory, "%s.%08" PRIx32 ".%s" HOST_SUFFIX, host, (uint32_t)token, run_id);
+}
+
+int watcher_run(const char *folder, const char *run_id)
+{
+    int listens = 0;
+    getsockopt(LISTENER, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    if (!listens || strchr(run_id, '/'))
+        refuse("haft watch is started by haft record, not by hand");
+    leave_the_rank();
+    /* The first message may be a moment later than the watcher. */
+    poll(&(struct pollfd){LISTENER, POLLIN, 0}, 1, (int)(OTHERS_NS / MILLISECOND_NS));
+    watcher self = {.folder = folder, .save_ns = SECOND_NS};
+    self.sampler.memory = &self.memory;
+    self.name = file_name(&self.memory, run_id);
+    const uint64_t started_ns = haft_nanoseconds(CLOCK_MONOTONIC);
+    bool is_closed = false;
+    for (uint64_t sample_ns = 0;;) {
+        self.now_ns = haft_nanoseconds(CLOCK_MONOTONIC) - started_ns;
+        hear_all(&self);
+        if (self.now_ns >= sample_ns) {
+            monitor_sample(&self.sampler);
+            find_ends(&self);
+            sample_ns = self.now_ns + haft_vitals_interval_ns(self.now_ns);
+        }
+        answer_all(&self);
+        if (is_needed(&self)) {
+            sleep_until(&self, is_idle(&self) ? self.now_ns + SETTLING_NS / 4
+                                              : MIN(sample_ns, self.save_ns));
+        } else if (!is_closed) {
+            /* No further client gets in. One that just has is still served. */
+            shutdown(LISTENER, SHUT_RD);
+            is_closed = true;
+        } else {
+            break;
+        }
+    }
+    if (!self.job_has_ended)
+        save(&self);
+    arena_free(&self.memory);
+    return EXIT_SUCCESS;
+}
