@@ -58,6 +58,10 @@
         "--heap and --buffers use the processor's watchpoints. Turn it off to attach a debugger.") \
     ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \
         "Which MPI the auditor takes the program to use. haft run --mpi sets it.") \
+    ROW(RECORD, SWITCH, 1, "", "1", true, \
+        "With off, haft record only runs its command.") \
+    ROW(RECORD_DIR, TEXT, 0, "a folder", "", true, \
+        "Where haft record makes a job's folder, if not in the current one.") \
     ROW(MPI_COUNTS, SWITCH, 1, "", "0", true, \
         "Each audited process prints how many MPI objects of each kind it created.")
 
@@ -67,6 +71,8 @@
         "Tells one job's files from another's in HAFT_OUT.") \
     ROW(RUN_LIST, TEXT, 0, "a file", "", true, \
         "Inside a launcher, each file made in HAFT_OUT is listed in this one.") \
+    ROW(WATCHER, TEXT, 0, "a file", "", true, \
+        "Under haft record, the haft command, which starts as each host's watcher.") \
     ROW(MEMCHECK, TEXT, 0, "a folder", "", true, \
         "Where Memcheck's suppressions are.")
 /* clang-format on */

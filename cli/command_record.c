@@ -60,7 +60,8 @@ static bool begin(recording *run, char *const *arguments)
     run->rank = record->rank;
     environment_share_record(memory, record);
     const bool keeps_record = run->rank <= 0;
-    if (!(keeps_record ? folder_begin(&run->folder, run->out) : folder_join(&run->folder, run->out)) ||
+    if (!(keeps_record ? folder_begin(&run->folder, run->out)
+                       : folder_join(&run->folder, run->out)) ||
         run->folder.trouble) {
         if (keeps_record)
             complain("nothing is recorded: %s", run->folder.trouble);
@@ -148,7 +149,8 @@ int command_record(const request *asked)
 
     signals_hold();
     arena *const memory = &asked->job->memory;
-    recording run = {asked->job, asked->out ?: default_folder(memory), {.memory = memory}, NO_RANK, -1};
+    recording run = {
+        asked->job, asked->out ?: default_folder(memory), {.memory = memory}, NO_RANK, -1};
     const pid_t child = begin(&run, arguments) ? child_start(arguments) : -1;
     if (child < 0)
         child_become(arguments);
@@ -157,11 +159,11 @@ int command_record(const request *asked)
     while (!child_has_ended(&status, &used))
         signals_take(NULL, WIFSTOPPED(status));
     run.folder.record.status = child_end(status, false);
-    close_run_apart(&run, (haft_handover){
-                              .errand = run.rank == NO_RANK ? HAFT_ERRAND_JOB_ENDED : HAFT_ERRAND_RANK_ENDED,
-                              .pid = child,
-                              .wait_status = status,
-                              .peak_resident = monitor_peak_of_child(&used),
-                              .awaits_others = run.rank <= 0});
+    close_run_apart(&run, (haft_handover){.errand = run.rank == NO_RANK ? HAFT_ERRAND_JOB_ENDED
+                                                                        : HAFT_ERRAND_RANK_ENDED,
+                                          .pid = child,
+                                          .wait_status = status,
+                                          .peak_resident = monitor_peak_of_child(&used),
+                                          .awaits_others = run.rank <= 0});
     return end_as(status);
 }

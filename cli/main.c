@@ -92,7 +92,8 @@ static const struct flag {
     void (*take)(const char *value);
 } flags[] = {
     {RUN, "out", "DIR", "keep the findings in DIR, replacing an earlier run's", .text = &asked.out},
-    {RECORD, "out", "DIR", "keep the record in DIR, and not in haft-record or haft-JOBID", .text = &asked.out},
+    {RECORD, "out", "DIR", "keep the record in DIR, and not in haft-record or haft-JOBID",
+     .text = &asked.out},
     {RUN, "mpi", "NAME", "mpich or openmpi; normally haft works it out", .text = &asked.checks.mpi},
     {RUN, "heap", "[=MODE]", "check malloc too: every block (exact, the default) or a sample",
      .take = take_heap},
@@ -136,12 +137,14 @@ static const struct subcommand {
      "  nothing, else 23 if there are findings, else 125 if a check could not be made.\n"},
     {"record", RECORD, command_record, RUN_FAILED,
      "haft record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-     "  Only observes a job's memory, cheaply enough for every job. At its end it says what to ask\n"
+     "  Only observes a job's memory, cheaply enough for every job. At its end it says what to "
+     "ask\n"
      "  for next time, or why the job died. Use it around a launcher or inside one.\n",
      "  Exits as the command did, whatever becomes of haft.\n"},
     {"report", REPORT, command_report, REPORT_INCOMPLETE,
      "haft report [OPTION...] DIR\n"
-     "  Merges the files that haft run or record left in DIR into one report, on standard output.\n",
+     "  Merges the files that haft run or record left in DIR into one report, on standard "
+     "output.\n",
      "  Exits with 2 if a file is missing or unreadable, else 1 if there are findings, else 2 if\n"
      "  a check could not be made, or the job was cut short or still runs.\n"},
     {"top", TOP, command_top, REPORT_INCOMPLETE,

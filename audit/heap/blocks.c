@@ -3,9 +3,11 @@
  * listed here, so that any other pointer is known to be a mistake. */
 #include "audit/heap/blocks.h"
 
+#include "audit/heap/counting.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/mappings.h"
 #include "audit/heap/next.h"
+#include "audit/heap/observed.h"
 #include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
@@ -68,7 +70,7 @@ bool audit_all_blocks_known(void)
 
 static bool is_surely_untraced(void *block)
 {
-    return audit_heap.mode < AUDIT_HEAP_SAMPLED ||
+    return audit_heap.mode < AUDIT_HEAP_SAMPLED || audit_heap.observes ||
            (audit_heap.mode == AUDIT_HEAP_SAMPLED
                 ? !audit_sample_covers(block) && !audit_heap.sees_every_free
                 : !haft_slab_of(block) && replace_untraced(block, block, block));
@@ -114,7 +116,8 @@ static void free_untraced(void *block)
 {
     if (lists_untraced())
         replace_untraced(block, block, NULL);
-    else if (audit_sample_covers(block)) /* a traced block began here once */
+    else if (!audit_heap.observes &&
+             audit_sample_covers(block)) /* a traced block began here once */
         audit_sample_cover(block, 1, false);
     audit_next_release(block);
 }
@@ -130,41 +133,13 @@ static bool enter(void)
     return audit_heap_enter();
 }
 
-static void count(const haft_block *block, int64_t sign)
-{
-    const haft_amount weight = audit_sample_weight(block->size);
-    haft_tally *const tally = haft_tally_self();
-    if (tally)
-        haft_tally_change(tally, haft_block_kind, block->created,
-                          (haft_amount){sign * weight.bytes, sign * weight.blocks});
-}
-
-/* @p touched of its bytes are known to be in use. */
-static void count_in(const haft_block *block, size_t touched)
-{
-    if (block->size >= AUDIT_MEASURED_SIZE)
-        audit_space_insert(&audit_host_memory, block->start, block->size, touched, block->created);
-    else
-        count(block, 1);
-}
-
-/* Comes before the block is given back. Returns its bytes that were in use. */
-static size_t count_out(const haft_block *block)
-{
-    if (block->size >= AUDIT_MEASURED_SIZE)
-        return audit_space_forget(&audit_host_memory, block->start, block->size);
-    audit_spaces_look_for_peak(block->size);
-    count(block, -1);
-    return block->size;
-}
-
 static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
     haft_block block = {
         .size = size, .created = audit_site_of(caller), .mem_class = audit_operator_family};
     if (!haft_block_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
         return NULL;
-    count_in(&block, 0);
+    audit_count_in(&block, 0);
     return block.start;
 }
 
@@ -179,6 +154,10 @@ static void *or_refused(void *block, size_t size, int errno_before)
 void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
     const int saved_errno = errno;
+    if (haft_unlikely(audit_heap.mode == AUDIT_HEAP_UNSTARTED))
+        audit_heap_start();
+    if (audit_heap.observes)
+        return audit_observed_allocate(size, alignment, zeroed, caller);
     if (!enter())
         return allocate_untraced(size, alignment, zeroed);
     void *const block = audit_sample_new(size) ? allocate_traced(size, alignment, zeroed, caller)
@@ -197,12 +176,12 @@ static void free_traced(void *pointer, haft_site_id site)
     }
     if (state == HAFT_BLOCK_LIVE) {
         const haft_block was = block;
-        const size_t touched = count_out(&was);
+        const size_t touched = audit_count_out(&was);
         state = haft_block_free(pointer, site, &block);
         if (state == HAFT_BLOCK_LIVE)
             return;
         if (was.size < AUDIT_MEASURED_SIZE) /* another thread freed it, and counted it too */
-            count_in(&was, touched);
+            audit_count_in(&was, touched);
     }
     haft_report_bad_free(pointer, state, &block, site);
 }
@@ -267,6 +246,8 @@ static void free_or_postpone(void *block, haft_caller caller, haft_site_id site)
 void audit_free(void *block, haft_caller caller)
 {
     const int saved_errno = errno;
+    if (audit_heap.observes)
+        audit_observed_forget(block);
     if (block && !is_kept(block, AUDIT_RELEASE_FREE, caller))
         free_or_postpone(block, caller, HAFT_SITE_UNKNOWN);
     errno = saved_errno;
@@ -339,9 +320,9 @@ static void *resize_traced(const haft_block *old, size_t size, haft_caller calle
             free_traced(old->start, block.created);
         return new;
     }
-    const size_t touched = count_out(old);
+    const size_t touched = audit_count_out(old);
     const bool resized = haft_block_resize(old, &block);
-    count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
+    audit_count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
     return resized ? block.start : NULL;
 }
 
@@ -357,6 +338,8 @@ void *audit_resize(void *pointer, size_t size, haft_caller caller)
 {
     if (!pointer)
         return audit_allocate(size, 0, false, caller);
+    if (audit_heap.observes)
+        return audit_observed_resize(pointer, size, caller);
     if (size == 0) {
         audit_free(pointer, caller);
         return NULL;
@@ -395,7 +378,9 @@ bool audit_heap_find(const void *inner, audit_block *found)
     haft_block block = {0};
     if (!audit_heap_is_traced())
         return false;
-    const haft_block_state state = haft_block_identify(inner, &block);
+    const haft_block_state state = !audit_heap.observes ? haft_block_identify(inner, &block)
+                                   : audit_observed_find(inner, &block) ? HAFT_BLOCK_LIVE
+                                                                        : HAFT_BLOCK_FOREIGN;
     *found = (audit_block){block.start, block.size, block.created, block.freed,
                            state == HAFT_BLOCK_FREED || state == HAFT_BLOCK_FREED_INTERIOR};
     return state != HAFT_BLOCK_FOREIGN && !block.given_back;

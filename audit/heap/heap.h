@@ -3,6 +3,7 @@
  *
  *   exports.c    malloc, free and the rest: the fast paths, and what goes straight to next.h
  *   blocks.c     every other case of a traced block
+ *   observed.c   the same under haft record, where blocks are only counted
  *   mappings.c   mmap and its relatives; segments.c has System V's
  *   start.c      whether to trace
  *   take_over.c  other ways to the allocator, with further.c

@@ -2,10 +2,11 @@
  * here, and an entry in an index, which gives back its size and site. */
 #include "audit/heap/observed.h"
 
-#include "audit/heap/blocks.h"
+#include "audit/heap/counting.h"
 #include "audit/heap/next.h"
 #include "audit/memory/context.h"
 #include "audit/memory/sampling.h"
+#include "base/section.h"
 #include "finding/record/vitals.h"
 #include "trmem/regions.h"
 

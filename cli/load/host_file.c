@@ -34,8 +34,8 @@ char *host_record_add(input *records, uint32_t type, size_t size)
 static bool write_fully(const char *path, const void *bytes, size_t size)
 {
     const int file = haft_open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-    const bool written = file >= 0 && haft_write(file, bytes, size, 0) &&
-                         (fdatasync(file) == 0 || errno == EINVAL);
+    const bool written =
+        file >= 0 && haft_write(file, bytes, size, 0) && (fdatasync(file) == 0 || errno == EINVAL);
     haft_close(file);
     return written;
 }

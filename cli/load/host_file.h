@@ -26,7 +26,7 @@ typedef struct host_header {
     uint32_t header_size;
     uint64_t size;
     uint64_t written_ns; /* since 1970 */
-    uint64_t left_out;   /* processes that ended well and held little, of which there were too many */
+    uint64_t left_out; /* processes that ended well and held little, of which there were too many */
 } host_header;
 
 typedef enum host_record_type {

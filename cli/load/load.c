@@ -179,8 +179,9 @@ static const char *read_findings_file(loader *in, const char *name, const char *
 static void excuse_recorded(const loader *in, findings_file *stored)
 {
     report_file *const file = &stored->identity;
-    if (in->runs.latest && in->runs.latest->ended && !in->runs.latest->status && file->world_size <= 1 &&
-        state_is_cut_short(file->state) && vitals_fit_a_dismissal(&stored->start.vitals, file->state))
+    if (in->runs.latest && in->runs.latest->ended && !in->runs.latest->status &&
+        file->world_size <= 1 && state_is_cut_short(file->state) &&
+        vitals_fit_a_dismissal(&stored->start.vitals, file->state))
         file->state = STATE_GONE;
 }
 
@@ -194,26 +195,31 @@ static const char *read_host_file(loader *in, const char *name, const char *path
     const char *trouble = input_read(&in->buffer, path, HOST_LIMIT);
     trouble = trouble ? input_read(&in->buffer, path, HOST_LIMIT) : NULL;
     host_header header;
-    if (trouble || (trouble = host_file_unpack(in->buffer.bytes, in->buffer.size, &header, &in->unpacked)))
+    if (trouble ||
+        (trouble = host_file_unpack(in->buffer.bytes, in->buffer.size, &header, &in->unpacked)))
         return trouble;
     in->job->observed = true;
     const uint64_t now_ns = haft_nanoseconds(CLOCK_REALTIME);
-    const bool is_silent = now_ns - MIN(now_ns, header.written_ns) > HOST_SILENCE_SECONDS * SECOND_NS;
+    const bool is_silent =
+        now_ns - MIN(now_ns, header.written_ns) > HOST_SILENCE_SECONDS * SECOND_NS;
     const process_state if_running = map_has(&in->runs.ended, run_id) ? STATE_ENDED
-                                     : is_silent ? STATE_UNKNOWN : STATE_RUNNING;
+                                     : is_silent                      ? STATE_UNKNOWN
+                                                                      : STATE_RUNNING;
     cursor records = {.at = in->unpacked.bytes, .left = in->unpacked.size};
     cursor body;
     for (uint32_t type; !trouble && next_record(&records, &type, &body);) {
         findings_file stored;
         if ((type != HOST_RECORD_RUNNING && type != HOST_RECORD_ENDED) ||
             (trouble = findings_identify(body.at, body.left,
-                                         type == HOST_RECORD_RUNNING ? if_running : STATE_ENDED, &stored)))
+                                         type == HOST_RECORD_RUNNING ? if_running : STATE_ENDED,
+                                         &stored)))
             continue;
         excuse_recorded(in, &stored);
         add_process(in, path, &stored);
     }
     if (header.left_out)
-        report_note(in->job, "%s leaves out %" PRIu64 " programs that ended and held less than those it has",
+        report_note(in->job,
+                    "%s leaves out %" PRIu64 " programs that ended and held less than those it has",
                     path, header.left_out);
     return trouble ?: records.failed ? "a record is damaged" : NULL;
 }

@@ -20,7 +20,8 @@ bool is_process_file(const char *name)
 {
     return !strchr(name, '/') &&
            (text_ends_with(name, HAFT_STORE_SUFFIX) || text_ends_with(name, HAFT_LOG_SUFFIX) ||
-            text_ends_with(name, HOST_SUFFIX) || text_ends_with(name, MEMCHECK_SUFFIX) || text_ends_with(name, HAFT_NOTICE_SUFFIX));
+            text_ends_with(name, HOST_SUFFIX) || text_ends_with(name, MEMCHECK_SUFFIX) ||
+            text_ends_with(name, HAFT_NOTICE_SUFFIX));
 }
 
 static const char *parse_first_line(arena *memory, json_t *line, run_record *record)
@@ -55,7 +56,7 @@ static const char *parse_first_line(arena *memory, json_t *line, run_record *rec
                      .start_ticks = (uint64_t)ticks,
                      .spawned = spawned,
                      .observes = json_is_true(json_object_get(line, "observes")),
-.may_be_empty = may_be_empty};
+                     .may_be_empty = may_be_empty};
     return NULL;
 }
 

@@ -32,8 +32,8 @@ typedef struct run_record {
     uint64_t start_ticks;
     bool spawned;
     bool observes; /* it is a haft record; with a `size`, that of rank 0, which writes for all */
-    bool scripted;     /* by a batch script; this one is not stored */
-    bool shared;       /* another run was using the folder when this one began */
+    bool scripted; /* by a batch script; this one is not stored */
+    bool shared;   /* another run was using the folder when this one began */
     bool may_be_empty; /* it checks the heap, of which a script of small tools has none to check */
 
     /* Known at the end. */

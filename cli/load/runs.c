@@ -82,8 +82,8 @@ void runs_choose(run_set *runs)
         record->replaced = !belongs;
         launch *const of = belongs ? launch_of_record(runs, record) : &replaced;
         *map_slot(&runs->memory, &runs->launches_by_id, record->id, strlen(record->id)) = of;
-        if (belongs &&
-            (!record->may_be_empty || record->observes || !record->ended || record->status || record->unaudited))
+        if (belongs && (!record->may_be_empty || record->observes || !record->ended ||
+                        record->status || record->unaudited))
             of->needs_files = true;
     }
 }

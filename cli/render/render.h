@@ -17,7 +17,8 @@ report_renderer render_suppressions;
 
 /* The last lines of a recorded job, whose command ended with @p status. A report that is not of the
  * whole job gives only the explanation of a failure. */
-void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out);
+void render_closing(const report *job, const char *folder, int status, bool is_whole_job,
+                    FILE *out);
 
 /* One finding as text. */
 void render_finding(const report_finding *finding, FILE *out);

@@ -211,7 +211,7 @@ int child_find(const char *name)
 
 void child_become(char *const *arguments)
 {
-    if (sigismember(&all, SIGCHLD)) { /* signals are held */
+    if (sigismember(&all, SIGCHLD)) {                 /* signals are held */
         take_one(SIGXFSZ, &(siginfo_t){0}, &at_once); /* from a write of haft's own */
         sigprocmask(SIG_SETMASK, &users_mask, NULL);
     }

@@ -13,9 +13,9 @@ void signals_hold(void);
 /* Drops the signals that wait, and gives back the mask that haft was started with. */
 void signals_release(void);
 
-/* Waits for a signal, up to @p pause unless that is NULL, and passes it on unless the command has got it too. Returns
- * its number, or 0. If the command has stopped for a signal that haft also got, haft first stops
- * too, so that the shell sees the job stop. */
+/* Waits for a signal, up to @p pause unless that is NULL, and passes it on unless the command has
+ * got it too. Returns its number, or 0. If the command has stopped for a signal that haft also got,
+ * haft first stops too, so that the shell sees the job stop. */
 int signals_take(const struct timespec *pause, bool child_is_stopped);
 
 /* Looks for a program as execvp will. Returns 0, or a shell's status after saying what is wrong. */

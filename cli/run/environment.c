@@ -135,8 +135,8 @@ void environment_share_record(arena *memory, run_record *record)
     if (record->rank == NO_RANK)
         return;
     const char *const launch = arena_format(memory, "%s %s", record->job, record->attempt);
-    record->id = arena_format(memory, "%.*s%016" PRIx64, RUN_ID_JOB_DIGITS, record->id,
-                              text_digest(launch));
+    record->id =
+        arena_format(memory, "%.*s%016" PRIx64, RUN_ID_JOB_DIGITS, record->id, text_digest(launch));
     record->rank = NO_RANK;
     record->size = MAX(record->size, 1);
 }
@@ -285,7 +285,8 @@ void environment_direct(arena *memory, const run_checks *asked, const char *fold
         list_for_open_mpi(memory);
 }
 
-bool environment_observe(arena *memory, const char *folder, const run_record *record, bool is_around)
+bool environment_observe(arena *memory, const char *folder, const run_record *record,
+                         bool is_around)
 {
     if (!LAYOUT_HAS_AUDITOR) {
         complain("nothing is recorded: this haft was built without its auditor");
@@ -309,7 +310,8 @@ void environment_stop_observing(arena *memory)
     unsetenv("HAFT_WATCHER");
     unsetenv("HAFT_HEAP");
     const char *others = "";
-    for (char *rest = arena_text(memory, text_of("LD_PRELOAD")), *each; (each = strsep(&rest, ": "));)
+    for (char *rest = arena_text(memory, text_of("LD_PRELOAD")), *each;
+         (each = strsep(&rest, ": "));)
         if (*each && !text_matches("libhaft-audit*", text_base_name(each)))
             others = arena_format(memory, "%s%s%s", others, *others ? ":" : "", each);
     setenv("LD_PRELOAD", others, 1);

@@ -24,11 +24,13 @@ bool environment_preload(arena *memory, const run_checks *asked);
 void environment_direct(arena *memory, const run_checks *asked, const char *folder,
                         const run_record *record);
 
-/* Makes @p record one of haft record's. That is the same for every rank of a job, and has no rank. */
+/* Makes @p record one of haft record's. That is the same for every rank of a job, and has no rank.
+ */
 void environment_share_record(arena *memory, run_record *record);
 
 /* Sets all that a recorded command needs. Returns false after saying what is wrong. */
-bool environment_observe(arena *memory, const char *folder, const run_record *record, bool is_around);
+bool environment_observe(arena *memory, const char *folder, const run_record *record,
+                         bool is_around);
 
 /* Takes that out again, for a haft run below a haft record. */
 void environment_stop_observing(arena *memory);

@@ -106,8 +106,8 @@ static run_record peek(const run_folder *folder, arena *scratch, const char *nam
 }
 
 /* Tells whether the run that wrote @p other is going. A live run holds a lock on its record, but
- * not every file system has locks, or shows them to other hosts, and haft record takes none. After STATE_ENDED the caller holds
- * that lock, so that no other run removes the record too. */
+ * not every file system has locks, or shows them to other hosts, and haft record takes none. After
+ * STATE_ENDED the caller holds that lock, so that no other run removes the record too. */
 static process_state state_of(const run_record *own, const run_record *other, int descriptor)
 {
     struct stat status;
@@ -118,7 +118,8 @@ static process_state state_of(const run_record *own, const run_record *other, in
     const bool tries_lock = !own->observes && !other->observes;
     const bool has_locks = tries_lock && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
     /* With no link left, another run has just put its own record in this one's place. */
-    if (has_locks ? fstat(descriptor, &status) == 0 && !status.st_nlink : tries_lock && errno == EWOULDBLOCK)
+    if (has_locks ? fstat(descriptor, &status) == 0 && !status.st_nlink
+                  : tries_lock && errno == EWOULDBLOCK)
         return STATE_RUNNING;
     if (other->ended || !other->start_ticks)
         return STATE_ENDED;
@@ -344,7 +345,8 @@ bool folder_join(run_folder *folder, const char *out)
 {
     if (make_folder(folder, arena_text(folder->memory, out)))
         return true;
-    folder->trouble = arena_format(folder->memory, "cannot make the folder %s: %s", out, strerror(errno));
+    folder->trouble =
+        arena_format(folder->memory, "cannot make the folder %s: %s", out, strerror(errno));
     return false;
 }
 

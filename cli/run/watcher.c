@@ -1,8 +1,9 @@
 /* The watcher holds the findings file of each recorded process on its host, also after that has
  * died. It copies them into the host's file every few seconds, and at once when a process fails.
  *
- * It has a session of its own and blocks every signal, so it outlives the ranks unless the whole job
- * is killed. The job never depends on it: whoever waits for an answer gives up after a while. */
+ * It has a session of its own and blocks every signal, so it outlives the ranks unless the whole
+ * job is killed. The job never depends on it: whoever waits for an answer gives up after a while.
+ */
 #include "cli/run/watcher.h"
 
 #include "cli/load/host_file.h"
@@ -158,7 +159,8 @@ static void adopt(watcher *self, int file)
     monitor_adopt(&self->sampler, file);
     const bool is_visible = haft_vitals_same_pids(&start->vitals);
     ARRAY_ADD(&self->memory, self->processes,
-              (process){file, is_visible ? monitor_open_pidfd(start->header.pid) : -1, start, false, false});
+              (process){file, is_visible ? monitor_open_pidfd(start->header.pid) : -1, start, false,
+                        false});
     drop_least_program(self);
 }
 
@@ -209,7 +211,8 @@ static bool hear(watcher *self, client *from)
     from->holds |= message.errand == HAFT_ERRAND_HOLD;
     if (message.errand == HAFT_ERRAND_RANK_ENDED || message.errand == HAFT_ERRAND_JOB_ENDED)
         take_end(self, from, &message);
-    from->is_owed_receipt = message.errand != HAFT_ERRAND_FILE && message.errand != HAFT_ERRAND_HOLD;
+    from->is_owed_receipt =
+        message.errand != HAFT_ERRAND_FILE && message.errand != HAFT_ERRAND_HOLD;
     /* The last to leave may take the watcher with it, as at the end of a Slurm step. */
     from->needs_save |= from->is_owed_receipt && !is_held(self) && !awaits_a_process(self);
     return hear(self, from);
@@ -244,7 +247,8 @@ static void save(watcher *self)
         if (live_read(&copy, path, &seen) || copy.size < sizeof(haft_store_start))
             continue;
         const size_t size = MIN(copy.size, ((const haft_store_header *)copy.bytes)->length);
-        memcpy(host_record_add(&records, each->has_ended ? HOST_RECORD_ENDED : HOST_RECORD_RUNNING, size),
+        memcpy(host_record_add(&records, each->has_ended ? HOST_RECORD_ENDED : HOST_RECORD_RUNNING,
+                               size),
                copy.bytes, size);
     }
     if (self->processes.count)
@@ -328,8 +332,8 @@ static bool is_needed(watcher *self)
     if (!is_idle(self))
         self->busy_ns = self->now_ns;
     return !is_idle(self) ||
-           (!self->job_has_ended && self->now_ns < self->busy_ns + LINGER_NS && self->launcher > 1 &&
-            haft_process_read(self->launcher, HAFT_PROCESS_START_TICKS));
+           (!self->job_has_ended && self->now_ns < self->busy_ns + LINGER_NS &&
+            self->launcher > 1 && haft_process_read(self->launcher, HAFT_PROCESS_START_TICKS));
 }
 
 /* The watcher has inherited a rank's descriptors, limits and core. */

@@ -1,5 +1,5 @@
-/* The clients' side of the watcher's socket. It runs inside malloc, so it calls the kernel directly;
- * base/io.h says why. */
+/* The clients' side of the watcher's socket. It runs inside malloc, so it calls the kernel
+ * directly; base/io.h says why. */
 #include "finding/record/handover.h"
 
 #include "base/io.h"
@@ -99,7 +99,8 @@ int haft_handover_connect(const char *run_id, const char *command, const char *f
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "haft.%u.%.32s.%.50s", geteuid(),
              run_id, host);
-    const socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+    const socklen_t size =
+        offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     for (int tries = 0; tries < TRIES; tries++) {
         const int end = new_socket();
         if (!set_patience(end, SO_SNDTIMEO, PATIENCE_SECONDS)) {
@@ -158,11 +159,12 @@ bool haft_handover_await(int socket, uint32_t seconds, haft_receipt *receipt)
 
 bool haft_handover_file(int descriptor)
 {
-    const int socket =
-        haft_handover_connect(haft_option_text(HAFT_OPTION_RUN_ID),
-                              haft_option_text(HAFT_OPTION_WATCHER), haft_option_text(HAFT_OPTION_OUT));
-    const bool sent = socket >= 0 &&
-                      haft_handover_send(socket, (haft_handover){.errand = HAFT_ERRAND_FILE}, descriptor);
+    const int socket = haft_handover_connect(haft_option_text(HAFT_OPTION_RUN_ID),
+                                             haft_option_text(HAFT_OPTION_WATCHER),
+                                             haft_option_text(HAFT_OPTION_OUT));
+    const bool sent =
+        socket >= 0 &&
+        haft_handover_send(socket, (haft_handover){.errand = HAFT_ERRAND_FILE}, descriptor);
     haft_close(socket);
     return sent;
 }

@@ -1,8 +1,8 @@
 /* How the processes of haft record reach their host's watcher, cli/run/watcher.c.
  *
  * A recorded process keeps its findings file in memory, and hands the descriptor to the watcher
- * over a socket with an abstract name. Neither has a place in any file system, so nothing is left on
- * the host however the job ends. Whoever finds no watcher starts one.
+ * over a socket with an abstract name. Neither has a place in any file system, so nothing is left
+ * on the host however the job ends. Whoever finds no watcher starts one.
  *
  * These functions allocate nothing, cannot be cancelled, and never wait for long. */
 #ifndef HAFT_FINDING_RECORD_HANDOVER_H

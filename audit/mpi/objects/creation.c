@@ -89,7 +89,8 @@ static void record_in_ledger(const audit_call *call, audit_parameter result, aud
     }
     if (value == audit_kinds[kind].null || (kind == AUDIT_INFO && audit_abi.is_predefined(value)))
         return;
-    if (counter && (result.role == AUDIT_BORROWED || audit_is_predefined(call->entry->plan, kind, value)))
+    if (counter &&
+        (result.role == AUDIT_BORROWED || audit_is_predefined(call->entry->plan, kind, value)))
         counter = NULL;
     if (counter && kind == AUDIT_DATATYPE) {
         audit_record_datatype(call, counter, place);

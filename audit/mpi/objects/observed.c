@@ -1,4 +1,5 @@
-/* MPI's objects under haft record. Each call goes to MPI as it came, and its result is only counted.
+/* MPI's objects under haft record. Each call goes to MPI as it came, and its result is only
+ * counted.
  *
  * MPI may give one handle to several objects at once, as it does to sends that complete at once.
  * Those are all counted at the line that got the handle first. */
@@ -23,7 +24,8 @@ static void count_in(audit_counter *counter, audit_word handle)
 {
     const audit_key key = {counter->kind, handle};
     haft_lock_take(&lock);
-    counted *const object = audit_map_find(objects, key) ?: audit_map_add(&objects, key, sizeof *object);
+    counted *const object =
+        audit_map_find(objects, key) ?: audit_map_add(&objects, key, sizeof *object);
     if (object) {
         if (object->live++ == 0)
             object->counter = counter;
@@ -58,7 +60,8 @@ static void count_results(const audit_call *call)
         if (result.role != AUDIT_NEW || !place || !origin->counters[i].live)
             continue;
         const audit_word handle = audit_handle_load(result.kind, place);
-        if (handle != audit_kinds[result.kind].null && !audit_is_predefined(plan, result.kind, handle))
+        if (handle != audit_kinds[result.kind].null &&
+            !audit_is_predefined(plan, result.kind, handle))
             count_in(&origin->counters[i], handle);
     }
 }
