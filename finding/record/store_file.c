@@ -316,7 +316,7 @@ void haft_store_file_flush(void)
 bool haft_store_file_create_log(haft_kept_file *log)
 {
     const int stem = (int)(strlen(file.kept.path) - strlen(HAFT_STORE_SUFFIX));
-    return file.header &&
+    return file.header && !is_recorded() &&
            snprintf(log->path, PATH_MAX, "%.*s" HAFT_LOG_SUFFIX, stem, file.kept.path) < PATH_MAX &&
            create_listed(log);
 }
