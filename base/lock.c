@@ -34,6 +34,13 @@ void haft_lock_take(haft_lock *lock)
     haft_locks_held++;
 }
 
+bool haft_lock_try(haft_lock *lock)
+{
+    const bool taken = atomic_load(&lock->listed) && pthread_mutex_trylock(&lock->mutex) == 0;
+    haft_locks_held += taken;
+    return taken;
+}
+
 void haft_lock_drop(haft_lock *lock)
 {
     pthread_mutex_unlock(&lock->mutex);

@@ -41,6 +41,9 @@ typedef struct haft_lock {
 void haft_lock_take(haft_lock *lock);
 void haft_lock_drop(haft_lock *lock);
 
+/* For a signal handler. It never waits, and fails on a lock that has never been taken. */
+bool haft_lock_try(haft_lock *lock);
+
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL uint32_t haft_locks_held;
 
 /* While this is set, the thread calls it after each lock that it drops and each section that it

@@ -330,6 +330,13 @@ static const struct function_row *find_function(const function_index *index, int
     return low ? &index->rows[low - 1] : NULL;
 }
 
+uintptr_t haft_unwind_function_at(const void *unwind_index, uintptr_t address)
+{
+    const struct function_row *const function =
+        find_function(unwind_index, (intptr_t)(address - (uintptr_t)unwind_index));
+    return function ? (uintptr_t)unwind_index + (uintptr_t)function->start : 0;
+}
+
 haft_unwind_rule haft_unwind_rule_at(const void *unwind_index, uintptr_t address)
 {
     static const haft_unwind_rule end_of_stack;

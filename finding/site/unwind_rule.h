@@ -33,4 +33,7 @@ typedef struct haft_unwind_rule {
  * Its `cfa` is unknown where the stack ends or cannot be followed. */
 haft_unwind_rule haft_unwind_rule_at(const void *unwind_index, uintptr_t address);
 
+/* The start of the function that holds @p address, by the same index; or 0. */
+uintptr_t haft_unwind_function_at(const void *unwind_index, uintptr_t address);
+
 #endif

@@ -1,9 +1,10 @@
-/* The wording of the four findings about buffers. The first clue of each is the call that was given
+/* The wording of the findings about buffers. The first clue of each is the call that was given
  * the buffer. */
 #include "audit/mpi/buffers/pending.h"
 #include "finding/report.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* The first arguments of haft_report_misuse. The further ones here are one or two more clues. */
 #define MISUSE(problem, use, ...)                                         \
@@ -35,11 +36,35 @@ void report_frame_gone(buffer_use use, haft_site_id noticed)
                        call_of(use), verb_of(use));
 }
 
-void report_changed(buffer_use use, haft_site_id completed)
+void report_changed(buffer_use use, haft_site_id written, haft_site_id completed)
 {
-    haft_report_misuse(MISUSE("changed-while-pending", use, haft_clue_at("completed", completed)),
-                       "that %s reads: it differs at %s", call_of(use),
-                       haft_site_get(completed)->function);
+    haft_report_misuse(MISUSE("changed-while-pending", use, haft_clue_at("written", written),
+                              haft_clue_at("completed", completed)),
+                       "that %s reads: it %s%s", call_of(use),
+                       completed ? "differs at " : "was changed meanwhile",
+                       completed ? haft_site_get(completed)->function : "");
+}
+
+#define USED "used-while-pending"
+#define USED_DETAIL "that %s may still write"
+
+void report_used(buffer_use use, haft_site_id read, haft_site_id written)
+{
+    haft_report_misuse(
+        MISUSE(USED, use, haft_clue_at("read", read), haft_clue_at("written", written)),
+        USED_DETAIL, call_of(use));
+}
+
+void *save_used(buffer_use use, haft_site_id read, haft_site_id written)
+{
+    char detail[HAFT_DETAIL_LIMIT];
+    snprintf(detail, sizeof detail, USED_DETAIL, call_of(use));
+    const haft_clue clues[] = {haft_clue_at("given to MPI", use.site),
+                               read ? haft_clue_at("read", read)
+                                    : haft_clue_at("written", written)};
+    return clues[1].site ? haft_store_in_case_of_death(
+                               &(haft_finding){USED, "buffer", detail, 1, 0, clues, 2})
+                         : NULL;
 }
 
 void report_overlap(buffer_use later, buffer_use earlier, bool within_call)

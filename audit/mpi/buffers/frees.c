@@ -139,7 +139,7 @@ static bool report_user(index_entry *entry, void *argument)
     pending_operation *operation = buffer->operation;
     if (!belongs_to(entry, block))
         return false;
-    buffer->checksum = 0;
+    pending_excuse(buffer);
     if (buffer->freed || (operation->partitioned && buffer != operation->buffers))
         return false;
     buffer->freed = true;

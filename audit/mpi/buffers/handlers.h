@@ -20,7 +20,7 @@ audit_handler buffers_handle_blocking, buffers_handle_operation;
 /* ---- owners.c ---- */
 
 /* Starts @p operation, which unless it has a request is its owner's to free. */
-void owner_start(const audit_call *call, pending_operation *operation);
+void owner_start(const audit_call *call, audit_origin *origin, pending_operation *operation);
 
 audit_handler buffers_handle_owners_call;
 

@@ -9,6 +9,7 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 full_audit_sources += region_sources + files(
+  'accesses.c',
   'arguments.c',
   'blocks.c',
   'datatype.c',

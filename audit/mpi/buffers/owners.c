@@ -34,14 +34,14 @@ static audit_key owner_of(const audit_call *call)
     return key;
 }
 
-void owner_start(const audit_call *call, pending_operation *operation)
+void owner_start(const audit_call *call, audit_origin *origin, pending_operation *operation)
 {
     const buffer_parameter *first = operation->plan->buffers;
     const audit_key key = owner_of(call);
     const int64_t label = first->access == BUFFER_KEPT ? -(int64_t)call->arguments[first->address]
                           : first->deciding            ? (int)call->arguments[first->deciding]
                                                        : 0;
-    pending_start(operation, &call->caller);
+    pending_start(operation, origin, &call->caller);
     haft_lock_take(&pending_lock);
     buffer_owner *owner = audit_map_find(owners, key) ?: audit_map_add(&owners, key, sizeof *owner);
     /* Without memory for its owner, the operation is ended at once. */
@@ -87,9 +87,9 @@ audit_word buffers_handle_owners_call(audit_call *call)
     for (pending_operation *operation; owner && (operation = next_of(owner, labels));) {
         if (origin && pending_may_outlive_frame(operation, &call->caller))
             pending_report_frames_gone(operation, &call->caller, origin->site);
-        const pending_buffer *changed = origin ? pending_find_changed(operation) : NULL;
+        pending_buffer *changed = origin ? pending_find_changed(operation) : NULL;
         if (changed)
-            report_changed(pending_use_of(changed), origin->site);
+            report_changed(pending_use_of(changed), accesses_stop(changed, false), origin->site);
         pending_end(operation, &unused);
     }
     if (owner && labels.length == INT64_MAX)

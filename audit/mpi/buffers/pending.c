@@ -24,6 +24,8 @@ void pending_set_active(pending_buffer *buffer, bool active)
 {
     if (buffer->active == active)
         return;
+    if (haft_unlikely(buffer->watched))
+        accesses_stop(buffer, true);
     buffer->active = active;
     region_index *index = &pending_indexes[haft_min(buffer->access, BUFFER_WRITTEN)];
     if (active)
@@ -39,31 +41,31 @@ void pending_set_active(pending_buffer *buffer, bool active)
 /* ---- Overlaps ---- */
 
 /* A pending buffer that shares a byte with @p use, where one of the two is written; or NULL. */
-static inline const pending_buffer *find_collision(const buffer_use *use)
+static inline pending_buffer *find_collision(const buffer_use *use)
 {
     if (use->access == BUFFER_KEPT)
         return NULL;
     int64_t budget = BUFFERS_VISIT_LIMIT;
-    const index_entry *other =
+    index_entry *other =
         index_find(&pending_indexes[BUFFER_WRITTEN], use->bytes, NULL, NULL, &budget);
     if (!other && buffer_is_written(use->access))
         other = index_find(&pending_indexes[BUFFER_READ], use->bytes, NULL, NULL, &budget);
     if (haft_unlikely(budget <= 0))
         audit_note_gap(AUDIT_GAP_TOO_INTERLEAVED);
-    return (const pending_buffer *)other;
+    return (pending_buffer *)other;
 }
 
 static bool excuse_change(index_entry *entry, void *unused)
 {
     (void)unused;
-    ((pending_buffer *)entry)->checksum = 0;
+    pending_excuse((pending_buffer *)entry);
     return false;
 }
 
 /* Returns whether it reported one. */
 static inline bool check_overlap(const buffer_use *use)
 {
-    const pending_buffer *other = find_collision(use);
+    pending_buffer *other = find_collision(use);
     if (haft_likely(!other))
         return false;
     /* If the other buffer's function has returned, this one only reuses its place on the stack. */
@@ -72,6 +74,8 @@ static inline bool check_overlap(const buffer_use *use)
         return true;
     }
     report_overlap(*use, pending_use_of(other), false);
+    if (buffer_is_written(other->access))
+        pending_excuse(other);
     /* A send buffer that a receive overwrites is one fault, and not also a changed buffer. */
     if (buffer_is_written(use->access))
         index_find(&pending_indexes[BUFFER_READ], use->bytes, excuse_change, NULL,
@@ -107,6 +111,7 @@ static inline void add_buffer(pending_operation *operation, region bytes, buffer
     buffer->operation = operation;
     buffer->access = access;
     buffer->active = false;
+    buffer->watched = NULL;
     buffer->canary.place = NULL;
 }
 
@@ -181,14 +186,18 @@ static void activate(pending_buffer *first, pending_buffer *end)
         if (reported)
             buffer->checksum = 0;
         pending_set_active(buffer, true);
+        if (!reported && buffer->access != BUFFER_KEPT)
+            accesses_offer(buffer);
     }
     haft_lock_drop(&pending_lock);
 }
 
-void pending_start(pending_operation *operation, const haft_caller *caller)
+void pending_start(pending_operation *operation, audit_origin *origin, const haft_caller *caller)
 {
     if (operation->buffers[0].active)
         return;
+    operation->started = origin->site;
+    operation->turns = origin->turns;
     operation->stack_pointer = caller->sp;
     for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
         pending_buffer *buffer = &operation->buffers[i];
@@ -217,10 +226,10 @@ void pending_pass_partitions(pending_operation *operation, int64_t first, int64_
         activate(partitions + first, partitions + last + 1);
 }
 
-const pending_buffer *pending_find_changed(const pending_operation *operation)
+pending_buffer *pending_find_changed(pending_operation *operation)
 {
     for (uint32_t i = 0; i < operation->count; i++) {
-        const pending_buffer *buffer = &operation->buffers[i];
+        pending_buffer *buffer = &operation->buffers[i];
         if (!buffer->active || !buffer->checksum)
             continue;
         const uint64_t now = region_checksum(&buffer->entry.bytes);
@@ -275,7 +284,7 @@ void pending_report_frames_gone(pending_operation *operation, const haft_caller 
         if (!reported)
             report_frame_gone(pending_use_of(buffer), site);
         reported = buffer->freed = true;
-        buffer->checksum = 0;
+        pending_excuse(buffer);
     }
 }
 

@@ -4,6 +4,7 @@
  *               pending buffer was in a stack frame that is gone
  *   stack.c     whether a stack frame is gone
  *   frees.c     a pending buffer is freed
+ *   accesses.c  the program loads or stores in a pending buffer
  *   findings.c  the wording of what they find
  *
  *   pending_new --> inactive --pending_start--> active --pending_end--> inactive --> pending_drop
@@ -52,7 +53,8 @@ typedef struct stack_canary {
 typedef struct pending_buffer {
     index_entry entry;
     struct pending_operation *operation;
-    uint64_t checksum; /* 0 if it is not to be compared */
+    uint64_t checksum;              /* 0 if it is not to be compared */
+    struct watched_buffer *watched; /* or NULL */
     stack_canary canary;
     buffer_access access;
     bool active;
@@ -64,6 +66,7 @@ typedef struct held_block held_block;
 
 typedef struct pending_operation {
     haft_site_id started, prepared;
+    audit_turns *turns;      /* of the origin that started it */
     uintptr_t stack_pointer; /* at the start */
     held_block *held;
     region_index *owner; /* the operations of its window, file or the like; or NULL */
@@ -103,7 +106,7 @@ bool stack_frame_is_gone(uintptr_t address, uintptr_t then, const haft_caller *n
 
 /* Takes over the regions of @p set. NULL past the limit or without memory. */
 pending_operation *pending_new(const buffer_set *set);
-void pending_start(pending_operation *operation, const haft_caller *caller);
+void pending_start(pending_operation *operation, audit_origin *origin, const haft_caller *caller);
 
 /* Partitions @p first to @p last have been declared ready, or have arrived. */
 void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last);
@@ -112,7 +115,7 @@ void pending_pass_partitions(pending_operation *operation, int64_t first, int64_
 bool pending_collides(const buffer_set *set, bool report);
 
 /* A buffer that MPI only reads and that has changed, or NULL. Needs the lock. */
-const pending_buffer *pending_find_changed(const pending_operation *operation);
+pending_buffer *pending_find_changed(pending_operation *operation);
 
 /* MPI is done with the buffers. Adds the blocks that no other operation uses to @p *unused. If that
  * is NULL the operation is only given up, and its blocks wait for pending_end_all. Does nothing to
@@ -183,12 +186,42 @@ held_block *pending_end_all(void);
 /* Really frees a list of blocks. No lock at all may be held. */
 void pending_release(held_block *blocks);
 
+/* ---- accesses.c. These need the lock. ---- */
+
+void accesses_consider(pending_buffer *buffer, audit_turns *turns);
+
+/* For a buffer that has just become active: watches it, if it is its turn. */
+static inline void accesses_offer(pending_buffer *buffer)
+{
+    audit_turns *turns = &buffer->operation->turns[buffer_is_written(buffer->access)];
+    if (haft_likely(turns->skipped))
+        turns->skipped--;
+    else
+        accesses_consider(buffer, turns);
+}
+
+/* Ends its watch, if it has one. What that saw is reported if @p report is set, and otherwise is
+ * part of another finding. Returns the site of a store that it saw, which may be unknown. */
+haft_site_id accesses_stop(pending_buffer *buffer, bool report);
+
+/* The buffer is in a finding, so its changes and accesses make no further one. */
+static inline void pending_excuse(pending_buffer *buffer)
+{
+    buffer->checksum = 0;
+    accesses_stop(buffer, false);
+}
+
 /* ---- findings.c. These may be called under a lock. ---- */
 
 /* @p how is the role of the clue at @p freed. @p allocated may be unknown. */
 void report_freed(buffer_use use, const char *how, haft_site_id freed, haft_site_id allocated);
 void report_frame_gone(buffer_use use, haft_site_id noticed);
-void report_changed(buffer_use use, haft_site_id completed);
+
+/* In these three, either site may be unknown. The last only saves the finding in case the process
+ * dies, and its result is for haft_store_withdraw. */
+void report_changed(buffer_use use, haft_site_id written, haft_site_id completed);
+void report_used(buffer_use use, haft_site_id read, haft_site_id written);
+void *save_used(buffer_use use, haft_site_id read, haft_site_id written);
 
 /* The two are of one call if @p within_call. */
 void report_overlap(buffer_use later, buffer_use earlier, bool within_call);

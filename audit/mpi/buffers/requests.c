@@ -67,11 +67,12 @@ static void complete(const audit_call *call, const request_list *list, const int
             index >= 0 && index < list->count ? list->each[index].operation : NULL;
         if (!operation)
             continue;
-        const pending_buffer *changed = done ? pending_find_changed(operation) : NULL;
+        pending_buffer *changed = done ? pending_find_changed(operation) : NULL;
         if (haft_unlikely(changed)) {
             const buffer_use use = pending_use_of(changed);
+            const haft_site_id written = accesses_stop(changed, false);
             haft_lock_drop(&pending_lock); /* finding the call's site may need other locks */
-            report_changed(use, audit_call_site(call));
+            report_changed(use, written, audit_call_site(call));
             haft_lock_take(&pending_lock);
         }
         pending_end(operation, done ? &unused : NULL);
@@ -156,13 +157,11 @@ audit_word buffers_handle_start(audit_call *call)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
     const audit_word result =
         refused ? (audit_word)audit_raise(call, audit_abi.ERR_BUFFER) : call->entry->inner(call);
-    const haft_site_id site = audit_call_site(call);
+    audit_origin *origin = audit_call_origin(call);
     for (int i = 0; i < list.count && audit_succeeded(result); i++) {
         pending_operation *operation = list.each[i].operation;
-        if (operation && operation->plan->action == AUDIT_PREPARES) {
-            operation->started = site;
-            pending_start(operation, &call->caller);
-        }
+        if (operation && operation->plan->action == AUDIT_PREPARES)
+            pending_start(operation, origin, &call->caller);
     }
     if (list.each != list.few)
         haft_backend_get()->release(list.each);

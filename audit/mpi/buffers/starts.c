@@ -120,8 +120,10 @@ audit_word buffers_handle_operation(audit_call *call)
     call->made = NULL;
     const audit_word result = call->entry->inner(call);
     audit_proxy *request = call->made;
-    if (!set.count || !audit_succeeded(result) ||
-        !(request || (plan->results[0].kind != AUDIT_REQUEST && locate(call, &set)))) {
+    audit_origin *origin = request                                  ? request->counter->origin
+                           : plan->results[0].kind != AUDIT_REQUEST ? audit_origin_here(call)
+                                                                    : NULL;
+    if (!set.count || !audit_succeeded(result) || !origin) {
         buffer_set_release(&set);
         return result;
     }
@@ -129,15 +131,14 @@ audit_word buffers_handle_operation(audit_call *call)
     if (!operation)
         return result;
     operation->plan = plan;
-    operation->started = request ? request->counter->site : set.uses[0].site;
     operation->has_request = request;
     if (request)
         request->buffers = operation;
     if (plan->has_owner)
-        owner_start(call, operation);
+        owner_start(call, origin, operation);
     else if (plan->action == AUDIT_PREPARES)
-        operation->prepared = operation->started;
+        operation->started = operation->prepared = origin->site;
     else
-        pending_start(operation, &call->caller);
+        pending_start(operation, origin, &call->caller);
     return result;
 }

@@ -170,6 +170,10 @@ typedef enum audit_caller {
  * if that is not NULL, is a PMPI tool. Takes no lock, and about a microsecond. */
 audit_caller audit_caller_at(const haft_return_point *frame, const char *function);
 
+/* Whether @p frame is in the executable, or in a library that calls MPI and is no part of it. Only
+ * those give MPI callbacks. */
+bool audit_is_programs(const haft_return_point *frame);
+
 /* For a stack query, whose context is a plan or NULL: skips the frames of bindings and tools. */
 bool audit_is_not_programs(const haft_return_point *frame, const void *plan);
 

@@ -42,6 +42,26 @@ audit_caller audit_caller_at(const haft_return_point *frame, const char *functio
     return is_component(&module) ? AUDIT_CALLER_MPI : AUDIT_CALLER_PROGRAM;
 }
 
+bool audit_is_programs(const haft_return_point *frame)
+{
+    /* A module's address, with the answer in its lowest bit. */
+    static _Atomic uintptr_t answers[256];
+    const uintptr_t module = (uintptr_t)frame->module;
+    _Atomic uintptr_t *const place = &answers[haft_mix(module) % HAFT_COUNT_OF(answers)];
+    uintptr_t answer = haft_peek(place);
+    if ((answer & ~(uintptr_t)1) != module) {
+        const audit_elf elf = audit_elf_at(frame->address - 1);
+        const audit_caller caller = audit_caller_at(frame, NULL);
+        const bool calls_mpi =
+            !elf.path[0] ? elf.symbols != NULL
+                         : audit_elf_needs(&elf, (const char *const[]){"MPI_*", "mpi_*_", NULL});
+        answer = module |
+                 (calls_mpi && (caller == AUDIT_CALLER_PROGRAM || caller == AUDIT_CALLER_PYTHON));
+        haft_poke(place, answer);
+    }
+    return answer & 1;
+}
+
 bool audit_is_not_programs(const haft_return_point *frame, const void *plan)
 {
     return audit_caller_at(frame, plan ? ((const audit_plan *)plan)->name : NULL) !=

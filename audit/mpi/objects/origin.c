@@ -107,9 +107,9 @@ AUDIT_HOT audit_origin *audit_origin_here(const audit_call *call)
     return audit_python_is_present() ? with_python(origin) : origin;
 }
 
-AUDIT_HOT haft_site_id audit_call_site(const audit_call *call)
+AUDIT_HOT audit_origin *audit_call_origin(const audit_call *call)
 {
-    return (audit_origin_here(call) ?: find_origin(call, true))->site;
+    return audit_origin_here(call) ?: find_origin(call, true);
 }
 
 void audit_record_change(const audit_counter *counter, int64_t change, uint64_t bytes)

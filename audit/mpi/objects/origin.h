@@ -11,7 +11,7 @@
 /* Counts the live objects that one result of one origin has created. */
 typedef struct audit_counter {
     haft_store_counter *live; /* NULL if they are not followed */
-    const struct audit_origin *origin;
+    struct audit_origin *origin;
     audit_kind kind;
     haft_site_id site; /* the origin's */
     uint64_t bytes;    /* of live blocks of MPI_Alloc_mem; changed under the ledger's lock */
@@ -19,13 +19,20 @@ typedef struct audit_counter {
     const struct audit_counter *older;
 } audit_counter;
 
+/* How many buffers an origin has made pending, and how many more go by before --buffers next thinks
+ * of watching one. */
+typedef struct audit_turns {
+    uint64_t count, skipped;
+} audit_turns;
+
 /* Lives as long as the process. */
 typedef struct audit_origin {
     audit_mapped mapped;                        /* by plan, and by site and caller */
     audit_counter counters[AUDIT_MOST_RESULTS]; /* one for each of the plan's results */
     const audit_plan *plan;
     haft_site_id site;
-    audit_caller caller; /* the direct one */
+    audit_caller caller;  /* the direct one */
+    audit_turns turns[2]; /* of buffers that MPI reads, and that it writes */
 } audit_origin;
 
 /* What is known of a freed object. Either site may be HAFT_SITE_UNKNOWN. */
@@ -56,8 +63,13 @@ extern HAFT_HIDDEN atomic_bool audit_has_begun;
 /* The origin of @p call, or NULL if MPI itself made the call. The caller holds no lock. */
 audit_origin *audit_origin_here(const audit_call *call);
 
-/* The site of @p call, even if MPI seems to have made it. HAFT_SITE_UNKNOWN without memory. */
-haft_site_id audit_call_site(const audit_call *call);
+/* The same, even if MPI seems to have made the call. Without memory its site is unknown. */
+audit_origin *audit_call_origin(const audit_call *call);
+
+static inline haft_site_id audit_call_site(const audit_call *call)
+{
+    return audit_call_origin(call)->site;
+}
 
 /* How many objects of each kind the program has created; kept only with HAFT_MPI_COUNTS. */
 extern HAFT_HIDDEN _Atomic uint64_t audit_created[AUDIT_KIND_COUNT];

@@ -155,7 +155,8 @@ static void changes(void)
     MPI_Wait(&request, IGNORE);
 
     MPI_Ibcast(&word, 1, MPI_INT, 0, WORLD, &request); /* EXPECT: changed-while-pending buffer x 1 */
-    word += peer;
+    if (peer == 1)
+        word++;
     MPI_Wait(&request, IGNORE);
 }
 

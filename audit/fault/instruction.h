@@ -1,0 +1,20 @@
+/* What the instruction that hit a watchpoint did. The processor says neither whether it loaded or
+ * stored, nor whether the program will use what it loaded. */
+#ifndef HAFT_AUDIT_FAULT_INSTRUCTION_H
+#define HAFT_AUDIT_FAULT_INSTRUCTION_H
+
+#include "audit/fault/interrupted.h"
+
+typedef enum audit_touch {
+    AUDIT_TOUCH_STORE,
+    AUDIT_TOUCH_LOAD,   /* of one value, or by memcpy */
+    AUDIT_TOUCH_VECTOR, /* a load of several, of which a compiler may want only some */
+    /* Correct programs do these to bytes that are not theirs: an access under a mask, a load for a
+     * conditional move, and the C library's reading ahead in a string. */
+    AUDIT_TOUCH_DOUBTFUL,
+} audit_touch;
+
+/* For the signal of a watchpoint on @p watched. */
+audit_touch audit_touch_of(const audit_signal *signal, const void *watched);
+
+#endif

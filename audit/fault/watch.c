@@ -1,0 +1,268 @@
+/* Gives the watches their turns. Each has a rank, and the four highest are on the watchpoints.
+ *
+ * A new watch's rank is its lead. Each tick takes one from the ranks of those that were set, and a
+ * rank that would not stay above 0 becomes the lowest of all. So the leads run out, and then all go
+ * round. The tick runs only while there are watches. */
+#include "audit/fault/watch.h"
+
+#include "audit/fault/perf.h"
+#include "audit/fault/signals.h"
+#include "audit/memory/context.h"
+#include "audit/start.h"
+#include "base/section.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <time.h>
+
+enum {
+    ROOM = 128,
+    SEASON_NANOSECONDS = 1 << 24,
+    YEAR_NANOSECONDS = 1 << 29,
+    ALLOWANCE_NANOSECONDS = 200000000,
+    CHANGE_NANOSECONDS = 4000, /* to move a watchpoint; a hit takes three times that */
+    SURE_TURNS = 2,            /* of a watch with a lead; the first may be cut short */
+    MOST_OPENINGS = 16,        /* for a program that keeps closing all descriptors */
+};
+
+typedef struct entry {
+    audit_watch watch;
+    int64_t rank;
+    uint64_t number; /* rises with each that is added; 0 if the entry is free */
+    uint32_t turns;
+    bool ended;
+    bool is_set;
+} entry;
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLE);
+static entry entries[ROOM], *on_watchpoint[AUDIT_WATCHPOINTS];
+static uint32_t entries_end; /* those from here on are free */
+static int64_t lowest_rank;
+
+/* The time that watchpoints may still be set out of season: for watches without a lead, and with.
+ */
+static int64_t allowance[2] = {ALLOWANCE_NANOSECONDS, ALLOWANCE_NANOSECONDS};
+
+static bool is_open, is_ticking;
+static const char *refusal;
+
+bool audit_watch_in_season(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return ((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec) % YEAR_NANOSECONDS <
+           SEASON_NANOSECONDS;
+}
+
+static int64_t *allowance_of(const entry *each)
+{
+    return &allowance[each->watch.lead > 0];
+}
+
+static bool may_be_set(const entry *each, bool in_season)
+{
+    return each->number && !each->ended &&
+           (in_season || *allowance_of(each) > 0 || (each->watch.lead && each->turns < SURE_TURNS));
+}
+
+static bool goes_before(const entry *one, const entry *other)
+{
+    return !other ||
+           (one->rank != other->rank ? one->rank > other->rank : one->number > other->number);
+}
+
+/* The events are closed, or are the parent's. The next watch opens new ones. */
+static void lose_events(void)
+{
+    audit_perf_close();
+    is_open = is_ticking = false;
+    memset(on_watchpoint, 0, sizeof on_watchpoint);
+    for (uint32_t i = 0; i < entries_end; i++)
+        entries[i].is_set = false;
+}
+
+/* Puts @p next, which may be NULL, in place of what @p watchpoint has. */
+static void set(uint32_t watchpoint, entry *next)
+{
+    if (on_watchpoint[watchpoint])
+        on_watchpoint[watchpoint]->is_set = false;
+    on_watchpoint[watchpoint] = next;
+    if (next) {
+        next->is_set = true;
+        *allowance_of(next) -= 2 * (int64_t)CHANGE_NANOSECONDS;
+    }
+    if (!(next ? audit_perf_watch(watchpoint, next->watch.start, next->watch.length,
+                                  next->watch.only_stores)
+               : audit_perf_unwatch(watchpoint)))
+        lose_events();
+}
+
+/* Sets the highest watches that may be set, and no others. */
+static void arrange(void)
+{
+    const bool in_season = audit_watch_in_season();
+    while (is_open) {
+        entry *best = NULL;
+        for (entry *each = entries; each < entries + entries_end; each++)
+            if (!each->is_set && may_be_set(each, in_season) && goes_before(each, best))
+                best = each;
+        uint32_t worst = 0;
+        bool must_go = false;
+        for (uint32_t i = 0; i < AUDIT_WATCHPOINTS && !must_go; i++) {
+            const entry *each = on_watchpoint[i];
+            must_go = each && !may_be_set(each, in_season);
+            if (must_go || (on_watchpoint[worst] && goes_before(on_watchpoint[worst], each)))
+                worst = i;
+        }
+        if (!must_go && !(best && goes_before(best, on_watchpoint[worst])))
+            return;
+        set(worst, best);
+    }
+}
+
+static void tick(void)
+{
+    /* Each busy thread has ticks of its own. */
+    static uint64_t last;
+    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
+    if (now - last < AUDIT_TICK_NANOSECONDS / 4 * 3)
+        return;
+    last = now;
+    bool was_set[2] = {false, false};
+    for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
+        entry *each = on_watchpoint[i];
+        if (!each)
+            continue;
+        was_set[each->watch.lead > 0] = true;
+        each->turns++;
+        each->rank = each->rank > 1 ? each->rank - 1 : --lowest_rank;
+    }
+    for (uint32_t i = 0; i < HAFT_COUNT_OF(allowance); i++)
+        allowance[i] -= was_set[i] ? AUDIT_TICK_NANOSECONDS : 0;
+    arrange();
+    if (entries_end == 0 && is_open)
+        is_ticking = !audit_perf_set_ticking(false);
+}
+
+static void hit(const audit_signal *signal)
+{
+    for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
+        entry *each = on_watchpoint[i];
+        if (!each || each->watch.start != signal->info->si_addr)
+            continue;
+        *allowance_of(each) -= 3 * (int64_t)CHANGE_NANOSECONDS;
+        each->ended = !each->watch.handler(&each->watch, signal);
+    }
+    arrange();
+}
+
+static bool claim(const audit_signal *signal)
+{
+    const audit_trap trap = audit_perf_trap(signal->info);
+    if (trap < AUDIT_TRAP_TICK || haft_lock_any_held())
+        return trap != AUDIT_TRAP_OTHER;
+    /* It must not wait for good: this very thread may be half way into a lock. */
+    for (int tries = trap == AUDIT_TRAP_HIT ? 100 : 1; !haft_lock_try(&lock); sched_yield())
+        if (--tries == 0)
+            return true;
+    if (trap == AUDIT_TRAP_HIT)
+        hit(signal);
+    else
+        tick();
+    haft_lock_drop(&lock);
+    return true;
+}
+
+static void end_all_in_child(void)
+{
+    lose_events();
+    for (uint32_t i = 0; i < entries_end; i++)
+        entries[i].ended = true;
+}
+
+static void open_events(void)
+{
+    static haft_fork_hooks hooks = {.rank = HAFT_RANK_TABLE, .in_child = end_all_in_child};
+    static uint32_t openings;
+    if (openings++ == 0) {
+        haft_fork_watch(&hooks);
+        audit_signals_claim(SIGTRAP, claim);
+    }
+    refusal = !audit_signals_handled ? "haft cannot handle signals in this process"
+              : openings > MOST_OPENINGS
+                  ? "the program closes the descriptors of haft's watchpoints"
+                  : audit_perf_open();
+    is_open = !refusal;
+}
+
+/* Threads inherit the events, so they are opened before there are any. */
+__attribute__((constructor)) static void open_early(void)
+{
+    const int saved_errno = errno;
+    haft_lock_take(&lock);
+    if (!is_open && audit_signals_handled && haft_option_value(HAFT_OPTION_WATCHPOINTS) &&
+        (haft_option_value(HAFT_OPTION_BUFFERS) || audit_heap.mode == AUDIT_HEAP_EXACT))
+        open_events();
+    haft_lock_drop(&lock);
+    errno = saved_errno;
+}
+
+static bool has_events(void)
+{
+    static bool gap_recorded;
+    if (!is_open && !refusal && audit_signals_handled && haft_option_value(HAFT_OPTION_WATCHPOINTS))
+        open_events();
+    if (refusal && !gap_recorded)
+        haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
+                             "%s", refusal);
+    gap_recorded = refusal;
+    if (is_open && !is_ticking && !(is_ticking = audit_perf_set_ticking(true)))
+        lose_events();
+    return is_open;
+}
+
+audit_watch_id audit_watch_add(const audit_watch *watch)
+{
+    static uint64_t added;
+    const int saved_errno = errno;
+    haft_lock_take(&lock);
+    uint32_t place = 0;
+    while (place < ROOM && entries[place].number)
+        place++;
+    /* The first may only find that the program has closed the descriptors. */
+    const bool accepted = place < ROOM && (has_events() || has_events());
+    if (accepted) {
+        entries[place] = (entry){.watch = *watch, .rank = watch->lead, .number = ++added};
+        entries_end = (uint32_t)haft_max(entries_end, place + 1);
+        if (may_be_set(&entries[place], audit_watch_in_season()))
+            arrange();
+        if (!is_open && has_events())
+            arrange();
+    }
+    haft_lock_drop(&lock);
+    errno = saved_errno;
+    return accepted ? place + 1 : 0;
+}
+
+void audit_watch_remove(audit_watch_id id)
+{
+    if (!id)
+        return;
+    const int saved_errno = errno;
+    haft_lock_take(&lock);
+    entries[id - 1].number = 0;
+    if (entries[id - 1].is_set)
+        arrange();
+    while (entries_end > 0 && !entries[entries_end - 1].number)
+        entries_end--;
+    haft_lock_drop(&lock);
+    errno = saved_errno;
+}
+
+haft_site_id audit_watch_site(const audit_signal *signal)
+{
+    audit_registers at = audit_signal_registers(signal);
+    at.pc--; /* the trap comes after its instruction */
+    const haft_site_id site = audit_native_site(at, audit_stack_depth());
+    return audit_python_is_present() ? audit_python_site(site, HAFT_STACK_LIMIT) : site;
+}
