@@ -79,6 +79,11 @@ static json_t *with_site(json_t *object, const source_site *site)
     json_object_set_new(object, "site", json_of_frame(&site->at));
     json_set_text(object, "call", site->call);
     json_object_set_new(object, "stack", json_of_stack(site));
+    json_set_text(object, "label", site->label);
+    if (site->via.count)
+        json_object_set_new(object, "via", JSON_OF_LIST(site->via, json_of_frame(item)));
+    if (site->has_other_callers)
+        json_object_set_new(object, "other_callers", json_true());
     if (site->inside.count)
         json_object_set_new(object, "inside", JSON_OF_LIST(site->inside, json_of_frame(item)));
     return object;

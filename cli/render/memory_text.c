@@ -98,10 +98,11 @@ static void add_growth(arena *from, const usage *all, const growing_line *line, 
              *rate ? ", by " : "", *rate ? rate + 1 : "",
              words_amount(from, line->by, (int64_t)line->final),
              all->states[STATE_RUNNING] ? "now" : "at the end");
-    const source_site *const site = growth->site;
+    source_site site = *growth->site;
+    site.via.count = 0; /* all callers follow */
     TEXT_ADD(from, *out, "  created at      %s",
-             in_bytes ? words_line(from, site) : words_place(from, &site->at));
-    FOR_FIRST (caller, site->callers, SHOWN_CALLERS)
+             in_bytes ? words_line(from, &site) : words_place(from, &site.at));
+    FOR_FIRST (caller, site.callers, SHOWN_CALLERS)
         TEXT_ADD(from, *out, "    called from   %s", words_place(from, &caller));
 }
 

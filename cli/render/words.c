@@ -117,8 +117,16 @@ const char *words_amount(arena *from, measure by, int64_t amount)
 
 const char *words_line(arena *from, const source_site *site)
 {
-    const char *const place = words_place(from, &site->at);
-    return usage_is_in_mpi(site) ? arena_format(from, "%s, inside %s", place, site->call) : place;
+    if (*site->label && !site->frames.count)
+        return site->label;
+    const char *text = words_place(from, &site->at);
+    if (usage_is_in_mpi(site))
+        text = arena_format(from, "%s, inside %s", text, site->call);
+    if (*site->label)
+        text = arena_format(from, "%s, \"%s\"", text, site->label);
+    FOR_EACH_AT (caller, site->via)
+        text = arena_format(from, "%s, from %s", text, words_place(from, caller));
+    return site->has_other_callers ? arena_format(from, "%s, from other callers", text) : text;
 }
 
 const char *words_rate(arena *from, double bytes_per_second)

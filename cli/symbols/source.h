@@ -35,12 +35,20 @@ typedef struct source_site {
     frame_span frames;  /* the whole stack, innermost first; may be empty. These two are parts: */
     frame_span callers; /* what led to `at`, without what only started main or a thread */
     frame_span inside;  /* where Memcheck saw it happen within `call` */
-    size_t place; /* equal for sites whose `at` is the same line; counts from 0 without gaps */
+    size_t place;      /* equal for sites whose `at` is the same line; counts from 0 without gaps */
+    const char *label; /* that a pool gave the block, or "" */
+
+    /* Only where one line's memory is listed by caller; see cli/timeline/callers.h. */
+    frame_span via;         /* the callers that tell this entry from the others, innermost first */
+    bool has_other_callers; /* it is what remains of `via` once the large callers are taken out */
 } source_site;
 
 /* The index of the first frame outside MPI, its bindings, haft and the languages' runtimes, headers
  * included; 0 if there is none. */
 size_t users_frame(frame_span frames);
+
+/* Whether a frame is outside all of those, and outside Python's library. */
+bool frame_is_users(frame_span frames, size_t index);
 
 /* How many frames come before the first that is surely the user's. */
 size_t frames_before_users(frame_span frames);

@@ -101,7 +101,7 @@ static source_site *site_with_stack(symbolizer *symbols, size_t *first_caller)
                                symbols->stack.count};
     symbols->stack.count = 0;
     source_site *site = arena_new(&symbols->memory, sizeof *site);
-    *site = (source_site){.call = "", .frames = frames};
+    *site = (source_site){.call = "", .label = "", .frames = frames};
     *first_caller = frames.count ? users_frame(site->frames) + 1 : 0;
     site->at = frames.count ? frames.items[*first_caller - 1] : UNKNOWN_FRAME;
     return site;
@@ -146,9 +146,11 @@ static void complete(symbolizer *symbols, source_site *site, size_t first_caller
     const source_frame *at = &site->at;
     arena scratch = {0};
     /* One line of a header is one place, whichever programs it was compiled into. */
-    const char *key = at->line ? arena_format(&scratch, "%u:%s", at->line, at->path)
-                               : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset,
-                                              at->module, at->file, site->call);
+    const char *key =
+        at->line
+            ? arena_format(&scratch, "%u:%s", at->line, at->path)
+            : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset, at->module, at->file,
+                           *site->label && !site->frames.count ? site->label : site->call);
     map_number(&symbols->memory, &symbols->places, key, strlen(key), &site->place);
     arena_free(&scratch);
 }
@@ -181,6 +183,7 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
         return site;
 
     const char *function = arena_text(&symbols->memory, stored.function);
+    const bool is_label = !*stored.file && stored.line == HAFT_LABEL_LINE;
     for (const haft_frame *each = stored.frames; each < stored.frames + stored.frame_count;
          each++) {
         const char *const script_function = haft_script_function(each->build_id);
@@ -193,7 +196,8 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
             continue;
         }
         binary *const file = symbolizer_binary(symbols, each);
-        const bool is_direct_caller = each == stored.frames && !*stored.file && *function;
+        const bool is_direct_caller =
+            each == stored.frames && !*stored.file && *function && !is_label;
         const uint64_t jump = is_direct_caller ? binary_tail_call(file, each->offset, function) : 0;
         if (jump)
             binary_frames(file, jump, &symbols->stack);
@@ -204,6 +208,8 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
     if (*stored.file)
         first_caller = set_given_line(site, first_caller, arena_text(&symbols->memory, stored.file),
                                       function, stored.line);
+    else if (is_label)
+        site->label = function;
     else
         site->call = function;
     complete(symbols, site, first_caller);

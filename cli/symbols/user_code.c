@@ -41,6 +41,9 @@ static const char *const other_modules[] = {
     "libflang*",
     "libnvf.so*",
     "libstd-*.so",
+    /* Kokkos */
+    "lib*kokkoscore.so*",
+    "lib*kokkoscontainers.so*",
 };
 
 /* The same for code that is compiled into the user's. */
@@ -50,12 +53,13 @@ static const char *const other_sources[] = {
     "*/include/c++/*",    "*/usr/include/*bits/*",
     "*/libstdc++-v3/*",   "*/libgfortran/*",
     "/rustc/*/library/*", "*/rustlib/src/rust/library/*",
+    "*/Kokkos_*.?pp",     "*/haft/pools.h",
 };
 
 /* The same where it has no debug information. */
 static const char *const other_functions[] = {
-    "operator new*", "operator delete*", "std::*",  "__gnu_cxx::*", "_gfortran*",
-    "core::*",       "alloc::*",         "__rust*", "__rdl_*",
+    "operator new*", "operator delete*", "std::*",  "__gnu_cxx::*", "_gfortran*",  "core::*",
+    "alloc::*",      "__rust*",          "__rdl_*", "Kokkos::*",    "haft_note_*",
 };
 
 static bool fits_any(const char *const *patterns, size_t count, const char *text)
@@ -146,6 +150,11 @@ static bool is_pythons(const char *path)
         return text_matches("*-packages/numpy/*", path) ||
                text_matches("*-packages/mpi4py/*", path);
     return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
+}
+
+bool frame_is_users(frame_span frames, size_t index)
+{
+    return !is_pythons(frames.items[index].path) && is_users(frames, index);
 }
 
 /* If the stack has Python's frames, native ones without a line are passed over. */

@@ -1,177 +1,370 @@
-/* Tells a line that keeps growing from one that sets up, churns or fills a cache.
- *
- * A line is judged by its history, whose points end windows in which the program allocated. So
- * waiting counts for nothing, and neither does freeing everything at the end. What counts is its
- * floor, the least that it held in each window, which short-lived objects do not raise.
- *
- * A line has grown in a process if:
- *
- * - its floor rose by at least least_rise, to well above any earlier height;
- * - the rise took half of the run, or a quarter if it went on to the end; and half of that again is
- *   enough for a line with a LARGE_SHARE of the heap, since starting MPI may take most of a
- *   short run;
- * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
- * - the rise is a quarter of what the line holds, or else took half of the run and did not slow;
- * - the line then stayed level for at most a quarter of the time that the rise took;
- * - and it was not built at once and then held; see is_built_and_held. */
-#include "cli/timeline/usage.h"
+/* Growth is judged by stack, so that of a wrapper's callers only the guilty one is named. Stacks
+ * that do not grow by themselves are then judged together: those that differ only in their label,
+ * and at last all the small ones of a line. trend.c is the judge. */
+#include "cli/timeline/growth.h"
 
 #include "cli/support/text.h"
+#include "cli/timeline/trend.h"
+
+#include <fnmatch.h>
 
 enum {
-    PARTS = 4,
-    LEAST_PART = 16,
-    LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
-    LARGE_SHARE = 4,
-    SMALL_SHARE = 100,
     LEAST_OBJECTS = 16,
+    /* A smaller rise is more likely a runtime starting. The least is a share of the heap, within
+     * these bounds. */
     LEAST_BYTES = 64 << 10,
     AMPLE_BYTES = 1 << 20,
+    SMALL_SHARE = 100,
+    LARGE_SHARE = 4,
+    /* Python reuses a few dead objects without its allocator, so a line that only churns is given
+     * a little of what another keeps. */
+    PYTHON_STRAY_SHARE = 50,
 };
 
-#define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
+/* What one stack gained, in some processes. */
+typedef struct growth_part {
+    growing_line sum;
+    const process_usage *process; /* NULL for the sum over MPI's ranks */
+} growth_part;
 
-/* A smaller rise is more likely a program's fixed set of objects, or a runtime starting. */
-static int64_t least_rise(const growth_subject *subject)
+static void add_part(arena *memory, growing_line *sum, const growing_line *part)
 {
-    if (subject->by == BY_OBJECTS)
-        return LEAST_OBJECTS;
-    return MAX(LEAST_BYTES, MIN(subject->heap_peak / SMALL_SHARE, AMPLE_BYTES));
-}
-
-static int64_t least(const history *floors, size_t first, size_t last)
-{
-    int64_t found = INT64_MAX;
-    for (size_t window = first; window <= last; window++)
-        found = MIN(floors->points[window].amount, found);
-    return found;
-}
-
-static int64_t most(const history *floors, size_t first, size_t last)
-{
-    int64_t found = 0;
-    for (size_t window = first; window <= last; window++)
-        found = MAX(floors->points[window].amount, found);
-    return found;
-}
-
-/* Whether the floor climbs from window @p first to a new height at @p top, without falling back. */
-static bool rises_steadily(const history *floors, const growth_subject *subject, size_t first,
-                           size_t top)
-{
-    const int64_t height = floors->points[top].amount;
-    const int64_t rise = height - least(floors, first, top);
-    /* A line that has been this high before only rises and falls by turns. */
-    if (rise < least_rise(subject) || 2 * (height - most(floors, 0, first)) < rise)
-        return false;
-    int64_t gains[PARTS];
-    for (size_t part = 0; part < PARTS; part++) {
-        const size_t from = first + (top - first) * part / PARTS;
-        const size_t to = first + (top - first) * (part + 1) / PARTS;
-        gains[part] = least(floors, to, top) - least(floors, from, top);
-        if (gains[part] * LEAST_PART < rise)
-            return false;
+    sum->finding.bytes = report_sum(sum->finding.bytes, part->finding.bytes);
+    FOR_EACH_AT (share, part->finding.shares)
+        report_add_share(memory, &sum->finding, share->rank, share->count, 0);
+    sum->from = report_sum(sum->from, part->from);
+    sum->final = report_sum(sum->final, part->final);
+    sum->bytes_per_second += part->bytes_per_second;
+    if (part->highest > sum->highest) {
+        sum->highest = part->highest;
+        sum->most = part->most;
     }
-    /* The tail of a cache that fills is a small rise, and over a long stretch it slows down. */
-    return rise * PARTS >= height ||
-           (top - first >= floors->count / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
 }
 
-/* A history skips the time in which nothing is allocated, so data that a program builds and then
- * only computes on rises through all of its windows. The clock tells that from growth. */
-static bool is_built_and_held(const growth_subject *subject, int64_t height)
+static void record(usage *all, const process_usage *process, report_finding what, measure by,
+                   int32_t rank, const trend *found, int64_t final)
 {
-    const int64_t nearly_all = height - height / 8;
-    const struct history_point *first = subject->held->points;
-    const struct history_point *const end = first + subject->held->count;
-    while (first < end && first->amount <= 0)
-        first++;
-    const struct history_point *built = first;
-    while (built < end && built->amount < nearly_all)
-        built++;
-    const struct history_point *fell = built;
-    while (fell < end && fell->amount >= nearly_all)
-        fell++;
-    if (built == end)
-        return false;
-    built -= built > first; /* it may have been complete just after the window before */
-    const uint64_t until_ns = fell < end ? fell->ns : subject->end_ns;
-    const uint64_t held_ns = until_ns - MIN(built->ns, until_ns), build_ns = built->ns - first->ns;
-    /* Filling a large heap takes longer than making objects. Lower limits would hide the growth of
-     * a short run, which is held while MPI ends. */
-    return (held_ns >= SECOND_NS && build_ns < held_ns / 100) ||
-           (subject->by == BY_BYTES && held_ns >= SECOND_NS * 3 / 2 && build_ns < held_ns / 10);
-}
-
-/* The windows in which a rise began and reached its top; equal if there was none. */
-typedef struct rise {
-    size_t first;
-    size_t top;
-} rise;
-
-static rise find_rise(const history *floors, const growth_subject *subject)
-{
-    const size_t windows = floors->count;
-    const int64_t height = most(floors, 0, windows - 1);
-    size_t top = 0;
-    while (floors->points[top].amount != height)
-        top++;
-    size_t held = 0;
-    while (top + held + 1 < windows && floors->points[top + held + 1].amount > height / 2)
-        held++;
-
-    size_t shortest = top + held + LAST_WINDOWS >= windows ? windows / 4 : windows / 2;
-    if (subject->by == BY_BYTES && height >= subject->heap_peak / LARGE_SHARE)
-        shortest /= 2;
-    for (size_t first = 0; first < top && top - first >= shortest; first++)
-        if (held * PARTS <= top - first && rises_steadily(floors, subject, first, top))
-            return (rise){first, top};
-    return (rise){0};
-}
-
-static history floors_of(const growth_subject *subject)
-{
-    history floors = *subject->held;
-    for (size_t window = 0; window < floors.count; window++) {
-        const int64_t at_start = window ? subject->held->points[window - 1].amount : 0;
-        int64_t *const floor = &floors.points[window].amount;
-        *floor =
-            MAX(0, MIN(*floor, subject->by == BY_BYTES ? MIN(at_start, MOST_HELD) : MOST_HELD));
+    const process_usage *const apart = rank == NO_RANK ? process : NULL;
+    const uint64_t key[] = {(uintptr_t)what.site, text_digest(what.kind), by, (uintptr_t)apart};
+    growth_part *const part =
+        map_record(all->memory, &all->growth_by_site, key, sizeof key, sizeof *part);
+    if (!part->sum.finding.site) {
+        *part = (growth_part){
+            {.finding = {.kind = arena_text(all->memory, what.kind), .site = what.site}, .by = by},
+            apart};
+        ARRAY_ADD(all->memory, all->growth_parts, part);
     }
-    return floors;
+    what.shares = (share_list){&(report_share){rank, what.count}, 1, 1};
+    add_part(all->memory, &part->sum,
+             &(growing_line){.finding = what,
+                             .from = (uint64_t)found->from,
+                             .final = (uint64_t)MAX(final, 0),
+                             .bytes_per_second = by == BY_BYTES ? found->per_second : 0,
+                             .highest = found->height,
+                             .most = found->floors});
 }
 
-void growth_judge(usage *all, const growth_subject *subject)
+void growth_judge_objects(usage *all, const logged_line *line)
 {
-    const int64_t height = most(subject->held, 0, subject->held->count - 1);
-    if (height < least_rise(subject) || is_built_and_held(subject, height))
+    const trend_rules rules = {BY_OBJECTS, LEAST_OBJECTS, 0, line->end_ns, SECOND_NS};
+    const report_finding what = {.kind = line->kind,
+                                 .site = line->site,
+                                 .count = (uint64_t)line->peak.objects,
+                                 .bytes = (uint64_t)line->peak.bytes};
+    trend found;
+    if (trend_is_growth(&line->floors, &rules, &found))
+        record(all, NULL, what, BY_OBJECTS, line->rank, &found, line->final);
+}
+
+static bool fits(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+/* A compiler holds more and more of one input, and the job does not depend on how much. */
+static bool is_compiler(const process_usage *process)
+{
+    return fits(
+        "@(cc1|cc1plus|f951|lto1|?(*-)as|?(*-)ld?(.*)|?(ld.)lld|mold|clang?(++)?(-+([0-9]))|"
+        "flang*|rustc|cicc|ptxas|cudafe++|nvlink|mcpcom|fortcom|xfortcom)",
+        text_base_name(process->program));
+}
+
+/* Printing a backtrace reads all of the debug information. */
+static bool is_last_words(const process_usage *process, const source_site *site)
+{
+    bool only_fortrans = site->frames.count > 0, has_entry = false;
+    FOR_EACH_AT (frame, site->frames) {
+        if (fits("?(_gfortran_)backtrace?(_full|_pcinfo|_symbols)", frame->function) ||
+            fits("_gfortran_@(*error*|stop_*)", frame->function) ||
+            (state_is_cut_short(process->state) &&
+             fits("@(__restore_rt|*_rt_sigreturn)", frame->function)))
+            return true;
+        has_entry |= text_matches("_gfortran*", frame->function);
+        only_fortrans &= frame > site->frames.items ||
+                         text_matches("libgfortran*", text_base_name(frame->module));
+    }
+    /* Without symbols: gfortran's library at work, though the program called none of it. */
+    return only_fortrans && !has_entry;
+}
+
+/* Whether what @p site takes is taken once, however steadily. */
+static bool happens_once(const process_usage *process, const source_site *site)
+{
+    /* A module's body that runs below the user's line is an import. */
+    FOR_EACH_AT (frame, site->frames) {
+        if (frame->path == site->at.path)
+            break;
+        if (strcmp(frame->function, "<module>") == 0)
+            return true;
+    }
+    const bool is_allocators_own = *site->label && !site->frames.count;
+    return is_allocators_own || fits("MPI_@(Init?(_thread)|Session_init)", site->call) ||
+           is_last_words(process, site);
+}
+
+/* A point of the history that is judged: some way from one known moment to the next. */
+typedef struct moment {
+    uint64_t ns;
+    size_t from, to; /* steps of the heap's history, or AT_PEAK */
+    double part;
+} moment;
+
+#define AT_PEAK HISTORY_POINTS
+
+typedef struct judging {
+    usage *all;
+    process_usage *process;
+    trend_rules rules;
+    size_t count;
+    moment moments[2 * HISTORY_POINTS + 1];
+    arena scratch;
+    ARRAY(struct suspect *) guilty;
+} judging;
+
+static int64_t whole_at(const process_usage *process, size_t step)
+{
+    return step == AT_PEAK ? process->heap.at_peak.bytes
+                           : process->heap_history.points[step].amount;
+}
+
+/* A block that fills takes no step of the history, since nothing is allocated. But resident memory
+ * is also sampled from outside, and tells when the bytes came that the next step found. */
+static void add_moment(judging *work, size_t step, uint64_t ns)
+{
+    const process_usage *const process = work->process;
+    const moment last = work->count ? work->moments[work->count - 1] : (moment){ns, step, step, 0};
+    const int64_t gain = whole_at(process, step) - whole_at(process, last.to);
+    const int64_t resident = history_at(&process->resident, last.ns);
+    for (size_t index = 0; gain >= AMPLE_BYTES && index < process->resident.count; index++) {
+        const struct history_point sample = process->resident.points[index];
+        const double part = ((double)sample.amount - (double)resident) / (double)gain;
+        if (sample.ns > last.ns && sample.ns < ns && part > 0)
+            work->moments[work->count++] = (moment){sample.ns, last.to, step, MIN(part, 1)};
+    }
+    work->moments[work->count++] = (moment){MAX(ns, last.ns), step, step, 0};
+}
+
+static void choose_moments(judging *work)
+{
+    const process_usage *const process = work->process;
+    const history *const steps = &process->heap_history;
+    for (size_t step = 0; step < steps->count; step++) {
+        /* Only the peak knows of a block that filled and was then freed. */
+        if (step && process->peak_ns > steps->points[step - 1].ns &&
+            process->peak_ns < steps->points[step].ns &&
+            whole_at(process, AT_PEAK) / 2 > whole_at(process, step))
+            add_moment(work, AT_PEAK, process->peak_ns);
+        add_moment(work, step, steps->points[step].ns);
+    }
+    if (work->count <= HISTORY_POINTS)
         return;
-    const history floors = floors_of(subject);
-    const rise found = find_rise(&floors, subject);
-    if (!found.top)
-        return;
-    const uint64_t key[] = {subject->site->place, text_digest(subject->kind)};
-    growing_line *const line =
-        map_record(all->memory, &all->growth_by_place, key, sizeof key, sizeof *line);
-    if (!line->finding.kind) {
-        line->finding = (report_finding){.problem = "growth", .kind = subject->kind, .detail = ""};
-        line->by = subject->by;
-        ARRAY_ADD(all->memory, all->growth, line);
+    for (size_t index = 0; index < HISTORY_POINTS; index++)
+        work->moments[index] = work->moments[index * (work->count - 1) / (HISTORY_POINTS - 1)];
+    work->count = HISTORY_POINTS;
+}
+
+/* Stacks that are judged as one. */
+typedef struct suspect {
+    heap_reading *largest;
+    ARRAY(heap_reading *) stacks;
+    int64_t bytes[HISTORY_POINTS + 1]; /* by step, and AT_PEAK */
+    holding held;
+    trend found;
+} suspect;
+
+static bool grew(const judging *work, const int64_t *bytes, trend *found)
+{
+    history held = {work->count, {{0}}};
+    for (size_t index = 0; index < work->count; index++) {
+        const moment *const at = &work->moments[index];
+        const double between = at->part * (double)(bytes[at->to] / 2 - bytes[at->from] / 2);
+        held.points[index] = (struct history_point){
+            at->ns, bytes[at->from] + (bytes[at->to] > bytes[at->from] ? 2 * (int64_t)between : 0)};
     }
-    if (line->by != subject->by)
-        return;
-    report_add_share(all->memory, &line->finding, subject->rank, (uint64_t)subject->peak.objects,
-                     (uint64_t)subject->peak.bytes);
-    line->from = report_sum(line->from, (uint64_t)least(&floors, found.first, found.top));
-    line->final = report_sum(line->final, (uint64_t)MAX(subject->final, 0));
-    /* Over the second half of the rise, since its first window may lie before the line began. */
-    if (subject->by == BY_BYTES)
-        line->bytes_per_second += history_slope(&floors, (found.first + found.top) / 2, found.top);
-    if (height > line->highest) {
-        line->highest = height;
-        line->most = floors;
-        line->finding.site = subject->site;
+    return trend_is_growth(&held, &work->rules, found);
+}
+
+static int64_t height_of(const judging *work, const heap_reading *stack)
+{
+    int64_t height = heap_size_of(&stack->stack.held);
+    for (size_t step = 0; step + 1 < work->process->heap_history.count; step++)
+        height = MAX(height, stack->history[step]);
+    return height;
+}
+
+static void add_to_suspect(judging *work, suspect *sum, heap_reading *stack)
+{
+    const size_t present = work->process->heap_history.count - 1;
+    if (!sum->largest || height_of(work, stack) > height_of(work, sum->largest))
+        sum->largest = stack;
+    ARRAY_ADD(&work->scratch, sum->stacks, stack);
+    holding_add(&sum->held, &stack->stack.held);
+    for (size_t step = 0; step < present; step++)
+        report_add_to(&sum->bytes[step], stack->history[step]);
+    sum->bytes[present] = sum->held.live.bytes;
+    sum->bytes[AT_PEAK] = sum->held.at_peak.bytes;
+}
+
+typedef enum grouping {
+    BY_LABEL_AND_CALLERS,
+    BY_CALLERS,
+    SMALL_ONES_TOGETHER,
+} grouping;
+
+/* @p open has the line's stacks that have not been found to grow, and loses those that are. */
+static void judge_round(judging *work, heap_reading **open, size_t *count, grouping way)
+{
+    map by_key = {0};
+    ARRAY(suspect *) suspects = {0};
+    for (size_t index = 0; index < *count; index++) {
+        const source_site *const site = open[index]->stack.site;
+        const uint64_t key[] = {
+            way == SMALL_ONES_TOGETHER ? 0 : callers_digest(&work->all->callers, site),
+            way == BY_LABEL_AND_CALLERS ? text_digest(site->label) : 0};
+        suspect *const sum = map_record(&work->scratch, &by_key, key, sizeof key, sizeof *sum);
+        if (!sum->largest)
+            ARRAY_ADD(&work->scratch, suspects, sum);
+        add_to_suspect(work, sum, open[index]);
     }
+    *count = 0;
+    FOR_EACH (each, suspects) {
+        if (grew(work, each->bytes, &each->found)) {
+            ARRAY_ADD(&work->scratch, work->guilty, each);
+            continue;
+        }
+        /* Large ones that come one after another are the phases of a set-up. */
+        const bool is_cleared =
+            way == BY_CALLERS && heap_size_of(&each->held) >= LARGE_SHARE * work->rules.least_rise;
+        for (size_t index = 0; !is_cleared && index < each->stacks.count; index++)
+            open[(*count)++] = each->stacks.items[index];
+    }
+}
+
+static void judge_line(judging *work, heap_reading *stacks, size_t count)
+{
+    int64_t height = 0;
+    for (size_t index = 0; index < count; index++)
+        report_add_to(&height, height_of(work, &stacks[index]));
+    if (height < work->rules.least_rise)
+        return;
+    heap_reading **const open = arena_new(&work->scratch, count * sizeof(void *));
+    for (size_t index = 0; index < count; index++)
+        open[index] = &stacks[index];
+    for (grouping way = 0; way <= SMALL_ONES_TOGETHER; way++)
+        judge_round(work, open, &count, way);
+}
+
+static int64_t gain_of(const suspect *grown)
+{
+    return grown->found.height - grown->found.from;
+}
+
+static void convict(judging *work, const suspect *grown)
+{
+    /* The stack that gained most, which need not hold most. */
+    heap_reading *named = grown->largest;
+    const size_t middle = (work->process->heap_history.count - 1) / 2;
+    FOR_EACH (stack, grown->stacks)
+        if (height_of(work, stack) - stack->history[middle] >
+            height_of(work, named) - named->history[middle])
+            named = stack;
+    const source_site *site = named->stack.site;
+    if (happens_once(work->process, site))
+        return;
+    FOR_EACH (stack, grown->stacks) {
+        if (*site->label && strcmp(site->label, stack->stack.site->label) != 0) {
+            source_site *const unlabelled = arena_copy(work->all->memory, site, sizeof *site);
+            unlabelled->label = "";
+            site = unlabelled;
+        }
+    }
+    level peak = level_max(grown->held.live, grown->held.at_peak); /* a history has no blocks */
+    for (size_t step = 0; step < work->process->heap_history.count; step++)
+        peak.bytes = MAX(peak.bytes, grown->bytes[step]);
+    named->stack.held.bytes_per_second = grown->found.per_second;
+    work->process->heap.bytes_per_second += grown->found.per_second;
+    const report_finding what = {.kind = named->kind,
+                                 .site = site,
+                                 .count = (uint64_t)peak.objects,
+                                 .bytes = (uint64_t)peak.bytes};
+    record(work->all, work->process, what, BY_BYTES, work->process->rank, &grown->found,
+           grown->held.live.bytes);
+}
+
+void growth_judge_heap(usage *all, process_usage *process, heap_reading *stacks, size_t count)
+{
+    const int64_t peak = process->heap.at_peak.bytes;
+    const bool ends_at_once = process->state == STATE_FINISHED && process->rank == NO_RANK;
+    judging work = {.all = all,
+                    .process = process,
+                    .rules = {.by = BY_BYTES,
+                              .least_rise = MAX(LEAST_BYTES, MIN(peak / SMALL_SHARE, AMPLE_BYTES)),
+                              .large = MAX(peak / LARGE_SHARE, 1),
+                              .end_ns = history_end_ns(&process->heap_history),
+                              .ending_ns = ends_at_once ? SECOND_NS / 4 : SECOND_NS}};
+    if (is_compiler(process))
+        return;
+    choose_moments(&work);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && heap_compare_lines(&stacks[first], &stacks[next]) == 0)
+            next++;
+        judge_line(&work, &stacks[first], next - first);
+    }
+    int64_t most = 0;
+    FOR_EACH (grown, work.guilty)
+        most = MAX(most, gain_of(grown));
+    FOR_EACH (grown, work.guilty)
+        if (*grown->largest->stack.site->at.module || gain_of(grown) >= most / PYTHON_STRAY_SHARE)
+            convict(&work, grown);
+    arena_free(&work.scratch);
+}
+
+typedef struct closing {
+    report *job;
+    usage *all;
+    map listed; /* lines and kinds */
+} closing;
+
+static void list_entry(void *context, const source_site *site, const weighed_stack *parts,
+                       size_t count)
+{
+    closing *const work = context;
+    arena *const memory = work->all->memory;
+    growing_line *const line = arena_new(memory, sizeof *line);
+    line->finding =
+        (report_finding){.problem = "growth", .kind = parts->kind, .detail = "", .site = site};
+    line->by = ((const growing_line *)parts->owner)->by;
+    for (size_t index = 0; index < count; index++)
+        add_part(memory, line, parts[index].owner);
+    report_merge_shares(&line->finding.shares);
+    const uint64_t key[] = {site->place, text_digest(parts->kind)};
+    if (line->by == BY_BYTES)
+        *map_slot(memory, &work->listed, key, sizeof key) = line;
+    else if (map_find(&work->listed, key, sizeof key))
+        return;
+    if (!report_suppresses(work->job, &line->finding))
+        ARRAY_ADD(memory, work->all->growth, line);
 }
 
 static int largest_first(const void *left_slot, const void *right_slot)
@@ -182,20 +375,32 @@ static int largest_first(const void *left_slot, const void *right_slot)
     if (!order)
         order = left->by == BY_BYTES ? ORDER(right->finding.bytes, left->finding.bytes)
                                      : ORDER(right->finding.count, left->finding.count);
-    order =
-        order ? order : report_compare_frames(&left->finding.site->at, &right->finding.site->at);
-    return order ? order : strcmp(left->finding.kind, right->finding.kind);
+    order = order ?: report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+    return order ?: strcmp(left->finding.kind, right->finding.kind);
 }
 
-void growth_close(report *job)
+void growth_close(report *job, usage *all)
 {
-    growth_list *const list = &job->usage->growth;
-    size_t kept = 0;
-    FOR_EACH (line, *list) {
-        report_merge_shares(&line->finding.shares);
-        if (!report_suppresses(job, &line->finding))
-            list->items[kept++] = line;
+    uint64_t longest_ns = 0;
+    FOR_EACH (process, all->processes)
+        longest_ns = MAX(longest_ns, usage_lifetime_ns(process));
+    closing work = {job, all, {0}};
+    weighed_stack *const parts = memory_new(all->growth_parts.count + 1, sizeof *parts);
+    static const measure order[] = {BY_BYTES, BY_OBJECTS};
+    for (size_t turn = 0; turn < COUNT_OF(order); turn++) {
+        size_t count = 0;
+        FOR_EACH (part, all->growth_parts) {
+            growing_line *const sum = &part->sum;
+            /* A tool that the job ran and outlived would need no more in a longer run. */
+            const bool is_tool = part->process && part->process->state == STATE_FINISHED &&
+                                 usage_lifetime_ns(part->process) < longest_ns / 2;
+            const uint64_t height = sum->by == BY_BYTES ? sum->finding.bytes : sum->finding.count;
+            if (sum->by == order[turn] && !is_tool)
+                parts[count++] = (weighed_stack){sum->finding.site, sum->finding.kind,
+                                                 (int64_t)(height - MIN(sum->from, height)), sum};
+        }
+        callers_divide(&all->callers, parts, count, 0, list_entry, &work);
     }
-    list->count = kept;
-    ARRAY_SORT(*list, largest_first);
+    memory_free(parts);
+    ARRAY_SORT(all->growth, largest_first);
 }

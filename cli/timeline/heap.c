@@ -1,132 +1,165 @@
-/* Adds a process's heap to the job's usage. Its stacks are first summed by line, since a line may
- * grow through many stacks of which none grows by itself. */
+/* Adds each process's heap to the job's, stack by stack, and in the end divides that into the
+ * entries that a report lists. */
 #include "cli/timeline/usage.h"
 
 #include "cli/support/text.h"
+#include "cli/timeline/growth.h"
 
-#include <fnmatch.h>
+enum {
+    LEAST_SHARE = 100 /* of the heap, for a caller to get an entry of its own */
+};
 
-static void add_holding(holding *sum, const holding *part)
+typedef struct rank_range {
+    int32_t first, last;
+} rank_range;
+
+typedef ARRAY(rank_range) rank_ranges;
+
+/* One kind of memory from one stack, in all processes. */
+typedef struct job_stack {
+    heap_stack stack;
+    const char *kind;
+    rank_ranges ranks; /* in which it held something at the peak */
+} job_stack;
+
+/* Files come by rising rank, so a stack that all ranks have takes one range. */
+static void add_ranks(arena *memory, rank_ranges *ranges, rank_range added)
 {
-    report_add_to(&sum->live.objects, part->live.objects);
-    report_add_to(&sum->live.bytes, part->live.bytes);
-    report_add_to(&sum->at_peak.objects, part->at_peak.objects);
-    report_add_to(&sum->at_peak.bytes, part->at_peak.bytes);
-    report_add_to(&sum->untouched_bytes, part->untouched_bytes);
-    sum->bytes_per_second += part->bytes_per_second;
+    rank_range *const last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    if (last && added.first >= last->first && added.first <= (int64_t)last->last + 1)
+        last->last = MAX(last->last, added.last);
+    else
+        ARRAY_ADD(memory, *ranges, added);
 }
 
-static void add_stack(usage *all, const process_usage *process, const heap_stack *part)
+static void add_stack(usage *all, const process_usage *process, const heap_reading *part)
 {
-    heap_stack *const sum =
-        map_record(all->memory, &all->stacks_by_site, &part->site, sizeof(void *), sizeof *sum);
-    if (!sum->site)
-        ARRAY_ADD(all->memory, all->stacks, sum);
-    sum->site = part->site;
-    add_holding(&sum->held, &part->held);
-    if (all->keeps_shares)
-        ARRAY_ADD(all->memory, all->shares, (heap_share){process, *part});
-}
-
-/* Judges the line's growth, and returns its rate. */
-static double follow_line(usage *all, const process_usage *process, const heap_reading *line)
-{
-    const holding *const held = &line->stack.held;
-    /* The history has no counts of blocks. */
-    level peak = level_max(held->live, held->at_peak);
-    history bytes = process->heap_history;
-    for (size_t step = 0; step < bytes.count; step++) {
-        bytes.points[step].amount = step + 1 < bytes.count ? line->history[step] : held->live.bytes;
-        peak.bytes = MAX(peak.bytes, bytes.points[step].amount);
+    const uint64_t key[] = {(uintptr_t)part->stack.site, text_digest(part->kind)};
+    job_stack *const sum =
+        map_record(all->memory, &all->stacks_by_site, key, sizeof key, sizeof *sum);
+    if (!sum->kind) {
+        sum->stack.site = part->stack.site;
+        sum->kind = arena_text(all->memory, part->kind);
+        ARRAY_ADD(all->memory, all->stacks, &sum->stack);
     }
-    /* What MPI allocates while it starts rises through most of a short run, and is not growth. */
-    if (fnmatch("MPI_@(Init?(_thread)|Session_init)", line->stack.site->call, FNM_EXTMATCH) != 0)
-        growth_judge(all, &(growth_subject){.kind = line->kind,
-                                            .site = line->stack.site,
-                                            .rank = process->rank,
-                                            .by = BY_BYTES,
-                                            .held = &bytes,
-                                            .peak = peak,
-                                            .final = held->live.bytes,
-                                            .end_ns = usage_lifetime_ns(process),
-                                            .heap_peak = process->heap.at_peak.bytes});
-    return history_rate(&bytes);
+    holding_add(&sum->stack.held, &part->stack.held);
+    holding_add(&all->heap, &part->stack.held);
+    if (part->stack.held.at_peak.bytes)
+        add_ranks(all->memory, &sum->ranks, (rank_range){process->rank, process->rank});
+    if (all->keeps_shares)
+        ARRAY_ADD(all->memory, all->shares, (heap_share){process, part->stack});
 }
 
-static void keep_if_large(process_usage *process, const heap_line *line, const holding *held)
+static holding held_by(const weighed_stack *stacks, size_t count)
 {
+    holding sum = {0};
+    for (size_t index = 0; index < count; index++)
+        holding_add(&sum, &((const heap_stack *)stacks[index].owner)->held);
+    return sum;
+}
+
+typedef struct choosing {
+    usage *all;
+    process_usage *process;
+} choosing;
+
+static void keep_if_large(void *context, const source_site *site, const weighed_stack *stacks,
+                          size_t count)
+{
+    const choosing *const work = context;
+    struct process_line *const top = work->process->top;
+    const holding held = held_by(stacks, count);
     size_t place = 0;
-    while (place < USAGE_TOP_LINES && process->top[place].held.live.bytes >= held->live.bytes)
+    while (place < USAGE_TOP_LINES && top[place].held.live.bytes >= held.live.bytes)
         place++;
     if (place == USAGE_TOP_LINES)
         return;
-    memmove(&process->top[place + 1], &process->top[place],
-            (USAGE_TOP_LINES - 1 - place) * sizeof *process->top);
-    process->top[place] = (struct process_line){line, *held};
-}
-
-/* @p line is a sum, with the site of its stack of @p largest_stack bytes. */
-static void add_line(usage *all, process_usage *process, heap_reading *line, int64_t largest_stack)
-{
-    const uint64_t key[] = {line->stack.site->place, text_digest(line->kind)};
-    heap_line *const shared =
-        map_record(all->memory, &all->lines_by_place, key, sizeof key, sizeof *shared);
-    if (!shared->finding.site) {
-        const char *const kind = arena_text(all->memory, line->kind);
-        shared->finding = (report_finding){.problem = "peak", .kind = kind, .detail = ""};
-        ARRAY_ADD(all->memory, all->lines, shared);
-    }
-    line->kind = shared->finding.kind; /* which outlives the file's bytes */
-    holding *const held = &line->stack.held;
-    held->bytes_per_second = follow_line(all, process, line);
-    if (!shared->finding.site || largest_stack > shared->largest_stack) {
-        shared->largest_stack = largest_stack;
-        shared->finding.site = line->stack.site;
-    }
-    if (held->at_peak.bytes)
-        report_add_share(all->memory, &shared->finding, process->rank,
-                         (uint64_t)held->at_peak.bytes, 0);
-    add_holding(&shared->held, held);
-    process->heap.bytes_per_second += held->bytes_per_second;
-    add_holding(&all->heap, held);
-    keep_if_large(process, shared, held);
-}
-
-static int64_t size_of(const heap_reading *reading)
-{
-    return MAX(reading->stack.held.live.bytes, reading->stack.held.at_peak.bytes);
-}
-
-static int by_line(const heap_reading *left, const heap_reading *right)
-{
-    return ORDER(left->stack.site->place, right->stack.site->place)
-               ?: strcmp(left->kind, right->kind);
-}
-
-static int by_line_and_size(const void *left, const void *right)
-{
-    return by_line(left, right) ?: ORDER(size_of(right), size_of(left));
+    usage *const all = work->all;
+    const uint64_t key[] = {(uintptr_t)site, text_digest(stacks->kind)};
+    heap_line *const line =
+        map_record(all->memory, &all->lines_by_site, key, sizeof key, sizeof *line);
+    if (!line->finding.site)
+        line->finding =
+            (report_finding){.kind = arena_text(all->memory, stacks->kind), .site = site};
+    memmove(&top[place + 1], &top[place], (USAGE_TOP_LINES - 1 - place) * sizeof *top);
+    top[place] = (struct process_line){line, held};
 }
 
 void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t count)
 {
-    history *const whole = &process->heap_history;
-    for (size_t index = 0; index < count; index++) {
-        add_stack(all, process, &stacks[index].stack);
-        add_holding(&process->heap, &stacks[index].stack.held);
-    }
+    for (size_t index = 0; index < count; index++)
+        holding_add(&process->heap, &stacks[index].stack.held);
+    struct history_point *const present =
+        &process->heap_history.points[process->heap_history.count - 1];
+    present->amount = process->heap.live.bytes;
+    /* What a finished process does after its last step is haft's own checking. */
+    if (process->state != STATE_FINISHED)
+        present->ns = usage_lifetime_ns(process);
     if (count)
-        qsort(stacks, count, sizeof *stacks, by_line_and_size);
-    for (size_t first = 0, next; first < count; first = next) {
-        heap_reading sum = stacks[first];
-        for (next = first + 1; next < count && by_line(&sum, &stacks[next]) == 0; next++) {
-            add_holding(&sum.stack.held, &stacks[next].stack.held);
-            for (size_t step = 0; step + 1 < whole->count; step++)
-                report_add_to(&sum.history[step], stacks[next].history[step]);
-        }
-        add_line(all, process, &sum, size_of(&stacks[first]));
+        qsort(stacks, count, sizeof *stacks, heap_compare_lines);
+    growth_judge_heap(all, process, stacks, count);
+
+    weighed_stack *const weighed = memory_new(count + 1, sizeof *weighed);
+    for (size_t index = 0; index < count; index++) {
+        heap_stack *const stack = &stacks[index].stack;
+        add_stack(all, process, &stacks[index]);
+        weighed[index] =
+            (weighed_stack){stack->site, stacks[index].kind, stack->held.live.bytes, stack};
     }
-    whole->points[whole->count - 1].amount = process->heap.live.bytes;
+    callers_divide(&all->callers, weighed, count, process->heap.live.bytes / LEAST_SHARE,
+                   keep_if_large, &(choosing){all, process});
+    memory_free(weighed);
     all->heaps += !process->has_heap;
     process->has_heap = true;
+}
+
+static int by_first_rank(const void *left, const void *right)
+{
+    return ORDER(((const rank_range *)left)->first, ((const rank_range *)right)->first);
+}
+
+static void list_line(void *context, const source_site *site, const weighed_stack *stacks,
+                      size_t count)
+{
+    usage *const all = context;
+    heap_line *const line = arena_new(all->memory, sizeof *line);
+    line->finding =
+        (report_finding){.problem = "peak", .kind = stacks->kind, .detail = "", .site = site};
+    line->held = held_by(stacks, count);
+    ARRAY_ADD(all->memory, all->lines, line);
+
+    arena scratch = {0};
+    rank_ranges ranges = {0};
+    for (size_t index = 0; index < count; index++)
+        FOR_EACH (range, ((const job_stack *)stacks[index].owner)->ranks)
+            add_ranks(&scratch, &ranges, range);
+    ARRAY_SORT(ranges, by_first_rank);
+    int64_t next = NO_RANK;
+    FOR_EACH (range, ranges)
+        for (next = MAX(next, range.first); next <= range.last; next++)
+            ARRAY_ADD(all->memory, line->finding.shares, (report_share){(int32_t)next, 1});
+    arena_free(&scratch);
+}
+
+static int by_peak(const void *left_slot, const void *right_slot)
+{
+    const heap_line *left = *(heap_line *const *)left_slot;
+    const heap_line *right = *(heap_line *const *)right_slot;
+    int order = ORDER(right->held.at_peak.bytes, left->held.at_peak.bytes);
+    order = order ?: report_compare_frames(&left->finding.site->at, &right->finding.site->at);
+    return order ?: strcmp(left->finding.kind, right->finding.kind);
+}
+
+void heap_close(report *job, usage *all)
+{
+    weighed_stack *const weighed = memory_new(all->stacks.count + 1, sizeof *weighed);
+    size_t count = 0;
+    FOR_EACH (stack, all->stacks)
+        weighed[count++] = (weighed_stack){stack->site, ((const job_stack *)stack)->kind,
+                                           heap_size_of(&stack->held), stack};
+    callers_divide(&all->callers, weighed, count, all->heap.at_peak.bytes / LEAST_SHARE, list_line,
+                   all);
+    memory_free(weighed);
+    ARRAY_SORT(all->lines, by_peak);
+    growth_close(job, all);
 }

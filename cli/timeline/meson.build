@@ -1,8 +1,10 @@
 command_sources += files(
+  'callers.c',
   'growth.c',
   'heap.c',
   'log_reader.c',
   'series.c',
   'timeline.c',
+  'trend.c',
   'usage.c',
 )

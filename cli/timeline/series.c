@@ -34,9 +34,9 @@ void series_add(series *sum, series *part)
     series_widen(sum, part->shift);
     series_widen(part, sum->shift);
     while (sum->count < part->count)
-        sum->steps[sum->count++] = (level){0};
-    for (size_t step = 0; step < part->count; step++)
-        sum->steps[step] = level_sum(sum->steps[step], part->steps[step]);
+        sum->steps[sum->count++] = sum->now;
+    for (size_t step = 0; step < sum->count; step++)
+        sum->steps[step] = level_sum(sum->steps[step], step < part->count ? part->steps[step] : part->now);
     sum->now = level_sum(sum->now, part->now);
 }
 
@@ -78,8 +78,21 @@ double history_slope(const history *line, size_t first, size_t last)
                            : 0;
 }
 
+/* The most that was held up to @p ns. */
+static int64_t highest_until(const history *line, uint64_t ns)
+{
+    int64_t highest = history_at(line, ns);
+    for (size_t point = 0; point < line->count && line->points[point].ns <= ns; point++)
+        highest = line->points[point].amount > highest ? line->points[point].amount : highest;
+    return highest;
+}
+
 double history_rate(const history *line)
 {
-    const size_t last = line->count - 1;
-    return line->count < 2 ? 0 : history_slope(line, last - (line->count + 2) / 4, last);
+    const uint64_t end_ns = history_end_ns(line), quarter_ns = end_ns / 4;
+    const int64_t now = history_latest(line), rise = now - highest_until(line, end_ns - quarter_ns);
+    const bool goes_on = now - highest_until(line, end_ns - quarter_ns / 2) > rise / 16;
+    return line->count > 2 && quarter_ns && rise > 0 && goes_on
+               ? 1e9 * (double)rise / (double)quarter_ns
+               : 0;
 }

@@ -6,6 +6,7 @@
 #ifndef HAFT_CLI_TIMELINE_SERIES_H
 #define HAFT_CLI_TIMELINE_SERIES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -69,7 +70,7 @@ level series_peak(const series *line);
 /* Lengthens the steps to 2^shift nanoseconds if they are shorter. */
 void series_widen(series *line, unsigned shift);
 
-/* Adds @p part, which counts as 0 after its last step and may be widened. */
+/* Adds @p part, which keeps its final level after its last step and may be widened. */
 void series_add(series *sum, series *part);
 
 /* Bytes or objects at some moments, by rising time. All zero is empty. */
@@ -91,8 +92,11 @@ uint64_t history_end_ns(const history *line);
 /* The amount at any time, on straight lines from 0 through the points, and level after the last. */
 int64_t history_at(const history *line, uint64_t ns);
 
-/* The change in a second: between two points, and over the last quarter of the points. */
+/* The change in a second between two points. */
 double history_slope(const history *line, size_t first, size_t last);
+
+/* The rise in a second over the last quarter of the time, above all earlier heights. 0 unless it
+ * went on in the last eighth. */
 double history_rate(const history *line);
 
 #endif

@@ -6,7 +6,7 @@
 #include "cli/timeline/timeline.h"
 
 #include "cli/support/input.h"
-#include "cli/timeline/usage.h"
+#include "cli/timeline/growth.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,6 +23,7 @@ static const char *const faults[] = {
 };
 
 typedef struct source_in_log {
+    const source_site *rising; /* of its stacks, the last to hold more than it ever had */
     level now;
     uint64_t saved_peak[MEASURES];
     level saved[MEASURES];
@@ -35,6 +36,7 @@ typedef struct local_site {
     const source_site *site;
     timeline_source *last; /* saves a lookup, since most sites make only one kind */
     uint32_t last_kind;
+    int64_t below_highest; /* objects */
 } local_site;
 
 /* Keeps one mark in 2^shift, and doubles that when it is full. */
@@ -192,6 +194,11 @@ static const char *replay_change(replay *play, const log_event *event, uint64_t 
         change = (level){-1, (int64_t)(0 - (all ? held : event->bytes))};
         play->log.frees++;
     }
+    site->below_highest -= change.objects;
+    if (site->below_highest < 0 || !source->rising) {
+        site->below_highest = 0;
+        source->rising = site->site;
+    }
     series_change(&site->last->kind->in_log, ns, change);
     apply(play, source, ns, change);
     return NULL;
@@ -228,18 +235,16 @@ static void add_source(const replay *play, timeline_source *into, usage *all, in
     for (measure by = 0; by < MEASURES; by++)
         into->at_peak[by] = level_sum(into->at_peak[by], source->saved[by]);
 
-    history floors = {0};
+    logged_line line = {.kind = into->kind->name,
+                        .site = source->rising,
+                        .rank = rank,
+                        .peak = source->highest,
+                        .final = source->now.objects,
+                        .end_ns = play->log.end_ns};
     fill_floors(source, present_window(play) + 1);
     for (size_t window = 0; window < source->windows; window++)
-        history_insert(&floors, play->window_end_ns[window], source->floors[window]);
-    growth_judge(all, &(growth_subject){.kind = into->kind->name,
-                                        .site = into->site,
-                                        .rank = rank,
-                                        .by = BY_OBJECTS,
-                                        .held = &floors,
-                                        .peak = source->highest,
-                                        .final = source->now.objects,
-                                        .end_ns = play->log.end_ns});
+        history_insert(&line.floors, play->window_end_ns[window], source->floors[window]);
+    growth_judge_objects(all, &line);
 }
 
 static void add_to_job(replay *play, usage *all, int32_t rank)

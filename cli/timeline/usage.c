@@ -11,7 +11,7 @@ usage *usage_of(report *job)
 {
     if (!job->usage) {
         job->usage = arena_new(&job->memory, sizeof *job->usage);
-        job->usage->memory = &job->memory;
+        job->usage->memory = job->usage->callers.memory = &job->memory;
     }
     return job->usage;
 }
@@ -33,6 +33,23 @@ process_usage *usage_process(report *job, const report_file *file)
     process->rank = MAX(file->rank, process->rank);
     process->state = MAX(file->state, process->state);
     return process;
+}
+
+void holding_add(holding *sum, const holding *part)
+{
+    report_add_to(&sum->live.objects, part->live.objects);
+    report_add_to(&sum->live.bytes, part->live.bytes);
+    report_add_to(&sum->at_peak.objects, part->at_peak.objects);
+    report_add_to(&sum->at_peak.bytes, part->at_peak.bytes);
+    report_add_to(&sum->untouched_bytes, part->untouched_bytes);
+    sum->bytes_per_second += part->bytes_per_second;
+}
+
+int heap_compare_lines(const void *left_slot, const void *right_slot)
+{
+    const heap_reading *left = left_slot, *right = right_slot;
+    return ORDER(left->stack.site->place, right->stack.site->place)
+               ?: strcmp(left->kind, right->kind);
 }
 
 bool usage_is_in_mpi(const source_site *site)
@@ -59,8 +76,12 @@ int64_t usage_held(const process_usage *process)
 
 double usage_rate(const process_usage *process)
 {
-    return usage_is_mostly_heap(process) ? process->heap.bytes_per_second
-                                         : history_rate(&process->resident);
+    const double resident = history_rate(&process->resident);
+    if (!usage_is_mostly_heap(process))
+        return resident;
+    /* The heap's history does not tell when pages were touched between its steps. */
+    return process->heap.bytes_per_second > 0 ? process->heap.bytes_per_second
+                                              : MIN(history_rate(&process->heap_history), resident);
 }
 
 /* The processes that count against one limit. Only their private memory is summed, since shared
@@ -112,15 +133,6 @@ static int by_rank(const void *left_slot, const void *right_slot)
     return order ? order : ORDER(left->started_ns, right->started_ns);
 }
 
-static int by_peak(const void *left_slot, const void *right_slot)
-{
-    const heap_line *left = *(heap_line *const *)left_slot;
-    const heap_line *right = *(heap_line *const *)right_slot;
-    int order = ORDER(right->held.at_peak.bytes, left->held.at_peak.bytes);
-    order = order ?: report_compare_frames(&left->finding.site->at, &right->finding.site->at);
-    return order ?: strcmp(left->finding.kind, right->finding.kind);
-}
-
 void usage_close(report *job)
 {
     usage *const all = usage_of(job);
@@ -144,11 +156,8 @@ void usage_close(report *job)
             all->soonest_full = process;
     }
 
-    FOR_EACH (line, all->lines)
-        report_merge_shares(&line->finding.shares);
     ARRAY_SORT(all->processes, by_rank);
-    ARRAY_SORT(all->lines, by_peak);
-    growth_close(job);
+    heap_close(job, all);
 }
 
 /* The process with the highest @p score above 0; of equals, the one that holds most. */

@@ -4,6 +4,7 @@
 #define HAFT_CLI_TIMELINE_USAGE_H
 
 #include "cli/report/report.h"
+#include "cli/timeline/callers.h"
 #include "cli/timeline/series.h"
 #include "finding/record/vitals.h"
 
@@ -15,14 +16,20 @@ typedef struct holding {
     level live;
     level at_peak;
     int64_t untouched_bytes; /* address space that is in no other figure */
-    double bytes_per_second; /* lately */
+    double bytes_per_second; /* lately; 0 unless it is growth */
 } holding;
 
-/* One kind of memory from one line. */
+void holding_add(holding *sum, const holding *part);
+
+static inline int64_t heap_size_of(const holding *held)
+{
+    return MAX(held->live.bytes, held->at_peak.bytes);
+}
+
+/* One kind of memory from one line, or from one large caller or label of it; see callers.h. */
 typedef struct heap_line {
-    report_finding finding; /* `site` is its largest stack, and the shares are bytes at the peak */
+    report_finding finding; /* `site` is its largest stack; the shares only name ranks */
     holding held;
-    int64_t largest_stack;
 } heap_line;
 
 typedef struct heap_stack {
@@ -68,7 +75,7 @@ typedef struct heap_share {
     heap_stack stack;
 } heap_share;
 
-/* A kind and a line, summed over the processes in which it grew. */
+/* A kind and a line, or a caller of it, summed over the processes in which it grew. */
 typedef struct growing_line {
     report_finding finding; /* `count` and `bytes` are the most that it held */
     measure by;
@@ -98,8 +105,10 @@ typedef struct usage {
 
     map processes_by_token;
     map sharers; /* of each limit */
-    map growth_by_place;
-    map lines_by_place;
+    ARRAY(struct growth_part *) growth_parts;
+    map growth_by_site;
+    map lines_by_site; /* those in the processes' `top` */
+    caller_index callers;
     map stacks_by_site;
     map notes; /* those from the processes that the report has already */
 } usage;
@@ -120,31 +129,15 @@ typedef struct heap_reading {
 
 #define HEAP_MOST (INT64_C(1) << 52)
 
-/* Adds a process's heap to the job's usage: by stack, by line, and as growth. Sets the process's
+/* Adds a process's heap to the job's usage: by stack, and as growth. Sets the process's
  * `heap` and `top`, and the bytes of its history's last point. Reorders @p stacks. */
 void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t count);
 
-/* One line in one process. */
-typedef struct growth_subject {
-    const char *kind; /* must outlive the list */
-    const source_site *site;
-    int32_t rank;
-    /* BY_OBJECTS, from an event log, whose history has the floors. Or BY_BYTES, from the heap's
-     * totals, whose history has what was live as each window ended. */
-    measure by;
-    const history *held;
-    level peak;
-    int64_t final;
-    uint64_t end_ns;   /* of the process */
-    int64_t heap_peak; /* of the process, for BY_BYTES */
-} growth_subject;
+/* Orders readings by line and kind. */
+int heap_compare_lines(const void *left, const void *right);
 
-/* Adds the line to the growth if it kept rising. A line that is listed in one measure is not listed
- * in the other. */
-void growth_judge(usage *all, const growth_subject *subject);
-
-/* Drops the lines that @p job's suppressions hide, and sorts the rest, largest first. */
-void growth_close(report *job);
+/* Fills the lists of lines and of growth, after the last heap_add. */
+void heap_close(report *job, usage *all);
 
 /* Sorts and sums, after the last file and the last event log. */
 void usage_close(report *job);

@@ -48,7 +48,7 @@ static uint64_t identity(const top_view *view, top_table table, size_t row)
     if (table == TOP_RANKS)
         return view->ranks.items[row]->started_ns + (uint64_t)view->ranks.items[row]->pid;
     const report_finding *const finding = view->lines.items[row].finding;
-    return text_hash(finding->site->place, finding->kind, strlen(finding->kind));
+    return text_hash(callers_identity(finding->site), finding->kind, strlen(finding->kind));
 }
 
 static void fill(top_view *view, const report *job)
@@ -170,6 +170,12 @@ static void add_line(top_frame *frame, row_style style, const top_line *line)
     /* A long path would push the line's number off the screen. */
     source_site site = *finding->site;
     site.at.file = text_base_name(site.at.file);
+    source_frame *const via = arena_new(from, site.via.count * sizeof *via);
+    for (size_t index = 0; index < site.via.count; index++) {
+        via[index] = site.via.items[index];
+        via[index].file = text_base_name(via[index].file);
+    }
+    site.via.items = via;
     if (line->held)
         add_row(frame, style, "%9s %11s %9s  %s", units_bytes(from, line->held->live.bytes),
                 words_rate(from, line->held->bytes_per_second),

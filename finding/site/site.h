@@ -125,6 +125,9 @@ static inline haft_frame haft_frame_of(const haft_return_point *point)
     return (haft_frame){module->path, module->build_id, (uintptr_t)point->address - module->bias};
 }
 
+/* A site with this line and no file has, for its function, the label that a pool gave a block. */
+#define HAFT_LABEL_LINE (-1)
+
 /* A frame of a script has its file for a module, its line for an offset, and this mark and its
  * function's name for a build id. */
 #define HAFT_SCRIPT_MARK "script:"

@@ -1,0 +1,182 @@
+/* The points of a history end windows in which the program allocated, or touched new pages. What
+ * counts is the floor, the least that was held in each window, which short-lived objects do not
+ * raise. Freeing everything at the end counts for nothing.
+ *
+ * An amount has grown if:
+ *
+ * - its floor rose by at least `least_rise`, to well above any earlier height;
+ * - the rise took half of the run, or a quarter if it went on to the end. Half of that again is
+ *   enough for a large amount, since starting MPI may take most of a short run. The run is measured
+ *   in windows and by the clock, and either will do;
+ * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
+ * - the rise is a quarter of what is held, or else took half of the run and did not slow;
+ * - the amount then stayed level for at most a quarter as long as the rise took;
+ * - and the clock agrees; see has_settled and is_one_phase. */
+#include "cli/timeline/trend.h"
+
+#include "cli/support/text.h"
+
+enum {
+    PARTS = 4,
+    LEAST_PART = 16,
+    LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
+};
+
+#define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
+
+static int64_t least(const history *floors, size_t first, size_t last)
+{
+    int64_t found = INT64_MAX;
+    for (size_t window = first; window <= last; window++)
+        found = MIN(floors->points[window].amount, found);
+    return found;
+}
+
+static int64_t most(const history *floors, size_t first, size_t last)
+{
+    int64_t found = 0;
+    for (size_t window = first; window <= last; window++)
+        found = MAX(floors->points[window].amount, found);
+    return found;
+}
+
+/* Whether the floor climbs from window @p first to a new height at @p top, without falling back. */
+static bool rises_steadily(const history *floors, const trend_rules *rules, size_t first,
+                           size_t top)
+{
+    const int64_t height = floors->points[top].amount;
+    const int64_t rise = height - least(floors, first, top);
+    /* An amount that has been this high before only rises and falls by turns. */
+    if (rise < rules->least_rise || 2 * (height - most(floors, 0, first)) < rise)
+        return false;
+    int64_t gains[PARTS];
+    for (size_t part = 0; part < PARTS; part++) {
+        const size_t from = first + (top - first) * part / PARTS;
+        const size_t to = first + (top - first) * (part + 1) / PARTS;
+        gains[part] = least(floors, to, top) - least(floors, from, top);
+        if (gains[part] * LEAST_PART < rise)
+            return false;
+    }
+    /* The tail of a cache that fills is a small rise, and over a long stretch it slows down. */
+    return rise * PARTS >= height ||
+           (top - first >= floors->count / 2 && gains[PARTS - 1] * PARTS >= gains[0] * (PARTS - 1));
+}
+
+/* The windows in which a rise began, reached its top, and was last held. */
+typedef struct rise {
+    size_t first, top, last;
+} rise;
+
+static uint64_t time_of(const history *line, size_t window)
+{
+    return line->points[window].ns;
+}
+
+/* When the amount fell again, or else the process ended. */
+static uint64_t held_until(const history *floors, const trend_rules *rules, rise found)
+{
+    return found.last + 1 < floors->count ? time_of(floors, found.last + 1)
+                                          : MAX(rules->end_ns, time_of(floors, found.last));
+}
+
+static bool find_rise(const history *floors, const trend_rules *rules, rise *found)
+{
+    const size_t windows = floors->count;
+    const int64_t height = most(floors, 0, windows - 1);
+    size_t top = 0;
+    while (floors->points[top].amount != height)
+        top++;
+    size_t last = top;
+    while (last + 1 < windows && floors->points[last + 1].amount > height / 2)
+        last++;
+
+    const size_t share =
+        (last + LAST_WINDOWS >= windows ? 4 : 2) * (rules->large && height >= rules->large ? 2 : 1);
+    const uint64_t run_ns = history_end_ns(floors) - time_of(floors, 0);
+    const uint64_t level_ns = time_of(floors, last) - time_of(floors, top);
+    for (size_t first = 0; first < top; first++) {
+        const uint64_t rise_ns = time_of(floors, top) - time_of(floors, first + 1);
+        const bool by_windows =
+            top - first >= windows / share && (last - top) * PARTS <= top - first;
+        /* A busy start or end may have most of the windows, and slow steps only one each. */
+        const bool by_clock = rules->by == BY_BYTES && rise_ns >= SECOND_NS / 2 &&
+                              rise_ns >= run_ns / share && level_ns <= rise_ns / PARTS;
+        *found = (rise){first, top, last};
+        if ((by_windows || by_clock) && rises_steadily(floors, rules, first, top))
+            return true;
+    }
+    return false;
+}
+
+/* A history skips the time in which nothing is allocated. So data that a program builds and then
+ * only computes on rises through all of its windows, and so does a cache that gains ever more
+ * slowly. The clock tells those from growth. */
+static bool has_settled(const history *held, const trend_rules *rules, rise found, int64_t gain,
+                        uint64_t until_ns)
+{
+    size_t begun = found.first;
+    while (begun < found.top && held->points[begun].amount <= held->points[found.first].amount)
+        begun++;
+    const uint64_t start_ns = time_of(held, begun);
+    if (until_ns <= start_ns + rules->ending_ns)
+        return false;
+    /* Objects are made so quickly that their whole growth may be brief beside the end of MPI. */
+    const uint64_t working_ns = until_ns - rules->ending_ns - start_ns;
+    const uint64_t recent_ns =
+        start_ns + (rules->by == BY_BYTES ? working_ns - working_ns / PARTS : working_ns / 100);
+    size_t recent = begun;
+    while (recent < found.last && time_of(held, recent + 1) <= recent_ns)
+        recent++;
+    const int64_t before =
+        MIN(held->points[recent].amount, held->points[MIN(recent + 1, found.last)].amount);
+    return (most(held, recent, found.last) - before) * LEAST_PART < gain;
+}
+
+/* Whether the rise was brief beside what came before, as when the results of a long computation are
+ * gathered; or beside what came after it had been freed. */
+static bool is_one_phase(const history *floors, const trend_rules *rules, rise found)
+{
+    size_t begun = found.first;
+    while (floors->points[begun + 1].amount <= floors->points[found.first].amount &&
+           begun + 1 < found.top)
+        begun++;
+    const uint64_t before_ns = time_of(floors, begun) - time_of(floors, 0);
+    const uint64_t rise_ns = time_of(floors, found.top) - time_of(floors, begun);
+    const uint64_t after_ns = history_end_ns(floors) - MIN(held_until(floors, rules, found), history_end_ns(floors));
+    return (before_ns > SECOND_NS && rise_ns < MIN(before_ns / LEAST_PART, SECOND_NS)) || after_ns > rise_ns + rules->ending_ns;
+}
+
+/* Over the last quarter of the time, and at least the last few windows. */
+static double last_rate(const history *floors, rise found)
+{
+    const uint64_t top_ns = time_of(floors, found.top);
+    const uint64_t since_ns = top_ns - (top_ns - time_of(floors, found.first + 1)) / PARTS;
+    size_t from = found.top - MIN(found.top - found.first, LAST_WINDOWS);
+    while (from > found.first && time_of(floors, from) > since_ns)
+        from--;
+    return history_slope(floors, from, found.top);
+}
+
+bool trend_is_growth(const history *given, const trend_rules *rules, trend *result)
+{
+    if (!given->count || most(given, 0, given->count - 1) < rules->least_rise)
+        return false;
+    history held = *given;
+    history *const floors = &result->floors;
+    *floors = held;
+    for (size_t window = 0; window < held.count; window++) {
+        int64_t *const amount = &held.points[window].amount;
+        *amount = MAX(0, MIN(*amount, MOST_HELD));
+        const int64_t at_start = window ? held.points[window - 1].amount : 0;
+        floors->points[window].amount = rules->by == BY_BYTES ? MIN(*amount, at_start) : *amount;
+    }
+    rise found;
+    if (!find_rise(floors, rules, &found))
+        return false;
+    result->from = least(floors, found.first, found.top);
+    result->height = floors->points[found.top].amount;
+    result->per_second = last_rate(floors, found);
+    return !has_settled(&held, rules, found, result->height - result->from,
+                        held_until(floors, rules, found)) &&
+           !(rules->by == BY_BYTES && is_one_phase(floors, rules, found));
+}
