@@ -178,6 +178,11 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
     work->step = step;
     qsort_r(stacks, count, sizeof *stacks, by_step, work);
 
+    /* A stack that was cut short may have any caller, and makes no fork. Such stacks come first. */
+    const size_t cut = step && !key_at(work, stacks, step) ? run_of(work, stacks, count, step) : 0;
+    const int64_t known = weight_of(&stacks[cut], count - cut);
+    const int64_t slight = MAX(MIN(large, whole / LATER_FORK_SHARE), 1);
+
     /* The stacks that get no entry of their own gather at the front. */
     size_t rest = 0;
     for (size_t first = 0, length; first < count; first += length) {
@@ -185,8 +190,7 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
         const int64_t weight = weight_of(&stacks[first], length);
         const bool has_key = key_at(work, &stacks[first], step) != 0;
         next.has_label = step ? shared.has_label : has_key;
-        if (rest == first && weight > whole / 2 - 1 &&
-            whole - weight < MAX(MIN(large, whole / LATER_FORK_SHARE), 1)) {
+        if (rest == first && (first < cut ? known : known - weight) < slight) {
             divide(work, stacks, count, next);
             return;
         }

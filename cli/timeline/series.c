@@ -36,7 +36,8 @@ void series_add(series *sum, series *part)
     while (sum->count < part->count)
         sum->steps[sum->count++] = sum->now;
     for (size_t step = 0; step < sum->count; step++)
-        sum->steps[step] = level_sum(sum->steps[step], step < part->count ? part->steps[step] : part->now);
+        sum->steps[step] =
+            level_sum(sum->steps[step], step < part->count ? part->steps[step] : part->now);
     sum->now = level_sum(sum->now, part->now);
 }
 

@@ -125,11 +125,15 @@ static bool has_settled(const history *held, const trend_rules *rules, rise foun
     const uint64_t recent_ns =
         start_ns + (rules->by == BY_BYTES ? working_ns - working_ns / PARTS : working_ns / 100);
     size_t recent = begun;
-    while (recent < found.last && time_of(held, recent + 1) <= recent_ns)
-        recent++;
-    const int64_t before =
-        MIN(held->points[recent].amount, held->points[MIN(recent + 1, found.last)].amount);
-    return (most(held, recent, found.last) - before) * LEAST_PART < gain;
+    int64_t usual = 0, last = 0; /* gains of single windows */
+    for (; recent < found.last && time_of(held, recent) < recent_ns; recent++) {
+        usual = MAX(usual, last);
+        last = held->points[recent + 1].amount - held->points[recent].amount;
+    }
+    /* Of what a point finds after a pause, about one window's gain came before the pause. */
+    const int64_t lately = most(held, recent, found.last) - held->points[recent].amount +
+                           MAX(last - usual - usual / 2, 0);
+    return lately * LEAST_PART < gain;
 }
 
 /* Whether the rise was brief beside what came before, as when the results of a long computation are
@@ -142,8 +146,10 @@ static bool is_one_phase(const history *floors, const trend_rules *rules, rise f
         begun++;
     const uint64_t before_ns = time_of(floors, begun) - time_of(floors, 0);
     const uint64_t rise_ns = time_of(floors, found.top) - time_of(floors, begun);
-    const uint64_t after_ns = history_end_ns(floors) - MIN(held_until(floors, rules, found), history_end_ns(floors));
-    return (before_ns > SECOND_NS && rise_ns < MIN(before_ns / LEAST_PART, SECOND_NS)) || after_ns > rise_ns + rules->ending_ns;
+    const uint64_t after_ns =
+        history_end_ns(floors) - MIN(held_until(floors, rules, found), history_end_ns(floors));
+    return (before_ns > SECOND_NS && rise_ns < MIN(before_ns / LEAST_PART, SECOND_NS)) ||
+           after_ns > rise_ns + rules->ending_ns;
 }
 
 /* Over the last quarter of the time, and at least the last few windows. */
