@@ -16,6 +16,7 @@ enum {
     AMPLE_BYTES = 1 << 20,
     SMALL_SHARE = 100,
     LARGE_SHARE = 4,
+    PAUSE_SHARE = 5, /* of the run, for a pause between two steps to be looked into */
     /* Python reuses a few dead objects without its allocator, so a line that only churns is given
      * a little of what another keeps. */
     PYTHON_STRAY_SHARE = 50,
@@ -155,12 +156,19 @@ static void add_moment(judging *work, size_t step, uint64_t ns)
     const process_usage *const process = work->process;
     const moment last = work->count ? work->moments[work->count - 1] : (moment){ns, step, step, 0};
     const int64_t gain = whole_at(process, step) - whole_at(process, last.to);
-    const int64_t resident = history_at(&process->resident, last.ns);
-    for (size_t index = 0; gain >= AMPLE_BYTES && index < process->resident.count; index++) {
-        const struct history_point sample = process->resident.points[index];
-        const double part = ((double)sample.amount - (double)resident) / (double)gain;
-        if (sample.ns > last.ns && sample.ns < ns && part > 0)
-            work->moments[work->count++] = (moment){sample.ns, last.to, step, MIN(part, 1)};
+    const bool is_long = gain > 0 && ns > last.ns + work->rules.end_ns / PAUSE_SHARE;
+    const struct history_point *first = process->resident.points,
+                               *end = first + (is_long ? process->resident.count : 0);
+    while (first < end && first->ns <= last.ns)
+        first++;
+    while (end > first && end[-1].ns >= ns)
+        end--;
+    int64_t highest = 0;
+    for (const struct history_point *sample = first; sample < end; sample++)
+        highest = MAX(highest, sample->amount);
+    for (const struct history_point *sample = first; sample < end; sample++) {
+        const double to_come = (double)(highest - sample->amount) / (double)gain;
+        work->moments[work->count++] = (moment){sample->ns, last.to, step, MAX(1 - to_come, 0)};
     }
     work->moments[work->count++] = (moment){MAX(ns, last.ns), step, step, 0};
 }
