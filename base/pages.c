@@ -103,6 +103,7 @@ static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only
 {
     const size_t page = haft_page_size();
     unsigned char wanted[PAGES_AT_ONCE];
+    wanted[0] = 0;
     while (start < end) {
         const uintptr_t first = start & -page;
         const size_t count = haft_min((end - first - 1) / page + 1, PAGES_AT_ONCE);

@@ -35,7 +35,8 @@ static size_t index_in(const void *array, size_t size, size_t stride, const void
 static haft_slot_place place_at(const haft_table *table, const void *object)
 {
     const haft_layout *const layout = &table->layout;
-    const haft_region *const lent = haft_regions_from(&table->lent_pages, (uintptr_t)object);
+    const haft_region *const lent =
+        layout->lent ? haft_regions_from(&table->lent_pages, (uintptr_t)object) : NULL;
     if (lent && lent->start <= (uintptr_t)object) {
         const size_t index =
             index_in((void *)lent->start, layout->page_size, layout->stride, object);

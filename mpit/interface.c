@@ -31,12 +31,10 @@ static uintptr_t classes_listed;
 static uintptr_t tables_listed;
 static haft_provider_id latest_id = OPTIONS_PROVIDER;
 
-haft_status haft_interface_enter(bool arguments_are_valid)
+haft_status haft_interface_enter(void)
 {
     haft_lock_take(&lock);
-    return users == 0            ? HAFT_ERR_NOT_INITIALIZED
-           : arguments_are_valid ? HAFT_OK
-                                 : HAFT_ERR_ARGUMENT;
+    return users == 0 ? HAFT_ERR_NOT_INITIALIZED : HAFT_OK;
 }
 
 void haft_interface_leave(const haft_status *entered)
@@ -220,6 +218,6 @@ haft_status haft_mpit_init(void)
 
 haft_status haft_mpit_finalize(void)
 {
-    const haft_status status = haft_interface_enter(true);
+    const haft_status status = haft_interface_enter();
     return status == HAFT_OK && --users == 0 ? close_and_leave() : leave(status);
 }

@@ -16,15 +16,17 @@ typedef struct haft_session {
     struct haft_view *views;
 } haft_session;
 
-/* Takes the lock, even if it fails: for a closed interface, or else for invalid arguments. */
-haft_status haft_interface_enter(bool arguments_are_valid);
+/* Takes the lock, even if it fails: for a closed interface. */
+haft_status haft_interface_enter(void);
 void haft_interface_leave(const haft_status *entered);
 
-/* Holds the lock until the calling function returns, which it does at once if entering fails. */
+/* Holds the lock until the calling function returns, which it does at once if the interface is
+ * closed or else the arguments are invalid. */
 #define HAFT_INTERFACE_ENTER(arguments_are_valid)                              \
     __attribute__((cleanup(haft_interface_leave))) const haft_status entered = \
-        haft_interface_enter(arguments_are_valid);                             \
-    HAFT_TRY(entered)
+        haft_interface_enter();                                                \
+    HAFT_TRY(entered);                                                         \
+    HAFT_TRY((arguments_are_valid) ? HAFT_OK : HAFT_ERR_ARGUMENT)
 
 /* The rest need the lock. */
 extern HAFT_HIDDEN haft_table *haft_tool_tables[HAFT_TOOL_TABLE_COUNT];

@@ -32,9 +32,11 @@ void haft_token_leave(const void *entered);
 
 /* For a public function: declares @p object as the result of haft_token_enter, and keeps the lock
  * until the function returns. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): one is a type */
 #define HAFT_TOKEN_HOLD(type, object, kind, token)                  \
     __attribute__((cleanup(haft_token_leave))) type *const object = \
-        haft_token_enter(kind, token, __builtin_return_address(0)) /* NOLINT(*-parentheses) */
+        haft_token_enter(kind, token, __builtin_return_address(0))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Why haft_token_enter refused @p token. */
 static inline haft_status haft_token_refusal(const void *token)

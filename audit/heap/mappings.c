@@ -125,6 +125,7 @@ int stand_in_mprotect(void *start, size_t length, int protection)
     return result;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 AUDIT_EXPORT int pkey_mprotect(void *start, size_t length, int protection, int key)
 {
     if (start)

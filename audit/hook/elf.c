@@ -94,7 +94,7 @@ static size_t symbols_in_relocations(const audit_elf *module, bool of_calls)
 {
     const audit_relocations table = audit_elf_relocations(module, of_calls);
     size_t last = 0;
-    for (size_t i = 0; i < table.count; i++)
+    for (size_t i = 0; table.first && i < table.count; i++)
         last = haft_max(last, ELF64_R_SYM(table.first[i].r_info));
     return last + 1;
 }

@@ -45,7 +45,7 @@ typedef struct findings_file {
 /* Reads the start of a file's bytes. Returns NULL, or what is wrong in a few words, and then there
  * is nothing more to read. */
 const char *findings_identify(const char *bytes, size_t size, process_state seen,
-                              findings_file *file);
+                              findings_file *in);
 
 /* Adds the findings of an identified file to @p job. Returns NULL, or what is wrong; all that came
  * before the fault has been added. */

@@ -36,7 +36,7 @@ int main(void)
     char *const longer = reallocarray(text(70000), 3, 70000);
     printf("%d %s\n", found, longer);
 #if defined(__x86_64__) && !defined(OWN)
-    void (*const old_free)(void *) = found ? free : dlvsym(RTLD_DEFAULT, "cfree", "GLIBC_2.2.5");
+    void (*const old_free)(void *) = found ? free : (void (*)(void *))dlvsym(RTLD_DEFAULT, "cfree", "GLIBC_2.2.5");
     old_free(longer);
 #else
     free(longer);

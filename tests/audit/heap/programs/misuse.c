@@ -35,7 +35,7 @@ int main(int argc, char **argv)
     char *const volatile first = malloc(size), *const volatile second = malloc(size);
     free(first);
     free(second);
-    mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* oversized blocks make way */
+    (void)mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* oversized blocks make way */
     free(second); /* EXPECT: double-free memory x 1 */
     puts("survived");
 }
