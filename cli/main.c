@@ -27,6 +27,7 @@ enum {
     REPORT = 2,
     TOP = 4,
     RECORD = 8,
+    DIFF = 16,
 };
 
 /* Static, so that leak checkers see it when a mistake ends the command. */
@@ -113,9 +114,11 @@ static const struct flag {
      "add to the rules that haft rules prints; may be repeated", .take = take_runtime_rules},
     {RUN | REPORT, "no-runtime-rules", "", "turn the built-in rules off: every leak is a finding",
      .on = &drops_built_in_rules},
-    {RUN | REPORT | TOP, "debug-dir", "DIR",
+    {DIFF, "fail-above", "RISE", "fail if a peak rose by more than this, such as 10% or 200M",
+     .text = &asked.fail_above},
+    {RUN | REPORT | TOP | DIFF, "debug-dir", "DIR",
      "look here too for binaries and debug files; may be repeated", .take = take_debug_folder},
-    {RUN | RECORD | REPORT | TOP, "help", "", "print this help", .take = NULL},
+    {RUN | RECORD | REPORT | TOP | DIFF, "help", "", "print this help", .take = NULL},
 };
 
 static const struct subcommand {
@@ -152,6 +155,12 @@ static const struct subcommand {
      "  Shows the memory of a job that runs with --out DIR, by rank and by line: live on a\n"
      "  terminal, and elsewhere as one frame.\n",
      "  Exits with 2 if the folder cannot be read.\n"},
+    {"diff", DIFF, command_diff, REPORT_INCOMPLETE,
+     "haft diff [OPTION...] OLD NEW\n"
+     "  Shows how the peaks of memory differ between two runs, and which lines rose and fell.\n"
+     "  Each run is a folder, or a report from haft report --format json.\n",
+     "  Exits with 1 if a peak rose past the limit, and with 2 if a run cannot be read or the\n"
+     "  limit cannot be applied.\n"},
 };
 
 static void print_flag(const char *name, const char *value, const char *help)
@@ -266,8 +275,8 @@ int main(int argc, char **argv)
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
         print_help(~0U);
     else if (argc > 1)
-        refuse("'%s' is not a command: use run, record, report or top", word);
+        refuse("'%s' is not a command: use run, record, report, top or diff", word);
     else
-        refuse("a command is needed: run, record, report or top");
+        refuse("a command is needed: run, record, report, top or diff");
     return fflush(stdout) == 0 ? EXIT_SUCCESS : failure_status;
 }

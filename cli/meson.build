@@ -22,7 +22,7 @@ endforeach
 configure_file(input: 'layout.h.in', output: 'layout.h', configuration: layout)
 
 # All but main, which the tests and the fuzzers link too.
-command_sources = files('command_record.c', 'command_report.c', 'command_run.c', 'command_top.c')
+command_sources = files('command_diff.c', 'command_record.c', 'command_report.c', 'command_run.c', 'command_top.c')
 subdir('support')
 subdir('symbols')
 subdir('report')
@@ -30,6 +30,7 @@ subdir('timeline')
 subdir('load')
 subdir('render')
 subdir('top')
+subdir('diff')
 subdir('run')
 command_parts = static_library('haft-command', command_sources,
                                dependencies: [haft_internal_dep, command_libraries])

@@ -8,8 +8,9 @@
 typedef struct request {
     report *job;        /* empty but for the suppressions and the folders of debug files */
     baseline *baseline; /* or NULL */
-    const char *out;    /* these two are NULL unless given */
+    const char *out;    /* these three are NULL unless given */
     const char *format;
+    const char *fail_above;
     run_checks checks;
     char **arguments; /* all of them, from the subcommand on */
     char **operands;  /* ends with NULL */
@@ -20,5 +21,6 @@ int command_run(const request *asked);
 int command_record(const request *asked);
 int command_report(const request *asked);
 int command_top(const request *asked);
+int command_diff(const request *asked);
 
 #endif

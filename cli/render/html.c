@@ -7,6 +7,8 @@
 
 #include <time.h>
 
+#define NOT_CHECKED "<i>not checked</i>"
+
 typedef struct section {
     const char *id;
     const char *title;
@@ -39,6 +41,8 @@ static verdict verdict_on(page *to)
     if (job->usage->growth.count > 0)
         return (verdict){"warn", html_format(to, "No findings, but growth at %s",
                                              html_counted(to, job->usage->growth.count, "line"))};
+    if (job->observed)
+        return (verdict){"good", "The job ran to its end"};
     if (job->known.count > 0)
         return (verdict){"good", "Nothing new since the baseline"};
     if (job->unchecked.count > 0)
@@ -90,7 +94,20 @@ static void put_findings_tile(page *to, bool leaks, const char *title, const cha
     const char *more = lines ? html_format(to, "at %s", html_counted(to, lines, "line")) : "";
     if (leaks)
         more = html_format(to, "%s %s", bytes ? html_bytes(to, bytes) : "", more);
-    put_tile(to, count ? style : "", title, html_count(to, count), more);
+    /* Leaks are looked for at a process's end. */
+    const report *const job = to->job;
+    if (job->observed && !count) {
+        put_tile(to, "", title, NOT_CHECKED, "haft record only observes");
+        return;
+    }
+    const size_t checked =
+        job->processes - (leaks ? MIN(job->cut_short + job->running, job->processes) : 0);
+    if (checked < job->processes)
+        more = html_format(to, "%s%s%s of %s came to the check", more, count ? "; " : "",
+                           checked ? html_count(to, checked) : "none",
+                           html_counted(to, job->processes, "process"));
+    put_tile(to, count ? style : "", title, count || checked ? html_count(to, count) : NOT_CHECKED,
+             more);
 }
 
 static void put_tiles(page *to)
@@ -219,7 +236,8 @@ void render_html(const report *job, FILE *out)
     for (size_t row = 0; row < COUNT_OF(sections); row++)
         if (sections[row].is_shown)
             sections[row].put(&to);
-    html_put(&to, "</section></main>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
+    html_put(&to, "</section></main>\n<script>\n%s%s</script>\n</body>\n</html>\n", page_script,
+             flame_script);
 
     arena_free(&to.memory);
 }

@@ -116,8 +116,8 @@ static void put_marks(page *to, const mark_list *marks, double span, const char 
                  html_text(to, marks->items[index].label));
 }
 
-/* The script reads the values under the cursor from here. */
-static void put_legend_entry(page *to, const curve *drawn)
+/* Shows the curve's own highest value. The script reads the values under the cursor from here. */
+static void put_legend_entry(page *to, const curve *drawn, measure by)
 {
     html_put(to, "<li data-values=\"");
     for (size_t step = 0; step < drawn->count; step++) {
@@ -126,8 +126,8 @@ static void put_legend_entry(page *to, const curve *drawn)
         if (step == 0 || drawn->values[step] != drawn->values[step - 1])
             html_put(to, "%" PRId64, drawn->values[step]);
     }
-    html_put(to, "\"><i class=\"key %s\"></i>%s <b></b></li>", drawn->style,
-             html_text(to, drawn->name));
+    html_put(to, "\"><i class=\"key %s\"></i>%s <b>%s</b></li>", drawn->style,
+             html_text(to, drawn->name), html_amount(to, by, highest(drawn)));
 }
 
 void html_chart(page *to, const chart *drawn)
@@ -143,12 +143,12 @@ void html_chart(page *to, const chart *drawn)
 
     html_put(to,
              "<figure class=\"chart\" data-unit=\"%s\" data-over=\"%s\" data-step=\"%" PRIu64 "\">"
-             "<figcaption><h3>%s</h3><ul class=\"legend\"><li class=\"when\"></li>",
+             "<figcaption><h3>%s</h3><ul class=\"legend\"><li class=\"when\">highest of each</li>",
              drawn->by == BY_OBJECTS ? "objects" : "bytes", drawn->over_ranks ? "ranks" : "time",
              drawn->step, drawn->title);
     for (size_t index = 0; index < drawn->count; index++)
         if (highest(&drawn->curves[index]) > 0)
-            put_legend_entry(to, &drawn->curves[index]);
+            put_legend_entry(to, &drawn->curves[index], drawn->by);
     html_put(to, "</ul></figcaption>\n<div class=\"plot\" role=\"img\" aria-label=\"%s\">",
              drawn->title);
 

@@ -21,20 +21,33 @@ static chart *new_chart(page *to, const char *title, size_t steps)
     return drawn;
 }
 
-/* A step has the value at its end, or the heap's peak if that falls in it. */
-static void add_process(chart *drawn, const process_usage *process, uint64_t origin_ns)
+/* A step has the value at its end, or the peak if that falls in it. */
+static void add_history(curve *sum, uint64_t step_ns, const process_usage *process,
+                        uint64_t origin_ns, const history *line, struct history_point peak)
 {
     const uint64_t start_ns = process->started_ns - origin_ns;
-    for (size_t step = start_ns / drawn->step; step < drawn->curves[0].count; step++) {
-        const uint64_t ns = (step + 1) * drawn->step - start_ns;
-        if (ns > usage_lifetime_ns(process) + drawn->step && !state_may_run(process->state))
-            return;
-        const bool has_peak = process->peak_ns < ns && ns <= process->peak_ns + drawn->step;
-        report_add_to(&drawn->curves[RESIDENT].values[step], history_at(&process->resident, ns));
-        report_add_to(&drawn->curves[HEAP].values[step],
-                      has_peak ? process->heap.at_peak.bytes
-                               : history_at(&process->heap_history, ns));
+    const uint64_t lifetime_ns = usage_lifetime_ns(process);
+    const uint64_t peak_step = (start_ns + MIN(peak.ns, lifetime_ns)) / step_ns;
+    const uint64_t last_step =
+        state_may_run(process->state) ? UINT64_MAX : (start_ns + lifetime_ns) / step_ns;
+    for (uint64_t step = start_ns / step_ns; step < sum->count && step <= last_step; step++) {
+        const int64_t amount = history_at(line, (step + 1) * step_ns - start_ns);
+        report_add_to(&sum->values[step],
+                      step == peak_step ? peak.amount : MIN(amount, peak.amount));
     }
+}
+
+/* The time of the resident peak is not kept, so it goes with the highest sample. */
+static void add_process(chart *drawn, const process_usage *process, uint64_t origin_ns)
+{
+    struct history_point most = {0};
+    for (size_t point = 0; point < process->resident.count; point++)
+        if (process->resident.points[point].amount >= most.amount)
+            most = process->resident.points[point];
+    add_history(&drawn->curves[RESIDENT], drawn->step, process, origin_ns, &process->resident,
+                (struct history_point){most.ns, process->peak_resident});
+    add_history(&drawn->curves[HEAP], drawn->step, process, origin_ns, &process->heap_history,
+                (struct history_point){process->peak_ns, process->heap.at_peak.bytes});
 }
 
 static void put_over_time(page *to, const char *title, const process_usage *const *processes,
@@ -98,15 +111,18 @@ static int highest_first(const void *left_slot, const void *right_slot)
     return order ? order : ORDER(left->rank, right->rank);
 }
 
-static void put_row(page *to, const char *name, const process_usage *process, double full)
+static void put_row(page *to, const char *name, const process_usage *process,
+                    const process_usage *first, double full)
 {
     const bool has_heap = to->job->usage->heaps > 0;
+    const bool followed = first && usage_followed(process, first);
     html_put(to,
-             "<tr><th scope=\"row\">%s%s</th><td class=\"%s\">%s</td><td class=\"wide\">"
+             "<tr><th scope=\"row\">%s%s</th><td class=\"%s\">%s%s</td><td class=\"wide\">"
              "<div class=\"bar\"><i class=\"total\" style=\"width:%.1f%%\"></i>"
              "<i class=\"c1\" style=\"width:%.1f%%\"></i></div></td>",
              name, html_text(to, words_process(&to->memory, process)),
-             state_is_cut_short(process->state) ? "state bad" : "state", state_name(process->state),
+             state_is_cut_short(process->state) && !followed ? "state bad" : "state",
+             state_name(process->state), followed ? ", following" : "",
              100 * (double)process->peak_resident / full,
              100 * (double)process->heap.at_peak.bytes / full);
     if (has_heap)
@@ -124,12 +140,16 @@ static void put_table(page *to, const process_usage *const *sorted, size_t count
         to,
         "<table id=\"processes\"><thead><tr><th>%s</th><th>State</th><th class=\"wide\"></th>%s"
         "<th class=\"n\"><i class=\"key total\"></i>Peak resident</th></tr></thead><tbody>\n",
-        listed < count ? "The largest" : "Process",
+        listed < count ? "Process, of the largest" : "Process",
         to->job->usage->heaps ? "<th class=\"n\"><i class=\"key c1\"></i>Peak heap</th>" : "");
+    const process_usage *const first = usage_first_to_blame(to->job->usage);
+    if (first)
+        put_row(to, "", first, first, (double)full);
     for (size_t index = 0; index < listed; index++)
-        put_row(to, "", sorted[index], (double)full);
+        if (sorted[index] != first)
+            put_row(to, "", sorted[index], first, (double)full);
     if (count / 2 >= listed)
-        put_row(to, "the median: ", sorted[count / 2], (double)full);
+        put_row(to, "the median: ", sorted[count / 2], first, (double)full);
     html_put(to, "</tbody></table>\n");
 }
 
@@ -149,6 +169,15 @@ static const char *lead_of(page *to, const process_usage *const *sorted, size_t 
                        : "");
 }
 
+static void put_one(page *to, const process_usage *process, const char *remark)
+{
+    html_put(to, "<div class=\"card\">\n");
+    put_over_time(
+        to, html_format(to, "%s%s", html_text(to, words_process(&to->memory, process)), remark),
+        &process, 1);
+    html_put(to, "</div>\n");
+}
+
 void html_memory(page *to)
 {
     const usage *const all = to->job->usage;
@@ -158,15 +187,24 @@ void html_memory(page *to)
     qsort(sorted, count, sizeof(void *), highest_first);
 
     html_section(to, "memory", "Memory", lead_of(to, sorted, count));
-    html_put(to, "<div class=\"pair\"><div class=\"card\">\n");
-    put_over_time(to, html_text(to, words_process(&to->memory, sorted[0])), sorted, 1);
+    html_put(to, "<div class=\"pair\">\n");
+    const process_usage *const first = usage_first_to_blame(all);
+    if (first)
+        put_one(to, first,
+                html_format(to, ", %s",
+                            usage_is_out_of_memory(first) ? "out of memory"
+                                                          : state_name(first->state)));
+    if (first != sorted[0])
+        put_one(to, sorted[0], count > 1 ? ", the largest" : "");
     if (count > 1) {
-        html_put(to, "</div><div class=\"card\">\n");
+        html_put(to, "<div class=\"card\">\n");
         put_over_time(to, html_format(to, "All %s", html_counted(to, count, "process")), sorted,
                       count);
-        html_put(to, "<p class=\"aside\">A page that processes share counts once for each.</p>\n");
+        html_put(
+            to, "<p class=\"aside\">Added up by the clock, so peaks at different times do not add. "
+                "A page that processes share counts once for each.</p></div>\n");
     }
-    html_put(to, "</div></div><div class=\"card\">\n");
+    html_put(to, "</div><div class=\"card\">\n");
     if (to->ranks.count > LISTED_PROCESSES)
         put_over_ranks(to, all);
     put_table(to, sorted, count);

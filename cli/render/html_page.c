@@ -2,7 +2,6 @@
 #include "cli/render/html_page.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum {
     TEXT_LIMIT = 1000, /* bytes; a C++ name can be far longer than anyone reads */
@@ -58,9 +57,28 @@ const char *html_frame(page *to, const source_frame *frame)
 {
     source_frame place = *frame;
     place.function = "";
-    return html_format(to, "<span class=\"site\"><code>%s</code>%s%s</span>",
-                       html_text(to, words_place(&to->memory, &place)),
-                       *frame->function ? " in " : "", html_text(to, frame->function));
+    /* A long path may break anywhere, but not within the line's number or the offset. */
+    char *const where = arena_text(&to->memory, words_place(&to->memory, &place));
+    char *const number = strrchr(where, frame->line ? ':' : '+') ?: strchr(where, '\0');
+    const char *const unbroken = html_text(to, number);
+    *number = '\0';
+    return html_format(to, "<span class=\"site\"><code>%s<i>%s</i></code>%s%s</span>",
+                       html_text(to, where), unbroken, *frame->function ? " in " : "",
+                       html_text(to, frame->function));
+}
+
+const char *html_line(page *to, const source_site *site)
+{
+    if (*site->label && !site->frames.count)
+        return html_text(to, site->label);
+    const char *text = html_frame(to, &site->at);
+    if (usage_is_in_mpi(site))
+        text = html_format(to, "%s, inside %s", text, html_text(to, site->call));
+    if (*site->label)
+        text = html_format(to, "%s, <q>%s</q>", text, html_text(to, site->label));
+    FOR_EACH_AT (caller, site->via)
+        text = html_format(to, "%s, from %s", text, html_frame(to, caller));
+    return site->has_other_callers ? html_format(to, "%s, from other callers", text) : text;
 }
 
 /* The last of the evenly spaced ranks that start at @p first. */
@@ -122,13 +140,6 @@ void html_left_out(page *to, size_t shown, size_t total)
                  html_count(to, total - shown));
 }
 
-static bool changed_since_run(const report *job, const char *path)
-{
-    struct stat status;
-    return job->files.count > 0 && stat(path, &status) == 0 &&
-           status.st_mtime > (time_t)(job->files.items[0].started_ns / 1000000000);
-}
-
 static void put_source(page *to, const source_frame *frame)
 {
     if (!source_line(to->job->symbols, frame->path, frame->line))
@@ -143,7 +154,7 @@ static void put_source(page *to, const source_frame *frame)
                  escape(to, line, strlen(line) - text_ends_with(line, "\r"), true), tag);
     }
     html_put(to, "</pre>\n");
-    if (changed_since_run(to->job, frame->path))
+    if (report_source_changed(to->job, frame->path))
         html_put(to, "<p class=\"aside\">This file has changed since the run.</p>\n");
 }
 
@@ -163,8 +174,9 @@ void html_stack(page *to, const source_site *site, bool open)
     put_frame(to, &site->at);
     FOR_FIRST (caller, site->callers, SHOWN_FRAMES)
         put_frame(to, &caller);
-    if (callers > SHOWN_FRAMES)
-        html_put(to, "<li class=\"foreign\">&hellip;</li>");
+    if (callers > SHOWN_FRAMES || !frames_are_whole(site->frames))
+        html_put(to, "<li class=\"cut\">outer callers %s</li>",
+                 callers > SHOWN_FRAMES ? "left out here" : "not recorded");
     html_put(to, "</ol></details>\n");
 }
 
@@ -178,6 +190,10 @@ void html_clue(page *to, const report_clue *clue, bool full, bool open)
     html_put(to, "at %s</p>\n", html_frame(to, &clue->site->at));
     if (full) {
         put_source(to, &clue->site->at);
+        FOR_EACH_AT (caller, clue->site->via) {
+            html_put(to, "<p><b>called</b> from %s</p>\n", html_frame(to, caller));
+            put_source(to, caller);
+        }
         html_stack(to, clue->site, open);
     }
     html_put(to, "</div>\n");

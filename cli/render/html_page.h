@@ -20,7 +20,6 @@ typedef struct page {
     FILE *out;
     arena memory;
     ARRAY(int32_t) ranks; /* those that left a file, rising */
-    map flames;           /* the frames of the flame graph, by caller, name and place */
 } page;
 
 #define html_put(to, ...) fprintf((to)->out, __VA_ARGS__)
@@ -40,6 +39,9 @@ const char *html_range(page *to, measure by, uint64_t least, uint64_t most);
 
 /* A frame as markup: its line, then its function. */
 const char *html_frame(page *to, const source_frame *frame);
+
+/* As words_line: a line that holds memory, with its call of MPI, its label and its callers. */
+const char *html_line(page *to, const source_site *site);
 
 /* "rank 3", "all 8 ranks", "ranks 0-3, 7"; short however many there are; "" for none. */
 const char *html_ranks(page *to, share_list list);

@@ -114,7 +114,8 @@ static void add_finding(comparison *all, trait_type type, const report_finding *
     add_trait(all, type,
               html_format(to, "<a href=\"#%s-%zu\">%s of %s</a> at %s",
                           type == GROWTH ? "growth" : "finding", number, html_text(to, of->problem),
-                          html_text(to, of->kind), html_frame(to, &of->site->at)),
+                          html_text(to, of->kind),
+                          type == GROWTH ? html_line(to, of->site) : html_frame(to, &of->site->at)),
               of->shares);
 }
 
@@ -122,10 +123,13 @@ static void add_traits(comparison *all)
 {
     const report *const job = all->to->job;
     arena *const memory = &all->to->memory;
+    const process_usage *const first = usage_first_to_blame(job->usage);
+    const share_list followers = usage_followers(memory, job->usage);
     share_list cut_short = {0}, heaps = {0}, peaks[MEASURES] = {0};
     FOR_EACH (process, job->usage->processes) {
         ARRAY_ADD(memory, cut_short,
-                  (report_share){process->rank, state_is_cut_short(process->state)});
+                  (report_share){process->rank, state_is_cut_short(process->state) &&
+                                                    !usage_followed(process, first)});
         ARRAY_ADD(memory, heaps,
                   (report_share){process->rank, (uint64_t)process->heap.at_peak.bytes});
     }
@@ -135,7 +139,15 @@ static void add_traits(comparison *all)
                       (report_share){job->files.items[log->file].rank,
                                      (uint64_t)level_by(log->peak, by)});
 
-    add_trait(all, CUT_SHORT, "<b>cut short</b> before the audit", cut_short);
+    add_trait(all, CUT_SHORT,
+              followers.count ? "<b>cut short</b> for a cause of its own"
+                              : "<b>cut short</b> before the audit",
+              cut_short);
+    if (followers.count)
+        add_trait(all, CUT_SHORT,
+                  html_format(all->to, "only <b>followed</b> %s",
+                              html_text(all->to, words_process(memory, first))),
+                  followers);
     for (size_t index = 0; index < job->findings.count && index < HTML_FULL_FINDINGS; index++)
         add_finding(all, FINDING, job->findings.items[index], index + 1);
     for (size_t index = 0; index < job->usage->growth.count && index < HTML_ROWS; index++)
@@ -234,9 +246,11 @@ static void put_comparison(comparison *all)
     size_t straying = all->ranks - rest.members.count;
     const char *const ranks = html_counted(to, all->ranks, "rank");
     html_section(to, "ranks", "Ranks",
-                 straying ? html_format(to, "%s of %s stand%s out.", html_count(to, straying),
-                                        ranks, straying == 1 ? "s" : "")
-                          : html_format(to, "None of the %s differs from the rest.", ranks));
+                 !rest.members.count ? html_format(to, "The %s fall into %s.", ranks,
+                                                   html_counted(to, odd.count, "group"))
+                 : straying ? html_format(to, "%s of %s stand%s out.", html_count(to, straying),
+                                          ranks, straying == 1 ? "s" : "")
+                            : html_format(to, "None of the %s differs from the rest.", ranks));
     html_put(to, "<div class=\"card\">\n");
     put_map(all);
     html_put(to, "<table class=\"groups\">\n");

@@ -27,8 +27,9 @@ static curve curve_of(const timeline *job, const series *line, measure by, size_
     for (size_t step = 0; step < line->count; step++)
         drawn.values[step / joined] =
             MAX(drawn.values[step / joined], level_by(line->steps[step], by));
-    /* Processes that ended earlier still count in `now`. */
-    drawn.last = MIN(level_by(line->now, by), drawn.values[drawn.count - 1]);
+    drawn.last = level_by(line->now, by);
+    for (size_t step = (line->count + joined - 1) / joined; step < drawn.count; step++)
+        drawn.values[step] = drawn.last;
     return drawn;
 }
 
@@ -129,7 +130,8 @@ void html_timeline(page *to)
         html_format(to, "%s and %s in %s.%s", html_counted(to, job->allocations, "allocation"),
                     html_counted(to, job->frees, "free"), units_time(&to->memory, job->end_ns),
                     several ? html_format(to,
-                                          " The charts add up %s by the clock; the "
+                                          " The charts add up %s by the clock, and keep what one "
+                                          "left live at its end; the "
                                           "tables take each at its own peak.",
                                           html_counted(to, job->logs.count, "log"))
                             : ""));
@@ -169,7 +171,8 @@ static void put_growth(page *to, const growing_line *line, size_t number)
              "<span class=\"what\"><b>%s</b> %s <small>%s</small></span>"
              "<span class=\"amount\"><b>%s &rarr; %s <small>%s</small></span>"
              "</summary>\n<div class=\"body\">",
-             html_text(to, growth->kind), html_frame(to, &growth->site->at),
+             html_text(to, growth->kind),
+             line->by == BY_BYTES ? html_line(to, growth->site) : html_frame(to, &growth->site->at),
              line->final == 0
                  ? "all freed by the end"
                  : html_format(to, "%s live %s", html_amount(to, line->by, line->final),

@@ -3,6 +3,7 @@
 #include "cli/render/render.h"
 
 #include "cli/render/words.h"
+#include "cli/report/baseline.h"
 #include "cli/support/json.h"
 #include "cli/timeline/timeline.h"
 
@@ -116,6 +117,20 @@ static json_t *json_of_clue(const report_clue *clue)
     return with_site(object, clue->site);
 }
 
+static json_t *with_line_hash(json_t *object, uint64_t hash)
+{
+    if (hash)
+        json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, hash));
+    return object;
+}
+
+/* By this haft diff knows a line that holds memory when it has moved. */
+static uint64_t hash_of_line(const report *job, const report_finding *line)
+{
+    const source_frame *const at = &line->site->at;
+    return report_source_changed(job, at->path) ? 0 : baseline_line_hash(job, at);
+}
+
 static void write_finding(FILE *out, const report_finding *finding)
 {
     static const char *const states[] = {[BASELINE_NONE] = "",
@@ -129,8 +144,7 @@ static void write_finding(FILE *out, const report_finding *finding)
     json_set_text(object, "tool", finding->from_memcheck ? "memcheck" : "haft");
     json_set_text(object, "runtime", finding->runtime ?: "");
     json_object_set_new(object, "clues", JSON_OF_LIST(finding->clues, json_of_clue(item)));
-    if (finding->line_hash)
-        json_object_set_new(object, "line_hash", json_sprintf("%016" PRIx64, finding->line_hash));
+    with_line_hash(object, finding->line_hash);
     json_set_text(object, "baseline", states[finding->baseline]);
     json_set_number(object, "baseline_count", finding->baseline_count);
     arena_free(&scratch);
@@ -271,7 +285,8 @@ static void write_memory(FILE *out, const report *job, const usage *all)
         WRITE_LIST_IF(out, "ranks", all->processes, (*item)->has_heap,
                       json_write(out, json_of_process(*item)));
         WRITE_LIST_IF(out, "at_peak", all->lines, holds_anything(&(*item)->held),
-                      json_write(out, json_of_heap_line(*item)));
+                      json_write(out, with_line_hash(json_of_heap_line(*item),
+                                                     hash_of_line(job, &(*item)->finding))));
         fputc('}', out);
     }
     if (all->heaps || job->timeline)

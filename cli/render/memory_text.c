@@ -68,6 +68,8 @@ text_list memory_state_lines(arena *from, const report *job)
     }
     if (job->running || (blamed && all->processes.count > 1))
         TEXT_ADD(from, out, "haft: processes: %s", words_states(from, all));
+    if (blamed && *words_followers(from, all))
+        TEXT_ADD(from, out, "  %s", words_followers(from, all));
     if (all->states[STATE_UNKNOWN])
         TEXT_ADD(from, out,
                  "  unknown: the file system does not show whether a process on another "

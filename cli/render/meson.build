@@ -17,5 +17,6 @@ command_sources += files(
   'words.c',
 )
 command_sources += custom_target(
-  input: ['page/page.css', 'page/page.js'], output: 'page_assets.h', capture: true,
-  command: [find_program('../support/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@'])
+  input: ['page/page.css', 'page/page.js', 'page/flame.js'], output: 'page_assets.h', capture: true,
+  command: [find_program('../support/embed'), 'page_style', '@INPUT0@', 'page_script', '@INPUT1@',
+            'flame_script', '@INPUT2@'])

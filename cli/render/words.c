@@ -216,6 +216,14 @@ const char *words_evidence(arena *from, const process_usage *process)
     return "";
 }
 
+const char *words_followers(arena *from, const usage *all)
+{
+    const share_list ranks = usage_followers(from, all);
+    return ranks.count ? arena_format(from, "%s only followed %s", words_ranks(from, "", ranks, ""),
+                                      words_process(from, usage_first_to_blame(all)))
+                       : "";
+}
+
 const char *words_states(arena *from, const usage *all)
 {
     const char *text = "";

@@ -53,6 +53,9 @@ const char *words_end(arena *from, const process_usage *process);
 /* Why the process is known to have run out of memory; "" if it is not. */
 const char *words_evidence(arena *from, const process_usage *process);
 
+/* "ranks 0,2-3 only followed rank 1 on n7", or "". */
+const char *words_followers(arena *from, const usage *all);
+
 /* "3 running, 1 killed" */
 const char *words_states(arena *from, const usage *all);
 

@@ -52,10 +52,11 @@ typedef struct report_finding {
     bool printed; /* while the program ran */
     baseline_state baseline;
     uint64_t baseline_count;
-    const source_site *site; /* never NULL; all of it is "" for a finding about a setting */
-    share_list shares;       /* by rising rank, each rank once */
-    finding_list origins;    /* its part from each distinct stack, by falling count */
-    uint64_t line_hash;      /* of the site's source text; 0 if that cannot be read */
+    struct report_finding *partner; /* the same in the baseline, or in another run; or NULL */
+    const source_site *site;        /* never NULL; all of it is "" for a finding about a setting */
+    share_list shares;              /* by rising rank, each rank once */
+    finding_list origins;           /* its part from each distinct stack, by falling count */
+    uint64_t line_hash;             /* of the site's source text; 0 if that cannot be read */
 } report_finding;
 
 #endif

@@ -2,7 +2,7 @@ command_sources += files(
   'baseline.c',
   'owner.c',
   'report.c',
-  'suppress.c',
+  'stored.c', 'suppress.c',
 )
 command_sources += custom_target(
   input: 'runtimes.rules', output: 'runtime_rules.h', capture: true,

@@ -5,6 +5,8 @@
 #include "finding/record/store_format.h"
 #include "finding/text.h"
 
+#include <sys/stat.h>
+
 /* What becomes of all findings with one problem, kind and stack. */
 typedef struct known_stack {
     report_finding origin;
@@ -80,6 +82,14 @@ bool report_is_incomplete(const report *job)
 bool report_is_final(const report *job)
 {
     return !report_is_incomplete(job) && !job->cut_short && !job->running;
+}
+
+bool report_source_changed(const report *job, const char *path)
+{
+    struct stat status;
+    return job->files.count > 0 && stat(path, &status) == 0 &&
+           (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec >
+               job->files.items[0].started_ns;
 }
 
 uint64_t report_sum(uint64_t left, uint64_t right)

@@ -155,6 +155,9 @@ bool report_is_final(const report *job);
 #define report_error(job, ...) TEXT_ADD(&(job)->memory, (job)->errors, __VA_ARGS__)
 #define report_note(job, ...) TEXT_ADD(&(job)->memory, (job)->notes, __VA_ARGS__)
 
+/* Whether a source file was written after the job began, so that its lines may be others. */
+bool report_source_changed(const report *job, const char *path);
+
 /* Whether a clue counts things that a leak holds. */
 bool report_clue_is_held(const report_finding *finding, const report_clue *clue);
 

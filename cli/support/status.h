@@ -4,6 +4,7 @@
 
 enum {
     REPORT_FINDINGS = 1,
+    DIFF_PAST_LIMIT = 1,
     REPORT_INCOMPLETE = 2,
     RUN_FINDINGS = 23,
     RUN_FAILED = 125,

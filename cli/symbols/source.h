@@ -56,4 +56,8 @@ size_t frames_before_users(frame_span frames);
 /* The frames from number @p first_caller on, without those that only started main or a thread. */
 frame_span shown_callers(frame_span frames, size_t first_caller);
 
+/* Whether a stack reaches back to where its thread began. If not, it was cut at HAFT_STACK_DEPTH,
+ * or could not be followed. */
+bool frames_are_whole(frame_span frames);
+
 #endif

@@ -9,6 +9,7 @@ typedef struct symbolizer {
     uint64_t started_ns; /* of the process whose sites come next, since 1970 */
     bool keeps_raw;      /* no binary is opened, and frames stay module and offset */
     ARRAY(binary *) binaries;
+    text_list folders; /* from symbolizer_add_folder */
 
     /* Private to symbols.c. */
     arena memory;
@@ -19,7 +20,6 @@ typedef struct symbolizer {
     map sources; /* the lines of each file, by its path */
     size_t source_bytes;
     frame_list stack; /* of the site that is being made */
-    text_list folders;
     char *debug_path;
 } symbolizer;
 

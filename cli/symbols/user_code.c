@@ -195,3 +195,23 @@ frame_span shown_callers(frame_span frames, size_t first_caller)
     return end > first_caller ? (frame_span){frames.items + first_caller, end - first_caller}
                               : (frame_span){0};
 }
+
+bool frames_are_whole(frame_span frames)
+{
+    static const char *const starts[] = {
+        "main",           "MAIN__",       "_start",
+        "__libc_start_*", "start_thread", "clone*",
+        "__clone*",       "_dl_start*",   "*__rust_begin_short_backtrace*"};
+    /* Without their symbols, a thread or a constructor begins in a nameless frame of these. */
+    static const char *const starters[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-linux*",
+                                           "ld-2.*"};
+    FOR_EACH_AT (frame, frames)
+        if (!frame->inlined && !is_script(frame) && FITS_ANY(starts, frame->function))
+            return true;
+    if (!frames.count)
+        return false;
+    const source_frame *const outermost = &frames.items[frames.count - 1];
+    if (is_script(outermost))
+        return strcmp(outermost->function, "<module>") == 0;
+    return !*outermost->function && FITS_ANY(starters, text_base_name(outermost->module));
+}

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#define CLOCK_SKEW_NS UINT64_C(1000000000)
 #define MONTH_SECONDS (30 * 24 * 3600.0)
 /* What code, stacks and MPI's shared segments may take in any process. */
 #define USUAL_OTHER_BYTES (INT64_C(128) << 20)
@@ -211,4 +212,25 @@ static int64_t blame(const process_usage *process)
 const process_usage *usage_first_to_blame(const usage *all)
 {
     return best(all, blame);
+}
+
+bool usage_followed(const process_usage *process, const process_usage *first)
+{
+    /* It may have lived until just before its next sample, and hosts' clocks differ a little. */
+    const uint64_t lifetime_ns = usage_lifetime_ns(process);
+    const uint64_t latest_end_ns = process->started_ns + lifetime_ns +
+                                   2 * haft_vitals_interval_ns(lifetime_ns) + CLOCK_SKEW_NS;
+    return blame(process) > 0 && blame(process) < blame(first) &&
+           latest_end_ns >= first->started_ns + usage_lifetime_ns(first);
+}
+
+share_list usage_followers(arena *from, const usage *all)
+{
+    const process_usage *const first = usage_first_to_blame(all);
+    share_list ranks = {0};
+    FOR_EACH (process, all->processes)
+        if (first && process->rank != NO_RANK && usage_followed(process, first))
+            ARRAY_ADD(from, ranks, (report_share){process->rank, 1});
+    report_merge_shares(&ranks);
+    return ranks;
 }

@@ -151,6 +151,12 @@ const process_usage *usage_highest_peak(const usage *all);
 /* The process whose end best explains a job that was cut short; NULL if it was not. */
 const process_usage *usage_first_to_blame(const usage *all);
 
+/* Whether @p process was only cut short because @p first, the one to blame, was. */
+bool usage_followed(const process_usage *process, const process_usage *first);
+
+/* The ranks of which that is true. */
+share_list usage_followers(arena *from, const usage *all);
+
 static inline bool usage_is_out_of_memory(const process_usage *process)
 {
     return process->oom_kill || process->refused_bytes;

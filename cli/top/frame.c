@@ -134,6 +134,8 @@ static void add_summary(top_frame *frame, const report *job)
     if (blamed && blamed->resident.count)
         add_row(frame, ROW_ALERT, "%s%s%s", words_end(from, blamed),
                 *words_evidence(from, blamed) ? "; " : "", words_evidence(from, blamed));
+    if (*words_followers(from, all))
+        add_row(frame, ROW_PLAIN, "%s", words_followers(from, all));
     if (all->heaps)
         add_row(frame, ROW_PLAIN, "Heap%s: %s now, %s at the peaks  %s",
                 all->sampled ? " (estimated)" : "", units_bytes(from, all->heap.live.bytes),

@@ -1,6 +1,5 @@
-// What the page adds to its markup: the theme, the filter, the charts' cursor and the flame graph's
-// zoom and search. It writes text only through textContent, so nothing from a report can become
-// markup.
+// What the page adds to its markup: the theme, the filter and the charts' cursor. Like flame.js, it
+// writes text only through textContent, so nothing from a report can become markup.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -68,7 +67,8 @@ function startFilter() {
 
   input.addEventListener("input", apply);
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === input || event.ctrlKey || event.metaKey) return;
+    const isTaken = event.defaultPrevented || event.target.matches("input") || event.ctrlKey || event.metaKey;
+    if (event.key !== "/" || isTaken) return;
     event.preventDefault();
     input.focus();
   });
@@ -84,9 +84,12 @@ function openLinkedFinding() {
   target.querySelector("summary").focus();
 }
 
+// As units_bytes and units_time write them, so that an amount reads the same all over the page.
 function inUnits(amount, units) {
   const [name, size] = Object.entries(units).findLast(([, least], index) => index === 0 || amount >= least);
-  return `${Number((amount / size).toPrecision(4))} ${name}`;
+  const digits = amount >= 999 * size ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  const style = { ...digits, roundingMode: "halfEven", useGrouping: false };
+  return `${(amount / size).toLocaleString("en", style)} ${name}`;
 }
 
 const formats = {
@@ -112,20 +115,22 @@ function startChart(chart) {
   const entries = all("[data-values]", chart);
   const series = entries.map(readValues);
   const steps = series[0].length;
-  const highest = series[0].map((_, step) => Math.max(...series.map((values) => values[step])));
-  const peak = highest.indexOf(Math.max(...highest));
-  let step = peak;
+  const figures = all(".when, b", chart.querySelector(".legend"));
+  const highest = figures.map((figure) => figure.textContent);
+  let step = series[0].indexOf(Math.max(...series[0]));
+
+  function show(texts) {
+    figures.forEach((figure, index) => { figure.textContent = texts[index]; });
+    cursor.hidden = texts === highest;
+    plot.setAttribute("aria-valuenow", step);
+    plot.setAttribute("aria-valuetext", all("li", chart).map((item) => item.textContent).join(", "));
+  }
 
   function moveTo(wanted) {
     step = Math.max(0, Math.min(steps - 1, wanted));
     cursor.style.left = `${100 * (step + 0.5) / steps}%`;
-    const where = places[chart.dataset.over](step, Number(chart.dataset.step));
-    chart.querySelector(".when").textContent = `${step === peak ? "highest, " : ""}${where}`;
-    entries.forEach((entry, index) => {
-      entry.querySelector("b").textContent = formats[chart.dataset.unit](series[index][step]);
-    });
-    plot.setAttribute("aria-valuenow", step);
-    plot.setAttribute("aria-valuetext", all("li", chart).map((item) => item.textContent).join(", "));
+    show([places[chart.dataset.over](step, Number(chart.dataset.step)),
+      ...series.map((values) => formats[chart.dataset.unit](values[step]))]);
   }
 
   plot.tabIndex = 0;
@@ -135,71 +140,19 @@ function startChart(chart) {
     const box = plot.getBoundingClientRect();
     moveTo(Math.floor(steps * (event.clientX - box.left) / box.width));
   });
-  plot.addEventListener("pointerleave", () => moveTo(peak));
+  for (const type of ["pointerleave", "blur"]) plot.addEventListener(type, () => show(highest));
   plot.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") show(highest);
     const stride = event.shiftKey ? 16 : 1;
-    const wanted = {
-      ArrowLeft: step - stride, ArrowRight: step + stride, Home: 0, End: steps - 1, Escape: peak,
-    }[event.key];
+    const wanted = { ArrowLeft: step - stride, ArrowRight: step + stride, Home: 0, End: steps - 1 }[event.key];
     if (wanted === undefined || event.altKey) return;
     event.preventDefault();
     moveTo(wanted);
   });
-  cursor.hidden = false;
-  moveTo(peak);
-}
-
-// Each frame is a div that holds its label, a span, and then the frames that it called.
-function startFlameGraph() {
-  const graph = document.getElementById("flame");
-  if (!graph) return;
-  const tools = document.getElementById("flame-tools");
-  const status = document.getElementById("flame-status");
-  const hint = `${status.textContent} Click a frame to zoom to it.`;
-  const labels = all("span", graph);
-  const share = (bytes) => `${formats.bytes(bytes)}, ${(100 * bytes / labels[0].dataset.bytes).toFixed(1)}%`;
-
-  function describe({ target }) {
-    const label = target.closest("span");
-    status.textContent = label ? `${label.textContent.trim()}: ${share(Number(label.dataset.bytes))}` : hint;
-  }
-
-  function zoom(label) {
-    for (const frame of all("div", graph)) {
-      frame.classList.toggle("zoomed", frame.contains(label));
-      frame.hidden = !frame.contains(label) && !label.parentElement.contains(frame);
-    }
-  }
-
-  // A match below another is counted once.
-  function search({ target }) {
-    const wanted = target.value.trim().toLowerCase();
-    let bytes = 0;
-    let outermost = null;
-    for (const label of labels) {
-      const fits = wanted !== "" && label.textContent.toLowerCase().includes(wanted);
-      label.classList.toggle("found", fits);
-      if (!fits || outermost?.contains(label)) continue;
-      outermost = label.parentElement;
-      bytes += Number(label.dataset.bytes);
-    }
-    graph.classList.toggle("searched", wanted !== "");
-    tools.querySelector("output").textContent = wanted && `found: ${share(bytes)}`;
-  }
-
-  for (const label of labels) Object.assign(label, { tabIndex: 0, role: "button" });
-  graph.addEventListener("click", ({ target }) => target.closest("span") && zoom(target.closest("span")));
-  graph.addEventListener("keydown", ({ key, target }) => {
-    if (key === "Enter" || key === "Escape") zoom(key === "Enter" ? target : labels[0]);
-  });
-  for (const event of ["pointerover", "pointerleave", "focusin"]) graph.addEventListener(event, describe);
-  tools.addEventListener("input", search);
-  tools.hidden = false;
-  status.textContent = hint;
+  show(highest);
 }
 
 startTheme();
-startFlameGraph();
 startFilter();
 all(".chart").forEach(startChart);
 addEventListener("hashchange", openLinkedFinding);

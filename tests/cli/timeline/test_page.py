@@ -198,7 +198,7 @@ class Page(unittest.TestCase):
         self.browser.click("#flame-tools input")
         self.browser.press(*"Keep_")
         self.assertEqual([text.split()[0] for text in self.texts("#flame .found")], ["keep_step"])
-        self.assertEqual(self.texts("#flame-tools output"), ["found: 7.5 MiB, 71.4%"])
+        self.assertEqual(self.texts("#flame-tools output"), ["found: 7.5 MiB, 71.4%; 1 match"])
 
     def test_the_page_of_a_killed_job_names_the_rank_that_held_most(self):
         path = self.make_heap(12, "die=9")
@@ -206,7 +206,7 @@ class Page(unittest.TestCase):
             self.open(path, scheme=scheme)
             self.assertGreaterEqual(self.browser.value(LEAST_CONTRAST), 4.5)
         self.assertRegex(self.texts("#state")[0], r"^rank 1 on .* 6.5 MiB of heap.* in keep_step")
-        self.assertEqual(self.texts("#memory h3")[1:],
+        self.assertEqual(self.texts("#memory h3")[-2:],
                          ["All 12 processes", "Each rank at its peak"])
         self.assertRegex(self.texts("#processes tbody tr")[0], "^rank 1 on .* 6.5 MiB")
         self.browser.open(path, width=380, scripts=False)
