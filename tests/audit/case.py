@@ -8,6 +8,7 @@ the MPIs.
 
 A guilty line is marked `EXPECT: problem kind`, perhaps followed by ` x COUNT`. The problem `growth`
 asks for the line under "growth" and `peak` for the first of the heap's peak; neither is a finding.
+Nor are `read` and `written`, which ask for a clue of that role in a finding of that kind.
 The opening comment may also say:
   RANKS: N          the default is 2; 0 is one process and no launcher
   RUN: ...          flags for haft run
@@ -17,6 +18,7 @@ The opening comment may also say:
   ONLY: A B         for these MPIs, or those with these ABIs (abi-mpich, abi-openmpi, abi-standard)
   NOT: A B          for all but these
   NEEDS: NAME       left out on an MPI that lacks this function
+  NEEDS WATCHPOINTS left out where the report says that the system has none
   ENDS BADLY        the job is aborted or killed; else it must run to its end, its own checks passed
 A case with no mark must print what it prints without haft, and without RUN must be silent.
 """
@@ -31,7 +33,7 @@ from typing import Optional
 import harness
 import mpis
 
-HINTS = ("growth", "peak")
+HINTS = ("growth", "peak", "read", "written")
 
 
 def words(text: str, name: str) -> list[str]:
@@ -49,7 +51,9 @@ def applies(mpi: str, case: Path) -> bool:
 def hints(result: harness.Audit) -> set[harness.Place]:
     first_at_peak = result.report.get("heap", {}).get("at_peak", [])[:1]
     return ({harness.place_of("growth", each) for each in result.report.get("growth", [])}
-            | {harness.place_of("peak", each) for each in first_at_peak})
+            | {harness.place_of("peak", each) for each in first_at_peak}
+            | {harness.place_of(clue["role"], clue | {"kind": each["kind"]})
+               for each in result.report.get("findings", []) for clue in each["clues"]})
 
 
 def faults(haft: Path, mpi: str, case: Path, macro: str, folder: Path) -> Optional[list[str]]:
@@ -66,6 +70,8 @@ def faults(haft: Path, mpi: str, case: Path, macro: str, folder: Path) -> Option
         return None if any(name in str(error) for name in words(text, "NEEDS")) else [str(error)]
 
     result = harness.audit(haft, mpi, command, folder, ranks, options, settings)
+    if "NEEDS WATCHPOINTS" in text and "only watchpoints see" in result.job.stderr:
+        return None
     marks = harness.marks(case)
     wanted = {place: count for place, count in marks.items() if place[0] not in HINTS}
     wrong = harness.differences(wanted, result.places())

@@ -8,6 +8,7 @@
 #include "audit/fault/watch.h"
 #include "audit/hook/names.h"
 #include "audit/mpi/buffers/pending.h"
+#include "base/launcher.h"
 
 #include <time.h>
 
@@ -46,9 +47,11 @@ typedef struct watched_buffer {
 /* Under pending_lock. */
 static watched_buffer watched[MOST_WATCHED];
 
+/* Each rank draws other numbers, so together they watch more. */
 static uint64_t random_number(void)
 {
     static uint64_t count;
+    count = count ?: (uint64_t)haft_rank() << 40;
     return haft_mix(++count);
 }
 
@@ -82,6 +85,7 @@ static bool is_programs_own(haft_stack stack)
 static bool is_harmless(const watched_word *word, audit_touch touch, const haft_return_point *frame)
 {
     static const char *const numerical[] = {"lib*@(blas|blis|lapack|mkl)*", NULL};
+
     return touch == AUDIT_TOUCH_DOUBTFUL || (touch == AUDIT_TOUCH_VECTOR && word->is_interleaved) ||
            (touch != AUDIT_TOUCH_STORE && word->begins_run && is_named(frame, numerical));
 }
@@ -161,7 +165,7 @@ static audit_watch choose_word(region bytes, double share, watched_word *word)
  * get the watchpoints when several want them. */
 static void watch_buffer(pending_buffer *buffer, bool is_first)
 {
-    static const uint8_t leads[2][WORDS] = {{28, 12, 4, 2}, {48, 36, 20, 16}};
+    static const uint8_t leads[2][WORDS] = {{8, 6, 4, 2}, {48, 36, 20, 16}};
     static size_t oldest;
     watched_buffer *own = watched;
     while (own < watched + MOST_WATCHED && own->buffer)
