@@ -1,6 +1,7 @@
 /* Reads a signal's context, on each kind of processor. */
 #include "audit/fault/interrupted.h"
 
+#include "audit/fault/x86.h"
 #include "audit/python.h"
 #include "audit/start.h"
 
@@ -24,21 +25,12 @@ audit_registers audit_signal_registers(const audit_signal *signal)
 
 #if defined(__x86_64__)
 /* The processor tells nothing about an access to an address that is not canonical, such as
- * 0xdadadadadadadada. The instructions that store without loading first are few. */
+ * 0xdadadadadadadada. */
 static bool is_store(const uint8_t *code)
 {
-    static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
-    static const char plain[] = "\x88\x89\xa2\xa3\xaa\xab\xc6\xc7";
-    static const char vector[] = "\x11\x13\x17\x29\x2b\x7f\xc3\xd6\xe7";
-    while ((*code & 0xf0) == 0x40 || memchr(prefixes, *code, sizeof prefixes - 1))
-        code++;
-    /* The escape byte, or a VEX or EVEX prefix that stands for it. */
-    const size_t escape = *code == 0x0f                            ? 1
-                          : *code == 0xc5                          ? 2
-                          : *code == 0xc4 && (code[1] & 0x1f) == 1 ? 3
-                          : *code == 0x62 && (code[1] & 0x07) == 1 ? 4
-                                                                   : 0;
-    return code[escape] && strchr(escape ? vector : plain, code[escape]);
+    x86_instruction in = {.next = code};
+    x86_read_opcode(&in);
+    return x86_stores(&in);
 }
 
 static bool wrote(const audit_signal *signal)

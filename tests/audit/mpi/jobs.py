@@ -39,6 +39,19 @@ class Job(unittest.TestCase):
                          result.output())
 
 
+class Watchpoints(Job):
+    def test_their_refusal_is_listed_and_the_rest_is_checked(self) -> None:
+        confine = self.build("no_watchpoints.c", name="confine")
+        for case, status in ("leaves_work_beside_pending_receives_alone.c", 0), \
+                            ("names_buffers_in_use.c", harness.FINDINGS_STATUS):
+            with self.subTest(case):
+                program = self.build(f"../buffers/cases/{case}")
+                result = self.audit(confine, program, ranks=2, options=["--buffers"])
+                self.assertEqual(result.job.returncode, status, result.output())
+                self.assertIn("the reads and writes that only watchpoints see",
+                              [gap["what"] for gap in result.report["unchecked"]])
+
+
 class Endings(Job):
     def test_no_finding_is_lost_and_live_objects_are_not_called_leaks(self) -> None:
         program = self.build("endings.c")

@@ -1,5 +1,5 @@
 audit_tests += {'cases': {'script': case_runner, 'args': meson.current_source_dir() / 'cases'}}
-foreach name : ['Endings', 'Libraries', 'Programs']
+foreach name : ['Endings', 'Libraries', 'Programs', 'Watchpoints']
   audit_tests += {name.to_lower(): {'script': files('jobs.py'), 'args': name, 'mpis': debian_mpis}}
 endforeach
 

@@ -2,4 +2,8 @@
 if have_auditor
   unit_tests += {'regions': {'sources': files('test_regions.c') + region_sources,
                              'dependencies': region_dep}}
+  fault_folder = '../../../../audit/fault'
+  unit_tests += {'instructions': {'sources': files('test_instructions.c', fault_folder / 'x86.c',
+                                                   fault_folder / 'instruction.c',
+                                                   fault_folder / 'interrupted.c')}}
 endif
