@@ -21,7 +21,8 @@ import harness
 FOLDERS = ("attr comm datatype errhan group info init mpi_t part pt2pt topo io rma coll spawn"
            " errors threads cxx f77 f90 f08").split()
 # After these findings the program must still pass.
-HARMLESS = ["leak", "overlap", "freed-while-pending", "changed-while-pending"]
+HARMLESS = ["leak", "overlap", "freed-while-pending", "changed-while-pending",
+            "used-while-pending"]
 # Without the auditor too, its first result is uninitialised, and so it passes only by chance.
 UNRELIABLE = ["rma/get_acc_local"]
 
