@@ -10,6 +10,7 @@ subdir('exec')
 subdir('memory')
 subdir('fault')
 subdir('heap')
+subdir('pools')
 subdir('mpi')
 
 auditor_feature = get_option('auditor').require(cc.sizeof('void *') == 8,

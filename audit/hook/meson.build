@@ -1,1 +1,2 @@
 audit_sources += files('elf.c', 'hook.c')
+heap_sources += files('symbol_file.c')

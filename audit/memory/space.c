@@ -26,6 +26,7 @@ static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLE);
 static audit_space *newest; /* of those that have had a block */
 static _Atomic int64_t untouched_bytes;
 static int64_t removed_touched;
+static int64_t lent_bytes, most_lent_bytes; /* of the host's memory, to the blocks of pools */
 
 static void count(const haft_region *block, haft_amount touched, int64_t untouched)
 {
@@ -79,6 +80,12 @@ static haft_region *block_around(uintptr_t address)
  * first, or there would be a false peak. */
 static void borrow(const haft_region *block, int64_t bytes)
 {
+    if (block->flags & AUDIT_BLOCK_BORROWED && !block->account)
+        lent_bytes += bytes;
+    if (block->flags & AUDIT_BLOCK_BORROWED && block->number) {
+        haft_totals_change(block->kind, (haft_site_id)block->number, (haft_amount){-bytes, 0}, 0);
+        return;
+    }
     haft_region *const lender =
         block->flags & AUDIT_BLOCK_BORROWED ? block_around(block->start) : NULL;
     const int64_t lent = lender ? (int64_t)lender->lent + bytes : 0;
@@ -88,13 +95,24 @@ static void borrow(const haft_region *block, int64_t bytes)
 
 static void account(haft_regions *blocks, const haft_region *block, int64_t sign)
 {
-    (void)blocks;
+    const uint64_t stands_for =
+        blocks == &pools.blocks ? haft_max(block->touched / (block->end - block->start), 1) : 1;
     removed_touched -= sign * (int64_t)block->touched;
     if (sign > 0)
         borrow(block, (int64_t)block->touched);
-    count(block, (haft_amount){sign * own_bytes(block), sign}, sign * untouched_of(block));
+    count(block, (haft_amount){sign * own_bytes(block), sign * (int64_t)stands_for},
+          sign * untouched_of(block));
     if (sign < 0)
         borrow(block, -(int64_t)block->touched);
+}
+
+/* A pool whose memory is all in use from the start peaks while it is empty. The moment at which it
+ * is fullest tells the user more. */
+static void renew_peak(void)
+{
+    if (lent_bytes > most_lent_bytes)
+        haft_totals_renew_peak();
+    most_lent_bytes = haft_max(most_lent_bytes, lent_bytes);
 }
 
 static void add_size(const void *start, size_t size, void *sum)
@@ -130,6 +148,7 @@ static void look_within(uintptr_t start, uintptr_t end, uint64_t *repaid_ns)
         if (space->counting == AUDIT_COUNT_RESIDENT)
             HAFT_EACH_REGION (block, &space->blocks, start, end)
                 look_at(block);
+    renew_peak();
     const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
     *repaid_ns = haft_max(*repaid_ns, now) + cost * TIME_SHARE;
 }
@@ -331,22 +350,44 @@ void audit_space_sweep(audit_space *space, bool (*goes)(const haft_region *block
 
 void audit_pool_add(const void *start, size_t size, haft_site_id site)
 {
-    haft_region block = {.start = (uintptr_t)start, .end = (uintptr_t)start + size, .site = site};
+    audit_pool_put(&(audit_pool_block){.start = start, .size = size, .weight = size, .site = site});
+}
+
+bool audit_pool_put(const audit_pool_block *given)
+{
+    const uintptr_t start = (uintptr_t)given->start;
+    haft_region block = {
+        .start = start, .end = start + given->size, .number = given->lender, .site = given->site};
     lock_after_flush();
-    const haft_region *const lender = block_around(block.start);
+    const haft_region *const lender = given->lender ? NULL : block_around(start);
+    const bool borrows = lender || given->lender;
     const bool by_pages =
-        size >= AUDIT_MEASURED_SIZE && (!lender || lender->flags & AUDIT_BLOCK_RESIDENT);
-    block.touched = by_pages ? 0 : size;
+        given->size >= AUDIT_MEASURED_SIZE && (!lender || lender->flags & AUDIT_BLOCK_RESIDENT);
+    block.touched = by_pages ? 0 : given->weight;
     block.kind = lender ? lender->kind : pools.kind;
     block.account = lender ? lender->account : 0;
-    block.flags = (by_pages ? AUDIT_BLOCK_RESIDENT : 0) | (lender ? AUDIT_BLOCK_BORROWED : 0) |
+    block.flags = (by_pages ? AUDIT_BLOCK_RESIDENT : 0) | (borrows ? AUDIT_BLOCK_BORROWED : 0) |
                   (block.account ? HAFT_TOTAL_POOLED : 0);
-    const bool counts = block.account || audit_heap_is_traced();
+    const bool counts =
+        block.account || (audit_heap_is_traced() && (borrows || !given->needs_lender));
     if (counts)
         insert(&pools, block);
+    haft_region *const listed = counts && by_pages ? block_at(&pools, start) : NULL;
+    if (listed)
+        look_at(listed);
+    renew_peak();
     haft_lock_drop(&lock);
     if (counts)
         haft_totals_step_if_due();
+    return counts;
+}
+
+size_t audit_pool_size_at(const void *start)
+{
+    haft_region block;
+    return audit_space_find(&pools, (uintptr_t)start, &block) && block.start == (uintptr_t)start
+               ? block.end - block.start
+               : 0;
 }
 
 void audit_pool_remove(const void *start, size_t size)

@@ -98,6 +98,21 @@ void audit_space_sweep(audit_space *space, bool (*goes)(const haft_region *block
 void audit_pool_add(const void *start, size_t size, haft_site_id site);
 void audit_pool_remove(const void *start, size_t size);
 
+typedef struct audit_pool_block {
+    const void *start;
+    size_t size;
+    size_t weight; /* the bytes that it stands for, as a sample */
+    haft_site_id site;
+    haft_site_id lender; /* if known, the site of host memory that counts for that much less */
+    bool needs_lender;   /* without that, or a block around it, it is left out */
+} audit_pool_block;
+
+/* audit_pool_add in full. Returns whether the block was listed. */
+bool audit_pool_put(const audit_pool_block *given);
+
+/* The size of the pool's block that starts at @p start, or 0. */
+size_t audit_pool_size_at(const void *start);
+
 /* Before memory is given back: looks, if what has been touched since could make a new peak. */
 void audit_spaces_look_for_peak(size_t bytes);
 

@@ -204,6 +204,8 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
         }
     }
     next.has_label = false;
+    /* What has no label, beside others that have, is told apart by its first caller. */
+    next.forks |= (step == 0 && rest < count) << 1;
     shared.is_rest = rest < count;
     if (rest && step == 0)
         divide(work, stacks, rest, next);

@@ -397,6 +397,16 @@ size_t haft_totals_largest(uint16_t number, haft_holder *holders, size_t limit)
     return count;
 }
 
+void haft_totals_renew_peak(void)
+{
+    haft_lock_take(&lock);
+    if (host->peak_bytes - host->live.bytes <= host->peak_bytes / SLACK_SHARE) {
+        host->peak_number++;
+        publish(host);
+    }
+    haft_lock_drop(&lock);
+}
+
 int64_t haft_totals_below_peak(void)
 {
     return haft_peek(&heap.below_peak);

@@ -103,6 +103,9 @@ typedef void haft_totals_look(bool falling);
  * else creates it. */
 void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_totals_look *look);
 
+/* If the heap is about at its peak, makes what each total holds now its part of that peak. */
+void haft_totals_renew_peak(void);
+
 /* How many more bytes the heap can hold before it reaches a new peak. */
 int64_t haft_totals_below_peak(void);
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'elf_file.c',
   'fingerprint.c',
   'intern.c',
   'loader.c',

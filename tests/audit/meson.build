@@ -13,6 +13,7 @@ endif
 subdir('glibc')
 subdir('heap')
 subdir('mpi')
+subdir('pools')
 subdir('python')
 
 foreach name, each : audit_tests
