@@ -46,6 +46,8 @@ if ncurses.found()
                            install: true, install_dir: get_option('libdir') / 'haft')
 endif
 install_man('haft.1')
+install_data('pytest_haft.py', install_dir: get_option('datadir') / 'haft')
+install_data('ctest-wrapper', install_dir: get_option('datadir') / 'haft', install_mode: 'rwxr-xr-x')
 meson.override_find_program('haft', haft_command)
 
 # It is loaded into programs that were built with no sanitizer.

@@ -26,7 +26,7 @@ verdict_packages=(gromacs quantum-espresso quantum-espresso-data default-jdk-hea
 ci_packages=(
     "${test_packages[@]}" "${bench_packages[@]}"
     clang libclang-rt-dev clang-format clang-tidy shellcheck flake8 mypy
-    chromium
+    chromium python3-pytest
     abigail-tools cmake git xz-utils
 )
 # Debian testing has dropped these. The tests that use them are skipped there.

@@ -28,7 +28,7 @@ cli_environment = {
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 foreach name, room : {'lines': 'symbols', 'filters': 'report', 'store': 'load', 'memcheck': 'load',
-                      'report': 'render',
+                      'report': 'render', 'diff': 'diff', 'runners': 'run',
                       'run': 'run', 'launchers': 'run', 'signals': 'run', 'unchecked': 'run'}
   test('cli_' + name, find_program('python3'), args: files(room / 'test_@0@.py'.format(name)),
        env: cli_environment, suite: 'cli', timeout: 600,

@@ -27,3 +27,7 @@ foreach name, suite : {'timeline': 'timeline', 'page': 'timeline', 'log_threads'
   test(name, find_program('python3'), args: files('test_@0@.py'.format(name)), suite: suite,
        env: timeline_environment, depends: timeline_programs, timeout: 900)
 endforeach
+maze = executable('maze', 'maze.c', dependencies: haft_internal_dep,
+                  override_options: ['debug=true', 'optimization=0'])
+test('page_totals', find_program('python3'), args: files('test_totals.py'), suite: 'timeline',
+     env: top_environment + timeline_environment, depends: [timeline_programs, maze], timeout: 900)
