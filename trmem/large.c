@@ -56,6 +56,8 @@ char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
     if (!base)
         base = take_from_backend(record, alignment, zeroed);
     wanted->edge = record->edge;
+    wanted->front = record->front;
+    wanted->back = record->back;
     if (!base) {
         haft_large_record_free(record);
         return NULL;

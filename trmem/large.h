@@ -9,7 +9,8 @@
 
 #include "trmem/block.h"
 
-/* NULL without memory. Clears the `edge` of @p wanted if it gets no guard pages. */
+/* NULL without memory. Fills in the guards of @p wanted, and clears its `edge` if it gets no guard
+ * pages. */
 char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed);
 
 /* Both describe the block unless the result is HAFT_BLOCK_FOREIGN. The second frees a live one. */

@@ -226,8 +226,6 @@ bool haft_block_resize(const haft_block *old, haft_block *block)
 {
     const bool is_dear_to_copy = haft_large_is_better_resized(old, block->size);
     const bool in_backend = is_dear_to_copy && !old->edge, by_pages = is_dear_to_copy && old->edge;
-    if (is_dear_to_copy) /* so that the next realloc need not copy */
-        block->edge = HAFT_EDGE_NONE;
     if (!place_block(block, HAFT_MIN_ALIGNMENT, by_pages, old, in_backend))
         return false;
     if (in_backend) {

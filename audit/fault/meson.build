@@ -1,2 +1,2 @@
 fault_sources = files('actions.c', 'interrupted.c', 'masks.c', 'signals.c', 'stacks.c', 'x86.c')
-heap_sources += files('instruction.c', 'perf.c', 'watch.c')
+heap_sources += files('choice.c', 'guards.c', 'instruction.c', 'perf.c', 'watch.c')

@@ -9,6 +9,7 @@
 #include "audit/fault/signals.h"
 #include "audit/memory/context.h"
 #include "audit/start.h"
+#include "base/pages.h"
 #include "base/section.h"
 
 #include <errno.h>
@@ -35,7 +36,8 @@ typedef struct entry {
 } entry;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLE);
-static entry entries[ROOM], *on_watchpoint[AUDIT_WATCHPOINTS];
+static entry *entries; /* in pages that the leak check does not search, or they would hide leaks */
+static entry *on_watchpoint[AUDIT_WATCHPOINTS];
 static uint32_t entries_end; /* those from here on are free */
 static int64_t lowest_rank;
 
@@ -227,10 +229,11 @@ audit_watch_id audit_watch_add(const audit_watch *watch)
     const int saved_errno = errno;
     haft_lock_take(&lock);
     uint32_t place = 0;
-    while (place < ROOM && entries[place].number)
+    entries = entries ?: haft_pages_keep(ROOM * sizeof *entries);
+    while (entries && place < ROOM && entries[place].number)
         place++;
     /* The first may only find that the program has closed the descriptors. */
-    const bool accepted = place < ROOM && (has_events() || has_events());
+    const bool accepted = entries && place < ROOM && (has_events() || has_events());
     if (accepted) {
         entries[place] = (entry){.watch = *watch, .rank = watch->lead, .number = ++added};
         entries_end = (uint32_t)haft_max(entries_end, place + 1);

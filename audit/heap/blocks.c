@@ -3,6 +3,7 @@
  * listed here, so that any other pointer is known to be a mistake. */
 #include "audit/heap/blocks.h"
 
+#include "audit/fault/guards.h"
 #include "audit/heap/counting.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/mappings.h"
@@ -137,7 +138,7 @@ static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_ca
 {
     haft_block block = {
         .size = size, .created = audit_site_of(caller), .mem_class = audit_operator_family};
-    if (!haft_block_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
+    if (!audit_guards_allocate(&block, haft_max(alignment, HAFT_MIN_ALIGNMENT), zeroed))
         return NULL;
     audit_count_in(&block, 0);
     return block.start;
@@ -177,7 +178,7 @@ static void free_traced(void *pointer, haft_site_id site)
     if (state == HAFT_BLOCK_LIVE) {
         const haft_block was = block;
         const size_t touched = audit_count_out(&was);
-        state = haft_block_free(pointer, site, &block);
+        state = audit_guards_free(&was, site, &block);
         if (state == HAFT_BLOCK_LIVE)
             return;
         if (was.size < AUDIT_MEASURED_SIZE) /* another thread freed it, and counted it too */
@@ -321,7 +322,7 @@ static void *resize_traced(const haft_block *old, size_t size, haft_caller calle
         return new;
     }
     const size_t touched = audit_count_out(old);
-    const bool resized = haft_block_resize(old, &block);
+    const bool resized = audit_guards_resize(old, &block);
     audit_count_in(resized ? &block : old, haft_min(touched, resized ? size : old->size));
     return resized ? block.start : NULL;
 }

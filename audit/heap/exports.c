@@ -2,6 +2,7 @@
  * come through these. Each is a test and a jump to the program's allocator for a block that is not
  * sampled, and otherwise a jump to a function that can afford a stack frame. Those jumps must be
  * tail calls, so that HAFT_CALLER there is still the program. */
+#include "audit/fault/choice.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
@@ -47,7 +48,8 @@ HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)
     audit_heap_self.busy = true;
     const haft_block wanted = {
         .size = size, .created = audit_allocation_site(caller), .mem_class = audit_operator_family};
-    void *const block = haft_try_malloc(heap, wanted, true);
+    void *const block =
+        audit_choice_is_open(wanted.created) ? NULL : haft_try_malloc(heap, wanted, true);
     if (haft_likely(block))
         haft_tally_alloc(heap->tally, haft_block_kind, wanted.created, size);
     audit_heap_self.busy = false;

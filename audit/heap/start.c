@@ -1,6 +1,8 @@
 /* The choice of a mode, and what stands in its way. */
 #include "audit/heap/start.h"
 
+#include "audit/fault/guards.h"
+#include "audit/heap/blame.h"
 #include "audit/heap/next.h"
 #include "audit/hook/elf.h"
 #include "audit/memory/context.h"
@@ -85,6 +87,8 @@ static audit_heap_mode begin_tracing(bool sampled)
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
     audit_heap.fast = !sampled && haft_allowed_path != HAFT_PATH_GENERAL;
+    if (!sampled)
+        audit_guards_start(audit_save_modules_of);
     if (strcasecmp(getenv("UCX_MEM_MMAP_HOOK_MODE") ?: "", "reloc") == 0 && !audit_heap.is_helper)
         haft_store_unchecked(
             HAFT_GAP_PARTIAL, "mappings",

@@ -1,0 +1,266 @@
+/* Bad accesses that guard pages must name at their line, and correct programs that they must not
+ * disturb. The argument names the one to run. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CASE(name) __attribute__((noinline)) void name(void)
+
+static volatile long sink;
+static volatile size_t one = 1;
+
+/* Keeps the compiler from knowing a block's size, and from dropping accesses to it. */
+static void *opaque(void *block)
+{
+    __asm__ volatile("" : "+r"(block) : : "memory");
+    return block;
+}
+
+static void require(int holds)
+{
+    if (!holds)
+        abort();
+}
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+CASE(reads_past_the_end)
+{
+    volatile long *const cells = opaque(calloc(100, sizeof *cells));
+    sink = cells[100]; /* EXPECT: invalid-read memory */
+    free((void *)cells);
+}
+
+CASE(writes_a_row_away_from_a_neighbour)
+{
+    volatile char *const grid = opaque(malloc(1 << 20)); /* EXPECT: overrun memory */
+    volatile char *const neighbour = opaque(calloc(1, 1 << 20));
+    grid[(1 << 20) + 300000] = 1; /* EXPECT: written memory */
+    sink = grid[-300000];         /* EXPECT: invalid-read memory */
+    for (size_t i = 0; i < 1 << 20; i++)
+        require(!neighbour[i]);
+    free((void *)grid);
+    free((void *)neighbour);
+}
+
+CASE(writes_before_every_block)
+{
+    for (size_t step = 0; step < 2 * one; step++) {
+        volatile int *const cells = opaque(malloc(400)); /* EXPECT: underrun memory */
+        cells[-10] = 1;                                  /* EXPECT: written memory */
+        free((void *)cells);
+    }
+}
+
+CASE(updates_past_the_end)
+{
+    volatile long *const cells = opaque(calloc(100, sizeof *cells)); /* EXPECT: overrun memory */
+    cells[100] = cells[100] + 1;                                     /* EXPECT: written memory */
+    free((void *)cells);
+}
+
+CASE(uses_freed_blocks_of_any_size)
+{
+    volatile char *const small = opaque(malloc(3)); /* EXPECT: write-after-free memory */
+    volatile char *const huge = opaque(malloc((size_t)1 << 30));
+    free(opaque((void *)small));
+    free(opaque((void *)huge));
+    free(opaque(malloc(64 << 20)));
+    small[1] = 1;         /* EXPECT: written memory */
+    sink = huge[1 << 29]; /* EXPECT: invalid-read memory */
+}
+
+CASE(keeps_a_pointer_across_realloc)
+{
+    volatile char *const old = opaque(calloc(1, 40));
+    void *const new = realloc(opaque((void *)old), 80);
+    sink = old[0]; /* EXPECT: invalid-read memory */
+    free(new);
+}
+
+static void *read_with_signals_blocked(void *cells);
+
+CASE(reads_in_a_thread)
+{
+    void *const cells = calloc(100, sizeof(long));
+    pthread_t thread;
+    pthread_create(&thread, NULL, read_with_signals_blocked, cells);
+    pthread_join(thread, NULL);
+    free(cells);
+}
+
+static void *read_with_signals_blocked(void *cells)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    sink = ((volatile long *)cells)[100]; /* EXPECT: invalid-read memory */
+    return NULL;
+}
+
+CASE(reads_in_a_child)
+{
+    volatile long *const cells = opaque(calloc(100, sizeof *cells));
+    if (fork() == 0) {
+        sink = cells[100]; /* EXPECT: invalid-read memory */
+        _exit(0);
+    }
+    int status;
+    require(wait(&status) > 0 && status == 0);
+    free((void *)cells);
+}
+
+/* The busy line must not take all the turns, nor the blocks that stay all the room. */
+CASE(begins_late_among_busy_lines)
+{
+    static void *kept[20000];
+    for (size_t i = 0; i < 20000; i++)
+        kept[i] = malloc(24);
+    for (double start = seconds(), now = start; now < start + 1.2; now = seconds()) {
+        for (size_t i = 0; i < 3000; i++)
+            free(opaque(malloc(32)));
+        volatile long *const cells = opaque(calloc(100, sizeof *cells));
+        sink = cells[now > start + 0.8 ? 110 : 0]; /* EXPECT: invalid-read memory */
+        free((void *)cells);
+    }
+    for (size_t i = 0; i < 20000; i++)
+        free(kept[i]);
+}
+
+/* The budget is spent by then, so only the damaged poison can ask for guard pages. */
+CASE(writes_once_the_budget_is_spent)
+{
+    for (size_t step = 0; step < 20000; step++) {
+        volatile char *const name = opaque(malloc(32)); /* EXPECT: overrun memory */
+        name[step < 19990 ? 0 : 32] = 1;                /* EXPECT: written memory */
+        free((void *)name);
+    }
+}
+
+CASE(leaks_blocks_with_guard_pages)
+{
+    for (size_t size = 8; size <= 32 * one; size += 8)
+        opaque(malloc(size)); /* EXPECT: leak memory x 4 */
+    memset(opaque(__builtin_alloca(65536)), 0, 65536);
+}
+
+CASE(watched_reads_beside_an_odd_count)
+{
+    volatile int *const cells = opaque(calloc(101, sizeof *cells));
+    sink = cells[101]; /* EXPECT: invalid-read memory */
+    sink = cells[-1];  /* EXPECT: invalid-read memory */
+    free((void *)cells);
+}
+
+CASE(watched_copies_a_byte_too_many)
+{
+    char *const name = opaque(malloc(5)); /* EXPECT: overrun memory x 1 */
+    strcpy(name, opaque("world"));        /* EXPECT: written memory */
+    free(name);
+    char *const source = opaque(calloc(1, 100)), copy[200];
+    memcpy(opaque(copy), source, 100 + one); /* EXPECT: invalid-read memory */
+    free(source);
+}
+
+CASE(clean_strings_and_system_calls)
+{
+    const int zeros = open("/dev/zero", O_RDONLY);
+    for (size_t size = 1; size < 300; size++) {
+        char *const text = opaque(malloc(size)), *const other = opaque(malloc(size));
+        require(read(zeros, text, size) == (ssize_t)size && (uintptr_t)text % 16 == 0);
+        memset(text, 'x', size - 1);
+        strcpy(other, text);
+        require(strlen(text) == size - 1 && !strchr(text, 'y') && !memrchr(text, 'y', size));
+        require(!strcmp(text, other) && !memcmp(text, other, size) && !strstr(text, "xy"));
+        require(strspn(text, "xyz") == size - 1 && !strcasecmp(text, other));
+        free(text);
+        free(other);
+    }
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* malloc moves the pages of such a block, and leaves untouched ones so. */
+CASE(clean_growth_of_a_huge_block)
+{
+    const size_t used = 96 << 20, size = 3 * used + 5;
+    char *block = opaque(malloc(size));
+    memset(block, 7, used);
+    block[size - 1] = 9;
+    const long before = peak_kib();
+    block = opaque(realloc(block, 2 * size));
+    for (size_t i = 0; i < used; i += 1021)
+        require(block[i] == 7);
+    require(block[size - 1] == 9 && peak_kib() < before + (16 << 10));
+    free(block);
+}
+
+CASE(clean_many_blocks_leave_the_mappings_to_the_program)
+{
+    static void *blocks[40000];
+    for (size_t i = 0; i < 40000; i++)
+        blocks[i] = malloc(i % 2 ? 16 : 70000);
+    for (size_t i = 0; i < 50000; i++)
+        require(mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+                MAP_FAILED);
+    for (size_t i = 0; i < 40000; i++)
+        free(blocks[i]);
+}
+
+static void open_page(int number, siginfo_t *fault, void *context)
+{
+    sink++;
+    mprotect((void *)((uintptr_t)fault->si_addr & -getpagesize()), 1, PROT_READ | PROT_WRITE);
+}
+
+CASE(clean_protection_of_its_own_block)
+{
+    volatile char *const page = opaque(valloc(getpagesize()));
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO}, 0);
+    mprotect((void *)page, getpagesize(), PROT_NONE);
+    page[5] = 1;
+    require(sink == 1);
+    free((void *)page);
+}
+
+CASE(runs_out_of_mappings)
+{
+    char *const early = opaque(calloc(1, 32));
+    const size_t most = 1 << 21, page = getpagesize();
+    char *const range = mmap(NULL, 2 * most * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < most && mprotect(range + 2 * i * page, page, PROT_READ) == 0;)
+        i++;
+    char *const late = opaque(calloc(1, 32));
+    sink = ((volatile char *)early)[32]; /* EXPECT: invalid-read memory */
+    munmap(range, 2 * most * page);
+    free(early);
+    free(late);
+}
+
+int main(int argc, char **argv)
+{
+
+    ((void (*)(void))dlsym(RTLD_DEFAULT, argv[1]))();
+    puts("went on");
+}
