@@ -149,7 +149,8 @@ __attribute__((noinline)) static size_t free_own(haft_table *table, size_t count
  * together. */
 static size_t claim_many(haft_table *table, size_t count, const haft_handle *handles)
 {
-    if (!haft_claims_are_quick(table) || !haft_state_matches(table, handles[0]))
+    if (!haft_claims_are_quick(table) ||
+        (haft_handle)haft_word_load(haft_state_of(table, handles[0])) != handles[0])
         return 0;
     count = haft_min(count, HAFT_OUTBOX_ENTRIES / 2);
     for (size_t i = 0; i < count; i++)

@@ -46,8 +46,8 @@ void haft_cache_arm(const haft_table *table, haft_cache *cache)
     cache->bottom += gap;
     if (table->reclaimers)
         return;
-    __atomic_store_n(&cache->armed_limit, cache->limit, __ATOMIC_RELAXED);
-    if (!table->layout.out_of_line)
+    __atomic_store_n(&cache->view.armed_limit, cache->limit, __ATOMIC_RELAXED);
+    if (!table->layout.out_of_line && !table->view.has_cells)
         __atomic_store_n(&cache->view.limit, cache->limit, __ATOMIC_RELAXED);
 }
 

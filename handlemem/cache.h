@@ -37,11 +37,10 @@ typedef struct haft_cache {
     uint64_t outbox[HAFT_OUTBOX_ENTRIES];
 
     haft_cache_view view;
-    uint64_t owner;       /* the high half of the states that it issues; 0 until it is attached */
-    uint64_t limit;       /* the view's, when that is not lowered */
-    uint64_t armed_limit; /* the same while it is armed; 0 keeps it from being used in sections */
-    bool may_be_busy;     /* disarmed, but its thread has not yet been seen outside a section */
-    uint32_t bottom;      /* the end of the entries; less than the capacity once some were taken */
+    uint64_t owner;   /* the high half of the states that it issues; 0 until it is attached */
+    uint64_t limit;   /* the view's, when that is not lowered */
+    bool may_be_busy; /* disarmed, but its thread has not yet been seen outside a section */
+    uint32_t bottom;  /* the end of the entries; less than the capacity once some were taken */
     _Atomic uint32_t outbox_count;
     _Atomic uint32_t quarantine_count;
     haft_cache_entry *quarantine, *quarantine_end;
@@ -82,7 +81,7 @@ static inline haft_cache *haft_cache_own(haft_table *table)
 
 static inline bool haft_cache_is_armed(const haft_cache *cache)
 {
-    return haft_word_load(&cache->armed_limit) != 0;
+    return haft_word_load(&cache->view.armed_limit) != 0;
 }
 
 static inline bool haft_cache_is_elsewhere(const haft_cache *cache)

@@ -22,6 +22,9 @@ void *haft_object_lookup(haft_table *table, haft_handle handle)
 void *haft_object_get_resume(haft_table *table, haft_handle handle, haft_handle fresh)
 {
     (void)fresh;
+    const haft_state *const state = haft_view_state(&table->view, handle);
+    if (table->view.has_cells && haft_likely((haft_handle)atomic_load(state) == handle))
+        return haft_object_in_cell((const uint64_t *)state);
     return haft_object_lookup(table, handle);
 }
 
@@ -42,6 +45,15 @@ static haft_slot_place place_at(const haft_table *table, const void *object)
             index_in((void *)lent->start, layout->page_size, layout->stride, object);
         return index == SIZE_MAX ? (haft_slot_place){0}
                                  : haft_place_of_word(table, lent->number + index);
+    }
+    const size_t number =
+        table->view.has_cells
+            ? ((uintptr_t)object - (uintptr_t)table->central.range) / layout->page_size
+            : SIZE_MAX;
+    if (number < atomic_load(&table->page_count)) {
+        haft_page *const page = haft_peek(&table->directory[number]->tenant);
+        const size_t index = index_in(page->objects, layout->page_size, layout->stride, object);
+        return (haft_slot_place){index == SIZE_MAX ? NULL : page, (uint32_t)index};
     }
     for (const haft_page *run = atomic_load(&table->newest_run); run; run = run->older_run) {
         const size_t index =

@@ -199,7 +199,7 @@ static void disarm_caches(haft_table *table)
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         if (haft_cache_is_elsewhere(cache) && haft_cache_is_armed(cache))
             others = cache->may_be_busy = true;
-        __atomic_store_n(&cache->armed_limit, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&cache->view.armed_limit, 0, __ATOMIC_RELAXED);
         __atomic_store_n(&cache->view.limit, 0, __ATOMIC_RELAXED);
     }
     HAFT_STEP("reclaim: disarmed");

@@ -63,7 +63,7 @@ HAFT_INLINE void *alloc_traced(haft_table *table, haft_cache *cache, haft_handle
     const haft_cache_entry *const entry =
         haft_entry_at(table, haft_word_load(&cache->view.top)) - 1;
     const uint64_t word = haft_word_load(&entry->word) + table->view.generation_step;
-    if (haft_unlikely(word >= haft_word_load(&cache->armed_limit)))
+    if (haft_unlikely(word >= haft_word_load(&cache->view.armed_limit)))
         return haft_alloc_slowly(table, handle, site, NULL);
     haft_history *const history = (haft_history *)entry->state;
     char *const object = history->object;

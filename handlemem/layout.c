@@ -23,6 +23,8 @@ enum {
     REST_ALLOCATIONS = 65536,
     /* A costly table keeps about this many slots in each cache, in each quarantine, and resting. */
     COSTLY_SPARES = 16,
+    /* Smaller objects gain more from inline lookups than from passing their memory on. */
+    LEAST_MOVABLE = 1000,
 };
 
 static bool params_are_valid(const haft_table_params *params)
@@ -142,5 +144,10 @@ haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout
     plan_handles(layout);
     plan_pages(layout);
     plan_caches(layout);
+    /* Slots rest for up to two periods. */
+    const uint64_t resting = 2 * REST_ALLOCATIONS / layout->generations;
+    layout->movable =
+        !layout->out_of_line && !params->kept_bytes && layout->stride >= LEAST_MOVABLE &&
+        haft_min(resting, layout->slot_count) * layout->stride > HAFT_IDLE_BYTES_LIMIT;
     return HAFT_OK;
 }

@@ -50,11 +50,34 @@ static bool commit(haft_table *table, size_t size)
     return true;
 }
 
+/* They lie at the end of the table's range. */
+static size_t size_of_cells(const haft_layout *layout)
+{
+    return layout->movable ? haft_round_up(sizeof(haft_cell) << layout->slot_bits, haft_page_size())
+                           : 0;
+}
+
+static bool commit_cells(const haft_table *table, uint32_t first, uint32_t count)
+{
+    const size_t start = first * sizeof(haft_cell) & -haft_page_size();
+    return haft_pages_commit(table->view.states + start,
+                             (first + count) * sizeof(haft_cell) - start);
+}
+
+static void fill_cells(const haft_page *page)
+{
+    haft_cell *const cells = (haft_cell *)page->states;
+    const char *const objects = page->objects;
+    for (uint32_t index = 0; index < page->slot_count; index++)
+        haft_poke(&cells[index].object, (uintptr_t)objects + index * page->object_stride);
+}
+
 /* Under a limit on address space, a reservation would take what the host needs. */
 static void try_to_reserve(haft_table *table)
 {
     const haft_layout *const layout = &table->layout;
-    const size_t size = haft_round_up(layout->stride << layout->slot_bits, haft_page_size());
+    const size_t size = haft_round_up(layout->stride << layout->slot_bits, haft_page_size()) +
+                        size_of_cells(layout);
     if (layout->states_apart || haft_address_space_limit() != UINT64_MAX ||
         size > RESERVATION_BUDGET - haft_min(reserved_bytes, RESERVATION_BUDGET))
         return;
@@ -73,13 +96,15 @@ static void try_to_reserve(haft_table *table)
 static void match_nothing(haft_table *table)
 {
     table->unmatched[0] = HAFT_CLAIMED | 1;
-    table->unmatched[1] = HAFT_CLAIMED;
+    table->unmatched[2] = HAFT_CLAIMED;
     table->view = (haft_table_view){.states = (char *)table->unmatched,
                                     .objects = (char *)table->unmatched,
-                                    .stride = sizeof(uint64_t),
+                                    .stride = sizeof(haft_cell),
                                     .state_offset = table->layout.state_offset,
                                     .generation_step = UINT64_C(1) << table->layout.slot_bits,
-                                    .slot_mask = 1};
+                                    .slot_mask = 1,
+                                    .lookup_mask = 1,
+                                    .lookup_states = (char *)table->unmatched};
     table->builtins = (haft_builtin_view){0};
 }
 
@@ -111,13 +136,20 @@ bool haft_pages_open(haft_table *table)
     try_to_reserve(table);
     if (!table->central.range)
         return true;
-    if (!commit(table, layout->stride))
+    haft_table_view *const view = &table->view;
+    view->has_cells = layout->movable;
+    if (view->has_cells) {
+        view->states = table->central.range + table->central.range_size - size_of_cells(layout);
+    } else {
+        view->states = view->lookup_states = table->central.range + layout->state_offset;
+        view->objects = table->central.range;
+        view->stride = layout->stride;
+        view->lookup_mask = layout->slot_mask;
+    }
+    view->slot_mask = layout->slot_mask;
+    if (!(view->has_cells ? commit_cells(table, 0, 1) : commit(table, layout->stride)))
         return false;
-    table->view.states = table->central.range + layout->state_offset;
-    table->view.objects = table->central.range;
-    table->view.stride = layout->stride;
-    table->view.slot_mask = layout->slot_mask;
-    haft_poke((haft_state *)table->view.states, 1);
+    haft_poke((haft_state *)view->states, 1);
     return true;
 }
 
@@ -199,6 +231,8 @@ static char *find_memory(haft_table *table, haft_page *page)
     const size_t size = table->layout.page_size, offset = page->first_slot * table->layout.stride;
     if (table->layout.lent)
         return take_brought(table, page);
+    if (table->view.has_cells && !commit_cells(table, page->first_slot, page->slot_count))
+        return NULL;
     if (central->range)
         return commit(table, offset + size) ? central->range + offset : NULL;
     if (central->room_size == 0 && !map_run(table, page))
@@ -223,15 +257,21 @@ bool haft_page_add(haft_table *table)
     }
     page->objects = memory + layout->object_offset;
     page->object_stride = layout->stride;
-    if (!layout->states_apart) {
+    if (table->view.has_cells) {
+        page->states = (char *)haft_view_state(&table->view, page->first_slot);
+        page->state_stride = sizeof(haft_cell);
+        page->trimmed = true; /* none of it is resident yet */
+        table->central.trimmed_pages++;
+    } else if (!layout->states_apart) {
         page->states = memory + layout->state_offset;
         page->state_stride = layout->stride;
     }
+    page->tenant = page;
     HAFT_STEP("grow: mapped");
     atomic_store(&table->directory[number], page);
     HAFT_STEP("grow: listed");
     atomic_store(&table->page_count, number + 1);
-    if (number == 0 && table->central.range)
+    if (number == 0 && table->central.range && !table->view.has_cells)
         page->run_size = table->central.range_size;
     if (page->run_size) {
         page->older_run = atomic_load(&table->newest_run);
@@ -263,20 +303,40 @@ static bool save_generations(const haft_table *table, haft_page *page)
     return true;
 }
 
+/* The number of the page that began with the memory which @p page has now. */
+static size_t place_of_memory(const haft_table *table, const haft_page *page)
+{
+    return table->view.has_cells
+               ? (size_t)(page->objects - table->central.range) / table->layout.page_size
+               : page->first_slot >> table->layout.page_shift;
+}
+
+void haft_page_take_memory(haft_table *table, haft_page *page, haft_page *donor)
+{
+    char *const memory = haft_peek(&donor->objects);
+    haft_poke(&donor->objects, haft_peek(&page->objects));
+    haft_poke(&page->objects, memory);
+    haft_poke(&table->directory[place_of_memory(table, donor)]->tenant, donor);
+    haft_poke(&table->directory[place_of_memory(table, page)]->tenant, page);
+    donor->trimmed = true;
+    page->trimmed = false;
+    fill_cells(page);
+}
+
 /* Whether the page before or after @p page adjoins it in memory, and still needs its bytes. */
 static bool is_needed(const haft_table *table, const haft_page *page, int64_t distance)
 {
-    const int64_t number = (page->first_slot >> table->layout.page_shift) + distance;
+    const int64_t number = (int64_t)place_of_memory(table, page) + distance;
     if (number < 0 || number >= atomic_load(&table->page_count))
         return false;
-    const haft_page *const other = haft_peek(&table->directory[number]);
+    const haft_page *const other = haft_peek(&table->directory[number])->tenant;
     return !other->trimmed && !(distance < 0 ? page : other)->mapping;
 }
 
 size_t haft_page_trim(haft_table *table, haft_page *page)
 {
     const haft_layout *const layout = &table->layout;
-    if (!layout->states_apart && !save_generations(table, page))
+    if (!layout->states_apart && !table->view.has_cells && !save_generations(table, page))
         return 0;
     page->trimmed = true;
     table->central.trimmed_pages++;
@@ -311,6 +371,8 @@ bool haft_page_revive(haft_table *table, haft_page *page)
             return false;
         page->objects = memory;
     }
+    if (table->view.has_cells)
+        fill_cells(page);
     page->trimmed = false;
     table->central.trimmed_pages--;
     return true;

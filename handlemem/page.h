@@ -21,4 +21,7 @@ bool haft_page_revive(haft_table *table, haft_page *page);
 /* One more than the last generation that a slot had, or the first that it is to have. */
 uint32_t haft_page_next_generation(const haft_table *table, haft_slot_place place);
 
+/* Gives the memory of the idle @p donor to the trimmed @p page, and leaves the donor trimmed. */
+void haft_page_take_memory(haft_table *table, haft_page *page, haft_page *donor);
+
 #endif

@@ -3,16 +3,16 @@
  * the one before. So a free needs no memory, no link lies where a stray write could reach it,
  * slots come back in address order, and a trim can tell an empty page from one count.
  *
- * Up to 131,072 slots may be resting, whatever their size. So past IDLE_BYTES_LIMIT, a page that
- * holds nothing else is trimmed at once. */
+ * Up to 131,072 slots may be resting, whatever their size. But only their handles need the rest. So
+ * where objects are large, a page with nothing but resting slots is idle, and gives its memory to
+ * the next page that needs some. Past HAFT_IDLE_BYTES_LIMIT, an idle page is trimmed at once. */
 #include "handlemem/pool.h"
 
 #include "handlemem/carryover.h"
 #include "handlemem/checked.h"
 #include "handlemem/page.h"
 
-/* In a default table a little over 2,048 slots rest. This holds them at 4 KiB each. */
-#define IDLE_BYTES_LIMIT ((size_t)10 << 20)
+#include <utlist.h>
 
 static uint64_t *bitmap(const haft_table *table, haft_page *page, uint32_t set)
 {
@@ -35,7 +35,10 @@ static bool has(const haft_table *table, haft_slot_place place, uint32_t set)
 
 static void end_idleness(haft_table *table, haft_page *page)
 {
-    table->central.idle_bytes -= page->idle ? table->layout.page_size : 0;
+    if (!page->idle)
+        return;
+    DL_DELETE2(table->central.idle, page, previous_idle, next_idle);
+    table->central.idle_bytes -= table->layout.page_size;
     page->idle = false;
 }
 
@@ -113,16 +116,24 @@ static void limit_idle_pages(haft_table *table, haft_page *page)
         table->layout.params.kept_bytes || table->layout.costly)
         return;
     page->idle = true;
+    DL_PREPEND2(table->central.idle, page, previous_idle, next_idle);
     table->central.idle_bytes += table->layout.page_size;
-    if (table->central.idle_bytes > IDLE_BYTES_LIMIT)
+    if (table->central.idle_bytes > HAFT_IDLE_BYTES_LIMIT)
         haft_pool_trim(table, page);
 }
 
 static void use_page(haft_table *table, haft_page *page)
 {
     end_idleness(table, page);
-    if (page->trimmed)
+    if (!page->trimmed)
+        return;
+    haft_page *const donor = table->view.has_cells ? table->central.idle : NULL;
+    if (donor) {
+        end_idleness(table, donor);
+        haft_page_take_memory(table, page, donor);
+    } else {
         haft_page_revive(table, page);
+    }
 }
 
 bool haft_epoch_advance(haft_table *table, haft_slot_place place)

@@ -50,9 +50,15 @@ enum {
 #define HAFT_EPOCH_MASK ((UINT32_C(1) << HAFT_EPOCH_BITS) - 1)
 #define HAFT_EPOCH_TAKEN (UINT32_C(1) << 31)
 
+/* Stands for a slot in the table's view, if the pages pass their memory on; see pool.c. */
+typedef struct haft_cell {
+    haft_state state;
+    _Atomic uint64_t object;
+} haft_cell;
+
 /* The caller's direct objects are a page too, outside the directory. */
 typedef struct haft_page {
-    _Atomic(char *) objects; /* a lent page comes back from a trim at another address */
+    _Atomic(char *) objects; /* changes while a lent or movable page has no slot out */
     char *states;
     size_t object_stride, state_stride;
     haft_history *histories;            /* NULL without tracing */
@@ -62,6 +68,7 @@ typedef struct haft_page {
     /* In the first page of a run of neighbouring ones. */
     size_t run_size;
     struct haft_page *older_run;
+    _Atomic(struct haft_page *) tenant; /* has the memory that this page began with */
 
     /* The rest is under the table's lock. */
     uint32_t out; /* slots that are live, or in a cache or on their way to the pool */
@@ -72,6 +79,7 @@ typedef struct haft_page {
     void *mapping;  /* that starts here, if the table has no single range */
     struct haft_page *next[HAFT_SET_COUNT];
     struct haft_page *next_shelved;
+    struct haft_page *previous_idle, *next_idle;
     uint32_t counts[HAFT_SET_COUNT];
     uint64_t bits[]; /* one bitmap for each set */
 } haft_page;
@@ -102,6 +110,7 @@ typedef struct haft_layout {
     bool logged;
     bool filled;
     bool checked;      /* with red zones: for tracing and the tools */
+    bool movable;      /* it is to have cells, if it gets an address range */
     bool states_apart; /* in the page's record, and not beside their objects */
     bool shared;       /* every free is a compare-and-swap, and no cache owns objects */
     bool out_of_line;  /* every allocation goes through the library */
@@ -121,7 +130,7 @@ enum {
 struct haft_table {
     haft_table_view view;
     haft_builtin_view builtins;
-    uint64_t unmatched[2]; /* the states of a view in which nothing matches */
+    uint64_t unmatched[4]; /* the states of a view in which nothing matches */
     haft_layout layout;
     atomic_bool open;
     uint32_t id;
@@ -142,7 +151,9 @@ struct haft_table {
         char *room; /* mapped for further pages */
         size_t room_size;
         uint32_t trimmed_pages;
-        size_t idle_bytes; /* of the resident pages that only wait for their slots to rest */
+        haft_page
+            *idle; /* the resident pages that only wait for their slots to rest, newest first */
+        size_t idle_bytes;
         struct haft_carryover *carryover;
         uint32_t fresh; /* the first slot that was never handed to a cache */
         uint32_t direct_issued;
@@ -262,6 +273,9 @@ static inline haft_page *haft_page_after(const haft_table *table, const haft_pag
 
 /* The table, open or not, at a place in the list of tables; NULL if none was ever there. */
 haft_table *haft_table_numbered(uint32_t id);
+
+/* How much memory may stay resident only because its slots rest. */
+#define HAFT_IDLE_BYTES_LIMIT ((size_t)10 << 20)
 
 /* Bytes of red zone on each side of an object in a checked table. */
 #define HAFT_RED_ZONE ((size_t)16)

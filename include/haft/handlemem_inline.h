@@ -5,6 +5,7 @@
  *   cache: | free room | entry | entry | ... | end mark | ... | view |
  *                        ^ top; a pop moves it up
  *   slot:  | object | state |        live state: | owning cache | handle |
+ *   cell:  | state | pointer |       in its place, where large objects lie apart from their states
  *
  * Neither path has a locked instruction or a fence. A thread that must look into another's cache
  * pays for both, with a barrier that runs on all threads; handlemem/state.h explains both sides. */
@@ -23,6 +24,10 @@ typedef struct haft_table_view {
     size_t state_offset; /**< from an object to its state */
     uint64_t generation_step;
     uint32_t slot_mask;
+    /** Lookups go by these two. With cells nothing matches in them, so others need no test. */
+    uint32_t lookup_mask;
+    char *lookup_states;
+    bool has_cells;
 } haft_table_view;
 
 /** Follows the first view. */
@@ -41,9 +46,10 @@ typedef struct haft_cache_entry {
 
 /** All zeros is a cache that is both empty and full. */
 typedef struct haft_cache_view {
-    uint64_t top;   /**< high half: allocations; low half: where the top entry is */
-    uint64_t limit; /**< an entry whose next state is not below this needs the library */
-    uint64_t owner; /**< the high half of the states that this thread may free inline */
+    uint64_t top;         /**< high half: allocations; low half: where the top entry is */
+    uint64_t limit;       /**< an entry whose next state is not below this needs the library */
+    uint64_t armed_limit; /**< the same, also where `limit` is always 0; 0 while it is emptied */
+    uint64_t owner;       /**< the high half of the states that this thread may free inline */
 } haft_cache_view;
 
 #define HAFT_CACHE_SIZE 4096U
@@ -128,14 +134,20 @@ HAFT_INLINE haft_cache_entry *haft_entry_at(haft_table *table, uint64_t top)
     return (haft_cache_entry *)(void *)((char *)table + (uint32_t)top + HAFT_CACHE_SIZE);
 }
 
-HAFT_INLINE size_t haft_slot_offset(const haft_table *table, haft_handle handle)
-{
-    return (handle & haft_view_of(table)->slot_mask) * haft_view_of(table)->stride;
-}
-
 HAFT_INLINE uint64_t *haft_state_of(const haft_table *table, haft_handle handle)
 {
-    return (uint64_t *)(void *)(haft_view_of(table)->states + haft_slot_offset(table, handle));
+    const haft_table_view *const view = haft_view_of(table);
+    return (uint64_t *)(void *)(view->states + (handle & view->slot_mask) * view->stride);
+}
+
+HAFT_INLINE size_t haft_slot_offset(const haft_table *table, haft_handle handle)
+{
+    return (handle & haft_view_of(table)->lookup_mask) * haft_view_of(table)->stride;
+}
+
+HAFT_INLINE void *haft_object_in_cell(const uint64_t *state)
+{
+    return (void *)(uintptr_t)haft_word_load(state + 1);
 }
 
 HAFT_INLINE void *haft_object_of(const haft_table *table, haft_handle handle)
@@ -150,7 +162,9 @@ HAFT_INLINE void *haft_object_of(const haft_table *table, haft_handle handle)
  * comparison, and each instruction that waits for a cache miss lets fewer misses overlap. */
 HAFT_INLINE bool haft_state_matches(const haft_table *table, haft_handle handle)
 {
-    const uint64_t *const state = haft_state_of(table, handle);
+    const uint64_t *const state =
+        (const uint64_t *)(const void *)(haft_view_of(table)->lookup_states +
+                                         haft_slot_offset(table, handle));
 #if defined(__x86_64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && !defined(__clang__) && \
     !defined(__SANITIZE_THREAD__)
     bool same;
@@ -178,11 +192,18 @@ HAFT_INLINE bool haft_object_try_alloc(haft_table *table, haft_handle *handle, v
 
     haft_cache_entry *const entry = haft_entry_at(table, top);
     const uint64_t word = haft_word_load(&entry->word) + view->generation_step;
-    if (haft_unlikely(word >= haft_word_load(&cache->limit)))
+    uint64_t *state;
+    if (haft_likely(word < haft_word_load(&cache->limit))) {
+        HAFT_STEP_INLINE("alloc: allowed");
+        state = entry->state;
+        *object = (char *)state - view->state_offset;
+    } else if (view->has_cells && word < haft_word_load(&cache->armed_limit)) {
+        HAFT_STEP_INLINE("alloc: allowed");
+        state = entry->state;
+        *object = haft_object_in_cell(state);
+    } else {
         return false;
-    HAFT_STEP_INLINE("alloc: allowed");
-    uint64_t *const state = entry->state;
-    *object = (char *)state - view->state_offset;
+    }
     __atomic_store_n(state, word, __ATOMIC_RELEASE); /* pairs with haft_reference_get */
     *handle = (haft_handle)word;
     return true;

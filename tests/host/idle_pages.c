@@ -1,7 +1,10 @@
 /* The bound on resident memory holds only if every empty page is counted. One that was missed costs
  * too little to measure, so this looks at the pages themselves. */
+#include "base/pages.h"
 #include "handlemem/pool.h"
 #include "tests/host/harness.h"
+
+#include <sys/resource.h>
 
 enum {
     MOST_OUT = 64
@@ -69,5 +72,53 @@ CASE(every_empty_page_is_counted_given_back_or_next_in_line)
         haft_lock_take(&table->lock);
         use_pool_at_random(table, seed);
         haft_lock_drop(&table->lock);
+    }
+}
+
+static long page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+/* Replaces objects at random, and checks that none has moved or been written by another's owner. */
+static void churn_large(haft_table *table, size_t size, uint64_t seed, uint32_t steps)
+{
+    haft_handle handles[MOST_OUT] = {0};
+    for (uint32_t step = 0; step < steps + MOST_OUT; step++) {
+        haft_handle *const handle =
+            &handles[step < steps ? next_random(&seed) % MOST_OUT : step - steps];
+        const size_t last = size / sizeof *handle - 1;
+        if (*handle) {
+            const haft_handle *const object = haft_object_get(table, *handle);
+            CHECK(object && object[0] == *handle && object[last] == *handle);
+            CHECK_EQUAL(haft_object_handle(table, object), *handle);
+            CHECK_EQUAL(haft_object_free(table, *handle), HAFT_OK);
+            CHECK(!haft_object_get(table, *handle));
+        }
+        if (step >= steps)
+            continue;
+        haft_handle *const object = haft_object_alloc(table, handle);
+        object[0] = object[last] = *handle;
+        if (step % 50000 == 49999 && seed % 2)
+            haft_table_trim(table);
+    }
+}
+
+CASE(large_objects_pass_their_memory_on_while_their_handles_rest)
+{
+    static const size_t sizes[] = {1000, 4096, 9000, 65536, 300000};
+    for (uint32_t row = 0; row < HAFT_COUNT_OF(sizes); row++) {
+        haft_table *table;
+        const haft_table_params params = {
+            .name = "op", .kind = row, .object_size = sizes[row], .max_objects = 1 << 24};
+        CHECK_EQUAL(haft_table_create(&params, &table), HAFT_OK);
+        churn_large(table, sizes[row], row, 150000);
+        const long before = page_faults();
+        churn_large(table, sizes[row], row, 40000);
+        /* 10,000 slots have come and gone. Tracing, or a limit on addresses, rules cells out. */
+        CHECK(page_faults() - before < 1000 || table->layout.checked ||
+              haft_address_space_limit() != UINT64_MAX);
     }
 }
