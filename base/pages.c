@@ -38,7 +38,8 @@ static void *map_aligned(size_t size, size_t alignment, int protection)
         munmap(mapped, before);
     if (slack > before)
         munmap(mapped + before + size, slack - before);
-    /* These ranges are touched sparsely, which huge pages would make 512 times dearer. */
+    /* These ranges are touched sparsely, which huge pages would make 512 times dearer. The advice
+     * also tells them from the program's, for finding/record/survey.c. */
     const int saved_errno = errno;
     madvise(mapped + before, size, MADV_NOHUGEPAGE);
     errno = saved_errno;
@@ -152,6 +153,22 @@ void haft_pages_each_used(const void *start, size_t size, bool only_private,
         haft_pages_each_resident((const void *)at, end - at, visit, argument);
     else if (at < end)
         visit((const void *)at, end - at, argument);
+}
+
+bool haft_pages_each_of_process(int process, uintptr_t start, size_t size,
+                                haft_pages_visitor *visit, void *argument)
+{
+    const int pagemap = haft_open_at(process, "pagemap", O_RDONLY);
+    const uintptr_t end = start + size;
+    const bool told = pagemap >= 0 && each_run(start, end, pagemap, false, visit, argument) == end;
+    haft_close(pagemap);
+    return told;
+}
+
+void haft_pages_sum(const void *start, size_t size, void *sum)
+{
+    (void)start;
+    *(uint64_t *)sum += size;
 }
 
 void haft_pages_unmap(void *start, size_t size)

@@ -31,6 +31,14 @@ void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor
 void haft_pages_each_used(const void *start, size_t size, bool only_private,
                           haft_pages_visitor *visit, void *argument);
 
+/* The same for the process whose folder in /proc is open as @p process. Returns false if the system
+ * does not tell. */
+bool haft_pages_each_of_process(int process, uintptr_t start, size_t size,
+                                haft_pages_visitor *visit, void *argument);
+
+/* A visitor that adds the sizes to a uint64_t. */
+haft_pages_visitor haft_pages_sum;
+
 /* NULL does nothing. */
 void haft_pages_unmap(void *start, size_t size);
 

@@ -9,6 +9,7 @@
 
 #include "base/lock.h"
 #include "base/pages.h"
+#include "finding/record/vitals.h"
 
 #include <utlist.h>
 
@@ -170,6 +171,11 @@ static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)
     return damaged;
 }
 
+static void count_touched(int64_t bytes)
+{
+    haft_poke(&haft_own_resident()->in_slabs, (uint64_t)(touched_bytes += bytes));
+}
+
 static void release_if_empty(haft_slab **list, haft_slab *slab)
 {
     if (slab->free_count != haft_peek(&slab->slots_in_use))
@@ -177,7 +183,7 @@ static void release_if_empty(haft_slab **list, haft_slab *slab)
     chunk *const home = chunk_of(slab);
     DL_DELETE(*list, slab);
     validate_slab(slab, HAFT_SITE_UNKNOWN);
-    touched_bytes -= (int64_t)slab->free_count * slab->slot_size;
+    count_touched(-(int64_t)slab->free_count * slab->slot_size);
     haft_poke(&slab->slots_in_use, 0);
     slab->free_count = 0;
     haft_pages_discard(slab_start(slab), SLAB_SIZE);
@@ -220,7 +226,7 @@ size_t haft_slab_take(size_t slot_size, haft_slot *slots, size_t wanted)
             DL_DELETE(*list, slab);
     }
     if (fresh)
-        touched_bytes += (int64_t)(fresh * slot_size);
+        count_touched((int64_t)(fresh * slot_size));
     const int64_t more = (int64_t)(count * slot_size),
                   taken = atomic_fetch_add(&taken_bytes, more) + more;
     if (taken > haft_peek(&peak_taken_bytes))

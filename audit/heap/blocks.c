@@ -10,12 +10,12 @@
 #include "audit/heap/next.h"
 #include "audit/heap/observed.h"
 #include "audit/heap/operators.h"
+#include "audit/heap/refusals.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
 #include "audit/memory/space.h"
 #include "base/backend.h"
 #include "base/section.h"
-#include "finding/record/vitals.h"
 #include "trmem/traced.h"
 
 #include <errno.h>
@@ -144,10 +144,9 @@ static void *allocate_traced(size_t size, size_t alignment, bool zeroed, haft_ca
     return block.start;
 }
 
-static void *or_refused(void *block, size_t size, int errno_before)
+static void *or_refused(void *block, size_t size, haft_caller caller, int errno_before)
 {
-    if (!block && audit_heap.mode > AUDIT_HEAP_OFF)
-        haft_store_note_refusal(size);
+    audit_refusal_check(block, size, caller);
     errno = block ? errno_before : ENOMEM;
     return block;
 }
@@ -164,7 +163,7 @@ void *audit_allocate(size_t size, size_t alignment, bool zeroed, haft_caller cal
     void *const block = audit_sample_new(size) ? allocate_traced(size, alignment, zeroed, caller)
                                                : allocate_untraced(size, alignment, zeroed);
     audit_heap_leave();
-    return or_refused(block, size, saved_errno);
+    return or_refused(block, size, caller, saved_errno);
 }
 
 static void free_traced(void *pointer, haft_site_id site)
@@ -369,7 +368,7 @@ void *audit_resize(void *pointer, size_t size, haft_caller caller)
         haft_report_bad_free(pointer, state, &old, audit_allocation_site(caller));
     audit_heap_leave();
     if (state == HAFT_BLOCK_FOREIGN || state == HAFT_BLOCK_LIVE)
-        return or_refused(new, size, saved_errno);
+        return or_refused(new, size, caller, saved_errno);
     errno = EINVAL;
     return NULL;
 }

@@ -16,6 +16,7 @@
 #include "audit/start.h"
 #include "base/section.h"
 #include "finding/record/handover.h"
+#include "finding/record/vitals.h"
 #include "finding/report.h"
 #include "trmem/traced.h"
 
@@ -122,6 +123,7 @@ static void check(void)
     haft_totals_step();
     if (!is_idle_tool())
         check_leaks(listed);
+    haft_vitals_survey_self(true); /* the check may have made the peak */
     haft_store_withdraw(ending.gap);
     haft_report_repeats();
     haft_report_end(NULL, haft_finding_count() > earlier_findings);

@@ -71,7 +71,8 @@ NOINLINE static void *malloc_traced(size_t size)
 
 AUDIT_EXPORT void *malloc(size_t size)
 {
-    return haft_likely(goes_untraced(size)) ? audit_next.malloc(size) : malloc_traced(size);
+    return haft_likely(goes_untraced(size)) ? audit_next.unsampled.malloc(size)
+                                            : malloc_traced(size);
 }
 
 NOINLINE static void *calloc_traced(size_t size)
@@ -89,7 +90,7 @@ HAFT_INLINE size_t product(size_t count, size_t size)
 AUDIT_EXPORT void *calloc(size_t count, size_t size)
 {
     const size_t bytes = product(count, size);
-    return haft_likely(goes_untraced(bytes)) ? audit_next.calloc(count, size)
+    return haft_likely(goes_untraced(bytes)) ? audit_next.unsampled.calloc(count, size)
                                              : calloc_traced(bytes);
 }
 
@@ -163,7 +164,8 @@ NOINLINE static void *realloc_traced(void *block, size_t size)
 
 AUDIT_EXPORT void *realloc(void *block, size_t size)
 {
-    return !block && goes_untraced(size) ? audit_next.malloc(size) : realloc_traced(block, size);
+    return !block && goes_untraced(size) ? audit_next.unsampled.malloc(size)
+                                         : realloc_traced(block, size);
 }
 
 AUDIT_EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -217,7 +219,7 @@ AUDIT_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
     if (!haft_is_power_of_two(alignment) || alignment < sizeof(void *))
         return EINVAL;
     if (goes_untraced(size))
-        return audit_next.posix_memalign(result, alignment, size);
+        return audit_next.unsampled.posix_memalign(result, alignment, size);
     void *const block = end_operator(audit_allocate(size, alignment, false, HAFT_CALLER));
     if (block)
         *result = block;

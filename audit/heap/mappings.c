@@ -5,6 +5,10 @@
 
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
+#include "audit/heap/refusals.h"
+#include "audit/heap/shared.h"
+#include "audit/heap/start.h"
+#include "audit/hook/hook.h"
 #include "audit/memory/space.h"
 #include "base/pages.h"
 #include "base/section.h"
@@ -18,7 +22,9 @@
 #include <unistd.h>
 
 enum {
-    GUARD_INSTALL = 102 /* madvise's, from Linux 6.13 */
+    /* madvise's, from Linux 5.18 and 6.13 */
+    DONTNEED_LOCKED = 24,
+    GUARD_INSTALL = 102,
 };
 
 /* Tells the traced heap of a range that the program has protected, or with none of a new mapping.
@@ -44,6 +50,34 @@ static size_t whole_pages(const void *start, size_t length)
     return (uintptr_t)start % page || length > PTRDIFF_MAX ? 0 : haft_round_up(length, page);
 }
 
+/* The space for a mapping at @p start, which need not be listed. */
+static audit_space *space_at(const void *start)
+{
+    return haft_peek(&haft_own_resident()->counted_shared) &&
+                   audit_space_bytes_from(&audit_shared_memory, start)
+               ? &audit_shared_memory
+               : &audit_host_memory;
+}
+
+/* Where a new mapping counts, or NULL. */
+static audit_space *space_for(size_t length, int protection, int flags, int fd, off_t offset)
+{
+    if (!(flags & MAP_SHARED))
+        return flags & MAP_ANONYMOUS ? &audit_host_memory : NULL;
+    return flags & MAP_ANONYMOUS ||
+                   (protection & PROT_WRITE && audit_shared_claim(fd, offset, length))
+               ? &audit_shared_memory
+               : NULL;
+}
+
+/* One range may cover mappings of both spaces. */
+static void remove_range(const void *start, size_t length)
+{
+    audit_space_remove(&audit_host_memory, start, whole_pages(start, length));
+    if (haft_peek(&haft_own_resident()->counted_shared))
+        audit_space_remove(&audit_shared_memory, start, whole_pages(start, length));
+}
+
 AUDIT_STAND_IN(mmap);
 void *stand_in_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
@@ -54,7 +88,7 @@ void *stand_in_mmap(void *address, size_t length, int protection, int flags, int
     const bool counts =
         audit_heap_is_traced() && !audit_is_other_allocator(__builtin_return_address(0));
     if (counts && flags & MAP_FIXED) {
-        audit_space_remove(&audit_host_memory, address, whole_pages(address, length));
+        remove_range(address, length);
         tell_heap(address, length);
     } else if (counts) {
         tell_heap(NULL, 0);
@@ -62,10 +96,17 @@ void *stand_in_mmap(void *address, size_t length, int protection, int flags, int
     void *const result = audit_next.mmap(address, length, protection, flags, fd, offset);
     if (result != MAP_FAILED && audit_heap_note_mapping)
         audit_heap_note_mapping(result, length, protection, flags);
-    if (result != MAP_FAILED && counts && flags & MAP_ANONYMOUS)
-        audit_space_add(&audit_host_memory, result, whole_pages(result, length), HAFT_CALLER);
-    else if (result == MAP_FAILED && errno == ENOMEM)
-        haft_store_note_refusal(length);
+    const size_t size = counts && result != MAP_FAILED ? whole_pages(result, length) : 0;
+    audit_space *const space = size ? space_for(size, protection, flags, fd, offset) : NULL;
+    if (space)
+        audit_space_add(space, result, size, HAFT_CALLER);
+    /* Programs try for huge pages, or for a vast range to use later, and do without. */
+    if (result == MAP_FAILED && errno == ENOMEM && counts)
+        audit_refusal_note(length,
+                           !(protection & PROT_WRITE) || flags & (MAP_HUGETLB | MAP_NORESERVE),
+                           HAFT_CALLER);
+    else if (haft_unlikely(audit_refused_ns) && size > AUDIT_MEASURED_SIZE) /* not a pool's arena */
+        audit_refusal_follow(size);
     return result;
 }
 
@@ -75,7 +116,7 @@ int audit_unmap(void *start, size_t length)
 {
     if (!audit_next.munmap)
         return (int)syscall(SYS_munmap, start, length);
-    audit_space_remove(&audit_host_memory, start, whole_pages(start, length));
+    remove_range(start, length);
     return audit_next.munmap(start, length);
 }
 
@@ -98,17 +139,18 @@ void *stand_in_mremap(void *start, size_t length, size_t new_length, int flags, 
     va_end(rest);
     if (!audit_next.mremap)
         return (void *)syscall(SYS_mremap, start, length, new_length, flags, target);
-    if (!audit_space_bytes_from(&audit_host_memory, start) || !audit_heap_enter())
+    audit_space *const space = space_at(start);
+    if (!audit_space_bytes_from(space, start) || !audit_heap_enter())
         return audit_next.mremap(start, length, new_length, flags, target);
-    const size_t touched =
-        audit_space_forget(&audit_host_memory, start, whole_pages(start, length));
+    const size_t touched = audit_space_forget(space, start, whole_pages(start, length));
     void *const result = audit_next.mremap(start, length, new_length, flags, target);
     const int saved_errno = errno;
     const void *const now = result == MAP_FAILED ? start : result;
     const size_t size = whole_pages(now, result == MAP_FAILED ? length : new_length);
-    audit_space_insert(&audit_host_memory, now, size, haft_min(touched, size),
-                       audit_site_of(HAFT_CALLER));
+    audit_space_insert(space, now, size, haft_min(touched, size), audit_site_of(HAFT_CALLER));
     audit_heap_leave();
+    if (result == MAP_FAILED && saved_errno == ENOMEM && flags & MREMAP_MAYMOVE)
+        audit_refusal_note(new_length, false, HAFT_CALLER);
     errno = saved_errno;
     return result;
 }
@@ -144,6 +186,12 @@ int stand_in_madvise(void *start, size_t length, int advice)
         tell_heap(start, length);
     if (advice == MADV_DONTFORK && !audit_heap_self.busy && !haft_lock_any_held())
         atomic_compare_exchange_strong(&withholding_process, &(pid_t){0}, getpid());
+    /* After MADV_FREE pages stay resident, and shared ones also after MADV_DONTNEED. */
+    const bool purges = advice == MADV_DONTNEED || advice == DONTNEED_LOCKED;
+    if ((purges || advice == MADV_REMOVE) && audit_heap_is_traced() &&
+        !audit_is_other_allocator(__builtin_return_address(0)))
+        audit_space_purge(purges ? &audit_host_memory : &audit_shared_memory, start,
+                          whole_pages(start, length));
     return audit_next.madvise ? audit_next.madvise(start, length, advice)
                               : (int)syscall(SYS_madvise, start, length, advice);
 }
@@ -152,6 +200,26 @@ bool audit_parent_withheld_pages(void)
 {
     return withholding_process && withholding_process != getpid();
 }
+
+/* Or each child would count as its own what the parent has touched since the latest look. */
+static void look_before_fork(void)
+{
+    const int saved_errno = errno;
+    if (!audit_heap_enter())
+        return;
+    audit_spaces_look(false);
+    audit_heap_leave();
+    errno = saved_errno;
+}
+
+static void watch_forks(void)
+{
+    static bool watches;
+    audit_heap_start();
+    if (!watches && audit_heap_is_traced())
+        watches = audit_next.__register_atfork(look_before_fork, NULL, NULL, NULL) == 0;
+}
+AUDIT_WATCH_LIBRARIES(watch_forks);
 
 static _Atomic intptr_t taken_with_sbrk; /* UCX tests its hooks with some, and gives it back */
 

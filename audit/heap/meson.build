@@ -10,7 +10,9 @@ heap_sources += files(
   'next.c',
   'observed.c',
   'operators.c',
+  'refusals.c',
   'segments.c',
+  'shared.c',
   'start.c',
   'take_over.c',
 )

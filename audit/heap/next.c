@@ -4,6 +4,7 @@
 #include "audit/memory/context.h"
 #include "base/backend.h"
 #include "base/pages.h"
+#include "finding/record/vitals.h"
 
 #include <dlfcn.h>
 
@@ -77,12 +78,14 @@ void audit_next_find(void)
     const char *const allocator = audit_module_of((const void *)next.malloc);
     next.first_realloc = (__typeof__(realloc) *)dlsym(RTLD_DEFAULT, "realloc");
     next.tells_size = audit_module_of((const void *)next.malloc_usable_size) == allocator;
+    next.unsampled = (struct audit_unsampled){next.malloc, next.calloc, next.posix_memalign};
     audit_next = next;
     backend = (haft_backend){"the program's",  allocate,     allocate_zeroed,
                              allocate_aligned, next.realloc, audit_next_release};
     haft_backend_set(&backend);
     other_allocator =
         allocator != audit_module_of((const void *)next.__register_atfork) ? allocator : NULL;
+    haft_own_resident()->other_malloc = other_allocator != NULL;
 }
 
 bool audit_next_is_glibc(void)

@@ -36,6 +36,12 @@ typedef struct audit_next_functions {
 #define AUDIT_NEXT_MEMBER(name) __typeof__(name) *(name);
     AUDIT_NEXT_FUNCTIONS(AUDIT_NEXT_MEMBER)
     __typeof__(realloc) *first_realloc; /* haft's, unless the program has its own */
+    /* For the program's blocks that are not sampled. refusals.c may put a check before these. */
+    struct audit_unsampled {
+        __typeof__(malloc) *malloc;
+        __typeof__(calloc) *calloc;
+        __typeof__(posix_memalign) *posix_memalign;
+    } unsampled;
     bool tells_size; /* malloc_usable_size is from the same allocator as malloc */
 } audit_next_functions;
 

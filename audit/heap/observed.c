@@ -4,10 +4,10 @@
 
 #include "audit/heap/counting.h"
 #include "audit/heap/next.h"
+#include "audit/heap/refusals.h"
 #include "audit/memory/context.h"
 #include "audit/memory/sampling.h"
 #include "base/section.h"
-#include "finding/record/vitals.h"
 #include "trmem/regions.h"
 
 #include <errno.h>
@@ -66,13 +66,11 @@ void *audit_observed_allocate(size_t size, size_t alignment, bool zeroed, haft_c
     const int saved_errno = errno;
     if (!audit_heap_enter())
         return start;
-    if (!start)
-        haft_store_note_refusal(size);
-    else if (audit_sample_new(size) && size)
+    if (start && audit_sample_new(size) && size)
         add(&(haft_block){.start = start, .size = size, .created = audit_site_of(caller)}, 0);
     audit_heap_leave();
     errno = saved_errno;
-    return start;
+    return audit_refusal_check(start, size, caller);
 }
 
 void audit_observed_forget(void *pointer)
@@ -102,14 +100,12 @@ void *audit_observed_resize(void *pointer, size_t size, haft_caller caller)
         return start;
     if (!start && old.start)
         add(&old, touched);
-    if (!start)
-        haft_store_note_refusal(size);
-    else if (audit_sample_new(size))
+    if (start && audit_sample_new(size))
         add(&(haft_block){.start = start, .size = size, .created = audit_site_of(caller)},
             haft_min(touched, size));
     audit_heap_leave();
     errno = saved_errno;
-    return start;
+    return audit_refusal_check(start, size, caller);
 }
 
 bool audit_observed_find(const void *inner, haft_block *block)

@@ -14,7 +14,7 @@ void *stand_in_shmat(int id, const void *address, int flags)
     struct shmid_ds segment;
     if (start != MAP_FAILED && audit_heap_is_traced() && shmctl(id, IPC_STAT, &segment) == 0 &&
         segment.shm_cpid == getpid())
-        audit_space_add(&audit_host_memory, start, segment.shm_segsz, HAFT_CALLER);
+        audit_space_add(&audit_shared_memory, start, segment.shm_segsz, HAFT_CALLER);
     return start;
 }
 
@@ -22,7 +22,7 @@ AUDIT_STAND_IN(shmdt);
 int stand_in_shmdt(const void *start)
 {
     audit_next_find();
-    audit_space_remove(&audit_host_memory, start,
-                       audit_space_bytes_from(&audit_host_memory, start));
+    audit_space_remove(&audit_shared_memory, start,
+                       audit_space_bytes_from(&audit_shared_memory, start));
     return audit_next.shmdt(start);
 }

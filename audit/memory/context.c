@@ -1,6 +1,7 @@
 /* Entering and leaving haft, the end of a thread, and the site of what MPI allocates. */
 #include "audit/memory/context.h"
 
+#include "audit/memory/resident.h"
 #include "audit/memory/stop.h"
 #include "base/section.h"
 
@@ -14,8 +15,10 @@ static void note_thread_end(void *unused)
     (void)unused;
     audit_heap_self.ended = true;
     audit_thread_note_end();
-    if (audit_heap_enter())
-        audit_heap_leave();
+    if (!audit_heap_enter())
+        return;
+    audit_resident_before_fall(SIZE_MAX); /* glibc is about to purge the thread's stack */
+    audit_heap_leave();
 }
 
 bool audit_context_start(void)

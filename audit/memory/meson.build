@@ -4,6 +4,7 @@ heap_sources += files(
   'own.c',
   'proc.c',
   'reach.c',
+  'resident.c',
   'roots.c',
   'sampling.c',
   'search.c',

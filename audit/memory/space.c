@@ -4,21 +4,18 @@
 #include "audit/memory/space.h"
 
 #include "audit/memory/context.h"
-#include "base/io.h"
+#include "audit/memory/resident.h"
+#include "base/budget.h"
 #include "base/pages.h"
 #include "base/section.h"
+#include "finding/record/vitals.h"
 #include "trmem/traced.h"
 
 #include <errno.h>
-#include <time.h>
-
-enum {
-    /* Looking may take this long, and then this share of the time. */
-    FIRST_BUDGET_NS = 20000000,
-    TIME_SHARE = 100,
-};
 
 audit_space audit_host_memory = AUDIT_SPACE(haft_block_kind, AUDIT_COUNT_RESIDENT);
+
+audit_space audit_shared_memory = AUDIT_SPACE(haft_block_kind, AUDIT_COUNT_RESIDENT);
 
 static audit_space pools = AUDIT_SPACE(haft_block_kind, AUDIT_COUNT_RESIDENT);
 
@@ -28,14 +25,18 @@ static _Atomic int64_t untouched_bytes;
 static int64_t removed_touched;
 static int64_t lent_bytes, most_lent_bytes; /* of the host's memory, to the blocks of pools */
 
+static haft_total_key key_of(const haft_region *block)
+{
+    return (haft_total_key){block->kind, block->site, block->account,
+                            block->flags & AUDIT_BLOCK_TOTAL_FLAGS};
+}
+
 static void count(const haft_region *block, haft_amount touched, int64_t untouched)
 {
-    const haft_total_key key = {block->kind, block->site, block->account,
-                                block->flags & AUDIT_BLOCK_TOTAL_FLAGS};
     if (untouched)
         untouched_bytes += untouched;
     if (!(block->flags & AUDIT_BLOCK_UNCOUNTED))
-        haft_totals_change_in(key, touched, untouched);
+        haft_totals_change_in(key_of(block), touched, untouched);
 }
 
 /* The bytes that count for the block itself, and not for a pool's blocks in it. */
@@ -59,6 +60,8 @@ static void change(haft_region *block, uint64_t touched, uint64_t lent)
     block->lent = lent;
     count(block, (haft_amount){own_bytes(block) - own_bytes(&before), 0},
           untouched_of(block) - untouched_of(&before));
+    if (untouched_of(&before) || untouched_of(block))
+        audit_resident_watch(block, key_of(block), (uint64_t)untouched_of(block));
 }
 
 static haft_region *block_at(const audit_space *space, uintptr_t address)
@@ -95,6 +98,8 @@ static void borrow(const haft_region *block, int64_t bytes)
 
 static void account(haft_regions *blocks, const haft_region *block, int64_t sign)
 {
+    if (block->flags & HAFT_TOTAL_SHARED)
+        haft_own_resident()->counted_shared += sign * (int64_t)(block->end - block->start);
     const uint64_t stands_for =
         blocks == &pools.blocks ? haft_max(block->touched / (block->end - block->start), 1) : 1;
     removed_touched -= sign * (int64_t)block->touched;
@@ -102,6 +107,8 @@ static void account(haft_regions *blocks, const haft_region *block, int64_t sign
         borrow(block, (int64_t)block->touched);
     count(block, (haft_amount){sign * own_bytes(block), sign * (int64_t)stands_for},
           sign * untouched_of(block));
+    if (untouched_of(block))
+        audit_resident_watch(block, key_of(block), sign > 0 ? (uint64_t)untouched_of(block) : 0);
     if (sign < 0)
         borrow(block, -(int64_t)block->touched);
 }
@@ -115,45 +122,33 @@ static void renew_peak(void)
     most_lent_bytes = haft_max(most_lent_bytes, lent_bytes);
 }
 
-static void add_size(const void *start, size_t size, void *sum)
-{
-    (void)start;
-    *(uint64_t *)sum += size;
-}
-
-/* What went to swap is still in use, so the figure never falls. */
+/* What went to swap is still in use, so the figure falls only by a purge. */
 static void look_at(haft_region *block)
 {
     uint64_t resident = 0;
     if (block->flags & AUDIT_BLOCK_RESIDENT && block->touched < block->end - block->start)
-        haft_pages_each_resident((const void *)block->start, block->end - block->start, add_size,
-                                 &resident);
+        haft_pages_each_resident((const void *)block->start, block->end - block->start,
+                                 haft_pages_sum, &resident);
     if (resident <= block->touched)
         return;
     borrow(block, (int64_t)(resident - block->touched));
     change(block, resident, block->lent);
 }
 
-/* Looks at the blocks within a range, unless the budget is used up. @p *repaid_ns is when the time
- * spent so far will have been earned back. */
-static void look_within(uintptr_t start, uintptr_t end, uint64_t *repaid_ns)
+/* Looks at the blocks within a range, unless the budget is used up. */
+static void look_within(uintptr_t start, uintptr_t end, haft_budget *budget)
 {
-    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
-    const uint64_t credit = (uint64_t)FIRST_BUDGET_NS * TIME_SHARE;
-    if (*repaid_ns > now + credit)
+    if (!haft_budget_begin(budget, false))
         return;
-    /* In processor time, or being descheduled here would use up the budget. */
-    const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (const audit_space *space = newest; space; space = space->older)
         if (space->counting == AUDIT_COUNT_RESIDENT)
             HAFT_EACH_REGION (block, &space->blocks, start, end)
                 look_at(block);
     renew_peak();
-    const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
-    *repaid_ns = haft_max(*repaid_ns, now) + cost * TIME_SHARE;
+    haft_budget_end(budget);
 }
 
-static uint64_t all_repaid_ns;
+static haft_budget common_budget;
 
 static bool could_make_peak(void)
 {
@@ -180,13 +175,15 @@ static atomic_bool has_new_block;
 
 void audit_spaces_look(bool falling)
 {
+    if (falling)
+        audit_resident_before_fall(0);
     if (!atomic_load(&untouched_bytes))
         return;
     if (falling && (!atomic_load(&has_new_block) || !atomic_exchange(&has_new_block, false) ||
                     !could_make_peak()))
         return;
     haft_lock_take(&lock);
-    look_within(0, UINTPTR_MAX, &all_repaid_ns);
+    look_within(0, UINTPTR_MAX, &common_budget);
     haft_lock_drop(&lock);
 }
 
@@ -194,11 +191,11 @@ void audit_spaces_look(bool falling)
 static void look_for_peak(const void *start, size_t size)
 {
     /* A budget of its own, so that a huge reservation does not keep other blocks from counting. */
-    static uint64_t own_repaid_ns;
+    static haft_budget own_budget;
     if (start && could_make_peak())
-        look_within((uintptr_t)start, (uintptr_t)start + size, &own_repaid_ns);
+        look_within((uintptr_t)start, (uintptr_t)start + size, &own_budget);
     if (could_make_peak())
-        look_within(0, UINTPTR_MAX, &all_repaid_ns);
+        look_within(0, UINTPTR_MAX, &common_budget);
 }
 
 /* Less than this cannot take a peak with it that is worth a look. */
@@ -206,6 +203,8 @@ static void look_for_peak(const void *start, size_t size)
 
 void audit_spaces_look_for_peak(size_t bytes)
 {
+    if (bytes >= LEAST_NOTICED)
+        audit_resident_before_fall(bytes);
     if (bytes < LEAST_NOTICED || !could_make_peak())
         return;
     lock_after_flush();
@@ -250,16 +249,55 @@ void audit_space_insert(audit_space *space, const void *start, size_t size, size
                                 .touched = in_full ? size : touched,
                                 .kind = space->kind,
                                 .site = site,
-                                .flags = in_full ? 0 : AUDIT_BLOCK_RESIDENT});
+                                .flags = (in_full ? 0 : AUDIT_BLOCK_RESIDENT) |
+                                         (space == &audit_shared_memory ? HAFT_TOTAL_SHARED : 0)});
     haft_lock_drop(&lock);
     flush(); /* the block may have begun the findings file, whose history needs its first step */
 }
 
-size_t audit_space_forget(audit_space *space, const void *start, size_t size)
+static void lock_before_fall(const void *start, size_t size)
 {
-    lock_after_flush();
+    flush();
+    if (size >= LEAST_NOTICED)
+        audit_resident_before_fall(size);
+    haft_lock_take(&lock);
     if (size >= LEAST_NOTICED)
         look_for_peak(start, size);
+}
+
+static void purge(audit_space *space, uintptr_t start, uintptr_t end)
+{
+    HAFT_EACH_REGION (block, &space->blocks, start, end) {
+        const uintptr_t first = haft_max(start, block->start), last = haft_min(end, block->end);
+        uint64_t gone = 0;
+        if (block->flags & AUDIT_BLOCK_RESIDENT && block->touched)
+            haft_pages_each_resident((const void *)first, last - first, haft_pages_sum, &gone);
+        gone = haft_min(gone, block->touched);
+        if (!gone)
+            continue;
+        change(block, block->touched - gone, block->lent);
+        borrow(block, -(int64_t)gone);
+        atomic_store(&has_new_block, true); /* it can be filled again, as a new one can */
+    }
+}
+
+void audit_space_purge(audit_space *space, const void *start, size_t size)
+{
+    const int saved_errno = errno;
+    if (!audit_heap_enter())
+        return;
+    lock_before_fall(start, size);
+    purge(space, (uintptr_t)start, (uintptr_t)start + size);
+    if (space == &audit_host_memory)
+        purge(&pools, (uintptr_t)start, (uintptr_t)start + size);
+    haft_lock_drop(&lock);
+    audit_heap_leave();
+    errno = saved_errno;
+}
+
+size_t audit_space_forget(audit_space *space, const void *start, size_t size)
+{
+    lock_before_fall(start, size);
     forget(space, (uintptr_t)start, (uintptr_t)start + size);
     const size_t touched = (size_t)removed_touched;
     haft_lock_drop(&lock);

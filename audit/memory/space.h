@@ -53,6 +53,9 @@ typedef struct audit_space {
 extern HAFT_HIDDEN audit_space audit_host_memory;
 #define AUDIT_MEASURED_SIZE ((size_t)1 << 20)
 
+/* Windows and other shared segments, in the one process of their host that they count for. */
+extern HAFT_HIDDEN audit_space audit_shared_memory;
+
 /* These three keep errno, and do nothing for memory that haft itself takes. A new block replaces
  * whatever was listed in its range. Remove a range before it is given back; it may be any part of
  * any blocks. The third tells the bytes from @p address to the end of its block, or 0. */
@@ -60,8 +63,11 @@ void audit_space_add(audit_space *space, const void *start, size_t size, haft_ca
 void audit_space_remove(audit_space *space, const void *start, size_t size);
 size_t audit_space_bytes_from(const audit_space *space, const void *address);
 
-/* The first two for a thread that has entered, and that moves a block: @p touched of its bytes are
- * known to be in use, which is what the second returns. */
+/* The same for a range whose pages are about to be given back, while its blocks stay. */
+void audit_space_purge(audit_space *space, const void *start, size_t size);
+
+/* Adding and removing for a thread that has entered, and that moves a block: @p touched of its
+ * bytes are known to be in use, which is what the second returns. */
 void audit_space_insert(audit_space *space, const void *start, size_t size, size_t touched,
                         haft_site_id site);
 size_t audit_space_forget(audit_space *space, const void *start, size_t size);

@@ -51,12 +51,12 @@ static bool read_start(int descriptor, haft_store_start *start, struct stat *sta
         memset(start, 0, sizeof *start);
         if (pread(descriptor, start, sizeof *start, 0) < 0 || fstat(descriptor, status) != 0)
             return false;
-        if (start->header.length > sizeof *start ||
+        if (start->header.length > start->header.header_size ||
             (start->header.length && !start->vitals.flags) || status->st_mtime < time(NULL) - 1)
             break;
         usleep(BIRTH_MICROSECONDS);
     }
-    return start->header.header_size >= sizeof *start &&
+    return start->header.header_size >= HAFT_VITALS_END &&
            start->header.phase != HAFT_STORE_FINISHED &&
            !(start->vitals.flags & HAFT_VITALS_STATUS);
 }
@@ -109,7 +109,7 @@ static bool copy_words(input *into, int descriptor, size_t file_size)
     /* Pairs with the fence in finding/record/store_file.c. */
     const uint64_t length =
         __atomic_load_n(&((const haft_store_header *)live)->length, __ATOMIC_ACQUIRE);
-    const bool fits = length >= sizeof(haft_store_start) && length <= file_size &&
+    const bool fits = length >= HAFT_VITALS_END && length <= file_size &&
                       length <= HAFT_STORE_LIMIT && length % sizeof *live == 0;
     if (fits) {
         if (into->capacity <= length)
@@ -149,13 +149,13 @@ const char *live_read(input *into, const char *path, process_state *seen)
              tried = status.st_size)
             copied = copy_words(into, descriptor, (size_t)status.st_size);
     /* Up to half of a file is room for more records, which only a live process can fill. */
-    const bool may_grow = state_may_run(*seen) || start.header.length < sizeof start;
+    const bool may_grow = state_may_run(*seen) || start.header.length < HAFT_VITALS_END;
     const size_t wanted = may_grow ? SIZE_MAX : (size_t)start.header.length;
     const char *const trouble =
         copied ? NULL : input_read_start(into, descriptor, wanted, HAFT_STORE_LIMIT);
     if (process >= 0) {
-        if (!trouble && into->size >= sizeof start)
-            haft_vitals_sample((haft_store_start *)into->bytes, process);
+        if (!trouble && into->size >= sizeof start && start.header.header_size >= sizeof start)
+            haft_vitals_sample((haft_store_start *)into->bytes, process, false);
         close(process);
     }
     close(descriptor);

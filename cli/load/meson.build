@@ -4,6 +4,7 @@ command_sources += files(
   'load.c',
   'read_findings.c',
   'read_memcheck.c',
+  'read_resident.c',
   'read_totals.c',
   'read_vitals.c',
   'run_record.c',

@@ -34,8 +34,9 @@ static const char *read_start(const char *bytes, size_t size, haft_store_start *
         return "its header is damaged";
     if (header->header_size > size)
         return cut;
-    if (header->header_size >= sizeof *start)
-        memcpy(start, bytes, sizeof *start);
+    if (header->header_size >= HAFT_VITALS_END)
+        memcpy(start, bytes,
+               header->header_size >= sizeof *start ? sizeof *start : HAFT_VITALS_END);
     return NULL;
 }
 
@@ -317,7 +318,7 @@ const char *findings_read(report *job, findings_file *file)
                           .memory = &file->scratch,
                           .uses_mpi = !identity->heap_only};
     if (identity->audited)
-        vitals_read(job, identity, &file->start.vitals);
+        vitals_read(file);
     cursor body;
     bool sound = true;
     for (uint32_t type; sound && next_record(&file->records, &type, &body);) {
@@ -338,6 +339,10 @@ const char *findings_read(report *job, findings_file *file)
             ARRAY_ADD(&file->scratch, file->later[type], body);
     }
     sound &= totals_read(file);
+    if (identity->audited) {
+        resident_read(file);
+        refusal_read(file);
+    }
     if (file->has_lost_blocks && usage_of(job)->sampled)
         add_note(job, "the leaks of memory are those among the sampled blocks; --heap finds all");
     FOR_EACH (counter, file->later[HAFT_RECORD_COUNTER])

@@ -1,12 +1,21 @@
 /* From totals, pending changes and histories to what each stack holds. No figure is trusted. */
 #include "cli/load/readers.h"
 
+#include "cli/timeline/resident.h"
+
 typedef struct stored_total {
     haft_total_record record;
     level live; /* with what is pending */
     const char *kind;
     cursor history;
+    int64_t seen_untouched; /* by haft run, at its latest look */
+    bool was_filling, is_settled;
 } stored_total;
+
+enum {
+    LEAST_FILLED = 2 << 20, /* its header alone may bring a huge page into a block */
+    FILLED_TOTALS = 256,    /* how many can get a part of what was touched unseen */
+};
 
 _Static_assert(HAFT_HISTORY_STEPS < HISTORY_POINTS, "a trace also holds the present");
 
@@ -101,40 +110,87 @@ static void read_steps(const haft_heap_record *heap, process_usage *process, siz
     steps->points[steps->count++].ns = now_ns;
 }
 
-/* The writer measures which pages are in use only when the program allocates. Memory that has
- * become resident since, and is not new heap, must be in blocks that were untouched then. Returns
- * the share of the untouched bytes that this makes up, from 0 to 1. */
-static double part_touched_since(const findings_file *in, const haft_heap_record *heap,
-                                 const process_usage *process)
+/* Counts up to @p most of the total's untouched bytes as live, and returns how many. */
+static int64_t count_touched(stored_total *total, int64_t most)
 {
-    double untouched = 0;
-    double live = 0;
-    FOR_EACH_AT (total, in->totals) {
-        untouched += (double)bounded(total->record.untouched_bytes);
-        live += (double)bounded(total->live.bytes);
+    const int64_t bytes = MAX(MIN(most, total->record.untouched_bytes), 0);
+    total->record.untouched_bytes -= bytes;
+    total->live.bytes = bounded(total->live.bytes + bytes);
+    return bytes;
+}
+
+/* Counts what haft run has seen in the largest blocks, and returns its sum. */
+static int64_t count_watched(findings_file *in)
+{
+    const haft_resident *const resident = &in->start.resident;
+    int64_t sum = 0;
+    for (size_t row = 0; resident->watched_at && row < HAFT_WATCHED_BLOCKS; row++) {
+        const haft_watched_block *const block = &resident->watched[row];
+        const int64_t unit = (int64_t)HAFT_RESIDENT_UNIT, seen = unit * block->seen;
+        const int64_t more = seen - unit * block->counted, rest = unit * block->size - seen;
+        FOR_EACH_AT (total, in->totals) {
+            if (!block->address || total->record.site + 1 != block->site)
+                continue;
+            total->was_filling |= more > LEAST_FILLED && rest > LEAST_FILLED;
+            total->seen_untouched += rest;
+            sum += count_touched(total, more);
+        }
     }
+    return sum;
+}
+
+/* How well it fits that @p gained bytes went to a total; less is better. A block that was seen
+ * being filled comes first, then one of just that size, and vast reservations last. */
+static int64_t misfit(const stored_total *total, int64_t gained)
+{
+    const int64_t untouched = total->record.untouched_bytes;
+    return total->was_filling ? 0 : llabs(untouched - gained) < gained / 8 ? 1 : 2 + untouched;
+}
+
+/* The writer measures which pages are in use only when the program allocates. What has become
+ * resident since, and is not new heap, must be in blocks that were untouched then. */
+static void count_touched_since(findings_file *in, const haft_heap_record *heap,
+                                const process_usage *process, int64_t live)
+{
     const history *const steps = &process->heap_history;
-    if (process->state == STATE_FINISHED || untouched <= 0 || steps->count < 2)
-        return 0;
-    const double new_heap = live - (double)steps->points[steps->count - 2].amount;
-    const double gained = (double)history_latest(&process->resident) -
-                          (double)heap->resident_bytes - (new_heap > 0 ? new_heap : 0);
-    return gained <= 0 ? 0 : gained < untouched ? gained / untouched : 1;
+    const int64_t latest = history_latest(&process->resident);
+    int64_t gained = latest - bounded((int64_t)heap->resident_bytes) -
+                     MAX(live - steps->points[steps->count - 2].amount, 0) - count_watched(in);
+    const int64_t since_look = MAX(latest - bounded((int64_t)in->start.resident.watched_at), 0);
+    const uint64_t rising = in->start.resident.survey.rising;
+    const bool went_elsewhere = rising == HAFT_IN_STATIC || rising == HAFT_IN_STACKS;
+    for (size_t round = 0; gained > 0 && round < FILLED_TOTALS; round++) {
+        stored_total *best = NULL;
+        FOR_EACH_AT (total, in->totals)
+            if (total->record.untouched_bytes && !total->is_settled &&
+                (!best || misfit(total, gained) < misfit(best, gained)))
+                best = total;
+        if (!best || (went_elsewhere && misfit(best, gained) > 1))
+            return;
+        const int64_t unseen = MAX(best->record.untouched_bytes - best->seen_untouched, 0);
+        gained -= count_touched(best, MIN(gained, unseen + since_look));
+        best->is_settled = true;
+    }
+}
+
+static int64_t live_bytes_of(const findings_file *in)
+{
+    int64_t live = 0;
+    FOR_EACH_AT (total, in->totals)
+        report_add_to(&live, total->live.bytes);
+    return live;
 }
 
 /* Sets what each total holds now, and returns whether that is the peak. */
 static bool settle(findings_file *in, const haft_heap_record *heap, const process_usage *process)
 {
-    const double part = part_touched_since(in, heap, process);
-    uint64_t live = 0;
     FOR_EACH_AT (total, in->totals) {
-        const int64_t untouched = bounded(total->record.untouched_bytes);
-        const int64_t touched = (int64_t)(part * (double)untouched);
-        total->record.untouched_bytes = bounded(untouched - touched);
-        total->live = bounded_level(level_sum(total->live, (level){0, touched}));
-        live = report_sum(live, (uint64_t)total->live.bytes);
+        total->record.untouched_bytes = bounded(total->record.untouched_bytes);
+        total->live = bounded_level(total->live);
     }
-    return (int64_t)live >= heap->peak_bytes;
+    if (process->state != STATE_FINISHED && process->heap_history.count >= 2)
+        count_touched_since(in, heap, process, live_bytes_of(in));
+    return live_bytes_of(in) >= heap->peak_bytes;
 }
 
 static bool add_heap(findings_file *in, cursor body)
@@ -174,6 +230,8 @@ static bool add_heap(findings_file *in, cursor body)
             ARRAY_ADD(&in->scratch, stacks, read);
         else
             sound = false;
+        if (read.stack.site && total->record.flags & HAFT_TOTAL_SHARED)
+            resident_add_shared(job->usage, read.stack.site, held->at_peak.bytes);
     }
     heap_add(job->usage, process, stacks.items, stacks.count);
     return sound;

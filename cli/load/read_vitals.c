@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-/* A refused allocation or a kill in the cgroup explains a death only if it came this shortly before
- * the process was last seen alive. */
+/* A harmless kind of refusal or a kill in the cgroup explains a death only if it came this shortly
+ * before the process was last seen alive. */
 #define EVIDENCE_NS UINT64_C(5000000000)
 
 static int ending_signal(const haft_vitals *vitals)
@@ -54,17 +54,20 @@ static void read_resident(history *resident, const haft_vitals *vitals)
     }
 }
 
-static void read_end(process_usage *process, const haft_vitals *vitals)
+static uint64_t evidence_since_ns(const haft_vitals *vitals)
 {
     const uint64_t alive_ns = haft_sample_ns(vitals->resident);
-    const uint64_t since_ns = alive_ns > EVIDENCE_NS ? alive_ns - EVIDENCE_NS : 0;
+    return alive_ns > EVIDENCE_NS ? alive_ns - EVIDENCE_NS : 0;
+}
+
+static void read_end(process_usage *process, const haft_vitals *vitals)
+{
     process->aborted |= (vitals->flags & HAFT_VITALS_ABORTED) != 0;
     if (ending_signal(vitals) && !process->aborted)
         process->signal = ending_signal(vitals);
-    process->oom_kill |= process->state == STATE_KILLED && vitals->oom_kill_ns > since_ns &&
+    process->oom_kill |= process->state == STATE_KILLED &&
+                         vitals->oom_kill_ns > evidence_since_ns(vitals) &&
                          (!process->signal || process->signal == SIGKILL);
-    if (vitals->refused && haft_sample_ns(vitals->refused) >= since_ns)
-        process->refused_bytes = (int64_t)haft_sample_bytes(vitals->refused);
 }
 
 bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state)
@@ -74,8 +77,11 @@ bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state)
     return state != STATE_CRASHED && !end.aborted && !end.oom_kill;
 }
 
-void vitals_read(report *job, const report_file *file, const haft_vitals *vitals)
+void vitals_read(findings_file *in)
 {
+    report *const job = in->job;
+    const report_file *const file = &in->identity;
+    const haft_vitals *const vitals = &in->start.vitals;
     process_usage *const process = usage_process(job, file);
     if (state_is_cut_short(file->state))
         read_end(process, vitals);
@@ -97,4 +103,33 @@ void vitals_read(report *job, const report_file *file, const haft_vitals *vitals
     process->used[HAFT_LIMIT_CGROUP] = process->used[HAFT_LIMIT_HOST] =
         signed_bytes(vitals->private_resident);
     process->used[HAFT_LIMIT_DATA] = signed_bytes(vitals->data);
+}
+
+void refusal_read(findings_file *in)
+{
+    const haft_vitals *const vitals = &in->start.vitals;
+    haft_refusal *const refusal = &in->start.refusal;
+    /* Earlier releases did not tell whether a program could do without. */
+    if (vitals->refused)
+        *refusal = (haft_refusal){.bytes = haft_sample_bytes(vitals->refused),
+                                  .ns = haft_sample_ns(vitals->refused),
+                                  .type = HAFT_REFUSED_RESERVATION,
+                                  .kind = "memory"};
+    const bool failed = state_is_cut_short(in->identity.state) || vitals->wait_status;
+    const bool is_felt = refusal->type == HAFT_REFUSED_MEMORY ||
+                         (failed && refusal->ns >= evidence_since_ns(vitals));
+    if (!refusal->bytes || (!is_felt && refusal->type == HAFT_REFUSED_RESERVATION))
+        return;
+    process_usage *const process = usage_process(in->job, &in->identity);
+    process->refused =
+        (refused_block){.bytes = signed_bytes(refusal->bytes),
+                        .kind = arena_copy(&in->job->memory, refusal->kind,
+                                           strnlen(refusal->kind, sizeof refusal->kind)),
+                        .site = refusal->site ? findings_site(in, refusal->site - 1) : NULL,
+                        .was_replaced = !is_felt};
+    /* A program that ends itself has given much back by then. */
+    if (is_felt && refusal->address_space && !state_may_run(process->state)) {
+        process->used[HAFT_LIMIT_ADDRESS_SPACE] = signed_bytes(refusal->address_space);
+        process->used[HAFT_LIMIT_DATA] = signed_bytes(refusal->data);
+    }
 }

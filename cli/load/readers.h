@@ -94,7 +94,13 @@ process_state vitals_state(const haft_store_start *start, process_state seen);
 bool vitals_fit_a_dismissal(const haft_vitals *vitals, process_state state);
 
 /* Adds the process to the report's usage; see finding/record/vitals.h. */
-void vitals_read(report *job, const report_file *file, const haft_vitals *vitals);
+void vitals_read(findings_file *in);
+
+/* Adds the parts of its peak, after the totals. */
+void resident_read(findings_file *in);
+
+/* Adds a refused allocation, once the sites are known. */
+void refusal_read(findings_file *in);
 
 /* Adds the heap of --heap to the report's usage. Totals of another kind of run become unfinished
  * objects, if the process has not finalized. Returns false if a record is damaged. */

@@ -5,6 +5,7 @@
 #include "cli/render/words.h"
 #include "cli/report/baseline.h"
 #include "cli/support/json.h"
+#include "cli/timeline/resident.h"
 #include "cli/timeline/timeline.h"
 
 #include <haft/base.h>
@@ -190,6 +191,40 @@ static json_t *json_of_heap_line(const heap_line *line)
     return object;
 }
 
+static json_t *json_of_static_array(const static_array *array)
+{
+    json_t *const object = json_pack("{sosI}", "module", json_of_text(array->module), "bytes",
+                                     (json_int_t)array->bytes);
+    json_set_text(object, "name", array->name ?: "");
+    return object;
+}
+
+static void add_resident(json_t *object, const process_usage *process)
+{
+    json_t *const parts = json_object();
+    for (haft_resident_part part = 0; part < HAFT_RESIDENT_PARTS; part++)
+        json_object_set_new(parts, resident_part_keys[part],
+                            json_integer(process->resident_parts[part]));
+    json_object_set_new(object, "resident_at_peak", parts);
+    if (process->static_arrays.count)
+        json_object_set_new(object, "static_arrays",
+                            JSON_OF_LIST(process->static_arrays, json_of_static_array(item)));
+}
+
+static json_t *json_of_refusal(const refused_block *refused)
+{
+    json_t *const object = json_pack("{sIso}", "bytes", (json_int_t)refused->bytes, "kind",
+                                     json_of_text(refused->kind));
+    return refused->site ? with_site(object, refused->site) : object;
+}
+
+static json_t *json_of_host(const host_usage *host)
+{
+    return json_pack("{sosIsIsb}", "host", json_of_text(host->name), "peak_bytes",
+                     (json_int_t)host->peak_bytes, "processes", (json_int_t)host->processes.count,
+                     "measured", host->is_measured);
+}
+
 static json_t *json_of_process(const process_usage *process)
 {
     static const char *const limits[] = {[HAFT_LIMIT_CGROUP] = "cgroup",
@@ -210,6 +245,10 @@ static json_t *json_of_process(const process_usage *process)
                                  (json_int_t)process->limits[process->limit], "limit_used_bytes",
                                  (json_int_t)process->used[process->limit]));
     json_set_number(object, "signal", (uint64_t)process->signal);
+    if (process->has_parts)
+        add_resident(object, process);
+    if (process->refused.bytes)
+        json_object_set_new(object, "refused", json_of_refusal(&process->refused));
     if (usage_is_out_of_memory(process))
         json_object_set_new(object, "out_of_memory", json_true());
     return object;
@@ -279,6 +318,7 @@ static json_t *json_of_timeline(const report *job)
 static void write_memory(FILE *out, const report *job, const usage *all)
 {
     WRITE_LIST(out, "ranks", all->processes, json_of_process(*item));
+    WRITE_LIST(out, "hosts", all->hosts, json_of_host(*item));
     if (all->heaps) {
         fprintf(out, ",\n\"heap\": {\"estimated\": %s, \"lost_by_runtimes_bytes\": %" PRIu64,
                 all->sampled ? "true" : "false", job->lost_by_runtimes);

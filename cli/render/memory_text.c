@@ -1,6 +1,7 @@
 /* Where the memory went, in a few lines of the text report. */
 #include "cli/render/render.h"
 
+#include "cli/render/resident_text.h"
 #include "cli/render/words.h"
 #include "cli/support/text.h"
 #include "cli/timeline/timeline.h"
@@ -31,12 +32,40 @@ static void add_process_lines(arena *from, const process_usage *process, text_li
     }
 }
 
+/* For a process that may have freed everything on its way out. */
+static void add_lines_at_peak(arena *from, const usage *all, const process_usage *process,
+                              text_list *out)
+{
+    size_t shown = 0;
+    FOR_EACH (line, all->lines)
+        FOR_EACH_AT (share, line->finding.shares)
+            if (share->rank == process->rank &&
+                share->count > (uint64_t)process->heap.at_peak.bytes / SMALL_SHARE &&
+                shown++ < USAGE_TOP_LINES)
+                TEXT_ADD(from, *out, "  %10s  at its peak  %s",
+                         units_bytes(from, (int64_t)share->count),
+                         words_line(from, line->finding.site));
+}
+
+static bool has_ended_in_order(const process_usage *process)
+{
+    return process->state == STATE_FINISHED || process->state == STATE_GONE;
+}
+
 static void add_process(arena *from, const usage *all, const process_usage *process, text_list *out)
 {
     if (*words_evidence(from, process))
         TEXT_ADD(from, *out, "  %s", words_evidence(from, process));
-    add_process_lines(from, process, out);
-    if (process->has_heap && !usage_is_mostly_heap(process))
+    if (usage_is_out_of_memory(process))
+        resident_add_refused_place(from, process, out);
+    /* The host's lines and limits are no reason for a full device. */
+    if (process->refused.bytes && strcmp(process->refused.kind, "memory") != 0)
+        return;
+    if (has_ended_in_order(process))
+        add_lines_at_peak(from, all, process, out);
+    else
+        add_process_lines(from, process, out);
+    if (process->has_heap && !usage_is_mostly_heap(process) && !has_ended_in_order(process))
         TEXT_ADD(from, *out,
                  "  most of it is not live heap, but static data, stacks, shared or mapped "
                  "files, or freed memory that the allocator keeps");
@@ -62,8 +91,9 @@ text_list memory_state_lines(arena *from, const report *job)
         !usage_is_out_of_memory(blamed))
         blamed = NULL;
     if (blamed) {
-        TEXT_ADD(from, out, "haft: %s, holding %s", words_end(from, blamed),
-                 words_held(from, all, blamed));
+        TEXT_ADD(from, out, "haft: %s%s%s", words_end(from, blamed),
+                 has_ended_in_order(blamed) ? "" : ", holding ",
+                 has_ended_in_order(blamed) ? "" : words_held(from, all, blamed));
         add_process(from, all, blamed, &out);
     }
     if (job->running || (blamed && all->processes.count > 1))
@@ -74,7 +104,8 @@ text_list memory_state_lines(arena *from, const report *job)
         TEXT_ADD(from, out,
                  "  unknown: the file system does not show whether a process on another "
                  "host still runs");
-    if (job->running || (blamed && usage_held(largest) > usage_held(blamed))) {
+    if (job->running ||
+        (blamed && !has_ended_in_order(blamed) && usage_held(largest) > usage_held(blamed))) {
         TEXT_ADD(from, out, "haft: %s %s most: %s", words_process(from, largest),
                  largest->state == STATE_RUNNING ? "holds" : "held",
                  words_held(from, all, largest));
@@ -83,6 +114,7 @@ text_list memory_state_lines(arena *from, const report *job)
         else
             add_process(from, all, largest, &out);
     }
+    resident_add_lines(from, all, &out);
     return out;
 }
 

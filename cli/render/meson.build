@@ -11,6 +11,7 @@ command_sources += files(
   'json.c',
   'memory_text.c',
   'pprof.c',
+  'resident_text.c',
   'sarif.c',
   'suppressions.c',
   'text.c',

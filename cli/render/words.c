@@ -193,7 +193,11 @@ static const char *signal_name(int number)
 
 const char *words_end(arena *from, const process_usage *process)
 {
-    static const char *const verbs[STATES] = {[STATE_ENDED] = "ended early; it was last seen",
+    static const char *const verbs[STATES] = {[STATE_FINISHED] = "ended itself",
+                                              [STATE_RUNNING] = "is still running",
+                                              [STATE_UNKNOWN] = "was last seen",
+                                              [STATE_GONE] = "ended",
+                                              [STATE_ENDED] = "ended early; it was last seen",
                                               [STATE_EXITED] = "exited early",
                                               [STATE_KILLED] = "was killed",
                                               [STATE_CRASHED] = "crashed"};
@@ -210,10 +214,15 @@ const char *words_evidence(arena *from, const process_usage *process)
 {
     if (process->oom_kill)
         return "out of memory: the kernel counted a kill for lack of it in this cgroup";
-    if (process->refused_bytes)
-        return arena_format(from, "out of memory: an allocation of %s had just been refused",
-                            units_bytes(from, process->refused_bytes));
-    return "";
+    if (!usage_is_out_of_memory(process))
+        return "";
+    const refused_block refused = process->refused;
+    const bool is_plain = strcmp(refused.kind, "memory") == 0;
+    if (refused.bytes == INT64_MAX)
+        return "out of memory: an allocation was refused whose size is negative, or has overflowed";
+    return arena_format(from, "out of memory: an allocation of %s%s%s was refused",
+                        units_bytes(from, refused.bytes), is_plain ? "" : " of ",
+                        is_plain ? "" : refused.kind);
 }
 
 const char *words_followers(arena *from, const usage *all)
@@ -222,6 +231,26 @@ const char *words_followers(arena *from, const usage *all)
     return ranks.count ? arena_format(from, "%s only followed %s", words_ranks(from, "", ranks, ""),
                                       words_process(from, usage_first_to_blame(all)))
                        : "";
+}
+
+const char *words_scheduler(arena *from, const usage *all)
+{
+    const process_usage *const highest = all->highest_resident;
+    const host_usage *const host = all->fullest_host;
+    if (!highest)
+        return "";
+    const char *const peak = units_bytes(from, highest->peak_resident);
+    const char *const who = words_process(from, highest);
+    const char *const start = !all->states[STATE_RUNNING] && !usage_first_to_blame(all)
+                                  ? "memory to ask for:"
+                                  : "memory to ask for, if it needs no more than so far:";
+    if (all->processes.count == 1 &&
+        host->peak_bytes - highest->peak_resident <= highest->peak_resident / 20)
+        return arena_format(from, "%s %s, the peak of %s", start, peak, who);
+    return arena_format(from, "%s %s for the largest %s, %s; %s%s for the fullest host, %s", start,
+                        peak, highest->rank == NO_RANK ? "process" : "rank", who,
+                        host->is_measured ? "" : "at least ", units_bytes(from, host->peak_bytes),
+                        host->name);
 }
 
 const char *words_states(arena *from, const usage *all)

@@ -56,6 +56,9 @@ const char *words_evidence(arena *from, const process_usage *process);
 /* "ranks 0,2-3 only followed rank 1 on n7", or "". */
 const char *words_followers(arena *from, const usage *all);
 
+/* "memory to ask for: 1.2 GiB for the largest rank, ..."; "" for files of earlier releases. */
+const char *words_scheduler(arena *from, const usage *all);
+
 /* "3 running, 1 killed" */
 const char *words_states(arena *from, const usage *all);
 

@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "cli/report/report.h"
 #include "cli/run/child.h"
+#include "cli/run/neighbours.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 #include "finding/record/store.h"
@@ -84,7 +85,7 @@ static void record_status(haft_store_start *start, int wait_status)
 /* Returns false while there is more to learn of the process. */
 static bool follow(const monitored *process)
 {
-    if (haft_vitals_sample(process->start, process->folder))
+    if (haft_vitals_sample(process->start, process->folder, true))
         return false;
     /* It has given up its memory; its folder goes once it has been waited for. */
     if (faccessat(process->folder, "stat", F_OK, 0) == 0)
@@ -164,9 +165,24 @@ static void search(monitor *all, const run_folder *folder, map *known)
     arena_free(&scratch);
 }
 
+/* Every file on the host gets the peak, since any of them may be the last to be written. */
+static void measure_host(monitor *all)
+{
+    arena scratch = {0};
+    pid_list members = {0};
+    FOR_EACH_AT (process, all->processes)
+        ARRAY_ADD(&scratch, members, process->start->header.pid);
+    if (!all->leaves_host_to_another)
+        host_meter_sample(&all->meter, all->starters, members);
+    FOR_EACH_AT (process, all->processes)
+        process->start->resident.host_peak = all->meter.peak;
+    arena_free(&scratch);
+}
+
 /* The child stays, since record_ends records its end. */
 void monitor_sample(monitor *all)
 {
+    measure_host(all);
     size_t kept = 0;
     FOR_EACH_AT (process, all->processes) {
         if (follow(process) && process->start->header.pid != all->child)
@@ -187,7 +203,7 @@ uint64_t monitor_peak_of_child(const struct rusage *used)
 
 void monitor_record_end(haft_store_start *start, int wait_status, uint64_t peak)
 {
-    haft_vitals_sample(start, -1);
+    haft_vitals_sample(start, -1, false);
     /* If the kernel saw more than the last sample did, the process grew until it died. */
     if (WIFSIGNALED(wait_status) && peak > start->vitals.peak_resident)
         haft_vitals_record(start, peak, peak);
@@ -206,6 +222,7 @@ static void record_ends(monitor *all, int wait_status, const struct rusage *used
 {
     int tries = DYING_TRIES;
     FOR_EACH_AT (process, all->processes) {
+        process->start->resident.host_peak = all->meter.peak;
         if (process->start->header.pid == all->child)
             monitor_record_end(process->start, wait_status, monitor_peak_of_child(used));
         else
@@ -220,6 +237,7 @@ int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *c
 {
     monitor all = {.memory = folder->memory, .child = child};
     map known = {0};
+    neighbours others = {.folder = folder->path};
     const uint64_t started_ns = haft_nanoseconds(CLOCK_MONOTONIC);
     uint64_t sample_due_ns = haft_vitals_interval_ns(0), search_due_ns = 0;
     struct rusage used;
@@ -232,6 +250,8 @@ int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *c
                 search(&all, folder, &known);
                 search_due_ns = ns + haft_min(ns / 8, LONGEST_SEARCH_PAUSE_NS);
             }
+            all.starters = neighbours_to_measure(&others);
+            all.leaves_host_to_another = !all.starters.count;
             monitor_sample(&all);
             catch_bus_errors(false);
             sample_due_ns = ns + haft_vitals_interval_ns(ns);
@@ -242,9 +262,11 @@ int monitor_wait(const run_folder *folder, pid_t child, void (*on_input)(void *c
         if (signals_take(&pause, WIFSTOPPED(status)) == SIGIO)
             on_input(context);
     }
+    neighbours_leave(&others);
     catch_bus_errors(true);
     search(&all, folder, &known);
     record_ends(&all, status, &used);
     catch_bus_errors(false);
+    host_meter_free(&all.meter);
     return status;
 }

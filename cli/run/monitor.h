@@ -5,6 +5,7 @@
 #define HAFT_CLI_RUN_MONITOR_H
 
 #include "cli/run/folder.h"
+#include "cli/run/host_meter.h"
 #include "finding/record/vitals.h"
 
 #include <sys/resource.h>
@@ -14,6 +15,9 @@ typedef struct monitor {
     arena *memory;
     pid_t child; /* the command, if this process is its parent */
     ARRAY(struct monitored) processes;
+    host_meter meter;
+    pid_list starters;           /* whose descendants count for the host too */
+    bool leaves_host_to_another; /* the haft run of another rank measures it */
 } monitor;
 
 /* Follows the process that writes the findings file @p descriptor, which the caller keeps. Returns
@@ -23,7 +27,7 @@ bool monitor_adopt(monitor *all, int descriptor);
 /* Stops following the files whose header has this token in `process`. */
 void monitor_forget(monitor *all, uint64_t process);
 
-/* Samples every process, and lets go of those that have ended. */
+/* Samples the host and every process, and lets go of those that have ended. */
 void monitor_sample(monitor *all);
 
 /* A descriptor that can be read once the process has ended; -1 where the kernel has none. */

@@ -107,7 +107,7 @@ static void note_end(watcher *self, process *ended)
     haft_close(ended->pidfd);
     ended->pidfd = -1;
     const uint64_t kills = ended->start->vitals.oom_kills;
-    haft_vitals_sample(ended->start, -1);
+    haft_vitals_sample(ended->start, -1, false);
     if (!was_expected || ended->start->vitals.oom_kills > kills)
         hurry(self);
 }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define LONGEST_BUILD_ID 256
+#define LARGE_VARIABLE (64 << 10)
 
 typedef struct function_symbol {
     uint64_t start, size;
@@ -90,6 +91,14 @@ static int by_start_and_name(const void *left_slot, const void *right_slot)
     return order ? order : strcmp(left->symbol, right->symbol);
 }
 
+/* Compilers number a function's static variables, as in buffer.0. */
+static const char *variable_name(arena *memory, const char *symbol)
+{
+    if (strcmp(symbol, "__BLNK__") == 0)
+        return "blank common";
+    return demangle(memory, symbol) ?: arena_copy(memory, symbol, 1 + strcspn(symbol + 1, "."));
+}
+
 static void read_symbols(binary *file)
 {
     if (file->has_functions || !file->module)
@@ -104,6 +113,10 @@ static void read_symbols(binary *file)
         if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
             ARRAY_ADD(file->memory, file->functions,
                       (function_symbol){start, symbol.st_size, name, NULL});
+        if (name && *name && symbol.st_size >= LARGE_VARIABLE &&
+            GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
+            ARRAY_ADD(file->memory, file->large_variables,
+                      (variable){start, symbol.st_size, variable_name(file->memory, name)});
     }
     ARRAY_SORT(file->functions, by_start_and_name);
 }
@@ -129,6 +142,12 @@ const char *binary_function(binary *file, uint64_t offset)
     if (!found->name)
         found->name = demangle(file->memory, found->symbol) ?: found->symbol;
     return found->name;
+}
+
+variable_list binary_large_variables(binary *file)
+{
+    read_symbols(file);
+    return file->large_variables;
 }
 
 symbol_matches binary_find(binary *file, const char *pattern)

@@ -5,6 +5,14 @@
 
 #include "cli/symbols/source.h"
 
+/* A variable with static storage. */
+typedef struct variable {
+    uint64_t start, size;
+    const char *name; /* as in the source */
+} variable;
+
+typedef ARRAY(variable) variable_list;
+
 /* Set the first five fields, and leave the rest zero. One that is not open knows no names. */
 typedef struct binary {
     const char *path;     /* as the process knew it */
@@ -21,6 +29,7 @@ typedef struct binary {
     /* These are filled when they are first needed. */
     bool has_functions;
     ARRAY(struct function_symbol) functions;
+    variable_list large_variables;
     map matches;   /* of binary_find, by pattern */
     uint64_t bias; /* an offset less this is an address in the debug information */
     map parts;     /* of the entries of the debug information */
@@ -32,6 +41,9 @@ void binary_open(binary *file, const char *path);
 
 /* The demangled symbol of the function at @p offset, or "". */
 const char *binary_function(binary *file, uint64_t offset);
+
+/* Those of 64 KiB and more, in no order. */
+variable_list binary_large_variables(binary *file);
 
 typedef struct symbol_matches {
     size_t count;

@@ -3,6 +3,7 @@ command_sources += files(
   'growth.c',
   'heap.c',
   'log_reader.c',
+  'resident.c',
   'series.c',
   'timeline.c',
   'trend.c',

@@ -198,7 +198,7 @@ const process_usage *usage_highest_peak(const usage *all)
 /* A launcher kills every other rank once one has ended, so a kill is the weakest sign. */
 static int64_t blame(const process_usage *process)
 {
-    if (!state_is_cut_short(process->state))
+    if (!state_is_cut_short(process->state) && !usage_is_out_of_memory(process))
         return 0;
     if (usage_is_out_of_memory(process))
         return 5;

@@ -37,6 +37,21 @@ typedef struct heap_stack {
     holding held;
 } heap_stack;
 
+/* An allocation that failed for lack of memory. */
+typedef struct refused_block {
+    int64_t bytes; /* 0 if there was none */
+    const char *kind;
+    const source_site *site; /* NULL if it is not known */
+    bool was_replaced;       /* the program took another block, and went on */
+} refused_block;
+
+/* What is resident of a variable; without a name, of all the others in its module. */
+typedef struct static_array {
+    const char *name;
+    const char *module;
+    int64_t bytes;
+} static_array;
+
 typedef struct process_usage {
     const char *host;
     const char *program;
@@ -44,13 +59,24 @@ typedef struct process_usage {
     int32_t rank;
     int32_t pid;
     process_state state;
-    int signal;            /* that ended it; 0 if none is known */
-    bool aborted;          /* it called MPI_Abort */
-    bool oom_kill;         /* the kernel killed in its cgroup just as it died */
-    int64_t refused_bytes; /* an allocation that failed just before it died */
+    int signal;    /* that ended it; 0 if none is known */
+    bool aborted;  /* it called MPI_Abort */
+    bool oom_kill; /* the kernel killed in its cgroup just as it died */
+    refused_block refused;
 
     history resident; /* empty for a file of haft's first release */
     int64_t peak_resident;
+    bool has_parts; /* of that peak; earlier releases did not record what follows */
+    int64_t
+        resident_parts[HAFT_RESIDENT_PARTS]; /* without a heap, ALLOCATOR and OTHER are in HEAP */
+    ARRAY(static_array) static_arrays;       /* largest first */
+    const char *largest_file;
+    int64_t largest_file_bytes;
+    struct { /* for its host's peak; haft_resident explains these */
+        uint64_t after_ns, by_ns;
+        int64_t files, shared, inherited, of_host;
+    } peak;
+
     uint64_t kernel;
     uint64_t cgroup;
     int64_t limits[HAFT_LIMIT_KINDS];
@@ -68,6 +94,19 @@ typedef struct process_usage {
         holding held;
     } top[USAGE_TOP_LINES]; /* by falling live bytes */
 } process_usage;
+
+/* A line's shared memory, summed over hosts. */
+typedef struct shared_line {
+    const source_site *site;
+    int64_t bytes;
+} shared_line;
+
+typedef struct host_usage {
+    const char *name;
+    ARRAY(process_usage *) processes;
+    int64_t peak_bytes; /* that the job held there at one time, shared pages once */
+    bool is_measured;   /* by a haft run there; else the peak may lack some shared memory */
+} host_usage;
 
 /* One stack in one process. */
 typedef struct heap_share {
@@ -94,6 +133,11 @@ typedef struct usage {
     size_t states[STATES];             /* how many of them are in each */
     const process_usage *soonest_full; /* NULL if none is coming near its limit */
     growth_list growth;
+    ARRAY(host_usage *) hosts; /* these three are set by resident_close; there may be none */
+    const host_usage *fullest_host;
+    const process_usage *highest_resident;
+    ARRAY(shared_line *) shared_lines; /* largest first */
+    map shared_by_place;
 
     size_t heaps; /* processes that ran under --heap */
     bool sampled; /* the heap's figures are estimates */
@@ -148,7 +192,7 @@ const process_usage *usage_largest(const usage *all);
 /* The process whose heap peaked highest; NULL if there is none. */
 const process_usage *usage_highest_peak(const usage *all);
 
-/* The process whose end best explains a job that was cut short; NULL if it was not. */
+/* The process whose end best explains a job that was cut short or ran out of memory; else NULL. */
 const process_usage *usage_first_to_blame(const usage *all);
 
 /* Whether @p process was only cut short because @p first, the one to blame, was. */
@@ -159,7 +203,7 @@ share_list usage_followers(arena *from, const usage *all);
 
 static inline bool usage_is_out_of_memory(const process_usage *process)
 {
-    return process->oom_kill || process->refused_bytes;
+    return process->oom_kill || (process->refused.bytes && !process->refused.was_replaced);
 }
 
 /* Whether MPI took the memory, during the call at @p site. */

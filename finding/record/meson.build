@@ -2,9 +2,11 @@ core_sources += files(
   'event_log.c',
   'event_log_file.c',
   'handover.c',
+  'refusal.c',
   'store.c',
   'store_file.c',
   'store_format.c',
+  'survey.c',
   'totals.c',
   'vitals.c',
 )

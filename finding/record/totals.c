@@ -1,7 +1,7 @@
 /* The shared totals, and the threads' tallies that feed them.
  *
  * Each figure is kept in private memory and copied to the file when it changes. So a total needs no
- * record until it holds something, and a forked child can go on from its parent's figures. */
+ * record until it holds something, and a forked child can start a file of its own. */
 #include "finding/record/totals.h"
 
 #include "base/io.h"
@@ -35,6 +35,7 @@ typedef struct total {
     uint32_t number; /* in the file, or 0 */
     haft_total_record figures;
     int64_t remembered_bytes;
+    haft_amount inherited; /* in a forked child: what it may free without having allocated it */
     haft_total_record *saved;
     haft_history_record *history;
 } total;
@@ -62,6 +63,7 @@ static struct {
     int64_t idle_bytes;
     haft_totals_look *look;
     int64_t untouched_bytes; /* which the program may fill without another call */
+    int64_t inherited_bytes; /* in all totals */
     _Atomic int64_t below_peak;
 } heap;
 
@@ -118,8 +120,28 @@ static void save(total *each)
         PUBLISH(each->number, ++file.total_count);
 }
 
+/* @p value, but from 0 to @p most. */
+static int64_t between(int64_t value, int64_t most)
+{
+    return value <= 0 || most <= 0 ? 0 : value < most ? value : most;
+}
+
+/* The part of @p change that is not a free of blocks from before a fork. */
+static haft_amount without_inherited(total *each, haft_amount change)
+{
+    const haft_amount live = each->figures.live;
+    const haft_amount taken = {between(-(live.bytes + change.bytes), each->inherited.bytes),
+                               between(-(live.blocks + change.blocks), each->inherited.blocks)};
+    each->inherited.bytes -= taken.bytes;
+    each->inherited.blocks -= taken.blocks;
+    heap.inherited_bytes -= taken.bytes;
+    return (haft_amount){change.bytes + taken.bytes, change.blocks + taken.blocks};
+}
+
 static void change_total(total *each, haft_amount change, int64_t untouched_bytes)
 {
+    if (each->inherited.bytes || each->inherited.blocks)
+        change = without_inherited(each, change);
     haft_total_record *const figures = &each->figures;
     account *const sum = &accounts[each->key.account];
     figures->at_peak = haft_total_at_peak(figures, sum->peak_number);
@@ -175,8 +197,11 @@ static void publish(account *sum)
         sum->peak_bytes = sum->live.bytes;
         sum->peak_number++;
     }
-    if (sum == host)
+    if (sum == host) {
         haft_poke(&heap.below_peak, sum->peak_bytes - sum->live.bytes);
+        haft_poke(&haft_own_resident()->heap_bound,
+                  sum->live.bytes + heap.untouched_bytes + heap.inherited_bytes);
+    }
     if (!file.open)
         open_file();
     if (!sum->saved)
@@ -244,6 +269,7 @@ static void step(bool even_if_early)
 {
     if (heap.look)
         heap.look(false);
+    haft_vitals_survey_self(false);
     haft_lock_take(&lock);
     if ((host->saved || account_count > 1) && (even_if_early || step_is_due()))
         take_step();
@@ -407,6 +433,15 @@ void haft_totals_renew_peak(void)
     haft_lock_drop(&lock);
 }
 
+uint32_t haft_totals_saved_site(haft_total_key key)
+{
+    haft_lock_take(&lock);
+    const total *const found = find_total(key);
+    const uint32_t number = found && found->saved ? found->saved->site + 1 : 0;
+    haft_lock_drop(&lock);
+    return number;
+}
+
 int64_t haft_totals_below_peak(void)
 {
     return haft_peek(&heap.below_peak);
@@ -443,15 +478,32 @@ static void keep_own_entries(void)
         memcpy(own->unsaved, own->tally.entries, sizeof own->unsaved);
 }
 
+/* A child shares the pages of its parent's heap, so those blocks count only for the parent. */
+static void set_inherited_aside(total *each)
+{
+    haft_total_record *const figures = &each->figures;
+    if (!figures->live.blocks && !figures->live.bytes && !figures->at_peak.bytes)
+        return;
+    each->inherited.bytes += figures->live.bytes;
+    each->inherited.blocks += figures->live.blocks;
+    heap.inherited_bytes += figures->live.bytes;
+    *figures = (haft_total_record){.untouched_bytes = figures->untouched_bytes};
+}
+
 static void forget_file_in_child(void)
 {
+    if (heap.whole_heap)
+        *host = (account){.peak_number = host->peak_number + 1};
     file = (__typeof__(file)){.inherited_bytes = host->live.bytes + heap.untouched_bytes};
     host->saved = NULL;
+    haft_poke(&heap.below_peak, host->peak_bytes - host->live.bytes);
     account_count = 1;
     for (uint32_t index = 1; index <= totals.count; index++) {
         total *const each = total_at(index);
         if (each->key.account)
             each->figures = (haft_total_record){0};
+        else if (heap.whole_heap)
+            set_inherited_aside(each);
         if (each->saved) { /* or the child would copy every page of totals */
             each->number = 0;
             each->saved = NULL;

@@ -106,6 +106,9 @@ void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_t
 /* If the heap is about at its peak, makes what each total holds now its part of that peak. */
 void haft_totals_renew_peak(void);
 
+/* The number, plus 1, that the file has for the site of a total; else 0. */
+uint32_t haft_totals_saved_site(haft_total_key key);
+
 /* How many more bytes the heap can hold before it reaches a new peak. */
 int64_t haft_totals_below_peak(void);
 

@@ -31,6 +31,8 @@ typedef struct haft_amount {
 
 /* A pool that lasts as long as the process hands these blocks out, so they are never leaks. */
 #define HAFT_TOTAL_POOLED 1U
+/* Windows and other shared segments, which count for one process of their host. */
+#define HAFT_TOTAL_SHARED 0x80U
 
 /* HAFT_RECORD_TOTAL, followed by the kind. Totals are numbered from 1 in the order of the file.
  * Memory that MPI took has the site of the program's call, with that call as its function. */

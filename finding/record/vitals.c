@@ -7,6 +7,7 @@
 
 #include "base/common.h"
 #include "base/io.h"
+#include "finding/record/survey.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -19,12 +20,14 @@
 
 #define TICK_NS (UINT64_C(1) << 24)
 #define LONGEST_INTERVAL_NS (64 * TICK_NS) /* about a second */
+#define AT_PEAK_SHARE 64 /* a process this close to its high-water mark is at its peak */
 #define PATH_SIZE sizeof(((haft_vitals *)NULL)->oom_file)
 
 /* Enough for the lines that are wanted, and little enough for a small thread's stack. */
 typedef char file_text[2048];
 
 static haft_store_start *_Atomic own;
+static haft_resident while_without_file;
 
 /* Reads a file until the label @p last has come, keeping at least half a buffer of what precedes
  * it. The text is "" if the file cannot be read. */
@@ -167,7 +170,7 @@ static uint64_t resource_limit(int resource)
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
 }
 
-static uint64_t elapsed_ns(const haft_store_start *start)
+uint64_t haft_vitals_elapsed_ns(const haft_store_start *start)
 {
     const uint64_t ns = haft_nanoseconds(CLOCK_REALTIME);
     return ns - haft_min(ns, start->header.started_ns);
@@ -192,31 +195,62 @@ static size_t slot_of(uint64_t ns)
 
 void haft_vitals_record(haft_store_start *start, uint64_t resident, uint64_t peak)
 {
-    const uint64_t ns = elapsed_ns(start);
-    haft_poke(&start->vitals.peak_resident, peak);
+    const uint64_t ns = haft_vitals_elapsed_ns(start);
+    const uint64_t known = haft_peek(&start->vitals.peak_resident);
+    const bool is_at_peak = resident >= peak - peak / AT_PEAK_SHARE;
+    if (is_at_peak || peak > known + known / AT_PEAK_SHARE) {
+        haft_poke(&start->resident.peak_after_ns,
+                  is_at_peak ? ns : haft_sample_ns(haft_peek(&start->vitals.resident)));
+        haft_poke(&start->resident.peak_by_ns, ns);
+    }
+    haft_poke(&start->vitals.peak_resident, haft_max(peak, known));
     haft_poke(&start->vitals.history[slot_of(ns)], sample_of(ns, resident));
     haft_poke(&start->vitals.resident, sample_of(ns, resident));
 }
 
-static bool record_sample(haft_store_start *start, int folder, const char *status_path)
+haft_resident_sample haft_resident_sample_of(const char *status)
+{
+    const uint64_t files = 1024 * number_after(status, "\nRssFile:");
+    const uint64_t shared = 1024 * number_after(status, "\nRssShmem:");
+    /* Linux before 4.5, and some sandboxes, tell only the sum. */
+    const uint64_t all = haft_max(1024 * number_after(status, "\nVmRSS:"), files + shared);
+    return (haft_resident_sample){all - files - shared, files, shared,
+                                  1024 * number_after(status, "\nVmSize:")};
+}
+
+static void keep_if_highest(haft_resident *resident, haft_resident_sample now)
+{
+    if (haft_resident_bytes(now) <
+        resident->highest_anonymous + resident->highest_files + resident->highest_shared)
+        return;
+    resident->highest_anonymous = now.anonymous;
+    resident->highest_files = now.files;
+    resident->highest_shared = now.shared;
+    resident->heap_at_highest = resident->heap_bound - resident->counted_shared;
+}
+
+/* Returns all zero if the process has ended. */
+static haft_resident_sample record_sample(haft_store_start *start, int folder,
+                                          const char *status_path)
 {
     haft_vitals *const vitals = &start->vitals;
     const uint64_t kills = count_oom_kills(vitals);
     if (kills > haft_peek(&vitals->oom_kills)) {
-        haft_poke(&vitals->oom_kill_ns, elapsed_ns(start));
+        haft_poke(&vitals->oom_kill_ns, haft_vitals_elapsed_ns(start));
         haft_poke(&vitals->oom_kills, kills);
     }
     file_text text;
     /* The user's groups come first, and there may be thousands. */
     read_up_to("\nVmStk:", folder, status_path, text);
-    const uint64_t resident = 1024 * number_after(text, "\nVmRSS:");
-    if (!resident)
-        return false;
-    haft_poke(&vitals->address_space, 1024 * number_after(text, "\nVmSize:"));
+    const haft_resident_sample now = haft_resident_sample_of(text);
+    if (!haft_resident_bytes(now))
+        return now;
+    haft_poke(&vitals->address_space, now.address_space);
     haft_poke(&vitals->data, 1024 * number_after(text, "\nVmData:"));
-    haft_poke(&vitals->private_resident, 1024 * number_after(text, "\nRssAnon:"));
-    haft_vitals_record(start, resident, 1024 * number_after(text, "\nVmHWM:"));
-    return true;
+    haft_poke(&vitals->private_resident, now.anonymous);
+    keep_if_highest(&start->resident, now);
+    haft_vitals_record(start, haft_resident_bytes(now), 1024 * number_after(text, "\nVmHWM:"));
+    return now;
 }
 
 uint64_t haft_vitals_sample_self(uint32_t flags)
@@ -226,16 +260,44 @@ uint64_t haft_vitals_sample_self(uint32_t flags)
         return 0;
     const int error = errno;
     record_sample(start, AT_FDCWD, "/proc/thread-self/status");
+    start->vitals.limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
+    start->vitals.limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
     errno = error;
     start->vitals.flags |= flags;
     return haft_sample_bytes(haft_peek(&start->vitals.resident));
 }
 
-void haft_vitals_begin(haft_store_start *start)
+void haft_vitals_survey_self(bool last)
 {
-    own = NULL;
+    haft_store_start *const start = own;
     if (!start)
         return;
+    const int error = errno;
+    const int self = haft_open("/proc/thread-self", O_DIRECTORY);
+    haft_survey_if_due(&start->resident, self, record_sample(start, self, "status"), last);
+    haft_close(self);
+    errno = error;
+}
+
+haft_resident *haft_own_resident(void)
+{
+    haft_store_start *const start = own;
+    return start ? &start->resident : &while_without_file;
+}
+
+void haft_vitals_begin(haft_store_start *start)
+{
+    const haft_resident *const before = haft_own_resident();
+    haft_resident *const after = start ? &start->resident : &while_without_file;
+    after->heap_bound = before->heap_bound;
+    after->counted_shared = before->counted_shared;
+    after->in_slabs = before->in_slabs;
+    after->other_malloc = before->other_malloc;
+    own = NULL;
+    if (!start) {
+        haft_survey_reset();
+        return;
+    }
     haft_vitals *const vitals = &start->vitals;
     start->header.process_group = getpgrp();
     struct sysinfo host = {0};
@@ -243,13 +305,13 @@ void haft_vitals_begin(haft_store_start *start)
     vitals->kernel = this_kernel();
     vitals->pid_space = this_pid_space();
     vitals->start_ticks = read_fact(AT_FDCWD, "/proc/self/stat", HAFT_PROCESS_START_TICKS);
-    vitals->limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
-    vitals->limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
     vitals->limits[HAFT_LIMIT_HOST] = (uint64_t)host.totalram * host.mem_unit;
     find_cgroup(vitals);
     haft_poke(&vitals->oom_kills, count_oom_kills(vitals));
     own = start;
     haft_vitals_sample_self(0);
+    if (haft_process_is_forked(start->header.pid))
+        start->resident.inherited = vitals->private_resident;
 }
 
 uint64_t haft_vitals_interval_ns(uint64_t elapsed)
@@ -263,21 +325,14 @@ void haft_store_sample_vitals(void)
     if (!start)
         return;
     /* Twice the interval leaves the work to haft run, where that takes samples too. */
-    const uint64_t ns = elapsed_ns(start);
+    const uint64_t ns = haft_vitals_elapsed_ns(start);
     if (ns >= haft_sample_ns(haft_peek(&start->vitals.resident)) + 2 * haft_vitals_interval_ns(ns))
         haft_vitals_sample_self(0);
 }
 
-void haft_store_note_refusal(size_t bytes)
-{
-    haft_store_start *const start = own;
-    if (start)
-        haft_poke(&start->vitals.refused, sample_of(elapsed_ns(start), bytes));
-    haft_vitals_sample_self(0);
-}
-
 __attribute__((destructor)) static void note_exit(void)
 {
+    haft_vitals_survey_self(true);
     haft_vitals_sample_self(HAFT_VITALS_EXITING);
 }
 
@@ -304,16 +359,26 @@ int haft_vitals_open_process(const haft_store_start *start)
     return -1;
 }
 
-bool haft_vitals_sample(haft_store_start *start, int process)
+static bool sample_thread(haft_store_start *start, int thread, bool surveys)
 {
-    if (record_sample(start, process, "status"))
+    const haft_resident_sample now = record_sample(start, thread, "status");
+    if (surveys && haft_resident_bytes(now)) {
+        haft_survey_blocks(&start->resident, thread, now);
+        haft_survey_if_due(&start->resident, thread, now, false);
+    }
+    return haft_resident_bytes(now);
+}
+
+bool haft_vitals_sample(haft_store_start *start, int process, bool surveys)
+{
+    if (sample_thread(start, process, surveys))
         return true;
     DIR *const threads = fdopendir(haft_open_at(process, "task", O_DIRECTORY));
     bool sampled = false;
     for (const struct dirent *entry; threads && !sampled && (entry = readdir(threads));) {
-        char path[32];
-        snprintf(path, sizeof path, "%.12s/status", entry->d_name);
-        sampled = record_sample(start, dirfd(threads), path);
+        const int thread = haft_open_at(dirfd(threads), entry->d_name, O_DIRECTORY);
+        sampled = sample_thread(start, thread, surveys);
+        haft_close(thread);
     }
     if (threads)
         closedir(threads);

@@ -7,6 +7,7 @@
 #ifndef HAFT_FINDING_RECORD_VITALS_H
 #define HAFT_FINDING_RECORD_VITALS_H
 
+#include "finding/record/resident_format.h"
 #include "finding/record/store_format.h"
 
 #include <stdbool.h>
@@ -65,7 +66,7 @@ typedef struct haft_vitals {
     _Atomic uint64_t private_resident; /* what no other process shares, and no file backs */
     _Atomic uint64_t peak_resident;
     _Atomic haft_sample resident;
-    _Atomic haft_sample refused;  /* the latest allocation that failed for lack of memory */
+    _Atomic haft_sample refused;  /* only in files without a haft_refusal: the latest one */
     _Atomic uint64_t oom_kills;   /* how many processes of the cgroup the kernel has killed */
     _Atomic uint64_t oom_kill_ns; /* when that count was last seen to rise; 0 if never */
     _Atomic haft_sample history[HAFT_VITALS_SLOTS]; /* of `resident`, in no order */
@@ -73,15 +74,20 @@ typedef struct haft_vitals {
     char oom_file[256]; /* where `oom_kills` is read, or "" */
 } haft_vitals;
 
-/* What a findings file starts with. In files without vitals, `header_size` is less. */
+/* What a findings file starts with. In older files `header_size` is less, and the rest is missing.
+ */
 typedef struct haft_store_start {
     haft_store_header header;
     haft_vitals vitals;
+    haft_resident resident;
+    haft_refusal refusal;
 } haft_store_start;
 
+#define HAFT_VITALS_END offsetof(haft_store_start, resident)
+
 /* Describes the calling process in @p start, whose header is filled in, and makes that the place
- * to which the next three functions write. NULL, for a forked child, leaves them with none.
- * Those three keep errno, allocate nothing and take no lock, so malloc may call them. */
+ * to which the next four functions write. NULL, for a forked child, leaves them with none.
+ * Those four keep errno, allocate nothing and take no lock, so malloc may call them. */
 void haft_vitals_begin(haft_store_start *start);
 
 /* Takes a sample of the calling process, unless there is a recent one. */
@@ -90,8 +96,18 @@ void haft_store_sample_vitals(void);
 /* Takes one in any case, and adds @p flags. Returns the resident bytes; 0 without a file. */
 uint64_t haft_vitals_sample_self(uint32_t flags);
 
-/* Records that the system refused an allocation of @p bytes. */
-void haft_store_note_refusal(size_t bytes);
+/* Takes one, and then a survey if that is due; see survey.h. */
+void haft_vitals_survey_self(bool last);
+
+/* Where the process's own accounts leave their figures. It is never NULL, but without a file it
+ * is in private memory. */
+haft_resident *haft_own_resident(void);
+
+/* The time since the process of @p start began its file. */
+uint64_t haft_vitals_elapsed_ns(const haft_store_start *start);
+
+/* The sample in the text of a /proc/PID/status; all zero for a process that has ended. */
+haft_resident_sample haft_resident_sample_of(const char *status);
 
 /* Whether the writer of @p vitals ran under this kernel, and if so whether its pid is the same
  * here. */
@@ -104,6 +120,7 @@ uint64_t haft_vitals_this_host(void);
 /* The numbers of some fields of /proc/PID/stat. */
 typedef enum haft_process_fact {
     HAFT_PROCESS_PARENT = 4,
+    HAFT_PROCESS_FLAGS = 9,
     HAFT_PROCESS_THREADS = 20,
     HAFT_PROCESS_START_TICKS = 22,
 } haft_process_fact;
@@ -111,13 +128,20 @@ typedef enum haft_process_fact {
 /* Returns 0 if the process has ended. */
 uint64_t haft_process_read(int32_t pid, haft_process_fact fact);
 
+/* Whether the process has been forked, and has not called exec since. */
+static inline bool haft_process_is_forked(int32_t pid)
+{
+    return haft_process_read(pid, HAFT_PROCESS_FLAGS) & 0x40;
+}
+
 /* Opens the folder in /proc of the process that wrote @p start. Returns -1 if it has ended, or
  * cannot be seen from here. */
 int haft_vitals_open_process(const haft_store_start *start);
 
 /* Takes a sample through that folder. Returns false if the process has ended; the cgroup's count
- * of kills is read even then, and also if @p process is -1. */
-bool haft_vitals_sample(haft_store_start *start, int process);
+ * of kills is read even then, and also if @p process is -1. With @p surveys, those that are due
+ * follow. */
+bool haft_vitals_sample(haft_store_start *start, int process, bool surveys);
 
 /* Records a sample that the caller has come by in another way. */
 void haft_vitals_record(haft_store_start *start, uint64_t resident, uint64_t peak);

@@ -22,3 +22,8 @@ test('heap accesses', find_program('python3'), suite: 'audit', timeout: 600,
      args: ['-B', files('accesses.py'), haft_command],
      env: {'PYTHONPATH': meson.current_source_dir() / '..', 'MALLOC_PERTURB_': '0'},
      depends: audit_heap_library)
+
+test('heap resident', find_program('python3'), suite: 'audit', timeout: 600,
+     args: ['-B', files('resident.py'), haft_command],
+     env: {'PYTHONPATH': meson.current_source_dir() / '..', 'MALLOC_PERTURB_': '0'},
+     depends: audit_heap_library)

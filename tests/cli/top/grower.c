@@ -1,5 +1,6 @@
 /* Keeps a heap's totals as haft run --heap does, with figures that are known. Each argument is one
  * step, NAME or NAME=NUMBER. Odd ranks grow twice as fast as even ones. */
+#include "finding/record/refusal.h"
 #include "finding/record/store.h"
 #include "finding/record/totals.h"
 #include "finding/record/vitals.h"
@@ -139,7 +140,7 @@ static void count_comms(long count)
 
 static void refuse(long bytes)
 {
-    haft_store_note_refusal((size_t)bytes);
+    haft_refusal_note((uint64_t)bytes, memory, site_here(""), false);
 }
 
 static void finish(long unused)

@@ -114,7 +114,7 @@ class States(Watching):
                          [None, True])
         self.assertRegex(self.text(), r"\Ahaft: rank 1 .*\n  out of memory: an allocation of 1 MiB")
         self.run_rank(1, 2, "start=2", "refuse=1048576", "finish")
-        self.assertNotIn("out of memory", self.text())
+        self.assertRegex(self.text(), r"\Ahaft: rank 1 .* ended itself .*\n  out of memory")
 
     @unsanitized
     def test_the_limit_and_the_time_left(self):

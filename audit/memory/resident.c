@@ -1,0 +1,63 @@
+/* A peak of resident memory ends when memory is given back, so that is when the process looks.
+ * Sampling from outside alone would know a brief peak's height, but not its parts. */
+#include "audit/memory/resident.h"
+
+#include "finding/record/vitals.h"
+
+#include <sys/resource.h>
+
+enum {
+    LEAST_FALL = 256 << 10,
+    LEAST_WATCHED = 4 << 20,
+    NOTICED_SHARE = 128, /* of the peak */
+};
+
+void audit_resident_before_fall(size_t bytes)
+{
+    static _Atomic int64_t heap_at_latest;
+    static _Atomic long kibibytes_at_latest;
+    if (bytes < LEAST_FALL) {
+        const int64_t heap = haft_peek(&haft_own_resident()->heap_bound);
+        if (heap < haft_peek(&heap_at_latest) + LEAST_FALL) {
+            if (heap < haft_peek(&heap_at_latest) - LEAST_FALL)
+                haft_poke(&heap_at_latest, heap);
+            return;
+        }
+        haft_poke(&heap_at_latest, heap);
+    }
+    /* This tells the high-water mark fifty times faster than /proc does. */
+    struct rusage used;
+    const long latest = haft_peek(&kibibytes_at_latest);
+    if (getrusage(RUSAGE_THREAD, &used) != 0 || used.ru_maxrss <= latest + latest / NOTICED_SHARE)
+        return;
+    haft_poke(&kibibytes_at_latest, used.ru_maxrss);
+    haft_vitals_survey_self(false);
+}
+
+static uint64_t untouched_in(const haft_watched_block *row)
+{
+    return row->address ? (row->size - row->counted) * HAFT_RESIDENT_UNIT : 0;
+}
+
+void audit_resident_watch(const haft_region *block, haft_total_key total, uint64_t untouched)
+{
+    const uint64_t size = block->end - block->start;
+    if (size < LEAST_WATCHED)
+        return;
+    haft_watched_block *const rows = haft_own_resident()->watched, *row = rows;
+    for (haft_watched_block *each = rows; each < rows + HAFT_WATCHED_BLOCKS; each++) {
+        /* A block that is cut in two goes piece by piece. */
+        if (each->address >= block->start && each->address < block->end)
+            each->address = 0;
+        if (untouched_in(each) < untouched_in(row))
+            row = each;
+    }
+    if (untouched < LEAST_WATCHED || untouched <= untouched_in(row) ||
+        size / HAFT_RESIDENT_UNIT > UINT32_MAX)
+        return;
+    row->address = 0;
+    row->size = (uint32_t)(size / HAFT_RESIDENT_UNIT);
+    row->seen = row->counted = (uint32_t)((size - untouched) / HAFT_RESIDENT_UNIT);
+    row->site = haft_totals_saved_site(total);
+    row->address = block->start;
+}

@@ -1,0 +1,21 @@
+/* Surveys: what a process's resident memory is made of. A process surveys itself, and haft run
+ * surveys it from outside. Nothing here allocates or takes a lock, and little stack is needed. */
+#ifndef HAFT_FINDING_RECORD_SURVEY_H
+#define HAFT_FINDING_RECORD_SURVEY_H
+
+#include "finding/record/resident_format.h"
+
+#include <stdbool.h>
+
+/* Surveys the process whose folder in /proc is open as @p process, if it is @p now clearly above
+ * the latest survey. That is rationed, unless this is the @p last chance. */
+void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now, bool last);
+
+/* Finds out how much of the watched blocks is resident, if the process has gained enough for that.
+ * It is rationed too. Only one thread may call it. */
+void haft_survey_blocks(haft_resident *resident, int process, haft_resident_sample now);
+
+/* For a forked child, since another thread may have been surveying. */
+void haft_survey_reset(void);
+
+#endif
