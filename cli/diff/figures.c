@@ -128,7 +128,7 @@ static bool from_json(report *job, const char *text, size_t size, run_figures *r
     run->is_sampled = json_is_true(member_of(root, "heap", "estimated"));
     run->is_observed = json_is_true(json_object_get(root, "observed"));
     /* Both came with one release. */
-    run->names_callers = json_object_get(root, "hosts");
+    run->names_callers = json_object_get(root, "unchecked");
     run->shortfall = shortfall_of(root);
     const json_t *const held =
         member_of(root, "heap", "at_peak")
