@@ -2,6 +2,7 @@
  * handler, or to the end of the process. */
 #include "audit/fault/signals.h"
 
+#include "audit/fault/crash.h"
 #include "audit/fault/frame.h"
 #include "audit/fault/stacks.h"
 #include "audit/hook/hook.h"
@@ -35,6 +36,7 @@ void audit_signals_claim(int number, audit_claimant *claimant)
 typedef struct delivery {
     audit_signal signal;
     char *frame;            /* NULL if another handler has called haft's as a function */
+    const void *back;       /* where a handler returns to */
     ptrdiff_t distance;     /* by which the frame must move */
     audit_handler *handler; /* the program's, if that is to run */
     audit_mask mask;        /* for that */
@@ -115,9 +117,11 @@ static void decide(void *argument)
         return;
     if (!has_handler || (is_blocked && audit_thread_pretence.is_certain) ||
         !place_frame(now, action)) {
+        audit_crash_now(signal);
         end_process(signal);
         return;
     }
+    audit_crash_passed_on(signal, (const void *)action.handler, now->back);
     now->handler = action.handler;
     now->mask =
         mask | (action.mask & (bit | ~AUDIT_FAULTS)) | (action.flags & SA_NODEFER ? 0 : bit);
@@ -135,7 +139,8 @@ static void move_frame(delivery *now)
 static void handle(int number, siginfo_t *info, void *context)
 {
     const int saved_errno = errno;
-    delivery now = {.signal = {number, info, context}};
+    audit_crash_check_nesting();
+    delivery now = {.signal = {number, info, context}, .back = __builtin_return_address(0)};
     now.frame = AUDIT_FRAME_START(&now.signal);
     audit_on_own_stack(decide, &now);
     errno = saved_errno;
@@ -158,6 +163,7 @@ __attribute__((constructor(102))) static void start_signals(void)
         return;
     audit_masks_start();
     audit_stacks_start();
+    audit_crash_start();
     audit_actions_start(handle);
     audit_mask_take_over();
     audit_signals_handled = true;

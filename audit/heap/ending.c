@@ -4,6 +4,7 @@
  * It runs after every other exit handler, with the output written, all signals blocked and the
  * other threads stopped for good; and on a stack of its own, since the program's may be a small
  * one. */
+#include "audit/fault/crash.h"
 #include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/mappings.h"
@@ -206,10 +207,7 @@ static void end_by_exit(int status, void *unused)
 
 /* A child that ends by _exit has usually only failed to exec, or done a worker's share. A program
  * that gives up by _exit has failed anyway, and may be in a signal handler. */
-static void (*real__exit)(int);
-static void (*real__Exit)(int);
-
-static void wrap__exit(int status)
+static void end_at_once(int status)
 {
     __builtin_unwind_init(); /* saves the caller's registers in this frame */
     volatile uintptr_t lowest = (uintptr_t)&lowest;
@@ -219,9 +217,7 @@ static void wrap__exit(int status)
     if ((status & 0xff) == 0 && getpid() == ending.process && !ending.is_forked &&
         !audit_heap.is_helper)
         end(status, lowest);
-    real__exit(status);
 }
-#define wrap__Exit wrap__exit
 
 /* quick_exit runs its handlers, of which haft's is the last, and then ends as _exit does. */
 static void (*real_quick_exit)(int);
@@ -234,7 +230,8 @@ static void wrap_quick_exit(int status)
 
 static void end_by_quick_exit(void)
 {
-    wrap__exit(ending.status);
+    end_at_once(ending.status);
+    _exit(ending.status);
 }
 
 void audit_heap_before_exec(void)
@@ -261,8 +258,7 @@ static void end_observed(int status, void *unused)
 /* This runs before any library's constructor, so that end_by_exit is the last handler. */
 static void begin(void)
 {
-    static const audit_hook hooks[] = {AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit),
-                                       AUDIT_HOOK(quick_exit)};
+    static const audit_hook hooks[] = {AUDIT_HOOK(quick_exit)};
     static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_CLIENT, .in_child = note_fork};
     audit_heap_start();
     if (audit_heap.is_helper && only_systems_code)
@@ -281,6 +277,7 @@ static void begin(void)
     haft_totals_step();
     expect_check();
     audit_heap_leave();
+    audit_before_immediate_exit = end_at_once;
     on_exit(end_by_exit, NULL);
     at_quick_exit(end_by_quick_exit);
 }

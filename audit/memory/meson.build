@@ -1,8 +1,8 @@
+audit_sources += files('proc.c')
 heap_sources += files(
   'context.c',
   'kernel.c',
   'own.c',
-  'proc.c',
   'reach.c',
   'resident.c',
   'roots.c',

@@ -5,6 +5,7 @@
 #include "base/pages.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,19 @@ char *audit_proc_read(const char *path)
         if (more < 0)
             return NULL;
     }
+}
+
+bool audit_proc_next_mapping(char **text, audit_mapping *mapping)
+{
+    char *rest = strsep(text, "\n");
+    if (!rest || !*rest)
+        return false;
+    int name_at = 0;
+    mapping->start = strtoull(rest, &rest, 16);
+    mapping->end = strtoull(rest + 1, &rest, 16);
+    sscanf(rest, "%4s %*s %*s %*s %n", mapping->permissions, &name_at);
+    mapping->name = rest + name_at;
+    return true;
 }
 
 void audit_proc_each(int folder, void (*visit)(int folder, int number, void *argument),

@@ -6,9 +6,6 @@
 #include "audit/memory/proc.h"
 #include "trmem/large.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 /* A larger mapping that cannot be read is a reservation, such as a virtual machine makes for its
  * heap. Asking about each page of terabytes would take seconds. */
 #define LARGEST_PROTECTED ((uintptr_t)4 << 30)
@@ -63,25 +60,12 @@ static void add_mapping(audit_roots *roots, const audit_mapping *each)
                          !writable && !(shared && is_memory), add, roots);
 }
 
-static audit_mapping parse(const char *line)
-{
-    audit_mapping each = {0};
-    int name_at = 0;
-    char *rest;
-    each.start = strtoull(line, &rest, 16);
-    each.end = strtoull(rest + 1, &rest, 16);
-    sscanf(rest, "%4s %*s %*s %*s %n", each.permissions, &name_at);
-    each.name = rest + name_at;
-    return each;
-}
-
 audit_roots audit_roots_find(const audit_threads *threads, const audit_allocator *allocator)
 {
     char *text = audit_proc_read("/proc/thread-self/maps");
     audit_roots roots = {.failed = !text};
     audit_mapping main_stack = {0};
-    for (const char *line; (line = strsep(&text, "\n")) && *line;) {
-        audit_mapping each = parse(line);
+    for (audit_mapping each; audit_proc_next_mapping(&text, &each);) {
         if (strcmp(each.name, "[stack]") == 0)
             main_stack = each;
         roots.request_queues += strstr(each.name, "[io_uring]") || strstr(each.name, "/[aio]");

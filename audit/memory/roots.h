@@ -5,14 +5,9 @@
 #ifndef HAFT_AUDIT_MEMORY_ROOTS_H
 #define HAFT_AUDIT_MEMORY_ROOTS_H
 
+#include "audit/memory/proc.h"
 #include "audit/memory/stop.h"
 #include "trmem/regions.h"
-
-typedef struct audit_mapping {
-    uintptr_t start, end;
-    char permissions[5];
-    const char *name;
-} audit_mapping;
 
 /* What only the adapter of the heap knows. */
 typedef struct audit_allocator {

@@ -1,6 +1,7 @@
 /* The auditor's start and end, and MPI's. Leaks are reported at exit, not in MPI_Finalize:
  * callbacks free objects inside that call, and info objects may be freed after it. If the process
  * dies first, the phase in its file tells a reader what its live counters mean. */
+#include "audit/fault/crash.h"
 #include "audit/heap/heap.h"
 #include "audit/mpi/auditor.h"
 #include "audit/mpi/objects/handlers.h"
@@ -86,6 +87,7 @@ audit_word audit_handle_finalize(audit_call *call)
 
 audit_word audit_handle_abort(audit_call *call)
 {
+    audit_crash_giving_up();
     aborting = true;
     haft_vitals_sample_self(HAFT_VITALS_ABORTED);
     audit_guards_check_all();

@@ -3,6 +3,7 @@
 #include "cli/load/readers.h"
 
 #include "cli/support/text.h"
+#include "cli/timeline/crash.h"
 #include "finding/record/event_log_format.h"
 
 #include <inttypes.h>
@@ -76,7 +77,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
         .world_size = MAX(header.world_size, 0),
         .missed_at_end = missed_check_of(in->start, seen),
         .heap_only = header.phase == 0,
-        .audited = header.phase != 0,
+        .audited = header.phase != 0 || in->start.vitals.flags & HAFT_VITALS_CRASHED,
     };
     cursor other;
     while (!file->audited && next_record(&records, &type, &other))
@@ -160,7 +161,10 @@ static bool add_with_clues(findings_file *file, report_finding found, const stor
         if (!(found.clues.items[index].site = findings_site(file, clues[index].site)))
             return false;
     }
-    report_add(file->job, file->identity.rank, found);
+    if (strcmp(found.problem, HAFT_CRASH) == 0)
+        file->crash = found;
+    else
+        report_add(file->job, file->identity.rank, found);
     return true;
 }
 
@@ -338,6 +342,8 @@ const char *findings_read(report *job, findings_file *file)
         else if (type < COUNT_OF(file->later))
             ARRAY_ADD(&file->scratch, file->later[type], body);
     }
+    if (file->crash.clues.count && identity->state == STATE_CRASHED)
+        crash_add(job, usage_process(job, identity), file->crash);
     sound &= totals_read(file);
     if (identity->audited) {
         resident_read(file);

@@ -17,6 +17,8 @@ static int ending_signal(const haft_vitals *vitals)
 
 process_state vitals_state(const haft_store_start *start, process_state seen)
 {
+    if (start->vitals.flags & HAFT_VITALS_CRASHED)
+        return STATE_CRASHED;
     if (start->header.phase == HAFT_STORE_FINISHED)
         return STATE_FINISHED;
     if (start->vitals.flags & HAFT_VITALS_ABORTED && seen != STATE_RUNNING)
@@ -62,7 +64,7 @@ static uint64_t evidence_since_ns(const haft_vitals *vitals)
 
 static void read_end(process_usage *process, const haft_vitals *vitals)
 {
-    process->aborted |= (vitals->flags & HAFT_VITALS_ABORTED) != 0;
+    process->aborted |= (vitals->flags & (HAFT_VITALS_ABORTED | HAFT_VITALS_CRASHED)) == HAFT_VITALS_ABORTED;
     if (ending_signal(vitals) && !process->aborted)
         process->signal = ending_signal(vitals);
     process->oom_kill |= process->state == STATE_KILLED &&

@@ -34,6 +34,7 @@ typedef struct findings_file {
     arena scratch;
     judge judge;
     bool has_lost_blocks; /* of the program's */
+    report_finding crash;
     ARRAY(struct site_record) sites;
     ARRAY(haft_frame) shared_frames;
     map modules;

@@ -23,11 +23,8 @@ void render_closing(const report *job, const char *folder, int status, bool is_w
     if (!all->processes.count || (!explains && !is_whole_job))
         return;
     arena from = {0};
-    if (explains) {
-        const text_list lines = memory_state_lines(&from, job);
-        FOR_EACH (line, lines)
-            fprintf(out, "%s\n", text_printable(&from, line));
-    }
+    if (explains)
+        render_state(job, out);
     fprintf(out, "haft: for more, run haft report %s\n", text_printable(&from, folder));
     arena_free(&from);
 }

@@ -249,6 +249,11 @@ static json_t *json_of_process(const process_usage *process)
         add_resident(object, process);
     if (process->refused.bytes)
         json_object_set_new(object, "refused", json_of_refusal(&process->refused));
+    if (process->crash.site)
+        json_object_set_new(object, "crash",
+                            with_site(json_pack("{siso}", "signal", process->signal, "cause",
+                                                json_of_text(process->crash.cause)),
+                                      process->crash.site));
     if (usage_is_out_of_memory(process))
         json_object_set_new(object, "out_of_memory", json_true());
     return object;

@@ -8,6 +8,8 @@
 report_renderer render_text;
 report_renderer render_json;
 report_renderer render_sarif;
+/* The first lines of the text: how the job ended, or what it is doing. */
+report_renderer render_state;
 /* One page that needs no network, and reads in full without its script. */
 report_renderer render_html;
 /* The report must have been loaded with its usage's `keeps_shares` set. */

@@ -47,6 +47,8 @@ static const struct advice {
      "Free it the way it was allocated."},
     {"interior-free", "A pointer into the middle of a block was freed.",
      "Keep the pointer that the allocation returned, and free that."},
+    {"stack-overflow", "A thread's stack had no room for a call or a local array.",
+     "End the recursion, put large arrays on the heap, or raise ulimit -s or OMP_STACKSIZE."},
     {"mismatched-free", "A block was not freed by the partner of what allocated it.",
      "Give new's blocks to delete, new[]'s to delete[], and malloc's to free or realloc."},
     {"exhaustion", "No further object of this kind could be created.",

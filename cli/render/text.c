@@ -59,8 +59,15 @@ static void print_left_out(printer *to, size_t count, size_t limit, const char *
 
 static void print_frames(printer *to, const char *label, frame_span frames, size_t limit)
 {
-    FOR_FIRST (frame, frames, limit)
-        put(to, faint, "    %-*s %s\n", LABEL_WIDTH - 2, label, words_place(&to->scratch, &frame));
+    for (size_t at = 0, next = 0; at < MIN(frames.count, limit); at = next) {
+        /* A recursion is one line. */
+        while (next < frames.count &&
+               report_compare_frames(&frames.items[at], &frames.items[next]) == 0)
+            next++;
+        put(to, faint, "    %-*s %s%s\n", LABEL_WIDTH - 2, label,
+            words_place(&to->scratch, &frames.items[at]),
+            next > at + 1 ? arena_format(&to->scratch, " (%zu frames)", next - at) : "");
+    }
 }
 
 static void print_clue(printer *to, const report_clue *clue)
@@ -117,6 +124,47 @@ static void print_finding(printer *to, const report_finding *finding, const char
     if (held_lines > HELD_LIMIT)
         put(to, NULL, "  %s\n", words_holdings(&to->scratch, finding));
     arena_free(&to->scratch);
+}
+
+/* Returns whether they explain the job's end, so that what it held is beside the point. */
+static bool print_crashes(printer *to, const report *job, crash_list crashes)
+{
+    FOR_FIRST (crash, crashes, MESSAGE_LIMIT) {
+        const process_crash *const own = &crash.first->crash;
+        put(to, NULL, "haft: ");
+        put(to, red, "%s", words_crash(&to->scratch, &crash));
+        put(to, NULL, "%s%s\n",
+            crash.finding || !*own->cause ? ""
+            : own->problem                ? " "
+                                          : ": ",
+            crash.finding ? "" : own->cause);
+        if (crash.finding)
+            print_finding(to, crash.finding, red);
+        else
+            print_clue(to, &(report_clue){.role = "crashed", .site = own->site, .kind = ""});
+    }
+    print_left_out(to, crashes.count, MESSAGE_LIMIT, "crashes");
+    const process_usage *const blamed = crashes.count ? usage_first_to_blame(job->usage) : NULL;
+    return blamed && blamed->crash.site && !usage_is_out_of_memory(blamed) && !job->running;
+}
+
+static bool is_among(const report_finding *finding, crash_list crashes)
+{
+    FOR_FIRST (crash, crashes, MESSAGE_LIMIT)
+        if (crash.finding == finding)
+            return true;
+    return false;
+}
+
+/* How the job ended, or what it is doing. Returns as print_crashes. */
+static bool print_state(printer *to, const report *job, crash_list crashes)
+{
+    const bool is_explained = print_crashes(to, job, crashes);
+    if (!is_explained)
+        print_lines(to, memory_state_lines(&to->scratch, job));
+    else if (job->usage->processes.count > 1)
+        put(to, NULL, "haft: processes: %s\n", words_states(&to->scratch, job->usage));
+    return is_explained;
 }
 
 static void print_unfinished(printer *to, const report *job)
@@ -199,14 +247,27 @@ void render_finding(const report_finding *finding, FILE *out)
     print_finding(&to, finding, red);
 }
 
+void render_state(const report *job, FILE *out)
+{
+    printer to = printer_for(out);
+    arena memory = {0};
+    print_state(&to, job, crashes_of(&memory, job));
+    arena_free(&memory);
+    arena_free(&to.scratch);
+}
+
 void render_text(const report *job, FILE *out)
 {
     printer to = printer_for(out);
-    print_lines(&to, memory_state_lines(&to.scratch, job));
+    arena memory = {0};
+    const crash_list crashes = crashes_of(&memory, job);
+    const bool is_explained = print_state(&to, job, crashes);
     FOR_EACH (finding, job->findings)
-        if (!finding->printed)
+        if (!finding->printed && !is_among(finding, crashes))
             print_finding(&to, finding, red);
-    print_unfinished(&to, job);
+    arena_free(&memory);
+    if (!is_explained)
+        print_unfinished(&to, job);
     print_lines(&to, memory_peak_lines(&to.scratch, job));
     print_runtime_leaks(&to, job);
     print_suppressions(&to, job);

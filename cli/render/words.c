@@ -205,9 +205,26 @@ const char *words_end(arena *from, const process_usage *process)
     const char *const signal =
         name ? arena_format(from, " %s SIG%s", process->state == STATE_KILLED ? "by" : "with", name)
              : "";
-    return arena_format(from, "%s %s%s after %s", words_process(from, process),
+    const char *const place =
+        process->crash.site
+            ? arena_format(from, " at %s,", words_place(from, &process->crash.site->at))
+            : "";
+    return arena_format(from, "%s %s%s%s after %s", words_process(from, process),
                         process->aborted ? "called MPI_Abort" : verbs[process->state], signal,
-                        units_time(from, usage_lifetime_ns(process)));
+                        place, units_time(from, usage_lifetime_ns(process)));
+}
+
+const char *words_crash(arena *from, const job_crash *crash)
+{
+    const process_usage *const first = crash->first;
+    const char *who = words_process(from, first);
+    if (crash->processes > 1)
+        who = crash->shares.count == crash->processes && crash->shares.items->rank != NO_RANK
+                  ? words_ranks(from, "", crash->shares, "")
+                  : arena_format(from, "%zu processes", crash->processes);
+    const uint64_t lifetime = usage_lifetime_ns(first); /* 0 if its file was made for the crash */
+    return arena_format(from, "%s crashed with SIG%s%s%s", who, signal_name(first->signal) ?: "?", lifetime ? " after " : "",
+                        lifetime ? units_time(from, lifetime) : "");
 }
 
 const char *words_evidence(arena *from, const process_usage *process)

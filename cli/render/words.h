@@ -3,6 +3,7 @@
 #ifndef HAFT_CLI_RENDER_WORDS_H
 #define HAFT_CLI_RENDER_WORDS_H
 
+#include "cli/timeline/crash.h"
 #include "cli/timeline/usage.h"
 
 /* "leak of comm: 6 not freed", or "double-free of datatype 0xcc100007". */
@@ -49,6 +50,9 @@ const char *words_held(arena *from, const usage *all, const process_usage *proce
 
 /* "rank 1 on n7 was killed by SIGKILL after 2 min" */
 const char *words_end(arena *from, const process_usage *process);
+
+/* "ranks 0-3 crashed with SIGSEGV after 2 min" */
+const char *words_crash(arena *from, const job_crash *crash);
 
 /* Why the process is known to have run out of memory; "" if it is not. */
 const char *words_evidence(arena *from, const process_usage *process);

@@ -1,5 +1,6 @@
 command_sources += files(
   'callers.c',
+  'crash.c',
   'growth.c',
   'heap.c',
   'log_reader.c',

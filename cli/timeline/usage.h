@@ -52,6 +52,14 @@ typedef struct static_array {
     int64_t bytes;
 } static_array;
 
+/* What a process saved of its crash; see crash.h. */
+typedef struct process_crash {
+    const source_site *site; /* NULL if it saved nothing */
+    const char *cause;
+    const char *problem; /* of the finding that it also is, or NULL */
+    size_t finding_place;
+} process_crash;
+
 typedef struct process_usage {
     const char *host;
     const char *program;
@@ -63,6 +71,7 @@ typedef struct process_usage {
     bool aborted;  /* it called MPI_Abort */
     bool oom_kill; /* the kernel killed in its cgroup just as it died */
     refused_block refused;
+    process_crash crash;
 
     history resident; /* empty for a file of haft's first release */
     int64_t peak_resident;
@@ -147,6 +156,7 @@ typedef struct usage {
     bool keeps_shares; /* set this before loading, to get them */
     ARRAY(heap_share) shares;
 
+    map crash_sites;
     map processes_by_token;
     map sharers; /* of each limit */
     ARRAY(struct growth_part *) growth_parts;

@@ -81,6 +81,11 @@ typedef enum haft_gap {
     HAFT_GAP_WHOLE_AT_EXIT = 2,
 } haft_gap;
 
+/* The problem of a record that says what a process died of. Its bytes are the signal, and its first
+ * clue is the place. If the crash is also a finding, the kind is that finding's problem, and the
+ * further clues are its clues. Only a file's last one counts, and only if the process did crash. */
+#define HAFT_CRASH "crash"
+
 /* The problem under which --heap saves lost blocks. The command makes leaks of the program's. */
 #define HAFT_LOST "leak, unjudged"
 

@@ -24,12 +24,13 @@ enum {
 };
 
 enum {
-    HAFT_VITALS_LOCKED = 1,    /* the process got its lock */
-    HAFT_VITALS_PARENT = 2,    /* so did its parent, a haft run that will record how it ends */
-    HAFT_VITALS_EXITING = 4,   /* it called exit, or returned from main */
-    HAFT_VITALS_STATUS = 8,    /* it has ended, with `wait_status` */
-    HAFT_VITALS_UNMAPPED = 16, /* the file could not be mapped, so its counters may be behind */
-    HAFT_VITALS_ABORTED = 32,  /* it called MPI_Abort, and the launcher may kill it too */
+    HAFT_VITALS_LOCKED = 1,     /* the process got its lock */
+    HAFT_VITALS_PARENT = 2,     /* so did its parent, a haft run that will record how it ends */
+    HAFT_VITALS_EXITING = 4,    /* it called exit, or returned from main */
+    HAFT_VITALS_STATUS = 8,     /* it has ended, with `wait_status` */
+    HAFT_VITALS_UNMAPPED = 16,  /* the file could not be mapped, so its counters may be behind */
+    HAFT_VITALS_ABORTED = 32,   /* it called MPI_Abort, and the launcher may kill it too */
+    HAFT_VITALS_CRASHED = 1024, /* it has saved a crash that it will not survive */
 };
 
 typedef enum haft_limit_kind {

@@ -1,0 +1,215 @@
+/* Programs that crash. The first argument chooses one, and a second a handler for it. Each comment
+ * that begins with CRASH is on the line to be named, and has the signal, the problem of the finding
+ * or "-", and words of the cause. */
+#define _GNU_SOURCE
+#include <assert.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define CASE __attribute__((noinline)) static void
+
+static volatile int zero, sink;
+static int *volatile null;
+
+static void in_thread(void (*work)(void), size_t stack_size)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_create(&thread, &attributes, (void *(*)(void *))(void *)work, NULL);
+    pthread_join(thread, NULL);
+}
+
+CASE reads_null(void)
+{
+    sink = *null; /* CRASH reads_null: SEGV invalid-read at 0x0: a null pointer */
+}
+
+CASE writes_near_null(void)
+{
+    null[6] = 1; /* CRASH writes_near_null: SEGV invalid-write a null pointer plus 24 bytes */
+}
+
+CASE blocks_everything(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    null[-2] = 1; /* CRASH blocks_everything: SEGV invalid-write a null pointer less 8 bytes */
+}
+
+CASE write_null(void)
+{
+    *null = 1; /* CRASH inherits_a_full_mask: SEGV invalid-write a null pointer */
+}
+
+CASE inherits_a_full_mask(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    in_thread(write_null, 1 << 20);
+}
+
+CASE passes_null_to_libc(void)
+{
+    sink = (int)strlen((char *)null); /* CRASH passes_null_to_libc: SEGV invalid-read null */
+}
+
+CASE calls_null(void)
+{
+    ((void (*)(void))null)(); /* CRASH calls_null: SEGV invalid-read a call through a null */
+    sink++;
+}
+
+CASE writes_wildly(void)
+{
+    memset((void *)&null, 0xda, sizeof null);
+    *null = 1; /* CRASH writes_wildly: SEGV invalid-write address */
+}
+
+CASE writes_a_constant(void)
+{
+    *(volatile char *)"text" = 1; /* CRASH writes_a_constant: SEGV invalid-write read-only part */
+}
+
+CASE outruns_its_file(void)
+{
+    volatile char *mapped = mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    sink = *mapped; /* CRASH outruns_its_file: BUS invalid-read past the end of the file */
+}
+
+/* clang-format off */
+CASE recurses(void) { recurses(); sink++; } /* CRASH recurses: SEGV stack-overflow ulimit -s */
+CASE dive(void) { dive(); sink++; } /* CRASH recurses_in_a_thread: SEGV stack-overflow 256 KiB */
+CASE sink_in(void) { sink_in(); sink++; } /* CRASH recurses_in_a_fiber: SEGV stack-overflow full */
+/* clang-format on */
+
+CASE recurses_in_a_thread(void)
+{
+    in_thread(dive, 256 << 10);
+}
+
+CASE recurses_in_a_fiber(void)
+{
+    static ucontext_t fiber;
+    char *room = mmap(NULL, 1 << 18, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(room, 1, PROT_NONE);
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = room, .ss_size = 1 << 18};
+    makecontext(&fiber, sink_in, 0);
+    setcontext(&fiber);
+}
+
+CASE has_a_huge_array(void)
+{
+    volatile char array[(100 << 20) + zero];
+    array[50 << 20] = 1; /* CRASH has_a_huge_array: SEGV stack-overflow KiB are needed */
+}
+
+CASE asserts(void)
+{
+    assert(zero); /* CRASH asserts: ABRT - abort was called */
+}
+
+CASE raises(void)
+{
+    raise(SIGSEGV); /* CRASH raises: SEGV - the program raised the signal */
+    sink++;
+}
+
+#ifdef __x86_64__
+CASE divides_by_zero(void)
+{
+    sink = sink / zero; /* CRASH divides_by_zero: FPE - divided by zero */
+}
+
+CASE traps(void)
+{
+    __builtin_trap(); /* CRASH traps: ILL - a trap */
+}
+#endif
+
+/* The next three are for a heap that is followed. Their blocks are too large to be held back. */
+CASE reads_a_freed_block(void)
+{
+    char *volatile block = malloc(200 << 20);
+    free(block);
+    sink = block[1 << 20]; /* NOLINT */
+}
+
+static sigjmp_buf retry;
+
+static void jump_out(int number)
+{
+    siglongjmp(retry, number);
+}
+
+CASE aborts_after_a_handled_fault(void)
+{
+    signal(SIGSEGV, jump_out);
+    if (!sigsetjmp(retry, 1))
+        *null = 1;
+    abort(); /* CRASH aborts_after_a_handled_fault: ABRT - abort was called */
+}
+
+static const char *ending;
+
+/* The ways in which handlers that print a backtrace end. */
+static void say_and_die(int number)
+{
+    (void)!write(STDOUT_FILENO, "handled\n", 8);
+    if (strcmp(ending, "exit") == 0)
+        exit(9); /* NOLINT */
+    if (strcmp(ending, "_exit") == 0)
+        _exit(9);
+    if (strcmp(ending, "abort") == 0)
+        abort();
+    if (strcmp(ending, "fault") == 0)
+        null[1] = 1;
+    signal(number, SIG_DFL);
+    if (strcmp(ending, "raise") == 0)
+        raise(number);
+}
+
+#define RUN(name)                    \
+    if (strcmp(argv[1], #name) == 0) \
+    name()
+
+int main(int argc, char **argv)
+{
+    if (argc > 2) {
+        ending = argv[2];
+        signal(SIGSEGV, say_and_die);
+    }
+    RUN(reads_null);
+    RUN(writes_near_null);
+    RUN(blocks_everything);
+    RUN(inherits_a_full_mask);
+    RUN(passes_null_to_libc);
+    RUN(calls_null);
+    RUN(writes_wildly);
+    RUN(writes_a_constant);
+    RUN(outruns_its_file);
+    RUN(recurses);
+    RUN(recurses_in_a_thread);
+    RUN(recurses_in_a_fiber);
+    RUN(has_a_huge_array);
+    RUN(asserts);
+    RUN(raises);
+#ifdef __x86_64__
+    RUN(divides_by_zero);
+    RUN(traps);
+#endif
+    RUN(reads_a_freed_block);
+    RUN(aborts_after_a_handled_fault);
+    return 0;
+}
