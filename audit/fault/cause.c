@@ -52,7 +52,8 @@ static bool frame_begins_on(audit_stack_extent stack, audit_registers at)
     if (!point)
         return false;
     const haft_unwind_place top = point->rule.cfa;
-    return stack.top - ((top.base == HAFT_UNWIND_SP ? at.sp : at.fp) + top.offset) < stack.size + STACK_SLACK;
+    return stack.top - ((top.base == HAFT_UNWIND_SP ? at.sp : at.fp) + top.offset) <
+           stack.size + STACK_SLACK;
 }
 
 static bool is_overflow(const audit_fault *fault, audit_stack_extent stack)
@@ -68,11 +69,13 @@ static bool is_overflow(const audit_fault *fault, audit_stack_extent stack)
            (is_sp_lost || address + STACK_SLACK > end || frame_begins_on(stack, fault->at));
 }
 
-static void describe_overflow(const audit_fault *fault, audit_stack_extent stack, audit_cause *cause)
+static void describe_overflow(const audit_fault *fault, audit_stack_extent stack,
+                              audit_cause *cause)
 {
     const uintptr_t needed = stack.top - fault->at.sp;
     const bool is_threads = stack.size && needed + STACK_SLACK >= stack.size &&
-                            (stack.top - fault->address < stack.size + STACK_SLACK || frame_begins_on(stack, fault->at));
+                            (stack.top - fault->address < stack.size + STACK_SLACK ||
+                             frame_begins_on(stack, fault->at));
     char more[64] = "";
     if (needed > stack.size + STACK_SLACK)
         snprintf(more, sizeof more, ", and %" PRIuPTR " KiB are needed", needed >> 10);

@@ -223,8 +223,8 @@ const char *words_crash(arena *from, const job_crash *crash)
                   ? words_ranks(from, "", crash->shares, "")
                   : arena_format(from, "%zu processes", crash->processes);
     const uint64_t lifetime = usage_lifetime_ns(first); /* 0 if its file was made for the crash */
-    return arena_format(from, "%s crashed with SIG%s%s%s", who, signal_name(first->signal) ?: "?", lifetime ? " after " : "",
-                        lifetime ? units_time(from, lifetime) : "");
+    return arena_format(from, "%s crashed with SIG%s%s%s", who, signal_name(first->signal) ?: "?",
+                        lifetime ? " after " : "", lifetime ? units_time(from, lifetime) : "");
 }
 
 const char *words_evidence(arena *from, const process_usage *process)

@@ -11,6 +11,7 @@ if sanitized or not have_command or not is_variable('audit_library')
   subdir_done()
 endif
 subdir('glibc')
+subdir('fault')
 subdir('heap')
 subdir('mpi')
 subdir('pools')

@@ -138,12 +138,26 @@ CASE traps(void)
 }
 #endif
 
-/* The next three are for a heap that is followed. Their blocks are too large to be held back. */
+enum {
+    HUGE_SIZE = 200 << 20
+};
+
+/* The next two are for a sampled heap, which has no guard pages. */
 CASE reads_a_freed_block(void)
 {
-    char *volatile block = malloc(200 << 20);
-    free(block);
-    sink = block[1 << 20]; /* NOLINT */
+    char *volatile first = malloc(HUGE_SIZE), *volatile second = malloc(HUGE_SIZE); /* FIRST */
+    free(first);                                                                    /* FREED */
+    free(second);
+    sink = first[1 << 20]; /* NOLINT */ /* READ */
+}
+
+CASE writes_past_a_block(void)
+{
+    for (int i = 0; i < 2; i++) {
+        mmap(NULL, HUGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* lies above it */
+        char *volatile block = malloc(HUGE_SIZE);                             /* CREATED */
+        block[i ? HUGE_SIZE + 80000 : 0] = 1;                                 /* WRITTEN */
+    }
 }
 
 static sigjmp_buf retry;
@@ -173,8 +187,6 @@ static void say_and_die(int number)
         _exit(9);
     if (strcmp(ending, "abort") == 0)
         abort();
-    if (strcmp(ending, "fault") == 0)
-        null[1] = 1;
     signal(number, SIG_DFL);
     if (strcmp(ending, "raise") == 0)
         raise(number);
@@ -210,6 +222,7 @@ int main(int argc, char **argv)
     RUN(traps);
 #endif
     RUN(reads_a_freed_block);
+    RUN(writes_past_a_block);
     RUN(aborts_after_a_handled_fault);
     return 0;
 }
