@@ -181,6 +181,20 @@ static void release(haft_large *record, bool remembered)
     }
 }
 
+bool haft_large_find_gone(const void *address, haft_block *block)
+{
+    bool found = false;
+    haft_lock_take(&lock);
+    for (const haft_large *each = gone.oldest; each;
+         each = each == gone.newest ? NULL : each->next_in_queue)
+        if ((uintptr_t)address - (uintptr_t)haft_large_start(each) < each->size) {
+            *block = haft_large_block(each);
+            found = true;
+        }
+    haft_lock_drop(&lock);
+    return found;
+}
+
 static void release_above(queue *from, uint64_t limit, haft_site_id found)
 {
     for (haft_large *record; (record = pop_above(from, limit));) {

@@ -14,6 +14,10 @@ void haft_large_retire(haft_large *record);
 /* Reports a write to a block that is held, and returns whether there was one. */
 bool haft_large_check_freed(haft_large *record, haft_site_id found);
 
+/* Describes the latest of the few released blocks that are remembered, if one held @p address. That
+ * means something only if the address is no longer mapped. */
+bool haft_large_find_gone(const void *address, haft_block *block);
+
 /* Releases the blocks that are held although they are too large for the quarantine. Call it before
  * more memory is taken, which can then be the same memory. */
 void haft_large_make_way(haft_site_id found);

@@ -3,10 +3,11 @@
 #include "audit/fault/cause.h"
 
 #include "audit/memory/context.h"
+#include "audit/memory/space.h"
 #include "base/pages.h"
 #include "base/section.h"
 #include "trmem/large.h"
-#include "trmem/traced.h"
+#include "trmem/large_quarantine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,15 +42,19 @@ void audit_cause_in_heap(const audit_fault *fault, audit_cause *cause)
     if (!audit_heap_is_traced() || haft_lock_any_held())
         return;
     nearest best = {.address = fault->address, .distance = UINTPTR_MAX};
-    const haft_block_state state = haft_block_identify((const void *)fault->address, &best.block);
-    const bool is_freed = state == HAFT_BLOCK_FREED || state == HAFT_BLOCK_FREED_INTERIOR;
-    if (!is_freed) {
-        haft_sections_pause();
-        haft_large_each(consider, &best);
-        haft_sections_resume();
-        if (best.distance == UINTPTR_MAX)
-            return;
-    }
+    haft_sections_pause();
+    haft_large_each(consider, &best);
+    haft_sections_resume();
+    /* A block that is only counted, as by haft record, is known as a region. */
+    if (audit_heap.observes)
+        HAFT_EACH_REGION (each, &audit_host_memory.blocks, 0, UINTPTR_MAX)
+            consider(
+                &(haft_block){(char *)each->start, each->end - each->start, .created = each->site},
+                &best);
+    const bool is_freed = fault->address - (uintptr_t)best.block.start >= best.block.size &&
+                          haft_large_find_gone((const void *)fault->address, &best.block);
+    if (!is_freed && best.distance == UINTPTR_MAX)
+        return;
     const intptr_t offset = (intptr_t)(fault->address - (uintptr_t)best.block.start);
     const bool is_inside = (uintptr_t)offset < best.block.size;
     const char *const where = is_freed     ? "in a freed"

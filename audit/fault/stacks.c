@@ -22,6 +22,7 @@ typedef struct slot {
     };
     void *argument; /* the leak check finds it here, as it would in the C library's own record */
     size_t thread_stack_size;
+    stack_t stands_in_for; /* a signal stack of the program's that is too small, if it has a size */
     audit_pretence pretence; /* of the thread's creator */
     bool is_main, is_in_use;
 } slot;
@@ -67,7 +68,18 @@ static void give_back(slot *ended)
 
 bool audit_stack_is_hafts(const stack_t *stack)
 {
-    return own && stack->ss_sp == own->stack;
+    return own && stack->ss_sp == own->stack && !own->stands_in_for.ss_size;
+}
+
+/* A program that expects no signal can live with such a stack, but not once haft causes some. */
+static bool is_too_small(const stack_t *stack)
+{
+    enum {
+        FRAME_SIZE_ENTRY = 51, /* AT_MINSIGSTKSZ, which older headers lack */
+        USUAL_FRAME_SIZE = 4096,
+        HANDLERS_ROOM = 2048
+    };
+    return stack->ss_size < (getauxval(FRAME_SIZE_ENTRY) ?: USUAL_FRAME_SIZE) + HANDLERS_ROOM;
 }
 
 static __typeof__(sigaltstack) *real_sigaltstack;
@@ -79,12 +91,20 @@ static void install(void)
 
 static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
 {
+    const stack_t copy = wanted ? *wanted : (stack_t){0}; /* the two may be one */
     if (real_sigaltstack(wanted, old) != 0)
         return -1;
-    if (own && wanted && wanted->ss_flags & SS_DISABLE)
-        install();
-    if (old && audit_stack_is_hafts(old))
-        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (own && old && old->ss_sp == own->stack) {
+        const int state = own->stands_in_for.ss_size ? old->ss_flags : SS_DISABLE;
+        *old = own->stands_in_for;
+        old->ss_flags |= state;
+    }
+    if (own && wanted && !audit_is_bare_child()) {
+        const bool is_disabled = copy.ss_flags & SS_DISABLE;
+        own->stands_in_for = !is_disabled && is_too_small(&copy) ? copy : (stack_t){0};
+        if (is_disabled || own->stands_in_for.ss_size)
+            install();
+    }
     return 0;
 }
 
@@ -93,7 +113,7 @@ static void end_thread(void *ended)
     stack_t now;
     /* A thread that ends within a handler is still on the stack, and then keeps it. */
     if (real_sigaltstack(NULL, &now) != 0 ||
-        (audit_stack_is_hafts(&now) &&
+        (now.ss_sp == own->stack &&
          real_sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0))
         return;
     own = NULL;
@@ -135,8 +155,11 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
     slot *const taken = take_slot();
     if (!taken)
         return real_pthread_create(thread, attributes, routine, argument);
-    *taken = (slot){taken->stack, .routine = routine, argument, stack_size_for(attributes),
-                    audit_thread_pretence};
+    *taken = (slot){.stack = taken->stack,
+                    .routine = routine,
+                    .argument = argument,
+                    .thread_stack_size = stack_size_for(attributes),
+                    .pretence = audit_thread_pretence};
     const int error = real_pthread_create(thread, attributes, run_thread, taken);
     if (error)
         give_back(taken);

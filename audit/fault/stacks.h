@@ -1,6 +1,6 @@
 /* A signal stack for each thread, so that a handler can run when the thread's own stack is full. It
  * is only address space until a signal comes. The program does not see it, and a signal stack that
- * the program sets takes its place. */
+ * the program sets takes its place, unless that is too small for a signal. */
 #ifndef HAFT_AUDIT_FAULT_STACKS_H
 #define HAFT_AUDIT_FAULT_STACKS_H
 
@@ -10,6 +10,7 @@
 
 void audit_stacks_start(void);
 
+/* Whether the program takes a thread with this signal stack to have none. */
 bool audit_stack_is_hafts(const stack_t *stack);
 
 /* Calls @p work on haft's stack of this thread, since the program's signal stack may be tiny. If it

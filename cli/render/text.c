@@ -126,8 +126,7 @@ static void print_finding(printer *to, const report_finding *finding, const char
     arena_free(&to->scratch);
 }
 
-/* Returns whether they explain the job's end, so that what it held is beside the point. */
-static bool print_crashes(printer *to, const report *job, crash_list crashes)
+static void print_crashes(printer *to, crash_list crashes)
 {
     FOR_FIRST (crash, crashes, MESSAGE_LIMIT) {
         const process_crash *const own = &crash.first->crash;
@@ -144,8 +143,6 @@ static bool print_crashes(printer *to, const report *job, crash_list crashes)
             print_clue(to, &(report_clue){.role = "crashed", .site = own->site, .kind = ""});
     }
     print_left_out(to, crashes.count, MESSAGE_LIMIT, "crashes");
-    const process_usage *const blamed = crashes.count ? usage_first_to_blame(job->usage) : NULL;
-    return blamed && blamed->crash.site && !usage_is_out_of_memory(blamed) && !job->running;
 }
 
 static bool is_among(const report_finding *finding, crash_list crashes)
@@ -156,14 +153,20 @@ static bool is_among(const report_finding *finding, crash_list crashes)
     return false;
 }
 
-/* How the job ended, or what it is doing. Returns as print_crashes. */
+/* How the job ended, or what it is doing. Returns whether a crash explains its end, so that what it
+ * held is beside the point. A lack of memory comes first, since it is often the cause of one. */
 static bool print_state(printer *to, const report *job, crash_list crashes)
 {
-    const bool is_explained = print_crashes(to, job, crashes);
-    if (!is_explained)
+    const process_usage *const blamed = crashes.count ? usage_first_to_blame(job->usage) : NULL;
+    const bool lacked_memory = blamed && usage_is_out_of_memory(blamed);
+    const bool is_explained = blamed && blamed->crash.site && !lacked_memory && !job->running;
+    if (lacked_memory)
         print_lines(to, memory_state_lines(&to->scratch, job));
-    else if (job->usage->processes.count > 1)
+    print_crashes(to, crashes);
+    if (is_explained && job->usage->processes.count > 1)
         put(to, NULL, "haft: processes: %s\n", words_states(&to->scratch, job->usage));
+    if (!is_explained && !lacked_memory)
+        print_lines(to, memory_state_lines(&to->scratch, job));
     return is_explained;
 }
 

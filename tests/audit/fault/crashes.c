@@ -153,11 +153,11 @@ CASE reads_a_freed_block(void)
 
 CASE writes_past_a_block(void)
 {
-    for (int i = 0; i < 2; i++) {
-        mmap(NULL, HUGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* lies above it */
-        char *volatile block = malloc(HUGE_SIZE);                             /* CREATED */
-        block[i ? HUGE_SIZE + 80000 : 0] = 1;                                 /* WRITTEN */
-    }
+    char *volatile block = malloc(HUGE_SIZE); /* CREATED */
+    char *page = (char *)((size_t)(block + HUGE_SIZE) & -(size_t)getpagesize());
+    while (msync(page, 1, MS_ASYNC) == 0) /* which fails where nothing is mapped */
+        page += getpagesize();
+    *(volatile char *)page = 1; /* WRITTEN */
 }
 
 static sigjmp_buf retry;

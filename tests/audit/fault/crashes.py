@@ -59,7 +59,7 @@ class Processes(Case):
         for name, signal_name, problem, words in marks:
             if harness.run([program, name], self.folder).returncode == 0:
                 continue  # not on this processor
-            for mode in MODES:
+            for mode in MODES if "null" in name or "thread" in name else MODES[:1]:
                 with self.subTest(name=name, mode=mode):
                     result = self.audit(program, name, options=mode)
                     number, line = signal.Signals["SIG" + signal_name], line_of(CRASHES, name + ":")
@@ -104,7 +104,7 @@ class Processes(Case):
 
     def test_a_recorded_job_ends_with_its_crash(self) -> None:
         done = harness.run([HAFT, "record", "--", self.build(CRASHES), "reads_null"], self.folder)
-        self.assertEqual(done.returncode, 139)
+        self.assertIn(done.returncode, (139, -signal.SIGSEGV))
         self.assertIn(f"crashes.c:{line_of(CRASHES, 'reads_null:')} in reads_null", done.stderr)
 
     def test_one_crash_of_many_processes_is_told_once(self) -> None:

@@ -122,6 +122,20 @@ static void uses_its_own_signal_stack(void)
     resumes_with_its_registers_and_errno();
 }
 
+/* The loop gives haft's watchpoints time to send their signals. */
+static void has_a_signal_stack_that_no_signal_fits(void)
+{
+    static char room[2048];
+    stack_t now;
+    printf("%d\n", sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL));
+    for (int i = 0; i < 300000; i++) {
+        void *volatile block = malloc(13 + i % 100);
+        free(block);
+    }
+    sigaltstack(NULL, &now);
+    printf("%d %d %zu\n", now.ss_sp == room, now.ss_flags, now.ss_size);
+}
+
 static void use_much_stack(int number, siginfo_t *info, void *context)
 {
     volatile char large[2 << 20];
@@ -252,6 +266,7 @@ int main(int argc, char **argv)
     RUN(reads_back_its_actions)
     RUN(resumes_with_its_registers_and_errno)
     RUN(uses_its_own_signal_stack)
+    RUN(has_a_signal_stack_that_no_signal_fits)
     RUN(needs_a_large_stack_in_its_handler)
     RUN(jumps_out_and_fails_later)
     RUN(blocks_and_restores_masks)
