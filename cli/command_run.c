@@ -98,7 +98,7 @@ static void print_outcome(const request *asked, const run_record *record)
     const bool prints = has_news && (whole_job || !asked->out);
     if (prints)
         render_text(job, stderr);
-    else if (job->findings.count && status == 0)
+    else if (job->findings.count && (status == 0 || job->usage->states[STATE_CRASHED]))
         complain("rank %" PRId32 " has %zu finding%s; see haft report %s", record->rank,
                  job->findings.count, haft_plural(job->findings.count), asked->out);
     else if (report_is_incomplete(job) && !job->errors.count && status == 0)

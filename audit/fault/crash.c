@@ -20,6 +20,7 @@
 
 enum {
     LEAST_DEPTH = 32, /* a crash inside MPI may lie twenty frames below the program's line */
+    HANDLERS_STACK = 256 << 10,
     PATIENCE_SECONDS = 3,
 };
 
@@ -33,6 +34,7 @@ typedef struct crash {
 static HAFT_THREAD_LOCAL struct {
     audit_fault fault;
     const void *back;
+    uintptr_t handlers_sp;
 } passed_on;
 
 static HAFT_THREAD_LOCAL sigjmp_buf *way_out;
@@ -236,11 +238,15 @@ static bool never_recovers(const void *handler)
     return haft_loader_find(handler, &module) && audit_matches_any(module.name, libraries);
 }
 
-void audit_crash_passed_on(const audit_signal *signal, const void *handler, const void *back)
+void audit_crash_passed_on(const audit_signal *signal, const void *handler, const void *back,
+                           uintptr_t sp)
 {
     const audit_fault fault = fault_of(signal);
     const bool was_sent = audit_fault_was_sent(&fault);
-    if (!was_sent || !follows_from_last(&fault)) {
+    /* A handler may cause faults of its own, as the JVM's does while it writes its report. */
+    const bool may_be_nested = passed_on.handlers_sp - fault.at.sp < HANDLERS_STACK;
+    if (!(was_sent || may_be_nested) || !follows_from_last(&fault)) {
+        passed_on.handlers_sp = sp;
         passed_on.fault = fault;
         passed_on.back = back;
     }

@@ -78,14 +78,16 @@ static size_t frame_size(const delivery *now)
     return (size_t)((char *)stack->ss_sp + stack->ss_size - now->frame);
 }
 
-/* Works out where the program's handler expects to run. Returns false if there is no room. */
+/* Works out where the program's handler expects to run. Returns false if there is no room. One that
+ * asks for a signal stack gets haft's if need be: Go finds that by asking the kernel, and adopts
+ * it. */
 static bool place_frame(delivery *now, audit_action action)
 {
     const stack_t *const stack = &now->signal.context->uc_stack;
     const uintptr_t sp = audit_signal_registers(&now->signal).sp, base = (uintptr_t)stack->ss_sp;
     const bool has_switched =
         (uintptr_t)now->frame - base < stack->ss_size && sp - base > stack->ss_size;
-    if (!has_switched || (action.flags & SA_ONSTACK && !audit_stack_is_hafts(stack)))
+    if (!has_switched || action.flags & SA_ONSTACK)
         return true;
     const uintptr_t end = sp - AUDIT_RED_ZONE;
     now->distance = (ptrdiff_t)((end - (base + stack->ss_size)) & -(uintptr_t)FRAME_ALIGNMENT);
@@ -121,7 +123,8 @@ static void decide(void *argument)
         end_process(signal);
         return;
     }
-    audit_crash_passed_on(signal, (const void *)action.handler, now->back);
+    audit_crash_passed_on(signal, (const void *)action.handler, now->back,
+                          (uintptr_t)signal->context + (uintptr_t)now->distance);
     now->handler = action.handler;
     now->mask =
         mask | (action.mask & (bit | ~AUDIT_FAULTS)) | (action.flags & SA_NODEFER ? 0 : bit);

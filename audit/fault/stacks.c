@@ -66,11 +66,6 @@ static void give_back(slot *ended)
     haft_lock_drop(&lock);
 }
 
-bool audit_stack_is_hafts(const stack_t *stack)
-{
-    return own && stack->ss_sp == own->stack && !own->stands_in_for.ss_size;
-}
-
 /* A program that expects no signal can live with such a stack, but not once haft causes some. */
 static bool is_too_small(const stack_t *stack)
 {

@@ -10,9 +10,6 @@
 
 void audit_stacks_start(void);
 
-/* Whether the program takes a thread with this signal stack to have none. */
-bool audit_stack_is_hafts(const stack_t *stack);
-
 /* Calls @p work on haft's stack of this thread, since the program's signal stack may be tiny. If it
  * has none, or that is in use, the present stack must do. All signals must be blocked. */
 void audit_on_own_stack(void (*work)(void *argument), void *argument);

@@ -185,7 +185,14 @@ static void say_and_die(int number)
         exit(9); /* NOLINT */
     if (strcmp(ending, "_exit") == 0)
         _exit(9);
-    if (strcmp(ending, "abort") == 0)
+    if (strcmp(ending, "probe") == 0) { /* as the JVM's handler does */
+        sigset_t none = {0};
+        signal(SIGSEGV, jump_out);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        if (!sigsetjmp(retry, 1)) /* NOLINT */
+            null[1] = 1;
+    }
+    if (strcmp(ending, "abort") == 0 || strcmp(ending, "probe") == 0)
         abort();
     signal(number, SIG_DFL);
     if (strcmp(ending, "raise") == 0)

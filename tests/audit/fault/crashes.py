@@ -75,7 +75,7 @@ class Processes(Case):
     def test_a_handler_that_gives_up_leaves_the_first_fault_as_the_crash(self) -> None:
         program = self.build(CRASHES)
         for ending, status in (("exit", 9), ("_exit", 9), ("abort", 134), ("raise", 139),
-                               ("return", 139)):
+                               ("probe", 134), ("return", 139)):
             for mode in MODES:
                 with self.subTest(ending=ending, mode=mode):
                     result = self.audit(program, "reads_null", ending, options=mode)

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,9 +95,9 @@ static void reads_back_its_actions(void)
     raise(SIGFPE);
 }
 
-static void resumes_with_its_registers_and_errno(void)
+static void resume_four_times(int stack_flag)
 {
-    const int flags[] = {0, SA_ONSTACK, SA_NODEFER, SA_RESETHAND};
+    const int flags[] = {0, stack_flag, SA_NODEFER, SA_RESETHAND};
     for (int i = 0; i < 4; i++) {
         handle(SIGSEGV, open_page, flags[i]);
         close_page();
@@ -110,13 +111,18 @@ static void resumes_with_its_registers_and_errno(void)
     }
 }
 
+static void resumes_with_its_registers_and_errno(void)
+{
+    resume_four_times(0);
+}
+
 static void uses_its_own_signal_stack(void)
 {
     static char room[1 << 16];
     stack_t old;
     sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, &old);
     printf("%d %p\n", old.ss_flags, old.ss_sp);
-    resumes_with_its_registers_and_errno();
+    resume_four_times(SA_ONSTACK);
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &old);
     assert(old.ss_sp == room);
     resumes_with_its_registers_and_errno();
@@ -134,6 +140,28 @@ static void has_a_signal_stack_that_no_signal_fits(void)
     }
     sigaltstack(NULL, &now);
     printf("%d %d %zu\n", now.ss_sp == room, now.ss_flags, now.ss_size);
+}
+
+static stack_t adopted;
+
+static void check_stack(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+    assert((uintptr_t)__builtin_frame_address(0) - (uintptr_t)adopted.ss_sp < adopted.ss_size);
+    mprotect((void *)page, 1, PROT_READ | PROT_WRITE);
+}
+
+/* As Go's runtime does. */
+static void adopts_the_kernels_signal_stack(void)
+{
+    static char room[1 << 16];
+    syscall(SYS_sigaltstack, NULL, &adopted);
+    if (adopted.ss_flags & SS_DISABLE) {
+        adopted = (stack_t){.ss_sp = room, .ss_size = sizeof room};
+        syscall(SYS_sigaltstack, &adopted, NULL);
+    }
+    handle(SIGSEGV, check_stack, SA_ONSTACK);
+    page[0] = 1;
 }
 
 static void use_much_stack(int number, siginfo_t *info, void *context)
@@ -267,6 +295,7 @@ int main(int argc, char **argv)
     RUN(resumes_with_its_registers_and_errno)
     RUN(uses_its_own_signal_stack)
     RUN(has_a_signal_stack_that_no_signal_fits)
+    RUN(adopts_the_kernels_signal_stack)
     RUN(needs_a_large_stack_in_its_handler)
     RUN(jumps_out_and_fails_later)
     RUN(blocks_and_restores_masks)
