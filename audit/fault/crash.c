@@ -21,6 +21,7 @@
 enum {
     LEAST_DEPTH = 32, /* a crash inside MPI may lie twenty frames below the program's line */
     HANDLERS_STACK = 256 << 10,
+    NESTING_LIMIT = 8,
     PATIENCE_SECONDS = 3,
 };
 
@@ -31,10 +32,13 @@ typedef struct crash {
     audit_cause cause;
 } crash;
 
+/* The faults whose handlers may still be running, the outermost first. A handler may cause faults
+ * of its own, as the JVM's does while it writes its report. */
 static HAFT_THREAD_LOCAL struct {
-    audit_fault fault;
-    const void *back;
-    uintptr_t handlers_sp;
+    audit_fault faults[NESTING_LIMIT];
+    uintptr_t handlers_sp[NESTING_LIMIT];
+    size_t count;
+    const void *back; /* where handlers return to */
 } passed_on;
 
 static HAFT_THREAD_LOCAL sigjmp_buf *way_out;
@@ -198,34 +202,57 @@ static audit_fault fault_of(const audit_signal *signal)
     return fault;
 }
 
-/* Whether code with these registers runs within the handler that was last given a signal. A jump
- * out of a handler goes unseen, so only the stack can tell. */
-static bool is_in_handler(audit_registers at)
+/* The outermost fault within whose handler code with these registers runs, or NULL. A jump out of a
+ * handler goes unseen, so only the stack can tell. */
+static const audit_fault *fault_being_handled(audit_registers at)
 {
-    if (!passed_on.back || haft_lock_any_held())
-        return false;
+    if (!passed_on.count || haft_lock_any_held())
+        return NULL;
     const haft_return_point *frames[HAFT_STACK_LIMIT];
     const uint32_t count = haft_site_stack(audit_native_site(at, HAFT_STACK_LIMIT), frames).count;
-    for (uint32_t i = 0; i < count; i++)
-        if (frames[i]->address == passed_on.back &&
-            (i + 1 == count || !frames[i]->rule.from_signal ||
-             frames[i + 1]->address == passed_on.fault.at.pc + 1))
-            return true;
-    return false;
+    for (uint32_t i = count; i-- > 0;) {
+        if (frames[i]->address != passed_on.back)
+            continue;
+        if (i + 1 == count || !frames[i]->rule.from_signal) /* what it interrupted is not known */
+            return &passed_on.faults[passed_on.count - 1];
+        for (size_t each = passed_on.count; each-- > 0;)
+            if (frames[i + 1]->address == passed_on.faults[each].at.pc + 1)
+                return &passed_on.faults[each];
+    }
+    return NULL;
 }
 
-/* A handler that returns after it has raised the signal again gets it at the place of the fault. */
-static bool follows_from_last(const audit_fault *fault)
+/* The fault whose handler led to @p fault, or else that itself. A handler that returns after it has
+ * raised the signal again gets it at the place of the first. */
+static const audit_fault *origin_of(const audit_fault *fault)
 {
-    const audit_registers last = passed_on.fault.at;
-    return (audit_fault_was_sent(fault) && fault->at.pc == last.pc && fault->at.sp == last.sp) ||
-           is_in_handler(fault->at);
+    for (size_t each = 0; each < passed_on.count && audit_fault_was_sent(fault); each++)
+        if (passed_on.faults[each].at.pc == fault->at.pc &&
+            passed_on.faults[each].at.sp == fault->at.sp)
+            return &passed_on.faults[each];
+    return fault_being_handled(fault->at) ?: fault;
 }
 
 void audit_crash_now(const audit_signal *signal)
 {
     const audit_fault fault = fault_of(signal);
-    record(follows_from_last(&fault) ? &passed_on.fault : &fault, true);
+    record(origin_of(&fault), true);
+}
+
+static void remember(const audit_fault *fault, uintptr_t handlers_sp)
+{
+    size_t count = passed_on.count;
+    while (count && passed_on.handlers_sp[count - 1] - fault->at.sp >= HANDLERS_STACK)
+        count--;
+    if (count ==
+        NESTING_LIMIT) { /* so many are rather ever deeper calls, with no handler between */
+        count--;
+        memmove(passed_on.faults, passed_on.faults + 1, count * sizeof *fault);
+        memmove(passed_on.handlers_sp, passed_on.handlers_sp + 1, count * sizeof handlers_sp);
+    }
+    passed_on.faults[count] = *fault;
+    passed_on.handlers_sp[count] = handlers_sp;
+    passed_on.count = count + 1;
 }
 
 /* These print a backtrace and die. That can take seconds, in which the launcher may kill this rank
@@ -243,30 +270,28 @@ void audit_crash_passed_on(const audit_signal *signal, const void *handler, cons
 {
     const audit_fault fault = fault_of(signal);
     const bool was_sent = audit_fault_was_sent(&fault);
-    /* A handler may cause faults of its own, as the JVM's does while it writes its report. */
-    const bool may_be_nested = passed_on.handlers_sp - fault.at.sp < HANDLERS_STACK;
-    if (!(was_sent || may_be_nested) || !follows_from_last(&fault)) {
-        passed_on.handlers_sp = sp;
-        passed_on.fault = fault;
-        passed_on.back = back;
-    }
+    const audit_fault origin = *(was_sent ? origin_of(&fault) : &fault);
+    if (origin.code == fault.code && origin.number == fault.number)
+        remember(&fault, sp);
+    passed_on.back = back;
     /* If the handler returns, abort goes on to end the process in a way that haft does not see. */
     const bool is_abort = fault.number == SIGABRT && (pid_t)fault.address == getpid();
     const bool is_certain = (!was_sent || is_abort) && never_recovers(handler);
     if (is_certain || is_abort)
-        record(&passed_on.fault, is_certain);
+        record(&origin, is_certain);
 }
 
 static void record_if_in_handler(void *registers)
 {
-    if (is_in_handler(*(const audit_registers *)registers))
-        record(&passed_on.fault, true);
+    const audit_fault *const fault = fault_being_handled(*(const audit_registers *)registers);
+    if (fault)
+        record(fault, true);
 }
 
 __attribute__((noinline)) void audit_crash_giving_up(void)
 {
     const int saved_errno = errno;
-    if (passed_on.back) {
+    if (passed_on.count) {
         const haft_caller caller = HAFT_CALLER;
         audit_registers at = {(const char *)caller.return_address - 1, caller.sp, caller.fp, NULL};
         const audit_mask mask = audit_mask_swap(UINT64_MAX);

@@ -64,7 +64,8 @@ static uint64_t evidence_since_ns(const haft_vitals *vitals)
 
 static void read_end(process_usage *process, const haft_vitals *vitals)
 {
-    process->aborted |= (vitals->flags & (HAFT_VITALS_ABORTED | HAFT_VITALS_CRASHED)) == HAFT_VITALS_ABORTED;
+    process->aborted |=
+        (vitals->flags & (HAFT_VITALS_ABORTED | HAFT_VITALS_CRASHED)) == HAFT_VITALS_ABORTED;
     if (ending_signal(vitals) && !process->aborted)
         process->signal = ending_signal(vitals);
     process->oom_kill |= process->state == STATE_KILLED &&

@@ -99,8 +99,9 @@ class Processes(Case):
                 result = self.audit(program, name, options=["--heap=sample"])
                 [finding] = result.report["findings"]
                 self.assertEqual((finding["problem"], result.job.returncode), (problem, 139))
-                self.assertEqual([(each["role"], each["site"]["line"]) for each in finding["clues"]],
-                                 [(role, line_of(CRASHES, mark)) for role, mark in clues.items()])
+                self.assertEqual(
+                    [(each["role"], each["site"]["line"]) for each in finding["clues"]],
+                    [(role, line_of(CRASHES, mark)) for role, mark in clues.items()])
 
     def test_a_recorded_job_ends_with_its_crash(self) -> None:
         done = harness.run([HAFT, "record", "--", self.build(CRASHES), "reads_null"], self.folder)
