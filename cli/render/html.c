@@ -4,6 +4,7 @@
 
 #include "cli/render/html_page.h"
 #include "cli/render/page_assets.h"
+#include "cli/timeline/crash.h"
 
 #include <time.h>
 
@@ -28,6 +29,8 @@ static verdict verdict_on(page *to)
     const process_usage *const blamed = usage_first_to_blame(job->usage);
     if (blamed && usage_is_out_of_memory(blamed))
         return (verdict){"bad", "The job ran out of memory"};
+    if (blamed && blamed->state == STATE_CRASHED)
+        return (verdict){"bad", "The job crashed"};
     if (job->findings.count > 0)
         return (verdict){"bad",
                          html_counted(to, job->findings.count,
@@ -120,6 +123,12 @@ static void put_tiles(page *to)
     if (job->timeline || all->heaps)
         put_tile(to, job->usage->growth.count ? "warn" : "", "Growing lines",
                  html_count(to, job->usage->growth.count), "");
+    if (all->highest_resident)
+        put_tile(to, "", "Largest process", html_bytes(to, all->highest_resident->peak_resident),
+                 "resident");
+    if (all->fullest_host && all->processes.count > 1)
+        put_tile(to, "", "Fullest host", html_bytes(to, all->fullest_host->peak_bytes),
+                 all->fullest_host->is_measured ? "shared pages once" : "at least");
     if (all->heaps)
         put_tile(to, "", all->heaps > 1 ? "Sum of heap peaks" : "Heap peak",
                  html_bytes(to, all->heap.at_peak.bytes), all->sampled ? "estimated" : "");
@@ -149,16 +158,52 @@ static void put_sentences(page *to, const char *style, text_list sentences)
     html_left_out(to, HTML_ROWS, sentences.count);
 }
 
-/* The text report's first lines. */
-static void put_state(page *to)
+static void put_state_lines(page *to, text_list lines)
 {
-    const text_list lines = memory_state_lines(&to->memory, to->job);
     if (lines.count == 0)
         return;
-    html_put(to, "<pre id=\"state\" class=\"notice %s\">", to->job->cut_short ? "bad" : "good");
+    html_put(to, "<pre id=\"state\" class=\"notice %s\">",
+             usage_first_to_blame(to->job->usage) ? "bad" : "good");
     FOR_EACH (line, lines)
         html_put(to, "%s\n", html_text(to, line + (*line == ' ' ? 0 : strlen("haft: "))));
     html_put(to, "</pre>\n");
+}
+
+static void put_crashes(page *to, crash_list crashes)
+{
+    FOR_FIRST (crash, crashes, HTML_ROWS) {
+        const process_crash *const own = &crash.first->crash;
+        html_put(
+            to,
+            "<details class=\"finding crash bad\"%s><summary><span class=\"badge\">crash</span>"
+            "<span class=\"what\"><b>%s</b><small>%s</small></span></summary><div class=\"body\">",
+            crash.first == crashes.items->first && !crash.finding ? " open" : "",
+            html_text(to, words_crash(&to->memory, &crash)), html_text(to, own->cause));
+        html_clue(to, &(report_clue){.role = "crashed", .site = own->site}, true, true);
+        for (size_t index = 0; index < MIN(to->job->findings.count, HTML_LISTED_FINDINGS); index++)
+            if (to->job->findings.items[index] == crash.finding)
+                html_put(to, "<p>It is also <a href=\"#finding-%zu\">this %s</a>.</p>", index + 1,
+                         html_text(to, crash.finding->problem));
+        html_put(to, "</div></details>\n");
+    }
+    html_left_out(to, HTML_ROWS, crashes.count);
+}
+
+/* The text report's first lines, in its order: a lack of memory, which may be the cause of a crash,
+ * comes first, and what the job held is left out if a crash explains its end. */
+static void put_state(page *to)
+{
+    const report *const job = to->job;
+    const crash_list crashes = crashes_of(&to->memory, job);
+    const process_usage *const blamed = usage_first_to_blame(job->usage);
+    const bool is_explained =
+        blamed && blamed->crash.site && !usage_is_out_of_memory(blamed) && !job->running;
+    if (!is_explained)
+        put_state_lines(to, memory_state_lines(&to->memory, job));
+    put_crashes(to, crashes);
+    const char *const followers = words_followers(&to->memory, job->usage);
+    if (is_explained && *followers)
+        html_put(to, "<p class=\"notice bad\">%s</p>\n", html_text(to, followers));
 }
 
 static void put_summary(page *to, verdict outcome)

@@ -169,6 +169,30 @@ static const char *lead_of(page *to, const process_usage *const *sorted, size_t 
                        : "");
 }
 
+static int fullest_first(const void *left, const void *right)
+{
+    return ORDER((*(host_usage *const *)right)->peak_bytes,
+                 (*(host_usage *const *)left)->peak_bytes);
+}
+
+static void put_hosts(page *to, const usage *all)
+{
+    ARRAY(const host_usage *) hosts = {0};
+    FOR_EACH (host, all->hosts)
+        ARRAY_ADD(&to->memory, hosts, host);
+    ARRAY_SORT(hosts, fullest_first);
+    html_put(to, "<div class=\"card\" id=\"hosts\"><h3>The fullest hosts, with shared pages "
+                 "once</h3><ol class=\"holders\">\n");
+    FOR_FIRST (host, hosts, LISTED_PROCESSES)
+        html_holder(to,
+                    html_format(to, "%s &ensp;<small>%s</small>", html_text(to, host->name),
+                                html_counted(to, host->processes.count, "process")),
+                    BY_BYTES, host->peak_bytes, MAX(hosts.items[0]->peak_bytes, 1));
+    html_put(to, "</ol>\n");
+    html_left_out(to, LISTED_PROCESSES, hosts.count);
+    html_put(to, "</div>\n");
+}
+
 static void put_one(page *to, const process_usage *process, const char *remark)
 {
     html_put(to, "<div class=\"card\">\n");
@@ -209,4 +233,6 @@ void html_memory(page *to)
         put_over_ranks(to, all);
     put_table(to, sorted, count);
     html_put(to, "</div>\n");
+    if (all->hosts.count > 1)
+        put_hosts(to, all);
 }

@@ -167,10 +167,12 @@ static void put_frame(page *to, const source_frame *frame)
 void html_stack(page *to, const source_site *site, bool open)
 {
     const size_t callers = site->callers.count;
-    if (!callers)
+    if (!callers && !site->inside.count)
         return;
     html_put(to, "<details class=\"stack\"%s><summary>Stack, %s</summary><ol>", open ? " open" : "",
-             html_counted(to, 1 + callers, "frame"));
+             html_counted(to, site->inside.count + 1 + callers, "frame"));
+    FOR_EACH_AT (inner, site->inside)
+        put_frame(to, inner);
     put_frame(to, &site->at);
     FOR_FIRST (caller, site->callers, SHOWN_FRAMES)
         put_frame(to, &caller);

@@ -202,6 +202,7 @@ bool frames_are_whole(frame_span frames)
         "main",           "MAIN__",       "_start",
         "__libc_start_*", "start_thread", "clone*",
         "__clone*",       "_dl_start*",   "*__rust_begin_short_backtrace*"};
+    static const char *const script_starts[] = {"<module>", "_bootstrap", "_run_module_as_main"};
     /* Without their symbols, a thread or a constructor begins in a nameless frame of these. */
     static const char *const starters[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-linux*",
                                            "ld-2.*"};
@@ -212,6 +213,6 @@ bool frames_are_whole(frame_span frames)
         return false;
     const source_frame *const outermost = &frames.items[frames.count - 1];
     if (is_script(outermost))
-        return strcmp(outermost->function, "<module>") == 0;
+        return FITS_ANY(script_starts, outermost->function);
     return !*outermost->function && FITS_ANY(starters, text_base_name(outermost->module));
 }

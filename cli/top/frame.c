@@ -134,6 +134,8 @@ static void add_summary(top_frame *frame, const report *job)
     if (blamed && blamed->resident.count)
         add_row(frame, ROW_ALERT, "%s%s%s", words_end(from, blamed),
                 *words_evidence(from, blamed) ? "; " : "", words_evidence(from, blamed));
+    if (blamed && blamed->refused.site && usage_is_out_of_memory(blamed))
+        add_row(frame, ROW_ALERT, "  refused at %s", words_line(from, blamed->refused.site));
     if (*words_followers(from, all))
         add_row(frame, ROW_PLAIN, "%s", words_followers(from, all));
     if (all->heaps)
@@ -144,6 +146,12 @@ static void add_summary(top_frame *frame, const report *job)
     else
         add_row(frame, ROW_PLAIN,
                 "Heap: not followed; haft run --heap names the lines that hold it");
+    if (all->highest_resident)
+        add_row(frame, ROW_PLAIN, "Resident peaks: %s in %s; %s%s on all of %s",
+                units_bytes(from, all->highest_resident->peak_resident),
+                words_process(from, all->highest_resident),
+                all->fullest_host->is_measured ? "" : "at least ",
+                units_bytes(from, all->fullest_host->peak_bytes), all->fullest_host->name);
     const process_usage *const nearest = all->soonest_full ? all->soonest_full : largest;
     if (nearest->limits[nearest->limit])
         add_row(frame, ROW_PLAIN, "%s: %s", words_process(from, nearest),

@@ -1,11 +1,12 @@
 """The page's figures, as Chromium shows them, against the JSON report of the same run."""
 import os
 import re
+import shlex
 import sys
 import unittest
 
 from browser import Browser, find_chromium
-from harness import as_rank
+from harness import SANITIZED, as_rank
 from top.watching import GROWER, Watching
 
 SKIPPED = 77
@@ -143,13 +144,36 @@ class Totals(Watching):
         for rank, signal in (2, 9), (0, 15), (1, 15), (3, 15):
             os.kill(jobs[rank][1], signal)
             jobs[rank][0].wait()
-        ranks = self.open()["ranks"]
+        report = self.open()
+        ranks = report["ranks"]
         self.assertEqual(self.tiles()["Leaked objects"], "not checked")
+        largest = amount(max(rank["peak_resident_bytes"] for rank in ranks))
+        host = amount(report["hosts"][0]["peak_bytes"])
+        self.assertEqual((self.tiles()["Largest process"], self.tiles()["Fullest host"]),
+                         (largest, host))
+        self.assertRegex(self.haft("top", "out").stdout, f"peaks: {largest} in .* {host} on all")
         self.assertRegex(self.texts("#memory .chart h3")[0], "^rank 2 on .*, killed$")
         self.assertIn(f"heap {amount(ranks[2]['peak_bytes'])}", self.texts("#memory .legend")[0])
         self.assertEqual(self.texts("#processes .state"), ["killed"] + 3 * ["killed, following"])
         for shown in self.texts("#state")[0], self.text(), self.haft("top", "out").stdout:
             self.assertIn("ranks 0-1,3 only followed rank 2 on", shown)
+
+    @unittest.skipIf(SANITIZED or os.environ["TEST_AUDITOR"] != "true", "--heap is not available")
+    def test_a_crash_leads_the_page_with_its_source_and_a_callers_line_is_named(self):
+        (self.folder / "app.c").write_text("\n".join([
+            "#include <stdlib.h>", "#include <string.h>", "void *kept[2];",
+            "void *get(int size) { return memset(malloc(size << 19), 1, size << 19); }",
+            "void mesh(void) { kept[0] = get(1); }", "void factor(void) { kept[1] = get(1); }",
+            "int main(void) { mesh(); factor(); abort(); }"]))
+        self.call(*shlex.split(os.environ["TEST_CC"]), "-g", "app.c", "-o", "app", status=0)
+        self.haft("run", "--heap", "--out", "out", "./app", status=134)
+        self.open()
+        self.assertEqual(self.texts("h1"), ["The job crashed"])
+        self.assertIn("SIGABRT", self.texts(".crash summary")[0])
+        self.assertIn("abort();", self.texts(".crash mark")[0])
+        self.assertEqual(sorted(self.texts("#peak-heap li"))[-2:],
+                         [f"app.c:4 in get, from app.c:{place} 512 KiB"
+                          for place in ("5 in mesh", "6 in factor")])
 
     def test_ranks_that_ended_alike_are_not_said_to_have_followed(self):
         for rank in range(2):
