@@ -23,6 +23,7 @@ enum {
 typedef struct change {
     int64_t bytes[SIDES];
     const report_finding *lines[SIDES]; /* NULL in a run that lacks it */
+    const report_finding *shown;        /* the new one, unless it is gone */
     const run_entry *entry;             /* for a part of a line, the entry that names it */
 } change;
 
@@ -111,7 +112,7 @@ static const char *line_text(arena *memory, const change *line)
 {
     const report_finding *const old = line->lines[OLD];
     const report_finding *const new = line->lines[NEW];
-    const report_finding *const shown = new ?: old;
+    const report_finding *const shown = line->shown;
     const uint32_t former =
         old && new && old->site->at.line != new->site->at.line ? old->site->at.line : 0;
     const bool is_plain = strcmp(shown->kind, "memory") == 0;
@@ -182,11 +183,13 @@ void lines_compare(arena *memory, run_figures *old, run_figures *new, text_list 
         ARRAY_ADD(memory, lines,
                   (change){.bytes = {line->partner ? (int64_t)line->partner->bytes : 0,
                                      (int64_t)line->bytes},
-                           .lines = {line->partner, line}});
+                           .lines = {line->partner, line},
+                           .shown = line});
     FOR_EACH (line, old->lines)
         if (!line->partner)
-            ARRAY_ADD(memory, lines,
-                      (change){.bytes = {(int64_t)line->bytes, 0}, .lines = {line, NULL}});
+            ARRAY_ADD(
+                memory, lines,
+                (change){.bytes = {(int64_t)line->bytes, 0}, .lines = {line, NULL}, .shown = line});
     ARRAY_SORT(lines, largest_first);
     run_figures *const runs[SIDES] = {old, new};
     if (lines.count && rise_of(lines.items) == 0)

@@ -146,7 +146,7 @@ static void put_table(page *to, const process_usage *const *sorted, size_t count
     if (first)
         put_row(to, "", first, first, (double)full);
     for (size_t index = 0; index < listed; index++)
-        if (sorted[index] != first)
+        if (!first || sorted[index] != first)
             put_row(to, "", sorted[index], first, (double)full);
     if (count / 2 >= listed)
         put_row(to, "the median: ", sorted[count / 2], first, (double)full);
@@ -218,7 +218,7 @@ void html_memory(page *to)
                 html_format(to, ", %s",
                             usage_is_out_of_memory(first) ? "out of memory"
                                                           : state_name(first->state)));
-    if (first != sorted[0])
+    if (!first || first != sorted[0])
         put_one(to, sorted[0], count > 1 ? ", the largest" : "");
     if (count > 1) {
         html_put(to, "<div class=\"card\">\n");
