@@ -10,6 +10,7 @@ enum {
     SHOWN_LINES = 12,
     LEAST_LISTED_SHARE = 1000,
     LEAST_SHARE = 300,    /* a frame with less than this part of the heap is not drawn at first */
+    LABELLED_WIDTHS = 8,  /* and one needs this many times as much to show its name */
     DEEPEST = 200,        /* browsers refuse much deeper nesting of markup */
     WHOLE_STACKS = 30000, /* the largest; of the rest only the allocating line is kept */
 };
@@ -127,7 +128,8 @@ static void put_data(page *to, flame *frame)
 
 static void put_boxes(page *to, const flame *frame, uint64_t of_caller, uint64_t least, int depth)
 {
-    html_put(to, "<div style=\"width:%.2f%%\"><span class=\"%s\" title=\"%s\">%s</span>",
+    html_put(to, "<div%s style=\"width:%.2f%%\"><span class=\"%s\" title=\"%s\">%s</span>",
+             frame->bytes / LABELLED_WIDTHS < least ? " class=\"thin\"" : "",
              (double)(int)(1e4 * (double)frame->bytes / (double)of_caller) / 100,
              frame->label->style, html_bytes(to, frame->bytes), frame->label->markup);
     flame narrow = {.label = &(label){.style = "total", .markup = "narrow frames"}};

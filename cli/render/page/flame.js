@@ -4,6 +4,7 @@
 // A frame is { label, bytes, own, parent, children }, and a label is a <span> of the template.
 
 const LEAST_SHARE = 300; // of what is zoomed to; narrower frames are drawn as one box
+const LEAST_LABELLED = 30; // pixels; a narrower frame would show a stray letter
 const LEAST_CHILDREN = 30; // drawn under what is zoomed to, so that each zoom shows something new
 
 const widestFirst = (one, other) => other.bytes - one.bytes;
@@ -179,6 +180,7 @@ class FlameGraph {
     const box = document.createElement("div");
     const span = box.appendChild(frame.label.cloneNode(true));
     box.style.width = `${Math.floor(1e4 * share) / 100}%`;
+    box.classList.toggle("thin", this.width * frame.bytes < LEAST_LABELLED * this.zoomed.bytes);
     Object.assign(span, { tabIndex: -1, role: "button" });
     span.classList.toggle("found", this.fits(frame));
     span.classList.toggle("leads", frame.children.some((child) => this.leading.has(child)));
@@ -198,6 +200,7 @@ class FlameGraph {
 
   draw() {
     const hadFocus = this.view.contains(document.activeElement);
+    this.width = this.view.offsetWidth;
     const zoomed = this.box(this.zoomed, 1);
     this.fill(zoomed, this.zoomed);
     let top = zoomed;
