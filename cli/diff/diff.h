@@ -25,6 +25,7 @@ typedef struct run_entry {
     const source_frame *via; /* the nearest caller that tells it from the line's others, or NULL */
     frame_list
         callers; /* of its largest stack; none if it is what remains of a line that was split */
+    bool is_remainder;
 } run_entry;
 
 typedef struct resident_share {

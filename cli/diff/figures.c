@@ -77,7 +77,8 @@ static const char *read_entries(arena *memory, const json_t *list, run_figures *
         const bool is_remainder = json_is_true(json_object_get(object, "other_callers"));
         const json_t *const stack = is_remainder ? NULL : json_object_get(object, "stack");
         const json_t *const via = json_array_get(json_object_get(object, "via"), 0);
-        run_entry entry = {.line = stored_line(memory, object),
+        run_entry entry = {.is_remainder = is_remainder,
+                           .line = stored_line(memory, object),
                            .bytes = stored_number(object, "bytes"),
                            .label = stored_text(memory, object, "label")};
         if (entry.bytes < 0)

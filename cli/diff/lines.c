@@ -93,6 +93,16 @@ static change_list parts_of(arena *memory, run_figures *const runs[SIDES], const
     return parts;
 }
 
+/* A caller that a run does not name may still have a part in what that run sums as other callers.
+ */
+static bool may_be_unnamed(const run_figures *run, const report_finding *line)
+{
+    FOR_EACH_AT (entry, run->entries)
+        if (entry->line == line && entry->is_remainder && !entry->via)
+            return true;
+    return false;
+}
+
 static void add_parts(arena *memory, text_list *rows, run_figures *const runs[SIDES],
                       const change *line)
 {
@@ -104,6 +114,9 @@ static void add_parts(arena *memory, text_list *rows, run_figures *const runs[SI
             *part.entry->label ? arena_format(memory, " \"%s\"", part.entry->label) : "";
         if (part.entry->via)
             text = arena_format(memory, "%s from %s", text, words_place(memory, part.entry->via));
+        for (int side = OLD; side <= NEW; side++)
+            if (!part.bytes[side] && may_be_unnamed(runs[side], line->lines[side]))
+                text = arena_format(memory, "%s (or a little, among other callers)", text);
         add_row(memory, rows, &part, arena_format(memory, " %s", text));
     }
 }

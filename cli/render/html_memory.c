@@ -98,9 +98,10 @@ static void put_over_ranks(page *to, const usage *all)
     html_chart(to, drawn);
 }
 
+/* Nearly always the resident peak, which is also what names the largest process in the summary. */
 static int64_t peak_of(const process_usage *process)
 {
-    return process->has_heap ? process->heap.at_peak.bytes : process->peak_resident;
+    return MAX(process->heap.at_peak.bytes, process->peak_resident);
 }
 
 static int highest_first(const void *left_slot, const void *right_slot)
@@ -135,7 +136,7 @@ static void put_table(page *to, const process_usage *const *sorted, size_t count
     const size_t listed = MIN(count, LISTED_PROCESSES);
     int64_t full = 1;
     for (size_t index = 0; index < count; index++)
-        full = MAX(full, MAX(sorted[index]->peak_resident, peak_of(sorted[index])));
+        full = MAX(full, peak_of(sorted[index]));
     html_put(
         to,
         "<table id=\"processes\"><thead><tr><th>%s</th><th>State</th><th class=\"wide\"></th>%s"

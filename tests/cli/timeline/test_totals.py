@@ -122,7 +122,8 @@ class Totals(Watching):
     def test_each_highest_figure_of_many_unlike_ranks_is_the_reports(self):
         self.maze(250, 20)
         ranks = self.open()["ranks"]
-        largest = max(ranks, key=lambda rank: rank["peak_bytes"])
+        largest = max(ranks,
+                      key=lambda rank: max(rank["peak_bytes"], rank["peak_resident_bytes"]))
         own, _, each = self.texts("#memory .legend")
         self.assertEqual(own, f"highest of each resident {amount(largest['peak_resident_bytes'])} "
                               f"heap {amount(largest['peak_bytes'])}")
