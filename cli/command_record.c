@@ -29,8 +29,9 @@ typedef struct recording {
     report *job;
     const char *out; /* as the user would type it */
     run_folder folder;
-    int32_t rank; /* NO_RANK around a launcher */
-    int watcher;  /* a socket */
+    int32_t rank;    /* NO_RANK around a launcher */
+    bool is_implied; /* the user ran only a launcher */
+    int watcher;     /* a socket */
 } recording;
 
 static bool is_switched_off(void)
@@ -45,7 +46,9 @@ static bool is_switched_off(void)
 
 static const char *default_folder(arena *memory)
 {
-    const char *const parent = getenv("HAFT_RECORD_DIR") ?: "";
+    /* A job may work in a folder that only one host has, but it was submitted from a shared one. */
+    const char *const chosen = getenv("HAFT_RECORD_DIR");
+    const char *const parent = chosen && *chosen ? chosen : getenv("SLURM_SUBMIT_DIR") ?: "";
     const char *const job = getenv("SLURM_JOB_ID");
     return arena_format(memory, "%s%shaft-%s", parent, *parent ? "/" : "",
                         job && !strchr(job, '/') ? job : "record");
@@ -97,6 +100,10 @@ static void close_run(recording *run, haft_handover end)
         load_run(job, run->folder.path, &run->folder.older, record);
         folder_end(&run->folder);
     }
+    if (!job->files.count && run->rank == NO_RANK && run->is_implied)
+        folder_withdraw(&run->folder);
+    else if (!job->files.count && !receipt.error && !record->status)
+        render_messages(job, false);
     if (!receipt.error && !receipt.follows_a_failure)
         render_closing(job, run->out, record->status, run->rank <= 0, stderr);
     fflush(stderr);
@@ -135,12 +142,12 @@ static int end_as(int wait_status)
     return RUN_SIGNAL_BASE + WTERMSIG(wait_status);
 }
 
-int command_record(const request *asked)
+static int record_command(report *job, const char *out, char *const *arguments, bool is_implied)
 {
-    char *const *const arguments = asked->operands;
-    if (!arguments[0])
-        refuse("haft record needs a command to run");
-    /* Below another haft, the command is recorded or audited already. */
+    arena *const memory = &job->memory;
+    /* A haft record that the user has typed takes over from one further up. */
+    if (!is_implied)
+        environment_stop_observing(memory);
     if (is_switched_off() || getenv("HAFT_RUN_ID"))
         child_become(arguments);
     const int missing = child_find(arguments[0]);
@@ -148,9 +155,10 @@ int command_record(const request *asked)
         return missing;
 
     signals_hold();
-    arena *const memory = &asked->job->memory;
-    recording run = {
-        asked->job, asked->out ?: default_folder(memory), {.memory = memory}, NO_RANK, -1};
+    recording run = {.job = job,
+                     .out = out ?: default_folder(memory),
+                     .folder = {.memory = memory},
+                     .is_implied = is_implied};
     const pid_t child = begin(&run, arguments) ? child_start(arguments) : -1;
     if (child < 0)
         child_become(arguments);
@@ -166,4 +174,22 @@ int command_record(const request *asked)
                                           .peak_resident = monitor_peak_of_child(&used),
                                           .awaits_others = run.rank <= 0});
     return end_as(status);
+}
+
+int command_record(const request *asked)
+{
+    if (!asked->operands[0])
+        refuse("haft record needs a command to run");
+    return record_command(asked->job, asked->out, asked->operands, false);
+}
+
+int command_launch(report *job, char **arguments)
+{
+    arguments[0] = (char *)text_base_name(arguments[0]);
+    environment_leave_path(&job->memory, arguments[0]);
+    /* What is typed in an interactive step is no job to record. */
+    for (char *const *each = arguments; *each; each++)
+        if (strcmp(*each, "--pty") == 0)
+            child_become(arguments);
+    return record_command(job, NULL, arguments, true);
 }

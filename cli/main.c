@@ -2,6 +2,7 @@
  * cannot differ. */
 #include "cli/request.h"
 
+#include "base/launcher.h"
 #include "cli/render/render.h"
 #include "cli/run/watcher.h"
 #include "cli/support/input.h"
@@ -256,6 +257,8 @@ int main(int argc, char **argv)
     static char buffer[64 * 1024];
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
 
+    if (argc > 0 && haft_is_launcher(argv[0]))
+        return command_launch(asked.job = report_new(NULL), argv);
     const char *word = argc > 1 ? argv[1] : "";
     for (size_t row = 0; row < COUNT_OF(commands); row++) {
         if (strcmp(word, commands[row].name) != 0)

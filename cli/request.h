@@ -23,4 +23,8 @@ int command_report(const request *asked);
 int command_top(const request *asked);
 int command_diff(const request *asked);
 
+/* For a haft that was started under a launcher's name, as the module arranges: records the real
+ * launcher, which is the next of that name in PATH. */
+int command_launch(report *job, char **arguments);
+
 #endif

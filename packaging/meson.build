@@ -13,6 +13,10 @@ foreach name : ['haft-config.cmake', 'haft-config-version.cmake']
                  install_dir: get_option('libdir') / 'cmake/haft')
 endforeach
 
+if have_command and have_auditor
+  subdir('module')
+endif
+
 install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/haft')
 
 # part: [its feature, whether it is built, Debian's names for what it needs]

@@ -17,6 +17,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define COMMAND_LIMIT 1000
@@ -285,6 +286,19 @@ void environment_direct(arena *memory, const run_checks *asked, const char *fold
         list_for_open_mpi(memory);
 }
 
+/* In a job that was submitted with --export, srun passes on only what this variable lists. */
+static void list_for_srun(arena *memory)
+{
+    static const char name[] = "SLURM_EXPORT_ENV";
+    const char *const list = getenv(name);
+    if (!list || strncasecmp(list, "ALL", strlen("ALL")) == 0)
+        return;
+    if (strcasecmp(list, "NONE") == 0)
+        unsetenv(name);
+    prepend(memory, name, "LD_PRELOAD,ASAN_OPTIONS,HAFT_WATCHER,HAFT_OUT,HAFT_RUN_ID,HAFT_HEAP",
+            ",");
+}
+
 bool environment_observe(arena *memory, const char *folder, const run_record *record,
                          bool is_around)
 {
@@ -298,8 +312,10 @@ bool environment_observe(arena *memory, const char *folder, const run_record *re
     setenv("HAFT_OUT", folder, 1);
     setenv("HAFT_RUN_ID", record->id, 1);
     setenv("HAFT_HEAP", "sample", 1);
-    if (is_around)
+    if (is_around) {
         list_for_open_mpi(memory);
+        list_for_srun(memory);
+    }
     return true;
 }
 
@@ -309,10 +325,24 @@ void environment_stop_observing(arena *memory)
         return;
     unsetenv("HAFT_WATCHER");
     unsetenv("HAFT_HEAP");
+    unsetenv("HAFT_OUT");
+    unsetenv("HAFT_RUN_ID");
     const char *others = "";
     for (char *rest = arena_text(memory, text_of("LD_PRELOAD")), *each;
          (each = strsep(&rest, ": "));)
         if (*each && !text_matches("libhaft-audit*", text_base_name(each)))
             others = arena_format(memory, "%s%s%s", others, *others ? ":" : "", each);
     setenv("LD_PRELOAD", others, 1);
+}
+
+void environment_leave_path(arena *memory, const char *name)
+{
+    struct stat own, found;
+    const char *kept = NULL;
+    char *rest = stat("/proc/self/exe", &own) == 0 ? arena_text(memory, text_of("PATH")) : NULL;
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        if (stat(arena_format(memory, "%s/%s", *folder ? folder : ".", name), &found) != 0 ||
+            found.st_dev != own.st_dev || found.st_ino != own.st_ino)
+            kept = kept ? arena_format(memory, "%s:%s", kept, folder) : folder;
+    setenv("PATH", kept ?: "/bin:/usr/bin", 1);
 }

@@ -35,6 +35,9 @@ bool environment_observe(arena *memory, const char *folder, const run_record *re
 /* Takes that out again, for a haft run below a haft record. */
 void environment_stop_observing(arena *memory);
 
+/* Takes the folders out of PATH in which @p name leads to the running command. */
+void environment_leave_path(arena *memory, const char *name);
+
 /* The absolute path of the running command, or NULL. */
 const char *environment_own_path(arena *memory);
 

@@ -367,6 +367,12 @@ void folder_end(run_folder *folder)
             arena_format(folder->memory, "cannot write %s: %s", own->path, strerror(errno));
 }
 
+void folder_withdraw(const run_folder *folder)
+{
+    unlink(folder->record.path);
+    rmdir(folder->path);
+}
+
 static bool rank_is_running(const run_folder *folder, int32_t rank)
 {
     arena scratch = {0};

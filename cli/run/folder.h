@@ -27,6 +27,9 @@ bool folder_join(run_folder *folder, const char *out);
 /* Writes the end of `record`, or sets `trouble`. Call it after reading the run's files. */
 void folder_end(run_folder *folder);
 
+/* Removes the record of a run that has no files, and the folder if that is then empty. */
+void folder_withdraw(const run_folder *folder);
+
 /* Gives the other ranks of this job some time to end. A launcher ends every rank as soon as one
  * fails, which would cut short those that still work after MPI_Finalize, or are in Memcheck's leak
  * check. */

@@ -21,6 +21,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -375,6 +376,7 @@ int watcher_run(const char *folder, const char *run_id)
     if (!listens || strchr(run_id, '/'))
         refuse("haft watch is started by haft record, not by hand");
     leave_the_rank();
+    mkdir(folder, 0777); /* where each host has its own */
     /* The first message may be a moment later than the watcher. */
     poll(&(struct pollfd){LISTENER, POLLIN, 0}, 1, (int)(OTHERS_NS / MILLISECOND_NS));
     watcher self = {.folder = folder, .save_ns = SECOND_NS};

@@ -23,6 +23,7 @@ enum {
     /* A watcher that is just starting or ending has the name, and refuses connections. */
     TRIES = 100,
     PAUSE_NS = 10000000,
+    STARTS = 2, /* after which the watcher is taken to be broken */
     STACK_SIZE = 16 << 10,
 };
 
@@ -35,8 +36,27 @@ static bool set_patience(int socket, int option, uint32_t seconds)
 typedef struct birth {
     int listener;
     const char *arguments[5];
+    const char *environment[2];
     alignas(16) char stacks[2][STACK_SIZE];
 } birth;
+
+/* The watcher gets none of the job's environment but this, which it may need to find its libraries.
+ * It is looked up early, since a later start may come from the realloc inside setenv. */
+static const char *library_path(void)
+{
+    static const char *setting;
+    static bool has_looked;
+    for (char *const *each = environ; !has_looked && each && *each; each++)
+        if (strncmp(*each, "LD_LIBRARY_PATH=", strlen("LD_LIBRARY_PATH=")) == 0)
+            setting = *each;
+    has_looked = true;
+    return setting;
+}
+
+__attribute__((constructor)) static void remember_library_path(void)
+{
+    library_path();
+}
 
 static int become_watcher(void *argument)
 {
@@ -45,7 +65,7 @@ static int become_watcher(void *argument)
     if (plan->listener != STDIN_FILENO)
         syscall(SYS_dup3, plan->listener, STDIN_FILENO, 0);
     syscall(SYS_fcntl, STDIN_FILENO, F_SETFD, 0);
-    return (int)syscall(SYS_execve, plan->arguments[0], plan->arguments, (char *[]){NULL});
+    return (int)syscall(SYS_execve, plan->arguments[0], plan->arguments, plan->environment);
 }
 
 static int orphan_watcher(void *argument)
@@ -61,6 +81,7 @@ static void start_watcher(int listener, const char *command, const char *folder,
 {
     static birth plan; /* only the winner of the name comes here */
     plan.listener = listener;
+    plan.environment[0] = library_path();
     memcpy(plan.arguments, (const char *[]){command, "watch", folder, run_id, NULL},
            sizeof plan.arguments);
     sigset_t all, before;
@@ -101,7 +122,7 @@ int haft_handover_connect(const char *run_id, const char *command, const char *f
              run_id, host);
     const socklen_t size =
         offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
-    for (int tries = 0; tries < TRIES; tries++) {
+    for (int tries = 0, starts = 0; tries < TRIES; tries++) {
         const int end = new_socket();
         if (!set_patience(end, SO_SNDTIMEO, PATIENCE_SECONDS)) {
             haft_close(end);
@@ -112,15 +133,18 @@ int haft_handover_connect(const char *run_id, const char *command, const char *f
                 return end;
             errno = EPERM;
         }
-        if (errno != ECONNREFUSED || !command || access(command, X_OK) != 0) {
+        if (errno != ECONNREFUSED || !command || starts == STARTS || access(command, X_OK) != 0) {
             haft_close(end);
             return -1;
         }
         /* The name has one winner. Connections wait in its queue until the watcher runs. */
-        if (bind(end, (const struct sockaddr *)&address, size) == 0 && listen(end, SOMAXCONN) == 0)
+        if (bind(end, (const struct sockaddr *)&address, size) == 0 &&
+            listen(end, SOMAXCONN) == 0) {
             start_watcher(end, command, folder, run_id);
-        else
+            starts++;
+        } else {
             haft_sleep(PAUSE_NS);
+        }
         haft_close(end);
     }
     errno = ECONNREFUSED;

@@ -1,0 +1,224 @@
+"""haft record: what it leaves unchanged, what it keeps, and what it says."""
+import json
+import os
+import shlex
+import signal
+import struct
+import subprocess
+import time
+import unittest
+from pathlib import Path
+
+from harness import ENVIRONMENT, HAFT, HERE, SANITIZED, Case, as_rank, line_of
+
+MIB = 1 << 20
+
+
+def line(mark):
+    return line_of(mark, "run/recorded.c")
+
+
+def watchers(folder):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if path.read_bytes().split(b"\0")[1:3] == [b"watch", bytes(folder)]:
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found
+
+
+@unittest.skipIf(SANITIZED or os.environ["TEST_AUDITOR"] != "true", "it needs the heap's auditor")
+class Recording(Case):
+    app = os.path.abspath(os.environ["TEST_RECORDED"])
+
+    def record(self, *command, **more):
+        return self.haft("record", "--out", "out", "--", *command, **more)
+
+    def start(self, *command, env=None):
+        """Returns once the program has printed a line. It then waits for its input to end."""
+        job = subprocess.Popen([HAFT, "record", "--out", "out", *command], cwd=self.folder,
+                               env=ENVIRONMENT | (env or {}), stdin=subprocess.PIPE, text=True,
+                               stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.addCleanup(job.__exit__, None, None, None)
+        self.addCleanup(job.kill)
+        job.stdout.readline()
+        return job
+
+    def wait_until(self, holds):
+        deadline = time.monotonic() + 60
+        while not holds():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.05)
+
+    def largest_line(self, report):
+        return report["heap"]["at_peak"][0]["site"]["line"]
+
+
+class DoesNoHarm(Recording):
+    def test_blocks_are_the_allocators_own_and_mistakes_fail_nothing(self):
+        plain = self.call(self.app, "blocks", status=0).stdout
+        self.assertEqual(self.record(self.app, "blocks", status=0).stdout, plain)
+        report = self.report(status=0)
+        self.assertEqual((report["findings"], report["observed"]), ([], True))
+        self.assertIn("nothing was checked", self.haft("report", "out").stdout)
+
+    def test_the_status_and_the_ending_signal_are_the_commands(self):
+        self.record("sh", "-c", "exit 7", status=7)
+        self.record("sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
+        self.record("no-such-program", status=127)
+
+    def test_the_command_runs_if_the_folder_cannot_be_made(self):
+        (self.folder / "out").touch()
+        result = self.record("sh", "-c", 'echo "[$LD_PRELOAD]"; exit 7', status=7)
+        self.assertEqual(result.stdout, "[]\n")
+        self.assertIn("nothing is recorded", result.stderr)
+
+    def test_the_command_runs_if_no_file_may_be_written(self):
+        self.call("sh", "-c", f"ulimit -f 0; exec {shlex.join([HAFT, 'record', self.app])} blocks",
+                  status=0)
+
+    def test_the_command_outlives_its_watcher(self):
+        job = self.start(self.app, "hold")
+        [watcher] = watchers(self.out)
+        os.kill(watcher, signal.SIGKILL)
+        said = job.communicate()[1]
+        self.assertEqual(job.returncode, 0)
+        self.assertIn("the watcher does not answer", said)
+
+    def test_a_rank_that_starts_the_watcher_sees_no_child(self):
+        """As on a host that haft record is not on."""
+        settings = self.record("env", status=0).stdout.splitlines()
+        given = dict(each.split("=", 1) for each in settings
+                     if each.startswith(("HAFT_", "LD_PRELOAD=")))
+        self.wait_until(lambda: not watchers(self.out))
+        self.assertEqual(self.call(self.app, "childless", env=given, status=0).stdout, "alone\n")
+        self.assertEqual(self.report()["processes"], 1)
+
+    def test_the_switch_turns_it_off_however_it_is_typed(self):
+        for word in "off", "0", " No\r":
+            result = self.record("sh", "-c", 'echo "[$LD_PRELOAD]"', env={"HAFT_RECORD": word})
+            self.assertEqual((result.stdout, result.stderr, self.out.exists()), ("[]\n", "", False))
+        self.assertIn("on or off, not 'never'",
+                      self.record("true", env={"HAFT_RECORD": "never"}, status=0).stderr)
+
+    def test_haft_run_below_it_still_checks(self):
+        self.record(HAFT, "run", "--heap", "--out", "inner", self.app, "blocks", status=23)
+
+
+class Keeps(Recording):
+    def test_a_job_that_ends_well_gets_a_few_lines_and_its_peak_by_line(self):
+        said = self.record(self.app, "hold", status=0).stderr
+        self.assertIn(len(said.splitlines()), (2, 3), said)
+        self.assertIn(f"recorded.c:{line('large')}", said)
+        lines = {each["site"].get("line"): each["bytes"] / MIB
+                 for each in self.report(status=0)["heap"]["at_peak"]}
+        self.assertAlmostEqual(lines[line("large")], 40, delta=1)
+        self.assertAlmostEqual(lines[line("small")], 20, delta=3)
+        self.assertAlmostEqual(lines[line("resized")], 8, delta=1)
+        self.assertLess(lines.get(line("brief"), 0), 1)
+
+    def test_a_kill_and_a_refusal_are_explained_in_the_jobs_own_output(self):
+        said = self.record(self.app, "die", status=-signal.SIGKILL).stderr
+        self.assertRegex(said, rf"killed by SIGKILL(.*\n)+.*recorded.c:{line('large')}")
+        said = self.record(self.app, "refused", status=3).stderr
+        self.assertRegex(said, rf"refused(.*\n)*.*recorded.c:{line('refused')}")
+
+    def test_a_running_job_is_seen_through_a_file_that_nobody_locks_or_maps(self):
+        job = self.start(self.app, "hold")
+        self.wait_until(lambda: self.files("*.hafthost") and self.largest_line(self.report()) == line("large"))
+        self.assertIn("1 running", self.haft("top", "out", status=0).stdout)
+        for pid in job.pid, *watchers(self.out), self.report()["ranks"][0]["pid"]:
+            self.assertNotIn(str(self.out), Path(f"/proc/{pid}/maps").read_text())
+        locks = Path("/proc/locks").read_text()
+        for file in self.files("*"):
+            self.assertNotIn(f":{file.stat().st_ino} ", locks)
+
+    def test_when_all_is_killed_the_last_figures_stay_and_nothing_else(self):
+        local = self.folder / "local"
+        local.mkdir()
+        job = self.start(self.app, "hold", env={"TMPDIR": str(local)})
+        self.wait_until(lambda: self.files("*.hafthost") and self.largest_line(self.report()) == line("large"))
+        for pid in *watchers(self.out), job.pid:
+            os.kill(pid, signal.SIGKILL)
+        [file] = self.files("*.hafthost")
+        content = bytearray(file.read_bytes())
+        struct.pack_into("=Q", content, 24, time.time_ns() - 60 * 10**9)  # a minute goes by
+        file.write_bytes(content)
+        report = self.report(status=2)
+        self.assertEqual(([each["state"] for each in report["ranks"]], self.largest_line(report)),
+                         (["unknown"], line("large")))
+        self.assertEqual(list(local.iterdir()), [])
+
+    def test_ranks_share_one_file_and_only_the_one_that_fails_speaks(self):
+        ranks = [self.start(self.app, "die" if rank == 2 else "hold", env=as_rank(rank, 4))
+                 for rank in range(4)]
+        said = {rank: ranks[rank].communicate()[1] for rank in (2, 3, 1, 0)}
+        self.assertEqual([rank for rank in said if said[rank]], [2], said)
+        self.assertIn("rank 2", said[2])
+        self.assertEqual(len(self.files("*")), 2)
+        self.assertEqual([each["state"] for each in self.report()["ranks"]],
+                         ["finished", "finished", "killed", "finished"])
+        self.wait_until(lambda: not watchers(self.out))
+
+    def test_a_rerun_replaces_the_run_and_a_step_adds_to_it(self):
+        for processes, job in (1, "7"), (2, "7"), (1, "8"):
+            self.record(self.app, "blocks", env={"SLURM_JOB_ID": job, "ENVIRONMENT": "BATCH"})
+            self.assertEqual((self.report(status=0)["processes"], len(self.files("*"))),
+                             (processes, 2 * processes))
+
+    def test_of_many_programs_the_largest_stay(self):
+        self.record("sh", "-c", f"{self.app} hold; for n in $(seq 80); do {self.app} nothing; done",
+                    status=0)
+        report = self.report(status=0)
+        self.assertLess(report["processes"], 70)
+        self.assertEqual(self.largest_line(report), line("large"))
+        self.assertIn("leaves out", "".join(report["notes"]))
+
+    def test_a_damaged_file_is_named(self):
+        self.record(self.app, "blocks", status=0)
+        [file] = self.files("*.hafthost")
+        whole = file.read_bytes()
+        for content, words in ((whole[:20], "cut short"), (whole[:-9], "cut short"),
+                               (whole[:8] + b"\2" + whole[9:], "later haft"),
+                               (whole[:-30] + bytes(30), "damaged"), (b"x" * 99, "not a host's")):
+            file.write_bytes(content)
+            self.assertIn(words, self.report(status=2)["errors"][0])
+
+    def test_the_kept_sample_still_opens(self):
+        report = json.loads(self.haft("report", "--format", "json", HERE / "kept/recorded").stdout)
+        self.assertEqual((report["errors"], report["observed"]), ([], True))
+        self.assertEqual([each["state"] for each in report["ranks"]].count("killed"), 1)
+        self.assertGreater(report["heap"]["at_peak"][0]["bytes"], 40 * MIB)
+
+
+class UnderALaunchersName(Recording):
+    def setUp(self):
+        super().setUp()
+        for name in "module", "mpi":
+            (self.folder / name).mkdir()
+        (self.folder / "module/mpiexec").symlink_to(HAFT)
+        self.real = self.folder / "mpi/mpiexec"
+        self.real.write_text('#!/bin/sh\necho "$PATH"\nexec "$@"\n')
+        self.real.chmod(0o755)
+        self.path = f"{self.folder}/mpi:/usr/bin:/bin"
+        self.settings = {"PATH": f"{self.folder}/module:{self.path}", "SLURM_JOB_ID": "12"}
+
+    def test_the_real_launcher_is_recorded_and_does_not_see_haft_in_its_path(self):
+        result = self.call("mpiexec", self.app, "hold", env=self.settings, status=0)
+        self.assertEqual(result.stdout.splitlines()[0], self.path)
+        self.assertIn("haft report haft-12", result.stderr)
+
+    def test_a_launch_with_nothing_to_record_leaves_nothing(self):
+        self.assertEqual(self.call("mpiexec", "true", env=self.settings, status=0).stderr, "")
+        self.assertFalse((self.folder / "haft-12").exists())
+
+    def test_a_launcher_that_is_not_there_is_not_found(self):
+        (self.folder / "module/aprun").symlink_to(HAFT)
+        self.assertIn("aprun: command not found",
+                      self.call("aprun", env=self.settings, status=127).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
