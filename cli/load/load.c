@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -175,15 +176,16 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     return NULL;
 }
 
-/* Under haft record nothing tells who ended a process. But one that uses no MPI, and is told to end
- * or killed with memory to spare, is a worker if the job goes on to end well. */
+/* Under haft record nothing tells who ended a process. But one that uses no MPI, and is asked to
+ * end by a job that goes on to end well, is a worker. */
 static void excuse_recorded(const loader *in, findings_file *stored)
 {
-    report_file *const file = &stored->identity;
-    if (in->runs.latest && in->runs.latest->ended && !in->runs.latest->status &&
-        file->world_size <= 1 && state_is_cut_short(file->state) &&
-        vitals_fit_a_dismissal(&stored->start.vitals, file->state))
-        file->state = STATE_GONE;
+    const haft_vitals *const vitals = &stored->start.vitals;
+    const int signal = WIFSIGNALED(vitals->wait_status) ? WTERMSIG(vitals->wait_status) : 0;
+    if ((signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGPIPE) &&
+        stored->identity.heap_only && !(vitals->flags & HAFT_VITALS_PARENT) &&
+        map_has(&in->runs.succeeded, stored->identity.run_id))
+        stored->identity.state = STATE_GONE;
 }
 
 static const char *read_host_file(loader *in, const char *name, const char *path)

@@ -6,25 +6,60 @@
 
 #include <signal.h>
 
-/* A job that ends with status 0 may still have lost a process, such as a worker or a step. */
-static bool needs_explaining(const process_usage *blamed, int status, bool is_whole_job)
+/* Growth is named if it reached this part of the heap's peak. */
+#define GROWTH_SHARE 10
+
+/* A job that ends with status 0 may still have lost a process. It may also have killed a helper on
+ * purpose, but hardly its largest process. */
+static bool needs_explaining(const usage *all, int status, bool is_whole_job)
 {
+    const process_usage *const blamed = usage_first_to_blame(all);
     if (!blamed)
         return false;
     if (usage_is_out_of_memory(blamed) || blamed->state == STATE_CRASHED)
         return true;
-    return status && (is_whole_job ? blamed->state != STATE_EXITED : blamed->signal == SIGKILL);
+    if (blamed->signal == SIGKILL)
+        return status || blamed == usage_largest(all);
+    return status && is_whole_job && blamed->state != STATE_EXITED;
+}
+
+static void print(arena *from, FILE *out, const char *line)
+{
+    fprintf(out, "%s\n", text_printable(from, line));
+}
+
+/* A line that grew says more about the next, longer run than one that was large. */
+static const char *words_main_line(arena *from, const usage *all)
+{
+    const growing_line *const growing = all->growth.count ? all->growth.items[0] : NULL;
+    if (growing && growing->by == BY_BYTES &&
+        (int64_t)growing->finding.bytes > all->heap.at_peak.bytes / GROWTH_SHARE)
+        return arena_format(from, "haft: %s kept growing, to %s",
+                            words_line(from, growing->finding.site),
+                            units_bytes(from, (int64_t)growing->finding.bytes));
+    const heap_line *const largest = all->lines.count ? all->lines.items[0] : NULL;
+    return largest && largest->held.at_peak.bytes
+               ? arena_format(from, "haft: the largest part of the heap, %s of %s, was from %s",
+                              units_bytes(from, largest->held.at_peak.bytes),
+                              units_bytes(from, all->heap.at_peak.bytes),
+                              words_line(from, largest->finding.site))
+               : NULL;
 }
 
 void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out)
 {
     const usage *const all = job->usage;
-    const bool explains = needs_explaining(usage_first_to_blame(all), status, is_whole_job);
+    const bool explains = needs_explaining(all, status, is_whole_job);
     if (!all->processes.count || (!explains && !is_whole_job))
         return;
     arena from = {0};
-    if (explains)
+    if (explains) {
         render_state(job, out);
+    } else {
+        print(&from, out, arena_format(&from, "haft: %s", words_scheduler(&from, all)));
+        if (words_main_line(&from, all))
+            print(&from, out, words_main_line(&from, all));
+    }
     fprintf(out, "haft: for more, run haft report %s\n", text_printable(&from, folder));
     arena_free(&from);
 }

@@ -357,6 +357,7 @@ void render_json(const report *job, FILE *out)
     fputs("{\"version\": 1", out);
     write_member(out, "haft", json_string(haft_version()));
     write_member(out, "command", json_of_text(job->command));
+    write_member(out, "observed", json_boolean(job->observed));
     write_member(out, "processes", json_integer((json_int_t)job->processes));
     write_member(out, "cut_short", json_integer((json_int_t)job->cut_short));
     write_member(out, "running", json_integer((json_int_t)job->running));

@@ -172,7 +172,9 @@ static bool print_state(printer *to, const report *job, crash_list crashes)
 
 static void print_unfinished(printer *to, const report *job)
 {
-    if (job->cut_short)
+    if (job->observed && job->unfinished.count)
+        put(to, NULL, "haft: these objects of MPI's were live, which need not be a leak\n");
+    else if (job->cut_short && !job->observed)
         put(to, NULL,
             "haft: %zu process%s ended before the audit did, by an abort, a signal or a missing "
             "finalize%s\n",
@@ -219,7 +221,10 @@ static void print_summary(printer *to, const report *job)
 {
     const size_t count = job->findings.count;
     put(to, NULL, "haft: ");
-    if (!count && !job->processes)
+    if (!count && job->observed)
+        put(to, bold, "%zu process%s recorded; nothing was checked for leaks or misuse",
+            job->processes, job->processes == 1 ? "" : "es");
+    else if (!count && !job->processes)
         put(to, bold, "nothing was audited");
     else
         put(to, bold, "%s%s finding%s in %zu process%s",

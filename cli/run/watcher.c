@@ -176,6 +176,7 @@ static void take_end(watcher *self, client *from, const haft_handover *message)
 {
     FOR_EACH_AT (each, self->processes)
         if (each->start->header.pid == message->pid && !each->was_replaced) {
+            each->start->vitals.flags |= HAFT_VITALS_PARENT;
             monitor_record_end(each->start, message->wait_status, message->peak_resident);
             note_end(self, each);
         }

@@ -23,10 +23,15 @@ int main(int argc, char **argv) {
     printf("on %s with %s\\n", host, getenv("MINE") ? getenv("MINE") : "nothing");
     if (argv[1][0] == 'c') MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     if (argv[1][0] == 'g') MPI_Comm_group(MPI_COMM_WORLD, &group);
+    int rank; MPI_Comm_rank(MPI_COMM_WORLD, &rank); fflush(stdout);
+    for (int round = 0; argv[1][0] == 'm' && round < 600; round++, usleep(40000))
+        if (rank == 1) { volatile char *more = malloc(1 << 20);
+            for (int at = 0; at < 1 << 20; at += 4096) more[at] = 1; }
     return MPI_Finalize();
 }
 """
 COMMS, GROUPS = ("comm", 10, [0, 1]), ("group", 11, [0, 1])
+GROWS = 14  # the line at which rank 1 takes more and more
 
 
 def main(hosts):

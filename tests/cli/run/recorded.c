@@ -64,7 +64,8 @@ int main(int argc, char **argv)
         raise(SIGKILL);
     if (strcmp(wanted, "refused") == 0 && !(kept = malloc(PTRDIFF_MAX / 2))) /* MARK refused */
         return 3;
-    if (strcmp(wanted, "childless") == 0 && waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD)
+    if (strcmp(wanted, "childless") == 0 && waitpid(-1, NULL, WNOHANG | __WALL) < 0 &&
+        errno == ECHILD)
         puts("alone");
     return 0;
 }

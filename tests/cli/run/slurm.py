@@ -3,14 +3,16 @@
 The manual's recipe on a real Slurm of one node, on 127.0.0.1, with its files in a temporary folder.
 """
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+import unittest
 from pathlib import Path
 
 import isolated
-from isolated import COMMS, GROUPS, HAFT
+from isolated import COMMS, GROUPS, GROWS, HAFT
 
 CONFIGURATION = """
 ClusterName=test
@@ -23,16 +25,23 @@ StateSaveLocation={0}/state
 SlurmdSpoolDir={0}/spool
 SlurmctldPidFile={0}/slurmctld.pid
 SlurmdPidFile={0}/slurmd.pid
-ProctrackType=proctrack/pgid
-TaskPlugin=task/none
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
-NodeName=node CPUs=2
+NodeName=node CPUs=2 RealMemory=2000
 PartitionName=all Nodes=node Default=YES
 """
 
 
-class Slurm(isolated.Case):
+class Cluster(isolated.Case):
+    plugins = "ProctrackType=proctrack/pgid\nTaskPlugin=task/none\n"
+    # slurmd looks for mounted cgroups unless a version is named.
+    cgroups = "CgroupPlugin=cgroup/v1\n"
+
+    @classmethod
+    def prepare(cls, home):
+        """Returns the command that starts slurmd."""
+        return "slurmd", "-D"
+
     @classmethod
     def start(cls, *command):
         daemon = subprocess.Popen(command, stdout=cls.log, stderr=cls.log)
@@ -52,9 +61,9 @@ class Slurm(isolated.Case):
         cls.addClassCleanup(folder.cleanup)
         home = Path(folder.name)
         home.chmod(0o755)
-        (home / "slurm.conf").write_text(CONFIGURATION.format(home))
-        # Nothing uses it, but slurmd looks for mounted cgroups unless a version is named.
-        (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        slurmd = cls.prepare(home)
+        (home / "slurm.conf").write_text(CONFIGURATION.format(home) + cls.plugins)
+        (home / "cgroup.conf").write_text(cls.cgroups)
         cls.log = cls.enterClassContext(open(home / "log", "a"))
         (home / "munge.key").write_bytes(os.urandom(128))
         (home / "munge.key").chmod(0o600)
@@ -62,13 +71,16 @@ class Slurm(isolated.Case):
         # Slurm resolves no name, not even to 127.0.0.1, on a host that has no other address.
         subprocess.run("ip link add unused type veth && ip address add 192.0.2.1/24 dev unused",
                        shell=True, check=True)
+        cls.addClassCleanup(subprocess.run, ["ip", "link", "delete", "unused"], check=True)
         cls.start("munged", "--foreground", f"--socket={home}/munge.socket",
                   *(f"--{name}-file={home}/munge.{name}" for name in ("key", "pid", "seed")))
         cls.wait_until((home / "munge.socket").exists, "munged")
         cls.start("slurmctld", "-D")
-        cls.start("slurmd", "-D")
+        cls.start(*slurmd)
         cls.wait_until(lambda: subprocess.getoutput("sinfo -h -o %t") == "idle", "Slurm")
 
+
+class Slurm(Cluster):
     def batch(self, *lines):
         (self.folder / "job").write_text("\n".join(["#!/bin/sh", "exec 2>&1", *lines, "true\n"]))
         self.call("sbatch", "--wait", "-n", "2", "-o", "said", "job")
@@ -115,6 +127,86 @@ class Slurm(isolated.Case):
     def test_inside_hydra(self):
         self.compile("mpich")
         self.three_steps(f"mpiexec.mpich -iface lo {HAFT} run --out out --")
+
+
+class Centre(Cluster):
+    """An installed haft, set up as docs/centres.md says. The job scripts do not mention it."""
+    cgroups = "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n"
+    settings = Cluster.settings | {"PATH": "/usr/bin:/bin", "OMPI_MCA_pml": "ob1",
+                                   "OMPI_ALLOW_RUN_AS_ROOT": "1",
+                                   "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+    @classmethod
+    def own_cgroup(cls, home, controller):
+        """Makes a cgroup below this process's own, which is all that Slurm gets to see."""
+        own = re.search(rf"^\d+:{controller}:(.*)", Path("/proc/self/cgroup").read_text(), re.M)
+        if not own:
+            raise unittest.SkipTest("it needs version 1 of cgroups")
+        (home / controller).mkdir()
+        subprocess.run(["mount", "-t", "cgroup", "-o", controller, "none", home / controller],
+                       check=True)
+        cls.addClassCleanup(subprocess.run, ["umount", home / controller], check=True)
+        made = tempfile.mkdtemp(prefix="haft-test-", dir=f"{home}/{controller}{own[1]}")
+        cls.addClassCleanup(subprocess.run, ["find", made, "-type", "d", "-delete"], check=True)
+        return made
+
+    @classmethod
+    def prepare(cls, home):
+        subprocess.run(["meson", "install", "-C", Path(HAFT).parent.parent, "--no-rebuild",
+                        "--quiet", "--destdir", home / "root"], check=True)
+        [prolog], [module], [cls.haft] = (list(home.glob(f"root/**/{name}"))
+                                          for name in ("task-prolog", "haft.lua", "bin/haft"))
+        cls.modules = module.parent
+        cls.plugins = ("ProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
+                       "SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU_Memory\n"
+                       f"MpiDefault=pmi2\nTaskProlog={prolog}\n")
+        enter = "".join(f"echo $$ >{cls.own_cgroup(home, each)}/cgroup.procs; "
+                        for each in ("memory", "freezer"))
+        return "sh", "-ec", enter + """exec unshare --cgroup --mount sh -ec '
+            mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup
+            for each in memory freezer; do mkdir $each; mount -t cgroup -o $each none $each; done
+            exec slurmd -D'"""
+
+    def submit(self, *lines, flags="", before="true"):
+        (self.folder / "job").write_text("\n".join(["#!/bin/bash", *lines, "echo status $?\n"]))
+        self.call("bash", "-ec", f". /usr/share/lmod/lmod/init/bash; module use {self.modules};"
+                  f"{before}; sbatch --wait -n 2 --mem=200M -o said {flags} job", or_status=1)
+        return (self.folder / "said").read_text()
+
+    def assert_explained(self, said):
+        self.assertRegex(said, r"haft: rank 1 on node was killed.*\n +out of memory")
+        self.assertIn(f"app.c:{GROWS} in main", said)
+
+    def test_a_kill_for_memory_is_explained_by_the_prolog_alone(self):
+        self.compile("mpich")
+        self.assert_explained(self.submit("srun --kill-on-bad-exit ./app more"))
+
+    def test_the_module_outlasts_a_purge_and_an_mpi_that_is_loaded_later(self):
+        self.compile("openmpi")
+        (self.folder / "mpi.lua").write_text('prepend_path("PATH", "/usr/bin")\n')
+        for before in "module load haft", "true":
+            self.assert_explained(self.submit(
+                "module purge", f"module use {self.folder}", "module load mpi",
+                "mpirun --oversubscribe -n 2 ./app more", before=before))
+
+    def test_a_job_that_exports_nothing_is_recorded(self):
+        self.compile("mpich")
+        settings = " ".join(f"{name}={value}" for name, value in Cluster.settings.items())
+        self.assert_explained(self.submit(f"srun -K /usr/bin/env {settings} ./app more", flags="--export=NONE"))
+
+    def test_a_good_job_gets_advice_and_its_shell_gets_no_preload(self):
+        self.compile("mpich")
+        said = self.submit("grep -c haft /proc/self/maps", "srun hostname", "srun ./app comm",
+                           "mpiexec.mpich -iface lo ./app comm", before="module load haft")
+        self.assertEqual((said.splitlines()[0], said.splitlines()[-1]), ("0", "status 0"))
+        self.assertEqual(said.count("haft report"), 2, said)
+        [kept] = self.folder.glob("haft-[0-9]*")
+        self.assertIn("4 processes recorded", self.call(self.haft, "report", kept))
+
+    def test_the_user_turns_it_off(self):
+        self.compile("mpich")
+        said = self.submit("srun ./app none", before="module load haft; export HAFT_RECORD=off")
+        self.assertEqual(("haft" in said, list(self.folder.glob("haft*"))), (False, []), said)
 
 
 if __name__ == "__main__":

@@ -200,7 +200,7 @@ class UnderALaunchersName(Recording):
             (self.folder / name).mkdir()
         (self.folder / "module/mpiexec").symlink_to(HAFT)
         self.real = self.folder / "mpi/mpiexec"
-        self.real.write_text('#!/bin/sh\necho "$PATH"\nexec "$@"\n')
+        self.real.write_text('#!/bin/sh\necho "$PATH"\n"$@"\nexit\n')
         self.real.chmod(0o755)
         self.path = f"{self.folder}/mpi:/usr/bin:/bin"
         self.settings = {"PATH": f"{self.folder}/module:{self.path}", "SLURM_JOB_ID": "12"}

@@ -3,10 +3,15 @@
 A job over two hosts, with each MPI's launcher. The second host is a network namespace, and what
 stands for ssh drops the environment as ssh does.
 """
+import json
+import os
+import signal
 import subprocess
+import time
+from pathlib import Path
 
 import isolated
-from isolated import COMMS, GROUPS, HAFT, mpis
+from isolated import COMMS, GROUPS, GROWS, HAFT, mpis
 
 HOSTS = {"first": "192.0.2.1", "second": "192.0.2.2"}
 AGENT = """#!/bin/sh
@@ -59,6 +64,12 @@ class TwoHosts(isolated.Case):
         self.assert_report(2, GROUPS)
         self.call(*inside, "none")
         self.assert_report(2)
+        record = HAFT, "record", "--out", "out"
+        for command in (*record, *launcher, "-n", "2"), (*launcher, "-n", "2", *record):
+            self.call(*command, "./app", "comm")
+            self.assert_report(2)
+            self.assertEqual(sorted(file.name.split(".")[0] for file in self.folder.glob("out/*")),
+                             ["first", "job", "second"])
 
     def hydra(self, name):
         self.check(self.compile(name).launcher[0], "-hosts", "first,second", "-launcher", "ssh",
@@ -68,6 +79,29 @@ class TwoHosts(isolated.Case):
         self.check(mpirun, "--allow-run-as-root", "--bind-to", "none", "--host", "first,second",
                    "--mca", "pml", "ob1", "--mca", "osc", "^ucx", "--mca", "coll", "^ucc",
                    "--mca", "plm_rsh_agent", self.agent, "-x", "MINE=mine")
+
+    def test_top_follows_a_recorded_job_and_a_lost_host_leaves_its_last_figures(self):
+        job = subprocess.Popen(
+            [HAFT, "record", "--out", "out", self.compile("mpich").launcher[0], "-hosts",
+             "first,second", "-launcher", "ssh", "-launcher-exec", self.agent, "-n", "2", "./app",
+             "more"], cwd=self.folder, env=os.environ | self.settings, text=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        self.addCleanup(job.kill)
+        time.sleep(4)
+        frame = self.call(HAFT, "top", "out")
+        self.assertRegex(frame, r"1 running .* second")
+        self.assertIn(f"app.c:{GROWS}", frame)
+        # All of the host's processes stop at one moment, and then die.
+        host = os.readlink(f"/proc/{self.second.pid}/ns/net")
+        lost = [int(each.parts[2]) for each in Path("/proc").glob("[0-9]*/ns/net")
+                if each.exists() and os.readlink(each) == host]
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for pid in set(lost) - {self.second.pid}:
+                os.kill(pid, number)
+        self.assertIn("rank 1 on second", job.communicate(timeout=90)[1])
+        report = json.loads(self.call(HAFT, "report", "--format", "json", "out", status=2))
+        self.assertEqual([each["host"] for each in report["ranks"]], ["first", "second"])
+        self.assertGreater(report["ranks"][1]["live_bytes"], 20 << 20)
 
     def test_mpich_4(self):
         self.hydra("mpich")
