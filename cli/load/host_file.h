@@ -16,7 +16,7 @@
 #define HOST_VERSION 1
 #define HOST_LIMIT (1024 * MEBIBYTE)
 
-/* The most time between two renewals. A file that is much older is from a host that was lost. */
+/* The usual time between two renewals. A file that is much older is from a host that was lost. */
 #define HOST_RENEWAL_SECONDS 5
 #define HOST_SILENCE_SECONDS 30
 
@@ -33,7 +33,16 @@ typedef enum host_record_type {
     /* The body of these two is a findings file. */
     HOST_RECORD_RUNNING = 1,
     HOST_RECORD_ENDED = 2,
+    HOST_RECORD_SITE = 3, /* as haft_site_encode writes it; numbered from 0 */
 } host_record_type;
+
+/* Those findings files have no sites. HAFT_RECORD_HOST_SITES has these pairs in their place, by
+ * rising `own`. HAFT_RECORD_END has when the process ended, in 8 bytes of nanoseconds since 1970.
+ */
+typedef struct host_site_number {
+    uint32_t own;    /* as the process's records know the site */
+    uint32_t shared; /* as the host does */
+} host_site_number;
 
 /* Appends a record with room for @p size bytes, and returns that room. */
 char *host_record_add(input *records, uint32_t type, size_t size);

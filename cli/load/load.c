@@ -210,16 +210,22 @@ static const char *read_host_file(loader *in, const char *name, const char *path
                                                                       : STATE_RUNNING;
     cursor records = {.at = in->unpacked.bytes, .left = in->unpacked.size};
     cursor body;
+    arena scratch = {0};
+    site_list sites = {0};
     for (uint32_t type; !trouble && next_record(&records, &type, &body);) {
+        if (type == HOST_RECORD_SITE)
+            ARRAY_ADD(&scratch, sites, (site_record){.bytes = body});
         findings_file stored;
         if ((type != HOST_RECORD_RUNNING && type != HOST_RECORD_ENDED) ||
             (trouble = findings_identify(body.at, body.left,
                                          type == HOST_RECORD_RUNNING ? if_running : STATE_ENDED,
                                          &stored)))
             continue;
+        stored.host_sites = sites;
         excuse_recorded(in, &stored);
         add_process(in, path, &stored);
     }
+    arena_free(&scratch);
     if (header.left_out)
         report_note(in->job,
                     "%s leaves out %" PRIu64 " programs that ended and held less than those it has",

@@ -1,20 +1,12 @@
-/* The reader of one process's findings file. It trusts no length or number in it. A site is only
- * symbolised when a finding needs it, so a clean run opens no binary. */
+/* The reader of one process's findings file. It trusts no length or number in it. */
 #include "cli/load/readers.h"
 
 #include "cli/support/text.h"
 #include "cli/timeline/crash.h"
-#include "finding/record/event_log_format.h"
 
 #include <inttypes.h>
 
 static const char cut[] = "it is cut short";
-
-typedef struct site_record {
-    cursor bytes;
-    bool is_short;
-    const source_site *site;
-} site_record;
 
 static const char *read_start(const char *bytes, size_t size, haft_store_start *start)
 {
@@ -89,57 +81,6 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
     return body.failed ? "its first record is damaged" : NULL;
 }
 
-/* Frames of one module get the same pointers, which haft_site_encode goes by. */
-static bool add_shared_frame(findings_file *file, cursor body)
-{
-    haft_frame frame;
-    cursor_take(&body, &frame.offset, sizeof frame.offset);
-    void **const module = map_slot(&file->scratch, &file->modules, body.at, body.left);
-    if (*module)
-        body.at = *module;
-    *module = (void *)body.at;
-    frame.module = cursor_text(&body);
-    frame.build_id = cursor_text(&body);
-    ARRAY_ADD(&file->scratch, file->shared_frames, frame);
-    return !body.failed;
-}
-
-static const source_site *short_site(const findings_file *file, cursor body)
-{
-    haft_frame frames[UINT8_MAX];
-    haft_site site = {.frames = frames};
-    site.file = cursor_text(&body);
-    site.function = cursor_text(&body);
-    cursor_take(&body, &site.line, sizeof site.line);
-    for (const uint8_t *at = (const uint8_t *)body.at, *end = at + body.left; at < end;) {
-        uint64_t number;
-        if (!haft_log_take_number(&at, end, &number) || number >= file->shared_frames.count ||
-            site.frame_count == UINT8_MAX)
-            return NULL;
-        frames[site.frame_count++] = file->shared_frames.items[number];
-    }
-    if (body.failed)
-        return NULL;
-    arena scratch = {0};
-    void *const bytes = arena_new(&scratch, haft_site_encode(&site, NULL));
-    const source_site *const found =
-        symbolizer_site(file->job->symbols, bytes, haft_site_encode(&site, bytes));
-    arena_free(&scratch);
-    return found;
-}
-
-const source_site *findings_site(findings_file *file, uint64_t number)
-{
-    if (number >= file->sites.count)
-        return NULL;
-    site_record *stored = &file->sites.items[number];
-    if (!stored->site)
-        stored->site = stored->is_short ? short_site(file, stored->bytes)
-                                        : symbolizer_site(file->job->symbols, stored->bytes.at,
-                                                          stored->bytes.left);
-    return stored->site;
-}
-
 /* Set once the objects of a kind from a site have been read as a leak. */
 static void **leak_mark(findings_file *file, uint64_t site, const char *kind)
 {
@@ -168,10 +109,10 @@ static bool add_with_clues(findings_file *file, report_finding found, const stor
     return true;
 }
 
-static bool decode_site(const findings_file *file, const stored_clue *clue, stored_site *site)
+static bool decode_site(findings_file *file, const stored_clue *clue, stored_site *site)
 {
-    const cursor *const bytes = &file->sites.items[clue->site].bytes;
-    return stored_site_decode(bytes->at, bytes->left, site);
+    const cursor bytes = findings_site_bytes(file, clue->site);
+    return bytes.at && stored_site_decode(bytes.at, bytes.left, site);
 }
 
 /* A lost owner is one finding with all that it holds. If the owner is a runtime's, each thing that
@@ -259,7 +200,7 @@ static bool add_finding(findings_file *file, cursor body)
         report_clue clue = {.count = numbers.count, .bytes = numbers.bytes};
         clue.role = cursor_text(&body);
         clue.kind = cursor_text(&body);
-        body.failed |= numbers.site >= file->sites.count;
+        body.failed |= !findings_site_bytes(file, numbers.site).at;
         ARRAY_ADD(&file->scratch, clues, (stored_clue){clue, numbers.site});
     }
     if (body.failed)
@@ -326,12 +267,9 @@ const char *findings_read(report *job, findings_file *file)
     cursor body;
     bool sound = true;
     for (uint32_t type; sound && next_record(&file->records, &type, &body);) {
-        if (type == HAFT_RECORD_SITE || type == HAFT_RECORD_SHORT_SITE)
-            ARRAY_ADD(&file->scratch, file->sites,
-                      (site_record){body, type == HAFT_RECORD_SHORT_SITE, NULL});
-        else if (type == HAFT_RECORD_SHARED_FRAME)
-            sound = add_shared_frame(file, body);
-        else if (type == HAFT_RECORD_FINDING)
+        if (findings_take_site(file, type, body))
+            continue;
+        if (type == HAFT_RECORD_FINDING)
             sound = add_finding(file, body);
         else if (type == HAFT_RECORD_NOTE)
             add_note(job, cursor_text(&body));
@@ -349,6 +287,9 @@ const char *findings_read(report *job, findings_file *file)
         resident_read(file);
         refusal_read(file);
     }
+    FOR_EACH (end, file->later[HAFT_RECORD_END])
+        if (identity->audited)
+            cursor_take(&end, &usage_process(job, identity)->ended_ns, sizeof(uint64_t));
     if (file->has_lost_blocks && usage_of(job)->sampled)
         add_note(job, "the leaks of memory are those among the sampled blocks; --heap finds all");
     FOR_EACH (counter, file->later[HAFT_RECORD_COUNTER])

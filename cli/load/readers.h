@@ -22,12 +22,21 @@ bool live_shares_locks(dev_t device);
 /* The name of the event log that would go with the findings file called @p name. */
 const char *log_name_beside(arena *memory, const char *name);
 
+typedef struct site_record {
+    cursor bytes;
+    bool is_short;
+    const source_site *site; /* once it has been needed */
+} site_record;
+
+typedef ARRAY(site_record) site_list;
+
 /* A findings file that is being read. Its strings point into the file's bytes. */
 typedef struct findings_file {
     report_file identity;   /* without its paths */
     haft_store_start start; /* the vitals are all zero in a file that has none */
     size_t size;
     cursor records;
+    site_list host_sites; /* of the host's file that it is in, if it is; the caller sets this */
 
     /* The rest lasts as long as findings_read. */
     report *job;
@@ -35,7 +44,9 @@ typedef struct findings_file {
     judge judge;
     bool has_lost_blocks; /* of the program's */
     report_finding crash;
-    ARRAY(struct site_record) sites;
+    site_list sites;
+    cursor host_numbers; /* in place of those */
+    char *expanded;
     ARRAY(haft_frame) shared_frames;
     map modules;
     map leaks;
@@ -52,7 +63,12 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
  * before the fault has been added. */
 const char *findings_read(report *job, findings_file *file);
 
-/* NULL for a bad number. */
+/* Keeps a record if it describes sites, and returns whether it does. */
+bool findings_take_site(findings_file *file, uint32_t type, cursor body);
+
+/* A site as haft_site_encode writes it; a short one lasts until the next call. Both of these give
+ * NULL for a bad number. */
+cursor findings_site_bytes(findings_file *file, uint64_t number);
 const source_site *findings_site(findings_file *file, uint64_t number);
 
 typedef struct memcheck_file {

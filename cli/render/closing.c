@@ -28,6 +28,20 @@ static void print(arena *from, FILE *out, const char *line)
     fprintf(out, "%s\n", text_printable(from, line));
 }
 
+/* The launcher kills the other ranks when it loses a host, so they would get the blame alone. */
+static void print_lost_host(arena *from, const usage *all, FILE *out)
+{
+    FOR_EACH (process, all->processes)
+        if (process->state == STATE_ENDED && !process->ended_ns) {
+            print(from, out,
+                  arena_format(
+                      from,
+                      "haft: %s was not seen to end, so its host may be lost; last it held %s",
+                      words_process(from, process), words_held(from, all, process)));
+            return;
+        }
+}
+
 /* A line that grew says more about the next, longer run than one that was large. */
 static const char *words_main_line(arena *from, const usage *all)
 {
@@ -55,6 +69,7 @@ void render_closing(const report *job, const char *folder, int status, bool is_w
     arena from = {0};
     if (explains) {
         render_state(job, out);
+        print_lost_host(&from, all, out);
     } else {
         print(&from, out, arena_format(&from, "haft: %s", words_scheduler(&from, all)));
         if (words_main_line(&from, all))

@@ -6,7 +6,7 @@
  */
 #include "cli/run/watcher.h"
 
-#include "cli/load/host_file.h"
+#include "cli/load/condense.h"
 #include "cli/load/readers.h"
 #include "cli/run/monitor.h"
 #include "cli/support/text.h"
@@ -36,15 +36,21 @@
 /* How long a launcher's daemon may take to start its next rank. */
 #define LINGER_NS (5 * SECOND_NS)
 
-/* A script may run any number of programs. Of those that have ended and were no rank of MPI's, only
- * this many stay: the failed, and then the largest. */
-#define KEPT_PROGRAMS 64
+/* A script may run any number of programs and launchers. Of the processes that have ended only so
+ * many stay: the failed, and then the largest. */
+enum {
+    KEPT_PROGRAMS = 64,
+    KEPT_RANKS = 1024,
+};
+
+/* A renewal takes at most this share of a core. */
+#define TIME_SHARE 100
 
 typedef struct process {
     int file;
     int pidfd; /* until it has ended; -1 then, and where the kernel has none */
     haft_store_start *start;
-    bool has_ended;
+    uint64_t ended_ns; /* since 1970; 0 while it runs */
     bool was_replaced; /* by exec */
 } process;
 
@@ -74,7 +80,7 @@ typedef struct watcher {
 
 static bool is_leaving(const process *each)
 {
-    return each->has_ended || each->start->vitals.flags & HAFT_VITALS_EXITING;
+    return each->ended_ns || each->start->vitals.flags & HAFT_VITALS_EXITING;
 }
 
 /* A process that uses no MPI and outlives the job is most likely a daemon. */
@@ -104,7 +110,7 @@ static void hurry(watcher *self)
 static void note_end(watcher *self, process *ended)
 {
     const bool was_expected = is_leaving(ended) || !ended->start->header.phase;
-    ended->has_ended = true;
+    ended->ended_ns = ended->ended_ns ?: haft_nanoseconds(CLOCK_REALTIME);
     haft_close(ended->pidfd);
     ended->pidfd = -1;
     const uint64_t kills = ended->start->vitals.oom_kills;
@@ -120,18 +126,18 @@ static uint64_t worth(const process *each)
     return (uint64_t)failed << 63 | vitals->peak_resident;
 }
 
-static void drop_least_program(watcher *self)
+static void drop_least(watcher *self, bool among_ranks)
 {
     process *least = NULL;
     size_t count = 0;
     FOR_EACH_AT (each, self->processes) {
-        if (!each->has_ended || each->start->header.world_size > 1)
+        if (!each->ended_ns || (each->start->header.world_size > 1) != among_ranks)
             continue;
         count++;
         if (!least || worth(each) < worth(least))
             least = each;
     }
-    if (count <= KEPT_PROGRAMS)
+    if (count <= (among_ranks ? KEPT_RANKS : KEPT_PROGRAMS))
         return;
     munmap(least->start, sizeof *least->start);
     close(least->file);
@@ -151,7 +157,7 @@ static void adopt(watcher *self, int file)
     }
     /* The same pid with another token has called exec. */
     FOR_EACH_AT (each, self->processes)
-        if (!each->has_ended && each->start->header.pid == start->header.pid &&
+        if (!each->ended_ns && each->start->header.pid == start->header.pid &&
             each->start->header.process != start->header.process) {
             monitor_forget(&self->sampler, each->start->header.process);
             each->was_replaced = true;
@@ -160,9 +166,11 @@ static void adopt(watcher *self, int file)
     monitor_adopt(&self->sampler, file);
     const bool is_visible = haft_vitals_same_pids(&start->vitals);
     ARRAY_ADD(&self->memory, self->processes,
-              (process){file, is_visible ? monitor_open_pidfd(start->header.pid) : -1, start, false,
-                        false});
-    drop_least_program(self);
+              (process){.file = file,
+                        .pidfd = is_visible ? monitor_open_pidfd(start->header.pid) : -1,
+                        .start = start});
+    drop_least(self, false);
+    drop_least(self, true);
 }
 
 /* Whether a command that ended so has failed by itself, and was not just told to stop. */
@@ -238,30 +246,54 @@ static void hear_all(watcher *self)
     }
 }
 
-static void save(watcher *self)
+static int by_rank(const void *left, const void *right)
 {
-    input records = {0}, copy = {0};
-    monitor_sample(&self->sampler);
+    const haft_store_header *const one = &((const process *)left)->start->header;
+    const haft_store_header *const other = &((const process *)right)->start->header;
+    return ORDER(one->rank, other->rank) ?: ORDER(one->started_ns, other->started_ns);
+}
+
+static void write_file(watcher *self)
+{
+    ARRAY_SORT(self->processes, by_rank);
+    /* An explanation is most likely about one of these two. */
+    const process *largest = self->processes.items, *first_dead = NULL;
+    FOR_EACH_AT (each, self->processes) {
+        if (each->start->vitals.peak_resident > largest->start->vitals.peak_resident)
+            largest = each;
+        if (each->ended_ns && (!first_dead || each->ended_ns < first_dead->ended_ns) &&
+            each->start->header.phase == HAFT_STORE_RUNNING)
+            first_dead = each;
+    }
+    host_draft draft = {0};
+    input copy = {0};
     FOR_EACH_AT (each, self->processes) {
         char path[32];
         snprintf(path, sizeof path, "/proc/self/fd/%d", each->file);
-        process_state seen;
-        if (live_read(&copy, path, &seen) || copy.size < sizeof(haft_store_start))
-            continue;
-        const size_t size = MIN(copy.size, ((const haft_store_header *)copy.bytes)->length);
-        memcpy(host_record_add(&records, each->has_ended ? HOST_RECORD_ENDED : HOST_RECORD_RUNNING,
-                               size),
-               copy.bytes, size);
+        const size_t allowance = condense_allowance(self->processes.count,
+                                                    (size_t)MAX(each->start->header.world_size, 0),
+                                                    each == largest || each == first_dead);
+        if (!live_read(&copy, path, &(process_state){0}))
+            condense_add(&draft, &copy, allowance, each->ended_ns);
     }
-    if (self->processes.count)
-        self->error = host_file_write(self->folder, self->name, &records, self->left_out);
-    memory_free(records.bytes);
+    self->error = host_file_write(self->folder, self->name, &draft.records, self->left_out);
+    condense_free(&draft);
     memory_free(copy.bytes);
+}
+
+static void save(watcher *self)
+{
+    const uint64_t began_ns = haft_nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    monitor_sample(&self->sampler);
+    if (self->processes.count)
+        write_file(self);
+    const uint64_t cost_ns = haft_nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - began_ns;
+    const uint64_t usual_ns =
+        MIN(MAX(self->now_ns / 8, SECOND_NS), HOST_RENEWAL_SECONDS * SECOND_NS);
+    const uint64_t thrifty_ns = MIN(cost_ns * TIME_SHARE, HOST_SILENCE_SECONDS * SECOND_NS / 2);
     /* A failed process gets its status a moment after its death. */
     const bool is_settling = self->hurried_ns && self->now_ns < self->hurried_ns + SETTLING_NS / 2;
-    self->save_ns = self->now_ns + (is_settling ? SETTLING_NS
-                                                : MIN(MAX(self->now_ns / 8, SECOND_NS),
-                                                      HOST_RENEWAL_SECONDS * SECOND_NS));
+    self->save_ns = self->now_ns + (is_settling ? SETTLING_NS : MAX(usual_ns, thrifty_ns));
 }
 
 static bool may_answer(const watcher *self, const client *to)
@@ -316,7 +348,7 @@ static void sleep_until(watcher *self, uint64_t until_ns)
 static void find_ends(watcher *self)
 {
     FOR_EACH_AT (each, self->processes)
-        if (!each->has_ended && each->pidfd < 0 &&
+        if (!each->ended_ns && each->pidfd < 0 &&
             !haft_vitals_is_locked(each->file, HAFT_LOCKED_BY_PROCESS))
             note_end(self, each);
 }
@@ -324,7 +356,7 @@ static void find_ends(watcher *self)
 static bool is_idle(const watcher *self)
 {
     FOR_EACH_AT (each, self->processes)
-        if (!each->has_ended && !self->job_has_ended)
+        if (!each->ended_ns && !self->job_has_ended)
             return false;
     return !self->clients.count;
 }

@@ -211,7 +211,13 @@ static int64_t blame(const process_usage *process)
 
 const process_usage *usage_first_to_blame(const usage *all)
 {
-    return best(all, blame);
+    /* Of those that were killed alike, the first to die most likely took the others with it. */
+    const process_usage *first = best(all, blame);
+    FOR_EACH (each, all->processes)
+        if (first && !usage_is_out_of_memory(first) && blame(each) == blame(first) &&
+            blame(each) > 1 && each->ended_ns && each->ended_ns < first->ended_ns)
+            first = each;
+    return first;
 }
 
 bool usage_followed(const process_usage *process, const process_usage *first)

@@ -64,6 +64,7 @@ typedef struct process_usage {
     const char *host;
     const char *program;
     uint64_t started_ns; /* since 1970 */
+    uint64_t ended_ns;   /* likewise, if a watcher saw it; else 0 */
     int32_t rank;
     int32_t pid;
     process_state state;

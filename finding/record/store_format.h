@@ -69,6 +69,8 @@ typedef enum haft_record_type {
     HAFT_RECORD_SHORT_SITE = 21,   /* numbered together with the other sites */
     HAFT_RECORD_DEVICE = 24,       /* this and the next are in device_format.h */
     HAFT_RECORD_SHARED_BLOCK = 25,
+    HAFT_RECORD_HOST_SITES = 28, /* this and the next are only in a host's file; see host_file.h */
+    HAFT_RECORD_END = 29,
     HAFT_RECORD_WITHDRAWN = 32, /* once a finding or a gap; readers skip it */
 } haft_record_type;
 

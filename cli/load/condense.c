@@ -1,0 +1,222 @@
+/* A findings file grows with every stack that was ever sampled, and the ranks of a host have mostly
+ * the same stacks. So each site is stored once for the host, and each process keeps only its
+ * largest stacks. The others are summed, so that every total stays right. Records that are not
+ * about stacks, known or not, are copied as they are. */
+#include "cli/load/condense.h"
+
+#include "cli/load/readers.h"
+
+enum {
+    LEAST_STACKS = 6,
+    MOST_STACKS = 256,
+    HOST_STACKS = 4096,  /* keeps the file small, and its renewal cheap */
+    JOB_STACKS = 600000, /* keeps the report of a large job within a few seconds */
+    NOTABLE_FACTOR = 8,
+};
+
+typedef struct total {
+    haft_total_record record;
+    cursor kind; /* and whatever a later release has put after it */
+    haft_history_record history;
+    int64_t weight;
+    bool is_summed;
+} total;
+
+typedef struct condenser {
+    host_draft *draft;
+    findings_file file;
+    input rest; /* the records that come after the sites */
+    ARRAY(total) totals;
+    ARRAY(uint32_t) idle_sites; /* of counters and totals that were left out */
+    uint64_t peak_number;
+    bool has_findings, has_pending;
+} condenser;
+
+size_t condense_allowance(size_t processes, size_t ranks, bool is_notable)
+{
+    const size_t share = MIN(HOST_STACKS / MAX(processes, 1), JOB_STACKS / MAX(ranks, 1));
+    return MIN(MAX(share, LEAST_STACKS) * (is_notable ? NOTABLE_FACTOR : 1), MOST_STACKS);
+}
+
+static void put(input *records, uint32_t type, const void *bytes, size_t size)
+{
+    memcpy(host_record_add(records, type, size), bytes, size);
+}
+
+/* Returns false for a record that is to be copied. */
+static bool take(condenser *work, uint32_t type, cursor body)
+{
+    work->has_findings |= type == HAFT_RECORD_FINDING;
+    work->has_pending |= type == HAFT_RECORD_PENDING;
+    if (type == HAFT_RECORD_HEAP) {
+        haft_heap_record heap;
+        cursor_take(&body, &heap, sizeof heap);
+        work->peak_number = heap.peak_number;
+        return false;
+    }
+    if (type == HAFT_RECORD_COUNTER) {
+        haft_counter_record counter;
+        cursor_take(&body, &counter, sizeof counter);
+        if (counter.live > 0 && work->file.start.header.phase != HAFT_STORE_FINISHED)
+            return false;
+        ARRAY_ADD(&work->file.scratch, work->idle_sites, counter.site);
+        return true;
+    }
+    if (type == HAFT_RECORD_TOTAL) {
+        total added = {0};
+        cursor_take(&body, &added.record, sizeof added.record);
+        added.kind = body;
+        ARRAY_ADD(&work->file.scratch, work->totals, added);
+        return true;
+    }
+    if (type == HAFT_RECORD_HISTORY) {
+        haft_history_record steps;
+        cursor_take(&body, &steps, sizeof steps);
+        if (steps.total - 1 < work->totals.count)
+            work->totals.items[steps.total - 1].history = steps;
+        return true;
+    }
+    return findings_take_site(&work->file, type, body);
+}
+
+static int by_weight(const void *left, const void *right)
+{
+    return ORDER((*(total *const *)right)->weight, (*(total *const *)left)->weight);
+}
+
+static void add_amount(haft_amount *sum, haft_amount part)
+{
+    report_add_to(&sum->bytes, MAX(part.bytes, 0));
+    report_add_to(&sum->blocks, MAX(part.blocks, 0));
+}
+
+static void add_to_sum(condenser *work, total *sum, total *small)
+{
+    add_amount(&sum->record.live, small->record.live);
+    add_amount(&sum->record.at_peak, haft_total_at_peak(&small->record, work->peak_number));
+    report_add_to(&sum->record.untouched_bytes, MAX(small->record.untouched_bytes, 0));
+    for (size_t step = 0; step < HAFT_HISTORY_STEPS; step++)
+        report_add_to(&sum->history.live_bytes[step], MAX(small->history.live_bytes[step], 0));
+    sum->history.total |= small->history.total;
+    small->is_summed = true;
+    ARRAY_ADD(&work->file.scratch, work->idle_sites, small->record.site);
+}
+
+/* A device's stacks all stay. So do those of a file whose pending changes name them by number. */
+static void sum_small_stacks(condenser *work, size_t allowance)
+{
+    arena *const scratch = &work->file.scratch;
+    ARRAY(total *) order = {0};
+    FOR_EACH_AT (each, work->totals) {
+        each->weight = MAX(MAX(each->record.live.bytes, each->record.untouched_bytes),
+                           haft_total_at_peak(&each->record, work->peak_number).bytes);
+        if (!each->record.account && !work->has_pending)
+            ARRAY_ADD(scratch, order, each);
+    }
+    ARRAY_SORT(order, by_weight);
+    map kinds = {0};
+    ARRAY(total) sums = {0};
+    const haft_total_record none = {.peak_number = work->peak_number,
+                                    .site = (uint32_t)work->file.sites.count};
+    for (size_t index = allowance, number; index < order.count; index++) {
+        total *const small = order.items[index];
+        if (map_number(scratch, &kinds, small->kind.at, small->kind.left, &number))
+            ARRAY_ADD(scratch, sums, (total){.record = none, .kind = small->kind});
+        add_to_sum(work, &sums.items[number], small);
+    }
+    FOR_EACH_AT (sum, sums)
+        ARRAY_ADD(scratch, work->totals, *sum);
+}
+
+static void put_totals(condenser *work)
+{
+    uint64_t number = 0;
+    FOR_EACH_AT (each, work->totals) {
+        if (each->is_summed)
+            continue;
+        char *const body =
+            host_record_add(&work->rest, HAFT_RECORD_TOTAL, sizeof each->record + each->kind.left);
+        memcpy(mempcpy(body, &each->record, sizeof each->record), each->kind.at, each->kind.left);
+        number++;
+        if (each->history.total) {
+            each->history.total = number;
+            put(&work->rest, HAFT_RECORD_HISTORY, &each->history, sizeof each->history);
+        }
+    }
+}
+
+static cursor remainder_site(arena *scratch)
+{
+    const haft_site site = {
+        .file = "", .function = "smaller stacks together", .line = HAFT_LABEL_LINE};
+    void *const bytes = arena_new(scratch, haft_site_encode(&site, NULL));
+    return (cursor){.at = bytes, .left = haft_site_encode(&site, bytes)};
+}
+
+/* Adds the sites that are still needed to the host's, and writes which those are to @p out. */
+static void put_sites(condenser *work, input *out)
+{
+    arena *const scratch = &work->file.scratch;
+    host_draft *const draft = work->draft;
+    const uint32_t count = (uint32_t)work->file.sites.count;
+    bool *const is_idle = arena_new(scratch, count + 1);
+    FOR_EACH (site, work->idle_sites)
+        is_idle[MIN(site, count)] = site < count && !work->has_findings;
+    /* Several counters may have one site. */
+    cursor body, records = {.at = work->rest.bytes, .left = work->rest.size};
+    for (uint32_t type; next_record(&records, &type, &body);) {
+        haft_counter_record counter;
+        cursor_take(&body, &counter, sizeof counter);
+        if (type == HAFT_RECORD_COUNTER)
+            is_idle[MIN(counter.site, count)] = false;
+    }
+    ARRAY(host_site_number) numbers = {0};
+    for (uint32_t own = 0; own <= count; own++) {
+        const cursor site = is_idle[own]  ? (cursor){0}
+                            : own < count ? findings_site_bytes(&work->file, own)
+                                          : remainder_site(scratch);
+        size_t shared;
+        if (!site.at)
+            continue;
+        if (map_number(&draft->memory, &draft->sites, site.at, site.left, &shared))
+            put(&draft->records, HOST_RECORD_SITE, site.at, site.left);
+        ARRAY_ADD(scratch, numbers, (host_site_number){own, (uint32_t)shared});
+    }
+    put(out, HAFT_RECORD_HOST_SITES, numbers.items, numbers.count * sizeof *numbers.items);
+}
+
+void condense_add(host_draft *draft, const input *file, size_t allowance, uint64_t ended_ns)
+{
+    condenser work = {.draft = draft};
+    if (findings_identify(file->bytes, file->size, STATE_ENDED, &work.file))
+        return;
+    input first = {0};
+    cursor body;
+    for (uint32_t type; next_record(&work.file.records, &type, &body);)
+        if (!take(&work, type, body))
+            put(type == HAFT_RECORD_PROCESS ? &first : &work.rest, type, body.at, body.left);
+    if (ended_ns)
+        put(&work.rest, HAFT_RECORD_END, &ended_ns, sizeof ended_ns);
+    sum_small_stacks(&work, allowance);
+    put_sites(&work, &first);
+    put_totals(&work);
+
+    haft_store_header header = work.file.start.header;
+    header.length = header.header_size + first.size + work.rest.size;
+    char *const start = host_record_add(
+        &draft->records, ended_ns ? HOST_RECORD_ENDED : HOST_RECORD_RUNNING, header.length);
+    char *const end =
+        mempcpy(mempcpy(start, file->bytes, header.header_size), first.bytes, first.size);
+    if (work.rest.size)
+        memcpy(end, work.rest.bytes, work.rest.size);
+    memcpy(start, &header, sizeof header);
+    memory_free(first.bytes);
+    memory_free(work.rest.bytes);
+    arena_free(&work.file.scratch);
+}
+
+void condense_free(host_draft *draft)
+{
+    memory_free(draft->records.bytes);
+    arena_free(&draft->memory);
+}
