@@ -189,7 +189,7 @@ class Keeps(Recording):
     def test_the_kept_sample_still_opens(self):
         report = json.loads(self.haft("report", "--format", "json", HERE / "kept/recorded").stdout)
         self.assertEqual((report["errors"], report["observed"]), ([], True))
-        self.assertEqual([each["state"] for each in report["ranks"]].count("killed"), 1)
+        self.assertEqual([each["state"] for each in report["ranks"]].count("killed"), 6)
         self.assertGreater(report["heap"]["at_peak"][0]["bytes"], 40 * MIB)
 
 
