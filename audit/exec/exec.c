@@ -7,6 +7,7 @@
 #include "audit/hook/hook.h"
 #include "audit/start.h"
 #include "base/launcher.h"
+#include "finding/record/handover.h"
 #include "finding/record/notice.h"
 #include "finding/record/vitals.h"
 #include "valgrind/annotate.h"
@@ -161,17 +162,30 @@ static bool is_own_worker(pid_t target)
            (!haft_process_read(-target, HAFT_PROCESS_START_TICKS) || is_descendant(-target));
 }
 
+static void note_dismissal(pid_t worker)
+{
+    if (audit_observes()) {
+        haft_handover_kill(HAFT_ERRAND_DISMISS, worker);
+        return;
+    }
+    /* A forked worker has the rank that MPI gave, and any other the environment's. */
+    const int32_t ranks[] = {haft_rank(), first_rank};
+    for (size_t row = 0; row < HAFT_COUNT_OF(ranks); row++)
+        haft_notice(HAFT_NOTICE_WORKER_ENDED,
+                    haft_notice_worker_key(haft_notice_this_host(), ranks[row], worker));
+}
+
 static void before_signal(pid_t target, int number)
 {
+    if (number != SIGTERM && number != SIGKILL && number != SIGINT && number != SIGHUP)
+        return;
     const int saved_errno = errno;
-    if ((number == SIGTERM || number == SIGKILL || number == SIGINT || number == SIGHUP) &&
-        !ends_jobs && is_own_worker(target)) {
-        /* A forked worker has the rank that MPI gave, and any other the environment's. */
-        const int32_t ranks[] = {haft_rank(), first_rank};
-        for (size_t row = 0; row < HAFT_COUNT_OF(ranks); row++)
-            haft_notice(HAFT_NOTICE_WORKER_ENDED,
-                        haft_notice_worker_key(haft_notice_this_host(), ranks[row], target));
-    }
+    if (!ends_jobs && is_own_worker(target))
+        note_dismissal(target);
+    /* Hydra kills every rank alike, also the one whose death it is answering. */
+    else if (ends_jobs && audit_observes() && target != INT32_MIN &&
+             haft_process_read(abs(target), HAFT_PROCESS_ADDRESS_SPACE))
+        haft_handover_kill(HAFT_ERRAND_SWEEP, target);
     errno = saved_errno;
 }
 
@@ -211,21 +225,22 @@ static char *wrap_getenv(const char *name)
 
 static void hook_c_library(void)
 {
+    /* haft record lists no gaps, so it needs only the first two. */
     static const audit_hook hooks[] = {
-        AUDIT_HOOK(execve),      AUDIT_HOOK(execv),        AUDIT_HOOK(execvpe),
-        AUDIT_HOOK(execvp),      AUDIT_HOOK(fexecve),      AUDIT_HOOK(execveat),
-        AUDIT_HOOK(posix_spawn), AUDIT_HOOK(posix_spawnp), AUDIT_HOOK(execl),
-        AUDIT_HOOK(execlp),      AUDIT_HOOK(execle),       AUDIT_HOOK(system),
-        AUDIT_HOOK(popen),       AUDIT_HOOK(kill),         AUDIT_HOOK(killpg),
+        AUDIT_HOOK(kill),         AUDIT_HOOK(killpg),   AUDIT_HOOK(execve),
+        AUDIT_HOOK(execv),        AUDIT_HOOK(execvpe),  AUDIT_HOOK(execvp),
+        AUDIT_HOOK(fexecve),      AUDIT_HOOK(execveat), AUDIT_HOOK(posix_spawn),
+        AUDIT_HOOK(posix_spawnp), AUDIT_HOOK(execl),    AUDIT_HOOK(execlp),
+        AUDIT_HOOK(execle),       AUDIT_HOOK(system),   AUDIT_HOOK(popen),
         AUDIT_HOOK(getenv)};
     static atomic_bool begun;
-    if (atomic_exchange(&begun, true) || !haft_program_checks_begin())
+    if (atomic_exchange(&begun, true) || (!audit_observes() && !haft_program_checks_begin()))
         return;
     under_memcheck = getenv("HAFT_MEMCHECK") != NULL;
     ends_jobs = haft_is_launcher(program_invocation_name) ||
                 strcmp(program_invocation_short_name, "timeout") == 0 ||
                 strcmp(program_invocation_short_name, "haft") == 0;
     first_rank = haft_rank();
-    audit_hook_by_mark("gnu_get_libc_version", hooks, HAFT_COUNT_OF(hooks));
+    audit_hook_by_mark("gnu_get_libc_version", hooks, audit_observes() ? 2 : HAFT_COUNT_OF(hooks));
 }
 AUDIT_WATCH_LIBRARIES(hook_c_library);

@@ -83,10 +83,10 @@ static bool was_told_to_end(const loader *in, const report_file *worker, uint32_
 
 /* A worker that its parent ends has not failed. But other ranks depend on a rank of MPI, so its
  * death is a failure whoever has caused it. */
-static void excuse_worker(const loader *in, report_file *file, const haft_store_start *start)
+static void excuse_worker(findings_file *stored)
 {
-    if (file->world_size > 1 || !vitals_fit_a_dismissal(&start->vitals, file->state) ||
-        !was_told_to_end(in, file, haft_notice_host(file->host), start->header.process_group))
+    report_file *const file = &stored->identity;
+    if (file->world_size > 1 || !vitals_fit_a_dismissal(&stored->start.vitals, file->state))
         return;
     file->missed_at_end = MISSED_NOTHING;
     if (state_is_cut_short(file->state))
@@ -165,8 +165,9 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         file->state = STATE_ENDED;
     if (run_has_ended && file->state == STATE_RUNNING && file->heap_only)
         file->missed_at_end = MISSED_UNSEEN;
-    if (in->told_to_end.entries)
-        excuse_worker(in, file, &stored.start);
+    if (in->told_to_end.entries &&
+        was_told_to_end(in, file, haft_notice_host(file->host), stored.start.header.process_group))
+        excuse_worker(&stored);
     if (map_has(&in->runs.succeeded, file->run_id))
         note_hidden_death(job, file, stored.start.vitals.wait_status);
 
@@ -174,18 +175,6 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     file->log_path = map_has(&in->present, log) ? path_of(in, &job->memory, log) : NULL;
     add_process(in, path, &stored);
     return NULL;
-}
-
-/* Under haft record nothing tells who ended a process. But one that uses no MPI, and is asked to
- * end by a job that goes on to end well, is a worker. */
-static void excuse_recorded(const loader *in, findings_file *stored)
-{
-    const haft_vitals *const vitals = &stored->start.vitals;
-    const int signal = WIFSIGNALED(vitals->wait_status) ? WTERMSIG(vitals->wait_status) : 0;
-    if ((signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGPIPE) &&
-        stored->identity.heap_only && !(vitals->flags & HAFT_VITALS_PARENT) &&
-        map_has(&in->runs.succeeded, stored->identity.run_id))
-        stored->identity.state = STATE_GONE;
 }
 
 static const char *read_host_file(loader *in, const char *name, const char *path)
@@ -222,7 +211,8 @@ static const char *read_host_file(loader *in, const char *name, const char *path
                                          &stored)))
             continue;
         stored.host_sites = sites;
-        excuse_recorded(in, &stored);
+        if (stored.start.vitals.flags & HAFT_VITALS_DISMISSED)
+            excuse_worker(&stored);
         add_process(in, path, &stored);
     }
     arena_free(&scratch);

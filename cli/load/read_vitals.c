@@ -64,6 +64,7 @@ static uint64_t evidence_since_ns(const haft_vitals *vitals)
 
 static void read_end(process_usage *process, const haft_vitals *vitals)
 {
+    process->was_swept |= (vitals->flags & HAFT_VITALS_SWEPT) != 0;
     process->aborted |=
         (vitals->flags & (HAFT_VITALS_ABORTED | HAFT_VITALS_CRASHED)) == HAFT_VITALS_ABORTED;
     if (ending_signal(vitals) && !process->aborted)

@@ -184,7 +184,6 @@ static void take_end(watcher *self, client *from, const haft_handover *message)
 {
     FOR_EACH_AT (each, self->processes)
         if (each->start->header.pid == message->pid && !each->was_replaced) {
-            each->start->vitals.flags |= HAFT_VITALS_PARENT;
             monitor_record_end(each->start, message->wait_status, message->peak_resident);
             note_end(self, each);
         }
@@ -195,6 +194,18 @@ static void take_end(watcher *self, client *from, const haft_handover *message)
     from->needs_save = from->receipt.is_first_to_fail || message->awaits_others;
     if (message->awaits_others && (self->job_has_ended || !from->receipt.is_first_to_fail))
         from->answer_ns = self->now_ns + OTHERS_NS;
+}
+
+static void take_kill(watcher *self, const haft_handover *message)
+{
+    const bool is_sweep = message->errand == HAFT_ERRAND_SWEEP;
+    FOR_EACH_AT (each, self->processes) {
+        const haft_store_header *const header = &each->start->header;
+        /* Of a group, the launcher has only seen its first process alive. */
+        if (header->pid == llabs(message->pid) ||
+            (header->process_group == -(int64_t)message->pid && !(is_sweep && each->ended_ns)))
+            each->start->vitals.flags |= is_sweep ? HAFT_VITALS_SWEPT : HAFT_VITALS_DISMISSED;
+    }
 }
 
 /* Returns false once the client has left. */
@@ -219,10 +230,13 @@ static bool hear(watcher *self, client *from)
         adopt(self, file);
     }
     from->holds |= message.errand == HAFT_ERRAND_HOLD;
-    if (message.errand == HAFT_ERRAND_RANK_ENDED || message.errand == HAFT_ERRAND_JOB_ENDED)
+    const bool has_ended =
+        message.errand == HAFT_ERRAND_RANK_ENDED || message.errand == HAFT_ERRAND_JOB_ENDED;
+    if (has_ended)
         take_end(self, from, &message);
-    from->is_owed_receipt =
-        message.errand != HAFT_ERRAND_FILE && message.errand != HAFT_ERRAND_HOLD;
+    if (message.errand == HAFT_ERRAND_DISMISS || message.errand == HAFT_ERRAND_SWEEP)
+        take_kill(self, &message);
+    from->is_owed_receipt = has_ended || message.errand == HAFT_ERRAND_EXIT;
     /* The last to leave may take the watcher with it, as at the end of a Slurm step. */
     from->needs_save |= from->is_owed_receipt && !is_held(self) && !awaits_a_process(self);
     return hear(self, from);

@@ -206,18 +206,12 @@ static int64_t blame(const process_usage *process)
         return 4;
     if (process->state == STATE_EXITED)
         return 3;
-    return process->signal == SIGKILL ? 2 : 1;
+    return process->signal == SIGKILL && !process->was_swept ? 2 : 1;
 }
 
 const process_usage *usage_first_to_blame(const usage *all)
 {
-    /* Of those that were killed alike, the first to die most likely took the others with it. */
-    const process_usage *first = best(all, blame);
-    FOR_EACH (each, all->processes)
-        if (first && !usage_is_out_of_memory(first) && blame(each) == blame(first) &&
-            blame(each) > 1 && each->ended_ns && each->ended_ns < first->ended_ns)
-            first = each;
-    return first;
+    return best(all, blame);
 }
 
 bool usage_followed(const process_usage *process, const process_usage *first)

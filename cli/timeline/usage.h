@@ -68,9 +68,10 @@ typedef struct process_usage {
     int32_t rank;
     int32_t pid;
     process_state state;
-    int signal;    /* that ended it; 0 if none is known */
-    bool aborted;  /* it called MPI_Abort */
-    bool oom_kill; /* the kernel killed in its cgroup just as it died */
+    int signal;     /* that ended it; 0 if none is known */
+    bool was_swept; /* its launcher is known to have ended it */
+    bool aborted;   /* it called MPI_Abort */
+    bool oom_kill;  /* the kernel killed in its cgroup just as it died */
     refused_block refused;
     process_crash crash;
 

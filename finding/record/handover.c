@@ -193,6 +193,14 @@ bool haft_handover_file(int descriptor)
     return sent;
 }
 
+void haft_handover_kill(haft_errand errand, int32_t target)
+{
+    const int socket = haft_handover_connect(haft_option_text(HAFT_OPTION_RUN_ID), NULL, NULL);
+    if (socket >= 0)
+        haft_handover_send(socket, (haft_handover){.errand = errand, .pid = target}, -1);
+    haft_close(socket);
+}
+
 void haft_handover_exit(void)
 {
     const int socket = haft_handover_connect(haft_option_text(HAFT_OPTION_RUN_ID), NULL, NULL);

@@ -15,6 +15,8 @@
 typedef enum haft_errand {
     HAFT_ERRAND_FILE = 1, /* comes with the descriptor of a findings file */
     HAFT_ERRAND_EXIT,     /* the sender is about to end, and the watcher may be killed with it */
+    HAFT_ERRAND_DISMISS,  /* the sender tells its worker to end */
+    HAFT_ERRAND_SWEEP,    /* the same from a launcher, as after one rank has failed */
     /* The rest are sent by haft record, over a connection that lasts as long as its command. */
     HAFT_ERRAND_HOLD,       /* the watcher must stay */
     HAFT_ERRAND_RANK_ENDED, /* the command, which is one rank */
@@ -24,8 +26,7 @@ typedef enum haft_errand {
 typedef struct haft_handover {
     uint32_t errand;
     int32_t parent; /* of the sender; it may start further ranks */
-    /* Of a command that has ended. */
-    int32_t pid;
+    int32_t pid;    /* that is to end, or a negated process group; or the command that has ended */
     int32_t wait_status;
     uint64_t peak_resident; /* 0 if unknown */
     uint32_t awaits_others; /* answer once the host's other ranks have ended too, or soon */
@@ -50,10 +51,13 @@ bool haft_handover_await(int socket, uint32_t seconds, haft_receipt *receipt);
 /* Whether the other end of @p socket is this user's. An abstract name has no permissions. */
 bool haft_handover_is_own(int socket);
 
-/* The next two are for a recorded process, and go by its options. */
+/* The rest are for a recorded process, and go by its options. */
 
 /* Hands over the file of the calling process. Returns false with errno set. */
 bool haft_handover_file(int descriptor);
+
+/* Says that @p target is about to get a signal. It may be called where a signal handler may. */
+void haft_handover_kill(haft_errand errand, int32_t target);
 
 /* Lets the watcher save the last figures of the calling process. */
 void haft_handover_exit(void);

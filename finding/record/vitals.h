@@ -31,6 +31,9 @@ enum {
     HAFT_VITALS_UNMAPPED = 16,  /* the file could not be mapped, so its counters may be behind */
     HAFT_VITALS_ABORTED = 32,   /* it called MPI_Abort, and the launcher may kill it too */
     HAFT_VITALS_CRASHED = 1024, /* it has saved a crash that it will not survive */
+    /* Under haft record, which has no notices: who told it to end. */
+    HAFT_VITALS_DISMISSED = 1 << 12, /* a process that had started it as a worker */
+    HAFT_VITALS_SWEPT = 1 << 13,     /* a launcher or a time limit, while it still ran */
 };
 
 typedef enum haft_limit_kind {
@@ -124,6 +127,7 @@ typedef enum haft_process_fact {
     HAFT_PROCESS_FLAGS = 9,
     HAFT_PROCESS_THREADS = 20,
     HAFT_PROCESS_START_TICKS = 22,
+    HAFT_PROCESS_ADDRESS_SPACE = 23, /* 0 from early in its death on */
 } haft_process_fact;
 
 /* Returns 0 if the process has ended. */

@@ -53,11 +53,40 @@ static void hold(void)
         continue;
 }
 
+/* Allocates from 2 to the power of @p depth stacks. */
+__attribute__((noinline)) static void branch(int depth)
+{
+    if (depth == 0) {
+        kept = malloc(MIB / 8);
+        return;
+    }
+    branch(depth - 1);
+    kept = NULL;
+    branch(depth - 1);
+    kept = NULL;
+}
+
+static int dismiss_worker(void)
+{
+    int ready[2];
+    const pid_t worker = pipe(ready) == 0 ? fork() : -1;
+    if (worker == 0) {
+        filled(malloc(32 * MIB), 32 * MIB);
+        _exit(write(ready[1], "", 1) && pause());
+    }
+    return worker < 0 || read(ready[0], &(char){0}, 1) != 1 || kill(worker, SIGKILL) != 0 ||
+           waitpid(worker, NULL, 0) != worker;
+}
+
 int main(int argc, char **argv)
 {
     const char *const wanted = argc > 1 ? argv[1] : "";
     if (strcmp(wanted, "blocks") == 0)
         return use_blocks();
+    if (strcmp(wanted, "dismisses") == 0)
+        return dismiss_worker();
+    if (strcmp(wanted, "stacks") == 0)
+        branch(9);
     if (strcmp(wanted, "hold") == 0 || strcmp(wanted, "die") == 0)
         hold();
     if (strcmp(wanted, "die") == 0)

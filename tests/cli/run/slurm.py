@@ -192,7 +192,8 @@ class Centre(Cluster):
     def test_a_job_that_exports_nothing_is_recorded(self):
         self.compile("mpich")
         settings = " ".join(f"{name}={value}" for name, value in Cluster.settings.items())
-        self.assert_explained(self.submit(f"srun -K /usr/bin/env {settings} ./app more", flags="--export=NONE"))
+        self.assert_explained(self.submit(f"srun -K /usr/bin/env {settings} ./app more",
+                                          flags="--export=NONE"))
 
     def test_a_good_job_gets_advice_and_its_shell_gets_no_preload(self):
         self.compile("mpich")

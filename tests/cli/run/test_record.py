@@ -1,12 +1,14 @@
 """haft record: what it leaves unchanged, what it keeps, and what it says."""
 import json
 import os
+import random
 import shlex
 import signal
 import struct
 import subprocess
 import time
 import unittest
+import zlib
 from pathlib import Path
 
 from harness import ENVIRONMENT, HAFT, HERE, SANITIZED, Case, as_rank, line_of
@@ -54,6 +56,9 @@ class Recording(Case):
 
     def largest_line(self, report):
         return report["heap"]["at_peak"][0]["site"]["line"]
+
+    def shows_the_large_line(self):
+        return self.files("*.hafthost") and self.largest_line(self.report()) == line("large")
 
 
 class DoesNoHarm(Recording):
@@ -127,7 +132,7 @@ class Keeps(Recording):
 
     def test_a_running_job_is_seen_through_a_file_that_nobody_locks_or_maps(self):
         job = self.start(self.app, "hold")
-        self.wait_until(lambda: self.files("*.hafthost") and self.largest_line(self.report()) == line("large"))
+        self.wait_until(self.shows_the_large_line)
         self.assertIn("1 running", self.haft("top", "out", status=0).stdout)
         for pid in job.pid, *watchers(self.out), self.report()["ranks"][0]["pid"]:
             self.assertNotIn(str(self.out), Path(f"/proc/{pid}/maps").read_text())
@@ -139,7 +144,7 @@ class Keeps(Recording):
         local = self.folder / "local"
         local.mkdir()
         job = self.start(self.app, "hold", env={"TMPDIR": str(local)})
-        self.wait_until(lambda: self.files("*.hafthost") and self.largest_line(self.report()) == line("large"))
+        self.wait_until(self.shows_the_large_line)
         for pid in *watchers(self.out), job.pid:
             os.kill(pid, signal.SIGKILL)
         [file] = self.files("*.hafthost")
@@ -185,6 +190,32 @@ class Keeps(Recording):
                                (whole[:-30] + bytes(30), "damaged"), (b"x" * 99, "not a host's")):
             file.write_bytes(content)
             self.assertIn(words, self.report(status=2)["errors"][0])
+
+    def test_damage_that_the_checksum_covers_ends_no_report(self):
+        self.record(self.app, "die")
+        [file] = self.files("*.hafthost")
+        header, records = file.read_bytes()[:40], zlib.decompress(file.read_bytes()[40:])
+        chance = random.Random(1)
+        statuses = set()
+        for _ in range(40):
+            changed = bytearray(records)
+            for place in chance.sample(range(len(records)), 12):
+                changed[place] = chance.choice([0, 1, 127, 255])
+            file.write_bytes(header + zlib.compress(changed))
+            statuses.add(self.haft("report", "--format", "json", "out").returncode)
+        self.assertLessEqual(statuses, {0, 2})
+
+    def test_small_stacks_are_summed_and_nothing_is_lost(self):
+        self.record(self.app, "stacks", status=0)
+        lines = self.report(status=0)["heap"]["at_peak"]
+        self.assertEqual(sum(each["bytes"] for each in lines) // (MIB // 8), 512)
+        self.assertIn("smaller stacks together", [each.get("label") for each in lines])
+
+    def test_a_worker_that_its_parent_kills_is_no_failure(self):
+        said = self.record(self.app, "dismisses", status=0).stderr
+        self.assertEqual(sorted(each["state"] for each in self.report(status=0)["ranks"]),
+                         ["finished", "gone"])
+        self.assertNotIn("killed", said)
 
     def test_the_kept_sample_still_opens(self):
         report = json.loads(self.haft("report", "--format", "json", HERE / "kept/recorded").stdout)
