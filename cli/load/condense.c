@@ -1,10 +1,11 @@
 /* A findings file grows with every stack that was ever sampled, and the ranks of a host have mostly
  * the same stacks. So each site is stored once for the host, and each process keeps only its
- * largest stacks. The others are summed, so that every total stays right. Records that are not
- * about stacks, known or not, are copied as they are. */
+ * largest stacks. The others are summed, so that every total stays right, and what threads have
+ * pending is added in. Other records, known or not, are copied as they are. */
 #include "cli/load/condense.h"
 
 #include "cli/load/readers.h"
+#include "cli/support/text.h"
 
 enum {
     LEAST_STACKS = 6,
@@ -28,8 +29,9 @@ typedef struct condenser {
     input rest; /* the records that come after the sites */
     ARRAY(total) totals;
     ARRAY(uint32_t) idle_sites; /* of counters and totals that were left out */
+    ARRAY(cursor) pending;
     uint64_t peak_number;
-    bool has_findings, has_pending;
+    bool keeps_all_sites; /* since a copied record may name any */
 } condenser;
 
 size_t condense_allowance(size_t processes, size_t ranks, bool is_notable)
@@ -43,11 +45,20 @@ static void put(input *records, uint32_t type, const void *bytes, size_t size)
     memcpy(host_record_add(records, type, size), bytes, size);
 }
 
+static bool may_name_sites(uint32_t type)
+{
+    return type != HAFT_RECORD_PROCESS && type != HAFT_RECORD_HEAP && type != HAFT_RECORD_NOTE &&
+           type != HAFT_RECORD_UNCHECKED && type != HAFT_RECORD_MODULE &&
+           type != HAFT_RECORD_WITHDRAWN;
+}
+
 /* Returns false for a record that is to be copied. */
 static bool take(condenser *work, uint32_t type, cursor body)
 {
-    work->has_findings |= type == HAFT_RECORD_FINDING;
-    work->has_pending |= type == HAFT_RECORD_PENDING;
+    if (type == HAFT_RECORD_PENDING) {
+        ARRAY_ADD(&work->file.scratch, work->pending, body);
+        return true;
+    }
     if (type == HAFT_RECORD_HEAP) {
         haft_heap_record heap;
         cursor_take(&body, &heap, sizeof heap);
@@ -76,7 +87,30 @@ static bool take(condenser *work, uint32_t type, cursor body)
             work->totals.items[steps.total - 1].history = steps;
         return true;
     }
-    return findings_take_site(&work->file, type, body);
+    if (findings_take_site(&work->file, type, body))
+        return true;
+    work->keeps_all_sites |= may_name_sites(type);
+    return false;
+}
+
+static void add_pending(condenser *work)
+{
+    FOR_EACH (body, work->pending) {
+        haft_pending_record record;
+        cursor_take(&body, &record, sizeof record);
+        for (size_t place = 0; place < HAFT_PENDING_PLACES; place++) {
+            const haft_pending_entry entry = record.entries[place];
+            if (!entry.total || entry.total > work->totals.count)
+                continue;
+            /* What it held at the peak must not change with it. */
+            haft_total_record *const changed = &work->totals.items[entry.total - 1].record;
+            changed->at_peak = haft_total_at_peak(changed, work->peak_number);
+            changed->peak_number = work->peak_number;
+            const level live = level_sum((level){changed->live.blocks, changed->live.bytes},
+                                         (level){entry.change.blocks, entry.change.bytes});
+            changed->live = (haft_amount){.bytes = live.bytes, .blocks = live.objects};
+        }
+    }
 }
 
 static int by_weight(const void *left, const void *right)
@@ -102,7 +136,16 @@ static void add_to_sum(condenser *work, total *sum, total *small)
     ARRAY_ADD(&work->file.scratch, work->idle_sites, small->record.site);
 }
 
-/* A device's stacks all stay. So do those of a file whose pending changes name them by number. */
+static bool is_watched(const condenser *work, uint32_t site)
+{
+    const haft_watched_block *const blocks = work->file.start.resident.watched;
+    for (size_t row = 0; row < HAFT_WATCHED_BLOCKS; row++)
+        if (blocks[row].address && blocks[row].site == site + 1)
+            return true;
+    return false;
+}
+
+/* A device's stacks all stay. So do those of large blocks that may be filling just now. */
 static void sum_small_stacks(condenser *work, size_t allowance)
 {
     arena *const scratch = &work->file.scratch;
@@ -110,17 +153,20 @@ static void sum_small_stacks(condenser *work, size_t allowance)
     FOR_EACH_AT (each, work->totals) {
         each->weight = MAX(MAX(each->record.live.bytes, each->record.untouched_bytes),
                            haft_total_at_peak(&each->record, work->peak_number).bytes);
-        if (!each->record.account && !work->has_pending)
+        if (!each->record.account && !is_watched(work, each->record.site))
             ARRAY_ADD(scratch, order, each);
     }
     ARRAY_SORT(order, by_weight);
     map kinds = {0};
     ARRAY(total) sums = {0};
-    const haft_total_record none = {.peak_number = work->peak_number,
-                                    .site = (uint32_t)work->file.sites.count};
     for (size_t index = allowance, number; index < order.count; index++) {
         total *const small = order.items[index];
-        if (map_number(scratch, &kinds, small->kind.at, small->kind.left, &number))
+        const haft_total_record none = {.peak_number = work->peak_number,
+                                        .site = (uint32_t)work->file.sites.count,
+                                        .flags = small->record.flags};
+        cursor kind = small->kind;
+        const uint64_t key[] = {text_digest(cursor_text(&kind)), none.flags};
+        if (map_number(scratch, &kinds, key, sizeof key, &number))
             ARRAY_ADD(scratch, sums, (total){.record = none, .kind = small->kind});
         add_to_sum(work, &sums.items[number], small);
     }
@@ -161,8 +207,11 @@ static void put_sites(condenser *work, input *out)
     const uint32_t count = (uint32_t)work->file.sites.count;
     bool *const is_idle = arena_new(scratch, count + 1);
     FOR_EACH (site, work->idle_sites)
-        is_idle[MIN(site, count)] = site < count && !work->has_findings;
-    /* Several counters may have one site. */
+        is_idle[MIN(site, count)] = site < count && !work->keeps_all_sites;
+    /* A site may serve several totals and counters, and a refusal. */
+    FOR_EACH_AT (each, work->totals)
+        is_idle[MIN(each->record.site, count)] &= each->is_summed;
+    is_idle[MIN(work->file.start.refusal.site - 1, count)] = false;
     cursor body, records = {.at = work->rest.bytes, .left = work->rest.size};
     for (uint32_t type; next_record(&records, &type, &body);) {
         haft_counter_record counter;
@@ -197,6 +246,7 @@ void condense_add(host_draft *draft, const input *file, size_t allowance, uint64
             put(type == HAFT_RECORD_PROCESS ? &first : &work.rest, type, body.at, body.left);
     if (ended_ns)
         put(&work.rest, HAFT_RECORD_END, &ended_ns, sizeof ended_ns);
+    add_pending(&work);
     sum_small_stacks(&work, allowance);
     put_sites(&work, &first);
     put_totals(&work);

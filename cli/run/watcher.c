@@ -122,7 +122,8 @@ static void note_end(watcher *self, process *ended)
 static uint64_t worth(const process *each)
 {
     const haft_vitals *const vitals = &each->start->vitals;
-    const bool failed = vitals->oom_kill_ns || vitals->refused || vitals->wait_status;
+    const bool failed = vitals->oom_kill_ns || vitals->wait_status ||
+                        vitals->flags & HAFT_VITALS_CRASHED || each->start->refusal.bytes;
     return (uint64_t)failed << 63 | vitals->peak_resident;
 }
 
