@@ -110,6 +110,11 @@ bool audit_site_seems_own(haft_site_id site, uint32_t depth)
     return false;
 }
 
+bool audit_site_frees_its_blocks(haft_site_id site)
+{
+    return haft_peek(&sites[site % AUDIT_CHOICE_SITES].has_freed);
+}
+
 /* Blocks that stay must not use up the room of those that come and go. So the whole limit is only
  * for a site that frees its blocks, and less is for any other. */
 static bool has_room(const site_state *site, size_t size, bool is_own)

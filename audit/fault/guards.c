@@ -20,22 +20,29 @@ enum {
     ARRAY_SIZE = 1024,
     PLACES = 16,
     PLACES_PER_SITE = 2,
+    /* The newest watches go first, so blocks that come and go would take every turn. They get this
+     * many places, with one watch each. Their sites' guard pages alternate between the edges. */
+    PASSING_PLACES = 2,
     /* Only what the program allocates itself, or through one function such as operator new. */
     WATCHED_DEPTH = 2,
     /* After a load the watch stays for a while, since a store may follow. */
     MOST_LOADS = 4,
+    /* Hits by the C library's reading ahead only cost time. */
+    MOST_HARMLESS = 128,
 };
 
 /* A block whose edges are watched. */
 typedef struct watched {
     const char *start; /* inverted, so that it hides no leak; NULL in a free place */
     haft_site_id site;
-    audit_watch_id before, after;
-    _Atomic uint8_t loads;
+    size_t size;
+    uint32_t front, back;
+    audit_watch_id before, after, roaming;
+    uint32_t loads, harmless, moves;
 } watched;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLES);
-static watched places[2][PLACES]; /* by whether the block is an array */
+static watched places[2 * PLACES + PASSING_PLACES]; /* of small blocks, arrays and passing ones */
 
 static void (*save_modules_of)(haft_site_id site);
 
@@ -104,17 +111,21 @@ static bool take_hit(const audit_watch *watch, const audit_signal *signal)
     watched *const place = watch->context;
     haft_large seen;
     haft_large *const record = haft_large_map_find(watch->start, &seen);
+    if (!record)
+        return false;
     const haft_block block = haft_large_block(&seen);
     const ptrdiff_t offset = watch->start - block.start;
     const audit_touch touch = audit_touch_of(signal, watch->start);
-    const bool stored = touch == AUDIT_TOUCH_STORE;
     /* A compiler may load the whole of the aligned 16 bytes in which a block ends. */
-    const bool in_padding = offset >= 0 && (uintptr_t)watch->start % HAFT_MIN_ALIGNMENT;
-    if (record && stored)
+    const bool in_padding = (size_t)offset < haft_round_up(block.size, HAFT_MIN_ALIGNMENT);
+    if (touch == AUDIT_TOUCH_DOUBTFUL || (touch == AUDIT_TOUCH_VECTOR && in_padding))
+        return ++place->harmless < MOST_HARMLESS;
+    if (touch == AUDIT_TOUCH_STORE) {
         report_store(record, &block, offset, audit_watch_site(signal));
-    else if (record && (touch == AUDIT_TOUCH_LOAD || (touch == AUDIT_TOUCH_VECTOR && !in_padding)))
-        report_load(HAFT_READ_BESIDE, &block, offset, audit_watch_site(signal));
-    return !stored && ++place->loads < MOST_LOADS;
+        return false;
+    }
+    report_load(HAFT_READ_BESIDE, &block, offset, audit_watch_site(signal));
+    return ++place->loads < MOST_LOADS;
 }
 
 void audit_guards_start(void (*save_modules)(haft_site_id site))
@@ -133,39 +144,67 @@ static haft_edge edge_for(haft_site_id site, size_t size)
     return is_mpis ? HAFT_EDGE_NONE : audit_choose_edge(site, size);
 }
 
+static const char *hidden(const char *start)
+{
+    return (const char *)~(uintptr_t)start;
+}
+
+static uint8_t longest_at(const char *start)
+{
+    return (uint8_t)haft_min((uintptr_t)start & -(uintptr_t)start, WORD);
+}
+
+/* A wrong row need not touch the bytes right beside the block, and may end short of the gap. So one
+ * more watch tries the rest of the poison, nearer bytes more often. */
+static void roam(audit_watch *watch)
+{
+    watched *const place = watch->context;
+    const uint64_t chance = haft_mix(++place->moves);
+    const bool goes_before = place->front && (place->back < 2 || chance % 3);
+    const uint64_t room = goes_before ? place->front : place->back;
+    const uint64_t reach = haft_min(haft_min(room, place->size + WORD), 16U << (chance >> 8) % 10);
+    const uint64_t distance = (chance >> 16) % reach;
+    const char *const start = hidden(place->start);
+    watch->start =
+        goes_before ? start - haft_round_up(distance + 1, WORD) : start + place->size + distance;
+    /* The whole word, if none of it is the block's. */
+    if (distance >= (uintptr_t)watch->start % WORD)
+        watch->start -= (uintptr_t)watch->start % WORD;
+    watch->length = longest_at(watch->start);
+}
+
 static audit_watch_id watch_bytes(const char *start, watched *place)
 {
-    const uintptr_t alignment = (uintptr_t)start & -(uintptr_t)start;
-    return audit_watch_add(&(audit_watch){.start = start,
-                                          .length = (uint8_t)haft_min(alignment, WORD),
-                                          .handler = take_hit,
-                                          .context = place});
+    return audit_watch_add(
+        &(audit_watch){start, longest_at(start), .handler = take_hit, .context = place});
 }
 
 static void clear(watched *place)
 {
     audit_watch_remove(place->before);
     audit_watch_remove(place->after);
+    audit_watch_remove(place->roaming);
     *place = (watched){0};
 }
 
-/* The site's own place if it has enough of them, else a free one, else each in turn. */
-static watched *place_for(const haft_block *block)
+/* The site's own place if it has enough of them, else a free one, else any. NULL if the
+ * block is to do without. */
+static watched *place_for(const haft_block *block, bool is_passing)
 {
     static uint32_t turn;
-    watched *const all = places[block->size >= ARRAY_SIZE], *unused = NULL;
+    const size_t group = is_passing ? 2 : block->size >= ARRAY_SIZE;
+    const uint32_t count = is_passing ? PASSING_PLACES : PLACES;
+    watched *const all = &places[group * PLACES], *unused = NULL;
     uint32_t of_site = 0;
-    for (watched *each = all; each < all + PLACES; each++) {
+    for (watched *each = all; each < all + count; each++) {
         if (each->start && each->site == block->created && ++of_site == PLACES_PER_SITE)
             return each;
         unused = unused || each->start ? unused : each;
     }
-    return unused ?: &all[turn++ % PLACES];
-}
-
-static const char *hidden(const char *start)
-{
-    return (const char *)~(uintptr_t)start;
+    /* Not every time, or only the last blocks of each step would keep their places. */
+    if (!unused && is_passing && haft_mix(turn++) % 2)
+        return NULL;
+    return unused ?: &all[haft_mix(turn++) % count];
 }
 
 static void record_refusal(void)
@@ -188,23 +227,31 @@ static void add(const haft_block *block)
     if (!audit_site_seems_own(block->created, WATCHED_DEPTH))
         return;
     haft_lock_take(&lock);
-    watched *const place = place_for(block);
-    clear(place);
-    place->start = hidden(block->start);
-    place->site = block->created;
-    if (block->front)
-        place->before = watch_bytes(block->start - WORD, place);
-    if (block->back)
-        place->after = watch_bytes(block->start + block->size, place);
+    const bool is_passing = audit_site_frees_its_blocks(block->created);
+    watched *const place = place_for(block, is_passing);
+    if (place) {
+        clear(place);
+        *place = (watched){.start = hidden(block->start),
+                           .site = block->created,
+                           .size = block->size,
+                           .front = block->front,
+                           .back = block->back};
+        if (block->front && !(is_passing && block->back))
+            place->before = watch_bytes(block->start - WORD, place);
+        if (block->back)
+            place->after = watch_bytes(block->start + block->size, place);
+        if (!is_passing && (block->front || block->back))
+            place->roaming = audit_watch_add(
+                &(audit_watch){.handler = take_hit, .move = roam, .context = place});
+    }
     haft_lock_drop(&lock);
 }
 
 /* Comes before a free, whose look at the poison would hit the watches. */
 static void unwatch(const haft_block *block)
 {
-    watched *const all = places[block->size >= ARRAY_SIZE];
     haft_lock_take(&lock);
-    for (watched *each = all; each < all + PLACES; each++)
+    for (watched *each = places; each < places + HAFT_COUNT_OF(places); each++)
         if (each->start == hidden(block->start))
             clear(each);
     haft_lock_drop(&lock);

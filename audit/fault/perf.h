@@ -1,5 +1,5 @@
-/* The kernel's side of watch.h: a perf event for each of the processor's watchpoints, and one for a
- * tick. Each raises SIGTRAP in the thread that caused it. They hold in the thread that opens them
+/* The kernel's side of watch.h: a perf event for each of the processor's watchpoints, and two for
+ * ticks. Each raises SIGTRAP in the thread that caused it. They hold in the thread that opens them
  * and in all that it then starts, but not after a fork or an exec. The caller serialises. */
 #ifndef HAFT_AUDIT_FAULT_PERF_H
 #define HAFT_AUDIT_FAULT_PERF_H
@@ -13,6 +13,7 @@
 /* Of one thread's processor time. A tick comes only in the program's code, so it interrupts no
  * system call. */
 #define AUDIT_TICK_NANOSECONDS 2000000
+#define AUDIT_QUICK_TICK_NANOSECONDS 100000
 
 /* Opens them all, switched off. Returns NULL, or why that cannot be done. */
 const char *audit_perf_open(void);
@@ -24,6 +25,7 @@ void audit_perf_close(void);
 bool audit_perf_watch(uint32_t watchpoint, const void *start, uint32_t length, bool only_stores);
 bool audit_perf_unwatch(uint32_t watchpoint);
 bool audit_perf_set_ticking(bool ticking);
+bool audit_perf_set_quick_ticking(bool ticking);
 
 typedef enum audit_trap {
     AUDIT_TRAP_OTHER, /* not from these events */

@@ -2,7 +2,10 @@
  *
  * A new watch's rank is its lead. Each tick takes one from the ranks of those that were set, and a
  * rank that would not stay above 0 becomes the lowest of all. So the leads run out, and then all go
- * round. The tick runs only while there are watches. */
+ * round. The tick runs only while there are watches.
+ *
+ * A short test would be over before all had had a turn. So the watches without a lead first
+ * get some quick turns. */
 #include "audit/fault/watch.h"
 
 #include "audit/fault/perf.h"
@@ -17,13 +20,14 @@
 #include <time.h>
 
 enum {
-    ROOM = 128,
+    ROOM = 160,
     SEASON_NANOSECONDS = 1 << 24,
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,
     CHANGE_NANOSECONDS = 4000, /* to move a watchpoint; a hit takes three times that */
     SURE_TURNS = 2,            /* of a watch with a lead; the first may be cut short */
-    MOST_OPENINGS = 16,        /* for a program that keeps closing all descriptors */
+    QUICK_TURNS = 256,
+    MOST_OPENINGS = 16, /* for a program that keeps closing all descriptors */
 };
 
 typedef struct entry {
@@ -45,7 +49,8 @@ static int64_t lowest_rank;
  */
 static int64_t allowance[2] = {ALLOWANCE_NANOSECONDS, ALLOWANCE_NANOSECONDS};
 
-static bool is_open, is_ticking;
+static bool is_open, is_ticking, is_ticking_quickly;
+static uint32_t quick_turns_left = QUICK_TURNS;
 static const char *refusal;
 
 bool audit_watch_in_season(void)
@@ -77,7 +82,7 @@ static bool goes_before(const entry *one, const entry *other)
 static void lose_events(void)
 {
     audit_perf_close();
-    is_open = is_ticking = false;
+    is_open = is_ticking = is_ticking_quickly = false;
     memset(on_watchpoint, 0, sizeof on_watchpoint);
     for (uint32_t i = 0; i < entries_end; i++)
         entries[i].is_set = false;
@@ -90,6 +95,8 @@ static void set(uint32_t watchpoint, entry *next)
         on_watchpoint[watchpoint]->is_set = false;
     on_watchpoint[watchpoint] = next;
     if (next) {
+        if (next->watch.move)
+            next->watch.move(&next->watch);
         next->is_set = true;
         *allowance_of(next) -= 2 * (int64_t)CHANGE_NANOSECONDS;
     }
@@ -122,13 +129,36 @@ static void arrange(void)
     }
 }
 
+static void end_turn(uint32_t watchpoint)
+{
+    entry *const each = on_watchpoint[watchpoint];
+    each->rank = each->rank > 1 ? each->rank - 1 : --lowest_rank;
+    if (each->watch.move)
+        set(watchpoint, NULL);
+}
+
+static void quick_tick(void)
+{
+    for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++)
+        if (on_watchpoint[i] && !on_watchpoint[i]->watch.lead)
+            end_turn(i);
+    arrange();
+    if (--quick_turns_left == 0 || entries_end == 0) {
+        audit_perf_set_quick_ticking(false);
+        is_ticking_quickly = false;
+    }
+}
+
 static void tick(void)
 {
     /* Each busy thread has ticks of its own. */
     static uint64_t last;
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
-    if (now - last < AUDIT_TICK_NANOSECONDS / 4 * 3)
+    if (now - last < AUDIT_TICK_NANOSECONDS / 4 * 3) {
+        if (is_ticking_quickly)
+            quick_tick();
         return;
+    }
     last = now;
     bool was_set[2] = {false, false};
     for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
@@ -137,7 +167,7 @@ static void tick(void)
             continue;
         was_set[each->watch.lead > 0] = true;
         each->turns++;
-        each->rank = each->rank > 1 ? each->rank - 1 : --lowest_rank;
+        end_turn(i);
     }
     for (uint32_t i = 0; i < HAFT_COUNT_OF(allowance); i++)
         allowance[i] -= was_set[i] ? AUDIT_TICK_NANOSECONDS : 0;
@@ -235,12 +265,15 @@ audit_watch_id audit_watch_add(const audit_watch *watch)
     /* The first may only find that the program has closed the descriptors. */
     const bool accepted = entries && place < ROOM && (has_events() || has_events());
     if (accepted) {
-        entries[place] = (entry){.watch = *watch, .rank = watch->lead, .number = ++added};
+        entries[place] = (entry){
+            .watch = *watch, .rank = watch->move ? --lowest_rank : watch->lead, .number = ++added};
         entries_end = (uint32_t)haft_max(entries_end, place + 1);
         if (may_be_set(&entries[place], audit_watch_in_season()))
             arrange();
         if (!is_open && has_events())
             arrange();
+        if (!watch->lead && quick_turns_left && !is_ticking_quickly)
+            is_ticking_quickly = audit_perf_set_quick_ticking(true);
     }
     haft_lock_drop(&lock);
     errno = saved_errno;
