@@ -10,6 +10,7 @@ subdir('exec')
 subdir('memory')
 subdir('fault')
 subdir('heap')
+subdir('gpu')
 subdir('pools')
 subdir('mpi')
 

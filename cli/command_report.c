@@ -38,7 +38,7 @@ int command_report(const request *asked)
         refuse("a profile is binary; send it to a file, as in > heap.pb.gz");
     usage_of(job)->keeps_shares = render == render_pprof;
     load_job(job, asked->operands[0], false);
-    if (render == render_pprof && !job->usage->heaps)
+    if (render == render_pprof && !job->usage->heaps && !job->gpu)
         report_error(job, "the profile is empty: it needs a run with --heap");
     baseline_compare(asked->baseline, job);
     render(job, stdout);

@@ -92,7 +92,7 @@ static void print_outcome(const request *asked, const run_record *record)
     const int status = record->status;
     const bool whole_job = record->rank == NO_RANK;
     const bool has_news = job->findings.count || job->cut_short || job->usage->growth.count ||
-                          job->usage->heaps || job->unchecked.count ||
+                          job->usage->heaps || job->gpu || job->unchecked.count ||
                           (whole_job && (job->suppressions.count || job->has_baseline));
     /* With --out, a rank inside a launcher leaves the printing to haft report. */
     const bool prints = has_news && (whole_job || !asked->out);
@@ -165,7 +165,7 @@ int command_run(const request *asked)
 
     signals_hold();
     run_folder folder = {.memory = memory, .record = environment_describe_run(memory, arguments)};
-    folder.record.may_be_empty = asked->checks.heap != NULL;
+    folder.record.may_be_empty = asked->checks.heap || asked->checks.gpu;
     if (folder_begin(&folder, asked->out)) {
         status = run_and_report(asked, &folder);
     } else {

@@ -343,10 +343,10 @@ bool audit_space_enter(void)
 
 void audit_space_put(audit_space *space, haft_region block)
 {
+    haft_totals_step_if_due();
     haft_lock_take(&lock);
     insert(space, block);
     haft_lock_drop(&lock);
-    haft_totals_step_if_due();
 }
 
 bool audit_space_find(const audit_space *space, uintptr_t address, haft_region *block)
@@ -359,11 +359,12 @@ bool audit_space_find(const audit_space *space, uintptr_t address, haft_region *
     return found;
 }
 
-bool audit_space_take(audit_space *space, uintptr_t address, uint16_t flags, haft_region *block)
+bool audit_space_take(audit_space *space, uintptr_t address, haft_region *block)
 {
+    haft_totals_step_if_due();
     haft_lock_take(&lock);
     const haft_region *const found = block_at(space, address);
-    const bool taken = found && found->start == address && (found->flags & flags) == flags;
+    const bool taken = found && found->start == address;
     if (taken) {
         *block = *found;
         block->lent = 0;

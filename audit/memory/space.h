@@ -80,20 +80,20 @@ bool audit_space_enter(void);
 /* A block's flags, beside those of its total such as HAFT_TOTAL_POOLED. */
 enum {
     AUDIT_BLOCK_TOTAL_FLAGS = 0xff,
-    AUDIT_BLOCK_RESIDENT = 1 << 8,     /* counted as AUDIT_COUNT_RESIDENT says */
-    AUDIT_BLOCK_BORROWED = 1 << 9,     /* its bytes are taken off the block around it */
-    AUDIT_BLOCK_UNCOUNTED = 1 << 10,   /* only listed */
-    AUDIT_BLOCK_USERS_FLAGS = 1 << 11, /* this and higher bits mean nothing here */
+    AUDIT_BLOCK_RESIDENT = 1 << 8,   /* counted as AUDIT_COUNT_RESIDENT says */
+    AUDIT_BLOCK_BORROWED = 1 << 9,   /* its bytes are taken off the block around it */
+    AUDIT_BLOCK_UNCOUNTED = 1 << 10, /* only listed */
 };
 
 /* Lists @p block, which counts with its `touched` bytes under its own `kind` and `account`. Its
- * `number` is the caller's. */
+ * `number` is the caller's. This and audit_space_take first take a step of the history, if one is
+ * due, so a step tells what had been held since the change before it. */
 void audit_space_put(audit_space *space, haft_region block);
 
 /* Both copy the block that holds @p address, if there is one. The second removes it, if it also
- * starts there and has all of @p flags. */
+ * starts there. */
 bool audit_space_find(const audit_space *space, uintptr_t address, haft_region *block);
-bool audit_space_take(audit_space *space, uintptr_t address, uint16_t flags, haft_region *block);
+bool audit_space_take(audit_space *space, uintptr_t address, haft_region *block);
 
 /* Removes each block for which @p goes, which runs under the index's lock, returns true. */
 void audit_space_sweep(audit_space *space, bool (*goes)(const haft_region *block, void *argument),

@@ -6,6 +6,7 @@
 #include "cli/load/host_file.h"
 #include "cli/load/readers.h"
 #include "cli/support/text.h"
+#include "cli/timeline/devices.h"
 #include "cli/timeline/resident.h"
 #include "cli/timeline/timeline.h"
 #include "finding/record/notice.h"
@@ -363,6 +364,7 @@ static void load(loader *in, bool is_one_rank)
         timeline_load(job);
     usage_close(job);
     resident_close(job->usage);
+    devices_close(job);
     FOR_EACH (file, job->symbols->binaries)
         if (file->trouble)
             report_note(job, "%s", file->trouble);

@@ -3,6 +3,7 @@ command_sources += files(
   'host_file.c',
   'live.c',
   'load.c',
+  'read_devices.c',
   'read_findings.c',
   'read_memcheck.c',
   'read_resident.c',

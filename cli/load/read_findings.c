@@ -73,7 +73,7 @@ const char *findings_identify(const char *bytes, size_t size, process_state seen
     };
     cursor other;
     while (!file->audited && next_record(&records, &type, &other))
-        file->audited = type == HAFT_RECORD_HEAP;
+        file->audited = type == HAFT_RECORD_HEAP || type == HAFT_RECORD_DEVICE;
     file->state = file->audited ? vitals_state(&in->start, seen) : STATE_FINISHED;
     file->host = cursor_text(&body);
     file->program = cursor_text(&body);
@@ -147,6 +147,30 @@ static bool add_lost(findings_file *file, report_finding found, const stored_clu
         sound &= add_lost(file, alone, &(stored_clue){clues->clue, held->site}, 1);
     }
     return sound;
+}
+
+bool findings_add_device_leak(findings_file *file, uint64_t site_number, report_finding found)
+{
+    report *const job = file->job;
+    const source_site *const source = findings_site(file, site_number);
+    stored_site site;
+    if (!source || !decode_site(file, &(stored_clue){.site = site_number}, &site))
+        return false;
+    const runtime *const owner = judge_device_block(&file->judge, &site);
+    if (owner) {
+        report_lost_by_runtime(job, owner->name, found.bytes);
+        found.runtime = owner->name;
+    } else if (judge_may_be_scripts(&file->judge, &site, file->identity.program)) {
+        report_unchecked(
+            job, false, file->identity.rank,
+            arena_format(&job->memory, "leaks of device memory that %s took",
+                         site.frame_count ? text_base_name(site.frames->module) : "a script"),
+            "a script need not free its objects at exit");
+        return true;
+    }
+    if (!owner || job->lists_runtime_leaks)
+        report_add_created(job, file->identity.rank, source, found);
+    return true;
 }
 
 /* Every rank may say the same. */
@@ -286,6 +310,7 @@ const char *findings_read(report *job, findings_file *file)
     if (identity->audited) {
         resident_read(file);
         refusal_read(file);
+        sound &= devices_read(file);
     }
     FOR_EACH (end, file->later[HAFT_RECORD_END])
         if (identity->audited)

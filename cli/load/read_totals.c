@@ -173,43 +173,42 @@ static void count_touched_since(findings_file *in, const haft_heap_record *heap,
     }
 }
 
-static int64_t live_bytes_of(const findings_file *in)
+static int64_t live_bytes_of(const findings_file *in, uint16_t account)
 {
     int64_t live = 0;
     FOR_EACH_AT (total, in->totals)
-        report_add_to(&live, total->live.bytes);
+        if (total->record.account == account)
+            report_add_to(&live, total->live.bytes);
     return live;
 }
 
 /* Sets what each total holds now, and returns whether that is the peak. */
-static bool settle(findings_file *in, const haft_heap_record *heap, const process_usage *process)
+static bool settle(findings_file *in, uint16_t account, const haft_heap_record *heap,
+                   const process_usage *process)
 {
     FOR_EACH_AT (total, in->totals) {
         total->record.untouched_bytes = bounded(total->record.untouched_bytes);
         total->live = bounded_level(total->live);
     }
-    if (process->state != STATE_FINISHED && process->heap_history.count >= 2)
-        count_touched_since(in, heap, process, live_bytes_of(in));
-    return live_bytes_of(in) >= heap->peak_bytes;
+    if (!account && process->state != STATE_FINISHED && process->heap_history.count >= 2)
+        count_touched_since(in, heap, process, live_bytes_of(in, account));
+    return live_bytes_of(in, account) >= heap->peak_bytes;
 }
 
-static bool add_heap(findings_file *in, cursor body)
+bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_record *heap,
+                        usage *all, process_usage *process)
 {
-    report *const job = in->job;
-    process_usage *const process = usage_process(job, &in->identity);
-    haft_heap_record heap;
-    cursor_take(&body, &heap, sizeof heap);
-    job->usage->sampled |= heap.sample_interval != 0;
-    report_lost_by_runtime(job, NULL, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
     size_t places[HAFT_HISTORY_STEPS];
-    read_steps(&heap, process, places);
-    const bool at_peak = settle(in, &heap, process);
-    process->peak_ns = at_peak ? history_end_ns(&process->heap_history) : heap.peak_ns & INT64_MAX;
+    read_steps(heap, process, places);
+    const bool at_peak = settle(in, account, heap, process);
+    process->peak_ns = at_peak ? history_end_ns(&process->heap_history) : heap->peak_ns & INT64_MAX;
 
     ARRAY(heap_reading) stacks = {0};
-    bool sound = !body.failed;
+    bool sound = true;
     FOR_EACH_AT (total, in->totals) {
-        const level peak = level_of(haft_total_at_peak(&total->record, heap.peak_number));
+        if (total->record.account != account)
+            continue;
+        const level peak = level_of(haft_total_at_peak(&total->record, heap->peak_number));
         heap_reading read = {.kind = total->kind,
                              .stack.held = {total->live,
                                             at_peak ? total->live : bounded_level(peak),
@@ -231,9 +230,34 @@ static bool add_heap(findings_file *in, cursor body)
         else
             sound = false;
         if (read.stack.site && total->record.flags & HAFT_TOTAL_SHARED)
-            resident_add_shared(job->usage, read.stack.site, held->at_peak.bytes);
+            resident_add_shared(all, read.stack.site, held->at_peak.bytes);
     }
-    heap_add(job->usage, process, stacks.items, stacks.count);
+    heap_add(all, process, stacks.items, stacks.count);
+    return sound;
+}
+
+static bool add_heap(findings_file *in, cursor body)
+{
+    report *const job = in->job;
+    process_usage *const process = usage_process(job, &in->identity);
+    haft_heap_record heap;
+    cursor_take(&body, &heap, sizeof heap);
+    job->usage->sampled |= heap.sample_interval != 0;
+    report_lost_by_runtime(job, NULL, (uint64_t)bounded(heap.lost_by_runtimes.bytes));
+    return totals_add_account(in, 0, &heap, job->usage, process) && !body.failed;
+}
+
+bool totals_add_device_leaks(findings_file *in)
+{
+    bool sound = true;
+    FOR_EACH_AT (total, in->totals)
+        if (total->record.account && total->live.objects > 0 &&
+            !(total->record.flags & HAFT_TOTAL_POOLED))
+            sound &=
+                findings_add_device_leak(in, total->record.site,
+                                         (report_finding){.kind = total->kind,
+                                                          .count = (uint64_t)total->live.objects,
+                                                          .bytes = (uint64_t)total->live.bytes});
     return sound;
 }
 

@@ -71,6 +71,9 @@ bool findings_take_site(findings_file *file, uint32_t type, cursor body);
 cursor findings_site_bytes(findings_file *file, uint64_t number);
 const source_site *findings_site(findings_file *file, uint64_t number);
 
+/* Judges blocks that were still on a device at exit. Returns false for a bad @p site_number. */
+bool findings_add_device_leak(findings_file *file, uint64_t site_number, report_finding found);
+
 typedef struct memcheck_file {
     run_set *runs; /* nothing is added from a file that these do not admit */
     /* The reader sets the rest. */
@@ -122,5 +125,12 @@ void refusal_read(findings_file *in);
 /* Adds the heap of --heap to the report's usage. Totals of another kind of run become unfinished
  * objects, if the process has not finalized. Returns false if a record is damaged. */
 bool totals_read(findings_file *in);
+
+/* After that, these return false in the same case. The first adds each device to the report. It
+ * uses the second, which adds one account's totals to @p all and @p process, and then the third. */
+bool devices_read(findings_file *in);
+bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_record *heap,
+                        usage *all, process_usage *process);
+bool totals_add_device_leaks(findings_file *in);
 
 #endif

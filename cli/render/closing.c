@@ -3,6 +3,7 @@
 
 #include "cli/render/words.h"
 #include "cli/support/text.h"
+#include "cli/timeline/devices.h"
 
 #include <signal.h>
 
@@ -63,7 +64,7 @@ static const char *words_main_line(arena *from, const usage *all)
 void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out)
 {
     const usage *const all = job->usage;
-    const bool explains = needs_explaining(all, status, is_whole_job);
+    const bool explains = needs_explaining(all, status, is_whole_job) || devices_first_full(job);
     if (!all->processes.count || (!explains && !is_whole_job))
         return;
     arena from = {0};

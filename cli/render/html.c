@@ -5,6 +5,7 @@
 #include "cli/render/html_page.h"
 #include "cli/render/page_assets.h"
 #include "cli/timeline/crash.h"
+#include "cli/timeline/devices.h"
 
 #include <time.h>
 
@@ -27,6 +28,8 @@ static verdict verdict_on(page *to)
 {
     const report *const job = to->job;
     const process_usage *const blamed = usage_first_to_blame(job->usage);
+    if (devices_first_full(job))
+        return (verdict){"bad", "The job ran out of memory on a GPU"};
     if (blamed && usage_is_out_of_memory(blamed))
         return (verdict){"bad", "The job ran out of memory"};
     if (blamed && blamed->state == STATE_CRASHED)
@@ -120,7 +123,7 @@ static void put_tiles(page *to)
     put_findings_tile(to, false, "Misuses", "bad");
     put_findings_tile(to, true, "Leaked objects", "warn");
     const usage *const all = job->usage;
-    if (job->timeline || all->heaps)
+    if (job->timeline || all->heaps || job->gpu)
         put_tile(to, job->usage->growth.count ? "warn" : "", "Growing lines",
                  html_count(to, job->usage->growth.count), "");
     if (all->highest_resident)
@@ -132,6 +135,9 @@ static void put_tiles(page *to)
     if (all->heaps)
         put_tile(to, "", all->heaps > 1 ? "Sum of heap peaks" : "Heap peak",
                  html_bytes(to, all->heap.at_peak.bytes), all->sampled ? "estimated" : "");
+    if (job->gpu && job->gpu->highest)
+        put_tile(to, "", job->gpu->device_count > 1 ? "Largest on a device" : "Device peak",
+                 html_bytes(to, job->gpu->highest->held.heap.at_peak.bytes), "");
     if (job->timeline) {
         const level peak = job->timeline->peak;
         const char *const title = job->timeline->logs.count > 1 ? "Sum of peaks" : "Peak";
@@ -163,7 +169,7 @@ static void put_state_lines(page *to, text_list lines)
     if (lines.count == 0)
         return;
     html_put(to, "<pre id=\"state\" class=\"notice %s\">",
-             usage_first_to_blame(to->job->usage) ? "bad" : "good");
+             usage_first_to_blame(to->job->usage) || devices_first_full(to->job) ? "bad" : "good");
     FOR_EACH (line, lines)
         html_put(to, "%s\n", html_text(to, line + (*line == ' ' ? 0 : strlen("haft: "))));
     html_put(to, "</pre>\n");
@@ -262,7 +268,8 @@ void render_html(const report *job, FILE *out)
          job->findings.count || job->unfinished.count || job->known.count ||
              job->runtime_leaks.count},
         {"growth", "Growth", html_growth, job->usage->growth.count > 0},
-        {"timeline", "Timeline", html_timeline, job->timeline || !has_heap},
+        {"timeline", "Timeline", html_timeline, job->timeline || !(has_heap || job->gpu)},
+        {"devices", "Devices", html_devices, job->gpu != NULL},
         {"memory", "Memory", html_memory, largest && largest->resident.count > 0},
         {"heap", "Heap", html_heap, has_heap},
         {"ranks", "Ranks", html_rank_section, to.ranks.count > 1},

@@ -182,17 +182,11 @@ static void put_graph(page *to, const usage *heap)
     html_put(to, "</div>\n");
 }
 
-void html_heap(page *to)
+void html_lines_at_peak(page *to, const char *id, const char *title, heap_lines lines, int64_t peak)
 {
-    const usage *const all = to->job->usage;
-    const int64_t peak = all->heap.at_peak.bytes;
-    html_section(to, "heap", "The heap at its peak",
-                 html_format(to, "%s%s%s.", all->sampled ? "About " : "", html_bytes(to, peak),
-                             all->heaps > 1 ? ", with each process at its own peak" : ""));
-    html_put(to, "<div class=\"card\" id=\"peak-heap\"><h3>The lines that held most</h3>"
-                 "<ol class=\"holders\">\n");
+    html_put(to, "<div class=\"card\" id=\"%s\"><h3>%s</h3><ol class=\"holders\">\n", id, title);
     int64_t rest = peak;
-    FOR_FIRST (line, all->lines, SHOWN_LINES) {
+    FOR_FIRST (line, lines, SHOWN_LINES) {
         const int64_t bytes = line->held.at_peak.bytes;
         if (bytes <= peak / LEAST_LISTED_SHARE)
             break;
@@ -205,5 +199,15 @@ void html_heap(page *to)
     if (rest > 0)
         html_holder(to, "<small>all other lines</small>", BY_BYTES, rest, peak);
     html_put(to, "</ol></div>\n");
+}
+
+void html_heap(page *to)
+{
+    const usage *const all = to->job->usage;
+    const int64_t peak = all->heap.at_peak.bytes;
+    html_section(to, "heap", "The heap at its peak",
+                 html_format(to, "%s%s%s.", all->sampled ? "About " : "", html_bytes(to, peak),
+                             all->heaps > 1 ? ", with each process at its own peak" : ""));
+    html_lines_at_peak(to, "peak-heap", "The lines that held most", all->lines, peak);
     put_graph(to, all);
 }

@@ -21,9 +21,8 @@ static chart *new_chart(page *to, const char *title, size_t steps)
     return drawn;
 }
 
-/* A step has the value at its end, or the peak if that falls in it. */
-static void add_history(curve *sum, uint64_t step_ns, const process_usage *process,
-                        uint64_t origin_ns, const history *line, struct history_point peak)
+void html_add_history(curve *sum, uint64_t step_ns, const process_usage *process,
+                      uint64_t origin_ns, const history *line, struct history_point peak)
 {
     const uint64_t start_ns = process->started_ns - origin_ns;
     const uint64_t lifetime_ns = usage_lifetime_ns(process);
@@ -44,10 +43,10 @@ static void add_process(chart *drawn, const process_usage *process, uint64_t ori
     for (size_t point = 0; point < process->resident.count; point++)
         if (process->resident.points[point].amount >= most.amount)
             most = process->resident.points[point];
-    add_history(&drawn->curves[RESIDENT], drawn->step, process, origin_ns, &process->resident,
-                (struct history_point){most.ns, process->peak_resident});
-    add_history(&drawn->curves[HEAP], drawn->step, process, origin_ns, &process->heap_history,
-                (struct history_point){process->peak_ns, process->heap.at_peak.bytes});
+    html_add_history(&drawn->curves[RESIDENT], drawn->step, process, origin_ns, &process->resident,
+                     (struct history_point){most.ns, process->peak_resident});
+    html_add_history(&drawn->curves[HEAP], drawn->step, process, origin_ns, &process->heap_history,
+                     (struct history_point){process->peak_ns, process->heap.at_peak.bytes});
 }
 
 static void put_over_time(page *to, const char *title, const process_usage *const *processes,

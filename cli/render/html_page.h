@@ -61,6 +61,10 @@ void html_stack(page *to, const source_site *site, bool open);
 /* A row of a list of holders: @p who is markup, and holds @p part of @p whole. */
 void html_holder(page *to, const char *who, measure by, int64_t part, int64_t whole);
 
+/* A card with the largest of @p lines, as parts of @p peak. */
+void html_lines_at_peak(page *to, const char *id, const char *title, heap_lines lines,
+                        int64_t peak);
+
 /* What a finding or a growing line says of one place; with its source and stack if @p full. */
 void html_clue(page *to, const report_clue *clue, bool full, bool open);
 
@@ -91,6 +95,11 @@ typedef struct chart {
 
 void html_chart(page *to, const chart *drawn);
 
+/* Adds a history of @p process to a curve that starts at @p origin_ns. A step has the value at its
+ * end, or the peak if that falls in it. */
+void html_add_history(curve *sum, uint64_t step_ns, const process_usage *process,
+                      uint64_t origin_ns, const history *line, struct history_point peak);
+
 /* A curve with no axes, to fit in a table's cell. */
 void html_spark(page *to, const curve *drawn);
 
@@ -99,6 +108,7 @@ void html_findings(page *to);
 void html_growth(page *to);
 void html_timeline(page *to);
 void html_memory(page *to);
+void html_devices(page *to);
 void html_heap(page *to);
 void html_rank_section(page *to);
 

@@ -5,6 +5,7 @@
 #include "cli/render/words.h"
 #include "cli/report/baseline.h"
 #include "cli/support/json.h"
+#include "cli/timeline/devices.h"
 #include "cli/timeline/resident.h"
 #include "cli/timeline/timeline.h"
 
@@ -320,6 +321,70 @@ static json_t *json_of_timeline(const report *job)
                      JSON_OF_LIST(line->logs, json_of_log(&job->files.items[item->file], item)));
 }
 
+static json_t *with_bytes(json_t *object, const char *key, int64_t bytes)
+{
+    json_object_set_new(object, key, json_integer(bytes));
+    return object;
+}
+
+static json_t *json_of_full_card(const device_refusal *refusal)
+{
+    json_t *const holders = json_array();
+    FOR_EACH_AT (line, refusal->holders)
+        json_array_append_new(holders, with_site(with_bytes(json_pack("{ss}", "kind", line->kind),
+                                                            "bytes", line->bytes),
+                                                 line->site));
+    json_t *const object = json_pack("{sfsbsoso}", "seconds", seconds(refusal->ns), "ended_process",
+                                     refusal->ended_process, "holders", holders, "other_ranks",
+                                     json_of_ranks(refusal->other_ranks));
+    with_bytes(object, "bytes", refusal->bytes);
+    with_bytes(object, "used_bytes", refusal->used);
+    with_bytes(object, "live_bytes", refusal->own);
+    with_bytes(object, "pool_unused_bytes", refusal->pool_unused);
+    with_bytes(object, "other_processes_bytes", refusal->others);
+    with_bytes(object, "kept_by_peers_bytes", refusal->kept_by_peers);
+    with_bytes(object, "rest_bytes", refusal->rest);
+    return with_site(object, refusal->site);
+}
+
+static json_t *json_of_device(const device_use *device)
+{
+    const process_usage *const process = &device->held;
+    json_t *const object = json_pack(
+        "{sososi}", "rank", process->rank == NO_RANK ? json_null() : json_integer(process->rank),
+        "host", json_of_text(process->host), "pid", process->pid);
+    with_bytes(object, "live_bytes", process->heap.live.bytes);
+    with_bytes(object, "peak_bytes", process->heap.at_peak.bytes);
+    if (device->number != HAFT_NO_DEVICE) {
+        json_object_set_new(object, "device", json_integer(device->number));
+        json_object_set_new(object, "card", json_sprintf("%016" PRIx64, device->card));
+        with_bytes(object, "used_bytes", device->most_used);
+        with_bytes(object, "capacity_bytes", device->capacity);
+    }
+    json_set_number(object, "pool_peak_bytes", (uint64_t)device->most_pool);
+    if (device->refusal)
+        json_object_set_new(object, "refused", json_of_full_card(device->refusal));
+    return object;
+}
+
+static void write_lines(FILE *out, const report *job, const usage *all)
+{
+    WRITE_LIST_IF(out, "at_peak", all->lines, holds_anything(&(*item)->held),
+                  json_write(out, with_line_hash(json_of_heap_line(*item),
+                                                 hash_of_line(job, &(*item)->finding))));
+}
+
+static void write_gpu(FILE *out, const report *job, const gpu_usage *gpu)
+{
+    fprintf(out, ",\n\"gpu\": {\"peak_bytes\": %" PRId64, gpu->device_peak);
+    WRITE_LIST_IF(out, "ranks", gpu->devices, (*item)->number != HAFT_NO_DEVICE,
+                  json_write(out, json_of_device(*item)));
+    WRITE_LIST_IF(out, "pinned", gpu->devices, (*item)->number == HAFT_NO_DEVICE,
+                  json_write(out, json_of_device(*item)));
+    write_lines(out, job, &gpu->sum);
+    fputc('}', out);
+}
+
 static void write_memory(FILE *out, const report *job, const usage *all)
 {
     WRITE_LIST(out, "ranks", all->processes, json_of_process(*item));
@@ -329,12 +394,12 @@ static void write_memory(FILE *out, const report *job, const usage *all)
                 all->sampled ? "true" : "false", job->lost_by_runtimes);
         WRITE_LIST_IF(out, "ranks", all->processes, (*item)->has_heap,
                       json_write(out, json_of_process(*item)));
-        WRITE_LIST_IF(out, "at_peak", all->lines, holds_anything(&(*item)->held),
-                      json_write(out, with_line_hash(json_of_heap_line(*item),
-                                                     hash_of_line(job, &(*item)->finding))));
+        write_lines(out, job, all);
         fputc('}', out);
     }
-    if (all->heaps || job->timeline)
+    if (job->gpu)
+        write_gpu(out, job, job->gpu);
+    if (all->heaps || job->gpu || job->timeline)
         WRITE_LIST(out, "growth", all->growth, json_of_growth(*item));
     if (job->timeline)
         write_member(out, "timeline", json_of_timeline(job));

@@ -1,6 +1,7 @@
 /* Where the memory went, in a few lines of the text report. */
 #include "cli/render/render.h"
 
+#include "cli/render/gpu_text.h"
 #include "cli/render/resident_text.h"
 #include "cli/render/words.h"
 #include "cli/support/text.h"
@@ -83,12 +84,16 @@ text_list memory_state_lines(arena *from, const report *job)
     text_list out = {0};
     const usage *const all = job->usage;
     const process_usage *const largest = all ? usage_largest(all) : NULL;
+    const bool card_was_full = gpu_add_full_card(from, job, &out);
     if (!largest || !largest->resident.count)
         return out;
     const process_usage *blamed = usage_first_to_blame(all);
     /* A missing finalize is no matter of memory. */
     if (blamed && blamed->state == STATE_EXITED && !blamed->aborted &&
         !usage_is_out_of_memory(blamed))
+        blamed = NULL;
+    if (blamed && card_was_full && blamed->refused.bytes &&
+        strcmp(blamed->refused.kind, "memory") != 0)
         blamed = NULL;
     if (blamed) {
         TEXT_ADD(from, out, "haft: %s%s%s", words_end(from, blamed),
@@ -194,6 +199,7 @@ text_list memory_peak_lines(arena *from, const report *job)
     if (all->growth.count > SHOWN_GROWTH)
         TEXT_ADD(from, out, "haft: and growth at %zu more lines; --format json lists all",
                  all->growth.count - SHOWN_GROWTH);
+    gpu_add_peaks(from, job, &out);
     if (all->heaps)
         add_heap(from, all, &out);
     if (job->timeline && job->timeline->allocations)

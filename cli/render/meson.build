@@ -1,7 +1,9 @@
 command_sources += files(
   'closing.c',
+  'gpu_text.c',
   'html.c',
   'html_chart.c',
+  'html_devices.c',
   'html_findings.c',
   'html_flame.c',
   'html_memory.c',

@@ -6,6 +6,7 @@
 #include "cli/render/words.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
+#include "cli/timeline/devices.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -38,6 +39,18 @@ enum {
     WIRE_BYTES = 2
 };
 
+/* The last four are there only if a device was followed. Its memory is not added to the heap's. */
+static const char *const types[][2] = {
+    {"inuse_objects", "count"},      {"inuse_space", "bytes"},
+    {"peak_objects", "count"},       {"peak_space", "bytes"},
+    {"device_inuse_space", "bytes"}, {"device_peak_space", "bytes"},
+    {"pinned_inuse_space", "bytes"}, {"pinned_peak_space", "bytes"},
+};
+enum {
+    FIRST_DEVICE_TYPE = 4,
+    FIRST_PINNED_TYPE = 6
+};
+
 /* An ARRAY of bytes. */
 typedef struct message {
     arena *memory;
@@ -48,6 +61,7 @@ typedef struct message {
 
 typedef struct profile {
     gzFile out;
+    size_t type_count;
     map strings;
     map locations;
     map stacks; /* a site to the start of its samples: a message with its locations */
@@ -146,7 +160,7 @@ static const message *stack_of(profile *to, const source_site *site)
     return stack;
 }
 
-static void write_sample(profile *to, const heap_share *share)
+static void write_sample(profile *to, const heap_share *share, size_t first_type)
 {
     const holding *const held = &share->stack.held;
     if (!held->live.bytes && !held->at_peak.bytes)
@@ -154,9 +168,14 @@ static void write_sample(profile *to, const heap_share *share)
     const message *const stack = stack_of(to, share->stack.site);
     message sample = {.memory = &to->scratch};
     put_raw(&sample, stack->items, stack->count);
-    const int64_t values[] = {held->live.objects, held->live.bytes, held->at_peak.objects,
-                              held->at_peak.bytes};
-    for (size_t index = 0; index < COUNT_OF(values); index++)
+    int64_t values[COUNT_OF(types)] = {held->live.objects, held->live.bytes, held->at_peak.objects,
+                                       held->at_peak.bytes};
+    if (first_type) {
+        memset(values, 0, sizeof values);
+        values[first_type] = held->live.bytes;
+        values[first_type + 1] = held->at_peak.bytes;
+    }
+    for (size_t index = 0; index < to->type_count; index++)
         put_number(&sample, SAMPLE_VALUE, (uint64_t)values[index]);
     /* As text, since pprof drops a label whose number is 0. */
     char rank[16];
@@ -172,12 +191,8 @@ static void write_sample(profile *to, const heap_share *share)
 
 static void write_heading(profile *to, const report *job)
 {
-    static const char *const types[][2] = {{"inuse_objects", "count"},
-                                           {"inuse_space", "bytes"},
-                                           {"peak_objects", "count"},
-                                           {"peak_space", "bytes"}};
     string_of(to, "");
-    for (size_t row = 0; row < COUNT_OF(types); row++) {
+    for (size_t row = 0; row < to->type_count; row++) {
         const uint64_t name = string_of(to, types[row][0]);
         write_field(to, PROFILE_SAMPLE_TYPE, pair(to, name, string_of(to, types[row][1])));
     }
@@ -190,7 +205,8 @@ static void write_heading(profile *to, const report *job)
 
     message rest = {.memory = &to->scratch};
     put_number(&rest, PROFILE_TIME, first ? first->started_ns : 0);
-    put_number(&rest, PROFILE_DEFAULT_TYPE, string_of(to, "peak_space"));
+    put_number(&rest, PROFILE_DEFAULT_TYPE,
+               string_of(to, job->gpu && !job->usage->heaps ? "device_peak_space" : "peak_space"));
     if (job->usage->sampled)
         put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
     FOR_EACH (gap, job->unchecked)
@@ -200,10 +216,16 @@ static void write_heading(profile *to, const report *job)
 
 void render_pprof(const report *job, FILE *out)
 {
-    profile to = {.out = gzdopen(dup(fileno(out)), "wb1")};
+    profile to = {.out = gzdopen(dup(fileno(out)), "wb1"),
+                  .type_count = job->gpu ? COUNT_OF(types) : FIRST_DEVICE_TYPE};
     write_heading(&to, job);
     FOR_EACH_AT (share, job->usage->shares)
-        write_sample(&to, share);
+        write_sample(&to, share, 0);
+    if (job->gpu)
+        FOR_EACH_AT (share, job->gpu->sum.shares)
+            write_sample(&to, share,
+                         device_of(share->process)->number == HAFT_NO_DEVICE ? FIRST_PINNED_TYPE
+                                                                             : FIRST_DEVICE_TYPE);
     if (gzclose(to.out) != Z_OK) {
         complain("cannot write the report: %s", strerror(errno));
         exit(REPORT_INCOMPLETE);

@@ -19,9 +19,9 @@
 
 #define SPACES " \t\r"
 
-static const char *const keys[RULE_KEYS] = {"library",  "python",        "call",       "function",
-                                            "defines",  "except",        "loads",      "folder",
-                                            "memcheck", "memcheck-leak", "reads-ahead"};
+static const char *const keys[RULE_KEYS] = {
+    "library", "python", "call",     "function",      "defines",     "except",
+    "loads",   "folder", "memcheck", "memcheck-leak", "reads-ahead", "device-api"};
 
 const char *runtimes_built_in(void)
 {
@@ -258,6 +258,29 @@ const runtime *judge_bad_read(judge *process, const stored_site *load, const sto
                                      function_of(process, load->frames));
     /* A runtime that reads beyond a block of the program's was most likely told to. */
     return reader ?: judge_lost_block(process, created) ? judge_lost_block(process, load) : NULL;
+}
+
+const runtime *judge_device_block(judge *process, stored_site *site)
+{
+    uint8_t passed = 0;
+    for (uint8_t index = 0; index < site->frame_count; index++) {
+        const haft_frame *const frame = &site->frames[index];
+        if (runtime_with(process->runtimes, RULE_DEVICE_API, module_of(process, frame)->name) ||
+            (!haft_script_function(frame->build_id) &&
+             runtime_with(process->runtimes, RULE_DEVICE_API, function_of(process, frame))))
+            passed = index + 1;
+    }
+    site->frame_count -= passed;
+    memmove(site->frames, site->frames + passed, site->frame_count * sizeof *site->frames);
+    return owner_by_module(process, site) ?: owner_by_function(process, site);
+}
+
+bool judge_may_be_scripts(judge *process, const stored_site *site, const char *program)
+{
+    const bool is_interpreter = process->interpreter ||
+                                text_matches("python*", text_base_name(program)) ||
+                                text_matches("julia*", text_base_name(program));
+    return is_interpreter && (!site->frame_count || !has_lines(process, site->frames));
 }
 
 static bool is_in_program(const judge *process, const haft_frame *frame)

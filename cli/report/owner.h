@@ -19,6 +19,7 @@ typedef enum rule_key {
     RULE_MEMCHECK,
     RULE_MEMCHECK_LEAK,
     RULE_READS_AHEAD,
+    RULE_DEVICE_API,
     RULE_KEYS
 } rule_key;
 
@@ -53,6 +54,14 @@ bool judge_add_module(judge *process, cursor body);
 
 /* The runtime that lost, for itself, a block from @p site; NULL if it is the program's. */
 const runtime *judge_lost_block(judge *process, const stored_site *site);
+
+/* The same for a block of a device's that was live at exit. Drops from @p site the frames that only
+ * passed the request on. */
+const runtime *judge_device_block(judge *process, stored_site *site);
+
+/* Whether code without debug information took such a block for an interpreter's script, which need
+ * not free its objects at exit. @p program is the process's. */
+bool judge_may_be_scripts(judge *process, const stored_site *site, const char *program);
 
 /* The runtime whose own affair a bad read at @p load is; NULL if it is the program's. */
 const runtime *judge_bad_read(judge *process, const stored_site *load, const stored_site *created,

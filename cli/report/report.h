@@ -100,6 +100,7 @@ typedef struct report {
     text_list notes;  /* other sentences that the reader should see */
 
     struct usage *usage;       /* the processes' memory, and growth; set by loading */
+    struct gpu_usage *gpu;     /* their memory on GPUs; NULL if none was followed */
     struct timeline *timeline; /* what the event logs say; NULL without any */
 
     /* Private to report.c. */

@@ -5,6 +5,8 @@
 #include "base/launcher.h"
 #include "cli/support/text.h"
 
+#include <fnmatch.h>
+
 /* What MPI libraries are made of. */
 static const char *const mpi_parts[] = {
     "libopen-pal*",  "libopen-rte*", "libuc?.so*",     "libuc?_*.so*",
@@ -41,6 +43,16 @@ static const char *const other_modules[] = {
     "libflang*",
     "libnvf.so*",
     "libstd-*.so",
+    /* CUDA */
+    "libcuda.so*",
+    "libcudart*.so*",
+    "libnvidia-*",
+    "libcublas*",
+    "libcudnn*",
+    "libcufft*",
+    "libcusolver*",
+    "libcusparse*",
+    "libnccl*",
     /* Kokkos */
     "lib*kokkoscore.so*",
     "lib*kokkoscontainers.so*",
@@ -48,18 +60,32 @@ static const char *const other_modules[] = {
 
 /* The same for code that is compiled into the user's. */
 static const char *const other_sources[] = {
-    "*/mpicxx.h",         "*/ompi/mpi/cxx/*",
-    "*/mpi-?.*/src/*.rs", "*/include/haft/*.h",
-    "*/include/c++/*",    "*/usr/include/*bits/*",
-    "*/libstdc++-v3/*",   "*/libgfortran/*",
-    "/rustc/*/library/*", "*/rustlib/src/rust/library/*",
-    "*/Kokkos_*.?pp",     "*/haft/pools.h",
+    "*/mpicxx.h",
+    "*/ompi/mpi/cxx/*",
+    "*/mpi-?.*/src/*.rs",
+    "*/include/haft/*.h",
+    "*/include/c++/*",
+    "*/usr/include/*bits/*",
+    "*/libstdc++-v3/*",
+    "*/libgfortran/*",
+    "/rustc/*/library/*",
+    "*/rustlib/src/rust/library/*",
+    "*/Kokkos_*.?pp",
+    "*/haft/pools.h",
+    "*/include/cuda_runtime.h",
+    "*/thrust/*",
+    "*/include/*cub/util_*",
 };
 
 /* The same where it has no debug information. */
 static const char *const other_functions[] = {
     "operator new*", "operator delete*", "std::*",  "__gnu_cxx::*", "_gfortran*",  "core::*",
-    "alloc::*",      "__rust*",          "__rdl_*", "Kokkos::*",    "haft_note_*",
+    "alloc::*",      "__rust*",          "__rdl_*", "Kokkos::*",    "haft_note_*", "thrust::*",
+};
+
+static const char *const python_packages[] = {
+    "*-packages/numpy/*", "*-packages/mpi4py/*", "*-packages/torch/*",
+    "*-packages/cupy/*",  "*-packages/jax/*",
 };
 
 static bool fits_any(const char *const *patterns, size_t count, const char *text)
@@ -147,14 +173,24 @@ static bool is_script(const source_frame *frame)
 static bool is_pythons(const char *path)
 {
     if (text_matches("*-packages/*", path))
-        return text_matches("*-packages/numpy/*", path) ||
-               text_matches("*-packages/mpi4py/*", path);
+        return FITS_ANY(python_packages, path);
     return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
 }
 
 bool frame_is_users(frame_span frames, size_t index)
 {
     return !is_pythons(frames.items[index].path) && is_users(frames, index);
+}
+
+/* CUDA's runtime is usually linked into the program, and not all of its functions have names. */
+static size_t frames_in_cuda(frame_span frames)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < frames.count && !frames.items[index].line; index++)
+        if (fnmatch("cuda[A-Z]*", frames.items[index].function, 0) == 0 ||
+            text_matches("libcudart_static_*", frames.items[index].function))
+            count = index + 1;
+    return count;
 }
 
 /* If the stack has Python's frames, native ones without a line are passed over. */
@@ -164,7 +200,8 @@ size_t users_frame(frame_span frames)
     while (script < frames.count && !is_script(&frames.items[script]))
         script++;
     /* Only Memcheck's stacks start inside MPI. */
-    const size_t start = frames.count && frames.items[0].absolute ? frames_in_mpi(frames) : 0;
+    const size_t start =
+        frames.count && frames.items[0].absolute ? frames_in_mpi(frames) : frames_in_cuda(frames);
     for (size_t index = start; index < frames.count; index++) {
         const source_frame *frame = &frames.items[index];
         if (script < frames.count &&

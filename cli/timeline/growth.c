@@ -120,7 +120,9 @@ static bool happens_once(const process_usage *process, const source_site *site)
             return true;
     }
     const bool is_allocators_own = *site->label && !site->frames.count;
-    return is_allocators_own || fits("MPI_@(Init?(_thread)|Session_init)", site->call) ||
+    return is_allocators_own ||
+           fits("@(MPI_Init?(_thread)|MPI_Session_init|cuInit|cuDevicePrimary*|cuCtxCreate*)",
+                site->call) ||
            is_last_words(process, site);
 }
 

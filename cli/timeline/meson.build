@@ -1,6 +1,7 @@
 command_sources += files(
   'callers.c',
   'crash.c',
+  'devices.c',
   'growth.c',
   'heap.c',
   'log_reader.c',

@@ -1,6 +1,7 @@
 /* A job's processes, and how near each is to its limit. */
 #include "cli/timeline/usage.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 
 #define CLOCK_SKEW_NS UINT64_C(1000000000)
@@ -55,7 +56,7 @@ int heap_compare_lines(const void *left_slot, const void *right_slot)
 
 bool usage_is_in_mpi(const source_site *site)
 {
-    return strncmp(site->call, "MPI", 3) == 0;
+    return strncmp(site->call, "MPI", 3) == 0 || fnmatch("cu[A-Z]*", site->call, 0) == 0;
 }
 
 uint64_t usage_lifetime_ns(const process_usage *process)

@@ -32,6 +32,8 @@ typedef struct heap_line {
     holding held;
 } heap_line;
 
+typedef ARRAY(heap_line *) heap_lines;
+
 typedef struct heap_stack {
     const source_site *site;
     holding held;
@@ -153,7 +155,7 @@ typedef struct usage {
     size_t heaps; /* processes that ran under --heap */
     bool sampled; /* the heap's figures are estimates */
     holding heap;
-    ARRAY(heap_line *) lines; /* by falling bytes at the peak */
+    heap_lines lines; /* by falling bytes at the peak */
     ARRAY(heap_stack *) stacks;
     bool keeps_shares; /* set this before loading, to get them */
     ARRAY(heap_share) shares;
@@ -218,7 +220,7 @@ static inline bool usage_is_out_of_memory(const process_usage *process)
     return process->oom_kill || (process->refused.bytes && !process->refused.was_replaced);
 }
 
-/* Whether MPI took the memory, during the call at @p site. */
+/* Whether MPI or a GPU's driver took the memory, during the call at @p site. */
 bool usage_is_in_mpi(const source_site *site);
 
 /* From its start until it was last seen. */

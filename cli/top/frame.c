@@ -4,6 +4,7 @@
 
 #include "cli/render/words.h"
 #include "cli/support/text.h"
+#include "cli/timeline/devices.h"
 
 #define SHOWN_KINDS 8
 
@@ -51,6 +52,13 @@ static uint64_t identity(const top_view *view, top_table table, size_t row)
     return text_hash(callers_identity(finding->site), finding->kind, strlen(finding->kind));
 }
 
+static void list_lines(top_view *view, const usage *all)
+{
+    FOR_EACH (line, all->lines)
+        if (line->held.live.bytes || line->held.at_peak.bytes)
+            ARRAY_ADD(&view->memory, view->lines, (top_line){&line->finding, &line->held});
+}
+
 static void fill(top_view *view, const report *job)
 {
     const usage *const all = job->usage;
@@ -58,10 +66,9 @@ static void fill(top_view *view, const report *job)
     view->ranks.count = view->lines.count = 0;
     FOR_EACH (process, all->processes)
         ARRAY_ADD(&view->memory, view->ranks, process);
-    FOR_EACH (line, all->lines) {
-        if (line->held.live.bytes || line->held.at_peak.bytes)
-            ARRAY_ADD(&view->memory, view->lines, (top_line){&line->finding, &line->held});
-    }
+    list_lines(view, all);
+    if (job->gpu)
+        list_lines(view, &job->gpu->sum);
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
@@ -118,6 +125,23 @@ static void add_objects(top_frame *frame, const report *job)
     add_row(frame, ROW_PLAIN, "Live objects: %s", *text ? text : "none");
 }
 
+static void add_devices(top_frame *frame, const gpu_usage *gpu)
+{
+    arena *const from = &frame->memory;
+    const device_use *fullest = NULL;
+    FOR_EACH (device, gpu->devices)
+        if (device->used &&
+            (!fullest || device->capacity - device->used < fullest->capacity - fullest->used))
+            fullest = device;
+    add_row(frame, ROW_PLAIN, "Devices: %s now, %s at the peaks; pinned: %s now",
+            units_bytes(from, gpu->device_live), units_bytes(from, gpu->device_peak),
+            units_bytes(from, gpu->pinned_live));
+    if (fullest)
+        add_row(frame, ROW_PLAIN, "%s, device %d: %s in use, of %s",
+                words_process(from, &fullest->held), (int)fullest->number,
+                units_bytes(from, fullest->used), units_bytes(from, fullest->capacity));
+}
+
 static void add_summary(top_frame *frame, const report *job)
 {
     arena *const from = &frame->memory;
@@ -152,6 +176,8 @@ static void add_summary(top_frame *frame, const report *job)
                 words_process(from, all->highest_resident),
                 all->fullest_host->is_measured ? "" : "at least ",
                 units_bytes(from, all->fullest_host->peak_bytes), all->fullest_host->name);
+    if (job->gpu)
+        add_devices(frame, job->gpu);
     const process_usage *const nearest = all->soonest_full ? all->soonest_full : largest;
     if (nearest->limits[nearest->limit])
         add_row(frame, ROW_PLAIN, "%s: %s", words_process(from, nearest),
@@ -187,9 +213,12 @@ static void add_line(top_frame *frame, row_style style, const top_line *line)
     }
     site.via.items = via;
     if (line->held)
-        add_row(frame, style, "%9s %11s %9s  %s", units_bytes(from, line->held->live.bytes),
+        add_row(frame, style, "%9s %11s %9s  %s%s", units_bytes(from, line->held->live.bytes),
                 words_rate(from, line->held->bytes_per_second),
-                units_bytes(from, line->held->at_peak.bytes), words_line(from, &site));
+                units_bytes(from, line->held->at_peak.bytes),
+                strcmp(finding->kind, "memory") == 0 ? ""
+                                                     : arena_format(from, "%s: ", finding->kind),
+                words_line(from, &site));
     else
         add_row(frame, style, "%9s %-21s  %s", units_count(from, (int64_t)finding->count),
                 finding->kind, words_place(from, &site.at));

@@ -12,6 +12,7 @@ if sanitized or not have_command or not is_variable('audit_library')
 endif
 subdir('glibc')
 subdir('fault')
+subdir('gpu')
 subdir('heap')
 subdir('mpi')
 subdir('pools')

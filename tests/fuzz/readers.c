@@ -9,6 +9,7 @@
 #include "cli/report/baseline.h"
 #include "cli/support/json.h"
 #include "cli/support/text.h"
+#include "cli/timeline/devices.h"
 #include "cli/timeline/usage.h"
 
 static void require(bool holds)
@@ -33,6 +34,7 @@ static reading close_and_count(report *job, bool complained)
 {
     report_close(job);
     usage_close(job);
+    devices_close(job);
     reading result = {.complained = complained};
     for (size_t index = 0; index < job->findings.count; index++)
         result.count = report_sum(result.count, job->findings.items[index]->count);

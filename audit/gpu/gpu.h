@@ -1,0 +1,137 @@
+/* --gpu: the memory that a GPU's driver hands out. docs/heap-auditor.md explains it.
+ *
+ *   cuda.c        all that is NVIDIA's: a wrapper for each function, and the driver's description
+ *   cuda_hooks.c  gets those wrappers called, however a program finds the functions
+ *   torch.c       the tensors inside PyTorch's pool
+ *   blocks.c      blocks come and go; mistaken frees
+ *   physical.c    blocks that live until their last handle and mapping are gone
+ *   shared.c      blocks that other processes map
+ *   devices.c     each device's record in the findings file, and its state at a refusal
+ *
+ * Only the first two name a vendor. Nothing here creates a context, or calls the driver under a
+ * lock of haft's. */
+#ifndef HAFT_AUDIT_GPU_GPU_H
+#define HAFT_AUDIT_GPU_GPU_H
+
+#include "audit/memory/context.h"
+#include "audit/memory/space.h"
+#include "finding/record/device_format.h"
+
+/* What haft asks a driver. A figure that it cannot give is 0. */
+typedef struct audit_gpu_driver {
+    uint64_t (*card_of)(int32_t device);
+    uint64_t (*capacity_of)(int32_t device);
+    uint64_t (*used_on)(int32_t device); /* by all processes */
+    uint64_t (*unused_in_own_pool)(int32_t device);
+} audit_gpu_driver;
+
+/* How a call of the driver's ended. */
+typedef enum audit_gpu_outcome {
+    AUDIT_GPU_DONE,
+    AUDIT_GPU_NO_ROOM,
+    AUDIT_GPU_BAD_ARGUMENT,
+    AUDIT_GPU_UNUSABLE, /* it has shut down, or a kernel's fault has ended the context */
+    AUDIT_GPU_FAILED,
+} audit_gpu_outcome;
+
+/* ---- devices.c ---- */
+
+/* Whether this process is to follow devices. It does not allocate. */
+bool audit_gpu_is_wanted(void);
+
+/* Call it before the driver's wrappers can run. */
+void audit_gpu_use_driver(const audit_gpu_driver *driver);
+
+/* As audit_space_enter, and errno is kept until audit_gpu_leave. All below need a thread that has
+ * entered, unless they take a caller. */
+bool audit_gpu_enter(void);
+void audit_gpu_leave(void);
+
+extern HAFT_HIDDEN const char *const audit_gpu_kinds[HAFT_DEVICE_KINDS];
+
+typedef struct audit_device {
+    haft_device_record *_Atomic record;
+    uint16_t account;
+    _Atomic uint64_t asked_ns, asked_at_bytes; /* when the driver's figure was last taken */
+} audit_device;
+
+/* The device of this @p number, or HAFT_NO_DEVICE's. NULL, with a gap, if it cannot be followed. */
+audit_device *audit_device_of(int32_t number);
+
+/* After an allocation of @p bytes: takes the driver's figure if that may have changed much. */
+void audit_device_grew(audit_device *device, uint64_t bytes);
+
+void audit_device_refused(audit_device *device, haft_device_kind kind, uint64_t bytes,
+                          haft_site_id site);
+
+/* The findings file's clock, and its number for a site. */
+uint64_t audit_gpu_time(void);
+uint32_t audit_gpu_saved_site(haft_site_id site);
+
+/* The stack of @p caller with Python's lines, as the site of a call of @p place, or of none. */
+haft_site_id audit_gpu_site(haft_caller caller, haft_site_id place);
+
+/* Some blocks may come or go unseen, so what is live at exit proves nothing. */
+void audit_gpu_give_up_leaks(void);
+
+/* ---- blocks.c ---- */
+
+/* By address; and those that have only a handle. */
+extern HAFT_HIDDEN audit_space audit_gpu_blocks, audit_gpu_handles;
+
+/* What the program asked the driver for. */
+typedef struct audit_gpu_request {
+    audit_space *space;
+    haft_device_kind kind;
+    int32_t device;
+    uint64_t owner; /* stands for the context, with which the block goes */
+    uint64_t bytes;
+    bool from_own_pool; /* the driver's, on which no other pool builds */
+} audit_gpu_request;
+
+/* After the driver has answered, with @p start if it did allocate. */
+void audit_gpu_allocated(audit_gpu_request request, audit_gpu_outcome outcome, uintptr_t start,
+                         haft_caller caller);
+
+/* A free has two halves around the driver's call, since another thread may get the address before
+ * that returns. */
+typedef struct audit_gpu_free {
+    audit_space *space; /* NULL if there is nothing to do */
+    uintptr_t start;
+    haft_device_kind kind; /* that the function is for */
+    haft_site_id site;
+    bool was_listed;
+    haft_region block;
+} audit_gpu_free;
+
+audit_gpu_free audit_gpu_before_free(audit_space *space, haft_device_kind kind, uintptr_t start,
+                                     haft_caller caller);
+void audit_gpu_after_free(const audit_gpu_free *pending, audit_gpu_outcome outcome);
+
+/* A context has ended, and taken the blocks of this @p owner with it. */
+void audit_gpu_owner_ended(uint64_t owner, haft_caller caller);
+
+/* ---- physical.c. Each counts a reference to the block of audit_gpu_handles at @p handle; the two
+ * that end one come before the driver's call. ---- */
+
+void audit_physical_created(uintptr_t handle);
+void audit_physical_retained(uintptr_t handle);
+void audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size);
+void audit_physical_unmap(uintptr_t start, size_t size, haft_caller caller);
+/* Returns whether that was the last reference, or the handle is unknown. */
+bool audit_physical_release(uintptr_t handle);
+
+/* ---- shared.c. @p name stands for the handle that the processes pass. ---- */
+
+void audit_shared_offered(uint64_t name, uintptr_t address, int32_t number);
+void audit_shared_mapped(uint64_t name, uintptr_t start, haft_site_id site);
+
+/* The block or the mapping at @p start is gone. */
+void audit_shared_ended(uintptr_t start);
+
+/* ---- torch.c ---- */
+
+/* Whether it is PyTorch's pool that allocates from @p site, and will tell what it hands out. */
+bool audit_torch_fills_pool(haft_site_id site);
+
+#endif

@@ -1,0 +1,83 @@
+/* Memory that is created under a handle and then mapped, as JAX, NCCL and PyTorch's expandable
+ * segments take it. It lives until every handle is released and every mapping is gone, in either
+ * order. */
+#include "audit/gpu/gpu.h"
+#include "base/lock.h"
+
+static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
+static haft_regions references; /* one byte at each handle, whose `number` counts them */
+static haft_regions mappings;   /* whose `number` is the handle */
+
+static void list(haft_regions *index, uintptr_t start, size_t size, uint64_t number)
+{
+    if (haft_regions_make_room(index))
+        haft_regions_insert(index,
+                            (haft_region){.start = start, .end = start + size, .number = number});
+}
+
+/* Needs the lock. Returns how many are left, which is 0 for an unknown handle. */
+static uint64_t count_reference(uintptr_t handle, int64_t change)
+{
+    haft_region *const found = haft_regions_from(&references, handle);
+    if (!found || found->start != handle)
+        return 0;
+    const uint64_t left = found->number += (uint64_t)change;
+    if (!left)
+        haft_regions_forget(&references, handle, handle + 1);
+    return left;
+}
+
+void audit_physical_created(uintptr_t handle)
+{
+    haft_lock_take(&lock);
+    list(&references, handle, 1, 1);
+    haft_lock_drop(&lock);
+}
+
+void audit_physical_retained(uintptr_t handle)
+{
+    haft_lock_take(&lock);
+    count_reference(handle, 1);
+    haft_lock_drop(&lock);
+}
+
+void audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size)
+{
+    haft_lock_take(&lock);
+    if (count_reference(handle, 1))
+        list(&mappings, start, size, handle);
+    haft_lock_drop(&lock);
+}
+
+bool audit_physical_release(uintptr_t handle)
+{
+    haft_lock_take(&lock);
+    const uint64_t left = count_reference(handle, -1);
+    haft_lock_drop(&lock);
+    return !left;
+}
+
+/* Forgets the first mapping that lies wholly in a range, and gives its handle. */
+static bool take_mapping(uintptr_t start, uintptr_t end, uintptr_t *handle)
+{
+    haft_lock_take(&lock);
+    const haft_region *const found = haft_regions_from(&mappings, start);
+    const bool inside = found && found->start >= start && found->end <= end;
+    if (inside) {
+        *handle = found->number;
+        haft_regions_forget(&mappings, found->start, found->end);
+    }
+    haft_lock_drop(&lock);
+    return inside;
+}
+
+void audit_physical_unmap(uintptr_t start, size_t size, haft_caller caller)
+{
+    for (uintptr_t handle; take_mapping(start, start + size, &handle);) {
+        if (!audit_physical_release(handle))
+            continue;
+        const audit_gpu_free last =
+            audit_gpu_before_free(&audit_gpu_handles, HAFT_DEVICE_MEMORY, handle, caller);
+        audit_gpu_after_free(&last, AUDIT_GPU_DONE);
+    }
+}

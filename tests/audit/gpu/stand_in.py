@@ -1,0 +1,31 @@
+"""Builds the stand-ins for CUDA's driver and runtime and for PyTorch's pool, and programs."""
+from pathlib import Path
+
+import harness
+
+HERE = Path(__file__).resolve().parent
+SOURCES = HERE / "stand_in"
+
+
+def compile_c(folder: Path, name: str, *arguments: object) -> Path:
+    done = harness.run(["cc", "-O1", "-fPIC", "-pthread", f"-I{SOURCES}", "-o", name, *arguments,
+                        "-L.", f"-Wl,-rpath,{folder}"], folder)
+    if done.returncode:
+        raise AssertionError(f"{name} does not compile:\n{done.stderr}")
+    return folder / name
+
+
+def library(folder: Path, soname: str, *arguments: object) -> Path:
+    return compile_c(folder, soname, "-shared", f"-Wl,-soname,{soname}", *arguments)
+
+
+def build(folder: Path) -> None:
+    """libcuda.so.1, and the runtime as runtime.o and libcudart.so.13."""
+    library(folder, "libcuda.so.1", SOURCES / "driver.c", "-Wl,-Bsymbolic")
+    compile_c(folder, "runtime.o", "-c", SOURCES / "runtime.c")
+    library(folder, "libcudart.so.13", "runtime.o", "-ldl")
+
+
+def program(folder: Path, name: str, runtime: str = "runtime.o") -> Path:
+    return compile_c(folder, name, "-g", HERE / f"programs/{name}.c", runtime, "libcuda.so.1",
+                     "-ldl")
