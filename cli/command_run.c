@@ -138,7 +138,7 @@ static int run_and_report(const request *asked, run_folder *folder)
         report_error(job, "%s", folder->trouble);
     baseline_compare(asked->baseline, job);
     FOR_EACH (finding, job->findings)
-        finding->printed = rank.printed.entries && finding->count &&
+        finding->printed = rank.printed.count && finding->count &&
                            (uintptr_t)*slot_of(&rank, finding) == finding->count;
     print_outcome(asked, record);
     if (record->status || (!report_is_incomplete(job) && !job->findings.count))

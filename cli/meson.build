@@ -1,7 +1,7 @@
 command_libraries = [packages['libdw'], packages['libelf'], packages['jansson'], packages['expat'],
                      packages['zlib'], cc.find_library('iberty', required: get_option('command'))]
 ncurses = packages['ncursesw']
-have_command = cc.has_header('uthash.h', required: get_option('command'))
+have_command = true
 foreach each : command_libraries
   have_command = have_command and each.found()
 endforeach

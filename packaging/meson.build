@@ -25,7 +25,7 @@ foreach part, row : {
   'Valgrind annotations': ['valgrind', have_valgrind, 'valgrind'],
   'tool interface': ['mpit', have_mpit, 'uthash-dev'],
   'haft-mpit': ['mpi_t', mpi_t_mpich.found(), 'libmpich-dev and the tool interface'],
-  'haft command': ['command', have_command, 'libdw-dev, libjansson-dev, libexpat1-dev, uthash-dev'],
+  'haft command': ['command', have_command, 'libdw-dev, libjansson-dev, libexpat1-dev'],
   'live view of haft top': ['top', have_command and ncurses.found(), 'libncurses-dev'],
   'auditor': ['auditor', have_auditor, 'libxxhash-dev and a 64-bit system'],
   'adapter for MPICH': ['mpich_adapter', have_mpich_adapter, 'uthash-dev'],

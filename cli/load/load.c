@@ -166,7 +166,7 @@ static const char *read_findings_file(loader *in, const char *name, const char *
         file->state = STATE_ENDED;
     if (run_has_ended && file->state == STATE_RUNNING && file->heap_only)
         file->missed_at_end = MISSED_UNSEEN;
-    if (in->told_to_end.entries &&
+    if (in->told_to_end.count &&
         was_told_to_end(in, file, haft_notice_host(file->host), stored.start.header.process_group))
         excuse_worker(&stored);
     if (map_has(&in->runs.succeeded, file->run_id))

@@ -107,7 +107,7 @@ static void index_rules(suppression_list *rules)
  * only held against those that are filed under a prefix of its function's name. */
 suppression_use *suppress_match(suppression_list *rules, const report_finding *finding)
 {
-    if (!rules->by_function.entries)
+    if (!rules->by_function.count)
         index_rules(rules);
     const char *const function = finding->site->at.function;
     suppression_use *first = NULL;

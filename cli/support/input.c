@@ -48,7 +48,7 @@ const char *input_read_start(input *into, int descriptor, size_t wanted, size_t 
             char *const bytes = haft_realloc(into->bytes, capacity, HAFT_MEM_OTHER);
             if (!bytes)
                 return "there is not enough memory for it";
-            into->bytes = bytes;
+            into->bytes = memory_will_fill(bytes, capacity);
             into->capacity = capacity;
         }
         got = read(descriptor, into->bytes + into->size, MIN(capacity - 1, wanted) - into->size);

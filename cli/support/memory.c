@@ -1,6 +1,7 @@
 /* The command's memory, from haft's own heap. */
 #include "cli/support/memory.h"
 
+#include "base/common.h"
 #include "cli/support/status.h"
 
 #include <haft/trmem.h>
@@ -9,15 +10,14 @@
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
-
-#define uthash_malloc(size) arena_resize(memory, NULL, size)
-#define uthash_free(block, size) arena_release(block)
-#include <uthash.h>
+#include <sys/mman.h>
 
 /* Chunks double in size, so that a brief arena is cheap and a large one wastes little at the end of
  * each. */
 #define FIRST_CHUNK ((size_t)8 * 1024)
 #define LARGEST_CHUNK ((size_t)256 * 1024)
+#define HUGE_PAGE ((size_t)2 << 20)
+#define FIRST_PLACES 8
 
 int failure_status = REPORT_INCOMPLETE;
 
@@ -29,9 +29,16 @@ struct arena_block {
 };
 
 struct map_entry {
-    UT_hash_handle hh;
     void *value;
+    size_t size;
     unsigned char key[];
+};
+
+/* A map is searched by linear probing, and is at most half full. Not uthash, whose chains took a
+ * fifth of a large report's time. */
+struct map_place {
+    uint64_t hash;
+    struct map_entry *entry;
 };
 
 static void *checked(void *block)
@@ -43,14 +50,22 @@ static void *checked(void *block)
     return block;
 }
 
+void *memory_will_fill(void *block, size_t size)
+{
+    const size_t skipped = -(uintptr_t)block % HUGE_PAGE;
+    if (size >= 2 * HUGE_PAGE)
+        madvise((char *)block + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return block;
+}
+
 void *memory_new(size_t count, size_t size)
 {
-    return checked(haft_calloc(count, size, HAFT_MEM_OTHER));
+    return memory_will_fill(checked(haft_calloc(count, size, HAFT_MEM_OTHER)), count * size);
 }
 
 void *memory_resize(void *block, size_t size)
 {
-    return checked(haft_realloc(block, MAX(size, 1), HAFT_MEM_OTHER));
+    return memory_will_fill(checked(haft_realloc(block, MAX(size, 1), HAFT_MEM_OTHER)), size);
 }
 
 void memory_free(void *block)
@@ -150,22 +165,48 @@ void arena_free(arena *from)
     *from = (arena){0};
 }
 
+/* The place that has the key, or else the empty one where it belongs. NULL is no entry's key. */
+static struct map_place *place_of(const map *in, uint64_t hash, const void *key, size_t size)
+{
+    for (size_t index = hash >> __builtin_clzll(in->mask);; index = (index + 1) & in->mask) {
+        struct map_place *const place = &in->places[index];
+        if (!place->entry || (place->hash == hash && key && place->entry->size == size &&
+                              memcmp(place->entry->key, key, size) == 0))
+            return place;
+    }
+}
+
+static void enlarge(arena *memory, map *in)
+{
+    const map old = *in;
+    in->mask = old.places ? 2 * old.mask + 1 : FIRST_PLACES - 1;
+    const size_t size = (in->mask + 1) * sizeof *in->places;
+    in->places = memset(arena_resize(memory, NULL, size), 0, size);
+    for (size_t index = 0; old.places && index <= old.mask; index++)
+        if (old.places[index].entry)
+            *place_of(in, old.places[index].hash, NULL, 0) = old.places[index];
+    arena_release(old.places);
+}
+
 void **map_slot(arena *memory, map *in, const void *key, size_t size)
 {
-    struct map_entry *entry;
-    HASH_FIND(hh, in->entries, key, size, entry);
-    if (!entry) {
-        entry = arena_new(memory, sizeof *entry + size);
-        memcpy(entry->key, key, size);
-        HASH_ADD_KEYPTR(hh, in->entries, entry->key, size, entry);
+    if (2 * in->count >= in->mask)
+        enlarge(memory, in);
+    const uint64_t hash = haft_hash_bytes(size, key, size);
+    struct map_place *const place = place_of(in, hash, key, size);
+    if (!place->entry) {
+        *place = (struct map_place){hash, arena_new(memory, sizeof(struct map_entry) + size)};
+        place->entry->size = size;
+        memcpy(place->entry->key, key, size);
+        in->count++;
     }
-    return &entry->value;
+    return &place->entry->value;
 }
 
 void *map_find(const map *in, const void *key, size_t size)
 {
-    struct map_entry *entry;
-    HASH_FIND(hh, in->entries, key, size, entry);
+    const struct map_entry *const entry =
+        in->count ? place_of(in, haft_hash_bytes(size, key, size), key, size)->entry : NULL;
     return entry ? entry->value : NULL;
 }
 
@@ -182,7 +223,7 @@ bool map_number(arena *memory, map *in, const void *key, size_t size, size_t *nu
     void **slot = map_slot(memory, in, key, size);
     const bool is_new = !*slot;
     if (is_new)
-        *slot = (void *)(uintptr_t)HASH_COUNT(in->entries);
+        *slot = (void *)(uintptr_t)in->count;
     *number = (uintptr_t)*slot - 1;
     return is_new;
 }

@@ -18,6 +18,10 @@ void *memory_new(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
 void memory_free(void *block);
 
+/* Asks for huge pages if @p block is large, which spares most of its page faults. Returns it. The
+ * calls above do so themselves. */
+void *memory_will_fill(void *block, size_t size);
+
 /* A growing array; all zero is empty. */
 #define ARRAY(type)      \
     struct {             \
@@ -88,7 +92,9 @@ void *arena_make_room(arena *from, void *items, size_t count, size_t *capacity, 
 
 /* A map from bytes to a pointer; all zero is empty. */
 typedef struct map {
-    struct map_entry *entries;
+    struct map_place *places;
+    size_t mask; /* the number of places, less one */
+    size_t count;
 } map;
 
 /* Where the value for a key is kept, which holds NULL for a new key and never moves. */

@@ -80,15 +80,40 @@ void binary_open(binary *file, const char *path)
         has_section(dwfl_module_getelf(module, &(GElf_Addr){0}), ".debug_info");
 }
 
+/* A radix sort, since a large library has half a million functions. */
+static void sort_by_start(function_symbol *functions, size_t count)
+{
+    enum {
+        BITS = 11,
+        DIGITS = 1 << BITS
+    };
+    uint64_t used = 0;
+    for (size_t index = 0; index < count; index++)
+        used |= functions[index].start;
+    function_symbol *const spare = memory_new(count + 1, sizeof *spare);
+    function_symbol *from = functions, *to = spare;
+    for (unsigned shift = 0; shift < 64 && used >> shift; shift += BITS) {
+        size_t places[DIGITS + 1] = {0};
+        for (size_t index = 0; index < count; index++)
+            places[(from[index].start >> shift) % DIGITS + 1]++;
+        for (size_t digit = 0; digit < DIGITS; digit++)
+            places[digit + 1] += places[digit];
+        for (size_t index = 0; index < count; index++)
+            to[places[(from[index].start >> shift) % DIGITS]++] = from[index];
+        function_symbol *const sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from == spare)
+        memcpy(functions, spare, count * sizeof *spare);
+    memory_free(spare);
+}
+
 /* Of the symbols for one address, that with the fewest leading underscores is the one people know.
  */
-static int by_start_and_name(const void *left_slot, const void *right_slot)
+static bool is_better_known(const char *symbol, const char *other)
 {
-    const function_symbol *left = left_slot;
-    const function_symbol *right = right_slot;
-    int order = ORDER(left->start, right->start);
-    order = order ? order : ORDER(strspn(left->symbol, "_"), strspn(right->symbol, "_"));
-    return order ? order : strcmp(left->symbol, right->symbol);
+    return (ORDER(strspn(symbol, "_"), strspn(other, "_")) ?: strcmp(symbol, other)) < 0;
 }
 
 /* Compilers number a function's static variables, as in buffer.0. */
@@ -118,7 +143,7 @@ static void read_symbols(binary *file)
             ARRAY_ADD(file->memory, file->large_variables,
                       (variable){start, symbol.st_size, variable_name(file->memory, name)});
     }
-    ARRAY_SORT(file->functions, by_start_and_name);
+    sort_by_start(file->functions.items, file->functions.count);
 }
 
 static int by_holding(const void *key, const void *element)
@@ -139,9 +164,13 @@ const char *binary_function(binary *file, uint64_t offset)
         return "";
     while (found > first && found[-1].start == found->start)
         found--;
-    if (!found->name)
-        found->name = demangle(file->memory, found->symbol) ?: found->symbol;
-    return found->name;
+    if (found->name)
+        return found->name;
+    const char *symbol = found->symbol;
+    for (const function_symbol *alias = found;
+         alias < first + file->functions.count && alias->start == found->start; alias++)
+        symbol = is_better_known(alias->symbol, symbol) ? alias->symbol : symbol;
+    return found->name = demangle(file->memory, symbol) ?: symbol;
 }
 
 variable_list binary_large_variables(binary *file)
