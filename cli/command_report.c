@@ -37,6 +37,7 @@ int command_report(const request *asked)
     if (render == render_pprof && isatty(STDOUT_FILENO))
         refuse("a profile is binary; send it to a file, as in > heap.pb.gz");
     usage_of(job)->keeps_shares = render == render_pprof;
+    usage_of(job)->draws_stacks = render == render_html;
     load_job(job, asked->operands[0], false);
     if (render == render_pprof && !job->usage->heaps && !job->gpu)
         report_error(job, "the profile is empty: it needs a run with --heap");

@@ -12,4 +12,5 @@ command_sources += files(
   'read_vitals.c',
   'run_record.c',
   'runs.c',
+  'small_stacks.c',
 )

@@ -34,28 +34,34 @@ bool findings_take_site(findings_file *file, uint32_t type, cursor body)
     return true;
 }
 
-/* Gives a short site the form that refers to nothing outside itself. False if it is damaged. */
-static bool expand(findings_file *file, site_record *stored)
+static bool decode(const findings_file *file, cursor body, short_site *site)
 {
-    cursor body = stored->bytes;
-    haft_frame frames[UINT8_MAX];
-    haft_site site = {.frames = frames};
-    site.file = cursor_text(&body);
-    site.function = cursor_text(&body);
-    cursor_take(&body, &site.line, sizeof site.line);
+    site->file = cursor_text(&body);
+    site->function = cursor_text(&body);
+    cursor_take(&body, &site->line, sizeof site->line);
+    uint32_t count = 0;
     for (const uint8_t *at = (const uint8_t *)body.at, *end = at + body.left; at < end;) {
         uint64_t number;
         if (!haft_log_take_number(&at, end, &number) || number >= file->shared_frames.count ||
-            site.frame_count == UINT8_MAX)
+            count == UINT8_MAX)
             return false;
-        frames[site.frame_count++] = file->shared_frames.items[number];
+        site->frames[count++] = (uint32_t)number;
     }
-    if (body.failed)
-        return false;
+    site->frame_count = count;
+    return !body.failed;
+}
+
+/* Gives a short site the form that refers to nothing outside itself. */
+static cursor expand(findings_file *file, const short_site *given)
+{
+    haft_frame frames[UINT8_MAX];
+    haft_site site = {
+        .file = given->file, .function = given->function, .line = given->line, .frames = frames};
+    for (; site.frame_count < given->frame_count; site.frame_count++)
+        frames[site.frame_count] = file->shared_frames.items[given->frames[site.frame_count]];
     /* A large program has a million sites, so only the latest is kept in this form. */
     file->expanded = arena_resize(&file->scratch, file->expanded, haft_site_encode(&site, NULL));
-    stored->bytes = (cursor){.at = file->expanded, .left = haft_site_encode(&site, file->expanded)};
-    return true;
+    return (cursor){.at = file->expanded, .left = haft_site_encode(&site, file->expanded)};
 }
 
 static int by_own_number(const void *wanted, const void *pair)
@@ -79,11 +85,25 @@ static site_record *record_of(const findings_file *file, uint64_t number)
     return numbers.shared < file->host_sites.count ? &file->host_sites.items[numbers.shared] : NULL;
 }
 
+bool findings_short_site(const findings_file *file, uint64_t number, short_site *site)
+{
+    const site_record *const stored = record_of(file, number);
+    return stored && stored->is_short && decode(file, stored->bytes, site);
+}
+
+const source_site *findings_symbolise(findings_file *file, const short_site *site)
+{
+    const cursor bytes = expand(file, site);
+    return symbolizer_site(file->job->symbols, bytes.at, bytes.left);
+}
+
 cursor findings_site_bytes(findings_file *file, uint64_t number)
 {
     const site_record *const stored = record_of(file, number);
-    site_record copy = stored ? *stored : (site_record){0};
-    return !copy.is_short || expand(file, &copy) ? copy.bytes : (cursor){0};
+    if (stored && !stored->is_short)
+        return stored->bytes;
+    short_site site;
+    return findings_short_site(file, number, &site) ? expand(file, &site) : (cursor){0};
 }
 
 const source_site *findings_site(findings_file *file, uint64_t number)

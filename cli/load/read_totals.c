@@ -7,7 +7,7 @@ typedef struct stored_total {
     haft_total_record record;
     level live; /* with what is pending */
     const char *kind;
-    cursor history;
+    const char *history;    /* HAFT_HISTORY_STEPS figures, or NULL */
     int64_t seen_untouched; /* by haft run, at its latest look */
     bool was_filling, is_settled;
 } stored_total;
@@ -42,12 +42,14 @@ static stored_total *total_number(const findings_file *in, uint64_t number)
 static bool read_records(findings_file *in)
 {
     bool failed = false;
+    in->totals.items =
+        arena_new(&in->scratch, in->later[HAFT_RECORD_TOTAL].count * sizeof(stored_total));
     FOR_EACH (body, in->later[HAFT_RECORD_TOTAL]) {
         stored_total total = {0};
         cursor_take(&body, &total.record, sizeof total.record);
         total.live = level_of(total.record.live);
         total.kind = cursor_text(&body);
-        ARRAY_ADD(&in->scratch, in->totals, total);
+        in->totals.items[in->totals.count++] = total;
         failed |= body.failed;
     }
     FOR_EACH (body, in->later[HAFT_RECORD_HISTORY]) {
@@ -56,7 +58,7 @@ static bool read_records(findings_file *in)
         stored_total *const total = total_number(in, number);
         if (!total || body.left < HAFT_HISTORY_STEPS * sizeof(int64_t))
             return false;
-        total->history = body;
+        total->history = body.at;
     }
     FOR_EACH (body, in->later[HAFT_RECORD_PENDING]) {
         haft_pending_record record;
@@ -195,43 +197,83 @@ static bool settle(findings_file *in, uint16_t account, const haft_heap_record *
     return live_bytes_of(in, account) >= heap->peak_bytes;
 }
 
+static holding held_by(const stored_total *total, const haft_heap_record *heap, bool is_at_peak)
+{
+    const level peak = level_of(haft_total_at_peak(&total->record, heap->peak_number));
+    return (holding){total->live, is_at_peak ? total->live : bounded_level(peak),
+                     total->record.untouched_bytes, 0};
+}
+
+static int64_t held_at(const stored_total *total, size_t place)
+{
+    int64_t bytes;
+    memcpy(&bytes, total->history + place * sizeof bytes, sizeof bytes);
+    return bounded(bytes);
+}
+
+static sized_stack size_up(const stored_total *total, holding held)
+{
+    int64_t most = MAX(MAX(held.live.bytes, held.at_peak.bytes), held.untouched_bytes);
+    for (size_t place = 0; total->history && place < HAFT_HISTORY_STEPS; place++)
+        most = MAX(most, held_at(total, place));
+    return (sized_stack){total->kind, most, total->record.site, 0};
+}
+
 bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_record *heap,
                         usage *all, process_usage *process)
 {
     size_t places[HAFT_HISTORY_STEPS];
     read_steps(heap, process, places);
-    const bool at_peak = settle(in, account, heap, process);
-    process->peak_ns = at_peak ? history_end_ns(&process->heap_history) : heap->peak_ns & INT64_MAX;
+    const bool is_at_peak = settle(in, account, heap, process);
+    process->peak_ns =
+        is_at_peak ? history_end_ns(&process->heap_history) : heap->peak_ns & INT64_MAX;
 
-    ARRAY(heap_reading) stacks = {0};
-    bool sound = true;
-    FOR_EACH_AT (total, in->totals) {
-        if (total->record.account != account)
-            continue;
-        const level peak = level_of(haft_total_at_peak(&total->record, heap->peak_number));
-        heap_reading read = {.kind = total->kind,
-                             .stack.held = {total->live,
-                                            at_peak ? total->live : bounded_level(peak),
-                                            total->record.untouched_bytes, 0}};
-        const holding *const held = &read.stack.held;
-        /* A site is symbolised only if it is needed. */
-        if (!held->live.bytes && !held->at_peak.bytes && !held->untouched_bytes &&
-            !total->history.at)
-            continue;
-        for (size_t step = 0; step + 1 < process->heap_history.count; step++) {
-            /* A stack without a history has always been small, and is taken as level. */
-            int64_t bytes = held->live.bytes < HAFT_HISTORY_LEAST_BYTES ? held->live.bytes : 0;
-            if (total->history.at)
-                memcpy(&bytes, total->history.at + places[step] * sizeof bytes, sizeof bytes);
-            read.history[step] = bounded(bytes);
-        }
-        if ((read.stack.site = findings_site(in, total->record.site)))
-            ARRAY_ADD(&in->scratch, stacks, read);
-        else
-            sound = false;
-        if (read.stack.site && total->record.flags & HAFT_TOTAL_SHARED)
-            resident_add_shared(all, read.stack.site, held->at_peak.bytes);
+    const size_t count = in->totals.count, steps = process->heap_history.count - 1;
+    sized_stack *const sized = arena_new(&in->scratch, count * sizeof *sized);
+    for (size_t index = 0; index < count; index++) {
+        const stored_total *const total = &in->totals.items[index];
+        if (total->record.account == account)
+            sized[index] = size_up(total, held_by(total, heap, is_at_peak));
     }
+    const small_groups groups =
+        account || all->keeps_shares ? (small_groups){0} : small_stacks_group(in, sized, count);
+    ARRAY(heap_reading) stacks = {0};
+    ARRAY(int64_t) levels = {0}; /* of each reading: what its stacks without a history hold */
+    FOR_EACH (site, groups) {
+        ARRAY_ADD(&in->scratch, stacks, (heap_reading){.stack.site = site, .is_group = true});
+        ARRAY_ADD(&in->scratch, levels, 0);
+    }
+
+    bool sound = true;
+    for (size_t index = 0; index < count; index++) {
+        const stored_total *const total = &in->totals.items[index];
+        /* A site is symbolised only if it is needed. */
+        if (!sized[index].bytes)
+            continue;
+        if (!sized[index].group) {
+            const source_site *const site = findings_site(in, total->record.site);
+            sound &= site != NULL;
+            if (!site)
+                continue;
+            ARRAY_ADD(&in->scratch, stacks, (heap_reading){.stack.site = site});
+            ARRAY_ADD(&in->scratch, levels, 0);
+        }
+        const size_t number = (sized[index].group ?: stacks.count) - 1;
+        heap_reading *const read = &stacks.items[number];
+        const holding held = held_by(total, heap, is_at_peak);
+        read->kind = total->kind;
+        holding_add(&read->stack.held, &held);
+        for (size_t step = 0; total->history && step < steps; step++)
+            report_add_to(&read->history[step], held_at(total, places[step]));
+        /* A stack without a history has always been small, and is taken as level. */
+        if (!total->history && held.live.bytes < HAFT_HISTORY_LEAST_BYTES)
+            levels.items[number] += held.live.bytes;
+        if (total->record.flags & HAFT_TOTAL_SHARED)
+            resident_add_shared(all, read->stack.site, held.at_peak.bytes);
+    }
+    for (size_t number = 0; number < stacks.count; number++)
+        for (size_t step = 0; step < steps; step++)
+            report_add_to(&stacks.items[number].history[step], levels.items[number]);
     heap_add(all, process, stacks.items, stacks.count);
     return sound;
 }

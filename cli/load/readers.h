@@ -74,6 +74,31 @@ const source_site *findings_site(findings_file *file, uint64_t number);
 /* Judges blocks that were still on a device at exit. Returns false for a bad @p site_number. */
 bool findings_add_device_leak(findings_file *file, uint64_t site_number, report_finding found);
 
+/* A site whose frames are numbers of `shared_frames`. */
+typedef struct short_site {
+    const char *file;
+    const char *function;
+    int32_t line;
+    uint32_t frame_count;
+    uint32_t frames[UINT8_MAX];
+} short_site;
+
+/* Returns false for a bad number, and for a site that is stored in another form. */
+bool findings_short_site(const findings_file *file, uint64_t number, short_site *site);
+const source_site *findings_symbolise(findings_file *file, const short_site *site);
+
+typedef struct sized_stack {
+    const char *kind;
+    int64_t bytes; /* the most that it held; 0 to leave it alone */
+    uint32_t site;
+    uint32_t group; /* counted from 1; 0 for a stack that stays whole */
+} sized_stack;
+
+typedef ARRAY(const source_site *) small_groups;
+
+/* If there are very many stacks, sets the `group` of the small ones. Returns each group's site. */
+small_groups small_stacks_group(findings_file *file, sized_stack *stacks, size_t count);
+
 typedef struct memcheck_file {
     run_set *runs; /* nothing is added from a file that these do not admit */
     /* The reader sets the rest. */

@@ -12,6 +12,7 @@
 #define STALE_NS UINT64_C(60000000000)
 
 #define RANKS_WIDTH 60
+#define SHOWN_VIA 2
 
 const char *words_ranges(arena *from, share_list list)
 {
@@ -124,8 +125,14 @@ const char *words_line(arena *from, const source_site *site)
         text = arena_format(from, "%s, inside %s", text, site->call);
     if (*site->label)
         text = arena_format(from, "%s, \"%s\"", text, site->label);
-    FOR_EACH_AT (caller, site->via)
-        text = arena_format(from, "%s, from %s", text, words_place(from, caller));
+    /* Those in between are mostly further layers of the allocator. */
+    for (size_t index = site->via.count - MIN(site->via.count, SHOWN_VIA); index < site->via.count;
+         index++) {
+        const source_frame *const caller = &site->via.items[index];
+        text = arena_format(from, "%s, from %s", text,
+                            !caller->line && *caller->function ? caller->function
+                                                               : words_place(from, caller));
+    }
     return site->has_other_callers ? arena_format(from, "%s, from other callers", text) : text;
 }
 

@@ -56,6 +56,9 @@ symbol_matches binary_find(binary *file, const char *pattern);
 /* Appends the frames at @p offset, innermost first: one, and one more for each inlined call. */
 void binary_frames(binary *file, uint64_t offset, frame_list *stack);
 
+/* Whether there is debug information for the code at @p offset. */
+bool binary_has_lines(binary *file, uint64_t offset);
+
 /* Whether the code at @p offset was built with -g and not stripped. Separate debug files, as a
  * distribution ships them, do not count. */
 bool binary_has_own_lines(binary *file, uint64_t offset);

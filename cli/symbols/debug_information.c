@@ -115,8 +115,20 @@ static void note_trouble(binary *file, const char *trouble)
                                         file->opened_path, trouble);
 }
 
+/* Every stack ends in the C library. To unpack its separate debug file would take ten times as long
+ * as the rest of a small job's report, so only that file's symbols are read. */
+static bool has_only_symbols(const binary *file)
+{
+    const char *const name = text_base_name(file->path);
+    return !file->has_own_debug_information &&
+           (text_matches("libc.so*", name) || text_matches("libc-2.*", name) ||
+            text_matches("ld-linux*", name) || text_matches("ld-2.*", name));
+}
+
 static void add_units(binary *file, range_list *ranges)
 {
+    if (has_only_symbols(file))
+        return;
     if (!dwfl_module_getdwarf(file->module, &file->bias) && file->has_own_debug_information)
         note_trouble(file,
                      "this libdw cannot read it; if it is compressed with zstd, use -gz=zlib");
@@ -168,6 +180,11 @@ static Dwarf_Die *entries_at(binary *file, uint64_t offset, Dwarf_Die *split)
 static Dwarf_Die *function_at(binary *file, uint64_t offset)
 {
     return part_at(file, entries_at(file, offset, &(Dwarf_Die){0}), FUNCTIONS, offset);
+}
+
+bool binary_has_lines(binary *file, uint64_t offset)
+{
+    return part_at(file, NULL, UNITS, offset);
 }
 
 bool binary_has_own_lines(binary *file, uint64_t offset)

@@ -175,6 +175,30 @@ bool stored_site_decode(const void *bytes, size_t size, stored_site *site)
     return !from.failed;
 }
 
+static source_frame script_frame(const char *path, const char *function, uint64_t line)
+{
+    return (source_frame){
+        .file = path, .path = path, .function = function, .module = "", .line = (uint32_t)line};
+}
+
+bool symbolizer_is_users(symbolizer *symbols, const haft_frame *frame, bool has_script)
+{
+    frame_list *const stack = &symbols->stack;
+    const char *const function = haft_script_function(frame->build_id);
+    binary *const file = function ? NULL : symbolizer_binary(symbols, frame);
+    if (function)
+        ARRAY_ADD(&symbols->memory, *stack, script_frame(frame->module, function, frame->offset));
+    else if (!has_script || binary_has_lines(file, frame->offset))
+        binary_frames(file, frame->offset, stack);
+    /* The question is whether the choice stops short of a caller that is surely the user's. */
+    const size_t count = stack->count;
+    source_frame caller = script_frame("caller", "caller", 1);
+    caller.module = has_script ? "" : "program";
+    ARRAY_ADD(&symbols->memory, *stack, caller);
+    stack->count = 0;
+    return count && users_frame((frame_span){stack->items, count + 1}) < count;
+}
+
 const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_t size)
 {
     source_site *site = map_find(&symbols->sites, bytes, size);
@@ -188,11 +212,9 @@ const source_site *symbolizer_site(symbolizer *symbols, const void *bytes, size_
          each++) {
         const char *const script_function = haft_script_function(each->build_id);
         if (script_function) {
-            source_frame frame = UNKNOWN_FRAME;
-            frame.file = frame.path = arena_text(&symbols->memory, each->module);
-            frame.function = arena_text(&symbols->memory, script_function);
-            frame.line = (uint32_t)each->offset;
-            ARRAY_ADD(&symbols->memory, symbols->stack, frame);
+            ARRAY_ADD(&symbols->memory, symbols->stack,
+                      script_frame(arena_text(&symbols->memory, each->module),
+                                   arena_text(&symbols->memory, script_function), each->offset));
             continue;
         }
         binary *const file = symbolizer_binary(symbols, each);

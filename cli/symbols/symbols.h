@@ -47,6 +47,10 @@ const source_site *symbolizer_site_from(symbolizer *symbols, const source_frame 
 /* The file that @p frame lies in. It is not open if it is gone, or is a script. */
 binary *symbolizer_binary(symbolizer *symbols, const haft_frame *frame);
 
+/* Whether @p frame would be a site's line if no frame inside it were. @p has_script says whether
+ * the stack has frames of a script. */
+bool symbolizer_is_users(symbolizer *symbols, const haft_frame *frame, bool has_script);
+
 /* Frees every site too. */
 void symbolizer_free(symbolizer *symbols);
 

@@ -84,8 +84,9 @@ static const char *const other_functions[] = {
 };
 
 static const char *const python_packages[] = {
-    "*-packages/numpy/*", "*-packages/mpi4py/*", "*-packages/torch/*",
-    "*-packages/cupy/*",  "*-packages/jax/*",
+    "*-packages/numpy/*",  "*-packages/mpi4py/*",   "*-packages/torch/*",
+    "*-packages/cupy/*",   "*-packages/jax/*",      "*-packages/scipy/*",
+    "*-packages/pandas/*", "*-packages/petsc4py/*", "*-packages/h5py/*",
 };
 
 static bool fits_any(const char *const *patterns, size_t count, const char *text)

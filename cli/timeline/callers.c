@@ -36,10 +36,13 @@ typedef struct division {
     size_t step; /* by which stacks are being sorted */
 } division;
 
+/* Without a line, nobody can tell one call in a function from another. */
 static uint64_t key_of(const source_frame *frame)
 {
-    return frame->line
-               ? text_hash(text_digest(frame->path), &frame->line, sizeof frame->line)
+    if (frame->line)
+        return text_hash(text_digest(frame->path), &frame->line, sizeof frame->line);
+    return *frame->function
+               ? text_digest(frame->function)
                : text_hash(text_digest(frame->module), &frame->offset, sizeof frame->offset);
 }
 
@@ -153,6 +156,14 @@ static int64_t weight_of(const weighed_stack *stacks, size_t count)
     return sum;
 }
 
+static double rate_of(const weighed_stack *stacks, size_t count)
+{
+    double sum = 0;
+    for (size_t index = 0; index < count; index++)
+        sum += stacks[index].rate;
+    return sum;
+}
+
 /* How many of the stacks take the same @p step as the first. */
 static size_t run_of(const division *work, const weighed_stack *stacks, size_t count, size_t step)
 {
@@ -181,6 +192,8 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
     /* A stack that was cut short may have any caller, and makes no fork. Such stacks come first. */
     const size_t cut = step && !key_at(work, stacks, step) ? run_of(work, stacks, count, step) : 0;
     const int64_t known = weight_of(&stacks[cut], count - cut);
+    const double known_rate = rate_of(&stacks[cut], count - cut);
+    const double large_rate = rate_of(stacks, count) / LATER_FORK_SHARE;
     const int64_t slight = MAX(MIN(large, whole / LATER_FORK_SHARE), 1);
 
     /* The stacks that get no entry of their own gather at the front. */
@@ -188,13 +201,15 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
     for (size_t first = 0, length; first < count; first += length) {
         length = run_of(work, &stacks[first], count - first, step);
         const int64_t weight = weight_of(&stacks[first], length);
+        const double rate = first < cut ? 0 : rate_of(&stacks[first], length);
         const bool has_key = key_at(work, &stacks[first], step) != 0;
         next.has_label = step ? shared.has_label : has_key;
-        if (rest == first && (first < cut ? known : known - weight) < slight) {
+        if (rest == first && (first < cut ? known : known - weight) < slight &&
+            known_rate - rate <= large_rate) {
             divide(work, stacks, count, next);
             return;
         }
-        if (has_key && may_fork && weight >= MAX(large, 1)) {
+        if (has_key && may_fork && (weight >= MAX(large, 1) || rate > large_rate)) {
             branch fork = next;
             fork.forks |= (step > 0) << step;
             divide(work, &stacks[first], length, fork);

@@ -18,6 +18,7 @@ typedef struct weighed_stack {
     const char *kind;
     int64_t weight;
     void *owner;
+    double rate; /* of its growth; a caller with much of that stands out, whatever it weighs */
 } weighed_stack;
 
 /* Is given stacks that belong together, largest first. @p site is that of the first, with the

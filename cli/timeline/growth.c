@@ -279,9 +279,14 @@ static void judge_line(judging *work, heap_reading *stacks, size_t count)
     if (height < work->rules.least_rise)
         return;
     heap_reading **const open = arena_new(&work->scratch, count * sizeof(void *));
-    for (size_t index = 0; index < count; index++)
-        open[index] = &stacks[index];
-    for (grouping way = 0; way <= SMALL_ONES_TOGETHER; way++)
+    /* An import runs the constructors of libraries, with small stacks by the thousand. */
+    const source_site *const site = stacks->stack.site;
+    const bool is_imported = strcmp(site->at.function, "<module>") == 0 && site->callers.count;
+    const heap_reading *const end = stacks + count;
+    for (count = 0; stacks < end; stacks++)
+        if (!is_imported || !stacks->is_group)
+            open[count++] = stacks;
+    for (grouping way = 0; way <= (is_imported ? BY_CALLERS : SMALL_ONES_TOGETHER); way++)
         judge_round(work, open, &count, way);
 }
 
@@ -312,7 +317,12 @@ static void convict(judging *work, const suspect *grown)
     level peak = level_max(grown->held.live, grown->held.at_peak); /* a history has no blocks */
     for (size_t step = 0; step < work->process->heap_history.count; step++)
         peak.bytes = MAX(peak.bytes, grown->bytes[step]);
-    named->stack.held.bytes_per_second = grown->found.per_second;
+    double heights = 0;
+    FOR_EACH (stack, grown->stacks)
+        heights += (double)height_of(work, stack);
+    FOR_EACH (stack, grown->stacks)
+        stack->stack.held.bytes_per_second =
+            grown->found.per_second * (double)height_of(work, stack) / heights;
     work->process->heap.bytes_per_second += grown->found.per_second;
     const report_finding what = {.kind = named->kind,
                                  .site = site,
@@ -320,6 +330,23 @@ static void convict(judging *work, const suspect *grown)
                                  .bytes = (uint64_t)peak.bytes};
     record(work->all, work->process, what, BY_BYTES, work->process->rank, &grown->found,
            grown->held.live.bytes);
+}
+
+/* An interpreter frees everything before it ends, which can take a while. */
+static uint64_t end_of_work(const process_usage *process)
+{
+    const struct history_point *const points = process->heap_history.points;
+    size_t step = process->heap_history.count - 1;
+    const uint64_t earliest_ns = points[step].ns - points[step].ns / LARGE_SHARE;
+    while (process->state == STATE_FINISHED && step > 1 && points[step - 1].ns >= earliest_ns &&
+           points[step - 1].amount >= points[step].amount &&
+           points[step - 2].amount >= points[step - 1].amount)
+        step--;
+    /* A heap that was level until then is still at work. */
+    while (step + 1 < process->heap_history.count && step &&
+           points[step].amount == points[step - 1].amount)
+        step++;
+    return points[step].ns;
 }
 
 void growth_judge_heap(usage *all, process_usage *process, heap_reading *stacks, size_t count)
@@ -331,7 +358,7 @@ void growth_judge_heap(usage *all, process_usage *process, heap_reading *stacks,
                     .rules = {.by = BY_BYTES,
                               .least_rise = MAX(LEAST_BYTES, MIN(peak / SMALL_SHARE, AMPLE_BYTES)),
                               .large = MAX(peak / LARGE_SHARE, 1),
-                              .end_ns = history_end_ns(&process->heap_history),
+                              .end_ns = end_of_work(process),
                               .ending_ns = ends_at_once ? SECOND_NS / 4 : SECOND_NS}};
     if (is_compiler(process))
         return;
@@ -406,8 +433,9 @@ void growth_close(report *job, usage *all)
                                  usage_lifetime_ns(part->process) < longest_ns / 2;
             const uint64_t height = sum->by == BY_BYTES ? sum->finding.bytes : sum->finding.count;
             if (sum->by == order[turn] && !is_tool)
-                parts[count++] = (weighed_stack){sum->finding.site, sum->finding.kind,
-                                                 (int64_t)(height - MIN(sum->from, height)), sum};
+                parts[count++] =
+                    (weighed_stack){sum->finding.site, sum->finding.kind,
+                                    (int64_t)(height - MIN(sum->from, height)), sum, 0};
         }
         callers_divide(&all->callers, parts, count, 0, list_entry, &work);
     }

@@ -7,7 +7,8 @@
  * - its floor rose by at least `least_rise`, to well above any earlier height;
  * - the rise took half of the run, or a quarter if it went on to the end. Half of that again is
  *   enough for a large amount, since starting MPI may take most of a short run. The run is measured
- *   in windows and by the clock, and either will do;
+ *   in windows and by the clock, and either will do. Imports may take longer still, so a second
+ *   and 1/LEAST_PART of the time are also enough for a rise that went on to the end;
  * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
  * - the rise is a quarter of what is held, or else took half of the run and did not slow;
  * - the amount then stayed level for at most a quarter as long as the rise took;
@@ -75,11 +76,12 @@ static uint64_t time_of(const history *line, size_t window)
 /* When the amount fell again, or else the process ended. */
 static uint64_t held_until(const history *floors, const trend_rules *rules, rise found)
 {
-    return found.last + 1 < floors->count ? time_of(floors, found.last + 1)
-                                          : MAX(rules->end_ns, time_of(floors, found.last));
+    return found.last + 1 < floors->count ? MIN(time_of(floors, found.last + 1), rules->end_ns)
+                                          : rules->end_ns;
 }
 
-static bool find_rise(const history *floors, const trend_rules *rules, rise *found)
+static bool find_rise(const history *held, const history *floors, const trend_rules *rules,
+                      rise *found)
 {
     const size_t windows = floors->count;
     const int64_t height = most(floors, 0, windows - 1);
@@ -90,17 +92,23 @@ static bool find_rise(const history *floors, const trend_rules *rules, rise *fou
     while (last + 1 < windows && floors->points[last + 1].amount > height / 2)
         last++;
 
-    const size_t share =
-        (last + LAST_WINDOWS >= windows ? 4 : 2) * (rules->large && height >= rules->large ? 2 : 1);
+    const uint64_t until_ns = held_until(floors, rules, (rise){.last = last});
+    const bool to_the_end = last + LAST_WINDOWS >= windows || until_ns == rules->end_ns;
+    const size_t share = (to_the_end ? 4 : 2) * (rules->large && height >= rules->large ? 2 : 1);
     const uint64_t run_ns = history_end_ns(floors) - time_of(floors, 0);
-    const uint64_t level_ns = time_of(floors, last) - time_of(floors, top);
+    const uint64_t least_ns =
+        MAX(SECOND_NS / 2,
+            to_the_end ? MIN(run_ns / share, MAX(SECOND_NS, run_ns / LEAST_PART)) : run_ns / share);
+    const uint64_t level_ns =
+        MAX(MIN(time_of(floors, last), until_ns), time_of(floors, top)) - time_of(floors, top);
     for (size_t first = 0; first < top; first++) {
         const uint64_t rise_ns = time_of(floors, top) - time_of(floors, first + 1);
         const bool by_windows =
             top - first >= windows / share && (last - top) * PARTS <= top - first;
         /* A busy start or end may have most of the windows, and slow steps only one each. */
-        const bool by_clock = rules->by == BY_BYTES && rise_ns >= SECOND_NS / 2 &&
-                              rise_ns >= run_ns / share && level_ns <= rise_ns / PARTS;
+        const bool by_clock = rules->by == BY_BYTES && rise_ns >= least_ns &&
+                              level_ns <= rise_ns / PARTS &&
+                              most(held, 0, first) - least(floors, first, top) < height / PARTS;
         *found = (rise){first, top, last};
         if ((by_windows || by_clock) && rises_steadily(floors, rules, first, top))
             return true;
@@ -140,9 +148,10 @@ static bool has_settled(const history *held, const trend_rules *rules, rise foun
  * gathered; or beside what came after it had been freed. */
 static bool is_one_phase(const history *floors, const trend_rules *rules, rise found)
 {
+    const int64_t base = floors->points[found.first].amount;
+    const int64_t slight = base + (floors->points[found.top].amount - base) / LEAST_PART;
     size_t begun = found.first;
-    while (floors->points[begun + 1].amount <= floors->points[found.first].amount &&
-           begun + 1 < found.top)
+    while (floors->points[begun + 1].amount <= slight && begun + 1 < found.top)
         begun++;
     const uint64_t before_ns = time_of(floors, begun) - time_of(floors, 0);
     const uint64_t rise_ns = time_of(floors, found.top) - time_of(floors, begun);
@@ -177,7 +186,7 @@ bool trend_is_growth(const history *given, const trend_rules *rules, trend *resu
         floors->points[window].amount = rules->by == BY_BYTES ? MIN(*amount, at_start) : *amount;
     }
     rise found;
-    if (!find_rise(floors, rules, &found))
+    if (!find_rise(&held, floors, rules, &found))
         return false;
     result->from = least(floors, found.first, found.top);
     result->height = floors->points[found.top].amount;

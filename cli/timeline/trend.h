@@ -12,8 +12,8 @@ typedef struct trend_rules {
     measure by;
     int64_t least_rise;
     int64_t large;      /* an amount that is much of all that the process held; 0 for none */
-    uint64_t end_ns;    /* of the process */
-    uint64_t ending_ns; /* how long it may take to end once its work is done */
+    uint64_t end_ns;    /* of the process, or when it began to free everything */
+    uint64_t ending_ns; /* how long it may take to get there once its work is done */
 } trend_rules;
 
 typedef struct trend {

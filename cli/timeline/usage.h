@@ -158,6 +158,7 @@ typedef struct usage {
     heap_lines lines; /* by falling bytes at the peak */
     ARRAY(heap_stack *) stacks;
     bool keeps_shares; /* set this before loading, to get them */
+    bool draws_stacks; /* and this, to have more of the small stacks kept apart */
     ARRAY(heap_share) shares;
 
     map crash_sites;
@@ -182,6 +183,7 @@ process_usage *usage_process(report *job, const report_file *file);
 typedef struct heap_reading {
     const char *kind; /* of memory */
     heap_stack stack;
+    bool is_group; /* of small stacks that begin alike */
     int64_t history[HISTORY_POINTS - 1];
 } heap_reading;
 

@@ -8,10 +8,13 @@ they share. It brings its own clock, so a run of hours takes no time, on any mac
 """
 import os
 import random
+import re
 import sys
 import unittest
+from typing import Any
 
-from processes import MODES, Case
+import harness
+from processes import HAFT, MODES, Case
 
 # What an actor holds at the time t, as a part of its height; t goes from 0 to 1.
 GROWING = {
@@ -121,6 +124,65 @@ class Generated(Case):
                 named = [frame["function"] for entry in result.report["growth"]
                          for frame in entry["stack"] if frame["function"][-1].isdigit()]
                 self.assertEqual(sorted(named), sorted(growing), result.output())
+
+
+class Runs(Case):
+    def growth(self, body: str, clock: bool = True) -> list[dict[str, Any]]:
+        start = START if clock else "#include <stdlib.h>\n#include <unistd.h>\n"
+        source = (f"#include <signal.h>\n#include <string.h>\n{start}"
+                  f"int main(int argc, char **argv)\n{{\n{body}\n}}\n")
+        (self.folder / "program.c").write_text(source)
+        program = self.build(str(self.folder / "program.c"), "-O0", "-rdynamic")
+        return list(self.audit("--heap=sample", program).report["growth"])
+
+    def test_the_rate_is_of_the_recent_past_and_top_agrees(self) -> None:
+        [entry] = self.growth("""
+            static void *kept[2000];
+            kept[0] = memset(xmalloc(100 << 20), 1, 100 << 20);
+            for (int step = 1; step < 100; step++, now += 1000000000)
+                for (int part = 0; part < (step < 50 ? 2 : 1); part++)
+                    kept[2 * step + part] = xmalloc(64 << 10);""")
+        self.assertAlmostEqual(entry["bytes_per_second"], 64 << 10, delta=3000)
+        [out] = {path.parent for path in self.folder.glob("*/*.haft")}
+        text, top = (harness.run([HAFT, name, out], self.folder).stdout
+                     for name in ("report", "top"))
+        [rate] = re.findall(r"growth of .* by (\S+ KiB/s)", text)
+        self.assertRegex(top, rf"100 MiB +100 MiB .*xmalloc, from .*\n +9.\d+ MiB +\+{rate} ")
+
+    def test_a_burst_before_or_after_a_long_computation_is_no_growth(self) -> None:
+        burst = "for (int i = 0; i < 200; i++, now += 2000000) kept[i] = xmalloc(64 << 10);"
+        for order in "{0} now += 60000000000;", "now += 60000000000; {0}":
+            self.assertEqual(self.growth("static void *kept[200];" + order.format(burst)), [])
+
+    def test_a_tool_that_the_job_outlives_does_not_count(self) -> None:
+        body = """
+            static void *kept[200];
+            if (argc == 1 && system("./program tool") == 0)
+                now += SECONDS * 1000000000L;
+            for (int i = 0; argc > 1 && i < 200; i++, now += 10000000)
+                kept[i] = xmalloc(64 << 10);"""
+        for seconds, count in ("60", 0), ("2", 1):
+            self.assertEqual(len(self.growth(body.replace("SECONDS", seconds))), count)
+
+    def test_a_block_that_fills_is_growth_however_the_program_ends(self) -> None:
+        fill = """
+            static char *arena;
+            arena = malloc(1 << 30);
+            for (long step = 0; step < 100; step++, usleep(10000))
+                memset(arena + step * 400000, 1, 400000);"""
+        for end in "", "free(arena);", "kill(getpid(), 9);":
+            with self.subTest(end=end):
+                [entry] = self.growth(fill + end, clock=False)
+                self.assertAlmostEqual(entry["bytes"], 40e6, delta=10e6)
+
+    def test_a_backtrace_is_no_growth(self) -> None:
+        for last in "nowhere = 1", "error stop":
+            (self.folder / "ends.f90").write_text(
+                f"integer, pointer :: nowhere => null()\n{last}\nend\n")
+            harness.run(["gfortran", "-g", "ends.f90", "-o", "ends"], self.folder)
+            result = self.audit("--heap", "./ends")
+            self.assertIn("Backtrace", result.job.stderr)
+            self.assertEqual(result.report["growth"], [])
 
 
 if __name__ == "__main__":

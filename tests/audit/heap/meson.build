@@ -16,7 +16,8 @@ test('heap operators', find_program('python3'), suite: 'audit', timeout: 600,
 
 test('heap growth', find_program('python3'), suite: 'audit', timeout: 600,
      args: ['-B', files('growth.py'), haft_command],
-     env: {'PYTHONPATH': meson.current_source_dir() / '..'}, depends: audit_heap_library)
+     env: {'PYTHONPATH': meson.current_source_dir() / '..', 'MALLOC_PERTURB_': '0'},
+     depends: audit_heap_library)
 
 test('heap accesses', find_program('python3'), suite: 'audit', timeout: 600,
      args: ['-B', files('accesses.py'), haft_command],

@@ -75,10 +75,9 @@ class Python(Case):
         for mode in MODES:
             with self.subTest(mode=mode):
                 result = self.assert_unharmed(mode, sys.executable, HERE / "objects.py")
-                processes = len(result.report["heap"]["ranks"])
                 held = {mark: sum(each["bytes"] for each in at_peak(result) if
                                   each["site"].get("line") == line_of("objects.py", mark))
-                        / processes for mark in ("floats", "strings", "churn")}
+                        for mark in ("floats", "strings", "churn")}
                 self.assertAlmostEqual(held["floats"], 32e6, delta=7e6)
                 self.assertAlmostEqual(held["strings"], 16e6, delta=6e6)
                 self.assertLess(held["churn"], 3e6)
