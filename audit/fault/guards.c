@@ -14,11 +14,15 @@
 #include "trmem/guard_pages.h"
 #include "trmem/traced.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 enum {
     WORD = 8,
     /* Arrays and small blocks have places of their own, so that neither pushes the other out. */
     ARRAY_SIZE = 1024,
-    PLACES = 16,
+    PLACES = 64,
     PLACES_PER_SITE = 2,
     /* The newest watches go first, so blocks that come and go would take every turn. They get this
      * many places, with one watch each. Their sites' guard pages alternate between the edges. */
@@ -29,6 +33,7 @@ enum {
     MOST_LOADS = 4,
     /* Hits by the C library's reading ahead only cost time. */
     MOST_HARMLESS = 128,
+    POISON_LIMIT = 4096, /* on one side: the rest of a page */
 };
 
 /* A block whose edges are watched. */
@@ -104,6 +109,15 @@ static bool take_fault(const audit_signal *signal)
     return opened;
 }
 
+/* Whether an aligned load took bytes of the block along with the watched ones. */
+static bool loads_part_of(const haft_block *block, const audit_signal *signal,
+                          const char *watched_at)
+{
+    const size_t width = audit_aligned_width_of(signal, watched_at);
+    const char *const first = watched_at - (uintptr_t)watched_at % width;
+    return first < block->start + block->size && first + width > block->start;
+}
+
 static bool take_hit(const audit_watch *watch, const audit_signal *signal)
 {
     if (audit_heap_self.busy) /* haft's own access */
@@ -116,14 +130,12 @@ static bool take_hit(const audit_watch *watch, const audit_signal *signal)
     const haft_block block = haft_large_block(&seen);
     const ptrdiff_t offset = watch->start - block.start;
     const audit_touch touch = audit_touch_of(signal, watch->start);
-    /* A compiler may load the whole of the aligned 16 bytes in which a block ends. */
-    const bool in_padding = (size_t)offset < haft_round_up(block.size, HAFT_MIN_ALIGNMENT);
-    if (touch == AUDIT_TOUCH_DOUBTFUL || (touch == AUDIT_TOUCH_VECTOR && in_padding))
-        return ++place->harmless < MOST_HARMLESS;
     if (touch == AUDIT_TOUCH_STORE) {
         report_store(record, &block, offset, audit_watch_site(signal));
         return false;
     }
+    if (touch == AUDIT_TOUCH_DOUBTFUL || loads_part_of(&block, signal, watch->start))
+        return ++place->harmless < MOST_HARMLESS;
     report_load(HAFT_READ_BESIDE, &block, offset, audit_watch_site(signal));
     return ++place->loads < MOST_LOADS;
 }
@@ -154,8 +166,25 @@ static uint8_t longest_at(const char *start)
     return (uint8_t)haft_min((uintptr_t)start & -(uintptr_t)start, WORD);
 }
 
+/* A byte of that poison which has been written, or NULL. The kernel makes the copy, since that hits
+ * no watchpoint, and the program may have protected the page. */
+static const char *find_damage(const char *poison, size_t size)
+{
+    static char copy[POISON_LIMIT]; /* watches move one at a time */
+    size = haft_min(size, sizeof copy);
+    const int saved_errno = errno;
+    const ssize_t copied = process_vm_readv(getpid(), &(struct iovec){copy, size}, 1,
+                                            &(struct iovec){(void *)poison, size}, 1, 0);
+    errno = saved_errno;
+    for (ssize_t i = 0; i < copied; i++)
+        if (copy[i] != (char)HAFT_POISON)
+            return poison + i;
+    return NULL;
+}
+
 /* A wrong row need not touch the bytes right beside the block, and may end short of the gap. So one
- * more watch tries the rest of the poison, nearer bytes more often. */
+ * more watch tries the rest of the poison: a byte that has been written, since the store will
+ * likely come again, or else any, and nearer ones more often. */
 static void roam(audit_watch *watch)
 {
     watched *const place = watch->context;
@@ -165,6 +194,12 @@ static void roam(audit_watch *watch)
     const uint64_t reach = haft_min(haft_min(room, place->size + WORD), 16U << (chance >> 8) % 10);
     const uint64_t distance = (chance >> 16) % reach;
     const char *const start = hidden(place->start);
+    const char *const damaged = find_damage(goes_before ? start - room : start + place->size, room);
+    if (damaged) {
+        watch->start = damaged;
+        watch->length = 1;
+        return;
+    }
     watch->start =
         goes_before ? start - haft_round_up(distance + 1, WORD) : start + place->size + distance;
     /* The whole word, if none of it is the block's. */

@@ -17,4 +17,9 @@ typedef enum audit_touch {
 /* For the signal of a watchpoint on @p watched. */
 audit_touch audit_touch_of(const audit_signal *signal, const void *watched);
 
+/* The width of the load, if its address is a multiple of that or is lost; else 1. Such a load
+ * cannot cross into another page, so compilers and libraries use it for the last bytes of an array.
+ */
+size_t audit_aligned_width_of(const audit_signal *signal, const void *watched);
+
 #endif

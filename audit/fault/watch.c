@@ -20,7 +20,7 @@
 #include <time.h>
 
 enum {
-    ROOM = 160,
+    ROOM = 448,
     SEASON_NANOSECONDS = 1 << 24,
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,

@@ -26,8 +26,7 @@ struct audit_watch {
      * once, in or out of season, so add few. Of those with none, the newest goes first. */
     uint8_t lead;
     audit_watch_handler *handler;
-    /* Optional: chooses `start` and `length` anew for each turn. Such a watch begins last in line.
-     */
+    /* Optional: chooses `start` and `length` anew for each turn. Such a watch begins last. */
     void (*move)(audit_watch *watch);
     void *context;
 };
@@ -35,7 +34,7 @@ struct audit_watch {
 /* 0 stands for none. */
 typedef uint32_t audit_watch_id;
 
-/* Returns 0 if there is no room, which is for 160, or if there are no watchpoints. This and the
+/* Returns 0 if there is no room, which is for 448, or if there are no watchpoints. This and the
  * next keep errno, and take a lock of HAFT_RANK_TABLE. */
 audit_watch_id audit_watch_add(const audit_watch *watch);
 

@@ -14,6 +14,7 @@ static void read_vector_prefix(x86_instruction *in)
     in->rex = is_short ? 0 : ~bytes[1] >> 5 & 3;
     in->map = is_short ? 1 : bytes[1] & 7;
     in->prefix = prefixes[bytes[is_short ? 1 : 2] & 3];
+    in->widening = in->is_evex ? bytes[3] >> 5 & 3 : bytes[is_short ? 1 : 2] >> 2 & 1;
     in->next += is_short ? 2 : in->is_evex ? 4 : 3;
 }
 
@@ -74,8 +75,11 @@ bool x86_stores(const x86_instruction *in)
 bool x86_loads_vector(const x86_instruction *in)
 {
     const uint8_t opcode = in->opcode;
-    if (in->map == 1 && in->prefix >= 0xf2)
-        return opcode == 0x6f || opcode == 0xf0; /* the other such opcodes take one number */
+    /* These prefixes make some opcodes take one number. Before others they may be only the end of
+     * the previous instruction. */
+    if (in->map == 1 && in->prefix >= 0xf2 &&
+        IS_AMONG(opcode, "\x10\x51\x52\x53\x58\x59\x5a\x5c\x5d\x5e\x5f\xc2"))
+        return false;
     if (in->map == 1)
         return IS_AMONG(opcode, "\x10\x14\x15\x28\xc2\xc6") || opcode >= 0xd0 ||
                (opcode >= 0x50 && opcode < 0x7e && opcode != 0x6e);
@@ -84,4 +88,12 @@ bool x86_loads_vector(const x86_instruction *in)
         return !(opcode >= 0x99 && opcode <= 0xbf && (opcode & 9) == 9) &&
                !IS_AMONG(opcode, "\x18\x19\x58\x59\x78\x79");
     return in->map == 3 && !IS_AMONG(opcode, "\x0a\x0b\x20\x21\x22");
+}
+
+size_t x86_load_width(const x86_instruction *in)
+{
+    if (x86_loads_vector(in))
+        return (size_t)16 << in->widening;
+    const bool is_move_or_arithmetic = in->opcode == 0x8b || (in->opcode < 0x40 && in->opcode % 2);
+    return in->map || in->prefix || !is_move_or_arithmetic ? 1 : in->rex & 8 ? 8 : 4;
 }

@@ -81,6 +81,15 @@ class Accesses(unittest.TestCase):
                 with self.subTest(name):
                     self.check(name)
 
+    def test_vectorised_loops_and_string_functions_are_no_finding(self) -> None:
+        self.need_watchpoints()
+        for flags in (["-O2"], ["-O3", "-ffast-math", "-march=native"]):
+            self.build("loops", PROGRAMS / "loops.c", "-g", *flags)
+            for rank, lacking in ("0", ""), ("1", "-AVX512VL"), ("0", "-AVX512VL,-AVX2"):
+                result = self.audit("./loops", settings={
+                    "PMI_RANK": rank, "GLIBC_TUNABLES": f"glibc.cpu.hwcaps={lacking}"})
+                self.assertEqual((result.job.returncode, gaps(result)), (0, ""), result.output())
+
     def test_a_read_tells_where_its_block_was_created_and_freed(self) -> None:
         name = "keeps_a_pointer_across_realloc"
         result = self.check(name)

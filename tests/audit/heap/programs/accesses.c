@@ -178,6 +178,43 @@ CASE(watched_copies_a_byte_too_many)
     free(source);
 }
 
+typedef double pair __attribute__((vector_size(16), aligned(8)));
+static volatile pair pair_sink;
+
+CASE(watched_reads_a_vector_too_far)
+{
+    double *const cells = opaque(calloc(101, sizeof *cells));
+    pair_sink = *(pair *)&cells[100]; /* aligned, as a compiler may do by itself */
+    free(cells);
+    float *const faces = opaque(calloc(101, sizeof *faces));
+    pair_sink = *(pair *)&faces[98]; /* EXPECT: invalid-read memory */
+    free(faces);
+}
+
+CASE(watched_clean_aligned_word_at_the_end)
+{
+    char *const text = opaque(calloc(1, 13));
+    for (size_t i = 0; i < 13 * one; i += 8)
+        sink += *(volatile long *)&text[i] & 0xff;
+    free(opaque(text));
+}
+
+/* One cell, far from the block but short of its guard page. */
+CASE(watched_writes_before_one_of_many_arrays)
+{
+    volatile double *others[40];
+    volatile double *const grid = opaque(calloc(2625, 8)); /* EXPECT: underrun memory */
+#define EIGHT(n) ONE(n##0) ONE(n##1) ONE(n##2) ONE(n##3) ONE(n##4) ONE(n##5) ONE(n##6) ONE(n##7)
+#define ONE(n) others[0##n] = opaque(calloc(201, 8));
+    EIGHT(0) EIGHT(1) EIGHT(2) EIGHT(3) EIGHT(4)
+    for (double start = seconds(), now = start; now < start + 0.2; now = seconds())
+        for (size_t i = 0; i < 3000; i++)
+            grid[now > start + 0.02 ? -333 : 0] = 1; /* EXPECT: written memory */
+    for (size_t i = 0; i < 40; i++)
+        free((void *)others[i]);
+    free((void *)grid);
+}
+
 CASE(clean_strings_and_system_calls)
 {
     const int zeros = open("/dev/zero", O_RDONLY);
@@ -260,7 +297,6 @@ CASE(runs_out_of_mappings)
 
 int main(int argc, char **argv)
 {
-
     ((void (*)(void))dlsym(RTLD_DEFAULT, argv[1]))();
     puts("went on");
 }

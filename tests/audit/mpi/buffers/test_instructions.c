@@ -38,7 +38,7 @@ TestSuite(touch, .init = handle_ud2);
                          "mov $1, %%r10d;" code "; ud2;" after ";.nops 16"                     \
                          :                                                                     \
                          : "b"(&memory[32]), "m"(memory[32])                                   \
-                         : "rax", "rcx", "rsi", "rdi", "r9", "r10", "xmm0", "xmm1", "memory"); \
+                         : "rax", "rcx", "rsi", "rdi", "r9", "r10", "xmm0", "xmm1", "xmm5", "xmm6", "memory"); \
         cr_expect_eq(seen, AUDIT_TOUCH_##touch, "%s", code);                                   \
     } while (0)
 #define EXPECT(touch, code) EXPECT_THEN(touch, code, "")
@@ -73,6 +73,11 @@ Test(touch, knows_loads_that_may_go_unused)
     EXPECT(VECTOR, "movups (%%rdi), %%xmm0");
     EXPECT(VECTOR, "movdqu -8(%%r9), %%xmm0");
     EXPECT(VECTOR, "shufps $136, (%%rdi), %%xmm0");
+    /* The first ends in a byte that is also a prefix. */
+    EXPECT(VECTOR, "movaps %%xmm3, %%xmm6; movaps (%%rdi), %%xmm0");
+    /* The last six bytes are also a multiplication of what rax points to. */
+    EXPECT(VECTOR, "mov %%rdi, %%rax; lea -32(%%rdi), %%rcx; movaps 16(%%rcx), %%xmm5;"
+                   "movaps 32(%%rcx), %%xmm0");
     EXPECT(DOUBTFUL, "cmovne (%%rdi), %%eax");
     EXPECT_THEN(DOUBTFUL, "mov %1, %%rax", "test %%ecx, %%ecx; cmove %%ecx, %%eax");
     EXPECT_THEN(LOAD, "mov (%%rdi), %%rax", "test %%ecx, %%ecx; cmove %%ecx, %%eax");
