@@ -13,6 +13,7 @@
 
 /* All zero is unused. */
 typedef struct haft_budget {
+    uint32_t factor;    /* optional: it allows this many times as much */
     uint64_t repaid_ns; /* when the time spent so far will have been earned back */
     uint64_t began_ns;  /* in processor time, or being descheduled would use the budget up */
 } haft_budget;
@@ -30,8 +31,8 @@ static inline bool haft_budget_begin(haft_budget *budget, bool urgent)
 
 static inline void haft_budget_end(haft_budget *budget)
 {
-    budget->repaid_ns +=
-        (haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - budget->began_ns) * HAFT_BUDGET_SHARE;
+    budget->repaid_ns += (haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - budget->began_ns) *
+                         HAFT_BUDGET_SHARE / (budget->factor ?: 1);
 }
 
 #endif

@@ -75,15 +75,29 @@ void *haft_pages_grow(void *start, size_t old_size, size_t new_size)
     return grown;
 }
 
+/* Which of the pages in use are wanted. */
+typedef enum page_choice {
+    ANY_PAGE,
+    PRIVATE_PAGE,  /* not a file's */
+    UNSHARED_PAGE, /* not the page of zeros, nor one that fork has shared */
+} page_choice;
+
+static bool is_chosen(uint64_t entry, page_choice choice)
+{
+    const bool is_present = entry >> 63, is_swapped = entry >> 62 & 1, is_files = entry >> 61 & 1;
+    const bool is_mapped_once = entry >> 56 & 1;
+    if (choice == UNSHARED_PAGE)
+        return is_swapped || (is_present && is_mapped_once);
+    return (is_present || is_swapped) && !(choice == PRIVATE_PAGE && is_files);
+}
+
 /* Sets bit 0 of a byte in @p wanted for each of @p count pages that is in use. Without a @p
  * pagemap, which is then -1, those are the resident ones. */
 static bool find_used(uintptr_t first, size_t count, unsigned char *wanted, int pagemap,
-                      bool only_private)
+                      page_choice choice)
 {
     if (pagemap < 0)
         return mincore((void *)first, count * haft_page_size(), wanted) == 0;
-    /* An entry has bit 63 if its page is present, 62 if it is swapped out, and 61 if it is a
-     * file's. */
     uint64_t entries[128];
     const uint64_t number = first / haft_page_size();
     for (size_t at = 0; at < count; at++) {
@@ -92,14 +106,14 @@ static bool find_used(uintptr_t first, size_t count, unsigned char *wanted, int 
         if (!place && haft_read(pagemap, entries, size, (off_t)((number + at) * sizeof *entries)) !=
                           (ssize_t)size)
             return false;
-        wanted[at] = entries[place] >> 62 && !(only_private && entries[place] >> 61 & 1);
+        wanted[at] = is_chosen(entries[place], choice);
     }
     return true;
 }
 
 /* Visits the runs of such pages within a range. Returns where the system first gave no answer, or
  * else the range's end. */
-static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only_private,
+static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, page_choice choice,
                           haft_pages_visitor *visit, void *argument)
 {
     const size_t page = haft_page_size();
@@ -108,7 +122,7 @@ static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only
     while (start < end) {
         const uintptr_t first = start & -page;
         const size_t count = haft_min((end - first - 1) / page + 1, PAGES_AT_ONCE);
-        if (!find_used(first, count, wanted, pagemap, only_private))
+        if (!find_used(first, count, wanted, pagemap, choice))
             break;
         /* Most of a huge reservation is unused, and is passed over at once. */
         if (!wanted[0] && memcmp(wanted, wanted + 1, count - 1) == 0) {
@@ -130,7 +144,29 @@ static uintptr_t each_run(uintptr_t start, uintptr_t end, int pagemap, bool only
 void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor *visit,
                               void *argument)
 {
-    each_run((uintptr_t)start, (uintptr_t)start + size, -1, false, visit, argument);
+    each_run((uintptr_t)start, (uintptr_t)start + size, -1, ANY_PAGE, visit, argument);
+}
+
+/* As each_run, with this process's pagemap. */
+static uintptr_t each_own_run(uintptr_t start, uintptr_t end, page_choice choice,
+                              haft_pages_visitor *visit, void *argument)
+{
+    /* Not /proc/self, which is empty once the main thread has ended. */
+    const int pagemap = haft_open("/proc/thread-self/pagemap", O_RDONLY);
+    /* An emulator's pagemap may not even show the stack that this runs on. */
+    unsigned char trusted = false;
+    if (pagemap >= 0 && find_used((uintptr_t)&trusted, 1, &trusted, pagemap, choice) && trusted)
+        start = each_run(start, end, pagemap, choice, visit, argument);
+    haft_close(pagemap);
+    return start;
+}
+
+void haft_pages_each_written(const void *start, size_t size, haft_pages_visitor *visit,
+                             void *argument)
+{
+    const uintptr_t end = (uintptr_t)start + size;
+    const uintptr_t at = each_own_run((uintptr_t)start, end, UNSHARED_PAGE, visit, argument);
+    haft_pages_each_resident((const void *)at, end - at, visit, argument);
 }
 
 void haft_pages_each_used(const void *start, size_t size, bool only_private,
@@ -141,14 +177,8 @@ void haft_pages_each_used(const void *start, size_t size, bool only_private,
     /* mincore is many times faster, and tells the same while nothing is swapped out. */
     struct sysinfo host;
     if (size > RESERVATION_SIZE && sysinfo(&host) == 0 && host.freeswap == host.totalswap)
-        at = each_run(at, end, -1, false, visit, argument);
-    /* Not /proc/self, which is empty once the main thread has ended. */
-    const int pagemap = haft_open("/proc/thread-self/pagemap", O_RDONLY);
-    /* An emulator's pagemap may not even show the stack that this runs on. */
-    unsigned char trusted = false;
-    if (pagemap >= 0 && find_used((uintptr_t)&trusted, 1, &trusted, pagemap, false) && trusted)
-        at = each_run(at, end, pagemap, only_private, visit, argument);
-    haft_close(pagemap);
+        at = each_run(at, end, -1, ANY_PAGE, visit, argument);
+    at = each_own_run(at, end, only_private ? PRIVATE_PAGE : ANY_PAGE, visit, argument);
     if (at < end && only_private)
         haft_pages_each_resident((const void *)at, end - at, visit, argument);
     else if (at < end)
@@ -160,7 +190,8 @@ bool haft_pages_each_of_process(int process, uintptr_t start, size_t size,
 {
     const int pagemap = haft_open_at(process, "pagemap", O_RDONLY);
     const uintptr_t end = start + size;
-    const bool told = pagemap >= 0 && each_run(start, end, pagemap, false, visit, argument) == end;
+    const bool told =
+        pagemap >= 0 && each_run(start, end, pagemap, ANY_PAGE, visit, argument) == end;
     haft_close(pagemap);
     return told;
 }

@@ -25,6 +25,11 @@ typedef void haft_pages_visitor(const void *start, size_t size, void *argument);
 void haft_pages_each_resident(const void *start, size_t size, haft_pages_visitor *visit,
                               void *argument);
 
+/* A page that was only read shows as resident, but is the kernel's one page of zeros. This leaves
+ * those out, and with them what fork has shared. It is several times slower. */
+void haft_pages_each_written(const void *start, size_t size, haft_pages_visitor *visit,
+                             void *argument);
+
 /* Visits those that are resident or swapped out, so that memory which was never touched stays so.
  * With @p only_private, pages that are still a file's are left out. Where the system does not tell,
  * it visits more. */

@@ -4,6 +4,7 @@
 #include "base/backend.h"
 #include "base/options.h"
 #include "base/pages.h"
+#include "finding/record/vitals.h"
 #include "valgrind/annotate.h"
 
 #include <sys/mman.h>
@@ -68,6 +69,7 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
         return NULL;
     }
     atomic_fetch_add(&block_count, 1);
+    haft_own_resident()->in_guarded += (uint32_t)(usable - record->size);
     haft_tool_add_roots(mapped + gap, usable);
     record->edge = (uint8_t)edge;
     record->gap = (uint32_t)gap;
@@ -79,6 +81,7 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
 
 void haft_guard_pages_close(const haft_large *record)
 {
+    haft_own_resident()->in_guarded -= (uint32_t)(record->allocated - record->size);
     haft_tool_remove_roots(base_of(record), record->allocated);
     /* MPI's hooks see this call, and forget what they have registered with the network card. */
     haft_pages_discard(base_of(record), record->allocated);

@@ -103,9 +103,14 @@ static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
     return 0;
 }
 
+void (*audit_before_thread_end)(void);
+void (*audit_after_thread_refused)(size_t stack_size, haft_caller caller);
+
 static void end_thread(void *ended)
 {
     stack_t now;
+    if (audit_before_thread_end)
+        audit_before_thread_end();
     /* A thread that ends within a handler is still on the stack, and then keeps it. */
     if (real_sigaltstack(NULL, &now) != 0 ||
         (now.ss_sp == own->stack &&
@@ -148,16 +153,18 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
                                void *(*routine)(void *), void *argument)
 {
     slot *const taken = take_slot();
-    if (!taken)
-        return real_pthread_create(thread, attributes, routine, argument);
-    *taken = (slot){.stack = taken->stack,
-                    .routine = routine,
-                    .argument = argument,
-                    .thread_stack_size = stack_size_for(attributes),
-                    .pretence = audit_thread_pretence};
-    const int error = real_pthread_create(thread, attributes, run_thread, taken);
-    if (error)
+    if (taken)
+        *taken = (slot){.stack = taken->stack,
+                        .routine = routine,
+                        .argument = argument,
+                        .thread_stack_size = stack_size_for(attributes),
+                        .pretence = audit_thread_pretence};
+    const int error = taken ? real_pthread_create(thread, attributes, run_thread, taken)
+                            : real_pthread_create(thread, attributes, routine, argument);
+    if (error && taken)
         give_back(taken);
+    if ((error == EAGAIN || error == ENOMEM) && audit_after_thread_refused)
+        audit_after_thread_refused(stack_size_for(attributes), HAFT_CALLER);
     return error;
 }
 

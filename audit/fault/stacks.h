@@ -4,11 +4,16 @@
 #ifndef HAFT_AUDIT_FAULT_STACKS_H
 #define HAFT_AUDIT_FAULT_STACKS_H
 
-#include "base/common.h"
+#include "finding/site/unwind.h"
 
 #include <signal.h>
 
 void audit_stacks_start(void);
+
+/* If set, the first is called by a thread that ends, and the second when the system lacks something
+ * for a new one. A function can have only one hook, and this file has pthread_create's. */
+extern HAFT_HIDDEN void (*audit_before_thread_end)(void);
+extern HAFT_HIDDEN void (*audit_after_thread_refused)(size_t stack_size, haft_caller caller);
 
 /* Calls @p work on haft's stack of this thread, since the program's signal stack may be tiny. If it
  * has none, or that is in use, the present stack must do. All signals must be blocked. */

@@ -16,7 +16,7 @@ static void count(const haft_block *block, int64_t sign)
 
 void audit_count_in(const haft_block *block, size_t touched)
 {
-    if (block->size >= AUDIT_MEASURED_SIZE)
+    if (audit_space_should_measure(block->size))
         audit_space_insert(&audit_host_memory, block->start, block->size, touched, block->created);
     else
         count(block, 1);
@@ -24,7 +24,7 @@ void audit_count_in(const haft_block *block, size_t touched)
 
 size_t audit_count_out(const haft_block *block)
 {
-    if (block->size >= AUDIT_MEASURED_SIZE)
+    if (audit_space_measures(block->start, block->size))
         return audit_space_forget(&audit_host_memory, block->start, block->size);
     audit_spaces_look_for_peak(block->size);
     count(block, -1);

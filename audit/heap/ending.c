@@ -5,6 +5,7 @@
  * other threads stopped for good; and on a stack of its own, since the program's may be a small
  * one. */
 #include "audit/fault/crash.h"
+#include "audit/fault/stacks.h"
 #include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
 #include "audit/heap/mappings.h"
@@ -12,6 +13,7 @@
 #include "audit/heap/start.h"
 #include "audit/hook/hook.h"
 #include "audit/memory/context.h"
+#include "audit/memory/resident.h"
 #include "audit/memory/search.h"
 #include "audit/memory/space.h"
 #include "audit/start.h"
@@ -205,6 +207,23 @@ static void end_by_exit(int status, void *unused)
     __asm__ volatile(""); /* no tail call: this frame is still needed */
 }
 
+/* The thread is about to give back its stack. */
+static void note_resident_at_thread_end(void)
+{
+    if (!audit_heap_enter())
+        return;
+    audit_resident_before_fall(SIZE_MAX);
+    audit_heap_leave();
+}
+
+/* This may run in a signal handler, so it takes no lock. A child of vfork has its parent's file. */
+static void note_resident_at_end(int status)
+{
+    (void)status;
+    if (getpid() == ending.process)
+        haft_vitals_survey_self(true);
+}
+
 /* A child that ends by _exit has usually only failed to exec, or done a worker's share. A program
  * that gives up by _exit has failed anyway, and may be in a signal handler. */
 static void end_at_once(int status)
@@ -217,6 +236,8 @@ static void end_at_once(int status)
     if ((status & 0xff) == 0 && getpid() == ending.process && !ending.is_forked &&
         !audit_heap.is_helper)
         end(status, lowest);
+    else
+        note_resident_at_end(status);
 }
 
 /* quick_exit runs its handlers, of which haft's is the last, and then ends as _exit does. */
@@ -236,6 +257,7 @@ static void end_by_quick_exit(void)
 
 void audit_heap_before_exec(void)
 {
+    note_resident_at_end(0);
     if (getpid() == ending.process && !haft_lock_any_held())
         haft_store_withdraw(ending.gap);
 }
@@ -266,14 +288,16 @@ static void begin(void)
     if (ending.process || !audit_heap_enter())
         return;
     ending.process = getpid();
+    haft_fork_watch(&fork_hooks);
+    audit_before_thread_end = note_resident_at_thread_end;
     if (audit_heap.observes) {
+        audit_before_immediate_exit = note_resident_at_end;
         haft_totals_step();
         audit_heap_leave();
         on_exit(end_observed, NULL);
         return;
     }
     audit_hook_by_mark("gnu_get_libc_version", hooks, HAFT_COUNT_OF(hooks));
-    haft_fork_watch(&fork_hooks);
     haft_totals_step();
     expect_check();
     audit_heap_leave();

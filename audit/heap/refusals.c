@@ -3,6 +3,7 @@
  * of the fast paths are checked too, and some address space is set aside for saving the stack. */
 #include "audit/heap/refusals.h"
 
+#include "audit/fault/stacks.h"
 #include "audit/heap/next.h"
 #include "audit/heap/start.h"
 #include "audit/hook/hook.h"
@@ -14,7 +15,9 @@
 
 #include <errno.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     SPARE_SIZE = 2 << 20,
@@ -74,6 +77,20 @@ static int checked_posix_memalign(void **result, size_t alignment, size_t size)
     return error;
 }
 
+/* pthread_create has one error for too many threads and for no room, so this tries for the room. */
+static void check_thread(size_t stack_size, haft_caller caller)
+{
+    const int saved_errno = errno;
+    const size_t size = stack_size + haft_page_size(); /* with its guard */
+    const long tried =
+        syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    if (tried == -1)
+        audit_refusal_note(stack_size, false, caller);
+    else
+        syscall(SYS_munmap, tried, size);
+    errno = saved_errno;
+}
+
 static bool overcommit_is_strict(void)
 {
     char mode = '0';
@@ -114,6 +131,7 @@ static void begin(void)
     if (begun || !audit_heap_is_traced())
         return;
     begun = true;
+    audit_after_thread_refused = check_thread;
     expect_refusals();
     audit_hook_by_mark("gnu_get_libc_version", hooks, HAFT_COUNT_OF(hooks));
 }

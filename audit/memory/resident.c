@@ -12,10 +12,24 @@ enum {
     NOTICED_SHARE = 128, /* of the peak */
 };
 
+/* In bytes, or 0. This is fifty times faster than /proc. */
+static int64_t high_water_mark(void)
+{
+    struct rusage used;
+    return getrusage(RUSAGE_THREAD, &used) == 0 ? (int64_t)used.ru_maxrss * 1024 : 0;
+}
+
+bool audit_resident_has_held(int64_t bytes)
+{
+    static _Atomic int64_t known;
+    if (bytes > haft_peek(&known))
+        haft_poke(&known, high_water_mark());
+    return bytes <= haft_peek(&known);
+}
+
 void audit_resident_before_fall(size_t bytes)
 {
-    static _Atomic int64_t heap_at_latest;
-    static _Atomic long kibibytes_at_latest;
+    static _Atomic int64_t heap_at_latest, mark_at_latest;
     if (bytes < LEAST_FALL) {
         const int64_t heap = haft_peek(&haft_own_resident()->heap_bound);
         if (heap < haft_peek(&heap_at_latest) + LEAST_FALL) {
@@ -25,12 +39,10 @@ void audit_resident_before_fall(size_t bytes)
         }
         haft_poke(&heap_at_latest, heap);
     }
-    /* This tells the high-water mark fifty times faster than /proc does. */
-    struct rusage used;
-    const long latest = haft_peek(&kibibytes_at_latest);
-    if (getrusage(RUSAGE_THREAD, &used) != 0 || used.ru_maxrss <= latest + latest / NOTICED_SHARE)
+    const int64_t mark = high_water_mark(), latest = haft_peek(&mark_at_latest);
+    if (mark <= latest + latest / NOTICED_SHARE)
         return;
-    haft_poke(&kibibytes_at_latest, used.ru_maxrss);
+    haft_poke(&mark_at_latest, mark);
     haft_vitals_survey_self(false);
 }
 

@@ -122,13 +122,29 @@ static void renew_peak(void)
     most_lent_bytes = haft_max(most_lent_bytes, lent_bytes);
 }
 
+/* Whether the heap could be that much larger, and all resident. If not, something is counted that
+ * takes no memory, and counting with more care is worth its cost. */
+static bool is_plausible(uint64_t more)
+{
+    const haft_resident *const own = haft_own_resident();
+    return audit_resident_has_held(haft_peek(&own->heap_bound) - haft_peek(&own->counted_shared) -
+                                   haft_peek(&untouched_bytes) + (int64_t)more);
+}
+
 /* What went to swap is still in use, so the figure falls only by a purge. */
 static void look_at(haft_region *block)
 {
+    const void *const start = (const void *)block->start;
+    const uint64_t size = block->end - block->start;
     uint64_t resident = 0;
-    if (block->flags & AUDIT_BLOCK_RESIDENT && block->touched < block->end - block->start)
-        haft_pages_each_resident((const void *)block->start, block->end - block->start,
-                                 haft_pages_sum, &resident);
+    if (block->flags & AUDIT_BLOCK_RESIDENT && block->touched < size)
+        haft_pages_each_resident(start, size, haft_pages_sum, &resident);
+    if (resident > block->touched + AUDIT_MEASURED_SIZE &&
+        !(block->flags & (HAFT_TOTAL_SHARED | AUDIT_BLOCK_BORROWED)) &&
+        !is_plausible(resident - block->touched)) {
+        resident = 0;
+        haft_pages_each_written(start, size, haft_pages_sum, &resident);
+    }
     if (resident <= block->touched)
         return;
     borrow(block, (int64_t)(resident - block->touched));
@@ -200,6 +216,24 @@ static void look_for_peak(const void *start, size_t size)
 
 /* Less than this cannot take a peak with it that is worth a look. */
 #define LEAST_NOTICED (AUDIT_MEASURED_SIZE / 16)
+
+static atomic_bool measures_lesser_blocks;
+
+bool audit_space_should_measure(size_t size)
+{
+    if (size < LEAST_NOTICED || size >= AUDIT_MEASURED_SIZE)
+        return size >= AUDIT_MEASURED_SIZE;
+    if (is_plausible(size))
+        return false;
+    return measures_lesser_blocks = true;
+}
+
+bool audit_space_measures(const void *inner, size_t size)
+{
+    return size >= AUDIT_MEASURED_SIZE ||
+           (size >= LEAST_NOTICED && measures_lesser_blocks &&
+            audit_space_find(&audit_host_memory, (uintptr_t)inner, &(haft_region){0}));
+}
 
 void audit_spaces_look_for_peak(size_t bytes)
 {

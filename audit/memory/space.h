@@ -49,9 +49,15 @@ typedef struct audit_space {
         .kind = (name), .counting = (how) \
     }
 
-/* Anonymous mappings, and the heap's blocks from AUDIT_MEASURED_SIZE up. */
+/* Anonymous mappings, and the heap's large blocks. */
 extern HAFT_HIDDEN audit_space audit_host_memory;
 #define AUDIT_MEASURED_SIZE ((size_t)1 << 20)
+
+/* Whether a new block of the heap belongs there. One from AUDIT_MEASURED_SIZE up does; and one from
+ * a sixteenth of that, while the heap counts more than was ever resident. The second function tells
+ * what was decided for the block of @p size bytes around @p inner. */
+bool audit_space_should_measure(size_t size);
+bool audit_space_measures(const void *inner, size_t size);
 
 /* Windows and other shared segments, in the one process of their host that they count for. */
 extern HAFT_HIDDEN audit_space audit_shared_memory;

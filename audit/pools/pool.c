@@ -50,7 +50,7 @@ static void find_lender(audit_pool_block *block)
 {
     audit_block around;
     if (audit_heap_find(block->start, &around) && !around.is_freed) {
-        if (around.bytes && around.bytes < AUDIT_MEASURED_SIZE) {
+        if (around.bytes && !audit_space_measures(block->start, around.bytes)) {
             block->lender = around.allocated;
             block->weight =
                 block->weight * (size_t)audit_sample_weight(around.bytes).bytes / around.bytes;

@@ -77,6 +77,13 @@ void resident_add_lines(arena *from, const usage *all, text_list *out)
         return;
     TEXT_ADD(from, *out, "haft: %s", words_scheduler(from, all));
     add_parts(from, all, out);
+    const process_usage *const blamed = usage_first_to_blame(all);
+    if (blamed && usage_is_out_of_memory(blamed) &&
+        strcmp(blamed->refused.kind ?: "", "memory") == 0 &&
+        blamed->refused.bytes > blamed->peak_resident / SMALL_SHARE &&
+        blamed->refused.bytes < INT64_MAX)
+        TEXT_ADD(from, *out, "  and %s more for the allocation that was refused",
+                 units_bytes(from, blamed->refused.bytes));
     FOR_EACH (process, all->processes) {
         if (!process->refused.bytes || usage_is_out_of_memory(process))
             continue;

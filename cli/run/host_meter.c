@@ -1,7 +1,8 @@
 /* The kernel divides each resident page among the processes that map it, and the sum of those
  * shares (Pss) is what they hold together. But to tell a process's share it walks the page tables,
  * so that is rationed. In between, each process's share is moved by what it has gained or lost in
- * anonymous memory, which costs microseconds to ask. */
+ * anonymous memory, which costs microseconds to ask. That is exact until the processes or their
+ * shared pages change, so most jobs need no walk after their start. */
 #include "cli/run/host_meter.h"
 
 #include "cli/support/input.h"
@@ -10,16 +11,15 @@
 
 #include <stdio.h>
 
-/* A write to a page that fork has shared changes no figure but the shares. */
-#define LONGEST_PAUSE_NS (SECOND_NS / 4)
-
 enum {
-    CHANGE_SHARE = 200, /* a smaller change of the resident memory is not worth measuring */
+    CHANGE_SHARE = 400, /* of the peak; a smaller change in shared pages is not worth measuring */
+    BUDGET_FACTOR = 3,  /* this is done outside the job, and each process waits only for its part */
     PROCESS_LIMIT = 1 << 16,
 };
 
 typedef struct metered {
     pid_t pid;
+    bool is_forked;
     haft_resident_sample now;
     /* Its share, less its anonymous memory at the time. */
     int64_t correction;
@@ -45,19 +45,20 @@ static const metered *add_process(census *all, pid_t pid, const metered *parent)
     metered *const each = map_record(memory, &all->found.by_pid, &pid, sizeof pid, sizeof *each);
     if (each->pid)
         return NULL;
-    *each = (metered){pid, haft_resident_sample_of(read_of(all, pid, "status")), 0};
+    const metered *earlier = map_find(&all->before->by_pid, &pid, sizeof pid);
+    earlier = earlier && haft_resident_bytes(earlier->now) ? earlier : NULL;
+    *each = (metered){.pid = pid,
+                      .is_forked = (!earlier || earlier->is_forked) && haft_process_is_forked(pid),
+                      .now = haft_resident_sample_of(read_of(all, pid, "status"))};
     /* A child of vfork shows its parent's memory. One of fork starts without its files' pages. */
-    const bool borrows = parent && each->now.files == parent->now.files &&
-                         each->now.address_space == parent->now.address_space &&
-                         haft_process_is_forked(pid);
-    if (borrows)
+    if (each->is_forked && parent && each->now.files == parent->now.files &&
+        each->now.address_space == parent->now.address_space)
         each->now = (haft_resident_sample){0};
     if (!haft_resident_bytes(each->now))
         return each;
-    const metered *const earlier = map_find(&all->before->by_pid, &pid, sizeof pid);
-    if (earlier && haft_resident_bytes(earlier->now))
+    if (earlier && earlier->is_forked == each->is_forked)
         each->correction = earlier->correction;
-    else if (haft_process_is_forked(pid)) /* its parent's share still covers what it inherited */
+    else if (each->is_forked) /* its parent's share still covers what it inherited */
         each->correction = -(int64_t)each->now.anonymous;
     ARRAY_ADD(memory, all->found.processes, each);
     return each;
@@ -115,29 +116,36 @@ static bool measure(census *all)
 static void measure_if_due(census *all)
 {
     host_meter *const meter = &all->found;
-    uint64_t resident = 0;
-    FOR_EACH (each, meter->processes)
+    uint64_t resident = 0, sharable = 0, members = 0;
+    bool has_forked = false;
+    FOR_EACH (each, meter->processes) {
         resident += haft_resident_bytes(each->now);
-    const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC), before = meter->resident_when_measured;
-    const bool has_changed = MAX(resident, before) - MIN(resident, before) > before / CHANGE_SHARE;
+        sharable += each->now.files + each->now.shared;
+        members += haft_mix((uint64_t)each->pid << 1 | each->is_forked);
+        has_forked |= each->is_forked;
+    }
+    const uint64_t before = meter->state.sharable;
+    /* A write to a page that fork has shared changes no figure but the shares. */
+    const bool may_have_changed =
+        has_forked || members != meter->state.members ||
+        MAX(sharable, before) - MIN(sharable, before) > meter->peak / CHANGE_SHARE;
     /* Shares cannot add up to more than the resident memory does. */
-    if (resident <= meter->peak || (!has_changed && now < meter->measured_ns + LONGEST_PAUSE_NS) ||
-        !haft_budget_begin(&meter->budget, false))
+    if (resident <= meter->peak || !may_have_changed ||
+        !haft_budget_begin(&meter->state.measuring, false))
         return;
     if (measure(all)) {
-        meter->resident_when_measured = resident;
-        meter->measured_ns = now;
+        meter->state.sharable = sharable;
+        meter->state.members = members;
     }
-    haft_budget_end(&meter->budget);
+    haft_budget_end(&meter->state.measuring);
 }
 
 void host_meter_sample(host_meter *meter, pid_list starters, pid_list members)
 {
-    census all = {.before = meter,
-                  .found = {.peak = meter->peak,
-                            .budget = meter->budget,
-                            .resident_when_measured = meter->resident_when_measured,
-                            .measured_ns = meter->measured_ns}};
+    meter->state.listing.factor = meter->state.measuring.factor = BUDGET_FACTOR;
+    if (!haft_budget_begin(&meter->state.listing, false))
+        return;
+    census all = {.before = meter, .found = {.peak = meter->peak, .state = meter->state}};
     FOR_EACH (starter, starters)
         add_descendants(&all, starter, NULL);
     FOR_EACH (member, members) {
@@ -145,6 +153,7 @@ void host_meter_sample(host_meter *meter, pid_list starters, pid_list members)
         if (added)
             add_descendants(&all, member, added);
     }
+    haft_budget_end(&all.found.state.listing);
     measure_if_due(&all);
     uint64_t held = 0;
     FOR_EACH (each, all.found.processes)

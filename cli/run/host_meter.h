@@ -17,8 +17,10 @@ typedef struct host_meter {
     arena memory;
     ARRAY(struct metered *) processes;
     map by_pid;
-    haft_budget budget;
-    uint64_t resident_when_measured, measured_ns;
+    struct {
+        haft_budget listing, measuring;
+        uint64_t sharable, members; /* at the latest measurement; the second is a digest */
+    } state;
 } host_meter;
 
 /* Takes a sample of the @p members, and of all that descend from them or from the @p starters, such

@@ -15,8 +15,7 @@ enum {
     WAITING_LIMIT = 4096
 };
 
-/* The process at the other end; 0 if it is another user's, or cannot be seen from here. */
-static pid_t peer_of(int socket)
+pid_t neighbour_at(int socket)
 {
     struct ucred peer;
     const bool is_known =
@@ -38,7 +37,7 @@ static void lead_or_follow(neighbours *all)
     const struct sockaddr *const address = (const struct sockaddr *)&name;
     const int own = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     all->leads = bind(own, address, sizeof name) == 0 && listen(own, WAITING_LIMIT) == 0;
-    if (all->leads || (connect(own, address, sizeof name) == 0 && peer_of(own)))
+    if (all->leads || (connect(own, address, sizeof name) == 0 && neighbour_at(own)))
         add(all, own, getpid());
     else
         haft_close(own);
@@ -63,8 +62,8 @@ pid_list neighbours_to_measure(neighbours *all)
 {
     for (int other;
          all->leads && (other = accept4(all->sockets.items[0].fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-        if (peer_of(other))
-            add(all, other, peer_of(other));
+        if (neighbour_at(other))
+            add(all, other, neighbour_at(other));
         else
             close(other);
     drop_those_gone(all);

@@ -21,4 +21,7 @@ pid_list neighbours_to_measure(neighbours *all);
 
 void neighbours_leave(neighbours *all);
 
+/* The process at the other end; 0 if it is another user's, or cannot be seen from here. */
+pid_t neighbour_at(int socket);
+
 #endif

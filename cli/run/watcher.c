@@ -9,6 +9,7 @@
 #include "cli/load/condense.h"
 #include "cli/load/readers.h"
 #include "cli/run/monitor.h"
+#include "cli/run/neighbours.h"
 #include "cli/support/text.h"
 #include "finding/record/handover.h"
 
@@ -296,10 +297,20 @@ static void write_file(watcher *self)
     memory_free(copy.bytes);
 }
 
+/* What each haft record has started counts for the host, such as a launcher, which has no file. */
+static void sample(watcher *self)
+{
+    self->sampler.starters.count = 0;
+    FOR_EACH_AT (each, self->clients)
+        if (each->holds && neighbour_at(each->socket))
+            ARRAY_ADD(&self->memory, self->sampler.starters, neighbour_at(each->socket));
+    monitor_sample(&self->sampler);
+}
+
 static void save(watcher *self)
 {
     const uint64_t began_ns = haft_nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
-    monitor_sample(&self->sampler);
+    sample(self);
     if (self->processes.count)
         write_file(self);
     const uint64_t cost_ns = haft_nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - began_ns;
@@ -436,7 +447,7 @@ int watcher_run(const char *folder, const char *run_id)
         self.now_ns = haft_nanoseconds(CLOCK_MONOTONIC) - started_ns;
         hear_all(&self);
         if (self.now_ns >= sample_ns) {
-            monitor_sample(&self.sampler);
+            sample(&self);
             find_ends(&self);
             sample_ns = self.now_ns + haft_vitals_interval_ns(self.now_ns);
         }

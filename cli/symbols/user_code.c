@@ -228,6 +228,7 @@ frame_span shown_callers(frame_span frames, size_t first_caller)
     }
     while (!has_main && end > first_caller &&
            (text_matches("libc.so*", text_base_name(frames.items[end - 1].module)) ||
+            text_matches("libhaft-audit*", text_base_name(frames.items[end - 1].module)) ||
             strstr(frames.items[end - 1].function, "call_once")))
         end--;
     return end > first_caller ? (frame_span){frames.items + first_caller, end - first_caller}

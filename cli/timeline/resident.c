@@ -103,7 +103,8 @@ void resident_add_shared(usage *all, const source_site *site, int64_t bytes)
                                          sizeof site->place, sizeof *line);
     if (!line->site)
         ARRAY_ADD(all->memory, all->shared_lines, line);
-    line->site = site;
+    if (!line->site || bytes > line->bytes)
+        line->site = site;
     report_add_to(&line->bytes, bytes);
 }
 

@@ -78,7 +78,8 @@ typedef struct haft_resident {
     /* From the process's own accounts. */
     _Atomic int64_t heap_bound;     /* the bytes in the totals, with the untouched ones */
     _Atomic int64_t counted_shared; /* how many of them are shared memory */
-    _Atomic uint64_t in_slabs;      /* bytes of haft's own pages that serve as the program's heap */
+    _Atomic uint32_t in_slabs;      /* units of haft's own pages that serve as the program's heap */
+    _Atomic uint32_t in_guarded;    /* the spare bytes of the pages of blocks with guard pages */
     _Atomic uint32_t other_malloc;  /* the allocator is not glibc's, so its areas are not known */
 
     _Atomic uint32_t being_written; /* guards `survey` */

@@ -140,9 +140,16 @@ static void make_room_for_range(void)
     memmove(&ranges[gone], &ranges[gone + 1], (--work.range_count - gone) * sizeof *ranges);
 }
 
+static bool is_in_auditor(void)
+{
+    return starts_with(basename(work.file.path), "libhaft-");
+}
+
 static void add_range(const void *start, size_t size, void *sum)
 {
     *(uint64_t *)sum += size;
+    if (is_in_auditor())
+        return;
     const uint32_t path = place_of_path(), units = (uint32_t)(size / HAFT_RESIDENT_UNIT);
     if (path == UINT32_MAX)
         return;
@@ -186,7 +193,9 @@ static haft_resident_part part_of_anonymous(const mapping *each, const char *fla
         return HAFT_IN_HAFT;
     if (strcmp(each->name, "[heap]") == 0 || (unreserved && each->start % ARENA_ALIGNMENT == 0))
         return HAFT_IN_ALLOCATOR;
-    if (no_huge_pages || (work.follows_guard && each->start == work.previous_end))
+    /* The gap before one of haft's guarded blocks is at least as long as the block. */
+    if (no_huge_pages || (work.follows_guard && each->start == work.previous_end &&
+                          each->end - each->start > LARGEST_GUARD))
         return HAFT_IN_STACKS;
     return starts_with(each->name, "[v") ? HAFT_IN_FILES : HAFT_IN_OTHER;
 }
@@ -227,13 +236,10 @@ static void count_mapping(const mapping *each, const char *flags)
     const haft_resident_part part = is_named     ? part_of_named(each)
                                     : is_private ? part_of_anonymous(each, flags)
                                                  : HAFT_IN_SHARED;
-    const bool in_auditor = starts_with(basename(file->path), "libhaft-");
+    const bool in_auditor = is_in_auditor();
     const bool may_be_static =
         file->has_code && is_private && each->permissions[1] == 'w' && part != HAFT_IN_HAFT;
-    const size_t ranges_before = work.range_count;
     const uint64_t in_static = may_be_static ? static_bytes(each) : 0;
-    if (in_auditor)
-        work.range_count = haft_min(ranges_before, work.range_count);
     work.survey.parts[in_auditor ? HAFT_IN_HAFT : HAFT_IN_STATIC] += in_static;
     work.survey.parts[in_auditor && is_named ? HAFT_IN_HAFT : part] += each->resident - in_static;
     if (is_named && part == HAFT_IN_FILES && !in_static && !in_auditor)
@@ -287,12 +293,18 @@ static bool read_mappings(void)
     return got == 0 && kept == 0;
 }
 
+static void move(haft_resident_part from, haft_resident_part to, uint64_t most)
+{
+    const uint64_t moved = haft_min(most, work.survey.parts[from]);
+    work.survey.parts[from] -= moved;
+    work.survey.parts[to] += moved;
+}
+
 static void publish(haft_resident *resident)
 {
     haft_survey *const survey = &work.survey;
-    const uint64_t in_slabs = haft_min(resident->in_slabs, survey->parts[HAFT_IN_HAFT]);
-    survey->parts[HAFT_IN_HAFT] -= in_slabs;
-    survey->parts[HAFT_IN_ALLOCATOR] += in_slabs;
+    move(HAFT_IN_HAFT, HAFT_IN_ALLOCATOR, resident->in_slabs * HAFT_RESIDENT_UNIT);
+    move(HAFT_IN_OTHER, HAFT_IN_HAFT, resident->in_guarded);
     memset(&survey->statics[work.range_count], 0,
            (HAFT_STATIC_RANGES - work.range_count) * sizeof *survey->statics);
     if (atomic_exchange(&resident->being_written, 1))

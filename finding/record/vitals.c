@@ -21,6 +21,7 @@
 #define TICK_NS (UINT64_C(1) << 24)
 #define LONGEST_INTERVAL_NS (64 * TICK_NS) /* about a second */
 #define AT_PEAK_SHARE 64 /* a process this close to its high-water mark is at its peak */
+#define PLATEAU_FACTOR 4
 #define PATH_SIZE sizeof(((haft_vitals *)NULL)->oom_file)
 
 /* Enough for the lines that are wanted, and little enough for a small thread's stack. */
@@ -218,15 +219,22 @@ haft_resident_sample haft_resident_sample_of(const char *status)
                                   1024 * number_after(status, "\nVmSize:")};
 }
 
+/* An allocator that keeps what is freed stays at its peak for long, give or take a few pages. Of
+ * those moments the one with the most live heap tells most, since the rest could be used again. So
+ * each sample's heap counts, less several times its distance from the highest. */
 static void keep_if_highest(haft_resident *resident, haft_resident_sample now)
 {
-    if (haft_resident_bytes(now) <
-        resident->highest_anonymous + resident->highest_files + resident->highest_shared)
+    const int64_t gain = (int64_t)(haft_resident_bytes(now) - resident->highest_anonymous -
+                                   resident->highest_files - resident->highest_shared);
+    const int64_t heap =
+        resident->heap_bound - resident->counted_shared + (gain < 0 ? PLATEAU_FACTOR * gain : 0);
+    const int64_t before = resident->heap_at_highest - (gain > 0 ? PLATEAU_FACTOR * gain : 0);
+    resident->heap_at_highest = heap > before ? heap : before;
+    if (gain < 0)
         return;
     resident->highest_anonymous = now.anonymous;
     resident->highest_files = now.files;
     resident->highest_shared = now.shared;
-    resident->heap_at_highest = resident->heap_bound - resident->counted_shared;
 }
 
 /* Returns all zero if the process has ended. */
@@ -292,6 +300,7 @@ void haft_vitals_begin(haft_store_start *start)
     after->heap_bound = before->heap_bound;
     after->counted_shared = before->counted_shared;
     after->in_slabs = before->in_slabs;
+    after->in_guarded = before->in_guarded;
     after->other_malloc = before->other_malloc;
     own = NULL;
     if (!start) {

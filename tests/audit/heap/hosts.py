@@ -47,22 +47,29 @@ def descendants(pid: int) -> list[int]:
 
 
 def share_of(pid: int) -> int:
-    if text_of(Path(f"/proc/{pid}/comm")) == "haft\n":
-        return 0
     return sum(1024 * int(line.split()[1]) for line in
                text_of(Path(f"/proc/{pid}/smaps_rollup")).splitlines() if line.startswith("Pss:"))
 
 
-def most_held(command: list[object], folder: Path) -> int:
+def processes_of(root: int, inside: bool) -> list[int]:
+    """Inside a launcher, the job is what each haft has started."""
+    pids = descendants(root)
+    hafts = [pid for pid in pids if text_of(Path(f"/proc/{pid}/comm")) == "haft\n"]
+    if inside:
+        pids = [each for pid in hafts for each in descendants(pid)]
+    return sorted(set(pids) - set(hafts))
+
+
+def most_held(command: list[object], inside: bool, folder: Path) -> int:
     most = 0
     with subprocess.Popen(["timeout", "-k", "5", "300", *map(str, command)], cwd=folder,
                           env=os.environ | mpis.SETTINGS | SETTINGS, stdin=subprocess.DEVNULL,
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
         while job.poll() is None:
-            pids = descendants(job.pid)
+            pids = processes_of(job.pid, inside)
             held = sum(map(share_of, pids))
             # The shares add up only while the same processes share.
-            most = max(most, held if pids == descendants(job.pid) else 0)
+            most = max(most, held if pids == processes_of(job.pid, inside) else 0)
             time.sleep(0.02)
     return most
 
@@ -71,8 +78,9 @@ def passes(haft: Path, name: str, way: str, folder: Path) -> bool:
     mpi, ranks, command = JOBS[name]
     launcher = harness.launcher(mpi, ranks)
     tool = [haft, *way.removesuffix(" inside").split(), "--out", "out", "--"]
-    outside = most_held([*launcher, *tool, *command] if way.endswith("inside")
-                        else [*tool, *launcher, *command], folder)
+    inside = way.endswith("inside")
+    outside = most_held([*launcher, *tool, *command] if inside else [*tool, *launcher, *command],
+                        inside, folder)
     report = json.loads(harness.run([haft, "report", "--format", "json", "out"], folder).stdout)
     [host] = report["hosts"]
     other = max(each["resident_at_peak"]["other"] / each["peak_resident_bytes"]

@@ -92,6 +92,19 @@ class Parts(Case):
     def test_a_brief_peak_has_its_parts(self) -> None:
         for mode in EXACT, SAMPLED, RECORDED:
             self.assert_parts(mode, "spike", static=20, heap=60)
+            self.assert_parts(mode, "brief_thread", stacks=30)
+            self.assert_parts(mode, "statics_then_gives_up", static=40)
+
+    def test_of_a_long_peak_the_moment_with_most_heap_is_shown(self) -> None:
+        for mode in SAMPLED, RECORDED:
+            self.assert_parts(mode, "falls_slowly", heap=39)
+
+    def test_pages_that_were_never_written_count_for_no_line(self) -> None:
+        for mode in EXACT, SAMPLED, RECORDED:
+            for name in "only_read", "untouched_lesser_blocks":
+                with self.subTest(name=name, mode=mode):
+                    [rank] = self.audit(mode, name)["ranks"]
+                    self.assert_mebibytes(rank["peak_bytes"], 29, 30 + BASE)
 
     def test_purged_pages_stop_counting(self) -> None:
         rank = self.assert_parts(EXACT, "purged", heap=20)
@@ -145,7 +158,9 @@ class Refusals(Case):
     def test_a_refusal_is_out_of_memory_however_the_program_ends(self) -> None:
         for name, mark, size in (("refused_then_stops", "too much", 1 << 46),
                                  ("refused_a_small_block", "small", 2000),
-                                 ("refused_a_mapping", "mapping", 800 * MIB)):
+                                 ("refused_a_mapping", "mapping", 800 * MIB),
+                                 ("refused_a_thread", "thread", 800 * MIB),
+                                 ("refused_a_segment", "attach", 800 * MIB)):
             for mode in EXACT, SAMPLED, RECORDED:
                 with self.subTest(name=name, mode=mode):
                     [rank] = self.audit(mode, name)["ranks"]
@@ -155,6 +170,8 @@ class Refusals(Case):
                                      (size, "memory", line_of(mark)))
                     self.assertRegex(self.text, r"\n  out of memory: an allocation of .* refused\n"
                                      rf"  refused at +\S*resident.c:{line_of(mark)} ")
+                    self.assertEqual("more for the allocation that was refused" in self.text,
+                                     size > MIB)
 
     def test_a_program_that_makes_do_has_not_run_out(self) -> None:
         [rank] = self.audit(SAMPLED, "makes_do_with_less")["ranks"]

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -63,6 +64,66 @@ static void stacks(void)
     fill_stack(NULL);
     for (size_t index = 0; index < 4; index++)
         pthread_join(threads[index], NULL);
+}
+
+static void *fill_deep_stack(void *unused_argument)
+{
+    char frame[30 * MIB];
+    fill(frame, sizeof frame);
+    return unused_argument;
+}
+
+/* Returns pthread_create's error. The stack is given back as the thread ends. */
+static int run_thread(size_t stack_size)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    const int error = pthread_create(&thread, &attributes, fill_deep_stack, NULL); /* MARK thread */
+    return error ?: pthread_join(thread, NULL);
+}
+
+static void brief_thread(void)
+{
+    run_thread(64 * MIB);
+}
+
+static void statics_then_gives_up(void)
+{
+    fill(field, sizeof field);
+    _exit(1);
+}
+
+static void only_read(void)
+{
+    const volatile char *const zeros = kept[0] = calloc(300, MIB);
+    for (size_t at = 0; at < 300 * MIB; at += 4096)
+        (void)zeros[at];
+    kept[1] = fill(malloc(30 * MIB), 30 * MIB);
+}
+
+/* Only every tenth is used. */
+static void untouched_lesser_blocks(void)
+{
+    for (size_t index = 0; index < 600; index++)
+        kept[index] = malloc(MIB / 2);
+    for (size_t index = 0; index < 600; index += 10)
+        fill(kept[index], MIB / 2);
+    for (size_t index = 0; index < 600; index++)
+        free(kept[index]);
+}
+
+/* The allocator keeps what is freed, so the process stays at its peak while the heap falls. */
+static void falls_slowly(void)
+{
+    for (size_t index = 0; index < 4096; index++)
+        kept[index] = fill(malloc(10000), 10000);
+    for (size_t index = 0; index < 4095; index++) {
+        free(kept[index]);
+        if (index % 256 == 0)
+            usleep(10000);
+    }
 }
 
 /* Only every hundredth block stays, which keeps the allocator from giving back the rest. */
@@ -200,6 +261,20 @@ static void refused_a_mapping(void)
     abort();
 }
 
+static void refused_a_thread(void)
+{
+    limit_address_space();
+    exit(run_thread(800 * MIB) != 0);
+}
+
+static void refused_a_segment(void)
+{
+    limit_address_space();
+    const int id = shmget(IPC_PRIVATE, 800 * MIB, 0600 | SHM_NORESERVE);
+    kept[0] = shmat(id, NULL, 0); /* MARK attach */
+    shmctl(id, IPC_RMID, NULL);
+}
+
 static void makes_do_with_less(void)
 {
     for (size_t size = TOO_MUCH; !(kept[0] = malloc(size));) /* MARK halving */
@@ -219,6 +294,11 @@ int main(int argc, char **argv)
     RUN(statics);
     RUN(statics_then_kill);
     RUN(stacks);
+    RUN(brief_thread);
+    RUN(statics_then_gives_up);
+    RUN(only_read);
+    RUN(untouched_lesser_blocks);
+    RUN(falls_slowly);
     RUN(holes);
     RUN(small_blocks);
     RUN(mapped_file);
@@ -232,6 +312,8 @@ int main(int argc, char **argv)
     RUN(refused_then_stops);
     RUN(refused_a_small_block);
     RUN(refused_a_mapping);
+    RUN(refused_a_thread);
+    RUN(refused_a_segment);
     RUN(makes_do_with_less);
     RUN(tries_a_reservation);
     return 2;
