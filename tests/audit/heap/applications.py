@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs real programs under both modes of --heap. Each must print what it prints without haft, and
-have no finding but those listed here as true. Where Memcheck takes less than a minute, it must have
-lost at least the bytes that haft calls lost. Takes several minutes.
+"""Runs real programs under haft record and both modes of --heap. Each must print what it prints
+without haft, and have no finding but those listed here as true. Where Memcheck takes less than a
+minute, it must have lost at least the bytes that haft calls lost. Takes several minutes.
 
 usage: applications.py HAFT [NAME...]
 """
@@ -105,12 +105,29 @@ def objections(job: Job, mode: str, plain: harness.Finished, result: harness.Aud
          result.job.returncode == (harness.FINDINGS_STATUS if findings else 0))) if not holds]
 
 
+def is_only_observed(haft: Path, job: Job, folder: Path, plain: harness.Finished) -> bool:
+    done = harness.run([haft, "record", "--out", "recorded", *harness.launcher(job.mpi, job.ranks),
+                        *job.command], folder, SETTINGS)
+    read_log(job, folder, done)
+    printed = [re.findall(job.results, each.stdout, re.MULTILINE) for each in (plain, done)]
+    said = [line for line in done.stderr.splitlines() if line.startswith("haft")]
+    report = harness.run([haft, "report", "recorded"], folder)
+    wrong = [words for words, holds in (
+        ("its results differ", printed[0] == printed[1]),
+        ("its status differs", done.returncode == plain.returncode),
+        ("haft does not say two or three lines", len(said) in (2, 3)),
+        ("the report fails", report.returncode == 0)) if not holds]
+    print(f"{job.name}, record: " + (f"FAILED: {'; '.join(wrong)}" if wrong else "ok"),
+          *([done.stderr, report.stdout, report.stderr] if wrong else said), sep="\n", flush=True)
+    return not wrong
+
+
 def passes(haft: Path, job: Job, folder: Path) -> bool:
     prepared = harness.run(["sh", "-c", job.prepare], folder, SETTINGS)
     assert prepared.returncode == 0, prepared.stderr
     plain = harness.run([*harness.launcher(job.mpi, job.ranks), *job.command], folder, SETTINGS)
     read_log(job, folder, plain)
-    good = True
+    good = is_only_observed(haft, job, folder, plain)
     for mode in ("--heap", "--heap=sample"):
         result = harness.audit(haft, job.mpi, job.command, folder, job.ranks, [mode], SETTINGS)
         read_log(job, folder, result.job)
