@@ -1,7 +1,8 @@
 /* A findings file grows with every stack that was ever sampled, and the ranks of a host have mostly
  * the same stacks. So each site is stored once for the host, and each process keeps only its
- * largest stacks. The others are summed, so that every total stays right, and what threads have
- * pending is added in. Other records, known or not, are copied as they are. */
+ * largest stacks. The others are summed: by their innermost frames where many small ones make a
+ * large line, and else all together. So every total stays right. What threads have pending is added
+ * in. Other records, known or not, are copied as they are. */
 #include "cli/load/condense.h"
 
 #include "cli/load/readers.h"
@@ -13,6 +14,7 @@ enum {
     HOST_STACKS = 4096,  /* keeps the file small, and its renewal cheap */
     JOB_STACKS = 600000, /* keeps the report of a large job within a few seconds */
     NOTABLE_FACTOR = 8,
+    GROUP_SHARE = 32, /* of a process's heap, from which on small stacks keep their common frames */
 };
 
 typedef struct total {
@@ -23,11 +25,21 @@ typedef struct total {
     bool is_summed;
 } total;
 
+typedef ARRAY(total *) total_list;
+
+/* Small stacks that begin alike. */
+typedef struct group {
+    total_list members;
+    int64_t weight;
+    cursor site;
+} group;
+
 typedef struct condenser {
     host_draft *draft;
     findings_file file;
     input rest; /* the records that come after the sites */
-    ARRAY(total) totals;
+    ARRAY(total) totals, sums;
+    ARRAY(cursor) sum_sites;    /* numbered on from the file's own */
     ARRAY(uint32_t) idle_sites; /* of counters and totals that were left out */
     ARRAY(cursor) pending;
     uint64_t peak_number;
@@ -145,32 +157,109 @@ static bool is_watched(const condenser *work, uint32_t site)
     return false;
 }
 
+static cursor encoded(arena *scratch, const haft_site *site)
+{
+    void *const bytes = arena_new(scratch, haft_site_encode(site, NULL));
+    return (cursor){.at = bytes, .left = haft_site_encode(site, bytes)};
+}
+
+/* Sums those of @p stacks that are not summed yet at @p site, with one total for each kind. */
+static void sum_at(condenser *work, total_list stacks, cursor site)
+{
+    arena *const scratch = &work->file.scratch;
+    const size_t first = work->sums.count;
+    haft_total_record none = {.peak_number = work->peak_number,
+                              .site = (uint32_t)(work->file.sites.count + work->sum_sites.count)};
+    map kinds = {0};
+    FOR_EACH (small, stacks) {
+        if (small->is_summed)
+            continue;
+        cursor kind = small->kind;
+        none.flags = small->record.flags;
+        const uint64_t key[] = {text_digest(cursor_text(&kind)), none.flags};
+        size_t number;
+        if (map_number(scratch, &kinds, key, sizeof key, &number))
+            ARRAY_ADD(scratch, work->sums, (total){.record = none, .kind = small->kind});
+        add_to_sum(work, &work->sums.items[first + number], small);
+    }
+    if (work->sums.count > first)
+        ARRAY_ADD(scratch, work->sum_sites, site);
+}
+
+/* Keeps the innermost @p depth frames of machine code, and as many of a script. Returns a digest.
+ */
+static uint64_t cut_site(stored_site *site, uint32_t depth)
+{
+    uint32_t kept = 0, seen[2] = {0};
+    uint64_t digest = text_digest(site->function) + text_digest(site->file) + (uint32_t)site->line;
+    for (uint32_t index = 0; index < site->frame_count; index++) {
+        const haft_frame frame = site->frames[index];
+        if (seen[haft_script_function(frame.build_id) != NULL]++ >= depth)
+            continue;
+        site->frames[kept++] = frame;
+        digest = haft_hash_word(digest + text_digest(frame.build_id), frame.offset);
+    }
+    site->frame_count = (uint8_t)kept;
+    return digest;
+}
+
+/* Sums the stacks that share @p depth frames, wherever several together reach @p least_weight. */
+static void sum_alike(condenser *work, total_list stacks, uint32_t depth, int64_t least_weight)
+{
+    arena *const scratch = &work->file.scratch;
+    ARRAY(group) groups = {0};
+    map numbers = {0};
+    FOR_EACH (small, stacks) {
+        const cursor bytes = small->is_summed || small->weight <= 0
+                                 ? (cursor){0}
+                                 : findings_site_bytes(&work->file, small->record.site);
+        stored_site site;
+        if (!bytes.at || !stored_site_decode(bytes.at, bytes.left, &site))
+            continue;
+        size_t number;
+        if (map_number(scratch, &numbers, &(uint64_t){cut_site(&site, depth)}, sizeof(uint64_t),
+                       &number))
+            ARRAY_ADD(scratch, groups, (group){0});
+        group *const alike = &groups.items[number];
+        ARRAY_ADD(scratch, alike->members, small);
+        report_add_to(&alike->weight, small->weight);
+        if (!alike->site.at && alike->members.count > 1 && alike->weight >= least_weight)
+            alike->site = encoded(scratch, &(haft_site){.file = site.file,
+                                                        .function = site.function,
+                                                        .line = site.line,
+                                                        .frames = site.frames,
+                                                        .frame_count = site.frame_count});
+    }
+    FOR_EACH_AT (alike, groups)
+        if (alike->site.at)
+            sum_at(work, alike->members, alike->site);
+}
+
 /* A device's stacks all stay. So do those of large blocks that may be filling just now. */
 static void sum_small_stacks(condenser *work, size_t allowance)
 {
+    static const uint32_t depths[] = {12, 6, 3, 1};
+    static const haft_site remainder = {
+        .file = "", .function = "smaller stacks together", .line = HAFT_LABEL_LINE};
     arena *const scratch = &work->file.scratch;
-    ARRAY(total *) order = {0};
+    total_list order = {0}, small = {0};
+    int64_t held = 0;
     FOR_EACH_AT (each, work->totals) {
-        each->weight = MAX(MAX(each->record.live.bytes, each->record.untouched_bytes),
-                           haft_total_at_peak(&each->record, work->peak_number).bytes);
-        if (!each->record.account && !is_watched(work, each->record.site))
+        if (each->record.account)
+            continue;
+        const int64_t at_peak = haft_total_at_peak(&each->record, work->peak_number).bytes;
+        report_add_to(&held, MAX(at_peak, 0));
+        each->weight = MAX(MAX(each->record.live.bytes, each->record.untouched_bytes), at_peak);
+        if (!is_watched(work, each->record.site))
             ARRAY_ADD(scratch, order, each);
     }
     ARRAY_SORT(order, by_weight);
-    map kinds = {0};
-    ARRAY(total) sums = {0};
-    for (size_t index = allowance, number; index < order.count; index++) {
-        total *const small = order.items[index];
-        const haft_total_record none = {.peak_number = work->peak_number,
-                                        .site = (uint32_t)work->file.sites.count,
-                                        .flags = small->record.flags};
-        cursor kind = small->kind;
-        const uint64_t key[] = {text_digest(cursor_text(&kind)), none.flags};
-        if (map_number(scratch, &kinds, key, sizeof key, &number))
-            ARRAY_ADD(scratch, sums, (total){.record = none, .kind = small->kind});
-        add_to_sum(work, &sums.items[number], small);
-    }
-    FOR_EACH_AT (sum, sums)
+    for (size_t index = allowance; index < order.count; index++)
+        ARRAY_ADD(scratch, small, order.items[index]);
+    for (size_t row = 0; row < COUNT_OF(depths); row++)
+        sum_alike(work, small, depths[row], held / GROUP_SHARE);
+    sum_at(work, small, encoded(scratch, &remainder));
+    FOR_EACH_AT (sum, work->sums)
         ARRAY_ADD(scratch, work->totals, *sum);
 }
 
@@ -189,14 +278,6 @@ static void put_totals(condenser *work)
             put(&work->rest, HAFT_RECORD_HISTORY, &each->history, sizeof each->history);
         }
     }
-}
-
-static cursor remainder_site(arena *scratch)
-{
-    const haft_site site = {
-        .file = "", .function = "smaller stacks together", .line = HAFT_LABEL_LINE};
-    void *const bytes = arena_new(scratch, haft_site_encode(&site, NULL));
-    return (cursor){.at = bytes, .left = haft_site_encode(&site, bytes)};
 }
 
 /* Adds the sites that are still needed to the host's, and writes which those are to @p out. */
@@ -220,10 +301,10 @@ static void put_sites(condenser *work, input *out)
             is_idle[MIN(counter.site, count)] = false;
     }
     ARRAY(host_site_number) numbers = {0};
-    for (uint32_t own = 0; own <= count; own++) {
-        const cursor site = is_idle[own]  ? (cursor){0}
-                            : own < count ? findings_site_bytes(&work->file, own)
-                                          : remainder_site(scratch);
+    for (uint32_t own = 0; own < count + work->sum_sites.count; own++) {
+        const cursor site = own >= count   ? work->sum_sites.items[own - count]
+                            : is_idle[own] ? (cursor){0}
+                                           : findings_site_bytes(&work->file, own);
         size_t shared;
         if (!site.at)
             continue;

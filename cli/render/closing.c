@@ -47,18 +47,19 @@ static void print_lost_host(arena *from, const usage *all, FILE *out)
 static const char *words_main_line(arena *from, const usage *all)
 {
     const growing_line *const growing = all->growth.count ? all->growth.items[0] : NULL;
-    if (growing && growing->by == BY_BYTES &&
+    if (growing && growing->by == BY_BYTES && growing->finding.site->frames.count &&
         (int64_t)growing->finding.bytes > all->heap.at_peak.bytes / GROWTH_SHARE)
         return arena_format(from, "haft: %s kept growing, to %s",
                             words_line(from, growing->finding.site),
                             units_bytes(from, (int64_t)growing->finding.bytes));
-    const heap_line *const largest = all->lines.count ? all->lines.items[0] : NULL;
-    return largest && largest->held.at_peak.bytes
-               ? arena_format(from, "haft: the largest part of the heap, %s of %s, was from %s",
-                              units_bytes(from, largest->held.at_peak.bytes),
-                              units_bytes(from, all->heap.at_peak.bytes),
-                              words_line(from, largest->finding.site))
-               : NULL;
+    /* What has no frames is the sum of a host's small stacks. */
+    FOR_EACH (line, all->lines)
+        if (line->finding.site->frames.count && line->held.at_peak.bytes)
+            return arena_format(from, "haft: the largest part of the heap, %s of %s, was from %s",
+                                units_bytes(from, line->held.at_peak.bytes),
+                                units_bytes(from, all->heap.at_peak.bytes),
+                                words_line(from, line->finding.site));
+    return NULL;
 }
 
 void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out)

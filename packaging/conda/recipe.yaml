@@ -31,9 +31,10 @@ build:
 
 requirements:
   build: ["${{ compiler('c') }}", "${{ stdlib('c') }}", make, meson, ninja, pkg-config]
-  host: [elfutils, expat, jansson, ncurses, xxhash, zlib]
+  # libdw.pc asks for the last three.
+  host: [elfutils, expat, jansson, ncurses, xxhash, zlib, bzip2, liblzma-devel, zstd]
   ignore_run_exports:
-    by_name: [xxhash]
+    from_package: [xxhash, bzip2, liblzma-devel, zstd]
 
 tests:
   - script:

@@ -112,11 +112,12 @@ def is_only_observed(haft: Path, job: Job, folder: Path, plain: harness.Finished
     printed = [re.findall(job.results, each.stdout, re.MULTILINE) for each in (plain, done)]
     said = [line for line in done.stderr.splitlines() if line.startswith("haft")]
     report = harness.run([haft, "report", "recorded"], folder)
+    is_left_out = job.command[0] == "sh"  # a script of the system's small programs
     wrong = [words for words, holds in (
         ("its results differ", printed[0] == printed[1]),
         ("its status differs", done.returncode == plain.returncode),
-        ("haft does not say two or three lines", len(said) in (2, 3)),
-        ("the report fails", report.returncode == 0)) if not holds]
+        ("haft does not say two or three lines", len(said) in (2, 3) or is_left_out),
+        ("the report fails", report.returncode == 0 or is_left_out)) if not holds]
     print(f"{job.name}, record: " + (f"FAILED: {'; '.join(wrong)}" if wrong else "ok"),
           *([done.stderr, report.stdout, report.stderr] if wrong else said), sep="\n", flush=True)
     return not wrong

@@ -57,13 +57,37 @@ static void hold(void)
 __attribute__((noinline)) static void branch(int depth)
 {
     if (depth == 0) {
-        kept = malloc(MIB / 8);
+        kept = malloc(MIB / 8); /* MARK branched */
         return;
     }
     branch(depth - 1);
     kept = NULL;
     branch(depth - 1);
     kept = NULL;
+}
+
+#define FOUR(step) \
+    step;          \
+    step;          \
+    step;          \
+    step
+
+/* Allocates from 512 places that share no frame. */
+static void scatter(void)
+{
+    FOUR(FOUR(FOUR(FOUR(kept = malloc(MIB / 8); kept = malloc(MIB / 8)))));
+}
+
+/* Ends with changes that the thread has not yet added to the totals. */
+static void churn(void)
+{
+    filled(malloc(8 * MIB), 8 * MIB);
+    free(kept);
+    for (int round = 0; round < 20000; round++)
+        free(kept = malloc(MIB / 8));
+    for (int count = 0; count < 3; count++)
+        filled(malloc(MIB / 8), MIB / 8); /* MARK late */
+    raise(SIGKILL);
 }
 
 static int dismiss_worker(void)
@@ -87,6 +111,10 @@ int main(int argc, char **argv)
         return dismiss_worker();
     if (strcmp(wanted, "stacks") == 0)
         branch(9);
+    if (strcmp(wanted, "scattered") == 0)
+        scatter();
+    if (strcmp(wanted, "churn") == 0)
+        churn();
     if (strcmp(wanted, "hold") == 0 || strcmp(wanted, "die") == 0)
         hold();
     if (strcmp(wanted, "die") == 0)

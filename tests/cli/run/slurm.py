@@ -204,6 +204,21 @@ class Centre(Cluster):
         [kept] = self.folder.glob("haft-[0-9]*")
         self.assertIn("4 processes recorded", self.call(self.haft, "report", kept))
 
+    def test_a_cancelled_job_keeps_its_figures_and_leaves_nothing_on_the_node(self):
+        self.compile("mpich")
+
+        def on_the_node():
+            return {*Path("/tmp").glob("*haft*"), *Path("/dev/shm").glob("*haft*")}
+
+        before = on_the_node()
+        self.submit("(until haft top haft-$SLURM_JOB_ID | grep -q app.c; do sleep 0.3; done",
+                    "scancel --full --signal=KILL $SLURM_JOB_ID) &", "srun ./app more")
+        self.wait_until(lambda: not subprocess.getoutput("squeue -h"), "end of the job")
+        self.assertNotIn("haft", subprocess.getoutput("ps -e -o comm"))
+        self.assertEqual(on_the_node() - before, set())
+        [kept] = self.folder.glob("haft-[0-9]*")
+        self.assertIn(f"app.c:{GROWS} in main", self.call(self.haft, "report", kept, status=2))
+
     def test_the_user_turns_it_off(self):
         self.compile("mpich")
         said = self.submit("srun ./app none", before="module load haft; export HAFT_RECORD=off")

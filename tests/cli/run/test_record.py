@@ -206,10 +206,21 @@ class Keeps(Recording):
         self.assertLessEqual(statuses, {0, 2})
 
     def test_small_stacks_are_summed_and_nothing_is_lost(self):
-        self.record(self.app, "stacks", status=0)
+        self.assertNotIn("smaller", self.record(self.app, "scattered", status=0).stderr)
         lines = self.report(status=0)["heap"]["at_peak"]
         self.assertEqual(sum(each["bytes"] for each in lines) // (MIB // 8), 512)
         self.assertIn("smaller stacks together", [each.get("label") for each in lines])
+
+    def test_a_line_with_many_small_stacks_keeps_all_its_bytes(self):
+        self.record(self.app, "stacks", status=0)
+        self.assertEqual(sum(each["bytes"] for each in self.report(status=0)["heap"]["at_peak"]
+                             if each["site"].get("line") == line("branched")) // (MIB // 8), 512)
+
+    def test_a_killed_threads_last_changes_count(self):
+        self.record(self.app, "churn", status=-signal.SIGKILL)
+        report = self.report()
+        self.assertEqual(report["ranks"][0]["live_bytes"] // (MIB // 8), 3)
+        self.assertEqual(report["heap"]["at_peak"][0]["bytes"] // MIB, 8)
 
     def test_a_worker_that_its_parent_kills_is_no_failure(self):
         said = self.record(self.app, "dismisses", status=0).stderr
