@@ -206,16 +206,16 @@ class Centre(Cluster):
 
     def test_a_cancelled_job_keeps_its_figures_and_leaves_nothing_on_the_node(self):
         self.compile("mpich")
-
-        def on_the_node():
-            return {*Path("/tmp").glob("*haft*"), *Path("/dev/shm").glob("*haft*")}
-
-        before = on_the_node()
+        local = self.folder / "local"
+        local.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "none", "/dev/shm"], check=True)
+        self.addCleanup(subprocess.run, ["umount", "/dev/shm"], check=True)
         self.submit("(until haft top haft-$SLURM_JOB_ID | grep -q app.c; do sleep 0.3; done",
-                    "scancel --full --signal=KILL $SLURM_JOB_ID) &", "srun ./app more")
+                    "scancel --full --signal=KILL $SLURM_JOB_ID) &", "srun ./app more",
+                    before=f"export TMPDIR={local}")
         self.wait_until(lambda: not subprocess.getoutput("squeue -h"), "end of the job")
         self.assertNotIn("haft", subprocess.getoutput("ps -e -o comm"))
-        self.assertEqual(on_the_node() - before, set())
+        self.assertEqual([*local.iterdir(), *Path("/dev/shm").glob("*haft*")], [])
         [kept] = self.folder.glob("haft-[0-9]*")
         self.assertIn(f"app.c:{GROWS} in main", self.call(self.haft, "report", kept, status=2))
 
