@@ -139,12 +139,27 @@ static void describe_by_mappings(const audit_fault *fault, audit_cause *cause)
             fault->access == AUDIT_ACCESS_JUMP ? "a jump to" : "an address");
 }
 
+/* x86 refuses a return to a senseless address before it jumps. Other processors fault after that.
+ */
+static bool is_return(const char *instruction)
+{
+#ifdef __x86_64__
+    return *instruction == '\xc3';
+#else
+    (void)instruction;
+    return false;
+#endif
+}
+
 static void describe_access(const audit_fault *fault, audit_cause *cause)
 {
     const audit_stack_extent stack = audit_thread_stack();
     const uintptr_t address = fault->address;
     cause->problem = fault->access == AUDIT_ACCESS_WRITE ? "invalid-write" : "invalid-read";
-    if (fault->code == SI_KERNEL) { /* it comes with no address */
+    if (fault->code == SI_KERNEL && is_return(fault->at.pc)) {
+        SAY(cause, "on the return from a function: its return address was overwritten, as by an "
+                   "overrun of a local array");
+    } else if (fault->code == SI_KERNEL) { /* it comes with no address */
         SAY(cause, "through a pointer that is no address at all, or is misaligned for a vector");
     } else if (address == 0) {
         SAY(cause, "at 0x0: %sa null pointer",

@@ -17,6 +17,8 @@ static const source_site *with_inner_frames(report *job, const source_site *site
     while (copy->inside.count < below &&
            !text_matches("*/libhaft-audit*", site->frames.items[copy->inside.count].module))
         copy->inside.count++;
+    if (copy->inside.count > 1 && *site->frames.items[copy->inside.count - 1].function)
+        copy->call = site->frames.items[--copy->inside.count].function;
     return copy;
 }
 

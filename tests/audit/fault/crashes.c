@@ -132,6 +132,11 @@ CASE divides_by_zero(void)
     sink = sink / zero; /* CRASH divides_by_zero: FPE - divided by zero */
 }
 
+CASE overwrites_its_return_address(void)
+{
+    ((volatile size_t *)__builtin_frame_address(0))[1] = 0x4141414141414141;
+} /* CRASH overwrites_its_return_address: SEGV invalid-read return address was overwritten */
+
 CASE traps(void)
 {
     __builtin_trap(); /* CRASH traps: ILL - a trap */
@@ -226,6 +231,7 @@ int main(int argc, char **argv)
     RUN(raises);
 #ifdef __x86_64__
     RUN(divides_by_zero);
+    RUN(overwrites_its_return_address);
     RUN(traps);
 #endif
     RUN(reads_a_freed_block);
