@@ -21,6 +21,27 @@ size_t haft_page_size(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+/* Hints go round in this range. Where one is still in use, the kernel chooses another place. */
+static uintptr_t far_start, far_size;
+
+void haft_pages_move_away(void)
+{
+    /* The kernel fills the space next to the libraries; with 47 bits, this is 2 TiB below them. */
+    const uintptr_t libraries = (uintptr_t)&far_start;
+    far_size = libraries / 256;
+    far_start = libraries - 4 * far_size;
+}
+
+void *haft_pages_hint(size_t size)
+{
+    static _Atomic uintptr_t used;
+    if (size >= far_size)
+        return NULL;
+    const size_t page = haft_page_size();
+    const uintptr_t offset = atomic_fetch_add(&used, haft_round_up(size, page)) % far_size;
+    return (void *)haft_round_up(far_start + offset, page);
+}
+
 static void *map_aligned(size_t size, size_t alignment, int protection)
 {
     const size_t page = haft_page_size();
@@ -28,8 +49,8 @@ static void *map_aligned(size_t size, size_t alignment, int protection)
     if (size > PTRDIFF_MAX - slack - page || haft_fault_strikes())
         return NULL;
     size = haft_round_up(size, page);
-    char *const mapped =
-        mmap(NULL, size + slack, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *const mapped = mmap(slack ? NULL : haft_pages_hint(size), size + slack, protection,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapped == MAP_FAILED)
         return NULL;
 

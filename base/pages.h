@@ -15,6 +15,13 @@ void *haft_pages_map(size_t size, size_t alignment);
 void *haft_pages_reserve(size_t size, size_t alignment);
 bool haft_pages_commit(void *start, size_t size);
 
+/* From now on, mappings that ask for no alignment lie far from the program's. These hold haft's
+ * records, which must outlast a loop that writes on past its array until it crashes. */
+void haft_pages_move_away(void);
+
+/* The address to suggest to mmap for a further such mapping, or NULL. */
+void *haft_pages_hint(size_t size);
+
 /* For a large array that is filled from its start: makes @p start, which is NULL or from here,
  * longer. It may move, but is not copied. Returns NULL, and changes nothing, on failure. */
 void *haft_pages_grow(void *start, size_t old_size, size_t new_size);

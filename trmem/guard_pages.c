@@ -62,7 +62,8 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
     haft_poke(&space_limit, limit);
     if (alignment > page || !is_affordable(usable, limit) || haft_fault_strikes())
         return NULL;
-    const size_t gap = limit == UINT64_MAX ? haft_min(haft_max(usable, LEAST_GAP), MOST_GAP) : page;
+    const size_t gap =
+        page + (limit == UINT64_MAX ? haft_min(haft_max(usable, LEAST_GAP), MOST_GAP) : 0);
     char *const mapped = map_closed(NULL, usable + 2 * gap);
     if (!mapped || !haft_pages_commit(mapped + gap, usable)) {
         haft_pages_unmap(mapped, usable + 2 * gap);
@@ -109,9 +110,15 @@ uint64_t haft_guard_pages_weight(const haft_large *record)
 bool haft_guard_pages_open(const haft_large *record, const void *address, bool for_writing)
 {
     char *const base = base_of(record);
-    char *const gap = (const char *)address < base ? base - record->gap : base + record->allocated;
+    /* No store gets into the outermost page of a long gap. A loop that has come so far would go on
+     * to overwrite other blocks, so it is left to crash. */
+    const size_t page = haft_page_size();
+    const size_t length = record->gap - (for_writing && record->gap > page ? page : 0);
+    char *const gap = (const char *)address < base ? base - length : base + record->allocated;
+    if (record->state == HAFT_LARGE_LIVE && (size_t)((const char *)address - gap) >= length)
+        return false;
     if (record->state == HAFT_LARGE_LIVE &&
-        mprotect(gap, record->gap, for_writing ? PROT_READ | PROT_WRITE : PROT_READ) == 0)
+        mprotect(gap, length, for_writing ? PROT_READ | PROT_WRITE : PROT_READ) == 0)
         return true;
     /* This also serves a process that has run out of mappings, since it splits fewer. */
     const bool writable = for_writing || record->state == HAFT_LARGE_LIVE;

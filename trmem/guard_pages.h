@@ -24,7 +24,8 @@ void haft_guard_pages_unmap(const haft_large *record);
 uint64_t haft_guard_pages_held_limit(void);
 uint64_t haft_guard_pages_weight(const haft_large *record);
 
-/* Lets an access at @p address go on, by opening the gap or the freed block that holds it. */
+/* Lets an access at @p address go on, by opening the gap or the freed block that holds it.
+ * Returns false if it cannot, or if a store has come to the far end of a live block's gap. */
 bool haft_guard_pages_open(const haft_large *record, const void *address, bool for_writing);
 
 /* Copies from a block that is about to be freed into zeroed memory, and needs little more memory

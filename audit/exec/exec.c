@@ -4,6 +4,7 @@
  * The wrappers may run in a child of vfork, or in a signal handler. So they write no variable but
  * their own, and take no lock; see finding/record/notice.h. */
 #include "audit/fault/actions.h"
+#include "audit/fault/crash.h"
 #include "audit/hook/hook.h"
 #include "audit/start.h"
 #include "base/launcher.h"
@@ -177,6 +178,8 @@ static void note_dismissal(pid_t worker)
 
 static void before_signal(pid_t target, int number)
 {
+    if (target == 0 || target == getpid() || target == -getpgrp())
+        audit_crash_signalling(number);
     if (number != SIGTERM && number != SIGKILL && number != SIGINT && number != SIGHUP)
         return;
     const int saved_errno = errno;

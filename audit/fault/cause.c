@@ -19,6 +19,9 @@ enum {
     MAPPING_REACH = 1 << 20,
 };
 
+/* With a large index, an address may be so far from 0. */
+#define INDEX_REACH (UINT64_C(1) << 35)
+
 #define SAY(cause, ...) snprintf((cause)->detail, sizeof(cause)->detail, __VA_ARGS__)
 
 static const char *meaning_of_code(const audit_fault *fault)
@@ -126,21 +129,31 @@ static void describe_by_mappings(const audit_fault *fault, audit_cause *cause)
         if (each.permissions[0] == 'r')
             below = each;
     const bool is_mapped = address - each.start < each.end - each.start;
-    /* Allocators and threads reserve inaccessible memory next to what they use. */
-    const bool is_gap = !is_mapped || (each.permissions[0] != 'r' && !*each.name);
-    if (is_gap && below.end && address - below.end < MAPPING_REACH)
+    /* Allocators, threads and haft reserve such memory next to what they use. */
+    const bool is_gap =
+        !is_mapped ||
+        (!*each.name && (each.permissions[0] != 'r' ||
+                         (each.permissions[1] != 'w' && address == below.end && !*below.name)));
+    if (is_gap && below.end == address)
+        SAY(cause, "at %#" PRIxPTR ": just past the end of %s", address, mapping_name(&below));
+    else if (is_gap && below.end && address - below.end < MAPPING_REACH)
         SAY(cause, "at %#" PRIxPTR ": %" PRIuPTR " bytes past the end of %s", address,
             address - below.end, mapping_name(&below));
     else if (is_mapped)
         SAY(cause, "at %#" PRIxPTR ": %s %s", address, why_refused(fault, &each),
             mapping_name(&each));
+    else if (fault->access != AUDIT_ACCESS_JUMP &&
+             (-address < INDEX_REACH || (address < INDEX_REACH && !below.end)))
+        SAY(cause,
+            "at %#" PRIxPTR ": an address where nothing is mapped; perhaps a null pointer with a "
+            "large index",
+            address);
     else
         SAY(cause, "at %#" PRIxPTR ": %s where nothing is mapped", address,
             fault->access == AUDIT_ACCESS_JUMP ? "a jump to" : "an address");
 }
 
-/* x86 refuses a return to a senseless address before it jumps. Other processors fault after that.
- */
+/* x86 refuses a return to a senseless address before it jumps; others fault after the jump. */
 static bool is_return(const char *instruction)
 {
 #ifdef __x86_64__

@@ -20,6 +20,10 @@ typedef struct nearest {
 /* A loop that has run through all of a block began in another one, and has spoilt the far guard. */
 static bool was_run_through(const haft_block *block, bool upwards)
 {
+    /* Without guards, there is the length that the C library keeps before a mapped block. */
+    const size_t *const length = (const size_t *)block->start - 1, page = haft_page_size();
+    if (!block->front && upwards && (uintptr_t)block->start % page == 2 * sizeof *length)
+        return haft_is_readable((uintptr_t)length) && *length - block->size > 2 * page;
     const char *const far = upwards ? block->start - 1 : block->start + block->size;
     return (upwards ? block->front : block->back) &&
            haft_is_readable((uintptr_t)far & -sizeof far) && (unsigned char)*far != HAFT_POISON;
@@ -51,6 +55,10 @@ void audit_cause_in_heap(const audit_fault *fault, audit_cause *cause)
             consider(
                 &(haft_block){(char *)each->start, each->end - each->start, .created = each->site},
                 &best);
+    haft_large seen;
+    if (haft_large_map_find((const void *)fault->address, &seen) && seen.edge &&
+        seen.state == HAFT_LARGE_LIVE) /* in its gap */
+        best = (nearest){fault->address, 0, haft_large_block(&seen)};
     const bool is_freed = fault->address - (uintptr_t)best.block.start >= best.block.size &&
                           haft_large_find_gone((const void *)fault->address, &best.block);
     if (!is_freed && best.distance == UINTPTR_MAX)

@@ -48,6 +48,7 @@ static _Atomic pid_t saving, saved, gave_up;
 static pid_t first_process;
 
 void (*audit_before_immediate_exit)(int status);
+int audit_quick_exit_status;
 
 static uint32_t depth(void)
 {
@@ -288,7 +289,7 @@ static void record_if_in_handler(void *registers)
         record(fault, true);
 }
 
-__attribute__((noinline)) void audit_crash_giving_up(void)
+__attribute__((noinline)) static void end_any_handler(void)
 {
     const int saved_errno = errno;
     if (passed_on.count) {
@@ -298,9 +299,36 @@ __attribute__((noinline)) void audit_crash_giving_up(void)
         audit_on_own_stack(record_if_in_handler, &at);
         audit_mask_swap(mask);
     }
+    errno = saved_errno;
+}
+
+void audit_crash_giving_up(void)
+{
+    end_any_handler();
     if (!audit_is_bare_child())
         gave_up = getpid();
-    errno = saved_errno;
+}
+
+static bool is_termination(int number)
+{
+    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGQUIT;
+}
+
+/* haft's handler would see the signal of a crash, but perhaps in another thread. */
+void audit_crash_signalling(int number)
+{
+    if (is_termination(number) || number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
+        number == SIGILL || number == SIGABRT)
+        end_any_handler();
+}
+
+static int (*real_raise)(int);
+
+static int wrap_raise(int number)
+{
+    if (is_termination(number))
+        end_any_handler();
+    return real_raise(number);
 }
 
 static void before_exit(int status)
@@ -310,12 +338,19 @@ static void before_exit(int status)
     await_other_thread();
 }
 
-static void (*real_exit)(int), (*real__exit)(int), (*real__Exit)(int);
+static void (*real_exit)(int), (*real__exit)(int), (*real__Exit)(int), (*real_quick_exit)(int);
 
 static void wrap_exit(int status)
 {
     before_exit(status);
     real_exit(status);
+}
+
+static void wrap_quick_exit(int status)
+{
+    before_exit(status);
+    audit_quick_exit_status = status;
+    real_quick_exit(status);
 }
 
 static void wrap__exit(int status)
@@ -329,7 +364,8 @@ static void wrap__exit(int status)
 
 void audit_crash_start(void)
 {
-    static const audit_hook hooks[] = {AUDIT_HOOK(exit), AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit)};
+    static const audit_hook hooks[] = {AUDIT_HOOK(exit), AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit),
+                                       AUDIT_HOOK(quick_exit), AUDIT_HOOK(raise)};
     first_process = getpid();
     audit_hook_c_library(hooks, HAFT_COUNT_OF(hooks));
 }

@@ -22,7 +22,12 @@ void audit_crash_check_nesting(void);
 /* The program is ending the process as a failure, by exit or MPI_Abort. */
 void audit_crash_giving_up(void);
 
-/* If set, _exit calls this first. A function can have only one hook, and this file has _exit's. */
+/* The program is sending signal @p number to itself, which may be its way to end. */
+void audit_crash_signalling(int number);
+
+/* A function can have only one hook, and this file has those of _exit and quick_exit. If the first
+ * of these is set, _exit calls it. The second is what quick_exit was given. */
 extern HAFT_HIDDEN void (*audit_before_immediate_exit)(int status);
+extern HAFT_HIDDEN int audit_quick_exit_status;
 
 #endif

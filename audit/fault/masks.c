@@ -25,10 +25,17 @@ audit_mask audit_mask_swap(audit_mask mask)
     return old;
 }
 
+static bool pretence_holds(audit_mask real)
+{
+    const audit_mask handlers = audit_thread_pretence.handlers_mask;
+    return handlers ? (real & ~AUDIT_FAULTS) == handlers : real & STAND_IN;
+}
+
 audit_mask audit_mask_shown(audit_mask real)
 {
     const audit_pretence now = audit_thread_pretence;
-    return real & STAND_IN ? (real | now.blocked) & ~(now.added_stand_in ? STAND_IN : 0) : real;
+    return pretence_holds(real) ? (real | now.blocked) & ~(now.added_stand_in ? STAND_IN : 0)
+                                : real;
 }
 
 /* Remembers that the program wants @p wanted in place of @p real, and returns what to block. */
@@ -40,8 +47,19 @@ static audit_mask pretend(audit_mask wanted, audit_mask real)
         return wanted;
     }
     *now = (audit_pretence){(uint16_t)(wanted & AUDIT_FAULTS), !(wanted & STAND_IN),
-                            !(real & STAND_IN) || now->is_certain};
+                            !(real & STAND_IN) || (now->is_certain && pretence_holds(real)), 0};
     return (wanted & ~AUDIT_FAULTS) | STAND_IN;
+}
+
+/* haft does not see a handler end, so its mask must be one that the program does not use elsewhere.
+ * A JVM's, with all signals but the faults, is not. */
+audit_mask audit_mask_for_handler(audit_mask wanted, audit_mask real, int number)
+{
+    const audit_mask faults = wanted & AUDIT_FAULTS;
+    if (real & (STAND_IN | AUDIT_FAULTS) || !faults ||
+        (wanted & STAND_IN && faults != AUDIT_FAULTS) || audit_is_bare_child())
+        return wanted & (real | AUDIT_BIT(number) | ~AUDIT_FAULTS);
+    return audit_thread_pretence.handlers_mask = pretend(wanted, real);
 }
 
 static __typeof__(pthread_sigmask) *real_pthread_sigmask, *real_sigprocmask;

@@ -38,7 +38,8 @@ audit_mask audit_mask_swap(audit_mask mask);
 typedef struct audit_pretence {
     uint16_t blocked; /* the signals that only seem so */
     bool added_stand_in;
-    bool is_certain; /* SIGSTKFLT was not blocked before, so an older mask would show */
+    bool is_certain;          /* SIGSTKFLT was not blocked before, so an older mask would show */
+    audit_mask handlers_mask; /* if not 0, all this holds only while that is the real mask */
 } audit_pretence;
 
 extern HAFT_HIDDEN HAFT_THREAD_LOCAL audit_pretence audit_thread_pretence;
@@ -48,6 +49,10 @@ audit_mask audit_mask_shown(audit_mask real);
 
 /* pthread_sigmask, as the program gets it. */
 int audit_mask_change(int how, const sigset_t *set, sigset_t *old);
+
+/* The real mask for a handler that is to run with @p wanted, and has interrupted code whose real
+ * mask is @p real. Where it is safe, the handler's own faults still reach haft. */
+audit_mask audit_mask_for_handler(audit_mask wanted, audit_mask real, int number);
 
 /* Unblocks the faults of a thread that has just started. */
 void audit_mask_take_over(void);

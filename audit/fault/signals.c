@@ -7,6 +7,7 @@
 #include "audit/fault/stacks.h"
 #include "audit/hook/hook.h"
 #include "base/options.h"
+#include "base/pages.h"
 #include "valgrind/annotate.h"
 
 #include <errno.h>
@@ -126,8 +127,8 @@ static void decide(void *argument)
     audit_crash_passed_on(signal, (const void *)action.handler, now->back,
                           (uintptr_t)signal->context + (uintptr_t)now->distance);
     now->handler = action.handler;
-    now->mask =
-        mask | (action.mask & (bit | ~AUDIT_FAULTS)) | (action.flags & SA_NODEFER ? 0 : bit);
+    now->mask = audit_mask_for_handler(mask | action.mask | (action.flags & SA_NODEFER ? 0 : bit),
+                                       mask, signal->number);
 }
 
 static void move_frame(delivery *now)
@@ -157,6 +158,18 @@ static void handle(int number, siginfo_t *info, void *context)
     now.handler(number, info, context);
 }
 
+/* Keeps a loop that writes on past a large array from what haft needs to explain its crash. The
+ * main thread's variables lie below the libraries, and the first such array would lie right below
+ * them. So a read-only mapping goes there, as large as the least that malloc maps. */
+static void fence_off_records(void)
+{
+    enum {
+        FENCE_SIZE = 128 << 10
+    };
+    (void)haft_pages_reserve(FENCE_SIZE, 0);
+    haft_pages_move_away();
+}
+
 /* This runs before any library's constructor, and so before any handler is installed. */
 __attribute__((constructor(102))) static void start_signals(void)
 {
@@ -164,6 +177,7 @@ __attribute__((constructor(102))) static void start_signals(void)
     if (atomic_exchange(&begun, true) || !*haft_option_text(HAFT_OPTION_OUT) ||
         haft_tool_owns_malloc())
         return;
+    fence_off_records();
     audit_masks_start();
     audit_stacks_start();
     audit_crash_start();

@@ -1,5 +1,6 @@
-/* Stands in for pthread_create and sigaltstack. Stacks are cut from mappings that double in size,
- * so that ten thousand threads add only fourteen to the process's limited number. */
+/* Stands in for pthread_create, thrd_create and sigaltstack. Stacks are cut from mappings that
+ * double in size, so that ten thousand threads add only fourteen to the process's limited number.
+ */
 #include "audit/fault/stacks.h"
 
 #include "audit/fault/masks.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <threads.h>
 #include <ucontext.h>
 
 #define STACK_SIZE ((size_t)256 << 10)
@@ -147,10 +149,8 @@ static size_t stack_size_for(const pthread_attr_t *attributes)
     return size;
 }
 
-static __typeof__(pthread_create) *real_pthread_create;
-
-static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                               void *(*routine)(void *), void *argument)
+static slot *slot_for_thread(const pthread_attr_t *attributes, void *(*routine)(void *),
+                             void *argument)
 {
     slot *const taken = take_slot();
     if (taken)
@@ -159,6 +159,15 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
                         .argument = argument,
                         .thread_stack_size = stack_size_for(attributes),
                         .pretence = audit_thread_pretence};
+    return taken;
+}
+
+static __typeof__(pthread_create) *real_pthread_create;
+
+static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                               void *(*routine)(void *), void *argument)
+{
+    slot *const taken = slot_for_thread(attributes, routine, argument);
     const int error = taken ? real_pthread_create(thread, attributes, run_thread, taken)
                             : real_pthread_create(thread, attributes, routine, argument);
     if (error && taken)
@@ -166,6 +175,20 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
     if ((error == EAGAIN || error == ENOMEM) && audit_after_thread_refused)
         audit_after_thread_refused(stack_size_for(attributes), HAFT_CALLER);
     return error;
+}
+
+/* Its routine returns an int, which comes back in the same register as a pointer. */
+static int (*real_thrd_create)(thrd_t *thread, void *(*routine)(void *), void *argument);
+
+static int wrap_thrd_create(thrd_t *thread, void *(*routine)(void *), void *argument)
+{
+    slot *const taken = slot_for_thread(NULL, routine, argument);
+    if (!taken)
+        return real_thrd_create(thread, routine, argument);
+    const int result = real_thrd_create(thread, run_thread, taken);
+    if (result != thrd_success)
+        give_back(taken);
+    return result;
 }
 
 /* It lies at the bottom of haft's stack, since it is too large for a small one. */
@@ -214,7 +237,8 @@ audit_stack_extent audit_thread_stack(void)
 
 void audit_stacks_start(void)
 {
-    static const audit_hook hooks[] = {AUDIT_HOOK(sigaltstack), AUDIT_HOOK(pthread_create)};
+    static const audit_hook hooks[] = {AUDIT_HOOK(sigaltstack), AUDIT_HOOK(pthread_create),
+                                       AUDIT_HOOK(thrd_create)};
     stack_t now;
     if (pthread_key_create(&end_key, end_thread) != 0)
         return;

@@ -241,18 +241,10 @@ static void end_at_once(int status)
 }
 
 /* quick_exit runs its handlers, of which haft's is the last, and then ends as _exit does. */
-static void (*real_quick_exit)(int);
-
-static void wrap_quick_exit(int status)
-{
-    ending.status = status;
-    real_quick_exit(status);
-}
-
 static void end_by_quick_exit(void)
 {
-    end_at_once(ending.status);
-    _exit(ending.status);
+    end_at_once(audit_quick_exit_status);
+    _exit(audit_quick_exit_status);
 }
 
 void audit_heap_before_exec(void)
@@ -280,7 +272,6 @@ static void end_observed(int status, void *unused)
 /* This runs before any library's constructor, so that end_by_exit is the last handler. */
 static void begin(void)
 {
-    static const audit_hook hooks[] = {AUDIT_HOOK(quick_exit)};
     static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_CLIENT, .in_child = note_fork};
     audit_heap_start();
     if (audit_heap.is_helper && only_systems_code)
@@ -297,7 +288,6 @@ static void begin(void)
         on_exit(end_observed, NULL);
         return;
     }
-    audit_hook_by_mark("gnu_get_libc_version", hooks, HAFT_COUNT_OF(hooks));
     haft_totals_step();
     expect_check();
     audit_heap_leave();

@@ -209,6 +209,9 @@ static void write_heading(profile *to, const report *job)
                string_of(to, job->gpu && !job->usage->heaps ? "device_peak_space" : "peak_space"));
     if (job->usage->sampled)
         put_number(&rest, PROFILE_COMMENT, string_of(to, "Estimated from a sample of the blocks."));
+    const crash_list crashes = crashes_of(&to->scratch, job);
+    FOR_EACH_AT (crash, crashes)
+        put_number(&rest, PROFILE_COMMENT, string_of(to, words_whole_crash(&to->scratch, crash)));
     FOR_EACH (gap, job->unchecked)
         put_number(&rest, PROFILE_COMMENT, string_of(to, words_gap(&to->scratch, gap)));
     gzfwrite(rest.items, 1, rest.count, to->out);

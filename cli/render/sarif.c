@@ -67,9 +67,9 @@ static const struct advice {
     {"too-small", "A buffer is smaller than the count and datatype of its MPI call need.",
      "Check the count, the datatype's extent and the size that was allocated."},
     {"invalid-read", "Memory was read that is freed or lies outside every block.",
-     "Check the index, and that the block is still live."},
+     "Check the pointer and the index, and that the block is still live."},
     {"invalid-write", "Memory was written that is freed or lies outside every block.",
-     "Check the index, and that the block is still live."},
+     "Check the pointer and the index, and that the block is still live."},
     {"uninitialised-use", "The program's course depended on a value that was never set.",
      "Run again with VALGRIND_OPTS=--track-origins=yes to see where the value was made."},
     {"wrong-kind", "A handle of another kind of object was passed.",
@@ -291,15 +291,23 @@ static json_t *result_of(writer *log, const report_finding *finding)
     return result;
 }
 
-static void notify(writer *log, json_t *notifications, const char *severity, const char *text)
+/* Returns the new notification, which @p notifications owns. */
+static json_t *notify(writer *log, json_t *notifications, const char *severity, const char *text)
 {
-    json_array_append_new(notifications, json_pack("{ssso}", "level", severity, "message",
-                                                   message_of(&log->scratch, text)));
+    json_t *const added =
+        json_pack("{ssso}", "level", severity, "message", message_of(&log->scratch, text));
+    json_array_append_new(notifications, added);
+    return added;
 }
 
 static json_t *invocation_of(writer *log, const report *job)
 {
     json_t *notifications = json_array();
+    const crash_list crashes = crashes_of(&log->scratch, job);
+    FOR_EACH_AT (crash, crashes)
+        json_object_set_new(
+            notify(log, notifications, "error", words_whole_crash(&log->scratch, crash)),
+            "locations", json_pack("[o]", location_of(log, &crash->first->crash.site->at)));
     FOR_EACH (error, job->errors)
         notify(log, notifications, "error", error);
     FOR_EACH (gap, job->unchecked)

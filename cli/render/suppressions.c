@@ -45,6 +45,9 @@ void render_suppressions(const report *job, FILE *out)
           out);
     const finding_list *const lists[] = {&job->findings, &job->known};
     arena memory = {0};
+    const crash_list crashes = crashes_of(&memory, job);
+    FOR_EACH_AT (crash, crashes)
+        fprintf(out, "# %s\n", text_printable(&memory, words_whole_crash(&memory, crash)));
     FOR_EACH (gap, job->unchecked)
         fprintf(out, "# %s\n", text_printable(&memory, words_gap(&memory, gap)));
     map written = {0};

@@ -234,6 +234,14 @@ const char *words_crash(arena *from, const job_crash *crash)
                         lifetime ? " after " : "", lifetime ? units_time(from, lifetime) : "");
 }
 
+const char *words_whole_crash(arena *from, const job_crash *crash)
+{
+    const process_crash *const own = &crash->first->crash;
+    return arena_format(from, "%s, at %s%s%s%s%s", words_crash(from, crash),
+                        words_place(from, &own->site->at), *own->cause ? ": " : "",
+                        own->problem ?: "", own->problem ? " " : "", own->cause);
+}
+
 const char *words_evidence(arena *from, const process_usage *process)
 {
     if (process->oom_kill)

@@ -54,6 +54,9 @@ const char *words_end(arena *from, const process_usage *process);
 /* "ranks 0-3 crashed with SIGSEGV after 2 min" */
 const char *words_crash(arena *from, const job_crash *crash);
 
+/* The same with its place and cause, for a format that has only one line for it. */
+const char *words_whole_crash(arena *from, const job_crash *crash);
+
 /* Why the process is known to have run out of memory; "" if it is not. */
 const char *words_evidence(arena *from, const process_usage *process);
 

@@ -17,8 +17,15 @@ static const source_site *with_inner_frames(report *job, const source_site *site
     while (copy->inside.count < below &&
            !text_matches("*/libhaft-audit*", site->frames.items[copy->inside.count].module))
         copy->inside.count++;
-    if (copy->inside.count > 1 && *site->frames.items[copy->inside.count - 1].function)
-        copy->call = site->frames.items[--copy->inside.count].function;
+    /* How abort raises its signal is of no interest. */
+    for (size_t at = copy->inside.count; at-- > 0;)
+        if (strcmp(site->frames.items[at].function, "abort") == 0) {
+            copy->inside = (frame_span){site->frames.items + at, copy->inside.count - at};
+            break;
+        }
+    if (copy->inside.count && *copy->inside.items[copy->inside.count - 1].function &&
+        (copy->inside.count > 1 || copy->inside.items != site->frames.items))
+        copy->call = copy->inside.items[--copy->inside.count].function;
     return copy;
 }
 

@@ -102,9 +102,10 @@ static bool add_piece(int descriptor, uint64_t first, uint64_t needed)
     if (needed > end || file.piece_count == PIECE_LIMIT || !fill_up_to(descriptor, end))
         return false;
     const int access = PROT_READ | PROT_WRITE;
-    void *const bytes = file.unmapped
-                            ? mmap(NULL, end - start, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                            : mmap(NULL, end - start, access, MAP_SHARED, descriptor, (off_t)start);
+    void *const bytes = file.unmapped ? mmap(haft_pages_hint(end - start), end - start, access,
+                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                      : mmap(haft_pages_hint(end - start), end - start, access,
+                                             MAP_SHARED, descriptor, (off_t)start);
     if (bytes == MAP_FAILED)
         return false;
     file.pieces[file.piece_count++] = (piece){bytes, start, first, end};

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -91,7 +92,20 @@ CASE outruns_its_file(void)
 CASE recurses(void) { recurses(); sink++; } /* CRASH recurses: SEGV stack-overflow ulimit -s */
 CASE dive(void) { dive(); sink++; } /* CRASH recurses_in_a_thread: SEGV stack-overflow 256 KiB */
 CASE sink_in(void) { sink_in(); sink++; } /* CRASH recurses_in_a_fiber: SEGV stack-overflow full */
+CASE descend(void) { descend(); sink++; } /* CRASH recurses_in_c11: SEGV stack-overflow thread */
 /* clang-format on */
+
+CASE recurses_in_c11(void)
+{
+    thrd_t thread;
+    thrd_create(&thread, (thrd_start_t)(void *)descend, NULL);
+    thrd_join(thread, NULL);
+}
+
+CASE indexes_null(void)
+{
+    null[-(1 << 20)] = 1; /* CRASH indexes_null: SEGV invalid-write with a large index */
+}
 
 CASE recurses_in_a_thread(void)
 {
@@ -165,6 +179,14 @@ CASE writes_past_a_block(void)
     *(volatile char *)page = 1; /* WRITTEN */
 }
 
+/* The second argument is the size of the array. */
+CASE runs_away(size_t size)
+{
+    volatile double *array = malloc(size); /* ARRAY */
+    for (size_t i = 0;; i++)
+        array[i] = 1; /* RUNAWAY */
+}
+
 static sigjmp_buf retry;
 
 static void jump_out(int number)
@@ -190,6 +212,14 @@ static void say_and_die(int number)
         exit(9); /* NOLINT */
     if (strcmp(ending, "_exit") == 0)
         _exit(9);
+    if (strcmp(ending, "quick_exit") == 0)
+        quick_exit(9);
+    if (strcmp(ending, "SIGKILL") == 0)
+        kill(getpid(), SIGKILL);
+    if (strcmp(ending, "SIGTERM") == 0)
+        raise(SIGTERM);
+    if (strcmp(ending, "fault") == 0)
+        null[1] = 1;
     if (strcmp(ending, "probe") == 0) { /* as the JVM's handler does */
         sigset_t none = {0};
         signal(SIGSEGV, jump_out);
@@ -202,6 +232,14 @@ static void say_and_die(int number)
     signal(number, SIG_DFL);
     if (strcmp(ending, "raise") == 0)
         raise(number);
+    if (strcmp(ending, "kill") == 0 && kill(getpid(), number) == 0)
+        pause();
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
 }
 
 #define RUN(name)                    \
@@ -210,7 +248,11 @@ static void say_and_die(int number)
 
 int main(int argc, char **argv)
 {
+    if (strcmp(argv[1], "runs_away") == 0)
+        runs_away(strtoul(argv[2], NULL, 0));
     if (argc > 2) {
+        if (strcmp(argv[2], "kill") == 0) /* the signal goes to this thread */
+            pthread_create(&(pthread_t){0}, NULL, idle, NULL);
         ending = argv[2];
         signal(SIGSEGV, say_and_die);
     }
@@ -226,6 +268,8 @@ int main(int argc, char **argv)
     RUN(recurses);
     RUN(recurses_in_a_thread);
     RUN(recurses_in_a_fiber);
+    RUN(recurses_in_c11);
+    RUN(indexes_null);
     RUN(has_a_huge_array);
     RUN(asserts);
     RUN(raises);

@@ -75,7 +75,8 @@ class Processes(Case):
     def test_a_handler_that_gives_up_leaves_the_first_fault_as_the_crash(self) -> None:
         program = self.build(CRASHES)
         for ending, status in (("exit", 9), ("_exit", 9), ("abort", 134), ("raise", 139),
-                               ("probe", 134), ("return", 139)):
+                               ("probe", 134), ("return", 139), ("quick_exit", 9), ("kill", 139),
+                               ("SIGKILL", 137), ("SIGTERM", 143), ("fault", 139)):
             for mode in MODES:
                 with self.subTest(ending=ending, mode=mode):
                     result = self.audit(program, "reads_null", ending, options=mode)
@@ -102,6 +103,27 @@ class Processes(Case):
                 self.assertEqual(
                     [(each["role"], each["site"]["line"]) for each in finding["clues"]],
                     [(role, line_of(CRASHES, mark)) for role, mark in clues.items()])
+
+    def test_a_loop_that_runs_away_spoils_neither_its_report_nor_a_neighbour(self) -> None:
+        program = self.build(CRASHES)
+        for mode, size in (([], 8_000_000), (["--heap=sample"], 8_000_000),
+                           (["--heap"], 8_000_000), (["--heap"], 8000)):
+            with self.subTest(mode=mode, size=size):
+                result = self.audit(program, "runs_away", size, options=mode)
+                self.assertEqual([each["site"].get("line") for each in crashes_in(result)],
+                                 [line_of(CRASHES, "RUNAWAY")], result.output())
+                self.assert_finding(result, "overrun" if mode else "invalid-write", CRASHES,
+                                    "ARRAY" if mode else "RUNAWAY")
+
+    def test_every_format_has_a_crash_that_is_no_finding(self) -> None:
+        self.audit(self.build(CRASHES), "asserts", options=["--heap"])
+        for name in ("text", "html", "sarif", "suppressions", "pprof"):
+            with self.subTest(format=name):
+                harness.run(["sh", "-c", f'"$0" report --format {name} out | gzip -cdf > report',
+                             HAFT], self.folder)
+                text = (self.folder / "report").read_text(errors="replace")
+                for words in ("crashed with SIGABRT", f"crashes.c:{line_of(CRASHES, 'asserts:')}"):
+                    self.assertIn(words, text)
 
     def test_a_recorded_job_ends_with_its_crash(self) -> None:
         done = harness.run([HAFT, "record", "--", self.build(CRASHES), "reads_null"], self.folder)

@@ -190,6 +190,37 @@ static void jumps_out_and_fails_later(void)
     exit(3);
 }
 
+static void touch_page(int number)
+{
+    if (!sigsetjmp(retry, 1)) /* NOLINT */
+        page[0] = (char)number;
+}
+
+/* As a JVM does, whose handlers block all signals but the faults. */
+static void faults_in_the_handler_of_another_signal(void)
+{
+    struct sigaction action = {.sa_handler = touch_page};
+    sigfillset(&action.sa_mask);
+    sigdelset(&action.sa_mask, SIGSEGV);
+    sigaction(SIGUSR1, &action, NULL);
+    signal(SIGSEGV, jump_out);
+    touch_page(0);
+    raise(SIGUSR1);
+    print_mask("afterwards");
+}
+
+static void blocks_everything_in_its_handler(void)
+{
+    struct sigaction action = {.sa_sigaction = open_page, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGSEGV, &action, NULL);
+    for (int round = 0; round < 2; round++) {
+        close_page();
+        page[0] = 1;
+        print_mask("afterwards");
+    }
+}
+
 static void *print_threads_mask(void *unused)
 {
     stack_t stack;
@@ -298,6 +329,8 @@ int main(int argc, char **argv)
     RUN(adopts_the_kernels_signal_stack)
     RUN(needs_a_large_stack_in_its_handler)
     RUN(jumps_out_and_fails_later)
+    RUN(faults_in_the_handler_of_another_signal)
+    RUN(blocks_everything_in_its_handler)
     RUN(blocks_and_restores_masks)
     RUN(waits_for_a_blocked_signal)
     RUN(shows_what_it_inherited)
