@@ -132,9 +132,8 @@ static const struct subcommand {
 } commands[] = {
     {"run", RUN, command_run, RUN_FAILED,
      "haft run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-     "  Runs a program, and names the lines that leak or misuse MPI's or libhaft's objects or, "
-     "with\n"
-     "  --heap, memory. Use it around a launcher or inside one:\n"
+     "  Runs a program, and names the lines that crash, or leak or misuse MPI's or libhaft's\n"
+     "  objects or, with --heap, memory. Use it around a launcher or inside one:\n"
      "      haft run -- mpiexec -n 4 ./app\n"
      "      mpiexec -n 4 haft run --out DIR -- ./app\n",
      "  Exits with the command's status if that is not 0, else 125 if haft failed or audited\n"

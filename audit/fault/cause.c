@@ -129,12 +129,10 @@ static void describe_by_mappings(const audit_fault *fault, audit_cause *cause)
         if (each.permissions[0] == 'r')
             below = each;
     const bool is_mapped = address - each.start < each.end - each.start;
-    /* Allocators, threads and haft reserve such memory next to what they use. */
-    const bool is_gap =
-        !is_mapped ||
-        (!*each.name && (each.permissions[0] != 'r' ||
-                         (each.permissions[1] != 'w' && address == below.end && !*below.name)));
-    if (is_gap && below.end == address)
+    /* Allocators and threads reserve inaccessible memory next to what they use. */
+    const bool is_gap = !is_mapped || (each.permissions[0] != 'r' && !*each.name);
+    const bool ran_on = below.permissions[1] == 'w' && fault->number == SIGSEGV;
+    if (below.end == address && (is_gap || ran_on))
         SAY(cause, "at %#" PRIxPTR ": just past the end of %s", address, mapping_name(&below));
     else if (is_gap && below.end && address - below.end < MAPPING_REACH)
         SAY(cause, "at %#" PRIxPTR ": %" PRIuPTR " bytes past the end of %s", address,

@@ -10,6 +10,7 @@
 #include "audit/python.h"
 #include "audit/start.h"
 #include "base/launcher.h"
+#include "base/pages.h"
 #include "base/section.h"
 #include "finding/record/vitals.h"
 
@@ -22,6 +23,7 @@ enum {
     LEAST_DEPTH = 32, /* a crash inside MPI may lie twenty frames below the program's line */
     HANDLERS_STACK = 256 << 10,
     NESTING_LIMIT = 8,
+    SPARE_SIZE = 2 << 20,
     PATIENCE_SECONDS = 3,
 };
 
@@ -46,6 +48,10 @@ static HAFT_THREAD_LOCAL sigjmp_buf *way_out;
 /* Each names a process, so that a forked child starts afresh. */
 static _Atomic pid_t saving, saved, gave_up;
 static pid_t first_process;
+
+/* Room for the explanation under ulimit -v, since an endless recursion may have used up the rest.
+ */
+static _Atomic(void *) spare;
 
 void (*audit_before_immediate_exit)(int status);
 int audit_quick_exit_status;
@@ -181,6 +187,8 @@ static bool is_of_interest(const audit_fault *fault, bool is_certain)
 static void record(const audit_fault *fault, bool is_certain)
 {
     const pid_t self = getpid();
+    if (is_certain && !audit_is_bare_child())
+        haft_pages_unmap(atomic_exchange(&spare, NULL), SPARE_SIZE);
     if (saved == self || !is_of_interest(fault, is_certain))
         return;
     if (atomic_exchange(&saving, self) == self) {
@@ -367,5 +375,7 @@ void audit_crash_start(void)
     static const audit_hook hooks[] = {AUDIT_HOOK(exit), AUDIT_HOOK(_exit), AUDIT_HOOK(_Exit),
                                        AUDIT_HOOK(quick_exit), AUDIT_HOOK(raise)};
     first_process = getpid();
+    if (haft_address_space_limit() != UINT64_MAX)
+        spare = haft_pages_reserve(SPARE_SIZE, 0);
     audit_hook_c_library(hooks, HAFT_COUNT_OF(hooks));
 }

@@ -90,6 +90,11 @@ class Processes(Case):
         self.assertEqual((result.job.returncode, result.job.stdout), (139, ""))
         self.assert_finding(result, "stack-overflow", CRASHES, "recurses:")
 
+    def test_a_stack_that_has_used_up_the_address_space_is_explained(self) -> None:
+        script = 'ulimit -s hard; ulimit -v 100000; exec "$0" recurses'
+        result = self.audit("bash", "-c", script, self.build(CRASHES))
+        self.assert_finding(result, "stack-overflow", CRASHES, "recurses:")
+
     def test_the_block_at_the_address_is_named(self) -> None:
         program = self.build(CRASHES)
         for name, problem, clues in (
