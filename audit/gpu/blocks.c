@@ -94,7 +94,7 @@ audit_gpu_free audit_gpu_before_free(audit_space *space, haft_device_kind kind, 
     if (!start || !audit_gpu_enter())
         return pending;
     pending.space = space;
-    pending.site = audit_gpu_site(caller, HAFT_SITE_UNKNOWN);
+    pending.site = audit_observes() ? HAFT_SITE_UNKNOWN : audit_gpu_site(caller, HAFT_SITE_UNKNOWN);
     pending.was_listed = audit_space_take(space, start, &pending.block);
     audit_gpu_leave();
     return pending;
@@ -132,12 +132,12 @@ void audit_gpu_after_free(const audit_gpu_free *pending, audit_gpu_outcome outco
     const bool gone = outcome == AUDIT_GPU_DONE || outcome == AUDIT_GPU_UNUSABLE;
     if (!pending->space || !audit_gpu_enter())
         return;
-    if (pending->was_listed && gone) {
-        remember(&pending->block, pending->site);
+    if (gone)
         audit_shared_ended(pending->start);
-    } else if (pending->was_listed) {
+    if (pending->was_listed && gone)
+        remember(&pending->block, pending->site);
+    else if (pending->was_listed)
         audit_space_put(pending->space, pending->block);
-    }
     if (outcome == AUDIT_GPU_BAD_ARGUMENT && !audit_observes())
         report_mistake(pending);
     audit_gpu_leave();

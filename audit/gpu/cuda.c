@@ -13,18 +13,19 @@ enum {
 /* ---- Questions ---- */
 
 /* Each is NULL in a driver that lacks it. */
-#define EACH_QUESTION(DO)                                  \
-    DO(cuCtxGetCurrent, void **)                           \
-    DO(cuCtxGetDevice, int *)                              \
-    DO(cuDeviceGetCount, int *)                            \
-    DO(cuDeviceGetMemPool, void **, int)                   \
-    DO(cuDeviceGetUuid, char *, int)                       \
-    DO(cuDeviceGetUuid_v2, char *, int)                    \
-    DO(cuDevicePrimaryCtxGetState, int, unsigned *, int *) \
-    DO(cuDeviceTotalMem_v2, size_t *, int)                 \
-    DO(cuMemGetInfo_v2, size_t *, size_t *)                \
-    DO(cuMemPoolGetAttribute, void *, int, void *)         \
-    DO(cuPointerGetAttribute, void *, int, uintptr_t)      \
+#define EACH_QUESTION(DO)                                                         \
+    DO(cuCtxGetCurrent, void **)                                                  \
+    DO(cuCtxGetDevice, int *)                                                     \
+    DO(cuDeviceGetCount, int *)                                                   \
+    DO(cuDeviceGetMemPool, void **, int)                                          \
+    DO(cuDeviceGetUuid, char *, int)                                              \
+    DO(cuDeviceGetUuid_v2, char *, int)                                           \
+    DO(cuDevicePrimaryCtxGetState, int, unsigned *, int *)                        \
+    DO(cuDeviceTotalMem_v2, size_t *, int)                                        \
+    DO(cuMemGetAllocationPropertiesFromHandle, audit_cuda_placement *, uintptr_t) \
+    DO(cuMemGetInfo_v2, size_t *, size_t *)                                       \
+    DO(cuMemPoolGetAttribute, void *, int, void *)                                \
+    DO(cuPointerGetAttribute, void *, int, uintptr_t)                             \
     DO(cuStreamIsCapturing, void *, int *)
 
 #define DECLARE(name, ...) static int (*name)(__VA_ARGS__);
@@ -127,12 +128,29 @@ static audit_gpu_request request_for(haft_device_kind kind, uint64_t bytes)
 
 /* ---- Wrappers ---- */
 
+/* UCX learns of frees by moving the first instructions of these functions away and putting a jump
+ * there. It can move only a few kinds, and where it fails, MPI may go on using a freed block's
+ * registration. So a wrapper is entered through 15 bytes that do nothing, of a kind that it knows.
+ */
+#ifdef __x86_64__
+#define ENTRY_OF(name) enter_##name
+#define DEFINE_ENTRY(name)                                                                      \
+    extern HAFT_HIDDEN void enter_##name(void);                                                 \
+    __asm__(".pushsection .text\n.p2align 4\n.globl enter_" #name "\n.hidden enter_" #name "\n" \
+            "enter_" #name ":\n.cfi_startproc\n.rept 3\nmov $0, %eax\n.endr\n"                  \
+            "jmp wrap_" #name "\n.cfi_endproc\n.popsection");
+#else
+#define ENTRY_OF(name) wrap_##name
+#define DEFINE_ENTRY(name)
+#endif
+
 /* Defines the wrapper of a function. @p before and @p after are statements around its call, which
  * can use the parameters and `caller`; the second also has `result`, and `done` if it succeeded. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define WRAP(name, parameters, arguments, before, after)                        \
     static int(*real_##name) parameters;                                        \
-    static int wrap_##name parameters                                           \
+    DEFINE_ENTRY(name)                                                          \
+    __attribute__((used)) static int wrap_##name parameters                     \
     {                                                                           \
         const haft_caller caller = HAFT_CALLER;                                 \
         before;                                                                 \
@@ -237,7 +255,8 @@ static void allocated_in_order(int result, const uintptr_t *start, size_t bytes,
          (void *stream, void *graph, const void *nodes, const void *edges, size_t count, int mode),\
          (stream, graph, nodes, edges, count, mode), captures++, captures -= !done)                \
     WRAP(cuStreamEndCapture##twin, (void *stream, void *graph), (stream, graph), ,                 \
-         captures -= done || result == AUDIT_CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+         captures -= done || result == AUDIT_CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||              \
+                     result == AUDIT_CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
 IN_STREAM_ORDER(, 0)
 IN_STREAM_ORDER(_ptsz, AUDIT_CU_STREAM_PER_THREAD)
 /* clang-format on */
@@ -254,22 +273,25 @@ static audit_gpu_request request_array(audit_cuda_volume shape, unsigned levels)
     const bool is_short = format == AUDIT_CU_AD_FORMAT_UNSIGNED_INT16 ||
                           format == AUDIT_CU_AD_FORMAT_SIGNED_INT16 ||
                           format == AUDIT_CU_AD_FORMAT_HALF;
+    const bool has_layers = shape.flags & (AUDIT_CUDA_ARRAY3D_LAYERED | AUDIT_CUDA_ARRAY3D_CUBEMAP);
     uint64_t elements = 0;
     for (unsigned level = 0; level < haft_max(levels, 1) && level < 64 && shape.width >> level;
          level++)
         elements += (shape.width >> level) * haft_max(shape.height >> level, 1) *
-                    haft_max(shape.depth >> level, 1);
-    audit_gpu_request request = request_for(HAFT_DEVICE_MEMORY, elements * shape.channels *
-                                                                    (is_wide    ? 4
-                                                                     : is_short ? 2
-                                                                                : 1));
+                    haft_max(shape.depth >> (has_layers ? 0 : level), 1);
+    /* These get their memory from cuMemCreate. */
+    if (shape.flags & (AUDIT_CUDA_ARRAY3D_SPARSE | AUDIT_CUDA_ARRAY3D_DEFERRED_MAPPING))
+        elements = 0;
+    const unsigned channel_bytes = is_wide ? 4 : is_short ? 2 : 1;
+    audit_gpu_request request =
+        request_for(HAFT_DEVICE_MEMORY, elements * shape.channels * channel_bytes);
     request.space = &audit_gpu_handles;
     return request;
 }
 
 static audit_cuda_volume flat(const audit_cuda_array *shape)
 {
-    return (audit_cuda_volume){shape->width, shape->height, 0, shape->format, shape->channels};
+    return (audit_cuda_volume){shape->width, shape->height, 0, shape->format, shape->channels, 0};
 }
 
 /* clang-format off */
@@ -300,10 +322,23 @@ static void created(int result, const uintptr_t *handle, size_t bytes,
 {
     const bool done = result == AUDIT_CUDA_SUCCESS;
     if (done)
-        audit_physical_created(*handle);
+        audit_physical_created(*handle, false);
     if (done || result == AUDIT_CUDA_ERROR_OUT_OF_MEMORY)
         audit_gpu_allocated(request_physical(where, bytes), outcome_of(result), done ? *handle : 0,
                             caller);
+}
+
+/* The first mapping of an imported handle tells its size. */
+static void mapped(uintptr_t handle, uintptr_t start, size_t bytes, haft_caller caller)
+{
+    audit_cuda_placement where;
+    if (!audit_physical_mapped(handle, start, bytes) ||
+        !ASK(cuMemGetAllocationPropertiesFromHandle, &where, handle) ||
+        where.location_type != AUDIT_CU_MEM_LOCATION_TYPE_DEVICE || !audit_gpu_enter())
+        return;
+    audit_shared_mapped(audit_shared_name_by_size(card_of(where.location), bytes), handle,
+                        audit_gpu_site(caller, HAFT_SITE_UNKNOWN));
+    audit_gpu_leave();
 }
 
 /* clang-format off */
@@ -313,7 +348,7 @@ WRAP(cuMemCreate,
 WRAP(cuMemRetainAllocationHandle, (uintptr_t *handle, void *address), (handle, address), ,
      if (done) audit_physical_retained(*handle))
 WRAP(cuMemMap, (uintptr_t start, size_t bytes, size_t offset, uintptr_t handle, uint64_t flags),
-     (start, bytes, offset, handle, flags), , if (done) audit_physical_mapped(handle, start, bytes))
+     (start, bytes, offset, handle, flags), , if (done) mapped(handle, start, bytes, caller))
 WRAP(cuMemUnmap, (uintptr_t start, size_t bytes), (start, bytes),
      audit_physical_unmap(start, bytes, caller), )
 WRAP(cuMemRelease, (uintptr_t handle), (handle),
@@ -332,10 +367,15 @@ WRAP(cuMemRelease, (uintptr_t handle), (handle),
          ENTERED(done, audit_shared_mapped(NAME_OF(handle), *start,                               \
                                            audit_gpu_site(caller, HAFT_SITE_UNKNOWN))))
 WRAP(cuIpcGetMemHandle, (audit_cuda_ipc_handle *handle, uintptr_t address), (handle, address), ,
-     ENTERED(done, audit_shared_offered(NAME_OF(*handle), address, current_device())))
+     ENTERED(done, audit_shared_offered(NAME_OF(*handle), &audit_gpu_blocks, address)))
 OPENS(cuIpcOpenMemHandle)
 OPENS(cuIpcOpenMemHandle_v2)
 WRAP(cuIpcCloseMemHandle, (uintptr_t start), (start), ENTERED(true, audit_shared_ended(start)), )
+WRAP(cuMemExportToShareableHandle, (void *shareable, uintptr_t handle, int type, uint64_t flags),
+     (shareable, handle, type, flags), ,
+     ENTERED(done, audit_shared_offered(AUDIT_SHARED_BY_SIZE, &audit_gpu_handles, handle)))
+WRAP(cuMemImportFromShareableHandle, (uintptr_t *handle, void *shareable, int type),
+     (handle, shareable, type), , if (done) audit_physical_created(*handle, true))
 /* clang-format on */
 
 /* ---- Contexts, which take their blocks with them ---- */
@@ -364,12 +404,14 @@ static void context_ends(void *context, haft_caller caller)
     }
 }
 
-/* Only the last release ends a primary context. */
+/* Only the last release ends a primary context. The runtime's own release, during exit, must not
+ * hide what the program has left. */
 static bool has_ended(int device)
 {
     unsigned flags;
     int active = 1;
-    return ASK(cuDevicePrimaryCtxGetState, device, &flags, &active) && !active;
+    return !audit_gpu_is_exiting() && ASK(cuDevicePrimaryCtxGetState, device, &flags, &active) &&
+           !active;
 }
 
 /* clang-format off */
@@ -388,20 +430,25 @@ CREATES_CONTEXT(cuCtxCreate_v4)
          if (done && has_ended(device)) audit_gpu_owner_ended(primary_owner(device), caller))
 ENDS_CONTEXTS()
 ENDS_CONTEXTS(_v2)
+WRAP(cuCtxDetach, (void *context), (context), context_ends(context, caller), )
 /* clang-format on */
 
-#define BOTH(name, twin) AUDIT_HOOK(name), AUDIT_HOOK(name##twin)
+#define HOOK(name)                                        \
+    {                                                     \
+#name, (const void *)ENTRY_OF(name), &real_##name \
+    }
+#define BOTH(name, twin) HOOK(name), HOOK(name##twin)
 
 static const audit_hook hooks[] = {
-    AUDIT_HOOK(cuMemAlloc_v2),
-    AUDIT_HOOK(cuMemAllocPitch_v2),
-    AUDIT_HOOK(cuMemAllocManaged),
-    AUDIT_HOOK(cuMemAllocHost_v2),
-    AUDIT_HOOK(cuMemHostAlloc),
+    HOOK(cuMemAlloc_v2),
+    HOOK(cuMemAllocPitch_v2),
+    HOOK(cuMemAllocManaged),
+    HOOK(cuMemAllocHost_v2),
+    HOOK(cuMemHostAlloc),
     BOTH(cuMemHostRegister, _v2),
-    AUDIT_HOOK(cuMemFree_v2),
-    AUDIT_HOOK(cuMemFreeHost),
-    AUDIT_HOOK(cuMemHostUnregister),
+    HOOK(cuMemFree_v2),
+    HOOK(cuMemFreeHost),
+    HOOK(cuMemHostUnregister),
     BOTH(cuMemAllocAsync, _ptsz),
     BOTH(cuMemAllocFromPoolAsync, _ptsz),
     BOTH(cuMemFreeAsync, _ptsz),
@@ -409,23 +456,26 @@ static const audit_hook hooks[] = {
     BOTH(cuStreamBeginCapture_v2, _ptsz),
     BOTH(cuStreamBeginCaptureToGraph, _ptsz),
     BOTH(cuStreamEndCapture, _ptsz),
-    AUDIT_HOOK(cuArrayCreate_v2),
-    AUDIT_HOOK(cuArray3DCreate_v2),
-    AUDIT_HOOK(cuMipmappedArrayCreate),
-    AUDIT_HOOK(cuArrayDestroy),
-    AUDIT_HOOK(cuMipmappedArrayDestroy),
-    AUDIT_HOOK(cuMemCreate),
-    AUDIT_HOOK(cuMemRetainAllocationHandle),
-    AUDIT_HOOK(cuMemMap),
-    AUDIT_HOOK(cuMemUnmap),
-    AUDIT_HOOK(cuMemRelease),
-    AUDIT_HOOK(cuIpcGetMemHandle),
+    HOOK(cuArrayCreate_v2),
+    HOOK(cuArray3DCreate_v2),
+    HOOK(cuMipmappedArrayCreate),
+    HOOK(cuArrayDestroy),
+    HOOK(cuMipmappedArrayDestroy),
+    HOOK(cuMemCreate),
+    HOOK(cuMemRetainAllocationHandle),
+    HOOK(cuMemMap),
+    HOOK(cuMemUnmap),
+    HOOK(cuMemRelease),
+    HOOK(cuIpcGetMemHandle),
     BOTH(cuIpcOpenMemHandle, _v2),
-    AUDIT_HOOK(cuIpcCloseMemHandle),
-    AUDIT_HOOK(cuCtxCreate_v2),
-    AUDIT_HOOK(cuCtxCreate_v3),
-    AUDIT_HOOK(cuCtxCreate_v4),
+    HOOK(cuIpcCloseMemHandle),
+    HOOK(cuMemExportToShareableHandle),
+    HOOK(cuMemImportFromShareableHandle),
+    HOOK(cuCtxCreate_v2),
+    HOOK(cuCtxCreate_v3),
+    HOOK(cuCtxCreate_v4),
     BOTH(cuCtxDestroy, _v2),
+    HOOK(cuCtxDetach),
     BOTH(cuDevicePrimaryCtxReset, _v2),
     BOTH(cuDevicePrimaryCtxRelease, _v2),
 };
@@ -433,12 +483,10 @@ static const audit_hook hooks[] = {
 static void hook_driver(void)
 {
     static const audit_gpu_driver description = {card_of, capacity_of, used_on, unused_in_own_pool};
-    if (!audit_gpu_is_wanted())
+    audit_elf driver;
+    if (!audit_gpu_is_wanted() || !audit_cuda_find(&driver))
         return;
-    const audit_definition found = audit_find_definition(AUDIT_CUDA_MARK);
-    if (!found.address)
-        return;
-#define FIND(name, ...) name = (__typeof__(name))audit_elf_address_of(&found.module, #name);
+#define FIND(name, ...) name = (__typeof__(name))audit_elf_address_of(&driver, #name);
     EACH_QUESTION(FIND)
     audit_gpu_use_driver(&description);
     audit_cuda_hook(hooks, HAFT_COUNT_OF(hooks));

@@ -15,6 +15,7 @@ enum {
     AUDIT_CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED = 713, /* except for this one */
     AUDIT_CUDA_ERROR_LAUNCH_FAILED = 719,
     AUDIT_CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
+    AUDIT_CUDA_ERROR_STREAM_CAPTURE_UNJOINED = 904,
 
     AUDIT_CU_MEM_LOCATION_TYPE_DEVICE = 1,
     AUDIT_CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
@@ -28,6 +29,11 @@ enum {
     AUDIT_CU_AD_FORMAT_SIGNED_INT32 = 0x0a,
     AUDIT_CU_AD_FORMAT_HALF = 0x10,
     AUDIT_CU_AD_FORMAT_FLOAT = 0x20,
+
+    AUDIT_CUDA_ARRAY3D_LAYERED = 0x01,
+    AUDIT_CUDA_ARRAY3D_CUBEMAP = 0x04,
+    AUDIT_CUDA_ARRAY3D_SPARSE = 0x40,
+    AUDIT_CUDA_ARRAY3D_DEFERRED_MAPPING = 0x80,
 };
 
 typedef struct audit_cuda_array {
@@ -39,13 +45,14 @@ typedef struct audit_cuda_array {
 typedef struct audit_cuda_volume {
     size_t width, height, depth;
     int format;
-    unsigned channels;
+    unsigned channels, flags;
 } audit_cuda_volume;
 
-/* The start of a CUmemAllocationProp. */
+/* A CUmemAllocationProp. */
 typedef struct audit_cuda_placement {
     int type, handle_types;
     int location_type, location;
+    uint64_t rest[2];
 } audit_cuda_placement;
 
 typedef struct audit_cuda_ipc_handle {

@@ -19,10 +19,11 @@ static struct table {
     size_t count;
 } tables[TABLE_LIMIT];
 
-/* Whether @p row is a version of the function that is asked for as @p name. */
-static bool is_version_of(const char *row, const char *name)
+/* Whether @p row is a form of the function that is asked for as @p name, in this @p version. */
+static bool is_version_of(const char *row, const char *name, int version)
 {
-    return audit_starts_with(row, name) && (!row[strlen(name)] || row[strlen(name)] == '_');
+    return audit_starts_with(row, name) &&
+           (!row[strlen(name)] || (row[strlen(name)] == '_' && version >= FIRST_WIDE_VERSION));
 }
 
 static void note_unknown_version(const char *name)
@@ -51,9 +52,9 @@ static void swap_answer(const char *name, void **function, int version)
                 *function = (void *)hook->wrapper;
                 return;
             }
-            is_followed |= is_version_of(hook->name, name);
+            is_followed |= is_version_of(hook->name, name, version);
         }
-    if (is_followed && version >= FIRST_WIDE_VERSION &&
+    if (is_followed &&
         audit_matches_any(name, (const char *const[]){"cuMem!(cpy*|set*)", "cu*Array*", NULL}))
         note_unknown_version(name);
 }
@@ -72,22 +73,37 @@ static void swap_answer(const char *name, void **function, int version)
 GET_PROC_ADDRESS(cuGetProcAddress)
 GET_PROC_ADDRESS(cuGetProcAddress_v2)
 
-static void apply(const audit_hook *hooks, size_t count)
+static bool is_driver(const audit_elf *module, void *found)
+{
+    *(audit_elf *)found = *module;
+    return audit_starts_with(basename(module->path), "libcuda.so") &&
+           audit_elf_find(module, "cuInit");
+}
+
+bool audit_cuda_find(audit_elf *driver)
+{
+    return audit_find_module(is_driver, driver);
+}
+
+static void apply(const audit_elf *driver, const audit_hook *hooks, size_t count)
 {
     struct table *table = tables;
     while (table < tables + TABLE_LIMIT - 1 && table->hooks && table->hooks != hooks)
         table++;
     table->count = count;
     table->hooks = hooks;
-    audit_hook_by_mark(AUDIT_CUDA_MARK, hooks, count);
+    audit_hook_library(driver, hooks, count);
 }
 
 void audit_cuda_hook(const audit_hook *hooks, size_t count)
 {
     static const audit_hook lookups[] = {AUDIT_HOOK(cuGetProcAddress),
                                          AUDIT_HOOK(cuGetProcAddress_v2)};
-    apply(lookups, HAFT_COUNT_OF(lookups));
-    apply(hooks, count);
+    audit_elf driver;
+    if (!audit_cuda_find(&driver))
+        return;
+    apply(&driver, lookups, HAFT_COUNT_OF(lookups));
+    apply(&driver, hooks, count);
 }
 
 static haft_site_id site_of_call(const audit_heap_call *call)
@@ -124,7 +140,8 @@ void audit_cuda_call_ends(bool began)
     DO(cuEventCreate) DO(cuModuleLoad) DO(cuModuleLoadData) DO(cuModuleLoadDataEx)                \
     DO(cuModuleLoadFatBinary) DO(cuModuleGetFunction) DO(cuLibraryLoadData)                       \
     DO(cuLibraryLoadFromFile) DO(cuLibraryGetModule) DO(cuLibraryGetKernel)                       \
-    DO(cuKernelGetFunction) DO(cuLinkAddData_v2) DO(cuLinkComplete) DO(cuGraphInstantiateWithFlags)
+    DO(cuKernelGetFunction) DO(cuLinkAddData_v2) DO(cuLinkComplete) DO(cuGraphInstantiateWithFlags)\
+    DO(cuMemAddressReserve)
 /* clang-format on */
 
 #define EIGHT(prefix) \

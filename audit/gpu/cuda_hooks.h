@@ -6,8 +6,9 @@
 #include "audit/hook/hook.h"
 #include "audit/memory/context.h"
 
-/* A symbol that only the driver defines. */
-#define AUDIT_CUDA_MARK "cuDevicePrimaryCtxRetain"
+/* Returns whether the driver is loaded. Other libraries may define its functions too, to load it
+ * late or to stand between, and the CUDA runtime goes past those. */
+bool audit_cuda_find(audit_elf *driver);
 
 /* For a watcher of libraries: applies a table in static storage, if the driver is loaded. Each
  * function may be in only one table. */

@@ -1,5 +1,5 @@
 /* Each device that the process uses has a record in the findings file, and an account of the
- * totals. Nothing is done at exit: the command takes what the totals hold then for leaks. */
+ * totals. No check is made at exit: the command takes what the totals hold then for leaks. */
 #include "audit/gpu/gpu.h"
 #include "audit/start.h"
 #include "base/io.h"
@@ -7,6 +7,7 @@
 #include "finding/record/refusal.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <time.h>
 
 enum {
@@ -25,9 +26,9 @@ const char *const audit_gpu_kinds[HAFT_DEVICE_KINDS] = HAFT_DEVICE_KIND_NAMES;
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 static const audit_gpu_driver *driver;
 static audit_device devices[1 + DEVICE_LIMIT]; /* HAFT_NO_DEVICE's comes first */
-static atomic_bool started;
+static atomic_bool started, is_exiting;
 static bool no_leak_check;
-static uint32_t forks; /* a child has a new file, with new numbers */
+static bool is_forked;
 static HAFT_THREAD_LOCAL int saved_errno;
 
 bool audit_gpu_is_wanted(void)
@@ -41,19 +42,46 @@ void audit_gpu_use_driver(const audit_gpu_driver *chosen)
     driver = chosen;
 }
 
-/* A child cannot use its parent's contexts. */
+/* A child cannot use a driver that its parent has started, and may hang if haft asks it. */
 static void forget_devices(void)
 {
     memset(devices, 0, sizeof devices);
     audit_gpu_blocks.blocks.root = audit_gpu_handles.blocks.root = NULL;
-    forks++;
+    is_forked = true;
+}
+
+/* Needs the lock. */
+static void flag_devices(uint32_t flags)
+{
+    for (size_t index = 0; index < HAFT_COUNT_OF(devices); index++)
+        if (devices[index].record)
+            devices[index].record->flags |= flags;
+}
+
+/* Registered after the handlers of the driver and its runtime, so it runs before them. Under a
+ * launcher nobody else tells this process's status. */
+static void note_exit(int status, void *unused)
+{
+    (void)unused;
+    is_exiting = true;
+    if (!(status & 0xff) || !audit_gpu_enter())
+        return;
+    haft_lock_take(&lock);
+    flag_devices(HAFT_DEVICE_EXIT_FAILED);
+    haft_lock_drop(&lock);
+    audit_gpu_leave();
+}
+
+bool audit_gpu_is_exiting(void)
+{
+    return is_exiting;
 }
 
 bool audit_gpu_enter(void)
 {
     static haft_fork_hooks hooks = {.rank = HAFT_RANK_CLIENT, .in_child = forget_devices};
     const int before = errno;
-    if (!driver || !audit_space_enter())
+    if (!driver || is_forked || !audit_space_enter())
         return false;
     saved_errno = before;
     if (haft_unlikely(!started)) {
@@ -72,7 +100,10 @@ void audit_gpu_leave(void)
 
 static void open_device(audit_device *device, int32_t number)
 {
+    static atomic_bool watches_exit;
     haft_device_record first = {.number = number};
+    if (!atomic_exchange(&watches_exit, true))
+        on_exit(note_exit, NULL);
     if (number != HAFT_NO_DEVICE) {
         first.card = driver->card_of(number);
         first.capacity_bytes = driver->capacity_of(number);
@@ -105,13 +136,19 @@ audit_device *audit_device_of(int32_t number)
     return NULL;
 }
 
+const audit_device *audit_device_holding(const haft_region *block)
+{
+    for (size_t index = 0; index < HAFT_COUNT_OF(devices); index++)
+        if (devices[index].record && devices[index].account == block->account)
+            return &devices[index];
+    return NULL;
+}
+
 void audit_gpu_give_up_leaks(void)
 {
     haft_lock_take(&lock);
     no_leak_check = true;
-    for (size_t index = 0; index < HAFT_COUNT_OF(devices); index++)
-        if (devices[index].record)
-            devices[index].record->flags |= HAFT_DEVICE_NO_LEAK_CHECK;
+    flag_devices(HAFT_DEVICE_NO_LEAK_CHECK);
     haft_lock_drop(&lock);
 }
 
@@ -125,12 +162,11 @@ uint32_t audit_gpu_saved_site(haft_site_id site)
 {
     typedef struct saved_site {
         haft_site_id site;
-        uint32_t forks;
         uint32_t number;
     } saved_site;
     static haft_intern_table saved;
     const size_t key_size = offsetof(saved_site, number);
-    saved_site wanted = {site, forks, UINT32_MAX};
+    saved_site wanted = {site, UINT32_MAX};
     const saved_site *const found = haft_entry_lookup(&saved, &wanted, key_size, sizeof wanted);
     if (!found && haft_store_site(site, &wanted.number))
         haft_entry_of(&saved, &wanted, key_size, sizeof wanted);

@@ -1,4 +1,4 @@
-/* --gpu: the memory that a GPU's driver hands out. docs/heap-auditor.md explains it.
+/* --gpu: the memory that a GPU's driver hands out. docs/gpu.md is its manual.
  *
  *   cuda.c        all that is NVIDIA's: a wrapper for each function, and the driver's description
  *   cuda_hooks.c  gets those wrappers called, however a program finds the functions
@@ -58,6 +58,12 @@ typedef struct audit_device {
 /* The device of this @p number, or HAFT_NO_DEVICE's. NULL, with a gap, if it cannot be followed. */
 audit_device *audit_device_of(int32_t number);
 
+/* The one that a listed @p block is on. */
+const audit_device *audit_device_holding(const haft_region *block);
+
+/* Whether the program has called exit, since it first used a device. */
+bool audit_gpu_is_exiting(void);
+
 /* After an allocation of @p bytes: takes the driver's figure if that may have changed much. */
 void audit_device_grew(audit_device *device, uint64_t bytes);
 
@@ -114,16 +120,22 @@ void audit_gpu_owner_ended(uint64_t owner, haft_caller caller);
 /* ---- physical.c. Each counts a reference to the block of audit_gpu_handles at @p handle; the two
  * that end one come before the driver's call. ---- */
 
-void audit_physical_created(uintptr_t handle);
+void audit_physical_created(uintptr_t handle, bool is_imported);
 void audit_physical_retained(uintptr_t handle);
-void audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size);
+/* Returns whether that was the first mapping of an imported handle. */
+bool audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size);
 void audit_physical_unmap(uintptr_t start, size_t size, haft_caller caller);
 /* Returns whether that was the last reference, or the handle is unknown. */
 bool audit_physical_release(uintptr_t handle);
 
 /* ---- shared.c. @p name stands for the handle that the processes pass. ---- */
 
-void audit_shared_offered(uint64_t name, uintptr_t address, int32_t number);
+/* A handle that is passed as a file descriptor looks different in each process. All that both know
+ * of such a block is its card and its size, so several blocks may have this name. */
+uint64_t audit_shared_name_by_size(uint64_t card, uint64_t bytes);
+#define AUDIT_SHARED_BY_SIZE 0 /* as the name of an offer */
+
+void audit_shared_offered(uint64_t name, const audit_space *space, uintptr_t address);
 void audit_shared_mapped(uint64_t name, uintptr_t start, haft_site_id site);
 
 /* The block or the mapping at @p start is gone. */

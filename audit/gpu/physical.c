@@ -5,8 +5,10 @@
 #include "base/lock.h"
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
-static haft_regions references; /* one byte at each handle, whose `number` counts them */
-static haft_regions mappings;   /* whose `number` is the handle */
+/* One byte at each handle. `number` counts them, and `touched` is 1 from an import until the first
+ * mapping. */
+static haft_regions references;
+static haft_regions mappings; /* whose `number` is the handle */
 
 static void list(haft_regions *index, uintptr_t start, size_t size, uint64_t number)
 {
@@ -15,11 +17,18 @@ static void list(haft_regions *index, uintptr_t start, size_t size, uint64_t num
                             (haft_region){.start = start, .end = start + size, .number = number});
 }
 
-/* Needs the lock. Returns how many are left, which is 0 for an unknown handle. */
-static uint64_t count_reference(uintptr_t handle, int64_t change)
+/* These two need the lock. */
+static haft_region *references_of(uintptr_t handle)
 {
     haft_region *const found = haft_regions_from(&references, handle);
-    if (!found || found->start != handle)
+    return found && found->start == handle ? found : NULL;
+}
+
+/* Returns how many are left, which is 0 for an unknown handle. */
+static uint64_t count_reference(uintptr_t handle, int64_t change)
+{
+    haft_region *const found = references_of(handle);
+    if (!found)
         return 0;
     const uint64_t left = found->number += (uint64_t)change;
     if (!left)
@@ -27,10 +36,16 @@ static uint64_t count_reference(uintptr_t handle, int64_t change)
     return left;
 }
 
-void audit_physical_created(uintptr_t handle)
+void audit_physical_created(uintptr_t handle, bool is_imported)
 {
     haft_lock_take(&lock);
-    list(&references, handle, 1, 1);
+    /* An import may give a handle that the process already has. */
+    if (!is_imported || !count_reference(handle, 1)) {
+        list(&references, handle, 1, 1);
+        haft_region *const listed = references_of(handle);
+        if (listed)
+            listed->touched = is_imported;
+    }
     haft_lock_drop(&lock);
 }
 
@@ -41,12 +56,18 @@ void audit_physical_retained(uintptr_t handle)
     haft_lock_drop(&lock);
 }
 
-void audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size)
+bool audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size)
 {
     haft_lock_take(&lock);
-    if (count_reference(handle, 1))
+    haft_region *const known = references_of(handle);
+    const bool is_first_of_import = known && known->touched;
+    if (known) {
+        known->touched = 0;
+        known->number++;
         list(&mappings, start, size, handle);
+    }
     haft_lock_drop(&lock);
+    return is_first_of_import;
 }
 
 bool audit_physical_release(uintptr_t handle)

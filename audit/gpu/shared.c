@@ -45,16 +45,24 @@ static void open_record(uintptr_t start, haft_shared_block_record first, haft_si
     haft_lock_drop(&lock);
 }
 
-void audit_shared_offered(uint64_t name, uintptr_t address, int32_t number)
+uint64_t audit_shared_name_by_size(uint64_t card, uint64_t bytes)
+{
+    return haft_hash_bytes(card, &bytes, sizeof bytes);
+}
+
+void audit_shared_offered(uint64_t name, const audit_space *space, uintptr_t address)
 {
     haft_region block;
     const audit_device *const device =
-        audit_space_find(&audit_gpu_blocks, address, &block) ? audit_device_of(number) : NULL;
-    if (device)
-        open_record(block.start,
-                    (haft_shared_block_record){
-                        .name = name, .card = device->record->card, .bytes = block.touched},
-                    block.site);
+        audit_space_find(space, address, &block) ? audit_device_holding(&block) : NULL;
+    if (!device)
+        return;
+    const uint64_t card = device->record->card;
+    if (name == AUDIT_SHARED_BY_SIZE)
+        name = audit_shared_name_by_size(card, block.touched);
+    open_record(block.start,
+                (haft_shared_block_record){.name = name, .card = card, .bytes = block.touched},
+                block.site);
 }
 
 void audit_shared_mapped(uint64_t name, uintptr_t start, haft_site_id site)

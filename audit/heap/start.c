@@ -83,7 +83,6 @@ static audit_heap_mode begin_tracing(bool sampled)
     haft_totals_start_heap(sampled ? AUDIT_SAMPLE_INTERVAL : 0,
                            audit_heap.is_helper ? HELPER_IDLE_BYTES : 0, audit_spaces_look);
     audit_heap.observes = audit_observes();
-    audit_heap.depth = audit_stack_depth();
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
     audit_heap.fast = !sampled && haft_allowed_path != HAFT_PATH_GENERAL;
@@ -100,6 +99,7 @@ static audit_heap_mode choose_mode(void)
 {
     static char path[PATH_MAX];
     const uint64_t wanted = haft_option_value(HAFT_OPTION_HEAP);
+    audit_heap.depth = audit_stack_depth(); /* a pool on a device needs it too */
     if (wanted == HAFT_HEAP_OFF || !*haft_option_text(HAFT_OPTION_OUT))
         return AUDIT_HEAP_OFF;
     audit_heap.is_command = strcmp(executable_of(getppid(), path), "haft") == 0;

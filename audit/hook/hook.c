@@ -90,15 +90,21 @@ static bool apply_rows(const audit_elf *library, const void *argument)
     return true;
 }
 
+void audit_hook_library(const audit_elf *library, const audit_hook *hooks, size_t count)
+{
+    /* A library that was closed may come back, with its symbols as new. */
+    for (size_t i = 0; i < count; i++)
+        if (unhooked(library, &hooks[i])) {
+            audit_hook_edit(library, apply_rows, &(table){hooks, count});
+            return;
+        }
+}
+
 void audit_hook_by_mark(const char *mark, const audit_hook *hooks, size_t count)
 {
     const audit_definition found = audit_find_definition(mark);
-    /* A library that was closed may come back, with its symbols as new. */
-    for (size_t i = 0; found.address && i < count; i++)
-        if (unhooked(&found.module, &hooks[i])) {
-            audit_hook_edit(&found.module, apply_rows, &(table){hooks, count});
-            return;
-        }
+    if (found.address)
+        audit_hook_library(&found.module, hooks, count);
 }
 
 void audit_hook_c_library(const audit_hook *hooks, size_t count)

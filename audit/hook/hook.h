@@ -44,6 +44,7 @@ typedef struct audit_hook {
         function
 
 void audit_hook_by_mark(const char *mark, const audit_hook *hooks, size_t count);
+void audit_hook_library(const audit_elf *library, const audit_hook *hooks, size_t count);
 
 /* The same for the C library, and for libpthread, which before glibc 2.34 has some of it. */
 void audit_hook_c_library(const audit_hook *hooks, size_t count);

@@ -23,7 +23,8 @@ static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_TABLE);
 static audit_space *newest; /* of those that have had a block */
 static _Atomic int64_t untouched_bytes;
 static int64_t removed_touched;
-static int64_t lent_bytes, most_lent_bytes; /* of the host's memory, to the blocks of pools */
+/* To the blocks of pools, by account. */
+static int64_t lent_bytes[HAFT_ACCOUNT_LIMIT], most_lent_bytes[HAFT_ACCOUNT_LIMIT];
 
 static haft_total_key key_of(const haft_region *block)
 {
@@ -83,8 +84,8 @@ static haft_region *block_around(uintptr_t address)
  * first, or there would be a false peak. */
 static void borrow(const haft_region *block, int64_t bytes)
 {
-    if (block->flags & AUDIT_BLOCK_BORROWED && !block->account)
-        lent_bytes += bytes;
+    if (block->flags & AUDIT_BLOCK_BORROWED)
+        lent_bytes[block->account] += bytes;
     if (block->flags & AUDIT_BLOCK_BORROWED && block->number) {
         haft_totals_change(block->kind, (haft_site_id)block->number, (haft_amount){-bytes, 0}, 0);
         return;
@@ -115,11 +116,12 @@ static void account(haft_regions *blocks, const haft_region *block, int64_t sign
 
 /* A pool whose memory is all in use from the start peaks while it is empty. The moment at which it
  * is fullest tells the user more. */
-static void renew_peak(void)
+static void renew_peak(uint16_t number)
 {
-    if (lent_bytes > most_lent_bytes)
-        haft_totals_renew_peak();
-    most_lent_bytes = haft_max(most_lent_bytes, lent_bytes);
+    if (lent_bytes[number] > most_lent_bytes[number]) {
+        haft_totals_renew_peak(number);
+        most_lent_bytes[number] = lent_bytes[number];
+    }
 }
 
 /* Whether the heap could be that much larger, and all resident. If not, something is counted that
@@ -160,7 +162,7 @@ static void look_within(uintptr_t start, uintptr_t end, haft_budget *budget)
         if (space->counting == AUDIT_COUNT_RESIDENT)
             HAFT_EACH_REGION (block, &space->blocks, start, end)
                 look_at(block);
-    renew_peak();
+    renew_peak(0);
     haft_budget_end(budget);
 }
 
@@ -380,6 +382,7 @@ void audit_space_put(audit_space *space, haft_region block)
     haft_totals_step_if_due();
     haft_lock_take(&lock);
     insert(space, block);
+    most_lent_bytes[block.account] = lent_bytes[block.account]; /* this may be a new peak */
     haft_lock_drop(&lock);
 }
 
@@ -439,8 +442,7 @@ bool audit_pool_put(const audit_pool_block *given)
     block.touched = by_pages ? 0 : given->weight;
     block.kind = lender ? lender->kind : pools.kind;
     block.account = lender ? lender->account : 0;
-    block.flags = (by_pages ? AUDIT_BLOCK_RESIDENT : 0) | (borrows ? AUDIT_BLOCK_BORROWED : 0) |
-                  (block.account ? HAFT_TOTAL_POOLED : 0);
+    block.flags = (by_pages ? AUDIT_BLOCK_RESIDENT : 0) | (borrows ? AUDIT_BLOCK_BORROWED : 0);
     const bool counts =
         block.account || (audit_heap_is_traced() && (borrows || !given->needs_lender));
     if (counts)
@@ -448,7 +450,7 @@ bool audit_pool_put(const audit_pool_block *given)
     haft_region *const listed = counts && by_pages ? block_at(&pools, start) : NULL;
     if (listed)
         look_at(listed);
-    renew_peak();
+    renew_peak(block.account);
     haft_lock_drop(&lock);
     if (counts)
         haft_totals_step_if_due();

@@ -7,6 +7,8 @@
 
 #include <sys/wait.h>
 
+#define WAY_OUT_NS (5 * SECOND_NS)
+
 static int64_t bounded(uint64_t bytes)
 {
     return (int64_t)MIN(bytes, (uint64_t)HEAP_MOST);
@@ -33,20 +35,24 @@ static bool add_holder(findings_file *in, device_refusal *refusal, struct haft_d
     return true;
 }
 
-/* Where nobody saw the status, a program that allocated nothing more has most likely given up. */
-static bool ended_by(const findings_file *in, const haft_device_refusal *saved)
+/* A process that fails may still allocate a little on its way out. One that is killed after it has
+ * allocated again, or fails much later, had got over the refusal. */
+static bool ended_by_refusal(findings_file *in, const haft_device_record *device)
 {
-    const haft_vitals *const vitals = &in->start.vitals;
-    if (in->identity.state != STATE_FINISHED)
-        return !saved->went_on ||
-               (state_is_cut_short(in->identity.state) && in->identity.state != STATE_KILLED);
-    return vitals->flags & HAFT_VITALS_STATUS ? vitals->wait_status != 0
-                                              : in->identity.heap_only && !saved->went_on;
+    const process_state state = in->identity.state;
+    const bool failed = state_is_cut_short(state) || in->start.vitals.wait_status ||
+                        device->flags & HAFT_DEVICE_EXIT_FAILED;
+    if (!device->refusal.went_on)
+        return failed || state_may_run(state);
+    const uint64_t lifetime_ns = usage_lifetime_ns(usage_process(in->job, &in->identity));
+    return failed && state != STATE_KILLED &&
+           lifetime_ns - MIN(device->refusal.time_ns, lifetime_ns) < WAY_OUT_NS;
 }
 
 /* NULL if there is none. A site that is not there is one that found no room in the file. */
-static device_refusal *read_refusal(findings_file *in, const haft_device_refusal *saved)
+static device_refusal *read_refusal(findings_file *in, const haft_device_record *device)
 {
+    const haft_device_refusal *const saved = &device->refusal;
     const source_site *const site = saved->time_ns ? findings_site(in, saved->site) : NULL;
     if (!site)
         return NULL;
@@ -54,7 +60,7 @@ static device_refusal *read_refusal(findings_file *in, const haft_device_refusal
     *refusal = (device_refusal){.ns = saved->time_ns,
                                 .bytes = (int64_t)MIN(saved->bytes, INT64_MAX),
                                 .site = site,
-                                .ended_process = ended_by(in, saved),
+                                .ended_process = ended_by_refusal(in, device),
                                 .used = bounded(saved->used_bytes),
                                 .own = bounded(saved->live_bytes),
                                 .pool_unused = bounded(saved->pool_unused_bytes)};
@@ -72,9 +78,7 @@ static const char *why_no_leaks(const findings_file *in, bool was_refused)
     const haft_vitals *const vitals = &in->start.vitals;
     const bool knows_status = vitals->flags & HAFT_VITALS_STATUS;
     if (was_refused)
-        return knows_status || in->identity.state != STATE_FINISHED
-                   ? ""
-                   : "a process ended after it was refused memory";
+        return "";
     if (in->identity.state == STATE_GONE && knows_status && !vitals->wait_status)
         return "the program left without calling exit";
     if (in->identity.state != STATE_FINISHED)
@@ -121,7 +125,7 @@ bool devices_read(findings_file *in)
                                .used = bounded(saved.used_bytes),
                                .pool_unused = bounded(saved.pool_unused_bytes),
                                .most_pool = bounded(saved.most_pool_bytes),
-                               .refusal = read_refusal(in, &saved.refusal)};
+                               .refusal = read_refusal(in, &saved)};
         device->held.has_heap = false;
         device->held.heap = (holding){0};
         memset(device->held.top, 0, sizeof device->held.top);

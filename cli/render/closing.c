@@ -62,6 +62,13 @@ static const char *words_main_line(arena *from, const usage *all)
     return NULL;
 }
 
+static const char *words_device(arena *from, const device_use *highest)
+{
+    return arena_format(from, "haft: the most that a process held on a GPU was %s, of its %s",
+                        units_bytes(from, highest->held.heap.at_peak.bytes),
+                        units_bytes(from, highest->capacity));
+}
+
 void render_closing(const report *job, const char *folder, int status, bool is_whole_job, FILE *out)
 {
     const usage *const all = job->usage;
@@ -76,6 +83,8 @@ void render_closing(const report *job, const char *folder, int status, bool is_w
         print(&from, out, arena_format(&from, "haft: %s", words_scheduler(&from, all)));
         if (words_main_line(&from, all))
             print(&from, out, words_main_line(&from, all));
+        if (job->gpu && job->gpu->highest)
+            print(&from, out, words_device(&from, job->gpu->highest));
     }
     fprintf(out, "haft: for more, run haft report %s\n", text_printable(&from, folder));
     arena_free(&from);

@@ -98,7 +98,7 @@ static void add_stack(graph *all, const heap_stack *stack, bool is_small)
         at = descend(all, at, label_of_frame(all, &site->at), bytes);
     if (*site->label)
         at = descend(all, at, label_of(all, "c2", site->label, ""), bytes);
-    if (usage_is_in_mpi(site))
+    if (usage_is_in_call(site))
         at = descend(all, at, label_of(all, "c2", site->call, ""), bytes);
     at->own_bytes = report_sum(at->own_bytes, bytes);
 }

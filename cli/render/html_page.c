@@ -72,7 +72,7 @@ const char *html_line(page *to, const source_site *site)
     if (*site->label && !site->frames.count)
         return html_text(to, site->label);
     const char *text = html_frame(to, &site->at);
-    if (usage_is_in_mpi(site))
+    if (usage_is_in_call(site))
         text = html_format(to, "%s, inside %s", text, html_text(to, site->call));
     if (*site->label)
         text = html_format(to, "%s, <q>%s</q>", text, html_text(to, site->label));

@@ -165,13 +165,18 @@ static void add_heap(arena *from, const usage *all, text_list *out)
                      words_ranks(from, " [", line->finding.shares, "]"));
     }
     const heap_line *reserver = NULL;
-    FOR_EACH (line, all->lines)
+    int64_t reserved = 0;
+    FOR_EACH (line, all->lines) {
+        /* A GPU's driver always reserves addresses for all of the host's and the cards' memory. */
+        if (usage_is_in_driver(line->finding.site))
+            continue;
+        report_add_to(&reserved, line->held.untouched_bytes);
         if (!reserver || line->held.untouched_bytes > reserver->held.untouched_bytes)
             reserver = line;
-    if (reserver && all->heap.untouched_bytes > peak)
+    }
+    if (reserver && reserved > peak)
         TEXT_ADD(from, *out, "  and %s reserved but untouched, most by %s",
-                 units_bytes(from, all->heap.untouched_bytes),
-                 words_line(from, reserver->finding.site));
+                 units_bytes(from, reserved), words_line(from, reserver->finding.site));
 }
 
 static void add_logged_peak(arena *from, const timeline *line, text_list *out)

@@ -152,7 +152,7 @@ static const message *stack_of(profile *to, const source_site *site)
     if (stack->count)
         return stack;
     stack->memory = &to->memory;
-    if (usage_is_in_mpi(site))
+    if (usage_is_in_call(site))
         put_number(stack, SAMPLE_LOCATION, location_of(to, site->call, "", 0));
     put_number(stack, SAMPLE_LOCATION, frame_location(to, &site->at));
     FOR_EACH_AT (caller, site->callers)

@@ -121,7 +121,7 @@ const char *words_line(arena *from, const source_site *site)
     if (*site->label && !site->frames.count)
         return site->label;
     const char *text = words_place(from, &site->at);
-    if (usage_is_in_mpi(site))
+    if (usage_is_in_call(site))
         text = arena_format(from, "%s, inside %s", text, site->call);
     if (*site->label)
         text = arena_format(from, "%s, \"%s\"", text, site->label);

@@ -269,6 +269,8 @@ const runtime *judge_device_block(judge *process, stored_site *site)
             (!haft_script_function(frame->build_id) &&
              runtime_with(process->runtimes, RULE_DEVICE_API, function_of(process, frame))))
             passed = index + 1;
+        else if (haft_script_function(frame->build_id) || has_lines(process, frame))
+            break;
     }
     site->frame_count -= passed;
     memmove(site->frames, site->frames + passed, site->frame_count * sizeof *site->frames);

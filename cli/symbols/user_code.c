@@ -46,6 +46,7 @@ static const char *const other_modules[] = {
     /* CUDA */
     "libcuda.so*",
     "libcudart*.so*",
+    "libcudafor*",
     "libnvidia-*",
     "libcublas*",
     "libcudnn*",

@@ -52,24 +52,49 @@ static void add_others(report *job, const device_use *refused, uint64_t when)
     report_merge_shares(&refusal->other_ranks);
 }
 
-/* The list is sorted by name, and a name's owner comes before its peers. */
-static void add_kept_blocks(const gpu_usage *gpu, const device_use *refused, uint64_t when)
+static bool was_open(const shared_block *part, uint64_t when)
+{
+    return was_there(part->process, when) && (!part->ended_ns || part->ended_ns > when);
+}
+
+/* Several blocks of one size may share a name, and then nothing tells which a mapping is of. Only
+ * the mappings that one peer has beyond the live blocks must be of freed ones. The owners come
+ * first, and then the mappings of each peer. */
+static void add_kept_of_name(const device_use *refused, uint64_t when, const shared_block *first,
+                             const shared_block *end)
 {
     device_refusal *const refusal = refused->refusal;
-    const shared_block *owner = NULL;
-    FOR_EACH_AT (each, gpu->shared) {
-        if (each->bytes) {
-            owner = each->card == refused->card && each->ended_ns && each->ended_ns <= when ? each
-                                                                                            : NULL;
-        } else if (owner && owner->name == each->name && was_there(each->process, when) &&
-                   (!each->ended_ns || each->ended_ns > when)) {
-            report_add_to(&refusal->kept_by_peers, owner->bytes);
-            if (!refusal->largest_kept || owner->bytes > refusal->largest_kept->bytes) {
-                refusal->largest_kept = owner;
-                refusal->its_mapping = each;
-            }
-            owner = NULL;
+    const shared_block *owner = NULL, *mapping = NULL;
+    int64_t live = 0, freed = 0, of_peer = 0, most = 0;
+    for (const shared_block *each = first; each < end; each++) {
+        if (each->bytes && was_open(each, when)) {
+            live++;
+        } else if (each->bytes && each->card == refused->card) {
+            freed++;
+            owner = each;
+        } else if (!each->bytes) {
+            of_peer = (each > first && each[-1].process == each->process ? of_peer : 0) +
+                      was_open(each, when);
+            mapping = of_peer > most ? each : mapping;
+            most = MAX(most, of_peer);
         }
+    }
+    const int64_t kept = MIN(freed, most - live);
+    for (int64_t count = 0; count < kept; count++)
+        report_add_to(&refusal->kept_by_peers, owner->bytes);
+    if (kept > 0 && (!refusal->largest_kept || owner->bytes > refusal->largest_kept->bytes)) {
+        refusal->largest_kept = owner;
+        refusal->its_mapping = mapping;
+    }
+}
+
+static void add_kept_blocks(const gpu_usage *gpu, const device_use *refused, uint64_t when)
+{
+    const shared_block *const list = gpu->shared.items;
+    for (size_t first = 0, end = 0; first < gpu->shared.count; first = end) {
+        while (end < gpu->shared.count && list[end].name == list[first].name)
+            end++;
+        add_kept_of_name(refused, when, list + first, list + end);
     }
 }
 
@@ -101,7 +126,8 @@ static int by_rank_and_number(const void *left_slot, const void *right_slot)
 static int by_name(const void *left_block, const void *right_block)
 {
     const shared_block *left = left_block, *right = right_block;
-    return ORDER(left->name, right->name) ?: ORDER(right->bytes, left->bytes);
+    return ORDER(left->name, right->name) ?: ORDER(right->bytes, left->bytes)
+ ?: ORDER(left->process->started_ns, right->process->started_ns);
 }
 
 void devices_close(report *job)

@@ -54,9 +54,14 @@ int heap_compare_lines(const void *left_slot, const void *right_slot)
                ?: strcmp(left->kind, right->kind);
 }
 
-bool usage_is_in_mpi(const source_site *site)
+bool usage_is_in_driver(const source_site *site)
 {
-    return strncmp(site->call, "MPI", 3) == 0 || fnmatch("cu[A-Z]*", site->call, 0) == 0;
+    return fnmatch("cu[A-Z]*", site->call, 0) == 0;
+}
+
+bool usage_is_in_call(const source_site *site)
+{
+    return strncmp(site->call, "MPI", 3) == 0 || usage_is_in_driver(site);
 }
 
 uint64_t usage_lifetime_ns(const process_usage *process)

@@ -222,8 +222,9 @@ static inline bool usage_is_out_of_memory(const process_usage *process)
     return process->oom_kill || (process->refused.bytes && !process->refused.was_replaced);
 }
 
-/* Whether MPI or a GPU's driver took the memory, during the call at @p site. */
-bool usage_is_in_mpi(const source_site *site);
+/* Whether a GPU's driver took the host's memory, during the call at @p site; or that or MPI. */
+bool usage_is_in_driver(const source_site *site);
+bool usage_is_in_call(const source_site *site);
 
 /* From its start until it was last seen. */
 uint64_t usage_lifetime_ns(const process_usage *process);

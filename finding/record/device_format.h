@@ -23,6 +23,8 @@ typedef enum haft_device_kind {
 /* What this account holds at exit is no leak: the process was only observed, or may have freed
  * blocks unseen. */
 #define HAFT_DEVICE_NO_LEAK_CHECK 1U
+/* The process called exit with a status other than 0. */
+#define HAFT_DEVICE_EXIT_FAILED 2U
 
 #define HAFT_DEVICE_HOLDERS 32
 

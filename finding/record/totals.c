@@ -423,12 +423,14 @@ size_t haft_totals_largest(uint16_t number, haft_holder *holders, size_t limit)
     return count;
 }
 
-void haft_totals_renew_peak(void)
+void haft_totals_renew_peak(uint16_t number)
 {
+    account *const sum = &accounts[number];
     haft_lock_take(&lock);
-    if (host->peak_bytes - host->live.bytes <= host->peak_bytes / SLACK_SHARE) {
-        host->peak_number++;
-        publish(host);
+    /* Only the host's figures are estimates. */
+    if (sum->peak_bytes - sum->live.bytes <= (number ? 0 : sum->peak_bytes / SLACK_SHARE)) {
+        sum->peak_number++;
+        publish(sum);
     }
     haft_lock_drop(&lock);
 }

@@ -103,8 +103,8 @@ typedef void haft_totals_look(bool falling);
  * else creates it. */
 void haft_totals_start_heap(uint64_t sample_interval, int64_t idle_bytes, haft_totals_look *look);
 
-/* If the heap is about at its peak, makes what each total holds now its part of that peak. */
-void haft_totals_renew_peak(void);
+/* If an account is about at its peak, makes what each total holds now its part of that peak. */
+void haft_totals_renew_peak(uint16_t number);
 
 /* The number, plus 1, that the file has for the site of a total; else 0. */
 uint32_t haft_totals_saved_site(haft_total_key key);

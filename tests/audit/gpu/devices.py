@@ -1,8 +1,10 @@
 """Usage: devices.py HAFT [unittest's arguments]
 
 --gpu and haft record, against the stand-ins for CUDA's driver and PyTorch's pool."""
+import ctypes.util
 import gzip
 import json
+import platform
 import re
 import shutil
 import sys
@@ -140,11 +142,12 @@ class Devices(unittest.TestCase):
                 (full,) = refusals(audit.report["gpu"]["ranks"])
                 self.assertEqual((place(full), sizes(full["holders"])),
                                  (line("full_card.c", "refused"),
-                                  {line("full_card.c", "grid"): 1000 * MIB}))
+                                  {line("full_card.c", "grid"): 1000 * MIB,
+                                   line("full_card.c", "exported"): 20 * MIB}))
                 self.assertEqual({key: full[key] // MIB for key in full if "bytes" in key},
-                                 {"bytes": 1500, "used_bytes": 3052, "live_bytes": 1000,
+                                 {"bytes": 1500, "used_bytes": 3092, "live_bytes": 1020,
                                   "pool_unused_bytes": 32, "other_processes_bytes": 700,
-                                  "kept_by_peers_bytes": 300, "rest_bytes": 1020})
+                                  "kept_by_peers_bytes": 320, "rest_bytes": 1020})
                 opening = "\n".join(audit.job.stderr.splitlines()[:12])
                 for name in "refused", "grid", "shared", "mapped":
                     self.assertIn(line("full_card.c", name), opening)
@@ -171,6 +174,48 @@ class Devices(unittest.TestCase):
                          rf".*\n.*held by this process.*\n +3.\d+ GiB  \S*{kept}.*\n"
                          r" +.* held unused by its pools\n +526 MiB  the rest")
 
+    def test_a_refusal_is_explained_though_only_the_process_knows_its_status(self) -> None:
+        script = f"'{sys.executable}' '{PROGRAMS}/trains.py' 350; true"
+        self.assertIn("was refused at", self.audit("sh", "-c", script).job.stderr)
+        self.assertIn("held by this process", self.report())
+
+    def test_kokkos_views_have_their_labels(self) -> None:
+        stand_in.compile_c(self.folder, "views", "-g", "-O0", PROGRAMS / "views.cpp", "runtime.o",
+                           "-lstdc++", "-ldl")
+        for how in "run --gpu", "run --gpu --heap", "record":
+            with self.subTest(how):
+                audit = self.audit("./views", how=how)
+                self.assert_passes(audit)
+                self.assertEqual([(each.get("label"), each["bytes"])
+                                  for each in audit.report["gpu"]["at_peak"] if each["bytes"]],
+                                 [("mesh", 40000000), (None, 32000000), ("flux", 24000000)])
+                self.assertEqual(place(audit.report["gpu"]["at_peak"][0]),
+                                 line("views.cpp", "mesh"))
+        leaks = self.audit("./views", "leak").report["findings"]
+        self.assertEqual(sum(each["bytes"] for each in leaks), 24000000)
+
+    def test_the_runtimes_release_at_exit_hides_no_leak(self) -> None:
+        audit = self.audit(self.with_keeper("libmine.so"), settings={"STAND_IN_STAYS_UP": "1"})
+        self.assertEqual([place(each) for each in audit.report["findings"]],
+                         [line("keeper.c", "kept")])
+
+    def test_another_library_with_the_drivers_names_is_passed_over(self) -> None:
+        other = stand_in.library(self.folder, "libloader.so", stand_in.SOURCES / "driver.c")
+        stand_in.compile_c(self.folder, "with_loader", "-g", PROGRAMS / "keeper.c",
+                           PROGRAMS / "uses_keeper.c", "runtime.o", "-Wl,--no-as-needed", other,
+                           "-ldl")
+        self.assertEqual([place(each) for each in self.audit("./with_loader").report["findings"]],
+                         [line("keeper.c", "kept")])
+
+    @unittest.skipUnless(platform.machine() == "x86_64" and ctypes.util.find_library("ucm"),
+                         "it needs UCX, on x86-64")
+    def test_ucx_can_still_patch_the_drivers_functions(self) -> None:
+        stand_in.compile_c(self.folder, "patched", "-g", PROGRAMS / "patched.c", "runtime.o",
+                           "-l:libucm.so.0", "-Wl,--no-as-needed", "-l:libucs.so.0", "-ldl")
+        audit = self.audit("./patched", how="record")
+        self.assertEqual((audit.job.returncode, audit.job.stdout), (0, "3\n"), audit.output())
+        self.assertEqual(audit.report["gpu"]["ranks"][0]["live_bytes"], MIB)
+
     def test_whose_block_it_is_depends_on_the_library_that_took_it(self) -> None:
         for soname, leaks in ("libnccl.so.2", []), ("libmine.so", [line("keeper.c", "kept")]):
             with self.subTest(soname):
@@ -192,6 +237,8 @@ class Devices(unittest.TestCase):
         largest = audit.report["heap"]["at_peak"][0]
         self.assertEqual((place(largest), largest["call"], audit.report["growth"]),
                          (line("uses_keeper.c", "call"), "cuInit", []))
+        self.assertRegex(audit.job.stderr, r"uses_keeper.c:\d+ in main, inside cuInit")
+        self.assertNotIn("untouched", audit.job.stderr)
 
     def test_an_unknown_version_of_a_function_is_left_alone_and_listed(self) -> None:
         audit = self.audit("./grows", settings={"STAND_IN_NEWER": "cuMemFree"})

@@ -25,9 +25,14 @@ try {
 
 inline void finalize() {}
 
-template <class> struct View {
+struct HostSpace {
+    static double *allocate(size_t length) { return new double[length](); }
+    static void deallocate(double *data) { delete[] data; }
+};
+
+template <class, class Space = HostSpace> struct View {
     double *data;
-    View(const std::string &label, size_t length) : data(new double[length]())
+    View(const std::string &label, size_t length) : data(Space::allocate(length))
     {
         if (allocated)
             allocated({"Host"}, label.c_str(), data, length * sizeof *data);
@@ -36,7 +41,7 @@ template <class> struct View {
     {
         if (freed)
             freed({"Host"}, "", data, 0);
-        delete[] data;
+        Space::deallocate(data);
     }
 };
 }

@@ -2,7 +2,8 @@
  * cuGetProcAddress gives the exported functions' own addresses, a context takes memory that no call
  * shows, a freed address comes back at once, a bad free gives error 1, and the driver shuts down
  * before the runtime releases its context. Processes share the cards through the file that
- * STAND_IN_CARDS names. With STAND_IN_NEWER, that function is given out in an unknown version. */
+ * STAND_IN_CARDS names. With STAND_IN_NEWER, that function is given out in an unknown version.
+ * With STAND_IN_STAYS_UP it never shuts down. */
 #include "driver.h"
 
 #include <fcntl.h>
@@ -153,7 +154,7 @@ static void shut(void)
     shut_down = true;
 }
 
-/* It takes host memory slowly and loses some, as the real one does. */
+/* As the real one does, it takes host memory slowly, loses some, and reserves vast addresses. */
 int cuInit(unsigned flags)
 {
     const char *const path = getenv("STAND_IN_CARDS");
@@ -168,7 +169,8 @@ int cuInit(unsigned flags)
         tables = memset(malloc(MIB / 8), 1, MIB / 8);
         usleep(2000);
     }
-    return atexit(shut);
+    (void)mmap(NULL, 100 * CARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return getenv("STAND_IN_STAYS_UP") ? 0 : atexit(shut);
 }
 
 int cuDeviceGetCount(int *count)
@@ -423,15 +425,45 @@ int cuMemRetainAllocationHandle(void **handle, void *address)
     return 0;
 }
 
-int cuIpcGetMemHandle(ipc_handle *handle, void *start)
+static int share(sort of, void *start)
 {
     LOCKED;
-    block *const found = find(DEVICE, start);
+    block *const found = find(of, start);
     if (!found->share) {
         found->share = ++cards->share_count;
         cards->shares[found->share - 1] = (struct share){1, found->device, found->bytes};
     }
-    *handle = (ipc_handle){{(uint64_t)found->share}};
+    return found->share;
+}
+
+int cuIpcGetMemHandle(ipc_handle *handle, void *start)
+{
+    *handle = (ipc_handle){{(uint64_t)share(DEVICE, start)}};
+    return 0;
+}
+
+/* A number stands for the file descriptor. */
+int cuMemExportToShareableHandle(void *shareable, void *handle, int type, uint64_t flags)
+{
+    *(int *)shareable = share(PHYSICAL, handle);
+    return type && !flags ? 0 : INVALID_VALUE;
+}
+
+int cuMemImportFromShareableHandle(void **handle, void *shareable, int type)
+{
+    struct share *const shared = &cards->shares[(intptr_t)shareable - 1];
+    if (!type || take(PHYSICAL, shared->device, handle, 0))
+        return INVALID_VALUE;
+    LOCKED;
+    find(PHYSICAL, *handle)->share = (int)(intptr_t)shareable;
+    shared->users++;
+    return 0;
+}
+
+int cuMemGetAllocationPropertiesFromHandle(placement *where, void *handle)
+{
+    LOCKED;
+    *where = (placement){.type = 1, .location_type = 1, .location = find(PHYSICAL, handle)->device};
     return 0;
 }
 

@@ -81,6 +81,9 @@ int cuMemUnmap(void *start, size_t bytes);
 int cuMemRetainAllocationHandle(void **handle, void *address);
 int cuIpcGetMemHandle(ipc_handle *handle, void *start);
 int cuIpcOpenMemHandle_v2(void **start, ipc_handle handle, unsigned flags);
+int cuMemExportToShareableHandle(void *shareable, void *handle, int type, uint64_t flags);
+int cuMemImportFromShareableHandle(void **handle, void *shareable, int type);
+int cuMemGetAllocationPropertiesFromHandle(placement *where, void *handle);
 int cuIpcCloseMemHandle(void *start);
 
 #endif
