@@ -306,10 +306,11 @@ const char *findings_read(report *job, findings_file *file)
     }
     if (file->crash.clues.count && identity->state == STATE_CRASHED)
         crash_add(job, usage_process(job, identity), file->crash);
+    if (identity->audited)
+        refusal_read(file);
     sound &= totals_read(file);
     if (identity->audited) {
         resident_read(file);
-        refusal_read(file);
         sound &= devices_read(file);
     }
     FOR_EACH (end, file->later[HAFT_RECORD_END])

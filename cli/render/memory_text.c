@@ -26,26 +26,16 @@ static void add_process_lines(arena *from, const process_usage *process, text_li
 {
     for (size_t index = 0; index < USAGE_TOP_LINES && process->top[index].line; index++) {
         const holding *const held = &process->top[index].held;
-        if (held->live.bytes >= process->heap.live.bytes / SMALL_SHARE)
-            TEXT_ADD(from, *out, "  %10s %12s  %s", units_bytes(from, held->live.bytes),
-                     words_rate(from, held->bytes_per_second),
-                     words_line(from, process->top[index].line->finding.site));
-    }
-}
-
-/* For a process that may have freed everything on its way out. */
-static void add_lines_at_peak(arena *from, const usage *all, const process_usage *process,
-                              text_list *out)
-{
-    size_t shown = 0;
-    FOR_EACH (line, all->lines)
-        FOR_EACH_AT (share, line->finding.shares)
-            if (share->rank == process->rank &&
-                share->count > (uint64_t)process->heap.at_peak.bytes / SMALL_SHARE &&
-                shown++ < USAGE_TOP_LINES)
+        const char *const line = words_line(from, process->top[index].line->finding.site);
+        if (process->top_is_of_peak) {
+            if (held->at_peak.bytes >= process->heap.at_peak.bytes / SMALL_SHARE)
                 TEXT_ADD(from, *out, "  %10s  at its peak  %s",
-                         units_bytes(from, (int64_t)share->count),
-                         words_line(from, line->finding.site));
+                         units_bytes(from, held->at_peak.bytes), line);
+        } else if (held->live.bytes >= process->heap.live.bytes / SMALL_SHARE) {
+            TEXT_ADD(from, *out, "  %10s %12s  %s", units_bytes(from, held->live.bytes),
+                     words_rate(from, held->bytes_per_second), line);
+        }
+    }
 }
 
 static bool has_ended_in_order(const process_usage *process)
@@ -62,10 +52,7 @@ static void add_process(arena *from, const usage *all, const process_usage *proc
     /* The host's lines and limits are no reason for a full device. */
     if (process->refused.bytes && strcmp(process->refused.kind, "memory") != 0)
         return;
-    if (has_ended_in_order(process))
-        add_lines_at_peak(from, all, process, out);
-    else
-        add_process_lines(from, process, out);
+    add_process_lines(from, process, out);
     if (process->has_heap && !usage_is_mostly_heap(process) && !has_ended_in_order(process))
         TEXT_ADD(from, *out,
                  "  most of it is not live heap, but static data, stacks, shared or mapped "

@@ -14,6 +14,7 @@
 enum {
     CHANGE_SHARE = 400, /* of the peak; a smaller change in shared pages is not worth measuring */
     BUDGET_FACTOR = 3,  /* this is done outside the job, and each process waits only for its part */
+    AT_ONCE_NS = 1000000, /* before that factor */
     PROCESS_LIMIT = 1 << 16,
 };
 
@@ -129,8 +130,9 @@ static void measure_if_due(census *all)
     const bool may_have_changed =
         has_forked || members != meter->state.members ||
         MAX(sharable, before) - MIN(sharable, before) > meter->peak / CHANGE_SHARE;
-    /* Shares cannot add up to more than the resident memory does. */
-    if (resident <= meter->peak || !may_have_changed ||
+    /* Shares cannot add up to more than the resident memory does, and one process has a peak of
+     * its own. */
+    if (resident <= meter->peak || meter->processes.count == 1 || !may_have_changed ||
         !haft_budget_begin(&meter->state.measuring, false))
         return;
     if (measure(all)) {
@@ -143,6 +145,7 @@ static void measure_if_due(census *all)
 void host_meter_sample(host_meter *meter, pid_list starters, pid_list members)
 {
     meter->state.listing.factor = meter->state.measuring.factor = BUDGET_FACTOR;
+    meter->state.measuring.at_once_ns = AT_ONCE_NS;
     if (!haft_budget_begin(&meter->state.listing, false))
         return;
     census all = {.before = meter, .found = {.peak = meter->peak, .state = meter->state}};

@@ -63,6 +63,11 @@ typedef struct choosing {
     process_usage *process;
 } choosing;
 
+static int64_t top_bytes(const process_usage *process, const holding *held)
+{
+    return process->top_is_of_peak ? held->at_peak.bytes : held->live.bytes;
+}
+
 static void keep_if_large(void *context, const source_site *site, const weighed_stack *stacks,
                           size_t count)
 {
@@ -70,7 +75,8 @@ static void keep_if_large(void *context, const source_site *site, const weighed_
     struct process_line *const top = work->process->top;
     const holding held = held_by(stacks, count);
     size_t place = 0;
-    while (place < USAGE_TOP_LINES && top[place].held.live.bytes >= held.live.bytes)
+    while (place < USAGE_TOP_LINES &&
+           top_bytes(work->process, &top[place].held) >= top_bytes(work->process, &held))
         place++;
     if (place == USAGE_TOP_LINES)
         return;
@@ -99,14 +105,18 @@ void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t c
         qsort(stacks, count, sizeof *stacks, heap_compare_lines);
     growth_judge_heap(all, process, stacks, count);
 
+    /* A program that ends itself after a refusal may have freed everything on its way out. */
+    process->top_is_of_peak = process->refused.bytes && !state_may_run(process->state) &&
+                              process->heap.live.bytes < process->heap.at_peak.bytes / 4 * 3;
     weighed_stack *const weighed = memory_new(count + 1, sizeof *weighed);
     for (size_t index = 0; index < count; index++) {
         heap_stack *const stack = &stacks[index].stack;
         add_stack(all, process, &stacks[index]);
-        weighed[index] = (weighed_stack){stack->site, stacks[index].kind, stack->held.live.bytes,
-                                         stack, stack->held.bytes_per_second};
+        weighed[index] =
+            (weighed_stack){stack->site, stacks[index].kind, top_bytes(process, &stack->held),
+                            stack, stack->held.bytes_per_second};
     }
-    callers_divide(&all->callers, weighed, count, process->heap.live.bytes / LEAST_SHARE,
+    callers_divide(&all->callers, weighed, count, top_bytes(process, &process->heap) / LEAST_SHARE,
                    keep_if_large, &(choosing){all, process});
     memory_free(weighed);
     all->heaps += !process->has_heap;

@@ -105,7 +105,8 @@ typedef struct process_usage {
     struct process_line {
         const heap_line *line; /* NULL past the last */
         holding held;
-    } top[USAGE_TOP_LINES]; /* by falling live bytes */
+    } top[USAGE_TOP_LINES]; /* by falling live bytes; or, with the flag, by those at the peak */
+    bool top_is_of_peak;
 } process_usage;
 
 /* A line's shared memory, summed over hosts. */

@@ -17,16 +17,19 @@
 #include <stdlib.h>
 
 enum {
-    /* A survey is due once the peak has risen by the first share, and overdue at the second.
-     * Overdue ones together cost five times the last, a fraction of what touching the pages did. */
+    /* A survey is due once the peak has risen by the first share, and is then made if the budget
+     * allows. It is made anyway at the second share, if touching the new pages took several times
+     * as long as a survey does. */
     DUE_SHARE = 64,
     OVERDUE_SHARE = 4,
+    OVERDUE_BYTES_PER_NS = 16,
+    AT_ONCE_NS = 1000000,
     LEAST_NAMED = 256 << 10, /* smaller static data is not looked into */
     LARGEST_GUARD = 64 << 10,
     ARENA_ALIGNMENT = 64 << 20,
     SEGMENT_LIMIT = 32,
     LAST_SCAN_FACTOR = 32,
-    LEAST_GAIN = 2 << 20, /* that is worth a look at the watched blocks */
+    LEAST_GAIN = 2 << 20, /* that is worth a look */
 };
 
 typedef struct mapping {
@@ -50,6 +53,7 @@ typedef struct mapped_file {
 static struct {
     atomic_bool taken;
     haft_budget budget;
+    uint64_t cost_ns; /* of the latest survey */
     int process;
     uint64_t scan_limit;
     haft_survey survey;
@@ -328,9 +332,14 @@ static void publish(haft_resident *resident)
 void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now, bool last)
 {
     const uint64_t bytes = haft_resident_bytes(now), surveyed = resident->surveyed;
-    if (bytes <= surveyed + surveyed / DUE_SHARE || atomic_exchange(&work.taken, true))
+    const uint64_t gain = bytes - haft_min(bytes, surveyed);
+    if (gain <= surveyed / DUE_SHARE || (gain < LEAST_GAIN && !last) ||
+        atomic_exchange(&work.taken, true))
         return;
-    if (haft_budget_begin(&work.budget, last || bytes > surveyed + surveyed / OVERDUE_SHARE)) {
+    const bool is_overdue =
+        gain > haft_max(surveyed / OVERDUE_SHARE, work.cost_ns * OVERDUE_BYTES_PER_NS);
+    work.budget.at_once_ns = AT_ONCE_NS;
+    if (haft_budget_begin(&work.budget, last || is_overdue)) {
         work.process = process;
         work.scan_limit = (last ? LAST_SCAN_FACTOR : 1) * scan_limit(bytes);
         work.survey = (haft_survey){.sampled_files = now.files, .sampled_shared = now.shared};
@@ -339,7 +348,7 @@ void haft_survey_if_due(haft_resident *resident, int process, haft_resident_samp
         *work.file.path = '\0';
         if (read_mappings())
             publish(resident);
-        haft_budget_end(&work.budget);
+        work.cost_ns = haft_budget_end(&work.budget);
     }
     work.taken = false;
 }

@@ -173,6 +173,13 @@ class Refusals(Case):
                     self.assertEqual("more for the allocation that was refused" in self.text,
                                      size > MIB)
 
+    def test_what_was_held_follows_the_refusal_though_it_was_freed(self) -> None:
+        for mode in EXACT, RECORDED:
+            self.new_folder()
+            said = harness.run(self.command(mode, "refused_then_stops"), self.folder).stderr
+            self.assertRegex(said, r"\n  refused at .*\n(    called from .*\n)*"
+                             rf" +20 MiB  at its peak  \S*:{line_of('held')} ")
+
     def test_a_program_that_makes_do_has_not_run_out(self) -> None:
         [rank] = self.audit(SAMPLED, "makes_do_with_less")["ranks"]
         self.assertEqual((rank.get("out_of_memory"), rank["refused"]["site"]["line"]),

@@ -236,7 +236,7 @@ static void own_part_of_a_segment(void)
 
 static void refused_then_stops(void)
 {
-    kept[0] = fill(malloc(20 * MIB), 20 * MIB);
+    kept[0] = fill(malloc(20 * MIB), 20 * MIB); /* MARK held */
     kept[1] = malloc(TOO_MUCH); /* MARK too much */
     free(kept[0]);
 }
