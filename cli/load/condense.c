@@ -54,7 +54,9 @@ size_t condense_allowance(size_t processes, size_t ranks, bool is_notable)
 
 static void put(input *records, uint32_t type, const void *bytes, size_t size)
 {
-    memcpy(host_record_add(records, type, size), bytes, size);
+    char *const body = host_record_add(records, type, size);
+    if (size)
+        memcpy(body, bytes, size);
 }
 
 static bool may_name_sites(uint32_t type)

@@ -20,7 +20,7 @@ static void *filled(void *block, size_t size)
     return kept = memset(block, 1, size);
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): blocks are lost and read after their free on purpose */
+/* NOLINTBEGIN(clang-analyzer-*): blocks are lost and read after their free on purpose */
 
 /* Prints what guards, poison or a quarantine would change. */
 static int use_blocks(void)
@@ -127,4 +127,4 @@ int main(int argc, char **argv)
     return 0;
 }
 
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
+/* NOLINTEND(clang-analyzer-*) */

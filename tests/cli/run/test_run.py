@@ -98,7 +98,7 @@ class Statuses(Case):
 
     def test_mistakes_on_the_command_line_are_named(self):
         for arguments, status, words in [
-                ([], 2, "run, record, report or top"), (["walk"], 2, "'walk'"),
+                ([], 2, "run, record, report, top or diff"), (["walk"], 2, "'walk'"),
                 (["run"], 125, "a command"),
                 (["run", "--outt", "x", "true"], 125, "--outt"), (["run", "--out"], 125, "--out"),
                 (["run", "--out", "--", "true"], 125, "--out needs"),
