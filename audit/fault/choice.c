@@ -12,17 +12,21 @@
 
 /* Nanoseconds, as measured in a virtual machine, where they are highest. */
 enum {
-    BLOCK_COST = 16000,
+    BLOCK_COST = 20000,
+    /* Each survey of resident memory reads a live block's mappings. Its free gives this back. */
+    LIVE_COST = 60000,
     PAGE_COST = 2500, /* a fault, which malloc would have saved by reusing memory */
     REFUSAL_COST = 300,
 
     /* The budget starts full, and recovers by a fiftieth of the time that passes. */
-    FULL = 40000000,
+    FULL = 28000000,
     RECOVERY = 50,
     /* Above this, every block of the program's own is guarded, and a round may end. */
     PLENTY = FULL / 4 * 3,
     /* Below this, only the first blocks from its own sites are. */
-    SCARCE = FULL / 2,
+    SCARCE = FULL / 8 * 5,
+    /* Below this, only the first arrays are, so that a set-up's small blocks leave them some. */
+    FOR_ARRAYS = FULL / 2,
     /* Libraries get an eighth of it, in a budget of their own. */
     LIBRARY_SHARE = 8,
 
@@ -46,7 +50,7 @@ typedef struct site_state {
     _Atomic uint16_t live;
     _Atomic uint8_t guarded;   /* up to FIRST_BLOCKS */
     _Atomic uint8_t next_edge; /* a haft_edge; none at first */
-    atomic_bool has_freed, keeps_edge;
+    atomic_bool has_freed, keeps_edge, found_no_room, is_library;
 } site_state;
 
 typedef struct budget {
@@ -116,17 +120,18 @@ bool audit_site_frees_its_blocks(haft_site_id site)
 }
 
 /* Blocks that stay must not use up the room of those that come and go. So the whole limit is only
- * for a site that frees its blocks, and less is for any other. */
-static bool has_room(const site_state *site, size_t size, bool is_own)
+ * for a site that frees its blocks, and less is for any other. One that comes back in a later round
+ * may use it for one block, to show that it does. */
+static bool has_room(site_state *site, size_t size, bool is_own)
 {
     const uint32_t live = haft_peek(&site->live);
     const uint64_t limit = is_large(size) ? LARGE_LIMIT : SMALL_BYTES_LIMIT / haft_page_size();
-    const uint64_t quarters = !is_own                       ? 1
-                              : live >= FIRST_BLOCKS        ? 2
-                              : haft_peek(&site->has_freed) ? 4
-                                                            : 3;
-    return haft_peek(&live_blocks[is_large(size)]) < limit * quarters / 4 &&
-           (is_own || live < FIRST_BLOCKS);
+    const bool may_free = haft_peek(&site->has_freed) || (!live && haft_peek(&site->found_no_room));
+    const uint64_t quarters = !is_own ? 1 : live >= FIRST_BLOCKS ? 2 : may_free ? 4 : 3;
+    if (haft_peek(&live_blocks[is_large(size)]) < limit * quarters / 4)
+        return is_own || live < FIRST_BLOCKS;
+    haft_poke(&site->found_no_room, true);
+    return false;
 }
 
 /* A site's blocks take turns at their two ends, and odd ranks begin at the other one. */
@@ -152,13 +157,15 @@ haft_edge audit_choose_edge(haft_site_id id, size_t size)
     const uint8_t guarded = haft_peek(&site->guarded);
     const bool is_first = guarded < (is_own ? FIRST_BLOCKS : 1);
     const int64_t left = haft_peek(&time->left);
-    const bool chosen =
-        (size >= ALWAYS_MAPPED || left > (is_first ? 0 : SCARCE)) && has_room(site, size, is_own);
+    const int64_t reserve = !is_first ? SCARCE : size < AUDIT_ARRAY_SIZE ? FOR_ARRAYS : 0;
+    const bool is_exempt = size >= ALWAYS_MAPPED || (is_first && is_large(size));
+    const bool chosen = (is_exempt || left > reserve) && has_room(site, size, is_own);
 
     if (chosen) {
-        time->left -= BLOCK_COST * time->share;
+        time->left -= (BLOCK_COST + LIVE_COST) * time->share;
+        haft_poke(&site->is_library, !is_own);
         haft_poke(&site->guarded, (uint8_t)haft_min(guarded + 1U, FIRST_BLOCKS));
-    } else if (haft_peek(&own_time.left) > SCARCE) {
+    } else if (haft_peek(&own_time.left) > FOR_ARRAYS) {
         own_time.left -= REFUSAL_COST; /* which makes rounds longer where there are many sites */
     }
     if (!chosen || !is_own || (guarded + 1 >= FIRST_BLOCKS && left < PLENTY))
@@ -177,6 +184,8 @@ void audit_choice_freed(const haft_block *block)
     site_state *const site = &sites[block->created % AUDIT_CHOICE_SITES];
     site->live--;
     live_blocks[is_large(block->size)]--;
+    budget *const time = haft_peek(&site->is_library) ? &library_time : &own_time;
+    time->left += LIVE_COST * time->share;
     /* A site's first block would have had its pages faulted in anyway. */
     if (atomic_exchange(&site->has_freed, true) && block->size < ALWAYS_MAPPED)
         own_time.left -= (int64_t)(block->size / haft_page_size()) * PAGE_COST;

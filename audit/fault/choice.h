@@ -13,6 +13,9 @@
 /* Sites whose numbers differ by a multiple of this share their turns. */
 #define AUDIT_CHOICE_SITES (1U << 16)
 
+/* A block of this many bytes counts as an array. */
+#define AUDIT_ARRAY_SIZE 1024
+
 /* All that malloc's fast path reads. It changes only when a block is considered. */
 extern HAFT_HIDDEN struct audit_turns {
     _Atomic uint8_t round;                         /* never 0 */

@@ -21,7 +21,6 @@
 enum {
     WORD = 8,
     /* Arrays and small blocks have places of their own, so that neither pushes the other out. */
-    ARRAY_SIZE = 1024,
     PLACES = 64,
     PLACES_PER_SITE = 2,
     /* The newest watches go first, so blocks that come and go would take every turn. They get this
@@ -227,7 +226,7 @@ static void clear(watched *place)
 static watched *place_for(const haft_block *block, bool is_passing)
 {
     static uint32_t turn;
-    const size_t group = is_passing ? 2 : block->size >= ARRAY_SIZE;
+    const size_t group = is_passing ? 2 : block->size >= AUDIT_ARRAY_SIZE;
     const uint32_t count = is_passing ? PASSING_PLACES : PLACES;
     watched *const all = &places[group * PLACES], *unused = NULL;
     uint32_t of_site = 0;

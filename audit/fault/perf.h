@@ -13,7 +13,7 @@
 /* Of one thread's processor time. A tick comes only in the program's code, so it interrupts no
  * system call. */
 #define AUDIT_TICK_NANOSECONDS 2000000
-#define AUDIT_QUICK_TICK_NANOSECONDS 100000
+#define AUDIT_QUICK_TICK_NANOSECONDS 60000
 
 /* Opens them all, switched off. Returns NULL, or why that cannot be done. */
 const char *audit_perf_open(void);

@@ -25,7 +25,8 @@ enum {
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,
     CHANGE_NANOSECONDS = 4000, /* to move a watchpoint; a hit takes three times that */
-    SURE_TURNS = 2,            /* of a watch with a lead; the first may be cut short */
+    CHANGE_WEIGHT = 8, /* that time is all lost, but only a part of the time that one is set */
+    SURE_TURNS = 2,    /* of a watch with a lead; the first may be cut short */
     QUICK_TURNS = 256,
     MOST_OPENINGS = 16, /* for a program that keeps closing all descriptors */
 };
@@ -98,7 +99,8 @@ static void set(uint32_t watchpoint, entry *next)
         if (next->watch.move)
             next->watch.move(&next->watch);
         next->is_set = true;
-        *allowance_of(next) -= 2 * (int64_t)CHANGE_NANOSECONDS;
+        *allowance_of(next) -=
+            2 * (int64_t)CHANGE_NANOSECONDS * (next->watch.lead ? 1 : CHANGE_WEIGHT);
     }
     if (!(next ? audit_perf_watch(watchpoint, next->watch.start, next->watch.length,
                                   next->watch.only_stores)
