@@ -37,8 +37,10 @@ typedef struct crash {
 /* The faults whose handlers may still be running, the outermost first. A handler may cause faults
  * of its own, as the JVM's does while it writes its report. */
 static HAFT_THREAD_LOCAL struct {
-    audit_fault faults[NESTING_LIMIT];
-    uintptr_t handlers_sp[NESTING_LIMIT];
+    struct handled {
+        audit_fault fault;
+        const siginfo_t *info; /* in the signal's frame, below which the handler runs */
+    } each[NESTING_LIMIT];
     size_t count;
     const void *back; /* where handlers return to */
 } passed_on;
@@ -211,6 +213,12 @@ static audit_fault fault_of(const audit_signal *signal)
     return fault;
 }
 
+/* A later signal that interrupts the same instruction puts its frame in the same place. */
+static bool frame_is_intact(const struct handled *it)
+{
+    return haft_is_readable((uintptr_t)it->info) && it->info->si_signo == it->fault.number;
+}
+
 /* The outermost fault within whose handler code with these registers runs, or NULL. A jump out of a
  * handler goes unseen, so only the stack can tell. */
 static const audit_fault *fault_being_handled(audit_registers at)
@@ -222,11 +230,14 @@ static const audit_fault *fault_being_handled(audit_registers at)
     for (uint32_t i = count; i-- > 0;) {
         if (frames[i]->address != passed_on.back)
             continue;
-        if (i + 1 == count || !frames[i]->rule.from_signal) /* what it interrupted is not known */
-            return &passed_on.faults[passed_on.count - 1];
-        for (size_t each = passed_on.count; each-- > 0;)
-            if (frames[i + 1]->address == passed_on.faults[each].at.pc + 1)
-                return &passed_on.faults[each];
+        const bool knows_interrupted = i + 1 < count && frames[i]->rule.from_signal;
+        for (size_t each = passed_on.count; each-- > 0;) {
+            const struct handled *const it = &passed_on.each[each];
+            if ((knows_interrupted ? frames[i + 1]->address == it->fault.at.pc + 1
+                                   : (uintptr_t)it->info - at.sp < HANDLERS_STACK) &&
+                frame_is_intact(it))
+                return &it->fault;
+        }
     }
     return NULL;
 }
@@ -236,9 +247,9 @@ static const audit_fault *fault_being_handled(audit_registers at)
 static const audit_fault *origin_of(const audit_fault *fault)
 {
     for (size_t each = 0; each < passed_on.count && audit_fault_was_sent(fault); each++)
-        if (passed_on.faults[each].at.pc == fault->at.pc &&
-            passed_on.faults[each].at.sp == fault->at.sp)
-            return &passed_on.faults[each];
+        if (passed_on.each[each].fault.at.pc == fault->at.pc &&
+            passed_on.each[each].fault.at.sp == fault->at.sp)
+            return &passed_on.each[each].fault;
     return fault_being_handled(fault->at) ?: fault;
 }
 
@@ -248,19 +259,15 @@ void audit_crash_now(const audit_signal *signal)
     record(origin_of(&fault), true);
 }
 
-static void remember(const audit_fault *fault, uintptr_t handlers_sp)
+static void remember(const audit_fault *fault, const siginfo_t *info)
 {
     size_t count = passed_on.count;
-    while (count && passed_on.handlers_sp[count - 1] - fault->at.sp >= HANDLERS_STACK)
+    while (count && (uintptr_t)passed_on.each[count - 1].info - fault->at.sp >= HANDLERS_STACK)
         count--;
-    if (count ==
-        NESTING_LIMIT) { /* so many are rather ever deeper calls, with no handler between */
-        count--;
-        memmove(passed_on.faults, passed_on.faults + 1, count * sizeof *fault);
-        memmove(passed_on.handlers_sp, passed_on.handlers_sp + 1, count * sizeof handlers_sp);
-    }
-    passed_on.faults[count] = *fault;
-    passed_on.handlers_sp[count] = handlers_sp;
+    /* So many are rather ever deeper calls, with no handler between. */
+    if (count == NESTING_LIMIT)
+        memmove(passed_on.each, passed_on.each + 1, --count * sizeof *passed_on.each);
+    passed_on.each[count] = (struct handled){*fault, info};
     passed_on.count = count + 1;
 }
 
@@ -275,13 +282,13 @@ static bool never_recovers(const void *handler)
 }
 
 void audit_crash_passed_on(const audit_signal *signal, const void *handler, const void *back,
-                           uintptr_t sp)
+                           ptrdiff_t distance)
 {
     const audit_fault fault = fault_of(signal);
     const bool was_sent = audit_fault_was_sent(&fault);
     const audit_fault origin = *(was_sent ? origin_of(&fault) : &fault);
     if (origin.code == fault.code && origin.number == fault.number)
-        remember(&fault, sp);
+        remember(&fault, (const siginfo_t *)((const char *)signal->info + distance));
     passed_on.back = back;
     /* If the handler returns, abort goes on to end the process in a way that haft does not see. */
     const bool is_abort = fault.number == SIGABRT && (pid_t)fault.address == getpid();

@@ -11,10 +11,10 @@
 void audit_crash_start(void);
 
 /* For haft's handler, on haft's stack: @p signal is about to end the process, or to go to the
- * program's @p handler, which will run below @p sp and return to @p back. */
+ * program's @p handler, which will return to @p back. Its frame first moves by @p distance. */
 void audit_crash_now(const audit_signal *signal);
 void audit_crash_passed_on(const audit_signal *signal, const void *handler, const void *back,
-                           uintptr_t sp);
+                           ptrdiff_t distance);
 
 /* Does not return if the signal came while this thread was saving a crash. */
 void audit_crash_check_nesting(void);

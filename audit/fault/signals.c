@@ -124,8 +124,7 @@ static void decide(void *argument)
         end_process(signal);
         return;
     }
-    audit_crash_passed_on(signal, (const void *)action.handler, now->back,
-                          (uintptr_t)signal->context + (uintptr_t)now->distance);
+    audit_crash_passed_on(signal, (const void *)action.handler, now->back, now->distance);
     now->handler = action.handler;
     now->mask = audit_mask_for_handler(mask | action.mask | (action.flags & SA_NODEFER ? 0 : bit),
                                        mask, signal->number);

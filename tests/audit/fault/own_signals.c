@@ -308,6 +308,20 @@ static void expects_its_fault(void)
     page[0] = 1;
 }
 
+static void defer_a_signal(int number, siginfo_t *info, void *context)
+{
+    raise(SIGUSR2); /* which is blocked until this returns */
+    open_page(number, info, context);
+}
+
+/* The second signal interrupts the very instruction that had faulted. */
+static void fails_in_another_handler_after_a_fault(void)
+{
+    signal(SIGUSR2, gives_up_in_good_order);
+    handle(SIGSEGV, defer_a_signal, 0);
+    page[0] = 1;
+}
+
 #define RUN(name)                      \
     if (strcmp(argv[1], #name) == 0) { \
         name();                        \
@@ -336,5 +350,6 @@ int main(int argc, char **argv)
     RUN(shows_what_it_inherited)
     RUN(hands_down_masks_and_ignored_signals)
     RUN(expects_its_fault)
+    RUN(fails_in_another_handler_after_a_fault)
     return 1;
 }
