@@ -15,6 +15,7 @@
 enum {
     WORDS = 4, /* of one buffer */
     MOST_WATCHED = 12,
+    MOST_EXTRA_LEAD = 7,
     FIRST_TURNS = 16, /* of a site's operations; of each e-fold of their number, as many again */
     SURE_TURNS = 2,   /* of those, whatever other sites have had */
     SEND_TURNS = 4,   /* a send's watch adds a line only to the first of its findings */
@@ -32,7 +33,8 @@ typedef struct watched_word {
     audit_watch_id id;
     const char *start;
     uint64_t value; /* of a send */
-    bool is_interleaved, begins_run;
+    region run;     /* the bytes around it, up to the nearest holes */
+    bool is_interleaved;
 } watched_word;
 
 /* The handler changes it under the watches' lock, and the rest is done with no watch added. */
@@ -82,12 +84,23 @@ static bool is_programs_own(haft_stack stack)
 }
 
 /* Whether a correct program may have made this load. */
-static bool is_harmless(const watched_word *word, audit_touch touch, const haft_return_point *frame)
+static bool is_harmless(const watched_word *word, audit_touch touch, audit_load load,
+                        const haft_return_point *frame)
 {
     static const char *const numerical[] = {"lib*@(blas|blis|lapack|mkl)*", NULL};
+    const uint64_t offset = load.start - (uint64_t)word->run.start;
+    const bool starts_inside = offset < (uint64_t)word->run.length;
+    const bool is_inside = starts_inside && offset + load.bytes <= (uint64_t)word->run.length;
 
-    return touch == AUDIT_TOUCH_DOUBTFUL || (touch == AUDIT_TOUCH_VECTOR && word->is_interleaved) ||
-           (touch != AUDIT_TOUCH_STORE && word->begins_run && is_named(frame, numerical));
+    if (touch == AUDIT_TOUCH_DOUBTFUL)
+        return !(load.begins_string && starts_inside);
+    /* A program that tests a request reads its buffer under a condition. */
+    if (load.may_be_early && haft_peek(&word->owner->buffer->operation->was_tested))
+        return true;
+    if (touch == AUDIT_TOUCH_VECTOR && (word->is_interleaved || (load.is_shuffled && !is_inside)))
+        return true;
+    return touch != AUDIT_TOUCH_STORE && (int64_t)word->start - word->run.start < READ_AHEAD &&
+           is_named(frame, numerical);
 }
 
 static bool note_hit(const audit_watch *watch, const audit_signal *signal)
@@ -110,9 +123,10 @@ static bool note_hit(const audit_watch *watch, const audit_signal *signal)
     const haft_stack stack = haft_site_stack(audit_native_site(at, HAFT_STACK_LIMIT), frames);
     if (!is_programs_own(stack))
         return true;
+    audit_load load = {0};
     const audit_touch touch =
-        watch->only_stores ? AUDIT_TOUCH_STORE : audit_touch_of(signal, watch->start);
-    if (is_harmless(word, touch, frames[0]) || (touch != AUDIT_TOUCH_STORE && owner->read))
+        watch->only_stores ? AUDIT_TOUCH_STORE : audit_touch_in_detail(signal, watch->start, &load);
+    if (is_harmless(word, touch, load, frames[0]) || (touch != AUDIT_TOUCH_STORE && owner->read))
         return true;
     *(touch == AUDIT_TOUCH_STORE ? &owner->written : &owner->read) = audit_watch_site(signal);
     if (!owner->saved && !watch->only_stores)
@@ -142,7 +156,26 @@ haft_site_id accesses_stop(pending_buffer *buffer, bool report)
     return own->written;
 }
 
-/* The widest watch within @p bytes on the byte that lies @p share of the way through them. */
+/* The widest watch on @p byte that stays within the word's run. */
+static audit_watch watch_on(int64_t byte, watched_word *word)
+{
+    int64_t length = sizeof(uint64_t);
+    while ((byte & -length) < word->run.start || (byte & -length) + length > region_end(word->run))
+        length /= 2;
+    word->start = (const char *)(byte & -length);
+    return (audit_watch){word->start, (uint8_t)length, .handler = note_hit, .context = word};
+}
+
+static bool is_watched(const watched_word *word)
+{
+    for (const watched_word *earlier = word->owner->words; earlier < word; earlier++)
+        if (earlier->start == word->start)
+            return true;
+    return false;
+}
+
+/* A watch on the byte that lies @p share of the way through @p bytes. If that has one already, on
+ * the next word of its run that has none. Its length is 0 if there is no such word. */
 static audit_watch choose_word(region bytes, double share, watched_word *word)
 {
     while (bytes.shape) {
@@ -152,18 +185,30 @@ static audit_watch choose_word(region bytes, double share, watched_word *word)
         share = share * (double)count - (double)part;
         bytes = region_part_at(bytes, part);
     }
-    const int64_t byte = bytes.start + (int64_t)(share * (double)(bytes.length - 1));
-    int64_t length = sizeof(uint64_t);
-    while ((byte & -length) < bytes.start || (byte & -length) + length > region_end(bytes))
-        length /= 2;
-    word->start = (const char *)(byte & -length);
-    word->begins_run = byte - bytes.start < READ_AHEAD;
-    return (audit_watch){word->start, (uint8_t)length, .handler = note_hit, .context = word};
+    word->run = bytes;
+    audit_watch watch = watch_on(bytes.start + (int64_t)(share * (double)(bytes.length - 1)), word);
+    for (size_t tries = 0; tries < WORDS && is_watched(word); tries++) {
+        const int64_t next = (int64_t)watch.start + watch.length;
+        watch = watch_on(next < region_end(bytes) ? next : bytes.start, word);
+    }
+    return is_watched(word) ? (audit_watch){0} : watch;
 }
 
-/* A site's first turn goes to the ends of the buffer. Later ones vary, and so does which buffers
- * get the watchpoints when several want them. */
-static void watch_buffer(pending_buffer *buffer, bool is_first)
+/* Decides between buffers that want the watchpoints together. At first, ranks of even number favour
+ * the newest and the others the oldest, so that two ranks cover eight buffers. */
+static uint8_t extra_lead(uint64_t earlier_turns, uint64_t chance)
+{
+    if (earlier_turns >= FIRST_TURNS)
+        return (chance >> 8) % (MOST_EXTRA_LEAD + 1);
+    uint8_t lead = haft_rank() % 2 == 1 ? MOST_EXTRA_LEAD + 1 : 0;
+    for (const watched_buffer *each = watched; each < watched + MOST_WATCHED && lead; each++)
+        lead -= each->buffer != NULL;
+    return lead;
+}
+
+/* A site's first turn goes to the ends of the buffer, its middle and its second word. Later ones
+ * vary. */
+static void watch_buffer(pending_buffer *buffer, uint64_t earlier_turns)
 {
     static const uint8_t leads[2][WORDS] = {{8, 6, 4, 2}, {48, 36, 20, 16}};
     static size_t oldest;
@@ -177,22 +222,25 @@ static void watch_buffer(pending_buffer *buffer, bool is_first)
     *own = (watched_buffer){.buffer = buffer};
     buffer->watched = own;
 
+    const bool is_first = earlier_turns == 0;
     const uint64_t chance = is_first ? 0 : random_number();
     const double anywhere = (double)(uint32_t)(chance >> 32) / UINT32_MAX;
-    const double shares[WORDS] = {0, 1, is_first ? 0.5 : anywhere, is_first ? 0.25 : 1 - anywhere};
+    /* Among many pieces, one further on tells more than the first one's second word. */
+    const double fourth = !is_first ? 1 - anywhere : buffer->entry.bytes.shape ? 0.25 : 0;
+    const double shares[WORDS] = {0, 1, is_first ? 0.5 : anywhere, fourth};
     const bool is_written = buffer_is_written(buffer->access);
+    const uint8_t extra = extra_lead(earlier_turns, chance);
     for (size_t i = 0; i < WORDS; i++) {
         watched_word *word = &own->words[i];
         word->owner = own;
         audit_watch watch = choose_word(buffer->entry.bytes, shares[(i + chance) % WORDS], word);
+        if (!watch.length)
+            continue;
         watch.only_stores = !is_written;
-        watch.lead = (uint8_t)(leads[is_written][i] + (chance >> 8) % 8);
-        bool is_new = true;
-        for (size_t earlier = 0; earlier < i; earlier++)
-            is_new &= own->words[earlier].start != word->start;
+        watch.lead = leads[is_written][i] + extra;
         if (!is_written)
             memcpy(&word->value, watch.start, watch.length);
-        word->id = is_new ? audit_watch_add(&watch) : 0;
+        word->id = audit_watch_add(&watch);
     }
 }
 
@@ -221,5 +269,5 @@ void accesses_consider(pending_buffer *buffer, audit_turns *turns)
     /* A send without a checksum cannot be read. */
     if ((!is_send || buffer->checksum) &&
         (in_season || earlier < SURE_TURNS || (is_due && take_turn_out_of_season())))
-        watch_buffer(buffer, earlier == 0);
+        watch_buffer(buffer, earlier);
 }

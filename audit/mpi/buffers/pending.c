@@ -198,6 +198,7 @@ void pending_start(pending_operation *operation, audit_origin *origin, const haf
         return;
     operation->started = origin->site;
     operation->turns = origin->turns;
+    haft_poke(&operation->was_tested, false);
     operation->stack_pointer = caller->sp;
     for (uint32_t i = 0; i < (operation->partitioned ? 1 : operation->count); i++) {
         pending_buffer *buffer = &operation->buffers[i];

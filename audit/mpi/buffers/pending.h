@@ -75,6 +75,7 @@ typedef struct pending_operation {
     audit_word freed_request;
     struct pending_operation *prev, *next;
     bool has_request;
+    atomic_bool was_tested; /* since its start, by a call that need not complete it */
     const audit_plan *plan; /* of the call that made it */
     /* The first buffer is then all the memory, as BUFFER_KEPT, and each other one a partition. */
     bool partitioned;

@@ -106,6 +106,9 @@ audit_word buffers_handle_completion(audit_call *call)
     read_list(call, &list);
     const int *first = (const int *)list.results[0], *second = (const int *)list.results[1];
     check_frames(call, &list);
+    for (int i = 0; action != AUDIT_WAITS && i < list.count; i++)
+        if (list.each[i].operation)
+            haft_poke(&list.each[i].operation->was_tested, true);
 
     const audit_word result = buffers_make_progress(call);
     if (action == AUDIT_RETURNS_FLAG)
@@ -187,6 +190,8 @@ audit_word buffers_handle_ready(audit_call *call)
 audit_word buffers_handle_arrived(audit_call *call)
 {
     pending_operation *operation = operation_of(audit_handle_argument(call, AUDIT_REQUEST, 0));
+    if (operation)
+        haft_poke(&operation->was_tested, true);
     const audit_word result = call->entry->inner(call);
     if (operation && audit_succeeded(result) && *(const int *)call->arguments[2])
         pending_pass_partitions(operation, (int)call->arguments[1], (int)call->arguments[1]);

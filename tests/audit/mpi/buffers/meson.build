@@ -5,5 +5,6 @@ if have_auditor
   fault_folder = '../../../../audit/fault'
   unit_tests += {'instructions': {'sources': files('test_instructions.c', fault_folder / 'x86.c',
                                                    fault_folder / 'instruction.c',
+                                                   fault_folder / 'unused.c',
                                                    fault_folder / 'interrupted.c')}}
 endif

@@ -63,6 +63,54 @@ static void vectors(void)
     finish(&request, 1);
 }
 
+static struct particle {
+    double x, y, z, charge;
+} particles[N];
+static double distances[N];
+
+/* The compiler loads whole particles, and shuffles the charges away. */
+VECTORISED static void add_coordinates(void)
+{
+    for (int i = 0; i < N; i++)
+        distances[i] = particles[i].x + particles[i].y + particles[i].z;
+}
+
+static void one_field(void)
+{
+    MPI_Request request;
+    MPI_Irecv(&particles[7].charge, 2, MPI_INT, peer, 0, WORLD, &request);
+    add_coordinates();
+    finish(&request, 2);
+    sink = (long)distances[peer];
+    MPI_Irecv(&pairs[7][1], 1, MPI_INT, peer, 0, WORLD, &request);
+    add_first_halves();
+    finish(&request, 1);
+    sink = sums[peer];
+}
+
+typedef struct choice {
+    int left, right;
+} choice;
+
+/* The compiler loads both neighbours. */
+static int choose(const choice *both, int wants_left)
+{
+    return 3 * (wants_left ? both->left : both->right);
+}
+
+static void other_field(void)
+{
+    int (*volatile not_inlined)(const choice *, int) = choose;
+    choice both = {0, 0};
+    MPI_Request request;
+    MPI_Irecv(&both.left, 1, MPI_INT, peer, 0, WORLD, &request);
+    sink = not_inlined(&both, 0);
+    finish(&request, 1);
+    MPI_Irecv(&both.right, 1, MPI_INT, peer, 0, WORLD, &request);
+    sink = not_inlined(&both, 1);
+    finish(&request, 1);
+}
+
 static void strings(void)
 {
     static struct {
@@ -88,6 +136,10 @@ static void value_if_complete(void)
     MPI_Irecv(&value, 1, MPI_INT, peer, 0, WORLD, &request);
     MPI_Test(&request, &done, IGNORE);
     sink = done ? value : peer;
+    MPI_Test(&request, &done, IGNORE);
+    for (int i = 0; i < N - peer; i++)
+        if (done && sent[i] > 0)
+            distances[i] = value;
     MPI_Barrier(WORLD);
     finish(&request, 1);
 }
@@ -144,6 +196,8 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     peer = 1 - world_rank();
     vectors();
+    one_field();
+    other_field();
     strings();
     value_if_complete();
     callback();

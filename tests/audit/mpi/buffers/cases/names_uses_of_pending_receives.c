@@ -59,6 +59,51 @@ static void messages(double *heap)
     MPI_Request_free(&request);
 }
 
+static void small_buffers(void)
+{
+    MPI_Request request, requests[6];
+    volatile double four[4] = {0}, six[6] = {0};
+    MPI_Irecv((void *)four, 4, MPI_DOUBLE, peer, 0, WORLD, &request); /* EXPECT: used-while-pending buffer x 2 */
+    sink = four[2];                                                   /* EXPECT: read buffer */
+    finish(&request, 4);
+
+    char name[16] = "", *volatile text = name;
+    MPI_Irecv(name, 2, MPI_DOUBLE, peer, 0, WORLD, &request); /* EXPECT: used-while-pending buffer x 2 */
+    sink = (double)strlen(text);                              /* EXPECT: read buffer */
+    finish(&request, 2);
+
+    /* The answer of the test is ignored. */
+    int done;
+    double one = 0;
+    MPI_Irecv(&one, 1, MPI_DOUBLE, peer, 0, WORLD, &request); /* EXPECT: used-while-pending buffer x 2 */
+    MPI_Test(&request, &done, IGNORE);
+    sink = one + 1; /* EXPECT: read buffer */
+    MPI_Barrier(WORLD);
+    finish(&request, 1);
+
+    /* One rank watches the oldest of many. */
+    for (volatile int i = 0; i < 6; i++)
+        MPI_Irecv((void *)&six[i], 1, MPI_DOUBLE, peer, 0, WORLD, &requests[i]); /* EXPECT: used-while-pending buffer */
+    sink = six[0];                                                               /* EXPECT: read buffer */
+    for (int i = 0; i < 6; i++)
+        finish(&requests[i], 1);
+}
+
+/* A vector loop reads a ghost cell along with its neighbours. */
+__attribute__((noinline)) static void smooth(double *restrict to, const double *restrict from)
+{
+    for (int i = 1; i <= 64; i++)
+        to[i] = from[i - 1] + from[i + 1]; /* EXPECT: read buffer */
+}
+
+static void ghost_cell(double *row)
+{
+    MPI_Request request;
+    MPI_Irecv(&row[65], 1, MPI_DOUBLE, peer, 0, WORLD, &request); /* EXPECT: used-while-pending buffer x 2 */
+    smooth(sent, row);
+    finish(&request, 1);
+}
+
 static void column(void)
 {
     MPI_Request request;
@@ -158,6 +203,8 @@ int main(int argc, char **argv)
     peer = 1 - world_rank();
     double *heap = calloc(N, sizeof *heap);
     messages(heap);
+    small_buffers();
+    ghost_cell(heap);
     column();
     collective_and_thread();
     one_sided();
