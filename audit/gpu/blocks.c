@@ -11,6 +11,7 @@ enum {
 };
 
 audit_space audit_gpu_blocks, audit_gpu_handles = {.has_handles = true};
+atomic_bool audit_gpu_has_allocated;
 
 /* The latest frees. They are read only after a mistake, so writing one takes no lock. */
 static struct past_free {
@@ -50,6 +51,7 @@ void audit_gpu_allocated(audit_gpu_request request, audit_gpu_outcome outcome, u
     const bool for_pool =
         request.kind == HAFT_DEVICE_MEMORY && !request.from_own_pool && fills_pool(site);
     if (device && outcome == AUDIT_GPU_DONE) {
+        haft_poke(&audit_gpu_has_allocated, true);
         audit_save_modules_of(site); /* by which the command tells whose leak it would be */
         audit_space_put(
             request.space,
@@ -60,7 +62,8 @@ void audit_gpu_allocated(audit_gpu_request request, audit_gpu_outcome outcome, u
                           .site = site,
                           .kind = audit_gpu_kinds[request.kind],
                           .account = device->account,
-                          .flags = for_pool ? AUDIT_BLOCK_UNCOUNTED : 0});
+                          .flags = (for_pool ? AUDIT_BLOCK_UNCOUNTED : 0) |
+                                   (request.is_registered ? AUDIT_GPU_REGISTERED : 0)});
         if (!for_pool)
             audit_device_grew(device, request.bytes);
     } else if (device && !for_pool) {
@@ -158,6 +161,7 @@ static bool goes_with_owner(const haft_region *block, void *argument)
 
 void audit_gpu_owner_ended(uint64_t owner, haft_caller caller)
 {
+    audit_gpu_forget_held(owner);
     if (!audit_gpu_enter())
         return;
     ending end = {owner, audit_gpu_site(caller, HAFT_SITE_UNKNOWN)};

@@ -16,6 +16,7 @@ enum {
 #define EACH_QUESTION(DO)                                                         \
     DO(cuCtxGetCurrent, void **)                                                  \
     DO(cuCtxGetDevice, int *)                                                     \
+    DO(cuCtxSynchronize, void)                                                    \
     DO(cuDeviceGetCount, int *)                                                   \
     DO(cuDeviceGetMemPool, void **, int)                                          \
     DO(cuDeviceGetUuid, char *, int)                                              \
@@ -35,6 +36,11 @@ EACH_QUESTION(DECLARE)
 
 /* Streams that are being captured into a graph. A call that is not captured may spoil that. */
 static atomic_int captures;
+
+bool audit_cuda_is_calm(void)
+{
+    return captures <= 0;
+}
 
 /* Contexts that the program has created. Any other is its device's primary one. */
 static void *_Atomic contexts[CONTEXT_LIMIT];
@@ -111,8 +117,8 @@ static void *_Atomic *place_of_context(const void *context)
 
 static audit_gpu_request request_on(int32_t device, haft_device_kind kind, uint64_t bytes)
 {
-    return (audit_gpu_request){&audit_gpu_blocks,     kind,  device,
-                               primary_owner(device), bytes, false};
+    return (audit_gpu_request){
+        &audit_gpu_blocks, kind, device, primary_owner(device), bytes, false, false};
 }
 
 /* In the thread's context. */
@@ -123,6 +129,13 @@ static audit_gpu_request request_for(haft_device_kind kind, uint64_t bytes)
     if (has_created_context && ASK(cuCtxGetCurrent, &context) && context &&
         place_of_context(context))
         request.owner = (uintptr_t)context;
+    return request;
+}
+
+static audit_gpu_request request_to_register(uint64_t bytes)
+{
+    audit_gpu_request request = request_for(HAFT_PINNED_MEMORY, bytes);
+    request.is_registered = true;
     return request;
 }
 
@@ -174,6 +187,19 @@ static audit_gpu_request request_for(haft_device_kind kind, uint64_t bytes)
          const audit_gpu_free pending = audit_gpu_before_free(space, kind, start, caller), \
          audit_gpu_after_free(&pending, outcome_of(result)))
 
+/* The same for memory with an address, which MPI may be using. A captured free is not yet one. */
+#define FREES_BUFFER(name, parameters, arguments, kind, may_wait)                                 \
+    WRAP(name, parameters, arguments,                                                             \
+         const audit_gpu_free pending =                                                           \
+             audit_gpu_before_free(&audit_gpu_blocks, kind, start, caller);                       \
+         if (audit_cuda_is_calm() &&                                                              \
+             audit_gpu_put_off(&pending,                                                          \
+                               (kind) == HAFT_PINNED_MEMORY ? release_pinned : release_on_device, \
+                               may_wait)) return AUDIT_CUDA_SUCCESS,                              \
+         audit_gpu_after_free(&pending, outcome_of(result)))
+
+static audit_gpu_release release_pinned, release_on_device;
+
 /* clang-format off */
 ALLOCATES(cuMemAlloc_v2, (uintptr_t *start, size_t bytes), (start, bytes),
           request_for(HAFT_DEVICE_MEMORY, bytes), *start)
@@ -189,11 +215,11 @@ ALLOCATES(cuMemHostAlloc, (uintptr_t *start, size_t bytes, unsigned flags), (sta
           request_for(HAFT_PINNED_MEMORY, bytes), *start)
 #define REGISTERS(name)                                                                      \
     ALLOCATES(name, (uintptr_t start, size_t bytes, unsigned flags), (start, bytes, flags),  \
-              request_for(HAFT_PINNED_MEMORY, bytes), start)
+              request_to_register(bytes), start)
 REGISTERS(cuMemHostRegister)
 REGISTERS(cuMemHostRegister_v2)
-FREES(cuMemFree_v2, (uintptr_t start), (start), &audit_gpu_blocks, HAFT_DEVICE_MEMORY)
-FREES(cuMemFreeHost, (uintptr_t start), (start), &audit_gpu_blocks, HAFT_PINNED_MEMORY)
+FREES_BUFFER(cuMemFree_v2, (uintptr_t start), (start), HAFT_DEVICE_MEMORY, true)
+FREES_BUFFER(cuMemFreeHost, (uintptr_t start), (start), HAFT_PINNED_MEMORY, true)
 /* Libraries try this on memory that someone else may have registered, so a refusal is no mistake. */
 WRAP(cuMemHostUnregister, (uintptr_t start), (start),
      const audit_gpu_free pending =
@@ -201,6 +227,19 @@ WRAP(cuMemHostUnregister, (uintptr_t start), (start),
      audit_gpu_after_free(&pending, result == AUDIT_CUDA_ERROR_INVALID_VALUE ? AUDIT_GPU_FAILED
                                                                              : outcome_of(result)))
 /* clang-format on */
+
+static void release_pinned(uintptr_t start)
+{
+    real_cuMemFreeHost(start);
+}
+
+/* For a block of the driver's own pool, that function does not wait for the kernels that use it. */
+static void release_on_device(uintptr_t start)
+{
+    if (cuCtxSynchronize)
+        cuCtxSynchronize();
+    real_cuMemFree_v2(start);
+}
 
 /* ---- The driver's own pool, and graphs ---- */
 
@@ -246,8 +285,8 @@ static void allocated_in_order(int result, const uintptr_t *start, size_t bytes,
     WRAP(cuMemAllocFromPoolAsync##twin, (uintptr_t *start, size_t bytes, void *pool, void *stream),\
          (start, bytes, pool, stream), ,                                                           \
          allocated_in_order(result, start, bytes, stream ?: (void *)(default_stream), caller))     \
-    FREES(cuMemFreeAsync##twin, (uintptr_t start, void *stream), (start, stream),                  \
-          &audit_gpu_blocks, HAFT_DEVICE_MEMORY)                                                   \
+    FREES_BUFFER(cuMemFreeAsync##twin, (uintptr_t start, void *stream), (start, stream),           \
+                 HAFT_DEVICE_MEMORY, false)                                                        \
     WRAP(cuStreamBeginCapture##twin, (void *stream), (stream), captures++, captures -= !done)      \
     WRAP(cuStreamBeginCapture_v2##twin, (void *stream, int mode), (stream, mode),                  \
          captures++, captures -= !done)                                                            \
@@ -398,10 +437,17 @@ static void context_created(void *context)
 static void context_ends(void *context, haft_caller caller)
 {
     void *_Atomic *const place = context ? place_of_context(context) : NULL;
+    audit_cuda_queues_forget();
     if (place) {
         audit_gpu_owner_ended((uintptr_t)context, caller);
         *place = NULL;
     }
+}
+
+static void primary_context_ended(int device, haft_caller caller)
+{
+    audit_cuda_queues_forget();
+    audit_gpu_owner_ended(primary_owner(device), caller);
 }
 
 /* Only the last release ends a primary context. The runtime's own release, during exit, must not
@@ -425,9 +471,9 @@ CREATES_CONTEXT(cuCtxCreate_v4)
 #define ENDS_CONTEXTS(version)                                                                  \
     WRAP(cuCtxDestroy##version, (void *context), (context), context_ends(context, caller), )    \
     WRAP(cuDevicePrimaryCtxReset##version, (int device), (device), ,                            \
-         if (done) audit_gpu_owner_ended(primary_owner(device), caller))                        \
+         if (done) primary_context_ended(device, caller))                                       \
     WRAP(cuDevicePrimaryCtxRelease##version, (int device), (device), ,                          \
-         if (done && has_ended(device)) audit_gpu_owner_ended(primary_owner(device), caller))
+         if (done && has_ended(device)) primary_context_ended(device, caller))
 ENDS_CONTEXTS()
 ENDS_CONTEXTS(_v2)
 WRAP(cuCtxDetach, (void *context), (context), context_ends(context, caller), )

@@ -11,6 +11,7 @@ enum {
     AUDIT_CUDA_ERROR_INVALID_VALUE = 1,
     AUDIT_CUDA_ERROR_OUT_OF_MEMORY = 2,
     AUDIT_CUDA_ERROR_DEINITIALIZED = 4,
+    AUDIT_CUDA_ERROR_NOT_READY = 600,
     AUDIT_CUDA_ERROR_ILLEGAL_ADDRESS = 700, /* from here to the last, the context is unusable */
     AUDIT_CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED = 713, /* except for this one */
     AUDIT_CUDA_ERROR_LAUNCH_FAILED = 719,
@@ -22,6 +23,10 @@ enum {
     AUDIT_CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     AUDIT_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     AUDIT_CU_STREAM_PER_THREAD = 2,
+    AUDIT_CU_STREAM_NON_BLOCKING = 1,
+    AUDIT_CU_EVENT_DISABLE_TIMING = 2,
+    AUDIT_CU_MEMORYTYPE_HOST = 1,
+    AUDIT_CU_MEMORYTYPE_ARRAY = 3,
 
     AUDIT_CU_AD_FORMAT_UNSIGNED_INT16 = 0x02,
     AUDIT_CU_AD_FORMAT_UNSIGNED_INT32 = 0x03,
@@ -58,5 +63,23 @@ typedef struct audit_cuda_placement {
 typedef struct audit_cuda_ipc_handle {
     char bytes[64];
 } audit_cuda_ipc_handle;
+
+typedef struct audit_cuda_side {
+    size_t x, y; /* bytes and rows */
+    int memory_type;
+    uintptr_t host, device, array;
+    size_t pitch;
+} audit_cuda_side;
+
+typedef struct audit_cuda_copy_2d {
+    audit_cuda_side from, to;
+    size_t width, height;
+} audit_cuda_copy_2d;
+
+/* The start of a CUlaunchConfig. */
+typedef struct audit_cuda_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    uintptr_t stream;
+} audit_cuda_launch;
 
 #endif

@@ -19,4 +19,10 @@ void audit_cuda_hook(const audit_hook *hooks, size_t count);
 bool audit_cuda_call_begins(const char *name, haft_caller caller);
 void audit_cuda_call_ends(bool began);
 
+/* cuda.c: false while a stream is being captured into a graph, which a question could spoil. */
+bool audit_cuda_is_calm(void);
+
+/* cuda_queues.c: a context ends, and its streams and events with it. */
+void audit_cuda_queues_forget(void);
+
 #endif

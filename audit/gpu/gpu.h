@@ -2,13 +2,15 @@
  *
  *   cuda.c        all that is NVIDIA's: a wrapper for each function, and the driver's description
  *   cuda_hooks.c  gets those wrappers called, however a program finds the functions
+ *   cuda_queues.c the same as cuda.c, for copies and launches; queued.h is what they tell
+ *   held.c        frees of memory that MPI is using
  *   torch.c       the tensors inside PyTorch's pool
  *   blocks.c      blocks come and go; mistaken frees
  *   physical.c    blocks that live until their last handle and mapping are gone
  *   shared.c      blocks that other processes map
  *   devices.c     each device's record in the findings file, and its state at a refusal
  *
- * Only the first two name a vendor. Nothing here creates a context, or calls the driver under a
+ * Only the first three name a vendor. Nothing here creates a context, or calls the driver under a
  * lock of haft's. */
 #ifndef HAFT_AUDIT_GPU_GPU_H
 #define HAFT_AUDIT_GPU_GPU_H
@@ -84,6 +86,12 @@ void audit_gpu_give_up_leaks(void);
 
 /* By address; and those that have only a handle. */
 extern HAFT_HIDDEN audit_space audit_gpu_blocks, audit_gpu_handles;
+extern HAFT_HIDDEN atomic_bool audit_gpu_has_allocated;
+
+/* A block's flag: it is the host's own memory, which the program has only pinned. */
+enum {
+    AUDIT_GPU_REGISTERED = 1 << 15
+};
 
 /* What the program asked the driver for. */
 typedef struct audit_gpu_request {
@@ -93,6 +101,7 @@ typedef struct audit_gpu_request {
     uint64_t owner; /* stands for the context, with which the block goes */
     uint64_t bytes;
     bool from_own_pool; /* the driver's, on which no other pool builds */
+    bool is_registered;
 } audit_gpu_request;
 
 /* After the driver has answered, with @p start if it did allocate. */
@@ -116,6 +125,24 @@ void audit_gpu_after_free(const audit_gpu_free *pending, audit_gpu_outcome outco
 
 /* A context has ended, and taken the blocks of this @p owner with it. */
 void audit_gpu_owner_ended(uint64_t owner, haft_caller caller);
+
+/* ---- held.c. These are for a thread that has not entered. ---- */
+
+/* Who else may be using a block; --buffers sets it. */
+typedef struct audit_gpu_user {
+    bool (*uses)(uintptr_t start, uint64_t bytes);
+    bool (*objects_to_free)(const haft_region *block, haft_site_id freed); /* and has reported it */
+} audit_gpu_user;
+extern HAFT_HIDDEN _Atomic(const audit_gpu_user *) audit_gpu_other_user;
+
+typedef void audit_gpu_release(uintptr_t start);
+
+/* Comes between the halves of a free. If it returns true, it has done the second, and the driver
+ * must not be called: @p release will do that. @p may_wait tells that this free waits for the
+ * device. */
+bool audit_gpu_put_off(const audit_gpu_free *pending, audit_gpu_release *release, bool may_wait);
+
+void audit_gpu_forget_held(uint64_t owner);
 
 /* ---- physical.c. Each counts a reference to the block of audit_gpu_handles at @p handle; the two
  * that end one come before the driver's call. ---- */

@@ -61,6 +61,8 @@ static const struct advice {
      "Wait for the operation before writing to the buffer, or send a copy."},
     {"used-while-pending", "A buffer was read or written while MPI could still be filling it.",
      "Wait for the operation, or flush the window, before using the buffer."},
+    {"unsynchronised", "A buffer went to MPI while work queued on a GPU was still writing it.",
+     "Wait for that stream, or for an event behind the work, before the MPI call."},
     {"overlap", "Two buffers that must be distinct share bytes.",
      "Use separate buffers, wait for the earlier operation, or pass MPI_IN_PLACE where the "
      "call allows it. In place of memcpy use memmove."},

@@ -34,10 +34,12 @@ static bool find_mpi_block(uintptr_t address, audit_block *block)
 }
 
 /* Whether @p bytes reach outside the block that holds @p end, their first or last byte. Scattered
- * bytes may go on in another allocation, but not in the guard that follows this one. */
+ * bytes may go on in another allocation, but not in the guard that follows this one. A GPU's
+ * blocks have no guard. */
 static bool misfits(region bytes, int64_t end, audit_block *block)
 {
-    if (!(haft_peek(&any_mpi_block) && find_mpi_block((uintptr_t)end, block)) &&
+    const bool is_gpus = devices_have_blocks() && devices_find_block((uintptr_t)end, block);
+    if (!is_gpus && !(haft_peek(&any_mpi_block) && find_mpi_block((uintptr_t)end, block)) &&
         !audit_heap_find((const void *)end, block))
         return false;
     const region room = bytes_of(block);
@@ -45,12 +47,12 @@ static bool misfits(region bytes, int64_t end, audit_block *block)
         return true;
     if (!region_is_scattered(bytes))
         return bytes.start < room.start || region_end(bytes) > region_end(room);
-    return region_overlaps(bytes, (region){region_end(room), LEAST_GUARD, NULL});
+    return !is_gpus && region_overlaps(bytes, (region){region_end(room), LEAST_GUARD, NULL});
 }
 
 bool blocks_are_known(void)
 {
-    return haft_peek(&any_mpi_block) || audit_heap_is_traced();
+    return haft_peek(&any_mpi_block) || audit_heap_is_traced() || devices_have_blocks();
 }
 
 bool blocks_find_misfit(region bytes, audit_block *block)
@@ -80,6 +82,6 @@ audit_word buffers_handle_free(audit_call *call)
     audit_block block;
     if (find_mpi_block(call->arguments[0], &block) && !block.is_freed &&
         (audit_word)block.start == call->arguments[0])
-        pending_check_free_mem(bytes_of(&block), block.allocated, audit_call_site(call));
+        pending_check_free(bytes_of(&block), block.allocated, audit_call_site(call));
     return call->entry->inner(call);
 }

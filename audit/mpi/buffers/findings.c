@@ -93,3 +93,10 @@ void report_too_small(buffer_use use, const audit_block *block)
                            call_of(use), use.access >= BUFFER_FETCHED ? "may write" : verb_of(use),
                            use.bytes.length, use.bytes.start - (int64_t)block->start, block->bytes);
 }
+
+void report_unsynchronised(buffer_use use, haft_site_id queued)
+{
+    haft_report_misuse(MISUSE("unsynchronised", use, haft_clue_at("queued", queued)),
+                       "that %s %s while work queued on the GPU still writes it", call_of(use),
+                       verb_of(use));
+}

@@ -57,6 +57,7 @@ struct held_block {
     region bytes;
     audit_release how;
     haft_site_id allocated, freed;
+    bool is_reported;
     uint64_t fixed_mappings; /* their count at the free */
 };
 
@@ -142,17 +143,26 @@ static bool report_user(index_entry *entry, void *argument)
     pending_excuse(buffer);
     if (buffer->freed || (operation->partitioned && buffer != operation->buffers))
         return false;
-    buffer->freed = true;
+    buffer->freed = block->is_reported = true;
     report_freed(pending_use_of(buffer), names[block->how], block->freed, block->allocated);
     return false;
 }
 
-void pending_check_free_mem(region block, haft_site_id allocated, haft_site_id freed)
+bool pending_check_free(region block, haft_site_id allocated, haft_site_id freed)
+{
+    held_block checked = {.bytes = block, .allocated = allocated, .freed = freed};
+    haft_lock_take(&pending_lock);
+    find_everywhere(block, report_user, &checked);
+    haft_lock_drop(&pending_lock);
+    return checked.is_reported;
+}
+
+bool pending_uses_block(region block)
 {
     haft_lock_take(&pending_lock);
-    find_everywhere(block, report_user,
-                    &(held_block){.bytes = block, .allocated = allocated, .freed = freed});
+    const bool used = user_of(&(held_block){.bytes = block});
     haft_lock_drop(&pending_lock);
+    return used;
 }
 
 /* Reports the free, and returns whether it is put off. */

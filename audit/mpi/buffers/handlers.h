@@ -4,6 +4,7 @@
  *   wrap.c       chooses each function's handler
  *   starts.c     calls that are given buffers; arguments.c and datatype.c find their bytes
  *   blocks.c     whether a buffer fits the block of memory that it lies in
+ *   devices.c    buffers in a GPU's memory, and its work that still writes them
  *   requests.c   calls that start, complete or free requests
  *   owners.c     calls on a window, a file or the like that end operations
  *   pending.h    what is pending, and the checks on it
@@ -11,6 +12,7 @@
 #ifndef HAFT_AUDIT_MPI_BUFFERS_HANDLERS_H
 #define HAFT_AUDIT_MPI_BUFFERS_HANDLERS_H
 
+#include "audit/gpu/queued.h"
 #include "audit/mpi/buffers/pending.h"
 
 /* ---- starts.c ---- */
@@ -80,6 +82,25 @@ static inline int64_t datatype_plain_size(audit_word type)
 
 /* A null or freed type touches nothing. No lock may be held. */
 type_layout datatype_layout(audit_word type);
+
+/* ---- devices.c ---- */
+
+void devices_start(void);
+
+static inline bool devices_have_blocks(void)
+{
+    return haft_peek(&audit_gpu_has_allocated);
+}
+
+static inline bool devices_have_work(void)
+{
+    return haft_unlikely(haft_peek(&audit_any_queued));
+}
+
+bool devices_find_block(uintptr_t address, audit_block *block);
+
+/* Before MPI gets the buffer: reports it if queued work writes it. It may wait a while for that. */
+void devices_check_queued(const audit_call *call, buffer_use use);
 
 /* ---- blocks.c ---- */
 

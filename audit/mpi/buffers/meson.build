@@ -13,6 +13,7 @@ full_audit_sources += region_sources + files(
   'arguments.c',
   'blocks.c',
   'datatype.c',
+  'devices.c',
   'findings.c',
   'frees.c',
   'owners.c',

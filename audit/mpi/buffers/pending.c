@@ -211,6 +211,13 @@ void pending_start(pending_operation *operation, audit_origin *origin, const haf
     /* A partition that is sent becomes active only when it is declared ready. */
     const bool waits = operation->partitioned && operation->buffers[1].access == BUFFER_READ;
     activate(operation->buffers, operation->buffers + (waits ? 1 : operation->count));
+    /* That the GPU then changes a buffer from there is the same mistake. */
+    if (haft_unlikely(haft_peek(&origin->is_unsynchronised))) {
+        haft_lock_take(&pending_lock);
+        for (uint32_t i = 0; i < operation->count; i++)
+            pending_excuse(&operation->buffers[i]);
+        haft_lock_drop(&pending_lock);
+    }
 }
 
 void pending_pass_partitions(pending_operation *operation, int64_t first, int64_t last)

@@ -175,8 +175,10 @@ void filter_count(const region *bytes, int32_t change);
 /* The heap's hook, while any buffer is active. */
 audit_release_hook pending_hold_if_used;
 
-/* Reports the operations that use @p block, which MPI_Free_mem is about to free. */
-void pending_check_free_mem(region block, haft_site_id allocated, haft_site_id freed);
+/* For a block that is not the heap's. The first reports the operations that use it, since it is
+ * about to be freed, and returns whether it reported any. */
+bool pending_check_free(region block, haft_site_id allocated, haft_site_id freed);
+bool pending_uses_block(region block);
 
 /* The part of pending_end that deals with the operation's blocks. Needs the lock. */
 void pending_hand_on_blocks(pending_operation *operation, held_block **unused);
@@ -227,5 +229,6 @@ void *save_used(buffer_use use, haft_site_id read, haft_site_id written);
 /* The two are of one call if @p within_call. */
 void report_overlap(buffer_use later, buffer_use earlier, bool within_call);
 void report_too_small(buffer_use use, const audit_block *block);
+void report_unsynchronised(buffer_use use, haft_site_id queued);
 
 #endif

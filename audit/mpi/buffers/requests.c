@@ -151,6 +151,13 @@ static bool uses_freed_block(const audit_call *call, const pending_operation *op
     return false;
 }
 
+/* Partitions are filled after the start. */
+static void check_queued_work(const audit_call *call, const pending_operation *operation)
+{
+    for (uint32_t i = 0; operation && !operation->partitioned && i < operation->count; i++)
+        devices_check_queued(call, pending_use_of(&operation->buffers[i]));
+}
+
 audit_word buffers_handle_start(audit_call *call)
 {
     request_list list;
@@ -158,6 +165,8 @@ audit_word buffers_handle_start(audit_call *call)
     bool refused = false;
     for (int i = 0; i < list.count && blocks_are_known(); i++)
         refused |= list.each[i].operation && uses_freed_block(call, list.each[i].operation);
+    for (int i = 0; i < list.count && devices_have_work(); i++)
+        check_queued_work(call, list.each[i].operation);
     const audit_word result =
         refused ? (audit_word)audit_raise(call, audit_abi.ERR_BUFFER) : call->entry->inner(call);
     audit_origin *origin = audit_call_origin(call);

@@ -93,6 +93,9 @@ static int admit(audit_call *call, buffer_set *set)
     }
     if (set->count > 1)
         compare_own_buffers(call, set);
+    for (uint32_t i = 0; devices_have_work() && i < set->count; i++)
+        if (call->entry->plan->action != AUDIT_PREPARES)
+            devices_check_queued(call, set->uses[i]);
     return AUDIT_SUCCESS;
 }
 

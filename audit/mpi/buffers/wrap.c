@@ -55,6 +55,7 @@ audit_handler *audit_buffers_wrap(audit_entry *entry, audit_handler *handler)
         return handler;
     if (!audit_gives_proxies)
         audit_note_gap(AUDIT_GAP_UNSEEN_COMPLETION);
+    devices_start();
     entry->inner = handler;
     return choose_handler(entry->plan) ?: handler;
 }

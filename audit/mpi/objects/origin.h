@@ -33,6 +33,10 @@ typedef struct audit_origin {
     haft_site_id site;
     audit_caller caller;  /* the direct one */
     audit_turns turns[2]; /* of buffers that MPI reads, and that it writes */
+    /* For a GPU's buffers: how many calls were held up to see whether a kernel changes them, and
+     * whether one was found unsynchronised. */
+    _Atomic uint8_t holds;
+    atomic_bool is_unsynchronised;
 } audit_origin;
 
 /* What is known of a freed object. Either site may be HAFT_SITE_UNKNOWN. */

@@ -21,7 +21,7 @@ def library(folder: Path, soname: str, *arguments: object) -> Path:
 
 def build(folder: Path) -> None:
     """libcuda.so.1, and the runtime as runtime.o and libcudart.so.13."""
-    library(folder, "libcuda.so.1", SOURCES / "driver.c", "-Wl,-Bsymbolic")
+    library(folder, "libcuda.so.1", SOURCES / "driver.c", SOURCES / "queues.c", "-Wl,-Bsymbolic")
     compile_c(folder, "runtime.o", "-c", SOURCES / "runtime.c")
     library(folder, "libcudart.so.13", "runtime.o", "-ldl")
 

@@ -252,11 +252,11 @@ int cuCtxGetDevice(int *device)
     return current ? 0 : NO_CONTEXT;
 }
 
-static atomic_int captures;
+atomic_int stand_in_captures;
 
 int cuMemGetInfo_v2(size_t *spare, size_t *total)
 {
-    if (captures) /* not seen on a card; haft must not count on it */
+    if (stand_in_captures) /* not seen on a card; haft must not count on it */
         abort();
     if (!current)
         return NO_CONTEXT;
@@ -359,14 +359,14 @@ int cuMemPoolGetAttribute(void *pool, int attribute, uint64_t *value)
 
 int cuStreamBeginCapture_v2(stream *order, int mode)
 {
-    captures++;
+    stand_in_captures++;
     order->capturing = 1;
     return mode;
 }
 
 int cuStreamEndCapture(stream *order, void **graph)
 {
-    captures--;
+    stand_in_captures--;
     order->capturing = 0;
     *graph = order;
     return 0;
@@ -499,6 +499,7 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
         PLAIN(cuMemHostAlloc), PLAIN(cuMemFreeHost), SECOND(cuMemHostRegister), PLAIN(cuMemHostUnregister),
         ROW(cuMemAllocAsync, cuMemAllocAsync, cuMemAllocAsync_ptsz),
         ROW(cuMemFreeAsync, cuMemFreeAsync, cuMemFreeAsync_ptsz),
+        ROW(cuMemcpyAsync, cuMemcpyAsync, cuMemcpyAsync_ptsz), PLAIN(cuLaunchKernel),
         SECOND(cuStreamBeginCapture), PLAIN(cuStreamEndCapture), SECOND(cuArray3DCreate), PLAIN(cuArrayDestroy),
     };
     const char *const newer = getenv("STAND_IN_NEWER");

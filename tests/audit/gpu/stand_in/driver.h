@@ -2,6 +2,7 @@
 #ifndef STAND_IN_DRIVER_H
 #define STAND_IN_DRIVER_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,7 @@ enum {
     SHUT_DOWN = 4,
     NO_CONTEXT = 201,
     NOT_FOUND = 500,
+    NOT_READY = 600,
     NOT_REGISTERED = 713,
     FORMAT_FLOAT = 0x20,
 };
@@ -37,6 +39,23 @@ typedef struct ipc_handle {
 typedef struct stream {
     int capturing;
 } stream;
+
+typedef struct copy_side {
+    size_t x, y;
+    int memory_type;
+    char *host, *device, *array;
+    size_t pitch;
+} copy_side;
+
+typedef struct copy_2d {
+    copy_side from, to;
+    size_t width, height;
+} copy_2d;
+
+typedef void kernel(void *argument);
+
+/* Only the stand-in has these. */
+extern atomic_int stand_in_captures, stand_in_stream_queries;
 
 int cuInit(unsigned flags);
 int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status);
@@ -85,5 +104,20 @@ int cuMemExportToShareableHandle(void *shareable, void *handle, int type, uint64
 int cuMemImportFromShareableHandle(void **handle, void *shareable, int type);
 int cuMemGetAllocationPropertiesFromHandle(placement *where, void *handle);
 int cuIpcCloseMemHandle(void *start);
+int cuStreamCreate(stream **made, unsigned flags);
+int cuStreamQuery(stream *order);
+int cuStreamSynchronize(stream *order);
+int cuStreamDestroy_v2(stream *order);
+int cuEventCreate(void **made, unsigned flags);
+int cuEventRecord(void *marker, stream *order);
+int cuEventQuery(void *marker);
+int cuEventDestroy_v2(void *marker);
+int cuMemcpyAsync(void *to, void *from, size_t bytes, stream *order);
+int cuMemcpyAsync_ptsz(void *to, void *from, size_t bytes, stream *order);
+int cuMemcpy2DAsync_v2(const copy_2d *copy, stream *order);
+int cuLaunchKernel(kernel *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x,
+                   unsigned y, unsigned z, unsigned shared_bytes, stream *order, void **parameters,
+                   void **extra);
+int cuLaunchHostFunc(stream *order, kernel *function, void *argument);
 
 #endif

@@ -108,6 +108,12 @@ CALLS(cudaStreamBeginCapture, (stream *order, int mode), SECOND(cuStreamBeginCap
       (order, mode))
 CALLS(cudaStreamEndCapture, (stream *order, void **graph), PLAIN(cuStreamEndCapture),
       (order, graph))
+CALLS(cudaMemcpyAsync, (void *to, void *from, size_t bytes, stream *order), PLAIN(cuMemcpyAsync),
+      (to, from, bytes, order))
+CALLS(cudaMemcpyAsync_ptsz, (void *to, void *from, size_t bytes, stream *order),
+      TWIN(cuMemcpyAsync), (to, from, bytes, order))
+CALLS(cudaLaunchKernel, (kernel *function, void *argument, stream *order), PLAIN(cuLaunchKernel),
+      (function, 1, 1, 1, 1, 1, 1, 0, order, (void *[]){&argument}, NULL))
 CALLS(cudaFreeArray, (void *array), PLAIN(cuArrayDestroy), (array))
 /* clang-format on */
 

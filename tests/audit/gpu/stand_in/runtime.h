@@ -24,4 +24,9 @@ int cudaStreamEndCapture(stream *order, void **graph);
 int cudaMallocArray(void **array, const void *format, size_t width, size_t height, unsigned flags);
 int cudaFreeArray(void *array);
 
+/* These take fewer arguments than the real ones. */
+int cudaMemcpyAsync(void *to, void *from, size_t bytes, stream *order);
+int cudaMemcpyAsync_ptsz(void *to, void *from, size_t bytes, stream *order);
+int cudaLaunchKernel(kernel *function, void *argument, stream *order);
+
 #endif
