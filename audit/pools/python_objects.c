@@ -9,6 +9,7 @@
 #include "audit/memory/context.h"
 #include "audit/memory/sampling.h"
 #include "audit/pools/pool.h"
+#include "audit/pools/python_free_lists.h"
 
 #include <errno.h>
 
@@ -53,7 +54,16 @@ static void *note(void *block, size_t size, haft_caller caller)
     until_sample = haft_max(until_sample, -LARGEST_OBJECT) + audit_pool_sample_gap();
     audit_pool_note(block, haft_round_up(size, ALIGNMENT), AUDIT_SAMPLE_INTERVAL, NULL, arena_site,
                     caller);
+    /* Only for a listed block is the free sure to be noticed. */
+    if (block && audit_pool_may_know(block))
+        audit_free_lists_sampled(block, size);
     return block;
+}
+
+static void forget(const void *block)
+{
+    audit_free_lists_freeing(block);
+    audit_pool_forget(block);
 }
 
 /* The wrappers only jump to the next four, which therefore have the interpreter for their caller.
@@ -71,14 +81,14 @@ __attribute__((noinline)) static void *allocate_zeroed_sample(void *context, siz
 
 __attribute__((noinline)) static void *resize_slowly(void *context, void *block, size_t size)
 {
-    audit_pool_forget(block);
+    forget(block);
     void *const resized = real.resize(context, block, size);
     return until_sample < 0 && size <= LARGEST_OBJECT ? note(resized, size, HAFT_CALLER) : resized;
 }
 
 __attribute__((noinline)) static void release_slowly(void *context, void *block)
 {
-    audit_pool_forget(block);
+    forget(block);
     real.release(context, block);
 }
 
@@ -156,6 +166,7 @@ static void watch_for_python(void)
     set_allocator = (void *)audit_elf_address_of(&setter.module, "PyMem_SetAllocator");
     if (!get_arenas || !get_allocator || !set_allocator)
         return;
+    audit_free_lists_start(&setter);
     get_arenas(&real_arenas);
     ((void (*)(arena_allocator *))setter.address)(
         &(arena_allocator){real_arenas.context, allocate_arena, real_arenas.release});

@@ -176,7 +176,8 @@ static bool is_pythons(const char *path)
 {
     if (text_matches("*-packages/*", path))
         return FITS_ANY(python_packages, path);
-    return text_matches("<frozen *", path) || text_matches("*/lib*/python3.*/*", path);
+    return text_matches("<frozen *", path) || text_matches("<__array_function__ *", path) ||
+           text_matches("*/lib*/python3.*/*", path);
 }
 
 bool frame_is_users(frame_span frames, size_t index)

@@ -40,7 +40,8 @@ typedef struct division {
 static uint64_t key_of(const source_frame *frame)
 {
     if (frame->line)
-        return text_hash(text_digest(frame->path), &frame->line, sizeof frame->line);
+        return text_hash(text_digest(frame->path) + text_digest(frame->function), &frame->line,
+                         sizeof frame->line);
     return *frame->function
                ? text_digest(frame->function)
                : text_hash(text_digest(frame->module), &frame->offset, sizeof frame->offset);

@@ -16,9 +16,10 @@ enum {
     AMPLE_BYTES = 1 << 20,
     SMALL_SHARE = 100,
     LARGE_SHARE = 4,
-    PAUSE_SHARE = 5, /* of the run, for a pause between two steps to be looked into */
-    /* Python reuses a few dead objects without its allocator, so a line that only churns is given
-     * a little of what another keeps. */
+    PAUSE_SHARE = 12,             /* of the run, for a pause between two steps to be looked into */
+    PYTHON_START_BYTES = 4 << 20, /* the most that one stack of the bare interpreter takes */
+    /* Python reuses a few dead floats without its allocator, so a line that only churns is given a
+     * little of what another keeps. */
     PYTHON_STRAY_SHARE = 50,
 };
 
@@ -130,7 +131,7 @@ static bool happens_once(const process_usage *process, const source_site *site)
 typedef struct moment {
     uint64_t ns;
     size_t from, to; /* steps of the heap's history, or AT_PEAK */
-    double part;
+    double part;     /* of the gain between them */
 } moment;
 
 #define AT_PEAK HISTORY_POINTS
@@ -138,6 +139,8 @@ typedef struct moment {
 typedef struct judging {
     usage *all;
     process_usage *process;
+    heap_reading *stacks;
+    size_t stack_count;
     trend_rules rules;
     size_t count;
     moment moments[2 * HISTORY_POINTS + 1];
@@ -151,14 +154,52 @@ static int64_t whole_at(const process_usage *process, size_t step)
                            : process->heap_history.points[step].amount;
 }
 
+/* The step before a pause may have caught a vector that had just been copied, beside its original.
+ * So a gain is measured from the lower of that step and the one before it. */
+static size_t step_before(size_t step)
+{
+    return step == AT_PEAK || !step ? step : step - 1;
+}
+
+static int64_t stack_at(const judging *work, const heap_reading *stack, size_t step)
+{
+    return step == AT_PEAK                                 ? stack->stack.held.at_peak.bytes
+           : step + 1 == work->process->heap_history.count ? stack->stack.held.live.bytes
+                                                           : stack->history[step];
+}
+
+/* The block that was allocated last before a pause is often filled at once, while another fills all
+ * through it. Gives a @p jump at the start to the stack that fits it, and returns that stack's
+ * gain.
+ */
+static int64_t settle_jump(judging *work, size_t from, size_t to, int64_t jump, int64_t gain)
+{
+    heap_reading *best = NULL;
+    int64_t best_gain = 0;
+    for (heap_reading *stack = work->stacks; stack < work->stacks + work->stack_count; stack++) {
+        const int64_t own = stack_at(work, stack, to) - stack_at(work, stack, from);
+        if (llabs(own - jump) < MIN(jump / 2, llabs(best_gain - jump)) &&
+            gain - own >= work->rules.least_rise && !stack->stack.held.untouched_bytes) {
+            best = stack;
+            best_gain = own;
+        }
+    }
+    if (!best || from + 1 >= work->process->heap_history.count)
+        return 0;
+    best->history[step_before(from)] = best->history[from] += best_gain;
+    return best_gain;
+}
+
 /* A block that fills takes no step of the history, since nothing is allocated. But resident memory
  * is also sampled from outside, and tells when the bytes came that the next step found. */
 static void add_moment(judging *work, size_t step, uint64_t ns)
 {
     const process_usage *const process = work->process;
     const moment last = work->count ? work->moments[work->count - 1] : (moment){ns, step, step, 0};
-    const int64_t gain = whole_at(process, step) - whole_at(process, last.to);
-    const bool is_long = gain > 0 && ns > last.ns + work->rules.end_ns / PAUSE_SHARE;
+    int64_t gain = whole_at(process, step) -
+                   MIN(whole_at(process, last.to), whole_at(process, step_before(last.to)));
+    const bool is_long = gain > 0 && ns > last.ns + work->rules.end_ns / PAUSE_SHARE &&
+                         work->rules.end_ns >= SECOND_NS / 2;
     const struct history_point *first = process->resident.points,
                                *end = first + (is_long ? process->resident.count : 0);
     while (first < end && first->ns <= last.ns)
@@ -168,6 +209,10 @@ static void add_moment(judging *work, size_t step, uint64_t ns)
     int64_t highest = 0;
     for (const struct history_point *sample = first; sample < end; sample++)
         highest = MAX(highest, sample->amount);
+    if (first < end) {
+        const int64_t late = highest - history_at(&process->resident, last.ns + (ns - last.ns) / 2);
+        gain -= settle_jump(work, last.to, step, gain - 2 * MIN(MAX(late, 0), gain), gain);
+    }
     for (const struct history_point *sample = first; sample < end; sample++) {
         const double to_come = (double)(highest - sample->amount) / (double)gain;
         work->moments[work->count++] = (moment){sample->ns, last.to, step, MAX(1 - to_come, 0)};
@@ -208,9 +253,11 @@ static bool grew(const judging *work, const int64_t *bytes, trend *found)
     history held = {work->count, {{0}}};
     for (size_t index = 0; index < work->count; index++) {
         const moment *const at = &work->moments[index];
-        const double between = at->part * (double)(bytes[at->to] / 2 - bytes[at->from] / 2);
-        held.points[index] = (struct history_point){
-            at->ns, bytes[at->from] + (bytes[at->to] > bytes[at->from] ? 2 * (int64_t)between : 0)};
+        const int64_t base = MIN(bytes[at->from], bytes[step_before(at->from)]);
+        const double between = at->part * (double)(bytes[at->to] / 2 - base / 2);
+        const bool has_gained = at->from != at->to && bytes[at->to] > base;
+        held.points[index] = (struct history_point){at->ns, has_gained ? base + 2 * (int64_t)between
+                                                                       : bytes[at->from]};
     }
     return trend_is_growth(&held, &work->rules, found);
 }
@@ -305,7 +352,10 @@ static void convict(judging *work, const suspect *grown)
             height_of(work, named) - named->history[middle])
             named = stack;
     const source_site *site = named->stack.site;
-    if (happens_once(work->process, site))
+    const bool is_bare_python =
+        !site->at.line && fits("?(lib)python[0-9]*", text_base_name(site->at.module));
+    if (happens_once(work->process, site) ||
+        (is_bare_python && gain_of(grown) < PYTHON_START_BYTES))
         return;
     FOR_EACH (stack, grown->stacks) {
         if (*site->label && strcmp(site->label, stack->stack.site->label) != 0) {
@@ -355,6 +405,8 @@ void growth_judge_heap(usage *all, process_usage *process, heap_reading *stacks,
     const bool ends_at_once = process->state == STATE_FINISHED && process->rank == NO_RANK;
     judging work = {.all = all,
                     .process = process,
+                    .stacks = stacks,
+                    .stack_count = count,
                     .rules = {.by = BY_BYTES,
                               .least_rise = MAX(LEAST_BYTES, MIN(peak / SMALL_SHARE, AMPLE_BYTES)),
                               .large = MAX(peak / LARGE_SHARE, 1),
@@ -389,6 +441,15 @@ static void list_entry(void *context, const source_site *site, const weighed_sta
     closing *const work = context;
     arena *const memory = work->all->memory;
     growing_line *const line = arena_new(memory, sizeof *line);
+    /* The only caller of a wrapper that grows is told from those that merely hold. */
+    const source_site *const listed =
+        map_find(&work->all->growing_entries, &parts->site, sizeof(void *));
+    if (count == 1 && !site->via.count && listed && listed->via.count &&
+        !listed->has_other_callers) {
+        source_site *const copy = arena_copy(memory, site, sizeof *site);
+        copy->via = listed->via;
+        site = copy;
+    }
     line->finding =
         (report_finding){.problem = "growth", .kind = parts->kind, .detail = "", .site = site};
     line->by = ((const growing_line *)parts->owner)->by;

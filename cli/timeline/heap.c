@@ -137,6 +137,10 @@ static void list_line(void *context, const source_site *site, const weighed_stac
         (report_finding){.problem = "peak", .kind = stacks->kind, .detail = "", .site = site};
     line->held = held_by(stacks, count);
     ARRAY_ADD(all->memory, all->lines, line);
+    for (const weighed_stack *each = stacks; each < stacks + count; each++)
+        if (each->rate > 0)
+            *map_slot(all->memory, &all->growing_entries, &each->site, sizeof(void *)) =
+                (void *)site;
 
     arena scratch = {0};
     rank_ranges ranges = {0};

@@ -12,6 +12,7 @@
  * - each of PARTS parts of the rise brought at least 1/LEAST_PART of it;
  * - the rise is a quarter of what is held, or else took half of the run and did not slow;
  * - the amount then stayed level for at most a quarter as long as the rise took;
+ * - it did not fall and rise again afterwards, as the teeth of a saw do;
  * - and the clock agrees; see has_settled and is_one_phase. */
 #include "cli/timeline/trend.h"
 
@@ -20,7 +21,8 @@
 enum {
     PARTS = 4,
     LEAST_PART = 16,
-    LAST_WINDOWS = 3, /* a rise that ends within these went on to the end */
+    LEAST_HALVINGS = 3, /* to show that an array is being copied */
+    LAST_WINDOWS = 3,   /* a rise that ends within these went on to the end */
 };
 
 #define MOST_HELD (INT64_C(1) << 56) /* keeps a damaged file's figures from overflowing */
@@ -91,6 +93,9 @@ static bool find_rise(const history *held, const history *floors, const trend_ru
     size_t last = top;
     while (last + 1 < windows && floors->points[last + 1].amount > height / 2)
         last++;
+    if (rules->by == BY_BYTES && last + 1 < windows &&
+        most(floors, last + 1, windows - 1) > height / 2)
+        return false;
 
     const uint64_t until_ns = held_until(floors, rules, (rise){.last = last});
     const bool to_the_end = last + LAST_WINDOWS >= windows || until_ns == rules->end_ns;
@@ -172,19 +177,52 @@ static double last_rate(const history *floors, rise found)
     return history_slope(floors, from, found.top);
 }
 
+/* Whether @p amount is an array together with its slightly larger copy. */
+static bool is_doubled(int64_t amount, int64_t single)
+{
+    return single > 0 && amount >= single + single * 3 / 5 && amount <= 2 * single + single / 8;
+}
+
+/* An array that grows is moved or copied again and again, and a point may catch it absent or
+ * present twice. */
+static void mend_moves(history *held)
+{
+    struct history_point *const points = held->points;
+    size_t halvings = 0, last = 0;
+    for (size_t at = 1; at < held->count; at++) {
+        const int64_t around =
+            at + 1 < held->count ? MIN(points[at - 1].amount, points[at + 1].amount) : 0;
+        if (points[at].amount < around / PARTS)
+            points[at].amount = around;
+        if (is_doubled(points[at - 1].amount, points[at].amount)) {
+            halvings++;
+            last = at;
+        }
+    }
+    if (halvings < LEAST_HALVINGS)
+        return;
+    for (size_t at = last; at-- > 0;)
+        if (is_doubled(points[at].amount, points[at + 1].amount))
+            points[at].amount /= 2;
+    for (size_t at = last + 1; at < held->count; at++)
+        if (is_doubled(points[at].amount, points[at - 1].amount))
+            points[at].amount /= 2;
+}
+
 bool trend_is_growth(const history *given, const trend_rules *rules, trend *result)
 {
     if (!given->count || most(given, 0, given->count - 1) < rules->least_rise)
         return false;
     history held = *given;
     history *const floors = &result->floors;
+    for (size_t window = 0; window < held.count; window++)
+        held.points[window].amount = MAX(0, MIN(held.points[window].amount, MOST_HELD));
+    if (rules->by == BY_BYTES)
+        mend_moves(&held);
     *floors = held;
-    for (size_t window = 0; window < held.count; window++) {
-        int64_t *const amount = &held.points[window].amount;
-        *amount = MAX(0, MIN(*amount, MOST_HELD));
-        const int64_t at_start = window ? held.points[window - 1].amount : 0;
-        floors->points[window].amount = rules->by == BY_BYTES ? MIN(*amount, at_start) : *amount;
-    }
+    for (size_t window = 0; rules->by == BY_BYTES && window < held.count; window++)
+        floors->points[window].amount =
+            MIN(held.points[window].amount, window ? held.points[window - 1].amount : 0);
     rise found;
     if (!find_rise(&held, floors, rules, &found))
         return false;

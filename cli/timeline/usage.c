@@ -86,8 +86,9 @@ double usage_rate(const process_usage *process)
     const double resident = history_rate(&process->resident);
     if (!usage_is_mostly_heap(process))
         return resident;
-    /* The last thing that a crash does may be to read all debug information. */
-    if (process->state == STATE_CRASHED)
+    /* The last thing that a crash does may be to read all debug information, and an exit is
+     * followed by haft's own checks. */
+    if (process->state == STATE_CRASHED || process->state == STATE_FINISHED)
         return process->heap.bytes_per_second;
     /* The heap's history does not tell when pages were touched between its steps. */
     return process->heap.bytes_per_second > 0 ? process->heap.bytes_per_second

@@ -167,7 +167,8 @@ typedef struct usage {
     map sharers; /* of each limit */
     ARRAY(struct growth_part *) growth_parts;
     map growth_by_site;
-    map lines_by_site; /* those in the processes' `top` */
+    map growing_entries; /* from the site of a stack that grew to that of its entry in `lines` */
+    map lines_by_site;   /* those in the processes' `top` */
     caller_index callers;
     map stacks_by_site;
     map notes; /* those from the processes that the report has already */
