@@ -10,8 +10,8 @@ static void count(const haft_block *block, int64_t sign)
     const haft_amount weight = audit_sample_weight(block->size);
     haft_tally *const tally = haft_tally_self();
     if (tally)
-        haft_tally_change(tally, haft_block_kind, block->created,
-                          (haft_amount){sign * weight.bytes, sign * weight.blocks});
+        haft_tally_count(tally, haft_block_kind, block->created,
+                         (haft_amount){sign * weight.bytes, sign * weight.blocks});
 }
 
 void audit_count_in(const haft_block *block, size_t touched)

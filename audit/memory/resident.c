@@ -9,6 +9,7 @@
 enum {
     LEAST_FALL = 256 << 10,
     LEAST_WATCHED = 4 << 20,
+    IDLE_FALLS = 32, /* after so many work arrays without a new peak, only one in so many asks */
     NOTICED_SHARE = 128, /* of the peak */
 };
 
@@ -30,6 +31,7 @@ bool audit_resident_has_held(int64_t bytes)
 void audit_resident_before_fall(size_t bytes)
 {
     static _Atomic int64_t heap_at_latest, mark_at_latest;
+    static HAFT_THREAD_LOCAL uint32_t idle_falls;
     if (bytes < LEAST_FALL) {
         const int64_t heap = haft_peek(&haft_own_resident()->heap_bound);
         if (heap < haft_peek(&heap_at_latest) + LEAST_FALL) {
@@ -38,11 +40,14 @@ void audit_resident_before_fall(size_t bytes)
             return;
         }
         haft_poke(&heap_at_latest, heap);
+    } else if (bytes < LEAST_WATCHED && ++idle_falls > IDLE_FALLS && idle_falls % IDLE_FALLS) {
+        return;
     }
     const int64_t mark = high_water_mark(), latest = haft_peek(&mark_at_latest);
     if (mark <= latest + latest / NOTICED_SHARE)
         return;
     haft_poke(&mark_at_latest, mark);
+    idle_falls = 0;
     haft_vitals_survey_self(false);
 }
 

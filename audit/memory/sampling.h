@@ -42,16 +42,35 @@ extern HAFT_HIDDEN _Atomic(_Atomic(audit_sample_bits *) *) audit_sample_map[AUDI
 
 void audit_sample_cover(const void *start, size_t size, bool traced);
 
+/* The word of the map that has the bit of @p pointer; NULL if its region has none yet. */
+HAFT_INLINE audit_sample_bits *audit_sample_word(const void *pointer)
+{
+    const uintptr_t at = (uintptr_t)pointer;
+    _Atomic(audit_sample_bits *) *const table =
+        haft_peek(&audit_sample_map[(at >> AUDIT_MAP_TABLE_SHIFT) % AUDIT_MAP_TABLES]);
+    audit_sample_bits *const words =
+        table ? haft_peek(&table[(at >> AUDIT_MAP_REGION_SHIFT) % AUDIT_MAP_REGIONS]) : NULL;
+    return words ? &words[at / AUDIT_MAP_GRAIN / 64 % AUDIT_MAP_WORDS] : NULL;
+}
+
 /* Relaxed: whatever passed the pointer to this thread has ordered its bit too. */
 HAFT_INLINE bool audit_sample_covers(const void *pointer)
 {
-    const uintptr_t at = (uintptr_t)pointer, grain = at / AUDIT_MAP_GRAIN;
-    _Atomic(audit_sample_bits *) *const table =
-        haft_peek(&audit_sample_map[(at >> AUDIT_MAP_TABLE_SHIFT) % AUDIT_MAP_TABLES]);
-    const audit_sample_bits *const words =
-        table ? haft_peek(&table[(at >> AUDIT_MAP_REGION_SHIFT) % AUDIT_MAP_REGIONS]) : NULL;
-    return words &&
-           haft_unlikely(haft_peek(&words[grain / 64 % AUDIT_MAP_WORDS]) >> grain % 64 & 1);
+    const audit_sample_bits *const word = audit_sample_word(pointer);
+    return word && haft_unlikely(haft_peek(word) >> (uintptr_t)pointer / AUDIT_MAP_GRAIN % 64 & 1);
+}
+
+/* audit_sample_cover for one grain, in a map where nothing longer is covered. */
+static inline void audit_sample_mark(const void *pointer, bool traced)
+{
+    audit_sample_bits *const word = audit_sample_word(pointer);
+    const uint64_t bit = UINT64_C(1) << (uintptr_t)pointer / AUDIT_MAP_GRAIN % 64;
+    if (!word)
+        audit_sample_cover(pointer, 1, traced);
+    else if (traced)
+        atomic_fetch_or(word, bit);
+    else
+        atomic_fetch_and(word, ~bit);
 }
 
 #endif

@@ -20,7 +20,7 @@ enum {
      * most by which it can make the peak wrong. */
     SLACK_SHARE = 128,
     LEAST_SLACK = 1 << 10,
-    MOST_SLACK = 256 << 10,
+    MOST_SLACK = 1 << 20,
     /* Makes a busy thread whose heap is level take steps too. */
     TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
@@ -76,6 +76,7 @@ typedef struct account {
 
 static account accounts[HAFT_ACCOUNT_LIMIT] = {{.peak_number = 1}}, *const host = accounts;
 static uint16_t account_count = 1;
+static _Atomic uint32_t busy_tallies; /* that have entries of their own */
 
 /* What belongs to the file; a forked child starts without it. */
 static struct {
@@ -301,8 +302,19 @@ static void add_entries(thread_tally *own)
 
 static bool changes_directly(const thread_tally *own)
 {
-    /* A sample is rare, and so large that it would be flushed at once. */
-    return heap.whole_heap && (heap.sample_interval || own->direct_changes < DIRECT_CHANGES);
+    return heap.whole_heap && own->direct_changes < DIRECT_CHANGES;
+}
+
+/* How many more bytes a thread may hold before it must tell the totals. The only thread that counts
+ * can make no peak until it has passed the last one, so its work arrays come and go for free. */
+static int64_t room_of_tally(void)
+{
+    /* Without a peak to find, the entries in the file say it all. */
+    if (!heap.whole_heap)
+        return INT64_MAX / 4;
+    const uint64_t slack = haft_max((uint64_t)host->peak_bytes / SLACK_SHARE, LEAST_SLACK);
+    const uint64_t unused = busy_tallies == 1 ? (uint64_t)(host->peak_bytes - host->live.bytes) : 0;
+    return (int64_t)haft_min(slack + unused, MOST_SLACK);
 }
 
 void haft_tally_flush(haft_tally *tally)
@@ -319,10 +331,7 @@ void haft_tally_flush(haft_tally *tally)
             haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL);
         tally->entries = record ? record->entries : own->unsaved;
     }
-    const uint64_t share = (uint64_t)host->peak_bytes / SLACK_SHARE;
-    /* Without a peak to find, the entries in the file say it all. */
-    tally->room = heap.whole_heap ? (int64_t)haft_min(haft_max(share, LEAST_SLACK), MOST_SLACK)
-                                  : INT64_MAX / 4;
+    tally->room = room_of_tally();
     tally->most_room = 2 * tally->room;
     tally->turnover = heap.whole_heap ? TURNOVER : INT64_MAX;
     const bool has_history = host->saved;
@@ -366,7 +375,7 @@ void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, h
 {
     thread_tally *const own = (thread_tally *)tally;
     if (changes_directly(own)) {
-        own->direct_changes++;
+        busy_tallies += ++own->direct_changes == DIRECT_CHANGES;
         if (change.bytes < 0)
             heap.look(true);
         haft_totals_change(kind, site, change, 0);
@@ -380,9 +389,7 @@ void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, h
     haft_pending_entry *const entry = entry_of(own, kind, site);
     entry->change.bytes += change.bytes;
     entry->change.blocks += change.blocks;
-    tally->room -= change.bytes;
-    if (tally->room < 0 || tally->room > tally->most_room)
-        haft_tally_flush(tally);
+    haft_tally_note_room(tally, change.bytes);
 }
 
 void haft_totals_change(const char *kind, haft_site_id site, haft_amount change,

@@ -27,6 +27,15 @@ void haft_tally_change(haft_tally *tally, const char *kind, haft_site_id site, h
 /* Adds the tally to the totals. */
 void haft_tally_flush(haft_tally *tally);
 
+/* Follows each change of an entry. */
+static inline void haft_tally_note_room(haft_tally *tally, int64_t bytes)
+{
+    tally->room -= bytes;
+    tally->turnover -= bytes > 0 ? bytes : 0;
+    if (haft_unlikely((tally->room | tally->turnover) < 0 || tally->room > tally->most_room))
+        haft_tally_flush(tally);
+}
+
 /* Counts a change if its entry is at hand, and calls nothing. That is all it takes for the file to
  * be right; the flushes of the two functions below serve only a whole heap's peak and history. */
 HAFT_INLINE bool haft_tally_try(haft_tally *tally, const char *kind, haft_site_id site,
@@ -62,6 +71,16 @@ HAFT_INLINE void haft_tally_free(haft_tally *tally, const char *kind, haft_site_
         haft_tally_change(tally, kind, created, change);
     else if (haft_unlikely((tally->room -= change.bytes) > tally->most_room))
         haft_tally_flush(tally);
+}
+
+/* The same for any amount. */
+static inline void haft_tally_count(haft_tally *tally, const char *kind, haft_site_id site,
+                                    haft_amount change)
+{
+    if (haft_unlikely(!haft_tally_try(tally, kind, site, change)))
+        haft_tally_change(tally, kind, site, change);
+    else
+        haft_tally_note_room(tally, change.bytes);
 }
 
 /* Changes a total at once, together with its untouched address space. */
