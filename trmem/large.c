@@ -42,9 +42,24 @@ static void set_identity(haft_large *record, const haft_block *wanted)
     record->mem_class = (uint16_t)wanted->mem_class;
 }
 
+static char *write_guards(const haft_large *record, haft_block *block)
+{
+    char *const start = haft_large_start(record);
+    block->edge = record->edge;
+    block->front = record->front;
+    block->back = record->back;
+    memset(start - record->front, HAFT_POISON, record->front);
+    memset(start + record->size, HAFT_POISON, record->back);
+    return start;
+}
+
 char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
 {
     haft_large_make_way(wanted->created);
+    const haft_large *const reused =
+        zeroed || wanted->edge ? NULL : haft_large_reuse(wanted, alignment);
+    if (reused)
+        return write_guards(reused, wanted);
     haft_large *const record = haft_large_record_new();
     if (!record)
         return NULL;
@@ -55,10 +70,8 @@ char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
     char *base = wanted->edge ? haft_guard_pages_map(record, wanted->edge, alignment) : NULL;
     if (!base)
         base = take_from_backend(record, alignment, zeroed);
-    wanted->edge = record->edge;
-    wanted->front = record->front;
-    wanted->back = record->back;
     if (!base) {
+        wanted->edge = HAFT_EDGE_NONE;
         haft_large_record_free(record);
         return NULL;
     }
@@ -66,8 +79,7 @@ char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
     char *const start = base + record->lead;
     record->hidden_start = ~(uintptr_t)start;
     haft_large_cover(record, true);
-    memset(start - record->front, HAFT_POISON, record->front);
-    memset(start + record->size, HAFT_POISON, record->back);
+    write_guards(record, wanted);
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
     haft_forbid_guards(&block);
     if (!record->edge && haft_tool_hide_wrapper(base, record->allocated))

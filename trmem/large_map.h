@@ -28,6 +28,7 @@ typedef struct haft_large {
     uint8_t edge;                               /* a haft_edge: the one that touches a guard page */
     bool front_was_reported, back_was_reported; /* at the store, so that no check need do it */
     bool is_summed, is_watched_whole;
+    bool is_work_array;                            /* freed, and only its start is poisoned */
     bool block_is_protected, guards_are_protected; /* by the program, so that an access may fault */
 } haft_large;
 
@@ -82,6 +83,9 @@ void haft_large_map_remove(const haft_large *record);
  * with the site @p freed. So of racing frees exactly one gets it. */
 haft_large *haft_large_map_claim(const void *start, haft_site_id freed);
 void haft_large_map_set_gone(haft_large *record);
+
+/* Makes a held record that of a new live block, of the same size. */
+void haft_large_map_revive(haft_large *record, const haft_block *wanted);
 
 /* Copies the record whose block, guards or gaps hold @p address: a live one, or else the newest.
  * Returns the record itself, which only the block's owner may use; or NULL. */

@@ -26,4 +26,8 @@ void haft_large_make_way(haft_site_id found);
  * process can end with no heap in use. */
 void haft_large_drain(bool last);
 
+/* A freed work array that has been held long enough, as the new live block @p wanted; or NULL. Its
+ * guards must be written again. */
+haft_large *haft_large_reuse(const haft_block *wanted, size_t alignment);
+
 #endif
