@@ -10,22 +10,22 @@
 /* Offsets in CPython's structures on a 64-bit system. Frames changed their form in 3.11. */
 typedef struct layout {
     char version[6];
-    uint8_t cframe, top_frame;                        /* PyThreadState; `cframe` may lie between */
-    uint8_t back, code, instruction, owner;           /* a frame */
-    uint8_t file, name, first_line, lines, code_size; /* PyCodeObject */
-    uint8_t ascii_text, other_text;                   /* a string */
+    uint8_t cframe, top_frame;                 /* PyThreadState; `cframe` may lie between */
+    uint8_t back, code, instruction, owner;    /* a frame */
+    uint8_t file, name, first_line, code_size; /* PyCodeObject */
+    uint8_t ascii_text, other_text;            /* a string */
     uint8_t index_unit; /* the bytes in which `instruction` counts; 0 if it is a pointer */
 } layout;
 
 /* clang-format off */
 static const layout layouts[] = {
-    {"3.9.",   0, 24,   24, 32, 104,  0,   104, 112, 40, 120, 176,   48, 72,   1},
-    {"3.10.",  0, 24,   24, 32,  96,  0,   104, 112, 40, 120, 176,   48, 72,   2},
-    {"3.11.", 56,  8,   48, 32,  56, 69,   112, 120, 72, 136, 184,   48, 72,   0},
-    {"3.12.", 56,  0,    8,  0,  56, 70,   112, 120, 68, 136, 192,   40, 56,   0},
-    {"3.13.",  0, 72,    8,  0,  56, 70,   112, 120, 68, 136, 200,   40, 56,   0},
-    {"3.14.",  0, 72,    8,  0,  56, 74,   112, 120, 68, 136, 208,   40, 56,   0},
-    {"3.15.",  0, 72,    8,  0,  56, 74,   112, 120, 68, 136, 208,   40, 56,   0},
+    {"3.9.",   0, 24,   24, 32, 104,  0,   104, 112, 40, 176,   48, 72,   1},
+    {"3.10.",  0, 24,   24, 32,  96,  0,   104, 112, 40, 176,   48, 72,   2},
+    {"3.11.", 56,  8,   48, 32,  56, 69,   112, 120, 72, 184,   48, 72,   0},
+    {"3.12.", 56,  0,    8,  0,  56, 70,   112, 120, 68, 192,   40, 56,   0},
+    {"3.13.",  0, 72,    8,  0,  56, 70,   112, 120, 68, 200,   40, 56,   0},
+    {"3.14.",  0, 72,    8,  0,  56, 74,   112, 120, 68, 208,   40, 56,   0},
+    {"3.15.",  0, 72,    8,  0,  56, 74,   112, 120, 68, 208,   40, 56,   0},
 };
 /* clang-format on */
 
@@ -34,7 +34,7 @@ enum {
     OBJECT_TYPE = 8,
     OBJECT_LENGTH = 16,
     TYPE_BASIC_SIZE = 32,
-    BYTES_DATA = 32,
+    TYPE_DEALLOCATOR = 48,
     STRING_STATE = 32,
     CODE_FIRST_TRACEABLE = -16, /* from the bytecode, which follows the code object */
     POINTER_TAG = 3,            /* low bits of a frame's `code` */
@@ -47,6 +47,7 @@ static struct {
     const char *(*thread_state)(void);
     int (*line_at)(const char *code, int offset);
     const char *code_type;
+    void (*free_code)(void *code);
     layout at;
     uintptr_t code_start, code_size; /* the interpreter's machine code */
 } python;
@@ -79,6 +80,19 @@ static const layout *find_layout(void)
     return NULL;
 }
 
+/* A code object can be freed and its address used again. Then this count has risen. */
+static _Atomic uint32_t *frees_at(const void *code)
+{
+    static _Atomic uint32_t counts[1024];
+    return &counts[(uintptr_t)code / 16 % HAFT_COUNT_OF(counts)];
+}
+
+static void free_code(void *code)
+{
+    ++*frees_at(code);
+    python.free_code(code);
+}
+
 __attribute__((constructor)) static void look_for_python(void)
 {
     const layout *const found = find_layout();
@@ -89,6 +103,10 @@ __attribute__((constructor)) static void look_for_python(void)
     if (!code)
         return;
     python.at = *found;
+    void (**const deallocator)(void *) = (void *)(python.code_type + TYPE_DEALLOCATOR);
+    python.free_code = *deallocator;
+    /* Release: a running interpreter may call it at once. */
+    __atomic_store_n(deallocator, free_code, __ATOMIC_RELEASE);
     python.code_start = module.bias + code->p_vaddr;
     python.code_size = code->p_memsz;
     audit_python = true;
@@ -146,22 +164,6 @@ static const char *keep_text(const char *prefix, span text)
     return haft_name_keep(name);
 }
 
-/* A code object can be freed and its address used again, so it is also known by its contents. */
-static uint64_t identity_of(const char *code)
-{
-    enum {
-        LINES_HASHED = 128
-    };
-    const char *const lines = FIELD(char *, code, python.at.lines);
-    const size_t lines_size = FIELD(size_t, lines, OBJECT_LENGTH);
-    const span file = text_of(FIELD(char *, code, python.at.file));
-    const span name = text_of(FIELD(char *, code, python.at.name));
-    uint64_t hash = haft_hash_word(lines_size, (uintptr_t)code);
-    hash = haft_hash_word(hash, FIELD(uint32_t, code, python.at.first_line));
-    hash = haft_hash_bytes(haft_hash_bytes(hash, file.bytes, file.size), name.bytes, name.size);
-    return haft_hash_bytes(hash, lines + BYTES_DATA, haft_min(lines_size, LINES_HASHED));
-}
-
 /* To a site, a Python function is a module of its own; see HAFT_SCRIPT_MARK. */
 __attribute__((noinline)) static const haft_module *module_of(const char *code)
 {
@@ -174,26 +176,60 @@ __attribute__((noinline)) static const haft_module *module_of(const char *code)
                : NULL;
 }
 
-/* An instruction of a function, stored so that its line is worked out once. */
+/* An instruction of a function that is running. */
 typedef struct instruction {
-    uint64_t code_identity;
-    int64_t offset;
-    haft_return_point point; /* its address is the line */
+    const char *code;
+    int32_t offset;
 } instruction;
 
-static const haft_return_point *point_in(const char *code, int32_t offset)
+HAFT_INLINE uint64_t hash_instruction(uint64_t hash, instruction at)
 {
-    static haft_intern_table instructions;
-    const size_t key_size = offsetof(instruction, point);
-    instruction wanted = {.code_identity = identity_of(code), .offset = offset};
-    const instruction *found = haft_entry_lookup(&instructions, &wanted, key_size, sizeof wanted);
-    if (!found && (wanted.point.module = module_of(code))) {
-        const int line = python.line_at(code, offset); /* it only reads the line table */
-        wanted.point.address =
-            (const char *)(uintptr_t)(line > 0 ? line : FIELD(int32_t, code, python.at.first_line));
-        found = haft_entry_of(&instructions, &wanted, key_size, sizeof wanted);
+    const uint64_t version = (uint64_t)haft_peek(frees_at(at.code)) << 32 | (uint32_t)at.offset;
+    return haft_hash_word(hash, haft_hash_word(version, (uintptr_t)at.code));
+}
+
+/* Remembers numbers of stored entries by a hash. A slot is one word, so it needs no lock: the
+ * number, and above it as much of the hash as fits. */
+typedef struct memo {
+    _Atomic uint64_t slots[1 << 13];
+} memo;
+
+HAFT_INLINE _Atomic uint64_t *slot_in(memo *table, uint64_t mixed)
+{
+    return &table->slots[mixed % HAFT_COUNT_OF(table->slots)];
+}
+
+/* 0 if it has been forgotten. */
+HAFT_INLINE uint32_t recall(memo *table, uint64_t mixed)
+{
+    /* Acquire: pairs with remember, which follows the storing of the entry. */
+    const uint64_t slot = atomic_load_explicit(slot_in(table, mixed), memory_order_acquire);
+    return (slot ^ mixed) < HAFT_ENTRY_LIMIT ? slot % HAFT_ENTRY_LIMIT : 0;
+}
+
+static uint32_t remember(memo *table, uint64_t mixed, uint32_t number)
+{
+    atomic_store_explicit(slot_in(table, mixed), mixed - mixed % HAFT_ENTRY_LIMIT + number,
+                          memory_order_release);
+    return number;
+}
+
+/* The address of such a point is its line. NULL without memory. */
+static const haft_return_point *point_at(instruction at)
+{
+    static haft_intern_table points;
+    static memo known;
+    const uint64_t mixed = haft_mix(hash_instruction(0, at));
+    uint32_t number = recall(&known, mixed);
+    haft_return_point point = {0};
+    if (!number && (point.module = module_of(at.code))) {
+        const int line = python.line_at(at.code, at.offset); /* it only reads the line table */
+        const int first_line = FIELD(int32_t, at.code, python.at.first_line);
+        point.address = (const char *)(uintptr_t)(line > 0 ? line : first_line);
+        const size_t key_size = offsetof(haft_return_point, rule);
+        number = remember(&known, mixed, haft_entry_add(&points, &point, key_size, sizeof point));
     }
-    return found ? &found->point : NULL;
+    return number ? haft_numbered(&points, number, sizeof point) : NULL;
 }
 
 /* Each import is some seven such frames, which Python's own tracebacks leave out too. */
@@ -204,24 +240,23 @@ static bool is_import_machinery(const char *code)
     return file.size >= sizeof prefix && memcmp(file.bytes, prefix, sizeof prefix - 1) == 0;
 }
 
-/* NULL for the interpreter's own frames, and for one whose function has not begun. */
-static const haft_return_point *point_of(const char *frame)
+/* False for the interpreter's own frames, and for one whose function has not begun. */
+HAFT_INLINE bool read_frame(const char *frame, instruction *found)
 {
     const layout *const at = &python.at;
     const uint8_t owner = at->owner ? FIELD(uint8_t, frame, at->owner) : 0;
     const char *const code = (const char *)(FIELD(uintptr_t, frame, at->code) & ~POINTER_TAG);
     if (owner >= OWNED_BY_INTERPRETER || !code ||
         FIELD(char *, code, OBJECT_TYPE) != python.code_type || is_import_machinery(code))
-        return NULL;
+        return false;
 
     const char *const bytecode = code + at->code_size;
     const int32_t offset = at->index_unit
                                ? FIELD(int32_t, frame, at->instruction) * at->index_unit
                                : (int32_t)(FIELD(char *, frame, at->instruction) - bytecode);
-    if (at->owner && owner != OWNED_BY_GENERATOR &&
-        offset < 2 * FIELD(int32_t, bytecode, CODE_FIRST_TRACEABLE))
-        return NULL;
-    return point_in(code, offset);
+    *found = (instruction){code, offset};
+    return !at->owner || owner == OWNED_BY_GENERATOR ||
+           offset >= 2 * FIELD(int32_t, bytecode, CODE_FIRST_TRACEABLE);
 }
 
 /* A finalizing interpreter frees the state of daemon threads while they run, though not their
@@ -249,8 +284,8 @@ static bool is_interpreters(const void *address)
     return (uintptr_t)address - python.code_start < python.code_size;
 }
 
-/* HAFT_SITE_UNKNOWN if there is no Python frame from @p frame on. */
-static haft_site_id extend(haft_site_id native, const char *frame, uint32_t depth)
+__attribute__((noinline)) static haft_site_id store_site(haft_site_id native,
+                                                         const instruction *calls, uint32_t depth)
 {
     const haft_return_point *points[HAFT_STACK_LIMIT];
     const haft_stack stack = haft_site_stack(native, points);
@@ -259,11 +294,26 @@ static haft_site_id extend(haft_site_id native, const char *frame, uint32_t dept
            !is_interpreters(stack.frames[count]->address))
         count++;
 
-    const uint32_t native_count = count, limit = haft_min(count + depth, HAFT_STACK_LIMIT);
-    for (; frame && count < limit; frame = FIELD(char *, frame, python.at.back))
-        count += (points[count] = point_of(frame)) != NULL;
+    const uint32_t native_count = count;
+    for (uint32_t i = 0; i < depth && count < HAFT_STACK_LIMIT; i++)
+        count += (points[count] = point_at(calls[i])) != NULL;
     return count > native_count ? haft_site_from_stack(native, (haft_stack){points, count})
                                 : HAFT_SITE_UNKNOWN;
+}
+
+/* HAFT_SITE_UNKNOWN if there is no Python frame from @p frame on. */
+static haft_site_id extend(haft_site_id native, const char *frame, uint32_t depth)
+{
+    static memo sites;
+    instruction calls[HAFT_STACK_LIMIT];
+    uint32_t count = 0;
+    uint64_t hash = haft_hash_word(0, native);
+    for (; frame && count < haft_min(depth, HAFT_STACK_LIMIT);
+         frame = FIELD(char *, frame, python.at.back))
+        if (read_frame(frame, &calls[count]))
+            hash = hash_instruction(hash, calls[count++]);
+    hash = haft_mix(hash);
+    return recall(&sites, hash) ?: remember(&sites, hash, store_site(native, calls, count));
 }
 
 haft_site_id audit_python_site(haft_site_id native, uint32_t depth)
