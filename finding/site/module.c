@@ -1,7 +1,8 @@
 /* Describes the executable or library that holds an address. It reads the headers that the
  * loader has mapped. The loader tells nobody of a dlclose, and often puts the next library at
- * the same address. So a module is known by its address, its name and its first bytes, and
- * whoever remembers one that can be unloaded checks those again before each use. */
+ * the same address. So a module is known by its address, its name and its build id or else its
+ * first bytes, and whoever remembers one that can be unloaded checks those again before each use.
+ */
 #include "finding/site/module.h"
 
 #include "base/options.h"
@@ -27,6 +28,7 @@ typedef struct record {
     haft_module module;
     const char *start, *name; /* the loader's */
     char build_id[2 * BUILD_ID_LIMIT + 1];
+    uint16_t mark_offset, mark_size; /* the part of the head that tells it from other files */
     char head[HEAD_SIZE];
 } record;
 
@@ -49,7 +51,8 @@ static const unsigned char *build_id_in(const ElfW(Phdr) * segment, uintptr_t bi
     return NULL;
 }
 
-static void write_build_id(const haft_loaded *loaded, char *digits)
+/* Also makes it the record's mark, if it lies in the head. */
+static void write_build_id(const haft_loaded *loaded, record *into)
 {
     const unsigned char *id = NULL;
     size_t size = 0;
@@ -57,7 +60,11 @@ static void write_build_id(const haft_loaded *loaded, char *digits)
         if (loaded->segments[i].p_type == PT_NOTE)
             id = build_id_in(&loaded->segments[i], loaded->bias, &size);
     for (size_t i = 0; id && i < 2 * size; i++)
-        digits[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
+        into->build_id[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    const uintptr_t offset = (uintptr_t)id - (uintptr_t)into->start;
+    const bool is_mark = id && size >= sizeof(uint64_t) && offset <= HEAD_SIZE - size;
+    into->mark_offset = is_mark ? (uint16_t)offset : 0;
+    into->mark_size = is_mark ? (uint16_t)size : HEAD_SIZE;
 }
 
 static const char replaced_mark[] = " (deleted)";
@@ -104,7 +111,8 @@ static const record *describe_file(const haft_loaded *loaded)
     char *const mark = strstr(path, replaced_mark);
     const bool replaced = mark && strcmp(mark, replaced_mark) == 0;
 
-    write_build_id(loaded, added->build_id);
+    added->start = haft_loaded_part(loaded, PT_LOAD);
+    write_build_id(loaded, added);
     char link[PROC_PATH_SIZE];
     /* Only the command, which reads the findings file, has a use for a fingerprint. */
     if (!added->build_id[0] && haft_option_text(HAFT_OPTION_OUT)[0])
@@ -120,7 +128,6 @@ static const record *describe_file(const haft_loaded *loaded)
         loaded->name[0] == '/' ? added->name : haft_name_keep(path), added->build_id, loaded->bias,
         haft_loaded_part(loaded, PT_GNU_EH_FRAME), haft_loaded_is_permanent(loaded)};
     haft_pages_unmap(path, PATH_MAX);
-    added->start = haft_loaded_part(loaded, PT_LOAD);
     if (!added->module.permanent)
         memcpy(added->head, added->start, HEAD_SIZE);
     return added->name && added->module.path ? added : NULL;
@@ -131,25 +138,37 @@ static bool matches(const void *stored, const void *wanted)
     const record *const known = stored;
     const haft_loaded *const loaded = wanted;
     return known->start == haft_loaded_part(loaded, PT_LOAD) &&
-           (known->module.permanent || (memcmp(known->head, known->start, HEAD_SIZE) == 0 &&
-                                        strcmp(known->name, loaded->name) == 0));
+           (known->module.permanent ||
+            (memcmp(known->head + known->mark_offset, known->start + known->mark_offset,
+                    known->mark_size) == 0 &&
+             strcmp(known->name, loaded->name) == 0));
+}
+
+static const record *find_or_add(const haft_loaded *loaded)
+{
+    static haft_intern_table modules;
+    /* Thousands of plugins may come and go at one address. */
+    const char *const start = haft_loaded_part(loaded, PT_LOAD), *const name = loaded->name;
+    const uint64_t hash = haft_hash_bytes(haft_hash_bytes((uintptr_t)start, name, strlen(name)),
+                                          start, name[0] ? HEAD_SIZE : 0);
+    const record *const known = haft_intern_find(&modules, hash, matches, loaded);
+    const int saved_errno = errno;
+    const record *const added = known ? NULL : describe_file(loaded);
+    errno = saved_errno;
+    return added ? haft_intern(&modules, hash, matches, loaded, added) : known;
 }
 
 const haft_module *haft_module_at(const void *address)
 {
-    static haft_intern_table modules;
+    static _Atomic(const record *) recent[256]; /* by address */
     haft_loaded loaded;
     if (!haft_loader_find(address, &loaded))
         return &nowhere;
-    /* Thousands of plugins may come and go at one address. */
-    const char *const start = haft_loaded_part(&loaded, PT_LOAD), *const name = loaded.name;
-    const uint64_t hash = haft_hash_bytes(haft_hash_bytes((uintptr_t)start, name, strlen(name)),
-                                          start, name[0] ? HEAD_SIZE : 0);
-    const haft_module *const known = haft_intern_find(&modules, hash, matches, &loaded);
-    const int saved_errno = errno;
-    const record *const added = known ? NULL : describe_file(&loaded);
-    errno = saved_errno;
-    return added ? haft_intern(&modules, hash, matches, &loaded, added) : known;
+    _Atomic(const record *) *const place = &recent[haft_mix(loaded.bias) % HAFT_COUNT_OF(recent)];
+    const record *found = *place;
+    if (!found || !matches(found, &loaded))
+        *place = found = find_or_add(&loaded);
+    return found ? &found->module : NULL;
 }
 
 bool haft_module_holds(const haft_module *module, const void *address)
