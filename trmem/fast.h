@@ -64,6 +64,36 @@ HAFT_INLINE haft_block_state haft_try_free(haft_thread_heap *heap, char *block, 
     return found;
 }
 
+/* The same two for a work array. */
+static inline char *haft_try_work_array(haft_thread_heap *heap, haft_block wanted)
+{
+    if (!haft_section_try(heap->thread))
+        return NULL;
+    haft_work_arrays *const own = &heap->work_arrays;
+    const int place = haft_work_array_find(own, wanted.size, HAFT_SLAB_GRAIN);
+    char *block = NULL;
+    if (place >= 0 && haft_work_array_is_untouched(own->held[place]) &&
+        haft_allocation_number_try(heap->thread, &wanted.number)) {
+        block = haft_work_array_revive(haft_work_array_take(own, (uint32_t)place), wanted.number,
+                                       wanted.created, wanted.mem_class);
+        haft_count_allocation(heap, wanted.mem_class, wanted.size);
+    }
+    haft_section_leave_quietly(heap->thread);
+    return block;
+}
+
+static inline bool haft_try_free_work_array(haft_thread_heap *heap, haft_large *record,
+                                            haft_site_id site)
+{
+    if (!haft_section_try(heap->thread))
+        return false;
+    const bool freed = haft_work_array_try_free(&heap->work_arrays, record, site);
+    if (freed)
+        haft_count_free(heap, record->mem_class, record->size);
+    haft_section_leave_quietly(heap->thread);
+    return freed;
+}
+
 /* For a free that haft_try_free says came second. */
 void haft_report_racing_free(const void *block, haft_site_id site);
 

@@ -42,24 +42,28 @@ static void set_identity(haft_large *record, const haft_block *wanted)
     record->mem_class = (uint16_t)wanted->mem_class;
 }
 
-static char *write_guards(const haft_large *record, haft_block *block)
+static void describe_guards(const haft_large *record, haft_block *block)
 {
-    char *const start = haft_large_start(record);
     block->edge = record->edge;
     block->front = record->front;
     block->back = record->back;
-    memset(start - record->front, HAFT_POISON, record->front);
-    memset(start + record->size, HAFT_POISON, record->back);
-    return start;
 }
 
-char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
+static char *reuse(haft_large *record, haft_block *wanted, bool zeroed)
+{
+    haft_large_check_freed(record, wanted->created);
+    describe_guards(record, wanted);
+    char *const start =
+        haft_work_array_revive(record, wanted->number, wanted->created, wanted->mem_class);
+    return zeroed ? memset(start, 0, wanted->size) : start;
+}
+
+char *haft_large_allocate(haft_work_arrays *own, haft_block *wanted, size_t alignment, bool zeroed)
 {
     haft_large_make_way(wanted->created);
-    const haft_large *const reused =
-        zeroed || wanted->edge ? NULL : haft_large_reuse(wanted, alignment);
-    if (reused)
-        return write_guards(reused, wanted);
+    const int place = wanted->edge ? -1 : haft_work_array_find(own, wanted->size, alignment);
+    if (place >= 0)
+        return reuse(haft_work_array_take(own, (uint32_t)place), wanted, zeroed);
     haft_large *const record = haft_large_record_new();
     if (!record)
         return NULL;
@@ -70,8 +74,8 @@ char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
     char *base = wanted->edge ? haft_guard_pages_map(record, wanted->edge, alignment) : NULL;
     if (!base)
         base = take_from_backend(record, alignment, zeroed);
+    describe_guards(record, wanted);
     if (!base) {
-        wanted->edge = HAFT_EDGE_NONE;
         haft_large_record_free(record);
         return NULL;
     }
@@ -79,7 +83,8 @@ char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed)
     char *const start = base + record->lead;
     record->hidden_start = ~(uintptr_t)start;
     haft_large_cover(record, true);
-    write_guards(record, wanted);
+    memset(start - record->front, HAFT_POISON, record->front);
+    memset(start + record->size, HAFT_POISON, record->back);
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
     haft_forbid_guards(&block);
     if (!record->edge && haft_tool_hide_wrapper(base, record->allocated))
@@ -160,7 +165,8 @@ char *haft_large_resize(void *pointer, const haft_block *wanted)
     return base ? start : NULL;
 }
 
-haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *block)
+haft_block_state haft_large_free(haft_work_arrays *own, void *pointer, haft_site_id site,
+                                 haft_block *block)
 {
     haft_large *record;
     while (!(record = haft_large_map_claim(pointer, site))) {
@@ -170,7 +176,7 @@ haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *b
     }
     *block = haft_large_block(record);
     check_guards(record, site);
-    haft_large_retire(record);
+    haft_large_retire(own, record);
     return HAFT_BLOCK_LIVE;
 }
 

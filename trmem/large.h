@@ -7,15 +7,16 @@
 #ifndef HAFT_TRMEM_LARGE_H
 #define HAFT_TRMEM_LARGE_H
 
-#include "trmem/block.h"
+#include "trmem/work_arrays.h"
 
 /* NULL without memory. Fills in the guards of @p wanted, and clears its `edge` if it gets no guard
  * pages. */
-char *haft_large_allocate(haft_block *wanted, size_t alignment, bool zeroed);
+char *haft_large_allocate(haft_work_arrays *own, haft_block *wanted, size_t alignment, bool zeroed);
 
 /* Both describe the block unless the result is HAFT_BLOCK_FOREIGN. The second frees a live one. */
 haft_block_state haft_large_identify(const void *pointer, haft_block *block);
-haft_block_state haft_large_free(void *pointer, haft_site_id site, haft_block *block);
+haft_block_state haft_large_free(haft_work_arrays *own, void *pointer, haft_site_id site,
+                                 haft_block *block);
 
 /* A traced realloc moves its block, so that a pointer kept across it shows up as a use after free.
  * These are the exceptions, which go to the backend's realloc: a large block that changes by less

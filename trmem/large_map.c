@@ -33,8 +33,9 @@ static shard shards[SHARD_COUNT] = {
 
 static _Atomic uint64_t shifts_in_use; /* a bit for each size of cell */
 
-/* By a block's start, the size of cell that it probably has. Most searches are for a start. */
-static _Atomic uint8_t likely_shifts[4096];
+/* By their start, the latest records of a program's heap. Most searches are for the start of a
+ * young block, and then need no lock. */
+static _Atomic(haft_large *) latest[1024];
 
 struct haft_large_host haft_large_host;
 
@@ -70,9 +71,15 @@ static uint64_t cell_hash(uintptr_t address, int shift)
     return haft_mix(address >> shift << 6 | (uint64_t)shift);
 }
 
-static _Atomic uint8_t *likely_shift(const void *start)
+static _Atomic(haft_large *) *place_of(const void *start)
 {
-    return &likely_shifts[haft_mix((uintptr_t)start) % HAFT_COUNT_OF(likely_shifts)];
+    return &latest[haft_hash_word(0, (uintptr_t)start) >> 54];
+}
+
+haft_large *haft_large_map_latest(const void *start)
+{
+    haft_large *const record = *place_of(start);
+    return record && haft_large_start(record) == start ? record : NULL;
 }
 
 static size_t extent_with_gaps(const haft_large *record)
@@ -144,7 +151,8 @@ void haft_large_map_add(haft_large *record)
     const uint64_t bit = UINT64_C(1) << shift_of(record);
     if (!(atomic_load(&shifts_in_use) & bit))
         atomic_fetch_or(&shifts_in_use, bit);
-    haft_poke(likely_shift(haft_large_start(record)), (uint8_t)shift_of(record));
+    if (haft_large_host.stands_in) /* release: pairs with the load in haft_large_map_latest */
+        atomic_store_explicit(place_of(haft_large_start(record)), record, memory_order_release);
     if (++part->count > bucket_count(part))
         grow(part);
     insert(part, record);
@@ -158,6 +166,8 @@ void haft_large_map_remove(const haft_large *record)
     while (*link != record)
         link = &(*link)->next_in_bucket;
     *link = record->next_in_bucket;
+    if (haft_peek(place_of(haft_large_start(record))) == record)
+        haft_poke(place_of(haft_large_start(record)), NULL);
     if (--part->count == 0 && part->grown) {
         haft_raw_free(part->grown);
         part->grown = NULL;
@@ -172,26 +182,20 @@ static bool is_newer(const haft_large *record, const haft_large *other)
                                          : record->number > other->number;
 }
 
-static haft_large *claim_in_cell(const void *start, int shift, haft_site_id freed)
-{
-    const uint64_t hash = cell_hash((uintptr_t)start, shift);
-    shard *const part = lock_shard(hash);
-    haft_large *found = *bucket_of(part, hash);
-    while (found && (haft_large_start(found) != start || found->state != HAFT_LARGE_LIVE))
-        found = found->next_in_bucket;
-    if (found) {
-        found->state = HAFT_LARGE_HELD;
-        found->freed = freed;
-    }
-    haft_lock_drop(&part->lock);
-    return found;
-}
-
 haft_large *haft_large_map_claim(const void *start, haft_site_id freed)
 {
-    haft_large *found = claim_in_cell(start, haft_peek(likely_shift(start)), freed);
-    for (uint64_t shifts = atomic_load(&shifts_in_use); shifts && !found; shifts &= shifts - 1)
-        found = claim_in_cell(start, __builtin_ctzll(shifts), freed);
+    haft_large *found = haft_large_map_latest(start);
+    if (found && haft_large_claim(found, freed))
+        return found;
+    found = NULL;
+    for (uint64_t shifts = atomic_load(&shifts_in_use); shifts && !found; shifts &= shifts - 1) {
+        const uint64_t hash = cell_hash((uintptr_t)start, __builtin_ctzll(shifts));
+        shard *const part = lock_shard(hash);
+        found = *bucket_of(part, hash);
+        while (found && (haft_large_start(found) != start || !haft_large_claim(found, freed)))
+            found = found->next_in_bucket;
+        haft_lock_drop(&part->lock);
+    }
     return found;
 }
 
@@ -199,19 +203,6 @@ void haft_large_map_set_gone(haft_large *record)
 {
     shard *const part = lock_shard(hash_of(record));
     record->state = HAFT_LARGE_GONE;
-    haft_lock_drop(&part->lock);
-}
-
-void haft_large_map_revive(haft_large *record, const haft_block *wanted)
-{
-    shard *const part = lock_shard(hash_of(record));
-    record->number = wanted->number;
-    record->created = wanted->created;
-    record->mem_class = (uint16_t)wanted->mem_class;
-    record->state = HAFT_LARGE_LIVE;
-    record->freed = HAFT_SITE_UNKNOWN;
-    record->held = record->next_in_queue = NULL;
-    record->is_work_array = record->front_was_reported = record->back_was_reported = false;
     haft_lock_drop(&part->lock);
 }
 
@@ -237,10 +228,10 @@ static haft_large *search_cell(uint64_t hash, uintptr_t address, haft_large *bes
 haft_large *haft_large_map_find(const void *address, haft_large *copy)
 {
     const uintptr_t at = (uintptr_t)address;
-    haft_large *found =
-        search_cell(cell_hash(at, haft_peek(likely_shift(address))), at, copy, NULL);
-    if (found && copy->state == HAFT_LARGE_LIVE)
+    haft_large *found = haft_large_map_latest(address);
+    if (found && (*copy = *found).state == HAFT_LARGE_LIVE && haft_large_start(copy) == address)
         return found;
+    found = NULL;
     for (uint64_t shifts = atomic_load(&shifts_in_use); shifts; shifts &= shifts - 1) {
         const int shift = __builtin_ctzll(shifts);
         const uintptr_t cell = (uintptr_t)1 << shift;

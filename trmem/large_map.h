@@ -24,7 +24,7 @@ typedef struct haft_large {
     uint32_t gap;         /* inaccessible bytes on each side, if it has guard pages */
     haft_site_id created, freed;
     uint16_t mem_class;
-    uint8_t state;                              /* a haft_large_state */
+    _Atomic uint8_t state;                      /* a haft_large_state */
     uint8_t edge;                               /* a haft_edge: the one that touches a guard page */
     bool front_was_reported, back_was_reported; /* at the store, so that no check need do it */
     bool is_summed, is_watched_whole;
@@ -79,13 +79,23 @@ void haft_large_record_free(haft_large *record);
 void haft_large_map_add(haft_large *record);
 void haft_large_map_remove(const haft_large *record);
 
-/* Finds the live record that starts at @p start, and under its shard's lock makes it a held one,
- * with the site @p freed. So of racing frees exactly one gets it. */
+/* The record that starts at @p start, in any state, if it is a recent one of a program's heap; else
+ * NULL. Takes no lock. */
+haft_large *haft_large_map_latest(const void *start);
+
+/* Makes a live record a held one, with the site @p freed. Of racing frees exactly one succeeds. */
+static inline bool haft_large_claim(haft_large *record, haft_site_id freed)
+{
+    if (!atomic_compare_exchange_strong(&record->state, &(uint8_t){HAFT_LARGE_LIVE},
+                                        HAFT_LARGE_HELD))
+        return false;
+    record->freed = freed;
+    return true;
+}
+
+/* Finds the live record that starts at @p start, and claims it. */
 haft_large *haft_large_map_claim(const void *start, haft_site_id freed);
 void haft_large_map_set_gone(haft_large *record);
-
-/* Makes a held record that of a new live block, of the same size. */
-void haft_large_map_revive(haft_large *record, const haft_block *wanted);
 
 /* Copies the record whose block, guards or gaps hold @p address: a live one, or else the newest.
  * Returns the record itself, which only the block's owner may use; or NULL. */

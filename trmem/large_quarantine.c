@@ -1,13 +1,13 @@
-/* A freed block passes through up to two of five queues:
+/* A freed block passes through up to two of four queues:
  *
  *   held       up to HAFT_QUARANTINE bytes of blocks that fit
- *   brief      in a program's heap, the latest work arrays, which are then used again
  *   oversized  in a program's heap, the blocks that do not, until its next large allocation
  *   closed     blocks with guard pages, which keep only their addresses
  *   gone       a few records whose memory has been released, to explain a second free
  *
  * A write to a held block shows in its poison. Poison would cost too much for an oversized block,
- * and a sampled one must keep its bytes, so for those two a sum of the bytes is compared. */
+ * and a sampled one must keep its bytes, so for those two a sum of the bytes is compared.
+ * Work arrays are held by their own thread instead; see work_arrays.h. */
 #include "trmem/large_quarantine.h"
 
 #include "base/backend.h"
@@ -27,11 +27,6 @@ enum {
     DISCARDED_SIZE = 32 << 20,
     /* What the sum covers of most blocks; see is_chosen. */
     WATCHED_HEAD = 1024,
-    /* A site has work arrays once it has freed this much. One in so many is still held in full. */
-    WORK_ARRAY_KIB = 32 << 10,
-    WORK_ARRAY_TURN = 64,
-    WORK_ARRAY_HEAD = 256,
-    BRIEF_BYTES = 16 << 10, /* besides the newest */
 };
 
 typedef struct queue {
@@ -40,7 +35,7 @@ typedef struct queue {
 } queue;
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
-static queue held, brief, oversized, closed, gone;
+static queue held, oversized, closed, gone;
 static atomic_bool ended;
 
 uint64_t haft_large_quarantine_limit(void)
@@ -125,38 +120,16 @@ static bool is_chosen(haft_site_id site)
     return haft_is_power_of_two(haft_peek(count));
 }
 
-/* Poisoning and checking a block takes twice as long as filling it, and a long quarantine keeps it
- * out of the processor's cache. A site that frees blocks all the time repeats its mistakes too. */
-static bool is_work_array(const haft_large *record)
-{
-    static struct {
-        _Atomic haft_site_id site;
-        _Atomic uint32_t kibibytes, count;
-    } sites[1024];
-    __typeof__(*sites) *const row = &sites[record->created % HAFT_COUNT_OF(sites)];
-    if (!haft_large_host.stands_in || haft_large_host.cover || record->size <= WATCHED_HEAD)
-        return false;
-    const uint32_t before =
-        haft_peek(&row->site) == record->created ? haft_peek(&row->kibibytes) : 0;
-    if (before < WORK_ARRAY_KIB) {
-        haft_poke(&row->site, record->created);
-        haft_poke(&row->kibibytes, before + (uint32_t)(record->size >> 10));
-        return false;
-    }
-    haft_poke(&row->count, haft_peek(&row->count) + 1);
-    /* By a hash, so that a loop over a few arrays does not give every turn to one of them. */
-    return haft_mix(haft_peek(&row->count)) % WORK_ARRAY_TURN != 0;
-}
-
 bool haft_large_check_freed(haft_large *record, haft_site_id found)
 {
     if (record->state != HAFT_LARGE_HELD || record->edge)
         return false;
     const haft_guarded block = haft_block_guarded(haft_large_block(record));
-    if (record->is_work_array && haft_is_poison(block.start, WORK_ARRAY_HEAD, true))
+    if (record->is_work_array && haft_work_array_is_untouched(record))
         return false;
     if (record->is_work_array) /* the rest of it is as the program left it */
-        memset(block.start + WORK_ARRAY_HEAD, HAFT_POISON, block.size - WORK_ARRAY_HEAD);
+        memset(block.start + HAFT_WORK_ARRAY_POISON, HAFT_POISON,
+               block.size - HAFT_WORK_ARRAY_POISON);
     if (!record->is_summed) {
         const bool damaged = haft_check_poison(&block, 0, found);
         haft_tool_forbid(block.start - block.front, haft_large_extent(record));
@@ -241,24 +214,18 @@ void haft_large_make_way(haft_site_id found)
     release_above(&oversized, 0, found);
 }
 
-haft_large *haft_large_reuse(const haft_block *wanted, size_t alignment)
+/* Returns false if the thread's share is too small for it. */
+static bool hold_work_array(haft_work_arrays *own, haft_large *record)
 {
-    if (haft_peek(&brief.weight) <= BRIEF_BYTES)
-        return NULL;
-    haft_lock_take(&lock);
-    haft_large *const oldest = brief.oldest;
-    const bool suits = oldest && oldest != brief.newest && oldest->size == wanted->size &&
-                       (uintptr_t)haft_large_start(oldest) % alignment == 0;
-    if (suits) {
-        brief.oldest = oldest->next_in_queue;
-        haft_poke(&brief.weight, haft_peek(&brief.weight) - oldest->weight);
+    if (!haft_work_array_fits(&(haft_work_arrays){0}, record))
+        return false;
+    while (!haft_work_array_fits(own, record)) {
+        haft_large *const oldest = haft_work_array_take(own, 0);
+        haft_large_check_freed(oldest, record->freed);
+        release(oldest, false);
     }
-    haft_lock_drop(&lock);
-    if (!suits)
-        return NULL;
-    haft_large_check_freed(oldest, wanted->created);
-    haft_large_map_revive(oldest, wanted);
-    return oldest;
+    haft_work_array_hold(own, record);
+    return true;
 }
 
 void haft_large_drain(bool last)
@@ -266,7 +233,6 @@ void haft_large_drain(bool last)
     if (last)
         atomic_store(&ended, true);
     release_above(&held, 0, HAFT_SITE_UNKNOWN);
-    release_above(&brief, 0, HAFT_SITE_UNKNOWN);
     release_above(&closed, 0, HAFT_SITE_UNKNOWN);
     forget_above(0);
 }
@@ -285,8 +251,8 @@ static void watch(haft_large *record, bool fits)
     char *const start = haft_large_start(record);
     record->held = start - record->lead;
     if (fits && !haft_large_host.cover) {
-        record->is_work_array = is_work_array(record);
-        memset(start, HAFT_POISON, record->is_work_array ? WORK_ARRAY_HEAD : record->size);
+        record->is_work_array = haft_work_array_note_free(record);
+        memset(start, HAFT_POISON, record->is_work_array ? HAFT_WORK_ARRAY_POISON : record->size);
     } else {
         record->is_summed = true;
         record->is_watched_whole = is_chosen(record->created);
@@ -307,7 +273,7 @@ static void retire_with_guard_pages(haft_large *record)
     release_above(&closed, limit, HAFT_SITE_UNKNOWN);
 }
 
-void haft_large_retire(haft_large *record)
+void haft_large_retire(haft_work_arrays *own, haft_large *record)
 {
     if (record->edge) {
         retire_with_guard_pages(record);
@@ -322,10 +288,8 @@ void haft_large_retire(haft_large *record)
     haft_tool_block_freed(start, record->size);
     if (!holds) {
         release(record, true);
-    } else if (record->is_work_array) {
-        const uint64_t weight = weight_of(record);
-        push(&brief, record);
-        release_above(&brief, BRIEF_BYTES + 2 * weight, site);
+    } else if (record->is_work_array && hold_work_array(own, record)) {
+        return;
     } else if (fits) {
         const uint64_t weight = weight_of(record); /* another thread may release it next */
         push(&held, record);

@@ -4,12 +4,12 @@
 #ifndef HAFT_TRMEM_LARGE_QUARANTINE_H
 #define HAFT_TRMEM_LARGE_QUARANTINE_H
 
-#include "trmem/large_map.h"
+#include "trmem/work_arrays.h"
 
 uint64_t haft_large_quarantine_limit(void);
 
 /* Takes a record that haft_large_map_claim gave. */
-void haft_large_retire(haft_large *record);
+void haft_large_retire(haft_work_arrays *own, haft_large *record);
 
 /* Reports a write to a block that is held, and returns whether there was one. */
 bool haft_large_check_freed(haft_large *record, haft_site_id found);
@@ -25,9 +25,5 @@ void haft_large_make_way(haft_site_id found);
 /* Checks and releases all freed blocks. After a @p last call none is held back again, so that a
  * process can end with no heap in use. */
 void haft_large_drain(bool last);
-
-/* A freed work array that has been held long enough, as the new live block @p wanted; or NULL. Its
- * guards must be written again. */
-haft_large *haft_large_reuse(const haft_block *wanted, size_t alignment);
 
 #endif

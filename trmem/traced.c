@@ -121,10 +121,10 @@ static char *allocate_anywhere(haft_thread_heap *heap, haft_block *block, size_t
     char *start = small ? haft_small_allocate(&heap->small, block) : NULL;
     if (start)
         return zeroed ? memset(start, 0, block->size) : start;
-    start = haft_large_allocate(block, alignment, zeroed);
+    start = haft_large_allocate(&heap->work_arrays, block, alignment, zeroed);
     if (!start && haft_address_space_limit() != UINT64_MAX) {
         haft_small_trim(&heap->small);
-        start = haft_large_allocate(block, alignment, zeroed);
+        start = haft_large_allocate(&heap->work_arrays, block, alignment, zeroed);
     }
     if (start)
         count_if_diverted(block, 1);
@@ -210,7 +210,7 @@ haft_block_state haft_block_free(void *pointer, haft_site_id site, haft_block *b
     haft_thread *section;
     haft_thread_heap *const heap = enter(&section);
     const haft_block_state state = slab ? haft_small_free(&heap->small, slab, pointer, site, block)
-                                        : haft_large_free(pointer, site, block);
+                                        : haft_large_free(&heap->work_arrays, pointer, site, block);
     if (state == HAFT_BLOCK_LIVE)
         haft_count_free(heap, block->mem_class, block->size);
     if (state == HAFT_BLOCK_LIVE && !slab)

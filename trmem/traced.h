@@ -19,6 +19,7 @@ typedef struct haft_thread_heap {
     haft_thread *thread;
     haft_tally *tally; /* NULL without HAFT_OUT */
     haft_small_cache small;
+    haft_work_arrays work_arrays;
 } haft_thread_heap;
 
 /* NULL until the thread has made a traced call. */

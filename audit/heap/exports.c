@@ -9,6 +9,7 @@
 #include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
+#include "audit/memory/space.h"
 #include "base/backend.h"
 #include "trmem/fast.h"
 
@@ -40,16 +41,21 @@ HAFT_INLINE haft_thread_heap *fast_heap(void)
     return haft_likely(allowed) ? heap : NULL;
 }
 
-HAFT_INLINE void *allocate_small(size_t size, haft_caller caller)
+/* A small block, or a work array. NULL if it cannot finish. */
+HAFT_INLINE void *allocate_quickly(size_t size, haft_caller caller)
 {
     haft_thread_heap *const heap = fast_heap();
-    if (haft_unlikely(!heap || size - 1 >= HAFT_SMALL_LIMIT || audit_heap_self.call.find_site))
+    if (haft_unlikely(!heap || audit_heap_self.call.find_site))
+        return NULL;
+    const bool is_small = haft_likely(size - 1 < HAFT_SMALL_LIMIT);
+    if (!is_small && (heap->work_arrays.count < 2 || size >= AUDIT_MEASURED_SIZE))
         return NULL;
     audit_heap_self.busy = true;
     const haft_block wanted = {
         .size = size, .created = audit_allocation_site(caller), .mem_class = audit_operator_family};
-    void *const block =
-        audit_choice_is_open(wanted.created) ? NULL : haft_try_malloc(heap, wanted, true);
+    void *const block = audit_choice_is_open(wanted.created) ? NULL
+                        : is_small                           ? haft_try_malloc(heap, wanted, true)
+                                                             : haft_try_work_array(heap, wanted);
     if (haft_likely(block))
         haft_tally_alloc(heap->tally, haft_block_kind, wanted.created, size);
     audit_heap_self.busy = false;
@@ -65,7 +71,7 @@ HAFT_INLINE void *end_operator(void *block)
 
 NOINLINE static void *malloc_traced(size_t size)
 {
-    void *const block = allocate_small(size, HAFT_CALLER);
+    void *const block = allocate_quickly(size, HAFT_CALLER);
     return end_operator(haft_likely(block) ? block : audit_allocate(size, 0, false, HAFT_CALLER));
 }
 
@@ -77,7 +83,7 @@ AUDIT_EXPORT void *malloc(size_t size)
 
 NOINLINE static void *calloc_traced(size_t size)
 {
-    void *const block = allocate_small(size, HAFT_CALLER);
+    void *const block = allocate_quickly(size, HAFT_CALLER);
     __asm__("" : "+r"(size)); /* gcc would inline a string instruction, which is slow to start */
     return haft_likely(block) ? memset(block, 0, size) : audit_allocate(size, 0, true, HAFT_CALLER);
 }
@@ -121,9 +127,28 @@ HAFT_INLINE bool free_small(void *block, haft_caller caller)
     return found != HAFT_BLOCK_FOREIGN;
 }
 
+/* The same for a work array. */
+HAFT_INLINE bool free_work_array(void *block, haft_caller caller)
+{
+    haft_thread_heap *const heap = fast_heap();
+    haft_large *const record =
+        heap && heap->work_arrays.count ? haft_large_map_latest(block) : NULL;
+    if (!record || record->size >= AUDIT_MEASURED_SIZE ||
+        record->mem_class != audit_operator_family || haft_peek(&audit_heap_release_hook))
+        return false;
+    audit_heap_self.busy = true;
+    const haft_site_id site = haft_site_here(caller, HAFT_SITE_UNKNOWN, audit_heap.depth);
+    audit_spaces_look_for_peak(record->size);
+    const bool freed = haft_try_free_work_array(heap, record, site);
+    if (freed)
+        haft_tally_free(heap->tally, haft_block_kind, record->created, record->size);
+    audit_heap_self.busy = false;
+    return freed;
+}
+
 NOINLINE static void free_traced(void *block)
 {
-    if (haft_unlikely(!free_small(block, HAFT_CALLER)))
+    if (haft_unlikely(!free_small(block, HAFT_CALLER)) && !free_work_array(block, HAFT_CALLER))
         audit_free(audit_check_partner(block, false, HAFT_CALLER), HAFT_CALLER);
     audit_operator_family = 0;
 }
@@ -149,7 +174,7 @@ NOINLINE static void *realloc_traced(void *block, size_t size)
     const haft_slot_state old = record ? record->state : (haft_slot_state){0};
     const bool simple =
         !block || (old.live && !old.mem_class && !haft_peek(&audit_heap_release_hook));
-    void *const moved = simple ? allocate_small(size, HAFT_CALLER) : NULL;
+    void *const moved = simple ? allocate_quickly(size, HAFT_CALLER) : NULL;
     if (!moved)
         return audit_resize(audit_check_partner(block, true, HAFT_CALLER), size, HAFT_CALLER);
     if (!block)

@@ -1,0 +1,127 @@
+/* Which blocks are work arrays, and each thread's list of those that it has freed. */
+#include "trmem/work_arrays.h"
+
+#include "base/options.h"
+#include "base/thread.h"
+#include "trmem/slab.h"
+#include "valgrind/annotate.h"
+
+enum {
+    /* A site has work arrays once it has freed this much. One in so many is still held in full. */
+    BUSY_KIB = 32 << 10,
+    FULL_TURN = 64,
+    /* What all threads' work arrays may weigh together. */
+    QUARANTINES = 2,
+};
+
+/* Sites that share a place take it from each other, and so are checked in full. */
+typedef struct site_traffic {
+    _Atomic haft_site_id site;
+    _Atomic uint32_t kibibytes;
+} site_traffic;
+
+static site_traffic traffic[4096];
+
+static site_traffic *traffic_of(const haft_large *record)
+{
+    return &traffic[record->created % HAFT_COUNT_OF(traffic)];
+}
+
+static uint32_t kibibytes_freed(const haft_large *record)
+{
+    site_traffic *const row = traffic_of(record);
+    return haft_peek(&row->site) == record->created ? haft_peek(&row->kibibytes) : 0;
+}
+
+static bool is_work_array(const haft_large *record)
+{
+    /* By a hash, so that a loop over a few arrays does not give every turn to one of them. */
+    return kibibytes_freed(record) >= BUSY_KIB && record->size > HAFT_SMALL_LIMIT &&
+           haft_mix(record->number) % FULL_TURN != 0;
+}
+
+bool haft_work_array_note_free(const haft_large *record)
+{
+    if (!haft_large_host.stands_in || haft_large_host.cover || haft_tool_watches_memory())
+        return false;
+    const uint32_t before = kibibytes_freed(record);
+    if (before >= BUSY_KIB)
+        return is_work_array(record);
+    haft_poke(&traffic_of(record)->site, record->created);
+    haft_poke(&traffic_of(record)->kibibytes, before + (uint32_t)(record->size >> 10));
+    return false;
+}
+
+bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record)
+{
+    /* One alone is of no use, since the newest is never given out. */
+    const uint64_t weight = haft_max(own->weight, record->allocated) + record->allocated;
+    return own->count < HAFT_COUNT_OF(own->held) &&
+           weight * haft_thread_count() <= QUARANTINES * haft_option_value(HAFT_OPTION_QUARANTINE);
+}
+
+void haft_work_array_hold(haft_work_arrays *own, haft_large *record)
+{
+    own->held[own->count++] = record;
+    own->weight += record->allocated;
+}
+
+haft_large *haft_work_array_take(haft_work_arrays *own, uint32_t index)
+{
+    haft_large *const record = own->held[index];
+    for (own->count--; index < own->count; index++) {
+        own->held[index] = own->held[index + 1];
+        __asm__("" : "+r"(index)); /* keeps one or two moves from becoming a call of memmove */
+    }
+    own->weight -= record->allocated;
+    return record;
+}
+
+/* With the first @p head bytes of the block. */
+HAFT_INLINE bool has_guards(const haft_large *record, size_t head)
+{
+    const char *const start = haft_large_start(record);
+    return haft_is_poison(start - record->front, record->front + head, true) &&
+           haft_is_poison(start + record->size, record->back, true);
+}
+
+bool haft_work_array_is_untouched(const haft_large *record)
+{
+    return has_guards(record, HAFT_WORK_ARRAY_POISON);
+}
+
+int haft_work_array_find(const haft_work_arrays *own, size_t size, size_t alignment)
+{
+    for (uint32_t index = 0; index + 1 < own->count; index++)
+        if (own->held[index]->size == size &&
+            !((uintptr_t)haft_large_start(own->held[index]) & (alignment - 1)))
+            return (int)index;
+    return -1;
+}
+
+char *haft_work_array_revive(haft_large *record, uint64_t number, haft_site_id created,
+                             haft_mem_class mem_class)
+{
+    record->number = number;
+    record->created = created;
+    record->freed = HAFT_SITE_UNKNOWN;
+    record->mem_class = (uint16_t)mem_class;
+    record->held = NULL;
+    record->is_work_array = false;
+    /* Release: pairs with haft_large_claim. */
+    atomic_store_explicit(&record->state, HAFT_LARGE_LIVE, memory_order_release);
+    return haft_large_start(record);
+}
+
+bool haft_work_array_try_free(haft_work_arrays *own, haft_large *record, haft_site_id freed)
+{
+    if (haft_peek(&record->state) != HAFT_LARGE_LIVE || record->edge ||
+        record->block_is_protected || !is_work_array(record) ||
+        !haft_work_array_fits(own, record) || !has_guards(record, 0) ||
+        !haft_large_claim(record, freed))
+        return false;
+    record->is_work_array = true;
+    haft_poison(haft_large_start(record), HAFT_WORK_ARRAY_POISON, true);
+    haft_work_array_hold(own, record);
+    return true;
+}

@@ -1,0 +1,45 @@
+/* Work arrays: the large blocks of a site that allocates and frees all the time, as Fortran and
+ * NumPy do for almost every expression. Poisoning and checking such a block takes twice as long as
+ * filling it, and a long quarantine keeps it out of the processor's cache. But such a site repeats
+ * its mistakes too. So most of its blocks get poison only at their start, wait only until their
+ * thread has freed another, and are then used again as they are, with their guards and record.
+ *
+ * Only a program's heap under --heap has them. */
+#ifndef HAFT_TRMEM_WORK_ARRAYS_H
+#define HAFT_TRMEM_WORK_ARRAYS_H
+
+#include "trmem/large_map.h"
+
+#define HAFT_WORK_ARRAY_POISON 256
+
+/* Those that one thread holds, the oldest first. Used in its sections. */
+typedef struct haft_work_arrays {
+    haft_large *held[8];
+    uint32_t count;
+    uint64_t weight;
+} haft_work_arrays;
+
+/* Counts the free of a large block, and tells whether to treat it as a work array. */
+bool haft_work_array_note_free(const haft_large *record);
+
+/* Whether the thread's share of memory has room for one more, besides @p own or by itself. */
+bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record);
+
+void haft_work_array_hold(haft_work_arrays *own, haft_large *record);
+haft_large *haft_work_array_take(haft_work_arrays *own, uint32_t index);
+
+/* Whether a held one still has its poison and guards. */
+bool haft_work_array_is_untouched(const haft_large *record);
+
+/* The place in @p own of one that can become a block of @p size; or -1. */
+int haft_work_array_find(const haft_work_arrays *own, size_t size, size_t alignment);
+
+/* Makes a held one, which has been taken, a live block with the least alignment or more. */
+char *haft_work_array_revive(haft_large *record, uint64_t number, haft_site_id created,
+                             haft_mem_class mem_class);
+
+/* The whole of a valid free, for a recent block of which nothing is to be reported. Returns false,
+ * and changes nothing, for any other. @p record is from haft_large_map_latest. */
+bool haft_work_array_try_free(haft_work_arrays *own, haft_large *record, haft_site_id freed);
+
+#endif
