@@ -6,6 +6,7 @@
 #include "audit/heap/blocks.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
+#include "audit/heap/observed.h"
 #include "audit/heap/operators.h"
 #include "audit/heap/start.h"
 #include "audit/memory/sampling.h"
@@ -77,8 +78,9 @@ NOINLINE static void *malloc_traced(size_t size)
 
 AUDIT_EXPORT void *malloc(size_t size)
 {
-    return haft_likely(goes_untraced(size)) ? audit_next.unsampled.malloc(size)
-                                            : malloc_traced(size);
+    if (haft_likely(goes_untraced(size)))
+        return audit_next.unsampled.malloc(size);
+    return audit_heap.observes ? audit_observed_malloc(size) : malloc_traced(size);
 }
 
 NOINLINE static void *calloc_traced(size_t size)
@@ -163,6 +165,8 @@ AUDIT_EXPORT void free(void *block)
 {
     if (can_free_directly(block))
         audit_next.free(block);
+    else if (audit_heap.observes)
+        audit_observed_free(block);
     else if (block)
         free_traced(block);
 }
@@ -189,8 +193,11 @@ NOINLINE static void *realloc_traced(void *block, size_t size)
 
 AUDIT_EXPORT void *realloc(void *block, size_t size)
 {
-    return !block && goes_untraced(size) ? audit_next.unsampled.malloc(size)
-                                         : realloc_traced(block, size);
+    if (!block && goes_untraced(size))
+        return audit_next.unsampled.malloc(size);
+    if (audit_heap.observes && can_free_directly(block) && goes_untraced(size))
+        return audit_next.unsampled.realloc(block, size);
+    return realloc_traced(block, size);
 }
 
 AUDIT_EXPORT void *reallocarray(void *block, size_t count, size_t size)

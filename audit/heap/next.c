@@ -78,7 +78,8 @@ void audit_next_find(void)
     const char *const allocator = audit_module_of((const void *)next.malloc);
     next.first_realloc = (__typeof__(realloc) *)dlsym(RTLD_DEFAULT, "realloc");
     next.tells_size = audit_module_of((const void *)next.malloc_usable_size) == allocator;
-    next.unsampled = (struct audit_unsampled){next.malloc, next.calloc, next.posix_memalign};
+    next.unsampled =
+        (struct audit_unsampled){next.malloc, next.calloc, next.realloc, next.posix_memalign};
     audit_next = next;
     backend = (haft_backend){"the program's",  allocate,     allocate_zeroed,
                              allocate_aligned, next.realloc, audit_next_release};

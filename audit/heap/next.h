@@ -40,6 +40,7 @@ typedef struct audit_next_functions {
     struct audit_unsampled {
         __typeof__(malloc) *malloc;
         __typeof__(calloc) *calloc;
+        __typeof__(realloc) *realloc;
         __typeof__(posix_memalign) *posix_memalign;
     } unsampled;
     bool tells_size; /* malloc_usable_size is from the same allocator as malloc */

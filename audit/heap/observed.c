@@ -40,7 +40,7 @@ static young_block *place_of(const void *start)
 }
 
 /* Without the lock, this is only right for a block that the caller owns. */
-static haft_block block_in(const young_block *place, uintptr_t start)
+HAFT_INLINE haft_block block_in(const young_block *place, uintptr_t start)
 {
     return (haft_block){.start = (void *)start,
                         .size = haft_peek(&place->size),
@@ -62,7 +62,7 @@ static haft_block take_from_tree(const void *start)
 
 /* Takes the sampled block at @p start out of the accounts. The result's start is NULL if there is
  * none. @p touched gets its bytes that were in use. */
-static haft_block take(const void *start, size_t *touched)
+HAFT_INLINE haft_block take(const void *start, size_t *touched)
 {
     young_block *const place = place_of(start);
     haft_block block = block_in(place, (uintptr_t)start);
@@ -108,7 +108,7 @@ static bool displace(young_block *place, const haft_block *block)
     return has_room;
 }
 
-static void add(const haft_block *block, size_t touched)
+HAFT_INLINE void add(const haft_block *block, size_t touched)
 {
     /* It was freed while its thread was busy, or in a way that haft does not see. */
     if (audit_sample_covers(block->start))
@@ -122,7 +122,7 @@ static void add(const haft_block *block, size_t touched)
     audit_count_in(block, touched);
 }
 
-void *audit_observed_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
+HAFT_INLINE void *allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
 {
     void *const start = audit_next_allocate(size, alignment, zeroed);
     const int saved_errno = errno;
@@ -135,6 +135,16 @@ void *audit_observed_allocate(size_t size, size_t alignment, bool zeroed, haft_c
     return audit_refusal_check(start, size, caller);
 }
 
+void *audit_observed_allocate(size_t size, size_t alignment, bool zeroed, haft_caller caller)
+{
+    return allocate(size, alignment, zeroed, caller);
+}
+
+void *audit_observed_malloc(size_t size)
+{
+    return allocate(size, 0, false, HAFT_CALLER);
+}
+
 void audit_observed_forget(void *pointer)
 {
     const int saved_errno = errno;
@@ -143,6 +153,12 @@ void audit_observed_forget(void *pointer)
     take(pointer, &(size_t){0});
     audit_heap_leave();
     errno = saved_errno;
+}
+
+void audit_observed_free(void *pointer)
+{
+    audit_observed_forget(pointer);
+    audit_next_release(pointer);
 }
 
 /* For sampling, this is a free and a new block. */

@@ -69,6 +69,11 @@ static void *checked_calloc(size_t count, size_t size)
     return audit_refusal_check(audit_next.calloc(count, size), count * size, HAFT_CALLER);
 }
 
+static void *checked_realloc(void *block, size_t size)
+{
+    return audit_refusal_check(audit_next.realloc(block, size), size, HAFT_CALLER);
+}
+
 static int checked_posix_memalign(void **result, size_t alignment, size_t size)
 {
     const int error = audit_next.posix_memalign(result, alignment, size);
@@ -106,8 +111,8 @@ static void expect_refusals(void)
         (haft_address_space_limit() == UINT64_MAX && !overcommit_is_strict()))
         return;
     spare = haft_pages_map(SPARE_SIZE, 0);
-    audit_next.unsampled =
-        (struct audit_unsampled){checked_malloc, checked_calloc, checked_posix_memalign};
+    audit_next.unsampled = (struct audit_unsampled){checked_malloc, checked_calloc, checked_realloc,
+                                                    checked_posix_memalign};
 }
 
 static int (*real_setrlimit)(int resource, const struct rlimit *limit);

@@ -75,7 +75,7 @@ static bool is_callback(haft_caller caller)
            IN_CALLBACK;
 }
 
-haft_site_id audit_site_of(haft_caller caller)
+haft_site_id audit_site_in_call(haft_caller caller)
 {
     audit_heap_call *const call = &audit_heap_self.call;
     if (caller.sp >= call->caller.sp) /* a longjmp has left it */

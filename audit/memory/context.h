@@ -73,7 +73,13 @@ HAFT_INLINE haft_site_id audit_allocation_site(haft_caller caller)
                : haft_site_here(caller, HAFT_SITE_UNKNOWN, audit_heap.depth);
 }
 
+haft_site_id audit_site_in_call(haft_caller caller);
+
 /* That stack, or the site of the MPI call that it lies in. The thread has entered. */
-haft_site_id audit_site_of(haft_caller caller);
+HAFT_INLINE haft_site_id audit_site_of(haft_caller caller)
+{
+    return audit_heap_self.call.find_site ? audit_site_in_call(caller)
+                                          : audit_allocation_site(caller);
+}
 
 #endif

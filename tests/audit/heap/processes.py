@@ -201,6 +201,14 @@ class Findings(Case):
                     self.assert_marks("misuse.c", result)
                     self.assertEqual(result.job.stdout, "survived\n")
 
+    def test_misuse_of_work_arrays_is_named_and_survived(self) -> None:
+        program = self.build("work_arrays.c")
+        for size in (4097, 100000):
+            with self.subTest(size=size):
+                result = self.audit("--heap", program, size)
+                self.assert_marks("work_arrays.c", result)
+                self.assertEqual(result.job.stdout, "survived\n")
+
     def test_a_late_second_free_of_a_sampled_block_is_survived(self) -> None:
         result = self.audit("--heap=sample", self.build("misuse.c"), 300000, "late")
         self.assertEqual((result.job.stdout, [place[0] for place in result.places()]),

@@ -1,0 +1,48 @@
+/* Misuse of blocks from a line that has long been taking and freeing them, where haft checks less
+ * and uses them again. The argument is their size. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WARM = 12000,
+    TURN = 2000
+};
+
+static void *free_elsewhere(void *block)
+{
+    free(block);
+    return NULL;
+}
+
+/* Each use is a line of its own, and so a site of its own. */
+#define WORK(allocation, round_count, last_step)          \
+    for (int round = 0; round < (round_count); round++) { \
+        char *volatile work = (allocation);               \
+        work[0] = work[size - 1] = 1;                     \
+        if (round < WARM)                                 \
+            free(work);                                   \
+        else {                                            \
+            last_step;                                    \
+        }                                                 \
+    }
+#define ONCE(step) WORK(malloc(size), WARM + 1, step)
+#define OFTEN(step) WORK(malloc(size), WARM + TURN, step)
+
+int main(int argc, char **argv)
+{
+    const size_t size = strtoull(argv[argc - 1], NULL, 10);
+    ONCE(work[size + 20] = 1; free(work))   /* EXPECT: overrun memory x 1 */
+    ONCE(work[-20] = 1; free(work))         /* EXPECT: underrun memory x 1 */
+    ONCE(free(work); work[100] = 1)         /* EXPECT: write-after-free memory x 1 */
+    ONCE(free(work); free(work))            /* EXPECT: double-free memory x 1 */
+    ONCE(work = NULL)                       /* EXPECT: leak memory x 1 */
+    OFTEN(free(work); work[size / 2] = 1)   /* EXPECT: write-after-free memory */
+    pthread_t other;
+    WORK(malloc(size), WARM + 50,
+         pthread_create(&other, NULL, free_elsewhere, work) || pthread_join(other, NULL))
+    int dirty = 0;
+    WORK(calloc(1, size), WARM + TURN, dirty |= work[size / 2]++; free(work))
+    return puts(dirty ? "calloc gave old bytes" : "survived") < 0;
+}
