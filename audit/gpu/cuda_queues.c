@@ -200,10 +200,10 @@ static void hook_queues(void)
                                                    is_busy, fetch,    audit_cuda_is_calm};
     if (!haft_option_value(HAFT_OPTION_BUFFERS) || !audit_gpu_is_wanted())
         return;
-    const audit_definition found = audit_find_definition(AUDIT_CUDA_MARK);
-    bool has_all = found.address;
+    audit_elf driver;
+    bool has_all = audit_cuda_find(&driver);
 #define FIND(name, ...) \
-    has_all = has_all && (name = (__typeof__(name))audit_elf_address_of(&found.module, #name));
+    has_all = has_all && (name = (__typeof__(name))audit_elf_address_of(&driver, #name));
     EACH_QUESTION(FIND)
     if (!has_all)
         return;

@@ -313,8 +313,21 @@ static int64_t room_of_tally(void)
     if (!heap.whole_heap)
         return INT64_MAX / 4;
     const uint64_t slack = haft_max((uint64_t)host->peak_bytes / SLACK_SHARE, LEAST_SLACK);
-    const uint64_t unused = busy_tallies == 1 ? (uint64_t)(host->peak_bytes - host->live.bytes) : 0;
-    return (int64_t)haft_min(slack + unused, MOST_SLACK);
+    const int64_t unused = host->peak_bytes - host->live.bytes - heap.untouched_bytes;
+    return (int64_t)haft_min(slack + (busy_tallies == 1 && unused > 0 ? (uint64_t)unused : 0),
+                             MOST_SLACK);
+}
+
+/* For a tally whose entries have just been added. */
+static void renew_room(haft_tally *tally)
+{
+    tally->room = room_of_tally();
+    tally->most_room = 2 * tally->room;
+}
+
+static thread_tally *own_tally_if_any(void)
+{
+    return haft_this_thread ? atomic_load(&haft_this_thread->parts[HAFT_PART_TOTALS]) : NULL;
 }
 
 void haft_tally_flush(haft_tally *tally)
@@ -331,8 +344,7 @@ void haft_tally_flush(haft_tally *tally)
             haft_store_append(HAFT_RECORD_PENDING, NULL, sizeof *record, NULL);
         tally->entries = record ? record->entries : own->unsaved;
     }
-    tally->room = room_of_tally();
-    tally->most_room = 2 * tally->room;
+    renew_room(tally);
     tally->turnover = heap.whole_heap ? TURNOVER : INT64_MAX;
     const bool has_history = host->saved;
     haft_lock_drop(&lock);
@@ -354,9 +366,10 @@ static haft_pending_entry *entry_of(thread_tally *own, const char *kind, haft_si
             return &entries[place];
 
     /* Most stacks of a whole heap hold nothing for long, and get a total only when a flush finds
-     * that they do. */
+     * that they do. A sample stands for too much to be lost in a kill. */
     total *found = find_total(hosts(kind, site));
-    if (!heap.whole_heap && !(found && __atomic_load_n(&found->number, __ATOMIC_RELAXED))) {
+    if ((!heap.whole_heap || heap.sample_interval) &&
+        !(found && __atomic_load_n(&found->number, __ATOMIC_RELAXED))) {
         const int saved_errno = errno;
         haft_lock_take(&lock);
         if ((found = total_of(hosts(kind, site))))
@@ -404,8 +417,16 @@ void haft_totals_change_in(haft_total_key key, haft_amount change, int64_t untou
     haft_lock_take(&lock);
     total *const found = key.account < account_count ? total_of(key) : NULL;
     if (found) {
+        /* A rise uses up the distance to the peak, which the thread's tally may have as room. */
+        const bool rises = heap.whole_heap && !key.account && change.bytes + untouched_bytes > 0;
+        thread_tally *const own = rises ? own_tally_if_any() : NULL;
+        const bool is_busy = own && !changes_directly(own);
+        if (is_busy)
+            add_entries(own);
         change_total(found, change, untouched_bytes);
         publish(&accounts[key.account]);
+        if (is_busy)
+            renew_room(&own->tally);
     }
     haft_lock_drop(&lock);
     errno = saved_errno;
@@ -481,8 +502,7 @@ void haft_totals_step(void)
 /* The child gets zeros in place of the file. What other threads had pending is lost to it. */
 static void keep_own_entries(void)
 {
-    thread_tally *const own =
-        haft_this_thread ? atomic_load(&haft_this_thread->parts[HAFT_PART_TOTALS]) : NULL;
+    thread_tally *const own = own_tally_if_any();
     if (own && own->tally.entries != own->unsaved)
         memcpy(own->unsaved, own->tally.entries, sizeof own->unsaved);
 }

@@ -25,7 +25,8 @@ class Buffers(unittest.TestCase):
         stand_in.build(cls.folder)
         for name in "spoils_buffers", "overlaps_well":
             harness.build(MPI, PROGRAMS / f"{name}.c", cls.folder, f"-I{stand_in.SOURCES}",
-                          "runtime.o", "libcuda.so.1", "-ldl", f"-Wl,-rpath,{cls.folder}", name=name)
+                          "runtime.o", "libcuda.so.1", "-ldl", f"-Wl,-rpath,{cls.folder}",
+                          name=name)
 
     def audit(self, *command: str, options: str = "--gpu --buffers") -> harness.Audit:
         return harness.audit(HAFT, MPI, command, self.folder, 1, options.split(), seconds=100)
