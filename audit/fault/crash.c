@@ -39,7 +39,7 @@ typedef struct crash {
 static HAFT_THREAD_LOCAL struct {
     struct handled {
         audit_fault fault;
-        const siginfo_t *info; /* in the signal's frame, below which the handler runs */
+        const ucontext_t *context; /* in the signal's frame, below which the handler runs */
     } each[NESTING_LIMIT];
     size_t count;
     const void *back; /* where handlers return to */
@@ -213,10 +213,20 @@ static audit_fault fault_of(const audit_signal *signal)
     return fault;
 }
 
-/* A later signal that interrupts the same instruction puts its frame in the same place. */
+/* A later signal may interrupt the same instruction, and put its frame in the same place. So a
+ * fault's frame is marked in `uc_link`, which the kernel clears in each frame and never reads. */
 static bool frame_is_intact(const struct handled *it)
 {
-    return haft_is_readable((uintptr_t)it->info) && it->info->si_signo == it->fault.number;
+    return haft_is_readable((uintptr_t)&it->context->uc_link) &&
+           it->context->uc_link == it->context;
+}
+
+/* Whether @p sp lies on the same stack as that frame: the signal stack, or the ordinary one. */
+static bool shares_stack(const struct handled *it, uintptr_t sp)
+{
+    const stack_t *const stack = &it->context->uc_stack;
+    const uintptr_t base = (uintptr_t)stack->ss_sp;
+    return (sp - base < stack->ss_size) == ((uintptr_t)it->context - base < stack->ss_size);
 }
 
 /* The outermost fault within whose handler code with these registers runs, or NULL. A jump out of a
@@ -227,15 +237,18 @@ static const audit_fault *fault_being_handled(audit_registers at)
         return NULL;
     const haft_return_point *frames[HAFT_STACK_LIMIT];
     const uint32_t count = haft_site_stack(audit_native_site(at, HAFT_STACK_LIMIT), frames).count;
-    for (uint32_t i = count; i-- > 0;) {
+    uint32_t innermost = 0;
+    while (innermost < count && frames[innermost]->address != passed_on.back)
+        innermost++;
+    for (uint32_t i = count; i-- > innermost;) {
         if (frames[i]->address != passed_on.back)
             continue;
         const bool knows_interrupted = i + 1 < count && frames[i]->rule.from_signal;
         for (size_t each = passed_on.count; each-- > 0;) {
             const struct handled *const it = &passed_on.each[each];
             if ((knows_interrupted ? frames[i + 1]->address == it->fault.at.pc + 1
-                                   : (uintptr_t)it->info - at.sp < HANDLERS_STACK) &&
-                frame_is_intact(it))
+                                   : (uintptr_t)it->context - at.sp < HANDLERS_STACK) &&
+                frame_is_intact(it) && (i != innermost || shares_stack(it, at.sp)))
                 return &it->fault;
         }
     }
@@ -259,15 +272,16 @@ void audit_crash_now(const audit_signal *signal)
     record(origin_of(&fault), true);
 }
 
-static void remember(const audit_fault *fault, const siginfo_t *info)
+static void remember(const audit_fault *fault, ucontext_t *context, ptrdiff_t distance)
 {
+    context->uc_link = (ucontext_t *)((char *)context + distance); /* where it will be */
     size_t count = passed_on.count;
-    while (count && (uintptr_t)passed_on.each[count - 1].info - fault->at.sp >= HANDLERS_STACK)
+    while (count && (uintptr_t)passed_on.each[count - 1].context - fault->at.sp >= HANDLERS_STACK)
         count--;
     /* So many are rather ever deeper calls, with no handler between. */
     if (count == NESTING_LIMIT)
         memmove(passed_on.each, passed_on.each + 1, --count * sizeof *passed_on.each);
-    passed_on.each[count] = (struct handled){*fault, info};
+    passed_on.each[count] = (struct handled){*fault, context->uc_link};
     passed_on.count = count + 1;
 }
 
@@ -288,7 +302,7 @@ void audit_crash_passed_on(const audit_signal *signal, const void *handler, cons
     const bool was_sent = audit_fault_was_sent(&fault);
     const audit_fault origin = *(was_sent ? origin_of(&fault) : &fault);
     if (origin.code == fault.code && origin.number == fault.number)
-        remember(&fault, (const siginfo_t *)((const char *)signal->info + distance));
+        remember(&fault, signal->context, distance);
     passed_on.back = back;
     /* If the handler returns, abort goes on to end the process in a way that haft does not see. */
     const bool is_abort = fault.number == SIGABRT && (pid_t)fault.address == getpid();

@@ -322,6 +322,16 @@ static void fails_in_another_handler_after_a_fault(void)
     page[0] = 1;
 }
 
+/* The same, but the fault's frame stays as it was, since it lies on another stack. */
+static void fails_in_a_handler_on_another_stack_after_a_fault(void)
+{
+    static char room[1 << 16];
+    sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL);
+    signal(SIGUSR2, gives_up_in_good_order);
+    handle(SIGSEGV, defer_a_signal, SA_ONSTACK);
+    page[0] = 1;
+}
+
 #define RUN(name)                      \
     if (strcmp(argv[1], #name) == 0) { \
         name();                        \
@@ -351,5 +361,6 @@ int main(int argc, char **argv)
     RUN(hands_down_masks_and_ignored_signals)
     RUN(expects_its_fault)
     RUN(fails_in_another_handler_after_a_fault)
+    RUN(fails_in_a_handler_on_another_stack_after_a_fault)
     return 1;
 }
