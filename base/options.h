@@ -54,6 +54,8 @@
         "The auditor checks the buffers given to MPI. haft run --buffers sets it.") \
     ROW(GPU, SWITCH, 1, "", "0", true, \
         "The auditor follows device, managed and pinned memory. haft run --gpu sets it.") \
+    ROW(CHECK_ACCESSES, SWITCH, 1, "", "1", true, \
+        "--heap and --buffers name bad reads and writes, with guard pages and watchpoints.") \
     ROW(WATCHPOINTS, SWITCH, 1, "", "1", true, \
         "--heap and --buffers use the processor's watchpoints. Turn it off to attach a debugger.") \
     ROW(MPI, CHOICE, 2, "auto, mpich or openmpi", "auto", true, \

@@ -6,6 +6,7 @@
 #include "audit/memory/context.h"
 #include "base/io.h"
 #include "base/launcher.h"
+#include "base/options.h"
 #include "base/pages.h"
 
 #include <sys/auxv.h>
@@ -159,7 +160,8 @@ haft_edge audit_choose_edge(haft_site_id id, size_t size)
     const int64_t left = haft_peek(&time->left);
     const int64_t reserve = !is_first ? SCARCE : size < AUDIT_ARRAY_SIZE ? FOR_ARRAYS : 0;
     const bool is_exempt = size >= ALWAYS_MAPPED || (is_first && is_large(size));
-    const bool chosen = (is_exempt || left > reserve) && has_room(site, size, is_own);
+    const bool chosen = haft_option_value(HAFT_OPTION_CHECK_ACCESSES) &&
+                        (is_exempt || left > reserve) && has_room(site, size, is_own);
 
     if (chosen) {
         time->left -= (BLOCK_COST + LIVE_COST) * time->share;

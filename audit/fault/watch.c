@@ -229,12 +229,18 @@ static void open_events(void)
     is_open = !refusal;
 }
 
+static bool are_wanted(void)
+{
+    return audit_signals_handled && haft_option_value(HAFT_OPTION_CHECK_ACCESSES) &&
+           haft_option_value(HAFT_OPTION_WATCHPOINTS);
+}
+
 /* Threads inherit the events, so they are opened before there are any. */
 __attribute__((constructor)) static void open_early(void)
 {
     const int saved_errno = errno;
     haft_lock_take(&lock);
-    if (!is_open && audit_signals_handled && haft_option_value(HAFT_OPTION_WATCHPOINTS) &&
+    if (!is_open && are_wanted() &&
         (haft_option_value(HAFT_OPTION_BUFFERS) || audit_heap.mode == AUDIT_HEAP_EXACT))
         open_events();
     haft_lock_drop(&lock);
@@ -244,7 +250,7 @@ __attribute__((constructor)) static void open_early(void)
 static bool has_events(void)
 {
     static bool gap_recorded;
-    if (!is_open && !refusal && audit_signals_handled && haft_option_value(HAFT_OPTION_WATCHPOINTS))
+    if (!is_open && !refusal && are_wanted())
         open_events();
     if (refusal && !gap_recorded)
         haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",

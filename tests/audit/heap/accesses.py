@@ -119,6 +119,15 @@ class Accesses(unittest.TestCase):
         result = self.audit("./accesses", "reads_past_the_end", options=("--heap=sample",))
         self.assertEqual((result.job.returncode, result.places()), (0, {}))
 
+    def test_with_the_checks_off_a_write_is_found_only_afterwards(self) -> None:
+        off = {"HAFT_CHECK_ACCESSES": "0"}
+        result = self.audit("./accesses", "reads_past_the_end", settings=off)
+        self.assertEqual((result.job.returncode, result.places()), (0, {}))
+        [finding] = self.audit("./accesses", "updates_past_the_end",
+                               settings=off).report["findings"]
+        self.assertEqual((finding["problem"], [clue["role"] for clue in finding["clues"]]),
+                         ("overrun", ["created", "found"]))
+
     def test_a_numerical_library_may_read_ahead_but_not_after_a_free(self) -> None:
         def run(soname: str, *arguments: str, options: tuple[str, ...] = ()) -> harness.Audit:
             self.build(soname, PROGRAMS / "reader.c", "-shared", "-fPIC", f"-Wl,-soname,{soname}")
