@@ -22,11 +22,12 @@ PARTS = {**{row.name: row.title for row in ROWS},
          "event-log": "what the event log costs, and a report on 10^8 events",
          "mpi-audit": "what haft run costs an MPI program",
          "malloc": "what haft run --heap costs, beside other heap tools",
-         "buffers": "what haft run --buffers costs"}
+         "buffers": "what haft run --buffers costs",
+         "accesses": "what naming bad reads and writes costs, beside Memcheck and AddressSanitizer"}
 # These parts time whole programs. They print a table for the manual, and on standard error whether
 # their targets are met.
 SCRIPTS = {"event-log": "bench/log", "mpi-audit": "bench/audit", "malloc": "bench/heap",
-           "buffers": "bench/buffers"}
+           "buffers": "bench/buffers", "accesses": "bench/accesses"}
 
 
 def arguments() -> argparse.Namespace:
