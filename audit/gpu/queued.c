@@ -161,7 +161,7 @@ static haft_site_id wait_for_change(uintptr_t start, size_t bytes, bool is_pinne
     while (before && busy) {
         const bool is_last_look = !pause_before(deadline);
         for (size_t i = 0; i < STREAM_LIMIT; i++) {
-            if (!(busy >> i & 1) || (!is_last_look && is_busy(&streams[i])))
+            if (!(busy >> i & 1) || (is_busy(&streams[i]) && !is_last_look))
                 continue;
             busy &= ~(UINT64_C(1) << i);
             const uint64_t now = read_bytes(start, bytes, is_pinned);

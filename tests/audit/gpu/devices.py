@@ -200,7 +200,7 @@ class Devices(unittest.TestCase):
                          [line("keeper.c", "kept")])
 
     def test_another_library_with_the_drivers_names_is_passed_over(self) -> None:
-        other = stand_in.library(self.folder, "libloader.so", stand_in.SOURCES / "driver.c")
+        other = stand_in.driver(self.folder, "libloader.so")
         stand_in.compile_c(self.folder, "with_loader", "-g", PROGRAMS / "keeper.c",
                            PROGRAMS / "uses_keeper.c", "runtime.o", "-Wl,--no-as-needed", other,
                            "-ldl")

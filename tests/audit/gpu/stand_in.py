@@ -19,9 +19,13 @@ def library(folder: Path, soname: str, *arguments: object) -> Path:
     return compile_c(folder, soname, "-shared", f"-Wl,-soname,{soname}", *arguments)
 
 
+def driver(folder: Path, soname: str) -> Path:
+    return library(folder, soname, SOURCES / "driver.c", SOURCES / "queues.c", "-Wl,-Bsymbolic")
+
+
 def build(folder: Path) -> None:
     """libcuda.so.1, and the runtime as runtime.o and libcudart.so.13."""
-    library(folder, "libcuda.so.1", SOURCES / "driver.c", SOURCES / "queues.c", "-Wl,-Bsymbolic")
+    driver(folder, "libcuda.so.1")
     compile_c(folder, "runtime.o", "-c", SOURCES / "runtime.c")
     library(folder, "libcudart.so.13", "runtime.o", "-ldl")
 

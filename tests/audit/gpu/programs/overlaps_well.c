@@ -8,7 +8,7 @@ static void edges(double *device, double *grid)
 {
     /* The edge is sent while the interior is computed, and is then written again. */
     for (int step = 0; step < 6; step++) {
-        cudaLaunchKernel(fill_late, grid + N, order);
+        FILL_LATE(grid + N, order);
         EXCHANGE(grid, host, N);
         grid[0] = step;
         release(order);

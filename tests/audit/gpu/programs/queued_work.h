@@ -17,7 +17,7 @@ enum {
 #define EXCHANGE(from, to, count) \
     MPI_Sendrecv(from, count, MPI_DOUBLE, 0, 0, to, count, MPI_DOUBLE, 0, 0, SELF, IGNORE)
 
-static atomic_int is_released, queries_at_release;
+static atomic_int is_released;
 
 /* Runs until the program says so, as one does that waits for a message. */
 static inline void block(void *unused)
@@ -27,20 +27,34 @@ static inline void block(void *unused)
         usleep(200);
 }
 
-/* Writes a while after it was launched: on any machine, not before haft could have looked. */
-static inline void fill_late(void *cells)
+static inline void fill(void *cells)
 {
-    while (!is_released && stand_in_stream_queries < queries_at_release + 8)
-        usleep(200);
+    block(NULL);
     for (int i = 0; i < N; i++)
         ((double *)cells)[i]++;
 }
 
+static stream *late_order;
+static int questions;
+
+static inline void end_at_second_question(stream *order)
+{
+    if (order == late_order && ++questions == 2) {
+        is_released = 1;
+        cuStreamSynchronize(order);
+    }
+}
+
+/* A kernel that writes after haft has found its stream busy, and before haft stops waiting. */
+#define FILL_LATE(cells, order) \
+    (late_order = (order), questions = 0, stand_in_listen(end_at_second_question), \
+     cudaLaunchKernel(fill, cells, order))
+
 static inline void release(stream *order)
 {
+    stand_in_listen(NULL);
     is_released = 1;
     cuStreamSynchronize(order);
-    queries_at_release = stand_in_stream_queries;
     is_released = 0;
 }
 

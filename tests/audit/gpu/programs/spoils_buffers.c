@@ -75,13 +75,13 @@ static void copies(double *device, double *pinned)
 
 static void kernels(void *device, void *managed, void *pinned)
 {
-    cudaLaunchKernel(fill_late, device, order); /* CLUE: queued */
+    FILL_LATE(device, order); /* CLUE: queued */
     EXCHANGE(device, host, N);        /* EXPECT: unsynchronised buffer x 1 */
     release(order);
-    cudaLaunchKernel(fill_late, managed, NULL);                           /* CLUE: queued */
+    FILL_LATE(managed, NULL);                           /* CLUE: queued */
     MPI_Allreduce(managed, host, N, MPI_DOUBLE, MPI_SUM, SELF); /* EXPECT: unsynchronised buffer x 1 */
     release(NULL);
-    cudaLaunchKernel(fill_late, pinned, order); /* CLUE: queued */
+    FILL_LATE(pinned, order); /* CLUE: queued */
     EXCHANGE(host, pinned, N);        /* EXPECT: unsynchronised buffer x 1 */
     release(order);
 }

@@ -54,8 +54,10 @@ typedef struct copy_2d {
 
 typedef void kernel(void *argument);
 
-/* Only the stand-in has these. */
-extern atomic_int stand_in_captures, stand_in_stream_queries;
+/* Only the stand-in has these. The second has @p listener called at the start of cuStreamQuery, so
+ * that a test can end a kernel at a certain question, and not at a certain time. */
+extern atomic_int stand_in_captures;
+void stand_in_listen(void (*listener)(stream *order));
 
 int cuInit(unsigned flags);
 int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status);

@@ -32,11 +32,25 @@ typedef struct event {
     size_t position;
 } event;
 
-atomic_int stand_in_stream_queries;
+static void (*_Atomic on_query)(stream *order);
+
+void stand_in_listen(void (*listener)(stream *order))
+{
+    on_query = listener;
+}
 
 static char *first_byte(const copy_side *side)
 {
     return (side->memory_type == FROM_HOST ? side->host : side->device) + side->y * side->pitch + side->x;
+}
+
+static void perform(const work *next)
+{
+    if (next->function)
+        next->function(next->argument);
+    for (size_t row = 0; row < next->copy.height; row++)
+        memcpy(first_byte(&next->copy.to) + row * next->copy.to.pitch,
+               first_byte(&next->copy.from) + row * next->copy.from.pitch, next->copy.width);
 }
 
 static void *serve(void *argument)
@@ -47,12 +61,7 @@ static void *serve(void *argument)
             usleep(200);
             continue;
         }
-        const work *next = &own->works[own->done % WORK_LIMIT];
-        if (next->function)
-            next->function(next->argument);
-        for (size_t row = 0; row < next->copy.height; row++)
-            memcpy(first_byte(&next->copy.to) + row * next->copy.to.pitch,
-                   first_byte(&next->copy.from) + row * next->copy.from.pitch, next->copy.width);
+        perform(&own->works[own->done % WORK_LIMIT]);
         own->done++;
     }
     return NULL;
@@ -78,10 +87,15 @@ static queue *queue_of(stream *order)
     return own;
 }
 
+/* A copy on an idle stream ends at once, however busy the machine is. */
 static int add(stream *order, work next)
 {
     queue *const own = queue_of(order);
-    if (!own->stream.capturing) {
+    if (own->stream.capturing)
+        return 0;
+    if (!next.function && own->done == own->queued) {
+        perform(&next);
+    } else {
         own->works[own->queued % WORK_LIMIT] = next;
         own->queued++;
     }
@@ -98,7 +112,8 @@ static int status_of(const queue *order, size_t position)
 
 int cuStreamQuery(stream *order)
 {
-    stand_in_stream_queries++;
+    if (on_query)
+        on_query(order);
     return status_of(queue_of(order), queue_of(order)->queued);
 }
 
