@@ -219,7 +219,8 @@ static bool hold_work_array(haft_work_arrays *own, haft_large *record)
 {
     if (!haft_work_array_fits(&(haft_work_arrays){0}, record))
         return false;
-    while (!haft_work_array_fits(own, record)) {
+    /* The share shrinks whenever another thread starts, so it may not fit even alone by now. */
+    while (own->count && !haft_work_array_fits(own, record)) {
         haft_large *const oldest = haft_work_array_take(own, 0);
         haft_large_check_freed(oldest, record->freed);
         release(oldest, false);
