@@ -367,7 +367,9 @@ static void before_exit(int status)
     await_other_thread();
 }
 
-static void (*real_exit)(int), (*real__exit)(int), (*real__Exit)(int), (*real_quick_exit)(int);
+void (*audit_real_exit)(int);
+#define real_exit audit_real_exit
+static void (*real__exit)(int), (*real__Exit)(int), (*real_quick_exit)(int);
 
 static void wrap_exit(int status)
 {

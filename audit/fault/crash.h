@@ -30,4 +30,7 @@ void audit_crash_signalling(int number);
 extern HAFT_HIDDEN void (*audit_before_immediate_exit)(int status);
 extern HAFT_HIDDEN int audit_quick_exit_status;
 
+/* The C library's own exit, whose symbol now leads to a wrapper; NULL if it is not hooked. */
+extern HAFT_HIDDEN void (*audit_real_exit)(int);
+
 #endif

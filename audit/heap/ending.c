@@ -184,7 +184,8 @@ static uintptr_t stack_before_exit(uintptr_t *frame)
     const audit_elf libc = audit_elf_at((const void *)audit_next.__register_atfork);
     const audit_symbol *const symbol = audit_elf_find(&libc, "exit");
     for (size_t i = SAVED_REGISTERS; symbol && i < FARTHEST; i++) {
-        if (frame[i] - (libc.base + symbol->st_value) - 1 >= symbol->st_size)
+        const uintptr_t start = (uintptr_t)audit_real_exit ?: libc.base + symbol->st_value;
+        if (frame[i] - start - 1 >= symbol->st_size)
             continue;
 #ifdef __x86_64__
         /* exit's own frame is one word: the frame pointer, or padding with a stale value. */

@@ -2,6 +2,7 @@
  * Sampling from outside alone would know a brief peak's height, but not its parts. */
 #include "audit/memory/resident.h"
 
+#include "finding/record/survey.h"
 #include "finding/record/vitals.h"
 
 #include <sys/resource.h>
@@ -46,9 +47,19 @@ void audit_resident_before_fall(size_t bytes)
     const int64_t mark = high_water_mark(), latest = haft_peek(&mark_at_latest);
     if (mark <= latest + latest / NOTICED_SHARE)
         return;
-    haft_poke(&mark_at_latest, mark);
     idle_falls = 0;
-    haft_vitals_survey_self(false);
+    /* Threads often end together. One survey may have begun too early, and the next must not find
+     * this thread's memory gone. */
+    const bool waits = bytes >= LEAST_WATCHED;
+    if (waits)
+        haft_survey_await();
+    /* Nothing else tells of a stack, so its end is worth a survey that the budget would refuse. */
+    haft_vitals_survey_self(bytes == SIZE_MAX &&
+                            (uint64_t)mark > haft_own_resident()->surveyed / 4 * 5);
+    if (waits)
+        haft_survey_await();
+    if (!haft_survey_is_under_way())
+        haft_poke(&mark_at_latest, mark);
 }
 
 static uint64_t untouched_in(const haft_watched_block *row)

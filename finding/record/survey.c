@@ -29,6 +29,7 @@ enum {
     ARENA_ALIGNMENT = 64 << 20,
     SEGMENT_LIMIT = 32,
     LAST_SCAN_FACTOR = 32,
+    PATIENCE_MILLISECONDS = 100,
     LEAST_GAIN = 2 << 20, /* that is worth a look */
 };
 
@@ -376,6 +377,17 @@ void haft_survey_blocks(haft_resident *resident, int process, haft_resident_samp
     if (complete)
         resident->watched_at = bytes;
     haft_budget_end(&budget);
+}
+
+bool haft_survey_is_under_way(void)
+{
+    return work.taken;
+}
+
+void haft_survey_await(void)
+{
+    for (int left = PATIENCE_MILLISECONDS; work.taken && left; left--)
+        haft_sleep(1000000);
 }
 
 void haft_survey_reset(void)

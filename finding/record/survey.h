@@ -18,4 +18,8 @@ void haft_survey_blocks(haft_resident *resident, int process, haft_resident_samp
 /* For a forked child, since another thread may have been surveying. */
 void haft_survey_reset(void);
 
+/* Whether another thread is making a survey; and a short wait for its end. */
+bool haft_survey_is_under_way(void);
+void haft_survey_await(void);
+
 #endif

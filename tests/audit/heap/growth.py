@@ -141,7 +141,7 @@ class Runs(Case):
             kept[0] = memset(xmalloc(100 << 20), 1, 100 << 20);
             for (int step = 1; step < 100; step++, now += 1000000000)
                 for (int part = 0; part < (step < 50 ? 2 : 1); part++)
-                    kept[2 * step + part] = xmalloc(64 << 10);""")
+                    kept[2 * step + part] = memset(xmalloc(64 << 10), 1, 64 << 10);""")
         self.assertAlmostEqual(entry["bytes_per_second"], 64 << 10, delta=3000)
         [out] = {path.parent for path in self.folder.glob("*/*.haft")}
         text, top = (harness.run([HAFT, name, out], self.folder).stdout

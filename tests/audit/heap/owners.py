@@ -173,11 +173,12 @@ class Rules(Case):
                          ["haft: 4.88 KiB lost by NCCL is no finding; --runtime-leaks shows where"])
         [leak] = self.report("--runtime-leaks")["runtime_leaks"]
         self.assertEqual((leak["runtime"], leak["count"], leak["site"]["function"]),
-                         ("NCCL", 50, "work"))
+                         ("NCCL", 50, "main"))
+        self.assertEqual(leak["stack"][0]["function"], "work")
         for form in ("text", "html"):
             shown = self.haft("report", "--runtime-leaks", "--format", form, "out")
             self.assertEqual(shown.returncode, 0)
-            self.assertRegex(shown.stdout, "(?s)[lL]ost by.*libnccl.so.2.* in work")
+            self.assertRegex(shown.stdout, "(?s)[lL]ost by.*NCCL.* in main")
 
     def test_the_rules_can_be_printed_turned_off_and_added_to(self) -> None:
         self.assert_excused("NCCL", self.build("app", CALLS_WORK, self.fake_nccl()))

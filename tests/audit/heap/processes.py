@@ -226,6 +226,15 @@ class Findings(Case):
         self.assertEqual(result.job.stdout, "survived\n")
         self.assertRegex(result.job.stderr, r"holds .*faulty\.cpp")
 
+    def test_what_the_last_call_left_on_the_stack_hides_no_leak(self) -> None:
+        for ending in "return 0", "exit(0)":
+            (self.folder / "last.cpp").write_text(
+                "#include <cstdlib>\n#include <vector>\nvoid *volatile sink;\n"
+                "void lose() { sink = new std::vector<char>(60000); sink = 0; }\n"
+                f"int main() {{ lose(); {ending}; }}\n")
+            result = self.audit("--heap", self.build(str(self.folder / "last.cpp"), "-O0"))
+            self.assertEqual([each["site"]["line"] for each in result.report["findings"]], [4])
+
     def test_an_overrun_into_the_c_librarys_records_is_named(self) -> None:
         result = self.audit("--heap", self.build("ends.c"), "overrun")
         self.assertEqual(harness.differences(harness.marks(PROGRAMS / "ends.c"), result.places()),

@@ -58,7 +58,8 @@ class Recording(Case):
         return report["heap"]["at_peak"][0]["site"]["line"]
 
     def shows_the_large_line(self):
-        return self.files("*.hafthost") and self.largest_line(self.report()) == line("large")
+        report = self.report() if self.files("*.hafthost") else {}
+        return report.get("heap", {}).get("at_peak") and self.largest_line(report) == line("large")
 
 
 class DoesNoHarm(Recording):
