@@ -3,6 +3,7 @@
  * lock is taken: a race only changes which block is chosen. */
 #include "audit/fault/choice.h"
 
+#include "audit/hook/names.h"
 #include "audit/memory/context.h"
 #include "base/io.h"
 #include "base/launcher.h"
@@ -96,23 +97,51 @@ static void look_at_clock(void)
         haft_poke(&audit_turns.round, (uint8_t)(haft_peek(&audit_turns.round) % UINT8_MAX + 1));
 }
 
+/* On a cluster these lie outside the system's folders, as the program's own libraries do. */
+static bool is_part_of_mpi(const char *path)
+{
+    static const char *const prefixes[] = {"libmpi.",   "libmpi_", "libmpich", "libmpifort",
+                                           "libopen-",  "libpmi",  "mca_",     "libmca_",
+                                           "libucm.",   "libucp.", "libucs.",  "libuct",
+                                           "libfabric", "libpsm",  "libhwloc", "libevent"};
+    for (size_t i = 0; i < HAFT_COUNT_OF(prefixes); i++)
+        if (audit_starts_with(basename(path), prefixes[i]))
+            return true;
+    return false;
+}
+
 bool audit_site_seems_own(haft_site_id site, uint32_t depth)
 {
     const haft_return_point *frames[HAFT_STACK_LIMIT];
     const uint32_t count = haft_site_stack(site, frames).count;
-    static _Atomic(const haft_module *) program, auditor;
+    static _Atomic(const haft_module *) program, auditor, loader;
     if (!program) {
         auditor = haft_module_at(&audit_turns);
+        loader = haft_module_at((const void *)getauxval(AT_BASE));
         program = haft_module_at((const void *)getauxval(AT_ENTRY));
     }
+    /* What libraries take as they are loaded would use up the budgets before main begins. */
+    bool is_loading = false;
+    for (uint32_t i = 0; i < count; i++)
+        is_loading |= frames[i]->module == loader && *frames[i]->module->path;
     for (uint32_t i = 0; i < count && i < depth; i++) {
         const haft_module *const module = frames[i]->module;
         if (module == auditor)
             depth++;
-        else if (!haft_is_system_file(module->path) || (module == program && !audit_heap.is_helper))
+        else if (module == program && !audit_heap.is_helper)
+            return true;
+        else if (is_part_of_mpi(module->path))
+            return false;
+        else if (!is_loading && !haft_is_system_file(module->path))
             return true;
     }
     return false;
+}
+
+bool audit_site_is_new(haft_site_id site)
+{
+    const site_state *const state = &sites[site % AUDIT_CHOICE_SITES];
+    return haft_peek(&state->guarded) <= 1 && !haft_peek(&state->has_freed);
 }
 
 bool audit_site_frees_its_blocks(haft_site_id site)

@@ -47,11 +47,14 @@ void audit_choice_freed(const haft_block *block);
 /* Has the next blocks from @p site guarded, at @p edge unless that is none. Takes no lock. */
 void audit_choice_suspect(haft_site_id site, haft_edge edge);
 
+/* Whether the block that has just got guard pages is the first such from @p site. */
+bool audit_site_is_new(haft_site_id site);
+
 /* Whether a block with guard pages from @p site has been freed. */
 bool audit_site_frees_its_blocks(haft_site_id site);
 
 /* Whether the program's own code allocated at @p site, within @p depth frames. It is a guess from
- * folders, which only decides who is served first. */
+ * folders and file names, which only decides who is served first. */
 bool audit_site_seems_own(haft_site_id site, uint32_t depth);
 
 #endif

@@ -265,6 +265,8 @@ static void add(const haft_block *block)
     watched *const place = place_for(block, is_passing);
     if (place) {
         clear(place);
+        if (block->size >= AUDIT_ARRAY_SIZE && audit_site_is_new(block->created))
+            audit_watch_prolong();
         *place = (watched){.start = hidden(block->start),
                            .site = block->created,
                            .size = block->size,

@@ -28,6 +28,8 @@ enum {
     CHANGE_WEIGHT = 8, /* that time is all lost, but only a part of the time that one is set */
     SURE_TURNS = 2,    /* of a watch with a lead; the first may be cut short */
     QUICK_TURNS = 256,
+    PROLONGED_NANOSECONDS = 16000000,
+    MOST_PROLONGINGS = 8,
     MOST_OPENINGS = 16, /* for a program that keeps closing all descriptors */
 };
 
@@ -301,6 +303,17 @@ void audit_watch_remove(audit_watch_id id)
         entries_end--;
     haft_lock_drop(&lock);
     errno = saved_errno;
+}
+
+void audit_watch_prolong(void)
+{
+    static uint32_t times;
+    haft_lock_take(&lock);
+    if (allowance[0] < PROLONGED_NANOSECONDS / 2 && times < MOST_PROLONGINGS) {
+        times++;
+        allowance[0] = PROLONGED_NANOSECONDS;
+    }
+    haft_lock_drop(&lock);
 }
 
 haft_site_id audit_watch_site(const audit_signal *signal)

@@ -42,6 +42,10 @@ audit_watch_id audit_watch_add(const audit_watch *watch);
  * ended. In a forked child all have ended. */
 void audit_watch_remove(audit_watch_id id);
 
+/* Says that the program has begun something new, after a set-up that may have used up the first
+ * fifth of a second. The watches without a lead get a little more time. It takes that lock too. */
+void audit_watch_prolong(void);
+
 /* Whether it is a season now. It takes a few nanoseconds. */
 bool audit_watch_in_season(void);
 

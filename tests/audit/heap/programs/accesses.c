@@ -168,6 +168,18 @@ CASE(watched_reads_beside_an_odd_count)
     free((void *)cells);
 }
 
+CASE(watched_reads_beside_an_array_after_a_long_set_up)
+{
+    void *const setting = opaque(malloc(5));
+    for (double start = seconds(); seconds() < start + 0.3;)
+        for (int i = 0; i < 10000; i++)
+            sink = i;
+    volatile int *const cells = opaque(calloc(1001, sizeof *cells));
+    sink = cells[1001]; /* EXPECT: invalid-read memory */
+    free((void *)cells);
+    free(setting);
+}
+
 CASE(watched_copies_a_byte_too_many)
 {
     char *const name = opaque(malloc(5)); /* EXPECT: overrun memory x 1 */
