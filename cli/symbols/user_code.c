@@ -75,6 +75,7 @@ static const char *const other_sources[] = {
     "*/haft/pools.h",
     "*/include/cuda_runtime.h",
     "*/thrust/*",
+    "*/cub/device/*",
     "*/include/*cub/util_*",
 };
 
@@ -185,15 +186,47 @@ bool frame_is_users(frame_span frames, size_t index)
     return !is_pythons(frames.items[index].path) && is_users(frames, index);
 }
 
+static bool is_launch_stub(const source_frame *frame)
+{
+    return strstr(frame->function, "__device_stub_");
+}
+
+/* nvcc gives a kernel a function of its name on the host, which only calls the stub. That frame is
+ * missing after a tail call, so it is known by its name, which the stub's has in mangled form. */
+static bool is_kernel_of(const source_frame *frame, const source_frame *stub)
+{
+    const char *name = without_return_type(frame->function);
+    const char *end = name + strcspn(name, "<");
+    for (const char *at = name; at < end; at++)
+        name = *at == ':' ? at + 1 : name;
+    char mangled[256];
+    snprintf(mangled, sizeof mangled, "%d%.*s", (int)(end - name), (int)(end - name), name);
+    return end > name && strstr(stub->function, mangled);
+}
+
+/* The frames that a launch with <<< >>> adds to its line, and those inside them. */
+static size_t frames_in_launch(frame_span frames)
+{
+    size_t stub = 0;
+    while (stub < frames.count && !is_launch_stub(&frames.items[stub]))
+        stub++;
+    size_t end = stub < frames.count ? stub : 0;
+    while (end < frames.count && is_launch_stub(&frames.items[end]))
+        end++;
+    return end +
+           (end && end < frames.count && is_kernel_of(&frames.items[end], &frames.items[stub]));
+}
+
 /* CUDA's runtime is usually linked into the program, and not all of its functions have names. */
 static size_t frames_in_cuda(frame_span frames)
 {
     size_t count = 0;
     for (size_t index = 0; index < frames.count && !frames.items[index].line; index++)
         if (fnmatch("cuda[A-Z]*", frames.items[index].function, 0) == 0 ||
+            text_matches("__cuda*", frames.items[index].function) ||
             text_matches("libcudart_static_*", frames.items[index].function))
             count = index + 1;
-    return count;
+    return MAX(count, frames_in_launch(frames));
 }
 
 /* If the stack has Python's frames, native ones without a line are passed over. */

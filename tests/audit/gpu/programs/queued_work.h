@@ -45,10 +45,22 @@ static inline void end_at_second_question(stream *order)
     }
 }
 
+/* The two functions that nvcc puts between a launch and the runtime. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+static inline void __device_stub__Z9fill_latePv(void *cells, stream *order)
+{
+    cudaLaunchKernel(fill, cells, order);
+}
+
+static inline void fill_late(void *cells, stream *order)
+{
+    __device_stub__Z9fill_latePv(cells, order);
+}
+
 /* A kernel that writes after haft has found its stream busy, and before haft stops waiting. */
 #define FILL_LATE(cells, order) \
     (late_order = (order), questions = 0, stand_in_listen(end_at_second_question), \
-     cudaLaunchKernel(fill, cells, order))
+     fill_late(cells, order))
 
 static inline void release(stream *order)
 {
