@@ -63,7 +63,7 @@ void audit_gpu_allocated(audit_gpu_request request, audit_gpu_outcome outcome, u
                           .kind = audit_gpu_kinds[request.kind],
                           .account = device->account,
                           .flags = (for_pool ? AUDIT_BLOCK_UNCOUNTED : 0) |
-                                   (request.is_registered ? AUDIT_GPU_REGISTERED : 0)});
+                                   (request.is_registered ? AUDIT_GPU_PART : 0)});
         if (!for_pool)
             audit_device_grew(device, request.bytes);
     } else if (device && !for_pool) {

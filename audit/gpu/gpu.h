@@ -88,9 +88,10 @@ void audit_gpu_give_up_leaks(void);
 extern HAFT_HIDDEN audit_space audit_gpu_blocks, audit_gpu_handles;
 extern HAFT_HIDDEN atomic_bool audit_gpu_has_allocated;
 
-/* A block's flag: it is the host's own memory, which the program has only pinned. */
+/* A block's flag: it may be any part of what the program uses as one array. That is the host's own
+ * memory, which the program has only pinned, or a mapping. */
 enum {
-    AUDIT_GPU_REGISTERED = 1 << 15
+    AUDIT_GPU_PART = 1 << 15
 };
 
 /* What the program asked the driver for. */

@@ -54,7 +54,7 @@ bool audit_gpu_put_off(const audit_gpu_free *pending, audit_gpu_release *release
         release_unused(user, pending->start, may_wait);
     /* The driver will refuse a function that is for another kind of memory. */
     const bool is_pinned = block->kind == audit_gpu_kinds[HAFT_PINNED_MEMORY];
-    if (!pending->was_listed || block->flags & AUDIT_GPU_REGISTERED ||
+    if (!pending->was_listed || block->flags & AUDIT_GPU_PART ||
         is_pinned != (pending->kind == HAFT_PINNED_MEMORY) ||
         !user->objects_to_free(block, pending->site) || !hold(block, release))
         return false;

@@ -3,6 +3,7 @@
  * order. */
 #include "audit/gpu/gpu.h"
 #include "base/lock.h"
+#include "base/options.h"
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_CLIENT);
 /* One byte at each handle. `number` counts them, and `touched` is 1 from an import until the first
@@ -56,8 +57,37 @@ void audit_physical_retained(uintptr_t handle)
     haft_lock_drop(&lock);
 }
 
+/* --buffers knows a GPU's memory by its address. The bytes count under the handle. */
+static void show_to_buffers(uintptr_t handle, uintptr_t start, size_t size)
+{
+    haft_region block;
+    if (!haft_option_value(HAFT_OPTION_BUFFERS) || !audit_gpu_enter())
+        return;
+    if (audit_space_find(&audit_gpu_handles, handle, &block) &&
+        block.kind == audit_gpu_kinds[HAFT_DEVICE_MEMORY]) {
+        block.start = start;
+        block.end = start + size;
+        block.flags = AUDIT_BLOCK_UNCOUNTED | AUDIT_GPU_PART;
+        audit_space_put(&audit_gpu_blocks, block);
+    }
+    audit_gpu_leave();
+}
+
+/* It cannot be put off as a free is, since the program may map something else there. */
+static void hide_from_buffers(uintptr_t start, haft_caller caller)
+{
+    const audit_gpu_user *const user = audit_gpu_other_user;
+    if (!haft_option_value(HAFT_OPTION_BUFFERS))
+        return;
+    const audit_gpu_free ended =
+        audit_gpu_before_free(&audit_gpu_blocks, HAFT_DEVICE_MEMORY, start, caller);
+    if (ended.was_listed && user)
+        user->objects_to_free(&ended.block, ended.site);
+}
+
 bool audit_physical_mapped(uintptr_t handle, uintptr_t start, size_t size)
 {
+    show_to_buffers(handle, start, size);
     haft_lock_take(&lock);
     haft_region *const known = references_of(handle);
     const bool is_first_of_import = known && known->touched;
@@ -78,14 +108,14 @@ bool audit_physical_release(uintptr_t handle)
     return !left;
 }
 
-/* Forgets the first mapping that lies wholly in a range, and gives its handle. */
-static bool take_mapping(uintptr_t start, uintptr_t end, uintptr_t *handle)
+/* Forgets the first mapping that lies wholly in a range, and copies it. */
+static bool take_mapping(uintptr_t start, uintptr_t end, haft_region *mapping)
 {
     haft_lock_take(&lock);
     const haft_region *const found = haft_regions_from(&mappings, start);
     const bool inside = found && found->start >= start && found->end <= end;
     if (inside) {
-        *handle = found->number;
+        *mapping = *found;
         haft_regions_forget(&mappings, found->start, found->end);
     }
     haft_lock_drop(&lock);
@@ -94,7 +124,9 @@ static bool take_mapping(uintptr_t start, uintptr_t end, uintptr_t *handle)
 
 void audit_physical_unmap(uintptr_t start, size_t size, haft_caller caller)
 {
-    for (uintptr_t handle; take_mapping(start, start + size, &handle);) {
+    for (haft_region mapping; take_mapping(start, start + size, &mapping);) {
+        const uintptr_t handle = mapping.number;
+        hide_from_buffers(mapping.start, caller);
         if (!audit_physical_release(handle))
             continue;
         const audit_gpu_free last =

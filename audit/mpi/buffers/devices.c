@@ -10,9 +10,8 @@ bool devices_find_block(uintptr_t address, audit_block *block)
     haft_region found;
     if (!audit_gpu_enter())
         return false;
-    /* What is registered may be any part of a block of the host's. */
-    const bool is_block = audit_space_find(&audit_gpu_blocks, address, &found) &&
-                          !(found.flags & AUDIT_GPU_REGISTERED);
+    const bool is_block =
+        audit_space_find(&audit_gpu_blocks, address, &found) && !(found.flags & AUDIT_GPU_PART);
     audit_gpu_leave();
     if (is_block)
         *block = (audit_block){(char *)found.start, found.end - found.start, found.site,

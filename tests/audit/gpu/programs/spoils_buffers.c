@@ -86,6 +86,32 @@ static void kernels(void *device, void *managed, void *pinned)
     release(order);
 }
 
+/* As JAX and PyTorch's expandable segments take memory. A buffer may span several mappings. */
+static void mappings(void *pinned)
+{
+    static double range[2 * N];
+    void *handle;
+    MPI_Request request;
+    for (double *part = range; part < range + 2 * (size_t)N; part += N) {
+        cuMemCreate(&handle, BYTES, &(placement){.type = 1, .location_type = 1}, 0);
+        cuMemMap(part, BYTES, 0, handle, 0);
+        cuMemRelease(handle);
+    }
+    CHECK(EXCHANGE(range, host, 2 * N) == MPI_SUCCESS);
+    FILL_LATE(range, order);  /* CLUE: queued */
+    EXCHANGE(range, host, N); /* EXPECT: unsynchronised buffer x 1 */
+    release(order);
+    cudaLaunchKernel(block, NULL, order);
+    cudaMemcpyAsync(range + N, pinned, BYTES, order); /* CLUE: queued */
+    EXCHANGE(range, host, 2 * N);                     /* EXPECT: unsynchronised buffer x 1 */
+    release(order);
+    MPI_Irecv(range + N, N, MPI_DOUBLE, 0, 0, SELF, &request); /* EXPECT: freed-while-pending buffer x 1 */
+    cuMemUnmap(range, BYTES);
+    cuMemUnmap(range + N, BYTES); /* CLUE: freed */
+    MPI_Send(host, N, MPI_DOUBLE, 0, 0, SELF);
+    MPI_Wait(&request, IGNORE);
+}
+
 int main(int argc, char **argv)
 {
     void *device, *managed, *pinned;
@@ -97,6 +123,7 @@ int main(int argc, char **argv)
     too_small(device, managed, pinned);
     copies(device, pinned);
     kernels(device, managed, pinned);
+    mappings(pinned);
     free_too_soon();
     cudaFree(device);
     cudaFree(managed);
