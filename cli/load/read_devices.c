@@ -35,17 +35,21 @@ static bool add_holder(findings_file *in, device_refusal *refusal, struct haft_d
     return true;
 }
 
+static bool has_failed(const findings_file *in, const haft_device_record *device)
+{
+    return state_is_cut_short(in->identity.state) || in->start.vitals.wait_status ||
+           device->flags & HAFT_DEVICE_EXIT_FAILED;
+}
+
 /* A process that fails may still allocate a little on its way out. One that is killed after it has
- * allocated again, or fails much later, had got over the refusal. */
+ * allocated again, or fails much later, had got over the refusal. One that never allocates again
+ * has not, whatever its status: Fortran's `stop` gives 0. */
 static bool ended_by_refusal(findings_file *in, const haft_device_record *device)
 {
-    const process_state state = in->identity.state;
-    const bool failed = state_is_cut_short(state) || in->start.vitals.wait_status ||
-                        device->flags & HAFT_DEVICE_EXIT_FAILED;
     if (!device->refusal.went_on)
-        return failed || state_may_run(state);
+        return true;
     const uint64_t lifetime_ns = usage_lifetime_ns(usage_process(in->job, &in->identity));
-    return failed && state != STATE_KILLED &&
+    return has_failed(in, device) && in->identity.state != STATE_KILLED &&
            lifetime_ns - MIN(device->refusal.time_ns, lifetime_ns) < WAY_OUT_NS;
 }
 
@@ -132,7 +136,7 @@ bool devices_read(findings_file *in)
         ARRAY_ADD(&job->memory, gpu->devices, device);
         sound &= totals_add_account(in, account, &saved.account, &gpu->sum, &device->held);
         checks_leaks &= !(saved.flags & HAFT_DEVICE_NO_LEAK_CHECK);
-        was_refused |= device->refusal && device->refusal->ended_process;
+        was_refused |= device->refusal && device->refusal->ended_process && has_failed(in, &saved);
     }
     FOR_EACH (body, in->later[HAFT_RECORD_SHARED_BLOCK])
         sound &= add_shared(in, body, process);

@@ -167,7 +167,9 @@ static void report_missing(report *job, const launch *of, bool several)
     else if (of->needs_files)
         report_error(job, "%s", why_nothing_was_audited(job, record));
     else if (!report_is_incomplete(job))
-        report_note(job, "nothing to report%s: only shells and the system's small programs ran",
+        report_note(job,
+                    "nothing to report%s: only shells and the system's small programs ran, or with "
+                    "--gpu no device memory was taken",
                     which);
 }
 

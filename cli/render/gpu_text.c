@@ -69,6 +69,16 @@ bool gpu_add_full_card(arena *from, const report *job, text_list *out)
     return true;
 }
 
+/* A process asks the driver only when it allocates, so another may have seen the card fuller. */
+static int64_t most_used_of_card(const gpu_usage *gpu, const device_use *device)
+{
+    int64_t most = device->most_used;
+    FOR_EACH (other, gpu->devices)
+        if (devices_share_card(device, other))
+            most = MAX(most, other->most_used);
+    return most;
+}
+
 static void add_devices(arena *from, const gpu_usage *gpu, text_list *out)
 {
     const device_use *const highest = gpu->highest;
@@ -80,7 +90,8 @@ static void add_devices(arena *from, const gpu_usage *gpu, text_list *out)
                  : "");
     if (highest->most_used)
         TEXT_ADD(from, *out, "  the driver counted up to %s in use, of that card's %s%s",
-                 units_bytes(from, highest->most_used), units_bytes(from, highest->capacity),
+                 units_bytes(from, most_used_of_card(gpu, highest)),
+                 units_bytes(from, highest->capacity),
                  highest->most_pool ? arena_format(from, "; PyTorch's pool took %s",
                                                    units_bytes(from, highest->most_pool))
                                     : "");

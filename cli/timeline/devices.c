@@ -16,6 +16,11 @@ gpu_usage *gpu_usage_of(report *job)
     return job->gpu;
 }
 
+bool devices_share_card(const device_use *one, const device_use *other)
+{
+    return one->card && one->card == other->card && strcmp(one->held.host, other->held.host) == 0;
+}
+
 static bool was_there(const process_usage *process, uint64_t when)
 {
     return process->started_ns <= when &&
@@ -41,10 +46,8 @@ static void add_others(report *job, const device_use *refused, uint64_t when)
 {
     device_refusal *const refusal = refused->refusal;
     FOR_EACH (other, job->gpu->devices) {
-        const int64_t held = other != refused && other->card == refused->card &&
-                                     strcmp(other->held.host, refused->held.host) == 0
-                                 ? held_at(other, when)
-                                 : 0;
+        const int64_t held =
+            other != refused && devices_share_card(refused, other) ? held_at(other, when) : 0;
         report_add_to(&refusal->others, held);
         if (held)
             ARRAY_ADD(&job->memory, refusal->other_ranks, (report_share){other->held.rank, 1});

@@ -70,6 +70,8 @@ typedef struct gpu_usage {
 /* The report's, which the first call creates. */
 gpu_usage *gpu_usage_of(report *job);
 
+bool devices_share_card(const device_use *one, const device_use *other);
+
 /* After usage_close: sorts and sums, explains refusals, and adds the growth to the job's. */
 void devices_close(report *job);
 

@@ -154,6 +154,16 @@ class Devices(unittest.TestCase):
                 self.assertEqual([each["kind"] for each in refusals(audit.report["ranks"])],
                                  ["device-memory"])
 
+    def test_a_full_card_is_explained_though_the_program_stops_with_status_0(self) -> None:
+        audit = self.audit("./full_card", "stop")
+        self.assertRegex(audit.job.stderr, r"\Ahaft: .* device 0: .*\n.*\n.*held by this process")
+        self.assertEqual([place(each) for each in audit.report["findings"]],
+                         [line("full_card.c", "exported")])
+
+    def test_a_cards_figure_is_the_highest_that_any_process_saw(self) -> None:
+        program = stand_in.program(self.folder, "second_user")
+        self.assertIn("counted up to 1.32 GiB in use", self.audit(program).job.stderr)
+
     def test_tensors_are_on_their_python_line_and_agree_with_the_pool(self) -> None:
         audit = self.audit(sys.executable, PROGRAMS / "trains.py", 3)
         self.assert_passes(audit)
@@ -251,6 +261,7 @@ class Devices(unittest.TestCase):
         job = harness.run([HAFT, "run", "--gpu", "--", sys.executable, "-c", "print(1)"],
                           self.folder)
         self.assertEqual((job.returncode, job.stdout), (0, "1\n"), job.stderr)
+        self.assertIn("no device memory", job.stderr)
 
     def test_the_description_agrees_with_nvidias_header_and_library(self) -> None:
         toolkit = Path(shutil.which("nvcc") or "/nowhere/bin/nvcc").resolve().parents[1]
