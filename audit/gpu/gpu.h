@@ -42,7 +42,7 @@ typedef enum audit_gpu_outcome {
 bool audit_gpu_is_wanted(void);
 
 /* Call it before the driver's wrappers can run. */
-void audit_gpu_use_driver(const audit_gpu_driver *driver);
+void audit_gpu_use_driver(const audit_gpu_driver *chosen);
 
 /* As audit_space_enter, and errno is kept until audit_gpu_leave. All below need a thread that has
  * entered, unless they take a caller. */

@@ -25,7 +25,7 @@ typedef struct audit_queue_driver {
     bool (*may_be_asked)(void); /* not while a question could spoil what the program is doing */
 } audit_queue_driver;
 
-void audit_queued_use_driver(const audit_queue_driver *driver);
+void audit_queued_use_driver(const audit_queue_driver *chosen);
 
 /* @p rows of @p width bytes, each @p pitch after the one before. */
 typedef struct audit_rows {

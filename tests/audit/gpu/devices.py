@@ -51,9 +51,7 @@ class Devices(unittest.TestCase):
         stand_in.build(cls.folder)
         for name in "ways", "bad_frees", "grows", "full_card":
             stand_in.program(cls.folder, name)
-        stand_in.library(cls.folder, "libc10.so", stand_in.SOURCES / "c10.c")
-        stand_in.library(cls.folder, "libc10_cuda.so", stand_in.SOURCES / "pool.c", "libc10.so",
-                         "libcudart.so.13")
+        stand_in.build_pool(cls.folder)
 
     def audit(self, *command: object, how: str = "run --gpu",
               settings: Optional[dict[str, str]] = None) -> harness.Audit:

@@ -30,6 +30,12 @@ def build(folder: Path) -> None:
     library(folder, "libcudart.so.13", "runtime.o", "-ldl")
 
 
+def build_pool(folder: Path) -> None:
+    """libc10.so and libc10_cuda.so, after build."""
+    library(folder, "libc10.so", SOURCES / "c10.c")
+    library(folder, "libc10_cuda.so", SOURCES / "pool.c", "libc10.so", "libcudart.so.13")
+
+
 def program(folder: Path, name: str, runtime: str = "runtime.o") -> Path:
     return compile_c(folder, name, "-g", HERE / f"programs/{name}.c", runtime, "libcuda.so.1",
                      "-ldl")

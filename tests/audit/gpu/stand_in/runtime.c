@@ -22,7 +22,9 @@ static void *libcudart_static_find(const char *name, uint64_t flags);
 #define DRIVER(name, type, flags) \
     __extension__({ \
         static __typeof__(type) *_Atomic known; \
-        known ?: (known = libcudart_static_find(#name, flags)); \
+        if (!atomic_load(&known)) \
+            known = libcudart_static_find(#name, flags); \
+        atomic_load(&known); \
     })
 
 static void libcudart_static_unload(void)

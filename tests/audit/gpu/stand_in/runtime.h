@@ -4,7 +4,7 @@
 
 #include "driver.h"
 
-int cudaSetDevice(int device);
+int cudaSetDevice(int chosen);
 int cudaGetDeviceCount(int *count);
 int cudaDeviceReset(void);
 int cudaMalloc(void **start, size_t bytes);
