@@ -23,7 +23,9 @@ static void write_step(int step)
 int main(void)
 {
     for (int step = 0; step < STEPS; step++) {
-        history[step] = calloc(CELLS, sizeof(double));
+        history[step] = malloc(CELLS * sizeof(double));
+        for (int cell = 0; history[step] && cell < CELLS; cell++)
+            history[step][cell] = step;
         write_step(step);
     }
     for (int step = 0; step < STEPS; step++)

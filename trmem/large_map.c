@@ -229,7 +229,9 @@ haft_large *haft_large_map_find(const void *address, haft_large *copy)
 {
     const uintptr_t at = (uintptr_t)address;
     haft_large *found = haft_large_map_latest(address);
-    if (found && (*copy = *found).state == HAFT_LARGE_LIVE && haft_large_start(copy) == address)
+    if (found)
+        *copy = *found;
+    if (found && copy->state == HAFT_LARGE_LIVE && haft_large_start(copy) == address)
         return found;
     found = NULL;
     for (uint64_t shifts = atomic_load(&shifts_in_use); shifts; shifts &= shifts - 1) {

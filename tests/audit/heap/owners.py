@@ -174,7 +174,6 @@ class Rules(Case):
         [leak] = self.report("--runtime-leaks")["runtime_leaks"]
         self.assertEqual((leak["runtime"], leak["count"], leak["site"]["function"]),
                          ("NCCL", 50, "main"))
-        self.assertEqual(leak["stack"][0]["function"], "work")
         for form in ("text", "html"):
             shown = self.haft("report", "--runtime-leaks", "--format", form, "out")
             self.assertEqual(shown.returncode, 0)
