@@ -9,6 +9,8 @@
 
 #include "audit/fault/unused.h"
 
+#include <gnu/libc-version.h>
+
 #ifdef __x86_64__
 
 enum {
@@ -55,7 +57,7 @@ static audit_touch vector_touch(const audit_signal *signal, audit_load *load)
     const char *const pc = audit_signal_registers(signal).pc - 1;
     const haft_module *module = haft_module_at(pc);
     const void *const copier = (const void *)memmove;
-    if (!module || module != haft_module_at((const void *)raise))
+    if (!module || module != haft_module_at((const void *)gnu_get_libc_version))
         return AUDIT_TOUCH_VECTOR;
     const uintptr_t function = haft_unwind_function_at(module->unwind_index, (uintptr_t)pc);
     if (function - (uintptr_t)copier < 256)
