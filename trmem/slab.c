@@ -173,8 +173,8 @@ static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)
 
 static void count_touched(int64_t bytes)
 {
-    haft_poke(&haft_own_resident()->in_slabs,
-              (uint32_t)((uint64_t)(touched_bytes += bytes) / HAFT_RESIDENT_UNIT));
+    const int64_t sum = atomic_fetch_add(&touched_bytes, bytes) + bytes;
+    haft_poke(&haft_own_resident()->in_slabs, (uint32_t)((uint64_t)sum / HAFT_RESIDENT_UNIT));
 }
 
 static void release_if_empty(haft_slab **list, haft_slab *slab)

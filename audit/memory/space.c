@@ -227,7 +227,8 @@ bool audit_space_should_measure(size_t size)
         return size >= AUDIT_MEASURED_SIZE;
     if (is_plausible(size))
         return false;
-    return measures_lesser_blocks = true;
+    measures_lesser_blocks = true;
+    return true;
 }
 
 bool audit_space_measures(const void *inner, size_t size)
