@@ -56,7 +56,7 @@ bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record)
 {
     /* One alone is of no use, since the newest is never given out. */
     const uint64_t weight = haft_max(own->weight, record->allocated) + record->allocated;
-    return own->count < HAFT_COUNT_OF(own->held) &&
+    return own->count < HAFT_WORK_ARRAYS_HELD &&
            weight * haft_thread_count() <= QUARANTINES * haft_option_value(HAFT_OPTION_QUARANTINE);
 }
 

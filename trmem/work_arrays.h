@@ -11,10 +11,11 @@
 #include "trmem/large_map.h"
 
 #define HAFT_WORK_ARRAY_POISON 256
+#define HAFT_WORK_ARRAYS_HELD 8
 
 /* Those that one thread holds, the oldest first. Used in its sections. */
 typedef struct haft_work_arrays {
-    haft_large *held[8];
+    haft_large *held[HAFT_WORK_ARRAYS_HELD];
     uint32_t count;
     uint64_t weight;
 } haft_work_arrays;

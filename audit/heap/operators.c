@@ -21,6 +21,7 @@ static haft_mem_class single, array;
 static atomic_bool operators_replaced;
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a family is one name */
 #define OPERATORS(ROW, new, delete, family) \
     ROW(new##m, family) ROW(new##mRKSt9nothrow_t, family) ROW(new##mSt11align_val_t, family) \
     ROW(new##mSt11align_val_tRKSt9nothrow_t, family) \
@@ -29,6 +30,7 @@ static atomic_bool operators_replaced;
     ROW(delete##PvSt11align_val_t, first ? family : 0) \
     ROW(delete##PvmSt11align_val_t, first ? family : 0) \
     ROW(delete##PvSt11align_val_tRKSt9nothrow_t, first ? family : 0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define ALL_OPERATORS(ROW) OPERATORS(ROW, _Znw, _Zdl, single) OPERATORS(ROW, _Zna, _Zda, array)
 /* clang-format on */
 

@@ -51,7 +51,8 @@ HAFT_INLINE bool is_sample(size_t size)
 
 static void *note(void *block, size_t size, haft_caller caller)
 {
-    until_sample = haft_max(until_sample, -LARGEST_OBJECT) + audit_pool_sample_gap();
+    until_sample =
+        (until_sample < -LARGEST_OBJECT ? -LARGEST_OBJECT : until_sample) + audit_pool_sample_gap();
     audit_pool_note(block, haft_round_up(size, ALIGNMENT), AUDIT_SAMPLE_INTERVAL, NULL, arena_site,
                     caller);
     /* Only for a listed block is the free sure to be noticed. */

@@ -195,7 +195,8 @@ void **map_slot(arena *memory, map *in, const void *key, size_t size)
     const uint64_t hash = haft_hash_bytes(size, key, size);
     struct map_place *const place = place_of(in, hash, key, size);
     if (!place->entry) {
-        *place = (struct map_place){hash, arena_new(memory, sizeof(struct map_entry) + size)};
+        place->hash = hash;
+        place->entry = arena_new(memory, sizeof(struct map_entry) + size);
         place->entry->size = size;
         memcpy(place->entry->key, key, size);
         in->count++;

@@ -79,6 +79,7 @@ crash_list crashes_of(arena *from, const report *job)
         if (map_number(from, &numbers, key, sizeof key, &number))
             ARRAY_ADD(from, crashes,
                       (job_crash){.first = process, .finding = finding_of(job, &process->crash)});
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first key is always new */
         crashes.items[number].processes++;
         ARRAY_ADD(from, crashes.items[number].shares, (report_share){process->rank, 1});
     }

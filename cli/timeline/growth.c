@@ -254,7 +254,7 @@ static bool grew(const judging *work, const int64_t *bytes, trend *found)
     for (size_t index = 0; index < work->count; index++) {
         const moment *const at = &work->moments[index];
         const int64_t base = MIN(bytes[at->from], bytes[step_before(at->from)]);
-        const double between = at->part * (double)(bytes[at->to] / 2 - base / 2);
+        const double between = at->part * ((double)bytes[at->to] - (double)base) / 2;
         const bool has_gained = at->from != at->to && bytes[at->to] > base;
         held.points[index] = (struct history_point){at->ns, has_gained ? base + 2 * (int64_t)between
                                                                        : bytes[at->from]};

@@ -99,7 +99,8 @@ static bool find_rise(const history *held, const history *floors, const trend_ru
 
     const uint64_t until_ns = held_until(floors, rules, (rise){.last = last});
     const bool to_the_end = last + LAST_WINDOWS >= windows || until_ns == rules->end_ns;
-    const size_t share = (to_the_end ? 4 : 2) * (rules->large && height >= rules->large ? 2 : 1);
+    const size_t share =
+        (size_t)(to_the_end ? 4 : 2) * (rules->large && height >= rules->large ? 2 : 1);
     const uint64_t run_ns = history_end_ns(floors) - time_of(floors, 0);
     const uint64_t least_ns =
         MAX(SECOND_NS / 2,

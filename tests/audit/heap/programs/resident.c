@@ -1,5 +1,5 @@
 /* Holds resident memory of one sort, or is refused some. The first argument names the function. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
