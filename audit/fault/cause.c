@@ -170,6 +170,9 @@ static void describe_access(const audit_fault *fault, audit_cause *cause)
     if (fault->code == SI_KERNEL && is_return(fault->at.pc)) {
         SAY(cause, "on the return from a function: its return address was overwritten, as by an "
                    "overrun of a local array");
+    } else if (fault->code == SI_KERNEL && fault->holds_poison) {
+        SAY(cause, "through a pointer that was likely read from freed or uninitialised memory, "
+                   "which haft fills with 0xfc");
     } else if (fault->code == SI_KERNEL) { /* it comes with no address */
         SAY(cause, "through a pointer that is no address at all, or is misaligned for a vector");
     } else if (address == 0) {

@@ -11,6 +11,7 @@ typedef struct audit_fault {
     uintptr_t address; /* or, if a process sent the signal, that process */
     audit_access access;
     audit_registers at;
+    bool holds_poison; /* a register does */
 } audit_fault;
 
 static inline bool audit_fault_was_sent(const audit_fault *fault)

@@ -13,6 +13,7 @@
 #include "base/pages.h"
 #include "base/section.h"
 #include "finding/record/vitals.h"
+#include "trmem/poison.h"
 
 #include <errno.h>
 #include <setjmp.h>
@@ -210,6 +211,7 @@ static audit_fault fault_of(const audit_signal *signal)
         audit_fault_was_sent(&fault) ? (uintptr_t)info->si_pid : (uintptr_t)info->si_addr;
     if (!audit_fault_was_sent(&fault) && (fault.number == SIGSEGV || fault.number == SIGBUS))
         fault.access = audit_signal_access(signal);
+    fault.holds_poison = audit_signal_holds(signal, HAFT_POISON_WORD);
     return fault;
 }
 

@@ -72,6 +72,17 @@ audit_access audit_signal_access(const audit_signal *signal)
     return wrote(signal) ? AUDIT_ACCESS_WRITE : AUDIT_ACCESS_READ;
 }
 
+bool audit_signal_holds(const audit_signal *signal, uint64_t word)
+{
+#ifdef __x86_64__
+    for (int each = REG_R8; each < REG_RSP; each++)
+        if ((uint64_t)signal->context->uc_mcontext.gregs[each] == word)
+            return true;
+#endif
+    (void)signal, (void)word;
+    return false;
+}
+
 haft_site_id audit_native_site(audit_registers at, uint32_t depth)
 {
     /* An instruction is made to look like a call that was made there. */

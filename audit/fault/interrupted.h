@@ -42,6 +42,10 @@ typedef enum audit_access {
 /* For a SIGSEGV or SIGBUS that an instruction caused. */
 audit_access audit_signal_access(const audit_signal *signal);
 
+/* Whether an integer register holds @p word. Only x86-64 needs this, and elsewhere it is false: its
+ * fault at an impossible address does not tell the address. */
+bool audit_signal_holds(const audit_signal *signal, uint64_t word);
+
 /* The stack of the instruction at `pc`, with up to @p depth native frames. A trap that comes after
  * its instruction passes `pc` less one. audit_python_site adds Python's frames. */
 haft_site_id audit_native_site(audit_registers at, uint32_t depth);

@@ -1,7 +1,9 @@
 /* Programs that crash. The first argument chooses one, and a second a handler for it. Each comment
  * that begins with CRASH is on the line to be named, and has the signal, the problem of the finding
  * or "-", and words of the cause. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <assert.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -84,7 +86,7 @@ CASE writes_a_constant(void)
 
 CASE outruns_its_file(void)
 {
-    volatile char *mapped = mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    volatile int *mapped = mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
     sink = *mapped; /* CRASH outruns_its_file: BUS invalid-read past the end of the file */
 }
 
@@ -150,6 +152,12 @@ CASE overwrites_its_return_address(void)
 {
     ((volatile size_t *)__builtin_frame_address(0))[1] = 0x4141414141414141;
 } /* CRASH overwrites_its_return_address: SEGV invalid-read return address was overwritten */
+
+CASE follows_poison(void)
+{
+    memset((void *)&null, 0xfc, sizeof null);
+    sink = null[1]; /* CRASH follows_poison: SEGV invalid-read read from freed */
+}
 
 CASE traps(void)
 {
@@ -276,6 +284,7 @@ int main(int argc, char **argv)
 #ifdef __x86_64__
     RUN(divides_by_zero);
     RUN(overwrites_its_return_address);
+    RUN(follows_poison);
     RUN(traps);
 #endif
     RUN(reads_a_freed_block);

@@ -1,6 +1,8 @@
 /* Programs that handle their own signals. Each prints what it can observe, which must be the same
  * with and without haft. The argument chooses one. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <assert.h>
 #include <errno.h>
 #include <execinfo.h>
