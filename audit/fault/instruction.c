@@ -99,6 +99,15 @@ static void copy_code(uint8_t *at_pc, const char *pc)
     memcpy(at_pc - before, pc - before, (size_t)(before + after));
 }
 
+bool audit_is_copying(const audit_signal *signal)
+{
+    const char *const pc = audit_signal_registers(signal).pc;
+    if (!haft_is_readable((uintptr_t)pc & ~3UL) || !haft_is_readable((uintptr_t)(pc + 2) & ~3UL))
+        return false;
+    const uint8_t *const code = (const uint8_t *)pc, opcode = code[code[1] == 0x48 ? 2 : 1] & 0xfe;
+    return code[0] == 0xf3 && (opcode == 0xaa || opcode == 0xa4);
+}
+
 /* The instruction that has just run, in a copy of the code around it. */
 typedef struct last_access {
     uint8_t code[3 * LONGEST_INSTRUCTION + LOOK_AHEAD];
@@ -180,6 +189,12 @@ size_t audit_aligned_width_of(const audit_signal *signal, const void *watched)
 {
     (void)signal, (void)watched;
     return 1;
+}
+
+bool audit_is_copying(const audit_signal *signal)
+{
+    (void)signal;
+    return false;
 }
 
 #endif

@@ -22,6 +22,9 @@ audit_touch audit_touch_of(const audit_signal *signal, const void *watched);
  */
 size_t audit_aligned_width_of(const audit_signal *signal, const void *watched);
 
+/* For any signal: whether it interrupted a repeated move or store, as in a large memcpy. */
+bool audit_is_copying(const audit_signal *signal);
+
 /* What more is known of a load. All zeros for a store. */
 typedef struct audit_load {
     /* Optimised code has loaded a variable, and was not seen to use it. A compiler may move such a

@@ -8,6 +8,7 @@
  * get some quick turns. */
 #include "audit/fault/watch.h"
 
+#include "audit/fault/instruction.h"
 #include "audit/fault/perf.h"
 #include "audit/fault/signals.h"
 #include "audit/memory/context.h"
@@ -30,6 +31,7 @@ enum {
     QUICK_TURNS = 256,
     PROLONGED_NANOSECONDS = 16000000,
     MOST_PROLONGINGS = 8,
+    CREDIT_NANOSECONDS = 8000000,
     MOST_OPENINGS = 16, /* for a program that keeps closing all descriptors */
 };
 
@@ -52,16 +54,26 @@ static int64_t lowest_rank;
  */
 static int64_t allowance[2] = {ALLOWANCE_NANOSECONDS, ALLOWANCE_NANOSECONDS};
 
+/* Most code is not slowed by a watchpoint. So watches without a lead also stay set while this is
+ * positive: it is the time that they may still waste. Each season renews it, so that the ranks of a
+ * program that is slowed all lose their time together. */
+static int64_t credit;
+static uint32_t tickings; /* how often the ordinary tick has begun anew */
+
 static bool is_open, is_ticking, is_ticking_quickly;
 static uint32_t quick_turns_left = QUICK_TURNS;
 static const char *refusal;
 
-bool audit_watch_in_season(void)
+static uint64_t coarse_time(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return ((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec) % YEAR_NANOSECONDS <
-           SEASON_NANOSECONDS;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+bool audit_watch_in_season(void)
+{
+    return coarse_time() % YEAR_NANOSECONDS < SEASON_NANOSECONDS;
 }
 
 static int64_t *allowance_of(const entry *each)
@@ -72,7 +84,8 @@ static int64_t *allowance_of(const entry *each)
 static bool may_be_set(const entry *each, bool in_season)
 {
     return each->number && !each->ended &&
-           (in_season || *allowance_of(each) > 0 || (each->watch.lead && each->turns < SURE_TURNS));
+           (in_season || *allowance_of(each) > 0 ||
+            (each->watch.lead ? each->turns < SURE_TURNS : credit > 0));
 }
 
 static bool goes_before(const entry *one, const entry *other)
@@ -104,10 +117,13 @@ static void set(uint32_t watchpoint, entry *next)
         *allowance_of(next) -=
             2 * (int64_t)CHANGE_NANOSECONDS * (next->watch.lead ? 1 : CHANGE_WEIGHT);
     }
+    const uint64_t before = haft_nanoseconds(CLOCK_MONOTONIC);
     if (!(next ? audit_perf_watch(watchpoint, next->watch.start, next->watch.length,
                                   next->watch.only_stores)
                : audit_perf_unwatch(watchpoint)))
         lose_events();
+    /* That is measured, since it grows with the number of threads. */
+    credit -= (int64_t)(haft_nanoseconds(CLOCK_MONOTONIC) - before);
 }
 
 /* Sets the highest watches that may be set, and no others. */
@@ -150,20 +166,40 @@ static void quick_tick(void)
     if (--quick_turns_left == 0 || entries_end == 0) {
         audit_perf_set_quick_ticking(false);
         is_ticking_quickly = false;
+        tickings++;
     }
 }
 
-static void tick(void)
+/* What watchpoints slow is the processor's own copying and clearing, which the kernel also uses. A
+ * tick that falls due in the kernel does not come, so the next one is late. */
+static bool was_slowed(const audit_signal *signal)
 {
+    static HAFT_THREAD_LOCAL uint64_t last;
+    static HAFT_THREAD_LOCAL uint32_t last_ticking;
+    const uint64_t now = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    const bool is_late = last_ticking == tickings && now - last > 3UL * AUDIT_TICK_NANOSECONDS / 2;
+    last = now;
+    last_ticking = tickings;
+    return is_late || audit_is_copying(signal);
+}
+
+static void tick(const audit_signal *signal)
+{
+    if (!is_ticking_quickly && was_slowed(signal))
+        credit -= AUDIT_TICK_NANOSECONDS;
     /* Each busy thread has ticks of its own. */
     static uint64_t last;
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
-    if (now - last < AUDIT_TICK_NANOSECONDS / 4 * 3) {
+    if (now - last < 3UL * AUDIT_TICK_NANOSECONDS / 4) {
         if (is_ticking_quickly)
             quick_tick();
         return;
     }
     last = now;
+    static uint64_t year;
+    const uint64_t this_year = coarse_time() / YEAR_NANOSECONDS;
+    credit = year == this_year ? credit : CREDIT_NANOSECONDS;
+    year = this_year;
     bool was_set[2] = {false, false};
     for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
         entry *each = on_watchpoint[i];
@@ -187,6 +223,7 @@ static void hit(const audit_signal *signal)
         if (!each || each->watch.start != signal->info->si_addr)
             continue;
         *allowance_of(each) -= 3 * (int64_t)CHANGE_NANOSECONDS;
+        credit -= 3 * (int64_t)CHANGE_NANOSECONDS;
         each->ended = !each->watch.handler(&each->watch, signal);
     }
     arrange();
@@ -204,7 +241,7 @@ static bool claim(const audit_signal *signal)
     if (trap == AUDIT_TRAP_HIT)
         hit(signal);
     else
-        tick();
+        tick(signal);
     haft_lock_drop(&lock);
     return true;
 }
@@ -258,6 +295,7 @@ static bool has_events(void)
         haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
                              "%s", refusal);
     gap_recorded = refusal;
+    tickings += !is_ticking;
     if (is_open && !is_ticking && !(is_ticking = audit_perf_set_ticking(true)))
         lose_events();
     return is_open;
@@ -272,8 +310,10 @@ audit_watch_id audit_watch_add(const audit_watch *watch)
     entries = entries ?: haft_pages_keep(ROOM * sizeof *entries);
     while (entries && place < ROOM && entries[place].number)
         place++;
-    /* The first may only find that the program has closed the descriptors. */
-    const bool accepted = entries && place < ROOM && (has_events() || has_events());
+    const bool has_room = entries && place < ROOM;
+    if (has_room) /* this may only find that the program has closed the descriptors */
+        has_events();
+    const bool accepted = has_room && has_events();
     if (accepted) {
         entries[place] = (entry){
             .watch = *watch, .rank = watch->move ? --lowest_rank : watch->lead, .number = ++added};
