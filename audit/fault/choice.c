@@ -38,6 +38,7 @@ enum {
 enum {
     FIRST_BLOCKS = 4,
     OWN_DEPTH = 5, /* enough for strdup, or the growth of a std::string */
+    SCRIPT_DEPTH = 2,
     MOST_UNTIL_CLOCK = 4096,
     /* The rest of a page is little beside a block of this many. */
     LARGE_PAGES = 16,
@@ -128,12 +129,31 @@ bool audit_site_seems_own(haft_site_id site, uint32_t depth)
         const haft_module *const module = frames[i]->module;
         if (module == auditor)
             depth++;
-        else if (module == program && !audit_heap.is_helper)
-            return true;
-        else if (is_part_of_mpi(module->path))
+        else if (module != program && is_part_of_mpi(module->path))
             return false;
-        else if (!is_loading && !haft_is_system_file(module->path))
+        else if ((module == program && !audit_heap.is_helper) ||
+                 (!is_loading && !haft_is_system_file(module->path)))
             return true;
+    }
+    return false;
+}
+
+/* A script takes its arrays through libraries such as NumPy, which lie deep in between. */
+static bool is_scripts_array(haft_site_id site, size_t size)
+{
+    if (size < AUDIT_ARRAY_SIZE || !audit_python_is_present())
+        return false;
+    const haft_return_point *frames[HAFT_STACK_LIMIT];
+    const uint32_t count = haft_site_stack(site, frames).count;
+    for (uint32_t i = 0, seen = 0; i < count && seen < SCRIPT_DEPTH; i++) {
+        const haft_module *const module = frames[i]->module;
+        if (!haft_script_function(module->build_id))
+            continue;
+        if (*module->path == '<') /* the importer, whose arrays are the interpreter's own */
+            return false;
+        if (!haft_is_system_file(module->path))
+            return true;
+        seen++;
     }
     return false;
 }
@@ -182,7 +202,8 @@ haft_edge audit_choose_edge(haft_site_id id, size_t size)
         return HAFT_EDGE_NONE;
 
     site_state *const site = &sites[id % AUDIT_CHOICE_SITES];
-    const bool is_own = is_large(size) || audit_site_seems_own(id, OWN_DEPTH);
+    const bool is_own =
+        is_large(size) || audit_site_seems_own(id, OWN_DEPTH) || is_scripts_array(id, size);
     budget *const time = is_own ? &own_time : &library_time;
     const uint8_t guarded = haft_peek(&site->guarded);
     const bool is_first = guarded < (is_own ? FIRST_BLOCKS : 1);

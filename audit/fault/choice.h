@@ -38,14 +38,14 @@ HAFT_INLINE bool audit_choice_is_open(haft_site_id site)
 }
 
 /* The edge of a new block that should touch a guard page, or none. */
-haft_edge audit_choose_edge(haft_site_id site, size_t size);
+haft_edge audit_choose_edge(haft_site_id id, size_t size);
 
 /* Count a block with guard pages in and out. */
 void audit_choice_taken(const haft_block *block);
 void audit_choice_freed(const haft_block *block);
 
-/* Has the next blocks from @p site guarded, at @p edge unless that is none. Takes no lock. */
-void audit_choice_suspect(haft_site_id site, haft_edge edge);
+/* Has the next blocks from site @p id guarded, at @p edge unless that is none. Takes no lock. */
+void audit_choice_suspect(haft_site_id id, haft_edge edge);
 
 /* Whether the block that has just got guard pages is the first such from @p site. */
 bool audit_site_is_new(haft_site_id site);

@@ -115,6 +115,16 @@ class Accesses(unittest.TestCase):
         result = self.check("clean_growth_of_a_huge_block", "prlimit", "--as=800000000")
         self.assertIn("address space", gaps(result))
 
+    def test_a_scripts_arrays_are_guarded(self) -> None:
+        script = self.folder / "script.py"
+        script.write_text("import ctypes, numpy\ncells = numpy.ones(2000)\n"
+                          "ctypes.memmove(bytes(16100), cells.ctypes.data, 16100)\n")
+        if harness.run(["/usr/bin/python3", "-c", "import numpy"], self.folder).returncode:
+            self.skipTest("NumPy is not installed")
+        result = self.audit("/usr/bin/python3", script)
+        self.assertEqual(list(result.places()), [("invalid-read", "memory", script.name, 3)],
+                         result.output())
+
     def test_sampling_guards_nothing(self) -> None:
         result = self.audit("./accesses", "reads_past_the_end", options=("--heap=sample",))
         self.assertEqual((result.job.returncode, result.places()), (0, {}))
