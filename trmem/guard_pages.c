@@ -18,7 +18,7 @@ enum {
     /* Under a limit on address space a gap is one page. The gaps get this share of the limit, and
      * so do the freed blocks. */
     SHARE_OF_LIMIT = 128,
-    /* A freed block takes no memory, but counts for this much of HAFT_QUARANTINE. */
+    /* A freed block takes at most a page, and counts for this much of HAFT_QUARANTINE. */
     QUARANTINE_PER_BLOCK = 4096,
     MOVED_AT_ONCE = 1 << 20,
 };
@@ -80,10 +80,18 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
     return mapped + gap;
 }
 
+static uint32_t bytes_kept_when_freed(const haft_large *record)
+{
+    return record->allocated <= QUARANTINE_PER_BLOCK ? (uint32_t)record->allocated : 0;
+}
+
 void haft_guard_pages_close(const haft_large *record)
 {
-    haft_own_resident()->in_guarded -= (uint32_t)(record->allocated - record->size);
+    const uint32_t kept = bytes_kept_when_freed(record);
+    haft_own_resident()->in_guarded += kept - (uint32_t)(record->allocated - record->size);
     haft_tool_remove_roots(base_of(record), record->allocated);
+    if (kept && mprotect(base_of(record), record->allocated, PROT_NONE) == 0)
+        return;
     /* MPI's hooks see this call, and forget what they have registered with the network card. */
     haft_pages_discard(base_of(record), record->allocated);
     map_closed(base_of(record) - record->gap, span_of(record));
@@ -91,6 +99,7 @@ void haft_guard_pages_close(const haft_large *record)
 
 void haft_guard_pages_unmap(const haft_large *record)
 {
+    haft_own_resident()->in_guarded -= bytes_kept_when_freed(record);
     haft_pages_unmap(base_of(record) - record->gap, span_of(record));
     atomic_fetch_sub(&block_count, 1);
 }
@@ -124,6 +133,17 @@ bool haft_guard_pages_open(const haft_large *record, const void *address, bool f
     const bool writable = for_writing || record->state == HAFT_LARGE_LIVE;
     return mprotect(base - record->gap, span_of(record),
                     writable ? PROT_READ | PROT_WRITE : PROT_READ) == 0;
+}
+
+void haft_guard_pages_shut(const haft_large *record)
+{
+    char *const base = base_of(record);
+    if (record->state != HAFT_LARGE_LIVE) {
+        mprotect(base - record->gap, span_of(record), PROT_NONE);
+        return;
+    }
+    mprotect(base - record->gap, record->gap, PROT_NONE);
+    mprotect(base + record->allocated, record->gap, PROT_NONE);
 }
 
 void haft_guard_pages_move(char *to, char *from, size_t size)

@@ -16,7 +16,8 @@
  * accessible byte, or NULL if that is not allowed or the system refuses. */
 char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment);
 
-/* For a freed block. The first gives up its contents and makes it inaccessible. */
+/* For a freed block. The first makes it inaccessible. A block of one page keeps its contents, so
+ * that a program can go on after it has followed a pointer in it. A larger one reads as zeros. */
 void haft_guard_pages_close(const haft_large *record);
 void haft_guard_pages_unmap(const haft_large *record);
 
@@ -27,6 +28,9 @@ uint64_t haft_guard_pages_weight(const haft_large *record);
 /* Lets an access at @p address go on, by opening the gap or the freed block that holds it.
  * Returns false if it cannot, or if a store has come to the far end of a live block's gap. */
 bool haft_guard_pages_open(const haft_large *record, const void *address, bool for_writing);
+
+/* Closes again all that was opened. */
+void haft_guard_pages_shut(const haft_large *record);
 
 /* Copies from a block that is about to be freed into zeroed memory, and needs little more memory
  * meanwhile, as a realloc that moves pages would. */

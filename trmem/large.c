@@ -198,6 +198,15 @@ void haft_large_each(haft_live_block_visitor *visit, void *argument)
     }
 }
 
+void haft_large_each_closed(haft_live_block_visitor *visit, void *argument)
+{
+    for (const haft_large *each = NULL; (each = haft_large_map_next(each));) {
+        const haft_block block = haft_large_block(each);
+        if (each->state == HAFT_LARGE_HELD && each->edge)
+            visit(&block, argument);
+    }
+}
+
 uint64_t haft_large_footprint(void)
 {
     uint64_t bytes = 0;

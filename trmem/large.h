@@ -30,6 +30,9 @@ char *haft_large_resize(void *pointer, const haft_block *wanted);
 uint64_t haft_large_validate(haft_site_id found);
 void haft_large_each(haft_live_block_visitor *visit, void *argument);
 
+/* Visits the freed blocks with guard pages, which may still have their contents. */
+void haft_large_each_closed(haft_live_block_visitor *visit, void *argument);
+
 /* The bytes of all blocks, with their guards and records. */
 uint64_t haft_large_footprint(void);
 

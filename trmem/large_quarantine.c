@@ -2,7 +2,7 @@
  *
  *   held       up to HAFT_QUARANTINE bytes of blocks that fit
  *   oversized  in a program's heap, the blocks that do not, until its next large allocation
- *   closed     blocks with guard pages, which keep only their addresses
+ *   closed     blocks with guard pages, which keep their addresses and at most one page
  *   gone       a few records whose memory has been released, to explain a second free
  *
  * A write to a held block shows in its poison. Poison would cost too much for an oversized block,

@@ -5,6 +5,7 @@
 #include "audit/fault/choice.h"
 #include "audit/fault/instruction.h"
 #include "audit/fault/signals.h"
+#include "audit/fault/stacks.h"
 #include "audit/fault/watch.h"
 #include "audit/memory/context.h"
 #include "base/backend.h"
@@ -106,6 +107,65 @@ static bool take_fault(const audit_signal *signal)
     if (entered)
         audit_heap_leave();
     return opened;
+}
+
+/* The record of the block whose closed pages @p bytes from @p start reach, or NULL. */
+static haft_large *reached_by(const char *start, size_t bytes, haft_large *seen)
+{
+    haft_large *const record = bytes ? haft_large_map_find(start, seen) : NULL;
+    if (!record || !seen->edge || seen->state == HAFT_LARGE_GONE)
+        return NULL;
+    const size_t into = (size_t)(start - (haft_large_start(seen) - seen->lead));
+    const bool stays_within = into < seen->allocated && bytes <= seen->allocated - into;
+    return seen->state == HAFT_LARGE_LIVE && stays_within ? NULL : record;
+}
+
+/* The first of a transfer's bytes that the program does not own. */
+static const char *first_stray(const audit_transfer *transfer, const haft_large *seen)
+{
+    const char *const start = haft_large_start(seen);
+    return seen->state == HAFT_LARGE_LIVE && (size_t)(transfer->start - start) < seen->size
+               ? start + seen->size
+               : transfer->start;
+}
+
+bool audit_guards_open_for(const audit_transfer *transfer)
+{
+    const int saved_errno = errno;
+    if (!audit_heap_enter())
+        return false;
+    haft_large seen;
+    bool opened = reached_by(transfer->start, transfer->bytes, &seen);
+    if (opened) {
+        const char *const base = haft_large_start(&seen) - seen.lead;
+        opened = haft_guard_pages_open(
+            &seen, transfer->start < base ? transfer->start : base + seen.allocated,
+            transfer->stores);
+    }
+    audit_heap_leave();
+    errno = saved_errno;
+    return opened;
+}
+
+void audit_guards_transferred(const audit_transfer *transfer, size_t done, haft_caller caller)
+{
+    const int saved_errno = errno;
+    if (!audit_heap_enter())
+        return;
+    haft_large seen;
+    haft_large *const record = reached_by(transfer->start, done, &seen);
+    if (record) {
+        const haft_block block = haft_large_block(&seen);
+        const ptrdiff_t offset = first_stray(transfer, &seen) - block.start;
+        if (transfer->stores)
+            report_store(record, &block, offset, audit_allocation_site(caller));
+        else
+            report_load(HAFT_READ, &block, offset, audit_allocation_site(caller));
+    } else if (reached_by(transfer->start, transfer->bytes, &seen)) {
+        haft_guard_pages_shut(&seen);
+    }
+    audit_heap_leave();
+    errno = saved_errno;
 }
 
 /* Whether an aligned load took bytes of the block along with the watched ones. */
@@ -306,6 +366,7 @@ bool audit_guards_allocate(haft_block *block, size_t alignment, bool zeroed)
 
 haft_block_state audit_guards_free(const haft_block *old, haft_site_id site, haft_block *block)
 {
+    audit_stack_memory_goes(old->start, old->size);
     if (old->edge)
         unwatch(old);
     const haft_block_state state = haft_block_free(old->start, site, block);

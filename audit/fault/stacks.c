@@ -24,7 +24,8 @@ typedef struct slot {
     };
     void *argument; /* the leak check finds it here, as it would in the C library's own record */
     size_t thread_stack_size;
-    stack_t stands_in_for; /* a signal stack of the program's that is too small, if it has a size */
+    stack_t stands_in_for; /* a signal stack of the program's that cannot serve, if it has a size */
+    const void *programs; /* the start of the one that it has set, inverted so as to hide no leak */
     audit_pretence pretence; /* of the thread's creator */
     bool is_main, is_in_use;
 } slot;
@@ -52,9 +53,11 @@ static slot *take_slot(void)
 {
     const int saved_errno = errno;
     haft_lock_take(&lock);
-    slot *const taken = free_slots ?: new_slot();
-    if (free_slots)
+    slot *taken = free_slots;
+    if (taken)
         free_slots = taken->next_free;
+    else
+        taken = new_slot();
     haft_lock_drop(&lock);
     errno = saved_errno;
     return taken;
@@ -99,10 +102,22 @@ static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
     if (own && wanted && !audit_is_bare_child()) {
         const bool is_disabled = copy.ss_flags & SS_DISABLE;
         own->stands_in_for = !is_disabled && is_too_small(&copy) ? copy : (stack_t){0};
+        own->programs = is_disabled ? NULL : (const void *)~(uintptr_t)copy.ss_sp;
         if (is_disabled || own->stands_in_for.ss_size)
             install();
     }
     return 0;
+}
+
+void audit_stack_memory_goes(const void *start, size_t size)
+{
+    stack_t now;
+    if (!own || ~(uintptr_t)own->programs - (uintptr_t)start >= size ||
+        real_sigaltstack(NULL, &now) != 0 || now.ss_sp == own->stack || now.ss_flags & SS_ONSTACK)
+        return;
+    own->programs = NULL;
+    own->stands_in_for = now;
+    install();
 }
 
 void (*audit_before_thread_end)(void);

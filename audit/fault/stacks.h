@@ -15,6 +15,11 @@ void audit_stacks_start(void);
 extern HAFT_HIDDEN void (*audit_before_thread_end)(void);
 extern HAFT_HIDDEN void (*audit_after_thread_refused)(size_t stack_size, haft_caller caller);
 
+/* The program frees these bytes. If they are this thread's signal stack, haft's takes its place:
+ * a program that expects no more signals can live with a freed one, but not once haft causes some.
+ */
+void audit_stack_memory_goes(const void *start, size_t size);
+
 /* Calls @p work on haft's stack of this thread, since the program's signal stack may be tiny. If it
  * has none, or that is in use, the present stack must do. All signals must be blocked. */
 void audit_on_own_stack(void (*work)(void *argument), void *argument);

@@ -75,6 +75,7 @@ audit_roots audit_roots_find(const audit_threads *threads, const audit_allocator
     audit_own_mappings_each(leave_out, &roots);
     audit_dead_stacks_each(threads, main_stack.start, main_stack.end, leave_out, &roots);
     haft_large_each(leave_out_block, &roots);
+    haft_large_each_closed(leave_out_block, &roots);
 
     audit_registers_each(threads, add, &roots);
     audit_kernel_pointers_each(add, &roots);

@@ -1,6 +1,8 @@
 /* Bad accesses that guard pages must name at their line, and correct programs that they must not
  * disturb. The argument names the one to run. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -52,7 +54,7 @@ CASE(writes_a_row_away_from_a_neighbour)
     volatile char *const grid = opaque(malloc(1 << 20)); /* EXPECT: overrun memory */
     volatile char *const neighbour = opaque(calloc(1, 1 << 20));
     grid[(1 << 20) + 300000] = 1; /* EXPECT: written memory */
-    sink = grid[-300000];         /* EXPECT: invalid-read memory */
+    sink = (uint8_t)grid[-300000];         /* EXPECT: invalid-read memory */
     for (size_t i = 0; i < 1 << 20; i++)
         require(!neighbour[i]);
     free((void *)grid);
@@ -83,15 +85,62 @@ CASE(uses_freed_blocks_of_any_size)
     free(opaque((void *)huge));
     free(opaque(malloc(64 << 20)));
     small[1] = 1;         /* EXPECT: written memory */
-    sink = huge[1 << 29]; /* EXPECT: invalid-read memory */
+    sink = (uint8_t)huge[1 << 29]; /* EXPECT: invalid-read memory */
 }
 
 CASE(keeps_a_pointer_across_realloc)
 {
     volatile char *const old = opaque(calloc(1, 40));
     void *const new = realloc(opaque((void *)old), 80);
-    sink = old[0]; /* EXPECT: invalid-read memory */
+    sink = (uint8_t)old[0]; /* EXPECT: invalid-read memory */
     free(new);
+}
+
+CASE(follows_a_list_that_it_frees)
+{
+    void **first = NULL;
+    for (size_t i = 0; i < 3; i++) {
+        void **const node = opaque(malloc(sizeof *node));
+        *node = first;
+        first = node;
+    }
+    size_t count = 0;
+    for (void **node = first; node; count++) {
+        free(opaque(node));
+        node = *node; /* EXPECT: invalid-read memory */
+    }
+    require(count == 3);
+}
+
+CASE(leaks_what_only_a_freed_block_points_to)
+{
+    for (size_t i = 0; i < 3 * one; i++) {
+        void **const owner = opaque(malloc(sizeof *owner));
+        *owner = malloc(24); /* EXPECT: leak memory x 3 */
+        free(opaque(owner));
+    }
+    memset(opaque(__builtin_alloca(65536)), 0, 65536);
+}
+
+CASE(has_the_kernel_go_too_far)
+{
+    FILE *const file = tmpfile();
+    char *const source = opaque(calloc(1, 8192));
+    char *const target = opaque(malloc(8192));       /* EXPECT: overrun memory */
+    require(fwrite(source, 16, 1024, file) == 1024); /* EXPECT: invalid-read memory */
+    require(fflush(file) == 0);
+    require(pread(fileno(file), target, 9000, 9000) == 7384); /* the file ends in time */
+    require(pread(fileno(file), target, 9000, 0) == 9000);    /* EXPECT: written memory */
+    char *const freed = opaque(malloc(10));                   /* EXPECT: write-after-free memory */
+    free(opaque(freed));
+    require(pread(fileno(file), freed, 10, 0) == 10); /* EXPECT: written memory */
+    char *const spared = opaque(malloc(64));
+    require(pread(fileno(file), spared, 9000, 16380) == 4);
+    sink = (uint8_t)spared[64]; /* EXPECT: invalid-read memory */
+    free(spared);
+    free(target);
+    free(source);
+    fclose(file);
 }
 
 static void *read_with_signals_blocked(void *cells);
@@ -178,6 +227,35 @@ CASE(watched_reads_beside_an_array_after_a_long_set_up)
     sink = cells[1001]; /* EXPECT: invalid-read memory */
     free((void *)cells);
     free(setting);
+}
+
+/* It keeps clear of the seasons, in which watchpoints are set whatever they cost. */
+CASE(watched_reads_beside_an_odd_count_between_seasons)
+{
+    volatile int *const cells = opaque(calloc(101, sizeof *cells));
+    for (double start = seconds(), now = start; now < start + 1.5; now = seconds()) {
+        for (int i = 0; i < 300000; i++)
+            sink = i;
+        struct timespec time;
+        clock_gettime(CLOCK_REALTIME, &time);
+        const long part = ((time.tv_sec * 1000000000 + time.tv_nsec) >> 20) % 512;
+        if (now > start + 0.4 && part > 28 && part < 500)
+            sink = cells[101]; /* EXPECT: invalid-read memory */
+    }
+    free((void *)cells);
+}
+
+CASE(watched_clean_free_of_its_signal_stack)
+{
+    void *const watched = opaque(malloc(5));
+    stack_t stack = {.ss_sp = malloc(65536), .ss_size = 65536}, shown;
+    sigaltstack(&stack, NULL);
+    free(stack.ss_sp);
+    for (double start = seconds(); seconds() < start + 0.02;)
+        for (int i = 0; i < 10000; i++)
+            sink = i;
+    require(sigaltstack(NULL, &shown) == 0 && shown.ss_sp == stack.ss_sp && !shown.ss_flags);
+    free(watched);
 }
 
 CASE(watched_copies_a_byte_too_many)
@@ -301,7 +379,7 @@ CASE(runs_out_of_mappings)
     for (size_t i = 0; i < most && mprotect(range + 2 * i * page, page, PROT_READ) == 0;)
         i++;
     char *const late = opaque(calloc(1, 32));
-    sink = ((volatile char *)early)[32]; /* EXPECT: invalid-read memory */
+    sink = (uint8_t)((volatile char *)early)[32]; /* EXPECT: invalid-read memory */
     munmap(range, 2 * most * page);
     free(early);
     free(late);

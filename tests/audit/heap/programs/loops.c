@@ -1,6 +1,8 @@
 /* Correct loops of the shapes that compilers vectorise with gaps, masks or wide loads, and calls of
  * the C library that read ahead. Each runs on arrays of every small length. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +10,7 @@
 
 static volatile double total;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them */
 #define LOOP(name, type, cells_each, body)                                             \
     __attribute__((noinline)) static void name##_on(type *restrict a, long n, long end) \
     {                                                                                  \
@@ -22,6 +25,7 @@ static volatile double total;
         name##_on(a, (end + cells_each - 1) / cells_each, end);                        \
         free(a);                                                                       \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 LOOP(sums, double, 1, sum += a[i])
 LOOP(scales, float, 1, a[i] = 2 * a[i] + 1)
@@ -41,7 +45,7 @@ static void handles_strings(long size)
     text[size - 1] = 0;
     total += strlen(text) + strnlen(text, 999) + strcspn(text, "yz") + !strrchr(text, 'y');
     total += !memchr(text, 'y', size) + !rawmemchr(text, 0) + !memmem(text, size, "xy", 2);
-    total += snprintf(copy, sizeof copy, "%s", text) + strncmp(text, copy, 999) + atof(text);
+    total += snprintf(copy, sizeof copy, "%s", text) + !strncmp(text, copy, 999) + atof(text);
     total += !strcat(strncpy(copy, text, 200), text) + !strcasestr(text, "Y") + !strpbrk(text, "yz");
     total += !memmove(copy, text, size) + !memmove(text, text + 1, size - 1);
     free(text);
@@ -51,7 +55,7 @@ static void handles_wide_strings(long size)
 {
     wchar_t *const text = calloc(size, sizeof *text), copy[200];
     wmemset(text, L'x', size - 1);
-    total += wcslen(text) + !wcschr(text, L'y') + wcscmp(wcscpy(copy, text), text);
+    total += wcslen(text) + !wcschr(text, L'y') + !wcscmp(wcscpy(copy, text), text);
     free(text);
 }
 

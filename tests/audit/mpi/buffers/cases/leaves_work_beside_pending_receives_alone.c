@@ -122,7 +122,7 @@ static void strings(void)
     volatile size_t length = sizeof record.name;
     MPI_Request request;
     MPI_Irecv(&record.received, 1, MPI_INT, peer, 0, WORLD, &request);
-    sink = (long)strlen(name) + strcmp(name, record.other) + memcmp(name, record.other, length);
+    sink = (long)strlen(name) + !strcmp(name, record.other) + !memcmp(name, record.other, length);
     memcpy(name, record.other, length);
     memset(name, 0, length);
     finish(&request, 1);
