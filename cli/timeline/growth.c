@@ -16,8 +16,8 @@ enum {
     AMPLE_BYTES = 1 << 20,
     SMALL_SHARE = 100,
     LARGE_SHARE = 4,
-    PAUSE_SHARE = 12,             /* of the run, for a pause between two steps to be looked into */
-    PYTHON_START_BYTES = 4 << 20, /* the most that one stack of the bare interpreter takes */
+    PAUSE_SHARE = 12,        /* of the run, for a pause between two steps to be looked into */
+    WARM_UP_BYTES = 8 << 20, /* that one stack of Python or the JVM takes as it starts */
     /* Python reuses a few dead floats without its allocator, so a line that only churns is given a
      * little of what another keeps. */
     PYTHON_STRAY_SHARE = 50,
@@ -352,10 +352,9 @@ static void convict(judging *work, const suspect *grown)
             height_of(work, named) - named->history[middle])
             named = stack;
     const source_site *site = named->stack.site;
-    const bool is_bare_python =
-        !site->at.line && fits("?(lib)python[0-9]*", text_base_name(site->at.module));
-    if (happens_once(work->process, site) ||
-        (is_bare_python && gain_of(grown) < PYTHON_START_BYTES))
+    const bool is_runtimes_own =
+        !site->at.line && fits("@(?(lib)python[0-9]*|libjvm.so)", text_base_name(site->at.module));
+    if (happens_once(work->process, site) || (is_runtimes_own && gain_of(grown) < WARM_UP_BYTES))
         return;
     FOR_EACH (stack, grown->stacks) {
         if (*site->label && strcmp(site->label, stack->stack.site->label) != 0) {

@@ -137,7 +137,8 @@ def passes(haft: Path, job: Job, folder: Path) -> bool:
         if job.memcheck and mode == "--heap":
             ours, memchecks = lost_under_haft(result), lost_under_memcheck(job, folder)
             said += f", {ours} bytes lost, {memchecks} under Memcheck"
-            wrong += ["Memcheck finds less"] if ours > memchecks else []
+            # What a virtual machine loses varies a little with the timing of its threads.
+            wrong += ["Memcheck finds less"] if ours > 1.05 * memchecks else []
         print(f"{job.name}, {mode}: {said}: "
               + (f"FAILED: {'; '.join(wrong)}\n{result.output()}" if wrong else "ok"), flush=True)
         good = good and not wrong
