@@ -25,9 +25,9 @@ enum {
     SEASON_NANOSECONDS = 1 << 24,
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,
-    CHANGE_NANOSECONDS = 4000, /* to move a watchpoint; a hit takes three times that */
-    CHANGE_WEIGHT = 8, /* that time is all lost, but only a part of the time that one is set */
-    SURE_TURNS = 2,    /* of a watch with a lead; the first may be cut short */
+    HIT_NANOSECONDS = 12000,
+    WASTE_WEIGHT = 6, /* so that an allowance costs at most a sixth of itself */
+    SURE_TURNS = 2,   /* of a watch with a lead; the first may be cut short */
     QUICK_TURNS = 256,
     PROLONGED_NANOSECONDS = 16000000,
     MOST_PROLONGINGS = 8,
@@ -81,6 +81,13 @@ static int64_t *allowance_of(const entry *each)
     return &allowance[each->watch.lead > 0];
 }
 
+/* Counts time that the program has lost to watchpoints. */
+static void charge(bool has_lead, int64_t wasted)
+{
+    credit -= has_lead ? 0 : wasted;
+    allowance[has_lead] -= WASTE_WEIGHT * wasted;
+}
+
 static bool may_be_set(const entry *each, bool in_season)
 {
     return each->number && !each->ended &&
@@ -107,6 +114,7 @@ static void lose_events(void)
 /* Puts @p next, which may be NULL, in place of what @p watchpoint has. */
 static void set(uint32_t watchpoint, entry *next)
 {
+    const bool has_lead = (next ?: on_watchpoint[watchpoint])->watch.lead;
     if (on_watchpoint[watchpoint])
         on_watchpoint[watchpoint]->is_set = false;
     on_watchpoint[watchpoint] = next;
@@ -114,16 +122,14 @@ static void set(uint32_t watchpoint, entry *next)
         if (next->watch.move)
             next->watch.move(&next->watch);
         next->is_set = true;
-        *allowance_of(next) -=
-            2 * (int64_t)CHANGE_NANOSECONDS * (next->watch.lead ? 1 : CHANGE_WEIGHT);
     }
-    const uint64_t before = haft_nanoseconds(CLOCK_MONOTONIC);
+    const uint64_t before = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     if (!(next ? audit_perf_watch(watchpoint, next->watch.start, next->watch.length,
                                   next->watch.only_stores)
                : audit_perf_unwatch(watchpoint)))
         lose_events();
     /* That is measured, since it grows with the number of threads. */
-    credit -= (int64_t)(haft_nanoseconds(CLOCK_MONOTONIC) - before);
+    charge(has_lead, (int64_t)(haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
 /* Sets the highest watches that may be set, and no others. */
@@ -185,8 +191,7 @@ static bool was_slowed(const audit_signal *signal)
 
 static void tick(const audit_signal *signal)
 {
-    if (!is_ticking_quickly && was_slowed(signal))
-        credit -= AUDIT_TICK_NANOSECONDS;
+    const bool is_slowed = !is_ticking_quickly && was_slowed(signal);
     /* Each busy thread has ticks of its own. */
     static uint64_t last;
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
@@ -209,8 +214,10 @@ static void tick(const audit_signal *signal)
         each->turns++;
         end_turn(i);
     }
-    for (uint32_t i = 0; i < HAFT_COUNT_OF(allowance); i++)
+    for (uint32_t i = 0; i < HAFT_COUNT_OF(allowance); i++) {
         allowance[i] -= was_set[i] ? AUDIT_TICK_NANOSECONDS : 0;
+        charge(i, was_set[i] && is_slowed ? AUDIT_TICK_NANOSECONDS : 0);
+    }
     arrange();
     if (entries_end == 0 && is_open)
         is_ticking = !audit_perf_set_ticking(false);
@@ -222,8 +229,7 @@ static void hit(const audit_signal *signal)
         entry *each = on_watchpoint[i];
         if (!each || each->watch.start != signal->info->si_addr)
             continue;
-        *allowance_of(each) -= 3 * (int64_t)CHANGE_NANOSECONDS;
-        credit -= 3 * (int64_t)CHANGE_NANOSECONDS;
+        charge(each->watch.lead, HIT_NANOSECONDS);
         each->ended = !each->watch.handler(&each->watch, signal);
     }
     arrange();

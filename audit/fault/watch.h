@@ -2,9 +2,10 @@
  * and they hold in every thread. Many more watches may be added: they take turns.
  *
  * While any watchpoint is set, the processor copies and clears memory up to fifteen times slower.
- * So they are set only for the first fifth of a second of computing, and after that in short
- * seasons that take 3% of the time. Seasons go by the clock, so that all ranks are slow together.
- * After a season, watches without a lead stay set until they are seen to have wasted 8 ms.
+ * So they are set only for the first fifth of a second of computing, or less if that is slowed, and
+ * after that in short seasons that take 3% of the time. Seasons go by the clock, so that all ranks
+ * are slow together. After a season, watches without a lead stay set until they are seen to have
+ * wasted 8 ms.
  *
  * Where the system has no watchpoints, the first watch records a gap, and none is ever hit. */
 #ifndef HAFT_AUDIT_FAULT_WATCH_H
