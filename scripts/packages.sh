@@ -74,7 +74,7 @@ debian_mirror() {
     # shellcheck disable=SC2016 # apt fills it in
     local ask=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
     [[ -n $("${ask[@]}") ]] || as_root apt-get -qq update >&2
-    "${ask[@]}" | sed -n 1p | grep . || {
+    "${ask[@]}" | sed -n '1{s,/*$,,;p}' | grep . || {
         echo "This needs a Debian mirror among apt's sources." >&2
         return 1
     }
