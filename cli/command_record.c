@@ -2,10 +2,15 @@
  * all that follows its end, which reads files and binaries, is done by a child with a time limit.
  *
  * Inside a launcher every rank has a haft record. Rank 0 keeps the run's record and speaks for the
- * job. Another rank speaks only if it is the first on its host to fail. */
+ * job. Another rank speaks only if it is the first on its host to fail.
+ *
+ * A launcher need not end when a rank dies. By default srun lets the others wait until the job's
+ * time is up, and then haft is killed too. So around a launcher a second child, the lookout,
+ * explains the first failure that the command outlasts. */
 #include "cli/request.h"
 
 #include "base/parse.h"
+#include "cli/load/host_file.h"
 #include "cli/load/load.h"
 #include "cli/render/render.h"
 #include "cli/run/monitor.h"
@@ -23,6 +28,8 @@
 enum {
     RECEIPT_SECONDS = 15,
     CLOSING_SECONDS = 60,
+    LOOKOUT_SECONDS = 2, /* between two looks for the alarm */
+    ENDING_SECONDS = 4,  /* in which a launcher that ends the job after a failure has done so */
 };
 
 typedef struct recording {
@@ -72,11 +79,48 @@ static bool begin(recording *run, char *const *arguments)
     }
     const char *const self = environment_own_path(memory);
     run->watcher = self ? haft_handover_connect(record->id, self, run->folder.path) : -1;
-    if (!haft_handover_send(run->watcher, (haft_handover){.errand = HAFT_ERRAND_HOLD}, -1)) {
+    const haft_handover hold = {.errand = HAFT_ERRAND_HOLD, .is_rank = run->rank != NO_RANK};
+    if (!haft_handover_send(run->watcher, hold, -1)) {
         complain("nothing is recorded: cannot start the watcher: %s", strerror(errno));
         return false;
     }
     return environment_observe(memory, run->folder.path, record, run->rank == NO_RANK);
+}
+
+static const char *alarm_of(const recording *run)
+{
+    return host_alarm_path(&run->job->memory, run->folder.path, run->folder.record.id);
+}
+
+static void look_out(const recording *run)
+{
+    const char *const alarm = alarm_of(run);
+    for (bool has_spoken = false; !has_spoken;) {
+        while (access(alarm, F_OK) != 0)
+            sleep(LOOKOUT_SECONDS);
+        sleep(ENDING_SECONDS);
+        unlink(alarm);
+        report *const so_far = report_new(NULL);
+        run_record record = run->folder.record;
+        load_run(so_far, run->folder.path, &run->folder.older, &record);
+        has_spoken = render_failure_so_far(so_far, run->out, stderr);
+        report_free(so_far);
+    }
+    fflush(stderr);
+}
+
+/* Returns the lookout's pid, or -1. */
+static pid_t start_lookout(const recording *run)
+{
+    const pid_t parent = getpid();
+    const pid_t lookout = run->rank == NO_RANK ? fork() : -1;
+    if (lookout != 0)
+        return lookout;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(run->watcher);
+    if (getppid() == parent)
+        look_out(run);
+    _exit(EXIT_SUCCESS);
 }
 
 static void close_run(recording *run, haft_handover end)
@@ -99,6 +143,7 @@ static void close_run(recording *run, haft_handover end)
     } else {
         load_run(job, run->folder.path, &run->folder.older, record);
         folder_end(&run->folder);
+        unlink(alarm_of(run));
     }
     if (!job->files.count && run->rank == NO_RANK && run->is_implied)
         folder_withdraw(&run->folder);
@@ -162,10 +207,13 @@ static int record_command(report *job, const char *out, char *const *arguments, 
     const pid_t child = begin(&run, arguments) ? child_start(arguments) : -1;
     if (child < 0)
         child_become(arguments);
+    const pid_t lookout = start_lookout(&run);
     struct rusage used;
     int status = 0;
     while (!child_has_ended(&status, &used))
         signals_take(NULL, WIFSTOPPED(status));
+    if (lookout > 0 && kill(lookout, SIGKILL) == 0)
+        waitpid(lookout, NULL, 0);
     run.folder.record.status = child_end(status, false);
     close_run_apart(&run, (haft_handover){.errand = run.rank == NO_RANK ? HAFT_ERRAND_JOB_ENDED
                                                                         : HAFT_ERRAND_RANK_ENDED,

@@ -40,6 +40,24 @@ static bool write_fully(const char *path, const void *bytes, size_t size)
     return written;
 }
 
+/* Readers pass over a name that begins with a dot. */
+static const char *draft_path(arena *memory, const char *folder, const char *name)
+{
+    return arena_format(memory, "%s/.%s", folder, name);
+}
+
+const char *host_alarm_path(arena *memory, const char *folder, const char *run_id)
+{
+    return arena_format(memory, "%s/.%s.alarm", folder, run_id);
+}
+
+void host_file_drop_draft(const char *folder, const char *name)
+{
+    arena scratch = {0};
+    unlink(draft_path(&scratch, folder, name));
+    arena_free(&scratch);
+}
+
 int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out)
 {
     arena scratch = {0};
@@ -51,8 +69,7 @@ int host_file_write(const char *folder, const char *name, const input *records, 
                             .written_ns = haft_nanoseconds(CLOCK_REALTIME),
                             .left_out = left_out};
     memcpy(header->magic, HOST_MAGIC, sizeof header->magic);
-    /* Readers pass over a name that begins with a dot. */
-    const char *const draft = arena_format(&scratch, "%s/.%s", folder, name);
+    const char *const draft = draft_path(&scratch, folder, name);
     errno = ENOMEM;
     const bool done = compress2((Bytef *)(header + 1), &size, (const Bytef *)records->bytes,
                                 records->size, Z_BEST_SPEED) == Z_OK &&

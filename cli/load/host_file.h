@@ -50,6 +50,13 @@ char *host_record_add(input *records, uint32_t type, size_t size);
 /* Replaces the file @p name in @p folder. Returns 0 or an errno. */
 int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out);
 
+/* Removes the draft of the file @p name, which stays if its watcher is killed while it writes. */
+void host_file_drop_draft(const char *folder, const char *name);
+
+/* The path of the run's alarm: an empty file that a watcher makes once it has saved a failure. So
+ * haft record learns of one on any host, without reading every host's file again and again. */
+const char *host_alarm_path(arena *memory, const char *folder, const char *run_id);
+
 /* Unpacks a file's @p bytes. Returns NULL, or what is wrong in a few words. */
 const char *host_file_unpack(const char *bytes, size_t size, host_header *header, input *records);
 

@@ -89,3 +89,15 @@ void render_closing(const report *job, const char *folder, int status, bool is_w
     fprintf(out, "haft: for more, run haft report %s\n", text_printable(&from, folder));
     arena_free(&from);
 }
+
+bool render_failure_so_far(const report *job, const char *folder, FILE *out)
+{
+    if (!needs_explaining(job->usage, EXIT_FAILURE, true))
+        return false;
+    arena from = {0};
+    render_state(job, out);
+    fprintf(out, "haft: the job has not ended yet; to follow it, run haft top %s\n",
+            text_printable(&from, folder));
+    arena_free(&from);
+    return true;
+}

@@ -93,9 +93,12 @@ text_list memory_state_lines(arena *from, const report *job)
     if (blamed && *words_followers(from, all))
         TEXT_ADD(from, out, "  %s", words_followers(from, all));
     if (all->states[STATE_UNKNOWN])
-        TEXT_ADD(from, out,
-                 "  unknown: the file system does not show whether a process on another "
-                 "host still runs");
+        TEXT_ADD(
+            from, out, "  unknown: %s",
+            job->observed
+                ? "its host has sent no figures of late, as when the whole job is killed or the "
+                  "host is lost"
+                : "the file system does not show whether a process on another host still runs");
     if (job->running ||
         (blamed && !has_ended_in_order(blamed) && usage_held(largest) > usage_held(blamed))) {
         TEXT_ADD(from, out, "haft: %s %s most: %s", words_process(from, largest),

@@ -22,6 +22,9 @@ report_renderer render_suppressions;
 void render_closing(const report *job, const char *folder, int status, bool is_whole_job,
                     FILE *out);
 
+/* Explains a failure in a recorded job that has not ended. Returns false if there is none. */
+bool render_failure_so_far(const report *job, const char *folder, FILE *out);
+
 /* One finding as text. */
 void render_finding(const report_finding *finding, FILE *out);
 

@@ -11,6 +11,7 @@
 #include "cli/run/folder.h"
 
 #include "base/io.h"
+#include "cli/load/host_file.h"
 #include "cli/load/readers.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
@@ -91,6 +92,8 @@ static bool clear_away(const run_folder *folder, arena *scratch, const char *nam
     const int descriptor = text_ends_with(name, HAFT_STORE_SUFFIX) ? input_open(path) : -1;
     const bool is_still_written = haft_vitals_is_locked(descriptor, HAFT_LOCKED_BY_PROCESS);
     close(descriptor);
+    if (text_ends_with(name, HOST_SUFFIX))
+        host_file_drop_draft(folder->path, name);
     return is_still_written ||
            (subfolder ? rename(path, arena_format(scratch, "%s/%s", subfolder, name))
                       : unlink(path)) == 0 ||
@@ -185,6 +188,8 @@ static bool clear_run_away(const run_folder *folder, arena *scratch, const char 
         if (other->rank == NO_RANK && (!other->ended || other->observes))
             find_unlisted_files(folder, scratch, other);
     }
+    if (other->observes && !strchr(other->id, '/'))
+        unlink(host_alarm_path(scratch, folder->path, other->id));
     bool done = clear_away(folder, scratch, name, subfolder);
     FOR_EACH (file, other->files)
         done = done && clear_away(folder, scratch, file, subfolder);

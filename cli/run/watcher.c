@@ -68,6 +68,7 @@ typedef struct watcher {
     arena memory;
     const char *folder;
     const char *name;
+    const char *alarm; /* NULL inside a launcher, where each rank's haft record sees its failure */
     monitor sampler;
     ARRAY(process) processes;
     ARRAY(client) clients;
@@ -76,7 +77,7 @@ typedef struct watcher {
     uint64_t left_out;
     int32_t launcher; /* the parent of the latest client */
     int error;        /* of the latest save */
-    bool has_failure, job_has_ended;
+    bool has_failure, job_has_ended, owes_alarm;
 } watcher;
 
 static bool is_leaving(const process *each)
@@ -116,8 +117,12 @@ static void note_end(watcher *self, process *ended)
     ended->pidfd = -1;
     const uint64_t kills = ended->start->vitals.oom_kills;
     haft_vitals_sample(ended->start, -1, false);
-    if (!was_expected || ended->start->vitals.oom_kills > kills)
+    const uint32_t flags = ended->start->vitals.flags;
+    if (!was_expected || flags & HAFT_VITALS_CRASHED || ended->start->vitals.oom_kills > kills) {
         hurry(self);
+        self->owes_alarm |=
+            !ended->was_replaced && !(flags & (HAFT_VITALS_DISMISSED | HAFT_VITALS_SWEPT));
+    }
 }
 
 static uint64_t worth(const process *each)
@@ -232,6 +237,8 @@ static bool hear(watcher *self, client *from)
         adopt(self, file);
     }
     from->holds |= message.errand == HAFT_ERRAND_HOLD;
+    if (message.is_rank)
+        self->alarm = NULL;
     const bool has_ended =
         message.errand == HAFT_ERRAND_RANK_ENDED || message.errand == HAFT_ERRAND_JOB_ENDED;
     if (has_ended)
@@ -313,6 +320,9 @@ static void save(watcher *self)
     sample(self);
     if (self->processes.count)
         write_file(self);
+    if (self->owes_alarm && self->alarm && !self->job_has_ended)
+        haft_close(haft_open(self->alarm, O_WRONLY | O_CREAT | O_EXCL));
+    self->owes_alarm = false;
     const uint64_t cost_ns = haft_nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - began_ns;
     const uint64_t usual_ns =
         MIN(MAX(self->now_ns / 8, SECOND_NS), HOST_RENEWAL_SECONDS * SECOND_NS);
@@ -441,6 +451,7 @@ int watcher_run(const char *folder, const char *run_id)
     watcher self = {.folder = folder, .save_ns = SECOND_NS};
     self.sampler.memory = &self.memory;
     self.name = file_name(&self.memory, run_id);
+    self.alarm = host_alarm_path(&self.memory, folder, run_id);
     const uint64_t started_ns = haft_nanoseconds(CLOCK_MONOTONIC);
     bool is_closed = false;
     for (uint64_t sample_ns = 0;;) {

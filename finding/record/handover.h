@@ -30,6 +30,7 @@ typedef struct haft_handover {
     int32_t wait_status;
     uint64_t peak_resident; /* 0 if unknown */
     uint32_t awaits_others; /* answer once the host's other ranks have ended too, or soon */
+    uint32_t is_rank; /* with a hold: the command is one rank, whose failure the sender sees */
 } haft_handover;
 
 /* The answer to an exit or an end. It comes once the host's file is as new as the sender needs. */

@@ -147,6 +147,7 @@ class Centre(Cluster):
                        check=True)
         cls.addClassCleanup(subprocess.run, ["umount", home / controller], check=True)
         made = tempfile.mkdtemp(prefix="haft-test-", dir=f"{home}/{controller}{own[1]}")
+        os.chmod(made, 0o755)  # as on a real node, where users read their jobs' limits
         cls.addClassCleanup(subprocess.run, ["find", made, "-type", "d", "-delete"], check=True)
         return made
 
@@ -181,6 +182,12 @@ class Centre(Cluster):
         self.compile("mpich")
         self.assert_explained(self.submit("srun --kill-on-bad-exit ./app more"))
 
+    def test_a_kill_is_explained_though_srun_lets_the_other_ranks_wait_for_ever(self):
+        self.compile("mpich")
+        self.assert_explained(self.submit(
+            "(until grep -q 'not ended' said; do sleep 1; done; scancel $SLURM_JOB_ID) &",
+            "srun ./app more"))
+
     def test_the_module_outlasts_a_purge_and_an_mpi_that_is_loaded_later(self):
         self.compile("openmpi")
         (self.folder / "mpi.lua").write_text('prepend_path("PATH", "/usr/bin")\n')
@@ -210,7 +217,7 @@ class Centre(Cluster):
         local.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "none", "/dev/shm"], check=True)
         self.addCleanup(subprocess.run, ["umount", "/dev/shm"], check=True)
-        self.submit("(until haft top haft-$SLURM_JOB_ID | grep -q app.c; do sleep 0.3; done",
+        self.submit(f"(until haft top haft-$SLURM_JOB_ID | grep -q app.c:{GROWS}; do sleep 1; done",
                     "scancel --full --signal=KILL $SLURM_JOB_ID) &", "srun ./app more",
                     before=f"export TMPDIR={local}")
         self.wait_until(lambda: not subprocess.getoutput("squeue -h"), "end of the job")

@@ -11,7 +11,7 @@ import unittest
 import zlib
 from pathlib import Path
 
-from harness import ENVIRONMENT, HAFT, HERE, SANITIZED, Case, as_rank, line_of
+from harness import ENVIRONMENT, HAFT, HERE, SANITIZED, SUBJECT, Case, as_rank, line_of
 
 MIB = 1 << 20
 
@@ -167,6 +167,25 @@ class Keeps(Recording):
         self.assertEqual([each["state"] for each in self.report()["ranks"]],
                          ["finished", "finished", "killed", "finished"])
         self.wait_until(lambda: not watchers(self.out))
+
+    def test_a_rank_that_dies_is_explained_while_its_launcher_still_waits(self):
+        job = self.start("sh", "-c", f"{SUBJECT} die=11; echo; timeout 60 cat; exit 5")
+        said = []
+        for each in job.stderr:
+            said.append(each)
+            if "has not ended" in each:
+                break
+        self.assertRegex("".join(said), r"haft: subject .* crashed(.*\n)+.*has not ended")
+        job.communicate()
+        self.assertEqual((job.returncode, len(self.files("*"))), (5, 2))
+
+    def test_a_rerun_removes_what_a_killed_run_was_writing(self):
+        self.record(self.app, "blocks", status=0)
+        [file] = self.files("*.hafthost")
+        for name in f".{file.name}", f".{file.name.split('.')[2]}.alarm":
+            (self.out / name).touch()
+        self.record(self.app, "blocks", status=0)
+        self.assertEqual(self.files(".*"), [])
 
     def test_a_rerun_replaces_the_run_and_a_step_adds_to_it(self):
         for processes, job in (1, "7"), (2, "7"), (1, "8"):
