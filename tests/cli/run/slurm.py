@@ -202,6 +202,16 @@ class Centre(Cluster):
         self.assert_explained(self.submit(f"srun -K /usr/bin/env {settings} ./app more",
                                           flags="--export=NONE"))
 
+    def test_a_job_that_is_submitted_from_a_step_has_a_record_of_its_own(self):
+        self.compile("mpich")
+        (self.folder / "next").write_text(
+            "#!/bin/sh\ngrep -c haft /proc/self/maps\nsrun -n 2 ./app comm\necho $SLURM_JOB_ID\n")
+        self.submit("srun -n 1 sbatch -n 2 --mem=200M -o next.said next")
+        self.wait_until(lambda: not subprocess.getoutput("squeue -h"), "end of the jobs")
+        said = (self.folder / "next.said").read_text().splitlines()
+        self.assertEqual(said[0], "0", said)
+        self.assertRegex(said[-2], rf"haft report .*/haft-{said[-1]}$")
+
     def test_a_good_job_gets_advice_and_its_shell_gets_no_preload(self):
         self.compile("mpich")
         said = self.submit("grep -c haft /proc/self/maps", "srun hostname", "srun ./app comm",
