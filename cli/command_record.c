@@ -145,9 +145,12 @@ static void close_run(recording *run, haft_handover end)
         folder_end(&run->folder);
         unlink(alarm_of(run));
     }
+    /* A command that fails by itself has said why, but one that is killed has not. */
+    const bool owes_words =
+        !run->is_implied && (!record->status || record->status > RUN_SIGNAL_BASE);
     if (!job->files.count && run->rank == NO_RANK && run->is_implied)
         folder_withdraw(&run->folder);
-    else if (!job->files.count && !receipt.error && !record->status)
+    else if (!job->processes && !receipt.error && owes_words)
         render_messages(job, false);
     if (!receipt.error && !receipt.follows_a_failure)
         render_closing(job, run->out, record->status, run->rank <= 0, stderr);

@@ -131,7 +131,7 @@ static const char *why_nothing_was_audited(report *job, const run_record *record
         "no MPI call was seen, and no use of libhaft, so nothing was audited";
     if (record->observes)
         return "nothing was recorded: only shells and the system's small programs ran, or programs "
-               "that are linked statically or did not get LD_PRELOAD and HAFT_*";
+               "that are linked statically, have a sanitizer or did not get LD_PRELOAD and HAFT_*";
     if (record->unaudited)
         return record->unaudited;
     if (record->status)

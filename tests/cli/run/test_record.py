@@ -131,6 +131,15 @@ class Keeps(Recording):
         said = self.record(self.app, "refused", status=3).stderr
         self.assertRegex(said, rf"refused(.*\n)*.*recorded.c:{line('refused')}")
 
+    def test_a_program_that_cannot_be_recorded_is_not_passed_over_in_silence(self):
+        for flag in "-static", "-fsanitize=address":
+            self.call("cc", flag, "-xc", "-", "-o", "app", status=0, input="#include <signal.h>\n"
+                      "int main(int count, char **words) { return count > 1 && raise(SIGKILL); }")
+            for words, status in ([], 0), (["die"], -signal.SIGKILL):
+                said = self.record("./app", *words, status=status,
+                                   env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
+                self.assertRegex(said, "nothing was recorded.*statically, have a sanitizer")
+
     def test_a_running_job_is_seen_through_a_file_that_nobody_locks_or_maps(self):
         job = self.start(self.app, "hold")
         self.wait_until(self.shows_the_large_line)
