@@ -1,5 +1,7 @@
-"""haft for Spack. Copy this file to packages/haft/ in a repository of yours, and set `git`."""
-from spack.package import MesonPackage, depends_on, license, requires, variant, version
+"""haft for Spack 1. Copy this file to packages/haft/ in a repository of yours, and set `git`."""
+from spack_repo.builtin.build_systems.meson import MesonPackage
+
+from spack.package import depends_on, license, requires, variant, version
 
 
 class Haft(MesonPackage):
