@@ -103,6 +103,23 @@ class TwoHosts(isolated.Case):
         self.assertEqual([each["host"] for each in report["ranks"]], ["first", "second"])
         self.assertGreater(report["ranks"][1]["live_bytes"], 20 << 20)
 
+    def test_a_death_on_the_other_host_is_explained_while_the_launcher_waits(self):
+        # top shows this command too, which must not fit the pattern.
+        rank = (f"./app more & until {HAFT} top out | grep -q 'app[.]c:{GROWS}'; do sleep 1; done;"
+                "[ $PMI_RANK = 0 ] || /bin/kill -KILL $!; sleep 60")
+        job = subprocess.Popen(
+            [HAFT, "record", "--out", "out", self.compile("mpich").launcher[0], "-hosts",
+             "first,second", "-launcher", "ssh", "-launcher-exec", self.agent,
+             "-disable-auto-cleanup", "-n", "2", "sh", "-c", rank], cwd=self.folder,
+            env=os.environ | self.settings, text=True, stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        said = ""
+        with job:
+            while "has not ended" not in said and (more := job.stderr.readline()):
+                said += more
+            job.terminate()
+        self.assertRegex(said, rf"rank 1 on second.*\n.*app.c:{GROWS}(.*\n)+.*has not ended")
+
     def test_mpich_4(self):
         self.hydra("mpich")
 
