@@ -85,7 +85,7 @@ WRAP(void *, mmap64, void *address, size_t size, int protection, int flags, int 
 {
     if (must_fail())
         return MAP_FAILED;
-    bytes_mapped += whole_pages(size);
+    bytes_mapped += flags & MAP_FIXED ? 0 : whole_pages(size); /* that replaces a mapping */
     return __real_mmap64(address, size, protection, flags, fd, offset);
 }
 

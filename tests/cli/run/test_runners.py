@@ -66,7 +66,7 @@ class Runners(Case):
             test('clean', app)
             test('leaky', app, args: 'leak')""")
         said = self.recipe("Meson", "meson setup b; cd b")
-        self.assertEqual(dict(re.findall(r"\d/2 (\w+) +(\w+)", said)),
+        self.assertEqual(dict(re.findall(r"\d/2 (?:app:)?(\w+) +(\w+)", said)),
                          {"clean": "OK", "leaky": "FAIL"})
 
     @needs("pytest")
