@@ -84,10 +84,10 @@ bool haft_is_mpi_library(const char *path)
 {
     /* Not libmpi_*, which would take in a user's libmpi_helpers.so. */
     static const char *const patterns[] = {
-        "libmpi.so*",    "libmpich*",      "libmpifort*",    "libmpicxx*",
-        "libmpi_abi*",   "libmpi_cxx*",    "libmpi_*mpifh*", "libmpi_*usempi*",
-        "libmpi_ilp64*", "libmpi_ibm*",    "libmpi_cray*",   "libmpi_gnu*",
-        "libmpi_intel*", "libmpi_nvidia*", "libmpi_aocc*",   "libmpi_amd*"};
+        "libmpi.so*",   "libmpich*",      "libmpifort*",     "libmpicxx*",     "libmpi_abi*",
+        "libmpi_cxx*",  "libmpi_*mpifh*", "libmpi_*usempi*", "libmpi_ilp64*",  "libmpi_ibm*",
+        "libmpi_cray*", "libmpi_gnu*",    "libmpi_intel*",   "libmpi_nvidia*", "libmpi_aocc*",
+        "libmpi_amd*",  "libopen_mpi.so*"};
     for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
         if (fnmatch(patterns[row], basename(path), 0) == 0)
             return true;

@@ -29,13 +29,22 @@ static const source_site *with_inner_frames(report *job, const source_site *site
     return copy;
 }
 
+/* A call after MPI_Finalize is a finding already, and a crash is only what some MPIs make of it. */
+static bool is_late_call(const report *job, const source_site *site)
+{
+    FOR_EACH (finding, job->findings)
+        if (finding->site->place == site->place && strcmp(finding->problem, "after-finalize") == 0)
+            return true;
+    return false;
+}
+
 void crash_add(report *job, process_usage *process, report_finding record)
 {
     const source_site *const site = record.clues.items->site;
     process->signal = (int)MIN(record.bytes, NSIG);
     process->crash.site = with_inner_frames(job, site);
     process->crash.cause = arena_text(&job->memory, record.detail);
-    if (!*record.kind || record.clues.count < 2)
+    if (!*record.kind || record.clues.count < 2 || is_late_call(job, site))
         return;
     report_finding found = {
         .problem = record.kind, .kind = "memory", .detail = record.detail, .count = 1};
