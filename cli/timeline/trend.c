@@ -13,7 +13,7 @@
  * - the rise is a quarter of what is held, or else took half of the run and did not slow;
  * - the amount then stayed level for at most a quarter as long as the rise took;
  * - it did not fall and rise again afterwards, as the teeth of a saw do;
- * - and the clock agrees; see has_settled and is_one_phase. */
+ * - and the clock agrees; see has_settled, is_one_phase and works_on_with_less. */
 #include "cli/timeline/trend.h"
 
 #include "cli/support/text.h"
@@ -167,6 +167,25 @@ static bool is_one_phase(const history *floors, const trend_rules *rules, rise f
            after_ns > rise_ns + rules->ending_ns;
 }
 
+/* Whether the program gave most of it back and worked on with the rest, as after a solver's set-up.
+ * One that is ending only frees. */
+static bool works_on_with_less(const history *floors, rise found)
+{
+    const int64_t height = floors->points[found.top].amount;
+    size_t windows = 0;
+    uint64_t level_ns = 0;
+    for (size_t at = found.top + 1; at < floors->count; at++) {
+        const int64_t amount = floors->points[at].amount;
+        if (amount < floors->points[at - 1].amount || amount < height / LEAST_PART ||
+            amount > height - height / PARTS)
+            continue;
+        windows++;
+        level_ns += time_of(floors, at) - time_of(floors, at - 1);
+    }
+    return windows > LAST_WINDOWS &&
+           level_ns > (time_of(floors, found.top) - time_of(floors, found.first + 1)) / PARTS;
+}
+
 /* Over the last quarter of the time, and at least the last few windows. */
 static double last_rate(const history *floors, rise found)
 {
@@ -232,5 +251,6 @@ bool trend_is_growth(const history *given, const trend_rules *rules, trend *resu
     result->per_second = last_rate(floors, found);
     return !has_settled(&held, rules, found, result->height - result->from,
                         held_until(floors, rules, found)) &&
-           !(rules->by == BY_BYTES && is_one_phase(floors, rules, found));
+           !(rules->by == BY_BYTES &&
+             (is_one_phase(floors, rules, found) || works_on_with_less(floors, found)));
 }

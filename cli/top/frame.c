@@ -38,6 +38,14 @@ static int by_line_memory(const void *left_slot, const void *right_slot, void *b
     return order ? order : ORDER(right->held->live.bytes, left->held->live.bytes);
 }
 
+/* What is still live says little once every process has ended in order. */
+static int by_line_peak(const void *left_slot, const void *right_slot)
+{
+    const top_line *left = left_slot;
+    const top_line *right = right_slot;
+    return ORDER(right->held->at_peak.bytes, left->held->at_peak.bytes);
+}
+
 size_t top_row_count(const top_view *view, top_table table)
 {
     return table == TOP_RANKS ? view->ranks.count : view->lines.count;
@@ -72,7 +80,9 @@ static void fill(top_view *view, const report *job)
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
-    if (view->lines.count)
+    if (view->lines.count && !view->by_rate && all->states[STATE_FINISHED] == all->processes.count)
+        qsort(view->lines.items, view->lines.count, sizeof(top_line), by_line_peak);
+    else if (view->lines.count)
         qsort_r(view->lines.items, view->lines.count, sizeof(top_line), by_line_memory,
                 &view->by_rate);
     FOR_EACH (finding, job->unfinished)

@@ -21,8 +21,10 @@ enum {
     SLACK_SHARE = 128,
     LEAST_SLACK = 1 << 10,
     MOST_SLACK = 1 << 20,
-    /* Makes a busy thread whose heap is level take steps too. */
-    TURNOVER = 4 << 20,
+    /* A thread whose heap is level takes steps too, each time that it has allocated so much. The
+     * amount shrinks while that makes the steps late, and grows while it does not. */
+    LEAST_TURNOVER = 64 << 10,
+    MOST_TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
     /* A thread of a whole heap changes the totals directly this often before it gets entries of its
      * own, so that a thousand quiet threads cost little memory. */
@@ -42,7 +44,7 @@ typedef struct total {
 
 typedef struct thread_tally {
     haft_tally tally;
-    uint32_t direct_changes, used_count;
+    uint32_t direct_changes, used_count, whole_turnover;
     uint16_t used[HAFT_PENDING_PLACES / 2];          /* places of entries */
     haft_pending_entry unsaved[HAFT_PENDING_PLACES]; /* the entries, while there is no file */
 } thread_tally;
@@ -345,11 +347,14 @@ void haft_tally_flush(haft_tally *tally)
         tally->entries = record ? record->entries : own->unsaved;
     }
     renew_room(tally);
-    tally->turnover = heap.whole_heap ? TURNOVER : INT64_MAX;
     const bool has_history = host->saved;
     haft_lock_drop(&lock);
-    if (has_history)
-        haft_totals_step_if_due();
+    const bool is_due = has_history && step_is_due();
+    const uint64_t turnover = is_due ? own->whole_turnover / 2 : UINT64_C(2) * own->whole_turnover;
+    own->whole_turnover = (uint32_t)haft_min(haft_max(turnover, LEAST_TURNOVER), MOST_TURNOVER);
+    tally->turnover = heap.whole_heap ? own->whole_turnover : INT64_MAX;
+    if (is_due)
+        step(false);
     errno = saved_errno;
 }
 

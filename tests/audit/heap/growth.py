@@ -154,6 +154,16 @@ class Runs(Case):
         for order in "{0} now += 60000000000;", "now += 60000000000; {0}":
             self.assertEqual(self.growth("static void *kept[200];" + order.format(burst)), [])
 
+    def test_a_set_up_that_gives_most_back_and_works_on_is_no_growth(self) -> None:
+        self.assertEqual(self.growth("""
+            static void *kept[200];
+            for (int i = 0; i < 200; i++, now += 10000000)
+                kept[i] = memset(xmalloc(64 << 10), 1, 64 << 10);
+            for (int i = 80; i < 200; i++)
+                free(kept[i]);
+            for (int i = 0; i < 120; i++, now += 10000000)
+                free(memset(xmalloc(2 << 20), 1, 2 << 20));"""), [])
+
     def test_a_tool_that_the_job_outlives_does_not_count(self) -> None:
         body = """
             static void *kept[200];
