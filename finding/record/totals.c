@@ -22,7 +22,7 @@ enum {
     LEAST_SLACK = 1 << 10,
     MOST_SLACK = 1 << 20,
     /* A thread whose heap is level takes steps too, each time that it has allocated so much. The
-     * amount shrinks while that makes the steps late, and grows while it does not. */
+     * amount starts afresh after a step, and doubles until the next is due. */
     LEAST_TURNOVER = 64 << 10,
     MOST_TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
@@ -86,7 +86,8 @@ static struct {
     int64_t inherited_bytes;
     uint32_t total_count;
     uint64_t origin_ns; /* the monotonic clock when the file was started */
-    uint64_t next_step;
+    uint64_t next_step, stride, pause_ns, last_step_ns;
+    uint64_t gap_count, gap_logarithms; /* of the times between steps, since the stride doubled */
     _Atomic uint64_t step_due_ns;
 } file;
 
@@ -227,6 +228,22 @@ static void record_step(total *each, uint64_t place)
         PUBLISH(each->history->live_bytes[place], each->figures.live.bytes);
 }
 
+/* The least time until the next step. A program that allocates seldom has longer gaps than were
+ * asked for. Those are what must double, or its early steps would be thinned away. */
+static uint64_t pause_after(uint64_t now, uint64_t stride)
+{
+    file.gap_logarithms += 63 - (uint64_t)__builtin_clzll((now - file.last_step_ns) | 1);
+    file.gap_count++;
+    file.last_step_ns = now;
+    if (stride > haft_max(file.stride, 1)) {
+        const uint64_t usual_gap = UINT64_C(1) << file.gap_logarithms / file.gap_count;
+        file.pause_ns = 2 * haft_max(haft_max(file.pause_ns, FIRST_STEP_NS), usual_gap);
+        file.stride = stride;
+        file.gap_count = file.gap_logarithms = 0;
+    }
+    return haft_max(file.pause_ns, FIRST_STEP_NS);
+}
+
 /* Step n lies in place n modulo the number of places, which is odd. Each time that the places are
  * full, the stride of n and the time between steps double; the new steps then overwrite exactly
  * every other old one, so nothing is ever moved. Time in which nothing is allocated is skipped. */
@@ -259,7 +276,7 @@ static void take_step(void)
      * time: a thread that was descheduled here must not stop the history for fifty times as long.
      */
     const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
-    const uint64_t pause = haft_max(stride * FIRST_STEP_NS, 50 * cost);
+    const uint64_t pause = haft_max(pause_after(now, stride), 50 * cost);
     haft_poke(&file.step_due_ns, file.origin_ns + now + pause);
 }
 
@@ -350,7 +367,7 @@ void haft_tally_flush(haft_tally *tally)
     const bool has_history = host->saved;
     haft_lock_drop(&lock);
     const bool is_due = has_history && step_is_due();
-    const uint64_t turnover = is_due ? own->whole_turnover / 2 : UINT64_C(2) * own->whole_turnover;
+    const uint64_t turnover = is_due ? 0 : UINT64_C(2) * own->whole_turnover;
     own->whole_turnover = (uint32_t)haft_min(haft_max(turnover, LEAST_TURNOVER), MOST_TURNOVER);
     tally->turnover = heap.whole_heap ? own->whole_turnover : INT64_MAX;
     if (is_due)
