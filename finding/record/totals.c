@@ -22,7 +22,7 @@ enum {
     LEAST_SLACK = 1 << 10,
     MOST_SLACK = 1 << 20,
     /* A thread whose heap is level takes steps too, each time that it has allocated so much. The
-     * amount starts afresh after a step, and doubles until the next is due. */
+     * amount starts afresh after a step or a fall, and doubles until the next. */
     LEAST_TURNOVER = 64 << 10,
     MOST_TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
@@ -353,7 +353,8 @@ void haft_tally_flush(haft_tally *tally)
 {
     thread_tally *const own = (thread_tally *)tally;
     const int saved_errno = errno;
-    if (heap.whole_heap && tally->room > tally->most_room / 2)
+    const bool has_fallen = tally->room > tally->most_room / 2;
+    if (heap.whole_heap && has_fallen)
         heap.look(true);
     haft_lock_take(&lock);
     add_entries(own);
@@ -367,7 +368,7 @@ void haft_tally_flush(haft_tally *tally)
     const bool has_history = host->saved;
     haft_lock_drop(&lock);
     const bool is_due = has_history && step_is_due();
-    const uint64_t turnover = is_due ? 0 : UINT64_C(2) * own->whole_turnover;
+    const uint64_t turnover = is_due || has_fallen ? 0 : UINT64_C(2) * own->whole_turnover;
     own->whole_turnover = (uint32_t)haft_min(haft_max(turnover, LEAST_TURNOVER), MOST_TURNOVER);
     tally->turnover = heap.whole_heap ? own->whole_turnover : INT64_MAX;
     if (is_due)
