@@ -1,10 +1,11 @@
 /* Spaces. A space is one kind of memory, and a block is a range of it with the site that took it.
  * Whatever sees memory come and go says only that, and its blocks then have their place in the
  * totals, the peak, the history and the growth of a report. To follow a further kind of memory,
- * write one file with a space and the wrappers of its functions, as audit/heap/segments.c does:
+ * write one file with a space and the wrappers of its functions:
  *
  *     static audit_space pool = AUDIT_SPACE("pool-memory", AUDIT_COUNT_ALL);
  *     static void *(*real_pool_take)(size_t size);
+ *     static void (*real_pool_give)(void *block);
  *
  *     static void *wrap_pool_take(size_t size)
  *     {
@@ -14,7 +15,12 @@
  *         return block;
  *     }
  *
- *     ...the same for pool_give, with audit_space_remove...
+ *     static void wrap_pool_give(void *block)
+ *     {
+ *         audit_space_remove(&pool, block, audit_space_bytes_from(&pool, block));
+ *         real_pool_give(block);
+ *     }
+ *
  *     AUDIT_HOOK_LIBRARY("pool_take", AUDIT_HOOK(pool_take), AUDIT_HOOK(pool_give));
  *
  * Memory that is not the host's is counted in an account of its own, which has its own peak (see
