@@ -21,6 +21,7 @@ typedef struct buffer {
 } buffer;
 
 static char *memory;
+static MPI_Op any_type_op;
 
 static void measure(const char *name, void (*step)(buffer), buffer bytes, int steps)
 {
@@ -52,9 +53,15 @@ static void start_read(buffer bytes, MPI_Request *request)
     MPI_Ibcast(bytes.start, bytes.count, bytes.type, 0, MPI_COMM_SELF, request);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is MPI's */
+static void reduce_nothing(void *in, void *out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)out, (void)count, (void)type;
+}
+
 static void start_write(buffer bytes, MPI_Request *request)
 {
-    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes.start, bytes.count, bytes.type, MPI_COMM_SELF,
+    MPI_Iallreduce(MPI_IN_PLACE, bytes.start, bytes.count, bytes.type, any_type_op, MPI_COMM_SELF,
                    request);
 }
 
@@ -134,6 +141,7 @@ static void measure_alone(void)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
+    MPI_Op_create(reduce_nothing, 1, &any_type_op);
     const size_t size = argc > 1 ? 2 * (size_t)LARGEST : 8192;
     memory = memset(malloc(size), 1, size);
     if (argc > 1)
@@ -141,5 +149,6 @@ int main(int argc, char **argv)
     else
         measure("exchange", exchange, (buffer){memory, 8, MPI_DOUBLE}, 10000);
     free(memory);
+    MPI_Op_free(&any_type_op);
     return MPI_Finalize();
 }
