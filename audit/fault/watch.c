@@ -76,6 +76,11 @@ bool audit_watch_in_season(void)
     return coarse_time() % YEAR_NANOSECONDS < SEASON_NANOSECONDS;
 }
 
+bool audit_watch_leads_are_cheap(void)
+{
+    return __atomic_load_n(&allowance[1], __ATOMIC_RELAXED) > 0;
+}
+
 static int64_t *allowance_of(const entry *each)
 {
     return &allowance[each->watch.lead > 0];

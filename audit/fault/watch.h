@@ -51,6 +51,9 @@ void audit_watch_prolong(void);
 /* Whether it is a season now. It takes a few nanoseconds. */
 bool audit_watch_in_season(void);
 
+/* False once watches with a lead have used up their allowance of the program's time. */
+bool audit_watch_leads_are_cheap(void);
+
 /* For a handler: the stack of the access, with Python's frames. */
 haft_site_id audit_watch_site(const audit_signal *signal);
 

@@ -250,8 +250,11 @@ static bool take_turn_out_of_season(void)
     static uint64_t began, taken;
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
     began = began ?: now;
-    const bool any_left = taken < TURNS_AT_FIRST + (now - began) / TURN_NANOSECONDS;
-    taken += any_left;
+    /* A turn is dear where MPI copies into the buffer, since each byte of a word traps. */
+    static uint64_t taken_at_first;
+    const bool is_early = taken_at_first < TURNS_AT_FIRST && audit_watch_leads_are_cheap();
+    const bool any_left = is_early || taken < (now - began) / TURN_NANOSECONDS;
+    *(is_early ? &taken_at_first : &taken) += any_left;
     return any_left;
 }
 
