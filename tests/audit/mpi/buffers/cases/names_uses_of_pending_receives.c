@@ -67,7 +67,9 @@ static void small_buffers(void)
     sink = four[2];                                                   /* EXPECT: read buffer */
     finish(&request, 4);
 
-    char name[16] = "", *volatile text = name;
+    /* Elsewhere, strlen may begin with a load from before the string, which proves nothing. */
+    _Alignas(64) char name[16] = "";
+    char *volatile text = name;
     MPI_Irecv(name, 2, MPI_DOUBLE, peer, 0, WORLD, &request); /* EXPECT: used-while-pending buffer x 2 */
     sink = (double)strlen(text);                              /* EXPECT: read buffer */
     finish(&request, 2);
