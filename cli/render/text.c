@@ -153,8 +153,9 @@ static bool is_among(const report_finding *finding, crash_list crashes)
     return false;
 }
 
-/* How the job ended, or what it is doing. Returns whether a crash explains its end, so that what it
- * held is beside the point. A lack of memory comes first, since it is often the cause of one. */
+/* How the job ended, or what it is doing. Returns whether a crash explains its end, so that the
+ * bytes held are beside the point. A lack of memory comes first, since it is often the cause of
+ * one. */
 static bool print_state(printer *to, const report *job, crash_list crashes)
 {
     const process_usage *const blamed = crashes.count ? usage_first_to_blame(job->usage) : NULL;
@@ -274,7 +275,7 @@ void render_text(const report *job, FILE *out)
         if (!finding->printed && !is_among(finding, crashes))
             print_finding(&to, finding, red);
     arena_free(&memory);
-    if (!is_explained)
+    if (!is_explained || (job->unfinished.count && !job->observed))
         print_unfinished(&to, job);
     print_lines(&to, memory_peak_lines(&to.scratch, job));
     print_runtime_leaks(&to, job);

@@ -216,9 +216,10 @@ const char *words_end(arena *from, const process_usage *process)
         process->crash.site
             ? arena_format(from, " at %s,", words_place(from, &process->crash.site->at))
             : "";
+    const uint64_t lifetime_ns = usage_lifetime_ns(process); /* 0 before the first sample */
     return arena_format(from, "%s %s%s%s after %s", words_process(from, process),
                         process->aborted ? "called MPI_Abort" : verbs[process->state], signal,
-                        place, units_time(from, usage_lifetime_ns(process)));
+                        place, lifetime_ns ? units_time(from, lifetime_ns) : "a moment");
 }
 
 const char *words_crash(arena *from, const job_crash *crash)

@@ -204,6 +204,7 @@ class Jobs(Case):
                 text = harness.run([HAFT, "report", "out"], self.folder).stdout
                 self.assertRegex(text, r"\Ahaft: rank 1 on \S+ crashed with SIGSEGV.*\n"
                                        rf"haft\[rank 1\]: {problem} of memory at 0x")
+                self.assertEqual("unfinished comm" in text, way == "plain")
 
 
 if __name__ == "__main__":

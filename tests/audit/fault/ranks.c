@@ -16,6 +16,8 @@ int main(int argc, char **argv)
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (strcmp(argv[1], "plain") == 0)
+        MPI_Comm_dup(MPI_COMM_WORLD, &(MPI_Comm){0});
     if (strcmp(argv[1], "aborts") == 0)
         signal(SIGSEGV, give_up);
     MPI_Barrier(MPI_COMM_WORLD);
