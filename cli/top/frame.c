@@ -80,7 +80,8 @@ static void fill(top_view *view, const report *job)
     if (view->ranks.count)
         qsort_r(view->ranks.items, view->ranks.count, sizeof(void *), by_rank_memory,
                 &view->by_rate);
-    if (view->lines.count && !view->by_rate && all->states[STATE_FINISHED] == all->processes.count)
+    /* Ranks that are done come last. */
+    if (view->lines.count && !view->by_rate && view->ranks.count && is_done(*view->ranks.items))
         qsort(view->lines.items, view->lines.count, sizeof(top_line), by_line_peak);
     else if (view->lines.count)
         qsort_r(view->lines.items, view->lines.count, sizeof(top_line), by_line_memory,

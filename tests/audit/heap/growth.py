@@ -149,6 +149,15 @@ class Runs(Case):
         [rate] = re.findall(r"growth of .* by (\S+ KiB/s)", text)
         self.assertRegex(top, rf"100 MiB +100 MiB .*xmalloc, from .*\n +9.\d+ MiB +\+{rate} ")
 
+    def test_top_lists_a_finished_jobs_lines_by_their_peak(self) -> None:
+        self.growth("""
+            static void *kept;
+            kept = memset(malloc(8 << 20), 1, 8 << 20);
+            free(memset(malloc(32 << 20), 1, 32 << 20));""")
+        [out] = {path.parent for path in self.folder.glob("*/*.haft")}
+        self.assertRegex(harness.run([HAFT, "top", out], self.folder).stdout,
+                         r" 0 B +32 MiB .*\n +8 MiB +8 MiB ")
+
     def test_a_burst_before_or_after_a_long_computation_is_no_growth(self) -> None:
         burst = "for (int i = 0; i < 200; i++, now += 2000000) kept[i] = xmalloc(64 << 10);"
         for order in "{0} now += 60000000000;", "now += 60000000000; {0}":
