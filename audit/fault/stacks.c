@@ -89,7 +89,7 @@ static void install(void)
     real_sigaltstack(&(stack_t){.ss_sp = own->stack, .ss_size = STACK_SIZE}, NULL);
 }
 
-static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
+static int change_stack(const stack_t *wanted, stack_t *old)
 {
     const stack_t copy = wanted ? *wanted : (stack_t){0}; /* the two may be one */
     if (real_sigaltstack(wanted, old) != 0)
@@ -107,6 +107,16 @@ static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
             install();
     }
     return 0;
+}
+
+/* No tick of haft's may arrive while a stack that is too small is set. */
+static int wrap_sigaltstack(const stack_t *wanted, stack_t *old)
+{
+    const audit_mask mask = audit_mask_swap(UINT64_MAX);
+    const int result = change_stack(wanted, old), saved_errno = errno;
+    audit_mask_swap(mask);
+    errno = saved_errno;
+    return result;
 }
 
 void audit_stack_memory_goes(const void *start, size_t size)

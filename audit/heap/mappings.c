@@ -3,6 +3,7 @@
  * it is unmapped, and put in after it is mapped. */
 #include "audit/heap/mappings.h"
 
+#include "audit/fault/stacks.h"
 #include "audit/heap/heap.h"
 #include "audit/heap/next.h"
 #include "audit/heap/refusals.h"
@@ -123,6 +124,7 @@ int audit_unmap(void *start, size_t length)
 AUDIT_STAND_IN(munmap);
 int stand_in_munmap(void *start, size_t length)
 {
+    audit_stack_memory_goes(start, length);
     audit_release_hook *const hook = atomic_load(&audit_heap_release_hook);
     if (hook && !audit_heap_self.busy && !haft_lock_any_held() &&
         hook(start, length, AUDIT_RELEASE_UNMAP, __builtin_return_address(0)))

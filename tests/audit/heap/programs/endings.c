@@ -293,9 +293,15 @@ static void exit_is_quick(void)
 
 static void *lose_signal_stack(void *unused)
 {
-    const stack_t stack = {.ss_sp = map(PAGE), .ss_size = PAGE};
-    sigaltstack(&stack, NULL);
-    munmap(stack.ss_sp, PAGE);
+    /* One that is too small for a signal, and one that is not. The watchpoints' ticks go on. */
+    for (size_t size = PAGE; size <= (size_t)16 * PAGE; size *= 16) {
+        const stack_t stack = {.ss_sp = map(size), .ss_size = size};
+        for (int i = 0; i < 2000; i++)
+            sigaltstack(&stack, NULL);
+        munmap(stack.ss_sp, size);
+    }
+    for (volatile int i = 0; i < 10000000; i++)
+        continue;
     for (ready = 1;;)
         pause();
 }
