@@ -1,9 +1,7 @@
 """Usage: buffers.py HAFT MPI [unittest's arguments]
 
 --gpu with --buffers, against the stand-in for CUDA's driver."""
-import shutil
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -15,14 +13,10 @@ HAFT, MPI = Path(sys.argv.pop(1)).resolve(), sys.argv.pop(1)
 PROGRAMS = stand_in.HERE / "programs"
 
 
-class Buffers(unittest.TestCase):
-    folder: Path
-
+class Buffers(stand_in.Case):
     @classmethod
     def setUpClass(cls) -> None:
-        cls.folder = Path(tempfile.mkdtemp())
-        cls.addClassCleanup(shutil.rmtree, cls.folder)
-        stand_in.build(cls.folder)
+        super().setUpClass()
         for name in "spoils_buffers", "overlaps_well":
             harness.build(MPI, PROGRAMS / f"{name}.c", cls.folder, f"-I{stand_in.SOURCES}",
                           "runtime.o", "libcuda.so.1", "-ldl", f"-Wl,-rpath,{cls.folder}",

@@ -8,7 +8,6 @@ import platform
 import re
 import shutil
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 from typing import Any, Optional
@@ -41,14 +40,10 @@ def refusals(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [each["refused"] for each in entries if "refused" in each]
 
 
-class Devices(unittest.TestCase):
-    folder: Path
-
+class Devices(stand_in.Case):
     @classmethod
     def setUpClass(cls) -> None:
-        cls.folder = Path(tempfile.mkdtemp())
-        cls.addClassCleanup(shutil.rmtree, cls.folder)
-        stand_in.build(cls.folder)
+        super().setUpClass()
         for name in "ways", "bad_frees", "grows", "full_card":
             stand_in.program(cls.folder, name)
         stand_in.build_pool(cls.folder)

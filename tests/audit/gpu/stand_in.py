@@ -1,4 +1,7 @@
 """Builds the stand-ins for CUDA's driver and runtime and for PyTorch's pool, and programs."""
+import shutil
+import tempfile
+import unittest
 from pathlib import Path
 
 import harness
@@ -39,3 +42,14 @@ def build_pool(folder: Path) -> None:
 def program(folder: Path, name: str, runtime: str = "runtime.o") -> Path:
     return compile_c(folder, name, "-g", HERE / f"programs/{name}.c", runtime, "libcuda.so.1",
                      "-ldl")
+
+
+class Case(unittest.TestCase):
+    """Its tests share a folder that has the driver and the runtime."""
+    folder: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.folder = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.folder)
+        build(cls.folder)
