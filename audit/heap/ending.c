@@ -183,8 +183,10 @@ static uintptr_t stack_before_exit(uintptr_t *frame)
     };
     const audit_elf libc = audit_elf_at((const void *)audit_next.__register_atfork);
     const audit_symbol *const symbol = audit_elf_find(&libc, "exit");
-    for (size_t i = SAVED_REGISTERS; symbol && i < FARTHEST; i++) {
-        const uintptr_t start = (uintptr_t)audit_real_exit ?: libc.base + symbol->st_value;
+    if (!symbol)
+        return (uintptr_t)frame;
+    const uintptr_t start = (uintptr_t)audit_real_exit ?: libc.base + symbol->st_value;
+    for (size_t i = SAVED_REGISTERS; i < FARTHEST; i++) {
         if (frame[i] - start - 1 >= symbol->st_size)
             continue;
 #ifdef __x86_64__
