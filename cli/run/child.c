@@ -18,8 +18,13 @@
 #include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef SYS_close_range
+#define SYS_close_range 436 /* from Linux 5.9 on */
+#endif
 
 enum {
     /* How long a sender that goes through a list of pids may take to reach the witness. */
@@ -49,8 +54,9 @@ helper helper_start(void (*work)(const void *argument), const void *argument)
     if (pid == 0) {
         /* A launcher waits until every process has closed the pipes that it gave out. */
         dup2(ends[1], STDIN_FILENO);
-        for (int descriptor = STDIN_FILENO + 1; descriptor < FD_SETSIZE; descriptor++)
-            close(descriptor);
+        if (syscall(SYS_close_range, STDIN_FILENO + 1, ~0U, 0) != 0)
+            for (int descriptor = STDIN_FILENO + 1; descriptor < FD_SETSIZE; descriptor++)
+                close(descriptor);
         work(argument);
         _exit(0);
     }

@@ -40,7 +40,8 @@ static const char *read_of(census *all, pid_t pid, const char *name)
     return input_read(&all->text, path, MEBIBYTE) ? "" : all->text.bytes;
 }
 
-static const metered *add_process(census *all, pid_t pid, const metered *parent)
+static const metered *add_process(census *all, pid_t pid, const metered *parent,
+                                  bool is_starters_child)
 {
     arena *const memory = &all->found.memory;
     metered *const each = map_record(memory, &all->found.by_pid, &pid, sizeof pid, sizeof *each);
@@ -49,8 +50,11 @@ static const metered *add_process(census *all, pid_t pid, const metered *parent)
     const metered *earlier = map_find(&all->before->by_pid, &pid, sizeof pid);
     earlier = earlier && haft_resident_bytes(earlier->now) ? earlier : NULL;
     *each = (metered){.pid = pid,
-                      .is_forked = (!earlier || earlier->is_forked) && haft_process_is_forked(pid),
-                      .now = haft_resident_sample_of(read_of(all, pid, "status"))};
+                      .is_forked = (!earlier || earlier->is_forked) && haft_process_is_forked(pid)};
+    /* Such as haft's witness. It would make every job one that has forked, and must be measured. */
+    if (each->is_forked && is_starters_child)
+        return NULL;
+    each->now = haft_resident_sample_of(read_of(all, pid, "status"));
     /* A child of vfork shows its parent's memory. One of fork starts without its files' pages. */
     if (each->is_forked && parent && each->now.files == parent->now.files &&
         each->now.address_space == parent->now.address_space)
@@ -65,6 +69,7 @@ static const metered *add_process(census *all, pid_t pid, const metered *parent)
     return each;
 }
 
+/* @p self is NULL for a starter. */
 static void add_descendants(census *all, pid_t pid, const metered *self)
 {
     arena *const memory = &all->found.memory;
@@ -77,8 +82,9 @@ static void add_descendants(census *all, pid_t pid, const metered *self)
             ARRAY_ADD(memory, children, child);
     }
     FOR_EACH (child, children) {
-        const metered *const added =
-            all->found.processes.count < PROCESS_LIMIT ? add_process(all, child, self) : NULL;
+        const metered *const added = all->found.processes.count < PROCESS_LIMIT
+                                         ? add_process(all, child, self, !self)
+                                         : NULL;
         if (added)
             add_descendants(all, child, added);
     }
@@ -152,7 +158,7 @@ void host_meter_sample(host_meter *meter, pid_list starters, pid_list members)
     FOR_EACH (starter, starters)
         add_descendants(&all, starter, NULL);
     FOR_EACH (member, members) {
-        const metered *const added = add_process(&all, member, NULL);
+        const metered *const added = add_process(&all, member, NULL, false);
         if (added)
             add_descendants(&all, member, added);
     }

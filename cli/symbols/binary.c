@@ -1,24 +1,15 @@
-/* Opens a binary if it is the one that ran, and finds its functions by address and by symbol. libdw
- * would walk the whole symbol table for each address, so it is sorted here, when first needed. */
+/* Opens a binary if it is the one that ran, and finds its separate debug file. */
 #include "cli/symbols/binary.h"
 
 #include "cli/support/input.h"
-#include "cli/symbols/demangle.h"
+#include "cli/support/text.h"
 #include "finding/site/fingerprint.h"
 
 #include <elfutils/libdwfl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define LONGEST_BUILD_ID 256
-#define LARGE_VARIABLE (64 << 10)
-
-typedef struct function_symbol {
-    uint64_t start, size;
-    const char *symbol;
-    const char *name; /* demangled, once it has been needed */
-} function_symbol;
 
 static bool is_wanted(const binary *file, Dwfl_Module *module, const char *path)
 {
@@ -32,11 +23,8 @@ static bool is_wanted(const binary *file, Dwfl_Module *module, const char *path)
     const unsigned char *bits;
     GElf_Addr address;
     const int length = dwfl_module_build_id(module, &bits, &address);
-    if (length <= 0) {
-        char digits[HAFT_FINGERPRINT_SIZE];
-        haft_fingerprint(path, digits);
-        return strcmp(digits, wanted) == 0 && strcmp(digits, HAFT_FINGERPRINT_UNKNOWN) != 0;
-    }
+    if (length <= 0)
+        return haft_fingerprint_fits(path, wanted);
     const char *digits = "";
     for (int index = 0; index < MIN(length, LONGEST_BUILD_ID); index++)
         digits = arena_format(file->memory, "%s%02x", digits, bits[index]);
@@ -55,13 +43,57 @@ static bool has_section(Elf *elf, const char *name)
     return false;
 }
 
+/* Whether a file called @p name lies where libdw looks for the debug file of the binary at @p path:
+ * below the binary's folder, or below one of libdw's with some tail of that. */
+static bool has_namesake(arena *scratch, const char *debug_path, const char *path, const char *name)
+{
+    const char *const home = arena_copy(scratch, path, (size_t)(text_base_name(path) - path));
+    bool found = false;
+    for (char *rest = arena_text(scratch, debug_path), *each; (each = strsep(&rest, ":"));) {
+        const char *const beside = arena_format(scratch, "%s./%s/%s", home, each, name);
+        found |= *each != '/' && (*each || strcmp(name, text_base_name(path)) != 0) &&
+                 access(beside, F_OK) == 0;
+        for (const char *tail = home; *each == '/' && tail; tail = strchr(tail + !!*tail, '/'))
+            found |= access(arena_format(scratch, "%s/%s/%s", each, tail, name), F_OK) == 0;
+    }
+    return found;
+}
+
+/* A search of libdw's that fails goes on to load the client for debuginfod, with curl and two dozen
+ * other libraries. That takes longer than a small job's whole report, so libdw only searches where
+ * it may succeed. A link without a checksum is one to a file that dwz has made. */
+static int find_debug_file(Dwfl_Module *module, void **context, const char *module_name,
+                           Dwarf_Addr base, const char *path, const char *link, GElf_Word checksum,
+                           char **found)
+{
+    const int by_id = dwfl_build_id_find_debuginfo(module, context, module_name, base, path, link,
+                                                   checksum, found);
+    if (by_id >= 0 || !path)
+        return by_id;
+    const char *const folders = *((const binary *)*context)->debug_path;
+    arena scratch = {0};
+    char real[PATH_MAX];
+    bool may_succeed = link && (!checksum || *link == '/');
+    const char *const paths[] = {path, realpath(path, real) ?: path};
+    for (size_t row = 0; row < 1U + (strcmp(paths[0], paths[1]) != 0); row++) {
+        const char *const name = text_base_name(paths[row]);
+        may_succeed |= has_namesake(&scratch, folders, paths[row],
+                                    link ?: arena_format(&scratch, "%s.debug", name)) ||
+                       (!link && has_namesake(&scratch, folders, paths[row], name));
+    }
+    arena_free(&scratch);
+    return may_succeed ? dwfl_standard_find_debuginfo(module, context, module_name, base, path,
+                                                      link, checksum, found)
+                       : -1;
+}
+
 void binary_open(binary *file, const char *path)
 {
     const int descriptor = file->module ? -1 : input_open(path);
     if (descriptor < 0)
         return;
     const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                      .find_debuginfo = dwfl_standard_find_debuginfo,
+                                      .find_debuginfo = find_debug_file,
                                       .section_address = dwfl_offline_section_address,
                                       .debuginfo_path = file->debug_path};
     Dwfl *const session = dwfl_begin(arena_copy(file->memory, &callbacks, sizeof callbacks));
@@ -73,121 +105,12 @@ void binary_open(binary *file, const char *path)
         dwfl_end(session);
         return;
     }
+    void **context;
+    dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+    *context = file;
     file->session = session;
     file->module = module;
     file->opened_path = path;
     file->has_own_debug_information =
         has_section(dwfl_module_getelf(module, &(GElf_Addr){0}), ".debug_info");
-}
-
-/* A radix sort, since a large library has half a million functions. */
-static void sort_by_start(function_symbol *functions, size_t count)
-{
-    enum {
-        BITS = 11,
-        DIGITS = 1 << BITS
-    };
-    uint64_t used = 0;
-    for (size_t index = 0; index < count; index++)
-        used |= functions[index].start;
-    function_symbol *const spare = memory_new(count + 1, sizeof *spare);
-    function_symbol *from = functions, *to = spare;
-    for (unsigned shift = 0; shift < 64 && used >> shift; shift += BITS) {
-        size_t places[DIGITS + 1] = {0};
-        for (size_t index = 0; index < count; index++)
-            places[(from[index].start >> shift) % DIGITS + 1]++;
-        for (size_t digit = 0; digit < DIGITS; digit++)
-            places[digit + 1] += places[digit];
-        for (size_t index = 0; index < count; index++)
-            to[places[(from[index].start >> shift) % DIGITS]++] = from[index];
-        function_symbol *const sorted = to;
-        to = from;
-        from = sorted;
-    }
-    if (from == spare)
-        memcpy(functions, spare, count * sizeof *spare);
-    memory_free(spare);
-}
-
-/* Of the symbols for one address, that with the fewest leading underscores is the one people know.
- */
-static bool is_better_known(const char *symbol, const char *other)
-{
-    return (ORDER(strspn(symbol, "_"), strspn(other, "_")) ?: strcmp(symbol, other)) < 0;
-}
-
-/* Compilers number a function's static variables, as in buffer.0. */
-static const char *variable_name(arena *memory, const char *symbol)
-{
-    if (strcmp(symbol, "__BLNK__") == 0)
-        return "blank common";
-    return demangle(memory, symbol) ?: arena_copy(memory, symbol, 1 + strcspn(symbol + 1, "."));
-}
-
-static void read_symbols(binary *file)
-{
-    if (file->has_functions || !file->module)
-        return;
-    file->has_functions = true;
-    const int count = dwfl_module_getsymtab(file->module);
-    for (int index = 0; index < count; index++) {
-        GElf_Sym symbol;
-        GElf_Addr start;
-        const char *name =
-            dwfl_module_getsym_info(file->module, index, &symbol, &start, NULL, NULL, NULL);
-        if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            ARRAY_ADD(file->memory, file->functions,
-                      (function_symbol){start, symbol.st_size, name, NULL});
-        if (name && *name && symbol.st_size >= LARGE_VARIABLE &&
-            GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
-            ARRAY_ADD(file->memory, file->large_variables,
-                      (variable){start, symbol.st_size, variable_name(file->memory, name)});
-    }
-    sort_by_start(file->functions.items, file->functions.count);
-}
-
-static int by_holding(const void *key, const void *element)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const function_symbol *function = element;
-    return address < function->start ? -1 : address - function->start >= function->size;
-}
-
-const char *binary_function(binary *file, uint64_t offset)
-{
-    read_symbols(file);
-    function_symbol *const first = file->functions.items;
-    function_symbol *found = first ? bsearch(&(uint64_t){offset - 1}, first, file->functions.count,
-                                             sizeof *first, by_holding)
-                                   : NULL;
-    if (!found)
-        return "";
-    while (found > first && found[-1].start == found->start)
-        found--;
-    if (found->name)
-        return found->name;
-    const char *symbol = found->symbol;
-    for (const function_symbol *alias = found;
-         alias < first + file->functions.count && alias->start == found->start; alias++)
-        symbol = is_better_known(alias->symbol, symbol) ? alias->symbol : symbol;
-    return found->name = demangle(file->memory, symbol) ?: symbol;
-}
-
-variable_list binary_large_variables(binary *file)
-{
-    read_symbols(file);
-    return file->large_variables;
-}
-
-symbol_matches binary_find(binary *file, const char *pattern)
-{
-    void **const slot = map_slot(file->memory, &file->matches, pattern, strlen(pattern));
-    if (!*slot) {
-        read_symbols(file);
-        symbol_matches *const found = *slot = arena_new(file->memory, sizeof *found);
-        FOR_EACH_AT (each, file->functions)
-            if (fnmatch(pattern, each->symbol, 0) == 0)
-                *found = (symbol_matches){found->count + 1, each->start};
-    }
-    return *(const symbol_matches *)*slot;
 }

@@ -1,5 +1,6 @@
-/* One executable or library. binary.c opens it and reads its symbols, and debug_information.c reads
- * the rest. An offset is that of a return address. The strings last until `session` is ended. */
+/* One executable or library. binary.c opens it, symbol_table.c reads its symbols, and
+ * debug_information.c the rest. An offset is that of a return address. The strings last until
+ * `session` is ended. */
 #ifndef HAFT_CLI_SYMBOLS_BINARY_H
 #define HAFT_CLI_SYMBOLS_BINARY_H
 
@@ -27,10 +28,7 @@ typedef struct binary {
     const char *trouble; /* a sentence on why lines are missing, or NULL */
 
     /* These are filled when they are first needed. */
-    bool has_functions;
-    ARRAY(struct function_symbol) functions;
-    variable_list large_variables;
-    map matches;   /* of binary_find, by pattern */
+    struct symbol_table *symbols;
     uint64_t bias; /* an offset less this is an address in the debug information */
     map parts;     /* of the entries of the debug information */
     map frames;    /* by offset */

@@ -2,6 +2,7 @@
  * found by its bytes; a new site mostly has addresses that were looked up before. */
 #include "cli/symbols/symbols.h"
 
+#include "base/common.h"
 #include "cli/support/input.h"
 #include "cli/support/text.h"
 
@@ -140,19 +141,21 @@ static size_t set_given_line(source_site *site, size_t first_caller, const char 
     return first_caller;
 }
 
+static uint64_t hash_of(uint64_t seed, const char *text)
+{
+    return haft_hash_bytes(seed, text, strlen(text));
+}
+
 static void complete(symbolizer *symbols, source_site *site, size_t first_caller)
 {
     site->callers = shown_callers(site->frames, first_caller);
     const source_frame *at = &site->at;
-    arena scratch = {0};
+    const char *const name = *site->label && !site->frames.count ? site->label : site->call;
     /* One line of a header is one place, whichever programs it was compiled into. */
-    const char *key =
-        at->line
-            ? arena_format(&scratch, "%u:%s", at->line, at->path)
-            : arena_format(&scratch, "%jx+%s+%s+%s", (uintmax_t)at->offset, at->module, at->file,
-                           *site->label && !site->frames.count ? site->label : site->call);
-    map_number(&symbols->memory, &symbols->places, key, strlen(key), &site->place);
-    arena_free(&scratch);
+    const uint64_t key[] = {at->line, at->line ? 0 : at->offset,
+                            at->line ? hash_of(0, at->path)
+                                     : hash_of(hash_of(hash_of(0, at->module), at->file), name)};
+    map_number(&symbols->memory, &symbols->places, key, sizeof key, &site->place);
 }
 
 bool stored_site_decode(const void *bytes, size_t size, stored_site *site)

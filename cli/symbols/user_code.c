@@ -2,6 +2,7 @@
  * are good enough for that, since no verdict depends on it; cli/report/owner.c makes those. */
 #include "cli/symbols/source.h"
 
+#include "base/common.h"
 #include "base/launcher.h"
 #include "cli/support/text.h"
 
@@ -116,33 +117,58 @@ static const char *without_return_type(const char *function)
     return name;
 }
 
-/* Open MPI's components are named like this, but a user's library may be too. */
-static bool may_be_component(const source_frame *frame)
+/* Python's own library, and the packages through which a program reaches memory and MPI. */
+static bool is_pythons(const char *path)
 {
-    const char *module = text_base_name(frame->module);
-    return text_matches("mca_*_*.so", module) || text_matches("libmca_common_*", module);
+    if (text_matches("*-packages/*", path))
+        return FITS_ANY(python_packages, path);
+    return text_matches("<frozen *", path) || text_matches("<__array_function__ *", path) ||
+           text_matches("*/lib*/python3.*/*", path);
+}
+
+/* What the path of a module or of a source file tells. */
+typedef struct path_facts {
+    uint64_t hash;
+    bool may_be_component; /* of Open MPI's; a user's library may be named like one */
+    bool is_mpis, is_other_module, is_other_source, is_pythons;
+} path_facts;
+
+/* A report asks about the same few paths for each of its frames. */
+static path_facts facts_of(const char *path)
+{
+    static path_facts recent[1024];
+    const uint64_t hash = haft_hash_bytes(1, path, strlen(path));
+    path_facts *const facts = &recent[hash % COUNT_OF(recent)];
+    if (facts->hash == hash)
+        return *facts;
+    const char *const name = text_base_name(path);
+    return *facts = (path_facts){.hash = hash,
+                                 .may_be_component = text_matches("mca_*_*.so", name) ||
+                                                     text_matches("libmca_common_*", name),
+                                 .is_mpis = haft_is_mpi_library(name) || FITS_ANY(mpi_parts, name),
+                                 .is_other_module = FITS_ANY(other_modules, name),
+                                 .is_other_source = FITS_ANY(other_sources, path),
+                                 .is_pythons = is_pythons(path)};
 }
 
 static bool is_mpis(frame_span frames, size_t index)
 {
     /* No program calls a component itself, so the caller tells which of the two a frame is. */
-    size_t caller = index;
-    while (caller < frames.count && may_be_component(&frames.items[caller]))
-        caller++;
-    if (caller == frames.count)
-        return true;
-    const char *module = text_base_name(frames.items[caller].module);
-    return haft_is_mpi_library(module) || FITS_ANY(mpi_parts, module) ||
-           (caller > index && FITS_ANY(other_modules, module));
+    for (size_t caller = index; caller < frames.count; caller++) {
+        const path_facts module = facts_of(frames.items[caller].module);
+        if (!module.may_be_component)
+            return module.is_mpis || (caller > index && module.is_other_module);
+    }
+    return true;
 }
 
 static bool is_users(frame_span frames, size_t index)
 {
     const source_frame *frame = &frames.items[index];
-    if (is_mpis(frames, index) || FITS_ANY(other_modules, text_base_name(frame->module)))
+    if (is_mpis(frames, index) || facts_of(frame->module).is_other_module)
         return false;
     if (*frame->path)
-        return !FITS_ANY(other_sources, frame->path);
+        return !facts_of(frame->path).is_other_source;
     return !FITS_ANY(other_functions, without_return_type(frame->function));
 }
 
@@ -172,18 +198,9 @@ static bool is_script(const source_frame *frame)
     return frame->line && !*frame->module;
 }
 
-/* Python's own library, and the packages through which a program reaches memory and MPI. */
-static bool is_pythons(const char *path)
-{
-    if (text_matches("*-packages/*", path))
-        return FITS_ANY(python_packages, path);
-    return text_matches("<frozen *", path) || text_matches("<__array_function__ *", path) ||
-           text_matches("*/lib*/python3.*/*", path);
-}
-
 bool frame_is_users(frame_span frames, size_t index)
 {
-    return !is_pythons(frames.items[index].path) && is_users(frames, index);
+    return !facts_of(frames.items[index].path).is_pythons && is_users(frames, index);
 }
 
 static bool is_launch_stub(const source_frame *frame)
@@ -221,11 +238,13 @@ static size_t frames_in_launch(frame_span frames)
 static size_t frames_in_cuda(frame_span frames)
 {
     size_t count = 0;
-    for (size_t index = 0; index < frames.count && !frames.items[index].line; index++)
-        if (fnmatch("cuda[A-Z]*", frames.items[index].function, 0) == 0 ||
-            text_matches("__cuda*", frames.items[index].function) ||
-            text_matches("libcudart_static_*", frames.items[index].function))
+    for (size_t index = 0; index < frames.count && !frames.items[index].line; index++) {
+        const char *const function = frames.items[index].function;
+        if (strstr(function, "cuda") &&
+            (fnmatch("cuda[A-Z]*", function, 0) == 0 || text_matches("__cuda*", function) ||
+             text_matches("libcudart_static_*", function)))
             count = index + 1;
+    }
     return MAX(count, frames_in_launch(frames));
 }
 
@@ -241,7 +260,7 @@ size_t users_frame(frame_span frames)
     for (size_t index = start; index < frames.count; index++) {
         const source_frame *frame = &frames.items[index];
         if (script < frames.count &&
-            (!frame->line || is_pythons(index < script ? frame->module : frame->path)))
+            (!frame->line || facts_of(index < script ? frame->module : frame->path).is_pythons))
             continue;
         /* _start is in the program's file, but the innermost frame tells the user more. */
         if (is_users(frames, index))

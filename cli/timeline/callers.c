@@ -33,7 +33,6 @@ typedef struct division {
     int64_t least;
     entry_visitor *visit;
     void *context;
-    size_t step; /* by which stacks are being sorted */
 } division;
 
 /* Without a line, nobody can tell one call in a function from another. */
@@ -138,15 +137,14 @@ static void visit_entry(const division *work, weighed_stack *stacks, size_t coun
     work->visit(work->context, entry_site(work->index, stacks->site, shared), stacks, count);
 }
 
-static uint64_t key_at(const division *work, const weighed_stack *stack, size_t step)
+static uint64_t key_at(const weighed_stack *stack, size_t step)
 {
-    return path_of(work->index, stack->site)->keys[step];
+    return stack->path->keys[step];
 }
 
-static int by_step(const void *left, const void *right, void *context)
+static int by_step(const void *left, const void *right, void *step)
 {
-    const division *const work = context;
-    return ORDER(key_at(work, left, work->step), key_at(work, right, work->step));
+    return ORDER(key_at(left, *(const size_t *)step), key_at(right, *(const size_t *)step));
 }
 
 static int64_t weight_of(const weighed_stack *stacks, size_t count)
@@ -166,10 +164,10 @@ static double rate_of(const weighed_stack *stacks, size_t count)
 }
 
 /* How many of the stacks take the same @p step as the first. */
-static size_t run_of(const division *work, const weighed_stack *stacks, size_t count, size_t step)
+static size_t run_of(const weighed_stack *stacks, size_t count, size_t step)
 {
     size_t length = 1;
-    while (length < count && key_at(work, &stacks[length], step) == key_at(work, stacks, step))
+    while (length < count && key_at(&stacks[length], step) == key_at(stacks, step))
         length++;
     return length;
 }
@@ -187,11 +185,11 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
     const bool may_fork = __builtin_popcount(shared.forks) < MOST_FORKS;
     branch next = shared;
     next.depth++;
-    work->step = step;
-    qsort_r(stacks, count, sizeof *stacks, by_step, work);
+    if (run_of(stacks, count, step) < count)
+        qsort_r(stacks, count, sizeof *stacks, by_step, &(size_t){step});
 
     /* A stack that was cut short may have any caller, and makes no fork. Such stacks come first. */
-    const size_t cut = step && !key_at(work, stacks, step) ? run_of(work, stacks, count, step) : 0;
+    const size_t cut = step && !key_at(stacks, step) ? run_of(stacks, count, step) : 0;
     const int64_t known = weight_of(&stacks[cut], count - cut);
     const double known_rate = rate_of(&stacks[cut], count - cut);
     const double large_rate = rate_of(stacks, count) / LATER_FORK_SHARE;
@@ -200,10 +198,10 @@ static void divide(division *work, weighed_stack *stacks, size_t count, branch s
     /* The stacks that get no entry of their own gather at the front. */
     size_t rest = 0;
     for (size_t first = 0, length; first < count; first += length) {
-        length = run_of(work, &stacks[first], count - first, step);
+        length = run_of(&stacks[first], count - first, step);
         const int64_t weight = weight_of(&stacks[first], length);
         const double rate = first < cut ? 0 : rate_of(&stacks[first], length);
-        const bool has_key = key_at(work, &stacks[first], step) != 0;
+        const bool has_key = key_at(&stacks[first], step) != 0;
         next.has_label = step ? shared.has_label : has_key;
         if (rest == first && (first < cut ? known : known - weight) < slight &&
             known_rate - rate <= large_rate) {
@@ -238,7 +236,7 @@ static int by_line(const void *left_slot, const void *right_slot)
 void callers_divide(caller_index *index, weighed_stack *stacks, size_t count, int64_t least,
                     entry_visitor *visit, void *context)
 {
-    division work = {index, least, visit, context, 0};
+    division work = {index, least, visit, context};
     if (count)
         qsort(stacks, count, sizeof *stacks, by_line);
     for (size_t first = 0, next = 0; first < count; first = next) {
@@ -246,9 +244,12 @@ void callers_divide(caller_index *index, weighed_stack *stacks, size_t count, in
         while (next < count && by_line(&stacks[first], &stacks[next]) == 0)
             has_label |= *stacks[next++].site->label != '\0';
         /* Most lines are small, and their paths need not be worked out. */
-        if (!has_label && weight_of(&stacks[first], next - first) < least)
+        if (!has_label && weight_of(&stacks[first], next - first) < least) {
             visit_entry(&work, &stacks[first], next - first, (branch){0});
-        else
-            divide(&work, &stacks[first], next - first, (branch){0});
+            continue;
+        }
+        for (size_t each = first; each < next; each++)
+            stacks[each].path = path_of(index, stacks[each].site);
+        divide(&work, &stacks[first], next - first, (branch){0});
     }
 }

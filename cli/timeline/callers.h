@@ -19,6 +19,7 @@ typedef struct weighed_stack {
     int64_t weight;
     void *owner;
     double rate; /* of its growth; a caller with much of that stands out, whatever it weighs */
+    const struct path *path; /* private to callers.c */
 } weighed_stack;
 
 /* Is given stacks that belong together, largest first. @p site is that of the first, with the

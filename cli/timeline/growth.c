@@ -493,9 +493,12 @@ void growth_close(report *job, usage *all)
                                  usage_lifetime_ns(part->process) < longest_ns / 2;
             const uint64_t height = sum->by == BY_BYTES ? sum->finding.bytes : sum->finding.count;
             if (sum->by == order[turn] && !is_tool)
-                parts[count++] =
-                    (weighed_stack){sum->finding.site, sum->finding.kind,
-                                    (int64_t)(height - MIN(sum->from, height)), sum, 0};
+                parts[count++] = (weighed_stack){sum->finding.site,
+                                                 sum->finding.kind,
+                                                 (int64_t)(height - MIN(sum->from, height)),
+                                                 sum,
+                                                 0,
+                                                 NULL};
         }
         callers_divide(&all->callers, parts, count, 0, list_entry, &work);
     }

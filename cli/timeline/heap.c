@@ -112,9 +112,9 @@ void heap_add(usage *all, process_usage *process, heap_reading *stacks, size_t c
     for (size_t index = 0; index < count; index++) {
         heap_stack *const stack = &stacks[index].stack;
         add_stack(all, process, &stacks[index]);
-        weighed[index] =
-            (weighed_stack){stack->site, stacks[index].kind, top_bytes(process, &stack->held),
-                            stack, stack->held.bytes_per_second};
+        weighed[index] = (weighed_stack){
+            stack->site, stacks[index].kind,           top_bytes(process, &stack->held),
+            stack,       stack->held.bytes_per_second, NULL};
     }
     callers_divide(&all->callers, weighed, count, top_bytes(process, &process->heap) / LEAST_SHARE,
                    keep_if_large, &(choosing){all, process});
@@ -169,9 +169,9 @@ void heap_close(report *job, usage *all)
     weighed_stack *const weighed = memory_new(all->stacks.count + 1, sizeof *weighed);
     size_t count = 0;
     FOR_EACH (stack, all->stacks)
-        weighed[count++] =
-            (weighed_stack){stack->site, ((const job_stack *)stack)->kind,
-                            heap_size_of(&stack->held), stack, stack->held.bytes_per_second};
+        weighed[count++] = (weighed_stack){
+            stack->site, ((const job_stack *)stack)->kind, heap_size_of(&stack->held),
+            stack,       stack->held.bytes_per_second,     NULL};
     callers_divide(&all->callers, weighed, count, all->heap.at_peak.bytes / LEAST_SHARE, list_line,
                    all);
     memory_free(weighed);

@@ -1,6 +1,7 @@
 """From addresses to lines and names."""
 import os
 import shutil
+import struct
 import time
 import unittest
 
@@ -17,6 +18,25 @@ int main(int count, char **words) {
     if (count > 1 && system(words[1])) return 1;
     haft_init(); leaky(); return haft_finalize(); }
 """
+
+
+def whole_fingerprint(path):
+    """As earlier releases computed it, from every byte of the tables."""
+    data = path.read_bytes()
+    [start], (count, names) = struct.unpack_from("Q", data, 40), struct.unpack_from("2H", data, 60)
+    table = data[start:start + 64 * count]
+    sections = list(struct.iter_unpack("2I16x2Q24x", table))
+    digest = len(data)
+    for part in [table] + [data[at:at + size] for name, kind, at, size in sections
+                           if kind in (2, 3, 11)
+                           or data.startswith(b".debug_line", sections[names][2] + name)]:
+        words = memoryview(part[:len(part) // 8 * 8]).cast("Q").tolist()
+        rest = part[8 * len(words):]
+        last = rest + (part[:8 * len(words)][-8:] or bytes(8))[len(rest):]
+        for word in *words, *struct.unpack("Q", last):
+            digest = (digest ^ word) * 0x9e3779b97f4a7c15 % 2**64
+            digest ^= digest >> 32
+    return f"{digest:016x}"[::-1].encode()
 
 
 class Lines(Case):
@@ -99,6 +119,23 @@ class Lines(Case):
         self.call("objcopy", "--only-keep-debug", WRITER, "debug/bare.debug", status=0)
         self.assertEqual(self.stack("--debug-dir", "debug")[0]["line"], line_of("jump", "writer.c"))
 
+    @without_coverage
+    def test_a_linked_debug_file_is_found_in_each_place_and_no_client_of_servers_is_loaded(self):
+        self.call("objcopy", "--only-keep-debug", WRITER, "lines", status=0)
+        (self.folder / "bin").mkdir()
+        self.call("objcopy", "--strip-all", "--add-gnu-debuglink=lines", WRITER, "bin/bare",
+                  status=0)
+        self.record("bin/bare", RUNNING, "jump=1", FINISHED, status=23)
+        self.assertNotIn("line", self.stack()[0])
+        self.assertNotIn("debuginfod", self.haft("report", "out", env={"LD_DEBUG": "files"}).stderr)
+        place = self.folder / "lines"
+        (self.folder / "far").mkdir()
+        for folder in "bin", "bin/.debug", "far/bin", f"far/{self.folder.resolve()}/bin":
+            (self.folder / folder).mkdir(parents=True, exist_ok=True)
+            place = place.rename(self.folder / folder / "lines")
+            self.assertEqual(self.stack("--debug-dir", "far")[0].get("line"),
+                             line_of("jump", "writer.c"), folder)
+
     def test_a_rebuilt_binary_gives_no_wrong_lines(self):
         shutil.copy(WRITER, self.folder / "app")
         self.record("./app", RUNNING, "jump=1", FINISHED)
@@ -131,6 +168,24 @@ class WithoutBuildId(Case):
         os.utime(self.folder / "app", (0, 0))
         self.assertIsNone(self.line())
         self.assertEqual(self.line("--debug-dir", "."), 2)
+
+    def test_a_large_table_of_names_is_known_by_its_pieces_and_in_older_files_by_the_whole(self):
+        names = "".join(f"int {'n' * 2000}{number};" for number in range(600))
+        self.build(LEAKY + names)
+        self.record("./app", status=23)
+        self.assertEqual(self.line(), 2)
+        [file] = self.files()
+        stored = file.read_bytes()
+        pieces = stored.split(b"/app\0")[-1][:16]
+        whole = whole_fingerprint(self.folder / "app")
+        self.assertRegex(pieces, b"[0-9a-f]{16}")
+        self.assertNotEqual(pieces, whole)
+        file.write_bytes(stored.replace(pieces, whole))
+        self.assertEqual(self.line(), 2)
+        file.write_bytes(stored)
+        for source in "\n" + LEAKY + names, LEAKY + names.replace("nn", "mm"):
+            self.build(source)
+            self.assertIsNone(self.line())
 
     def test_a_binary_that_is_replaced_while_it_runs_gives_no_wrong_line(self):
         for name in "app", "libleaky.so":
