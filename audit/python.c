@@ -87,8 +87,14 @@ static _Atomic uint32_t *frees_at(const void *code)
     return &counts[(uintptr_t)code / 16 % HAFT_COUNT_OF(counts)];
 }
 
+/* The names of the two files of the import machinery, as string objects. Code keeps them alive. */
+static _Atomic(const char *) import_files[2];
+
 static void free_code(void *code)
 {
+    for (size_t i = 0; i < HAFT_COUNT_OF(import_files); i++)
+        if (haft_peek(&import_files[i]) == FIELD(char *, (char *)code, python.at.file))
+            haft_poke(&import_files[i], NULL);
     ++*frees_at(code);
     python.free_code(code);
 }
@@ -233,11 +239,17 @@ static const haft_return_point *point_at(instruction at)
 }
 
 /* Each import is some seven such frames, which Python's own tracebacks leave out too. */
-static bool is_import_machinery(const char *code)
+HAFT_INLINE bool is_import_machinery(const char *code)
 {
     static const char prefix[] = "<frozen importlib.";
-    const span file = text_of(FIELD(char *, code, python.at.file));
-    return file.size >= sizeof prefix && memcmp(file.bytes, prefix, sizeof prefix - 1) == 0;
+    const char *const name = FIELD(char *, code, python.at.file);
+    if (name == haft_peek(&import_files[0]) || name == haft_peek(&import_files[1]))
+        return true;
+    const span file = text_of(name);
+    if (file.size < sizeof prefix || memcmp(file.bytes, prefix, sizeof prefix - 1) != 0)
+        return false;
+    haft_poke(&import_files[file.size > sizeof "<frozen importlib._bootstrap>"], name);
+    return true;
 }
 
 /* False for the interpreter's own frames, and for one whose function has not begun. */
@@ -284,49 +296,67 @@ static bool is_interpreters(const void *address)
     return (uintptr_t)address - python.code_start < python.code_size;
 }
 
-__attribute__((noinline)) static haft_site_id store_site(haft_site_id native,
+__attribute__((noinline)) static haft_site_id store_site(haft_site_id place,
                                                          const instruction *calls, uint32_t depth)
 {
     const haft_return_point *points[HAFT_STACK_LIMIT];
-    const haft_stack stack = haft_site_stack(native, points);
     uint32_t count = 0;
-    while (count < haft_min(stack.count, HAFT_STACK_LIMIT / 2) &&
-           !is_interpreters(stack.frames[count]->address))
-        count++;
-
-    const uint32_t native_count = count;
-    for (uint32_t i = 0; i < depth && count < HAFT_STACK_LIMIT; i++)
+    for (uint32_t i = 0; i < depth; i++)
         count += (points[count] = point_at(calls[i])) != NULL;
-    return count > native_count ? haft_site_from_stack(native, (haft_stack){points, count})
-                                : HAFT_SITE_UNKNOWN;
+    return haft_site_from_stack(place, (haft_stack){points, count});
 }
 
-/* HAFT_SITE_UNKNOWN if there is no Python frame from @p frame on. */
-static haft_site_id extend(haft_site_id native, const char *frame, uint32_t depth)
+/* The site with @p place and only Python's frames; HAFT_SITE_UNKNOWN if there are none. */
+static haft_site_id script_site(haft_site_id place, uint32_t depth)
 {
     static memo sites;
     instruction calls[HAFT_STACK_LIMIT];
     uint32_t count = 0;
-    uint64_t hash = haft_hash_word(0, native);
-    for (; frame && count < haft_min(depth, HAFT_STACK_LIMIT);
+    uint64_t hash = haft_hash_word(0, place);
+    for (const char *frame = top_frame(); frame && count < haft_min(depth, HAFT_STACK_LIMIT);
          frame = FIELD(char *, frame, python.at.back))
         if (read_frame(frame, &calls[count]))
             hash = hash_instruction(hash, calls[count++]);
+    if (!count)
+        return HAFT_SITE_UNKNOWN;
     hash = haft_mix(hash);
-    return recall(&sites, hash) ?: remember(&sites, hash, store_site(native, calls, count));
+    return recall(&sites, hash) ?: remember(&sites, hash, store_site(place, calls, count));
 }
+
+/* Of an extension, before Python's. */
+#define NATIVE_FRAMES (HAFT_STACK_LIMIT / 2)
 
 haft_site_id audit_python_site(haft_site_id native, uint32_t depth)
 {
-    const char *const frame = top_frame();
-    return (frame ? extend(native, frame, depth) : HAFT_SITE_UNKNOWN) ?: native;
+    const haft_site_id script = script_site(native, depth);
+    if (!script)
+        return native;
+    const haft_return_point *points[HAFT_STACK_LIMIT];
+    const uint32_t most = haft_min(haft_site_stack(native, points).count, NATIVE_FRAMES);
+    uint32_t count = 0;
+    while (count < most && !is_interpreters(points[count]->address))
+        count++;
+    return haft_site_called_by(script, (haft_stack){points, count}) ?: native;
+}
+
+static uintptr_t describe(haft_stack stack, const haft_return_point *direct, const void *script)
+{
+    (void)direct;
+    return haft_site_called_by(*(const haft_site_id *)script, stack);
 }
 
 haft_site_id audit_python_site_here(haft_caller caller, haft_site_id place, uint32_t depth)
 {
-    const char *const frame = top_frame();
-    const haft_site_id id = frame && is_interpreters(caller.return_address)
-                                ? extend(place, frame, depth)
-                                : HAFT_SITE_UNKNOWN;
-    return id ?: audit_python_site(haft_site_here(caller, place, depth), depth);
+    const haft_site_id script = script_site(place, depth);
+    if (!script)
+        return haft_site_here(caller, place, depth);
+    if (is_interpreters(caller.return_address))
+        return script;
+    depth = haft_min(depth, NATIVE_FRAMES);
+    const uintptr_t tag = ~haft_site_tag(script, depth); /* even, and nobody's address */
+    const haft_stack_query query = {
+        .depth = depth, .describe = describe, .context = &script, .ends_before = is_interpreters};
+    return (haft_site_id)(haft_stack_cached(caller, tag)
+                              ?: haft_stack_resolve(&caller, tag, &query))
+               ?: script;
 }

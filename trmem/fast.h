@@ -22,7 +22,7 @@ HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, boo
                     haft_allocation_number_try(thread, &wanted.number))) {
         block = haft_queue_take(queue, &wanted);
         haft_count_allocation(heap, wanted.mem_class, wanted.size);
-        if (may_call && slot_size > HAFT_LONG_POISON)
+        if (may_call)
             haft_queue_prefetch(queue, slot_size);
         if (!block)
             __builtin_unreachable();

@@ -89,6 +89,7 @@ char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted)
         if (!haft_slot_is_poison(queue->ready->block, slot_size, true))
             haft_slot_check(*queue->ready, wanted->created);
         block = haft_queue_take(queue, wanted);
+        haft_queue_prefetch(queue, slot_size);
     }
     haft_lock_drop(lock_of(slot_size));
     return block;

@@ -41,8 +41,10 @@ HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
     if (queue->ready == queue->ready_end)
         return;
     __builtin_prefetch(queue->ready->record, 1);
+    const char *const slot = queue->ready->block - HAFT_SLAB_GUARD;
     for (size_t at = 0; at < slot_size; at += 64)
-        __builtin_prefetch(queue->ready->block + at);
+        __builtin_prefetch(slot + at);
+    __builtin_prefetch(slot + slot_size - 1);
 }
 
 /* Makes the first ready slot a live block. */

@@ -150,6 +150,9 @@ HAFT_INLINE bool free_work_array(void *block, haft_caller caller)
 
 NOINLINE static void free_traced(void *block)
 {
+    if (haft_unlikely((uintptr_t)__builtin_return_address(0) - audit_heap.loader_start <
+                      audit_heap.loader_size))
+        haft_loader_epoch++;
     if (haft_unlikely(!free_small(block, HAFT_CALLER)) && !free_work_array(block, HAFT_CALLER))
         audit_free(audit_check_partner(block, false, HAFT_CALLER), HAFT_CALLER);
     audit_operator_family = 0;

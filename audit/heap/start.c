@@ -70,6 +70,20 @@ static const char *find_obstacle(void)
     return audit_context_start() ? NULL : "it has used up its thread-specific keys";
 }
 
+/* In exact mode, free sees who calls it. */
+static void watch_loader(void)
+{
+    const void *const inside = (const void *)_r_debug.r_brk;
+    haft_loaded loader;
+    const ElfW(Phdr) *const code =
+        haft_loader_find(inside, &loader) ? haft_loaded_segment(&loader, inside) : NULL;
+    if (!code)
+        return;
+    audit_heap.loader_start = loader.bias + code->p_vaddr;
+    audit_heap.loader_size = code->p_memsz;
+    haft_loader_epoch++;
+}
+
 static audit_heap_mode begin_tracing(bool sampled)
 {
     /* A sampled block stands for many, so a short quarantine holds it long enough. */
@@ -86,8 +100,10 @@ static audit_heap_mode begin_tracing(bool sampled)
     audit_heap.free_depth = (uint32_t)haft_min(audit_heap.depth, FREE_DEPTH);
     audit_heap.always_traced = sampled ? AUDIT_ALWAYS_SAMPLED : 0;
     audit_heap.fast = !sampled && haft_allowed_path != HAFT_PATH_GENERAL;
-    if (!sampled)
+    if (!sampled) {
+        watch_loader();
         audit_guards_start(audit_save_modules_of);
+    }
     if (strcasecmp(getenv("UCX_MEM_MMAP_HOOK_MODE") ?: "", "reloc") == 0 && !audit_heap.is_helper)
         haft_store_unchecked(
             HAFT_GAP_PARTIAL, "mappings",

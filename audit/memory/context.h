@@ -24,6 +24,7 @@ typedef struct audit_heap_settings {
     bool is_helper;       /* a program of the system's that the command ran, such as sed */
     size_t always_traced; /* blocks of this size are not left to sampling */
     uint32_t depth, free_depth;
+    uintptr_t loader_start, loader_size; /* its code, if haft_loader_epoch is in use */
 } audit_heap_settings;
 
 extern HAFT_HIDDEN audit_heap_settings audit_heap;

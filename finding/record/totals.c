@@ -4,6 +4,7 @@
  * record until it holds something, and a forked child can start a file of its own. */
 #include "finding/record/totals.h"
 
+#include "base/budget.h"
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/options.h"
@@ -22,7 +23,7 @@ enum {
     LEAST_SLACK = 1 << 10,
     MOST_SLACK = 1 << 20,
     /* A thread whose heap is level takes steps too, each time that it has allocated so much. The
-     * amount starts afresh after a step or a fall, and doubles until the next. */
+     * amount starts afresh after a step or a deep fall, and doubles until the next. */
     LEAST_TURNOVER = 64 << 10,
     MOST_TURNOVER = 4 << 20,
     FIRST_STEP_NS = 1000000,
@@ -34,12 +35,14 @@ enum {
 /* A large program has hundreds of thousands, so they are kept small. */
 typedef struct total {
     haft_total_key key;
-    uint32_t number; /* in the file, or 0 */
+    uint32_t number;       /* in the file, or 0 */
+    uint32_t next_of_site; /* an index, or 0 */
     haft_total_record figures;
     int64_t remembered_bytes;
     haft_amount inherited; /* in a forked child: what it may free without having allocated it */
     haft_total_record *saved;
     haft_history_record *history;
+    struct total *next_large; /* NULL until it has held HAFT_HISTORY_LEAST_BYTES */
 } total;
 
 typedef struct thread_tally {
@@ -51,8 +54,10 @@ typedef struct thread_tally {
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_HEAP);
 
-/* By key. The lock guards their figures. */
-static haft_intern_table totals;
+/* The lock guards their figures. Sites are numbered as they appear, so the totals of recent ones
+ * are found in the processor's cache, which they would not be by a hash. */
+static haft_intern_table totals, first_of_site;
+static total end_of_large, *first_large = &end_of_large;
 
 static total *total_at(uint32_t index)
 {
@@ -96,14 +101,27 @@ static struct {
 
 static total *find_total(haft_total_key key)
 {
-    return haft_entry_lookup(&totals, &key, sizeof key, sizeof(total));
+    _Atomic uint32_t *const first = haft_entry_if_made(&first_of_site, key.site, sizeof *first);
+    for (uint32_t index = first ? *first : 0; index; index = total_at(index)->next_of_site)
+        if (memcmp(&total_at(index)->key, &key, sizeof key) == 0)
+            return total_at(index);
+    return NULL;
 }
 
-/* Adds it if it is new. NULL without memory. */
+/* Adds it if it is new. Needs the lock. NULL without memory. */
 static total *total_of(haft_total_key key)
 {
-    return find_total(key)
-               ?: haft_entry_of(&totals, &(total){.key = key}, sizeof key, sizeof(total));
+    total *found = find_total(key);
+    _Atomic uint32_t *const first =
+        found ? NULL : haft_entry_make(&first_of_site, key.site, sizeof *first);
+    const uint32_t index = totals.count + 1;
+    if (first && (found = haft_entry_make(&totals, index, sizeof *found))) {
+        *found = (total){.key = key, .next_of_site = *first};
+        haft_poke(&totals.count, index);
+        /* Release: pairs with the load in find_total. */
+        atomic_store_explicit(first, index, memory_order_release);
+    }
+    return found;
 }
 
 static haft_total_key hosts(const char *kind, haft_site_id site)
@@ -156,6 +174,10 @@ static void change_total(total *each, haft_amount change, int64_t untouched_byte
     heap.untouched_bytes += untouched_bytes;
     sum->live.bytes += change.bytes;
     sum->live.blocks += change.blocks;
+    if (figures->live.bytes >= HAFT_HISTORY_LEAST_BYTES && !each->next_large) {
+        each->next_large = first_large;
+        first_large = each;
+    }
     save(each);
     if (!each->saved)
         return;
@@ -255,9 +277,9 @@ static void take_step(void)
     for (const account *sum = accounts; sum < accounts + account_count; sum++)
         if (sum->saved)
             PUBLISH(sum->saved->steps[place].time_ns, 0);
-    for (uint32_t index = 1; index <= totals.count; index++)
-        if (accounts[total_at(index)->key.account].saved)
-            record_step(total_at(index), place);
+    for (total *each = first_large; each != &end_of_large; each = each->next_large)
+        if (accounts[each->key.account].saved)
+            record_step(each, place);
     for (const account *sum = accounts; sum < accounts + account_count; sum++) {
         if (!sum->saved)
             continue;
@@ -272,11 +294,10 @@ static void take_step(void)
     while (haft_round_up(file.next_step + 1, stride) >= stride * HAFT_HISTORY_STEPS)
         stride *= 2;
     file.next_step = haft_round_up(file.next_step + 1, stride);
-    /* With many totals a step is slow, and may take only a fiftieth of the time. That is processor
-     * time: a thread that was descheduled here must not stop the history for fifty times as long.
-     */
+    /* With many totals a step is slow, and may take only its share of the time. That is processor
+     * time: a thread that was descheduled here must not stop the history for long. */
     const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
-    const uint64_t pause = haft_max(pause_after(now, stride), 50 * cost);
+    const uint64_t pause = haft_max(pause_after(now, stride), HAFT_BUDGET_SHARE * cost);
     haft_poke(&file.step_due_ns, file.origin_ns + now + pause);
 }
 
@@ -368,7 +389,8 @@ void haft_tally_flush(haft_tally *tally)
     const bool has_history = host->saved;
     haft_lock_drop(&lock);
     const bool is_due = has_history && step_is_due();
-    const uint64_t turnover = is_due || has_fallen ? 0 : UINT64_C(2) * own->whole_turnover;
+    const bool is_far_below = has_fallen && tally->room == MOST_SLACK;
+    const uint64_t turnover = is_due || is_far_below ? 0 : UINT64_C(2) * own->whole_turnover;
     own->whole_turnover = (uint32_t)haft_min(haft_max(turnover, LEAST_TURNOVER), MOST_TURNOVER);
     tally->turnover = heap.whole_heap ? own->whole_turnover : INT64_MAX;
     if (is_due)
@@ -510,7 +532,7 @@ void haft_totals_remember(void)
 
 int64_t haft_totals_remembered(const char *kind, haft_site_id site)
 {
-    const total *const found = total_of(hosts(kind, site));
+    const total *const found = find_total(hosts(kind, site));
     return found ? found->remembered_bytes : 0;
 }
 

@@ -1,4 +1,4 @@
-/* Adds entries to the tables of intern.h, and stores names in one. An index that is seven eighths
+/* Adds entries to the tables of intern.h, and stores names in one. An index that is three quarters
  * full is replaced by a larger one; a reader that is still in the old one finds nothing there, and
  * asks again under the lock. */
 #include "finding/site/intern.h"
@@ -10,7 +10,8 @@
 #include <errno.h>
 
 enum {
-    FIRST_SLOTS = 512
+    FIRST_SLOTS = 512,
+    READ_AHEAD = 16, /* entries, while an index is filled */
 };
 
 static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_INTERN);
@@ -36,24 +37,47 @@ static void insert(haft_intern_index *index, uint64_t hash, uint32_t number)
                           memory_order_release);
 }
 
+void *haft_entry_make(haft_intern_table *table, uint32_t number, size_t size)
+{
+    if (number >= HAFT_ENTRY_LIMIT)
+        return NULL;
+    char **const block = &table->blocks[number / HAFT_ENTRIES_IN_BLOCK];
+    if (!*block) /* Release: pairs with haft_entry_if_made. */
+        __atomic_store_n(block, haft_pages_keep(HAFT_ENTRIES_IN_BLOCK * size), __ATOMIC_RELEASE);
+    return haft_entry_if_made(table, number, size);
+}
+
+static uint64_t hash_at(const haft_intern_table *table, uint32_t number, size_t key_size,
+                        size_t size)
+{
+    return haft_entry_hash(haft_numbered(table, number, size), key_size);
+}
+
 static bool make_room(haft_intern_table *table, size_t key_size, size_t size)
 {
-    if (table->count + 1 == HAFT_ENTRY_LIMIT)
-        return false;
-    char **const block = &table->blocks[(table->count + 1) / HAFT_ENTRIES_IN_BLOCK];
-    if (!*block && !(*block = haft_pages_keep(HAFT_ENTRIES_IN_BLOCK * size)))
+    if (!haft_entry_make(table, table->count + 1, size))
         return false;
     haft_intern_index *const old = table->index;
     const size_t old_slots = old ? old->mask + 1 : 0;
-    if (table->count < old_slots / 8 * 7)
+    if (table->count < old_slots / 4 * 3)
         return true;
     const size_t slots = haft_max(2 * old_slots, FIRST_SLOTS);
-    haft_intern_index *const index = haft_pages_keep(sizeof *index + slots * sizeof *index->slots);
+    const size_t bytes = sizeof *old + slots * sizeof *old->slots;
+    /* A large one is read all over, and each read would miss the TLB. */
+    const bool is_large = bytes > HAFT_HUGE_PAGE_SIZE;
+    haft_intern_index *const index =
+        is_large ? haft_pages_map(bytes, HAFT_HUGE_PAGE_SIZE) : haft_pages_keep(bytes);
     if (!index)
         return false;
+    if (is_large)
+        haft_pages_prefer_huge(index, bytes);
     index->mask = slots - 1;
-    for (uint32_t number = 1; number <= table->count; number++)
-        insert(index, haft_entry_hash(haft_numbered(table, number, size), key_size), number);
+    for (uint32_t number = 1; number <= table->count; number++) {
+        const uint32_t later = haft_min(number + READ_AHEAD, table->count);
+        __builtin_prefetch(
+            &index->slots[hash_at(table, later, key_size, size) >> 40 & index->mask]);
+        insert(index, hash_at(table, number, key_size, size), number);
+    }
     atomic_store(&table->index, index);
     if (old)
         haft_pages_discard(old->slots, old_slots * sizeof *old->slots);

@@ -1,6 +1,6 @@
 /* The one hash table for what is stored once and kept for the life of the process: names, modules,
  * return points, sites and totals. uthash would not do: this is used from inside malloc, a search
- * takes no lock, and an entry costs only its own size and about 7 bytes.
+ * takes no lock, and an entry costs only its own size and about 8 bytes.
  *
  * A table's entries have one size, never move, and are numbered from 1 without gaps. Each begins
  * with its key, which must have no padding. Callers pass both sizes as constants, so that a search
@@ -29,6 +29,18 @@ typedef struct haft_intern_table {
 HAFT_INLINE void *haft_numbered(const haft_intern_table *table, uint32_t number, size_t size)
 {
     return table->blocks[number / HAFT_ENTRIES_IN_BLOCK] + number % HAFT_ENTRIES_IN_BLOCK * size;
+}
+
+/* A table can also serve as a sparse array, without keys. The first function gives the entry of any
+ * @p number, which starts as zeros, or NULL past the limit or without memory. Its caller holds a
+ * lock. The second needs none, and may give NULL for an entry that was never made. */
+void *haft_entry_make(haft_intern_table *table, uint32_t number, size_t size);
+
+HAFT_INLINE void *haft_entry_if_made(const haft_intern_table *table, uint32_t number, size_t size)
+{
+    return __atomic_load_n(&table->blocks[number / HAFT_ENTRIES_IN_BLOCK], __ATOMIC_ACQUIRE)
+               ? haft_numbered(table, number, size)
+               : NULL;
 }
 
 /* Only the high bits are well mixed. The top 24 choose a slot, and the next 10 are kept in it. */

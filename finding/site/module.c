@@ -26,11 +26,14 @@ enum {
 
 typedef struct record {
     haft_module module;
-    const char *start, *name; /* the loader's */
+    _Atomic uintptr_t loaded_in; /* the latest haft_loader_epoch in which it was found */
+    const char *start, *name;    /* the loader's */
     char build_id[2 * BUILD_ID_LIMIT + 1];
     uint16_t mark_offset, mark_size; /* the part of the head that tells it from other files */
     char head[HEAD_SIZE];
 } record;
+
+_Atomic uintptr_t haft_loader_epoch;
 
 static const haft_module nowhere = {.path = "", .build_id = ""};
 
@@ -174,9 +177,16 @@ const haft_module *haft_module_at(const void *address)
 bool haft_module_holds(const haft_module *module, const void *address)
 {
     haft_loaded loaded;
-    if (!haft_loader_find(address, &loaded))
-        return module == &nowhere;
-    return module != &nowhere && matches(module, &loaded);
+    if (module == &nowhere)
+        return !haft_loader_find(address, &loaded);
+    record *const known = (record *)module;
+    const uintptr_t epoch = haft_loader_epoch;
+    if (epoch && haft_peek(&known->loaded_in) == epoch)
+        return true;
+    const bool holds = haft_loader_find(address, &loaded) && matches(known, &loaded);
+    if (holds && epoch)
+        haft_poke(&known->loaded_in, epoch);
+    return holds;
 }
 
 bool haft_module_is_constant(const void *address)

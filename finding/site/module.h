@@ -4,6 +4,8 @@
 
 #include <haft/finding.h>
 
+#include "base/common.h"
+
 /* One file, loaded at one address. The record outlives a dlclose. */
 typedef struct haft_module {
     const char *path;         /* "" for code that is in no file, as a JIT compiler's is */
@@ -19,6 +21,11 @@ const haft_module *haft_module_at(const void *address);
 
 /* Whether @p module, which once held @p address, still does. */
 bool haft_module_holds(const haft_module *module, const void *address);
+
+/* The loader frees memory after each file that it unloads. Whoever sees all of those frees raises
+ * this at each, and once at first. Until it rises again, a module that was found loaded needs no
+ * further check. It stays 0 in any other process. */
+extern HAFT_HIDDEN _Atomic uintptr_t haft_loader_epoch;
 
 /* Whether the bytes at @p address can never change: they lie in a read-only part of a permanent
  * module. */

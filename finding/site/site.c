@@ -1,9 +1,12 @@
 /* Stored sites. A large program has a million distinct stacks, so they are stored by their parts,
- * which are much fewer. Equal parts have equal numbers, and so equal sites do too.
+ * which are much fewer.
  *
  *   group:  four return points, the innermost first
- *   site:   three groups, and the site that holds any further frames; or a place
+ *   site:   four groups, and the site that holds any further frames; or a place
  *   place:  a file, a function and a line. Each chain of sites ends in one, or in 0
+ *
+ * A site is found by a hash of 64 bits alone, since to compare its groups would be five times the
+ * cache misses. Among a million sites, two share a hash in one of 30 million runs.
  *
  * A haft_site with its array of frames is made only when someone asks for it. */
 #include "finding/site/site.h"
@@ -14,7 +17,7 @@
 
 enum {
     GROUP_FRAMES = 4,
-    NODE_GROUPS = 3, /* so that a site takes 16 bytes */
+    NODE_GROUPS = 4, /* so that a stack of the usual depth is one site */
     NODE_FRAMES = NODE_GROUPS * GROUP_FRAMES
 };
 
@@ -26,6 +29,7 @@ typedef struct frame_group {
 
 /* debugger/haft-gdb.py reads this too. */
 typedef struct site_node {
+    uint32_t hash[2];             /* in halves, so that there is no padding */
     uint32_t groups[NODE_GROUPS]; /* 0 after the last; for a place, the first is its number */
     haft_site_id outer;           /* or IS_PLACE */
 } site_node;
@@ -59,14 +63,33 @@ static haft_site_id store_without_stack(const char *file, int32_t line, const ch
     const haft_site place = {haft_name_keep(file), haft_name_keep(function), line, 0, NULL};
     const uint32_t number =
         place.file && place.function ? haft_number_of(&stored_places, &place, sizeof place) : 0;
-    const site_node node = {{number}, IS_PLACE};
-    return number ? haft_number_of(&stored_sites, &node, sizeof node) : HAFT_SITE_UNKNOWN;
+    const site_node node = {{number, IS_PLACE}, {number}, IS_PLACE};
+    return number ? haft_entry_add(&stored_sites, &node, sizeof node.hash, sizeof node)
+                  : HAFT_SITE_UNKNOWN;
+}
+
+/* Two chains, so that the multiplications overlap. */
+HAFT_INLINE uint64_t hash_of(haft_stack own, haft_site_id outer)
+{
+    uint64_t one = haft_hash_word(0, outer), other = own.count;
+    for (uint32_t i = 0; i < own.count; i++) {
+        const uint64_t next = haft_hash_word(one, (uintptr_t)own.frames[i]);
+        one = other;
+        other = next;
+    }
+    return haft_mix(one) + other;
 }
 
 /* The site that has up to NODE_FRAMES frames of its own, and then those of @p outer. */
 static haft_site_id store_node(haft_stack own, haft_site_id outer)
 {
+    const uint64_t hash = hash_of(own, outer);
+    const haft_site_id known =
+        haft_entry_find(&stored_sites, &hash, sizeof hash, sizeof(site_node));
+    if (known)
+        return known;
     site_node node = {.outer = outer};
+    memcpy(node.hash, &hash, sizeof hash);
     for (uint32_t first = 0; first < own.count; first += GROUP_FRAMES) {
         frame_group group;
         for (uint32_t i = 0; i < GROUP_FRAMES; i++)
@@ -75,30 +98,35 @@ static haft_site_id store_node(haft_stack own, haft_site_id outer)
         if (!node.groups[first / GROUP_FRAMES])
             return HAFT_SITE_UNKNOWN;
     }
-    return haft_number_of(&stored_sites, &node, sizeof node);
+    return haft_entry_add(&stored_sites, &node, sizeof node.hash, sizeof node);
+}
+
+haft_site_id haft_site_called_by(haft_site_id outer, haft_stack stack)
+{
+    while (stack.count) {
+        const uint32_t first = (stack.count - 1) / NODE_FRAMES * NODE_FRAMES;
+        outer = store_node((haft_stack){stack.frames + first, stack.count - first}, outer);
+        stack.count = outer ? first : 0;
+    }
+    return outer;
 }
 
 haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack)
 {
-    haft_site_id id = stack.count ? without_stack(place) : HAFT_SITE_UNKNOWN;
-    while (stack.count) {
-        const uint32_t first = (stack.count - 1) / NODE_FRAMES * NODE_FRAMES;
-        id = store_node((haft_stack){stack.frames + first, stack.count - first}, id);
-        stack.count = id ? first : 0;
-    }
-    return id;
+    return stack.count ? haft_site_called_by(without_stack(place), stack) : HAFT_SITE_UNKNOWN;
 }
 
 haft_stack haft_site_stack(haft_site_id id, const haft_return_point *frames[HAFT_STACK_LIMIT])
 {
     uint32_t count = 0;
     for (site_node node = node_of(id); node.outer != IS_PLACE; node = node_of(node.outer))
-        for (uint32_t i = 0; i < NODE_GROUPS && node.groups[i]; i++, count += GROUP_FRAMES)
-            memcpy(&frames[count],
-                   haft_numbered(&stored_groups, node.groups[i], sizeof(frame_group)),
-                   sizeof(frame_group));
-    while (count > 0 && !frames[count - 1])
-        count--;
+        for (uint32_t i = 0; i < NODE_GROUPS && node.groups[i]; i++) {
+            const frame_group *const group =
+                haft_numbered(&stored_groups, node.groups[i], sizeof *group);
+            for (uint32_t at = 0; at < GROUP_FRAMES && group->frames[at]; at++)
+                if (count < HAFT_STACK_LIMIT)
+                    frames[count++] = group->frames[at];
+        }
     return (haft_stack){frames, count};
 }
 
@@ -191,7 +219,8 @@ static uintptr_t describe(haft_stack stack, const haft_return_point *direct, con
 haft_site_id haft_site_here_slowly(const void *return_address, uintptr_t sp, uintptr_t fp,
                                    haft_site_id place, uint32_t depth)
 {
-    const haft_stack_query query = {depth, NULL, describe, &(request){place, return_address}};
+    const haft_stack_query query = {
+        .depth = depth, .describe = describe, .context = &(request){place, return_address}};
     return (haft_site_id)haft_stack_resolve(&(haft_caller){return_address, sp, fp},
                                             haft_site_tag(place, depth), &query)
                ?: place;
@@ -208,8 +237,10 @@ haft_site_id haft_site_of(const haft_call *call)
     if (depth > 1) {
         const haft_caller caller = HAFT_CALLER;
         const uintptr_t tag = haft_site_tag(place, depth) | 2; /* this query skips frames */
-        const haft_stack_query query = {depth, is_before_first, describe,
-                                        &(request){place, call->return_address}};
+        const haft_stack_query query = {.depth = depth,
+                                        .skips = is_before_first,
+                                        .describe = describe,
+                                        .context = &(request){place, call->return_address}};
         id = haft_stack_cached(caller, tag) ?: haft_stack_resolve(&caller, tag, &query);
     }
     return id ?: haft_site_here((haft_caller){.return_address = call->return_address}, place, 1);

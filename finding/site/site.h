@@ -85,6 +85,9 @@ static inline haft_site_id haft_site_cached(haft_site_cache *cache, const char *
  * @p stack. HAFT_SITE_UNKNOWN if it cannot be stored. */
 haft_site_id haft_site_from_stack(haft_site_id place, haft_stack stack);
 
+/* The same, but the frames of @p outer follow those of @p stack, as far as there is room. */
+haft_site_id haft_site_called_by(haft_site_id outer, haft_stack stack);
+
 HAFT_INLINE uintptr_t haft_site_tag(haft_site_id place, uint32_t depth)
 {
     return (uintptr_t)place << 9 | depth << 2 | 1;

@@ -1,6 +1,6 @@
 /* Follows a call stack from frame to frame. Each return address is looked up in the unwind
- * tables once, and its rule kept. A frame then costs one search of a hash table and one read of
- * the stack. */
+ * tables once, and its rule kept. A frame then costs one look into a cache and one read of the
+ * stack. */
 #include "finding/site/unwind.h"
 
 #include "finding/site/intern.h"
@@ -33,7 +33,7 @@ HAFT_INLINE const haft_return_point *find_point(const char *address, const haft_
     return found ? &found->point : NULL;
 }
 
-__attribute__((noinline)) static const haft_return_point *ask_the_loader(const char *address)
+static const haft_return_point *ask_the_loader(const char *address)
 {
     /* The call is the instruction before the return address, which may be past its function. */
     const haft_module *const module = haft_module_at(address - 1);
@@ -47,18 +47,21 @@ __attribute__((noinline)) static const haft_return_point *ask_the_loader(const c
     return stored ? &stored->point : NULL;
 }
 
-/* @p loaded is NULL, or a module that may be unloaded but is known not to be. */
-HAFT_INLINE const haft_return_point *point_at(const char *address, const haft_module *loaded)
+/* By address, in front of the table. Their modules may have been unloaded. */
+typedef _Atomic(const haft_return_point *) recent_point;
+
+HAFT_INLINE recent_point *recent_at(const void *address)
 {
-    const haft_return_point *point = find_point(address, NULL);
-    if (haft_unlikely(!point && loaded))
-        point = find_point(address, loaded);
-    return haft_likely(point) ? point : ask_the_loader(address);
+    static recent_point recent[1 << 13];
+    return &recent[((uintptr_t)address ^ (uintptr_t)address >> 13) % HAFT_COUNT_OF(recent)];
 }
 
-const haft_return_point *haft_return_point_at(const void *address)
+__attribute__((noinline)) const haft_return_point *haft_return_point_at(const void *address)
 {
-    return point_at(address, NULL);
+    const haft_return_point *const point = find_point(address, NULL) ?: ask_the_loader(address);
+    /* Release: pairs with the load in haft_unwind. */
+    atomic_store_explicit(recent_at(address), point, memory_order_release);
+    return point;
 }
 
 /* Tables can be wrong, as where assembly code switches stacks, so the kernel is asked before a page
@@ -80,6 +83,7 @@ typedef struct walk {
     /* The frame pointer is read only when a rule uses it, since most code keeps other things in
      * that register. 0 for each that is not known. */
     uintptr_t fp, fp_place;
+    bool checks_epoch;
 } walk;
 
 /* The word at @p place, which becomes a check; 0 if it cannot be read. */
@@ -133,22 +137,47 @@ HAFT_INLINE const char *step(walk *at, const haft_unwind_rule *rule)
     return address ? (const char *)(haft_without_signature(address) + rule->from_signal) : NULL;
 }
 
+/* For a frame that is not in the module of the frame before it. Returns @p point if its module is
+ * still loaded, and else the one that has its address now, or NULL. */
+HAFT_INLINE const haft_return_point *enter_module(walk *at, const haft_return_point *point,
+                                                  uintptr_t epoch)
+{
+    if (!point->module->permanent && !haft_module_holds(point->module, point->address - 1))
+        point = haft_return_point_at(point->address);
+    if (!point || point->module->permanent)
+        return point;
+    /* Code that is in no file goes without a word from the loader. */
+    if (!epoch || !*point->module->path) {
+        *at->next_check++ = (haft_stack_check){&haft_unwind_zero, (uintptr_t)point};
+    } else if (!at->checks_epoch) {
+        *at->next_check++ = (haft_stack_check){(const uintptr_t *)&haft_loader_epoch, epoch};
+        at->checks_epoch = true;
+    }
+    return point;
+}
+
 haft_stack haft_unwind(haft_unwinder *unwinder, const haft_caller *caller,
                        const haft_stack_query *query, haft_stack_check **checks)
 {
-    walk at = {unwinder, *checks, caller->sp, 0, (uintptr_t)&unwinder->fp};
-    const haft_module *checked = NULL;
+    walk at = {unwinder, *checks, caller->sp, 0, (uintptr_t)&unwinder->fp, false};
+    const uintptr_t epoch = haft_loader_epoch;
+    const haft_module *module = NULL;
     uint32_t count = 0, skipped = 0;
     for (const char *address = caller->return_address; address;) {
-        const haft_return_point *const point = point_at(address, checked);
+        const haft_return_point *point =
+            atomic_load_explicit(recent_at(address), memory_order_acquire);
+        if (haft_unlikely(!point || point->address != address))
+            point = haft_return_point_at(address);
+        if (haft_unlikely(point && point->module != module)) {
+            if (count && query->ends_before && query->ends_before(address))
+                break;
+            point = enter_module(&at, point, epoch);
+        }
         if (haft_unlikely(!point)) {
             at.next_check = NULL;
             break;
         }
-        if (!point->module->permanent && point->module != checked) {
-            checked = point->module;
-            *at.next_check++ = (haft_stack_check){&haft_unwind_zero, (uintptr_t)point};
-        }
+        module = point->module;
         if (skipped == count && query->skips && skipped < HAFT_STACK_SKIP_LIMIT &&
             query->skips(point, query->context))
             skipped++;

@@ -69,6 +69,8 @@ typedef struct haft_stack_query {
      * if that was skipped. Without memory it is NULL, and @p stack is empty. */
     uintptr_t (*describe)(haft_stack stack, const haft_return_point *direct, const void *context);
     const void *context;
+    /* Optional. Is asked at each change of module, whether that frame and the rest are unwanted. */
+    bool (*ends_before)(const void *return_address);
 } haft_stack_query;
 
 /* One thing that a stack was found from: the word at `place` had this value. Where `place` is

@@ -86,15 +86,17 @@ static reader take(reader *in, uint64_t size)
 }
 
 /* Little-endian, as both architectures are. */
-static uint64_t fixed(reader *in, size_t size)
+HAFT_INLINE uint64_t fixed(reader *in, size_t size)
 {
+    if (size == 1)
+        return in->next < in->end ? *in->next++ : 0;
     const reader bytes = take(in, size);
     uint64_t value = 0;
     memcpy(&value, bytes.next, (size_t)(bytes.end - bytes.next));
     return value;
 }
 
-static int64_t leb128(reader *in, bool is_signed)
+HAFT_INLINE int64_t leb128(reader *in, bool is_signed)
 {
     uint64_t value = 0, byte;
     unsigned shift = 0;
@@ -218,7 +220,7 @@ static bool run_on_register(machine *state, uint64_t code, reader *in)
     return true;
 }
 
-static bool run_one(machine *state, reader *in)
+HAFT_INLINE bool run_one(machine *state, reader *in)
 {
     const uint64_t byte = fixed(in, 1), operand = byte & 0x3f, code = byte - operand ?: byte;
     switch (code) {

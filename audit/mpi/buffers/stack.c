@@ -96,10 +96,10 @@ static uintptr_t describe_canary(haft_stack stack, const haft_return_point *dire
 /* @p address is also the cache's tag, and so must be even. */
 static uintptr_t place_above(uintptr_t address, const haft_caller *now)
 {
-    return haft_stack_cached(*now, address)
-               ?: haft_stack_resolve(now, address,
-                                     &(haft_stack_query){HAFT_STACK_LIMIT, NULL, describe_canary,
-                                                         &(canary_search){now, address}});
+    const haft_stack_query query = {.depth = HAFT_STACK_LIMIT,
+                                    .describe = describe_canary,
+                                    .context = &(canary_search){now, address}};
+    return haft_stack_cached(*now, address) ?: haft_stack_resolve(now, address, &query);
 }
 
 stack_canary stack_find_canary(uintptr_t address, const haft_caller *now)

@@ -100,7 +100,7 @@ static uintptr_t describe_callback(haft_stack stack, const haft_return_point *di
 
 bool audit_is_in_callback(const audit_call *call)
 {
-    static const haft_stack_query query = {HAFT_STACK_LIMIT, audit_is_not_programs,
-                                           describe_callback, NULL};
+    static const haft_stack_query query = {
+        .depth = HAFT_STACK_LIMIT, .skips = audit_is_not_programs, .describe = describe_callback};
     return ask(&call->caller, &query) - 1;
 }

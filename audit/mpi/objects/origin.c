@@ -92,9 +92,12 @@ __attribute__((noinline)) static audit_origin *find_origin(const audit_call *cal
     const audit_plan *plan = call->entry->plan; /* one line may call several, through a pointer */
     /* Such a call is cached under another tag, out of audit_origin_here's way. */
     const uintptr_t tag = (uintptr_t)plan + (anyway ? 2 : 0);
-    return with_python((audit_origin *)haft_stack_resolve(
-        &call->caller, tag,
-        &(haft_stack_query){audit_stack_depth(), audit_is_not_programs, describe_origin, plan}));
+    return with_python(
+        (audit_origin *)haft_stack_resolve(&call->caller, tag,
+                                           &(haft_stack_query){.depth = audit_stack_depth(),
+                                                               .skips = audit_is_not_programs,
+                                                               .describe = describe_origin,
+                                                               .context = plan}));
 }
 
 /* Not inline: the handlers and MPI's own code together only just fit the instruction cache. */
