@@ -23,7 +23,7 @@ HAFT_INLINE bool haft_word_is_poison(const char *at)
 typedef uint64_t haft_grain __attribute__((vector_size(16), may_alias, aligned(1)));
 #define HAFT_GRAIN sizeof(haft_grain)
 
-/* Above this size, the C library's wider vectors are worth a function call. */
+/* Above this size, wider vectors are worth a function call. */
 #define HAFT_LONG_POISON 128
 
 /* The bits of the grain at @p at that differ from poison. */
@@ -37,14 +37,14 @@ HAFT_INLINE bool haft_is_undamaged(haft_grain damage)
     return (damage[0] | damage[1]) == 0;
 }
 
+bool haft_is_long_poison(const char *start, size_t size);
+
 /* Whether all @p size bytes, which are at least two grains, are poison. Fast paths pass false for
  * @p may_call, here and below, since a function that makes no call needs to save no registers. */
 HAFT_INLINE bool haft_is_poison(const char *start, size_t size, bool may_call)
 {
-    /* If each byte equals the one a grain further on, all are what the first grain holds. */
     if (may_call && size > HAFT_LONG_POISON)
-        return haft_is_undamaged(haft_damage_at(start)) &&
-               memcmp(start, start + HAFT_GRAIN, size - HAFT_GRAIN) == 0;
+        return haft_is_long_poison(start, size);
     /* Two grains at a time; the last two may overlap the others. */
     const char *const last = start + size - 2 * HAFT_GRAIN;
     haft_grain damage = haft_damage_at(last) | haft_damage_at(last + HAFT_GRAIN);

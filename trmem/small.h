@@ -35,6 +35,9 @@ static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_siz
     return (haft_queue *)((char *)cache + slot_size * (sizeof(haft_queue) / HAFT_SLAB_GRAIN)) - 1;
 }
 
+/* The processor fetches the rest of a longer slot by itself. */
+#define HAFT_PREFETCHED_BYTES 512
+
 /* A slot has left the processor's caches by the time that its quarantine ends. */
 HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
 {
@@ -42,7 +45,7 @@ HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
         return;
     __builtin_prefetch(queue->ready->record, 1);
     const char *const slot = queue->ready->block - HAFT_SLAB_GUARD;
-    for (size_t at = 0; at < slot_size; at += 64)
+    for (size_t at = 0; at < haft_min(slot_size, HAFT_PREFETCHED_BYTES); at += 64)
         __builtin_prefetch(slot + at);
     __builtin_prefetch(slot + slot_size - 1);
 }
@@ -95,8 +98,14 @@ HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_s
  * batch. */
 static inline bool haft_queue_refill(haft_queue *queue)
 {
-    if (!queue->start || queue->waiting_end - queue->waiting < queue->held + queue->batch)
+    const ptrdiff_t waiting = queue->start ? queue->waiting_end - queue->waiting : -1;
+    if (waiting < (ptrdiff_t)queue->held + (ptrdiff_t)queue->batch)
         return false;
+    /* Now is the cheapest time to make room at the end: nothing is ready, and no lock is needed. */
+    if (queue->end - queue->waiting_end < waiting - queue->held) {
+        queue->waiting = memmove(queue->start, queue->waiting, waiting * sizeof *queue->start);
+        queue->waiting_end = queue->start + waiting;
+    }
     queue->ready = queue->waiting;
     queue->ready_end = queue->waiting = queue->waiting_end - queue->held;
     return true;
