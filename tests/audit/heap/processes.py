@@ -226,6 +226,16 @@ class Findings(Case):
         self.assertEqual(result.job.stdout, "survived\n")
         self.assertRegex(result.job.stderr, r"holds .*faulty\.cpp")
 
+    def test_a_library_is_not_taken_for_the_one_that_it_replaced(self) -> None:
+        sizes = {f"library-{size}.so": size for size in (41, 42, 43)}
+        for name, size in sizes.items():
+            self.build("reloads.c", "-shared", "-fPIC", f"-DSIZE={size}", name=name)
+        result = self.audit("--heap", self.build("reloads.c"), *(f"./{name}" for name in sizes),
+                            settings={"HAFT_CHECK_ACCESSES": "0"})
+        self.assertLess(len(set(result.job.stdout.split())), len(sizes), "no address was reused")
+        self.assertEqual({Path(each["site"]["module"]).name: each["bytes"]
+                          for each in result.report["findings"]}, sizes, result.output())
+
     def test_what_the_last_call_left_on_the_stack_hides_no_leak(self) -> None:
         for ending in "return 0", "exit(0)":
             (self.folder / "last.cpp").write_text(

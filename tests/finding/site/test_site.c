@@ -32,6 +32,25 @@ Test(sites, of_every_depth_keep_their_place_and_frames)
     }
 }
 
+Test(sites, that_are_called_by_another_end_with_its_frames_as_far_as_they_fit)
+{
+    const haft_site_id place = haft_site_of(&(haft_call){"a.c", "f", 7, NULL});
+    const haft_return_point *frames[2 * HAFT_STACK_LIMIT];
+    for (size_t i = 0; i < HAFT_COUNT_OF(frames); i++)
+        frames[i] = point(i);
+    for (uint32_t inner = 0; inner <= HAFT_STACK_LIMIT; inner++)
+        for (uint32_t outer = 1; outer <= HAFT_STACK_LIMIT; outer++) {
+            const haft_site_id caller =
+                haft_site_from_stack(place, (haft_stack){frames + inner, outer});
+            const haft_site *const site =
+                haft_site_get(haft_site_called_by(caller, (haft_stack){frames, inner}));
+            assert_number(site->line, 7);
+            assert_number(site->frame_count, haft_min(inner + outer, HAFT_STACK_LIMIT));
+            for (uint32_t i = 0; i < site->frame_count; i++)
+                assert_number(site->frames[i].offset, i + 1);
+        }
+}
+
 Test(sites, that_share_runs_of_frames_take_under_50_bytes_each)
 {
     SKIP_IF(under_a_tool(), "the tool's own memory would be measured");
@@ -42,12 +61,10 @@ Test(sites, that_share_runs_of_frames_take_under_50_bytes_each)
     const uint64_t before = resident_bytes();
     for (uint32_t round = 0; round < 2; round++)
         for (uint32_t number = 0; number < COUNT; number++) {
-            /* Each thousand has outer frames of its own, which take one number. */
-            const haft_site_id expected = number + 1 + number / 1000 + 1;
             const haft_return_point *frames[DEPTH];
             for (uint32_t i = 0; i < DEPTH; i++)
                 frames[i] = point(i == 2 ? number % 1000 : i == 13 ? number / 1000 : i);
-            assert_number(haft_site_from_stack(0, (haft_stack){frames, DEPTH}), expected);
+            assert_number(haft_site_from_stack(0, (haft_stack){frames, DEPTH}), number + 1);
         }
     cr_assert_lt(resident_bytes() - before, UINT64_C(50) * COUNT);
 }
