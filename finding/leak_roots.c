@@ -16,6 +16,7 @@ enum {
     /* From this size it pays to ask which pages were ever written. */
     SPARSE_SIZE = 1 << 20,
     PREFETCH_DISTANCE = 16, /* items */
+    WORDS_AT_ONCE = 256,
     REGION_BITS = 15,
     FILTER_BITS = 1 << 20,
     HANDLE_TOP_SHIFT = 26,
@@ -45,8 +46,8 @@ typedef struct search {
     uintptr_t lowest, span;
     uint64_t handle_tops; /* bit n: some handle's top six bits are n */
 
-    /* A bit for each region that an item reaches into. Most pointers of a program with pools of
-     * its own, or of a sampled heap, lead elsewhere. */
+    /* A bit for each region that an item or the marker's memory reaches into. Most pointers of a
+     * program with pools of its own, or of a sampled heap, lead elsewhere. */
     uint64_t *filter;
     run *runs; /* by rising address */
     uint32_t run_count, latest_run;
@@ -118,15 +119,30 @@ static void merge_runs(search *state)
     state->run_count = regions;
 }
 
-/* Of a region's items, the last reaches furthest. */
-static void fill_filter(search *state)
+static void add_to_filter(const void *start, size_t size, void *argument)
 {
+    search *const state = argument;
+    const uintptr_t first = (uintptr_t)start >> REGION_BITS;
+    const uintptr_t last = ((uintptr_t)start + size + HAFT_ELEMENT_BEFORE) >> REGION_BITS;
+    for (uintptr_t region = first; region <= last && region < first + FILTER_BITS; region++)
+        state->filter[region % FILTER_BITS / 64] |= UINT64_C(1) << region % 64;
+}
+
+static inline bool passes(const uint64_t *filter, uintptr_t address)
+{
+    const uintptr_t region = address >> REGION_BITS;
+    return filter[region % FILTER_BITS / 64] >> region % 64 & 1;
+}
+
+static void index_by_address(search *state)
+{
+    cut_into_runs(state);
+    merge_runs(state);
+    /* Of a region's items, the last reaches furthest. */
     for (const run *each = state->runs; each < state->runs + state->run_count; each++) {
-        const uint32_t last = state->by_address[each->first + each->count - 1];
-        const uintptr_t end = start_of(state, last) + extent_of(&state->items[last]);
-        const uintptr_t regions = haft_min((end >> REGION_BITS) - each->region + 1, FILTER_BITS);
-        for (uintptr_t region = each->region; region < each->region + regions; region++)
-            state->filter[region % FILTER_BITS / 64] |= UINT64_C(1) << region % 64;
+        const haft_leak *const last =
+            &state->items[state->by_address[each->first + each->count - 1]];
+        add_to_filter(last->address, extent_of(last), state);
     }
 }
 
@@ -146,15 +162,11 @@ static const run *run_at(search *state, uintptr_t region)
 /* The item that contains @p address, which is not below `lowest`; or NO_ITEM. */
 static uint32_t item_at(search *state, uintptr_t address)
 {
-    if (state->run_count == 0) {
-        cut_into_runs(state);
-        merge_runs(state);
-        fill_filter(state);
-    }
-    const uintptr_t region = address >> REGION_BITS;
-    if (!(state->filter[region % FILTER_BITS / 64] >> region % 64 & 1))
+    if (state->run_count == 0)
+        index_by_address(state);
+    if (!passes(state->filter, address))
         return NO_ITEM;
-    const run *const found = run_at(state, region);
+    const run *const found = run_at(state, address >> REGION_BITS);
     const uint32_t *low = &state->by_address[found->first];
 
     /* In a region that is full of equal items, this guess or its neighbour is right. */
@@ -210,22 +222,51 @@ static inline void claim(search *state, uint32_t item)
 /* Other threads may still write to what they own. */
 #define UNCHECKED __attribute__((no_sanitize("thread", "address"), noinline))
 
+static inline void claim_at(search *state, uintptr_t address)
+{
+    if (haft_unlikely(address - state->lowest < state->span))
+        claim(state, item_at(state, address));
+}
+
+/* Pointers and other words are mixed in no order that a processor could predict. So the few that
+ * pass the filter are first collected without a branch. */
+UNCHECKED static void search_with_marker(search *state, const volatile uintptr_t *at, size_t count)
+{
+    const uint64_t *const filter = state->filter;
+    for (size_t length; count > 0; count -= length, at += length) {
+        uintptr_t passed[WORDS_AT_ONCE];
+        size_t found = 0;
+        length = haft_min(count, WORDS_AT_ONCE);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < length; i++) {
+            const uintptr_t word = passed[found] = at[i];
+            found += passes(filter, word + HAFT_ELEMENT_BEFORE);
+        }
+        for (size_t i = 0; i < found; i++) {
+            const uintptr_t word = passed[i] & HAFT_ADDRESS_BITS;
+            if (state->marker->mark(word + HAFT_ELEMENT_BEFORE))
+                continue;
+            claim_at(state, word);
+            claim_at(state, word + HAFT_ELEMENT_BEFORE);
+        }
+    }
+}
+
 UNCHECKED static void search_aligned(search *state, const volatile uint32_t *words, size_t count)
 {
     /* Copies, which stay in registers. They rule out most words. */
     const uintptr_t lowest = state->lowest, span = state->span;
-    const uintptr_t before = state->marker ? HAFT_ELEMENT_BEFORE : 0;
     const uint64_t handle_tops = state->handle_tops;
     const volatile uintptr_t *const end = (const volatile uintptr_t *)&words[count];
     const volatile uintptr_t *at = (void *)haft_round_up((uintptr_t)words, sizeof *at);
-    for (; at + 1 <= end; at++) {
-        const uintptr_t word = *at & HAFT_ADDRESS_BITS;
-        if (haft_likely(word + before - lowest >= span + before))
-            continue;
-        if (word >= lowest)
-            claim(state, item_at(state, word));
-        if (before)
-            claim(state, item_at(state, word + before));
+    if (state->marker) {
+        search_with_marker(state, at, ((uintptr_t)end - (uintptr_t)at) / sizeof *at);
+    } else {
+        for (; at + 1 <= end; at++) {
+            const uintptr_t word = *at & HAFT_ADDRESS_BITS;
+            if (haft_unlikely(word - lowest < span))
+                claim(state, item_at(state, word));
+        }
     }
     for (size_t i = 0; handle_tops && i < count; i++) {
         const uint32_t word = words[i];
@@ -251,10 +292,8 @@ UNCHECKED static void search_copies(search *state, const volatile uint32_t *word
 static inline void search_words(const void *start, size_t size, void *argument)
 {
     search *const state = argument;
-    if (state->marker)
-        state->marker->mark(start, size);
     const size_t skipped = -(uintptr_t)start % sizeof(uint32_t);
-    if (size > skipped)
+    if (size >= skipped + sizeof(uint32_t))
         (state->watched ? search_copies
                         : search_aligned)(state, (const uint32_t *)((const char *)start + skipped),
                                           (size - skipped) / sizeof(uint32_t));
@@ -333,6 +372,10 @@ bool haft_leaks_drop_reachable(haft_leaks *leaks, const haft_range *ranges, size
     if (leaks->unlisted_count || !begin(&state, leaks))
         return false;
     state.marker = marker;
+    if (marker) {
+        index_by_address(&state);
+        marker->each_range(add_to_filter, &state);
+    }
     for (size_t i = 0; i < range_count; i++)
         search_range(&state, ranges[i].start, ranges[i].size);
     search_claimed(&state, SIZE_MAX);

@@ -7,6 +7,7 @@
 #ifndef HAFT_FINDING_LEAKS_H
 #define HAFT_FINDING_LEAKS_H
 
+#include "base/pages.h"
 #include "finding/site/site.h"
 
 /* One block or object. Kept small, since there may be ten million. */
@@ -61,8 +62,11 @@ typedef struct haft_range {
 
 /* Blocks that are not in the census, but through which its items can be reached. */
 typedef struct haft_marker {
-    void (*mark)(const void *start, size_t size); /* those that this memory points to */
-    bool (*take_marked)(haft_range *block);       /* each of them once; false if none is left */
+    /* Visits the memory that they lie in. */
+    void (*each_range)(haft_pages_visitor *visit, void *argument);
+    /* Takes a pointer plus HAFT_ELEMENT_BEFORE. Returns whether that lies in such memory. */
+    bool (*mark)(uintptr_t address);
+    bool (*take_marked)(haft_range *block); /* each marked one once; false if none is left */
 } haft_marker;
 
 /* Removes every item that can be reached from the readable @p ranges. Pages that were never touched

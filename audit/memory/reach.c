@@ -13,12 +13,8 @@
 static haft_range *unsearched;
 static size_t depth;
 
-/* @p address is a pointer plus HAFT_ELEMENT_BEFORE. */
-static void mark_block_at(uintptr_t address)
+static void mark_in_slab(const haft_slab *slab, uintptr_t address)
 {
-    const haft_slab *const slab = haft_slab_of((const void *)address);
-    if (!slab)
-        return;
     /* Blocks start at the multiples of the slot size but 0. */
     const uint32_t offset = haft_slab_offset((const void *)address);
     const uint32_t multiple = (uint32_t)((uint64_t)offset * slab->reciprocal >> 32);
@@ -35,11 +31,33 @@ static void mark_block_at(uintptr_t address)
     unsearched[depth++] = (haft_range){(const char *)address - within, record->state.size};
 }
 
-__attribute__((no_sanitize("thread", "address"))) static void mark(const void *start, size_t size)
+static bool mark(uintptr_t address)
 {
-    const volatile uintptr_t *word = (void *)haft_round_up((uintptr_t)start, sizeof *word);
-    for (; (uintptr_t)(word + 1) <= (uintptr_t)start + size; word++)
-        mark_block_at((*word & HAFT_ADDRESS_BITS) + HAFT_ELEMENT_BEFORE);
+    const haft_slab *const slab = haft_slab_of((const void *)address);
+    if (slab)
+        mark_in_slab(slab, address);
+    return slab;
+}
+
+typedef struct chunk_visit {
+    haft_pages_visitor *visit;
+    void *argument;
+} chunk_visit;
+
+static void each_chunk_in(const void *part_of_map, size_t size, void *argument)
+{
+    const chunk_visit *const wanted = argument;
+    const size_t first = (size_t)((const _Atomic uint64_t *)part_of_map - haft_chunk_map);
+    for (size_t word = first; word < first + size / sizeof *haft_chunk_map; word++)
+        for (uint64_t bits = haft_chunk_map[word]; bits; bits &= bits - 1)
+            wanted->visit((const void *)((word * 64 + __builtin_ctzll(bits)) << HAFT_CHUNK_SHIFT),
+                          (size_t)1 << HAFT_CHUNK_SHIFT, wanted->argument);
+}
+
+static void each_chunk(haft_pages_visitor *visit, void *argument)
+{
+    haft_pages_each_used((const void *)haft_chunk_map, sizeof haft_chunk_map, false, each_chunk_in,
+                         &(chunk_visit){visit, argument});
 }
 
 static bool take_marked(haft_range *block)
@@ -65,8 +83,8 @@ bool audit_find_unreachable(haft_leaks *leaks, const haft_range *roots, size_t r
     if (!(unsearched = haft_pages_map(room, 0)))
         return false;
     haft_large_each(list_unless_marked, leaks);
-    const bool searched =
-        haft_leaks_drop_reachable(leaks, roots, root_count, &(haft_marker){mark, take_marked});
+    const bool searched = haft_leaks_drop_reachable(leaks, roots, root_count,
+                                                    &(haft_marker){each_chunk, mark, take_marked});
     haft_pages_unmap(unsearched, room);
     if (searched)
         haft_slabs_each(list_unless_marked, leaks);

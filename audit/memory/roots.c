@@ -32,6 +32,12 @@ static void leave_out_block(const haft_block *block, void *roots)
     leave_out(block->start, block->size, roots);
 }
 
+static void add_used(audit_roots *roots, uintptr_t start, uintptr_t end, bool only_private)
+{
+    if (start < end)
+        haft_pages_each_used((const void *)start, end - start, only_private, add, roots);
+}
+
 /* Reading a device's memory can have effects. */
 static bool is_device(const char *name)
 {
@@ -44,7 +50,8 @@ static bool is_device(const char *name)
            audit_starts_with(name, "anon_inode:") || audit_starts_with(name, "[v");
 }
 
-static void add_mapping(audit_roots *roots, const audit_mapping *each)
+/* @p own has haft's own mappings, of which there may be thousands, and some huge. */
+static void add_mapping(audit_roots *roots, const audit_mapping *each, const haft_regions *own)
 {
     const bool readable = each->permissions[0] == 'r', writable = each->permissions[1] == 'w',
                executable = each->permissions[2] == 'x', shared = each->permissions[3] == 's';
@@ -56,23 +63,29 @@ static void add_mapping(audit_roots *roots, const audit_mapping *each)
      * read has no pointers. */
     const bool is_memory =
         audit_starts_with(each->name, "/dev/") || audit_starts_with(each->name, "/memfd:");
-    haft_pages_each_used((const void *)each->start, each->end - each->start,
-                         !writable && !(shared && is_memory), add, roots);
+    const bool only_private = !writable && !(shared && is_memory);
+    uintptr_t at = each->start;
+    HAFT_EACH_REGION (part, own, each->start, each->end) {
+        add_used(roots, at, part->start, only_private);
+        at = part->end;
+    }
+    add_used(roots, at, each->end, only_private);
 }
 
 audit_roots audit_roots_find(const audit_threads *threads, const audit_allocator *allocator)
 {
     char *text = audit_proc_read("/proc/thread-self/maps");
-    audit_roots roots = {.failed = !text};
+    audit_roots own = {0};
+    audit_own_mappings_each(add, &own);
+    audit_roots roots = {.failed = !text || own.failed};
     audit_mapping main_stack = {0};
     for (audit_mapping each; audit_proc_next_mapping(&text, &each);) {
         if (strcmp(each.name, "[stack]") == 0)
             main_stack = each;
         roots.request_queues += strstr(each.name, "[io_uring]") || strstr(each.name, "/[aio]");
         allocator->narrow(&each);
-        add_mapping(&roots, &each);
+        add_mapping(&roots, &each, &own.ranges);
     }
-    audit_own_mappings_each(leave_out, &roots);
     audit_dead_stacks_each(threads, main_stack.start, main_stack.end, leave_out, &roots);
     haft_large_each(leave_out_block, &roots);
     haft_large_each_closed(leave_out_block, &roots);
