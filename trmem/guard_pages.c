@@ -2,6 +2,7 @@
 #include "trmem/guard_pages.h"
 
 #include "base/backend.h"
+#include "base/lock.h"
 #include "base/options.h"
 #include "base/pages.h"
 #include "finding/record/vitals.h"
@@ -21,6 +22,7 @@ enum {
     /* A freed block takes at most a page, and counts for this much of HAFT_QUARANTINE. */
     QUARANTINE_PER_BLOCK = 4096,
     MOVED_AT_ONCE = 1 << 20,
+    SPANS_AT_ONCE = 64,
 };
 
 #define HELD_WITHOUT_LIMIT (UINT64_C(256) << 30)
@@ -39,11 +41,34 @@ static size_t span_of(const haft_large *record)
 }
 
 /* Not from base/pages.h: like malloc's, this memory must count as committed and get huge pages. */
-static char *map_closed(char *at, size_t size)
+static char *map_closed(char *at, size_t size, int flags)
 {
-    char *const mapped =
-        mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+    char *const mapped = mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+/* Room for a block of one page, which keeps that page when it is freed. Every reading of the
+ * process's mappings would be slowed by a thousand of those. But Linux joins closed pages to their
+ * neighbours again, if they are unreserved parts of one mapping that was written before it was
+ * split. */
+static char *take_small_span(size_t gap)
+{
+    static haft_lock lock = HAFT_LOCK_INIT(HAFT_RANK_LEAF);
+    static char *spans;
+    static uint32_t left;
+    const size_t page = haft_page_size(), span = page + 2 * gap;
+    haft_lock_take(&lock);
+    if (!left && (spans = map_closed(NULL, SPANS_AT_ONCE * span, MAP_NORESERVE))) {
+        left = SPANS_AT_ONCE;
+        char *const first_taken = spans + (left - 1) * span + gap;
+        if (mprotect(first_taken, page, PROT_READ | PROT_WRITE) == 0) {
+            *(volatile char *)first_taken = 0;
+            mprotect(first_taken, page, PROT_NONE);
+        }
+    }
+    char *const taken = left ? spans + --left * span : NULL;
+    haft_lock_drop(&lock);
+    return taken;
 }
 
 /* Under a limit, a large block is left to malloc, whose realloc needs no room for a copy. */
@@ -64,7 +89,8 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
         return NULL;
     const size_t gap =
         page + (limit == UINT64_MAX ? haft_min(haft_max(usable, LEAST_GAP), MOST_GAP) : 0);
-    char *const mapped = map_closed(NULL, usable + 2 * gap);
+    char *const mapped =
+        usable == page && gap > page ? take_small_span(gap) : map_closed(NULL, usable + 2 * gap, 0);
     if (!mapped || !haft_pages_commit(mapped + gap, usable)) {
         haft_pages_unmap(mapped, usable + 2 * gap);
         return NULL;
@@ -94,7 +120,7 @@ void haft_guard_pages_close(const haft_large *record)
         return;
     /* MPI's hooks see this call, and forget what they have registered with the network card. */
     haft_pages_discard(base_of(record), record->allocated);
-    map_closed(base_of(record) - record->gap, span_of(record));
+    map_closed(base_of(record) - record->gap, span_of(record), MAP_FIXED);
 }
 
 void haft_guard_pages_unmap(const haft_large *record)
