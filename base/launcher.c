@@ -80,6 +80,14 @@ bool haft_is_launcher(const char *program)
     return haft_role_of(program) >= HAFT_ROLE_LAUNCHER;
 }
 
+static bool name_fits_any(const char *path, const char *const *patterns, size_t count)
+{
+    for (size_t row = 0; row < count; row++)
+        if (fnmatch(patterns[row], basename(path), 0) == 0)
+            return true;
+    return false;
+}
+
 bool haft_is_mpi_library(const char *path)
 {
     /* Not libmpi_*, which would take in a user's libmpi_helpers.so. */
@@ -88,10 +96,17 @@ bool haft_is_mpi_library(const char *path)
         "libmpi_cxx*",  "libmpi_*mpifh*", "libmpi_*usempi*", "libmpi_ilp64*",  "libmpi_ibm*",
         "libmpi_cray*", "libmpi_gnu*",    "libmpi_intel*",   "libmpi_nvidia*", "libmpi_aocc*",
         "libmpi_amd*",  "libopen_mpi.so*"};
-    for (size_t row = 0; row < HAFT_COUNT_OF(patterns); row++)
-        if (fnmatch(patterns[row], basename(path), 0) == 0)
-            return true;
-    return false;
+    return name_fits_any(path, patterns, HAFT_COUNT_OF(patterns));
+}
+
+bool haft_is_part_of_mpi(const char *path)
+{
+    static const char *const patterns[] = {
+        "libopen-pal*",  "libopen-rte*",         "libuc?.so*",     "libuc?_*.so*",
+        "libfabric.so*", "lib*-fi.so*",          "libpmi.so*",     "libpmi2.so*",
+        "libpmix.so*",   "libhwloc.so*",         "libevent_core*", "libevent_pthreads*",
+        "libpsm2.so*",   "libpsm_infinipath.so*"};
+    return haft_is_mpi_library(path) || name_fits_any(path, patterns, HAFT_COUNT_OF(patterns));
 }
 
 bool haft_is_system_file(const char *path)

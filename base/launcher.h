@@ -35,6 +35,9 @@ bool haft_is_launcher(const char *program);
  */
 bool haft_is_mpi_library(const char *path);
 
+/* The same, or one of the libraries that those are made of, such as UCX. */
+bool haft_is_part_of_mpi(const char *path);
+
 /* Whether @p path, which has no symbolic links, is in one of the operating system's folders. */
 bool haft_is_system_file(const char *path);
 

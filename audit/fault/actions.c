@@ -107,7 +107,7 @@ static int exchange_other(int number, struct sigaction *wanted, struct sigaction
     return result;
 }
 
-static int wrap_sigaction(int number, const struct sigaction *given, struct sigaction *old)
+int audit_action_change(int number, const struct sigaction *given, struct sigaction *old)
 {
     if (number <= 0 || number >= NSIG)
         return real_sigaction(number, given, old);
@@ -115,7 +115,8 @@ static int wrap_sigaction(int number, const struct sigaction *given, struct siga
     return is_followed(number) ? exchange_followed(number, wanted, old)
                                : exchange_other(number, wanted, old);
 }
-#define wrap___sigaction wrap_sigaction
+#define wrap_sigaction audit_action_change
+#define wrap___sigaction audit_action_change
 
 static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags, audit_mask mask)
 {

@@ -22,6 +22,9 @@ static inline bool audit_action_is(audit_action action, void (*special)(int))
 /* Installs @p first for the signals of a crash. It runs on the signal stack, with all blocked. */
 void audit_actions_start(audit_handler *first);
 
+/* sigaction, as the program gets it. */
+int audit_action_change(int number, const struct sigaction *given, struct sigaction *old);
+
 /* The program's action for a signal that is being delivered. SA_RESETHAND takes its effect. */
 audit_action audit_action_take(int number);
 

@@ -3,26 +3,24 @@
  * lock is taken: a race only changes which block is chosen. */
 #include "audit/fault/choice.h"
 
-#include "audit/hook/names.h"
+#include "audit/fault/own_code.h"
 #include "audit/memory/context.h"
 #include "base/io.h"
 #include "base/launcher.h"
 #include "base/options.h"
 #include "base/pages.h"
 
-#include <sys/auxv.h>
-
 /* Nanoseconds, as measured in a virtual machine, where they are highest. */
 enum {
-    BLOCK_COST = 20000,
+    BLOCK_COST = 30000,
     /* Each survey of resident memory reads a live block's mappings. Its free gives this back. */
-    LIVE_COST = 60000,
+    LIVE_COST = 50000,
     PAGE_COST = 2500, /* a fault, which malloc would have saved by reusing memory */
     REFUSAL_COST = 300,
 
-    /* The budget starts full, and recovers by a fiftieth of the time that passes. */
+    /* The budget starts full, and recovers by a hundredth of the time that passes. */
     FULL = 28000000,
-    RECOVERY = 50,
+    RECOVERY = 100,
     /* Above this, every block of the program's own is guarded, and a round may end. */
     PLENTY = FULL / 4 * 3,
     /* Below this, only the first blocks from its own sites are. */
@@ -38,7 +36,8 @@ enum {
 enum {
     FIRST_BLOCKS = 4,
     OWN_DEPTH = 5, /* enough for strdup, or the growth of a std::string */
-    SCRIPT_DEPTH = 2,
+    /* Only what the program allocates itself, or through one function such as operator new. */
+    WATCHED_DEPTH = 2,
     MOST_UNTIL_CLOCK = 4096,
     /* The rest of a page is little beside a block of this many. */
     LARGE_PAGES = 16,
@@ -98,64 +97,12 @@ static void look_at_clock(void)
         haft_poke(&audit_turns.round, (uint8_t)(haft_peek(&audit_turns.round) % UINT8_MAX + 1));
 }
 
-/* On a cluster these lie outside the system's folders, as the program's own libraries do. */
-static bool is_part_of_mpi(const char *path)
+bool audit_block_deserves_watches(const haft_block *block)
 {
-    static const char *const prefixes[] = {"libmpi.",   "libmpi_", "libmpich", "libmpifort",
-                                           "libopen-",  "libpmi",  "mca_",     "libmca_",
-                                           "libucm.",   "libucp.", "libucs.",  "libuct",
-                                           "libfabric", "libpsm",  "libhwloc", "libevent"};
-    for (size_t i = 0; i < HAFT_COUNT_OF(prefixes); i++)
-        if (audit_starts_with(basename(path), prefixes[i]))
-            return true;
-    return false;
-}
-
-bool audit_site_seems_own(haft_site_id site, uint32_t depth)
-{
-    const haft_return_point *frames[HAFT_STACK_LIMIT];
-    const uint32_t count = haft_site_stack(site, frames).count;
-    static _Atomic(const haft_module *) program, auditor, loader;
-    if (!program) {
-        auditor = haft_module_at(&audit_turns);
-        loader = haft_module_at((const void *)getauxval(AT_BASE));
-        program = haft_module_at((const void *)getauxval(AT_ENTRY));
-    }
-    /* What libraries take as they are loaded would use up the budgets before main begins. */
-    bool is_loading = false;
-    for (uint32_t i = 0; i < count; i++)
-        is_loading |= frames[i]->module == loader && *frames[i]->module->path;
-    for (uint32_t i = 0; i < count && i < depth; i++) {
-        const haft_module *const module = frames[i]->module;
-        if (module == auditor)
-            depth++;
-        else if (module != program && is_part_of_mpi(module->path))
-            return false;
-        else if ((module == program && !audit_heap.is_helper) ||
-                 (!is_loading && !haft_is_system_file(module->path)))
-            return true;
-    }
-    return false;
-}
-
-/* A script takes its arrays through libraries such as NumPy, which lie deep in between. */
-static bool is_scripts_array(haft_site_id site, size_t size)
-{
-    if (size < AUDIT_ARRAY_SIZE || !audit_python_is_present())
-        return false;
-    const haft_return_point *frames[HAFT_STACK_LIMIT];
-    const uint32_t count = haft_site_stack(site, frames).count;
-    for (uint32_t i = 0, seen = 0; i < count && seen < SCRIPT_DEPTH; i++) {
-        const haft_module *const module = frames[i]->module;
-        if (!haft_script_function(module->build_id))
-            continue;
-        if (*module->path == '<') /* the importer, whose arrays are the interpreter's own */
-            return false;
-        if (!haft_is_system_file(module->path))
-            return true;
-        seen++;
-    }
-    return false;
+    const audit_taker taker = audit_taker_at(block->created, WATCHED_DEPTH);
+    return taker == AUDIT_TAKER_OWN_CODE ||
+           (taker == AUDIT_TAKER_OWN_SCRIPT && block->size >= AUDIT_ARRAY_SIZE &&
+            audit_has_own_code());
 }
 
 bool audit_site_is_new(haft_site_id site)
@@ -202,8 +149,10 @@ haft_edge audit_choose_edge(haft_site_id id, size_t size)
         return HAFT_EDGE_NONE;
 
     site_state *const site = &sites[id % AUDIT_CHOICE_SITES];
-    const bool is_own =
-        is_large(size) || audit_site_seems_own(id, OWN_DEPTH) || is_scripts_array(id, size);
+    const audit_taker taker = audit_taker_at(id, OWN_DEPTH);
+    /* Of a script's blocks, only the arrays are handed to code that can overrun them. */
+    const bool is_own = is_large(size) || taker == AUDIT_TAKER_OWN_CODE ||
+                        (taker == AUDIT_TAKER_OWN_SCRIPT && size >= AUDIT_ARRAY_SIZE);
     budget *const time = is_own ? &own_time : &library_time;
     const uint8_t guarded = haft_peek(&site->guarded);
     const bool is_first = guarded < (is_own ? FIRST_BLOCKS : 1);

@@ -53,8 +53,7 @@ bool audit_site_is_new(haft_site_id site);
 /* Whether a block with guard pages from @p site has been freed. */
 bool audit_site_frees_its_blocks(haft_site_id site);
 
-/* Whether the program's own code allocated at @p site, within @p depth frames. It is a guess from
- * folders and file names, which only decides who is served first. */
-bool audit_site_seems_own(haft_site_id site, uint32_t depth);
+/* Whether the user's own code took @p block, and could make a mistake with it. */
+bool audit_block_deserves_watches(const haft_block *block);
 
 #endif

@@ -27,8 +27,6 @@ enum {
     /* The newest watches go first, so blocks that come and go would take every turn. They get this
      * many places, with one watch each. Their sites' guard pages alternate between the edges. */
     PASSING_PLACES = 2,
-    /* Only what the program allocates itself, or through one function such as operator new. */
-    WATCHED_DEPTH = 2,
     /* After a load the watch stays for a while, since a store may follow. */
     MOST_LOADS = 4,
     /* Hits by the C library's reading ahead only cost time. */
@@ -235,6 +233,8 @@ static const char *find_damage(const char *poison, size_t size)
     const ssize_t copied = process_vm_readv(getpid(), &(struct iovec){copy, size}, 1,
                                             &(struct iovec){(void *)poison, size}, 1, 0);
     errno = saved_errno;
+    if (copied <= 0 || (copy[0] == (char)HAFT_POISON && memcmp(copy, copy + 1, copied - 1) == 0))
+        return NULL;
     for (ssize_t i = 0; i < copied; i++)
         if (copy[i] != (char)HAFT_POISON)
             return poison + i;
@@ -318,7 +318,7 @@ static void add(const haft_block *block)
         return;
     }
     audit_choice_taken(block);
-    if (!audit_site_seems_own(block->created, WATCHED_DEPTH))
+    if (!audit_block_deserves_watches(block))
         return;
     haft_lock_take(&lock);
     const bool is_passing = audit_site_frees_its_blocks(block->created);

@@ -111,11 +111,10 @@ const char *audit_perf_open(void)
         return "a debugger or tracer is attached, which haft's watchpoints would disturb";
     struct perf_event_attr tick = attributes_of(PERF_TYPE_SOFTWARE);
     tick.config = PERF_COUNT_SW_TASK_CLOCK;
+    tick.sample_period = AUDIT_TICK_NANOSECONDS;
     bool opened = true;
-    for (uint32_t event = 0; event < EVENT_COUNT && opened; event++) {
-        tick.sample_period = event == TICK ? AUDIT_TICK_NANOSECONDS : AUDIT_QUICK_TICK_NANOSECONDS;
+    for (uint32_t event = 0; event < EVENT_COUNT && opened; event++)
         opened = open_event(event, event >= TICK ? tick : watchpoint_on(events, 1, true));
-    }
     if (opened)
         return NULL;
     const int error = errno;
@@ -153,9 +152,11 @@ bool audit_perf_set_ticking(bool ticking)
     return control(TICK, ticking ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
 }
 
-bool audit_perf_set_quick_ticking(bool ticking)
+bool audit_perf_set_quick_tick(uint64_t nanoseconds)
 {
-    return control(QUICK_TICK, ticking ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+    return nanoseconds ? control(QUICK_TICK, PERF_EVENT_IOC_PERIOD, &nanoseconds) &&
+                             control(QUICK_TICK, PERF_EVENT_IOC_ENABLE, NULL)
+                       : control(QUICK_TICK, PERF_EVENT_IOC_DISABLE, NULL);
 }
 
 audit_trap audit_perf_trap(const siginfo_t *info)

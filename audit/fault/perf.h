@@ -13,7 +13,6 @@
 /* Of one thread's processor time. A tick comes only in the program's code, so it interrupts no
  * system call. */
 #define AUDIT_TICK_NANOSECONDS 2000000
-#define AUDIT_QUICK_TICK_NANOSECONDS 60000
 
 /* Opens them all, switched off. Returns NULL, or why that cannot be done. */
 const char *audit_perf_open(void);
@@ -25,7 +24,9 @@ void audit_perf_close(void);
 bool audit_perf_watch(uint32_t watchpoint, const void *start, uint32_t length, bool only_stores);
 bool audit_perf_unwatch(uint32_t watchpoint);
 bool audit_perf_set_ticking(bool ticking);
-bool audit_perf_set_quick_ticking(bool ticking);
+
+/* The second tick; 0 stops it. Other threads keep the period that it had when they began. */
+bool audit_perf_set_quick_tick(uint64_t nanoseconds);
 
 typedef enum audit_trap {
     AUDIT_TRAP_OTHER, /* not from these events */

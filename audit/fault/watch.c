@@ -4,8 +4,8 @@
  * rank that would not stay above 0 becomes the lowest of all. So the leads run out, and then all go
  * round. The tick runs only while there are watches.
  *
- * A short test would be over before all had had a turn. So the watches without a lead first
- * get some quick turns. */
+ * A change of turns takes some 40 microseconds, and a short test needs as many of them as a long
+ * run. So for the watches without a lead, turns begin short and grow with the time run. */
 #include "audit/fault/watch.h"
 
 #include "audit/fault/instruction.h"
@@ -26,12 +26,15 @@ enum {
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,
     HIT_NANOSECONDS = 12000,
-    WASTE_WEIGHT = 6, /* so that an allowance costs at most a sixth of itself */
-    SURE_TURNS = 2,   /* of a watch with a lead; the first may be cut short */
-    QUICK_TURNS = 256,
-    PROLONGED_NANOSECONDS = 16000000,
-    MOST_PROLONGINGS = 8,
-    CREDIT_NANOSECONDS = 8000000,
+    WASTE_WEIGHT = 16, /* so that an allowance costs at most a sixteenth of itself */
+    SURE_TURNS = 2,    /* of a watch with a lead; the first may be cut short */
+    FIRST_TURN_NANOSECONDS = 100000,
+    TURN_GROWTH = 32, /* each turn is longer than the last by this share */
+    LONGEST_TURN_NANOSECONDS = 4 * AUDIT_TICK_NANOSECONDS,
+    PROLONGED_NANOSECONDS = 40000000,
+    MOST_PROLONGINGS = 4, /* in a row; one more is earned in so many years */
+    CREDIT_NANOSECONDS = 6000000,
+    LOCK_TRIES = 100,
     MOST_OPENINGS = 16, /* for a program that keeps closing all descriptors */
 };
 
@@ -58,11 +61,15 @@ static int64_t allowance[2] = {ALLOWANCE_NANOSECONDS, ALLOWANCE_NANOSECONDS};
  * positive: it is the time that they may still waste. Each season renews it, so that the ranks of a
  * program that is slowed all lose their time together. */
 static int64_t credit;
+static uint32_t prolongings_left = MOST_PROLONGINGS;
 static uint32_t tickings; /* how often the ordinary tick has begun anew */
 
 static bool is_open, is_ticking, is_ticking_quickly;
-static uint32_t quick_turns_left = QUICK_TURNS;
+static uint64_t turn_length = FIRST_TURN_NANOSECONDS; /* of the watches without a lead */
 static const char *refusal;
+
+static _Atomic uint32_t pausing_threads;
+static HAFT_THREAD_LOCAL bool is_pausing;
 
 static uint64_t coarse_time(void)
 {
@@ -95,7 +102,7 @@ static void charge(bool has_lead, int64_t wasted)
 
 static bool may_be_set(const entry *each, bool in_season)
 {
-    return each->number && !each->ended &&
+    return each->number && !each->ended && !pausing_threads &&
            (in_season || *allowance_of(each) > 0 ||
             (each->watch.lead ? each->turns < SURE_TURNS : credit > 0));
 }
@@ -168,17 +175,26 @@ static void end_turn(uint32_t watchpoint)
         set(watchpoint, NULL);
 }
 
-static void quick_tick(void)
+static bool turns_are_quick(void)
+{
+    return turn_length < AUDIT_TICK_NANOSECONDS / 2;
+}
+
+static void end_turns_without_lead(void)
 {
     for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++)
         if (on_watchpoint[i] && !on_watchpoint[i]->watch.lead)
             end_turn(i);
+    turn_length = haft_min(turn_length + turn_length / TURN_GROWTH, LONGEST_TURN_NANOSECONDS);
+}
+
+static void quick_tick(void)
+{
+    end_turns_without_lead();
     arrange();
-    if (--quick_turns_left == 0 || entries_end == 0) {
-        audit_perf_set_quick_ticking(false);
-        is_ticking_quickly = false;
-        tickings++;
-    }
+    is_ticking_quickly = turns_are_quick() && entries_end > 0;
+    audit_perf_set_quick_tick(is_ticking_quickly ? turn_length : 0);
+    tickings += !is_ticking_quickly;
 }
 
 /* What watchpoints slow is the processor's own copying and clearing, which the kernel also uses. A
@@ -208,8 +224,12 @@ static void tick(const audit_signal *signal)
     last = now;
     static uint64_t year;
     const uint64_t this_year = coarse_time() / YEAR_NANOSECONDS;
-    credit = year == this_year ? credit : CREDIT_NANOSECONDS;
+    const bool is_new_year = year != this_year;
     year = this_year;
+    if (is_new_year) {
+        credit = CREDIT_NANOSECONDS;
+        prolongings_left += prolongings_left < MOST_PROLONGINGS && year % MOST_PROLONGINGS == 0;
+    }
     bool was_set[2] = {false, false};
     for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
         entry *each = on_watchpoint[i];
@@ -217,13 +237,20 @@ static void tick(const audit_signal *signal)
             continue;
         was_set[each->watch.lead > 0] = true;
         each->turns++;
-        end_turn(i);
+        if (each->watch.lead)
+            end_turn(i);
+    }
+    static uint64_t in_this_turn;
+    if (was_set[0] && (in_this_turn += AUDIT_TICK_NANOSECONDS) >= turn_length) {
+        in_this_turn = 0;
+        end_turns_without_lead();
     }
     for (uint32_t i = 0; i < HAFT_COUNT_OF(allowance); i++) {
         allowance[i] -= was_set[i] ? AUDIT_TICK_NANOSECONDS : 0;
         charge(i, was_set[i] && is_slowed ? AUDIT_TICK_NANOSECONDS : 0);
     }
-    arrange();
+    if (was_set[0] || was_set[1] || is_new_year)
+        arrange();
     if (entries_end == 0 && is_open)
         is_ticking = !audit_perf_set_ticking(false);
 }
@@ -240,15 +267,22 @@ static void hit(const audit_signal *signal)
     arrange();
 }
 
+/* A signal handler must not wait for good: this very thread may be half way into a lock. */
+static bool try_lock(int tries)
+{
+    if (haft_lock_any_held())
+        return false;
+    for (; !haft_lock_try(&lock); sched_yield())
+        if (--tries == 0)
+            return false;
+    return true;
+}
+
 static bool claim(const audit_signal *signal)
 {
     const audit_trap trap = audit_perf_trap(signal->info);
-    if (trap < AUDIT_TRAP_TICK || haft_lock_any_held())
+    if (trap < AUDIT_TRAP_TICK || !try_lock(trap == AUDIT_TRAP_HIT ? LOCK_TRIES : 1))
         return trap != AUDIT_TRAP_OTHER;
-    /* It must not wait for good: this very thread may be half way into a lock. */
-    for (int tries = trap == AUDIT_TRAP_HIT ? 100 : 1; !haft_lock_try(&lock); sched_yield())
-        if (--tries == 0)
-            return true;
     if (trap == AUDIT_TRAP_HIT)
         hit(signal);
     else
@@ -260,6 +294,7 @@ static bool claim(const audit_signal *signal)
 static void end_all_in_child(void)
 {
     lose_events();
+    pausing_threads = is_pausing;
     for (uint32_t i = 0; i < entries_end; i++)
         entries[i].ended = true;
 }
@@ -285,27 +320,49 @@ static bool are_wanted(void)
            haft_option_value(HAFT_OPTION_WATCHPOINTS);
 }
 
+bool audit_watches_are_expected(void)
+{
+    return are_wanted() &&
+           (haft_option_value(HAFT_OPTION_BUFFERS) || audit_heap.mode == AUDIT_HEAP_EXACT);
+}
+
 /* Threads inherit the events, so they are opened before there are any. */
 __attribute__((constructor)) static void open_early(void)
 {
     const int saved_errno = errno;
     haft_lock_take(&lock);
-    if (!is_open && are_wanted() &&
-        (haft_option_value(HAFT_OPTION_BUFFERS) || audit_heap.mode == AUDIT_HEAP_EXACT))
+    if (!is_open && audit_watches_are_expected())
         open_events();
     haft_lock_drop(&lock);
     errno = saved_errno;
 }
 
+static void record_gap(bool *recorded, const char *why)
+{
+    if (!*recorded)
+        haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
+                             "%s", why);
+    *recorded = true;
+}
+
+static void record_pause(void)
+{
+    static bool recorded;
+    record_gap(&recorded, "they paused while a thread had SIGTRAP blocked by a bare system call");
+}
+
+/* Also starts the tick. */
 static bool has_events(void)
 {
-    static bool gap_recorded;
+    static bool refusal_recorded;
     if (!is_open && !refusal && are_wanted())
         open_events();
-    if (refusal && !gap_recorded)
-        haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
-                             "%s", refusal);
-    gap_recorded = refusal;
+    if (refusal)
+        record_gap(&refusal_recorded, refusal);
+    if (is_open && pausing_threads) {
+        record_pause();
+        return true;
+    }
     tickings += !is_ticking;
     if (is_open && !is_ticking && !(is_ticking = audit_perf_set_ticking(true)))
         lose_events();
@@ -333,8 +390,8 @@ audit_watch_id audit_watch_add(const audit_watch *watch)
             arrange();
         if (!is_open && has_events())
             arrange();
-        if (!watch->lead && quick_turns_left && !is_ticking_quickly)
-            is_ticking_quickly = audit_perf_set_quick_ticking(true);
+        if (!watch->lead && turns_are_quick() && !is_ticking_quickly && !pausing_threads)
+            is_ticking_quickly = audit_perf_set_quick_tick(turn_length);
     }
     haft_lock_drop(&lock);
     errno = saved_errno;
@@ -358,13 +415,32 @@ void audit_watch_remove(audit_watch_id id)
 
 void audit_watch_prolong(void)
 {
-    static uint32_t times;
     haft_lock_take(&lock);
-    if (allowance[0] < PROLONGED_NANOSECONDS / 2 && times < MOST_PROLONGINGS) {
-        times++;
+    if (allowance[0] < PROLONGED_NANOSECONDS / 2 && prolongings_left > 0) {
+        prolongings_left--;
         allowance[0] = PROLONGED_NANOSECONDS;
     }
     haft_lock_drop(&lock);
+}
+
+void audit_watch_pause(bool is_blocked)
+{
+    if (is_blocked == is_pausing)
+        return;
+    const int saved_errno = errno;
+    is_pausing = is_blocked;
+    pausing_threads += is_blocked ? 1 : -1;
+    if (try_lock(LOCK_TRIES)) {
+        if (pausing_threads && is_ticking) {
+            audit_perf_set_ticking(false);
+            audit_perf_set_quick_tick(0);
+            is_ticking = is_ticking_quickly = false;
+        }
+        if (entries_end > 0 && has_events())
+            arrange();
+        haft_lock_drop(&lock);
+    }
+    errno = saved_errno;
 }
 
 haft_site_id audit_watch_site(const audit_signal *signal)

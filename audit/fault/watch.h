@@ -1,11 +1,11 @@
 /* Hardware watchpoints, which see single bytes where pages are too coarse. The processor has four,
  * and they hold in every thread. Many more watches may be added: they take turns.
  *
- * While any watchpoint is set, the processor copies and clears memory up to fifteen times slower.
+ * While any watchpoint is set, the processor copies and clears memory up to forty times slower.
  * So they are set only for the first fifth of a second of computing, or less if that is slowed, and
  * after that in short seasons that take 3% of the time. Seasons go by the clock, so that all ranks
  * are slow together. After a season, watches without a lead stay set until they are seen to have
- * wasted 8 ms.
+ * wasted 6 ms.
  *
  * Where the system has no watchpoints, the first watch records a gap, and none is ever hit. */
 #ifndef HAFT_AUDIT_FAULT_WATCH_H
@@ -33,6 +33,9 @@ struct audit_watch {
     void *context;
 };
 
+/* Whether this process checks anything that may add watches. */
+bool audit_watches_are_expected(void);
+
 /* 0 stands for none. */
 typedef uint32_t audit_watch_id;
 
@@ -47,6 +50,10 @@ void audit_watch_remove(audit_watch_id id);
 /* Says that the program has begun something new, after a set-up that may have used up the first
  * fifth of a second. The watches without a lead get a little more time. It takes that lock too. */
 void audit_watch_prolong(void);
+
+/* Says whether this thread has SIGTRAP really blocked. While any has, no trap is raised, and that
+ * is recorded as a gap. It keeps errno, and may be called in a signal handler. */
+void audit_watch_pause(bool is_blocked);
 
 /* Whether it is a season now. It takes a few nanoseconds. */
 bool audit_watch_in_season(void);

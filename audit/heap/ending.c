@@ -5,6 +5,7 @@
  * other threads stopped for good; and on a stack of its own, since the program's may be a small
  * one. */
 #include "audit/fault/crash.h"
+#include "audit/fault/own_code.h"
 #include "audit/fault/stacks.h"
 #include "audit/heap/blame.h"
 #include "audit/heap/blocks.h"
@@ -84,18 +85,9 @@ static struct {
 
 /* Whether the process has only been one of a job script's tools, such as sed. What those lose fails
  * nothing, and a script may run thousands, which should not each leave a file. */
-static bool only_systems_code = true;
-
-static bool is_users(const audit_elf *module, void *unused)
-{
-    (void)unused;
-    return strchr(module->path, '/') && !haft_is_system_file(module->path) &&
-           !audit_elf_is_auditor(module);
-}
-
 static bool is_idle_tool(void)
 {
-    return audit_heap.is_helper && only_systems_code && !audit_python_is_present() &&
+    return audit_heap.is_helper && !audit_has_own_code() && !audit_python_is_present() &&
            !haft_store_header_get(false);
 }
 
@@ -277,8 +269,6 @@ static void begin(void)
 {
     static haft_fork_hooks fork_hooks = {.rank = HAFT_RANK_CLIENT, .in_child = note_fork};
     audit_heap_start();
-    if (audit_heap.is_helper && only_systems_code)
-        only_systems_code = !audit_find_module(is_users, NULL);
     if (ending.process || !audit_heap_enter())
         return;
     ending.process = getpid();

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -40,6 +41,13 @@ static double seconds(void)
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void compute_for(double time)
+{
+    for (double start = seconds(); seconds() < start + time;)
+        for (int i = 0; i < 10000; i++)
+            sink = i;
 }
 
 CASE(reads_past_the_end)
@@ -220,9 +228,7 @@ CASE(watched_reads_beside_an_odd_count)
 CASE(watched_reads_beside_an_array_after_a_long_set_up)
 {
     void *const setting = opaque(malloc(5));
-    for (double start = seconds(); seconds() < start + 0.3;)
-        for (int i = 0; i < 10000; i++)
-            sink = i;
+    compute_for(0.3);
     volatile int *const cells = opaque(calloc(1001, sizeof *cells));
     sink = cells[1001]; /* EXPECT: invalid-read memory */
     free((void *)cells);
@@ -251,11 +257,45 @@ CASE(watched_clean_free_of_its_signal_stack)
     stack_t stack = {.ss_sp = malloc(65536), .ss_size = 65536}, shown;
     sigaltstack(&stack, NULL);
     free(stack.ss_sp);
-    for (double start = seconds(); seconds() < start + 0.02;)
-        for (int i = 0; i < 10000; i++)
-            sink = i;
+    compute_for(0.02);
     require(sigaltstack(NULL, &shown) == 0 && shown.ss_sp == stack.ss_sp && !shown.ss_flags);
     free(watched);
+}
+
+static volatile sig_atomic_t traps;
+
+static void count_trap(int number)
+{
+    traps++;
+}
+
+CASE(watched_reads_after_bare_actions_for_traps)
+{
+    volatile int *const cells = opaque(calloc(101, sizeof *cells));
+    uintptr_t reset[4] = {0}, own[4] = {(uintptr_t)count_trap}, old[4] = {1};
+    require(syscall(SYS_rt_sigaction, SIGTRAP, own, old, 8) == 0 && old[0] == 0);
+    compute_for(0.01);
+    raise(SIGTRAP);
+    require(traps == 1 && syscall(SYS_rt_sigaction, SIGTRAP, 8, NULL, 8) == -1);
+    require(syscall(SYS_rt_sigaction, SIGTRAP, reset, old, 8) == 0 && old[0] == own[0]);
+    compute_for(0.01);
+    sink = cells[101]; /* EXPECT: invalid-read memory */
+    free((void *)cells);
+}
+
+CASE(watched_reads_after_a_bare_mask)
+{
+    volatile int *const cells = opaque(calloc(101, sizeof *cells));
+    uint64_t all = UINT64_MAX, old;
+    sigset_t pending;
+    require(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &old, 8) == 0);
+    void *const another = opaque(malloc(5));
+    compute_for(0.01);
+    require(sigpending(&pending) == 0 && sigisemptyset(&pending));
+    free(another);
+    require(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, 8) == 0);
+    sink = cells[101]; /* EXPECT: invalid-read memory */
+    free((void *)cells);
 }
 
 CASE(watched_copies_a_byte_too_many)
