@@ -118,7 +118,7 @@ static void check(void)
     haft_totals_step();
     if (!is_idle_tool())
         check_leaks(listed);
-    haft_vitals_survey_self(true); /* the check may have made the peak */
+    haft_vitals_survey_self(HAFT_SURVEY_LAST); /* the check may have made the peak */
     haft_store_withdraw(ending.gap);
     haft_report_repeats();
     haft_report_end(NULL, haft_finding_count() > earlier_findings);
@@ -216,7 +216,7 @@ static void note_resident_at_end(int status)
 {
     (void)status;
     if (getpid() == ending.process)
-        haft_vitals_survey_self(true);
+        haft_vitals_survey_self(HAFT_SURVEY_LAST);
 }
 
 /* A child that ends by _exit has usually only failed to exec, or done a worker's share. A program

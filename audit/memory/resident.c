@@ -54,8 +54,9 @@ void audit_resident_before_fall(size_t bytes)
     if (waits)
         haft_survey_await();
     /* Nothing else tells of a stack, so its end is worth a survey that the budget would refuse. */
-    haft_vitals_survey_self(bytes == SIZE_MAX &&
-                            (uint64_t)mark > haft_own_resident()->surveyed / 4 * 5);
+    const bool is_last =
+        bytes == SIZE_MAX && (uint64_t)mark > haft_own_resident()->surveyed / 4 * 5;
+    haft_vitals_survey_self(is_last ? HAFT_SURVEY_LAST : HAFT_SURVEY_FALL);
     if (waits)
         haft_survey_await();
     if (!haft_survey_is_under_way())

@@ -19,11 +19,13 @@
 enum {
     /* A survey is due once the peak has risen by the first share, and is then made if the budget
      * allows. It is made anyway at the second share, if touching the new pages took several times
-     * as long as a survey does. */
+     * as long as a survey does. While memory only rises, each survey is soon replaced by the next,
+     * so routine ones also leave a pause. */
     DUE_SHARE = 64,
     OVERDUE_SHARE = 4,
     OVERDUE_BYTES_PER_NS = 16,
     AT_ONCE_NS = 1000000,
+    ROUTINE_PAUSE_NS = 1000000000,
     LEAST_NAMED = 256 << 10, /* smaller static data is not looked into */
     LARGEST_GUARD = 64 << 10,
     ARENA_ALIGNMENT = 64 << 20,
@@ -55,6 +57,7 @@ static struct {
     atomic_bool taken;
     haft_budget budget;
     uint64_t cost_ns; /* of the latest survey */
+    uint64_t routine_due_ns;
     int process;
     uint64_t scan_limit;
     haft_survey survey;
@@ -330,8 +333,10 @@ static void publish(haft_resident *resident)
     resident->being_written = 0;
 }
 
-void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now, bool last)
+void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now,
+                        haft_survey_reason reason)
 {
+    const bool last = reason == HAFT_SURVEY_LAST;
     const uint64_t bytes = haft_resident_bytes(now), surveyed = resident->surveyed;
     const uint64_t gain = bytes - haft_min(bytes, surveyed);
     if (gain <= surveyed / DUE_SHARE || (gain < LEAST_GAIN && !last) ||
@@ -340,7 +345,10 @@ void haft_survey_if_due(haft_resident *resident, int process, haft_resident_samp
     const bool is_overdue =
         gain > haft_max(surveyed / OVERDUE_SHARE, work.cost_ns * OVERDUE_BYTES_PER_NS);
     work.budget.at_once_ns = AT_ONCE_NS;
-    if (haft_budget_begin(&work.budget, last || is_overdue)) {
+    const uint64_t ns = haft_nanoseconds(CLOCK_MONOTONIC);
+    if ((reason != HAFT_SURVEY_ROUTINE || is_overdue || ns >= work.routine_due_ns) &&
+        haft_budget_begin(&work.budget, last || is_overdue)) {
+        work.routine_due_ns = ns + ROUTINE_PAUSE_NS;
         work.process = process;
         work.scan_limit = (last ? LAST_SCAN_FACTOR : 1) * scan_limit(bytes);
         work.survey = (haft_survey){.sampled_files = now.files, .sampled_shared = now.shared};
@@ -356,7 +364,7 @@ void haft_survey_if_due(haft_resident *resident, int process, haft_resident_samp
 
 void haft_survey_blocks(haft_resident *resident, int process, haft_resident_sample now)
 {
-    static haft_budget budget;
+    static haft_budget budget = {.at_once_ns = AT_ONCE_NS};
     const uint64_t bytes = haft_resident_bytes(now), before = resident->watched_at;
     if (bytes < before)
         resident->watched_at = bytes;

@@ -7,9 +7,16 @@
 
 #include <stdbool.h>
 
+typedef enum haft_survey_reason {
+    HAFT_SURVEY_ROUTINE, /* the process might be killed at any time */
+    HAFT_SURVEY_FALL,    /* it is about to give memory back */
+    HAFT_SURVEY_LAST,    /* there will be no other chance */
+} haft_survey_reason;
+
 /* Surveys the process whose folder in /proc is open as @p process, if it is @p now clearly above
- * the latest survey. That is rationed, unless this is the @p last chance. */
-void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now, bool last);
+ * the latest survey. That is rationed, unless it is the last. */
+void haft_survey_if_due(haft_resident *resident, int process, haft_resident_sample now,
+                        haft_survey_reason reason);
 
 /* Finds out how much of the watched blocks is resident, if the process has gained enough for that.
  * It is rationed too. Only one thread may call it. */

@@ -269,11 +269,10 @@ static uint64_t pause_after(uint64_t now, uint64_t stride)
 /* Step n lies in place n modulo the number of places, which is odd. Each time that the places are
  * full, the stride of n and the time between steps double; the new steps then overwrite exactly
  * every other old one, so nothing is ever moved. Time in which nothing is allocated is skipped. */
-static void take_step(void)
+static void take_step(uint64_t resident_bytes)
 {
     const uint64_t place = file.next_step % HAFT_HISTORY_STEPS, now = file_time();
     const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    const uint64_t resident_bytes = haft_vitals_sample_self(0);
     for (const account *sum = accounts; sum < accounts + account_count; sum++)
         if (sum->saved)
             PUBLISH(sum->saved->steps[place].time_ns, 0);
@@ -310,10 +309,10 @@ static void step(bool even_if_early)
 {
     if (heap.look)
         heap.look(false);
-    haft_vitals_survey_self(false);
+    const uint64_t resident_bytes = haft_vitals_survey_self(HAFT_SURVEY_ROUTINE);
     haft_lock_take(&lock);
     if ((host->saved || account_count > 1) && (even_if_early || step_is_due()))
-        take_step();
+        take_step(resident_bytes);
     haft_lock_drop(&lock);
 }
 

@@ -7,7 +7,6 @@
 
 #include "base/common.h"
 #include "base/io.h"
-#include "finding/record/survey.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,6 +19,7 @@
 
 #define TICK_NS (UINT64_C(1) << 24)
 #define LONGEST_INTERVAL_NS (64 * TICK_NS) /* about a second */
+#define LIMITS_INTERVAL_NS (8 * TICK_NS)
 #define AT_PEAK_SHARE 64 /* a process this close to its high-water mark is at its peak */
 #define PLATEAU_FACTOR 4
 #define PATH_SIZE sizeof(((haft_vitals *)NULL)->oom_file)
@@ -237,9 +237,7 @@ static void keep_if_highest(haft_resident *resident, haft_resident_sample now)
     resident->highest_shared = now.shared;
 }
 
-/* Returns all zero if the process has ended. */
-static haft_resident_sample record_sample(haft_store_start *start, int folder,
-                                          const char *status_path)
+static void record_kills(haft_store_start *start)
 {
     haft_vitals *const vitals = &start->vitals;
     const uint64_t kills = count_oom_kills(vitals);
@@ -247,6 +245,13 @@ static haft_resident_sample record_sample(haft_store_start *start, int folder,
         haft_poke(&vitals->oom_kill_ns, haft_vitals_elapsed_ns(start));
         haft_poke(&vitals->oom_kills, kills);
     }
+}
+
+/* Returns all zero if the process has ended. */
+static haft_resident_sample record_sample(haft_store_start *start, int folder,
+                                          const char *status_path)
+{
+    haft_vitals *const vitals = &start->vitals;
     file_text text;
     /* The user's groups come first, and there may be thousands. */
     read_up_to("\nVmStk:", folder, status_path, text);
@@ -261,30 +266,43 @@ static haft_resident_sample record_sample(haft_store_start *start, int folder,
     return now;
 }
 
+static void record_own_limits(haft_store_start *start)
+{
+    record_kills(start);
+    start->vitals.limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
+    start->vitals.limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
+}
+
 uint64_t haft_vitals_sample_self(uint32_t flags)
 {
     haft_store_start *const start = own;
     if (!start)
         return 0;
     const int error = errno;
+    record_own_limits(start);
     record_sample(start, AT_FDCWD, "/proc/thread-self/status");
-    start->vitals.limits[HAFT_LIMIT_ADDRESS_SPACE] = resource_limit(RLIMIT_AS);
-    start->vitals.limits[HAFT_LIMIT_DATA] = resource_limit(RLIMIT_DATA);
     errno = error;
     start->vitals.flags |= flags;
     return haft_sample_bytes(haft_peek(&start->vitals.resident));
 }
 
-void haft_vitals_survey_self(bool last)
+uint64_t haft_vitals_survey_self(haft_survey_reason reason)
 {
+    static _Atomic uint64_t limits_due_ns;
     haft_store_start *const start = own;
     if (!start)
-        return;
+        return 0;
     const int error = errno;
+    const uint64_t ns = haft_nanoseconds(CLOCK_MONOTONIC);
+    if (ns >= haft_peek(&limits_due_ns)) {
+        haft_poke(&limits_due_ns, ns + LIMITS_INTERVAL_NS);
+        record_own_limits(start);
+    }
     const int self = haft_open("/proc/thread-self", O_DIRECTORY);
-    haft_survey_if_due(&start->resident, self, record_sample(start, self, "status"), last);
+    haft_survey_if_due(&start->resident, self, record_sample(start, self, "status"), reason);
     haft_close(self);
     errno = error;
+    return haft_sample_bytes(haft_peek(&start->vitals.resident));
 }
 
 haft_resident *haft_own_resident(void)
@@ -341,7 +359,7 @@ void haft_store_sample_vitals(void)
 
 __attribute__((destructor)) static void note_exit(void)
 {
-    haft_vitals_survey_self(true);
+    haft_vitals_survey_self(HAFT_SURVEY_LAST);
     haft_vitals_sample_self(HAFT_VITALS_EXITING);
 }
 
@@ -373,12 +391,12 @@ static bool sample_thread(haft_store_start *start, int thread, bool surveys)
     const haft_resident_sample now = record_sample(start, thread, "status");
     if (surveys && haft_resident_bytes(now)) {
         haft_survey_blocks(&start->resident, thread, now);
-        haft_survey_if_due(&start->resident, thread, now, false);
+        haft_survey_if_due(&start->resident, thread, now, HAFT_SURVEY_ROUTINE);
     }
     return haft_resident_bytes(now);
 }
 
-bool haft_vitals_sample(haft_store_start *start, int process, bool surveys)
+static bool sample_any_thread(haft_store_start *start, int process, bool surveys)
 {
     if (sample_thread(start, process, surveys))
         return true;
@@ -391,6 +409,13 @@ bool haft_vitals_sample(haft_store_start *start, int process, bool surveys)
     }
     if (threads)
         closedir(threads);
+    return sampled;
+}
+
+bool haft_vitals_sample(haft_store_start *start, int process, bool surveys)
+{
+    const bool sampled = sample_any_thread(start, process, surveys);
+    record_kills(start);
     return sampled;
 }
 

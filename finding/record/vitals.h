@@ -9,6 +9,7 @@
 
 #include "finding/record/resident_format.h"
 #include "finding/record/store_format.h"
+#include "finding/record/survey.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -100,8 +101,8 @@ void haft_store_sample_vitals(void);
 /* Takes one in any case, and adds @p flags. Returns the resident bytes; 0 without a file. */
 uint64_t haft_vitals_sample_self(uint32_t flags);
 
-/* Takes one, and then a survey if that is due; see survey.h. */
-void haft_vitals_survey_self(bool last);
+/* Takes one, and then a survey if that is due; see survey.h. Returns the same. */
+uint64_t haft_vitals_survey_self(haft_survey_reason reason);
 
 /* Where the process's own accounts leave their figures. It is never NULL, but without a file it
  * is in private memory. */
