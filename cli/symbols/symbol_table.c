@@ -10,7 +10,12 @@
 #include <fnmatch.h>
 
 #define LARGE_VARIABLE (64 << 10)
-#define SYMBOLS_IN_STRETCH 16
+#define SYMBOLS_IN_STRETCH 8
+
+typedef struct stretch {
+    uint32_t first; /* the number of a symbol; 0 ends the list */
+    GElf_Addr end;  /* of the function that reaches furthest */
+} stretch;
 
 typedef struct symbol_table {
     uint32_t count;
@@ -20,8 +25,9 @@ typedef struct symbol_table {
     GElf_Addr lowest;
     unsigned shift; /* a stretch has 2 to this power of addresses */
     size_t last_stretch;
-    uint32_t *first, *next; /* numbers of symbols, by stretch and by symbol; 0 ends a list */
-    uint64_t longest;       /* of the functions */
+    stretch *stretches;
+    uint32_t *next;   /* on its list, by symbol */
+    uint64_t longest; /* of the functions */
     variable_list large_variables;
     map names;   /* by the number of a symbol */
     map matches; /* by pattern */
@@ -104,14 +110,14 @@ static symbol_table *table_of(binary *file)
     table->last_stretch = end - table->lowest;
     for (; table->last_stretch > table->count / SYMBOLS_IN_STRETCH + 1; table->last_stretch /= 2)
         table->shift++;
-    table->first = arena_new(file->memory, (table->last_stretch + 1) * sizeof *table->first);
+    table->stretches = arena_new(file->memory, (table->last_stretch + 1) * sizeof(stretch));
     table->next = arena_new(file->memory, table->count * sizeof *table->next);
     for (uint32_t number = 1; number < table->count; number++) {
         const GElf_Sym symbol = symbol_of(file, number);
         if (is_function(symbol)) {
-            uint32_t *const first = &table->first[stretch_of(table, symbol.st_value)];
-            table->next[number] = *first;
-            *first = number;
+            stretch *const home = &table->stretches[stretch_of(table, symbol.st_value)];
+            table->next[number] = home->first;
+            *home = (stretch){number, MAX(home->end, symbol.st_value + symbol.st_size)};
             table->longest = MAX(table->longest, symbol.st_size);
         } else if (symbol.st_size >= LARGE_VARIABLE && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT) {
             const char *const name = name_of(file, number);
@@ -132,12 +138,12 @@ static bool is_better_known(const char *symbol, const char *other)
 }
 
 /* The innermost function of one stretch that holds @p address, or 0. */
-static uint32_t function_in(binary *file, size_t stretch, GElf_Addr address)
+static uint32_t function_in(binary *file, stretch within, GElf_Addr address)
 {
     const symbol_table *const table = file->symbols;
     uint32_t best = 0;
     GElf_Addr best_start = 0;
-    for (uint32_t number = table->first[stretch]; number; number = table->next[number]) {
+    for (uint32_t number = within.first; number; number = table->next[number]) {
         const GElf_Sym symbol = symbol_of(file, number);
         if (symbol.st_value > address || address - symbol.st_value >= symbol.st_size ||
             symbol.st_value < best_start || !name_of(file, number))
@@ -155,8 +161,9 @@ const char *binary_function(binary *file, uint64_t offset)
     const GElf_Addr address = offset - 1;
     const size_t earliest = stretch_of(table, address - MIN(address, table->longest));
     uint32_t number = 0;
-    for (size_t stretch = stretch_of(table, address) + 1; !number && stretch-- > earliest;)
-        number = function_in(file, stretch, address);
+    for (size_t index = stretch_of(table, address) + 1; !number && index-- > earliest;)
+        if (table->stretches[index].end > address)
+            number = function_in(file, table->stretches[index], address);
     if (!number)
         return "";
     void **const name = map_slot(file->memory, &table->names, &number, sizeof number);
