@@ -30,14 +30,16 @@ char *host_record_add(input *records, uint32_t type, size_t size)
     return body;
 }
 
-/* The data must be on the server before the name is, or a host's loss could leave an empty file. */
-static bool write_fully(const char *path, const void *bytes, size_t size)
+static bool write_fully(const char *path, const void *bytes, size_t size, bool syncs)
 {
     const int file = haft_open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-    const bool written =
-        file >= 0 && haft_write(file, bytes, size, 0) && (fdatasync(file) == 0 || errno == EINVAL);
+    const bool written = file >= 0 && haft_write(file, bytes, size, 0) &&
+                         (!syncs || fdatasync(file) == 0 || errno == EINVAL);
+    /* NFS may tell of a failed write only now. */
+    if (written)
+        return close(file) == 0;
     haft_close(file);
-    return written;
+    return false;
 }
 
 /* Readers pass over a name that begins with a dot. */
@@ -58,7 +60,8 @@ void host_file_drop_draft(const char *folder, const char *name)
     arena_free(&scratch);
 }
 
-int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out)
+int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out,
+                    bool syncs)
 {
     arena scratch = {0};
     uLongf size = compressBound(records->size);
@@ -73,7 +76,7 @@ int host_file_write(const char *folder, const char *name, const input *records, 
     errno = ENOMEM;
     const bool done = compress2((Bytef *)(header + 1), &size, (const Bytef *)records->bytes,
                                 records->size, Z_BEST_SPEED) == Z_OK &&
-                      write_fully(draft, header, sizeof *header + size) &&
+                      write_fully(draft, header, sizeof *header + size, syncs) &&
                       rename(draft, arena_format(&scratch, "%s/%s", folder, name)) == 0;
     const int error = done ? 0 : errno;
     if (!done)

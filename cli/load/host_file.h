@@ -47,8 +47,10 @@ typedef struct host_site_number {
 /* Appends a record with room for @p size bytes, and returns that room. */
 char *host_record_add(input *records, uint32_t type, size_t size);
 
-/* Replaces the file @p name in @p folder. Returns 0 or an errno. */
-int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out);
+/* Replaces the file @p name in @p folder. Returns 0 or an errno. If it @p syncs, the data is on
+ * the server before the name is, so that a host's loss cannot leave an empty file. */
+int host_file_write(const char *folder, const char *name, const input *records, uint64_t left_out,
+                    bool syncs);
 
 /* Removes the draft of the file @p name, which stays if its watcher is killed while it writes. */
 void host_file_drop_draft(const char *folder, const char *name);

@@ -299,7 +299,9 @@ static void write_file(watcher *self)
         if (!live_read(&copy, path, &(process_state){0}))
             condense_add(&draft, &copy, allowance, each->ended_ns);
     }
-    self->error = host_file_write(self->folder, self->name, &draft.records, self->left_out);
+    /* Once the job has ended there is no loss of a host to explain, and the user waits. */
+    self->error = host_file_write(self->folder, self->name, &draft.records, self->left_out,
+                                  !self->job_has_ended);
     condense_free(&draft);
     memory_free(copy.bytes);
 }
