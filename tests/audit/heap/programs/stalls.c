@@ -29,7 +29,7 @@ long syscall(long number, ...)
     for (int i = 0; i < 6; i++)
         words[i] = va_arg(arguments, long);
     va_end(arguments);
-    if (number == SYS_openat && blocks[0] && strstr((char *)words[1], "/status") &&
+    if (number == SYS_openat && blocks[0] && strstr((char *)words[1], "status") &&
         !stalls_in_step++)
         usleep(STALL_US);
     if (!real_syscall)
