@@ -37,12 +37,13 @@ command_parts = static_library('haft-command', command_sources,
 command_dep = declare_dependency(link_with: command_parts,
                                  dependencies: [haft_internal_dep, command_libraries])
 
-haft_command = executable('haft', 'main.c', dependencies: [command_dep, haft_jemalloc_dep],
+# Without jemalloc, which makes no report faster, and with libstdc++ would double the time to start.
+haft_command = executable('haft', 'main.c', dependencies: command_dep,
                           install: true)
 top_command = []
 if ncurses.found()
   top_command = executable('haft-top', 'main.c', top_screen_sources,
-                           dependencies: [command_dep, haft_jemalloc_dep, ncurses],
+                           dependencies: [command_dep, ncurses],
                            install: true, install_dir: get_option('libdir') / 'haft')
 endif
 install_man('haft.1')
