@@ -83,9 +83,11 @@ static bool ends_run(const gnu_table *table, uint32_t symbol)
 
 audit_relocations audit_elf_relocations(const audit_elf *module, bool of_calls)
 {
-    const size_t bytes = dynamic_value(module, of_calls ? DT_PLTRELSZ : DT_RELASZ);
-    return (audit_relocations){dynamic_address(module, of_calls ? DT_JMPREL : DT_RELA),
-                               bytes / sizeof(ElfW(Rela))};
+    const ElfW(Rela) *const first = dynamic_address(module, of_calls ? DT_JMPREL : DT_RELA);
+    const size_t count = dynamic_value(module, of_calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *first;
+    /* Most relocations only add the base, and the linker puts those first. */
+    const size_t skipped = of_calls ? 0 : haft_min(dynamic_value(module, DT_RELACOUNT), count);
+    return (audit_relocations){first ? first + skipped : NULL, count - skipped};
 }
 
 /* A program that defines no symbol has an empty hash table, which does not tell how many undefined
@@ -141,7 +143,9 @@ audit_symbol *audit_elf_find(const audit_elf *module, const char *name)
         table.bucket_count ? table.buckets[hash % table.bucket_count] : !module->gnu_hash;
     audit_symbol *found = NULL;
     for (; index && index < count; index++) {
-        if (defines(module, index, name)) {
+        const bool may_fit =
+            !module->gnu_hash || (table.hashes[index - table.first_symbol] ^ hash) <= 1;
+        if (may_fit && defines(module, index, name)) {
             found = &module->symbols[index];
             if (is_default_version(module, index))
                 break;
