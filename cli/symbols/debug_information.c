@@ -23,8 +23,9 @@ typedef ARRAY(code_range) range_list;
 
 /* What can be looked up by address within one entry of the debug information. */
 typedef enum part {
-    UNITS,     /* of the whole binary */
-    FUNCTIONS, /* of a unit */
+    UNITS,           /* of the whole binary */
+    OUTER_FUNCTIONS, /* of a unit: those at its top, and in its namespaces and modules */
+    FUNCTIONS,       /* all of them, which takes a walk through every entry */
     CHILDREN,
     CALLS, /* of a function: the byte before each return address, and the entry of what is called */
     JUMPS, /* those of the calls that do not return to it */
@@ -94,7 +95,7 @@ static void add_parts(binary *file, range_list *ranges, Dwarf_Die *parent, part 
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
         const int tag = dwarf_tag(&child);
         code_range call = {0};
-        if (wanted == CHILDREN || (wanted == FUNCTIONS && tag == DW_TAG_subprogram))
+        if (wanted == CHILDREN || (wanted <= FUNCTIONS && tag == DW_TAG_subprogram))
             add_ranges(file, ranges, &child);
         if (wanted >= CALLS && (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
             read_call(&child, &call) &&
@@ -103,7 +104,10 @@ static void add_parts(binary *file, range_list *ranges, Dwarf_Die *parent, part 
             ARRAY_ADD(file->memory, *ranges, call);
         /* Lambdas, OpenMP regions and Fortran's contained procedures lie inside other entries. */
         const bool is_block = tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
-        if (depth < NESTING_LIMIT && (wanted == FUNCTIONS || (wanted >= CALLS && is_block)))
+        const bool is_scope = tag == DW_TAG_namespace || tag == DW_TAG_module;
+        if (depth < NESTING_LIMIT &&
+            (wanted == FUNCTIONS || (wanted == OUTER_FUNCTIONS && is_scope) ||
+             (wanted >= CALLS && is_block)))
             add_parts(file, ranges, &child, wanted, depth + 1);
     }
 }
@@ -179,7 +183,8 @@ static Dwarf_Die *entries_at(binary *file, uint64_t offset, Dwarf_Die *split)
 
 static Dwarf_Die *function_at(binary *file, uint64_t offset)
 {
-    return part_at(file, entries_at(file, offset, &(Dwarf_Die){0}), FUNCTIONS, offset);
+    Dwarf_Die split = {0}, *const unit = entries_at(file, offset, &split);
+    return part_at(file, unit, OUTER_FUNCTIONS, offset) ?: part_at(file, unit, FUNCTIONS, offset);
 }
 
 bool binary_has_lines(binary *file, uint64_t offset)
