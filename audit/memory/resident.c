@@ -12,6 +12,7 @@ enum {
     LEAST_WATCHED = 4 << 20,
     IDLE_FALLS = 32, /* after so many work arrays without a new peak, only one in so many asks */
     NOTICED_SHARE = 128, /* of the peak */
+    NOTABLE_SHARE = 32,  /* a smaller fall leaves the peak much as it was */
 };
 
 /* In bytes, or 0. This is fifty times faster than /proc. */
@@ -31,7 +32,7 @@ bool audit_resident_has_held(int64_t bytes)
 
 void audit_resident_before_fall(size_t bytes)
 {
-    static _Atomic int64_t heap_at_latest, mark_at_latest;
+    static _Atomic int64_t heap_at_latest, marks[2]; /* at the latest look, by `is_notable` */
     static HAFT_THREAD_LOCAL uint32_t idle_falls;
     if (bytes < LEAST_FALL) {
         const int64_t heap = haft_peek(&haft_own_resident()->heap_bound);
@@ -44,7 +45,9 @@ void audit_resident_before_fall(size_t bytes)
     } else if (bytes < LEAST_WATCHED && ++idle_falls > IDLE_FALLS && idle_falls % IDLE_FALLS) {
         return;
     }
-    const int64_t mark = high_water_mark(), latest = haft_peek(&mark_at_latest);
+    const int64_t mark = high_water_mark();
+    const bool is_notable = bytes >= (uint64_t)mark / NOTABLE_SHARE;
+    const int64_t latest = haft_peek(&marks[is_notable]);
     if (mark <= latest + latest / NOTICED_SHARE)
         return;
     idle_falls = 0;
@@ -56,11 +59,13 @@ void audit_resident_before_fall(size_t bytes)
     /* Nothing else tells of a stack, so its end is worth a survey that the budget would refuse. */
     const bool is_last =
         bytes == SIZE_MAX && (uint64_t)mark > haft_own_resident()->surveyed / 4 * 5;
-    haft_vitals_survey_self(is_last ? HAFT_SURVEY_LAST : HAFT_SURVEY_FALL);
+    haft_vitals_survey_self(is_last      ? HAFT_SURVEY_LAST
+                            : is_notable ? HAFT_SURVEY_FALL
+                                         : HAFT_SURVEY_ROUTINE);
     if (waits)
         haft_survey_await();
     if (!haft_survey_is_under_way())
-        haft_poke(&mark_at_latest, mark);
+        haft_poke(&marks[is_notable], mark);
 }
 
 static uint64_t untouched_in(const haft_watched_block *row)

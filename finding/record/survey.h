@@ -9,7 +9,7 @@
 
 typedef enum haft_survey_reason {
     HAFT_SURVEY_ROUTINE, /* the process might be killed at any time */
-    HAFT_SURVEY_FALL,    /* it is about to give memory back */
+    HAFT_SURVEY_FALL,    /* it is about to give much memory back */
     HAFT_SURVEY_LAST,    /* there will be no other chance */
 } haft_survey_reason;
 

@@ -299,7 +299,11 @@ uint64_t haft_vitals_survey_self(haft_survey_reason reason)
         record_own_limits(start);
     }
     const int self = haft_open("/proc/thread-self", O_DIRECTORY);
-    haft_survey_if_due(&start->resident, self, record_sample(start, self, "status"), reason);
+    const haft_resident_sample now = record_sample(start, self, "status");
+    /* A haft run makes the routine surveys from outside, on another core, as long as it can. */
+    if (reason != HAFT_SURVEY_ROUTINE || !start->resident.watched_at ||
+        haft_resident_bytes(now) / 2 > start->resident.surveyed)
+        haft_survey_if_due(&start->resident, self, now, reason);
     haft_close(self);
     errno = error;
     return haft_sample_bytes(haft_peek(&start->vitals.resident));
