@@ -25,11 +25,11 @@ enum {
     SEASON_NANOSECONDS = 1 << 24,
     YEAR_NANOSECONDS = 1 << 29,
     ALLOWANCE_NANOSECONDS = 200000000,
-    HIT_NANOSECONDS = 12000,
+    HIT_NANOSECONDS = 20000,
     WASTE_WEIGHT = 16, /* so that an allowance costs at most a sixteenth of itself */
     SURE_TURNS = 2,    /* of a watch with a lead; the first may be cut short */
-    FIRST_TURN_NANOSECONDS = 100000,
-    TURN_GROWTH = 32, /* each turn is longer than the last by this share */
+    FIRST_TURN_NANOSECONDS = 60000,
+    TURN_GROWTH = 48, /* each turn is longer than the last by this share */
     LONGEST_TURN_NANOSECONDS = 4 * AUDIT_TICK_NANOSECONDS,
     PROLONGED_NANOSECONDS = 40000000,
     MOST_PROLONGINGS = 4, /* in a row; one more is earned in so many years */
@@ -263,6 +263,12 @@ static void hit(const audit_signal *signal)
             continue;
         charge(each->watch.lead, HIT_NANOSECONDS);
         each->ended = !each->watch.handler(&each->watch, signal);
+        if (!each->ended && each->watch.main_byte && each->watch.length > 1 &&
+            audit_is_copying(signal)) {
+            each->watch.start = each->watch.main_byte;
+            each->watch.length = 1;
+            set(i, each);
+        }
     }
     arrange();
 }

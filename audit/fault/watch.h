@@ -30,6 +30,9 @@ struct audit_watch {
     audit_watch_handler *handler;
     /* Optional: chooses `start` and `length` anew for each turn. Such a watch begins last. */
     void (*move)(audit_watch *watch);
+    /* Optional: a string instruction traps at each byte, so once one hits, only this one is kept.
+     */
+    const char *main_byte;
     void *context;
 };
 

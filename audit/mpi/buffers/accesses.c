@@ -163,7 +163,8 @@ static audit_watch watch_on(int64_t byte, watched_word *word)
     while ((byte & -length) < word->run.start || (byte & -length) + length > region_end(word->run))
         length /= 2;
     word->start = (const char *)(byte & -length);
-    return (audit_watch){word->start, (uint8_t)length, .handler = note_hit, .context = word};
+    return (audit_watch){word->start, (uint8_t)length, .handler = note_hit,
+                         .main_byte = (const char *)byte, .context = word};
 }
 
 static bool is_watched(const watched_word *word)
@@ -238,8 +239,10 @@ static void watch_buffer(pending_buffer *buffer, uint64_t earlier_turns)
             continue;
         watch.only_stores = !is_written;
         watch.lead = leads[is_written][i] + extra;
-        if (!is_written)
+        if (!is_written) {
             memcpy(&word->value, watch.start, watch.length);
+            watch.main_byte = NULL; /* the whole value is compared */
+        }
         word->id = audit_watch_add(&watch);
     }
 }
@@ -250,7 +253,7 @@ static bool take_turn_out_of_season(void)
     static uint64_t began, taken;
     const uint64_t now = haft_nanoseconds(CLOCK_MONOTONIC);
     began = began ?: now;
-    /* A turn is dear where MPI copies into the buffer, since each byte of a word traps. */
+    /* A turn is dear where MPI copies into the buffer, since each word traps. */
     static uint64_t taken_at_first;
     const bool is_early = taken_at_first < TURNS_AT_FIRST && audit_watch_leads_are_cheap();
     const bool any_left = is_early || taken < (now - began) / TURN_NANOSECONDS;

@@ -57,6 +57,12 @@ static void messages(double *heap)
     sink = few[0]; /* EXPECT: read buffer */
     MPI_Wait(&request, IGNORE);
     MPI_Request_free(&request);
+
+    /* MPI copies this one by a string instruction, which hits a watchpoint at each byte. */
+    MPI_Irecv(heap, N, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &request); /* EXPECT: used-while-pending buffer x 2 */
+    MPI_Ssend(sent, N, MPI_DOUBLE, 0, 0, MPI_COMM_SELF);
+    sink = heap[N - 1]; /* EXPECT: read buffer */
+    MPI_Wait(&request, IGNORE);
 }
 
 static void small_buffers(void)
