@@ -111,9 +111,10 @@ bool audit_site_is_new(haft_site_id site)
     return haft_peek(&state->guarded) <= 1 && !haft_peek(&state->has_freed);
 }
 
-bool audit_site_frees_its_blocks(haft_site_id site)
+bool audit_site_is_passing(haft_site_id site)
 {
-    return haft_peek(&sites[site % AUDIT_CHOICE_SITES].has_freed);
+    const site_state *const state = &sites[site % AUDIT_CHOICE_SITES];
+    return haft_peek(&state->has_freed) && !haft_peek(&state->keeps_edge);
 }
 
 /* Blocks that stay must not use up the room of those that come and go. So the whole limit is only

@@ -50,8 +50,8 @@ void audit_choice_suspect(haft_site_id id, haft_edge edge);
 /* Whether the block that has just got guard pages is the first such from @p site. */
 bool audit_site_is_new(haft_site_id site);
 
-/* Whether a block with guard pages from @p site has been freed. */
-bool audit_site_frees_its_blocks(haft_site_id site);
+/* Whether a block with guard pages from @p site has been freed, and none was damaged. */
+bool audit_site_is_passing(haft_site_id site);
 
 /* Whether the user's own code took @p block, and could make a mistake with it. */
 bool audit_block_deserves_watches(const haft_block *block);

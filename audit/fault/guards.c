@@ -228,6 +228,8 @@ static uint8_t longest_at(const char *start)
 static const char *find_damage(const char *poison, size_t size)
 {
     static char copy[POISON_LIMIT]; /* watches move one at a time */
+    if (size <= WORD)               /* another watch has these */
+        return NULL;
     size = haft_min(size, sizeof copy);
     const int saved_errno = errno;
     const ssize_t copied = process_vm_readv(getpid(), &(struct iovec){copy, size}, 1,
@@ -253,7 +255,8 @@ static void roam(audit_watch *watch)
     const uint64_t reach = haft_min(haft_min(room, place->size + WORD), 16U << (chance >> 8) % 10);
     const uint64_t distance = (chance >> 16) % reach;
     const char *const start = hidden(place->start);
-    const char *const damaged = find_damage(goes_before ? start - room : start + place->size, room);
+    const char *const damaged = find_damage(start + place->size, place->back)
+                                    ?: find_damage(start - place->front, place->front);
     if (damaged) {
         watch->start = damaged;
         watch->length = 1;
@@ -321,7 +324,7 @@ static void add(const haft_block *block)
     if (!audit_block_deserves_watches(block))
         return;
     haft_lock_take(&lock);
-    const bool is_passing = audit_site_frees_its_blocks(block->created);
+    const bool is_passing = audit_site_is_passing(block->created);
     watched *const place = place_for(block, is_passing);
     if (place) {
         clear(place);
