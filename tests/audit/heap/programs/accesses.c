@@ -395,6 +395,26 @@ CASE(clean_many_blocks_leave_the_mappings_to_the_program)
         free(blocks[i]);
 }
 
+static int count_in_file(const char *path, int wanted)
+{
+    FILE *const file = fopen(path, "r");
+    int count = 0;
+    for (int each; (each = getc(file)) != EOF;)
+        count += each == wanted;
+    fclose(file);
+    return count;
+}
+
+/* Linux cannot join them where it counts all memory strictly. */
+CASE(clean_freed_blocks_leave_few_mappings)
+{
+    const int before = count_in_file("/proc/self/maps", '\n');
+    for (size_t i = 0; i < 200; i++)
+        free(opaque(malloc(32)));
+    require(count_in_file("/proc/self/maps", '\n') < before + 100 ||
+            count_in_file("/proc/sys/vm/overcommit_memory", '2'));
+}
+
 static void open_page(int number, siginfo_t *fault, void *context)
 {
     sink++;
