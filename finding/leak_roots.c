@@ -243,6 +243,7 @@ UNCHECKED static void search_with_marker(search *state, const volatile uintptr_t
             found += passes(filter, word + HAFT_ELEMENT_BEFORE);
         }
         for (size_t i = 0; i < found; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it was stored */
             const uintptr_t word = passed[i] & HAFT_ADDRESS_BITS;
             if (state->marker->mark(word + HAFT_ELEMENT_BEFORE))
                 continue;
