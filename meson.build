@@ -95,7 +95,7 @@ libhaft = both_libraries('haft', whole_core,
   link_args: [stay_loaded, '-Wl,-Bsymbolic-functions'],
   link_language: 'c',
   dependencies: [threads, dl],
-  soversion: 1,
+  soversion: 2,
   install: true)
 install_subdir('include/haft', install_dir: get_option('includedir'))
 

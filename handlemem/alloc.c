@@ -7,6 +7,7 @@
 #include "handlemem/checked.h"
 #include "handlemem/costly.h"
 #include "handlemem/exchange.h"
+#include "handlemem/lane.h"
 #include "handlemem/pool.h"
 #include "handlemem/tables.h"
 
@@ -81,6 +82,7 @@ static int take_locking(haft_table *table, uint64_t *word)
         haft_cache *const cache = haft_cache_lock(table);
         if (!cache)
             return EINVAL;
+        haft_exchange_seek_partner(table, cache);
         errand.needed = false;
         table->central.errand = &errand;
         error = take_under_lock(table, cache, word);
@@ -105,7 +107,9 @@ static uint64_t take_slot(haft_table *table)
     uint64_t word;
     haft_cache *const cache = haft_cache_try_enter(table);
     if (haft_likely(cache)) {
-        const bool taken = haft_cache_pop(table, cache, &word);
+        const bool taken =
+            haft_cache_pop(table, cache, &word) ||
+            (haft_lane_try_receive(table, cache) && haft_cache_pop(table, cache, &word));
         haft_section_leave_quietly(haft_this_thread);
         if (taken)
             return word;

@@ -72,7 +72,6 @@ static bool attach(haft_table *table, haft_cache *cache, const haft_thread *thre
     const uint64_t number = (uint64_t)(cache - haft_cache_numbered(table, 0));
     cache->owner = layout->shared ? HAFT_USER : number * HAFT_USER;
     cache->limit = cache->owner + layout->prefix + layout->payload_mask + 1;
-    cache->view.owner = layout->shared ? 0 : cache->owner;
     cache->bottom = layout->cache_capacity;
     cache->entries[cache->bottom].word = HAFT_ENTRY_NONE;
     __atomic_store_n(
@@ -94,11 +93,13 @@ static bool attach(haft_table *table, haft_cache *cache, const haft_thread *thre
     return true;
 }
 
+/* Spares `partner`, which whoever frees an object of an ended thread still reads. */
 static void clear(haft_cache *cache)
 {
     haft_free(cache->inbox);
     haft_free(cache->quarantine);
-    memset(cache, 0, sizeof *cache);
+    memset(cache, 0, offsetof(haft_cache, partner));
+    memset((void *)&cache->inbox, 0, sizeof *cache - offsetof(haft_cache, inbox));
 }
 
 static void detach(haft_table *table, haft_cache *cache)
@@ -116,6 +117,7 @@ void haft_caches_close(haft_table *table)
     while (table->central.caches) {
         haft_cache *const cache = table->central.caches;
         table->central.caches = cache->next;
+        cache->partner = NULL;
         clear(cache);
     }
     haft_pages_discard(haft_cache_numbered(table, 0), table->cache_count * sizeof(haft_cache));
@@ -134,6 +136,8 @@ static void leave_tables(haft_thread *thread, void *part)
                 haft_cache_numbered(table, HAFT_FIRST_THREAD_CACHE + thread->number);
             haft_lock_take(&table->lock);
             HAFT_STEP("thread end: leaving");
+            if (cache->partner)
+                haft_exchange_part(table, cache); /* the table may be destroyed meanwhile */
             if (cache->owner)
                 detach(table, cache);
             haft_lock_drop(&table->lock);

@@ -43,7 +43,7 @@ haft_status haft_table_get_stats(haft_table *table, haft_table_stats *stats)
     int64_t live = central->out;
     uint64_t peak = central->peak;
     for (const haft_cache *cache = central->caches; cache; cache = cache->next) {
-        live -= haft_cache_held(cache);
+        live -= haft_cache_held(cache) + haft_cache_lane_length(cache);
         peak = haft_max(peak, haft_peek(&cache->peak));
     }
     haft_table_stats now = {.name = table->layout.params.name,

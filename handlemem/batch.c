@@ -2,7 +2,7 @@
  * the single calls; whatever they cannot finish goes to the slow path, one object at a time. */
 #include <haft/handlemem.h>
 
-#include "handlemem/cache.h"
+#include "handlemem/lane.h"
 #include "handlemem/slow.h"
 
 #include <errno.h>
@@ -42,6 +42,12 @@ HAFT_INLINE size_t allocate_cached(haft_table *table, size_t count, haft_handle 
     haft_cache *const cache = haft_cache_try_enter(table);
     if (haft_unlikely(!cache))
         return 0;
+    /* With a partner, the caller's array is likely part of a queue, and in the partner's cache. */
+    const bool has_partner = cache->view.owner == HAFT_OWNER_BARRED;
+    if (haft_unlikely(has_partner))
+        for (size_t i = 0; i < haft_min(count, HAFT_OUTBOX_ENTRIES) + HAFT_HANDLES_IN_LINE - 1;
+             i += HAFT_HANDLES_IN_LINE)
+            __builtin_prefetch(&handles[haft_min(i, count)], 1);
     const haft_cache_entry *const entries = &cache->entries[haft_cache_top(cache)];
     const haft_table_view view = table->view;
     const uint64_t limit = haft_word_load(&cache->view.limit);
@@ -54,6 +60,9 @@ HAFT_INLINE size_t allocate_cached(haft_table *table, size_t count, haft_handle 
                                           objects ? objects + done : NULL))
         done++;
     haft_cache_move_top(cache, done * HAFT_CACHE_POP);
+    if (haft_unlikely(has_partner) && done < count)
+        done += haft_lane_allocate(table, cache, count - done, handles + done,
+                                   objects ? objects + done : NULL);
     haft_section_leave_quietly(haft_this_thread);
     return done;
 }
@@ -145,6 +154,46 @@ __attribute__((noinline)) static size_t free_own(haft_table *table, size_t count
     return (size_t)(next - handles);
 }
 
+/* haft_object_try_claim for up to @p count handles, in a section. Returns how many it claimed. */
+HAFT_INLINE size_t claim_served(const haft_table_view *view, haft_cache *cache, size_t count,
+                                const haft_handle *handles)
+{
+    const uint64_t served = cache->view.served;
+    const uint32_t sent = haft_outbox_count(cache);
+    const size_t most = haft_min(count, HAFT_OUTBOX_ENTRIES - sent);
+    for (size_t i = 0; i < most; i++)
+        __builtin_prefetch(haft_view_state(view, handles[i]), 1);
+    size_t done = 0;
+    for (; done < most; done++) {
+        const uint64_t word = served | handles[done];
+        haft_state *const state = haft_view_state(view, (haft_handle)word);
+        if (haft_unlikely(haft_word_load((uint64_t *)state) != word))
+            break;
+        HAFT_STEP("claim: allowed");
+        haft_poke(state, haft_state_claimed(word));
+        cache->outbox[sent + done] = word;
+    }
+    haft_outbox_set_count(cache, sent + (uint32_t)done);
+    return done;
+}
+
+/* The same, for as long as the outbox can be emptied without the lock. */
+__attribute__((noinline)) static size_t claim_as_partner(haft_table *table, size_t count,
+                                                         const haft_handle *handles)
+{
+    haft_cache *const cache = haft_cache_try_enter(table);
+    if (haft_unlikely(!cache))
+        return 0;
+    const haft_table_view view = table->view;
+    size_t done = 0;
+    do
+        done += claim_served(&view, cache, count - done, handles + done);
+    while (done < count && haft_outbox_count(cache) == HAFT_OUTBOX_ENTRIES &&
+           haft_lane_try_send(table, cache));
+    haft_section_leave_quietly(haft_this_thread);
+    return done;
+}
+
 /* If the first is another thread's, asks for the lines of the next too, so that they travel
  * together. */
 static size_t claim_many(haft_table *table, size_t count, const haft_handle *handles)
@@ -178,7 +227,9 @@ haft_status haft_object_free_many_at(haft_table *table, size_t count, const haft
 {
     if (!table || (!handles && count))
         return HAFT_ERR_ARGUMENT;
-    const size_t done = free_own(table, count, handles);
+    size_t done =
+        haft_unlikely(haft_cache_of(table)->served) ? claim_as_partner(table, count, handles) : 0;
+    done += free_own(table, count - done, handles + done);
     return haft_likely(done == count)
                ? HAFT_OK
                : free_rest(table, count - done, handles + done, HAFT_THIS_CALL);

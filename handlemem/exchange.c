@@ -8,6 +8,7 @@
 #include "handlemem/exchange.h"
 
 #include "finding/report.h"
+#include "handlemem/lane.h"
 #include "handlemem/pool.h"
 
 #include <inttypes.h>
@@ -82,13 +83,20 @@ static void empty_inbox(haft_table *table, haft_cache *owner)
 
 /* Passes on claims from an outbox: the first of @p words, and those after it with the same owner.
  * Returns how many. */
-static uint32_t deliver_claims(haft_table *table, const uint64_t *words, uint32_t most)
+static uint32_t deliver_claims(haft_table *table, const haft_cache *sender, const uint64_t *words,
+                               uint32_t most)
 {
-    uint32_t count = 1;
-    while (count < most && words[count] >> 32 == words[0] >> 32)
-        count++;
-    haft_cache *const owner = haft_cache_numbered(table, (uint32_t)(words[0] >> 32));
-    if (!haft_cache_is_elsewhere(owner)) {
+    const uint32_t count = haft_run_of_one_owner(words, most);
+    haft_cache *const owner = haft_cache_owning(table, words[0]);
+    if (owner->partner) {
+        haft_cache_report_lane(table, owner);
+        if (haft_lane_send(owner, words, count)) {
+            table->central.out += count;
+            haft_cache_report_lane(table, owner);
+            return count;
+        }
+    }
+    if (!haft_cache_is_elsewhere(owner) || owner->partner) { /* it is not in a free */
         for (uint32_t i = 0; i < count; i++)
             pool_claim(table, words[i]);
         return count;
@@ -102,6 +110,8 @@ static uint32_t deliver_claims(haft_table *table, const uint64_t *words, uint32_
     for (uint32_t i = 0; i < count; i++)
         end[i] = (haft_handle)words[i];
     owner->inbox_count += count;
+    owner->streak = count + (owner->sender == sender ? owner->streak : 0);
+    owner->sender = sender;
     return count;
 }
 
@@ -139,14 +149,14 @@ static uint32_t receive_claims(haft_table *table, haft_cache *cache, haft_cache_
 /* Each run of words with one owner goes on together. */
 HAFT_INLINE void empty_outbox(haft_table *table, haft_cache *cache)
 {
-    const uint32_t count = haft_peek(&cache->outbox_count);
+    const uint32_t count = haft_outbox_count(cache);
     const uint64_t *const words = cache->outbox;
     for (uint32_t done = 0; done < count;)
         done += words[done] >> 32 == cache->owner >> 32
                     ? haft_pool_give_run(table, words + done, count - done)
-                    : deliver_claims(table, words + done, count - done);
+                    : deliver_claims(table, cache, words + done, count - done);
     table->central.out -= count;
-    haft_poke(&cache->outbox_count, 0);
+    haft_outbox_set_count(cache, 0);
 }
 
 static void pool_entries(haft_table *table, const haft_cache *cache, uint32_t first, uint32_t end)
@@ -207,21 +217,31 @@ static void disarm_caches(haft_table *table)
         haft_barrier_all_threads();
 }
 
+static bool is_busy(const haft_cache *cache)
+{
+    /* Acquire, twice: pairs with the release at the end of a section, and of an inline claim. */
+    return cache->may_be_busy && cache->thread &&
+           (atomic_load_explicit(&cache->thread->in_section, memory_order_acquire) ||
+            __atomic_load_n(&cache->view.claiming, __ATOMIC_ACQUIRE));
+}
+
 /* A thread may have been preempted in its section, so the lock is dropped for the wait. */
 static void await_sections(haft_table *table)
 {
+    uint32_t round = 0;
     for (haft_cache *cache = table->central.caches; cache;) {
-        const haft_thread *const thread = cache->thread;
-        /* Acquire: pairs with the release at the end of a section. */
-        const bool busy = cache->may_be_busy && thread &&
-                          atomic_load_explicit(&thread->in_section, memory_order_acquire);
-        if (busy) {
-            haft_lock_drop(&table->lock);
-            haft_section_await(thread);
-            haft_lock_take(&table->lock);
+        if (!is_busy(cache)) {
+            cache->may_be_busy = false;
+            cache = cache->next;
+            continue;
         }
-        cache->may_be_busy = false;
-        cache = busy ? table->central.caches : cache->next; /* the list may have changed */
+        const haft_thread *const thread = cache->thread;
+        haft_lock_drop(&table->lock);
+        haft_section_await(thread);
+        HAFT_STEP("reclaim: waiting");
+        haft_wait_briefly(round++);
+        haft_lock_take(&table->lock);
+        cache = table->central.caches; /* the list may have changed */
     }
 }
 
@@ -242,8 +262,43 @@ void haft_exchange_reclaim(haft_table *table)
         haft_barrier_all_threads();
     for (haft_cache *cache = table->central.caches; cache; cache = cache->next) {
         empty_inbox(table, cache);
+        haft_lane_empty(table, cache);
         haft_cache_settle(table, cache);
     }
+}
+
+static bool deserves_partner(const haft_table *table, const haft_cache *cache)
+{
+    return cache->streak >> cache->partings >= HAFT_PARTNER_STREAK && cache->sender->thread &&
+           table->layout.outbox_capacity == HAFT_OUTBOX_ENTRIES && haft_claims_are_quick(table);
+}
+
+void haft_exchange_seek_partner(haft_table *table, haft_cache *cache)
+{
+    if (haft_likely(!deserves_partner(table, cache)))
+        return;
+    haft_exchange_reclaim(table);
+    if (deserves_partner(table, cache)) { /* another thread's claims may have turned up */
+        cache->partner = cache->sender;
+        cache->streak = 0;
+        haft_poke(&cache->head, 0);
+        haft_poke(&cache->tail, 0);
+        cache->head_seen = 0;
+    }
+    haft_cache_arm(table, cache);
+}
+
+void haft_exchange_part(haft_table *table, haft_cache *owner)
+{
+    enum {
+        MOST_PARTINGS = 12
+    };
+    haft_exchange_reclaim(table);
+    if (!owner->partner) /* another thread was quicker */
+        return;
+    owner->partner = NULL;
+    const bool paid = haft_peek(&owner->tail) >= HAFT_PARTNER_STREAK;
+    owner->partings = paid ? 0 : (uint8_t)haft_min(owner->partings + 1, MOST_PARTINGS);
 }
 
 static void wake_if_rested(haft_table *table)
@@ -284,7 +339,7 @@ static uint32_t find_slots(haft_table *table, haft_cache *cache, uint32_t spent,
 /* Moves the top entries that have no generation left to the outbox, and returns how many. */
 static uint32_t shed_spent(const haft_table *table, haft_cache *cache)
 {
-    const uint32_t top = haft_cache_top(cache), sent = haft_peek(&cache->outbox_count);
+    const uint32_t top = haft_cache_top(cache), sent = haft_outbox_count(cache);
     const size_t most = haft_min(cache->bottom - top, table->layout.outbox_capacity - sent);
     const uint64_t first_spent = cache->limit - table->view.generation_step;
     const haft_cache_entry *const entries = &cache->entries[top];
@@ -293,7 +348,7 @@ static uint32_t shed_spent(const haft_table *table, haft_cache *cache)
     for (uint64_t last;
          count < most && (last = entries[count].word & ~HAFT_ENTRY_PEAK) >= first_spent; count++)
         outbox[count] = last;
-    haft_poke(&cache->outbox_count, sent + (uint32_t)count);
+    haft_outbox_set_count(cache, sent + (uint32_t)count);
     haft_cache_move_top(cache, count * sizeof *entries);
     return (uint32_t)count;
 }
@@ -305,19 +360,22 @@ bool haft_exchange_refill(haft_table *table, haft_cache *cache)
     const uint32_t spent = shed_spent(table, cache);
     empty_outbox(table, cache);
 
+    if (cache->partner && haft_cache_top(cache) == cache->bottom &&
+        (haft_cache_lane_length(cache) >= HAFT_LANE_SLACK || !haft_pool_has_slots(table))) {
+        haft_cache_settle(table, cache);
+        if (haft_lane_receive(table, cache))
+            return true;
+    }
+
     haft_cache_entry found[HAFT_OUTBOX_ENTRIES];
     const uint32_t count = find_slots(table, cache, spent, found);
     haft_cache_settle(table, cache);
-    const int64_t below_peak =
-        (int64_t)haft_peek(&cache->peak) - (cache->slots - haft_cache_held(cache));
     const uint32_t top = haft_cache_top(cache) - count;
     memcpy(&cache->entries[top], found, count * sizeof *found);
-    for (int64_t i = below_peak > 0 ? below_peak : 0; i < count; i++)
-        cache->entries[top + i].word |= HAFT_ENTRY_PEAK;
     /* An old entry would pass for an announcement once its handle came round again. */
     for (uint32_t i = top; i > 0 && cache->entries[i - 1].word != 0; i--)
         cache->entries[i - 1].word = 0;
-    haft_cache_move_top(cache, -(count * sizeof *cache->entries));
+    haft_cache_adopt(cache, count);
     table->central.out += count;
     haft_cache_settle(table, cache);
     return top < cache->bottom;

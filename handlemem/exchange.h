@@ -19,4 +19,9 @@ void haft_exchange_empty(haft_table *table, haft_cache *cache);
  * for a while. */
 void haft_exchange_reclaim(haft_table *table);
 
+/* Gives the caller's cache a partner, if one thread has long been the only other to free its
+ * objects. The second ends the partnership of any cache. Both may drop the lock for a while. */
+void haft_exchange_seek_partner(haft_table *table, haft_cache *cache);
+void haft_exchange_part(haft_table *table, haft_cache *owner);
+
 #endif

@@ -7,6 +7,7 @@
 #include "handlemem/attach.h"
 #include "handlemem/checked.h"
 #include "handlemem/exchange.h"
+#include "handlemem/lane.h"
 #include "handlemem/pool.h"
 
 /* A cache with room for one free, and the right to change it: by a section, or by the lock. */
@@ -26,6 +27,8 @@ __attribute__((noinline)) static haft_cache *lock_with_room(haft_table *table)
 HAFT_INLINE cache_access enter_with_room(haft_table *table)
 {
     haft_cache *const cache = haft_cache_try_enter(table);
+    if (cache && cache->view.served && haft_outbox_count(cache) == HAFT_OUTBOX_ENTRIES)
+        haft_lane_try_send(table, cache);
     if (haft_likely(cache && haft_cache_has_room(table, cache)))
         return (cache_access){cache, false};
     if (cache)
@@ -41,28 +44,46 @@ HAFT_INLINE void leave(haft_table *table, cache_access access)
         haft_section_leave_quietly(haft_this_thread);
 }
 
+HAFT_RARE static void end_partnership(haft_table *table, haft_cache *owner)
+{
+    haft_lock_take(&table->lock);
+    if (owner->partner)
+        haft_exchange_part(table, owner);
+    haft_lock_drop(&table->lock);
+}
+
+/* Starts again if the object's owner has a partner, and that is another thread. */
 HAFT_INLINE bool free_owned(haft_table *table, haft_state *state, haft_handle handle)
 {
-    const cache_access access = enter_with_room(table);
-    haft_cache *const cache = access.cache;
-    haft_cache_announce(cache, cache->owner | handle);
-    const uint64_t word = haft_peek(state);
-    bool freed = (haft_handle)word == handle;
-    HAFT_STEP("free: read");
-    if (word == (cache->owner | handle)) {
-        haft_poke(state, ~word);
-        haft_cache_push(cache, word, state);
-    } else {
-        haft_cache_announce(cache, HAFT_ENTRY_NONE);
-        freed = freed && haft_state_claim(state, word);
-        if (freed) {
-            const uint32_t sent = haft_peek(&cache->outbox_count);
-            cache->outbox[sent] = word;
-            haft_poke(&cache->outbox_count, sent + 1);
+    for (;;) {
+        const cache_access access = enter_with_room(table);
+        haft_cache *const cache = access.cache;
+        haft_cache_announce(cache, cache->owner | handle);
+        const uint64_t word = haft_peek(state);
+        HAFT_STEP("free: read");
+        haft_cache *const owner =
+            (haft_handle)word == handle ? haft_cache_owning(table, word) : NULL;
+        const bool barred = owner && owner->partner && owner->partner != cache;
+        bool freed = owner && !barred;
+        if (freed && owner == cache) {
+            haft_poke(state, ~word);
+            haft_cache_push(cache, word, state);
+        } else {
+            haft_cache_announce(cache, HAFT_ENTRY_NONE);
+            freed = freed && haft_state_claim(state, word);
+            if (freed) {
+                const uint32_t sent = haft_outbox_count(cache);
+                cache->outbox[sent] = word;
+                haft_outbox_set_count(cache, sent + 1);
+            }
         }
+        leave(table, access);
+        if (haft_likely(!barred))
+            return freed;
+        end_partnership(table, owner);
+        if (!atomic_load(&table->open)) /* a finding's hook has destroyed it */
+            return false;
     }
-    leave(table, access);
-    return freed;
 }
 
 HAFT_RARE static void recycle_direct(haft_table *table, haft_slot_place place, haft_handle handle)

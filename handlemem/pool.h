@@ -9,8 +9,16 @@
 uint32_t haft_pool_take(haft_table *table, uint64_t owner, haft_cache_entry *entries,
                         uint32_t wanted);
 
-/* Whether that 0 is no reason to give up: the caller should drop the lock, and bring a lent page
- * or let a trim end. */
+/* Whether there are any that need not be woken early. */
+static inline bool haft_pool_has_slots(const haft_table *table)
+{
+    const struct haft_central *const central = &table->central;
+    return central->sets[HAFT_SET_FREE] || central->sets[HAFT_SET_RESTED] ||
+           central->fresh < table->layout.slot_count;
+}
+
+/* Whether a 0 from haft_pool_take is no reason to give up: the caller should drop the lock, and
+ * bring a lent page or let a trim end. */
 static inline bool haft_pool_awaits_page(const haft_table *table)
 {
     const struct haft_central *const central = &table->central;

@@ -33,7 +33,7 @@
  *     owner's free -> own cache <-----------------> pool          cache.h, exchange.c, pool.c
  *                         ^                          ^
  *                         |                          | when the inbox or the table is full
- *     other free -> own outbox -> owner's inbox -----+            free.c, exchange.c
+ *     other free -> own outbox -> owner's inbox -----+            free.c, exchange.c, lane.c
  *
  * A FREE FROM ANOTHER THREAD. Thread B frees what thread A allocated. B changes live to claimed by
  * compare-and-swap, which refuses the handle from then on, and notes the claim in its outbox. When
@@ -56,6 +56,17 @@
  * then looks at those entries. Either A will see the claim and fail, or the announcement is
  * visible, and the claim stays in the inbox for later. So A pays for no fence, and nobody waits for
  * A.
+ *
+ * A PARTNER. A compare-and-swap costs several times as much as the rest of a hand-over. So when B
+ * alone has long been claiming A's objects, A makes B its partner: the only thread that may free
+ * them, A included. B then claims with a plain store, inline, and nobody can overwrite its claims.
+ * They need no check, and go back to A through a lane, without the lock (lane.c). Any other thread
+ * that is to free one of A's objects first ends the partnership, and then frees as above; so of two
+ * racing frees exactly one succeeds.
+ *
+ * A partnership begins and ends with all caches disarmed and emptied, once every thread has been
+ * seen outside a section and an inline claim. So no claim spans the change. Only A begins one, so
+ * it is not in an inline free then. Each that ends early doubles the wait for the next.
  *
  * AN ALLOCATION races only with a thread that empties all caches. A pops an entry and then reads
  * its cache's limit; the other lowers the limit, runs the barrier, and then reads the top. Either

@@ -112,6 +112,8 @@ static void note_inheritance(void)
     haft_table_stats stats;
     for (haft_table *table = NULL; (table = haft_table_next(table));) {
         table->reclaimers = table->central.trims = 0; /* those threads did not come along */
+        for (haft_cache *cache = table->central.caches; cache; cache = cache->next)
+            cache->view.claiming = 0;
         if (haft_table_get_stats(table, &stats) == HAFT_OK)
             table->central.inherited = stats.live;
     }

@@ -154,11 +154,11 @@ compile_shared() {
 # Renames, so that a job that is running keeps the old library.
 copy_libraries() {
     local library
-    for library in libhaft.so libhaft.so.1 mpich/libhaft-mpich.so; do
+    for library in libhaft.so libhaft.so.2 mpich/libhaft-mpich.so; do
         local from=$root/build/$library to=$1/${library##*/}
         [[ -f $from ]] || die "$from is missing; './run mpich' builds it"
         if [[ $library == libhaft.so ]]; then
-            ln -sfn libhaft.so.1 "$to"
+            ln -sfn libhaft.so.2 "$to"
         elif ! cmp -s "$from" "$to"; then
             cp "$from" "$to.new"
             mv "$to.new" "$to"

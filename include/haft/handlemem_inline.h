@@ -1,13 +1,13 @@
 /* The fast paths of handlemem.h, which includes this. Programs use nothing here by name, but are
- * compiled with it: a change to the structs or the two protocols below needs a new soname.
+ * compiled with it: a change to the structs or the protocols below needs a new soname.
  *
  *   table: | view | builtin view | ... | cache of thread 0 | cache of thread 1 | ...
- *   cache: | free room | entry | entry | ... | end mark | ... | view |
+ *   cache: | free room | entry | entry | ... | end mark | ... | outbox | view |
  *                        ^ top; a pop moves it up
  *   slot:  | object | state |        live state: | owning cache | handle |
  *   cell:  | state | pointer |       in its place, where large objects lie apart from their states
  *
- * Neither path has a locked instruction or a fence. A thread that must look into another's cache
+ * No path has a locked instruction or a fence. A thread that must look into another's cache
  * pays for both, with a barrier that runs on all threads; handlemem/state.h explains both sides. */
 #ifndef HAFT_HANDLEMEM_INLINE_H
 #define HAFT_HANDLEMEM_INLINE_H
@@ -50,9 +50,13 @@ typedef struct haft_cache_view {
     uint64_t limit;       /**< an entry whose next state is not below this needs the library */
     uint64_t armed_limit; /**< the same, also where `limit` is always 0; 0 while it is emptied */
     uint64_t owner;       /**< the high half of the states that this thread may free inline */
+    uint64_t served;      /**< the same of an owner whose partner it is, while it is armed */
+    uint32_t outbox_count;
+    uint32_t claiming; /**< 1 during an inline claim */
 } haft_cache_view;
 
 #define HAFT_CACHE_SIZE 4096U
+#define HAFT_OUTBOX_ENTRIES 128U
 #define HAFT_CACHE_POP (UINT64_C(1) << 32 | sizeof(haft_cache_entry))
 
 /** From any table to this thread's cache view in it. */
@@ -209,9 +213,31 @@ HAFT_INLINE bool haft_object_try_alloc(haft_table *table, haft_handle *handle, v
     return true;
 }
 
-/* Only the thread that allocated an object frees it with a plain store; any other claims it by
- * compare-and-swap, and the slot waits until the owner is known not to be freeing it as well. For
- * that, the entry is written before the state is read: it announces the attempt. */
+/* Claims an object whose state was @p live, as its owner's partner. Nobody else frees it without
+ * first disarming this cache, and waiting until the flag is down. */
+HAFT_INLINE bool haft_object_try_claim(haft_cache_view *cache, uint64_t *state, uint64_t live)
+{
+    HAFT_STEP_INLINE("claim: read");
+    __atomic_store_n(&cache->claiming, 1, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* pairs with the barrier on all threads */
+    const size_t sent = __atomic_load_n(&cache->outbox_count, __ATOMIC_RELAXED);
+    /* Release, twice: pairs with the acquire of a thread that waits for the flag. */
+    if (haft_unlikely(sent == HAFT_OUTBOX_ENTRIES) ||
+        haft_unlikely(!haft_word_load(&cache->armed_limit))) {
+        __atomic_store_n(&cache->claiming, 0, __ATOMIC_RELEASE);
+        return false;
+    }
+    HAFT_STEP_INLINE("claim: allowed");
+    __atomic_store_n(state, live ^ (UINT64_C(1) << 63 | UINT32_MAX), __ATOMIC_RELAXED);
+    ((uint64_t *)(void *)cache - HAFT_OUTBOX_ENTRIES)[sent] = live;
+    __atomic_store_n(&cache->outbox_count, (uint32_t)sent + 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&cache->claiming, 0, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* The thread that allocated an object frees it with a plain store. Another may claim it meanwhile
+ * by compare-and-swap, so that slot waits until the owner is known not to be freeing it as well.
+ * For that, the entry is written before the state is read: it announces the attempt. */
 HAFT_INLINE bool haft_object_try_free(haft_table *table, haft_handle handle)
 {
     haft_cache_view *const cache = haft_cache_of(table);
@@ -224,8 +250,9 @@ HAFT_INLINE bool haft_object_try_free(haft_table *table, haft_handle handle)
     /* Release, here and below: pairs with the acquires of a thread that looks into this cache. */
     __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* pairs with the barrier on all threads */
-    if (haft_unlikely(haft_word_load(state) != word))
-        return false;
+    const uint64_t found = haft_word_load(state);
+    if (haft_unlikely(found != word))
+        return found == (cache->served | handle) && haft_object_try_claim(cache, state, found);
     HAFT_STEP_INLINE("free: checked");
     __atomic_store_n(state, ~word, __ATOMIC_RELAXED);
     entry->state = state;

@@ -8,7 +8,7 @@ host_dep = declare_dependency(link_whole: host_harness, link_args: host_link,
 # The library once more, with a call at each named step.
 with_steps = ['-DHAFT_TEST_STEPS', '-include', meson.project_source_root() / 'base/step.h']
 steps = files('steps/caches.c', 'steps/frees.c', 'steps/heap.c', 'steps/loader.c', 'steps/pages.c',
-              'steps/teardown.c')
+              'steps/partners.c', 'steps/teardown.c')
 host_programs = {
   'steps': executable('host_steps', steps, 'harness.c', core_sources,
                       c_args: [core_arguments, with_steps], link_args: host_link,

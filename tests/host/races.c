@@ -111,6 +111,82 @@ CASE(trimming_takes_no_slot_that_a_thread_is_using)
     check_room(table, 4096);
 }
 
+enum {
+    HANDED = 150000,
+    STALE_FOR = 65000
+};
+
+static haft_handle issued[HANDED];
+static _Atomic size_t produced, consumed;
+
+/* Every other stretch is in batches. Once in a long while it frees an object itself. */
+static void produce(void)
+{
+    for (size_t at = 0; at < HANDED; produced = at += BATCH) {
+        while (at - consumed > BURST)
+            sched_yield();
+        void *objects[BATCH];
+        if (at / BURST % 2) {
+            CHECK_EQUAL(haft_object_alloc_many(table, BATCH, &issued[at], objects), HAFT_OK);
+            for (size_t i = 0; i < BATCH; i++)
+                *(haft_handle *)objects[i] = issued[at + i];
+        } else {
+            for (size_t i = 0; i < BATCH; i++)
+                issued[at + i] = new_object(table);
+        }
+        if (at == HANDED / 3)
+            free_object(table, new_object(table));
+    }
+}
+
+static void consume(void)
+{
+    for (size_t at = 0; at < HANDED; consumed = at += BATCH) {
+        while (at == produced)
+            sched_yield();
+        for (size_t i = 0; i < BATCH; i++)
+            CHECK_EQUAL(*(haft_handle *)haft_object_get(table, issued[at + i]), issued[at + i]);
+        const size_t singly = at / BURST % 3 ? BATCH : 0;
+        for (size_t i = 0; i < singly; i++)
+            free_object(table, issued[at + i]);
+        CHECK_EQUAL(haft_object_free_many(table, BATCH - singly, &issued[at + singly]), HAFT_OK);
+    }
+    count(&finished);
+}
+
+static void hand_over_or_trim(size_t number)
+{
+    if (number < 2)
+        (number ? consume : produce)();
+    for (size_t next = 0; number == 2 && others_work(1);)
+        if (consumed >= next) {
+            haft_table_trim(table);
+            next += HANDED / 7;
+        }
+}
+
+static int by_handle_and_place(const void *one, const void *other)
+{
+    return *(const uint64_t *)one < *(const uint64_t *)other ? -1 : 1;
+}
+
+CASE(a_long_hand_over_counts_right_and_repeats_no_handle_early)
+{
+    table = new_table(1 << 24);
+    run_threads(3, hand_over_or_trim);
+    const haft_table_stats stats = stats_of(table);
+    CHECK_EQUAL(stats.live, 0);
+    CHECK_EQUAL(stats.total, HANDED + 1);
+    CHECK(traced() || stats.peak <= BURST + 700); /* a quarantine adds to the error */
+
+    static uint64_t sorted[HANDED];
+    for (size_t i = 0; i < HANDED; i++)
+        sorted[i] = (uint64_t)issued[i] << 32 | i;
+    qsort(sorted, HANDED, sizeof *sorted, by_handle_and_place);
+    for (size_t i = 1; i < HANDED; i++)
+        CHECK(sorted[i] - sorted[i - 1] >= STALE_FOR);
+}
+
 static _Atomic int64_t pages_out, slots_made;
 
 static void *acquire(size_t bytes, size_t alignment, void *unused)
