@@ -159,11 +159,12 @@ class Accesses(unittest.TestCase):
 
     def test_mpis_own_blocks_leave_the_watchpoints_to_the_program(self) -> None:
         self.need_watchpoints()
-        self.build("libucs.so.0", PROGRAMS / "crowd.c", "-shared", "-fPIC")
-        self.build("crowd", PROGRAMS / "crowd.c", "-g", "-DMAIN", self.folder / "libucs.so.0")
-        result = self.audit("./crowd")
-        self.assertEqual(harness.differences(harness.marks(PROGRAMS / "crowd.c"), result.places()),
-                         [], result.output())
+        for library in ("libucs.so.0", "libopen_mpi.so.0"):
+            self.build(library, PROGRAMS / "crowd.c", "-shared", "-fPIC")
+            self.build("crowd", PROGRAMS / "crowd.c", "-g", "-DMAIN", self.folder / library)
+            result = self.audit("./crowd")
+            self.assertEqual(harness.differences(harness.marks(PROGRAMS / "crowd.c"),
+                                                 result.places()), [], result.output())
 
     def test_a_load_beside_a_block_needs_source_lines_to_be_a_finding(self) -> None:
         self.need_watchpoints()
