@@ -16,6 +16,7 @@
 #include "cli/run/monitor.h"
 #include "cli/support/status.h"
 #include "cli/support/text.h"
+#include "cli/timeline/usage.h"
 #include "finding/record/handover.h"
 
 #include <errno.h>
@@ -138,6 +139,7 @@ static void close_run(recording *run, haft_handover end)
     else if (!is_saved)
         complain("the watcher does not answer, so the last figures may be missing");
     record->ended = true;
+    usage_of(job)->is_brief = !record->status;
     if (run->rank > 0) {
         load_host(job, run->folder.path, receipt.name, record);
     } else {

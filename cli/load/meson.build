@@ -1,4 +1,5 @@
 command_sources += files(
+  'brief_sites.c',
   'condense.c',
   'host_file.c',
   'live.c',

@@ -156,7 +156,8 @@ void resident_read(findings_file *in)
     process->peak.inherited = bounded(resident->inherited);
     extend_survey(process, &in->start);
     take_out_heap(process, resident);
-    name_static_data(in, process, &resident->survey);
+    if (!in->job->usage->is_brief || usage_may_be_explained(process))
+        name_static_data(in, process, &resident->survey);
 
     haft_survey *const survey = &resident->survey;
     process->largest_file_bytes = bounded(survey->largest_file_bytes);

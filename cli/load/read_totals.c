@@ -216,7 +216,7 @@ static sized_stack size_up(const stored_total *total, holding held)
     int64_t most = MAX(MAX(held.live.bytes, held.at_peak.bytes), held.untouched_bytes);
     for (size_t place = 0; total->history && place < HAFT_HISTORY_STEPS; place++)
         most = MAX(most, held_at(total, place));
-    return (sized_stack){total->kind, most, total->record.site, 0};
+    return (sized_stack){total->kind, most, total->record.site, 0, NULL};
 }
 
 bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_record *heap,
@@ -237,6 +237,8 @@ bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_rec
     }
     const small_groups groups =
         account || all->keeps_shares ? (small_groups){0} : small_stacks_group(in, sized, count);
+    if (all->is_brief && !account && !usage_may_be_explained(process))
+        brief_sites_choose(in, sized, count, heap->peak_bytes);
     ARRAY(heap_reading) stacks = {0};
     ARRAY(int64_t) levels = {0}; /* of each reading: what its stacks without a history hold */
     FOR_EACH (site, groups) {
@@ -251,7 +253,7 @@ bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_rec
         if (!sized[index].bytes)
             continue;
         if (!sized[index].group) {
-            const source_site *const site = findings_site(in, total->record.site);
+            const source_site *const site = sized[index].brief ?: findings_site(in, total->record.site);
             sound &= site != NULL;
             if (!site)
                 continue;

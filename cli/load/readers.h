@@ -92,12 +92,16 @@ typedef struct sized_stack {
     int64_t bytes; /* the most that it held; 0 to leave it alone */
     uint32_t site;
     uint32_t group; /* counted from 1; 0 for a stack that stays whole */
+    const source_site *brief; /* if not NULL, it serves in place of `site` */
 } sized_stack;
 
 typedef ARRAY(const source_site *) small_groups;
 
 /* If there are very many stacks, sets the `group` of the small ones. Returns each group's site. */
 small_groups small_stacks_group(findings_file *file, sized_stack *stacks, size_t count);
+
+/* Sets the `brief` of the stacks that are in no group. @p peak is that of their heap. */
+void brief_sites_choose(findings_file *file, sized_stack *stacks, size_t count, int64_t peak);
 
 typedef struct memcheck_file {
     run_set *runs; /* nothing is added from a file that these do not admit */

@@ -92,16 +92,6 @@ bool report_source_changed(const report *job, const char *path)
                job->files.items[0].started_ns;
 }
 
-uint64_t report_sum(uint64_t left, uint64_t right)
-{
-    return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
-}
-
-void report_add_to(int64_t *sum, int64_t part)
-{
-    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
-}
-
 static void count_hidden(report *job, suppression_use *rule, uint64_t count)
 {
     rule->hidden = report_sum(rule->hidden, count);

@@ -141,8 +141,15 @@ int report_compare_frames(const source_frame *left, const source_frame *right);
 void report_close(report *job);
 
 /* The sum, or INT64_MAX if that is less: JSON holds no more. */
-uint64_t report_sum(uint64_t left, uint64_t right);
-void report_add_to(int64_t *sum, int64_t part);
+static inline uint64_t report_sum(uint64_t left, uint64_t right)
+{
+    return left >= INT64_MAX || right >= INT64_MAX - left ? INT64_MAX : left + right;
+}
+
+static inline void report_add_to(int64_t *sum, int64_t part)
+{
+    *sum = (int64_t)report_sum((uint64_t)*sum, (uint64_t)part);
+}
 
 /* Lists a gap of @p rank, which may be NO_RANK. */
 void report_unchecked(report *job, bool whole, int32_t rank, const char *what, const char *why);

@@ -160,6 +160,7 @@ typedef struct usage {
     ARRAY(heap_stack *) stacks;
     bool keeps_shares; /* set this before loading, to get them */
     bool draws_stacks; /* and this, to have more of the small stacks kept apart */
+    bool is_brief; /* and this, if only render_closing will read the report */
     ARRAY(heap_share) shares;
 
     map crash_sites;
@@ -222,6 +223,12 @@ share_list usage_followers(arena *from, const usage *all);
 static inline bool usage_is_out_of_memory(const process_usage *process)
 {
     return process->oom_kill || (process->refused.bytes && !process->refused.was_replaced);
+}
+
+/* Whether the last lines of haft record may say more of it than its peak. */
+static inline bool usage_may_be_explained(const process_usage *process)
+{
+    return process->state != STATE_FINISHED || usage_is_out_of_memory(process);
 }
 
 /* Whether a GPU's driver took the host's memory, during the call at @p site; or that or MPI. */

@@ -6,6 +6,7 @@ import shlex
 import signal
 import struct
 import subprocess
+import sys
 import time
 import unittest
 import zlib
@@ -124,6 +125,20 @@ class Keeps(Recording):
         self.assertAlmostEqual(lines[line("small")], 20, delta=3)
         self.assertAlmostEqual(lines[line("resized")], 8, delta=1)
         self.assertLess(lines.get(line("brief"), 0), 1)
+
+    def test_the_last_lines_name_the_same_line_and_caller_as_the_report(self):
+        (self.folder / "app.c").write_text("""#include <stdlib.h>
+            #include <string.h>
+            void *take(size_t size) { return memset(malloc(size), 1, size); }
+            void *grid(void) { return take(9 << 20); }
+            void *halo(void) { return take(4 << 20); }
+            int main(void) { return grid() == halo(); }""")
+        (self.folder / "app.py").write_text("def fill():\n    return b'x' * (9 << 20)\nx = fill()")
+        self.call("gcc", "-g", "app.c", status=0)
+        for command, words in ((["./a.out"], "app.c:3 in take, from app.c:4 in grid\n"),
+                               ([sys.executable, "app.py"], "app.py:2 in fill\n")):
+            self.assertIn(words, self.record(*command, status=0).stderr)
+            self.assertIn(words, self.haft("report", "out").stdout)
 
     def test_a_kill_and_a_refusal_are_explained_in_the_jobs_own_output(self):
         said = self.record(self.app, "die", status=-signal.SIGKILL).stderr
