@@ -41,7 +41,7 @@ static frame_facts *facts_of_frames(findings_file *file)
     return facts;
 }
 
-static bool is_users(const cutter *work, uint32_t number, bool has_script)
+static inline bool is_users(const cutter *work, uint32_t number, bool has_script)
 {
     frame_facts *const facts = &work->facts[number];
     if (!(facts->asked >> has_script & 1)) {
@@ -69,15 +69,14 @@ static void cut(const cutter *work, short_site *site)
         for (line = 0; has_script && !work->facts[frames[line]].is_script;)
             line++;
 
-    uint32_t kept = 0;
-    bool has_body = false;
-    for (uint32_t index = 0; index < site->frame_count && index <= line + work->callers; index++) {
-        const bool is_body = work->facts[frames[index]].is_module_body;
-        if (!has_script || index >= line || index < work->callers / 2 || (is_body && !has_body))
-            frames[kept++] = frames[index];
-        has_body |= is_body;
-    }
-    site->frame_count = kept;
+    const uint32_t end = MIN(site->frame_count, line + work->callers + 1);
+    uint32_t kept = has_script ? MIN(work->callers / 2, line) : line, body = 0;
+    while (has_script && body < line && !work->facts[frames[body]].is_module_body)
+        body++;
+    if (body >= kept && body < line)
+        frames[kept++] = frames[body];
+    memmove(&frames[kept], &frames[line], (end - line) * sizeof *frames);
+    site->frame_count = kept + end - line;
 }
 
 static bool cut_site(const cutter *work, const sized_stack *stack, short_site *site)
