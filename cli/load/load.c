@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,10 +22,20 @@
 #define PROGRESS_STEP 10000
 #define TERMINAL_PROGRESS_STEP 1000
 
+/* Unpacking takes a third of a large job's report, so a thread does it for the next host. */
+typedef struct host_reading {
+    const char *path;
+    input packed, records;
+    host_header header;
+    const char *trouble;
+} host_reading;
+
 typedef struct loader {
     report *job;
     arena scratch;
-    input buffer, unpacked;
+    input buffer;
+    host_reading host, next_host;
+    size_t place; /* in `names`, of the file that is being read */
     text_list names;
     map present; /* of `names` */
     run_set runs;
@@ -178,19 +189,22 @@ static const char *read_findings_file(loader *in, const char *name, const char *
     return NULL;
 }
 
-static const char *read_host_file(loader *in, const char *name, const char *path)
+static void *unpack_host(void *reading)
 {
-    const char *const stem = arena_copy(&in->scratch, name, strlen(name) - strlen(HOST_SUFFIX));
-    const char *const run_id = strrchr(stem, '.') ? strrchr(stem, '.') + 1 : stem;
-    if (!runs_admit(&in->runs, run_id, NO_RANK))
-        return NULL;
+    host_reading *const host = reading;
     /* NFS refuses a read that a renewal has overtaken. */
-    const char *trouble = input_read(&in->buffer, path, HOST_LIMIT);
-    trouble = trouble ? input_read(&in->buffer, path, HOST_LIMIT) : NULL;
-    host_header header;
-    if (trouble ||
-        (trouble = host_file_unpack(in->buffer.bytes, in->buffer.size, &header, &in->unpacked)))
-        return trouble;
+    const char *trouble = input_read(&host->packed, host->path, HOST_LIMIT);
+    trouble = trouble ? input_read(&host->packed, host->path, HOST_LIMIT) : NULL;
+    host->trouble = trouble
+                        ?: host_file_unpack(host->packed.bytes, host->packed.size, &host->header,
+                                            &host->records);
+    return NULL;
+}
+
+static const char *add_host(loader *in, const char *run_id, const char *path)
+{
+    const host_header header = in->host.header;
+    const char *trouble = NULL;
     in->job->observed = true;
     const uint64_t now_ns = haft_nanoseconds(CLOCK_REALTIME);
     const bool is_silent =
@@ -198,7 +212,7 @@ static const char *read_host_file(loader *in, const char *name, const char *path
     const process_state if_running = map_has(&in->runs.ended, run_id) ? STATE_ENDED
                                      : is_silent                      ? STATE_UNKNOWN
                                                                       : STATE_RUNNING;
-    cursor records = {.at = in->unpacked.bytes, .left = in->unpacked.size};
+    cursor records = {.at = in->host.records.bytes, .left = in->host.records.size};
     cursor body;
     arena scratch = {0};
     site_list sites = {0};
@@ -222,6 +236,32 @@ static const char *read_host_file(loader *in, const char *name, const char *path
                     "%s leaves out %" PRIu64 " programs that ended and held less than those it has",
                     path, header.left_out);
     return trouble ?: records.failed ? "a record is damaged" : NULL;
+}
+
+static const char *read_host_file(loader *in, const char *name, const char *path)
+{
+    const char *const stem = arena_copy(&in->scratch, name, strlen(name) - strlen(HOST_SUFFIX));
+    const char *const run_id = strrchr(stem, '.') ? strrchr(stem, '.') + 1 : stem;
+    if (!runs_admit(&in->runs, run_id, NO_RANK))
+        return NULL;
+    const host_reading spare = in->host;
+    in->host = in->next_host;
+    in->next_host = spare;
+    if (!in->host.path || strcmp(in->host.path, path) != 0 || in->host.trouble) {
+        in->host.path = path;
+        unpack_host(&in->host);
+    }
+    const char *const next = in->place + 1 < in->names.count ? in->names.items[in->place + 1] : "";
+    in->next_host.path = path_of(in, &in->scratch, next);
+    pthread_t helper;
+    const bool reads_ahead = text_ends_with(next, HOST_SUFFIX) &&
+                             pthread_create(&helper, NULL, unpack_host, &in->next_host) == 0;
+    const char *const trouble = in->host.trouble ?: add_host(in, run_id, path);
+    if (reads_ahead)
+        pthread_join(helper, NULL);
+    else
+        in->next_host.path = NULL;
+    return trouble;
 }
 
 static void note_unfinished_memcheck(loader *in, const report_file *process, uint32_t host)
@@ -295,7 +335,8 @@ static const char *read_notice(loader *in, const char *name, const char *path)
 static void read_files(loader *in, const char *suffix,
                        const char *(*read_file)(loader *in, const char *name, const char *path))
 {
-    FOR_EACH (name, in->names) {
+    for (in->place = 0; in->place < in->names.count; in->place++) {
+        const char *const name = in->names.items[in->place];
         if (!text_ends_with(name, suffix))
             continue;
         const char *const path = path_of(in, &in->job->memory, name);
@@ -370,7 +411,10 @@ static void load(loader *in, bool is_one_rank)
             report_note(job, "%s", file->trouble);
 
     memory_free(in->buffer.bytes);
-    memory_free(in->unpacked.bytes);
+    memory_free(in->host.packed.bytes);
+    memory_free(in->host.records.bytes);
+    memory_free(in->next_host.packed.bytes);
+    memory_free(in->next_host.records.bytes);
     arena_free(&in->runs.memory);
     arena_free(&in->scratch);
 }

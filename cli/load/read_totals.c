@@ -253,7 +253,8 @@ bool totals_add_account(findings_file *in, uint16_t account, const haft_heap_rec
         if (!sized[index].bytes)
             continue;
         if (!sized[index].group) {
-            const source_site *const site = sized[index].brief ?: findings_site(in, total->record.site);
+            const source_site *const site =
+                sized[index].brief ?: findings_site(in, total->record.site);
             sound &= site != NULL;
             if (!site)
                 continue;

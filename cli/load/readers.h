@@ -91,7 +91,7 @@ typedef struct sized_stack {
     const char *kind;
     int64_t bytes; /* the most that it held; 0 to leave it alone */
     uint32_t site;
-    uint32_t group; /* counted from 1; 0 for a stack that stays whole */
+    uint32_t group;           /* counted from 1; 0 for a stack that stays whole */
     const source_site *brief; /* if not NULL, it serves in place of `site` */
 } sized_stack;
 

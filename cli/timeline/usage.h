@@ -160,7 +160,7 @@ typedef struct usage {
     ARRAY(heap_stack *) stacks;
     bool keeps_shares; /* set this before loading, to get them */
     bool draws_stacks; /* and this, to have more of the small stacks kept apart */
-    bool is_brief; /* and this, if only render_closing will read the report */
+    bool is_brief;     /* and this, if only render_closing will read the report */
     ARRAY(heap_share) shares;
 
     map crash_sites;

@@ -235,6 +235,19 @@ class Keeps(Recording):
             file.write_bytes(content)
             self.assertIn(words, self.report(status=2)["errors"][0])
 
+    def test_a_damaged_host_between_sound_ones_takes_neither_with_it(self):
+        self.record(self.app, "blocks", status=0)
+        [file] = self.files("*.hafthost")
+        whole, rest = file.read_bytes(), file.name.split(".", 1)[1]
+        file.unlink()
+        for host, content in ("a", whole), ("b", whole[:-9]), ("c", whole), ("d", whole):
+            (self.out / f"{host}.{rest}").write_bytes(content)
+        report = self.report(status=2)
+        self.assertEqual([each.split(rest)[0] for each in report["errors"] if "cut short" in each],
+                         ["cannot read out/b."])
+        self.assertEqual([each[:6] for each in report["notes"] if "as a copy of out/a." in each],
+                         ["out/c.", "out/d."])
+
     def test_damage_that_the_checksum_covers_ends_no_report(self):
         self.record(self.app, "die")
         [file] = self.files("*.hafthost")
