@@ -62,15 +62,9 @@ static bool make_room(haft_intern_table *table, size_t key_size, size_t size)
     if (table->count < old_slots / 4 * 3)
         return true;
     const size_t slots = haft_max(2 * old_slots, FIRST_SLOTS);
-    const size_t bytes = sizeof *old + slots * sizeof *old->slots;
-    /* A large one is read all over, and each read would miss the TLB. */
-    const bool is_large = bytes > HAFT_HUGE_PAGE_SIZE;
-    haft_intern_index *const index =
-        is_large ? haft_pages_map(bytes, HAFT_HUGE_PAGE_SIZE) : haft_pages_keep(bytes);
+    haft_intern_index *const index = haft_pages_keep(sizeof *index + slots * sizeof *index->slots);
     if (!index)
         return false;
-    if (is_large)
-        haft_pages_prefer_huge(index, bytes);
     index->mask = slots - 1;
     for (uint32_t number = 1; number <= table->count; number++) {
         const uint32_t later = haft_min(number + READ_AHEAD, table->count);
