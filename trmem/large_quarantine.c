@@ -252,7 +252,8 @@ static void watch(haft_large *record, bool fits)
     char *const start = haft_large_start(record);
     record->held = start - record->lead;
     if (fits && !haft_large_host.cover) {
-        record->is_work_array = haft_work_array_note_free(record);
+        record->is_work_array =
+            haft_work_array_note_free(record->created, record->size, record->number);
         memset(start, HAFT_POISON, record->is_work_array ? HAFT_WORK_ARRAY_POISON : record->size);
     } else {
         record->is_summed = true;

@@ -159,7 +159,7 @@ static bool is_sound(haft_slot slot, size_t slot_size)
 {
     const haft_slot_state state = slot.record->state;
     return state.live ? haft_slot_guards_intact(slot.block, state.size, slot_size)
-                      : haft_slot_is_poison(slot.block, slot_size, true);
+                      : haft_slot_is_poison(slot, slot_size, true);
 }
 
 static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)
@@ -243,7 +243,7 @@ void haft_slab_give(size_t slot_size, const haft_slot *slots, size_t count)
         haft_slab *const slab = haft_slab_of(slots[i].block);
         if (!has_room(slab))
             DL_PREPEND(*list, slab);
-        slots[i].record->next_free = slab->first_free;
+        slots[i].record->next_free = (uint16_t)slab->first_free;
         slab->first_free = (uint32_t)(slots[i].record - slab->records);
         slab->free_count++;
         /* A size keeps its last slab, or one block coming and going would cost system calls. */
@@ -300,6 +300,9 @@ bool haft_slot_check(haft_slot slot, haft_site_id found)
         memset(slot.block - HAFT_SLAB_GUARD, HAFT_POISON, slab->slot_size);
         return false;
     }
+    if (!slot.record->state.live && slot.record->is_work_array) /* the rest is as it was left */
+        memset(slot.block + HAFT_WORK_ARRAY_POISON, HAFT_POISON,
+               slab->slot_size - HAFT_SLAB_GUARD - 2 * HAFT_GRAIN - HAFT_WORK_ARRAY_POISON);
     const haft_guarded guarded = haft_block_guarded(describe(slab, slot));
     return slot.record->state.live ? haft_check_guards(&guarded, found)
                                    : haft_check_poison(&guarded, 0, found);

@@ -11,6 +11,7 @@
 #define HAFT_TRMEM_SLAB_H
 
 #include "trmem/block.h"
+#include "trmem/work_array_sites.h"
 
 enum {
     HAFT_SLAB_GRAIN = 16,
@@ -44,7 +45,8 @@ typedef struct haft_slot_record {
         uint64_t number; /* live */
         struct {
             haft_site_id freed;
-            uint32_t next_free; /* in its slab's free list */
+            uint16_t next_free; /* in its slab's free list */
+            bool is_work_array; /* only its ends are poisoned */
         };
     };
 } haft_slot_record;
@@ -104,9 +106,14 @@ static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const vo
     return record;
 }
 
-HAFT_INLINE bool haft_slot_is_poison(const char *block, size_t slot_size, bool may_call)
+/* For a free slot. Without @p may_call, a work array's does not pass. */
+HAFT_INLINE bool haft_slot_is_poison(haft_slot slot, size_t slot_size, bool may_call)
 {
-    return haft_is_poison(block - HAFT_SLAB_GUARD, slot_size, may_call);
+    const char *const start = slot.block - HAFT_SLAB_GUARD;
+    if (may_call && slot_size > HAFT_WORK_ARRAY_LEAST && slot.record->is_work_array)
+        return haft_is_long_poison(start, HAFT_SLAB_GUARD + HAFT_WORK_ARRAY_POISON) &&
+               haft_is_poison(start + slot_size - 2 * HAFT_GRAIN, 2 * HAFT_GRAIN, false);
+    return haft_is_poison(start, slot_size, may_call);
 }
 
 /* Three words that may overlap cover the 8 to 24 bytes behind the block. */

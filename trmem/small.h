@@ -35,9 +35,6 @@ static inline haft_queue *haft_queue_of(haft_small_cache *cache, size_t slot_siz
     return (haft_queue *)((char *)cache + slot_size * (sizeof(haft_queue) / HAFT_SLAB_GRAIN)) - 1;
 }
 
-/* The processor fetches the rest of a longer slot by itself. */
-#define HAFT_PREFETCHED_BYTES 512
-
 /* A slot has left the processor's caches by the time that its quarantine ends. */
 HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
 {
@@ -45,7 +42,9 @@ HAFT_INLINE void haft_queue_prefetch(const haft_queue *queue, size_t slot_size)
         return;
     __builtin_prefetch(queue->ready->record, 1);
     const char *const slot = queue->ready->block - HAFT_SLAB_GUARD;
-    for (size_t at = 0; at < haft_min(slot_size, HAFT_PREFETCHED_BYTES); at += 64)
+    /* The processor fetches the rest of a long slot by itself, if that is read. */
+    const size_t head = slot_size > HAFT_WORK_ARRAY_LEAST ? HAFT_WORK_ARRAY_POISON : slot_size;
+    for (size_t at = 0; at < head; at += 64)
         __builtin_prefetch(slot + at);
     __builtin_prefetch(slot + slot_size - 1);
 }
@@ -90,8 +89,16 @@ HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_s
                                 haft_site_id site, bool may_call)
 {
     *queue->waiting_end++ = slot;
-    slot.record->freed = site;
-    haft_poison(slot.block, slot_size - HAFT_SLAB_GRAIN, may_call);
+    const haft_slot_state was = slot.record->state;
+    const bool is_work_array =
+        may_call && slot_size > HAFT_WORK_ARRAY_LEAST &&
+        haft_work_array_note_free(was.created, was.size, slot.record->number);
+    slot.record->number = (haft_slot_record){.freed = site, .is_work_array = is_work_array}.number;
+    if (is_work_array) /* a shorter block has its guard here */
+        haft_poison(slot.block + slot_size - HAFT_SLAB_GUARD - 2 * HAFT_GRAIN, 2 * HAFT_GRAIN,
+                    false);
+    haft_poison(slot.block, is_work_array ? HAFT_WORK_ARRAY_POISON : slot_size - HAFT_SLAB_GRAIN,
+                may_call);
 }
 
 /* For a queue with nothing ready: makes ready the slots that have waited enough, if they are a

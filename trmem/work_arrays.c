@@ -1,56 +1,14 @@
-/* Which blocks are work arrays, and each thread's list of those that it has freed. */
+/* Each thread's list of the large work arrays that it has freed. */
 #include "trmem/work_arrays.h"
 
 #include "base/options.h"
 #include "base/thread.h"
 #include "trmem/slab.h"
-#include "valgrind/annotate.h"
 
 enum {
-    /* A site has work arrays once it has freed this much. One in so many is still held in full. */
-    BUSY_KIB = 32 << 10,
-    FULL_TURN = 64,
     /* What all threads' work arrays may weigh together. */
     QUARANTINES = 2,
 };
-
-/* Sites that share a place take it from each other, and so are checked in full. */
-typedef struct site_traffic {
-    _Atomic haft_site_id site;
-    _Atomic uint32_t kibibytes;
-} site_traffic;
-
-static site_traffic traffic[4096];
-
-static site_traffic *traffic_of(const haft_large *record)
-{
-    return &traffic[record->created % HAFT_COUNT_OF(traffic)];
-}
-
-static uint32_t kibibytes_freed(const haft_large *record)
-{
-    site_traffic *const row = traffic_of(record);
-    return haft_peek(&row->site) == record->created ? haft_peek(&row->kibibytes) : 0;
-}
-
-static bool is_work_array(const haft_large *record)
-{
-    /* By a hash, so that a loop over a few arrays does not give every turn to one of them. */
-    return kibibytes_freed(record) >= BUSY_KIB && record->size > HAFT_SMALL_LIMIT &&
-           haft_mix(record->number) % FULL_TURN != 0;
-}
-
-bool haft_work_array_note_free(const haft_large *record)
-{
-    if (!haft_large_host.stands_in || haft_large_host.cover || haft_tool_watches_memory())
-        return false;
-    const uint32_t before = kibibytes_freed(record);
-    if (before >= BUSY_KIB)
-        return is_work_array(record);
-    haft_poke(&traffic_of(record)->site, record->created);
-    haft_poke(&traffic_of(record)->kibibytes, before + (uint32_t)(record->size >> 10));
-    return false;
-}
 
 bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record)
 {
@@ -116,9 +74,9 @@ char *haft_work_array_revive(haft_large *record, uint64_t number, haft_site_id c
 bool haft_work_array_try_free(haft_work_arrays *own, haft_large *record, haft_site_id freed)
 {
     if (haft_peek(&record->state) != HAFT_LARGE_LIVE || record->edge ||
-        record->block_is_protected || !is_work_array(record) ||
-        !haft_work_array_fits(own, record) || !has_guards(record, 0) ||
-        !haft_large_claim(record, freed))
+        record->block_is_protected || !haft_work_array_fits(own, record) ||
+        !haft_is_work_array(record->created, record->size, record->number) ||
+        !has_guards(record, 0) || !haft_large_claim(record, freed))
         return false;
     record->is_work_array = true;
     haft_poison(haft_large_start(record), HAFT_WORK_ARRAY_POISON, true);

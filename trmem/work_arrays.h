@@ -1,16 +1,12 @@
-/* Work arrays: the large blocks of a site that allocates and frees all the time, as Fortran and
- * NumPy do for almost every expression. Poisoning and checking such a block takes twice as long as
- * filling it, and a long quarantine keeps it out of the processor's cache. But such a site repeats
- * its mistakes too. So most of its blocks get poison only at their start, wait only until their
- * thread has freed another, and are then used again as they are, with their guards and record.
- *
- * Only a program's heap under --heap has them. */
+/* Work arrays that are too large for a slab; see work_array_sites.h. A long quarantine would keep
+ * them out of the processor's cache. So they wait only until their thread has freed another, and
+ * are then used again as they are, with their guards and record. */
 #ifndef HAFT_TRMEM_WORK_ARRAYS_H
 #define HAFT_TRMEM_WORK_ARRAYS_H
 
 #include "trmem/large_map.h"
+#include "trmem/work_array_sites.h"
 
-#define HAFT_WORK_ARRAY_POISON 256
 #define HAFT_WORK_ARRAYS_HELD 8
 
 /* Those that one thread holds, the oldest first. Used in its sections. */
@@ -19,9 +15,6 @@ typedef struct haft_work_arrays {
     uint32_t count;
     uint64_t weight;
 } haft_work_arrays;
-
-/* Counts the free of a large block, and tells whether to treat it as a work array. */
-bool haft_work_array_note_free(const haft_large *record);
 
 /* Whether the thread's share of memory has room for one more, besides @p own or by itself. */
 bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    WARM = 12000,
+    WARM = 40000,
     TURN = 2000
 };
 
@@ -33,8 +33,8 @@ static void *free_elsewhere(void *block)
 int main(int argc, char **argv)
 {
     const size_t size = strtoull(argv[argc - 1], NULL, 10);
-    ONCE(work[size + 20] = 1; free(work))   /* EXPECT: overrun memory x 1 */
-    ONCE(work[-20] = 1; free(work))         /* EXPECT: underrun memory x 1 */
+    ONCE(work[size + (size > 4096 ? 20 : 5)] = 1; free(work))   /* EXPECT: overrun memory x 1 */
+    ONCE(work[size > 4096 ? -20 : -5] = 1; free(work))         /* EXPECT: underrun memory x 1 */
     ONCE(free(work); work[100] = 1)         /* EXPECT: write-after-free memory x 1 */
     ONCE(free(work); free(work))            /* EXPECT: double-free memory x 1 */
     ONCE(work = NULL)                       /* EXPECT: leak memory x 1 */
@@ -42,6 +42,7 @@ int main(int argc, char **argv)
     pthread_t other;
     WORK(malloc(size), WARM + 50,
          pthread_create(&other, NULL, free_elsewhere, work) || pthread_join(other, NULL))
+    WORK(malloc(size + round % 16), WARM + TURN, memset(work, 1, size + round % 16); free(work))
     int dirty = 0;
     WORK(calloc(1, size), WARM + TURN, dirty |= work[size / 2]++; free(work))
     return puts(dirty ? "calloc gave old bytes" : "survived") < 0;
