@@ -345,8 +345,10 @@ static uintptr_t describe(haft_stack stack, const haft_return_point *direct, con
     return haft_site_called_by(*(const haft_site_id *)script, stack);
 }
 
-haft_site_id audit_python_site_here(haft_caller caller, haft_site_id place, uint32_t depth)
+haft_site_id audit_python_site_at(const void *return_address, uintptr_t sp, uintptr_t fp,
+                                  haft_site_id place, uint32_t depth)
 {
+    const haft_caller caller = {return_address, sp, fp};
     const haft_site_id script = script_site(place, depth);
     if (!script)
         return haft_site_here(caller, place, depth);

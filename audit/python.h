@@ -27,6 +27,14 @@ const void *audit_python_code(void);
 haft_site_id audit_python_site(haft_site_id native, uint32_t depth);
 
 /* haft_site_here and then audit_python_site, but quicker. */
-haft_site_id audit_python_site_here(haft_caller caller, haft_site_id place, uint32_t depth);
+haft_site_id audit_python_site_at(const void *return_address, uintptr_t sp, uintptr_t fp,
+                                  haft_site_id place, uint32_t depth);
+
+/* The caller goes in registers, since a copy of it on the stack would stall. */
+HAFT_INLINE haft_site_id audit_python_site_here(haft_caller caller, haft_site_id place,
+                                                uint32_t depth)
+{
+    return audit_python_site_at(caller.return_address, caller.sp, caller.fp, place, depth);
+}
 
 #endif
