@@ -3,6 +3,7 @@ core_sources += files(
   'event_log_file.c',
   'handover.c',
   'refusal.c',
+  'schedule.c',
   'store.c',
   'store_file.c',
   'store_format.c',

@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "base/pages.h"
 #include "base/thread.h"
+#include "finding/record/schedule.h"
 #include "finding/record/store.h"
 #include "finding/record/vitals.h"
 
@@ -26,7 +27,6 @@ enum {
      * amount starts afresh after a step or a deep fall, and doubles until the next. */
     LEAST_TURNOVER = 64 << 10,
     MOST_TURNOVER = 4 << 20,
-    FIRST_STEP_NS = 1000000,
     /* A thread of a whole heap changes the totals directly this often before it gets entries of its
      * own, so that a thousand quiet threads cost little memory. */
     DIRECT_CHANGES = 256,
@@ -91,8 +91,7 @@ static struct {
     int64_t inherited_bytes;
     uint32_t total_count;
     uint64_t origin_ns; /* the monotonic clock when the file was started */
-    uint64_t next_step, stride, pause_ns, last_step_ns;
-    uint64_t gap_count, gap_logarithms; /* of the times between steps, since the stride doubled */
+    haft_schedule schedule;
     _Atomic uint64_t step_due_ns;
 } file;
 
@@ -250,28 +249,9 @@ static void record_step(total *each, uint64_t place)
         PUBLISH(each->history->live_bytes[place], each->figures.live.bytes);
 }
 
-/* The least time until the next step. A program that allocates seldom has longer gaps than were
- * asked for. Those are what must double, or its early steps would be thinned away. */
-static uint64_t pause_after(uint64_t now, uint64_t stride)
-{
-    file.gap_logarithms += 63 - (uint64_t)__builtin_clzll((now - file.last_step_ns) | 1);
-    file.gap_count++;
-    file.last_step_ns = now;
-    if (stride > haft_max(file.stride, 1)) {
-        const uint64_t usual_gap = UINT64_C(1) << file.gap_logarithms / file.gap_count;
-        file.pause_ns = 2 * haft_max(haft_max(file.pause_ns, FIRST_STEP_NS), usual_gap);
-        file.stride = stride;
-        file.gap_count = file.gap_logarithms = 0;
-    }
-    return haft_max(file.pause_ns, FIRST_STEP_NS);
-}
-
-/* Step n lies in place n modulo the number of places, which is odd. Each time that the places are
- * full, the stride of n and the time between steps double; the new steps then overwrite exactly
- * every other old one, so nothing is ever moved. Time in which nothing is allocated is skipped. */
 static void take_step(uint64_t resident_bytes)
 {
-    const uint64_t place = file.next_step % HAFT_HISTORY_STEPS, now = file_time();
+    const uint64_t place = haft_schedule_place(&file.schedule), now = file_time();
     const uint64_t began = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (const account *sum = accounts; sum < accounts + account_count; sum++)
         if (sum->saved)
@@ -288,15 +268,11 @@ static void take_step(uint64_t resident_bytes)
         PUBLISH(sum->saved->steps[place].time_ns, now);
     }
     haft_store_flush();
-
-    uint64_t stride = 1;
-    while (haft_round_up(file.next_step + 1, stride) >= stride * HAFT_HISTORY_STEPS)
-        stride *= 2;
-    file.next_step = haft_round_up(file.next_step + 1, stride);
     /* With many totals a step is slow, and may take only its share of the time. That is processor
      * time: a thread that was descheduled here must not stop the history for long. */
     const uint64_t cost = haft_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
-    const uint64_t pause = haft_max(pause_after(now, stride), HAFT_BUDGET_SHARE * cost);
+    const uint64_t pause =
+        haft_max(haft_schedule_advance(&file.schedule, now), HAFT_BUDGET_SHARE * cost);
     haft_poke(&file.step_due_ns, file.origin_ns + now + pause);
 }
 
