@@ -74,8 +74,7 @@ static inline char *haft_try_work_array(haft_thread_heap *heap, haft_block wante
     char *block = NULL;
     if (place >= 0 && haft_work_array_is_untouched(own->held[place]) &&
         haft_allocation_number_try(heap->thread, &wanted.number)) {
-        block = haft_work_array_revive(haft_work_array_take(own, (uint32_t)place), wanted.number,
-                                       wanted.created, wanted.mem_class);
+        block = haft_work_array_revive(haft_work_array_take(own, (uint32_t)place), &wanted);
         haft_count_allocation(heap, wanted.mem_class, wanted.size);
     }
     haft_section_leave_quietly(heap->thread);

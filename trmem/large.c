@@ -53,8 +53,7 @@ static char *reuse(haft_large *record, haft_block *wanted, bool zeroed)
 {
     haft_large_check_freed(record, wanted->created);
     describe_guards(record, wanted);
-    char *const start =
-        haft_work_array_revive(record, wanted->number, wanted->created, wanted->mem_class);
+    char *const start = haft_work_array_revive(record, wanted);
     return zeroed ? memset(start, 0, wanted->size) : start;
 }
 

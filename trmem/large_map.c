@@ -87,9 +87,19 @@ static size_t extent_with_gaps(const haft_large *record)
     return haft_large_extent(record) + 2 * (size_t)record->gap;
 }
 
+static int shift_for(size_t extent)
+{
+    return (65 - __builtin_clzll(extent | (LEAST_CELL - 1))) & ~1;
+}
+
 static int shift_of(const haft_large *record)
 {
-    return (65 - __builtin_clzll(extent_with_gaps(record) | (LEAST_CELL - 1))) & ~1;
+    return shift_for(extent_with_gaps(record));
+}
+
+bool haft_large_map_allows(const haft_large *record, size_t size)
+{
+    return shift_for(extent_with_gaps(record) - record->size + size) == shift_of(record);
 }
 
 static uint64_t hash_of(const haft_large *record)

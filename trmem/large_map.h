@@ -75,7 +75,9 @@ static inline void haft_large_cover(const haft_large *record, bool traced)
 haft_large *haft_large_record_new(void);
 void haft_large_record_free(haft_large *record);
 
-/* A record's address and sizes must not change while it is in the map. */
+/* A record's address and sizes must not change while it is in the map, but for a @p size that the
+ * first function allows. */
+bool haft_large_map_allows(const haft_large *record, size_t size);
 void haft_large_map_add(haft_large *record);
 void haft_large_map_remove(const haft_large *record);
 

@@ -8,6 +8,9 @@
 enum {
     /* What all threads' work arrays may weigh together. */
     QUARANTINES = 2,
+    /* Sizes drift, as with the particles in a cell, so one may be this much longer than is asked.
+     */
+    SPARE_SHARE = 8,
 };
 
 bool haft_work_array_fits(const haft_work_arrays *own, const haft_large *record)
@@ -48,22 +51,31 @@ bool haft_work_array_is_untouched(const haft_large *record)
     return has_guards(record, HAFT_WORK_ARRAY_POISON);
 }
 
+HAFT_INLINE bool can_become(const haft_large *record, size_t size)
+{
+    const size_t room = record->allocated - record->lead - record->back;
+    return record->size == size || (room - size <= size / SPARE_SHARE && size <= room &&
+                                    haft_large_map_allows(record, size));
+}
+
 int haft_work_array_find(const haft_work_arrays *own, size_t size, size_t alignment)
 {
     for (uint32_t index = 0; index + 1 < own->count; index++)
-        if (own->held[index]->size == size &&
+        if (can_become(own->held[index], size) &&
             !((uintptr_t)haft_large_start(own->held[index]) & (alignment - 1)))
             return (int)index;
     return -1;
 }
 
-char *haft_work_array_revive(haft_large *record, uint64_t number, haft_site_id created,
-                             haft_mem_class mem_class)
+char *haft_work_array_revive(haft_large *record, const haft_block *wanted)
 {
-    record->number = number;
-    record->created = created;
+    if (record->size != wanted->size)
+        memset(haft_large_start(record) + wanted->size, HAFT_POISON, record->back);
+    record->size = wanted->size;
+    record->number = wanted->number;
+    record->created = wanted->created;
     record->freed = HAFT_SITE_UNKNOWN;
-    record->mem_class = (uint16_t)mem_class;
+    record->mem_class = (uint16_t)wanted->mem_class;
     record->held = NULL;
     record->is_work_array = false;
     /* Release: pairs with haft_large_claim. */

@@ -29,8 +29,7 @@ bool haft_work_array_is_untouched(const haft_large *record);
 int haft_work_array_find(const haft_work_arrays *own, size_t size, size_t alignment);
 
 /* Makes a held one, which has been taken, a live block with the least alignment or more. */
-char *haft_work_array_revive(haft_large *record, uint64_t number, haft_site_id created,
-                             haft_mem_class mem_class);
+char *haft_work_array_revive(haft_large *record, const haft_block *wanted);
 
 /* The whole of a valid free, for a recent block of which nothing is to be reported. Returns false,
  * and changes nothing, for any other. @p record is from haft_large_map_latest. */

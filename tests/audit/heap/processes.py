@@ -203,7 +203,7 @@ class Findings(Case):
 
     def test_misuse_of_work_arrays_is_named_and_survived(self) -> None:
         program = self.build("work_arrays.c")
-        for size in (1100, 2048, 4096, 4097, 100000):
+        for size in (1100, 2048, 4096, 4097, 16280, 100000):
             with self.subTest(size=size):
                 result = self.audit("--heap", program, size)
                 self.assert_marks("work_arrays.c", result)

@@ -20,7 +20,7 @@ static void *free_elsewhere(void *block)
 #define WORK(allocation, round_count, last_step)          \
     for (int round = 0; round < (round_count); round++) { \
         char *volatile work = (allocation);               \
-        work[0] = work[size - 1] = 1;                     \
+        work[0] = work[size - 10] = 1;                    \
         if (round < WARM)                                 \
             free(work);                                   \
         else {                                            \
@@ -28,6 +28,7 @@ static void *free_elsewhere(void *block)
         }                                                 \
     }
 #define ONCE(step) WORK(malloc(size), WARM + 1, step)
+#define SHORTER(step) WORK(malloc(size - 9 * (size_t)(round / WARM)), WARM + 1, step)
 #define OFTEN(step) WORK(malloc(size), WARM + TURN, step)
 
 int main(int argc, char **argv)
@@ -39,6 +40,7 @@ int main(int argc, char **argv)
     ONCE(free(work); free(work))            /* EXPECT: double-free memory x 1 */
     ONCE(work = NULL)                       /* EXPECT: leak memory x 1 */
     OFTEN(free(work); work[size / 2] = 1)   /* EXPECT: write-after-free memory */
+    SHORTER(work[size - 9] = 1; free(work)) /* EXPECT: overrun memory x 1 */
     pthread_t other;
     WORK(malloc(size), WARM + 50,
          pthread_create(&other, NULL, free_elsewhere, work) || pthread_join(other, NULL))
