@@ -12,9 +12,9 @@
 
 /* Nanoseconds, as measured in a virtual machine, where they are highest. */
 enum {
-    BLOCK_COST = 30000,
+    BLOCK_COST = 20000,
     /* Each survey of resident memory reads a live block's mappings. Its free gives this back. */
-    LIVE_COST = 50000,
+    LIVE_COST = 60000,
     PAGE_COST = 2500, /* a fault, which malloc would have saved by reusing memory */
     REFUSAL_COST = 300,
 
@@ -170,7 +170,11 @@ haft_edge audit_choose_edge(haft_site_id id, size_t size)
     } else if (haft_peek(&own_time.left) > FOR_ARRAYS) {
         own_time.left -= REFUSAL_COST; /* which makes rounds longer where there are many sites */
     }
-    if (!chosen || !is_own || (guarded + 1 >= FIRST_BLOCKS && left < PLENTY))
+    /* A site whose block was damaged need not wait for its turn. Without guard pages, its next
+     * mistake might be blamed on a neighbour. */
+    const bool goes_on =
+        guarded + 1 < FIRST_BLOCKS || left >= PLENTY || haft_peek(&site->keeps_edge);
+    if (!chosen || !is_own || !goes_on)
         haft_poke(&audit_turns.served_in[id % AUDIT_CHOICE_SITES], haft_peek(&audit_turns.round));
     return chosen ? take_edge(site) : HAFT_EDGE_NONE;
 }
