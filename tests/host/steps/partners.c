@@ -41,6 +41,10 @@ static void begin_as_partners(void)
 {
     skip_unless(frees_inline());
     begin(ROOM);
+    actor *const newer =
+        other; /* a child ends the newer thread first, and that is to be the owner */
+    other = owner;
+    owner = newer;
     pair_up();
     actor_run(owner, allocate_subject);
 }
