@@ -250,9 +250,11 @@ HAFT_INLINE bool haft_object_try_free(haft_table *table, haft_handle handle)
     /* Release, here and below: pairs with the acquires of a thread that looks into this cache. */
     __atomic_store_n(&entry->word, word, __ATOMIC_RELEASE);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* pairs with the barrier on all threads */
-    const uint64_t found = haft_word_load(state);
-    if (haft_unlikely(found != word))
-        return found == (cache->served | handle) && haft_object_try_claim(cache, state, found);
+    if (haft_unlikely(haft_word_load(state) != word)) {
+        const uint64_t live = cache->served | (haft_handle)word;
+        return cache->served && haft_word_load(state) == live &&
+               haft_object_try_claim(cache, state, live);
+    }
     HAFT_STEP_INLINE("free: checked");
     __atomic_store_n(state, ~word, __ATOMIC_RELAXED);
     entry->state = state;
