@@ -72,7 +72,7 @@ static bool attach(haft_table *table, haft_cache *cache, const haft_thread *thre
     const uint64_t number = (uint64_t)(cache - haft_cache_numbered(table, 0));
     cache->owner = layout->shared ? HAFT_USER : number * HAFT_USER;
     cache->limit = cache->owner + layout->prefix + layout->payload_mask + 1;
-    cache->bottom = layout->cache_capacity;
+    cache->bottom = cache->capacity = layout->cache_capacity;
     cache->entries[cache->bottom].word = HAFT_ENTRY_NONE;
     __atomic_store_n(
         &cache->view.top,

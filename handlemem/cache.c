@@ -49,7 +49,7 @@ uint64_t haft_caches_allocations(const haft_table *table)
 /* Closes the gap that another thread left when it took the bottom entries. */
 void haft_cache_arm(const haft_table *table, haft_cache *cache)
 {
-    const uint32_t top = haft_cache_top(cache), gap = table->layout.cache_capacity - cache->bottom;
+    const uint32_t top = haft_cache_top(cache), gap = cache->capacity - cache->bottom;
     memmove(&cache->entries[top + gap], &cache->entries[top],
             (cache->bottom - top) * sizeof *cache->entries);
     haft_cache_move_top(cache, gap * sizeof *cache->entries);

@@ -67,7 +67,9 @@ typedef struct haft_cache {
     const struct haft_cache *sender; /* of the latest claims */
     uint32_t streak;                 /* how many that has sent in a row */
     uint8_t partings;                /* partnerships in a row that ended too soon to pay */
+    bool overflowed;                 /* since it last ran empty */
     bool may_be_busy; /* disarmed, but its thread has not yet been seen outside a section */
+    uint32_t capacity;
     /* The owner's end of the lane, which needs no lock; see lane.c. */
     _Atomic uint32_t head;
     uint32_t lane_counted; /* the lane's length when `slots` was last right */

@@ -174,6 +174,7 @@ void haft_exchange_make_room(haft_table *table, haft_cache *cache)
     empty_outbox(table, cache);
     if (haft_cache_top(cache) > 0)
         return;
+    cache->overflowed = true;
     pool_entries(table, cache, 0, table->layout.batch);
     haft_cache_move_top(cache, table->layout.batch * sizeof *cache->entries);
 }
@@ -201,6 +202,7 @@ void haft_exchange_empty(haft_table *table, haft_cache *cache)
     take_holdings(table, cache);
     empty_inbox(table, cache);
     haft_cache_settle(table, cache);
+    table->central.growth -= cache->capacity - table->layout.cache_capacity;
 }
 
 static void disarm_caches(haft_table *table)
@@ -353,9 +355,29 @@ static uint32_t shed_spent(const haft_table *table, haft_cache *cache)
     return (uint32_t)count;
 }
 
+/* A cache of large objects begins small. One that overflows and then runs empty is too small. */
+static void grow(haft_table *table, haft_cache *cache)
+{
+    const haft_layout *const layout = &table->layout;
+    const size_t affordable = haft_min(
+        layout->most_growth, (HAFT_IDLE_BYTES_LIMIT - table->central.idle_bytes) / layout->stride);
+    const uint32_t more =
+        (uint32_t)haft_min(haft_min(layout->batch, layout->largest_cache - cache->capacity),
+                           affordable - table->central.growth);
+    cache->overflowed = false;
+    if (more == 0)
+        return;
+    for (uint32_t i = 0; i < more; i++)
+        cache->entries[++cache->capacity].word = HAFT_ENTRY_NONE;
+    table->central.growth += more;
+    haft_cache_arm(table, cache);
+}
+
 bool haft_exchange_refill(haft_table *table, haft_cache *cache)
 {
     HAFT_STEP("exchange: refilling");
+    if (cache->overflowed && haft_cache_top(cache) == cache->bottom)
+        grow(table, cache);
     empty_outbox(table, cache);
     const uint32_t spent = shed_spent(table, cache);
     empty_outbox(table, cache);

@@ -18,7 +18,7 @@ enum {
     /* Keeps generations to 20 bits, so a cache reports long before its 32-bit count wraps. */
     LEAST_SLOT_BITS = 6,
     LEAST_PAGE = 64 << 10,
-    CACHE_BYTES = 1 << 20, /* the most that one thread's cache should strand */
+    CACHE_BYTES = 1 << 20, /* what one thread's cache may strand before it grows */
     QUARANTINE_BYTES_PER_PLACE = 2048,
     REST_ALLOCATIONS = 65536,
     /* A costly table keeps about this many slots in each cache, in each quarantine, and resting. */
@@ -101,9 +101,10 @@ static void plan_pages(haft_layout *layout)
 static void plan_caches(haft_layout *layout)
 {
     const uint64_t spares = layout->costly ? COSTLY_SPARES : UINT32_MAX;
-    const uint64_t affordable =
-        haft_min(haft_min(layout->slot_count / 4, spares), CACHE_BYTES / layout->stride);
-    layout->cache_capacity = (uint32_t)haft_max(2, haft_min(affordable, HAFT_CACHE_ENTRIES - 1));
+    layout->largest_cache = (uint32_t)haft_max(
+        2, haft_min(haft_min(layout->slot_count / 4, spares), HAFT_CACHE_ENTRIES - 1));
+    layout->cache_capacity =
+        (uint32_t)haft_max(2, haft_min(layout->largest_cache, CACHE_BYTES / layout->stride));
     layout->batch = layout->cache_capacity / 2;
     layout->outbox_capacity = (uint32_t)haft_min(layout->cache_capacity, HAFT_OUTBOX_ENTRIES);
     if (layout->checked)
@@ -112,6 +113,20 @@ static void plan_caches(haft_layout *layout)
                                haft_option_value(HAFT_OPTION_QUARANTINE) /
                                    haft_max(layout->stride, QUARANTINE_BYTES_PER_PLACE));
     layout->rest_allocations = (uint32_t)haft_min(REST_ALLOCATIONS, spares * layout->generations);
+}
+
+/* Caches may grow by what the resting slots leave of HAFT_IDLE_BYTES_LIMIT. */
+static void plan_rest(haft_layout *layout)
+{
+    /* Slots rest for up to two periods. */
+    const uint64_t resting =
+        haft_min(2 * REST_ALLOCATIONS / layout->generations, layout->slot_count) * layout->stride;
+    layout->movable = !layout->out_of_line && !layout->params.kept_bytes &&
+                      layout->stride >= LEAST_MOVABLE && resting > HAFT_IDLE_BYTES_LIMIT;
+    /* Memory that is passed on is idle only from one outbox to the next. */
+    const uint64_t idle = layout->movable ? 2 * layout->stride * layout->outbox_capacity : resting;
+    if (!layout->out_of_line && idle < HAFT_IDLE_BYTES_LIMIT)
+        layout->most_growth = (uint32_t)((HAFT_IDLE_BYTES_LIMIT - idle) / layout->stride);
 }
 
 haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout)
@@ -144,10 +159,6 @@ haft_status haft_layout_plan(const haft_table_params *given, haft_layout *layout
     plan_handles(layout);
     plan_pages(layout);
     plan_caches(layout);
-    /* Slots rest for up to two periods. */
-    const uint64_t resting = 2 * REST_ALLOCATIONS / layout->generations;
-    layout->movable =
-        !layout->out_of_line && !params->kept_bytes && layout->stride >= LEAST_MOVABLE &&
-        haft_min(resting, layout->slot_count) * layout->stride > HAFT_IDLE_BYTES_LIMIT;
+    plan_rest(layout);
     return HAFT_OK;
 }

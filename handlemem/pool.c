@@ -5,7 +5,8 @@
  *
  * Up to 131,072 slots may be resting, whatever their size. But only their handles need the rest. So
  * where objects are large, a page with nothing but resting slots is idle, and gives its memory to
- * the next page that needs some. Past HAFT_IDLE_BYTES_LIMIT, an idle page is trimmed at once. */
+ * the next page that needs some. Past what the growth of caches has left of HAFT_IDLE_BYTES_LIMIT,
+ * an idle page is trimmed at once. */
 #include "handlemem/pool.h"
 
 #include "handlemem/carryover.h"
@@ -118,7 +119,8 @@ static void limit_idle_pages(haft_table *table, haft_page *page)
     page->idle = true;
     DL_PREPEND2(table->central.idle, page, previous_idle, next_idle);
     table->central.idle_bytes += table->layout.page_size;
-    if (table->central.idle_bytes > HAFT_IDLE_BYTES_LIMIT)
+    const size_t grown = table->central.growth * table->layout.stride;
+    if (grown + table->central.idle_bytes > HAFT_IDLE_BYTES_LIMIT)
         haft_pool_trim(table, page);
 }
 

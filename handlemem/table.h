@@ -101,6 +101,7 @@ typedef struct haft_layout {
     size_t object_offset; /* in its slot */
     size_t state_offset;  /* from its object */
     uint32_t cache_capacity, batch, outbox_capacity, quarantine_length;
+    uint32_t largest_cache, most_growth; /* in slots: of one cache, and of all together */
     uint32_t rest_allocations; /* a slot whose generation has wrapped rests at least this long */
     bool lent;                 /* the pages are the caller's */
     bool made_once;            /* with slot_init or slot_fini */
@@ -154,6 +155,7 @@ struct haft_table {
         haft_page
             *idle; /* the resident pages that only wait for their slots to rest, newest first */
         size_t idle_bytes;
+        uint32_t growth; /* of all caches, in slots */
         struct haft_carryover *carryover;
         uint32_t fresh; /* the first slot that was never handed to a cache */
         uint32_t direct_issued;
@@ -274,7 +276,7 @@ static inline haft_page *haft_page_after(const haft_table *table, const haft_pag
 /* The table, open or not, at a place in the list of tables; NULL if none was ever there. */
 haft_table *haft_table_numbered(uint32_t id);
 
-/* How much memory may stay resident only because its slots rest. */
+/* How much memory may stay resident only because its slots rest, or caches have grown. */
 #define HAFT_IDLE_BYTES_LIMIT ((size_t)10 << 20)
 
 /* Bytes of red zone on each side of an object in a checked table. */

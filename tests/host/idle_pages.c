@@ -1,6 +1,7 @@
 /* The bound on resident memory holds only if every empty page is counted. One that was missed costs
  * too little to measure, so this looks at the pages themselves. */
 #include "base/pages.h"
+#include "handlemem/cache.h"
 #include "handlemem/pool.h"
 #include "tests/host/harness.h"
 
@@ -120,5 +121,45 @@ CASE(large_objects_pass_their_memory_on_while_their_handles_rest)
         /* 10,000 slots have come and gone. Tracing, or a limit on addresses, rules cells out. */
         CHECK(page_faults() - before < 1000 || table->layout.checked ||
               haft_address_space_limit() != UINT64_MAX);
+    }
+}
+
+enum {
+    LARGE = 64 << 10,
+    TAKERS = 6
+};
+
+static haft_table *shared_table;
+static size_t kept_by_last;
+
+static void use_a_window(void)
+{
+    haft_handle handles[MOST_OUT];
+    for (int round = 0; round < 20; round++) {
+        for (size_t i = 0; i < MOST_OUT; i++)
+            handles[i] = new_object(shared_table);
+        for (size_t i = 0; i < MOST_OUT; i++)
+            free_object(shared_table, handles[i]);
+    }
+    kept_by_last = (size_t)haft_cache_held(haft_cache_at_hand(shared_table));
+}
+
+CASE(caches_of_large_objects_grow_to_their_use_within_one_bound_for_all)
+{
+    skip_unless(frees_plainly());
+    const haft_table_params params = {.name = "op", .object_size = LARGE};
+    CHECK_EQUAL(haft_table_create(&params, &shared_table), HAFT_OK);
+    for (int again = 0; again < 2; again++) { /* threads that end give their growth back */
+        actor *takers[TAKERS];
+        size_t kept = 0;
+        for (size_t i = 0; i < TAKERS; i++) {
+            actor_run(takers[i] = actor_new(), use_a_window);
+            CHECK(i > 0 || kept_by_last >= MOST_OUT);
+            kept += kept_by_last;
+        }
+        CHECK(kept * LARGE + shared_table->central.idle_bytes <=
+              (size_t)TAKERS * MIB + HAFT_IDLE_BYTES_LIMIT);
+        for (size_t i = 0; i < TAKERS; i++)
+            actor_end(takers[i]);
     }
 }
