@@ -35,11 +35,16 @@ static bool is_mpis(const char *path)
            audit_starts_with(basename(path), "libmca_");
 }
 
+static bool is_interpreter(const char *path)
+{
+    return audit_starts_with(basename(path), "python3") ||
+           audit_starts_with(basename(path), "libpython3");
+}
+
 /* Python counts as the system's wherever it is installed. */
 static bool is_systems(const char *path)
 {
-    return haft_is_system_file(path) || audit_starts_with(basename(path), "python3") ||
-           audit_starts_with(basename(path), "libpython3");
+    return haft_is_system_file(path) || is_interpreter(path);
 }
 
 static module_kind find_kind(const haft_module *module)
@@ -50,7 +55,9 @@ static module_kind find_kind(const haft_module *module)
                                           : OWN_SCRIPT;
     if (module == haft_module_at(&has_own_code))
         return AUDITOR;
-    if (module == haft_module_at((const void *)getauxval(AT_ENTRY)) && !is_systems(module->path)) {
+    /* The program that the user asked to check may lie anywhere, as it does in a container. */
+    if (module == haft_module_at((const void *)getauxval(AT_ENTRY)) && !audit_heap.is_helper &&
+        !is_interpreter(module->path)) {
         has_own_code = true; /* the loader's list has no path for it */
         return OWN_PROGRAM;
     }

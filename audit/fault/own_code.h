@@ -1,6 +1,6 @@
 /* Guesses from folders and file names whose code took a block. The guess only decides where guard
  * pages and watchpoints are spent: mistakes are likelier in the user's code than in the system's
- * programs and libraries, in MPI, or in an interpreter. */
+ * tools and libraries, in MPI, or in an interpreter. */
 #ifndef HAFT_AUDIT_FAULT_OWN_CODE_H
 #define HAFT_AUDIT_FAULT_OWN_CODE_H
 
