@@ -8,13 +8,6 @@
 
 #include <fnmatch.h>
 
-/* What MPI libraries are made of. */
-static const char *const mpi_parts[] = {
-    "libopen-pal*",  "libopen-rte*", "libuc?.so*",     "libuc?_*.so*",
-    "libfabric.so*", "lib*-fi.so*",  "libpmi.so*",     "libpmi2.so*",
-    "libpmix.so*",   "libhwloc.so*", "libevent_core*", "libevent_pthreads*",
-};
-
 static const char *const other_modules[] = {
     /* haft and Valgrind */
     "libhaft.so*",
@@ -145,7 +138,7 @@ static path_facts facts_of(const char *path)
     return *facts = (path_facts){.hash = hash,
                                  .may_be_component = text_matches("mca_*_*.so", name) ||
                                                      text_matches("libmca_common_*", name),
-                                 .is_mpis = haft_is_mpi_library(name) || FITS_ANY(mpi_parts, name),
+                                 .is_mpis = haft_is_part_of_mpi(name),
                                  .is_other_module = FITS_ANY(other_modules, name),
                                  .is_other_source = FITS_ANY(other_sources, path),
                                  .is_pythons = is_pythons(path)};
