@@ -257,10 +257,17 @@ static void tick(const audit_signal *signal)
 
 static void hit(const audit_signal *signal)
 {
+    const entry *told = NULL;
     for (uint32_t i = 0; i < AUDIT_WATCHPOINTS; i++) {
         entry *each = on_watchpoint[i];
         if (!each || each->watch.start != signal->info->si_addr)
             continue;
+        /* Two watches of one block may meet, and one access is to count once. */
+        if (told && each->watch.context && told->watch.context == each->watch.context) {
+            each->ended = told->ended;
+            continue;
+        }
+        told = each;
         charge(each->watch.lead, HIT_NANOSECONDS);
         each->ended = !each->watch.handler(&each->watch, signal);
         if (!each->ended && each->watch.main_byte && each->watch.length > 1 &&

@@ -225,6 +225,13 @@ CASE(watched_reads_beside_an_odd_count)
     free((void *)cells);
 }
 
+CASE(watched_writes_once_where_two_watches_meet)
+{
+    volatile char *const text = opaque(malloc(4088)); /* EXPECT: overrun memory x 1 */
+    text[4088] = 1; /* EXPECT: written memory */
+    free((void *)text);
+}
+
 CASE(watched_reads_beside_an_array_after_a_long_set_up)
 {
     void *const setting = opaque(malloc(5));
