@@ -1,40 +1,31 @@
-/* Grows steadily, by small blocks and by touching a large one. It loses the processor once inside
+/* Grows steadily, by small blocks and by touching a large one. It loses the processor inside
  * each of haft's two measurements, through the functions that they call. */
 #define _GNU_SOURCE 1
-#include <dlfcn.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     STEPS = 150,
     SMALL = 50000,
     LARGE_STEP = 200000,
-    STALL_US = 300000
+    STALL_US = 300000,
+    READINGS = 40 /* of the clock, from a look at the large block to the end of its step */
 };
 
-static long (*real_syscall)(long, ...);
 static int stalls_in_step, stalls_in_look;
 static char *volatile blocks[STEPS], *volatile large;
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
-long syscall(long number, ...)
+int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    long words[6];
-    va_list arguments;
-    va_start(arguments, number);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(arguments, long);
-    va_end(arguments);
-    if (number == SYS_openat && blocks[0] && strstr((char *)words[1], "status") &&
-        !stalls_in_step++)
-        usleep(STALL_US);
-    if (!real_syscall)
-        *(void **)&real_syscall = dlsym(RTLD_NEXT, "syscall");
-    return real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    const int result = (int)syscall(SYS_clock_gettime, clock, time);
+    if (stalls_in_look > 1 && stalls_in_step++ < READINGS)
+        usleep(STALL_US / 10);
+    return result;
 }
 
 int mincore(void *start, size_t length, unsigned char *pages)
