@@ -302,11 +302,14 @@ class Totals(Case):
         self.assertEqual(self.audit("--heap", self.build("ends.c")).report["growth"], [])
 
     def test_a_stall_inside_a_measurement_hides_no_growth(self) -> None:
-        result = self.audit("--heap", self.build("stalls.c", "-rdynamic"))
+        result = self.audit("--heap", self.build("stalls.c", "-rdynamic"),
+                            settings={"HAFT_CHECK_ACCESSES": "0"})  # they read the clock too
         self.assertEqual(result.job.returncode, 0, result.output())
         lines = (PROGRAMS / "stalls.c").read_text().splitlines()
         self.assertEqual([lines[each["site"]["line"] - 1].split()[-2]
                           for each in result.report["growth"]], ["large", "small"])
+        for each in result.report["growth"]:
+            self.assertLess(each["from_bytes"], each["bytes"] / 8, "its start was not seen")
 
     def test_the_peak_has_what_was_touched_also_after_a_kill(self) -> None:
         program = self.build("holders.c")
