@@ -2,6 +2,7 @@
 #include "handlemem/cache.h"
 #include "tests/host/steps/scene.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -179,17 +180,29 @@ CASE(an_owner_ends_while_its_partner_claims)
     end(ROOM);
 }
 
+static pid_t child;
+
+/* A child that hangs in fork would outlive the time limit of its case. */
+static void kill_child(int number)
+{
+    (void)number;
+    kill(child, SIGKILL);
+}
+
 CASE(a_child_does_not_wait_for_a_partner_that_was_claiming)
 {
     begin_as_partners();
     actor_run_until(other, claim_subject, "claim: allowed");
-    const pid_t child = fork();
+    child = fork();
+    CHECK(child >= 0);
     if (child == 0) {
         claim_subject();
         check_room(table, ROOM);
         _exit(0);
     }
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = kill_child}, NULL);
     CHECK_EQUAL(wait_for(child), 0);
+    signal(SIGALRM, SIG_DFL);
     actor_resume(other, NULL);
     end(ROOM);
 }
