@@ -89,8 +89,9 @@ char *haft_guard_pages_map(haft_large *record, haft_edge edge, size_t alignment)
         return NULL;
     const size_t gap =
         page + (limit == UINT64_MAX ? haft_min(haft_max(usable, LEAST_GAP), MOST_GAP) : 0);
-    char *const mapped =
-        usable == page && gap > page ? take_small_span(gap) : map_closed(NULL, usable + 2 * gap, 0);
+    /* Spare spans stay mapped, which a library that has been finalized must not leave behind. */
+    const bool is_small = usable == page && gap > page && haft_large_host.stands_in;
+    char *const mapped = is_small ? take_small_span(gap) : map_closed(NULL, usable + 2 * gap, 0);
     if (!mapped || !haft_pages_commit(mapped + gap, usable)) {
         haft_pages_unmap(mapped, usable + 2 * gap);
         return NULL;
