@@ -23,8 +23,11 @@ static bool is_wanted(const binary *file, Dwfl_Module *module, const char *path)
     const unsigned char *bits;
     GElf_Addr address;
     const int length = dwfl_module_build_id(module, &bits, &address);
-    if (length <= 0)
-        return haft_fingerprint_fits(path, wanted);
+    if (length <= 0) {
+        char digits[HAFT_FINGERPRINT_SIZE];
+        haft_fingerprint(path, digits);
+        return strcmp(digits, wanted) == 0 && strcmp(digits, HAFT_FINGERPRINT_UNKNOWN) != 0;
+    }
     const char *digits = "";
     for (int index = 0; index < MIN(length, LONGEST_BUILD_ID); index++)
         digits = arena_format(file->memory, "%s%02x", digits, bits[index]);

@@ -2,23 +2,11 @@
  * do, since a comment moves lines and leaves the code alone. The whole file would, but every rank
  * would have to read it, and many compilers at computing centres write no build id.
  *
- * A large C++ library has a hundred megabytes of symbols. To read those would hold the process up,
- * and count as its resident memory. So of a large table only evenly spread pieces are read. Code
- * that moves changes the table of sections or most of the symbols after it, and lines are always
- * read whole.
- *
- * Findings files store the digest, so how it is computed must never change. Earlier releases read
- * every table whole. */
+ * Findings files store the digest, so how it is computed must never change. */
 #include "finding/site/fingerprint.h"
 
 #include "base/common.h"
 #include "finding/site/elf_file.h"
-
-enum {
-    LARGEST_WHOLE_TABLE = 1 << 20,
-    PIECES = 16, /* the kernel maps 64 KiB around each */
-    PIECE_SIZE = 4096,
-};
 
 static uint64_t add_word(uint64_t digest, uint64_t word)
 {
@@ -37,30 +25,18 @@ static uint64_t add_bytes(uint64_t digest, const char *bytes, size_t size)
     return add_word(digest, word);
 }
 
-static uint64_t add_pieces(uint64_t digest, const char *bytes, size_t size)
-{
-    for (size_t piece = 0; piece < PIECES; piece++)
-        digest = add_bytes(digest, bytes + (size - PIECE_SIZE) / (PIECES - 1) * piece, PIECE_SIZE);
-    return digest;
-}
-
-static bool gives_lines(const ElfW(Shdr) * section, const char *names, size_t names_size)
+static bool gives_names(const ElfW(Shdr) * section, const char *names, size_t names_size)
 {
     static const char *const by_name[] = {".debug_line", ".zdebug_line", ".gnu_debuglink"};
     for (size_t row = 0; row < HAFT_COUNT_OF(by_name); row++)
         if (haft_lies_within(section->sh_name, strlen(by_name[row]), names_size) &&
             memcmp(names + section->sh_name, by_name[row], strlen(by_name[row])) == 0)
             return true;
-    return false;
-}
-
-static bool gives_names(const ElfW(Shdr) * section)
-{
     return section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM ||
            section->sh_type == SHT_STRTAB;
 }
 
-static uint64_t digest_of(const haft_elf_file *file, bool reads_all)
+static uint64_t digest_of(const haft_elf_file *file)
 {
     const ElfW(Shdr) *const names =
         haft_elf_section(file, ((const ElfW(Ehdr) *)file->bytes)->e_shstrndx);
@@ -70,39 +46,22 @@ static uint64_t digest_of(const haft_elf_file *file, bool reads_all)
         add_bytes(file->size, (const char *)file->sections, file->section_count * sizeof *names);
     for (size_t number = 0; number < file->section_count; number++) {
         const ElfW(Shdr) *const each = haft_elf_section(file, number);
-        if (!each)
-            continue;
-        if (gives_names(each) && each->sh_size > LARGEST_WHOLE_TABLE && !reads_all)
-            digest = add_pieces(digest, file->bytes + each->sh_offset, each->sh_size);
-        else if (gives_names(each) ||
-                 gives_lines(each, file->bytes + names->sh_offset, names->sh_size))
+        if (each && gives_names(each, file->bytes + names->sh_offset, names->sh_size))
             digest = add_bytes(digest, file->bytes + each->sh_offset, each->sh_size);
     }
     return digest;
 }
 
-static bool write_digits(const char *path, bool reads_all, char digits[HAFT_FINGERPRINT_SIZE])
+void haft_fingerprint(const char *path, char digits[HAFT_FINGERPRINT_SIZE])
 {
     const haft_elf_file file = haft_elf_file_open(path);
-    if (!file.bytes)
-        return false;
-    uint64_t digest = digest_of(&file, reads_all);
+    if (!file.bytes) {
+        memcpy(digits, HAFT_FINGERPRINT_UNKNOWN, sizeof HAFT_FINGERPRINT_UNKNOWN);
+        return;
+    }
+    uint64_t digest = digest_of(&file);
     haft_elf_file_close(&file);
     for (size_t index = 0; index < HAFT_FINGERPRINT_SIZE - 1; index++, digest >>= 4)
         digits[index] = "0123456789abcdef"[digest & 15];
     digits[HAFT_FINGERPRINT_SIZE - 1] = '\0';
-    return true;
-}
-
-void haft_fingerprint(const char *path, char digits[HAFT_FINGERPRINT_SIZE])
-{
-    if (!write_digits(path, false, digits))
-        memcpy(digits, HAFT_FINGERPRINT_UNKNOWN, sizeof HAFT_FINGERPRINT_UNKNOWN);
-}
-
-bool haft_fingerprint_fits(const char *path, const char *stored)
-{
-    char digits[HAFT_FINGERPRINT_SIZE];
-    return (write_digits(path, false, digits) && strcmp(digits, stored) == 0) ||
-           (write_digits(path, true, digits) && strcmp(digits, stored) == 0);
 }

@@ -21,7 +21,7 @@ int main(int count, char **words) {
 
 
 def whole_fingerprint(path):
-    """As earlier releases computed it, from every byte of the tables."""
+    """As stored files have it, from every byte of the tables."""
     data = path.read_bytes()
     [start], (count, names) = struct.unpack_from("Q", data, 40), struct.unpack_from("2H", data, 60)
     table = data[start:start + 64 * count]
@@ -169,21 +169,14 @@ class WithoutBuildId(Case):
         self.assertIsNone(self.line())
         self.assertEqual(self.line("--debug-dir", "."), 2)
 
-    def test_a_large_table_of_names_is_known_by_its_pieces_and_in_older_files_by_the_whole(self):
+    def test_a_large_table_of_names_is_known_by_every_byte(self):
         names = "".join(f"int {'n' * 2000}{number};" for number in range(600))
         self.build(LEAKY + names)
         self.record("./app", status=23)
         self.assertEqual(self.line(), 2)
         [file] = self.files()
-        stored = file.read_bytes()
-        pieces = stored.split(b"/app\0")[-1][:16]
-        whole = whole_fingerprint(self.folder / "app")
-        self.assertRegex(pieces, b"[0-9a-f]{16}")
-        self.assertNotEqual(pieces, whole)
-        file.write_bytes(stored.replace(pieces, whole))
-        self.assertEqual(self.line(), 2)
-        file.write_bytes(stored)
-        for source in "\n" + LEAKY + names, LEAKY + names.replace("nn", "mm"):
+        self.assertIn(whole_fingerprint(self.folder / "app"), file.read_bytes())
+        for source in "\n" + LEAKY + names, LEAKY + names.replace("n300;", "m300;"):
             self.build(source)
             self.assertIsNone(self.line())
 
