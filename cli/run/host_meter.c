@@ -14,8 +14,7 @@
 enum {
     CHANGE_SHARE = 400, /* of the peak; a smaller change in shared pages is not worth measuring */
     BUDGET_FACTOR = 3,  /* this is done outside the job, and each process waits only for its part */
-    AT_ONCE_NS = 1000000,      /* before that factor */
-    LONE_PAUSE_NS = 100000000, /* between two searches for the children of a job of one process */
+    AT_ONCE_NS = 1000000, /* before that factor */
     PROCESS_LIMIT = 1 << 16,
 };
 
@@ -153,12 +152,8 @@ void host_meter_sample(host_meter *meter, pid_list starters, pid_list members)
 {
     meter->state.listing.factor = meter->state.measuring.factor = BUDGET_FACTOR;
     meter->state.measuring.at_once_ns = AT_ONCE_NS;
-    const uint64_t ns = haft_nanoseconds(CLOCK_MONOTONIC);
-    const bool is_lone = meter->processes.count == 1 && members.count == 1;
-    if ((is_lone && ns < meter->state.listed_ns + LONE_PAUSE_NS) ||
-        !haft_budget_begin(&meter->state.listing, false))
+    if (!haft_budget_begin(&meter->state.listing, false))
         return;
-    meter->state.listed_ns = ns;
     census all = {.before = meter, .found = {.peak = meter->peak, .state = meter->state}};
     FOR_EACH (starter, starters)
         add_descendants(&all, starter, NULL);

@@ -19,7 +19,6 @@ typedef struct host_meter {
     map by_pid;
     struct {
         haft_budget listing, measuring;
-        uint64_t listed_ns;
         uint64_t sharable, members; /* at the latest measurement; the second is a digest */
     } state;
 } host_meter;
