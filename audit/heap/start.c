@@ -49,20 +49,31 @@ static bool is_shell_or_launcher(const char *path)
            audit_elf_find(&program, "shell_version_string"); /* bash, wherever it is installed */
 }
 
-/* Stops at the first that defines malloc. */
-static bool defines_malloc(const audit_elf *module, void *is_haft)
+typedef struct first_definer {
+    const char *name;
+    bool is_haft;
+} first_definer;
+
+static bool defines(const audit_elf *module, void *argument)
 {
-    *(bool *)is_haft = audit_elf_is_auditor(module);
-    return audit_elf_find(module, "malloc");
+    first_definer *const first = argument;
+    first->is_haft = audit_elf_is_auditor(module);
+    return audit_elf_find(module, first->name);
+}
+
+/* Whether calls of @p name come straight to haft. */
+static bool is_hafts(const char *name)
+{
+    first_definer first = {name, false};
+    return audit_find_module(defines, &first) && first.is_haft;
 }
 
 /* Why this process's heap must be left alone, or NULL. */
 static const char *find_obstacle(void)
 {
-    bool first_is_haft = false;
     if (haft_tool_owns_malloc())
         return "a sanitizer or Valgrind has it";
-    if (!audit_find_module(defines_malloc, &first_is_haft) || !first_is_haft)
+    if (!is_hafts("malloc"))
         return "it has a malloc of its own";
     const audit_elf allocator = audit_elf_at((const void *)audit_next.malloc);
     if (audit_elf_find(&allocator, "mvapich2_minit"))
@@ -70,14 +81,14 @@ static const char *find_obstacle(void)
     return audit_context_start() ? NULL : "it has used up its thread-specific keys";
 }
 
-/* In exact mode, free sees who calls it. */
+/* In exact mode, free sees who calls it, unless the program has put one of its own in front. */
 static void watch_loader(void)
 {
     const void *const inside = (const void *)_r_debug.r_brk;
     haft_loaded loader;
     const ElfW(Phdr) *const code =
         haft_loader_find(inside, &loader) ? haft_loaded_segment(&loader, inside) : NULL;
-    if (!code)
+    if (!code || !is_hafts("free"))
         return;
     audit_heap.loader_start = loader.bias + code->p_vaddr;
     audit_heap.loader_size = code->p_memsz;

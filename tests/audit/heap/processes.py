@@ -230,11 +230,13 @@ class Findings(Case):
         sizes = {f"library-{size}.so": size for size in (41, 42, 43)}
         for name, size in sizes.items():
             self.build("reloads.c", "-shared", "-fPIC", f"-DSIZE={size}", name=name)
-        result = self.audit("--heap", self.build("reloads.c"), *(f"./{name}" for name in sizes),
-                            settings={"HAFT_CHECK_ACCESSES": "0"})
-        self.assertLess(len(set(result.job.stdout.split())), len(sizes), "no address was reused")
-        self.assertEqual({Path(each["site"]["module"]).name: each["bytes"]
-                          for each in result.report["findings"]}, sizes, result.output())
+        for flags in [], ["-DOWN_FREE"]:
+            result = self.audit("--heap", self.build("reloads.c", *flags),
+                                *(f"./{name}" for name in sizes),
+                                settings={"HAFT_CHECK_ACCESSES": "0"})
+            self.assertLess(len(set(result.job.stdout.split())), len(sizes), "no address again")
+            self.assertEqual({Path(each["site"]["module"]).name: each["bytes"]
+                              for each in result.report["findings"]}, sizes, result.output())
 
     def test_what_the_last_call_left_on_the_stack_hides_no_leak(self) -> None:
         for ending in "return 0", "exit(0)":

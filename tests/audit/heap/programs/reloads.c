@@ -18,6 +18,17 @@ void lose(void)
     block = NULL;
 }
 #else
+#ifdef OWN_FREE
+void __libc_free(void *block); /* NOLINT(bugprone-reserved-identifier) */
+static volatile long frees;
+
+void free(void *block) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+    __libc_free(block);
+    frees++;
+}
+#endif
+
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
