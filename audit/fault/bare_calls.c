@@ -1,8 +1,7 @@
 /* Stands in for syscall, by which a program can change signals without passing sigaction and
  * pthread_sigmask. The next trap of a watchpoint would then kill it, or be left pending.
  *
- * An action for SIGTRAP is kept like any other (actions.h). But a mask takes real effect, since a
- * thread that goes to such trouble may be about to lose its stack. So the watchpoints pause. */
+ * So an action for SIGTRAP and a mask are kept like any other; see actions.h and masks.h. */
 #include "audit/fault/actions.h"
 #include "audit/fault/watch.h"
 #include "audit/hook/hook.h"
@@ -43,18 +42,25 @@ static long change_action(const kernels_action *given, kernels_action *old)
     return 0;
 }
 
+/* Unlike pthread_sigmask, it can block the C library's own signals too. */
+static int ask_the_kernel(int how, const sigset_t *set, sigset_t *old)
+{
+    return syscall(SYS_rt_sigprocmask, how, set, old, sizeof(audit_mask)) == 0 ? 0 : errno;
+}
+
 static long change_mask(int how, const sigset_t *set, sigset_t *old)
 {
-    const audit_mask trap = AUDIT_BIT(SIGTRAP);
-    const bool may_block = how == SIG_BLOCK || how == SIG_SETMASK;
-    if (may_block && can_read(set, sizeof trap) && audit_mask_of(set) & trap)
-        audit_watch_pause(true);
-    const long result = syscall(SYS_rt_sigprocmask, how, set, old, sizeof trap);
-    audit_mask now = 0;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &now, sizeof now);
-    if (!(now & trap))
-        audit_watch_pause(false);
-    return result;
+    if (set && !can_read(set, sizeof(audit_mask)))
+        return syscall(SYS_rt_sigprocmask, how, set, old, sizeof(audit_mask));
+    sigset_t given = {0}, shown = {0};
+    audit_mask_store(&given, set ? audit_mask_of(set) : 0);
+    /* The kernel says whether `old` is bad, and like this only after the change. */
+    if (audit_mask_change_by(ask_the_kernel, how, set ? &given : NULL, &shown) != 0 ||
+        (old && ask_the_kernel(SIG_BLOCK, NULL, old) != 0))
+        return -1;
+    if (old)
+        audit_mask_store(old, audit_mask_of(&shown));
+    return 0;
 }
 
 static long (*real_syscall)(long number, ...);
@@ -63,7 +69,7 @@ static long (*real_syscall)(long number, ...);
 static long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     const bool is_action = number == SYS_rt_sigaction && (int)a == SIGTRAP;
-    const bool is_mask = number == SYS_rt_sigprocmask && b;
+    const bool is_mask = number == SYS_rt_sigprocmask;
     if ((is_action || is_mask) && d == sizeof(audit_mask) && !audit_is_bare_child())
         return is_action ? change_action((const kernels_action *)b, (kernels_action *)c)
                          : change_mask((int)a, (const sigset_t *)b, (sigset_t *)c);

@@ -64,16 +64,16 @@ audit_mask audit_mask_for_handler(audit_mask wanted, audit_mask real, int number
 
 static __typeof__(pthread_sigmask) *real_pthread_sigmask, *real_sigprocmask;
 
-int audit_mask_change(int how, const sigset_t *set, sigset_t *old)
+int audit_mask_change_by(audit_mask_changer *change, int how, const sigset_t *set, sigset_t *old)
 {
     const audit_mask given = set ? audit_mask_of(set) : 0;
     const bool blocks_faults = how != SIG_UNBLOCK && given & AUDIT_FAULTS;
     if ((!blocks_faults && !audit_thread_pretence.blocked) ||
         (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK))
-        return real_pthread_sigmask(how, set, old);
+        return change(how, set, old);
 
     sigset_t real = {0};
-    real_pthread_sigmask(SIG_BLOCK, NULL, &real);
+    change(SIG_BLOCK, NULL, &real);
     const audit_mask before = audit_mask_of(&real), shown = audit_mask_shown(before);
     if (old)
         audit_mask_store(old, shown);
@@ -83,7 +83,12 @@ int audit_mask_change(int how, const sigset_t *set, sigset_t *old)
                               : how == SIG_UNBLOCK ? shown & ~given
                                                    : given;
     audit_mask_store(&real, audit_is_bare_child() ? wanted : pretend(wanted, before));
-    return real_pthread_sigmask(SIG_SETMASK, &real, NULL);
+    return change(SIG_SETMASK, &real, NULL);
+}
+
+int audit_mask_change(int how, const sigset_t *set, sigset_t *old)
+{
+    return audit_mask_change_by(real_pthread_sigmask, how, set, old);
 }
 
 #define wrap_pthread_sigmask audit_mask_change

@@ -50,6 +50,10 @@ audit_mask audit_mask_shown(audit_mask real);
 /* pthread_sigmask, as the program gets it. */
 int audit_mask_change(int how, const sigset_t *set, sigset_t *old);
 
+/* The same, with another function in place of the C library's. */
+typedef int audit_mask_changer(int how, const sigset_t *set, sigset_t *old);
+int audit_mask_change_by(audit_mask_changer *change, int how, const sigset_t *set, sigset_t *old);
+
 /* The real mask for a handler that is to run with @p wanted, and has interrupted code whose real
  * mask is @p real. Where it is safe, the handler's own faults still reach haft. */
 audit_mask audit_mask_for_handler(audit_mask wanted, audit_mask real, int number);

@@ -68,9 +68,6 @@ static bool is_open, is_ticking, is_ticking_quickly;
 static uint64_t turn_length = FIRST_TURN_NANOSECONDS; /* of the watches without a lead */
 static const char *refusal;
 
-static _Atomic uint32_t pausing_threads;
-static HAFT_THREAD_LOCAL bool is_pausing;
-
 static uint64_t coarse_time(void)
 {
     struct timespec now;
@@ -102,7 +99,7 @@ static void charge(bool has_lead, int64_t wasted)
 
 static bool may_be_set(const entry *each, bool in_season)
 {
-    return each->number && !each->ended && !pausing_threads &&
+    return each->number && !each->ended &&
            (in_season || *allowance_of(each) > 0 ||
             (each->watch.lead ? each->turns < SURE_TURNS : credit > 0));
 }
@@ -307,7 +304,6 @@ static bool claim(const audit_signal *signal)
 static void end_all_in_child(void)
 {
     lose_events();
-    pausing_threads = is_pausing;
     for (uint32_t i = 0; i < entries_end; i++)
         entries[i].ended = true;
 }
@@ -350,32 +346,16 @@ __attribute__((constructor)) static void open_early(void)
     errno = saved_errno;
 }
 
-static void record_gap(bool *recorded, const char *why)
-{
-    if (!*recorded)
-        haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
-                             "%s", why);
-    *recorded = true;
-}
-
-static void record_pause(void)
-{
-    static bool recorded;
-    record_gap(&recorded, "they paused while a thread had SIGTRAP blocked by a bare system call");
-}
-
 /* Also starts the tick. */
 static bool has_events(void)
 {
     static bool refusal_recorded;
     if (!is_open && !refusal && are_wanted())
         open_events();
-    if (refusal)
-        record_gap(&refusal_recorded, refusal);
-    if (is_open && pausing_threads) {
-        record_pause();
-        return true;
-    }
+    if (refusal && !refusal_recorded)
+        haft_store_unchecked(HAFT_GAP_PARTIAL, "the reads and writes that only watchpoints see",
+                             "%s", refusal);
+    refusal_recorded = refusal;
     tickings += !is_ticking;
     if (is_open && !is_ticking && !(is_ticking = audit_perf_set_ticking(true)))
         lose_events();
@@ -403,7 +383,7 @@ audit_watch_id audit_watch_add(const audit_watch *watch)
             arrange();
         if (!is_open && has_events())
             arrange();
-        if (!watch->lead && turns_are_quick() && !is_ticking_quickly && !pausing_threads)
+        if (!watch->lead && turns_are_quick() && !is_ticking_quickly)
             is_ticking_quickly = audit_perf_set_quick_tick(turn_length);
     }
     haft_lock_drop(&lock);
@@ -434,26 +414,6 @@ void audit_watch_prolong(void)
         allowance[0] = PROLONGED_NANOSECONDS;
     }
     haft_lock_drop(&lock);
-}
-
-void audit_watch_pause(bool is_blocked)
-{
-    if (is_blocked == is_pausing)
-        return;
-    const int saved_errno = errno;
-    is_pausing = is_blocked;
-    pausing_threads += is_blocked ? 1 : -1;
-    if (try_lock(LOCK_TRIES)) {
-        if (pausing_threads && is_ticking) {
-            audit_perf_set_ticking(false);
-            audit_perf_set_quick_tick(0);
-            is_ticking = is_ticking_quickly = false;
-        }
-        if (entries_end > 0 && has_events())
-            arrange();
-        haft_lock_drop(&lock);
-    }
-    errno = saved_errno;
 }
 
 haft_site_id audit_watch_site(const audit_signal *signal)

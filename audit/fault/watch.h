@@ -54,10 +54,6 @@ void audit_watch_remove(audit_watch_id id);
  * fifth of a second. The watches without a lead get a little more time. It takes that lock too. */
 void audit_watch_prolong(void);
 
-/* Says whether this thread has SIGTRAP really blocked. While any has, no trap is raised, and that
- * is recorded as a gap. It keeps errno, and may be called in a signal handler. */
-void audit_watch_pause(bool is_blocked);
-
 /* Whether it is a season now. It takes a few nanoseconds. */
 bool audit_watch_in_season(void);
 

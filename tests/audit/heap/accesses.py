@@ -81,10 +81,6 @@ class Accesses(unittest.TestCase):
                 with self.subTest(name):
                     self.check(name)
 
-    def test_a_pause_of_the_watchpoints_is_a_gap(self) -> None:
-        self.need_watchpoints()
-        self.assertIn("SIGTRAP blocked", gaps(self.check("watched_reads_after_a_bare_mask")))
-
     def test_vectorised_loops_and_string_functions_are_no_finding(self) -> None:
         self.need_watchpoints()
         for flags in (["-O2"], ["-O3", "-ffast-math", "-march=native"]):

@@ -300,8 +300,11 @@ CASE(watched_reads_after_a_bare_mask)
     compute_for(0.01);
     require(sigpending(&pending) == 0 && sigisemptyset(&pending));
     free(another);
-    require(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, 8) == 0);
     sink = cells[101]; /* EXPECT: invalid-read memory */
+    uint64_t shown;
+    require(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, &shown, 8) == 0);
+    require(shown == ~(UINT64_C(1) << (SIGKILL - 1) | UINT64_C(1) << (SIGSTOP - 1)));
+    require(syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &shown, 8) == 0 && shown == old);
     free((void *)cells);
 }
 
