@@ -237,7 +237,6 @@ UNCHECKED static void search_with_marker(search *state, const volatile uintptr_t
         uintptr_t passed[WORDS_AT_ONCE];
         size_t found = 0;
         length = haft_min(count, WORDS_AT_ONCE);
-#pragma GCC unroll 4
         for (size_t i = 0; i < length; i++) {
             const uintptr_t word = passed[found] = at[i];
             found += passes(filter, word + HAFT_ELEMENT_BEFORE);

@@ -18,7 +18,7 @@ HAFT_INLINE char *haft_try_malloc(haft_thread_heap *heap, haft_block wanted, boo
     haft_queue *const queue = haft_queue_of(&heap->small, slot_size);
     char *block = NULL;
     if (haft_likely((queue->ready != queue->ready_end || (may_call && haft_queue_refill(queue))) &&
-                    haft_slot_is_poison(*queue->ready, slot_size, may_call) &&
+                    haft_slot_is_poison(*queue->ready, slot_size, wanted.created, may_call) &&
                     haft_allocation_number_try(thread, &wanted.number))) {
         block = haft_queue_take(queue, &wanted);
         haft_count_allocation(heap, wanted.mem_class, wanted.size);

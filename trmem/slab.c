@@ -159,7 +159,7 @@ static bool is_sound(haft_slot slot, size_t slot_size)
 {
     const haft_slot_state state = slot.record->state;
     return state.live ? haft_slot_guards_intact(slot.block, state.size, slot_size)
-                      : haft_slot_is_poison(slot, slot_size, true);
+                      : haft_slot_is_poison(slot, slot_size, state.created, true);
 }
 
 static uint64_t validate_slab(const haft_slab *slab, haft_site_id found)

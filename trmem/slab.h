@@ -106,11 +106,13 @@ static inline haft_slot_record *haft_slab_record(const haft_slab *slab, const vo
     return record;
 }
 
-/* For a free slot. Without @p may_call, a work array's does not pass. */
-HAFT_INLINE bool haft_slot_is_poison(haft_slot slot, size_t slot_size, bool may_call)
+/* For a free slot that @p taker wants. A work array's passes only with @p may_call. */
+HAFT_INLINE bool haft_slot_is_poison(haft_slot slot, size_t slot_size, haft_site_id taker,
+                                     bool may_call)
 {
     const char *const start = slot.block - HAFT_SLAB_GUARD;
-    if (may_call && slot_size > HAFT_WORK_ARRAY_LEAST && slot.record->is_work_array)
+    if (may_call && slot_size > HAFT_WORK_ARRAY_LEAST && slot.record->is_work_array &&
+        (taker == slot.record->state.created || haft_site_has_work_arrays(taker)))
         return haft_is_long_poison(start, HAFT_SLAB_GUARD + HAFT_WORK_ARRAY_POISON) &&
                haft_is_poison(start + slot_size - 2 * HAFT_GRAIN, 2 * HAFT_GRAIN, false);
     return haft_is_poison(start, slot_size, may_call);

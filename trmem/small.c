@@ -86,7 +86,7 @@ char *haft_small_allocate(haft_small_cache *cache, const haft_block *wanted)
     haft_lock_take(lock_of(slot_size));
     haft_queue *const queue = queue_to_use(cache, slot_size);
     if (queue && make_ready(queue, slot_size)) {
-        if (!haft_slot_is_poison(*queue->ready, slot_size, true))
+        if (!haft_slot_is_poison(*queue->ready, slot_size, wanted->created, true))
             haft_slot_check(*queue->ready, wanted->created);
         block = haft_queue_take(queue, wanted);
         haft_queue_prefetch(queue, slot_size);

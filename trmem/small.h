@@ -105,7 +105,9 @@ HAFT_INLINE void haft_queue_put(haft_queue *queue, haft_slot slot, size_t slot_s
  * batch. */
 static inline bool haft_queue_refill(haft_queue *queue)
 {
-    const ptrdiff_t waiting = queue->start ? queue->waiting_end - queue->waiting : -1;
+    if (!queue->start)
+        return false;
+    const ptrdiff_t waiting = queue->waiting_end - queue->waiting;
     if (waiting < (ptrdiff_t)queue->held + (ptrdiff_t)queue->batch)
         return false;
     /* Now is the cheapest time to make room at the end: nothing is ready, and no lock is needed. */

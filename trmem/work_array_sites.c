@@ -28,10 +28,15 @@ static uint32_t kibibytes_freed(haft_site_id site)
     return haft_peek(&row->site) == site ? haft_peek(&row->kibibytes) : 0;
 }
 
+bool haft_site_has_work_arrays(haft_site_id site)
+{
+    return kibibytes_freed(site) >= BUSY_KIB;
+}
+
 bool haft_is_work_array(haft_site_id created, size_t size, uint64_t number)
 {
     /* By a hash, so that a loop over a few arrays does not give every turn to one of them. */
-    return kibibytes_freed(created) >= BUSY_KIB && size > HAFT_WORK_ARRAY_LEAST &&
+    return haft_site_has_work_arrays(created) && size > HAFT_WORK_ARRAY_LEAST &&
            haft_mix(number) % FULL_TURN != 0;
 }
 

@@ -69,6 +69,8 @@ int haft_work_array_find(const haft_work_arrays *own, size_t size, size_t alignm
 
 char *haft_work_array_revive(haft_large *record, const haft_block *wanted)
 {
+    if (record->created != wanted->created && !haft_site_has_work_arrays(wanted->created))
+        memset(haft_large_start(record), HAFT_POISON, wanted->size);
     if (record->size != wanted->size)
         memset(haft_large_start(record) + wanted->size, HAFT_POISON, record->back);
     record->size = wanted->size;

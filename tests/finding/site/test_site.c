@@ -36,7 +36,7 @@ Test(sites, that_are_called_by_another_end_with_its_frames_as_far_as_they_fit)
 {
     const haft_site_id place = haft_site_of(&(haft_call){"a.c", "f", 7, NULL});
     const haft_return_point *frames[2 * HAFT_STACK_LIMIT];
-    for (size_t i = 0; i < HAFT_COUNT_OF(frames); i++)
+    for (size_t i = 0; i < 2 * (size_t)HAFT_STACK_LIMIT; i++)
         frames[i] = point(i);
     for (uint32_t inner = 0; inner <= HAFT_STACK_LIMIT; inner++)
         for (uint32_t outer = 1; outer <= HAFT_STACK_LIMIT; outer++) {

@@ -41,6 +41,10 @@ int main(int argc, char **argv)
     ONCE(work = NULL)                       /* EXPECT: leak memory x 1 */
     OFTEN(free(work); work[size / 2] = 1)   /* EXPECT: write-after-free memory */
     SHORTER(work[size - 9] = 1; free(work)) /* EXPECT: overrun memory x 1 */
+    ONCE(((void **)work)[100] = malloc(77); free(work)) /* EXPECT: leak memory x 1 */
+    static void *volatile kept[100];
+    for (int i = 0; i < 100; i++)
+        kept[i] = malloc(size);
     pthread_t other;
     WORK(malloc(size), WARM + 50,
          pthread_create(&other, NULL, free_elsewhere, work) || pthread_join(other, NULL))
