@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     ONCE(work = NULL)                       /* EXPECT: leak memory x 1 */
     OFTEN(free(work); work[size / 2] = 1)   /* EXPECT: write-after-free memory */
     SHORTER(work[size - 9] = 1; free(work)) /* EXPECT: overrun memory x 1 */
-    ONCE(((void **)work)[100] = malloc(77); free(work)) /* EXPECT: leak memory x 1 */
+    OFTEN(((void **)work)[100] = malloc(77); free(work)) /* EXPECT: leak memory x 2000 */
     static void *volatile kept[100];
     for (int i = 0; i < 100; i++)
         kept[i] = malloc(size);
