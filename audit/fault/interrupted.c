@@ -50,7 +50,11 @@ static bool wrote(const audit_signal *signal)
         BY_WRITE = 1 << 6
     };
     const struct esr_context *const syndrome = audit_context_record(signal->context, ESR_MAGIC);
-    return syndrome && syndrome->esr & BY_WRITE;
+    if (syndrome || signal->info->si_signo != SIGSEGV)
+        return syndrome && syndrome->esr & BY_WRITE;
+    /* An emulator may give none. A load has bit 22 set, unless it extends a sign. */
+    const uint32_t code = *(const uint32_t *)signal->context->uc_mcontext.pc;
+    return !(code >> 22 & 1) && (code & 0x3c800000) != 0x38800000;
 }
 #elif defined(__powerpc64__)
 static bool wrote(const audit_signal *signal)
@@ -62,7 +66,12 @@ static bool wrote(const audit_signal *signal)
     return signal->context->uc_mcontext.gp_regs[CAUSE] & BY_WRITE;
 }
 #else
-#define wrote(signal) false
+/* Only a store can fault on a page that can be read. */
+static bool wrote(const audit_signal *signal)
+{
+    return signal->info->si_code == SEGV_ACCERR &&
+           haft_is_readable((uintptr_t)signal->info->si_addr & -sizeof(int));
+}
 #endif
 
 audit_access audit_signal_access(const audit_signal *signal)
