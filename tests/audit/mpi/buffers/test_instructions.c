@@ -5,18 +5,16 @@
 
 #include <criterion/criterion.h>
 
+_Alignas(64) static uint64_t memory[64];
+static audit_touch seen;
+static audit_load load;
+
 /* interrupted.c needs it only for sites. */
 haft_site_id audit_python_site(haft_site_id native, uint32_t depth)
 {
     (void)depth;
     return native;
 }
-
-#ifdef __x86_64__
-
-_Alignas(64) static uint64_t memory[64];
-static audit_touch seen;
-static audit_load load;
 
 static void note_touch(int number, siginfo_t *info, void *context)
 {
@@ -120,5 +118,3 @@ Test(touch, reads_the_vector_extensions)
     EXPECT(VECTOR, "vaddpd 256(%%rsi), %%zmm1, %%zmm0");
     EXPECT(DOUBTFUL, "vmovupd (%%rdi), %%zmm0%{%%k1%}");
 }
-
-#endif
