@@ -155,6 +155,8 @@ static void release_memory(const haft_large *record)
         haft_guard_pages_unmap(record);
         return;
     }
+    if (record->is_work_array) /* or its old pointers would hide leaks, from a later block */
+        memset(start, HAFT_POISON, record->size);
     /* The program may read these bytes in a later block, and must not find haft's pattern. */
     if (haft_large_host.cover && !record->guards_are_protected) {
         memset(start - record->front, 0, record->front);

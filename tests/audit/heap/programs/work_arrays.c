@@ -45,6 +45,16 @@ int main(int argc, char **argv)
     static void *volatile kept[100];
     for (int i = 0; i < 100; i++)
         kept[i] = malloc(size);
+    /* These differ too much to serve each other, and so go back to the C library. */
+    for (int round = 0; round < WARM + TURN; round++) {
+        void **volatile const table = malloc(5000 + size * (size_t)(round % 23));
+        if (round >= WARM)
+            table[100] = malloc(78); /* EXPECT: leak memory x 2000 */
+        free(table);
+    }
+    static void *volatile later[300];
+    for (int i = 0; i < 300; i++)
+        later[i] = malloc(5001 + size * (size_t)(i % 23));
     pthread_t other;
     WORK(malloc(size), WARM + 50,
          pthread_create(&other, NULL, free_elsewhere, work) || pthread_join(other, NULL))
