@@ -104,8 +104,7 @@ __attribute__((constructor)) static void look_for_python(void)
     const layout *const found = find_layout();
     haft_loaded module;
     const void *const inside = (const void *)python.line_at;
-    const ElfW(Phdr) *const code =
-        found && haft_loader_find(inside, &module) ? haft_loaded_segment(&module, inside) : NULL;
+    const ElfW(Phdr) *const code = found ? haft_loader_segment(inside, &module) : NULL;
     if (!code)
         return;
     python.at = *found;

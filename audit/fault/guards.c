@@ -235,7 +235,7 @@ static const char *find_damage(const char *poison, size_t size)
     const ssize_t copied = process_vm_readv(getpid(), &(struct iovec){copy, size}, 1,
                                             &(struct iovec){(void *)poison, size}, 1, 0);
     errno = saved_errno;
-    if (copied <= 0 || (copy[0] == (char)HAFT_POISON && memcmp(copy, copy + 1, copied - 1) == 0))
+    if (copied >= 2 * (ssize_t)HAFT_GRAIN && haft_is_poison(copy, (size_t)copied, true))
         return NULL;
     for (ssize_t i = 0; i < copied; i++)
         if (copy[i] != (char)HAFT_POISON)

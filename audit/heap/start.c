@@ -84,10 +84,8 @@ static const char *find_obstacle(void)
 /* In exact mode, free sees who calls it, unless the program has put one of its own in front. */
 static void watch_loader(void)
 {
-    const void *const inside = (const void *)_r_debug.r_brk;
     haft_loaded loader;
-    const ElfW(Phdr) *const code =
-        haft_loader_find(inside, &loader) ? haft_loaded_segment(&loader, inside) : NULL;
+    const ElfW(Phdr) *const code = haft_loader_segment((const void *)_r_debug.r_brk, &loader);
     if (!code || !is_hafts("free"))
         return;
     audit_heap.loader_start = loader.bias + code->p_vaddr;

@@ -210,6 +210,11 @@ bool haft_loader_find(const void *address, haft_loaded *loaded)
            dl_iterate_phdr(examine, &(search){address, loaded});
 }
 
+const ElfW(Phdr) * haft_loader_segment(const void *address, haft_loaded *loaded)
+{
+    return haft_loader_find(address, loaded) ? haft_loaded_segment(loaded, address) : NULL;
+}
+
 bool haft_loaded_is_permanent(const haft_loaded *loaded)
 {
     if (!loaded->name[0] ||

@@ -23,6 +23,9 @@ void haft_loader_go_unlocked(void);
 /* The loaded segment that holds @p address, or NULL. */
 const ElfW(Phdr) * haft_loaded_segment(const haft_loaded *loaded, const void *address);
 
+/* haft_loader_find, and then that. */
+const ElfW(Phdr) * haft_loader_segment(const void *address, haft_loaded *loaded);
+
 /* Where the first segment of @p type begins, or NULL. PT_LOAD gives the start of the file. */
 const void *haft_loaded_part(const haft_loaded *loaded, uint32_t type);
 

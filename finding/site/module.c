@@ -192,7 +192,6 @@ bool haft_module_holds(const haft_module *module, const void *address)
 bool haft_module_is_constant(const void *address)
 {
     haft_loaded loaded;
-    const ElfW(Phdr) *const segment =
-        haft_loader_find(address, &loaded) ? haft_loaded_segment(&loaded, address) : NULL;
+    const ElfW(Phdr) *const segment = haft_loader_segment(address, &loaded);
     return segment && !(segment->p_flags & PF_W) && haft_loaded_is_permanent(&loaded);
 }
